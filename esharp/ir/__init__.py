@@ -1,0 +1,1 @@
+"""The typed program, and the loops that its sites become. Imports nothing else of ours."""

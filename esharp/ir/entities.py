@@ -1,0 +1,191 @@
+"""What names mean: types, variables, procedures and the scopes that hold them.
+
+Entities refer to one another in cycles, so they compare by identity, and the front end fills
+them in as it reads. Later passes never change them. All names are in lower case.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, Flag, auto
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from esharp.ir.expressions import Expr
+    from esharp.ir.source import Location, SourceStatement, SourceText
+    from esharp.ir.statements import Statement
+
+
+class Category(Enum):
+    INTEGER = "integer"
+    REAL = "real"
+    COMPLEX = "complex"
+    LOGICAL = "logical"
+    CHARACTER = "character"
+    DERIVED = "type"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Type:
+    category: Category
+    kind: int = 0  # gfortran's number: bytes, or for a complex the bytes of one part
+    derived: DerivedType | None = None
+
+
+INTEGER = Type(Category.INTEGER, 4)
+INDEX = Type(Category.INTEGER, 8)
+REAL = Type(Category.REAL, 4)
+DOUBLE = Type(Category.REAL, 8)
+LOGICAL = Type(Category.LOGICAL, 4)
+CHARACTER = Type(Category.CHARACTER, 1)
+UNKNOWN = Type(Category.UNKNOWN)
+
+
+class Attribute(Flag):
+    NONE = 0
+    PARAMETER = auto()
+    DUMMY = auto()
+    INTENT_IN = auto()  # intent(inout) sets both intents
+    INTENT_OUT = auto()
+    OPTIONAL = auto()
+    VALUE = auto()
+    ALLOCATABLE = auto()
+    POINTER = auto()
+    TARGET = auto()
+    SAVE = auto()  # said outright, by a bare SAVE, or by an initial value or DATA
+    PRIVATE = auto()  # in the module that declares it
+    COMMON = auto()
+    ALIAS = auto()  # may share storage with anything: EQUIVALENCE, associate name, Cray pointee
+    VOLATILE = auto()  # also ASYNCHRONOUS and THREADPRIVATE
+    POLYMORPHIC = auto()  # class(t): `type` is the declared type
+    IMPLICIT = auto()  # no specification statement mentions it
+    DEFERRED_LENGTH = auto()  # character(len=:)
+    GENERATED = auto()  # made by a pass, not by the user
+
+
+class Shape(Enum):
+    EXPLICIT = auto()  # scalars too
+    ASSUMED_SIZE = auto()
+    ASSUMED_SHAPE = auto()  # and associate names, whose bounds are both None
+    DEFERRED = auto()
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """Declared bounds. An omitted lower bound is the literal 1; None means known at run time."""
+
+    lower: Expr | None
+    upper: Expr | None
+
+
+@dataclass(eq=False)
+class Symbol:
+    """A variable, named constant, dummy argument, function result or component."""
+
+    name: str
+    type: Type
+    dimensions: tuple[Dimension, ...] = ()
+    shape: Shape = Shape.EXPLICIT
+    attributes: Attribute = Attribute.NONE
+    length: Expr | None = field(default=None, repr=False)  # of a character; None for * and :
+    initial: Expr | None = field(default=None, repr=False)  # as written, so not yet converted
+    owner: Scope | None = field(default=None, repr=False)  # None for components and indices
+
+    @property
+    def rank(self) -> int:
+        return len(self.dimensions)
+
+    def has(self, any_of: Attribute) -> bool:
+        return bool(self.attributes & any_of)
+
+
+@dataclass(eq=False)
+class DerivedType:
+    name: str
+    # In storage order. An extension's first component is its parent, named as the parent type.
+    components: list[Symbol] = field(default_factory=list, repr=False)
+    is_extension: bool = False
+    has_bindings: bool = False  # its own or inherited, final procedures included
+    has_finalizer: bool = False
+    has_bound_assignment: bool = False  # generic :: assignment(=)
+    is_complete: bool = True  # False if a component is missing: unread, or a procedure pointer
+
+
+@dataclass(eq=False)
+class Procedure:
+    """A specific procedure, or what an interface or a reference tells of one."""
+
+    name: str
+    dummies: list[Symbol] = field(default_factory=list, repr=False)  # procedures have type UNKNOWN
+    result: Symbol | None = field(default=None, repr=False)
+    is_pure: bool = False  # true of an elemental that is not `impure`
+    is_elemental: bool = False
+    is_recursive: bool = False
+    has_interface: bool = True  # False: `dummies` is empty, and arguments stand as written
+    scope: Scope | None = field(default=None, repr=False)  # None unless we have its body
+
+
+@dataclass(eq=False)
+class Generic:
+    """A generic name, `operator(+)` or `assignment(=)`, with all that a scope can see of it."""
+
+    name: str
+    specifics: list[Procedure] = field(default_factory=list)
+    structure: DerivedType | None = None  # the type of the same name, if there is one
+    is_complete: bool = True
+
+
+@dataclass(eq=False)
+class UnknownName:
+    """A name whose declaration we could not read, or cannot model."""
+
+    name: str
+    location: Location
+    why: str
+
+
+Entity = Symbol | DerivedType | Procedure | Generic | UnknownName
+
+
+class ScopeKind(Enum):
+    MODULE = auto()
+    SUBMODULE = auto()
+    PROGRAM = auto()
+    PROCEDURE = auto()
+    CONSTRUCT = auto()  # BLOCK, ASSOCIATE, or one branch of SELECT TYPE or SELECT RANK
+
+
+@dataclass(eq=False)
+class Scope:
+    kind: ScopeKind
+    name: str
+    parent: Scope | None = field(default=None, repr=False)  # the host
+    # Declared here or made visible by USE, under the local name.
+    names: dict[str, Entity] = field(default_factory=dict, repr=False)
+    procedure: Procedure | None = field(default=None, repr=False)
+    body: tuple[Statement, ...] = field(default=(), repr=False)
+    contained: list[Scope] = field(default_factory=list, repr=False)
+    header: SourceStatement | None = None  # None for a main program with no PROGRAM statement
+    first_executable: SourceStatement | None = None  # a declaration may go just before it
+    contains: SourceStatement | None = None
+    end: SourceStatement | None = None
+    # Set if names that we cannot list may be visible here, as after USE of an unseen module.
+    hidden_names: UnknownName | None = None
+
+    def lookup(self, name: str) -> Entity | None:
+        """What `name` means here; None if it is free, and so may name an intrinsic."""
+        scope: Scope | None = self
+        while scope is not None:
+            found = scope.names.get(name) or scope.hidden_names
+            if found is not None:
+                return found
+            scope = scope.parent
+        return None
+
+
+@dataclass(frozen=True)
+class Program:
+    source: SourceText
+    units: tuple[Scope, ...]  # in the order of the text
+    statements: tuple[SourceStatement, ...]  # all of them, in the order of the text

@@ -1,0 +1,24 @@
+"""What the user asks of a translation, and what the build machine offers it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Target = Literal["auto", "cpu", "serial"]
+FloatingPoint = Literal["fast", "strict"]
+
+
+@dataclass(frozen=True)
+class Options:
+    target: Target = "auto"
+    fp: FloatingPoint = "fast"
+    always_parallel: bool = False
+    defines: tuple[str, ...] = ()  # NAME or NAME=VALUE, for preprocessed files
+    include_dirs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Machine:
+    vector_bytes: int = 16  # 64 for AVX-512, 32 for AVX2, 16 for NEON and SSE2
+    vector_math: frozenset[str] = frozenset()  # libmvec's usable symbols, as "_ZGVeN16v_expf"

@@ -1,0 +1,100 @@
+/* What generated kernels and the runtime know of each other. */
+#ifndef ESHARP_H
+#define ESHARP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <ISO_Fortran_binding.h>
+
+enum { ES_MAX_RANK = 15 };
+
+/* ---- Defined by kernels.c ---- */
+
+typedef struct {
+  const char *file;
+  int line;
+} es_site;
+
+extern const es_site es_sites[];
+extern const int es_site_count;
+extern const bool es_always_parallel;
+/* Bytes of stack that an element may need beyond what it needs in the serial build. */
+extern const int64_t es_extra_stack;
+
+/* ---- Running a loop on the team ---- */
+
+/* An index space. Indices count from 1, and the first varies fastest. */
+typedef struct {
+  int rank;
+  int64_t extent[ES_MAX_RANK];
+  int lanes;   /* a row is cut only after a multiple of this many elements */
+  double cost; /* about how many cycles one element takes */
+  bool uneven; /* the cost varies with the data, so small chunks are dealt round-robin */
+} es_space;
+
+/* A chunk, walked one piece of a row at a time: the first index runs from `from` to `to`, and
+   index[d] is the index of rank d + 1, for d >= 1. */
+typedef struct {
+  int64_t from, to;
+  int64_t index[ES_MAX_RANK];
+  const es_space *space;
+  int64_t elements_left;
+  bool started;
+} es_rows;
+
+static inline bool es_next_row(es_rows *rows) {
+  if (rows->elements_left <= 0) return false;
+  const int64_t *extent = rows->space->extent;
+  if (rows->started) {
+    rows->from = 1;
+    for (int d = 1; ++rows->index[d] > extent[d]; d++) rows->index[d] = 1;
+  }
+  rows->started = true;
+  int64_t count = extent[0] - rows->from + 1;
+  if (count > rows->elements_left) count = rows->elements_left;
+  rows->to = rows->from + count - 1;
+  rows->elements_left -= count;
+  return true;
+}
+
+typedef void es_map_body(const void *operands, es_rows *rows);
+void es_map(int site, const es_space *space, es_map_body *body, const void *operands);
+
+/* `body` sets `partial` from one block. `combine` folds the blocks, in order, into `result`, which
+   holds the starting value. Blocks depend on the space alone, never on the number of threads. */
+typedef void es_reduce_body(const void *operands, es_rows *rows, void *partial);
+typedef void es_combine(void *result, const void *partial);
+void es_reduce(int site, const es_space *space, es_reduce_body *body, const void *operands,
+               es_combine *combine, void *result, size_t size);
+
+/* ---- Data that gfortran lays out ---- */
+
+/* A pointer or allocatable array component. Strides count in units of `span` for a pointer, and
+   of the element's size for an allocatable. */
+#define ES_DESCRIPTOR(rank)                   \
+  struct {                                    \
+    char *base;                               \
+    int64_t offset, element_size, type, span; \
+    struct {                                  \
+      int64_t stride, lower, upper;           \
+    } dim[rank];                              \
+  }
+
+/* A variable that a site cannot name, as its own module describes it. Strides are in bytes. */
+typedef struct {
+  char *base;
+  int64_t lower[ES_MAX_RANK], extent[ES_MAX_RANK], stride[ES_MAX_RANK];
+} es_view;
+
+/* ---- Services for kernels ---- */
+
+/* Memory for an element's arrays of run-time size, aligned for any vector. */
+void *es_allocate(int site, int64_t bytes);
+void es_release(void *memory);
+
+/* Stops the program with the site's file and line. */
+_Noreturn void es_fail(int site, const char *message);
+
+#endif
