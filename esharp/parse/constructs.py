@@ -1,0 +1,301 @@
+"""Builds the tree of a scope's executable statements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from esharp.ir.entities import (
+    UNKNOWN,
+    Attribute,
+    Category,
+    Dimension,
+    Entity,
+    Scope,
+    Shape,
+    Symbol,
+    Type,
+    UnknownName,
+)
+from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.source import SourceError, SourceStatement
+from esharp.ir.statements import (
+    Branch,
+    Case,
+    Construct,
+    Do,
+    Forall,
+    If,
+    Range,
+    Select,
+    Statement,
+    Where,
+)
+from esharp.parse import limits
+from esharp.parse.actions import read_action
+from esharp.parse.environment import Environment
+from esharp.parse.expressions import Typer
+from esharp.parse.interfaces import ReadBody
+from esharp.parse.outline import Item, Phrase, classify
+from esharp.parse.specifications import Specifications
+from esharp.parse.tokens import Tokens, Unreadable
+from esharp.parse.type_specs import read_bare_type
+
+Body = tuple[Statement, ...]
+_GUARDS = ("typeis", "classis", "classdefault", "rank", "rankdefault")
+
+
+class BodyReader:
+    def __init__(self, items: Sequence[Item], start: int, read_interface: ReadBody) -> None:
+        self._items = items
+        self._at = start
+        self._read_interface = read_interface
+        self._depth = 0
+        self._readers: dict[str, Callable[[Phrase, Environment], Statement]] = {
+            "if": self._if,
+            "where": self._where,
+            "forall": self._forall,
+            "do": self._do,
+            "selectcase": self._select_case,
+            "selecttype": self._select_type,
+            "selectrank": self._select_type,
+            "associate": self._associate,
+            "block": self._block,
+            "critical": self._block,
+        }
+
+    def fill(self, env: Environment, *closers: str) -> Scope:
+        """Read statements into the body of `env`'s scope."""
+        scope = env.scope
+        scope.body = self._body(env, *closers)
+        scope.first_executable = scope.body[0].source if scope.body else None
+        return scope
+
+    def _phrase(self, position: int) -> Phrase:
+        item = self._items[min(position, len(self._items) - 1)]
+        return item if isinstance(item, Phrase) else item.header
+
+    def _next_is(self, *keywords: str) -> bool:
+        return self._at < len(self._items) and self._phrase(self._at).keyword in keywords
+
+    def _take(self) -> Phrase:
+        self._at += 1
+        return self._phrase(self._at - 1)
+
+    def _body(self, env: Environment, *closers: str, end_label: int | None = None) -> Body:
+        """Statements up to one of `closers`, or up to and with the one labelled `end_label`."""
+        self._depth += 1
+        if self._depth > limits.CONSTRUCT_DEPTH:
+            raise SourceError(
+                f"{self._phrase(self._at).source.location}: constructs nest past the limit of "
+                f"{limits.CONSTRUCT_DEPTH}"
+            )
+        body = []
+        while self._at < len(self._items) and not self._next_is(*closers):
+            body.append(self._statement(self._take(), env))
+            if end_label is not None and self._phrase(self._at - 1).source.label == end_label:
+                break
+        self._depth -= 1
+        return tuple(body)
+
+    def _statement(self, phrase: Phrase, env: Environment) -> Statement:
+        try:
+            return self._readers.get(phrase.keyword, read_action)(phrase, env)
+        except Unreadable:
+            return read_action(replace(phrase, keyword=""), env)
+
+    def _one_line(self, phrase: Phrase, action: Tokens, env: Environment) -> Body:
+        return (self._statement(classify(replace(phrase.source, text=action.text)), env),)
+
+    def _branch(self, phrase: Phrase, env: Environment, *closers: str) -> Branch:
+        condition = None
+        if phrase.rest.word() == "(":
+            condition = Typer(env, phrase.source).read(phrase.rest.group()[0])
+        return Branch(phrase.source, condition, self._body(env, *closers))
+
+    def _branches(self, first: Phrase, env: Environment, *closers: str) -> tuple[Branch, ...]:
+        """`closers` are the keywords that start another branch, and last the one that ends all."""
+        branches = [self._branch(first, env, *closers)]
+        while self._next_is(*closers[:-1]):
+            branches.append(self._branch(self._take(), env, *closers))
+        return tuple(branches)
+
+    def _one_branch(self, phrase: Phrase, env: Environment) -> tuple[Branch]:
+        condition, action = phrase.rest.group()
+        typed = Typer(env, phrase.source).read(condition)
+        return (Branch(phrase.source, typed, self._one_line(phrase, action, env)),)
+
+    def _if(self, phrase: Phrase, env: Environment) -> Statement:
+        _, action = phrase.rest.group()
+        if action.at(0).kind == "integer":  # the arithmetic IF
+            return read_action(phrase, env)
+        if len(action) == 1 and action.word() == "then":
+            branches = self._branches(phrase, env, "elseif", "else", "endif")
+            return If(phrase.source, branches, self._take().source, phrase.name)
+        return If(phrase.source, self._one_branch(phrase, env), None)
+
+    def _where(self, phrase: Phrase, env: Environment) -> Statement:
+        if phrase.rest.group()[1]:
+            return Where(phrase.source, self._one_branch(phrase, env), None)
+        branches = self._branches(phrase, env, "elsewhere", "endwhere")
+        return Where(phrase.source, branches, self._take().source)
+
+    def _forall(self, phrase: Phrase, env: Environment) -> Statement:
+        header, action = phrase.rest.group()
+        ranges, mask, inner = _concurrent_header(header, Typer(env, phrase.source))
+        if action:
+            return Forall(phrase.source, ranges, mask, self._one_line(phrase, action, inner), None)
+        body = self._body(inner, "endforall")
+        return Forall(phrase.source, ranges, mask, body, self._take().source, False, phrase.name)
+
+    def _do(self, phrase: Phrase, env: Environment) -> Statement:
+        source, control, label = phrase.source, phrase.rest, None
+        if control.word().isdigit():
+            label, control = int(control.word()), control.cut(1)
+        control = control.without(",")
+        typer = Typer(env, source)
+        counted = condition = None
+        if control.word(1) == "=":
+            variable = env.variable(control.word())
+            start, stop, step = _bounds(control.cut(2).split(), typer)
+            if not isinstance(variable, Symbol) or variable.type.category is not Category.INTEGER:
+                return self._unmodelled_loop(phrase, env, label)
+            counted = Range(variable, start, stop, step)
+        elif control.word() == "concurrent":
+            header, locality = control.cut(1).group()
+            ranges, mask, inner = _concurrent_header(header, typer)
+            if locality:
+                return self._unmodelled_loop(phrase, inner, label)
+            body, end = self._loop_body(inner, label)
+            return Forall(source, ranges, mask, body, end, True, phrase.name)
+        elif control:
+            condition = typer.read(control.cut(1).group()[0])
+        return Do(source, counted, condition, self._loop_body(env, label)[0], phrase.name, label)
+
+    def _loop_body(self, env: Environment, label: int | None) -> tuple[Body, SourceStatement]:
+        body = self._body(env, "enddo", end_label=label)
+        last = self._phrase(self._at - 1).source
+        has_ended = label is not None and body and last.label == label
+        return body, last if has_ended else self._take().source
+
+    def _unmodelled_loop(self, phrase: Phrase, env: Environment, label: int | None) -> Statement:
+        inner = _open(phrase, env)
+        scope = inner.scope
+        scope.body, scope.end = self._loop_body(inner, label)
+        scope.first_executable = scope.body[0].source if scope.body else None
+        return Construct(phrase.source, "do", (scope,), phrase.name)
+
+    def _select_case(self, phrase: Phrase, env: Environment) -> Statement:
+        selector = Typer(env, phrase.source).read(phrase.rest.group()[0])
+        cases = []
+        while self._next_is("case", "casedefault"):
+            case = self._take()
+            typer = Typer(env, case.source)
+            choices = []
+            for choice in case.rest.group()[0].split() if case.keyword == "case" else ():
+                bounds = [typer.read(bound) if bound else None for bound in choice.split(":")]
+                choices.append((bounds[0], bounds[-1]))
+            cases.append(Case(tuple(choices), self._body(env, "case", "casedefault", "endselect")))
+        self._take()
+        return Select(phrase.source, selector, tuple(cases), phrase.name)
+
+    def _select_type(self, phrase: Phrase, env: Environment) -> Statement:
+        association, _ = phrase.rest.group()
+        written = association.cut(2) if association.word(1) == "=>" else association
+        selector = Typer(env, phrase.source).read(written)
+        scopes = []
+        while self._next_is(*_GUARDS):
+            guard = self._take()
+            inner = _open(guard, env)
+            entity = _associate_name(association.word(), selector, inner.scope, phrase)
+            if isinstance(entity, Symbol) and guard.keyword != "classdefault":
+                entity.type = _guarded_type(guard, env)
+                if guard.keyword == "typeis":
+                    entity.attributes &= ~Attribute.POLYMORPHIC
+            inner.scope.names[association.word()] = entity
+            scopes.append(self.fill(inner, *_GUARDS, "endselect"))
+            inner.scope.end = self._phrase(self._at).source
+        self._take()
+        return Construct(phrase.source, phrase.keyword, tuple(scopes), phrase.name)
+
+    def _associate(self, phrase: Phrase, env: Environment) -> Statement:
+        inner = _open(phrase, env)
+        for association in phrase.rest.group()[0].split():
+            name, selector = association.word(), Typer(env, phrase.source).read(association.cut(2))
+            inner.scope.names[name] = _associate_name(name, selector, inner.scope, phrase)
+        return self._close(phrase, inner)
+
+    def _block(self, phrase: Phrase, env: Environment) -> Statement:
+        inner = _open(phrase, env)
+        specifications = Specifications(inner, self._read_interface)
+        sure_end = specifications.open(self._items, self._at)
+        self._at = specifications.read(self._items, self._at, sure_end)
+        specifications.close()
+        env.world.catch_up()
+        return self._close(phrase, inner)
+
+    def _close(self, phrase: Phrase, inner: Environment) -> Statement:
+        scope = self.fill(inner, "end" + phrase.keyword)
+        scope.end = self._take().source
+        return Construct(phrase.source, phrase.keyword, (scope,), phrase.name)
+
+
+def _open(phrase: Phrase, env: Environment) -> Environment:
+    inner = env.construct(phrase.name or "")
+    inner.scope.header = phrase.source
+    return inner
+
+
+def _bounds(written: list[Tokens], typer: Typer) -> tuple[Expr, Expr, Expr | None]:
+    if len(written) not in (2, 3):
+        raise Unreadable("the bounds of a loop are not understood")
+    start, stop, *step = map(typer.read, written)
+    return start, stop, step[0] if step else None
+
+
+def _concurrent_header(
+    header: Tokens, typer: Typer
+) -> tuple[tuple[Range, ...], Expr | None, Environment]:
+    """The ranges and mask of FORALL or DO CONCURRENT, and the environment that has its indices."""
+    env = typer.env
+    *type_spec, controls = header.split("::") or [header]
+    declared = None
+    if type_spec:
+        try:
+            declared = read_bare_type(type_spec[0], env, typer.read)
+        except Unreadable:
+            declared = UNKNOWN
+    pieces = controls.split()
+    ranges = tuple(
+        Range(
+            Symbol(piece.word(), declared or env.index_type(piece.word())),
+            *_bounds(piece.cut(2).split(":"), typer),
+        )
+        for piece in pieces
+        if piece.word(1) == "="
+    )
+    typer.env = env.with_indices([each.variable for each in ranges])
+    return ranges, typer.read(pieces[-1]) if len(pieces) > len(ranges) else None, typer.env
+
+
+def _guarded_type(guard: Phrase, env: Environment) -> Type:
+    try:
+        return read_bare_type(guard.rest.group()[0], env, Typer(env, guard.source).read)
+    except Unreadable:
+        return UNKNOWN
+
+
+def _associate_name(name: str, selector: Expr, scope: Scope, phrase: Phrase) -> Entity:
+    if isinstance(selector, Opaque):
+        return UnknownName(name, selector.cause or phrase.source.location, selector.why)
+    attributes = Attribute.ALIAS
+    if isinstance(selector, Designator):
+        attributes |= selector.root.attributes & Attribute.VOLATILE
+        attributes |= selector.parts[-1].symbol.attributes & Attribute.POLYMORPHIC
+    elif selector.type.derived and phrase.keyword == "selecttype":
+        attributes |= Attribute.POLYMORPHIC
+    elif isinstance(selector, Call) and selector.procedure.result:
+        attributes |= selector.procedure.result.attributes & Attribute.POLYMORPHIC
+    dimensions = (Dimension(None, None),) * selector.rank
+    shape = Shape.ASSUMED_SHAPE if dimensions else Shape.EXPLICIT
+    return Symbol(name, selector.type, dimensions, shape, attributes, owner=scope)

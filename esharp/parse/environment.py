@@ -1,0 +1,156 @@
+"""What the front end must remember about a scope, beyond what the IR holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from esharp.ir.entities import (
+    INTEGER,
+    REAL,
+    UNKNOWN,
+    Attribute,
+    DerivedType,
+    Entity,
+    Generic,
+    Procedure,
+    Scope,
+    ScopeKind,
+    Symbol,
+    Type,
+    UnknownName,
+)
+from esharp.ir.expressions import Expr
+from esharp.ir.source import Location
+from esharp.parse.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class TypeSpec:
+    type: Type
+    attributes: Attribute = Attribute.NONE
+    length: Expr | None = None
+    length_tokens: Tokens | None = None  # to read `length` again once all names are declared
+
+
+DEFAULT_TYPING = {
+    letter: TypeSpec(INTEGER if letter in "ijklmn" else REAL)
+    for letter in "abcdefghijklmnopqrstuvwxyz"
+}
+
+
+@dataclass
+class World:
+    """What all the scopes of a program share."""
+
+    text: str
+    modules: dict[str, Environment] = field(default_factory=dict)  # a submodule is "module:name"
+    environments: list[Environment] = field(default_factory=list)
+    unready: set[Procedure] = field(default_factory=set)  # whose interfaces are not yet read
+    external_interfaces: list[Procedure] = field(default_factory=list)
+    types_with_operators: set[DerivedType] = field(default_factory=set)  # bound ones
+    declared_intrinsic: set[str] = field(default_factory=set)
+    _postponed: list[Callable[[], None]] = field(default_factory=list)
+
+    def postpone(self, work: Callable[[], None]) -> None:
+        """Keep work that may depend on a declaration further on."""
+        self._postponed.append(work)
+
+    def catch_up(self) -> None:
+        postponed, self._postponed = self._postponed, []
+        for work in postponed:
+            work()
+
+
+@dataclass(eq=False)
+class Environment:
+    world: World
+    scope: Scope
+    host: Environment | None
+    typing: dict[str, TypeSpec]  # by first letter; empty under IMPLICIT NONE
+    # Contained procedures and interface bodies, even those that a generic of their name hides.
+    procedures: dict[str, Procedure] = field(default_factory=dict)
+    is_public: dict[str, bool] = field(default_factory=dict)
+    is_public_by_default: bool = True
+    saves_all: bool = False
+
+    def nested(self, scope: Scope) -> Environment:
+        return Environment(self.world, scope, self, self.typing)
+
+    def construct(self, name: str = "") -> Environment:
+        return self.nested(Scope(ScopeKind.CONSTRUCT, name, self.scope))
+
+    def with_indices(self, indices: list[Symbol]) -> Environment:
+        inner = self.construct()
+        inner.scope.names.update({index.name: index for index in indices})
+        return inner
+
+    @property
+    def unit(self) -> Environment:
+        """The program unit or procedure that this is, or that this construct is in."""
+        found = self
+        while found.scope.kind is ScopeKind.CONSTRUCT and found.host:
+            found = found.host
+        return found
+
+    def exports(self, name: str) -> bool:
+        return self.is_public.get(name, self.is_public_by_default)
+
+    def implicit_type(self, name: str) -> TypeSpec:
+        return self.typing.get(name[0]) or TypeSpec(UNKNOWN)
+
+    def index_type(self, name: str) -> Type:
+        """The type of a FORALL or implied-DO index: that which a variable of its name has here."""
+        entity = self.scope.lookup(name)
+        if isinstance(entity, Symbol):
+            return entity.type
+        return UNKNOWN if isinstance(entity, UnknownName) else self.implicit_type(name).type
+
+    def variable(self, name: str) -> Entity | None:
+        """What `name` means, where a free name would be an implicitly typed variable."""
+        entity = self.scope.lookup(name)
+        if entity is not None or name in self.world.declared_intrinsic:
+            return entity
+        spec, unit = self.implicit_type(name), self.unit
+        if spec.type == UNKNOWN:
+            return None
+        attributes = spec.attributes | Attribute.IMPLICIT
+        if unit.saves_all:
+            attributes |= Attribute.SAVE
+        symbol = Symbol(name, spec.type, attributes=attributes, length=spec.length)
+        symbol.owner = unit.scope
+        unit.scope.names[name] = symbol
+        return symbol
+
+    def note_variables(self, tokens: Tokens) -> int:
+        """Enter the implicit variables of text that we do not parse, and give its highest rank.
+
+        Without this, an internal procedure would take such a variable for its own.
+        """
+        rank = 0
+        for index, token in enumerate(tokens.items):
+            before, after = tokens.word(index - 1), tokens.word(index + 1)
+            is_keyword = after == "::" or (after == "=" and before in ("(", ","))
+            if token.kind == "name" and before != "%" and not is_keyword:
+                entity = (
+                    self.scope.lookup(token.word) if after == "(" else self.variable(token.word)
+                )
+                if isinstance(entity, Symbol):
+                    rank = max(rank, entity.rank)
+        return rank
+
+    def derived_type(self, name: str) -> DerivedType | None:
+        entity = self.scope.lookup(name)
+        if isinstance(entity, Generic):
+            return entity.structure
+        return entity if isinstance(entity, DerivedType) else None
+
+    def give_up_on(self, name: str, location: Location, why: str) -> None:
+        entity = self.scope.names.get(name)
+        if isinstance(entity, Symbol) and entity.owner is self.scope:
+            entity.type = UNKNOWN  # it may live on as a dummy or a result
+        self.scope.names[name] = UnknownName(name, location, why)
+
+
+def parent_type(derived: DerivedType) -> DerivedType | None:
+    return derived.components[0].type.derived if derived.is_extension else None

@@ -1,0 +1,349 @@
+"""Gives each name in an expression its meaning, and each node its type and rank."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import (
+    INTEGER,
+    UNKNOWN,
+    Attribute,
+    Category,
+    DerivedType,
+    Entity,
+    Generic,
+    Procedure,
+    Symbol,
+    Type,
+    UnknownName,
+)
+from esharp.ir.expressions import (
+    ArrayConstructor,
+    Binary,
+    Call,
+    Designator,
+    Expr,
+    ImpliedDo,
+    Intrinsic,
+    Literal,
+    Opaque,
+    Part,
+    StructureConstructor,
+    Triplet,
+    Unary,
+)
+from esharp.ir.source import Location, SourceError, SourceStatement
+from esharp.parse import intrinsic_names, limits, syntax
+from esharp.parse.environment import Environment
+from esharp.parse.intrinsic_calls import intrinsic_call
+from esharp.parse.literals import boz_value, read_literal
+from esharp.parse.operators import binary_type, unary_type
+from esharp.parse.overloads import Actual, Fit, ancestry, arrange, choose_specific
+from esharp.parse.tokens import Tokens, Unreadable
+from esharp.parse.type_specs import read_bare_type
+
+Span = tuple[int, int]
+
+
+class Typer:
+    """Types the expressions of one statement."""
+
+    def __init__(self, env: Environment, source: SourceStatement) -> None:
+        self.env = env
+        self._source = source
+        self._depth = 0
+
+    def read(self, tokens: Tokens) -> Expr:
+        try:
+            node = syntax.parse_expression(tokens)
+        except Unreadable as error:
+            rank = self.env.note_variables(tokens)
+            return Opaque(UNKNOWN, rank, tokens.text, str(error), span=tokens.span)
+        return self.typed(node)
+
+    def typed(self, node: syntax.Node) -> Expr:
+        self._depth += 1
+        if self._depth > limits.EXPRESSION_DEPTH:
+            raise SourceError(
+                f"{self._source.location}: the expression is deeper than the limit of "
+                f"{limits.EXPRESSION_DEPTH} operations"
+            )
+        if isinstance(node, syntax.Reference):
+            expr = self._reference(node)
+        elif isinstance(node, syntax.Infix):
+            expr = self._operation(node.operator, [node.left, node.right], node.span)
+        elif isinstance(node, syntax.Prefix):
+            expr = self._operation(node.operator, [node.operand], node.span)
+        elif isinstance(node, syntax.ComplexPair):
+            expr = self._complex(node)
+        elif isinstance(node, syntax.Constructor):
+            expr = self._constructor(node)
+        else:
+            assert isinstance(node, syntax.Constant)
+            try:
+                expr = read_literal(node.token, self._source.text, self.env.scope)
+            except Unreadable as error:
+                expr = self.opaque(node.span, str(error))
+        self._depth -= 1
+        return expr
+
+    def opaque(
+        self, span: Span, why: str, inside: Sequence[Expr] = (), cause: Location | None = None
+    ) -> Opaque:
+        """An opaque expression. If one of those `inside` it is opaque, that one is to blame."""
+        if inner := _first_opaque(inside):
+            why, cause = inner.why, inner.cause
+        rank = max((each.rank for each in inside), default=0)
+        return Opaque(UNKNOWN, rank, self._source.text[span[0] : span[1]], why, cause, span=span)
+
+    def _operation(self, operator: str, nodes: list[syntax.Node], span: Span) -> Expr:
+        operands = [self.typed(node) for node in nodes]
+        if _first_opaque(operands):
+            return self.opaque(span, "", operands)
+        rank = max(operand.rank for operand in operands)
+        if len(operands) == 1 and (result := unary_type(operator, operands[0])):
+            return Unary(result, rank, operator, operands[0], span=span)
+        if len(operands) == 2 and (result := binary_type(operator, *operands)):
+            return Binary(result, rank, operator, operands[0], operands[1], span=span)
+        types = (each for operand in operands for each in ancestry(operand.type.derived))
+        if not self.env.world.types_with_operators.isdisjoint(types):
+            return self.opaque(span, f"the operator {operator} may be type-bound", operands)
+        actuals = [(None, operand) for operand in operands]
+        specific = choose_specific(self.env, f"operator({operator})", actuals)
+        if isinstance(specific, Fit):
+            return self.opaque(span, f"the operator {operator} could not be resolved", operands)
+        return self.call(specific, actuals, operator, span)
+
+    def _complex(self, node: syntax.ComplexPair) -> Expr:
+        parts = (self.typed(node.real), self.typed(node.imaginary))
+        if _first_opaque(parts):
+            return self.opaque(node.span, "", parts)
+        kinds = [part.type.kind for part in parts if part.type.category is Category.REAL]
+        result = Type(Category.COMPLEX, max(kinds, default=4))
+        return Intrinsic(result, 0, "cmplx", parts, span=node.span)
+
+    def _constructor(self, node: syntax.Constructor) -> Expr:
+        inside: list[Expr] = []
+        values: list[Expr] = []
+        items = self._items(node.items, values, inside)
+        try:
+            if node.type_spec:
+                element = read_bare_type(node.type_spec, self.env, self.read)
+            else:
+                element = values[0].type if values else UNKNOWN
+        except Unreadable:
+            element = UNKNOWN
+        if element == UNKNOWN or _first_opaque(values + inside):
+            why = "the type of an array constructor is not known"
+            return replace(self.opaque(node.span, why, values + inside), rank=1)
+        type_spec = node.type_spec.text if node.type_spec else ""
+        return ArrayConstructor(element, 1, items, type_spec, span=node.span)
+
+    def _items(
+        self, nodes: list[syntax.Node | syntax.Loop], values: list[Expr], controls: list[Expr]
+    ) -> tuple[Expr | ImpliedDo, ...]:
+        """Type a constructor's items, and gather its `values` and the `controls` of its loops."""
+        items: list[Expr | ImpliedDo] = []
+        for node in nodes:
+            if isinstance(node, syntax.Node):
+                values.append(self.typed(node))
+                items.append(values[-1])
+                continue
+            start, stop, *step = (self.typed(bound) for bound in node.bounds)
+            controls += [start, stop, *step]
+            index = Symbol(node.variable, self.env.index_type(node.variable))
+            if index.type.category is not Category.INTEGER:
+                why = f"the index {index.name} is not known to be an integer"
+                controls.append(self.opaque(node.bounds[0].span, why))
+            outer, self.env = self.env, self.env.with_indices([index])
+            inner = self._items(node.items, values, controls)
+            self.env = outer
+            items.append(ImpliedDo(index, start, stop, step[0] if step else None, inner))
+        return tuple(items)
+
+    def _reference(self, node: syntax.Reference) -> Expr:
+        first = node.steps[0]
+        is_applied = bool(first.lists) and not _is_substring(first.lists[0])
+        entity = self.env.scope.lookup(first.name) if is_applied else self.env.variable(first.name)
+        if isinstance(entity, Symbol) and (entity.rank or not is_applied):
+            return self._designator(entity, node)
+        if is_applied and len(node.steps) == 1 and len(first.lists) == 1:
+            return self._function(entity, first, node.span)
+        inside = [each for step in node.steps for each in self._listed(step)]
+        return self._unusable(entity, first.name, node.span, inside)
+
+    def _unusable(self, entity: Entity | None, name: str, span: Span, inside: list[Expr]) -> Expr:
+        if isinstance(entity, UnknownName):
+            unknown = self.opaque(span, "", inside)
+            return replace(unknown, why=f"{name}: {entity.why}", cause=entity.location)
+        return self.opaque(span, f"{name} is not a variable whose type is known", inside)
+
+    def _listed(self, step: syntax.Step) -> list[Expr]:
+        """All the expressions in a step's parentheses."""
+        return _expressions_in(
+            self._subscript(argument) for arguments in step.lists for argument in arguments
+        )
+
+    def _subscript(self, argument: syntax.Argument) -> Expr | Triplet:
+        value = argument.value
+        if isinstance(value, syntax.Node):
+            return self.typed(value)
+        bounds = (value.lower, value.upper, value.stride)
+        return Triplet(*(bound and self.typed(bound) for bound in bounds))
+
+    def _designator(self, root: Symbol, node: syntax.Reference) -> Expr:
+        parts: list[Part] = []
+        inside: list[Expr] = []
+        substring = None
+        rank, why = 0, ""
+        for step in node.steps:
+            path = _component_path(parts[-1].symbol.type.derived, step.name) if parts else [root]
+            if why or not path:
+                why = why or f"{step.name} is not a data component that esharp knows"
+                inside += self._listed(step)
+                continue
+            symbol = path[-1]
+            lists = [tuple(map(self._subscript, arguments)) for arguments in step.lists]
+            inside += _expressions_in(each for listed in lists for each in listed)
+            subscripts = lists.pop(0) if lists and symbol.rank else None
+            if len(lists) == 1 and len(lists[0]) == 1 and isinstance(lists[0][0], Triplet):
+                substring = lists[0][0]
+            elif lists or (subscripts is not None and len(subscripts) != symbol.rank):
+                why = f"the subscripts of {step.name} are not understood"
+            if subscripts is None:
+                rank += symbol.rank
+            for each in subscripts or ():
+                rank += 1 if isinstance(each, Triplet) else min(each.rank, 1)
+            if symbol.type == UNKNOWN:
+                why = f"the type of {step.name} is not known"
+            parts += map(Part, path[:-1])
+            parts.append(Part(symbol, subscripts, "" if step.name == symbol.name else step.name))
+        if not why and any(each.type.category is not Category.INTEGER for each in inside):
+            why = "a subscript is not an integer"
+        if why:
+            opaque = self.opaque(node.span, why, inside)
+            return replace(opaque, rank=max(rank, opaque.rank))
+        return Designator(parts[-1].symbol.type, rank, tuple(parts), substring, span=node.span)
+
+    def actuals(self, arguments: list[syntax.Argument], span: Span) -> list[Actual]:
+        actuals: list[Actual] = []
+        for argument in arguments:
+            value = self._subscript(argument)
+            if isinstance(value, Triplet):
+                value = replace(self.opaque(span, "this is not known to be an array"), rank=1)
+            actuals.append((argument.keyword, value))
+        return actuals
+
+    def _function(self, entity: Entity | None, step: syntax.Step, span: Span) -> Expr:
+        name = step.name
+        actuals = self.actuals(step.lists[0], span)
+        values = [value for _, value in actuals]
+        if isinstance(entity, Generic):
+            specific = choose_specific(self.env, name, actuals)
+            if specific is Fit.NO and (entity.structure or name in intrinsic_names.FUNCTIONS):
+                entity = entity.structure
+            elif isinstance(specific, Fit):
+                return self.opaque(span, f"the generic {name} could not be resolved", values)
+            else:
+                entity = specific
+        if isinstance(entity, DerivedType):
+            return self._structure(entity, actuals, name, span)
+        if isinstance(entity, UnknownName):
+            return self._unusable(entity, name, span, values)
+        if not isinstance(entity, Procedure):
+            # A type declaration alone does not hide an intrinsic.
+            is_dummy = entity is not None and entity.has(Attribute.DUMMY)
+            if name in intrinsic_names.FUNCTIONS and not is_dummy:
+                return self._intrinsic(step, actuals, span)
+            spec = self.env.implicit_type(name)
+            result = replace(entity) if entity else Symbol(name, spec.type, length=spec.length)
+            entity = external_procedure(name, result, entity)
+        if entity.result is None or entity.result.type == UNKNOWN:
+            return self.opaque(span, f"the result of {name} is not known", values)
+        return self.call(entity, actuals, name, span)
+
+    def _intrinsic(self, step: syntax.Step, actuals: list[Actual], span: Span) -> Expr:
+        values = [value for _, value in actuals]
+        first = step.lists[0][0].value if actuals else None
+        if step.name == "int" and isinstance(first, syntax.Constant) and first.token.kind == "boz":
+            kind = integer_value(values[1]) if values[1:] else INTEGER.kind
+            if kind and (value := boz_value(first.token)) < 1 << (8 * kind - 1):
+                return Literal(Type(Category.INTEGER, kind), 0, value, span=span)
+        if _first_opaque(values):
+            return self.opaque(span, "", values)
+        try:
+            return intrinsic_call(step.name, actuals, span)
+        except Unreadable as error:
+            return self.opaque(span, str(error), values)
+
+    def _structure(
+        self, derived: DerivedType, actuals: list[Actual], name: str, span: Span
+    ) -> Expr:
+        inside = [value for _, value in actuals]
+        values = arrange([component.name for component in derived.components], actuals)
+        if values is None or derived.is_extension or not derived.is_complete:
+            return self.opaque(span, f"esharp does not model the constructor of {name}", inside)
+        if _first_opaque(inside):
+            return self.opaque(span, "", inside)
+        result = Type(Category.DERIVED, 0, derived)
+        return StructureConstructor(result, 0, tuple(values), name, span=span)
+
+    def call(
+        self, procedure: Procedure, actuals: Sequence[Actual], spelling: str, span: Span
+    ) -> Expr:
+        values = [value for _, value in actuals]
+        arguments: Sequence[Expr | None] | None = values
+        if procedure.has_interface:
+            arguments = arrange([dummy.name for dummy in procedure.dummies], actuals)
+        result = procedure.result
+        is_unknown = procedure in self.env.world.unready or (result and result.type == UNKNOWN)
+        # An opaque argument leaves the rank of an elemental call in doubt.
+        if arguments is None or is_unknown or (procedure.is_elemental and _first_opaque(values)):
+            return self.opaque(span, f"the interface of {spelling} is not understood", values)
+        rank = result.rank if result else 0
+        if procedure.is_elemental:
+            rank = max((value.rank for value in values), default=0)
+        type_ = result.type if result else UNKNOWN
+        return Call(type_, rank, procedure, tuple(arguments), spelling, span=span)
+
+
+def external_procedure(name: str, result: Symbol | None, declared: Symbol | None) -> Procedure:
+    """A procedure with no interface. It takes the place of what was `declared` like a variable."""
+    procedure = Procedure(name, result=result, has_interface=False)
+    if result is not None:
+        result.attributes &= ~(Attribute.DUMMY | Attribute.OPTIONAL | Attribute.SAVE)
+    if declared is not None and declared.owner is not None:
+        declared.owner.names[declared.name] = procedure
+        declared.type = UNKNOWN
+    return procedure
+
+
+def _first_opaque(expressions: Iterable[Expr]) -> Opaque | None:
+    for each in expressions:
+        if isinstance(each, Opaque):
+            return each
+    return None
+
+
+def _expressions_in(subscripts: Iterable[Expr | Triplet]) -> list[Expr]:
+    found: list[Expr] = []
+    for each in subscripts:
+        found += [each] if isinstance(each, Expr) else filter(None, vars(each).values())
+    return found
+
+
+def _is_substring(arguments: list[syntax.Argument]) -> bool:
+    return len(arguments) == 1 and isinstance(arguments[0].value, syntax.Colons)
+
+
+def _component_path(derived: DerivedType | None, name: str) -> list[Symbol]:
+    """The component of that name, after the parent components that lead to it."""
+    parents = []
+    for each in ancestry(derived):
+        for component in each.components:
+            if component.name == name:
+                return [*parents, component]
+        parents += each.components[:1]
+    return []

@@ -1,0 +1,136 @@
+"""Interface blocks, generics and PROCEDURE declarations, and their links to procedure bodies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+from functools import partial
+
+from esharp.ir.entities import UNKNOWN, Attribute, Generic, Procedure, Scope, Symbol
+from esharp.parse.environment import Environment, World
+from esharp.parse.expressions import Typer
+from esharp.parse.modules import extend_generic
+from esharp.parse.outline import InterfaceBlock, Phrase, Unit, type_spec_length
+from esharp.parse.tokens import Tokens, Unreadable
+from esharp.parse.type_specs import read_type_spec
+
+# Reads an interface body. Also says whether an external procedure of its name is its body.
+ReadBody = Callable[[Unit, Environment], tuple[Procedure, bool]]
+
+_CALLING_CONVENTION = Attribute.VALUE | Attribute.OPTIONAL | Attribute.POLYMORPHIC
+
+
+class Interfaces:
+    """Those of one scope."""
+
+    def __init__(self, env: Environment, read_body: ReadBody) -> None:
+        self._env = env
+        self._read_body = read_body
+        self._externals: list[Procedure] = []
+        self._named_specifics: list[tuple[Generic, str]] = []
+
+    def read_block(self, block: InterfaceBlock) -> None:
+        env = self._env
+        name = "".join(token.word for token in block.header.rest.items)
+        generic = self._generic(name) if name else None
+        for member in block.members:
+            if isinstance(member, Unit):
+                procedure, is_external = self._read_body(member, env)
+                env.procedures.setdefault(procedure.name, procedure)
+                if not isinstance(env.scope.names.get(procedure.name), Generic):
+                    env.scope.names[procedure.name] = env.procedures[procedure.name]
+                if is_external and block.header.keyword == "interface":
+                    self._externals.append(procedure)
+                if generic:
+                    generic.specifics.append(env.procedures[procedure.name])
+            elif generic:
+                self._named_specifics += [(generic, each) for each in member.rest.outer_names()]
+
+    def _generic(self, name: str) -> Generic:
+        names = self._env.scope.names
+        present = names.get(name)
+        if isinstance(present, Generic):
+            return present
+        names[name] = generic = Generic(name)
+        extend_generic(generic, present)
+        return generic
+
+    def declare_like(self, name: str, interface: Tokens, phrase: Phrase) -> None:
+        """`procedure(interface) :: name`."""
+        env = self._env
+        env.scope.names[name] = procedure = Procedure(name, has_interface=False)
+        if interface and (len(interface) > 1 or not env.scope.lookup(interface.word())):
+            if type_spec_length(interface):
+                try:
+                    spec = read_type_spec(interface, env, Typer(env, phrase.source).read)
+                except Unreadable:
+                    return
+                procedure.result = Symbol(name, spec.type, length=spec.length)
+                return
+        if interface:
+            env.world.unready.add(procedure)
+            env.world.postpone(partial(self._copy_interface, procedure, interface.word()))
+        else:
+            procedure.result = Symbol(name, env.implicit_type(name).type)
+
+    def _copy_interface(self, procedure: Procedure, name: str) -> None:
+        model = self._specific(name)
+        if model is not None and model not in self._env.world.unready:
+            vars(procedure).update(vars(model), name=procedure.name, scope=None)
+            self._env.world.unready.remove(procedure)
+
+    def _specific(self, name: str) -> Procedure | None:
+        env: Environment | None = self._env
+        while env is not None and name not in env.scope.names:
+            env = env.host
+        entity = env.procedures.get(name) or env.scope.names[name] if env else None
+        if isinstance(entity, Generic):
+            return next((each for each in entity.specifics if each.name == name), None)
+        return entity if isinstance(entity, Procedure) else None
+
+    def close(self, not_external: Container[str]) -> None:
+        """`not_external` holds the names of dummies and pointers."""
+        scope = self._env.scope
+        self._env.world.external_interfaces += [
+            each for each in self._externals if each.name not in not_external
+        ]
+        for generic, name in self._named_specifics:
+            specific = self._specific(name)
+            if specific is None:
+                generic.is_complete = False
+            elif specific not in generic.specifics:
+                generic.specifics.append(specific)
+        for name, entity in scope.names.items():
+            if isinstance(entity, Generic):
+                extend_generic(entity, scope.hidden_names)
+                extend_generic(entity, scope.parent.lookup(name) if scope.parent else None)
+
+
+def link_external_bodies(world: World, units: Sequence[Scope]) -> None:
+    """Put each external procedure that we have in the place of the interfaces that match it."""
+    bodies = {unit.name: unit.procedure for unit in units if unit.procedure}
+    links = {
+        interface: body
+        for interface in world.external_interfaces
+        if (body := bodies.get(interface.name)) and _outward(body) == _outward(interface)
+    }
+    for env in world.environments if links else ():
+        for name, entity in env.scope.names.items():
+            if isinstance(entity, Procedure):
+                env.scope.names[name] = links.get(entity, entity)
+            elif isinstance(entity, Generic):
+                linked = (links.get(each, each) for each in entity.specifics)
+                entity.specifics = list(dict.fromkeys(linked))
+
+
+def _outward(procedure: Procedure) -> list[object]:
+    """What a caller relies on."""
+    result = procedure.result or Symbol("", UNKNOWN)
+    return [
+        procedure.is_pure,
+        procedure.is_elemental,
+        [dummy.name for dummy in procedure.dummies],
+        [
+            (each.type, each.rank, each.shape, each.attributes & _CALLING_CONVENTION)
+            for each in [*procedure.dummies, result]
+        ],
+    ]

@@ -1,0 +1,145 @@
+"""USE association, and the intrinsic modules."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from esharp.ir.constants import REAL_KINDS
+from esharp.ir.entities import (
+    INTEGER,
+    Attribute,
+    DerivedType,
+    Entity,
+    Generic,
+    Scope,
+    ScopeKind,
+    Symbol,
+    UnknownName,
+)
+from esharp.ir.expressions import Literal
+from esharp.ir.source import Location
+from esharp.parse.environment import Environment, World
+from esharp.parse.grammar import Use, read_use
+from esharp.parse.outline import Phrase
+from esharp.parse.tokens import Unreadable
+
+_CONSTANTS: dict[str, dict[int, str]] = {
+    "iso_fortran_env": {
+        0: "error_unit",
+        1: "int8",
+        2: "int16",
+        4: "int32 real32",
+        5: "input_unit",
+        6: "output_unit",
+        8: "int64 real64 character_storage_size file_storage_size",
+        16: "real128",
+        32: "numeric_storage_size",
+        -1: "iostat_end",
+        -2: "iostat_eor",
+    },
+    "iso_c_binding": {
+        1: "c_signed_char c_int8_t c_int_least8_t c_bool c_char",
+        2: "c_short c_int16_t c_int_least16_t",
+        4: "c_int c_int32_t c_int_least32_t c_float c_float_complex",
+        8: """c_long c_long_long c_size_t c_int64_t c_int_least64_t c_intmax_t c_intptr_t
+            c_ptrdiff_t c_double c_double_complex""",
+        16: "c_int128_t c_int_least128_t c_float128 c_float128_complex",
+        **({10: "c_long_double c_long_double_complex"} if 10 in REAL_KINDS else {}),
+    },
+}
+# A pattern for the other names of each module.
+_OTHER_NAMES = {
+    "iso_fortran_env": r"""atomic_(?:int|logical)_kind|(?:character|integer|logical|real)_kinds
+        |compiler_(?:options|version)|(?:event|lock|team)_type|iostat_inquire_internal_unit
+        |stat_(?:(?:un)?locked\w*|(?:failed|stopped)_image)|(?:initial|current|parent)_team
+        |logical(?:8|16|32|64)|real16|uint(?:8|16|32|64)""",
+    "iso_c_binding": r"""c_(?:u?int_fast\d+_t|long_double\w*|null_\w+|alert|backspace|form_feed
+        |new_line|carriage_return|(?:horizontal|vertical)_tab|(?:fun)?ptr|(?:fun)?loc|associated
+        |f_(?:proc)?pointer|sizeof)""",
+    "ieee_arithmetic": r"ieee_\w+",
+    "ieee_exceptions": r"ieee_\w+",
+    "ieee_features": r"ieee_\w+",
+    "omp_lib": r"omp_\w+|openmp_version",
+    "omp_lib_kinds": r"omp_\w+",
+    "openacc": r"acc_\w+|openacc_version",
+}
+
+
+def apply_uses(env: Environment, phrases: Sequence[Phrase]) -> None:
+    """Take a scope's USE statements together: a rename in one hides the old name from all."""
+    uses: list[tuple[Use, Location]] = []
+    for phrase in phrases:
+        try:
+            uses.append((read_use(phrase.rest), phrase.source.location))
+        except Unreadable:
+            why = "a USE statement is not understood"
+            env.scope.hidden_names = UnknownName("", phrase.source.location, why)
+    renamed = {(use.module, old) for use, _ in uses for new, old in use.names if new != old}
+    for use, location in uses:
+        module = _find_module(env.world, use, location)
+        why = f"the source of module {use.module} was not given"
+        if module is not None:
+            why = f"its declaration in module {use.module} is not understood"
+        for new, old in use.names:
+            entity = module.scope.names.get(old) if module else None
+            _make_visible(env.scope, new, entity or UnknownName(new, location, why), location)
+        if use.is_only:
+            continue
+        if module is None:
+            env.scope.hidden_names = UnknownName(use.module, location, why)
+            continue
+        if module.scope.hidden_names and module.is_public_by_default:
+            env.scope.hidden_names = module.scope.hidden_names
+        for name, entity in module.scope.names.items():
+            if module.exports(name) and (use.module, name) not in renamed:
+                _make_visible(env.scope, name, entity, location)
+
+
+def _find_module(world: World, use: Use, location: Location) -> Environment | None:
+    if use.module in world.modules and not use.is_intrinsic:
+        return world.modules[use.module]
+    if use.module not in _OTHER_NAMES:
+        return None
+    key = f"intrinsic {use.module}"
+    if key not in world.modules:
+        scope = Scope(ScopeKind.MODULE, use.module)
+        world.modules[key] = Environment(world, scope, None, {})
+        why = f"esharp does not model this part of {use.module}"
+        for name in re.findall(rf"\b(?:{_OTHER_NAMES[use.module]})\b", world.text, re.X):
+            scope.names[name] = UnknownName(name, location, why)
+        for value, names in _CONSTANTS.get(use.module, {}).items():
+            initial = Literal(INTEGER, 0, value)
+            for name in names.split():
+                scope.names[name] = Symbol(
+                    name, INTEGER, attributes=Attribute.PARAMETER, initial=initial, owner=scope
+                )
+    return world.modules[key]
+
+
+def _make_visible(scope: Scope, name: str, entity: Entity, location: Location) -> None:
+    present = scope.names.get(name)
+    if present is entity:
+        return
+    if isinstance(entity, Generic) or isinstance(present, Generic):
+        # Each scope has its own Generic, since it may add to it.
+        merged = Generic(name)
+        for each in (present, entity):
+            extend_generic(merged, each)
+        scope.names[name] = merged
+    elif present is None:
+        scope.names[name] = entity
+    else:
+        scope.names[name] = UnknownName(name, location, "two modules give this name")
+
+
+def extend_generic(generic: Generic, other: Entity | None) -> None:
+    """Add to `generic` what another entity of its name offers."""
+    if isinstance(other, Generic):
+        generic.specifics = list(dict.fromkeys(generic.specifics + other.specifics))
+        generic.structure = generic.structure or other.structure
+        generic.is_complete &= other.is_complete
+    elif isinstance(other, DerivedType):
+        generic.structure = generic.structure or other
+    elif isinstance(other, UnknownName):
+        generic.is_complete = False

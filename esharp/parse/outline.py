@@ -1,0 +1,168 @@
+"""Tells what kind each statement is, and groups statements into units, types and interfaces."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from esharp.ir.source import SourceStatement
+from esharp.parse.tokens import Tokens, tokenise
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+INTRINSIC_TYPES = words("integer real complex logical character doubleprecision doublecomplex byte")
+PREFIXES = words("pure impure elemental recursive non_recursive module")
+ATTRIBUTE_STATEMENTS = words(
+    """allocatable asynchronous codimension contiguous dimension external intent intrinsic optional
+    pointer protected save target value volatile"""
+)
+SPECIFICATIONS = ATTRIBUTE_STATEMENTS | words(
+    """declaration use import implicit parameter common equivalence data namelist public private
+    procedure bind enum enumerator endenum format entry"""
+)
+_UNIT_STARTS = words("program module submodule blockdata function subroutine moduleprocedure")
+_UNIT_ENDS = words(
+    "end endprogram endmodule endsubmodule endfunction endsubroutine endprocedure endblockdata"
+)
+# Keywords that may be written as several words.
+_COMPOUNDS = _UNIT_ENDS | words(
+    """doubleprecision doublecomplex blockdata moduleprocedure abstractinterface endinterface
+    endtype endenum enddo endif endselect endwhere endforall endblock endassociate endcritical
+    endfile elseif elsewhere selectcase selecttype selectrank casedefault typeis classis
+    classdefault rankdefault goto errorstop syncall syncimages syncmemory"""
+)
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """A statement, known by its keyword."""
+
+    source: SourceStatement
+    keyword: str  # "=" and "=>" for assignments, "declaration" for one that starts with a type
+    rest: Tokens  # after the keyword; the whole of an assignment, declaration or procedure header
+    name: str | None = None  # of the construct that it opens
+
+
+@dataclass
+class Unit:
+    """A program unit, a procedure or an interface body."""
+
+    header: Phrase | None
+    items: list[Item] = field(default_factory=list)
+    contains: Phrase | None = None
+    contained: list[Unit] = field(default_factory=list)
+    end: Phrase | None = None
+
+
+@dataclass
+class TypeDefinition:
+    header: Phrase
+    members: list[Phrase]
+
+
+@dataclass
+class InterfaceBlock:
+    header: Phrase
+    members: list[Phrase | Unit]
+
+
+Item = Phrase | TypeDefinition | InterfaceBlock
+
+
+def classify(source: SourceStatement) -> Phrase:
+    tokens = tokenise(source.text)
+    name = None
+    if tokens.word(1) == ":":
+        name, tokens = tokens.word(), tokens.cut(2)
+    if tokens.at(0).kind != "name":
+        return Phrase(source, "", tokens)
+    after = 1
+    while tokens.word(after) in ("(", "[", "%"):
+        after += 2 if tokens.word(after) == "%" else tokens.at(after).width
+    if tokens.word(after) in ("=", "=>"):
+        return Phrase(source, tokens.word(after), tokens)
+    position = procedure_keyword_position(tokens)
+    if position is not None:
+        return Phrase(source, tokens.word(position), tokens)
+    keyword, length = _keyword(tokens)
+    if type_spec_length(tokens):
+        return Phrase(source, "declaration", tokens)
+    return Phrase(source, keyword, tokens.cut(length), name)
+
+
+def _keyword(tokens: Tokens) -> tuple[str, int]:
+    for length in (3, 2):
+        joined = "".join(token.word for token in tokens.items[:length])
+        is_type_named_is = joined == "typeis" and tokens.word(length) != "("
+        if joined in _COMPOUNDS and length <= len(tokens) and not is_type_named_is:
+            return joined, length
+    return tokens.word(), 1
+
+
+def type_spec_length(tokens: Tokens, start: int = 0) -> int:
+    """How many tokens the type that stands at `start` takes; 0 if none does."""
+    keyword, at = tokens.word(start), start + 1
+    if keyword == "double" and tokens.word(at) in ("precision", "complex"):
+        return 2
+    if keyword not in INTRINSIC_TYPES:
+        is_derived = keyword in ("type", "class") and tokens.word(at) == "("
+        return 1 + tokens.at(at).width if is_derived else 0
+    if tokens.word(at) == "*":
+        return 2 + tokens.at(at + 1).width
+    return 1 + tokens.at(at).width if tokens.word(at) == "(" else 1
+
+
+def procedure_keyword_position(tokens: Tokens) -> int | None:
+    """Where FUNCTION or SUBROUTINE stands, if this is a procedure's header."""
+    at = 0
+    while step := 1 if tokens.word(at) in PREFIXES else type_spec_length(tokens, at):
+        at += step
+    is_header = tokens.word(at) in ("function", "subroutine") and tokens.at(at + 1).kind == "name"
+    return at if is_header else None
+
+
+def outline(statements: Sequence[SourceStatement]) -> list[Unit]:
+    phrases = map(classify, statements)
+    return [_unit(first, phrases) for first in phrases]
+
+
+def _unit(first: Phrase, phrases: Iterator[Phrase]) -> Unit:
+    unit = Unit(first if first.keyword in _UNIT_STARTS else None)
+    is_block_data = first.keyword == "blockdata"
+    phrase = next(phrases, None) if unit.header else first
+    while phrase is not None:
+        if phrase.keyword == "endblockdata" and not is_block_data:  # a BLOCK named `data`
+            phrase = Phrase(phrase.source, "endblock", phrase.rest)
+        if phrase.keyword in _UNIT_ENDS:
+            break
+        if unit.contains:
+            unit.contained.append(_unit(phrase, phrases))
+        elif phrase.keyword == "contains":
+            unit.contains = phrase
+        else:
+            unit.items.append(_item(phrase, phrases))
+        phrase = next(phrases, None)
+    unit.end = phrase
+    return unit
+
+
+def _item(first: Phrase, phrases: Iterator[Phrase]) -> Item:
+    if first.keyword == "type":
+        return TypeDefinition(first, list(_until("endtype", phrases)))
+    if first.keyword in ("interface", "abstractinterface"):
+        members = [
+            _unit(phrase, phrases) if phrase.keyword in ("function", "subroutine") else phrase
+            for phrase in _until("endinterface", phrases)
+        ]
+        return InterfaceBlock(first, members)
+    return first
+
+
+def _until(keyword: str, phrases: Iterator[Phrase]) -> Iterator[Phrase]:
+    for phrase in phrases:
+        if phrase.keyword == keyword:
+            return
+        yield phrase

@@ -1,0 +1,96 @@
+"""Reads the user's files into one free-form text, cut into statements."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from esharp.ir.source import SourceError, SourceStatement, SourceText
+from esharp.parse.files import FileReader, Line, is_fixed_form
+from esharp.parse.fixed_form import to_free_form
+from esharp.parse.free_form import cut_statements
+
+_MODULE = re.compile(r"module\s+([\w$]+)$", re.I)
+_SUBMODULE = re.compile(r"submodule\s*\(\s*([\w$]+)\s*(?::\s*([\w$]+)\s*)?\)\s*([\w$]+)$", re.I)
+_USE = re.compile(r"use(?:\s+|\s*(?:,\s*non_intrinsic\s*)?::\s*)([\w$]+)\s*(?:,|$)", re.I)
+
+
+@dataclass(frozen=True)
+class Sources:
+    paths: tuple[str, ...]  # as given, but with each module before its users
+    included: tuple[str, ...]  # every file that INCLUDE or #include read
+    source: SourceText
+    statements: tuple[SourceStatement, ...]
+
+
+@dataclass(eq=False)
+class _File:
+    path: str
+    lines: list[Line]
+    statements: list[SourceStatement]
+
+
+def read_sources(
+    paths: Sequence[str],
+    include_dirs: Sequence[str] = (),
+    preprocess: Callable[[str], bytes] | None = None,
+) -> Sources:
+    """Read any text: syntax is not checked here. `preprocess` gives `gfortran -cpp -E` output."""
+    files = []
+    included: list[str] = []
+    for path in paths:
+        reader = FileReader(path, include_dirs)
+        lines = reader.read(preprocess)
+        included += reader.included
+        if is_fixed_form(path):
+            lines = to_free_form(lines)
+        files.append(_File(path, lines, cut_statements(lines)))
+        if not files[-1].statements:
+            raise SourceError(f"{path}: the file is empty: it has no Fortran statement")
+    files = _modules_first(files)
+    statements: list[SourceStatement] = []
+    text = ""
+    for file in files:
+        shift = len(text)
+        statements += (
+            replace(each, start=each.start + shift, end=each.end + shift) if shift else each
+            for each in file.statements
+        )
+        text += "".join(line + "\n" for line, _ in file.lines)
+    origins = tuple(location for file in files for _, location in file.lines)
+    return Sources(
+        tuple(file.path for file in files),
+        tuple(dict.fromkeys(included)),
+        SourceText(text, origins),
+        tuple(statements),
+    )
+
+
+def _modules_first(files: list[_File]) -> list[_File]:
+    """Keep the given order where USE allows. A cycle is left for gfortran to report."""
+    if len(files) == 1:
+        return files
+    providers: dict[str, _File] = {}
+    needs: dict[_File, list[str]] = {file: [] for file in files}
+    for file in files:
+        for statement in file.statements:
+            if found := _USE.match(statement.text):
+                needs[file].append(found[1].lower())
+            elif found := _MODULE.match(statement.text):
+                providers.setdefault(found[1].lower(), file)
+            elif found := _SUBMODULE.match(statement.text):
+                providers.setdefault(f"{found[1]}:{found[3]}".lower(), file)
+                needs[file].append((f"{found[1]}:{found[2]}" if found[2] else found[1]).lower())
+    ordered: dict[_File, None] = {}
+    seen = set()
+    stack = files[::-1]
+    while stack:
+        file = stack[-1]
+        seen.add(file)
+        needed = (providers[name] for name in needs[file] if name in providers)
+        if unseen := next((each for each in needed if each not in seen), None):
+            stack.append(unseen)
+        else:
+            ordered[stack.pop()] = None
+    return list(ordered)
