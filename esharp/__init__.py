@@ -1,0 +1,30 @@
+"""Compiles Fortran 95 array code to threads and SIMD. Each command is one function here."""
+
+from esharp.driver.build import cached_executable, compile_program
+from esharp.driver.doctor import Finding, diagnose
+from esharp.driver.project import explain_program
+from esharp.driver.verify import Verdict, Verification, verify_program
+from esharp.errors import EsharpError, InternalError
+from esharp.ir.source import SourceError
+from esharp.options import Options
+from esharp.report import SiteReport
+from esharp.toolchain.install import install_compiler
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "EsharpError",
+    "Finding",
+    "InternalError",
+    "Options",
+    "SiteReport",
+    "SourceError",
+    "Verdict",
+    "Verification",
+    "cached_executable",
+    "compile_program",
+    "diagnose",
+    "explain_program",
+    "install_compiler",
+    "verify_program",
+]

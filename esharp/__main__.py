@@ -1,0 +1,5 @@
+"""`python -m esharp`."""
+
+from esharp.cli.main import main
+
+main()

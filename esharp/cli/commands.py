@@ -1,0 +1,193 @@
+"""The commands and their options."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from enum import StrEnum
+from typing import Annotated, cast
+
+import typer
+
+import esharp
+from esharp.cli import show
+from esharp.options import FloatingPoint, Options, Target
+
+COMMANDS_THAT_RUN = ("run", "verify")
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class TargetName(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+    SERIAL = "serial"
+
+
+class FpName(StrEnum):
+    FAST = "fast"
+    STRICT = "strict"
+
+
+Files = Annotated[
+    list[str], typer.Argument(metavar="FILE...", help="Fortran source files, in any order.")
+]
+TargetOption = Annotated[
+    TargetName, typer.Option("--target", help="cpu is threads and SIMD; serial is plain loops.")
+]
+FpOption = Annotated[
+    FpName, typer.Option("--fp", help="strict gives the bits of gfortran -O2 without FMA.")
+]
+AlwaysParallel = Annotated[
+    bool, typer.Option("--always-parallel", help="Run even small arrays in parallel.")
+]
+Defines = Annotated[
+    list[str] | None,
+    typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro for .F90 and .F files."),
+]
+IncludeDirs = Annotated[
+    list[str] | None, typer.Option("-I", metavar="DIR", help="Look here for included files.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _options(
+    defines: list[str] | None,
+    include_dirs: list[str] | None,
+    target: TargetName = TargetName.AUTO,
+    fp: FpName = FpName.FAST,
+    always_parallel: bool = False,
+) -> Options:
+    return Options(
+        target=cast(Target, target.value),  # the driver refuses one that it does not have
+        fp=cast(FloatingPoint, fp.value),
+        always_parallel=always_parallel,
+        defines=tuple(defines or ()),
+        include_dirs=tuple(include_dirs or ()),
+    )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"esharp {esharp.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Compile Fortran array code to threads and SIMD, with no directives."""
+
+
+@app.command("compile")
+def compile_command(
+    files: Files,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "-o", "--output", metavar="OUT", help="Default: named after the main program's file."
+        ),
+    ] = None,
+    target: TargetOption = TargetName.AUTO,
+    fp: FpOption = FpName.FAST,
+    always_parallel: AlwaysParallel = False,
+    defines: Defines = None,
+    include_dirs: IncludeDirs = None,
+) -> None:
+    """Write an executable, and its generated code in OUT.esharp/."""
+    options = _options(defines, include_dirs, target, fp, always_parallel)
+    executable, sites = esharp.compile_program(files, output, options)
+    print(f"{output or executable.name}: {show.tally(sites)}")
+
+
+@app.command(epilog="Arguments after -- go to the program.")
+def run(
+    context: typer.Context,
+    files: Files,
+    target: TargetOption = TargetName.AUTO,
+    fp: FpOption = FpName.FAST,
+    always_parallel: AlwaysParallel = False,
+    defines: Defines = None,
+    include_dirs: IncludeDirs = None,
+) -> None:
+    """Compile, unless the cache has the program, and run it."""
+    options = _options(defines, include_dirs, target, fp, always_parallel)
+    executable = esharp.cached_executable(files, options)
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    # The program takes this process over, so its input, signals and status are its own.
+    os.execv(executable, [executable.name, *context.obj])
+
+
+@app.command()
+def explain(
+    files: Files,
+    as_json: Json = False,
+    target: TargetOption = TargetName.AUTO,
+    fp: FpOption = FpName.FAST,
+    always_parallel: AlwaysParallel = False,
+    defines: Defines = None,
+    include_dirs: IncludeDirs = None,
+) -> None:
+    """Show each array statement, its tier, and why."""
+    options = _options(defines, include_dirs, target, fp, always_parallel)
+    sites = esharp.explain_program(files, options)
+    (show.sites_as_json if as_json else show.sites)(sites)
+
+
+@app.command(epilog="Arguments after -- go to both builds.")
+def verify(
+    context: typer.Context,
+    files: Files,
+    target: TargetOption = TargetName.AUTO,
+    fp: FpOption = FpName.FAST,
+    always_parallel: AlwaysParallel = False,
+    defines: Defines = None,
+    include_dirs: IncludeDirs = None,
+) -> None:
+    """Run beside serial gfortran: same output? how much faster?"""
+    options = _options(defines, include_dirs, target, fp, always_parallel)
+    result = esharp.verify_program(files, options, context.obj, _read_input)
+    show.verification(result)
+    raise typer.Exit(int(result.verdict is esharp.Verdict.DIFFERENT))
+
+
+def _read_input() -> bytes:
+    if sys.stdin is None:
+        return b""
+    if sys.stdin.isatty():
+        print("Type the program's input, if any, then Ctrl-D.", file=sys.stderr)
+    return sys.stdin.buffer.read()
+
+
+@app.command()
+def doctor() -> None:
+    """Show what was found on this machine, and try it."""
+    findings = [esharp.Finding("esharp", esharp.__version__), *esharp.diagnose()]
+    show.findings(findings)
+    raise typer.Exit(int(any(finding.is_problem for finding in findings)))
+
+
+@app.command()
+def setup(
+    force: Annotated[
+        bool, typer.Option("--force", help="Install one even if there is one already.")
+    ] = False,
+) -> None:
+    """Install gfortran, without root, if there is none."""
+    path, is_new = esharp.install_compiler(force)
+    print(f"Installed gfortran as {path}" if is_new else f"Using {path}")

@@ -1,0 +1,89 @@
+"""Prints results, in colour on a terminal. The user's text is never read as markup."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from itertools import groupby
+
+from esharp import Finding, SiteReport, Verdict, Verification
+from esharp.toolchain.diagnostics import printable, show_line, source_lines
+
+Line = Sequence[str | tuple[str, str]]  # pieces of text, each alone or with its style
+
+_TIER_STYLES = {"simd": "bold green", "threads": "bold yellow", "serial": "bold red"}
+
+
+def _print(lines: Iterable[Line]) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    text = Text("\n").join(Text.assemble(*line) for line in lines)
+    Console(soft_wrap=True).print(text)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(reports: Sequence[SiteReport]) -> str:
+    counts = Counter[str](site.cpu for site in reports)
+    tiers = ", ".join(f"{counts[tier]} {tier}" for tier in _TIER_STYLES if counts[tier])
+    total = _count(len(reports), "array statement")
+    return f"{total} ({tiers})" if tiers else total
+
+
+def sites(reports: Sequence[SiteReport]) -> None:
+    lines: list[Line] = []
+    for file, in_file in groupby(reports, key=lambda site: site.file):
+        source = source_lines(file)
+        lines.append([(printable(file), "bold")])
+        for site in in_file:
+            tier = (f"{site.cpu:<9}", _TIER_STYLES[site.cpu])
+            lines.append([(f"{site.line:>6}  ", "dim"), tier, show_line(source, site.line)])
+            lines += (
+                [" " * 19, (f"{note.code}: ", "cyan"), printable(note.message)]
+                for note in site.reasons
+            )
+    _print([*lines, [tally(reports)]])
+
+
+def sites_as_json(reports: Sequence[SiteReport]) -> None:
+    print(json.dumps({"sites": [{**asdict(site), "cuda": False} for site in reports]}, indent=2))
+
+
+def verification(result: Verification) -> None:
+    serial, parallel = result.serial, result.parallel
+    style = "bold red" if result.verdict is Verdict.DIFFERENT else "bold green"
+    lines: list[Line] = [[(result.verdict.value, style)]]
+    if line := result.line:
+        lines.append([f"  line {line.line} of the output:"])
+        for name, text in (("gfortran", line.serial), ("esharp", line.parallel)):
+            shown = "(no such line)" if text is None else printable(text.rstrip("\n"))
+            lines.append([(f"    {name:<10}", "dim"), shown])
+    if largest := result.largest:
+        numbers = f"{largest.serial} from gfortran, {largest.parallel} from esharp"
+        size = f"{largest.relative:.1e} relative, on line {largest.line}"
+        lines.append([f"  largest difference: {size}: {numbers}"])
+    if serial.status or parallel.status:
+        ends = f"{_ending(serial.status)} from gfortran, {_ending(parallel.status)} from esharp"
+        lines.append([f"  ended with {ends}"])
+        complaint = os.fsdecode(parallel.stderr if parallel.status else serial.stderr)
+        lines += ([f"    {printable(text)}"] for text in complaint.strip().splitlines()[:3] if text)
+    lines += ([f"  {text}"] for text in result.remark.splitlines())
+    times = f" (gfortran {serial.seconds:.3f} s, esharp {parallel.seconds:.3f} s)"
+    _print([*lines, ["speed-up ", (f"{result.speed_up:.2f}x", "bold"), times]])
+
+
+def _ending(status: int) -> str:
+    return f"signal {-status}" if status < 0 else f"exit status {status}"
+
+
+def findings(found: Sequence[Finding]) -> None:
+    _print(
+        [(f"{finding.subject:<14}", "bold"), (finding.text, "red" if finding.is_problem else "")]
+        for finding in found
+    )

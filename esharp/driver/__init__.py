@@ -1,0 +1,1 @@
+"""What each command does: it joins the translator to the toolchain."""

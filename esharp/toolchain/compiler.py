@@ -1,0 +1,130 @@
+"""Finds gfortran and runs it. Its driver compiles our C too, so the two always match."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from esharp.errors import EsharpError
+from esharp.toolchain.cache import digest, user_folder
+
+OLDEST_VERSION = 12
+_NAMES_ON_PATH = ("gfortran", *(f"gfortran-{major}" for major in range(20, OLDEST_VERSION - 1, -1)))
+
+
+class CommandFailed(Exception):
+    """The compiler said no. The caller knows whose fault that is."""
+
+    def __init__(self, messages: str) -> None:
+        super().__init__(messages)
+        self.messages = messages
+
+
+@dataclass(frozen=True)
+class Compiler:
+    path: str
+    cpu_flag: str
+    extra_flags: tuple[str, ...]
+    macros: Mapping[str, str]  # what its C preprocessor defines under these flags
+
+    @property
+    def version(self) -> str:
+        parts = ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__")
+        return ".".join(self.macros[part] for part in parts)
+
+    @property
+    def identity(self) -> str:
+        """Changes with the compiler, the CPU or the flags."""
+        file = os.stat(self.path)
+        stamp = (self.path, file.st_size, file.st_mtime_ns)
+        return digest(stamp, self.cpu_flag, self.extra_flags, sorted(self.macros.items()))
+
+    def run(self, *arguments: str | Path, cwd: Path | None = None) -> bytes:
+        return _run([self.path, *map(str, arguments), *self.extra_flags], cwd)
+
+
+def managed_prefix() -> Path:
+    """Where `esharp setup` installs."""
+    return user_folder("ESHARP_DATA_DIR", "XDG_DATA_HOME", ".local/share") / "toolchain"
+
+
+def managed_compiler() -> Path:
+    """What `esharp setup` makes last, so that half an installation is never found."""
+    return managed_prefix() / "bin" / "esharp-gfortran"
+
+
+def find_compiler() -> Compiler:
+    """ESHARP_FC if it is set; else the first usable of `esharp setup`'s and those on PATH."""
+    if named := os.environ.get("ESHARP_FC"):
+        path = shutil.which(named)
+        if path is None:
+            raise EsharpError(f"compiler not found: ESHARP_FC names {named!r}")
+        return open_compiler(path)
+    first_problem = None
+    for name in (str(managed_compiler()), *_NAMES_ON_PATH):
+        if path := shutil.which(name):
+            try:
+                return open_compiler(path)
+            except EsharpError as problem:
+                first_problem = first_problem or problem
+    raise first_problem or EsharpError(
+        "gfortran not found. Run `esharp setup` to install it (no root needed), or set ESHARP_FC"
+    )
+
+
+def open_compiler(path: str) -> Compiler:
+    try:
+        extra_flags = tuple(shlex.split(os.environ.get("ESHARP_EXTRA_FLAGS", "")))
+    except ValueError as error:
+        raise EsharpError(f"cannot read ESHARP_EXTRA_FLAGS: {error}") from None
+    cpu = os.environ.get("ESHARP_MARCH") or "native"
+    names_a_core = platform.machine() != "x86_64" and not cpu.startswith("armv")
+    cpu_flag = f"-mcpu={cpu}" if names_a_core else f"-march={cpu}"
+    return _probe(os.path.abspath(path), cpu_flag, extra_flags)
+
+
+@cache
+def _probe(path: str, cpu_flag: str, extra_flags: tuple[str, ...]) -> Compiler:
+    advice = f"esharp needs gfortran {OLDEST_VERSION} or later, with gcc: run `esharp setup`"
+    list_macros = [path, "-dM", "-E", "-x", "c", os.devnull]
+    try:
+        listing = _run([*list_macros, cpu_flag, *extra_flags], None)
+    except CommandFailed as failure:
+        cause = failure.messages.strip().partition("\n")[0]
+        try:
+            _run(list_macros, None)
+        except CommandFailed:
+            raise EsharpError(f"{path} does not work ({cause}). {advice}") from None
+        raise EsharpError(f"bad ESHARP_MARCH or ESHARP_EXTRA_FLAGS: {cause}") from None
+    macros = dict(re.findall(r"^#define (\w+) (.*)$", os.fsdecode(listing), re.MULTILINE))
+    if "__GNUC__" not in macros or "__clang__" in macros:
+        raise EsharpError(f"{path} is not gfortran. {advice}")
+    compiler = Compiler(path, cpu_flag, extra_flags, macros)
+    if int(macros["__GNUC__"]) < OLDEST_VERSION:
+        raise EsharpError(f"{path} is version {compiler.version}. {advice}")
+    return compiler
+
+
+def _run(command: list[str], cwd: Path | None) -> bytes:
+    try:
+        done = subprocess.run(
+            command,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,  # stdin belongs to the program that `esharp run` starts
+            capture_output=True,
+            env={**os.environ, "LC_ALL": "C"},  # we read its messages
+            check=False,
+        )
+    except OSError as error:
+        raise EsharpError(f"cannot run {command[0]}: {error.strerror}") from None
+    if done.returncode != 0:
+        raise CommandFailed(os.fsdecode(done.stderr) or f"exit status {done.returncode}")
+    return done.stdout

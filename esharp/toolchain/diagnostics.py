@@ -1,0 +1,82 @@
+"""Shortens what the compiler and the linker print to the cause and its place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+_ERROR = re.compile(
+    r"^(?P<file>.+?):(?P<line>\d+):(?:[\d-]+:)? (?:fatal )?error: (?P<cause>.*)$", re.IGNORECASE
+)
+_MARKER = re.compile(r",? (?:at|near|in) \([12]\)(?: and \(2\))?")
+_LONGEST_LINE = 200
+
+
+def printable(text: str) -> str:
+    """The user's text, with nothing in it that a terminal would act on."""
+    return "".join(c if c.isprintable() else "?" for c in text.expandtabs())
+
+
+def source_lines(file: str) -> list[str]:
+    """A file's lines for showing to its author; none if it cannot be read."""
+    try:
+        return Path(file).read_bytes().decode("utf-8-sig", "replace").split("\n")
+    except OSError:
+        return []
+
+
+def show_line(lines: list[str], number: int) -> str:
+    text = printable(lines[number - 1].strip()) if 0 < number <= len(lines) else ""
+    return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + " ..."
+
+
+def source_errors(messages: str, user_names: Mapping[str, str]) -> str:
+    """Each error as `file:line: cause` over its source line.
+
+    `user_names` maps the starts of the paths that the compiler saw to the user's own spelling.
+    """
+    shown: dict[str, str] = {}
+    for message in messages.split("\n"):
+        match = _ERROR.match(message)
+        if match is None or match["cause"] == "(1)":  # the first of an error's two places
+            continue
+        file = match["file"]
+        start = max((start for start in user_names if file.startswith(start)), key=len, default="")
+        file = user_names.get(start, "") + file.removeprefix(start)
+        place = f"{file}:{match['line']}"
+        text = show_line(source_lines(file), int(match["line"]))
+        heading = f"{place}: {printable(_MARKER.sub('', match['cause']))}"
+        shown.setdefault(place, f"{heading}\n    {text}" if text else heading)
+    return "\n".join(shown.values()) or first_error(messages)
+
+
+def first_error(messages: str) -> str:
+    lines = [line for line in messages.split("\n") if line.strip() and not line.endswith(": (1)")]
+    errors = [line for line in lines if re.search(r"error:|cannot|undefined", line, re.IGNORECASE)]
+    return printable((errors or lines or ["no message"])[0])
+
+
+def undefined_symbols(messages: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"undefined reference to `([^']+)'", messages)))
+
+
+def link_error(messages: str) -> str:
+    missing = undefined_symbols(messages)
+    if "main" in missing:
+        return "there is no main program in these files"
+    if missing:
+        names = ", ".join(_fortran_name(symbol) for symbol in missing[:5])
+        return f"undefined reference to {names}: name the file that defines it too"
+    repeated = re.findall(r"multiple definition of `([^']+)'", messages)
+    if "main" in repeated:
+        return "there is more than one main program in these files"
+    if repeated:
+        return f"{_fortran_name(repeated[0])} is defined more than once"
+    return f"cannot link: {first_error(messages)}"
+
+
+def _fortran_name(symbol: str) -> str:
+    if match := re.fullmatch(r"__(\w+)_MOD_(\w+)", symbol):
+        return f"'{match[2]}' of module '{match[1]}'"
+    return f"'{symbol.removesuffix('_')}'"

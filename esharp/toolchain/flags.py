@@ -1,0 +1,28 @@
+"""The flags that each kind of file is compiled with."""
+
+from __future__ import annotations
+
+from esharp.options import FloatingPoint
+from esharp.toolchain.compiler import Compiler
+
+FORTRAN_DIALECT = ("-w", "-ffree-line-length-none")
+PLAIN_MESSAGES = ("-fno-diagnostics-show-caret", "-fdiagnostics-color=never", "-fmax-errors=5")
+
+# Alone, -fopenmp implies -frecursive, which puts large local arrays on the stack.
+OPENMP_HOST = ("-fopenmp", "-fmax-stack-var-size=65536")
+
+
+def fortran_optimisation(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
+    if fp == "strict":
+        return ("-O2", "-ffp-contract=off", "-fno-tree-vectorize")
+    return ("-O3", compiler.cpu_flag)
+
+
+def kernel_flags(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
+    contraction = "-ffp-contract=off" if fp == "strict" else "-ffp-contract=fast"
+    semantics = ("-fno-math-errno", "-fno-strict-aliasing", "-fwrapv", contraction)
+    return ("-O2", compiler.cpu_flag, *semantics, "-Wno-psabi")
+
+
+def runtime_flags(compiler: Compiler) -> tuple[str, ...]:
+    return ("-O2", compiler.cpu_flag, "-fopenmp")

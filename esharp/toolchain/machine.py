@@ -1,0 +1,40 @@
+"""What the build machine offers generated code: a vector width and vector maths."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from esharp.options import Machine
+from esharp.toolchain.compiler import Compiler
+
+_AVX512 = {"__AVX512F__", "__AVX512VL__", "__AVX512DQ__", "__AVX512BW__"}
+# The letter that follows _ZGV names the instruction set.
+_X86_LETTERS = {16: "b", 32: "bd", 64: "bde"}
+
+
+def probe_machine(compiler: Compiler) -> Machine:
+    macros = compiler.macros.keys()
+    vector_bytes = 64 if macros >= _AVX512 else 32 if "__AVX2__" in macros else 16
+    if "__x86_64__" in macros:
+        letters = _X86_LETTERS[vector_bytes]
+    else:
+        letters = "n" if "__aarch64__" in macros else ""
+    usable = (name for name in vector_math_symbols(compiler) if name[len("_ZGV")] in letters)
+    return Machine(vector_bytes, frozenset(usable))
+
+
+def vector_math_symbols(compiler: Compiler) -> frozenset[str]:
+    """All that the libmvec of this compiler exports; none if it has no libmvec."""
+    return _exported(os.fsdecode(compiler.run("-print-file-name=libmvec.so")).strip())
+
+
+@cache
+def _exported(library: str) -> frozenset[str]:
+    if not os.path.isabs(library) or not os.path.isfile(library):
+        return frozenset()
+    # Its string table holds each name between NULs, which is quicker to search than to run nm.
+    names = re.findall(rb"_ZGV[a-z]N\d+[a-z\d]+_[a-z\d]+(?=\0)", Path(library).read_bytes())
+    return frozenset(name.decode() for name in names)

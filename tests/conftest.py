@@ -1,0 +1,16 @@
+"""Settings for every test."""
+
+import os
+import shutil
+import tempfile
+
+import pytest
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """One fresh cache for the run. Workers inherit it, so the runtime is compiled once."""
+    if hasattr(config, "workerinput"):
+        return
+    cache = tempfile.mkdtemp(prefix="esharp-test-cache-")
+    os.environ["ESHARP_CACHE_DIR"] = cache
+    config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
