@@ -1,0 +1,162 @@
+/* Cuts an index space into chunks, for maps and reductions.
+
+   The unit of cutting is a vector: `lanes` elements of one row, or what is left at its end. So an
+   element has the same lane and the same neighbours, whatever the number of threads. */
+#include "runtime.h"
+
+/* Uneven work is dealt in about this many rounds, unless chunks would fall below these cycles. */
+enum { UNEVEN_ROUNDS = 128, UNEVEN_CHUNK_CYCLES = 1000 };
+/* Changing any of these changes the last bits of real reductions. */
+enum { BLOCK_CYCLES = 4096, MAX_BLOCKS = 2048, MIN_BLOCKS_IF_ALWAYS_PARALLEL = 64 };
+
+typedef struct {
+  const es_space *space;
+  int64_t lanes, vectors_per_row, vectors, elements;
+  double cycles;
+} grid;
+
+static inline grid grid_of(const es_space *space) {
+  int64_t rows = 1, lanes = es_most(space->lanes, 1), length = es_most(space->extent[0], 0);
+  for (int d = 1; d < space->rank; d++) rows *= es_most(space->extent[d], 0);
+  int64_t per_row = es_divide_up(length, lanes), elements = rows * length;
+  return (grid){space, lanes, per_row, rows * per_row, elements, elements * space->cost};
+}
+
+static int64_t elements_before(const grid *grid, int64_t vector) {
+  int64_t row = vector / grid->vectors_per_row;
+  return row * grid->space->extent[0] + vector % grid->vectors_per_row * grid->lanes;
+}
+
+/* Sets `rows` to walk the vectors from `first` up to, but not including, `end`. */
+static inline void start_rows(es_rows *rows, const grid *grid, int64_t first, int64_t end) {
+  const es_space *space = grid->space;
+  rows->space = space;
+  rows->started = false;
+  rows->elements_left = end == grid->vectors ? grid->elements : elements_before(grid, end);
+  if (first == 0) { /* spares small calls the divisions */
+    rows->from = 1;
+    for (int d = 1; d < space->rank; d++) rows->index[d] = 1;
+    return;
+  }
+  rows->elements_left -= elements_before(grid, first);
+  rows->from = first % grid->vectors_per_row * grid->lanes + 1;
+  int64_t row = first / grid->vectors_per_row;
+  for (int d = 1; d < space->rank; d++) {
+    rows->index[d] = row % space->extent[d] + 1;
+    row /= space->extent[d];
+  }
+}
+
+/* Sets `rows` to walk one of `chunks` nearly equal chunks. */
+static inline void start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk) {
+  if (chunks == 1)
+    start_rows(rows, grid, 0, grid->vectors);
+  else
+    start_rows(rows, grid, es_part_start(grid->vectors, chunks, chunk),
+               es_part_start(grid->vectors, chunks, chunk + 1));
+}
+
+/* ---- Maps ---- */
+
+typedef struct {
+  grid grid;
+  es_map_body *body;
+  const void *operands;
+} map_job;
+
+static int64_t chunks_for(const grid *grid, int threads) {
+  int64_t rounds = 1;
+  if (grid->space->uneven && threads > 1) {
+    double affordable = grid->cycles / UNEVEN_CHUNK_CYCLES / threads;
+    rounds = affordable < UNEVEN_ROUNDS && !es_always_parallel ? affordable + 1 : UNEVEN_ROUNDS;
+  }
+  return es_least(rounds * threads, grid->vectors);
+}
+
+static void map_share(const void *untyped, int thread, int threads) {
+  const map_job *job = untyped;
+  int64_t chunks = chunks_for(&job->grid, threads);
+  for (int64_t chunk = thread; chunk < chunks; chunk += threads) {
+    es_rows rows;
+    start_chunk(&rows, &job->grid, chunks, chunk);
+    job->body(job->operands, &rows);
+  }
+}
+
+void es_map(int site, const es_space *space, es_map_body *body, const void *operands) {
+  map_job job = {grid_of(space), body, operands};
+  if (job.grid.vectors == 0)
+    es_note_run(site, ES_SIMD, 1);
+  else
+    es_run_team(site, es_threads_for(job.grid.vectors, job.grid.cycles), map_share, &job);
+}
+
+/* ---- Reductions ---- */
+
+typedef struct {
+  grid grid;
+  es_reduce_body *body;
+  const void *operands;
+  es_combine *combine;
+  void *result;
+  int64_t blocks;
+  char *partials;
+  size_t spacing;
+} reduce_job;
+
+static int64_t blocks_for(const grid *grid) {
+  double affordable = grid->cycles / BLOCK_CYCLES;
+  int64_t blocks = affordable < MAX_BLOCKS ? affordable : MAX_BLOCKS;
+  blocks = es_most(blocks, es_always_parallel ? MIN_BLOCKS_IF_ALWAYS_PARALLEL : 1);
+  return es_least(blocks, grid->vectors);
+}
+
+static inline void reduce_block(const reduce_job *job, int64_t block, void *partial) {
+  es_rows rows;
+  start_chunk(&rows, &job->grid, job->blocks, block);
+  job->body(job->operands, &rows, partial);
+}
+
+/* One thread folds each block as it comes, and so needs room for one partial only. */
+static void reduce_alone(const void *untyped, int thread, int threads) {
+  (void)thread, (void)threads;
+  const reduce_job *job = untyped;
+  for (int64_t block = 0; block < job->blocks; block++) {
+    reduce_block(job, block, job->partials);
+    job->combine(job->result, job->partials);
+  }
+}
+
+static void reduce_share(const void *untyped, int thread, int threads) {
+  const reduce_job *job = untyped;
+  int64_t first = thread, end = job->blocks, step = threads;
+  if (!job->grid.space->uneven) {
+    first = es_part_start(job->blocks, threads, thread);
+    end = es_part_start(job->blocks, threads, thread + 1);
+    step = 1;
+  }
+  for (int64_t block = first; block < end; block += step)
+    reduce_block(job, block, job->partials + block * job->spacing);
+}
+
+void es_reduce(int site, const es_space *space, es_reduce_body *body, const void *operands,
+               es_combine *combine, void *result, size_t size) {
+  grid grid = grid_of(space);
+  if (grid.vectors == 0) {
+    es_note_run(site, ES_SIMD, 1);
+    return;
+  }
+  int64_t blocks = blocks_for(&grid);
+  int threads = es_threads_for(blocks, grid.cycles);
+
+  _Alignas(ES_ALIGNMENT) char nearby[2048];
+  size_t spacing = es_divide_up(size, ES_ALIGNMENT) * ES_ALIGNMENT;
+  size_t bytes = threads == 1 ? spacing : blocks * spacing;
+  char *partials = bytes <= sizeof nearby ? nearby : es_allocate(site, bytes);
+
+  reduce_job job = {grid, body, operands, combine, result, blocks, partials, spacing};
+  es_run_team(site, threads, threads == 1 ? reduce_alone : reduce_share, &job);
+  if (threads > 1)
+    for (int64_t block = 0; block < blocks; block++) combine(result, partials + block * spacing);
+  if (partials != nearby) es_release(partials);
+}

@@ -1,0 +1,141 @@
+/* Masked vector operations for generated kernels, at the build machine's vector width.
+
+   There are two families of types. The one with ES_VECTOR_BYTES / 8 lanes holds every scalar. The
+   one with ES_VECTOR_BYTES / 4 lanes has no doubles, and its 64-bit integers fill two registers.
+   Names are concrete: load_f32x16, any_mask8, convert_f64x8_from_i32x8.
+
+   A dead lane, one that is off in the mask `on`, never faults, traps or stores.
+
+   The lanes_*.h files are templates, which are included once for each family or type. */
+#ifndef ESHARP_LANES_H
+#define ESHARP_LANES_H
+
+#include <math.h>
+
+#include "esharp.h"
+
+#if defined __AVX512F__ && defined __AVX512VL__ && defined __AVX512DQ__ && defined __AVX512BW__
+#define ES_VECTOR_BYTES 64
+#elif defined __AVX2__
+#define ES_VECTOR_BYTES 32
+#else
+#define ES_VECTOR_BYTES 16
+#endif
+
+/* With ES_PORTABLE_LANES, any machine can test the code that uses no intrinsics. */
+#if defined __x86_64__ && !(defined ES_PORTABLE_LANES && ES_VECTOR_BYTES == 16)
+#define ES_X86
+#include <immintrin.h>
+#elif defined __aarch64__ && !defined ES_PORTABLE_LANES
+#define ES_NEON
+#include <arm_neon.h>
+#endif
+
+#define ES_INLINE static inline __attribute__((always_inline))
+#define ES_OUT_OF_LINE static __attribute__((noinline, unused))
+#define ES_LIKELY(condition) __builtin_expect(condition, 1)
+
+/* ---- The templates' vocabulary, which kernels do not see ---- */
+
+#define PASTE(a, b, c, d, ...) a##b##c##d
+#define JOIN(...) PASTE(__VA_ARGS__, , , )
+
+/* Repetition by the preprocessor: a loop would keep the vector in memory until it was unrolled. */
+#define EACH_OF_2(step) step(0) step(1)
+#define EACH_OF_4(step) EACH_OF_2(step) step(2) step(3)
+#define EACH_OF_8(step) EACH_OF_4(step) step(4) step(5) step(6) step(7)
+#define EACH_OF_16(step) \
+  EACH_OF_8(step) step(8) step(9) step(10) step(11) step(12) step(13) step(14) step(15)
+#define EACH_LANE(step) JOIN(EACH_OF_, N)(step)
+#define LANE_NUMBER(lane) lane,
+
+/* The family has N lanes. */
+#define I8 JOIN(i8x, N)
+#define I16 JOIN(i16x, N)
+#define I32 JOIN(i32x, N)
+#define I64 JOIN(i64x, N)
+#define F32 JOIN(f32x, N)
+#define F64 JOIN(f64x, N)
+#define MASK JOIN(mask, N)
+#define ALL_BITS ((1u << N) - 1)
+
+/* The type T has N lanes of the scalar S. INTEGERS has lanes of the same size. */
+#define T JOIN(LETTER, BITS, x, N)
+#define S JOIN(es_, LETTER, BITS)
+#define INTEGERS JOIN(i, BITS, x, N)
+
+#define OF(type, name) JOIN(name, _, type)
+#define OF_T(name) OF(T, name)
+#define OF_MASK(name) OF(MASK, name)
+#define CONVERT(to, from) JOIN(convert_, to, _from_, from)
+
+/* An intrinsic's argument and result, for a type that may fill only part of a register. */
+#define IN(v) OF_T(es_to_register)(v)
+#define OUT(r) OF_T(es_from_register)(r)
+
+typedef int8_t es_i8;
+typedef int16_t es_i16;
+typedef int32_t es_i32;
+typedef int64_t es_i64;
+typedef float es_f32;
+typedef double es_f64;
+
+/* ---- The families. The second builds on the first, which has HALF as many lanes. ---- */
+
+/* FULL and HALVED are the prefixes of x86 intrinsics for a whole vector and for half of one. */
+#if ES_VECTOR_BYTES == 64
+#define HALF 8
+#define WHOLE 16
+#define FULL _mm512_
+#define HALVED _mm256_
+#elif ES_VECTOR_BYTES == 32
+#define HALF 4
+#define WHOLE 8
+#define FULL _mm256_
+#define HALVED _mm_
+#else
+#define HALF 2
+#define WHOLE 4
+#define FULL _mm_
+#define HALVED _mm_
+#endif
+
+#define N HALF
+#include "lanes_family.h"
+#undef N
+
+#define N WHOLE
+#include "lanes_family.h"
+#undef N
+
+#undef PASTE
+#undef JOIN
+#undef EACH_OF_2
+#undef EACH_OF_4
+#undef EACH_OF_8
+#undef EACH_OF_16
+#undef EACH_LANE
+#undef LANE_NUMBER
+#undef I8
+#undef I16
+#undef I32
+#undef I64
+#undef F32
+#undef F64
+#undef MASK
+#undef ALL_BITS
+#undef T
+#undef S
+#undef INTEGERS
+#undef OF
+#undef OF_T
+#undef OF_MASK
+#undef CONVERT
+#undef IN
+#undef OUT
+#undef HALF
+#undef WHOLE
+#undef FULL
+#undef HALVED
+
+#endif

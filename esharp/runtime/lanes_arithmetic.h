@@ -1,0 +1,138 @@
+/* Template: T's comparisons, and the arithmetic that C has no vector operator for. */
+
+#define COPY(lane) x,
+ES_INLINE T OF_T(splat)(S x) { return (T){EACH_LANE(COPY)}; }
+#undef COPY
+
+#if !REAL
+ES_INLINE T OF_T(lanes)(void) { return (T){EACH_LANE(LANE_NUMBER)}; }
+#endif
+
+/* ---- To and from masks ---- */
+
+#if ES_VECTOR_BYTES == 64
+
+ES_INLINE T OF_T(select)(MASK m, T a, T b) { return OUT(X86(mask_mov)(IN(b), m, IN(a))); }
+
+#if REAL
+#define PREDICATE(of_integers, of_reals) _CMP_##of_reals
+#else
+#define PREDICATE(of_integers, of_reals) _MM_CMPINT_##of_integers
+#endif
+#define COMPARISON(name, operator, ...)                                    \
+  ES_INLINE MASK OF_T(name)(T a, T b) {                                    \
+    return JOIN(X86(cmp), _mask)(IN(a), IN(b), PREDICATE(__VA_ARGS__));    \
+  }
+
+#else
+
+ES_INLINE T OF_T(select)(MASK m, T a, T b) {
+  INTEGERS chosen = CONVERT(INTEGERS, MASK_LANES)(m);
+  return (T)((chosen & (INTEGERS)a) | (~chosen & (INTEGERS)b));
+}
+
+#define COMPARISON(name, operator, ...) \
+  ES_INLINE MASK OF_T(name)(T a, T b) { return CONVERT(MASK_LANES, INTEGERS)(a operator b); }
+
+#endif
+
+COMPARISON(eq, ==, EQ, EQ_OQ)
+COMPARISON(ne, !=, NE, NEQ_UQ)
+COMPARISON(lt, <, LT, LT_OQ)
+COMPARISON(le, <=, LE, LE_OQ)
+COMPARISON(gt, >, NLE, GT_OQ)
+COMPARISON(ge, >=, NLT, GE_OQ)
+#undef COMPARISON
+#undef PREDICATE
+
+/* ---- Minimum, maximum and magnitude. If either real is NaN, min and max give b. ---- */
+
+#if ES_VECTOR_BYTES == 64 || (defined ES_X86 && (REAL || (defined __SSE4_1__ && BITS < 64)))
+ES_INLINE T OF_T(min)(T a, T b) { return OUT(X86(min)(IN(a), IN(b))); }
+ES_INLINE T OF_T(max)(T a, T b) { return OUT(X86(max)(IN(a), IN(b))); }
+#else
+ES_INLINE T OF_T(min)(T a, T b) { return OF_T(select)(OF_T(lt)(a, b), a, b); }
+ES_INLINE T OF_T(max)(T a, T b) { return OF_T(select)(OF_T(gt)(a, b), a, b); }
+#endif
+
+#if REAL
+ES_INLINE T OF_T(abs)(T v) { return (T)((INTEGERS)v & JOIN(INT, BITS, _MAX)); }
+#elif ES_VECTOR_BYTES == 64 || (defined ES_X86 && defined __SSSE3__ && BITS < 64)
+ES_INLINE T OF_T(abs)(T v) { return OUT(X86(abs)(IN(v))); }
+#else
+ES_INLINE T OF_T(abs)(T v) {
+  T sign = v >> (BITS - 1);
+  return (v ^ sign) - sign;
+}
+#endif
+
+/* ---- Reals ---- */
+
+#if REAL
+
+ES_INLINE T OF_T(copysign)(T a, T b) {
+  return (T)((INTEGERS)OF_T(abs)(a) | ((INTEGERS)b & JOIN(INT, BITS, _MIN)));
+}
+
+#if BYTES == 16
+#define NEON(operation, v) (T) JOIN(operation, q_f, BITS)((JOIN(float, BITS, JOIN(x, N), _t))v)
+#else
+#define NEON(operation, v) (T) JOIN(operation, _f32)((float32x2_t)v)
+#endif
+
+ES_INLINE T OF_T(sqrt)(T v) {
+#if defined ES_X86
+  return OUT(X86(sqrt)(IN(v)));
+#elif defined ES_NEON
+  return NEON(vsqrt, v);
+#else
+  for (int lane = 0; lane < N; lane++) v[lane] = BITS == 32 ? sqrtf(v[lane]) : sqrt(v[lane]);
+  return v;
+#endif
+}
+
+#if defined ES_X86 && defined __SSE4_1__
+
+#if BYTES == 64
+#define ROUND(v, direction) OUT(X86(roundscale)(IN(v), direction | _MM_FROUND_NO_EXC))
+#else
+#define ROUND(v, direction) OUT(X86(round)(IN(v), direction | _MM_FROUND_NO_EXC))
+#endif
+ES_INLINE T OF_T(trunc)(T v) { return ROUND(v, _MM_FROUND_TO_ZERO); }
+ES_INLINE T OF_T(floor)(T v) { return ROUND(v, _MM_FROUND_TO_NEG_INF); }
+ES_INLINE T OF_T(ceil)(T v) { return ROUND(v, _MM_FROUND_TO_POS_INF); }
+#undef ROUND
+
+#elif defined ES_NEON
+
+ES_INLINE T OF_T(trunc)(T v) { return NEON(vrnd, v); }
+ES_INLINE T OF_T(floor)(T v) { return NEON(vrndm, v); }
+ES_INLINE T OF_T(ceil)(T v) { return NEON(vrndp, v); }
+
+#else
+
+ES_INLINE T OF_T(floor)(T v) {
+  /* Reals of this size have no fraction, so adding it rounds to an integer. */
+  T whole = OF_T(splat)(BITS == 32 ? 0x1p23 : 0x1p52), shift = OF_T(copysign)(whole, v);
+  T nearest = (v + shift) - shift;
+  T below = OF_T(select)(OF_T(gt)(nearest, v), nearest - 1, nearest);
+  return OF_T(select)(OF_T(lt)(OF_T(abs)(v), whole), OF_T(copysign)(below, v), v);
+}
+ES_INLINE T OF_T(ceil)(T v) { return -OF_T(floor)(-v); }
+ES_INLINE T OF_T(trunc)(T v) { return OF_T(copysign)(OF_T(floor)(OF_T(abs)(v)), v); }
+
+#endif
+
+ES_INLINE T OF_T(round)(T v) {
+#ifdef ES_NEON
+  return NEON(vrnda, v);
+#else
+  /* Adding a full half would carry the real just below it up to 1. */
+  T nearly_half = OF_T(splat)(BITS == 32 ? 0x1.fffffep-2 : 0x1.fffffffffffffp-2);
+  return OF_T(trunc)(v + OF_T(copysign)(nearly_half, v));
+#endif
+}
+
+#undef NEON
+
+#endif

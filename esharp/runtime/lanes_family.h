@@ -1,0 +1,52 @@
+/* Template: all that belongs to the family of N lanes, in the order in which it is needed. */
+
+#define VECTOR_TYPE(name, scalar) \
+  typedef scalar JOIN(name, x, N) __attribute__((vector_size(N * sizeof(scalar))))
+VECTOR_TYPE(i8, int8_t);
+VECTOR_TYPE(i16, int16_t);
+VECTOR_TYPE(i32, int32_t);
+VECTOR_TYPE(i64, int64_t);
+VECTOR_TYPE(u8, uint8_t);
+VECTOR_TYPE(u16, uint16_t);
+VECTOR_TYPE(u32, uint32_t);
+VECTOR_TYPE(u64, uint64_t);
+VECTOR_TYPE(f32, float);
+#if N == HALF
+VECTOR_TYPE(f64, double);
+#endif
+#undef VECTOR_TYPE
+
+/* The integers that fill one register. */
+#if N == HALF
+#define MASK_LANES I64
+#else
+#define MASK_LANES I32
+#endif
+
+#include "lanes_mask.h"
+
+#define TEMPLATE "lanes_register.h"
+#include "lanes_each_type.h"
+
+#if N == WHOLE
+#include "lanes_halves.h"
+#endif
+
+#include "lanes_convert.h"
+
+#define TEMPLATE "lanes_arithmetic.h"
+#include "lanes_each_type.h"
+
+#include "lanes_divide.h"
+
+#define TEMPLATE "lanes_gather.h"
+#include "lanes_each_type.h"
+
+#define TEMPLATE "lanes_memory.h"
+#include "lanes_each_type.h"
+
+#if N == WHOLE
+#include "lanes_overwide.h"
+#endif
+
+#undef MASK_LANES

@@ -1,0 +1,78 @@
+/* Template: T's loads and stores at addresses that follow no pattern. Addresses are added as
+   integers, because the base may be NULL. */
+
+typedef S OF_T(es_element) __attribute__((aligned(1), may_alias));
+#define AT(offset) (*(OF_T(es_element) *)((uintptr_t)base + (offset)))
+
+#if ES_VECTOR_BYTES >= 32 && BITS >= 32
+
+#if ES_VECTOR_BYTES == 64 && BYTES == 32
+#define GATHER_32(index, scale) X86(mmask_i32gather)((REGISTER){0}, on, index, base, scale)
+#elif ES_VECTOR_BYTES == 64
+#define GATHER_32(index, scale) X86(mask_i32gather)((REGISTER){0}, on, index, base, scale)
+#else
+#define LIVE (REGISTER) CONVERT(INTEGERS, MASK_LANES)(on)
+#define GATHER_32(index, scale) X86(mask_i32gather)((REGISTER){0}, base, index, LIVE, scale)
+#endif
+
+ES_INLINE T OF_T(gather)(const void *base, I64 offsets, MASK on) {
+#if N == WHOLE
+#define GATHER_HALF OF(HALF_OF(JOIN(LETTER, BITS)), gather)
+  return JOIN(es_join_, LETTER, BITS)(GATHER_HALF(base, es_low_i64(offsets), es_low_mask(on)),
+                                      GATHER_HALF(base, es_high_i64(offsets), es_high_mask(on)));
+#undef GATHER_HALF
+#elif ES_VECTOR_BYTES == 64
+  return OUT(JOIN(FULL, mask_i64gather_, SUFFIX)((REGISTER){0}, on, (__m512i)offsets, base, 1));
+#else
+  return OUT(JOIN(FULL, mask_i64gather_, SUFFIX)((REGISTER){0}, base, (__m256i)offsets, LIVE, 1));
+#endif
+}
+
+#else
+
+/* Dead lanes read a zero of our own, which takes no branch that could be mispredicted. */
+ES_INLINE S OF_T(es_read_if)(bool live, const void *base, int64_t offset) {
+  static const S zero;
+  uintptr_t chosen = -(uintptr_t)live;
+  base = (const void *)(((uintptr_t)base & chosen) | ((uintptr_t)&zero & ~chosen));
+  return AT(offset & chosen);
+}
+
+ES_OUT_OF_LINE T OF_T(es_gather_lanes)(const void *base, I64 offsets, unsigned live) {
+#define READ(lane) OF_T(es_read_if)(live >> lane & 1, base, offsets[lane]),
+  return (T){EACH_LANE(READ)};
+#undef READ
+}
+
+ES_INLINE T OF_T(gather)(const void *base, I64 offsets, MASK on) {
+  return OF_T(es_gather_lanes)(base, offsets, OF_MASK(es_bits)(on));
+}
+
+#endif
+
+ES_INLINE T OF_T(lookup)(const void *base, I32 index, int64_t scale, MASK on) {
+#ifdef GATHER_32
+  OF(I32, es_register) indices = OF(I32, es_to_register)(index);
+  if (ES_LIKELY(scale == sizeof(S))) return OUT(GATHER_32(indices, sizeof(S)));
+  if (__builtin_constant_p(scale) && scale == 8) return OUT(GATHER_32(indices, 8));
+#endif
+  I64 wide = CONVERT(I64, I32)(index);
+#if N == WHOLE
+  return OF_T(gather)(base, es_join_i64(es_low_i64(wide) * scale, es_high_i64(wide) * scale), on);
+#else
+  return OF_T(gather)(base, wide * scale, on);
+#endif
+}
+
+/* In the order of the lanes, so the highest wins. Scatter instructions are no faster. */
+ES_OUT_OF_LINE void OF_T(es_scatter_lanes)(void *base, I64 offsets, T v, unsigned live) {
+  for (; live; live &= live - 1) AT(offsets[__builtin_ctz(live)]) = v[__builtin_ctz(live)];
+}
+
+ES_INLINE void OF_T(scatter)(void *base, I64 offsets, T v, MASK on) {
+  OF_T(es_scatter_lanes)(base, offsets, v, OF_MASK(es_bits)(on));
+}
+
+#undef AT
+#undef LIVE
+#undef GATHER_32

@@ -1,0 +1,157 @@
+/* Template: T's loads and stores at a fixed stride. Lane l is at p + l * stride bytes. */
+
+#define SIZE (BITS / 8)
+#define AT(lane) (*(OF_T(es_element) *)((char *)p + (lane) * stride))
+#define READ(lane) AT(lane),
+#define WRITE(lane) AT(lane) = v[lane];
+#define LANES ((INTEGERS){EACH_LANE(LANE_NUMBER)})
+#define REVERSED(v) __builtin_shuffle(v, N - 1 - LANES)
+
+/* ---- Any stride and any mask ---- */
+
+ES_OUT_OF_LINE T OF_T(es_load_lanes)(const void *p, int64_t stride, unsigned live) {
+  if (live == ALL_BITS) return (T){EACH_LANE(READ)};
+  T v = {0};
+  for (; live; live &= live - 1) v[__builtin_ctz(live)] = AT(__builtin_ctz(live));
+  return v;
+}
+
+ES_OUT_OF_LINE void OF_T(es_store_lanes)(void *p, int64_t stride, T v, unsigned live) {
+  if (live == ALL_BITS) {
+    EACH_LANE(WRITE)
+    return;
+  }
+  for (; live; live &= live - 1) AT(__builtin_ctz(live)) = v[__builtin_ctz(live)];
+}
+
+#if ES_VECTOR_BYTES == 64
+
+/* ---- AVX-512: a mask costs nothing, and lanes a few elements apart are shuffled ---- */
+
+#define LOAD_WHERE(p, live) OUT(X86(maskz_loadu)(live, p))
+#define STORE_WHERE(p, v, live) X86(mask_storeu)(p, live, IN(v))
+
+#ifdef __BMI2__
+#define MAX_STEP 8
+#define DEPOSIT _pdep_u32
+#else
+#define MAX_STEP 1
+#define DEPOSIT(bits, places) (bits)
+#endif
+
+/* Lanes `step` elements apart lie in `step` vectors of memory. These are the elements of one of
+   those vectors that belong to live lanes. */
+ES_INLINE MASK OF_T(es_live_elements)(MASK on, int step, int piece) {
+  int first_lane = (piece * N + step - 1) / step;
+  unsigned every_step = ((UINT64_C(1) << 32 / step * step) - 1) / ((1u << step) - 1);
+  return DEPOSIT(on >> first_lane, every_step << (first_lane * step - piece * N));
+}
+
+ES_INLINE MASK OF_T(es_reverse_mask)(MASK on) {
+  MASK_LANES lanes = OF(MASK_LANES, select)(on, OF(MASK_LANES, splat)(-1), (MASK_LANES){0});
+  lanes = __builtin_shuffle(lanes, N - 1 - OF(MASK_LANES, lanes)());
+  return OF(MASK_LANES, lt)(lanes, (MASK_LANES){0});
+}
+
+#define IS_FEW_ELEMENTS(stride) \
+  ((stride) % SIZE == 0 && (stride) > SIZE && (stride) <= MAX_STEP * SIZE)
+
+ES_INLINE T OF_T(load)(const void *p, int64_t stride, MASK on) {
+  if (ES_LIKELY(stride == SIZE)) return LOAD_WHERE(p, on);
+  if (__builtin_constant_p(stride) && stride == -SIZE)
+    return REVERSED(LOAD_WHERE(&AT(N - 1), OF_T(es_reverse_mask)(on)));
+  if (!__builtin_constant_p(stride) || !IS_FEW_ELEMENTS(stride))
+    return OF_T(es_load_lanes)(p, stride, on);
+
+  int step = stride / SIZE;
+  T v = {0};
+#pragma GCC unroll 8
+  for (int piece = 0; piece < step; piece++) {
+    T elements = LOAD_WHERE((char *)p + piece * BYTES, OF_T(es_live_elements)(on, step, piece));
+    INTEGERS place = LANES * (JOIN(es_i, BITS))step - (JOIN(es_i, BITS))(piece * N);
+    INTEGERS done = place < 0;
+    v = __builtin_shuffle(v, elements, (done & LANES) | (~done & (N + (place & (N - 1)))));
+  }
+  return v;
+}
+
+ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
+  if (ES_LIKELY(stride == SIZE)) {
+    STORE_WHERE(p, v, on);
+  } else if (__builtin_constant_p(stride) && stride == -SIZE) {
+    STORE_WHERE(&AT(N - 1), REVERSED(v), OF_T(es_reverse_mask)(on));
+  } else if (__builtin_constant_p(stride) && IS_FEW_ELEMENTS(stride)) {
+    int step = stride / SIZE;
+#pragma GCC unroll 8
+    for (int piece = 0; piece < step; piece++) {
+      INTEGERS lane = (LANES + (JOIN(es_i, BITS))(piece * N)) / (JOIN(es_i, BITS))step;
+      STORE_WHERE((char *)p + piece * BYTES, __builtin_shuffle(v, lane),
+                  OF_T(es_live_elements)(on, step, piece));
+    }
+  } else {
+    OF_T(es_store_lanes)(p, stride, v, on);
+  }
+}
+
+#undef LOAD_WHERE
+#undef STORE_WHERE
+#undef MAX_STEP
+#undef DEPOSIT
+#undef IS_FEW_ELEMENTS
+
+#else
+
+/* ---- Elsewhere: plain loads and stores while every lane is live ---- */
+
+typedef T OF_T(es_unaligned) __attribute__((aligned(1), may_alias));
+#define VECTOR_AT(p) (*(OF_T(es_unaligned) *)(p))
+#define HAS_MASKED_MOVES (ES_VECTOR_BYTES == 32 && BITS >= 32)
+#define LIVE OF(INTEGERS, es_to_register)(CONVERT(INTEGERS, MASK_LANES)(on))
+
+ES_INLINE T OF_T(load)(const void *p, int64_t stride, MASK on) {
+#if HAS_MASKED_MOVES
+  if (ES_LIKELY(stride == SIZE)) return OUT(X86(maskload)(p, LIVE));
+#endif
+  if (ES_LIKELY(OF_MASK(all)(on))) {
+    if (ES_LIKELY(stride == SIZE)) return VECTOR_AT(p);
+    if (__builtin_constant_p(stride)) {
+      if (stride == -SIZE) return REVERSED(VECTOR_AT(&AT(N - 1)));
+      /* The second load starts an element early, so that it ends with the last lane. */
+      if (stride == 2 * SIZE)
+        return __builtin_shuffle(VECTOR_AT(p), VECTOR_AT((char *)p + BYTES - SIZE),
+                                 2 * LANES - (LANES >= N / 2));
+      return (T){EACH_LANE(READ)};
+    }
+  }
+  return OF_T(es_load_lanes)(p, stride, OF_MASK(es_bits)(on));
+}
+
+ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
+  bool full = OF_MASK(all)(on);
+  if (ES_LIKELY(full && stride == SIZE)) {
+    VECTOR_AT(p) = v;
+  } else if (__builtin_constant_p(stride) && stride == -SIZE && ES_LIKELY(full)) {
+    VECTOR_AT(&AT(N - 1)) = REVERSED(v);
+  } else if (__builtin_constant_p(stride) && ES_LIKELY(full)) {
+    EACH_LANE(WRITE)
+#if HAS_MASKED_MOVES
+  } else if (stride == SIZE) {
+    X86(maskstore)(p, LIVE, IN(v));
+#endif
+  } else {
+    OF_T(es_store_lanes)(p, stride, v, OF_MASK(es_bits)(on));
+  }
+}
+
+#undef VECTOR_AT
+#undef HAS_MASKED_MOVES
+#undef LIVE
+
+#endif
+
+#undef SIZE
+#undef AT
+#undef READ
+#undef WRITE
+#undef LANES
+#undef REVERSED

@@ -1,0 +1,141 @@
+/* ESHARP_PROFILE: counts and times each site, and reports at exit. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "runtime.h"
+
+/* Weak, because the Fortran module defines it too. */
+__attribute__((weak)) bool esharp_profiling;
+
+typedef struct {
+  _Atomic int64_t calls, nanoseconds;
+  _Atomic int tier, threads; /* threads is 0 until the site has run */
+} site_record;
+
+static const char *const tier_names[] = {
+    [ES_SERIAL] = "serial", [ES_SIMD] = "simd", [ES_THREADS] = "threads"};
+
+static site_record *records;
+static char *json_path;
+
+/* ---- Recording ---- */
+
+static double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+static void raise_to(_Atomic int *most, int value) {
+  int seen = *most;
+  while (seen < value && !atomic_compare_exchange_weak(most, &seen, value)) {}
+}
+
+void es_record_run(int site, es_tier tier, int threads) {
+  raise_to(&records[site].tier, tier);
+  raise_to(&records[site].threads, threads);
+}
+
+void esharp_enter(double *started) { *started = seconds_now(); }
+
+void esharp_leave(int site, double started) {
+  if (!esharp_profiling) return;
+  records[site].nanoseconds += (int64_t)(1e9 * (seconds_now() - started) + 0.5);
+  records[site].calls++;
+  es_record_run(site, ES_SERIAL, 1);
+}
+
+/* ---- Reporting ---- */
+
+static void print_table(void) {
+  fprintf(stderr, "esharp profile\n%12s %12s  %-7s %7s  %s\n", "seconds", "calls", "ran on",
+          "threads", "site");
+  for (int site = 0; site < es_site_count; site++) {
+    const site_record *record = &records[site];
+    if (record->threads == 0) continue;
+    fprintf(stderr, "%12.6f %12lld  %-7s %7d  %s:%d\n", 1e-9 * record->nanoseconds,
+            (long long)record->calls, tier_names[record->tier], record->threads,
+            es_sites[site].file, es_sites[site].line);
+  }
+}
+
+/* The length of the UTF-8 character that `text` starts with, or 0 if it is not one. */
+static int utf8_length(const unsigned char *text) {
+  static const int32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+  if (*text < 0x80) return 1;
+  if (*text < 0xc0 || *text >= 0xf8) return 0;
+  int length = *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : 2;
+  int32_t code = *text & 0x7f >> length;
+  for (int i = 1; i < length; i++) {
+    if ((text[i] & 0xc0) != 0x80) return 0;
+    code = code << 6 | (text[i] & 0x3f);
+  }
+  bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+/* A byte that is not UTF-8 becomes a lone surrogate, as in Python's file names. */
+static void write_json_string(FILE *file, const char *string) {
+  fputc('"', file);
+  for (const unsigned char *text = (const unsigned char *)string; *text;) {
+    int length = utf8_length(text);
+    if (length == 0) fprintf(file, "\\udc%02x", *text);
+    else if (*text < ' ') fprintf(file, "\\u%04x", *text);
+    else if (*text == '"' || *text == '\\') fprintf(file, "\\%c", *text);
+    else fwrite(text, 1, length, file);
+    text += length ? length : 1;
+  }
+  fputc('"', file);
+}
+
+static void write_sites(FILE *file) {
+  const char *separator = "";
+  fputs("{\"sites\": [", file);
+  for (int site = 0; site < es_site_count; site++) {
+    const site_record *record = &records[site];
+    if (record->threads == 0) continue;
+    fprintf(file, "%s\n  {\"file\": ", separator);
+    write_json_string(file, es_sites[site].file);
+    fprintf(file,
+            ", \"line\": %d, \"ran_on\": \"%s\", \"calls\": %lld, \"seconds\": %.9f, "
+            "\"threads\": %d, \"bytes_to_device\": 0, \"bytes_to_host\": 0}",
+            es_sites[site].line, tier_names[record->tier], (long long)record->calls,
+            1e-9 * record->nanoseconds, record->threads);
+    separator = ",";
+  }
+  fputs("\n]}\n", file);
+}
+
+static void write_json(void) {
+  FILE *file = fopen(json_path, "w");
+  if (file) {
+    write_sites(file);
+    bool failed = ferror(file);
+    if (fclose(file) == 0 && !failed) return;
+  }
+  fprintf(stderr, "esharp: ESHARP_PROFILE: cannot write %s: %s\n", json_path, strerror(errno));
+}
+
+/* The program may change its directory before it ends. */
+static char *absolute_path(const char *path) {
+  char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0), *joined;
+  if (!folder || asprintf(&joined, "%s/%s", folder, path) < 0) joined = strdup(path);
+  free(folder);
+  return joined;
+}
+
+void es_start_profile(void) {
+  const char *setting = getenv("ESHARP_PROFILE");
+  if (!setting || !*setting || strcmp(setting, "0") == 0) return;
+  records = calloc(es_site_count + 1, sizeof *records);
+  if (!records) return;
+  if (strcmp(setting, "1") != 0) json_path = absolute_path(setting);
+  esharp_profiling = true;
+  atexit(json_path ? write_json : print_table);
+}

@@ -1,0 +1,47 @@
+/* What the runtime's own files know of each other. */
+#ifndef ESHARP_RUNTIME_H
+#define ESHARP_RUNTIME_H
+
+#include "esharp.h"
+
+/* The alignment of the widest vector type, which fills two AVX-512 registers. */
+enum { ES_ALIGNMENT = 128 };
+
+static inline int64_t es_least(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t es_most(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t es_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/* Where part `part` starts when `total` things are cut into `parts` nearly equal parts. */
+static inline int64_t es_part_start(int64_t total, int64_t parts, int64_t part) {
+  return total / parts * part + es_least(part, total % parts);
+}
+
+/* ---- Start-up ---- */
+
+int es_usable_cpus(void);
+void es_size_stacks(int threads);
+void es_start_team(int threads, int cpus);
+void es_start_profile(void);
+
+/* ---- team.c ---- */
+
+/* 1, or the whole team if work of this size, in this many pieces, repays waking it. */
+int es_threads_for(int64_t pieces, double cycles);
+
+/* Calls `share` once on each thread. OpenMP may grant fewer threads than were asked for. */
+typedef void es_share(const void *job, int thread, int threads);
+void es_run_team(int site, int threads, es_share *share, const void *job);
+
+/* ---- profile.c ---- */
+
+/* A site that ran on several tiers is reported with the last of them in this list. */
+typedef enum { ES_SERIAL, ES_SIMD, ES_THREADS } es_tier;
+
+extern bool esharp_profiling;
+void es_record_run(int site, es_tier tier, int threads);
+
+static inline void es_note_run(int site, es_tier tier, int threads) {
+  if (esharp_profiling) es_record_run(site, tier, threads);
+}
+
+#endif
