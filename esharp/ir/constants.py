@@ -140,6 +140,16 @@ _ARITHMETIC: dict[str, Callable[[int, int], int | None]] = {
     "/": _divide,
     "**": _power,
 }
+_CONDITIONS: dict[str, Callable[[int, int], bool]] = {
+    "==": operator.eq,
+    "/=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    ".and.": operator.and_,
+    ".or.": operator.or_,
+}
 _OF_INTEGERS: dict[str, Callable[..., int | None]] = {
     "abs": abs,
     "min": min,
@@ -163,6 +173,23 @@ _OF_ARRAYS: dict[str, Callable[[list[int]], int]] = {
     "maxval": max,
     "minval": min,
 }
+
+
+def _truth(expr: Expr | None, indices: _Indices) -> bool | None:
+    """A logical constant, as in `wp = merge(qp, dp, qp > 0)`."""
+    if expr is None or expr.rank or expr.type.category is not Category.LOGICAL:
+        return None
+    if isinstance(expr, Literal):
+        return bool(expr.value)
+    if isinstance(expr, Designator) and expr.root.has(Attribute.PARAMETER):
+        return _truth(expr.root.initial, indices) if len(expr.parts) == 1 else None
+    if isinstance(expr, Unary) and (truth := _truth(expr.operand, indices)) is not None:
+        return truth != (expr.operator == ".not.")
+    if isinstance(expr, Binary) and expr.operator in _CONDITIONS:
+        fold = _truth if expr.left.type.category is Category.LOGICAL else _value
+        operands = _all_known([fold(expr.left, indices), fold(expr.right, indices)])
+        return None if operands is None else _CONDITIONS[expr.operator](*operands)
+    return None
 
 
 def _designator_value(expr: Designator, indices: _Indices) -> int | None:
@@ -331,6 +358,8 @@ def _intrinsic_value(expr: Intrinsic, indices: _Indices) -> int | None:
     if name in _OF_ARRAYS:
         elements = None if any(expr.arguments[1:]) else _elements(first, indices)
         return _OF_ARRAYS[name](elements) if elements else None
+    if name == "merge" and (mask := _truth(expr.arguments[2], indices)) is not None:
+        return _value(first if mask else expr.arguments[1], indices)
     if name == "int":
         return _truncated(first, indices)
     if name in ("size", "lbound", "ubound"):
@@ -349,7 +378,8 @@ def _selected_real_kind(expr: Intrinsic, indices: _Indices) -> int | None:
     for kind in REAL_KINDS:
         if _REAL_MODELS[kind].precision >= wanted[0] and _REAL_MODELS[kind].range >= wanted[1]:
             return kind
-    return None
+    widest = _REAL_MODELS[REAL_KINDS[-1]]
+    return -(wanted[0] > widest.precision) - 2 * (wanted[1] > widest.range)
 
 
 def _array_inquiry(name: str, array: Expr, dim: Expr | None) -> int | None:

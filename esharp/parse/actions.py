@@ -96,7 +96,7 @@ def _assigns_by_binding(derived: DerivedType | None, seen: set[DerivedType]) -> 
 def _call(phrase: Phrase, typer: Typer) -> Statement:
     tokens, env = phrase.rest, typer.env
     try:
-        node = syntax.parse_expression(tokens)
+        node = syntax.parse_expression(tokens, phrase.source.location)
     except Unreadable as error:
         rank = env.note_variables(tokens.cut(1))
         return CallStatement(
@@ -149,7 +149,8 @@ def _transfer(phrase: Phrase, typer: Typer) -> Statement:
                 is_late = counters and not counters.isdisjoint(_words_in(rest, item.span))
                 (repeated if is_late else into).append(typer.typed(item))
 
-    gather(syntax.parse_items(rest.cut(control_length).without(",")), once)
+    listed = rest.cut(control_length).without(",")
+    gather(syntax.parse_items(listed, phrase.source.location), once)
     if phrase.keyword == "read":
         return Other(phrase.source, "read")
     return Other(phrase.source, phrase.keyword, tuple(once), tuple(repeated))

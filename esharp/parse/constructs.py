@@ -287,7 +287,8 @@ def _guarded_type(guard: Phrase, env: Environment) -> Type:
 
 def _associate_name(name: str, selector: Expr, scope: Scope, phrase: Phrase) -> Entity:
     if isinstance(selector, Opaque):
-        return UnknownName(name, selector.cause or phrase.source.location, selector.why)
+        why = selector.why.removeprefix(f"{name}: ")
+        return UnknownName(name, selector.cause or phrase.source.location, why)
     attributes = Attribute.ALIAS
     if isinstance(selector, Designator):
         attributes |= selector.root.attributes & Attribute.VOLATILE

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import filterfalse
 
 from esharp.ir.entities import (
     INTEGER,
@@ -50,6 +52,7 @@ class World:
     external_interfaces: list[Procedure] = field(default_factory=list)
     types_with_operators: set[DerivedType] = field(default_factory=set)  # bound ones
     declared_intrinsic: set[str] = field(default_factory=set)
+    choices: dict[object, Procedure] = field(default_factory=dict)  # made from generics so far
     _postponed: list[Callable[[], None]] = field(default_factory=list)
 
     def postpone(self, work: Callable[[], None]) -> None:
@@ -73,6 +76,7 @@ class Environment:
     is_public: dict[str, bool] = field(default_factory=dict)
     is_public_by_default: bool = True
     saves_all: bool = False
+    generic_names: set[str] = field(default_factory=set)  # to find them without a search
 
     def nested(self, scope: Scope) -> Environment:
         return Environment(self.world, scope, self, self.typing)
@@ -95,6 +99,17 @@ class Environment:
 
     def exports(self, name: str) -> bool:
         return self.is_public.get(name, self.is_public_by_default)
+
+    @cached_property
+    def exported(self) -> dict[str, Entity]:
+        """What a USE of this module gives, once its declarations are read."""
+        names = self.scope.names
+        if not self.is_public_by_default:
+            return {name: names[name] for name in filter(self.exports, names)}
+        exported = names.copy()
+        for name in filterfalse(self.exports, self.is_public):
+            exported.pop(name, None)
+        return exported
 
     def implicit_type(self, name: str) -> TypeSpec:
         return self.typing.get(name[0]) or TypeSpec(UNKNOWN)

@@ -34,8 +34,8 @@ from esharp.ir.expressions import (
     Triplet,
     Unary,
 )
-from esharp.ir.source import Location, SourceError, SourceStatement
-from esharp.parse import intrinsic_names, limits, syntax
+from esharp.ir.source import Location, SourceStatement
+from esharp.parse import intrinsic_names, syntax
 from esharp.parse.environment import Environment
 from esharp.parse.intrinsic_calls import intrinsic_call
 from esharp.parse.literals import boz_value, read_literal
@@ -45,6 +45,8 @@ from esharp.parse.tokens import Tokens, Unreadable
 from esharp.parse.type_specs import read_bare_type
 
 Span = tuple[int, int]
+
+_CHARACTER_KINDS = {"ascii": 1, "default": 1, "iso_10646": 4}
 
 
 class Typer:
@@ -57,7 +59,7 @@ class Typer:
 
     def read(self, tokens: Tokens) -> Expr:
         try:
-            node = syntax.parse_expression(tokens)
+            node = syntax.parse_expression(tokens, self._source.location)
         except Unreadable as error:
             rank = self.env.note_variables(tokens)
             return Opaque(UNKNOWN, rank, tokens.text, str(error), span=tokens.span)
@@ -65,11 +67,7 @@ class Typer:
 
     def typed(self, node: syntax.Node) -> Expr:
         self._depth += 1
-        if self._depth > limits.EXPRESSION_DEPTH:
-            raise SourceError(
-                f"{self._source.location}: the expression is deeper than the limit of "
-                f"{limits.EXPRESSION_DEPTH} operations"
-            )
+        syntax.check_depth(self._depth, self._source.location)
         if isinstance(node, syntax.Reference):
             expr = self._reference(node)
         elif isinstance(node, syntax.Infix):
@@ -170,7 +168,7 @@ class Typer:
         if isinstance(entity, Symbol) and (entity.rank or not is_applied):
             return self._designator(entity, node)
         if is_applied and len(node.steps) == 1 and len(first.lists) == 1:
-            return self._function(entity, first, node.span)
+            return self._function(first, node.span)
         inside = [each for step in node.steps for each in self._listed(step)]
         return self._unusable(entity, first.name, node.span, inside)
 
@@ -191,7 +189,7 @@ class Typer:
         if isinstance(value, syntax.Node):
             return self.typed(value)
         bounds = (value.lower, value.upper, value.stride)
-        return Triplet(*(bound and self.typed(bound) for bound in bounds))
+        return Triplet(*(self.typed(bound) if bound else None for bound in bounds))
 
     def _designator(self, root: Symbol, node: syntax.Reference) -> Expr:
         parts: list[Part] = []
@@ -236,10 +234,11 @@ class Typer:
             actuals.append((argument.keyword, value))
         return actuals
 
-    def _function(self, entity: Entity | None, step: syntax.Step, span: Span) -> Expr:
+    def _function(self, step: syntax.Step, span: Span) -> Expr:
         name = step.name
         actuals = self.actuals(step.lists[0], span)
         values = [value for _, value in actuals]
+        entity = self.env.scope.lookup(name)  # only now: in f(f(x)), the inner call settles it
         if isinstance(entity, Generic):
             specific = choose_specific(self.env, name, actuals)
             if specific is Fit.NO and (entity.structure or name in intrinsic_names.FUNCTIONS):
@@ -271,6 +270,9 @@ class Typer:
             kind = integer_value(values[1]) if values[1:] else INTEGER.kind
             if kind and (value := boz_value(first.token)) < 1 << (8 * kind - 1):
                 return Literal(Type(Category.INTEGER, kind), 0, value, span=span)
+        if step.name == "selected_char_kind" and values and isinstance(values[0], Literal):
+            kind = _CHARACTER_KINDS.get(str(values[0].value).rstrip().lower(), -1)
+            return Literal(INTEGER, 0, kind, span=span)
         if _first_opaque(values):
             return self.opaque(span, "", values)
         try:
@@ -340,7 +342,7 @@ def _is_substring(arguments: list[syntax.Argument]) -> bool:
 
 def _component_path(derived: DerivedType | None, name: str) -> list[Symbol]:
     """The component of that name, after the parent components that lead to it."""
-    parents = []
+    parents: list[Symbol] = []
     for each in ancestry(derived):
         for component in each.components:
             if component.name == name:

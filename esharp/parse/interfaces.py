@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
 from functools import partial
 
 from esharp.ir.entities import UNKNOWN, Attribute, Generic, Procedure, Scope, Symbol
@@ -51,6 +52,7 @@ class Interfaces:
         if isinstance(present, Generic):
             return present
         names[name] = generic = Generic(name)
+        self._env.generic_names.add(name)
         extend_generic(generic, present)
         return generic
 
@@ -58,15 +60,12 @@ class Interfaces:
         """`procedure(interface) :: name`."""
         env = self._env
         env.scope.names[name] = procedure = Procedure(name, has_interface=False)
-        if interface and (len(interface) > 1 or not env.scope.lookup(interface.word())):
-            if type_spec_length(interface):
-                try:
-                    spec = read_type_spec(interface, env, Typer(env, phrase.source).read)
-                except Unreadable:
-                    return
+        is_name = len(interface) == 1 and env.scope.lookup(interface.word())
+        if type_spec_length(interface) and not is_name:
+            with suppress(Unreadable):
+                spec = read_type_spec(interface, env, Typer(env, phrase.source).read)
                 procedure.result = Symbol(name, spec.type, length=spec.length)
-                return
-        if interface:
+        elif interface:
             env.world.unready.add(procedure)
             env.world.postpone(partial(self._copy_interface, procedure, interface.word()))
         else:
@@ -99,8 +98,8 @@ class Interfaces:
                 generic.is_complete = False
             elif specific not in generic.specifics:
                 generic.specifics.append(specific)
-        for name, entity in scope.names.items():
-            if isinstance(entity, Generic):
+        for name in self._env.generic_names:
+            if isinstance(entity := scope.names.get(name), Generic):
                 extend_generic(entity, scope.hidden_names)
                 extend_generic(entity, scope.parent.lookup(name) if scope.parent else None)
 

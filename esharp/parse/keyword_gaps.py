@@ -74,7 +74,8 @@ class GapFinder:
         if not self._may_start_procedure or _ASSIGNMENT.match(text):
             return []
         # Elsewhere, `modulesubroutines` is a module of that name.
-        if text.startswith("module") and not (self._interface_depth or self._in_submodule):
+        is_prefix = self._interface_depth or self._in_submodule or "(" in text
+        if text.startswith("module") and not is_prefix:
             return []
         if text.startswith("moduleprocedure"):
             return [len("module"), len("moduleprocedure")]

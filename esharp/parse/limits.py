@@ -7,3 +7,5 @@ STATEMENT_LENGTH = 500_000  # characters, without comments
 PARENTHESIS_DEPTH = 250
 EXPRESSION_DEPTH = 5_000  # a sum of n terms is n deep
 CONSTRUCT_DEPTH = 500
+
+PYTHON_FRAMES = 30_000  # the recursion that all these depths take together, with room to spare

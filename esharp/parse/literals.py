@@ -37,7 +37,8 @@ def _named_kind(name: str, scope: Scope) -> int:
         return int(name)
     symbol = scope.lookup(name)
     if isinstance(symbol, Symbol):
-        if kind := integer_value(Designator(symbol.type, symbol.rank, (Part(symbol),))):
+        kind = integer_value(Designator(symbol.type, symbol.rank, (Part(symbol),)))
+        if kind is not None and kind > 0:
             return kind
     raise Unreadable(f"the kind {name} could not be worked out")
 

@@ -83,7 +83,7 @@ def apply_uses(env: Environment, phrases: Sequence[Phrase]) -> None:
             why = f"its declaration in module {use.module} is not understood"
         for new, old in use.names:
             entity = module.scope.names.get(old) if module else None
-            _make_visible(env.scope, new, entity or UnknownName(new, location, why), location)
+            _make_visible(env, new, entity or UnknownName(new, location, why), location)
         if use.is_only:
             continue
         if module is None:
@@ -91,9 +91,17 @@ def apply_uses(env: Environment, phrases: Sequence[Phrase]) -> None:
             continue
         if module.scope.hidden_names and module.is_public_by_default:
             env.scope.hidden_names = module.scope.hidden_names
-        for name, entity in module.scope.names.items():
-            if module.exports(name) and (use.module, name) not in renamed:
-                _make_visible(env.scope, name, entity, location)
+        _use_all(env, module, {old for owner, old in renamed if owner == use.module}, location)
+
+
+def _use_all(env: Environment, module: Environment, renamed: set[str], location: Location) -> None:
+    """A module may have thousands of names and users, so most names are copied in bulk."""
+    names, given = env.scope.names, module.exported.copy()
+    for name in renamed:
+        given.pop(name, None)
+    for name in sorted(given.keys() & names.keys() | given.keys() & module.generic_names):
+        _make_visible(env, name, given.pop(name), location)
+    names.update(given)
 
 
 def _find_module(world: World, use: Use, location: Location) -> Environment | None:
@@ -117,7 +125,8 @@ def _find_module(world: World, use: Use, location: Location) -> Environment | No
     return world.modules[key]
 
 
-def _make_visible(scope: Scope, name: str, entity: Entity, location: Location) -> None:
+def _make_visible(env: Environment, name: str, entity: Entity, location: Location) -> None:
+    scope = env.scope
     present = scope.names.get(name)
     if present is entity:
         return
@@ -127,6 +136,7 @@ def _make_visible(scope: Scope, name: str, entity: Entity, location: Location) -
         for each in (present, entity):
             extend_generic(merged, each)
         scope.names[name] = merged
+        env.generic_names.add(name)
     elif present is None:
         scope.names[name] = entity
     else:

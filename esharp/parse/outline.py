@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from esharp.ir.source import SourceStatement
 from esharp.parse.tokens import Tokens, tokenise
@@ -21,8 +22,9 @@ ATTRIBUTE_STATEMENTS = words(
 )
 SPECIFICATIONS = ATTRIBUTE_STATEMENTS | words(
     """declaration use import implicit parameter common equivalence data namelist public private
-    procedure bind enum enumerator endenum format entry"""
+    procedure bind enum enumerator endenum format entry unread"""
 )
+_UNREAD_DECLARATIONS = words("unsigned typeof classof")  # and any other statement with `::`
 _UNIT_STARTS = words("program module submodule blockdata function subroutine moduleprocedure")
 _UNIT_ENDS = words(
     "end endprogram endmodule endsubmodule endfunction endsubroutine endprocedure endblockdata"
@@ -32,7 +34,7 @@ _COMPOUNDS = _UNIT_ENDS | words(
     """doubleprecision doublecomplex blockdata moduleprocedure abstractinterface endinterface
     endtype endenum enddo endif endselect endwhere endforall endblock endassociate endcritical
     endfile elseif elsewhere selectcase selecttype selectrank casedefault typeis classis
-    classdefault rankdefault goto errorstop syncall syncimages syncmemory"""
+    classdefault rankdefault goto errorstop syncall syncimages syncmemory endteam"""
 )
 
 
@@ -55,6 +57,12 @@ class Unit:
     contains: Phrase | None = None
     contained: list[Unit] = field(default_factory=list)
     end: Phrase | None = None
+
+    @cached_property
+    def words(self) -> set[str]:
+        """Those of its statements that could name a variable."""
+        phrases = (item for item in self.items if isinstance(item, Phrase))
+        return {token.word for phrase in phrases for token in phrase.rest.items}
 
 
 @dataclass
@@ -158,6 +166,11 @@ def _item(first: Phrase, phrases: Iterator[Phrase]) -> Item:
             for phrase in _until("endinterface", phrases)
         ]
         return InterfaceBlock(first, members)
+    has_double_colon = first.keyword not in ("=", "=>") and len(first.rest.split("::")) > 1
+    if first.keyword not in SPECIFICATIONS and (
+        has_double_colon or first.keyword in _UNREAD_DECLARATIONS
+    ):
+        return replace(first, keyword="unread")
     return first
 
 

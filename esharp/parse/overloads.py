@@ -44,19 +44,31 @@ def choose_specific(env: Environment, name: str, actuals: Sequence[Actual]) -> P
     generic = env.scope.lookup(name)
     if not isinstance(generic, Generic):
         return Fit.UNSURE if isinstance(generic, UnknownName) else Fit.NO
+    shapes = tuple((keyword, value.type, value.rank) for keyword, value in actuals)
+    key = (generic, len(generic.specifics), shapes)  # it grows while its scope is read
+    choice = env.world.choices.get(key) or _best_specific(env, name, generic, actuals)
+    if isinstance(choice, Procedure):
+        env.world.choices[key] = choice
+    return choice
+
+
+def _best_specific(
+    env: Environment, name: str, generic: Generic, actuals: Sequence[Actual]
+) -> Procedure | Fit:
     fits = {
         specific: Fit.UNSURE if specific in env.world.unready else _fit(specific, actuals)
         for specific in generic.specifics
     }
     matches = [specific for specific, fit in fits.items() if fit is Fit.YES]
-    if Fit.UNSURE in fits.values() or not generic.is_complete:
-        return Fit.UNSURE
-    if not matches:
-        return Fit.NO
     # A match here wins over the host's. Within one scope, an elemental one comes last.
     from_host = _host_specifics(env.scope, name)
     nearest = [specific for specific in matches if specific not in from_host] or matches
     best = [specific for specific in nearest if not specific.is_elemental] or nearest
+    is_unbeatable = best and best[0] not in from_host and not best[0].is_elemental
+    if not is_unbeatable and (Fit.UNSURE in fits.values() or not generic.is_complete):
+        return Fit.UNSURE
+    if not best:
+        return Fit.NO
     return best[0] if len(best) == 1 else Fit.UNSURE
 
 

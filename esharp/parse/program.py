@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from esharp.ir.entities import (
     UNKNOWN,
     Attribute,
@@ -14,6 +19,7 @@ from esharp.ir.entities import (
 )
 from esharp.ir.source import SourceError
 from esharp.ir.statements import Other
+from esharp.parse import limits
 from esharp.parse.constructs import BodyReader
 from esharp.parse.environment import DEFAULT_TYPING, Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
@@ -29,10 +35,25 @@ from esharp.parse.type_specs import read_type_spec
 def build_program(sources: Sources) -> Program:
     builder = _Builder(World(sources.source.text.lower()))
     try:
-        units = builder.build(outline(sources.statements))
+        with _room_to_build():
+            units = builder.build(outline(sources.statements))
     except RecursionError:
         raise SourceError(f"{sources.paths[-1]}: the program nests too deeply") from None
     return Program(sources.source, tuple(units), sources.statements)
+
+
+@contextmanager
+def _room_to_build() -> Iterator[None]:
+    """Allow deep trees, and rest the collector: nearly all that we make here stays alive."""
+    frames, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(frames, limits.PYTHON_FRAMES))
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(frames)
+        if was_collecting:
+            gc.enable()
 
 
 class _Builder:
@@ -114,6 +135,8 @@ class _Builder:
         for each, inner_env in zip(unit.contained, inner, strict=True):
             inner_env.typing = env.typing
             self._declare(each, inner_env)
+            if env.typing and scope.kind in (ScopeKind.PROGRAM, ScopeKind.PROCEDURE):
+                _return_implicit_variables(inner_env.scope, env, unit)
 
     def _read_interface_body(self, unit: Unit, host: Environment) -> tuple[Procedure, bool]:
         header = _header(unit)
@@ -160,6 +183,20 @@ def _announce(unit: Unit, scope: Scope, host: Environment) -> None:
     host.scope.names.setdefault(scope.name, scope.procedure)
     if isinstance(host.scope.names[scope.name], UnknownName):  # a guess about an intrinsic module
         host.scope.names[scope.name] = scope.procedure
+
+
+def _return_implicit_variables(scope: Scope, host: Environment, host_unit: Unit) -> None:
+    """Give the host those of its implicit variables that `scope` met first, as in `real a(n)`."""
+    for name, symbol in list(scope.names.items()):
+        if not isinstance(symbol, Symbol) or not symbol.has(Attribute.IMPLICIT):
+            continue
+        is_result = scope.procedure is not None and symbol is scope.procedure.result
+        if is_result or symbol.has(Attribute.DUMMY | Attribute.ALIAS) or symbol.owner is not scope:
+            continue
+        if name in host_unit.words and isinstance(in_host := host.variable(name), Symbol):
+            # Expressions already hold `symbol`, so it takes the place of the host's.
+            vars(symbol).update(vars(in_host))
+            host.scope.names[name] = scope.names.pop(name)
 
 
 def _declare_arguments(

@@ -79,7 +79,7 @@ class Specifications:
         symbol.attributes |= spec.attributes
 
     def open(self, items: Sequence[Item], start: int = 0) -> int:
-        """Read what a function's header may depend on. Gives where the specifications surely end."""
+        """Read what a function's header may depend on. Gives where specifications surely end."""
         end = at = start
         while at < len(items):
             item = items[at]
@@ -133,6 +133,8 @@ class Specifications:
             # The statement may be all that declares a variable, or names one of an unseen module.
             if entity := env.scope.lookup(name) if "(" in name else env.variable(name):
                 names[name] = entity
+        if not env.saves_all and env.is_public_by_default and not env.is_public:
+            return
         result = env.scope.procedure.result if env.scope.procedure else None
         for name, entity in names.items():
             if isinstance(entity, Symbol) and entity.owner is env.scope:
@@ -157,6 +159,8 @@ class Specifications:
             "enumerator": self._enumerators,
         }
         try:
+            if phrase.keyword == "unread":
+                raise Unreadable("its declaration is not understood")
             if phrase.keyword in ATTRIBUTE_STATEMENTS:
                 self._attribute_statement(phrase)
             elif phrase.keyword in readers:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from esharp.ir.source import Location, SourceError
+from esharp.parse import limits
 from esharp.parse.tokens import Token, Tokens, Unreadable
 
 
@@ -92,25 +94,35 @@ _PRECEDENCE = {
 _CONSTANTS = frozenset(["integer", "real", "logical", "string", "boz"])
 
 
-def parse_expression(tokens: Tokens) -> Node:
-    parser = _Parser(tokens)
+def check_depth(depth: int, location: Location) -> None:
+    if depth > limits.EXPRESSION_DEPTH:
+        raise SourceError(
+            f"{location}: the expression is deeper than the limit of "
+            f"{limits.EXPRESSION_DEPTH} operations"
+        )
+
+
+def parse_expression(tokens: Tokens, location: Location) -> Node:
+    parser = _Parser(tokens, location)
     node = parser.expression()
     parser.expect("")
     return node
 
 
-def parse_items(tokens: Tokens) -> list[Node | Loop]:
+def parse_items(tokens: Tokens, location: Location) -> list[Node | Loop]:
     """An input or output list."""
-    parser = _Parser(tokens)
+    parser = _Parser(tokens, location)
     items = parser.items() if tokens else []
     parser.expect("")
     return items
 
 
 class _Parser:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Tokens, location: Location) -> None:
         self._tokens = tokens
+        self._location = location
         self._at = 0
+        self._depth = 0
 
     def _peek(self, ahead: int = 0) -> Token:
         return self._tokens.at(self._at + ahead)
@@ -128,11 +140,14 @@ class _Parser:
         return start, self._peek(-1).end
 
     def expression(self, weakest: int = _DEFINED_BINARY) -> Node:
+        self._depth += 1
+        check_depth(self._depth, self._location)
         left = self._operand(weakest)
         while True:
             token = self._peek()
             precedence = _PRECEDENCE.get(token.word, _DEFINED_BINARY * (token.kind == "dotted"))
             if precedence < weakest:
+                self._depth -= 1
                 return left
             self._at += 1
             right = self.expression(_POWER if precedence == _POWER else precedence + 1)
