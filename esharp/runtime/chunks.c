@@ -11,15 +11,23 @@ enum { BLOCK_CYCLES = 4096, MAX_BLOCKS = 2048, MIN_BLOCKS_IF_ALWAYS_PARALLEL = 6
 
 typedef struct {
   const es_space *space;
-  int64_t lanes, vectors_per_row, vectors, elements;
+  int64_t lanes, vectors_per_row, vectors;
   double cycles;
 } grid;
 
-static inline grid grid_of(const es_space *space) {
-  int64_t rows = 1, lanes = es_most(space->lanes, 1), length = es_most(space->extent[0], 0);
+static inline int64_t rows_in(const es_space *space) {
+  int64_t rows = 1;
   for (int d = 1; d < space->rank; d++) rows *= es_most(space->extent[d], 0);
-  int64_t per_row = es_divide_up(length, lanes), elements = rows * length;
-  return (grid){space, lanes, per_row, rows * per_row, elements, elements * space->cost};
+  return rows;
+}
+
+static inline int64_t elements_in(const es_space *space) {
+  return rows_in(space) * es_most(space->extent[0], 0);
+}
+
+static grid grid_of(const es_space *space, int64_t elements) {
+  int64_t lanes = es_most(space->lanes, 1), per_row = es_divide_up(space->extent[0], lanes);
+  return (grid){space, lanes, per_row, rows_in(space) * per_row, elements * space->cost};
 }
 
 static int64_t elements_before(const grid *grid, int64_t vector) {
@@ -27,18 +35,14 @@ static int64_t elements_before(const grid *grid, int64_t vector) {
   return row * grid->space->extent[0] + vector % grid->vectors_per_row * grid->lanes;
 }
 
-/* Sets `rows` to walk the vectors from `first` up to, but not including, `end`. */
-static inline void start_rows(es_rows *rows, const grid *grid, int64_t first, int64_t end) {
+/* Sets `rows` to walk one of `chunks` nearly equal chunks. */
+static void start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk) {
   const es_space *space = grid->space;
+  int64_t first = es_part_start(grid->vectors, chunks, chunk);
+  int64_t end = es_part_start(grid->vectors, chunks, chunk + 1);
   rows->space = space;
   rows->started = false;
-  rows->elements_left = end == grid->vectors ? grid->elements : elements_before(grid, end);
-  if (first == 0) { /* spares small calls the divisions */
-    rows->from = 1;
-    for (int d = 1; d < space->rank; d++) rows->index[d] = 1;
-    return;
-  }
-  rows->elements_left -= elements_before(grid, first);
+  rows->elements_left = elements_before(grid, end) - elements_before(grid, first);
   rows->from = first % grid->vectors_per_row * grid->lanes + 1;
   int64_t row = first / grid->vectors_per_row;
   for (int d = 1; d < space->rank; d++) {
@@ -47,13 +51,13 @@ static inline void start_rows(es_rows *rows, const grid *grid, int64_t first, in
   }
 }
 
-/* Sets `rows` to walk one of `chunks` nearly equal chunks. */
-static inline void start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk) {
-  if (chunks == 1)
-    start_rows(rows, grid, 0, grid->vectors);
-  else
-    start_rows(rows, grid, es_part_start(grid->vectors, chunks, chunk),
-               es_part_start(grid->vectors, chunks, chunk + 1));
+/* The same for a single chunk, with none of the divisions that a small call would feel. */
+static inline void start_whole(es_rows *rows, const es_space *space, int64_t elements) {
+  rows->space = space;
+  rows->started = false;
+  rows->elements_left = elements;
+  rows->from = 1;
+  for (int d = 1; d < space->rank; d++) rows->index[d] = 1;
 }
 
 /* ---- Maps ---- */
@@ -83,12 +87,23 @@ static void map_share(const void *untyped, int thread, int threads) {
   }
 }
 
+static __attribute__((noinline)) void
+map_in_chunks(int site, const es_space *space, es_map_body *body, const void *operands) {
+  map_job job = {grid_of(space, elements_in(space)), body, operands};
+  es_run_team(site, es_threads_for(site, job.grid.vectors, job.grid.cycles), map_share, &job);
+}
+
 void es_map(int site, const es_space *space, es_map_body *body, const void *operands) {
-  map_job job = {grid_of(space), body, operands};
-  if (job.grid.vectors == 0)
+  int64_t elements = elements_in(space);
+  if (elements == 0) {
     es_note_run(site, ES_SIMD, 1);
-  else
-    es_run_team(site, es_threads_for(job.grid.vectors, job.grid.cycles), map_share, &job);
+  } else if (elements * space->cost < es_cycles_worth_a_team && !es_always_parallel) {
+    es_rows rows;
+    start_whole(&rows, space, elements);
+    ES_RUN_ALONE(site, body(operands, &rows));
+  } else {
+    map_in_chunks(site, space, body, operands);
+  }
 }
 
 /* ---- Reductions ---- */
@@ -139,15 +154,12 @@ static void reduce_share(const void *untyped, int thread, int threads) {
     reduce_block(job, block, job->partials + block * job->spacing);
 }
 
-void es_reduce(int site, const es_space *space, es_reduce_body *body, const void *operands,
-               es_combine *combine, void *result, size_t size) {
-  grid grid = grid_of(space);
-  if (grid.vectors == 0) {
-    es_note_run(site, ES_SIMD, 1);
-    return;
-  }
+static __attribute__((noinline)) void
+reduce_in_blocks(int site, const es_space *space, es_reduce_body *body, const void *operands,
+                 es_combine *combine, void *result, size_t size) {
+  grid grid = grid_of(space, elements_in(space));
   int64_t blocks = blocks_for(&grid);
-  int threads = es_threads_for(blocks, grid.cycles);
+  int threads = es_threads_for(site, blocks, grid.cycles);
 
   _Alignas(ES_ALIGNMENT) char nearby[2048];
   size_t spacing = es_divide_up(size, ES_ALIGNMENT) * ES_ALIGNMENT;
@@ -159,4 +171,21 @@ void es_reduce(int site, const es_space *space, es_reduce_body *body, const void
   if (threads > 1)
     for (int64_t block = 0; block < blocks; block++) combine(result, partials + block * spacing);
   if (partials != nearby) es_release(partials);
+}
+
+void es_reduce(int site, const es_space *space, es_reduce_body *body, const void *operands,
+               es_combine *combine, void *result, size_t size) {
+  _Alignas(ES_ALIGNMENT) char partial[2 * ES_ALIGNMENT];
+  int64_t elements = elements_in(space);
+  bool one_block = elements * space->cost < 2 * BLOCK_CYCLES && !es_always_parallel;
+  if (elements == 0) {
+    es_note_run(site, ES_SIMD, 1);
+  } else if (one_block && size <= sizeof partial) {
+    es_rows rows;
+    start_whole(&rows, space, elements);
+    ES_RUN_ALONE(site, body(operands, &rows, partial));
+    combine(result, partial);
+  } else {
+    reduce_in_blocks(site, space, body, operands, combine, result, size);
+  }
 }

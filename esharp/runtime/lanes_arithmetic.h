@@ -4,9 +4,7 @@
 ES_INLINE T OF_T(splat)(S x) { return (T){EACH_LANE(COPY)}; }
 #undef COPY
 
-#if !REAL
 ES_INLINE T OF_T(lanes)(void) { return (T){EACH_LANE(LANE_NUMBER)}; }
-#endif
 
 /* ---- To and from masks ---- */
 

@@ -8,7 +8,9 @@ ES_INLINE unsigned OF_MASK(es_bits)(MASK m) { return m; }
 ES_INLINE bool OF_MASK(any)(MASK m) { return m != 0; }
 ES_INLINE bool OF_MASK(all)(MASK m) { return m == ALL_BITS; }
 ES_INLINE MASK OF_MASK(splat)(bool on) { return on ? ALL_BITS : 0; }
-ES_INLINE MASK OF_MASK(first)(int64_t count) { return count >= N ? ALL_BITS : (1u << count) - 1; }
+ES_INLINE MASK OF_MASK(first)(int64_t count) {
+  return count >= N ? ALL_BITS : count > 0 ? (1u << count) - 1 : 0;
+}
 ES_INLINE bool OF_MASK(lane)(MASK m, int lane) { return m >> lane & 1; }
 
 #else
@@ -41,7 +43,7 @@ ES_INLINE MASK OF_MASK(first)(int64_t count) {
   /* Compared in 32-bit pieces, because SSE2 has no 64-bit comparison. */
   typedef int32_t pieces __attribute__((vector_size(ES_VECTOR_BYTES)));
   pieces lane = (pieces){JOIN(EACH_OF_, WHOLE)(LANE_NUMBER)} / (WHOLE / N);
-  return (MASK)(lane < (int32_t)(count < N ? count : N));
+  return (MASK)(lane < (int32_t)(count >= N ? N : count > 0 ? count : 0));
 }
 
 ES_INLINE bool OF_MASK(lane)(MASK m, int lane) { return OF_MASK(es_bits)(m) >> lane & 1; }

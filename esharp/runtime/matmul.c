@@ -17,11 +17,15 @@ enum { VECTOR_BYTES = 16, TILE_VECTORS = 3, TILE_COLUMNS = 6, BLOCK_TILES = 16 }
 enum { VECTOR_BYTES = 16, TILE_VECTORS = 2, TILE_COLUMNS = 4, BLOCK_TILES = 24 };
 #endif
 
-/* BLOCK_TILES tiles' rows of a stay in the second-level cache, and a tile's columns of b in the
-   first, while BLOCK_DEPTH terms are added. BLOCK_COLUMNS columns of b stay in the third. */
+/* While BLOCK_DEPTH terms are added, BLOCK_TILES tiles' rows of a stay in the second-level cache,
+   and BLOCK_COLUMNS columns of b in the third. */
 enum { BLOCK_DEPTH = 256, BLOCK_COLUMNS = 256 * TILE_COLUMNS };
+/* An `a` is read where it lies if it has up to this many bytes, or b up to this many columns. */
+enum { NEAR_BYTES = 96 << 10, FEW_USES = 2 * TILE_COLUMNS };
+/* How far ahead packed panels are fetched. */
+enum { PREFETCH_BYTES = 768 };
 /* Up to this many multiplications, any preparation costs more than it saves. */
-enum { TINY_PRODUCT = 128 };
+enum { TINY_PRODUCT = 32 };
 /* Up to this many columns, most of a tile would be empty. */
 enum { FEW_COLUMNS = 2 };
 
@@ -35,6 +39,16 @@ typedef struct {
   int site;
   matrix c, a, b;
 } product;
+
+/* A matrix that is read a tile's rows at a time, whether it is packed or not. */
+typedef struct {
+  const char *base;
+  int64_t row_step, column_step, panel_step;
+} panels;
+
+static inline panels in_place(matrix m, int height) {
+  return (panels){m.base, m.row_step, m.column_step, height * m.row_step};
+}
 
 static matrix matrix_of(const CFI_cdesc_t *array) {
   const CFI_dim_t *dim = array->dim;
@@ -86,16 +100,25 @@ static product share_of(const product *whole, int tile_rows, int thread, int thr
                    part(&whole->a, row, 0, rows, depth), part(&whole->b, 0, column, depth, columns)};
 }
 
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_COLUMN(j) _Pragma("GCC unroll 8") for (int j = 0; j < TILE_COLUMNS; j++)
+#define EACH_VECTOR(v) _Pragma("GCC unroll 3") for (int v = 0; v < vectors; v++)
+
+/* MASKED names builtins, because immintrin.h takes longer to compile than this file. */
 #define real float
+#define MASKED(move) __builtin_ia32_##move##ups512_mask
 #define TYPED(name) name##_float
 #include "matmul_typed.h"
 #undef real
+#undef MASKED
 #undef TYPED
 
 #define real double
+#define MASKED(move) __builtin_ia32_##move##upd512_mask
 #define TYPED(name) name##_double
 #include "matmul_typed.h"
 #undef real
+#undef MASKED
 #undef TYPED
 
 void esharp_matmul(int site, CFI_cdesc_t *c, const CFI_cdesc_t *a, const CFI_cdesc_t *b) {

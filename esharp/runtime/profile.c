@@ -26,7 +26,7 @@ static char *json_path;
 
 /* ---- Recording ---- */
 
-static double seconds_now(void) {
+double es_seconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec + 1e-9 * now.tv_nsec;
@@ -42,11 +42,11 @@ void es_record_run(int site, es_tier tier, int threads) {
   raise_to(&records[site].threads, threads);
 }
 
-void esharp_enter(double *started) { *started = seconds_now(); }
+void esharp_enter(double *started) { *started = es_seconds(); }
 
 void esharp_leave(int site, double started) {
   if (!esharp_profiling) return;
-  records[site].nanoseconds += (int64_t)(1e9 * (seconds_now() - started) + 0.5);
+  records[site].nanoseconds += (int64_t)(1e9 * (es_seconds() - started) + 0.5);
   records[site].calls++;
   es_record_run(site, ES_SERIAL, 1);
 }

@@ -21,12 +21,32 @@ static inline int64_t es_part_start(int64_t total, int64_t parts, int64_t part) 
 int es_usable_cpus(void);
 void es_size_stacks(int threads);
 void es_start_team(int threads, int cpus);
+void es_prepare_pages(void);
 void es_start_profile(void);
+
+/* ---- team_size.c ---- */
+
+extern double es_cycles_worth_a_team;
+
+/* How many threads should take work of this size, which can be cut into this many pieces. */
+int es_threads_for(int site, int64_t pieces, double cycles);
+
+/* Reports how much sooner a region ended than one thread would have. A loss is negative. */
+void es_note_saving(double seconds);
 
 /* ---- team.c ---- */
 
-/* 1, or the whole team if work of this size, in this many pieces, repays waking it. */
-int es_threads_for(int64_t pieces, double cycles);
+extern _Thread_local bool es_inside_site;
+
+/* Does a site's work on the calling thread. Sites within it stay there too. */
+#define ES_RUN_ALONE(site, work)      \
+  do {                                \
+    bool was_inside = es_inside_site; \
+    es_note_run(site, ES_SIMD, 1);    \
+    es_inside_site = true;            \
+    work;                             \
+    es_inside_site = was_inside;      \
+  } while (0)
 
 /* Calls `share` once on each thread. OpenMP may grant fewer threads than were asked for. */
 typedef void es_share(const void *job, int thread, int threads);
@@ -36,6 +56,8 @@ void es_run_team(int site, int threads, es_share *share, const void *job);
 
 /* A site that ran on several tiers is reported with the last of them in this list. */
 typedef enum { ES_SERIAL, ES_SIMD, ES_THREADS } es_tier;
+
+double es_seconds(void);
 
 extern bool esharp_profiling;
 void es_record_run(int site, es_tier tier, int threads);

@@ -1,5 +1,4 @@
 /* Reads the environment and prepares the process, before the main program starts. */
-#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +6,6 @@
 #include "runtime.h"
 
 enum { MAX_THREADS = 1024 };
-enum { REUSED_BYTES = 512 << 20 };
 
 static int requested_threads(int cpus) {
   const char *ours = getenv("ESHARP_NUM_THREADS"), *openmp = getenv("OMP_NUM_THREADS");
@@ -28,19 +26,10 @@ static int requested_threads(int cpus) {
   return es_least(cpus, MAX_THREADS);
 }
 
-/* A temporary that goes back to the system is faulted in again, page by page, on its next use. */
-static void keep_freed_memory(void) {
-#ifdef __GLIBC__
-  /* Older glibc refuses a threshold above 32 MB. */
-  if (!mallopt(M_MMAP_THRESHOLD, REUSED_BYTES)) mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES);
-#endif
-}
-
 __attribute__((constructor)) static void start_runtime(void) {
   int cpus = es_usable_cpus(), threads = requested_threads(cpus);
   es_size_stacks(threads);
   es_start_team(threads, cpus);
-  keep_freed_memory();
+  es_prepare_pages();
   es_start_profile();
 }

@@ -1,48 +1,91 @@
-/* Decides whether work is worth the team, and runs it there. */
+/* Runs work on the team, as if the calling thread had done it all. */
 #include <omp.h>
+#include <stdatomic.h>
 
 #include "runtime.h"
 
-/* What a parallel region costs. Threads beyond the CPUs sleep and are woken for each region. */
-enum { REGION_CYCLES = 3000, SPINNING_THREAD_CYCLES = 200, SLEEPING_THREAD_CYCLES = 15000 };
-/* Work must outweigh that by this factor, since data also has to move between caches. */
-enum { PAYBACK = 4 };
+_Thread_local bool es_inside_site;
 
-static int team_size = 1;
-static double cycles_worth_the_team;
-static _Thread_local bool inside_site;
+/* ---- Each thread has its own rounding mode, underflow mode and exception flags ---- */
 
-void es_start_team(int threads, int cpus) {
-  int thread_cycles = threads > cpus ? SLEEPING_THREAD_CYCLES : SPINNING_THREAD_CYCLES;
-  team_size = threads;
-  cycles_worth_the_team = PAYBACK * (REGION_CYCLES + (double)threads * thread_cycles);
+#if defined __x86_64__
+enum { EXCEPTION_FLAGS = 0x3f };
+static uint64_t float_state(void) { return __builtin_ia32_stmxcsr(); }
+static void write_float_state(uint64_t state) { __builtin_ia32_ldmxcsr(state); }
+#elif defined __aarch64__
+enum { EXCEPTION_FLAGS = 0x9f };
+static uint64_t float_state(void) {
+  return (uint64_t)__builtin_aarch64_get_fpcr() << 32 | __builtin_aarch64_get_fpsr();
+}
+static void write_float_state(uint64_t state) {
+  __builtin_aarch64_set_fpcr(state >> 32);
+  __builtin_aarch64_set_fpsr(state);
+}
+#else
+enum { EXCEPTION_FLAGS = 0 };
+static uint64_t float_state(void) { return 0; }
+static void write_float_state(uint64_t state) { (void)state; }
+#endif
+
+static void set_float_state(uint64_t state) {
+  if (state != float_state()) write_float_state(state);
 }
 
-/* Never part of the team: libgomp ends the threads that a smaller region leaves out, and has to
-   create them again for the next larger one. */
-int es_threads_for(int64_t pieces, double cycles) {
-  if (!es_always_parallel && (cycles < cycles_worth_the_team || pieces < 2)) return 1;
-  return inside_site || omp_get_level() > 0 ? 1 : team_size;
+/* ---- Regions ---- */
+
+/* Returns how many threads OpenMP granted. */
+static int run_region(int threads, es_share *share, const void *job, double *seconds_saved) {
+  const uint64_t callers_state = float_state();
+  _Atomic uint64_t raised = 0, nanoseconds_worked = 0;
+  int granted = 1;
+  double opened = es_seconds();
+#pragma omp parallel num_threads(threads) firstprivate(share, job, callers_state)
+  {
+    int thread = omp_get_thread_num(), team = omp_get_num_threads();
+    if (thread == 0) granted = team;
+    set_float_state(callers_state);
+    double started = es_seconds();
+    share(job, thread, team);
+    nanoseconds_worked += (uint64_t)(1e9 * (es_seconds() - started));
+    uint64_t new_flags = float_state() & ~callers_state & EXCEPTION_FLAGS;
+    if (new_flags) raised |= new_flags;
+  }
+  *seconds_saved = 1e-9 * nanoseconds_worked - (es_seconds() - opened);
+  set_float_state(callers_state | raised);
+  return granted;
 }
 
 void es_run_team(int site, int threads, es_share *share, const void *job) {
   if (threads == 1) {
-    bool was_inside = inside_site;
-    es_note_run(site, ES_SIMD, 1);
-    inside_site = true;
-    share(job, 0, 1);
-    inside_site = was_inside;
+    ES_RUN_ALONE(site, share(job, 0, 1));
     return;
   }
-#pragma omp parallel num_threads(threads)
-  {
-    int thread = omp_get_thread_num(), granted = omp_get_num_threads();
-    if (thread == 0) es_note_run(site, ES_SIMD, granted);
-    share(job, thread, granted);
-  }
+  double seconds_saved;
+  es_note_run(site, ES_SIMD, run_region(threads, share, job, &seconds_saved));
+  es_note_saving(seconds_saved);
+}
+
+/* ---- The threads tier opens its own regions ---- */
+
+static void do_nothing(const void *job, int thread, int threads) {
+  (void)job, (void)thread, (void)threads;
+}
+
+/* Those regions cannot be timed from here, so now and then an empty one stands in for them. */
+static void sample_the_team(int threads, double cycles) {
+  enum { PERIOD = 8, CYCLES_A_MICROSECOND = 3000 };
+  static _Thread_local int runs;
+  static _Thread_local double cycles_shared;
+  cycles_shared += cycles - cycles / threads;
+  if (++runs < PERIOD) return;
+  double seconds_saved;
+  run_region(threads, do_nothing, NULL, &seconds_saved);
+  es_note_saving(1e-6 * cycles_shared / CYCLES_A_MICROSECOND + PERIOD * seconds_saved);
+  runs = cycles_shared = 0;
 }
 
 void esharp_team(int site, int64_t blocks, double cycles, int *threads) {
-  *threads = blocks > 0 ? es_threads_for(blocks, cycles) : 1;
+  *threads = blocks > 0 ? es_threads_for(site, blocks, cycles) : 1;
   es_note_run(site, ES_THREADS, *threads);
+  if (*threads > 1 && !es_always_parallel) sample_the_team(*threads, cycles);
 }

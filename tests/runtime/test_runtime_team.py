@@ -1,0 +1,76 @@
+"""How work is cut up, and how many threads take it."""
+
+import os
+from pathlib import Path
+
+import pytest
+from runtime_programs import THREAD_COUNTS, Builder, output, run
+
+ALWAYS_PARALLEL = "-DALWAYS_PARALLEL=true"
+MIDDLING = (1000, 1000)  # elements, and the cycles that each takes
+LONG = (1000, 10**7)
+
+
+@pytest.mark.parametrize("flags", [(), (ALWAYS_PARALLEL,)])
+def test_chunks_cover_the_space_and_blocks_ignore_the_thread_count(
+    builder: Builder, flags: tuple[str, ...]
+) -> None:
+    program = builder.program("chunking.c", *flags)
+    digests = {output(run(program, threads=threads)) for threads in THREAD_COUNTS}
+    digests.add(output(run(program, threads=7, settings={"OMP_THREAD_LIMIT": "3"})))
+    assert len(digests) == 1
+
+
+@pytest.mark.parametrize(("uneven", "owners"), [(0, "000011112222"), (1, "001122001122")])
+def test_chunks_are_contiguous_unless_uneven(scenarios: Path, uneven: int, owners: str) -> None:
+    assert output(run(scenarios, "owners", uneven, threads=3)) == owners
+
+
+@pytest.mark.parametrize(
+    ("elements", "cost", "team"),
+    [(3, 1, "1"), (1000, 2, "1"), (64, 10**5, "3"), (10**6, 1, "3"), (8, 10**9, "1")],
+)
+def test_only_enough_work_takes_the_team(
+    scenarios: Path, elements: int, cost: int, team: str
+) -> None:
+    assert output(run(scenarios, "team", elements, cost, threads=3)) == team
+
+
+@pytest.mark.parametrize(
+    ("blocks", "cycles", "team"), [(0, 0, "1"), (1, 10**9, "1"), (64, 100, "1"), (64, 10**7, "3")]
+)
+def test_threads_tier_follows_the_same_rule(
+    scenarios: Path, blocks: int, cycles: int, team: str
+) -> None:
+    assert output(run(scenarios, "threads_tier", blocks, cycles, threads=3)) == team
+
+
+def test_always_parallel_turns_the_cost_model_off(builder: Builder) -> None:
+    program = builder.program("scenarios.c", ALWAYS_PARALLEL)
+    assert output(run(program, "team", 3, 1, threads=7)) == "7"
+    assert output(run(program, "threads_tier", 2, 1, threads=7)) == "7"
+    assert output(run(program, "team_after_loss", 3, 1, threads=7)) == "7 7 0"
+    assert output(run(program, "nested", threads=7)) == "7"
+
+
+def test_nested_sites_stay_on_the_calling_thread(scenarios: Path) -> None:
+    settings = {"OMP_MAX_ACTIVE_LEVELS": "4"}
+    assert output(run(scenarios, "nested", threads=4, settings=settings)) == "4"
+
+
+def test_only_long_runs_keep_threads_that_have_no_cpu(scenarios: Path) -> None:
+    cpus = output(run(scenarios, "team", *LONG, cpus=2))
+    assert output(run(scenarios, "later_team", *MIDDLING, threads=8, cpus=2)) == cpus
+    assert output(run(scenarios, "later_team", *LONG, threads=8, cpus=2)) == "8"
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_a_team_that_loses_time_rests(scenarios: Path) -> None:
+    cpus = output(run(scenarios, "team", *LONG, cpus=2))
+    assert output(run(scenarios, "team_after_loss", *MIDDLING, 1, threads=2)) == f"1 2 {cpus}"
+    assert output(run(scenarios, "team_after_loss", *LONG, threads=2)) == "2 2 0"
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_workers_share_the_rounding_mode_and_exception_flags(scenarios: Path, threads: int) -> None:
+    assert output(run(scenarios, "float_state", threads=threads)) == "1 0 1023"
