@@ -1,8 +1,9 @@
 """Compiles Fortran 95 array code to threads and SIMD. Each command is one function here."""
 
+from esharp.check.rules import Violation
 from esharp.driver.build import cached_executable, compile_program
 from esharp.driver.doctor import Finding, diagnose
-from esharp.driver.project import explain_program
+from esharp.driver.project import check_program, explain_program
 from esharp.driver.verify import Verdict, Verification, verify_program
 from esharp.errors import EsharpError, InternalError
 from esharp.ir.source import SourceError
@@ -21,7 +22,9 @@ __all__ = [
     "SourceError",
     "Verdict",
     "Verification",
+    "Violation",
     "cached_executable",
+    "check_program",
     "compile_program",
     "diagnose",
     "explain_program",

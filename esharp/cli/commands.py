@@ -12,7 +12,7 @@ import typer
 
 import esharp
 from esharp.cli import show
-from esharp.options import FloatingPoint, Options, Target
+from esharp.options import Options, Target
 
 COMMANDS_THAT_RUN = ("run", "verify")
 
@@ -68,7 +68,7 @@ def _options(
 ) -> Options:
     return Options(
         target=cast(Target, target.value),  # the driver refuses one that it does not have
-        fp=cast(FloatingPoint, fp.value),
+        fp=fp.value,
         always_parallel=always_parallel,
         defines=tuple(defines or ()),
         include_dirs=tuple(include_dirs or ()),
@@ -172,6 +172,19 @@ def _read_input() -> bytes:
     if sys.stdin.isatty():
         print("Type the program's input, if any, then Ctrl-D.", file=sys.stderr)
     return sys.stdin.buffer.read()
+
+
+@app.command()
+def check(
+    files: Files,
+    as_json: Json = False,
+    defines: Defines = None,
+    include_dirs: IncludeDirs = None,
+) -> None:
+    """Show what is outside the F subset, and the F way to say it."""
+    violations = esharp.check_program(files, _options(defines, include_dirs))
+    (show.violations_as_json if as_json else show.violations)(violations)
+    raise typer.Exit(int(bool(violations)))
 
 
 @app.command()

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
-from esharp import Finding, SiteReport, Verdict, Verification
+from esharp import Finding, SiteReport, Verdict, Verification, Violation
 from esharp.toolchain.diagnostics import printable, show_line, source_lines
 
 Line = Sequence[str | tuple[str, str]]  # pieces of text, each alone or with its style
@@ -53,6 +53,20 @@ def sites(reports: Sequence[SiteReport]) -> None:
 
 def sites_as_json(reports: Sequence[SiteReport]) -> None:
     print(json.dumps({"sites": [{**asdict(site), "cuda": False} for site in reports]}, indent=2))
+
+
+def violations(found: Sequence[Violation]) -> None:
+    lines: list[Line] = []
+    for each in found:
+        place = (f"{printable(each.file)}:{each.line}: ", "bold")
+        lines.append([place, (f"{each.code}: ", "cyan"), printable(each.message)])
+        lines.append([("    in F: ", "dim"), printable(each.advice)])
+    summary = f"{_count(len(found), 'place')} outside F" if found else "all of it is F"
+    _print([*lines, [summary]])
+
+
+def violations_as_json(found: Sequence[Violation]) -> None:
+    print(json.dumps({"violations": [asdict(each) for each in found]}, indent=2))
 
 
 def verification(result: Verification) -> None:

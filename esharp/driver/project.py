@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
+from esharp.check.rules import Violation
 from esharp.errors import EsharpError
 from esharp.ir.source import SourceError
 from esharp.options import FloatingPoint, Options, Target
@@ -116,3 +117,12 @@ def explain_program(paths: Paths, options: Options = DEFAULT_OPTIONS) -> tuple[S
     project = open_project(paths, options)
     project.check_syntax()
     return project.translate().sites
+
+
+def check_program(paths: Paths, options: Options = DEFAULT_OPTIONS) -> tuple[Violation, ...]:
+    """Each place that is outside the F subset, with the F way to say it."""
+    from esharp.check.program import find_violations
+
+    project = open_project(paths, options)
+    objections = project.originals.beyond_fortran_95(project.sources.paths)
+    return find_violations(project.sources, objections)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+from esharp.ir.source import Location
 
 _ERROR = re.compile(
     r"^(?P<file>.+?):(?P<line>\d+):(?:[\d-]+:)? (?:fatal )?error: (?P<cause>.*)$", re.IGNORECASE
@@ -31,12 +33,11 @@ def show_line(lines: list[str], number: int) -> str:
     return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + " ..."
 
 
-def source_errors(messages: str, user_names: Mapping[str, str]) -> str:
-    """Each error as `file:line: cause` over its source line.
+def placed_errors(messages: str, user_names: Mapping[str, str]) -> Iterator[tuple[Location, str]]:
+    """The place and the cause of each error.
 
     `user_names` maps the starts of the paths that the compiler saw to the user's own spelling.
     """
-    shown: dict[str, str] = {}
     for message in messages.split("\n"):
         match = _ERROR.match(message)
         if match is None or match["cause"] == "(1)":  # the first of an error's two places
@@ -44,10 +45,15 @@ def source_errors(messages: str, user_names: Mapping[str, str]) -> str:
         file = match["file"]
         start = max((start for start in user_names if file.startswith(start)), key=len, default="")
         file = user_names.get(start, "") + file.removeprefix(start)
-        place = f"{file}:{match['line']}"
-        text = show_line(source_lines(file), int(match["line"]))
-        heading = f"{place}: {printable(_MARKER.sub('', match['cause']))}"
-        shown.setdefault(place, f"{heading}\n    {text}" if text else heading)
+        yield Location(file, int(match["line"])), printable(_MARKER.sub("", match["cause"]))
+
+
+def source_errors(messages: str, user_names: Mapping[str, str]) -> str:
+    """Each error as `file:line: cause` over its source line."""
+    shown: dict[Location, str] = {}
+    for place, cause in placed_errors(messages, user_names):
+        text = show_line(source_lines(place.file), place.line)
+        shown.setdefault(place, f"{place}: {cause}\n    {text}" if text else f"{place}: {cause}")
     return "\n".join(shown.values()) or first_error(messages)
 
 

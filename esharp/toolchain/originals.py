@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from esharp.ir.source import SourceError
+from esharp.ir.source import Location, SourceError
 from esharp.options import Options
 from esharp.toolchain import diagnostics
 from esharp.toolchain.compiler import CommandFailed, Compiler
@@ -70,6 +70,21 @@ class Originals:
             for path in paths:
                 self._compile(path, ["-fsyntax-only"], scratch)
 
+    def beyond_fortran_95(self, paths: Sequence[str]) -> list[tuple[Location, str]]:
+        """Checks the syntax, and gives what `gfortran -std=f95` objects to."""
+        objections: list[tuple[Location, str]] = []
+        with scratch_folder() as modules, scratch_folder() as scratch:
+            for path in paths:
+                # A module with an objection leaves no .mod file, so its users read these.
+                self._compile(path, ["-fsyntax-only"], modules)
+                flags = ["-fsyntax-only", "-std=f95", "-fmax-errors=0", f"-I{modules}"]
+                try:
+                    self._run(path, flags, scratch)
+                except CommandFailed as failure:
+                    user_names = self._user_names(path, scratch)
+                    objections += diagnostics.placed_errors(failure.messages, user_names)
+        return objections
+
     def build(self, paths: Sequence[str], flags: Sequence[str], executable: Path) -> None:
         with scratch_folder() as scratch:
             objects = [f"{number}.o" for number in range(len(paths))]
@@ -81,15 +96,24 @@ class Originals:
                 raise SourceError(diagnostics.link_error(failure.messages)) from None
 
     def _compile(self, path: str, flags: Sequence[str], scratch: Path) -> None:
-        operand = _absolute(path)
+        try:
+            self._run(path, flags, scratch)
+        except CommandFailed as failure:
+            user_names = self._user_names(path, scratch)
+            raise SourceError(diagnostics.source_errors(failure.messages, user_names)) from None
+
+    def _run(self, path: str, flags: Sequence[str], scratch: Path) -> None:
+        operand = self._operand(path, scratch)
         if path in self._preprocessed:  # the very text that we read, down to __FILE__
-            copy = scratch / f"preprocessed{Path(path).suffix}"
-            copy.write_bytes(self._preprocessed[path])
-            operand = str(copy)
+            Path(operand).write_bytes(self._preprocessed[path])
         search = [f"-I{folder}" for folder in self.search_folders([path])]
         dialect = [*FORTRAN_DIALECT, *PLAIN_MESSAGES, "-nocpp", "-x", "f95"]
-        try:
-            self._compiler.run(*dialect, *search, *flags, operand, cwd=scratch)
-        except CommandFailed as failure:
-            user_names = {_absolute(""): "", operand: path}
-            raise SourceError(diagnostics.source_errors(failure.messages, user_names)) from None
+        self._compiler.run(*dialect, *flags, *search, operand, cwd=scratch)
+
+    def _operand(self, path: str, scratch: Path) -> str:
+        if path in self._preprocessed:
+            return str(scratch / f"preprocessed{Path(path).suffix}")
+        return _absolute(path)
+
+    def _user_names(self, path: str, scratch: Path) -> dict[str, str]:
+        return {_absolute(""): "", self._operand(path, scratch): path}
