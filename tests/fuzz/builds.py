@@ -1,0 +1,222 @@
+"""The ways to build a batch of programs, and what each program then prints."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import signal
+import subprocess
+import traceback
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fuzz.program import Program, batch_source
+
+from esharp.driver.project import open_project
+from esharp.options import Options
+from esharp.report import SiteReport
+from esharp.toolchain.compiler import CommandFailed, find_compiler
+from esharp.toolchain.diagnostics import first_error
+from esharp.toolchain.flags import PLAIN_MESSAGES
+from esharp.toolchain.generated import build_translation
+
+# Takes the source and the executable's path.
+Builder = Callable[[Path, Path], Sequence[SiteReport]]
+
+_SECONDS_TO_RUN = 30
+_STRICT = ("-O2", "-ffp-contract=off", "-fno-tree-vectorize")
+_CHECKS = (
+    "-O0",
+    "-fcheck=all,no-array-temps",
+    "-fsanitize=undefined,float-cast-overflow",
+    "-fno-sanitize-recover=all",
+    "-finit-real=snan",
+    "-finit-integer=-99",
+)
+
+
+@dataclass(frozen=True)
+class Build:
+    name: str
+    builder: Builder
+    thread_counts: tuple[int, ...] = (1,)
+    takes: Callable[[Program], bool] = lambda _: True
+    matches_reference: bool = True  # if not, it need only match itself
+    parallel_tier: str | None = None  # the tier that some site must have run on
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a program printed, or why it printed no more."""
+
+    output: str = ""
+    fault: str | None = None  # "crash", "timeout", "build" or "traceback"
+    cause: str = ""  # one line
+    details: str = ""
+
+
+@dataclass
+class SiteCounts:
+    planned: Counter[str] = field(default_factory=Counter)  # by tier
+    ran: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[str] = field(default_factory=Counter)  # by code
+
+
+def _gfortran(flags: Sequence[str]) -> Builder:
+    def build(source: Path, executable: Path) -> Sequence[SiteReport]:
+        # Not Compiler.run: ESHARP_EXTRA_FLAGS is for the build under test alone.
+        command = [find_compiler().path, "-w", *PLAIN_MESSAGES, *flags, source, "-o", executable]
+        done = subprocess.run(command, cwd=source.parent, capture_output=True, check=False)
+        if done.returncode != 0:
+            raise CommandFailed(os.fsdecode(done.stderr))
+        return ()
+
+    return build
+
+
+def _esharp(**options: object) -> Builder:
+    def build(source: Path, executable: Path) -> Sequence[SiteReport]:
+        # Project.build would check the syntax again, and keep the files of each failure.
+        project = open_project([source], Options(always_parallel=True, **options))
+        translation = project.translate()
+        build_translation(project.compiler, translation, project.options, [], executable)
+        return translation.sites
+
+    return build
+
+
+REFERENCE = Build("reference", _gfortran(_STRICT))
+CHECKED = Build("checked", _gfortran(_CHECKS))
+BUILDS = {
+    build.name: build
+    for build in (
+        Build("simd", _esharp(target="cpu", fp="strict"), (1, 3), parallel_tier="simd"),
+        Build(
+            "threads",
+            _esharp(target="cpu", fp="strict", best_tier="threads"),
+            (1, 3),
+            parallel_tier="threads",
+        ),
+        Build("serial", _esharp(target="serial", fp="strict")),
+        Build(
+            "fast",
+            _esharp(target="cpu", fp="fast"),
+            (1, 3),
+            takes=lambda program: program.exact,
+            parallel_tier="simd",
+        ),
+        Build(
+            "repeatable",
+            _esharp(target="cpu", fp="fast"),
+            (1, 2, 3),
+            takes=lambda program: not program.exact,
+            matches_reference=False,
+            parallel_tier="simd",
+        ),
+        CHECKED,
+    )
+}
+
+
+def outcomes(
+    build: Build, programs: Sequence[Program], counts: SiteCounts | None = None
+) -> list[tuple[Outcome, ...]]:
+    """For each program, its outcome with each thread count.
+
+    A batch that does not build is split until the programs at fault are alone.
+    """
+    if not programs:
+        return []
+    with TemporaryDirectory(prefix="esharp-fuzz-") as name:
+        source, executable = Path(name) / "batch.f90", Path(name) / "batch"
+        source.write_text(batch_source(programs))
+        try:
+            sites = build.builder(source, executable)
+        except CommandFailed as failure:
+            refusal = Outcome("", "build", first_error(failure.messages), failure.messages)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{type(error).__name__} in {Path(place.filename).stem}.{place.name}"
+            refusal = Outcome("", "traceback", cause, traceback.format_exc())
+        else:
+            runs = [_run(executable, len(programs), threads) for threads in build.thread_counts]
+            if counts is not None:
+                _count(counts, sites, _profile(executable))
+            return list(zip(*runs, strict=True))
+        suspect = _case_named(refusal.details, source.read_text())
+    if len(programs) == 1:
+        return [(refusal,) * len(build.thread_counts)]
+    if suspect is not None:
+        alone = outcomes(build, programs[suspect : suspect + 1], counts)
+        others = outcomes(build, [*programs[:suspect], *programs[suspect + 1 :]], counts)
+        return [*others[:suspect], *alone, *others[suspect:]]
+    size = -(-len(programs) // 4)
+    parts = (programs[start : start + size] for start in range(0, len(programs), size))
+    return [outcome for part in parts for outcome in outcomes(build, part, counts)]
+
+
+def _case_named(messages: str, source: str) -> int | None:
+    """The case that holds the first line of the source that the messages mention."""
+    if place := re.search(r"batch\.f90:(\d+)", messages):
+        above = "\n".join(source.split("\n")[: int(place[1])])
+        if cases := re.findall(r"^module case_(\d+)", above, re.MULTILINE):
+            return int(cases[-1])
+    return None
+
+
+def _profile(executable: Path) -> Path:
+    return executable.with_suffix(".json")
+
+
+def _count(counts: SiteCounts, sites: Sequence[SiteReport], profile: Path) -> None:
+    counts.planned.update(site.cpu for site in sites)
+    counts.reasons.update(reason.code for site in sites for reason in site.reasons)
+    if profile.exists():
+        counts.ran.update(site["ran_on"] for site in json.loads(profile.read_text())["sites"])
+
+
+def _run(executable: Path, cases: int, threads: int) -> list[Outcome]:
+    """Starts again after each case that crashes."""
+    environment = {
+        "ASAN_OPTIONS": "detect_leaks=0",  # gfortran's own temporaries leak
+        **os.environ,
+        "ESHARP_NUM_THREADS": str(threads),
+        "ESHARP_PROFILE": str(_profile(executable)),
+        "OMP_WAIT_POLICY": "passive",  # there may be more threads than cores
+        "GFORTRAN_UNBUFFERED_PRECONNECTED": "y",
+        "GFORTRAN_ERROR_BACKTRACE": "n",
+    }
+    found: list[Outcome] = []
+    while len(found) < cases:
+        output, fault, cause, errors = _execute([executable, str(len(found))], environment)
+        printed = re.split(r"^case \d+\n", output, flags=re.MULTILINE)[1:] or [""]
+        found += map(Outcome, printed[:-1])
+        if fault is None and len(found) + 1 < cases:
+            fault, cause = "crash", "stopped early"
+        found.append(Outcome(printed[-1], fault, cause, errors))
+    return found
+
+
+def _execute(
+    command: Sequence[str | Path], environment: Mapping[str, str]
+) -> tuple[str, str | None, str, str]:
+    try:
+        done = subprocess.run(
+            command, env=environment, capture_output=True, timeout=_SECONDS_TO_RUN, check=False
+        )
+    except subprocess.TimeoutExpired as expired:
+        return (expired.stdout or b"").decode("latin-1"), "timeout", "", ""
+    output, errors = done.stdout.decode("latin-1"), done.stderr.decode("latin-1")
+    if done.returncode == 0:
+        return output, None, "", ""
+    if said := re.search(r"(?:runtime error|AddressSanitizer): (?:[a-z-]+(?= on)|.*)", errors):
+        cause = said[0]
+    elif done.returncode < 0:
+        cause = signal.Signals(-done.returncode).name
+    else:
+        cause = errors.strip().partition("\n")[0] or f"exit status {done.returncode}"
+    return output, "crash", cause, errors

@@ -1,0 +1,48 @@
+"""From a seed to a valid, deterministic program."""
+
+from __future__ import annotations
+
+from random import Random
+
+from fuzz.datatypes import WEIGHTS
+from fuzz.designators import leaf
+from fuzz.elementals import ELEMENTAL_FORMS
+from fuzz.procedures import call
+from fuzz.program import MOST_STATEMENTS, Program
+from fuzz.scope import Draft, Scope
+from fuzz.statements import STATEMENTS, Step
+from fuzz.transformations import ARRAY_FORMS
+from fuzz.tree import Node, block
+
+_FORMS = {**ELEMENTAL_FORMS, **ARRAY_FORMS, call: 2}
+_PLACEMENTS = {"plain": 6, "internal": 1.5, "pure": 1.5, "recursive": 1}
+# Compile time follows the length of the text, so a program ends early when it has this much.
+_ENOUGH_TEXT = 700
+
+
+def generate(seed: int) -> Program:
+    random = Random(seed)
+    draft = Draft(
+        random,
+        exact=seed % 3 == 0,
+        placement=random.choices(list(_PLACEMENTS), list(_PLACEMENTS.values()))[0],
+        palette=random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=2),
+        leaf=leaf,
+        forms=_FORMS,
+    )
+    scope = Scope(draft, draft.variables)
+    shape = scope.some_shape()
+    statements: list[Node] = []
+    while len(statements) < MOST_STATEMENTS and _length(draft, statements) < _ENOUGH_TEXT:
+        if scope.chance(0.35):
+            shape = scope.some_shape()
+        step = Step(len(statements) + 1, shape)
+        if statement := scope.weighted(STATEMENTS)(scope, step):
+            statements.append(step.shown(scope, statement))
+    definitions = tuple(draft.definitions.values())
+    return Program(seed, draft.exact, draft.placement, definitions, block(statements))
+
+
+def _length(draft: Draft, statements: list[Node]) -> int:
+    procedures = (each.procedure for each in draft.definitions.values() if each.procedure)
+    return sum(len(node.text) for node in (*statements, *procedures))
