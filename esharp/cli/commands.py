@@ -200,7 +200,11 @@ def setup(
     force: Annotated[
         bool, typer.Option("--force", help="Install one even if there is one already.")
     ] = False,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", help="Say nothing if there is one already.")
+    ] = False,
 ) -> None:
     """Install gfortran, without root, if there is none."""
     path, is_new = esharp.install_compiler(force)
-    print(f"Installed gfortran as {path}" if is_new else f"Using {path}")
+    if is_new or not quiet:
+        print(f"Installed gfortran as {path}" if is_new else f"Using {path}")
