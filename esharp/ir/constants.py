@@ -337,6 +337,9 @@ def _intrinsic_extents(expr: Intrinsic) -> Sequence[int] | None:
         return [first.rank] if expr.name == "shape" or expr.arguments[1] is None else None
     if expr.name == "reshape" and expr.arguments[1] is not None:
         return _elements(expr.arguments[1], _NO_INDICES)
+    if expr.name == "spread" and first.rank == 0:
+        copies = integer_value(expr.arguments[2])
+        return None if copies is None else [max(copies, 0)]
     if expr.name in ("cshift", "eoshift", "transpose"):
         shape = constant_shape(first)
         return shape[::-1] if shape and expr.name == "transpose" else shape
