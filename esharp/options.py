@@ -16,6 +16,7 @@ class Options:
     always_parallel: bool = False
     defines: tuple[str, ...] = ()  # NAME or NAME=VALUE, for preprocessed files
     include_dirs: tuple[str, ...] = ()
+    best_tier: Literal["simd", "threads"] = "simd"  # tests lower it, to reach the threads tier
 
 
 @dataclass(frozen=True)

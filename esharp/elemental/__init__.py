@@ -1,0 +1,1 @@
+"""Finds sites, and lowers each to loops over a function of one element."""

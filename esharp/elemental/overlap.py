@@ -1,0 +1,207 @@
+"""Whether one trip of a loop may touch storage that another trip writes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from esharp.elemental.effects import CallGraph
+from esharp.ir import make
+from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Triplet
+from esharp.ir.indices import Index, index
+from esharp.ir.loops import Loop, ParallelLoop, Step
+from esharp.ir.queries import is_inquiry, is_simple_type, scalar_symbol
+from esharp.ir.walk import (
+    all_steps,
+    children,
+    defined_by,
+    defined_in,
+    own_expressions,
+    symbols_in,
+    targets_of,
+)
+
+
+@dataclass(frozen=True)
+class Access:
+    place: Designator | None  # None for whatever a called procedure reaches through pointers
+    is_write: bool = False
+    is_hidden: bool = False  # made by a called procedure
+    reads_bounds_only: bool = False
+
+
+@dataclass(frozen=True)
+class Conflict:
+    write: Designator
+    other: Access
+
+
+def accesses(steps: Iterable[Step], graph: CallGraph) -> list[Access]:
+    found: list[Access] = []
+    for step in all_steps(steps):
+        written = targets_of(step)
+        pending = list(own_expressions(step))
+        while pending:
+            expr = pending.pop()
+            inner = children(expr)
+            if isinstance(expr, Designator):
+                found.append(Access(expr, any(expr is target for target in written)))
+            elif isinstance(expr, Call):
+                effects = graph.effects(expr.procedure)
+                found += (Access(make.variable(s), is_hidden=True) for s in effects.outer_reads)
+                if effects.follows_pointers:
+                    found.append(Access(None, is_hidden=True))
+            elif isinstance(expr, Intrinsic) and is_inquiry(expr):
+                if isinstance(subject := inner[0], Designator):
+                    found.append(Access(subject, reads_bounds_only=True))
+                    inner[:1] = children(subject)
+            pending += inner
+    return list(dict.fromkeys(found))
+
+
+def through_pointer(place: Designator, first_part: int = 0) -> bool:
+    return any(part.symbol.has(Attribute.POINTER) for part in place.parts[first_part:])
+
+
+def _may_be_pointed_at(place: Designator) -> bool:
+    return through_pointer(place) or place.root.has(Attribute.TARGET | Attribute.ALIAS)
+
+
+def may_alias(first: Designator, second: Designator | None) -> bool:
+    """Whether two designators may reach the same storage by different routes."""
+    if second is None:
+        return _may_be_pointed_at(first)
+    pair = (first, second)
+    roots = (first.root, second.root)
+    if any(root.has(Attribute.PARAMETER) for root in roots):
+        return False
+    if any(each.root.has(Attribute.GENERATED) and not through_pointer(each) for each in pair):
+        return False
+    if first.root is not second.root:
+        if any(root.has(Attribute.ALIAS) for root in roots):
+            return True
+        if all(root.has(Attribute.COMMON) for root in roots):
+            if first.root.owner is not second.root.owner:
+                return True
+        elif any(root.has(Attribute.DUMMY) for root in roots) and all(
+            map(_may_be_pointed_at, pair)
+        ):
+            return _types_may_meet(first, second)
+    shared = _shared_parts(first, second)
+    # A pointer that both go through in the same way leads them to the same object.
+    if not any(through_pointer(each, shared) for each in pair):
+        return False
+    return all(map(_may_be_pointed_at, pair)) and _types_may_meet(first, second)
+
+
+def _shared_parts(first: Designator, second: Designator) -> int:
+    """How many leading parts name the same objects, whatever the last one's subscripts."""
+    for count, (left, right) in enumerate(zip(first.parts, second.parts, strict=False)):
+        if left.symbol is not right.symbol:
+            return count
+        if left.subscripts != right.subscripts:
+            return count + 1
+    return min(len(first.parts), len(second.parts))
+
+
+def _types_may_meet(first: Designator, second: Designator) -> bool:
+    if is_simple_type(first.type) and is_simple_type(second.type):
+        return first.type.kind == second.type.kind
+    return True
+
+
+def may_meet(write: Designator, other: Designator | None) -> bool:
+    """Whether two designators may share storage, whatever their subscripts are."""
+    return may_alias(write, other) or (other is not None and _same_route(write, other))
+
+
+def _same_route(first: Designator, second: Designator) -> bool:
+    return all(a.symbol is b.symbol for a, b in zip(first.parts, second.parts, strict=False))
+
+
+class Trips:
+    """The trips of one loop."""
+
+    def __init__(self, loop: Loop | ParallelLoop, graph: CallGraph) -> None:
+        self._indices = defined_by(loop)
+        own = defined_in(loop.body)
+        self._accesses = [
+            each
+            for each in accesses(loop.body, graph)
+            if not each.reads_bounds_only and not (each.place and each.place.root in own)
+        ]
+        self.writes = [each.place for each in self._accesses if each.is_write and each.place]
+        # Variables whose value may differ between two trips, or within one.
+        self._unsteady = own | set(self._indices) | {write.root for write in self.writes}
+
+    def conflicts(self, *, is_one_to_one: bool) -> Iterator[Conflict]:
+        """`is_one_to_one`: each trip has its own element, as in an array assignment.
+
+        A store is not compared with itself: see `is_private`.
+        """
+        for write in self.writes:
+            for other in self._accesses:
+                if other.place == write and (other.is_write or is_one_to_one):
+                    # Pointers in two elements may have one target.
+                    if other.is_write or not self._follows_own_pointer(write):
+                        continue
+                elif may_alias(write, other.place):
+                    yield Conflict(write, other)
+                    continue
+                if other.place and self._may_cross(write, other.place):
+                    yield Conflict(write, other)
+
+    def is_private(self, write: Designator) -> bool:
+        """Whether it is proved that no two trips make this store to one place."""
+        return not self._may_cross(write, write)
+
+    def varies(self, expr: Expr) -> bool:
+        return not self._unsteady.isdisjoint(symbols_in(expr))
+
+    def _follows_own_pointer(self, place: Designator) -> bool:
+        for position, part in enumerate(place.parts):
+            subscripts = (each for each in part.subscripts or () if isinstance(each, Expr))
+            if any(map(self.varies, subscripts)):
+                return through_pointer(place, position + 1)
+        return False
+
+    def _may_cross(self, write: Designator, other: Designator) -> bool:
+        if not _same_route(write, other):
+            return False
+        if self._follows_own_pointer(write):
+            return True
+        pinned: set[Symbol | None] = set()
+        for left, right in zip(write.parts, other.parts, strict=False):
+            for ours, theirs in zip(left.subscripts or (), right.subscripts or (), strict=False):
+                if isinstance(ours, Triplet) or isinstance(theirs, Triplet):
+                    continue
+                first, second = index(ours), index(theirs)
+                if self._never_equal(first, second):
+                    return False
+                if not (first - second).terms:
+                    pinned.add(self._sole_index(first))
+        return not pinned.issuperset(self._indices)
+
+    def _never_equal(self, first: Index, second: Index) -> bool:
+        """The GCD test: whatever varies may take any value, on each side apart."""
+        strides = 0
+        steady = []
+        for sign, side in ((1, first), (-1, second)):
+            for multiple, factors in side.terms:
+                if any(map(self.varies, factors)):
+                    strides = math.gcd(strides, multiple)
+                else:
+                    steady.append((sign * multiple, factors))
+        gap = Index(steady).constant
+        return gap is not None and (gap % strides if strides else gap) != 0
+
+    def _sole_index(self, subscript: Index) -> Symbol | None:
+        """The loop index that a subscript tells, if it depends on one alone, and in proportion."""
+        moving = [factors for _, factors in subscript.terms if any(map(self.varies, factors))]
+        if len(moving) != 1:
+            return None
+        varying = [factor for factor in moving[0] if self.varies(factor)]
+        # Any other factor is a stride, and were it zero, two trips would store to one element.
+        return scalar_symbol(varying[0]) if len(varying) == 1 else None

@@ -1,0 +1,171 @@
+"""Index arithmetic as polynomials, so that bounds cancel and subscripts can be compared."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from esharp.ir import make
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import INDEX, INTEGER, Attribute, Category, Shape, Type
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
+
+Factors = tuple[Expr, ...]
+_MOST_TERMS = 64  # a larger product is not multiplied out
+
+
+class Index:
+    """A sum of integer multiples of products of factors. A factor is any other expression."""
+
+    def __init__(self, terms: Iterable[tuple[int, Factors]] = ()) -> None:
+        merged: dict[object, tuple[int, Factors]] = {}
+        for multiple, factors in terms:
+            key = factors if len(factors) < 2 else frozenset(Counter(factors).items())
+            before, first_order = merged.get(key, (0, factors))
+            merged[key] = (before + multiple, first_order)
+        self.terms = [term for term in merged.values() if term[0]]
+
+    def __add__(self, other: Operand) -> Index:
+        return Index([*self.terms, *index(other).terms])
+
+    def __sub__(self, other: Operand) -> Index:
+        return self + index(other) * -1
+
+    def __mul__(self, other: Operand) -> Index:
+        right = index(other).terms
+        return Index((m * n, a + b) for m, a in self.terms for n, b in right)
+
+    @property
+    def constant(self) -> int | None:
+        if any(factors for _, factors in self.terms):
+            return None
+        return sum(multiple for multiple, _ in self.terms)
+
+    def factors(self) -> Iterator[Expr]:
+        return (factor for _, factors in self.terms for factor in factors)
+
+    def with_factors(self, rewrite: Callable[[Expr], Expr]) -> Index:
+        terms = []
+        for multiple, factors in self.terms:
+            terms += (product(map(rewrite, factors)) * multiple).terms
+        return Index(terms)
+
+    def expr(self) -> Expr:
+        result: Expr | None = None
+        for multiple, factors in sorted(self.terms, key=lambda term: (not term[1], term[0] < 0)):
+            size = multiple if result is None else abs(multiple)
+            operands = list(factors) if size == 1 and factors else [make.integer(size), *factors]
+            term = operands[0]
+            for operand in operands[1:]:
+                term = Binary(INDEX, 0, "*", term, operand)
+            sign = "+" if multiple > 0 else "-"
+            result = term if result is None else Binary(INDEX, 0, sign, result, term)
+        return make.convert(result or make.ZERO, INDEX)
+
+
+Operand = Index | Expr | int
+
+
+def index(value: Operand) -> Index:
+    """Takes the arithmetic not to overflow, as it cannot in a valid subscript."""
+    if isinstance(value, Index):
+        return value
+    if isinstance(value, int):
+        return Index([(value, ())])
+    if isinstance(value, Binary) and value.operator in ("+", "-", "*"):
+        left, right = index(value.left), index(value.right)
+        if value.operator != "*":
+            return left + right if value.operator == "+" else left - right
+        if len(left.terms) * len(right.terms) <= _MOST_TERMS:
+            return left * right
+    if isinstance(value, Unary):
+        return index(value.operand) * (-1 if value.operator == "-" else 1)
+    if isinstance(value, Intrinsic) and (source := _same_value(value)):
+        return index(source)
+    constant = integer_value(value)
+    return Index([(1, (value,))]) if constant is None else index(constant)
+
+
+def _same_value(call: Intrinsic) -> Expr | None:
+    source = call.arguments[0]
+    if source is None or source.type.category is not Category.INTEGER:
+        return None
+    widens = call.name == "int" and source.type.kind <= call.type.kind
+    return source if widens or call.name == "narrow" else None
+
+
+def product(operands: Iterable[Operand]) -> Index:
+    result = index(1)
+    for operand in operands:
+        result *= operand
+    return result
+
+
+def same(left: Operand, right: Operand) -> bool:
+    return not (index(left) - right).terms
+
+
+def narrowed(value: Operand, to: Type) -> Expr:
+    expr = index(value).expr()
+    if to == INDEX or isinstance(expr, Literal):
+        return make.convert(expr, to)
+    return make.intrinsic("narrow", to, expr)
+
+
+def trip_count(start: Operand, stop: Operand, step: Operand) -> Expr:
+    stride, span = index(step), index(stop) - start + step
+    if stride.constant in (1, -1):
+        return at_least_zero(span * stride)
+    if stride.constant and span.constant is not None:
+        return make.integer(max(span.constant // stride.constant, 0))
+    return at_least_zero(make.binary("/", span.expr(), stride.expr()))
+
+
+def at_least_zero(value: Operand) -> Expr:
+    expr = index(value).expr()
+    if isinstance(expr, Literal):
+        return make.integer(max(int(expr.value), 0))
+    if isinstance(expr, Intrinsic) and expr.name == "size":
+        return expr
+    return make.intrinsic("max", INDEX, expr, make.ZERO)
+
+
+def offset(positions: Sequence[Operand], extents: Sequence[Operand]) -> Index:
+    """How many elements come before the one at these positions, which count from 1."""
+    result, stride = index(0), index(1)
+    for axis, position in enumerate(positions):
+        if axis:
+            stride *= extents[axis - 1]
+        result += (index(position) - 1) * stride
+    return result
+
+
+def lower_bound(whole: Designator, axis: int) -> Expr:
+    symbol = whole.parts[-1].symbol
+    declared = symbol.dimensions[axis].lower
+    if declared is not None and symbol.shape is not Shape.DEFERRED:
+        if symbol.has(Attribute.GENERATED):
+            return declared
+        if (constant := integer_value(declared)) is not None:
+            return make.integer(constant)
+    return _inquiry("lbound", whole, axis)
+
+
+def extent(whole: Designator, axis: int) -> Expr:
+    """Not valid for the last dimension of an assumed-size array."""
+    symbol = whole.parts[-1].symbol
+    lower, upper = symbol.dimensions[axis].lower, symbol.dimensions[axis].upper
+    if lower is not None and upper is not None:
+        if symbol.has(Attribute.GENERATED) and lower == make.ONE:
+            return upper
+        first, last = integer_value(lower), integer_value(upper)
+        if first is not None and last is not None:
+            return at_least_zero(last - first + 1)
+        if symbol.has(Attribute.GENERATED):
+            return trip_count(lower, upper, 1)
+    return _inquiry("size", whole, axis)
+
+
+def _inquiry(name: str, whole: Designator, axis: int) -> Expr:
+    return make.intrinsic(name, INDEX, replace(whole, span=None), make.integer(axis + 1, INTEGER))

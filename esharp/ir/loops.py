@@ -1,0 +1,169 @@
+"""The lowered form of a site: loops over scalar expressions.
+
+Steps outside a ParallelLoop run on the host, where an expression may be any that the user could
+write. Generated variables have the attribute GENERATED, and live to the end of the body that
+defines them. Beside Fortran's intrinsics, an expression may use these, on integers:
+
+    narrow(i)          i in another kind, which is known to hold it
+    wrap(i, n)         i - n if i >= n, else i; for 0 <= i < 2n
+    quotient(i, n)     i / n, and
+    remainder(i, n)    mod(i, n), for i >= 0 and n > 0
+
+and on the host `overlap(a, b)`: whether the storage of two arrays may meet.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from esharp.ir.entities import Symbol
+from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.source import SourceStatement
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    pass
+
+
+Body = tuple[Step, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Let(Step):
+    """Defines a variable that never changes. On the host it may be an array that gfortran makes."""
+
+    symbol: Symbol
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Declare(Step):
+    """Defines a variable that has no value yet. An array has the bounds in its `dimensions`."""
+
+    symbol: Symbol
+
+
+@dataclass(frozen=True, eq=False)
+class Store(Step):
+    """A scalar intrinsic assignment."""
+
+    target: Designator
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Invoke(Step):
+    call: Call
+
+
+class Fold(Enum):
+    """How a reduction combines two values. MIN and MAX of reals pass over NaN."""
+
+    SUM = "sum"
+    PRODUCT = "product"
+    MIN = "min"
+    MAX = "max"
+    ALL = "all"
+    ANY = "any"
+    PARITY = "parity"
+    IAND = "iand"
+    IOR = "ior"
+    IEOR = "ieor"
+
+
+@dataclass(frozen=True, eq=False)
+class Accumulate(Step):
+    """Folds a value into a variable, which the loops around this step do not otherwise touch."""
+
+    symbol: Symbol
+    fold: Fold
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class When(Step):
+    condition: Expr
+    then: Body
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Loop(Step):
+    """A counted loop. Its bounds are evaluated once, and `variable` exists only in its body."""
+
+    variable: Symbol
+    start: Expr
+    stop: Expr
+    step: Expr
+    body: Body
+    is_independent: bool = False  # its trips may run in any order
+    has_lanes: bool = False  # its trips run side by side, one in each SIMD lane
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat(Step):
+    """Runs until a Leave."""
+
+    body: Body
+
+
+@dataclass(eq=False)
+class Label:
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Region(Step):
+    label: Label
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Leave(Step):
+    """Goes to the end of an enclosing Region: EXIT, CYCLE and RETURN are all this."""
+
+    label: Label
+
+
+@dataclass(frozen=True, eq=False)
+class ParallelLoop(Step):
+    """An index space for the team. Indices count from 1, and the first varies fastest."""
+
+    indices: tuple[Symbol, ...]
+    extents: tuple[Expr, ...]
+    body: Body
+
+
+@dataclass(frozen=True, eq=False)
+class Reallocate(Step):
+    """Gives an allocatable these bounds, unless it has these extents already."""
+
+    target: Designator
+    lowers: tuple[Expr, ...]
+    extents: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixProduct(Step):
+    result: Designator
+    left: Expr
+    right: Expr
+    extents: tuple[Expr, Expr, Expr]  # rows, columns and terms
+
+
+@dataclass(frozen=True, eq=False)
+class RunningSum(Step):
+    """Replaces each count by the sum of the counts up to and including it."""
+
+    counts: Designator
+    extent: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Finish(Step):
+    """The user's own statement, with variables in the place of some spans of its text."""
+
+    source: SourceStatement
+    replacements: tuple[tuple[tuple[int, int], Designator], ...]

@@ -1,0 +1,112 @@
+"""Questions about expressions and types that several passes ask."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from esharp.ir.entities import Attribute, Category, DerivedType, Symbol, Type
+from esharp.ir.expressions import (
+    ArrayConstructor,
+    Call,
+    Designator,
+    Expr,
+    ImpliedDo,
+    Intrinsic,
+    Opaque,
+)
+from esharp.ir.intrinsics import SIGNATURES, Family
+from esharp.ir.walk import children, descendants
+
+INDIRECT = Attribute.POINTER | Attribute.ALLOCATABLE
+# What may change under another name, or be absent.
+_UNSTEADY = (
+    INDIRECT
+    | Attribute.TARGET
+    | Attribute.ALIAS
+    | Attribute.COMMON
+    | Attribute.VOLATILE
+    | Attribute.POLYMORPHIC
+)
+MATHEMATICAL = frozenset(
+    """acos asin atan atan2 cos cosh exp log log10 sin sinh tan tanh acosh asinh atanh erf erfc
+    erfc_scaled gamma log_gamma hypot bessel_j0 bessel_j1 bessel_y0 bessel_y1""".split()  # noqa: SIM905
+)
+
+
+def family_of(call: Intrinsic) -> Family:
+    signature = SIGNATURES.get(call.name)
+    return signature.family if signature else Family.ELEMENTAL
+
+
+def is_inquiry(expr: Expr) -> bool:
+    return isinstance(expr, Intrinsic) and family_of(expr) is Family.INQUIRY
+
+
+def is_floating(of: Type) -> bool:
+    return of.category in (Category.REAL, Category.COMPLEX)
+
+
+def is_simple_type(of: Type) -> bool:
+    """Numeric or logical."""
+    return is_floating(of) or of.category in (Category.INTEGER, Category.LOGICAL)
+
+
+def scalar_symbol(expr: Expr) -> Symbol | None:
+    """The variable, if the expression is a scalar variable's bare name."""
+    if not isinstance(expr, Designator) or len(expr.parts) > 1 or expr.substring:
+        return None
+    return None if expr.root.rank else expr.root
+
+
+def is_plain_scalar(expr: Expr) -> bool:
+    """A scalar variable that no store to an array can change."""
+    symbol = scalar_symbol(expr)
+    return symbol is not None and not symbol.has(_UNSTEADY)
+
+
+def is_whole_array(expr: Expr) -> bool:
+    if not isinstance(expr, Designator) or expr.substring:
+        return False
+    return expr.parts[-1].subscripts is None and expr.parts[-1].symbol.rank > 0
+
+
+def is_constant(expr: Expr) -> bool:
+    """Whether gfortran folds it while compiling."""
+    pending, counters = [expr], set()
+    while pending:
+        each = pending.pop()
+        if isinstance(each, Call | Opaque):
+            return False
+        if isinstance(each, ArrayConstructor):
+            counters |= {loop.variable for loop in implied_dos(each.items)}
+        elif isinstance(each, Designator):
+            if not each.root.has(Attribute.PARAMETER) and each.root not in counters:
+                return False
+        elif isinstance(each, Intrinsic) and each.name not in SIGNATURES:
+            return False
+        pending += children(each)
+    return True
+
+
+def implied_dos(items: tuple[Expr | ImpliedDo, ...]) -> Iterator[ImpliedDo]:
+    for item in items:
+        if isinstance(item, ImpliedDo):
+            yield item
+            yield from implied_dos(item.items)
+
+
+def impure_calls(*roots: Expr) -> list[Call]:
+    calls = (each for each in descendants(*roots) if isinstance(each, Call))
+    return [call for call in calls if not call.procedure.is_pure]
+
+
+def stored_components(derived: DerivedType | None) -> Iterator[Symbol]:
+    """The components of a type, and those of the structures that lie within its own storage."""
+    for component in derived.components if derived else ():
+        yield component
+        if not component.has(INDIRECT):
+            yield from stored_components(component.type.derived)
+
+
+def has_component(of: Type, any_of: Attribute) -> bool:
+    return any(component.has(any_of) for component in stored_components(of.derived))

@@ -1,0 +1,241 @@
+"""Visits and rebuilds expressions and lowered steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.expressions import (
+    ArrayConstructor,
+    Binary,
+    Call,
+    Designator,
+    Expr,
+    ImpliedDo,
+    Intrinsic,
+    Part,
+    StructureConstructor,
+    Triplet,
+    Unary,
+)
+from esharp.ir.loops import (
+    Accumulate,
+    Body,
+    Declare,
+    Finish,
+    Invoke,
+    Let,
+    Loop,
+    MatrixProduct,
+    ParallelLoop,
+    Reallocate,
+    Region,
+    Repeat,
+    RunningSum,
+    Step,
+    Store,
+    When,
+)
+
+Rewrite = Callable[[Expr], Expr]
+
+
+def children(expr: Expr) -> list[Expr]:
+    if isinstance(expr, Binary):
+        return [expr.left, expr.right]
+    if isinstance(expr, Designator):
+        subscripts = [each for part in expr.parts for each in part.subscripts or ()]
+        if expr.substring:
+            subscripts.append(expr.substring)
+        return [each for subscript in subscripts for each in _bounds(subscript)]
+    if isinstance(expr, Unary):
+        return [expr.operand]
+    if isinstance(expr, Intrinsic | Call):
+        return [each for each in expr.arguments if each is not None]
+    if isinstance(expr, StructureConstructor):
+        return [each for each in expr.values if each is not None]
+    if isinstance(expr, ArrayConstructor):
+        return list(item_expressions(expr.items))
+    return []
+
+
+def _bounds(subscript: Expr | Triplet) -> list[Expr]:
+    if isinstance(subscript, Expr):
+        return [subscript]
+    return [each for each in (subscript.lower, subscript.upper, subscript.stride) if each]
+
+
+def item_expressions(items: Iterable[Expr | ImpliedDo]) -> Iterator[Expr]:
+    for item in items:
+        if isinstance(item, Expr):
+            yield item
+        else:
+            yield from (each for each in (item.start, item.stop, item.step) if each)
+            yield from item_expressions(item.items)
+
+
+def descendants(*roots: Expr) -> Iterator[Expr]:
+    """The roots and all within them, parents first and from left to right."""
+    pending = list(reversed(roots))
+    while pending:
+        expr = pending.pop()
+        yield expr
+        pending += reversed(children(expr))
+
+
+def symbols_in(*roots: Expr) -> set[Symbol]:
+    return {each.root for each in descendants(*roots) if isinstance(each, Designator)}
+
+
+def with_children(expr: Expr, rewrite: Rewrite) -> Expr:
+    """A copy of `expr` with `rewrite` applied to each child."""
+
+    def optional(child: Expr | None) -> Expr | None:
+        return None if child is None else rewrite(child)
+
+    def triplet(old: Triplet) -> Triplet:
+        return Triplet(optional(old.lower), optional(old.upper), optional(old.stride))
+
+    def part(old: Part) -> Part:
+        if old.subscripts is None:
+            return old
+        new = (triplet(s) if isinstance(s, Triplet) else rewrite(s) for s in old.subscripts)
+        return replace(old, subscripts=tuple(new))
+
+    def item(old: Expr | ImpliedDo) -> Expr | ImpliedDo:
+        if isinstance(old, Expr):
+            return rewrite(old)
+        bounds = rewrite(old.start), rewrite(old.stop), optional(old.step)
+        return ImpliedDo(old.variable, *bounds, tuple(map(item, old.items)))
+
+    if isinstance(expr, Binary):
+        return replace(expr, left=rewrite(expr.left), right=rewrite(expr.right))
+    if isinstance(expr, Designator):
+        parts = tuple(map(part, expr.parts))
+        return replace(expr, parts=parts, substring=expr.substring and triplet(expr.substring))
+    if isinstance(expr, Unary):
+        return replace(expr, operand=rewrite(expr.operand))
+    if isinstance(expr, Intrinsic | Call):
+        return replace(expr, arguments=tuple(map(optional, expr.arguments)))
+    if isinstance(expr, StructureConstructor):
+        return replace(expr, values=tuple(map(optional, expr.values)))
+    if isinstance(expr, ArrayConstructor):
+        return replace(expr, items=tuple(map(item, expr.items)))
+    return expr
+
+
+def bodies(step: Step) -> tuple[Body, ...]:
+    if isinstance(step, When):
+        return step.then, step.otherwise
+    if isinstance(step, Loop | Repeat | Region | ParallelLoop):
+        return (step.body,)
+    return ()
+
+
+def with_bodies(step: Step, rewrite: Callable[[Body], Body]) -> Step:
+    if isinstance(step, When):
+        return replace(step, then=rewrite(step.then), otherwise=rewrite(step.otherwise))
+    if isinstance(step, Loop | Repeat | Region | ParallelLoop):
+        return replace(step, body=rewrite(step.body))
+    return step
+
+
+def all_steps(body: Iterable[Step]) -> Iterator[Step]:
+    """The steps of a body and of the bodies within it, in the order of the text."""
+    pending = list(body)[::-1]
+    while pending:
+        step = pending.pop()
+        yield step
+        for inner in reversed(bodies(step)):
+            pending += reversed(inner)
+
+
+def own_expressions(step: Step) -> tuple[Expr, ...]:
+    """The expressions of a step, but for those of its bodies. A target comes first."""
+    match step:
+        case Let() | Accumulate():
+            return (step.value,)
+        case Store():
+            return step.target, step.value
+        case Declare(symbol=symbol):
+            bounds = (bound for each in symbol.dimensions for bound in (each.lower, each.upper))
+            return tuple(each for each in (*bounds, symbol.length) if each)
+        case Invoke():
+            return (step.call,)
+        case When():
+            return (step.condition,)
+        case Loop():
+            return step.start, step.stop, step.step
+        case ParallelLoop():
+            return step.extents
+        case Reallocate():
+            return step.target, *step.lowers, *step.extents
+        case MatrixProduct():
+            return step.result, step.left, step.right, *step.extents
+        case RunningSum():
+            return step.counts, step.extent
+        case Finish():
+            return tuple(variable for _, variable in step.replacements)
+    return ()
+
+
+def all_expressions(body: Iterable[Step]) -> Iterator[Expr]:
+    for step in all_steps(body):
+        yield from descendants(*own_expressions(step))
+
+
+def rewritten(body: Body, rewrite: Rewrite) -> Body:
+    """A kernel's steps, with `rewrite` applied to each of their outermost expressions."""
+
+    def one(step: Step) -> Step:
+        step = with_bodies(step, lambda inner: rewritten(inner, rewrite))
+        match step:
+            case Let() | Accumulate():
+                return replace(step, value=rewrite(step.value))
+            case Store():
+                target = rewrite(step.target)
+                assert isinstance(target, Designator)
+                return Store(target, rewrite(step.value))
+            case When():
+                return replace(step, condition=rewrite(step.condition))
+            case Loop():
+                start, stop, stride = map(rewrite, own_expressions(step))
+                return replace(step, start=start, stop=stop, step=stride)
+        return step
+
+    return tuple(map(one, body))
+
+
+def defined_by(step: Step) -> tuple[Symbol, ...]:
+    if isinstance(step, Let | Declare):
+        return (step.symbol,)
+    if isinstance(step, Loop):
+        return (step.variable,)
+    return step.indices if isinstance(step, ParallelLoop) else ()
+
+
+def defined_in(body: Iterable[Step]) -> set[Symbol]:
+    return {symbol for step in all_steps(body) for symbol in defined_by(step)}
+
+
+def outputs_of(call: Call) -> list[Designator]:
+    """The arguments that a pure subroutine may change."""
+    return [
+        actual
+        for dummy, actual in zip(call.procedure.dummies, call.arguments, strict=False)
+        if isinstance(actual, Designator) and dummy.has(Attribute.INTENT_OUT | Attribute.POINTER)
+    ]
+
+
+def targets_of(step: Step) -> list[Designator]:
+    if isinstance(step, Store):
+        return [step.target]
+    return outputs_of(step.call) if isinstance(step, Invoke) else []
+
+
+def accumulated_outside(body: Body) -> list[Accumulate]:
+    """One step for each variable that a body folds into and does not define."""
+    own = defined_in(body)
+    steps = (step for step in all_steps(body) if isinstance(step, Accumulate))
+    return list({step.symbol: step for step in steps if step.symbol not in own}.values())
