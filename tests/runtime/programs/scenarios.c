@@ -10,6 +10,7 @@
 void esharp_team(int site, int64_t blocks, double cycles, int *threads);
 
 enum { LONGER_THAN_ANY_REST = 600000 }; /* in microseconds */
+enum { ROUNDS_TO_SHOW_TURNOVER = 4 };
 
 static double numbers[4];
 static const es_space heavy = {1, {1024}, 1, 1e9, false};
@@ -163,9 +164,12 @@ static void pages(void) {
   char *volatile large = malloc(64 << 20);
   printf("%d %d %d", small_wants, wants_huge_pages(large + (1 << 20)),
          wants_huge_pages(fixed + (1 << 20)));
-  large[1 << 20] = 7; /* memory that went back to the system would return as zeros */
-  free(large);
-  large = malloc(64 << 20);
+  /* Reuse starts once the program is seen to free large arrays and make new ones. */
+  for (int round = 0; round < ROUNDS_TO_SHOW_TURNOVER; round++) {
+    ((volatile char *)large)[1 << 20] = 7; /* it would be zero after a return to the system */
+    free(large);
+    large = malloc(64 << 20);
+  }
   printf(" %d\n", large[1 << 20]);
 }
 
