@@ -6,7 +6,7 @@ its matcher stays fast, and they repeat, so most are answered from a cache.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -15,7 +15,7 @@ from fparser.two.parser import ParserFactory
 from fparser.two.utils import FparserException, walk
 
 from esharp.parse.outline import PREFIXES, type_spec_length
-from esharp.parse.tokens import Tokens, Unreadable
+from esharp.parse.tokens import Token, Tokens, Unreadable
 
 ParserFactory().create(std="f2008")
 
@@ -81,7 +81,20 @@ class _Skeleton:
         return "*" if str(node) == "*" else self._names[int(str(node)[1:])]
 
 
+def _with_whole_io_generics(tokens: Tokens) -> Tokens:
+    """Makes `write(formatted)` one name. The tokeniser cannot: elsewhere it is a statement."""
+    items: list[Token] = []
+    for index in tokens.outer_positions():
+        token = tokens.at(index)
+        if token.word == "(" and tokens.word(index - 1) in ("read", "write"):
+            keyword = items.pop()
+            token = replace(keyword, word=f"{keyword.word}({tokens.word(index + 1)})")
+        items.append(token)
+    return replace(tokens, items=items)
+
+
 def read_use(rest: Tokens) -> Use:
+    rest = _with_whole_io_generics(rest)
     skeleton = _Skeleton()
     skeleton.words.append("use")
     keywords = {index for index in range(len(rest)) if rest.word(index + 1) in (":", "::")}

@@ -211,3 +211,10 @@ def test_an_inherited_component_is_reached_through_its_parent() -> None:
     assert isinstance(item, Designator)
     assert [part.symbol.name for part in item.parts] == ["x", "a", "r"]
     assert item.root.type.derived and not item.root.type.derived.is_complete
+
+
+@pytest.mark.parametrize("generic", ["write(formatted)", "READ ( unformatted )"])
+def test_use_of_an_io_generic_keeps_the_other_names(generic: str) -> None:
+    module = f"module m\nreal(8) a(2), b(2)\ninterface {generic}\nend interface\nend module"
+    item = expression("sqrt(a) + read", f"use m, only: a, {generic}, read => b", module)
+    assert described(item) == "real8/1"
