@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from runtime_programs import (
-    WARNINGS,
     NATIVE,
     PROGRAMS,
+    WARNINGS,
     gfortran,
     output,
     run,
