@@ -10,7 +10,7 @@ import subprocess
 import traceback
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +19,7 @@ from fuzz.program import Program, batch_source
 from esharp.driver.project import open_project
 from esharp.options import Options
 from esharp.report import SiteReport
+from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import CommandFailed, find_compiler
 from esharp.toolchain.diagnostics import first_error
 from esharp.toolchain.flags import PLAIN_MESSAGES
@@ -157,6 +158,19 @@ def outcomes(
     size = -(-len(programs) // 4)
     parts = (programs[start : start + size] for start in range(0, len(programs), size))
     return [outcome for part in parts for outcome in outcomes(build, part, counts)]
+
+
+def reference_outcomes(programs: Sequence[Program]) -> list[Outcome]:
+    """Cached, since a campaign is run again after each fix."""
+
+    def fill(folder: Path) -> None:
+        runs = [astuple(run) for (run,) in outcomes(REFERENCE, programs)]
+        (folder / "outcomes.json").write_text(json.dumps(runs))
+
+    compiler = find_compiler()
+    key = digest(compiler.path, compiler.version, _STRICT, batch_source(programs))
+    entry = cached_folder("fuzz", key, fill, keep=1000)
+    return [Outcome(*run) for run in json.loads((entry / "outcomes.json").read_text())]
 
 
 def _case_named(messages: str, source: str) -> int | None:

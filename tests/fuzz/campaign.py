@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).absolute().parent.parent))
 
-from fuzz.builds import BUILDS, CHECKED, REFERENCE, Build, Outcome, SiteCounts, outcomes
+from fuzz.builds import BUILDS, CHECKED, REFERENCE, Build, Outcome, SiteCounts, reference_outcomes
 from fuzz.failures import Failure, compare
 from fuzz.generator import generate
 from fuzz.program import batch_source
@@ -24,6 +24,8 @@ class Campaign:
     builds: Sequence[Build]
     folder: Path
     shrink_each_kind: int = 3  # how many failures of one build and kind are worth shrinking
+    rotate: bool = False  # each batch goes to one build, not to all
+    batches: int = 0
     checked: Counter[str] = field(default_factory=Counter)
     sites: dict[str, SiteCounts] = field(default_factory=lambda: defaultdict(SiteCounts))
     failures: list[Failure] = field(default_factory=list)
@@ -33,13 +35,15 @@ class Campaign:
     def check(self, seeds: Sequence[int]) -> None:
         programs = [generate(seed) for seed in seeds]
         references = []
-        for program, (run,) in zip(programs, outcomes(REFERENCE, programs), strict=True):
+        for program, run in zip(programs, reference_outcomes(programs), strict=True):
             if run.fault:
                 self._set_aside(Failure(program, REFERENCE, 1, Outcome(), run))
             else:
                 references.append((program, run))
         found = []
-        for build in self.builds:
+        turn = self.batches % len(self.builds)
+        self.batches += 1
+        for build in self.builds[turn : turn + 1] if self.rotate else self.builds:
             taken = [(program, run) for program, run in references if build.takes(program)]
             self.checked[build.name] += len(taken)
             found += compare(build, taken, self.sites[build.name])
@@ -120,13 +124,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("--tiers", type=_builds, default="simd,threads,serial,fast", help=", ".join(BUILDS))
     add("--failures", type=Path, default=Path("fuzz-failures"), help="where to save them")
     add("--batch", type=int, default=50, help="programs in one file")
+    add("--rotate", action="store_true", help="give each batch to one of the tiers, in turn")
     add("--no-shrink", action="store_true")
     add("--print", action="store_true", help="print the programs, and check nothing")
     options = parser.parse_args(arguments)
     if options.print:
         print(batch_source([generate(seed) for seed in options.seeds]), end="")
         return 0
-    campaign = Campaign(options.tiers, options.failures, 0 if options.no_shrink else 3)
+    campaign = Campaign(options.tiers, options.failures, rotate=options.rotate)
+    if options.no_shrink:
+        campaign.shrink_each_kind = 0
     try:
         for start in range(0, len(options.seeds), options.batch):
             seeds = options.seeds[start : start + options.batch]

@@ -99,8 +99,13 @@ def _new_function(scope: Scope, type_: Type, shape: Shape) -> Function:
         dummies.append(optional)
     elif not internal and scope.chance(0.3):
         template = _publish(scope, name, len(dummies))
-    prefix = "elemental" if elemental else scope.pick("pure", "pure", "pure recursive")
-    names = ", ".join(dummy.name for dummy in dummies)
+    prefix = "elemental" if elemental else "pure"
+    if not elemental and template.startswith(name) and not short_template and scope.chance(0.4):
+        prefix, template = "pure recursive", f"{template[:-1]}, {scope.module_number(2)})"
+        again = ", ".join(dummy.name for dummy in dummies)
+        start.append(code(f"if (levels > 0) {result.name} = {name}({again}, levels - 1)"))
+        inner.declarations.append("integer, intent(in) :: levels")
+    names = ", ".join(dummy.name for dummy in dummies) + ", levels" * ("recursive" in prefix)
     header = f"{prefix} function {name}({names}) result({result.name})"
     text = code("{0}\nend function", _procedure(inner, header, start, [result]))
     scope.draft.definitions[name] = Definition(name, {}, text, internal)

@@ -272,8 +272,9 @@ def reallocation(scope: Scope, step: Step) -> Node:
     else:
         before = (math.prod(shape),) if packs else shape
         before = tuple(max(extent + scope.pick(0, 0, 2, 5, -1), 0) for extent in before)
-        variable = new_variable(scope, type_, before, "allocatable")
-        scope.variables[-1] = replace(variable, is_target=False)
+        home = scope.pick("allocatable", "allocatable", "allocatable dummy", "component")
+        variable = new_variable(scope, type_, before, home)
+        scope.variables[-1] = replace(variable, is_target=False)  # a pointer would dangle
         name, rank = variable.name, len(before)
     depth = scope.pick(0, 1, 1, 2)
     value = packed(scope, type_, shape, depth) if packs else scope.expression(type_, shape, depth)
@@ -353,7 +354,7 @@ def not_a_number(scope: Scope, step: Step) -> Node | None:
     name, count = variable.name, math.prod(shape)
     position = scope.random.randrange(len(shape))
     dim, reduced = "", None
-    if len(shape) > 1 and scope.chance(0.5):
+    if len(shape) > 1 and count and scope.chance(0.5):
         dim, reduced = f", dim={position + 1}", math.prod(shape[:position] + shape[position + 1 :])
     masked = scope.pick("", ", mask={0:5} > 0")
     which, order = scope.pick("max", "min"), scope.pick("<", "<=", ">", ">=", "==", "/=")

@@ -147,14 +147,16 @@ integer :: q
 end function
 """
 
+# Two elements a trip make it too large to inline, which would cost compile time at each call.
 _HASH = """\
 pure integer(8) function hash_{tag}(x, n) result(hash)
 integer, intent(in) :: n
 {type}, intent(in) :: x(n)
 integer :: q
 hash = n
-do q = 1, n
+do q = 1, n, 2
 hash = mix(hash, bits_{tag}(x(q)))
+if (q < n) hash = mix(hash, bits_{tag}(x(q + 1)))
 end do
 end function
 """

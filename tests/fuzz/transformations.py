@@ -158,7 +158,8 @@ def _reduction(
     scope: Scope, call: str, source: Node, type_: Type, shape: Shape, bound: float
 ) -> Node:
     """`call` lacks its closing parenthesis, so that a MASK can follow."""
-    if scope.chance(0.6):
+    # libgfortran 12 leaves the result unset when it has a MASK, and DIM names an empty rank.
+    if scope.chance(0.6) or (shape and 0 in source.shape and "dim=" in call):
         return Node(f"{call})", (source,), type_, shape, bound)
     chosen = mask(scope, source.shape if scope.chance(0.9) else (), 0)
     return Node(f"{call}, mask={{1}})", (source, chosen), type_, shape, bound)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 from fuzz.datatypes import COMPONENT_BOUND, Type
 from fuzz.scope import MOST_ELEMENTS, Scope, Storage, Variable
@@ -17,6 +18,9 @@ _HOMES = {
     "strided": 1.5,  # assumed-shape, with a section for its actual argument
     "explicit-shape": 1.5,
     "assumed-size": 1,
+    "component": 0.7,  # allocatable, in a structure
+    "allocatable dummy": 0.4,
+    "pointer dummy": 0.6,
 }
 _SCALAR_HOMES = {"local": 2, "module": 1, "explicit-shape": 1}
 _INTEGER_LIMITS = {
@@ -51,12 +55,14 @@ def new_variable(scope: Scope, type_: Type, extents: Shape, home: str | None = N
     if out_of_reach and not in_procedure:
         home, out_of_reach = "local", False
     name = scope.new_name("a" if extents else "x")
+    name += "%held" if home == "component" else ""
     lower = tuple(scope.pick(1, 1, 1, 0, -3, 2, 10) for _ in extents)
     count = math.prod(extents) if extents else None
     data, bound = _data(scope, type_)
     storage = Storage(name, type_, count, bound, type_.derived or in_procedure, not out_of_reach)
     storage.read_by_functions = in_procedure
     is_target = not in_procedure and home != "assumed-size" and scope.chance(0.25)
+    is_target = is_target or home == "pointer dummy"
     variable = Variable(name, type_, lower, extents, storage, home, is_target)
     _define(scope, variable, data)
     scope.variables.append(variable)
@@ -122,6 +128,29 @@ def _define(scope: Scope, variable: Variable, data: str) -> None:
         case "allocatable":
             local = f"{declared}, allocatable :: {name}{deferred_bounds(len(extents))}"
             scope.define(name, local=local, setup=f"allocate ({name}{bounds})\n{fill}")
+        case "component":
+            holder = name.removesuffix("%held")
+            component = f"{variable.type}, allocatable :: held{deferred_bounds(len(extents))}"
+            scope.define(
+                holder,
+                module=f"type box_{holder}\n{component}\nend type",
+                local=f"type(box_{holder}){', target' * variable.is_target} :: {holder}",
+                setup=f"allocate ({name}{bounds})\n{fill}",
+            )
+        case "allocatable dummy" | "pointer dummy":
+            declared = f"{declared}, allocatable"
+            if variable.home == "pointer dummy":
+                declared = f"{variable.type}, pointer"
+            entity = f"{name}{deferred_bounds(len(extents))}"
+            scope.define(
+                name,
+                owner=f"{declared} :: {entity}",
+                before=f"allocate ({name}{bounds})\n{fill}",
+                actual=name,
+                after=f"deallocate ({name})",
+                dummy=name,
+                local=f"{declared}, intent(inout) :: {entity}",
+            )
         case _:
             _define_dummy(scope, variable, declared, data)
 
@@ -132,9 +161,7 @@ def _define_dummy(scope: Scope, variable: Variable, declared: str, data: str) ->
     if variable.home == "explicit-shape":
         bounds = declared_bounds(lower, extents, scope.pick(str, scope.module_number))
     elif variable.home == "assumed-size":
-        bounds = declared_bounds(lower, extents).replace(")", "").split(", ")
-        bounds = ", ".join([*bounds[:-1], f"{lower[-1]}:*)"])
-        bounds = bounds if len(extents) > 1 else f"({bounds}"
+        bounds = re.sub(r"-?\d+\)$", "*)", declared_bounds(lower, extents))
     else:
         bounds = assumed_bounds(lower)
     if variable.home == "strided":

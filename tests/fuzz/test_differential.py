@@ -1,0 +1,42 @@
+"""A slice of the campaign that docs/testing.md describes."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from fuzz.builds import BUILDS
+from fuzz.campaign import Campaign
+
+from esharp.toolchain.compiler import find_compiler
+
+
+def assert_agrees(name: str, seeds: range, folder: Path) -> None:
+    campaign = Campaign([BUILDS[name]], folder, shrink_each_kind=0)
+    campaign.check(seeds)
+    assert not campaign.failures, campaign.summary()
+    assert not campaign.idle_builds(), campaign.summary()
+    assert len(campaign.set_aside) <= len(seeds) // 10, campaign.summary()
+
+
+@pytest.mark.parametrize(
+    ("name", "seeds"),
+    [
+        ("simd", range(40)),
+        ("threads", range(40, 60)),
+        ("serial", range(60, 80)),
+        ("fast", range(81, 126, 3)),
+        ("repeatable", range(127, 157, 3)),
+    ],
+)
+def test_agrees_with_gfortran(name: str, seeds: range, tmp_path: Path) -> None:
+    assert_agrees(name, seeds, tmp_path)
+
+
+def test_address_sanitizer_finds_nothing(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    (tmp_path / "empty.f90").write_text("end\n")
+    command = [find_compiler().path, "-fsanitize=address", "empty.f90", "-o", "empty"]
+    for step in (command, [tmp_path / "empty"]):
+        if subprocess.run(step, cwd=tmp_path, capture_output=True, check=False).returncode:
+            pytest.skip("AddressSanitizer does not work with this compiler on this machine")
+    monkeypatch.setenv("ESHARP_EXTRA_FLAGS", "-fsanitize=address")
+    assert_agrees("simd", range(160, 175), tmp_path)
