@@ -116,7 +116,9 @@ class _Reader:
                 self._scope(inner)
         elif isinstance(statement, Other):
             if not statement.keyword:
-                self._refuse(Reason.NOT_UNDERSTOOD, f"a statement of {self._name} is not understood")
+                self._refuse(
+                    Reason.NOT_UNDERSTOOD, f"a statement of {self._name} is not understood"
+                )
             self._words(statement, scope)
 
     def _words(self, statement: Statement, scope: Scope) -> None:

@@ -11,7 +11,7 @@ from esharp.ir import make
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Triplet
 from esharp.ir.indices import Index, index
-from esharp.ir.loops import Loop, ParallelLoop, Step
+from esharp.ir.loops import Let, Loop, ParallelLoop, Step
 from esharp.ir.queries import is_inquiry, is_simple_type, scalar_symbol
 from esharp.ir.walk import (
     all_steps,
@@ -117,6 +117,12 @@ def may_meet(write: Designator, other: Designator | None) -> bool:
     return may_alias(write, other) or (other is not None and _same_route(write, other))
 
 
+def may_touch(write: Designator, roots: Iterable[Expr], graph: CallGraph) -> bool:
+    """Whether evaluating these may read what a store changes, its bounds included."""
+    steps = [Let(make.generated("value", root.type), root) for root in roots]
+    return any(may_meet(write, each.place) for each in accesses(steps, graph))
+
+
 def _same_route(first: Designator, second: Designator) -> bool:
     return all(a.symbol is b.symbol for a, b in zip(first.parts, second.parts, strict=False))
 
@@ -152,6 +158,10 @@ class Trips:
                     continue
                 if other.place and self._may_cross(write, other.place):
                     yield Conflict(write, other)
+
+    def reads_own_stores(self) -> bool:
+        reads = [each.place for each in self._accesses if not each.is_write]
+        return any(may_meet(write, each) for write in self.writes for each in reads)
 
     def is_private(self, write: Designator) -> bool:
         """Whether it is proved that no two trips make this store to one place."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from esharp.ir.entities import Attribute as Attr
 from esharp.ir.entities import (
     DerivedType,
     Entity,
@@ -14,7 +15,6 @@ from esharp.ir.entities import (
     ScopeKind,
     Symbol,
 )
-from esharp.ir.entities import Attribute as Attr
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from esharp.ir.entities import Attribute, Category, DerivedType, Symbol, Type
 from esharp.ir.expressions import (
     ArrayConstructor,
+    Binary,
     Call,
     Designator,
     Expr,
@@ -110,3 +111,33 @@ def stored_components(derived: DerivedType | None) -> Iterator[Symbol]:
 
 def has_component(of: Type, any_of: Attribute) -> bool:
     return any(component.has(any_of) for component in stored_components(of.derived))
+
+
+def may_fault(expr: Expr) -> bool:
+    """Whether evaluating it where its value is not wanted could stop the program, or never end."""
+    for each in descendants(expr):
+        if isinstance(each, Call):
+            return True
+        if isinstance(each, Designator) and _may_be_out_of_reach(each):
+            return True
+        if each.type.category is Category.INTEGER and (divisor := _divisor(each)):
+            if not is_constant(divisor):
+                return True
+    return False
+
+
+def _may_be_out_of_reach(place: Designator) -> bool:
+    if any(part.symbol.has(INDIRECT | Attribute.OPTIONAL) for part in place.parts):
+        if not place.rank or place.root.has(Attribute.OPTIONAL):
+            return True
+    subscripts = (each for part in place.parts for each in part.subscripts or ())
+    scalars = (each for each in subscripts if isinstance(each, Expr))
+    return any(each.rank or not (place.rank or is_constant(each)) for each in scalars)
+
+
+def _divisor(expr: Expr) -> Expr | None:
+    if isinstance(expr, Binary) and expr.operator == "/":
+        return expr.right
+    if isinstance(expr, Intrinsic) and expr.name in ("mod", "modulo"):
+        return expr.arguments[1]
+    return None

@@ -1,0 +1,104 @@
+"""An array expression as an index space, and a function from an index to a value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from esharp.ir import make
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import INDEX, Category, Shape, Type
+from esharp.ir.expressions import Designator, Expr, Literal
+from esharp.ir.indices import extent, index, lower_bound
+
+Positions = Sequence[Expr]  # one for each dimension, counted from 1
+
+
+@dataclass(frozen=True)
+class Array:
+    """A scalar has no extents, and the same value at any position."""
+
+    type: Type
+    extents: tuple[Expr, ...]
+    at: Callable[[Positions], Expr]  # may add steps to the body that is being built
+    length: Expr | None = None  # of a character, where we know it
+    lowers: tuple[Expr, ...] = ()  # of a whole array
+    stored: Expr | None = None  # how the host names all of it, if that takes no copy
+    is_place: bool = False  # an element is a variable, and takes no steps to reach
+    is_costly: bool = False  # an element should not be computed twice
+
+    @property
+    def rank(self) -> int:
+        return len(self.extents)
+
+    def place(self, positions: Positions) -> Designator:
+        element = self.at(positions)
+        assert isinstance(element, Designator)
+        return element
+
+    def mapped(self, extents: Iterable[Expr], source: Callable[[Positions], Positions]) -> Array:
+        """The same elements in another arrangement."""
+
+        def at(positions: Positions) -> Expr:
+            return self.at(source(positions))
+
+        return replace(self, extents=tuple(extents), at=at, lowers=(), stored=None)
+
+
+def broadcast(scalar: Expr) -> Array:
+    return Array(scalar.type, (), lambda _: scalar)
+
+
+def whole_array(whole: Designator) -> Array:
+    axes = range(whole.parts[-1].symbol.rank)
+    lowers = tuple(lower_bound(whole, axis) for axis in axes)
+
+    def at(positions: Positions) -> Expr:
+        pairs = zip(lowers, positions, strict=True)
+        return make.element(whole, ((index(lower) + at - 1).expr() for lower, at in pairs))
+
+    extents = tuple(extent(whole, axis) for axis in axes)
+    return Array(whole.type, extents, at, length_of(whole), lowers, whole, is_place=True)
+
+
+def length_of(place: Designator) -> Expr | None:
+    if place.type.category is not Category.CHARACTER:
+        return None
+    if place.substring is None:
+        if (known := integer_value(place.parts[-1].symbol.length)) is not None:
+            return make.integer(max(known, 0))
+        if len(place.parts) == 1 and place.root.shape is not Shape.ASSUMED_SIZE:
+            place = make.designator([replace(place.parts[0], subscripts=None)])
+    return make.intrinsic("len", INDEX, replace(place, span=None))
+
+
+def common_extents(operands: Iterable[Array]) -> tuple[Expr, ...]:
+    """The extents of arrays that conform: constants where any has them, or else the first's."""
+    shapes = [operand.extents for operand in operands if operand.extents]
+    return tuple(
+        next((each for each in same_axis if isinstance(each, Literal)), same_axis[0])
+        for same_axis in zip(*shapes, strict=True)
+    )
+
+
+def inserted(items: Sequence[Expr], axis: int, item: Expr) -> tuple[Expr, ...]:
+    return (*items[:axis], item, *items[axis:])
+
+
+def without(items: Sequence[Expr], axis: int) -> tuple[Expr, ...]:
+    return (*items[:axis], *items[axis + 1 :])
+
+
+def positions_at(offset: Expr, extents: Sequence[Expr]) -> list[Expr]:
+    """The positions of the element that has `offset` elements before it."""
+    positions = []
+    for each in extents[:-1]:
+        positions.append((index(make.intrinsic("remainder", INDEX, offset, each)) + 1).expr())
+        offset = make.intrinsic("quotient", INDEX, offset, each)
+    return [*positions, (index(offset) + 1).expr()]
+
+
+def at_least_one(count: Expr) -> Expr:
+    if isinstance(count, Literal):
+        return make.integer(max(int(count.value), 1))
+    return make.intrinsic("max", INDEX, count, make.ONE)

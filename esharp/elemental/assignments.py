@@ -1,0 +1,327 @@
+"""Lowers array assignment: the right side is evaluated in full before the left is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from esharp.elemental import calls
+from esharp.elemental.arrays import (
+    Array,
+    Positions,
+    broadcast,
+    common_extents,
+    length_of,
+    whole_array,
+)
+from esharp.elemental.builder import Builder
+from esharp.elemental.nests import NO_FORALL, Nest
+from esharp.elemental.overlap import (
+    Conflict,
+    Trips,
+    accesses,
+    may_alias,
+    may_meet,
+    may_touch,
+    through_pointer,
+)
+from esharp.elemental.references import element, section
+from esharp.ir import make
+from esharp.ir.entities import INDEX, LOGICAL, Attribute, Symbol
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
+from esharp.ir.intrinsics import Family
+from esharp.ir.loops import Body, Invoke, MatrixProduct, ParallelLoop, Reallocate, When
+from esharp.ir.queries import family_of, is_whole_array
+from esharp.ir.statements import Assignment
+from esharp.ir.walk import children, defined_in, symbols_in, with_children
+from esharp.reasons import Reason, Refusal
+
+# Whether an element is assigned, given the trip of the FORALLs and its own positions.
+Control = Callable[[Positions, Positions], Expr]
+
+
+def everywhere(_trip: Positions, _at: Positions) -> Expr:
+    return make.TRUE
+
+
+@dataclass(frozen=True)
+class Sides:
+    target: Array
+    source: Array
+    defined: Call | None = None
+
+    @property
+    def extents(self) -> tuple[Expr, ...]:
+        return common_extents([self.target, self.source])
+
+    def assign(self, b: Builder, at: Positions) -> None:
+        value, place = self.source.at(at), self.target.place(at)
+        if self.defined is None:
+            b.store(place, value)
+        elif b.in_kernel:
+            if value.type.derived and may_touch(place, [value], b.graph):
+                value = b.variable("copy", value.type, value)
+            calls.inline_elemental(b, replace(self.defined, arguments=(place, value)))
+        else:
+            b.emit(Invoke(replace(self.defined, rank=0, arguments=(place, value))))
+
+
+def target_of(b: Builder, statement: Assignment) -> Designator:
+    target = statement.target
+    if not isinstance(target, Designator):
+        b.scalar(target)  # refuses, with the cause
+    assert isinstance(target, Designator)
+    last = target.parts[-1].symbol
+    if last.has(Attribute.POLYMORPHIC):
+        raise Refusal(Reason.OBJECT_ORIENTED, f"{last.name} is polymorphic")
+    if last.has(Attribute.DEFERRED_LENGTH) and last.has(Attribute.ALLOCATABLE):
+        if target.parts[-1].subscripts is None and target.substring is None:
+            raise Refusal(Reason.CHARACTER, f"the assignment may change the length of {last.name}")
+    if statement.defined:
+        calls.elemental_reference(b, statement.defined)
+        if not statement.defined.procedure.is_elemental and (target.rank or statement.value.rank):
+            raise Refusal(Reason.UNSUPPORTED, "its defined assignment is not elemental")
+    return target
+
+
+def sides_of(b: Builder, statement: Assignment) -> Sides:
+    target = target_of(b, statement)
+    source = b.array(statement.value) if target.rank else broadcast(b.scalar(statement.value))
+    return Sides(_places(b, target), source, statement.defined)
+
+
+def _places(b: Builder, target: Designator) -> Array:
+    if target.rank:
+        return section(b, target, is_target=True)
+    place = element(b, target)
+    assert isinstance(place, Designator)
+    return replace(broadcast(place), length=length_of(place))
+
+
+def assign(b: Builder, statement: Assignment, *, reallocates: bool = True) -> None:
+    target = target_of(b, statement)
+    if reallocates and _may_reallocate(statement, target):
+        if b.in_loop:
+            raise Refusal(Reason.ALLOCATABLE, f"it may allocate {target.parts[-1].symbol.name}")
+        _assign_allocatable(b, statement, target)
+    elif target.rank:
+        sides = sides_of(b, statement)
+        if not _multiply_into(b, sides, ()):
+            _sweep(b, NO_FORALL, statement, lambda: sides, everywhere)
+    else:
+        sides_of(b, statement).assign(b, ())
+
+
+def _may_reallocate(statement: Assignment, target: Designator) -> bool:
+    last = target.parts[-1]
+    if statement.defined or not last.symbol.has(Attribute.ALLOCATABLE) or last.subscripts:
+        return False
+    if not target.rank:
+        return True
+    return statement.value.rank > 0 and not _has_operand(statement.value, target)
+
+
+def _has_operand(expr: Expr, wanted: Designator) -> bool:
+    """Whether an array is an elemental operand, and so has the shape of the whole expression."""
+    pending = [expr]
+    while pending:
+        each = pending.pop()
+        if isinstance(each, Designator):
+            if each == wanted:
+                return True
+        elif (
+            isinstance(each, Unary | Binary)
+            or (isinstance(each, Intrinsic) and family_of(each) is Family.ELEMENTAL)
+            or (isinstance(each, Call) and each.procedure.is_elemental)
+        ):
+            pending += children(each)
+    return False
+
+
+def _assign_allocatable(b: Builder, statement: Assignment, target: Designator) -> None:
+    source = b.array(statement.value)
+    whole = element(b, target, pinned=True)
+    assert isinstance(whole, Designator)
+    lowers = source.lowers if is_whole_array(statement.value) else ()
+    lowers = tuple(b.let("lower", each) if each != make.ONE else each for each in lowers)
+    lowers = lowers or (make.ONE,) * target.rank
+    places = replace(whole_array(whole), extents=source.extents)
+    if _multiply_into(b, Sides(places, source), lowers):
+        return
+    trial = b.space(source.extents, lambda at: b.emit(When(source.at(at), ())))
+    reads = [each for each in accesses([trial], b.graph) if may_meet(whole, each.place)]
+    if reads:
+        _warn(b, [Conflict(whole, each) for each in reads])
+        name = whole.parts[-1].symbol.name
+        b.note(Reason.TEMPORARY, f"it may read {name}, which it may also reallocate")
+        source = b.materialised(source)
+        places = replace(places, extents=source.extents)
+    b.emit(Reallocate(whole, lowers, source.extents))
+    b.copy(places, source)
+
+
+def _multiply_into(b: Builder, sides: Sides, lowers: tuple[Expr, ...]) -> bool:
+    """Has a matrix product written straight to the target. With `lowers`, reallocates it first."""
+    stored, last = sides.target.stored, b.steps[-1] if b.steps else None
+    if not isinstance(last, MatrixProduct) or not isinstance(stored, Designator) or sides.defined:
+        return False
+    if sides.source.stored != last.result or stored.type != last.result.type:
+        return False
+    if may_touch(stored, [last.left, last.right, *last.extents], b.graph):
+        return False
+    del b.steps[-2:]  # and the temporary's declaration
+    if lowers:
+        b.emit(Reallocate(stored, lowers, sides.source.extents))
+    b.emit(replace(last, result=stored))
+    return True
+
+
+def sweep(b: Builder, nest: Nest, statement: Assignment, control: Control = everywhere) -> None:
+    """One assignment of a WHERE or FORALL, for all trips and elements."""
+    _sweep(b, nest, statement, nest.prepared(lambda: sides_of(b, statement)), control)
+
+
+def _sweep(
+    b: Builder, nest: Nest, statement: Assignment, prepare: Callable[[], Sides], control: Control
+) -> None:
+    direct, conflicts, sample = _directly(b, nest, prepare, control)
+    if not conflicts:
+        b.emit(*direct)
+        return
+    _warn(b, conflicts)
+    like = sample.source if statement.defined else sample.target
+    if like.length and not defined_in(direct).isdisjoint(symbols_in(like.length)):
+        raise Refusal(Reason.CHARACTER, "the length of a string differs from trip to trip")
+    tests = None if nest.box or b.in_loop else _address_tests(conflicts)
+    staged = b.collect(lambda: _through_temporary(b, nest, statement, prepare, control, like))
+    if tests:
+        b.note(Reason.TEMPORARY, "it takes a temporary if its arrays overlap at run time")
+        b.emit(When(make.any_of(tests), staged, direct))
+    else:
+        name = conflicts[0].write.root.name
+        b.note(Reason.TEMPORARY, f"it may read elements of {name} that it also stores")
+        b.emit(*staged)
+
+
+def _directly(
+    b: Builder, nest: Nest, prepare: Callable[[], Sides], control: Control
+) -> tuple[Body, list[Conflict], Sides]:
+    indices: set[Symbol] = set()
+    samples = []
+
+    def one(trip: Positions, sides: Sides, at: Positions) -> None:
+        indices.update(symbols_in(*trip, *at))
+        b.when(control(trip, at), lambda: sides.assign(b, at))
+
+    def all_of_a_trip(trip: Positions) -> None:
+        samples.append(sides := prepare())
+        b.loop(sides.extents, lambda at: one(trip, sides, at))
+
+    steps = b.collect(lambda: nest.run(all_of_a_trip))
+    trips = Trips(ParallelLoop(tuple(indices), (), steps), b.graph)
+    return steps, list(trips.conflicts(is_one_to_one=True)), samples[0]
+
+
+def _through_temporary(
+    b: Builder,
+    nest: Nest,
+    statement: Assignment,
+    prepare: Callable[[], Sides],
+    control: Control,
+    like: Array,
+) -> None:
+    inner = nest.largest(b, lambda _: prepare().extents)
+    table = b.temporary("values", like.type, [*nest.box, *inner], like.length)
+
+    def row(trip: Positions, extents: Sequence[Expr]) -> Array:
+        return table.mapped(extents, lambda at: (*trip, *at))
+
+    def save(trip: Positions) -> None:
+        sides = prepare()
+        staging = Sides(row(trip, sides.extents), sides.source)
+        b.loop(sides.extents, lambda at: b.when(control(trip, at), lambda: staging.assign(b, at)))
+
+    nest.run(save)
+    if not nest.box:
+        whole = prepare()
+        last = Sides(whole.target, row((), whole.extents), statement.defined)
+        steps, conflicts, _ = _directly(b, nest, lambda: last, control)
+    else:
+        steps, conflicts = _store_saved(b, nest, statement, row, control)
+    if conflicts:
+        name = conflicts[0].write.root.name
+        raise Refusal(Reason.DEPENDENCE, f"storing one element of {name} may read another")
+    b.emit(*steps)
+
+
+def _store_saved(
+    b: Builder,
+    nest: Nest,
+    statement: Assignment,
+    row: Callable[[Positions, Sequence[Expr]], Array],
+    control: Control,
+) -> tuple[Body, list[Conflict]]:
+    """The stores of a FORALL, to the places that its subscripts named before the first of them."""
+    target = target_of(b, statement)
+    saved: dict[Symbol, Array] = {}
+
+    def steady(subscript: Expr) -> Expr:
+        if subscript.rank or not may_touch(target, [subscript], b.graph):
+            return subscript
+        stand_in = make.generated("subscript", INDEX)
+        saved[stand_in] = nest.saved(b, "subscripts", INDEX, lambda: b.scalar(subscript))
+        return make.variable(stand_in)
+
+    steadied = with_children(target, steady)
+    assert isinstance(steadied, Designator)
+    trips: list[Positions] = []
+
+    def prepare() -> Sides:
+        with b.binding({name: table.at(trips[-1]) for name, table in saved.items()}):
+            places = _places(b, steadied)
+        return Sides(places, row(trips[-1], places.extents), statement.defined)
+
+    def run(trip: Callable[[Positions], object]) -> None:
+        def remembered(at: Positions) -> None:
+            trips.append(at)
+            trip(at)
+
+        nest.run(remembered)
+
+    return _directly(b, Nest(nest.box, run), prepare, control)[:2]
+
+
+def _warn(b: Builder, conflicts: Iterable[Conflict]) -> None:
+    for conflict in conflicts:
+        write, other = conflict.write, conflict.other.place
+        if conflict.other.is_hidden and (other is None or other.root is write.root):
+            b.differs_from_gfortran(f"a function that it calls may read {write.root.name}")
+        elif other and (through_pointer(write, 1) or through_pointer(other, 1)):
+            b.differs_from_gfortran("its two sides may overlap through a pointer component")
+
+
+def _address_tests(conflicts: Iterable[Conflict]) -> list[Expr] | None:
+    """Tests that are all false if no conflict is real; None if addresses cannot tell."""
+    tests: dict[Expr, None] = {}
+    for conflict in conflicts:
+        other = conflict.other.place
+        if other is None or conflict.other.is_hidden or not may_alias(conflict.write, other):
+            return None
+        arrays = _array_of(conflict.write), _array_of(other)
+        if None in arrays:
+            return None
+        tests[make.intrinsic("overlap", LOGICAL, *arrays)] = None
+    return list(tests)
+
+
+def _array_of(place: Designator) -> Designator | None:
+    """The whole array that holds an element, if the host can pass it to the runtime."""
+    for count, part in enumerate(place.parts):
+        if part.symbol.rank:
+            derived = part.symbol.type.derived
+            if through_pointer(place, count + 1) or (derived and derived.has_bindings):
+                return None
+            if any(each.symbol.has(Attribute.ALLOCATABLE) for each in place.parts[count + 1 :]):
+                return None
+            return make.designator([*place.parts[:count], replace(part, subscripts=None)])
+    return None

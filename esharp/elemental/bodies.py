@@ -1,0 +1,231 @@
+"""Lowers the statements of an inlined procedure or of a DO CONCURRENT."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from esharp.elemental import calls, foralls, masks
+from esharp.elemental.assignments import assign
+from esharp.elemental.builder import Builder
+from esharp.elemental.mentions import is_read_outside
+from esharp.elemental.subroutines import call_subroutine
+from esharp.ir import make
+from esharp.ir.entities import Category
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Unary
+from esharp.ir.indices import index, narrowed, trip_count
+from esharp.ir.loops import Label, Leave, Loop, Region, Repeat
+from esharp.ir.queries import is_simple_type
+from esharp.ir.statements import (
+    Assignment,
+    Branch,
+    CallStatement,
+    Case,
+    Construct,
+    Do,
+    Forall,
+    If,
+    Jump,
+    Other,
+    Range,
+    Select,
+    Statement,
+    Where,
+)
+from esharp.reasons import Reason, Refusal
+
+
+@dataclass
+class _Target:
+    """Where a RETURN, EXIT or CYCLE may go."""
+
+    keyword: str
+    name: str | None
+    is_loop: bool
+    label: Label
+    is_used: bool = False
+
+
+@dataclass
+class Flow:
+    b: Builder
+    targets: list[_Target] = field(default_factory=list)
+
+    def region(
+        self, keyword: str, name: str | None, body: Callable[[], object], is_loop: bool = True
+    ) -> None:
+        target = _Target(keyword, name, is_loop, Label(keyword))
+        self.targets.append(target)
+        steps = self.b.collect(body)
+        self.targets.pop()
+        self.b.emit(*([Region(target.label, steps)] if target.is_used else steps))
+
+    def run(self, body: Sequence[Statement]) -> None:
+        for statement in body:
+            try:
+                self._named(statement)
+            except Refusal as refusal:
+                refusal.cause = refusal.cause or statement.source.location
+                raise
+            self.b.evaluated = {}
+            if self.b.steps and isinstance(self.b.steps[-1], Leave):
+                break
+
+    def _named(self, statement: Statement) -> None:
+        if isinstance(statement, If | Select | Construct) and statement.name:
+            self.region("exit", statement.name, lambda: self._statement(statement), is_loop=False)
+        else:
+            self._statement(statement)
+
+    def _statement(self, statement: Statement) -> None:
+        b = self.b
+        match statement:
+            case Assignment(defined=Call() as call) if not call.procedure.is_elemental:
+                value = Unary(statement.value.type, statement.value.rank, "()", statement.value)
+                arguments = statement.target, value
+                call_subroutine(b, Call(call.type, 0, call.procedure, arguments, call.spelling))
+            case Assignment():
+                assign(b, statement)
+            case CallStatement(call=Call() as call):
+                call_subroutine(b, call)
+            case If():
+                self._if(statement.branches)
+            case Where():
+                masks.where(b, statement)
+            case Forall(is_concurrent=False):
+                foralls.forall(b, statement)
+            case Forall():
+                self._concurrent(statement, list(statement.ranges))
+            case Do():
+                self.region("exit", statement.name, lambda: self._do(statement))
+            case Select():
+                self._select(b.hold(b.scalar(statement.selector), pinned=True), statement.cases)
+            case Jump():
+                self._jump(statement)
+            case Construct(keyword="block", scopes=[scope]):
+                with b.binding({}):
+                    calls.declare_locals(b, scope)
+                    self.run(scope.body)
+            case Other(keyword="continue"):
+                pass
+            case _:
+                word = statement.keyword if isinstance(statement, Other | Construct) else ""
+                raise Refusal(Reason.UNSUPPORTED, f"it has a statement with no vector code: {word}")
+
+    def _if(self, branches: Sequence[Branch]) -> None:
+        if not branches:
+            return
+        b, first = self.b, branches[0]
+        if first.condition is None:
+            self.run(first.body)
+            return
+        condition = b.scalar(first.condition)
+        # Lanes take both branches, so a call that each would make is made once.
+        shared = _common_calls(branches) if b.in_kernel else []
+        evaluated: dict[Expr, Expr] = {call: b.scalar(call) for call in shared}
+
+        def arm(body: Callable[[], object]) -> None:
+            b.evaluated = evaluated
+            body()
+
+        b.when(
+            condition,
+            lambda: arm(lambda: self.run(first.body)),
+            lambda: arm(lambda: self._if(branches[1:])),
+        )
+
+    def _select(self, selector: Expr, cases: Sequence[Case]) -> None:
+        listed = [case for case in cases if case.choices]
+        if not listed:
+            self.run([statement for case in cases for statement in case.body])
+            return
+        matches = make.any_of(_within(selector, *choice) for choice in listed[0].choices)
+        others = [case for case in cases if case is not listed[0]]
+        self.b.when(
+            matches, lambda: self.run(listed[0].body), lambda: self._select(selector, others)
+        )
+
+    def _do(self, loop: Do) -> None:
+        b = self.b
+
+        def trip() -> None:
+            if loop.condition:
+                stop = Jump(loop.source, "exit")
+                b.when(make.negated(b.scalar(loop.condition)), lambda: self._jump(stop))
+            self.region("cycle", loop.name, lambda: self.run(loop.body))
+
+        if loop.range is None:
+            b.emit(Repeat(b.collect(trip)))
+        else:
+            self._counted(loop.range, trip, is_read_outside(loop.range.variable))
+
+    def _concurrent(self, loop: Forall, ranges: list[Range]) -> None:
+        """Inside a lane or a trip, it is a nest of plain loops."""
+        b = self.b
+        if ranges:
+            self._counted(ranges[0], lambda: self._concurrent(loop, ranges[1:]), False)
+        else:
+            mask = b.scalar(loop.mask) if loop.mask else make.TRUE
+            b.when(mask, lambda: self.region("cycle", loop.name, lambda: self.run(loop.body)))
+
+    def _counted(self, counted: Range, trip: Callable[[], object], keeps_counter: bool) -> None:
+        b, variable = self.b, counted.variable
+        if variable.type.category is not Category.INTEGER:
+            raise Refusal(Reason.UNSUPPORTED, f"the counter {variable.name} is not an integer")
+        start, stop, step = (
+            b.hold(make.convert(b.scalar(each), variable.type), "bound", pinned=True)
+            for each in (counted.start, counted.stop, counted.step or make.ONE)
+        )
+        place = b.scalar(make.variable(variable)) if keeps_counter else None
+        assert place is None or isinstance(place, Designator)
+        counter = b.counter(variable.name, variable.type)
+
+        def body() -> None:
+            if place:
+                b.store(place, make.variable(counter))
+            with b.binding({variable: make.variable(counter)}):
+                trip()
+
+        b.emit(Loop(counter, start, stop, step, b.collect(body)))
+        if place:
+            b.store(
+                place, narrowed(index(step) * trip_count(start, stop, step) + start, place.type)
+            )
+
+    def _jump(self, jump: Jump) -> None:
+        for target in reversed(self.targets):
+            is_meant = target.name == jump.name if jump.name else target.is_loop
+            if target.keyword == jump.keyword and is_meant:
+                target.is_used = True
+                self.b.emit(Leave(target.label))
+                return
+        raise Refusal(Reason.UNSUPPORTED, f"its {jump.keyword} leaves the site")
+
+
+def _within(selector: Expr, low: Expr | None, high: Expr | None) -> Expr:
+    if low is not None and low == high:
+        is_logical = selector.type.category is Category.LOGICAL
+        return make.compare(selector, ".eqv." if is_logical else "==", low)
+    bounds = (">=", low), ("<=", high)
+    return make.all_of(make.compare(selector, test, bound) for test, bound in bounds if bound)
+
+
+def _common_calls(branches: Sequence[Branch]) -> list[Expr]:
+    """The calls that the first statement of each arm of an IF with an ELSE surely makes."""
+    if len(branches) != 2 or branches[1].condition:
+        return []
+    firsts = [branch.body[0] if branch.body else None for branch in branches]
+    ours, theirs = (
+        _certain_calls(each.value) if isinstance(each, Assignment) else [] for each in firsts
+    )
+    return [call for call in dict.fromkeys(ours) if call in theirs]
+
+
+def _certain_calls(expr: Expr) -> list[Expr]:
+    if isinstance(expr, Call):
+        return [expr] if not expr.rank and is_simple_type(expr.type) else []
+    if isinstance(expr, Unary):
+        return _certain_calls(expr.operand)
+    if isinstance(expr, Binary) and expr.operator not in (".and.", ".or."):
+        return _certain_calls(expr.left) + _certain_calls(expr.right)
+    return []

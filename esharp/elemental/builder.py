@@ -1,0 +1,271 @@
+"""Collects the steps of one site, and knows what each of the user's names stands for."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from esharp.elemental.arrays import Array, Positions, whole_array
+from esharp.elemental.effects import CallGraph
+from esharp.ir import make
+from esharp.ir.entities import INDEX, Attribute, Category, Procedure, Symbol, Type
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
+from esharp.ir.indices import index
+from esharp.ir.loops import Body, Declare, Let, Loop, ParallelLoop, Step, Store, When
+from esharp.ir.queries import (
+    INDIRECT,
+    impure_calls,
+    is_constant,
+    is_plain_scalar,
+    scalar_symbol,
+    stored_components,
+)
+from esharp.ir.statements import Statement
+from esharp.ir.walk import children
+from esharp.reasons import Reason, Refusal
+from esharp.report import Note
+
+# A scalar or a whole array that takes a name's place, a section, or None for an absent argument.
+Binding = Expr | Array | None
+Result = TypeVar("Result")
+
+_MOST_STEPS = 20_000
+_INDEX_NAMES = "ijklmnp"
+_INDEX_FUNCTIONS = ("narrow", "int", "max", "min", "wrap", "quotient", "remainder")
+
+
+class Builder(ABC):
+    """With `inlines`, loops hold nothing but scalar arithmetic, as a kernel needs.
+
+    Without, they keep calls and whatever else is scalar, for gfortran to compile.
+    """
+
+    def __init__(self, graph: CallGraph, *, inlines: bool, is_strict: bool) -> None:
+        self.graph = graph
+        self.inlines = inlines
+        self.is_strict = is_strict
+        self.steps: list[Step] = []
+        self.names: Mapping[Symbol, Binding] = {}
+        self.evaluated: dict[Expr, Expr] = {}  # calls that have been made ahead of their place
+        self.callers: list[Procedure] = []
+        self.notes: dict[Note, None] = {}
+        self.conditions: dict[Expr, None] = {}  # unless these hold, the user's statement must run
+        self.is_exact = False  # gfortran may get the statement wrong, so it is no fallback
+        self._depth = 0
+        self._step_count = 0
+        self._constants: set[Symbol] = set()
+        self._held: dict[Expr, Expr] = {}
+
+    @abstractmethod
+    def scalar(self, expr: Expr) -> Expr:
+        """The lowered form of a scalar expression of the user's."""
+
+    @abstractmethod
+    def array(self, expr: Expr) -> Array:
+        """Evaluates all that is scalar in an expression of any rank, and gives the rest."""
+
+    @abstractmethod
+    def run(self, statements: Sequence[Statement]) -> None:
+        """Lowers the body of a procedure."""
+
+    @property
+    def in_loop(self) -> bool:
+        return self._depth > 0
+
+    @property
+    def in_kernel(self) -> bool:
+        return self.inlines and self.in_loop
+
+    def note(self, reason: Reason, message: str) -> None:
+        if not self.callers:
+            self.notes[reason.note(message)] = None
+
+    def differs_from_gfortran(self, why: str) -> None:
+        self.is_exact = True
+        self.note(Reason.GFORTRAN_DIFFERS, f"{why}; gfortran may break the standard here")
+
+    def emit(self, *steps: Step) -> None:
+        for step in steps:
+            if not isinstance(step, Let | Declare):
+                self._held = {}
+            self.steps.append(step)
+        self._step_count += len(steps)
+        if self._step_count > _MOST_STEPS:
+            raise Refusal(Reason.TOO_LARGE, f"it comes to more than {_MOST_STEPS} steps")
+
+    def capture(self, action: Callable[[], Result]) -> tuple[Body, Result]:
+        """The steps that an action emits, kept apart from the present body."""
+        outer, self.steps, self._held = (self.steps, self._held), [], {}
+        try:
+            result = action()
+            return tuple(self.steps), result
+        finally:
+            self.steps, self._held = outer
+
+    def collect(self, action: Callable[[], object]) -> Body:
+        return self.capture(action)[0]
+
+    @contextmanager
+    def binding(self, names: Mapping[Symbol, Binding]) -> Iterator[None]:
+        outer, self.names = self.names, {**self.names, **names}
+        try:
+            yield
+        finally:
+            self.names = outer
+
+    def counter(self, name: str, of: Type = INDEX) -> Symbol:
+        symbol = make.generated(name, of)
+        self._constants.add(symbol)
+        return symbol
+
+    def let(self, name: str, value: Expr) -> Designator:
+        _check_copy(value.type)
+        symbol = self.counter(name, value.type)
+        self.emit(Let(symbol, value))
+        return make.variable(symbol)
+
+    def hold(self, value: Expr, name: str = "value", *, pinned: bool = False) -> Expr:
+        """The value that a scalar has now, whatever is later stored to arrays.
+
+        `pinned`: whatever is later stored to scalars, too.
+        """
+        if self._is_steady(value, pinned):
+            return value
+        if value not in self._held or impure_calls(value):
+            self._held[value] = self.let(name, value)
+        return self._held[value]
+
+    def _is_steady(self, value: Expr, pinned: bool) -> bool:
+        if scalar_symbol(value) in self._constants or is_constant(value):
+            return True
+        if isinstance(value, Designator):
+            return not pinned and is_plain_scalar(value)
+        if value.type.category is not Category.INTEGER:
+            return False
+        if isinstance(value, Intrinsic) and value.name in ("size", "lbound"):
+            array, dim = value.arguments
+            return _is_bare(array) and (dim is None or isinstance(dim, Literal))
+        # Index arithmetic stays in view, so that subscripts can be compared.
+        is_arithmetic = (
+            isinstance(value, Unary)
+            or (isinstance(value, Binary) and value.operator in ("+", "-", "*"))
+            or (isinstance(value, Intrinsic) and value.name in _INDEX_FUNCTIONS)
+        )
+        return is_arithmetic and all(self._is_steady(each, pinned) for each in children(value))
+
+    def variable(self, name: str, of: Type, initial: Expr | None = None) -> Designator:
+        return self.declare(make.generated(name, of), initial)
+
+    def declare(self, symbol: Symbol, initial: Expr | None = None) -> Designator:
+        _check_copy(symbol.type)
+        if symbol.type.category is Category.CHARACTER and symbol.length is None:
+            raise Refusal(Reason.CHARACTER, "the length of a string is not known in advance")
+        self.emit(Declare(symbol))
+        if initial is not None:
+            self.store(make.variable(symbol), initial)
+        return make.variable(symbol)
+
+    def temporary(
+        self, name: str, of: Type, extents: Sequence[Expr], length: Expr | None = None
+    ) -> Array:
+        sizes = (each if isinstance(each, Literal) else self.let("n", each) for each in extents)
+        place = self.declare(make.generated(name, of, [(make.ONE, n) for n in sizes], length))
+        return whole_array(place) if extents else Array(of, (), lambda _: place, length)
+
+    def materialised(self, value: Array, name: str = "values") -> Array:
+        copy = self.temporary(name, value.type, value.extents, value.length)
+        self.copy(copy, value)
+        return copy
+
+    def reusable(self, value: Array) -> Array:
+        """The same values, for a caller that reads some of them more than once."""
+        return self.materialised(value) if value.is_costly else value
+
+    def copy(self, target: Array, value: Array) -> None:
+        self.loop(target.extents, lambda at: self.store(target.place(at), value.at(at)))
+
+    def store(self, target: Designator, value: Expr) -> None:
+        _check_copy(target.type)
+        if target.type.derived is None or not self.in_kernel:
+            self.emit(Store(target, make.convert(value, target.type)))
+            return
+        assert isinstance(value, Designator)
+        for part in target.type.derived.components:
+            if part.has(INDIRECT):
+                reason = Reason.POINTER if part.has(Attribute.POINTER) else Reason.ALLOCATABLE
+                raise Refusal(reason, f"it copies the {reason.value} component {part.name}")
+            ours, theirs = make.component(target, part), make.component(value, part)
+            if part.rank:
+                self.copy(whole_array(ours), whole_array(theirs))
+            else:
+                self.store(ours, theirs)
+
+    def when(
+        self,
+        condition: Expr,
+        then: Callable[[], object],
+        otherwise: Callable[[], object] = lambda: None,
+    ) -> None:
+        if isinstance(condition, Literal):
+            (then if condition.value else otherwise)()
+        else:
+            self.emit(When(condition, self.collect(then), self.collect(otherwise)))
+
+    def choose(
+        self, like: Array, condition: Expr, then: Callable[[], Expr], otherwise: Callable[[], Expr]
+    ) -> Expr:
+        """One of two scalars of the type of `like`. The other is not evaluated."""
+        chosen = self.declare(make.generated("chosen", like.type, length=like.length))
+        self.when(
+            condition, lambda: self.store(chosen, then()), lambda: self.store(chosen, otherwise())
+        )
+        return chosen
+
+    def space(self, extents: Sequence[Expr], body: Callable[[Positions], object]) -> ParallelLoop:
+        """A loop that is not yet emitted, and may never be."""
+        names = (_INDEX_NAMES[axis % len(_INDEX_NAMES)] for axis in range(len(extents)))
+        indices = tuple(map(self.counter, names))
+        self._depth += bool(extents)
+        try:
+            steps = self.collect(lambda: body([make.variable(each) for each in indices]))
+        finally:
+            self._depth -= bool(extents)
+        return ParallelLoop(indices, tuple(index(each).expr() for each in extents), steps)
+
+    def emit_space(self, space: ParallelLoop, *, in_order: bool = False) -> None:
+        if space.indices and not self.in_loop and not in_order:
+            self.emit(space)
+            return
+        body = space.body
+        for counter, count in zip(space.indices, space.extents, strict=True):
+            body = (Loop(counter, make.ONE, count, make.ONE, body, is_independent=not in_order),)
+        self.emit(*body)
+
+    def loop(
+        self,
+        extents: Sequence[Expr],
+        body: Callable[[Positions], object],
+        *,
+        in_order: bool = False,
+    ) -> None:
+        inlines = self.inlines
+        if in_order and not self.in_loop:
+            self.inlines = False  # the host runs it
+        try:
+            self.emit_space(self.space(extents, body), in_order=in_order)
+        finally:
+            self.inlines = inlines
+
+
+def _is_bare(array: Expr | None) -> bool:
+    return isinstance(array, Designator) and not any(part.subscripts for part in array.parts)
+
+
+def _check_copy(of: Type) -> None:
+    inner = (each.type.derived for each in stored_components(of.derived))
+    for derived in (of.derived, *inner):
+        if derived and (derived.has_finalizer or derived.has_bound_assignment):
+            message = f"type {derived.name} has a finalizer or a bound assignment"
+            raise Refusal(Reason.OBJECT_ORIENTED, message)

@@ -1,0 +1,248 @@
+"""Lowers calls of the user's procedures. Inside a kernel, each is inlined."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from esharp.elemental.arrays import Array, Positions, positions_at, whole_array
+from esharp.elemental.builder import Binding, Builder
+from esharp.elemental.constructors import set_defaults
+from esharp.elemental.effects import location_of, own_variables
+from esharp.elemental.host_values import by_gfortran, substituted
+from esharp.elemental.references import element, section
+from esharp.ir import make
+from esharp.ir.entities import LOGICAL, Attribute, Category, Procedure, Scope, Shape, Symbol
+from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.indices import at_least_zero, index, offset, same, trip_count
+from esharp.ir.queries import INDIRECT, is_constant, is_simple_type
+from esharp.ir.walk import with_children
+from esharp.reasons import Reason, Refusal
+
+_INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
+
+
+def scalar_result(b: Builder, call: Call) -> Expr:
+    if not b.in_kernel:
+        return _with_host_arguments(b, call)
+    result = inline(b, call)
+    assert isinstance(result, Expr)
+    return result
+
+
+def array_result(b: Builder, call: Call) -> Array:
+    if not b.in_kernel:
+        return by_gfortran(b, call if b.in_loop else _with_host_arguments(b, call))
+    result = inline(b, call)
+    assert isinstance(result, Designator)
+    return replace(whole_array(result), lowers=())
+
+
+def _with_host_arguments(b: Builder, call: Call) -> Expr:
+    def argument(actual: Expr) -> Expr:
+        if not actual.rank and not isinstance(actual, Designator):
+            return b.scalar(actual)
+        if isinstance(actual, Call) and not actual.procedure.is_elemental:
+            return _with_host_arguments(b, actual)
+        return stored_value(b, actual) if is_worth_lowering(actual) else substituted(b, actual)
+
+    return with_children(call, argument)
+
+
+def is_worth_lowering(expr: Expr) -> bool:
+    """Whether an array that is passed or printed has to be computed first."""
+    return expr.rank > 0 and not isinstance(expr, Designator) and not is_constant(expr)
+
+
+def stored_value(b: Builder, expr: Expr) -> Designator:
+    value = b.array(expr)
+    stored = value.stored
+    if isinstance(stored, Designator) and stored.root.has(Attribute.GENERATED):
+        if len(stored.parts) == 1 and stored.root.shape is Shape.EXPLICIT:
+            return stored
+    stored = b.materialised(value).stored
+    assert isinstance(stored, Designator)
+    return stored
+
+
+def elemental_reference(b: Builder, call: Call) -> Call:
+    """The call without its absent arguments. Refuses one that must run in element order."""
+    if not call.procedure.is_pure:
+        message = f"{call.procedure.name} is not pure, so its calls keep their order"
+        raise Refusal(Reason.IMPURE, message, location_of(call.procedure))
+    pairs = zip(call.procedure.dummies, call.arguments, strict=True)
+    return replace(call, arguments=tuple(_if_present(b, *pair) for pair in pairs))
+
+
+def _if_present(b: Builder, dummy: Symbol, actual: Expr | None) -> Expr | None:
+    if not isinstance(actual, Designator) or not dummy.has(Attribute.OPTIONAL):
+        return actual
+    if b.names.get(actual.root, actual) is None:
+        return None
+    last = actual.parts[-1]
+    if last.symbol.has(INDIRECT) and last.subscripts is None and not dummy.has(INDIRECT):
+        # Such an argument counts as absent while it has no storage.
+        if b.in_loop:
+            raise Refusal(Reason.POINTER, f"{last.symbol.name} may stand for an absent argument")
+        inquiry = "associated" if last.symbol.has(Attribute.POINTER) else "allocated"
+        b.conditions[make.intrinsic(inquiry, LOGICAL, actual)] = None
+    return actual
+
+
+def inline_elemental(b: Builder, call: Call) -> Expr:
+    """The arguments are lowered scalars. A subroutine gives its call back."""
+    _check_inlinable(b, call.procedure)
+    pairs = zip(call.procedure.dummies, call.arguments, strict=True)
+    actuals = [actual and _scalar_binding(b, dummy, _pinned(b, actual)) for dummy, actual in pairs]
+    return _expand(b, call.procedure, actuals) or call
+
+
+def inline(b: Builder, call: Call) -> Designator | None:
+    _check_inlinable(b, call.procedure)
+    pairs = zip(call.procedure.dummies, call.arguments, strict=True)
+    actuals = [_argument(b, dummy, _if_present(b, dummy, actual)) for dummy, actual in pairs]
+    return _expand(b, call.procedure, actuals)
+
+
+def _check_inlinable(b: Builder, procedure: Procedure) -> None:
+    if hazard := b.graph.effects(procedure).hazard:
+        raise Refusal(hazard.reason, hazard.message, hazard.cause)
+    if procedure in b.callers:
+        raise Refusal(Reason.RECURSION, f"{procedure.name} is recursive", location_of(procedure))
+
+
+def _argument(b: Builder, dummy: Symbol, actual: Expr | None) -> Binding:
+    if actual is None:
+        return None
+    if dummy.has(INDIRECT):
+        if dummy.attributes & _INTENTS != Attribute.INTENT_IN or not isinstance(actual, Designator):
+            raise Refusal(Reason.POINTER, f"the call may change what {dummy.name} refers to")
+        if not actual.parts[-1].symbol.has(INDIRECT) or actual.parts[-1].subscripts:
+            raise Refusal(Reason.POINTER, f"{dummy.name} is made to point at its argument")
+        return element(b, actual, pinned=True)
+    if dummy.rank and not actual.rank:
+        raise Refusal(Reason.UNSUPPORTED, f"an element is passed for the array {dummy.name}")
+    if not actual.rank:
+        return _scalar_binding(b, dummy, _pinned(b, b.scalar(actual)))
+    if not isinstance(actual, Designator):
+        return whole_array(stored_value(b, actual))
+    array = section(b, actual, pinned=True)
+    return array if array.is_place else b.materialised(array)
+
+
+def _pinned(b: Builder, value: Expr) -> Expr:
+    if not isinstance(value, Designator):
+        return value
+    return with_children(value, lambda each: _pinned_subscript(b, each))
+
+
+def _pinned_subscript(b: Builder, subscript: Expr) -> Expr:
+    # Factor by factor, so that the subscript stays a polynomial in the loop's indices.
+    def factor(each: Expr) -> Expr:
+        return b.hold(each, "at", pinned=True)
+
+    return index(subscript).with_factors(factor).expr()
+
+
+def _scalar_binding(b: Builder, dummy: Symbol, value: Expr) -> Expr:
+    if dummy.has(Attribute.VALUE):
+        return b.variable(dummy.name, dummy.type, value)
+    is_input = dummy.attributes & _INTENTS == Attribute.INTENT_IN
+    if is_simple_type(dummy.type) and (is_input or not isinstance(value, Designator)):
+        if dummy.type.category is Category.INTEGER or dummy.type.category is Category.LOGICAL:
+            return b.hold(value, dummy.name, pinned=True)
+        return b.let(dummy.name, value)
+    return value
+
+
+def _expand(b: Builder, procedure: Procedure, actuals: Sequence[Binding]) -> Designator | None:
+    scope = procedure.scope
+    assert scope is not None
+    given = dict(zip(procedure.dummies, actuals, strict=True))
+    evaluated, b.evaluated = b.evaluated, {}
+    b.callers.append(procedure)
+    try:
+        with b.binding(given):
+            # Bounds may refer to other arguments, which the source declares earlier.
+            for dummy in sorted(procedure.dummies, key=_has_variable_bounds):
+                _receive(b, dummy)
+            result = local(b, procedure.result, procedure.name) if procedure.result else None
+            declare_locals(b, scope, procedure.result)
+            b.run(scope.body)
+            return result
+    except Refusal as refusal:
+        refusal.cause = refusal.cause or location_of(procedure)
+        raise
+    finally:
+        b.callers.pop()
+        b.evaluated = evaluated
+
+
+def _has_variable_bounds(dummy: Symbol) -> bool:
+    bounds = (each for d in dummy.dimensions for each in (d.lower, d.upper) if each)
+    return not all(map(is_constant, bounds))
+
+
+def _receive(b: Builder, dummy: Symbol) -> None:
+    actual = b.names[dummy]
+    if actual is None or dummy.has(INDIRECT):
+        return
+    _check_variable(dummy)
+    if isinstance(actual, Array):
+        actual = _as_declared(b, dummy, actual)
+        b.names = {**b.names, dummy: actual}
+    if dummy.attributes & _INTENTS == Attribute.INTENT_OUT:
+        assert isinstance(actual, Designator | Array)
+        set_defaults(b, actual)
+
+
+def _as_declared(b: Builder, dummy: Symbol, actual: Array) -> Array:
+    lowers = tuple(_bound(b, each.lower) for each in dummy.dimensions)
+    if dummy.shape is Shape.ASSUMED_SHAPE:
+        return replace(actual, lowers=lowers, stored=None)
+    extents = [
+        trip_count(lower, _bound(b, each.upper), 1) if each.upper else actual.extents[-1]
+        for lower, each in zip(lowers, dummy.dimensions, strict=True)
+    ]
+    agrees = len(extents) == actual.rank and all(map(same, extents[:-1], actual.extents))
+
+    def source(at: Positions) -> Positions:
+        return at if agrees else positions_at(offset(at, extents).expr(), actual.extents)
+
+    return replace(actual.mapped(extents, source), lowers=lowers)
+
+
+def _bound(b: Builder, expr: Expr | None) -> Expr:
+    return index(b.hold(b.scalar(expr), "bound", pinned=True)).expr() if expr else make.ONE
+
+
+def declare_locals(b: Builder, scope: Scope, result: Symbol | None = None) -> None:
+    for symbol in own_variables(scope):
+        if not symbol.has(Attribute.DUMMY | Attribute.COMMON) and symbol is not result:
+            local(b, symbol, symbol.name)
+
+
+def local(b: Builder, symbol: Symbol, name: str) -> Designator:
+    """Gives a variable of the user's new storage, for the rest of the present binding."""
+    _check_variable(symbol)
+    if symbol.has(INDIRECT):
+        reason = Reason.POINTER if symbol.has(Attribute.POINTER) else Reason.ALLOCATABLE
+        raise Refusal(reason, f"it has the local {reason.value} {symbol.name}")
+    if symbol.has(Attribute.ALIAS | Attribute.SAVE):
+        raise Refusal(Reason.UNSUPPORTED, f"{symbol.name} is saved, or shares its storage")
+    bounds = [(_bound(b, each.lower), _bound(b, each.upper)) for each in symbol.dimensions]
+    # The upper bound of a generated array that counts from 1 is taken for its extent.
+    bounds = [(low, at_least_zero(high) if low == make.ONE else high) for low, high in bounds]
+    place = b.declare(make.generated(name, symbol.type, bounds))
+    b.names = {**b.names, symbol: place}
+    set_defaults(b, whole_array(place) if place.rank else place)
+    return place
+
+
+def _check_variable(symbol: Symbol) -> None:
+    if symbol.type.category is Category.CHARACTER:
+        raise Refusal(Reason.CHARACTER, f"{symbol.name} is a string")
+    if symbol.has(Attribute.POLYMORPHIC):
+        raise Refusal(Reason.OBJECT_ORIENTED, f"{symbol.name} is polymorphic")
+    if symbol.type.category is Category.UNKNOWN:
+        raise Refusal(Reason.UNSUPPORTED, f"{symbol.name} is a procedure")

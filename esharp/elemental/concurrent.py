@@ -1,0 +1,90 @@
+"""Lowers DO CONCURRENT. Programs break its promise and gfortran forgives them, so we check it."""
+
+from __future__ import annotations
+
+from esharp.elemental.bodies import Flow
+from esharp.elemental.builder import Builder
+from esharp.elemental.foralls import trips_of
+from esharp.elemental.mentions import is_read_outside
+from esharp.elemental.overlap import Trips
+from esharp.elemental.statement_walk import all_statements, expressions_in, range_bounds
+from esharp.ir import make
+from esharp.ir.entities import Symbol
+from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.flow import Settings
+from esharp.ir.loops import Body
+from esharp.ir.queries import is_plain_scalar, is_simple_type
+from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Forall, Statement
+from esharp.ir.walk import descendants, outputs_of, symbols_in
+from esharp.reasons import Reason, Refusal
+
+
+def concurrent(b: Builder, loop: Forall) -> None:
+    if loop.end and loop.end.label:
+        raise Refusal(Reason.UNSUPPORTED, "it ends with a label")
+    scalars = _assigned_scalars(loop)
+    if shared := _read_elsewhere(b, loop).intersection(scalars):
+        raise _dependence(min(shared, key=lambda each: each.name))
+    kept: list[Designator] = []
+
+    def trip(is_last: Expr) -> None:
+        private = {each: b.variable(each.name, each.type) for each in scalars}
+        flow = Flow(b)
+        with b.binding(private):
+            body = b.collect(lambda: flow.region("cycle", loop.name, lambda: flow.run(loop.body)))
+        b.emit(*body)
+        for symbol in _kept_afterwards(loop, private, body):
+            kept.append(shared := make.variable(symbol))
+            b.when(is_last, lambda: b.store(shared, private[shared.root]))
+
+    space = trips_of(b, loop, trip)
+    trips = Trips(space, b.graph)
+    for conflict in trips.conflicts(is_one_to_one=False):
+        raise _dependence(conflict.write.root)
+    for write in trips.writes:
+        if write not in kept and not trips.is_private(write):
+            raise _dependence(write.root)
+    b.emit_space(space)
+
+
+def _dependence(symbol: Symbol) -> Refusal:
+    return Refusal(Reason.DEPENDENCE, f"one trip may use what another stores to {symbol.name}")
+
+
+def _assigned_scalars(loop: Forall) -> list[Symbol]:
+    statements = list(all_statements(loop.body))
+    inner = {scope for each in statements if isinstance(each, Construct) for scope in each.scopes}
+    targets = (target for statement in statements for target in _targets(statement))
+    symbols = (t.root for t in targets if isinstance(t, Designator) and is_plain_scalar(t))
+    return [s for s in dict.fromkeys(symbols) if is_simple_type(s.type) and s.owner not in inner]
+
+
+def _targets(statement: Statement) -> list[Expr]:
+    if isinstance(statement, Assignment):
+        return [statement.target]
+    if isinstance(statement, CallStatement) and isinstance(statement.call, Call):
+        return list(outputs_of(statement.call))
+    if isinstance(statement, Do) and statement.range:
+        counter = statement.range.variable
+        return [make.variable(counter)] if is_read_outside(counter) else []
+    return []
+
+
+def _read_elsewhere(b: Builder, loop: Forall) -> set[Symbol]:
+    """What the header and the called procedures read, which cannot be private to a trip."""
+    read = symbols_in(*range_bounds(loop.ranges), *([loop.mask] if loop.mask else []))
+    for each in descendants(*expressions_in([loop])):
+        if isinstance(each, Call):
+            read.update(b.graph.effects(each.procedure).outer_reads)
+    return read
+
+
+def _kept_afterwards(loop: Forall, private: dict[Symbol, Designator], body: Body) -> list[Symbol]:
+    """The private variables that must end with the last trip's value."""
+    settings = Settings(body)
+    kept = [symbol for symbol in private if is_read_outside(symbol, loop)]
+    for symbol, copy in private.items():
+        is_last_trips = loop.mask is None and copy.root in settings.surely_set
+        if copy.root in settings.read_unset or (symbol in kept and not is_last_trips):
+            raise _dependence(symbol)
+    return kept

@@ -1,0 +1,135 @@
+"""Lowers FORALL: to one loop where its trips are independent, and else statement by statement."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from esharp.elemental import masks
+from esharp.elemental.arrays import Positions
+from esharp.elemental.assignments import assign, sweep
+from esharp.elemental.builder import Builder
+from esharp.elemental.constructors import Progression, progression
+from esharp.elemental.nests import NO_FORALL, Nest, Trip
+from esharp.elemental.overlap import Trips
+from esharp.elemental.statement_walk import all_statements
+from esharp.ir import make
+from esharp.ir.entities import INDEX
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.loops import ParallelLoop
+from esharp.ir.queries import is_constant
+from esharp.ir.statements import Assignment, Forall, Range, Statement, Where
+from esharp.ir.walk import children, symbols_in
+
+
+def forall(b: Builder, statement: Forall) -> None:
+    def fused() -> bool:
+        space = trips_of(b, statement, lambda _: _body(b, statement.body))
+        b.emit_space(space)
+        inner = all_statements(statement.body)
+        is_single = sum(isinstance(each, Assignment) for each in inner) == 1
+        return not any(Trips(space, b.graph).conflicts(is_one_to_one=is_single))
+
+    steps, is_right = b.capture(fused)
+    is_nested = any(isinstance(each, Forall) for each in all_statements(statement.body))
+    # gfortran may read a stride or an inner bound again after the body has changed it.
+    strides = (each.step for each in statement.ranges if each.step)
+    b.is_exact |= (is_nested and not is_right) or any(
+        isinstance(each, Designator) and not is_constant(each) and bool(children(each))
+        for each in strides
+    )
+    if is_right:
+        b.emit(*steps)
+    else:
+        _stepwise(b, NO_FORALL, statement)
+
+
+def trips_of(b: Builder, statement: Forall, body: Callable[[Expr], object]) -> ParallelLoop:
+    """The loop of a FORALL or DO CONCURRENT. `body` is told whether this trip is the last."""
+    ranges = [_progression(b, each) for each in _in_storage_order(statement)]
+
+    def trip(at: Positions) -> None:
+        pairs = list(zip(ranges, at, strict=True))
+        is_last = make.all_of(make.compare(n, "==", each.count) for each, n in pairs)
+        with b.binding({each.variable: each.value(n) for each, n in pairs}):
+            mask = b.scalar(statement.mask) if statement.mask else make.TRUE
+            b.when(mask, lambda: body(is_last))
+
+    return b.space([each.count for each in ranges], trip)
+
+
+def _progression(b: Builder, of: Range) -> Progression:
+    return progression(b, of.variable, of.start, of.stop, of.step)
+
+
+def _in_storage_order(statement: Forall) -> list[Range]:
+    """The index that moves the first target's first subscript should vary fastest."""
+    inner = (each for each in all_statements(statement.body) if isinstance(each, Assignment))
+    targets = (each.target for each in inner if children(each.target))
+    subscripts = [symbols_in(each) for each in children(next(targets, make.ZERO))]
+
+    def first_use(of: Range) -> int:
+        uses = (n for n, names in enumerate(subscripts) if of.variable in names)
+        return next(uses, len(subscripts))
+
+    return sorted(statement.ranges, key=first_use)
+
+
+def _body(b: Builder, body: Sequence[Statement]) -> None:
+    for statement in body:
+        if isinstance(statement, Forall):
+            forall(b, statement)
+        elif isinstance(statement, Where):
+            masks.where(b, statement)
+        else:
+            assign(b, masks.assignment_in(statement), reallocates=False)
+
+
+def _stepwise(b: Builder, outer: Nest, statement: Forall) -> None:
+    nest = _ranged(b, outer, _in_storage_order(statement))
+    if mask := statement.mask:
+        saved = nest.saved(b, "mask", masks.SAVED_MASK, lambda: b.scalar(mask))
+        unmasked = nest.run
+        nest = replace(
+            nest, run=lambda trip: unmasked(lambda n: b.when(saved.at(n), lambda: trip(n)))
+        )
+    for each in statement.body:
+        if isinstance(each, Forall):
+            _stepwise(b, nest, each)
+        elif isinstance(each, Where):
+            masks.stepwise(b, nest, each)
+        else:
+            sweep(b, nest, masks.assignment_in(each))
+
+
+def _ranged(b: Builder, outer: Nest, ranges: Sequence[Range]) -> Nest:
+    bounds = [_saved_bounds(b, outer, each) for each in ranges]
+    box = outer.largest(b, lambda trip: [each(trip).count for each in bounds])
+
+    def run(body: Trip) -> None:
+        def inner_loops(trip: Positions) -> None:
+            inner = [each(trip) for each in bounds]
+
+            def one(at: Positions) -> None:
+                pairs = zip(inner, at, strict=True)
+                with b.binding({each.variable: each.value(n) for each, n in pairs}):
+                    body((*trip, *at))
+
+            b.loop([each.count for each in inner], one)
+
+        outer.run(inner_loops)
+
+    return Nest((*outer.box, *box), run)
+
+
+def _saved_bounds(b: Builder, outer: Nest, of: Range) -> Callable[[Positions], Progression]:
+    """An index's values for each outer trip, as they are before the body changes anything."""
+    if not outer.box:
+        fixed = _progression(b, of)
+        return lambda _: fixed
+    start = outer.saved(b, "firsts", INDEX, lambda: _progression(b, of).start)
+    count = outer.saved(b, "trips", INDEX, lambda: _progression(b, of).count)
+    steps = of.step and outer.saved(b, "steps", INDEX, lambda: _progression(b, of).step)
+    return lambda trip: Progression(
+        of.variable, start.at(trip), steps.at(trip) if steps else make.ONE, count.at(trip)
+    )

@@ -1,0 +1,58 @@
+"""Values that we leave to gfortran to compute."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from esharp.elemental.arrays import Array, whole_array
+from esharp.elemental.builder import Builder
+from esharp.ir import make
+from esharp.ir.constants import constant_shape
+from esharp.ir.entities import Attribute, Category, Dimension, Shape, Symbol
+from esharp.ir.expressions import Designator, Expr, Intrinsic, Opaque
+from esharp.ir.loops import Let
+from esharp.ir.walk import with_children
+from esharp.reasons import Reason, Refusal
+
+_MOST_FOLDED = 65535  # elements: gfortran's -fmax-array-constructor
+
+
+def substituted(b: Builder, expr: Expr) -> Expr:
+    """The expression as the user wrote it, but for the names of indices and private variables."""
+    if isinstance(expr, Opaque):
+        raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
+    expr = with_children(expr, lambda child: substituted(b, child))
+    if not isinstance(expr, Designator) or expr.root not in b.names:
+        return expr
+    bound = b.names[expr.root]
+    if isinstance(bound, Array) or bound is None:
+        raise Refusal(Reason.UNSUPPORTED, f"{expr.root.name} is an argument of an inlined call")
+    if not isinstance(bound, Designator):
+        return bound
+    *before, last = bound.parts
+    last = replace(last, subscripts=expr.parts[0].subscripts or last.subscripts)
+    return replace(expr, parts=(*before, last, *expr.parts[1:]))
+
+
+def by_gfortran(b: Builder, expr: Expr) -> Array:
+    """`expr` is the user's, or a call whose arguments are lowered already."""
+    what = expr.name if isinstance(expr, Intrinsic) else "an array value"
+    if b.in_kernel:
+        raise Refusal(Reason.UNSUPPORTED, f"this form of {what} has no vector code")
+    if expr.type.category is Category.CHARACTER:
+        raise Refusal(Reason.CHARACTER, "the length of a string is not known in advance")
+    unknown = (Dimension(make.ONE, None),) * expr.rank
+    symbol = Symbol("values", expr.type, unknown, Shape.DEFERRED, Attribute.GENERATED)
+    b.emit(Let(symbol, substituted(b, expr)))
+    return replace(whole_array(make.variable(symbol)), lowers=())
+
+
+def named_constant(b: Builder, expr: Expr) -> Array | None:
+    """A constant array expression as a table; None if gfortran would not fold it."""
+    shape = constant_shape(expr)
+    if shape is None or math.prod(shape) > _MOST_FOLDED:
+        return None
+    bounds = tuple(Dimension(make.ONE, make.integer(each)) for each in shape)
+    symbol = Symbol("table", expr.type, bounds, attributes=Attribute.PARAMETER, initial=expr)
+    return whole_array(make.variable(symbol))

@@ -1,0 +1,114 @@
+"""Turns a site into steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from esharp.elemental import foralls, masks, values
+from esharp.elemental.arrays import Array
+from esharp.elemental.assignments import assign
+from esharp.elemental.bodies import Flow
+from esharp.elemental.builder import Builder
+from esharp.elemental.calls import stored_value
+from esharp.elemental.concurrent import concurrent
+from esharp.elemental.effects import CallGraph, location_of
+from esharp.elemental.sites import Site
+from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
+from esharp.elemental.subroutines import call_subroutine
+from esharp.ir.entities import Procedure
+from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
+from esharp.ir.queries import impure_calls
+from esharp.ir.statements import Assignment, CallStatement, Forall, Other, Statement, Where
+from esharp.ir.walk import all_expressions, all_steps, descendants
+from esharp.reasons import Reason, Refusal
+from esharp.report import Note
+
+
+@dataclass(frozen=True)
+class Lowered:
+    body: Body
+    notes: tuple[Note, ...]
+    conditions: tuple[Expr, ...]  # unless all hold, the user's statement must run instead
+    is_exact: bool  # gfortran may get the user's statement wrong
+
+
+class _Lowering(Builder):
+    def scalar(self, expr: Expr) -> Expr:
+        return values.scalar(self, expr)
+
+    def array(self, expr: Expr) -> Array:
+        return values.array(self, expr)
+
+    def run(self, statements: Sequence[Statement]) -> None:
+        flow = Flow(self)
+        flow.region("return", None, lambda: flow.run(statements))
+
+
+def lower(site: Site, graph: CallGraph, *, inlines: bool, is_strict: bool) -> Lowered:
+    """Raises Refusal if the site cannot become loops, or with `inlines`, loops of arithmetic."""
+    if site.refusal:
+        raise site.refusal
+    b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
+    if site.pieces:
+        _lower_pieces(b, site)
+    else:
+        _lower_statement(b, site.statement)
+    loops = (step for step in all_steps(b.steps) if isinstance(step, ParallelLoop | Loop))
+    for loop in loops:
+        for expr in all_expressions(loop.body):
+            if isinstance(expr, Call) and (hazard := graph.effects(expr.procedure).hazard):
+                raise hazard
+    return Lowered(tuple(b.steps), tuple(b.notes), tuple(b.conditions), b.is_exact)
+
+
+def _lower_statement(b: Builder, statement: Statement) -> None:
+    for expr in descendants(*expressions_in([statement])):
+        if isinstance(expr, Opaque):
+            raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
+    for each in all_statements([statement]):
+        if len(calls := impure_calls(*expressions_of(each))) > 1:
+            raise _keeps_order(calls[0].procedure)
+    match statement:
+        case Assignment():
+            assign(b, statement)
+        case CallStatement(call=Call() as call):
+            call_subroutine(b, call)
+        case Where():
+            masks.where(b, statement)
+        case Forall(is_concurrent=True):
+            concurrent(b, statement)
+        case Forall():
+            foralls.forall(b, statement)
+
+
+def _lower_pieces(b: Builder, site: Site) -> None:
+    """Evaluates the pieces first, and leaves the rest of the statement as the user wrote it."""
+    calls = impure_calls(*site.expressions, *_repeated(site.statement))
+    inside = impure_calls(*site.pieces)
+    after = [call for call in calls if _encloses(call, site.pieces)]
+    is_alone = len(inside) == len(site.pieces) == 1 and not isinstance(site.statement, Other)
+    if len(calls) > len(after) + is_alone:
+        raise _keeps_order(next(call for call in calls if call not in after).procedure)
+    replacements: list[tuple[tuple[int, int], Designator]] = []
+    for piece in site.pieces:
+        if piece.span is None:
+            raise Refusal(Reason.UNSUPPORTED, "an array expression is inside an implied conversion")
+        value = stored_value(b, piece) if piece.rank else b.let("result", b.scalar(piece))
+        replacements.append((piece.span, value))
+    b.emit(Finish(site.source, tuple(replacements)))
+
+
+def _repeated(statement: Statement) -> tuple[Expr, ...]:
+    return statement.repeated if isinstance(statement, Other) else ()
+
+
+def _encloses(call: Call, pieces: Sequence[Expr]) -> bool:
+    inner = {id(each) for each in descendants(call) if each is not call}
+    return all(id(piece) in inner for piece in pieces)
+
+
+def _keeps_order(procedure: Procedure) -> Refusal:
+    message = f"{procedure.name} is not pure, so the statement keeps its order of evaluation"
+    return Refusal(Reason.IMPURE, message, location_of(procedure))

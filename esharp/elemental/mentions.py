@@ -1,0 +1,63 @@
+"""Whether the value that a loop leaves in a variable can matter afterwards."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from weakref import WeakKeyDictionary
+
+from esharp.elemental.statement_walk import inner_bodies, words_in
+from esharp.ir.entities import Attribute, Scope, ScopeKind, Symbol, UnknownName
+from esharp.ir.statements import Do, Forall, If, Statement, Where
+
+_SEEN_ELSEWHERE = (
+    Attribute.DUMMY
+    | Attribute.COMMON
+    | Attribute.ALIAS
+    | Attribute.TARGET
+    | Attribute.POINTER
+    | Attribute.VOLATILE
+)
+_counts: WeakKeyDictionary[Scope, Counter[str]] = WeakKeyDictionary()
+
+
+def is_read_outside(symbol: Symbol, construct: Statement | None = None) -> bool:
+    """Whether it is mentioned anywhere but in this construct and in DO loops that it counts."""
+    owner = symbol.owner
+    if owner is None or symbol.has(_SEEN_ELSEWHERE):
+        return True
+    if owner.kind in (ScopeKind.MODULE, ScopeKind.SUBMODULE):
+        return True
+    if owner.procedure and owner.procedure.result is symbol:
+        return True
+    if owner not in _counts:
+        _counts[owner] = Counter(_words(owner.body))
+        for inner in owner.contained:
+            _counts[owner].update(word for word in _words(inner.body) if word not in inner.names)
+    counts = _counts[owner]
+    inside = Counter(_words([construct] if construct else []))
+    # A namelist reads variables that its statement does not mention.
+    return counts[symbol.name] > inside[symbol.name] or _has_namelist(owner, counts)
+
+
+def _has_namelist(scope: Scope, counts: Counter[str]) -> bool:
+    unknown = (name for name, entity in scope.names.items() if isinstance(entity, UnknownName))
+    return any(counts[name] for name in unknown)
+
+
+def _words(body: Iterable[Statement], counters: frozenset[str] = frozenset()) -> Iterator[str]:
+    for statement in body:
+        sources = [statement.source]
+        if isinstance(statement, If | Where):
+            sources = [branch.source for branch in statement.branches]
+        words = [word for source in sources for word in words_in(source.text)]
+        own: set[str] = set()
+        if isinstance(statement, Do) and statement.range:
+            own = {statement.range.variable.name}
+        elif isinstance(statement, Forall):
+            own = {each.variable.name for each in statement.ranges}
+        for name in own.intersection(words):
+            words.remove(name)
+        yield from (word for word in words if word not in counters)
+        for inner in inner_bodies(statement):
+            yield from _words(inner, counters | own)

@@ -1,0 +1,240 @@
+"""Lowers sum, maxloc and their kin, with DIM and MASK."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from esharp.elemental.arrays import (
+    Array,
+    Positions,
+    at_least_one,
+    broadcast,
+    common_extents,
+    inserted,
+    positions_at,
+    without,
+)
+from esharp.elemental.builder import Builder
+from esharp.elemental.dimensions import along
+from esharp.ir import make
+from esharp.ir.entities import INDEX, LOGICAL, Category, Type
+from esharp.ir.expressions import Designator, Expr, Intrinsic, Unary
+from esharp.ir.indices import index, offset, product
+from esharp.ir.intrinsics import SIGNATURES
+from esharp.ir.loops import Accumulate, Fold
+from esharp.ir.queries import is_floating
+from esharp.reasons import Reason, Refusal
+
+_FOLDS = {
+    "sum": Fold.SUM,
+    "product": Fold.PRODUCT,
+    "all": Fold.ALL,
+    "any": Fold.ANY,
+    "parity": Fold.PARITY,
+    "iall": Fold.IAND,
+    "iany": Fold.IOR,
+    "iparity": Fold.IEOR,
+}
+IN_ORDER = "--fp strict adds and multiplies reals in order"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What one value of a reduction is made from."""
+
+    values: Array
+    mask: Array = broadcast(make.TRUE)  # noqa: RUF009
+
+    def each(self, b: Builder, use: Callable[[Expr, Positions], object], in_order: bool) -> None:
+        def one(at: Positions) -> None:
+            b.when(self.mask.at(at), lambda: use(self.values.at(at), at))
+
+        b.loop(self.values.extents, one, in_order=in_order)
+
+    def line(self, axis: int, through: Positions) -> Terms:
+        def cut(array: Array) -> Array:
+            count = [self.values.extents[axis]]
+            return array.mapped(count, lambda at: inserted(through, axis, at[0]))
+
+        return Terms(cut(self.values), cut(self.mask))
+
+
+def reduction(b: Builder, call: Intrinsic) -> Array:
+    given = dict(zip(SIGNATURES[call.name].keywords, call.arguments, strict=True))
+    subject = call.arguments[0]
+    assert subject is not None
+    if subject.type.category is Category.CHARACTER:
+        raise Refusal(Reason.CHARACTER, f"it takes the {call.name} of strings")
+    if given.get("back"):
+        raise Refusal(Reason.UNSUPPORTED, f"{call.name} is given BACK")
+    if call.name == "dot_product":
+        assert call.arguments[1] is not None
+        return broadcast(dot(b, call.type, b.array(subject), b.array(call.arguments[1]), True))
+    terms = Terms(b.array(subject))
+    if (mask := given.get("mask")) and mask is not subject:
+        terms = Terms(terms.values, b.array(mask))
+    if given["dim"] is None or subject.rank == 1:
+        result = _reduced(b, call, terms)
+        return _subscripts(b, call, terms, result) if call.rank else broadcast(result)
+
+    def variant(axis: int) -> Array:
+        extents = without(terms.values.extents, axis)
+        return Array(
+            call.type, extents, lambda at: _reduced(b, call, terms.line(axis, at)), is_costly=True
+        )
+
+    return along(b, given["dim"], subject.rank, variant)
+
+
+def dot(b: Builder, of: Type, left: Array, right: Array, conjugates: bool) -> Expr:
+    is_logical = of.category is Category.LOGICAL
+
+    def term(at: Positions) -> Expr:
+        first = left.at(at)
+        if conjugates and first.type.category is Category.COMPLEX:
+            first = make.intrinsic("conjg", first.type, first)
+        operands = make.convert(first, of), make.convert(right.at(at), of)
+        return make.binary(".and." if is_logical else "*", *operands)
+
+    is_costly = left.is_costly or right.is_costly
+    terms = Terms(Array(of, common_extents([left, right]), term, is_costly=is_costly))
+    return fold(b, Fold.ANY if is_logical else Fold.SUM, terms)
+
+
+def fold(b: Builder, how: Fold, terms: Terms) -> Designator:
+    of = terms.values.type
+    in_order = b.is_strict and is_floating(of) and how in (Fold.SUM, Fold.PRODUCT)
+    if in_order and not b.in_loop:
+        b.note(Reason.STRICT_ORDER, IN_ORDER)
+        terms = _computed_once(b, terms)
+    total = b.variable(how.value, of, make.fold_identity(how, of))
+    terms.each(b, lambda value, _: b.emit(Accumulate(total.root, how, value)), in_order)
+    return total
+
+
+def _reduced(b: Builder, call: Intrinsic, terms: Terms) -> Expr:
+    if call.name in _FOLDS:
+        return fold(b, _FOLDS[call.name], terms)
+    if call.name == "count":
+        one, zero = make.number(1, call.type), make.number(0, call.type)
+        return fold(b, Fold.SUM, _changed(terms, call.type, lambda on: make.merge(one, zero, on)))
+    if call.name == "norm2":
+        return _norm(b, terms)
+    how = Fold.MAX if call.name.startswith("max") else Fold.MIN
+    if call.name.endswith("val"):
+        return _extreme(b, how, terms)
+    found = _first_extreme_in_order(b, how, terms) if b.in_loop else _first_extreme(b, how, terms)
+    return found if call.rank and call.arguments[1] is None else make.convert(found, call.type)
+
+
+def _changed(terms: Terms, to: Type, change: Callable[[Expr], Expr]) -> Terms:
+    values = terms.values
+    changed = Array(to, values.extents, lambda at: change(values.at(at)))
+    return replace(terms, values=changed)
+
+
+def _computed_once(b: Builder, terms: Terms) -> Terms:
+    mask = b.reusable(terms.mask)
+    if not terms.values.is_costly:
+        return Terms(terms.values, mask)
+    return Terms(_stored(b, Terms(terms.values, mask)), mask)
+
+
+def _stored(b: Builder, terms: Terms) -> Array:
+    copy = b.temporary("terms", terms.values.type, terms.values.extents)
+    terms.each(b, lambda value, at: b.store(copy.place(at), value), in_order=False)
+    return copy
+
+
+def _extreme(b: Builder, how: Fold, terms: Terms) -> Expr:
+    of = terms.values.type
+    if of.category is Category.INTEGER:
+        return fold(b, how, terms)
+    # Of nothing it is the largest number of the other sign; of nothing but NaN, it is NaN.
+    best = b.variable(how.value, of, make.fold_identity(how, of))
+    seen = b.variable("seen", LOGICAL, make.FALSE) if terms.mask.rank else None
+
+    def use(value: Expr, _: Positions) -> None:
+        b.emit(Accumulate(best.root, how, value))
+        if seen:
+            b.emit(Accumulate(seen.root, Fold.ANY, make.TRUE))
+
+    terms.each(b, use, in_order=False)
+    has_elements = make.compare(product(terms.values.extents).expr(), ">", make.ZERO)
+    limit = make.huge(of) if how is Fold.MIN else Unary(of, 0, "-", make.huge(of))
+    return make.merge(best, limit, seen or make.all_of([terms.mask.at(()), has_elements]))
+
+
+def _first_extreme(b: Builder, how: Fold, terms: Terms) -> Expr:
+    """The number of the first extreme element, or 0. It takes two passes, each in any order."""
+    terms = _computed_once(b, terms)
+    if is_floating(terms.values.type) and not terms.values.is_place:
+        # Two kernels may round one expression differently, and then nothing would be equal.
+        terms = replace(terms, values=_stored(b, terms))
+    best = fold(b, how, terms)
+    none = make.fold_identity(Fold.MIN, INDEX)
+    first = b.variable("first", INDEX, none)
+
+    def use(value: Expr, at: Positions) -> None:
+        number = (offset(at, terms.values.extents) + 1).expr()
+        matches = make.any_of([make.compare(value, "==", best), make.is_nan(best)])
+        b.when(matches, lambda: b.emit(Accumulate(first.root, Fold.MIN, number)))
+
+    terms.each(b, use, in_order=False)
+    return b.let("found", make.merge(make.ZERO, first, make.compare(first, "==", none)))
+
+
+def _first_extreme_in_order(b: Builder, how: Fold, terms: Terms) -> Expr:
+    of = terms.values.type
+    found = b.variable("found", INDEX, make.ZERO)
+    best = b.variable("best", of, make.number(0, of))
+
+    def use(term: Expr, at: Positions) -> None:
+        value = b.let("term", term)
+        reasons: list[Expr] = [
+            make.compare(found, "==", make.ZERO),
+            make.compare(value, ">" if how is Fold.MAX else "<", best),
+        ]
+        if is_floating(of):
+            reasons.append(make.all_of([make.is_nan(best), make.negated(make.is_nan(value))]))
+
+        def take() -> None:
+            b.store(found, (offset(at, terms.values.extents) + 1).expr())
+            b.store(best, value)
+
+        b.when(make.any_of(reasons), take)
+
+    terms.each(b, use, in_order=True)
+    return found
+
+
+def _subscripts(b: Builder, call: Intrinsic, terms: Terms, number: Expr) -> Array:
+    """The subscripts of the element with this number; zeros for the number 0."""
+    extents = [at_least_one(each) for each in terms.values.extents]
+    result = b.temporary("place", call.type, [make.integer(len(extents))])
+    before = b.let("before", make.intrinsic("max", INDEX, (index(number) - 1).expr(), make.ZERO))
+    is_found = make.compare(number, ">", make.ZERO)
+    for axis, position in enumerate(positions_at(before, extents), 1):
+        b.store(result.place([make.integer(axis)]), make.merge(position, make.ZERO, is_found))
+    return result
+
+
+def _norm(b: Builder, terms: Terms) -> Expr:
+    """Scaled by the largest element, so that no square overflows or vanishes."""
+    if b.is_strict:
+        raise Refusal(Reason.STRICT_ORDER, "--fp strict leaves norm2 to gfortran")
+    of = terms.values.type
+    terms = _computed_once(b, terms)
+    largest = fold(b, Fold.MAX, _changed(terms, of, lambda x: make.intrinsic("abs", of, x)))
+    is_usable = make.all_of(
+        [make.compare(largest, ">", make.number(0, of)), make.compare(largest, "<=", make.huge(of))]
+    )
+    scale = b.let("scale", make.merge(largest, make.number(1, of), is_usable))
+
+    def square(value: Expr) -> Expr:
+        scaled = b.let("scaled", make.binary("/", value, scale))
+        return make.binary("*", scaled, scaled)
+
+    total = fold(b, Fold.SUM, _changed(terms, of, square))
+    return make.binary("*", scale, make.intrinsic("sqrt", of, total))

@@ -1,0 +1,188 @@
+"""Lowers a variable, an element or a section to places."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from esharp.elemental.arrays import Array, Positions, length_of, whole_array
+from esharp.elemental.builder import Builder
+from esharp.elemental.overlap import may_touch
+from esharp.ir import make
+from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape
+from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
+from esharp.ir.indices import index, trip_count
+from esharp.ir.queries import is_whole_array
+from esharp.reasons import Reason, Refusal
+
+Subscripts = Sequence[Expr | Triplet]
+
+
+def element(b: Builder, source: Designator, *, pinned: bool = False) -> Expr:
+    """A scalar, or a whole array as it stands. `pinned`: it stays the same place."""
+
+    def subscript(expr: Expr) -> Expr:
+        value = b.scalar(expr)
+        return b.hold(value, "at", pinned=True) if pinned else value
+
+    first, *rest = (_lowered(part, subscript) for part in source.parts)
+    root = _root(b, source)
+    if isinstance(root, Array):
+        if first.subscripts is None:
+            raise Refusal(Reason.UNSUPPORTED, f"{source.root.name} is used as a whole")
+        pairs = zip(_scalars(first.subscripts), root.lowers, strict=True)
+        root = root.place([(index(each) - lower + 1).expr() for each, lower in pairs])
+    elif not isinstance(root, Designator):
+        return root
+    elif first.subscripts is not None:
+        root = make.element(root, _scalars(first.subscripts))
+    substring = _substring(source, subscript) or root.substring
+    return Designator(source.type, source.rank, (*root.parts, *rest), substring)
+
+
+def section(
+    b: Builder, source: Designator, *, pinned: bool = False, is_target: bool = False
+) -> Array:
+    def subscript(expr: Expr) -> Expr:
+        return b.hold(b.scalar(expr), "at", pinned=pinned)
+
+    ranked = next(n for n, part in enumerate(source.parts) if _has_rank(part))
+    if any(part.symbol.has(Attribute.POLYMORPHIC) for part in source.parts[ranked:]):
+        raise Refusal(Reason.OBJECT_ORIENTED, f"{source.parts[ranked].symbol.name} is polymorphic")
+    whole = _whole(b, source, ranked, pinned)
+    if is_whole_array(source):
+        return whole
+
+    def vector(expr: Expr) -> Array:
+        values = b.array(expr)
+        # A store must not change the subscripts of the stores that follow it.
+        is_unsafe = is_target and may_touch(source, [expr], b.graph)
+        return b.materialised(values, "subscripts") if is_unsafe else values
+
+    subscripts = source.parts[ranked].subscripts
+    chosen = whole if subscripts is None else _cut(whole, subscripts, subscript, vector)
+    rest = tuple(_lowered(part, subscript) for part in source.parts[ranked + 1 :])
+    substring = _substring(source, subscript)
+
+    def extended(place: Designator) -> Designator:
+        return Designator(source.type, place.rank, (*place.parts, *rest), substring)
+
+    stored = extended(chosen.stored) if isinstance(chosen.stored, Designator) else None
+    sample = stored or (extended(whole.stored) if isinstance(whole.stored, Designator) else None)
+    return Array(
+        source.type,
+        chosen.extents,
+        lambda at: extended(chosen.place(at)),
+        length=sample and length_of(sample),
+        stored=stored,
+        is_place=chosen.is_place,
+    )
+
+
+def _root(b: Builder, source: Designator) -> Expr | Array:
+    symbol = source.root
+    if any(part.symbol.has(Attribute.VOLATILE) for part in source.parts):
+        raise Refusal(Reason.VOLATILE, f"{symbol.name} is volatile")
+    if symbol in b.names:
+        bound = b.names[symbol]
+        if bound is None:
+            raise Refusal(Reason.UNSUPPORTED, f"{symbol.name} is used where it is absent")
+        return bound
+    root = Designator(symbol.type, symbol.rank, (Part(symbol, None, source.parts[0].spelling),))
+    if symbol.has(Attribute.OPTIONAL):
+        b.conditions[make.intrinsic("present", LOGICAL, root)] = None
+    return root
+
+
+def _whole(b: Builder, source: Designator, ranked: int, pinned: bool) -> Array:
+    root = _root(b, source)
+    if ranked == 0 and isinstance(root, Array):
+        return root
+    path = make.designator([*source.parts[:ranked], replace(source.parts[ranked], subscripts=None)])
+    has_subscripts = any(part.subscripts for part in path.parts)
+    whole = element(b, path, pinned=pinned or has_subscripts)
+    assert isinstance(whole, Designator)
+    return whole_array(whole)
+
+
+def _cut(
+    whole: Array,
+    subscripts: Subscripts,
+    scalar: Callable[[Expr], Expr],
+    vector: Callable[[Expr], Array],
+) -> Array:
+    extents: list[Expr] = []
+    written: list[Expr | Triplet] = []
+    axes: list[Array] = []  # the subscripts along each dimension
+    for axis, each in enumerate(subscripts):
+        if isinstance(each, Triplet):
+            each = _triplet(each, scalar)
+            axes.append(_progression(whole, axis, each))
+        elif each.rank:
+            axes.append(vector(each))
+        else:
+            each = scalar(each)
+            axes.append(_progression(whole, axis, each))
+        extents += axes[-1].extents
+        written.append(each)
+
+    def source(positions: Positions) -> Positions:
+        remaining = iter(positions)
+        found = (each.at([next(remaining)] if each.rank else []) for each in axes)
+        return [(index(s) - lower + 1).expr() for s, lower in zip(found, whole.lowers, strict=True)]
+
+    result = whole.mapped(extents, source)
+    if any(isinstance(each, Expr) and each.rank for each in subscripts):
+        return replace(result, is_place=False)
+    if isinstance(whole.stored, Designator) and is_whole_array(whole.stored):
+        *before, last = whole.stored.parts
+        parts = (*before, replace(last, subscripts=tuple(written)))
+        return replace(result, stored=Designator(whole.type, len(extents), parts))
+    return result
+
+
+def _progression(whole: Array, axis: int, subscript: Expr | Triplet) -> Array:
+    if isinstance(subscript, Expr):
+        return Array(INDEX, (), lambda _: subscript)
+    lower, size = whole.lowers[axis], whole.extents[axis]
+    first, stride = subscript.lower or lower, subscript.stride or make.ONE
+    count = trip_count(first, subscript.upper or index(lower) + size - 1, stride)
+    if subscript == Triplet():
+        count = size
+    elif not (subscript.lower and subscript.upper) and _may_hide_bounds(whole, axis):
+        count = make.intrinsic("min", INDEX, count, size)
+    return Array(INDEX, (count,), lambda at: ((index(at[0]) - 1) * stride + first).expr())
+
+
+def _may_hide_bounds(whole: Array, axis: int) -> bool:
+    """LBOUND says 1 of an empty dimension, whatever its bounds are."""
+    stored = whole.stored
+    if isinstance(stored, Designator) and stored.parts[-1].symbol.shape is Shape.ASSUMED_SIZE:
+        if axis == whole.rank - 1:
+            return False
+    return not isinstance(whole.lowers[axis], Literal)
+
+
+def _has_rank(part: Part) -> bool:
+    if part.subscripts is None:
+        return part.symbol.rank > 0
+    return any(isinstance(each, Triplet) or each.rank for each in part.subscripts)
+
+
+def _scalars(subscripts: Subscripts) -> list[Expr]:
+    return [each for each in subscripts if isinstance(each, Expr)]
+
+
+def _lowered(part: Part, scalar: Callable[[Expr], Expr]) -> Part:
+    if part.subscripts is None:
+        return part
+    return replace(part, subscripts=tuple(map(scalar, _scalars(part.subscripts))))
+
+
+def _triplet(triplet: Triplet, scalar: Callable[[Expr], Expr]) -> Triplet:
+    bounds = (triplet.lower, triplet.upper, triplet.stride)
+    return Triplet(*(each and scalar(each) for each in bounds))
+
+
+def _substring(source: Designator, scalar: Callable[[Expr], Expr]) -> Triplet | None:
+    return source.substring and _triplet(source.substring, scalar)

@@ -1,0 +1,195 @@
+"""Finds the statements that are sites."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from esharp.elemental.calls import is_worth_lowering
+from esharp.elemental.statement_walk import all_statements, expressions_of, inner_bodies, words_in
+from esharp.ir.entities import Program, Scope, Symbol
+from esharp.ir.expressions import Call, Expr, Intrinsic, Opaque
+from esharp.ir.intrinsics import Family
+from esharp.ir.queries import family_of, is_constant, is_inquiry
+from esharp.ir.source import SourceStatement
+from esharp.ir.statements import (
+    Assignment,
+    CallStatement,
+    Construct,
+    Do,
+    Forall,
+    If,
+    Other,
+    Select,
+    Statement,
+    Where,
+)
+from esharp.ir.walk import children, descendants
+from esharp.reasons import Reason, Refusal
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    kind: str
+    scope: Scope
+    statement: Statement
+    sources: tuple[SourceStatement, ...]  # its text: one statement, or all of a construct
+    # Of an expression site, what the statement evaluates, and the arrays and reductions in that.
+    expressions: tuple[Expr, ...] = ()
+    pieces: tuple[Expr, ...] = ()
+    action_of: If | None = None  # the one-line IF whose action it is
+    is_pure: bool = False  # it stands where only pure code may
+    refusal: Refusal | None = None  # why it cannot be lowered at all
+    inner: tuple[Site, ...] = ()  # those in a DO CONCURRENT, for when that stays serial
+
+    @property
+    def source(self) -> SourceStatement:
+        return self.sources[0]
+
+    @property
+    def is_header(self) -> bool:
+        """Whether it is in the IF, ELSE IF, DO or SELECT CASE statement of a construct."""
+        return isinstance(self.statement, If | Do | Select)
+
+    def members(self) -> list[SourceStatement]:
+        """The array statements inside it."""
+        if not isinstance(self.statement, Where | Forall):
+            return []
+        inside = list(all_statements([self.statement]))[1:]
+        is_loop = isinstance(self.statement, Forall) and self.statement.is_concurrent
+        sources = [each.source for each in (self.inner if is_loop else inside)]
+        return list({s.start: s for s in sources if s.start != self.source.start}.values())
+
+
+def find_sites(program: Program, *, always_parallel: bool) -> list[Site]:
+    finder = _Finder(program, always_parallel)
+    return [site for unit in program.units for site in finder.in_scope(unit)]
+
+
+def pieces_of(roots: Sequence[Expr]) -> list[Expr]:
+    """The outermost reductions and computed arrays."""
+    found, pending = [], list(reversed(roots))
+    while pending:
+        expr = pending.pop()
+        inner = children(expr)
+        if is_inquiry(expr):
+            inner = inner[1:]
+        elif isinstance(expr, Opaque):
+            found += [expr] if expr.rank else []
+        elif _is_piece(expr):
+            found += [] if is_constant(expr) else [expr]
+            continue
+        pending += reversed(inner)
+    return found
+
+
+def _is_piece(expr: Expr) -> bool:
+    if isinstance(expr, Intrinsic) and family_of(expr) is Family.REDUCTION:
+        return True
+    if isinstance(expr, Intrinsic) and expr.name == "transfer":
+        return False
+    if isinstance(expr, Call) and not expr.procedure.is_elemental:
+        return False
+    return is_worth_lowering(expr) or (expr.rank > 0 and is_constant(expr))
+
+
+def is_function_result(statement: Statement) -> bool:
+    """Whether it is `a = f(x)`, where gfortran lets the function write to `a`."""
+    if not isinstance(statement, Assignment) or statement.defined:
+        return False
+    value = statement.value
+    return isinstance(value, Call) and value.rank > 0 and not value.procedure.is_elemental
+
+
+class _Finder:
+    def __init__(self, program: Program, always_parallel: bool) -> None:
+        self._statements = program.statements
+        self._always_parallel = always_parallel
+
+    def in_scope(self, scope: Scope) -> Iterator[Site]:
+        is_pure = scope.procedure is not None and scope.procedure.is_pure
+        yield from self._in_body(scope.body, scope, is_pure)
+        for inner in scope.contained:
+            yield from self.in_scope(inner)
+
+    def _in_body(self, body: Sequence[Statement], scope: Scope, is_pure: bool) -> Iterator[Site]:
+        for statement in body:
+            site = Site("", scope, statement, (statement.source,), is_pure=is_pure)
+            yield from self._in_statement(site)
+
+    def _in_statement(self, site: Site) -> Iterator[Site]:
+        statement, scope = site.statement, site.scope
+        if isinstance(statement, Where | Forall):
+            yield self._construct(site, statement)
+        elif isinstance(statement, If):
+            for branch in statement.branches:
+                conditions = [branch.condition] if branch.condition else []
+                yield from _expression_site(replace(site, sources=(branch.source,)), conditions)
+                for inner in self._in_body(branch.body, scope, site.is_pure):
+                    yield inner if statement.end else replace(inner, action_of=statement)
+        elif isinstance(statement, Construct):
+            for each in statement.scopes:
+                yield from self._in_body(each.body, each, site.is_pure)
+        elif kind := self._array_statement(statement):
+            yield replace(site, kind=kind)
+        else:
+            yield from _other_sites(site)
+            for body in inner_bodies(statement):
+                yield from self._in_body(body, scope, site.is_pure)
+
+    def _array_statement(self, statement: Statement) -> str:
+        if isinstance(statement, CallStatement):
+            call = statement.call
+            is_elemental = isinstance(call, Call) and call.procedure.is_elemental
+            return "elemental call" if is_elemental and call.rank else ""
+        if not isinstance(statement, Assignment) or not statement.target.rank:
+            return ""
+        if statement.defined and not statement.defined.procedure.is_elemental:
+            return ""
+        if is_function_result(statement) and not self._always_parallel:
+            return "" if pieces_of([statement.value]) else "assignment"
+        return "assignment"
+
+    def _construct(self, site: Site, statement: Where | Forall) -> Site:
+        if statement.end:
+            first, last = (
+                bisect_left(self._statements, each.start, key=lambda source: source.start)
+                for each in (statement.source, statement.end)
+            )
+            site = replace(site, sources=self._statements[first : last + 1])
+        if isinstance(statement, Where) or not statement.is_concurrent:
+            return replace(site, kind="where" if isinstance(statement, Where) else "forall")
+        inner = tuple(self._in_body(statement.body, site.scope, is_pure=True))
+        return replace(site, kind="do concurrent", inner=inner)
+
+
+def _other_sites(site: Site) -> Iterator[Site]:
+    statement = site.statement
+    if not isinstance(statement, Other):
+        yield from _expression_site(site, expressions_of(statement))
+        return
+    yield from _expression_site(site, statement.expressions)
+    if pieces_of(statement.repeated):
+        message = "an array expression under an implied DO is evaluated while the output is written"
+        yield replace(site, kind="expression", refusal=Refusal(Reason.IMPLIED_DO, message))
+    if re.match(r"call\s*random_number\b", site.source.text, re.IGNORECASE):
+        harvest = (site.scope.lookup(word) for word in words_in(site.source.text))
+        if any(isinstance(each, Symbol) and each.rank for each in harvest):
+            refusal = Refusal(Reason.IMPURE, "random_number keeps its order, and so its stream")
+            yield replace(site, kind="call", refusal=refusal)
+
+
+def _expression_site(site: Site, expressions: Sequence[Expr]) -> Iterator[Site]:
+    pieces = pieces_of(expressions)
+    if not pieces:
+        return
+    kind = "expression" if any(each.rank for each in pieces) else "reduction"
+    if is_function_result(site.statement):
+        kind = "assignment"
+    site = replace(site, kind=kind, expressions=tuple(expressions), pieces=tuple(pieces))
+    unknown = (each for each in descendants(*expressions) if isinstance(each, Opaque))
+    if doubt := next(unknown, None):
+        site = replace(site, refusal=Refusal(Reason.NOT_UNDERSTOOD, doubt.why, doubt.cause))
+    yield site

@@ -1,0 +1,70 @@
+"""Lowers the call of a subroutine: an elemental one on arrays is a loop with several outputs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from esharp.elemental import calls
+from esharp.elemental.arrays import Array, Positions, common_extents
+from esharp.elemental.builder import Builder
+from esharp.elemental.host_values import substituted
+from esharp.elemental.overlap import Trips, may_meet
+from esharp.elemental.references import section
+from esharp.ir import make
+from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.loops import Invoke, Store
+from esharp.ir.walk import children, outputs_of
+from esharp.reasons import Reason, Refusal
+
+
+def call_subroutine(b: Builder, call: Call) -> None:
+    if call.rank and call.procedure.is_elemental:
+        _call_elementwise(b, calls.elemental_reference(b, call))
+    elif b.in_kernel:
+        calls.inline(b, call)
+    else:
+        lowered = substituted(b, call)
+        assert isinstance(lowered, Call)
+        b.emit(Invoke(lowered))
+
+
+def _call_elementwise(b: Builder, call: Call) -> None:
+    written = outputs_of(call)
+    _refuse_hidden_reads(b, call, written)
+    outputs = {id(each): section(b, each) for each in written}
+    inputs = {id(each): b.array(each) for each in children(call) if id(each) not in outputs}
+    extents = common_extents([*outputs.values(), *inputs.values()])
+    for key, values in inputs.items():
+        if values.rank and any(_crosses(b, values, each) for each in outputs.values()):
+            b.note(Reason.TEMPORARY, "an input may overlap an output")
+            inputs[key] = b.materialised(values)
+    arrays = inputs | outputs
+
+    def one(at: Positions) -> None:
+        def actual(expr: Expr | None) -> Expr | None:
+            return expr and arrays[id(expr)].at(at)
+
+        scalar = replace(call, rank=0, arguments=tuple(map(actual, call.arguments)))
+        if b.in_kernel:
+            calls.inline_elemental(b, scalar)
+        else:
+            b.emit(Invoke(scalar))
+
+    b.loop(extents, one)
+
+
+def _crosses(b: Builder, values: Array, output: Array) -> bool:
+    space = b.space(output.extents, lambda at: b.emit(Store(output.place(at), values.at(at))))
+    # A structure is passed by reference, so even its own element must not change under it.
+    is_copied = values.type.derived is None and values.length is None
+    trips = Trips(space, b.graph)
+    return any(trips.conflicts(is_one_to_one=True)) or (not is_copied and trips.reads_own_stores())
+
+
+def _refuse_hidden_reads(b: Builder, call: Call, written: list[Designator]) -> None:
+    effects = b.graph.effects(call.procedure)
+    reads: list[Designator | None] = [make.variable(each) for each in effects.outer_reads]
+    for output in written:
+        if any(may_meet(output, each) for each in reads + [None] * effects.follows_pointers):
+            message = f"{call.procedure.name} may read {output.root.name} while it changes it"
+            raise Refusal(Reason.DEPENDENCE, message)

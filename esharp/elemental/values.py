@@ -1,0 +1,163 @@
+"""Lowers the user's expressions, by handing each kind to the module that knows it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from esharp.elemental import calls, constructors, inquiries, reductions, transformations
+from esharp.elemental.arrays import Array, Positions, broadcast, common_extents, length_of
+from esharp.elemental.builder import Builder
+from esharp.elemental.host_values import by_gfortran, named_constant, substituted
+from esharp.elemental.references import element, section
+from esharp.ir import make
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import INDEX, Category
+from esharp.ir.expressions import (
+    ArrayConstructor,
+    Binary,
+    Call,
+    Designator,
+    Expr,
+    Intrinsic,
+    Literal,
+    Opaque,
+    StructureConstructor,
+    Unary,
+)
+from esharp.ir.indices import index
+from esharp.ir.intrinsics import Family
+from esharp.ir.queries import MATHEMATICAL, family_of, is_constant, is_floating, may_fault
+from esharp.ir.walk import children, descendants, with_children
+from esharp.reasons import Reason, Refusal
+
+Operand = Callable[[Expr], Expr]  # evaluates one child of an expression
+
+
+def scalar(b: Builder, expr: Expr) -> Expr:
+    if isinstance(expr, Opaque):
+        raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
+    if isinstance(expr, Literal) or (is_constant(expr) and not expr.type.derived):
+        return expr
+    if b.in_loop and not b.inlines:
+        return substituted(b, expr)
+    if isinstance(expr, Designator):
+        return element(b, expr)
+    if isinstance(expr, Call):
+        return b.evaluated.get(expr) or calls.scalar_result(b, expr)
+    if isinstance(expr, Intrinsic) and family_of(expr) is Family.REDUCTION:
+        return reductions.reduction(b, expr).at(())
+    if isinstance(expr, Intrinsic) and family_of(expr) is Family.INQUIRY:
+        return inquiries.scalar_inquiry(b, expr) if b.in_kernel else substituted(b, expr)
+    if isinstance(expr, StructureConstructor) and b.in_kernel:
+        return constructors.structure(b, expr)
+    if any(child.rank for child in children(expr)):
+        if b.in_kernel:
+            raise Refusal(Reason.UNSUPPORTED, "it has a transfer of an array")
+        return substituted(b, expr)
+    return _operation(b, expr, b.scalar, broadcast(expr))
+
+
+def array(b: Builder, expr: Expr) -> Array:
+    if expr.rank == 0:
+        value = b.hold(b.scalar(expr), pinned=isinstance(expr, StructureConstructor))
+        return replace(broadcast(value), length=_length(value, []))
+    if isinstance(expr, Opaque):
+        raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
+    if isinstance(expr, Designator):
+        return section(b, expr)
+    if b.is_strict and (folded := _folded_by_gfortran(b, expr)):
+        return folded
+    if isinstance(expr, ArrayConstructor):
+        return constructors.array(b, expr)
+    if isinstance(expr, Call) and not expr.procedure.is_elemental:
+        return calls.array_result(b, expr)
+    if isinstance(expr, Intrinsic):
+        match family_of(expr):
+            case Family.REDUCTION:
+                return reductions.reduction(b, expr)
+            case Family.TRANSFORMATION:
+                return transformations.transformation(b, expr)
+            case Family.INQUIRY:
+                return inquiries.array_inquiry(b, expr) if b.in_kernel else by_gfortran(b, expr)
+    return _elementwise(b, expr)
+
+
+def _folded_by_gfortran(b: Builder, expr: Expr) -> Array | None:
+    """gfortran folds constants in exact arithmetic, which libm does not match in the last bit."""
+    if is_constant(expr) and any(is_floating(each.type) for each in descendants(expr)):
+        return named_constant(b, expr)
+    return None
+
+
+def _elementwise(b: Builder, expr: Expr) -> Array:
+    if isinstance(expr, Call):
+        expr = calls.elemental_reference(b, expr)
+    operands = {id(child): b.array(child) for child in children(expr)}
+    listed = list(operands.values())
+    is_costly = isinstance(expr, Call) or _is_slow(expr) or any(o.is_costly for o in listed)
+
+    def at(positions: Positions) -> Expr:
+        return _operation(b, expr, lambda child: operands[id(child)].at(positions), result)
+
+    length = _length(expr, listed)
+    result = Array(expr.type, common_extents(listed), at, length, is_costly=is_costly)
+    return result
+
+
+def _operation(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr:
+    """One application of an operator or an elemental function."""
+    if b.in_kernel and (lazy := _lazily(b, expr, operand, like)):
+        return lazy
+    applied = replace(with_children(expr, operand), rank=0, span=None)
+    if not b.in_kernel:
+        return applied
+    if isinstance(applied, Call):
+        return calls.inline_elemental(b, applied)
+    if isinstance(applied, Unary) and applied.type.derived:
+        return b.variable("copy", applied.type, applied.operand)
+    if isinstance(applied, Unary) and isinstance(applied.operand, Literal):
+        if applied.operator == ".not.":
+            return replace(applied.operand, value=not applied.operand.value)
+    return applied
+
+
+def _lazily(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr | None:
+    """gfortran skips an operand that does not matter, and programs count on that."""
+    if isinstance(expr, Intrinsic) and expr.name == "merge":
+        chosen, other, mask = children(expr)
+        if expr.type.derived or may_fault(chosen) or may_fault(other):
+            return b.choose(like, operand(mask), lambda: operand(chosen), lambda: operand(other))
+    if isinstance(expr, Binary) and expr.operator in (".and.", ".or.") and may_fault(expr.right):
+        left, right, decided = operand(expr.left), expr.right, expr.operator == ".or."
+        if isinstance(left, Literal):
+            return make.convert(left if left.value == decided else operand(right), expr.type)
+        goes_on = make.negated(left) if decided else left
+        return b.choose(
+            like, goes_on, lambda: operand(right), lambda: make.number(decided, like.type)
+        )
+    return None
+
+
+def _is_slow(expr: Expr) -> bool:
+    if isinstance(expr, Binary):
+        return expr.operator == "**" and integer_value(expr.right) is None
+    return isinstance(expr, Intrinsic) and expr.name in MATHEMATICAL
+
+
+def _length(expr: Expr, operands: Sequence[Array]) -> Expr | None:
+    if expr.type.category is not Category.CHARACTER:
+        return None
+    if isinstance(expr, Designator):
+        return length_of(expr)
+    if not operands:
+        return make.intrinsic("len", INDEX, expr)  # a constant
+    if isinstance(expr, Call):
+        known = integer_value(expr.procedure.result.length) if expr.procedure.result else None
+        return None if known is None else make.integer(known)
+    if isinstance(expr, Intrinsic) and expr.name in ("char", "achar"):
+        return make.ONE
+    if isinstance(expr, Binary):
+        left, right = operands[0].length, operands[-1].length
+        return left and right and (index(left) + right).expr()
+    return operands[0].length
