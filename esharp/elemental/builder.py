@@ -121,6 +121,8 @@ class Builder(ABC):
         return symbol
 
     def let(self, name: str, value: Expr) -> Designator:
+        if value.type.derived and self.in_kernel:
+            return self.variable(name, value.type, value)
         _check_copy(value.type)
         symbol = self.counter(name, value.type)
         self.emit(Let(symbol, value))
@@ -138,6 +140,8 @@ class Builder(ABC):
         return self._held[value]
 
     def _is_steady(self, value: Expr, pinned: bool) -> bool:
+        if value.type.derived and not isinstance(value, Designator):
+            return False
         if scalar_symbol(value) in self._constants or is_constant(value):
             return True
         if isinstance(value, Designator):

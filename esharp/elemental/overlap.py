@@ -131,6 +131,8 @@ class Trips:
     """The trips of one loop."""
 
     def __init__(self, loop: Loop | ParallelLoop, graph: CallGraph) -> None:
+        # In a DO loop a factor may be zero. Elsewhere two trips would then store to one element.
+        self._trusts_strides = isinstance(loop, ParallelLoop)
         self._indices = defined_by(loop)
         own = defined_in(loop.body)
         self._accesses = [
@@ -213,5 +215,6 @@ class Trips:
         if len(moving) != 1:
             return None
         varying = [factor for factor in moving[0] if self.varies(factor)]
-        # Any other factor is a stride, and were it zero, two trips would store to one element.
+        if len(moving[0]) > 1 and not self._trusts_strides:
+            return None
         return scalar_symbol(varying[0]) if len(varying) == 1 else None

@@ -70,7 +70,8 @@ def find_sites(program: Program, *, always_parallel: bool) -> list[Site]:
 
 def pieces_of(roots: Sequence[Expr]) -> list[Expr]:
     """The outermost reductions and computed arrays."""
-    found, pending = [], list(reversed(roots))
+    found: list[Expr] = []
+    pending = list(reversed(roots))
     while pending:
         expr = pending.pop()
         inner = children(expr)

@@ -60,7 +60,7 @@ def scalar(b: Builder, expr: Expr) -> Expr:
 
 def array(b: Builder, expr: Expr) -> Array:
     if expr.rank == 0:
-        value = b.hold(b.scalar(expr), pinned=isinstance(expr, StructureConstructor))
+        value = b.hold(b.scalar(expr))
         return replace(broadcast(value), length=_length(value, []))
     if isinstance(expr, Opaque):
         raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)

@@ -13,7 +13,9 @@ from esharp.ir.expressions import (
     Expr,
     ImpliedDo,
     Intrinsic,
-    Opaque,
+    Literal,
+    StructureConstructor,
+    Unary,
 )
 from esharp.ir.intrinsics import SIGNATURES, Family
 from esharp.ir.walk import children, descendants
@@ -28,6 +30,7 @@ _UNSTEADY = (
     | Attribute.VOLATILE
     | Attribute.POLYMORPHIC
 )
+_FOLDABLE = (Literal, Designator, Unary, Binary, Intrinsic, ArrayConstructor, StructureConstructor)
 MATHEMATICAL = frozenset(
     """acos asin atan atan2 cos cosh exp log log10 sin sinh tan tanh acosh asinh atanh erf erfc
     erfc_scaled gamma log_gamma hypot bessel_j0 bessel_j1 bessel_y0 bessel_y1""".split()  # noqa: SIM905
@@ -76,7 +79,7 @@ def is_constant(expr: Expr) -> bool:
     pending, counters = [expr], set()
     while pending:
         each = pending.pop()
-        if isinstance(each, Call | Opaque):
+        if not isinstance(each, _FOLDABLE):
             return False
         if isinstance(each, ArrayConstructor):
             counters |= {loop.variable for loop in implied_dos(each.items)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 
 
@@ -14,6 +15,11 @@ class Location:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
+
+    @property
+    def file_bytes(self) -> str:
+        """The file's name with one character for each byte, as generated files hold text."""
+        return os.fsencode(self.file).decode("latin-1")
 
 
 @dataclass(frozen=True)

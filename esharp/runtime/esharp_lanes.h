@@ -13,6 +13,7 @@
 #include <math.h>
 
 #include "esharp.h"
+#include "esharp_scalars.h"
 
 #if defined __AVX512F__ && defined __AVX512VL__ && defined __AVX512DQ__ && defined __AVX512BW__
 #define ES_VECTOR_BYTES 64

@@ -39,7 +39,7 @@ def precompiled_header(compiler: Compiler, fp: FloatingPoint) -> Path:
 
     def fill(folder: Path) -> None:
         header = RUNTIME_SOURCES / _LANES_HEADER
-        _run(compiler, folder, *flags, "-x", "c-header", header, "-o", f"{_LANES_HEADER}.gch")
+        _run(compiler, folder, *flags, "-c", "-x", "c-header", header, "-o", f"{_LANES_HEADER}.gch")
 
     contents = digest_files(RUNTIME_SOURCES.glob("*.h"))
     # Few are kept: each is tens of megabytes.

@@ -1,0 +1,124 @@
+"""What becomes of each of the user's statements that a site touches."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from esharp.elemental.statement_walk import all_statements
+from esharp.elemental.visibility import procedure_scope
+from esharp.emit_fortran.lines import Line, indented
+from esharp.emit_fortran.sites import Replacement, replaced
+from esharp.ir.entities import Program, Scope
+from esharp.ir.source import SourceStatement
+from esharp.ir.statements import Do, If
+
+_NAME = r"(?:[a-z][\w$]*\s*:\s*)?"
+
+
+@dataclass
+class Edit:
+    source: SourceStatement
+    text: str  # empty if the statement goes
+    ahead: list[Line] = field(default_factory=list)  # before its label
+    before: list[Line] = field(default_factory=list)  # after its label
+    after: list[Line] = field(default_factory=list)
+
+    def lines(self) -> list[Line]:
+        label = f"{self.source.label} " if self.source.label else ""
+        lines = list(self.ahead)
+        if self.before and label:
+            lines.append(Line(f"{label}continue"))
+        lines += self.before
+        if self.text:
+            lines.append(Line(("" if self.before else label) + self.text, self.source.location))
+        return [*lines, *self.after]
+
+
+class Edits:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._whole = {each.start: each for each in program.statements}
+        self.by_start: dict[int, Edit] = {}
+
+    def _of(self, source: SourceStatement) -> Edit:
+        whole = self._whole[source.start]
+        return self.by_start.setdefault(source.start, Edit(whole, whole.text))
+
+    def replace(self, replacement: Replacement) -> None:
+        site, lines = replacement.site, replacement.lines
+        edit = self._of(site.source)
+        if site.is_header:
+            self._replace_in_header(replacement, edit)
+        elif site.action_of:
+            edit.text = edit.text.removesuffix(site.source.text) + "then"
+            edit.after += [*indented(lines), Line("end if")]
+        else:
+            edit.before += lines
+            for each in site.sources:
+                self._of(each).text = ""
+
+    def _replace_in_header(self, replacement: Replacement, edit: Edit) -> None:
+        site, construct = replacement.site, replacement.site.statement
+        first = procedure_scope(site.scope).first_executable
+        assert first is not None
+        self._of(first).ahead += (Line(declaration) for _, declaration, _ in replacement.results)
+        condition, _, (start, _) = replacement.results[0]
+        if isinstance(construct, Do) and construct.condition:
+            edit.text = re.sub(r"(?i),?\s*while\s*\(\s*$", "", edit.text[:start])
+            edit.after += indented([*replacement.lines, f"if (.not. {condition}) exit"])
+        elif isinstance(construct, If) and site.source.start != construct.source.start:
+            self._nest_else_if(construct, site.source)
+            edit.ahead += [Line("else"), *replacement.lines]
+            edit.text = f"if ({condition}) then"
+        else:
+            edit.before += replacement.lines
+            edit.text = replaced(edit.text, [(span, name) for name, _, span in replacement.results])
+
+    def _nest_else_if(self, construct: If, source: SourceStatement) -> None:
+        """Nothing can be evaluated ahead of an ELSE IF, so it becomes an IF inside an ELSE."""
+        assert construct.end is not None
+        self._of(construct.end).ahead.insert(0, Line("end if"))
+        later = (each.source for each in construct.branches if each.source.start > source.start)
+        for each in later if construct.name else ():
+            edit = self._of(each)
+            edit.text = re.sub(rf"(?i)\s*{re.escape(construct.name or '')}$", "", edit.text)
+
+    def make_recursive(self, scope: Scope) -> None:
+        assert scope.header is not None
+        edit = self._of(scope.header)
+        edit.text = f"recursive {edit.text}"
+
+    def add_procedure(self, module: Scope, lines: list[Line]) -> None:
+        assert module.end is not None
+        edit = self._of(module.end)
+        if module.contains is None and not edit.ahead:
+            edit.ahead.append(Line("contains"))
+        edit.ahead += indented(lines)
+
+    def move_loop_ends(self) -> None:
+        """A `do 10` must end after all that its last statement has become."""
+        taken = {each.label for each in self._program.statements}
+        free = (label for label in range(99999, 0, -1) if label not in taken)
+        moved: dict[int, int] = {}
+        for loop in self._labelled_loops():
+            last = loop.body[-1]
+            while isinstance(last, Do) and last.end_label == loop.end_label and last.body:
+                last = last.body[-1]
+            end = self.by_start.get(last.source.start)
+            if end is None or last.source.label != loop.end_label or not (end.before or end.after):
+                continue
+            if last.source.start not in moved:
+                moved[last.source.start] = next(free)
+                end.after.append(Line(f"{moved[last.source.start]} continue"))
+            header = self._of(loop.source)
+            label = moved[last.source.start]
+            header.text = re.sub(rf"(?i)^({_NAME}do\s*)\d+", rf"\g<1>{label}", header.text)
+
+    def _labelled_loops(self) -> Iterator[Do]:
+        scopes = list(self._program.units)
+        for scope in scopes:  # grows as we go
+            scopes += scope.contained
+            loops = (each for each in all_statements(scope.body) if isinstance(each, Do))
+            yield from (each for each in loops if each.end_label and each.body)

@@ -1,0 +1,257 @@
+"""Prints expressions as Fortran that means the same in the scope of a site."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from esharp.emit_fortran.names import Names
+from esharp.ir import make
+from esharp.ir.constants import constant_shape, integer_value
+from esharp.ir.entities import INDEX, Attribute, Category, Generic, Procedure, Symbol, Type
+from esharp.ir.expressions import (
+    ArrayConstructor,
+    Binary,
+    Call,
+    Designator,
+    Expr,
+    ImpliedDo,
+    Intrinsic,
+    Literal,
+    StructureConstructor,
+    Triplet,
+    Unary,
+)
+from esharp.ir.indices import lower_bound
+from esharp.ir.intrinsics import SIGNATURES
+from esharp.ir.queries import is_simple_type
+from esharp.ir.walk import children
+from esharp.reasons import Reason, Refusal
+
+_PRIMARY, _POWER, _SUM, _RELATION, _NOT = 10, 9, 7, 5, 4
+_PRECEDENCE = {"**": _POWER, "*": 8, "/": 8, "+": _SUM, "-": _SUM, "//": 6}
+_PRECEDENCE |= dict.fromkeys(("==", "/=", "<", "<=", ">", ">="), _RELATION)
+_PRECEDENCE |= {".and.": 3, ".or.": 2, ".eqv.": 1, ".neqv.": 1}
+_OUR_INTRINSICS = {"narrow": "int", "wrap": "mod", "remainder": "mod"}
+
+
+class Printer:
+    def __init__(self, names: Names) -> None:
+        self.names = names
+
+    def text(self, expr: Expr, at_least: int = 0) -> str:
+        text, precedence = self._printed(expr)
+        return text if precedence >= at_least else f"({text})"
+
+    def index(self, expr: Expr, at_least: int = 0) -> str:
+        """An integer whose kind does not matter."""
+        if isinstance(expr, Literal) and abs(int(expr.value)) < 2**31:
+            return self.text(make.integer(int(expr.value), Type(Category.INTEGER, 4)), at_least)
+        return self.text(expr, at_least)
+
+    def type_spec(self, of: Type, length: str = "*") -> str:
+        if of.derived:
+            return f"type({self.names.of_type(of.derived)})"
+        if of.category is Category.CHARACTER:
+            return f"character(len={length}{f', kind={of.kind}' if of.kind > 1 else ''})"
+        return f"{of.category.value}({of.kind})"
+
+    def _printed(self, expr: Expr) -> tuple[str, int]:
+        match expr:
+            case Literal():
+                text = _literal(expr)
+                return text, _SUM if text.startswith("-") else _PRIMARY
+            case Designator():
+                return self._designator(expr), _PRIMARY
+            case Unary(operator="()"):
+                return f"({self.text(expr.operand)})", _PRIMARY
+            case Unary(operator=".not."):
+                return f".not. {self.text(expr.operand, _NOT + 1)}", _NOT
+            case Unary():
+                return expr.operator + self.text(expr.operand, _SUM + 1), _SUM
+            case Binary():
+                return self._binary(expr), _PRECEDENCE[expr.operator]
+            case Intrinsic(name="quotient"):
+                return self._printed(make.binary("/", *children(expr)))
+            case Intrinsic():
+                return self._intrinsic(expr), _PRIMARY
+            case Call():
+                return self._function(expr), _PRIMARY
+            case ArrayConstructor():
+                spec = self.type_spec(expr.type) if is_simple_type(expr.type) else expr.type_spec
+                return (
+                    f"[{f'{spec} :: ' if expr.type_spec else ''}{self._items(expr.items)}]",
+                    _PRIMARY,
+                )
+            case StructureConstructor():
+                assert expr.type.derived is not None
+                name = self.names.of_type(expr.type.derived)
+                return f"{name}({', '.join(self._components(expr))})", _PRIMARY
+        raise Refusal(Reason.NOT_UNDERSTOOD, "it depends on a constant that is not understood")
+
+    def _binary(self, expr: Binary) -> str:
+        left, right, level = expr.left, expr.right, _PRECEDENCE[expr.operator]
+        if expr.type == INDEX and INDEX not in (left.type, right.type):
+            left = make.convert(left, INDEX)
+        wide = [each.type == INDEX and not isinstance(each, Literal) for each in (left, right)]
+        first = (self.index if wide[1] and left.type == INDEX else self.text)(
+            left, level + (level in (_POWER, _RELATION))
+        )
+        is_widened = wide[0] and right.type == INDEX
+        second = (self.index if is_widened else self.text)(right, level + (level != _POWER))
+        return f"{first}**{second}" if level == _POWER else f"{first} {expr.operator} {second}"
+
+    def _designator(self, expr: Designator) -> str:
+        texts = []
+        for position, part in enumerate(expr.parts):
+            holder = expr.parts[position - 1].symbol.type.derived if position else None
+            is_parent = holder and holder.is_extension and holder.components[0] is part.symbol
+            if is_parent and position < len(expr.parts) - 1:
+                continue
+            name = part.symbol.name if position else self._root(part.symbol)
+            texts.append(name + (self._subscripts(part.subscripts) if part.subscripts else ""))
+        return "%".join(texts) + (self._subscripts([expr.substring]) if expr.substring else "")
+
+    def _subscripts(self, subscripts: Iterable[Expr | Triplet]) -> str:
+        def one(subscript: Expr | Triplet) -> str:
+            if isinstance(subscript, Expr):
+                return self.index(subscript)
+            bounds = [subscript.lower, subscript.upper, *filter(None, [subscript.stride])]
+            return ":".join(self.index(each) if each else "" for each in bounds)
+
+        return f"({', '.join(map(one, subscripts))})"
+
+    def _root(self, symbol: Symbol) -> str:
+        name = self.names.of_variable(symbol)
+        if name is None and symbol.has(Attribute.PARAMETER) and symbol.initial:
+            return self._redeclared(symbol, symbol.initial)
+        if name is None:
+            raise Refusal(Reason.INACCESSIBLE, f"the site cannot name {symbol.name}")
+        return name
+
+    def _redeclared(self, constant: Symbol, initial: Expr) -> str:
+        whole = make.variable(constant)
+        shape = constant_shape(whole)
+        lowers = [integer_value(lower_bound(whole, axis)) for axis in range(constant.rank)]
+        if shape is None or None in lowers:
+            raise Refusal(Reason.INACCESSIBLE, f"the bounds of {constant.name} are not known")
+        bounds = ", ".join(
+            f"{low}:{(low or 0) + n - 1}" for low, n in zip(lowers, shape, strict=True)
+        )
+        spec = self.type_spec(
+            constant.type, self.index(constant.length) if constant.length else "*"
+        )
+        value, name = self.text(initial), self.names.define(constant)
+        self.names.constants.append(
+            f"{spec}, parameter :: {name}{bounds and f'({bounds})'} = {value}"
+        )
+        return name
+
+    def _items(self, items: Sequence[Expr | ImpliedDo]) -> str:
+        def one(item: Expr | ImpliedDo) -> str:
+            if isinstance(item, Expr):
+                return self.text(item)
+            counter = self.names.of_variable(item.variable)
+            if counter is None:
+                counter = self.names.define(item.variable)
+                self.names.constants.append(f"{self.type_spec(item.variable.type)} :: {counter}")
+            bounds = (self.text(each) for each in (item.start, item.stop, item.step) if each)
+            return f"({self._items(item.items)}, {counter} = {', '.join(bounds)})"
+
+        return ", ".join(map(one, items))
+
+    def _components(self, expr: StructureConstructor) -> list[str]:
+        derived, texts = expr.type.derived, []
+        assert derived is not None
+        for part, value in zip(derived.components, expr.values, strict=True):
+            is_parent = derived.is_extension and part is derived.components[0]
+            if is_parent and isinstance(value, StructureConstructor):
+                texts += self._components(value)
+            elif value:
+                texts.append(f"{part.name}={self.text(value)}")
+        return texts
+
+    def _intrinsic(self, call: Intrinsic) -> str:
+        if call.name == "overlap":
+            return f"{self.names.of_runtime('esharp_overlap')}({self._listed((), call.arguments)})"
+        name = _OUR_INTRINSICS.get(call.name, call.name)
+        signature = SIGNATURES[name]
+        arguments = self._listed(signature.keywords, call.arguments)
+        default_kind = {Category.INTEGER: 4, Category.CHARACTER: 1}.get(call.type.category)
+        if signature.takes_kind and call.type.kind != default_kind:
+            arguments += f", kind={call.type.kind}"
+        return f"{self.names.of_intrinsic(name)}({arguments})"
+
+    def _listed(self, keywords: Sequence[str], arguments: Sequence[Expr | None]) -> str:
+        texts, has_gap = [], False
+        for position, argument in enumerate(arguments):
+            has_gap |= argument is None
+            if argument is not None:
+                texts.append((f"{keywords[position]}=" if has_gap else "") + self.text(argument))
+        return ", ".join(texts)
+
+    def _arguments(self, call: Call) -> str:
+        return self._listed([dummy.name for dummy in call.procedure.dummies], call.arguments)
+
+    def _function(self, call: Call) -> str:
+        name = self._callee(call)
+        if _is_name(name):
+            return f"{name}({self._arguments(call)})"
+        *left, right = (self.text(each, _PRIMARY) for each in children(call))
+        return f"({' '.join([*left, name, right])})"
+
+    def call_statement(self, call: Call) -> str:
+        if call.spelling == "=":
+            self._check_generic(call, "assignment(=)")
+            return " = ".join(map(self.text, children(call)))
+        return f"call {self._callee(call)}({self._arguments(call)})"
+
+    def _callee(self, call: Call) -> str:
+        if name := self.names.of_procedure(call.procedure):
+            return name
+        spelling = call.spelling
+        self._check_generic(call, spelling if _is_name(spelling) else f"operator({spelling})")
+        return spelling
+
+    def _check_generic(self, call: Call, name: str) -> None:
+        """Given scalars for arrays, a generic name may choose another procedure."""
+        types = [each.type for each in children(call)]
+        for other in self._specifics_for_scalars(name, types):
+            if other is not call.procedure and call.procedure.is_elemental:
+                message = f"for one element, {name} would mean {other.name}"
+                raise Refusal(Reason.INACCESSIBLE, message)
+
+    def check_assignment(self, target: Type, value: Type) -> None:
+        """Our own copies must not turn into calls of a defined assignment."""
+        if target.derived and self._specifics_for_scalars("assignment(=)", [target, value]):
+            message = f"a copy of type {target.derived.name} would call its defined assignment"
+            raise Refusal(Reason.INACCESSIBLE, message)
+
+    def _specifics_for_scalars(self, name: str, types: list[Type]) -> list[Procedure]:
+        generic = self.names.scope.lookup(name)
+        return [
+            each
+            for each in (generic.specifics if isinstance(generic, Generic) else [])
+            if not any(dummy.rank for dummy in each.dummies if not dummy.has(Attribute.OPTIONAL))
+            and len(each.dummies) >= len(types)
+            and all(of in [dummy.type for dummy in each.dummies] for of in types)
+            and (name != "assignment(=)" or [dummy.type for dummy in each.dummies] == types)
+        ]
+
+
+def _is_name(spelling: str) -> bool:
+    return re.match(r"[a-z]", spelling, re.IGNORECASE) is not None
+
+
+def _literal(literal: Literal) -> str:
+    of, value = literal.type, literal.value
+    suffix = "" if of.kind == 4 else f"_{of.kind}"
+    if of.category is Category.LOGICAL:
+        return (".true." if value else ".false.") + suffix
+    if of.category is Category.CHARACTER:
+        return (f"{of.kind}_" if of.kind > 1 else "") + '"' + str(value).replace('"', '""') + '"'
+    if of.category is Category.REAL:
+        return f"{value}{'' if re.search('[.eE]', str(value)) else '.0'}{suffix}"
+    if value == -(1 << 8 * of.kind - 1):
+        return f"{int(value) + 1}{suffix} - 1{suffix}"
+    return f"{value}{suffix}"

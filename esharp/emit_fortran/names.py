@@ -1,0 +1,99 @@
+"""The names that generated code uses. None of them hides or captures one of the user's."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from dataclasses import dataclass, field
+
+from esharp.elemental.visibility import Name, Visibility
+from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
+from esharp.reasons import Reason, Refusal
+
+INTRINSICS_MODULE = "esharp_intrinsics"
+
+
+@dataclass
+class FileNames:
+    visibility: Visibility
+    prefix: str
+    hidden_intrinsics: set[str] = field(default_factory=set)
+
+    def intrinsics_module(self) -> list[str]:
+        """Lets a site reach an intrinsic whose name the user has taken."""
+        if not self.hidden_intrinsics:
+            return []
+        listed = (f"  intrinsic :: {name}" for name in sorted(self.hidden_intrinsics))
+        return [f"module {INTRINSICS_MODULE}", *listed, f"end module {INTRINSICS_MODULE}"]
+
+
+def free_prefix(program: Program) -> str:
+    taken = set(re.findall(r"\b(es\d*_)", program.source.text.lower()))
+    return next(each for n in itertools.count() if (each := f"es{n or ''}_") not in taken)
+
+
+class Names:
+    """For one BLOCK or procedure of ours."""
+
+    def __init__(self, file: FileNames, scope: Scope) -> None:
+        self._file, self.scope = file, scope
+        self._counts: dict[str, int] = {}
+        self._taken: set[str] = set()
+        self._variables: dict[Symbol, str] = {}
+        self._uses: dict[str, dict[str, str]] = {}  # by module, the local name for each of its own
+        self.constants: list[str] = []  # declarations that printing turned out to need
+
+    def fresh(self, wish: str) -> str:
+        name = stem = self._file.prefix + wish[:45]
+        while name in self._taken:
+            self._counts[stem] = self._counts.get(stem, 1) + 1
+            name = f"{stem}{self._counts[stem]}"
+        self._taken.add(name)
+        return name
+
+    def define(self, symbol: Symbol, name: str = "") -> str:
+        self._variables[symbol] = name or self.fresh(symbol.name)
+        return self._variables[symbol]
+
+    def of_variable(self, symbol: Symbol) -> str | None:
+        if symbol not in self._variables and symbol.owner:
+            if found := self._file.visibility.name(symbol, self.scope):
+                self._variables[symbol] = self._reach(found)
+        return self._variables.get(symbol)
+
+    def of_type(self, derived: DerivedType) -> str:
+        found = self._file.visibility.name(derived, self.scope)
+        if found is None:
+            message = f"it needs a variable of type {derived.name}, which the site cannot name"
+            raise Refusal(Reason.INACCESSIBLE, message)
+        return self._reach(found)
+
+    def of_procedure(self, procedure: Procedure) -> str | None:
+        found = self._file.visibility.name(procedure, self.scope)
+        return found.text if found and not found.module else None
+
+    def of_intrinsic(self, name: str) -> str:
+        if self.scope.lookup(name) is None:
+            return name
+        self._file.hidden_intrinsics.add(name)
+        return self._reach(Name(name, INTRINSICS_MODULE))
+
+    def of_runtime(self, name: str) -> str:
+        return self._uses.setdefault("esharp_runtime", {}).setdefault(name, name)
+
+    def _reach(self, name: Name) -> str:
+        if name.module is None:
+            return name.text
+        names = self._uses.setdefault(name.module, {})
+        if name.text not in names:
+            names[name.text] = self.fresh(name.text)
+        return names[name.text]
+
+    def use_statements(self) -> list[str]:
+        return [
+            f"use {module}, only: "
+            + ", ".join(
+                own if own == local else f"{local} => {own}" for own, local in names.items()
+            )
+            for module, names in self._uses.items()
+        ]

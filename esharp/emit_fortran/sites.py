@@ -1,0 +1,177 @@
+"""The BLOCK that stands for a site."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from esharp.elemental.lowering import Lowered
+from esharp.elemental.sites import Site
+from esharp.elemental.statement_walk import words_in
+from esharp.emit_fortran.expressions import Printer
+from esharp.emit_fortran.lines import Line, comment, indented
+from esharp.emit_fortran.names import FileNames, Names
+from esharp.emit_fortran.steps import Steps
+from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
+from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Symbol
+from esharp.ir.expressions import Expr
+from esharp.ir.interface import KernelCall
+from esharp.ir.loops import Finish, ParallelLoop
+from esharp.ir.queries import is_simple_type
+from esharp.ir.statements import CallStatement, Other
+from esharp.reasons import Reason, Refusal
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Replacement:
+    site: Site
+    lines: list[Line]
+    # For a site in a construct's header: each variable that `lines` set, with its declaration,
+    # and the span of the header that it stands for.
+    results: list[tuple[str, str, Span]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Form:
+    """With neither `kernels` nor `cycles`, loops are serial. With no steps, it is only timed."""
+
+    title: str
+    lowered: Lowered | None
+    number: int | None = None  # in the profile
+    guard: Expr | None = None  # unless it holds, the user's statement runs
+    kernels: Mapping[ParallelLoop, KernelCall] | None = None
+    cycles: Callable[[ParallelLoop], Expr] | None = None
+
+
+def replaced(text: str, replacements: Iterable[tuple[Span, str]]) -> str:
+    for (start, end), new in sorted(replacements, reverse=True):
+        # Blanks keep it apart from a keyword, as in `print *,sum(a)` or `stop(count(m))`.
+        gap = " " if text[start - 1 : start].isalnum() else ""
+        text = text[:start] + gap + new + text[end:]
+    return text
+
+
+def replacement(site: Site, form: Form, file: FileNames) -> Replacement:
+    return _Block(site, form, file).build()
+
+
+class _Block:
+    def __init__(self, site: Site, form: Form, file: FileNames) -> None:
+        self._site, self._form = site, form
+        self._names = Names(file, site.scope)
+        self._printer = Printer(self._names)
+        self._steps = self._emitter()
+        self._results = self._header_results(file.prefix) if site.is_header else []
+        self._started = (
+            "" if form.number is None else self._text(self._steps.new("started", DOUBLE))
+        )
+        # The time of a call or of output is not the site's.
+        self._stops_clock_early = bool(site.pieces) and isinstance(
+            site.statement, CallStatement | Other
+        )
+
+    def _emitter(self) -> Steps:
+        form = self._form
+        if form.kernels is not None and form.number is not None:
+            calls = KernelCalls(self._printer, self._finish, form.number)
+            calls.calls, calls.origin = form.kernels, self._site.source.location
+            return calls
+        if form.cycles is not None and form.number is not None:
+            loops = ThreadLoops(self._printer, self._finish, form.number)
+            loops.cycles = form.cycles
+            return loops
+        return Steps(self._printer, self._finish)
+
+    def _text(self, expr: Expr) -> str:
+        return self._printer.text(expr)
+
+    def _header_results(self, prefix: str) -> list[tuple[str, str, Span]]:
+        results = []
+        for position, expr in enumerate(self._site.expressions):
+            if expr.span is None or not is_simple_type(expr.type):
+                raise Refusal(Reason.CHARACTER, "it chooses a case by a string")
+            name = f"{prefix}header_{self._site.source.start}_{position + 1}"
+            results.append((name, f"{self._printer.type_spec(expr.type)} :: {name}", expr.span))
+        return results
+
+    def build(self) -> Replacement:
+        steps, source = self._steps, self._site.source
+        steps.lines += self._clock("esharp_enter", self._started)
+        self._choice()
+        if not self._stops_clock_early:
+            steps.lines += self._stop_clock()
+        inside = [*self._names.use_statements(), *self._names.constants, *steps.declarations]
+        where = f"{source.location.file_bytes}:{source.location.line}"
+        lines = [
+            Line(comment(f"{where} ({self._form.title}): {source.text}"), source.location),
+            *map(Line, self._implicit_variables()),
+            Line("block"),
+            *indented([*inside, *steps.lines]),
+            Line("end block"),
+        ]
+        return Replacement(self._site, lines, self._results)
+
+    def _choice(self) -> None:
+        steps, lowered = self._steps, self._form.lowered
+        if lowered is None:
+            steps.lines += self._users_statement(())
+            return
+        tests = [*lowered.conditions, *filter(None, [self._form.guard])]
+        if not tests:
+            steps.body(lowered.body)
+            return
+        test = self._text(tests[0])
+        if len(tests) > 1:  # one at a time, since a later test may need an earlier one to hold
+            steps.assign(goes := steps.new("goes", LOGICAL), tests[0])
+            test = self._text(goes)
+            steps.lines += (Line(f"if ({test}) {test} = {self._text(each)}") for each in tests[1:])
+        with steps.construct(f"if ({test}) then"):
+            steps.body(lowered.body)
+        with steps.construct("else", "end if"):
+            steps.lines += self._users_statement(())
+
+    def _finish(self, step: Finish) -> list[Line]:
+        return self._users_statement([(span, self._text(each)) for span, each in step.replacements])
+
+    def _users_statement(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
+        first, *rest = self._site.sources
+        lines = self._stop_clock() if self._stops_clock_early else []
+        for name, _, (start, end) in self._results:
+            inside = [
+                ((a - start, z - start), new) for (a, z), new in replacements if start <= a < end
+            ]
+            lines.append(
+                Line(f"{name} = {replaced(first.text[start:end], inside)}", first.location)
+            )
+        if not self._results:
+            lines.append(Line(replaced(first.text, replacements), first.location))
+        for each in rest:
+            indent = "" if each is rest[-1] else "  "
+            lines.append(
+                Line(indent + (f"{each.label} " if each.label else "") + each.text, each.location)
+            )
+        return lines
+
+    def _stop_clock(self) -> list[Line]:
+        return self._clock("esharp_leave", f"{self._form.number}, {self._started}")
+
+    def _clock(self, procedure: str, arguments: str) -> list[Line]:
+        if self._form.number is None:
+            return []
+        flag, name = map(self._names.of_runtime, ("esharp_profiling", procedure))
+        return [Line(f"if ({flag}) call {name}({arguments})")]
+
+    def _implicit_variables(self) -> list[str]:
+        """gfortran makes an undeclared variable local to the BLOCK that first mentions it."""
+        words = dict.fromkeys(word for each in self._site.sources for word in words_in(each.text))
+        implicit = [
+            word
+            for word in words
+            if isinstance(symbol := self._site.scope.lookup(word), Symbol)
+            and symbol.has(Attribute.IMPLICIT)
+            and not symbol.has(Attribute.DUMMY | Attribute.PARAMETER)
+        ]
+        pairs = ", ".join(f"{self._names.fresh(word)} => {word}" for word in implicit)
+        return [f"associate ({pairs}); end associate"] if implicit else []

@@ -1,0 +1,80 @@
+"""The user's text, verbatim but for the edited statements."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+
+from esharp.emit_fortran.edits import Edit
+from esharp.emit_fortran.lines import Line, indented, marker, wrapped
+from esharp.ir.entities import Program
+from esharp.ir.source import Location, SourceStatement
+
+
+def splice(
+    program: Program,
+    edits: Mapping[int, Edit],
+    heading: Sequence[str],
+    *,
+    has_markers: bool,
+    silences_openmp: bool = False,
+) -> str:
+    """`silences_openmp`: the user's own directives stay asleep, as they do without -fopenmp."""
+    source = program.source
+    texts = source.text.split("\n")[:-1]
+    starts = [0, *accumulate(len(each) + 1 for each in texts)]
+    output = _Output(list(heading), has_markers)
+
+    def copy(first: int, end: int) -> None:
+        for text, origin in zip(texts[first:end], source.origins[first:end], strict=True):
+            output.add(re.sub(r"^(\s*!)\$", r"\1 $", text) if silences_openmp else text, origin)
+
+    copied = 0
+    for group in _groups(program):
+        if not any(each.start in edits for each in group):
+            continue
+        first, last = (bisect_right(starts, at) - 1 for at in (group[0].start, group[-1].end))
+        copy(copied, first)
+        copied = last + 1
+        indent = texts[first][: len(texts[first]) - len(texts[first].lstrip())].expandtabs(2)
+        _, mark, remark = texts[last][group[-1].end - starts[last] :].partition("!")
+        lines = [Line(f"! {remark.strip()}")] if mark else []
+        for each in group:
+            lines += (edits.get(each.start) or Edit(each, each.text)).lines()
+        for line in indented(lines, indent):
+            for count, text in enumerate(wrapped(line.text)):
+                output.add(text, None if count else line.origin)
+    copy(copied, len(texts))
+    return "\n".join(output.lines) + "\n"
+
+
+def _groups(program: Program) -> Iterator[list[SourceStatement]]:
+    """Statements that semicolons join, and that so cannot be cut apart by lines."""
+    group: list[SourceStatement] = []
+    for statement in program.statements:
+        if group and _ends_line(program.source.text[group[-1].end : statement.start]):
+            yield group
+            group = []
+        group.append(statement)
+    yield group
+
+
+def _ends_line(gap: str) -> bool:
+    first_line, newline, _ = gap.partition("\n")
+    return bool(newline) and "&" not in first_line.partition("!")[0]
+
+
+class _Output:
+    def __init__(self, lines: list[str], has_markers: bool) -> None:
+        self.lines = lines
+        self._has_markers = has_markers
+        self._next: Location | None = None  # where the compiler takes the next line to be from
+
+    def add(self, text: str, origin: Location | None) -> None:
+        if origin and origin != self._next and self._has_markers:
+            self.lines.append(marker(origin))
+            self._next = origin
+        self.lines.append(text)
+        self._next = self._next and Location(self._next.file, self._next.line + 1)

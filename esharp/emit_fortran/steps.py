@@ -1,0 +1,240 @@
+"""Prints steps as Fortran statements, with plain DO loops."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from esharp.emit_fortran.expressions import Printer
+from esharp.emit_fortran.lines import Line, indented
+from esharp.ir import make
+from esharp.ir.constants import constant_shape, integer_value
+from esharp.ir.entities import INDEX, Category, Shape, Symbol, Type
+from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.indices import extent, index, lower_bound
+from esharp.ir.loops import (
+    Accumulate,
+    Body,
+    Declare,
+    Finish,
+    Fold,
+    Invoke,
+    Label,
+    Leave,
+    Let,
+    Loop,
+    MatrixProduct,
+    ParallelLoop,
+    Reallocate,
+    Region,
+    Repeat,
+    RunningSum,
+    Step,
+    Store,
+    When,
+)
+from esharp.ir.queries import is_simple_type, stored_components
+
+_MOST_ON_THE_STACK = 64  # elements of a temporary
+
+
+class Steps:
+    def __init__(self, printer: Printer, finish: Callable[[Finish], list[Line]]) -> None:
+        self.printer, self.names = printer, printer.names
+        self.declarations: list[str] = []
+        self.lines: list[Line] = []
+        self._finish = finish
+        self._labels: dict[Label, str] = {}
+        self._loop_depth = 0
+
+    def line(self, text: str) -> None:
+        self.lines.append(Line(text))
+
+    @contextmanager
+    def construct(self, head: str, end: str = "") -> Iterator[None]:
+        outer, self.lines = self.lines, []
+        yield
+        self.lines = [*outer, Line(head), *indented(self.lines), *([Line(end)] if end else [])]
+
+    @contextmanager
+    def block(self) -> Iterator[None]:
+        """A BLOCK for the variables that are declared meanwhile."""
+        outer = self.declarations, self._loop_depth
+        self.declarations, self._loop_depth = [], 0
+        with self.construct("block", "end block"):
+            yield
+            self.lines[:0] = map(Line, self.declarations)
+        self.declarations, self._loop_depth = outer
+
+    @contextmanager
+    def loop(self, head: str) -> Iterator[None]:
+        self._loop_depth += 1
+        with self.construct(head, "end do"):
+            yield
+        self._loop_depth -= 1
+
+    def scalar(self, symbol: Symbol) -> str:
+        name = self.names.define(symbol)
+        self.declarations.append(f"{self.printer.type_spec(symbol.type)} :: {name}")
+        return name
+
+    def new(self, wish: str, of: Type = INDEX) -> Designator:
+        self.scalar(symbol := make.generated(wish, of))
+        return make.variable(symbol)
+
+    def assign(self, target: Designator, value: Expr) -> None:
+        self.printer.check_assignment(target.type, value.type)
+        is_integer = target.type.category is value.type.category is Category.INTEGER
+        text = self.printer.index(value) if is_integer else self.printer.text(value)
+        self.line(f"{self.printer.text(target)} = {text}")
+
+    def body(self, steps: Sequence[Step]) -> None:
+        for position, step in enumerate(steps):
+            if isinstance(step, Let) and _is_borrowed(step.value):
+                value = self.printer.text(step.value)
+                with self.construct(
+                    f"associate ({self.names.define(step.symbol)} => {value})", "end associate"
+                ):
+                    self.body(steps[position + 1 :])
+                return
+            if isinstance(step, Declare) and (length := step.symbol.length):
+                if integer_value(length) is None:
+                    self.assign(held := self.new("length"), length)
+                    with self.block():
+                        self._declare(step.symbol, held)
+                        self.body(steps[position + 1 :])
+                    return
+            self._step(step)
+
+    def _step(self, step: Step) -> None:
+        text = self.printer.text
+        match step:
+            case Let():
+                self._let(step)
+            case Declare():
+                self._declare(step.symbol, step.symbol.length)
+            case Store():
+                self.assign(step.target, step.value)
+            case Accumulate():
+                self.accumulate(make.variable(step.symbol), step.fold, step.value)
+            case Invoke():
+                self.line(self.printer.call_statement(step.call))
+            case When():
+                with self.construct(f"if ({text(step.condition)}) then"):
+                    self.body(step.then)
+                if step.otherwise:
+                    with self.construct("else"):
+                        self.body(step.otherwise)
+                self.line("end if")
+            case Loop():
+                self.counted(step)
+            case Repeat():
+                with self.loop("do"):
+                    self.body(step.body)
+            case Region():
+                name = self._labels[step.label] = self.names.fresh(step.label.name)
+                with self.construct(f"{name}: block", f"end block {name}"):
+                    self.body(step.body)
+            case Leave():
+                self.line(f"exit {self._labels[step.label]}")
+            case ParallelLoop():
+                self.parallel_loop(step)
+            case Reallocate():
+                self._reallocate(step)
+            case MatrixProduct():
+                self.matrix_product(step)
+            case RunningSum():
+                self._running_sum(step)
+            case Finish():
+                self.lines += self._finish(step)
+
+    def counted(self, loop: Loop) -> None:
+        bounds = [loop.start, loop.stop, *([] if index(loop.step).constant == 1 else [loop.step])]
+        listed = ", ".join(map(self.printer.index, bounds))
+        with self.loop(f"do {self.scalar(loop.variable)} = {listed}"):
+            self.body(loop.body)
+
+    def parallel_loop(self, loop: ParallelLoop) -> None:
+        body: Body = loop.body
+        for counter, count in zip(loop.indices, loop.extents, strict=True):
+            body = (Loop(counter, make.ONE, count, make.ONE, body),)
+        self.body(body)
+
+    def matrix_product(self, step: MatrixProduct) -> None:
+        product = make.intrinsic("matmul", step.result.type, step.left, step.right)
+        self.assign(step.result, product)
+
+    def accumulate(self, total: Designator, fold: Fold, value: Expr) -> None:
+        if fold in (Fold.MIN, Fold.MAX) and not isinstance(value, Designator):
+            self.assign(term := self.new("term", total.type), value)
+            value = term
+        self.assign(total, make.folded(fold, total, make.convert(value, total.type)))
+
+    def _let(self, step: Let) -> None:
+        symbol = step.symbol
+        if symbol.rank or symbol.type.category is Category.CHARACTER or _may_be_large(symbol.type):
+            self._allocatable(symbol, ":")
+        else:
+            self.scalar(symbol)
+        self.assign(make.variable(symbol), step.value)
+
+    def _allocatable(self, symbol: Symbol, length: str) -> str:
+        name = self.names.define(symbol)
+        shape = f"({', '.join(':' * symbol.rank)})" if symbol.rank else ""
+        spec = self.printer.type_spec(symbol.type, length)
+        self.declarations.append(f"{spec}, allocatable :: {name}{shape}")
+        return name
+
+    def _declare(self, symbol: Symbol, length: Expr | None) -> None:
+        printer, shape = self.printer, constant_shape(make.variable(symbol))
+        pairs = ((each.lower, each.upper) for each in symbol.dimensions)
+        bounds = self._bounds([(lower, upper) for lower, upper in pairs if lower and upper])
+        is_small = shape is not None and math.prod(shape) <= _MOST_ON_THE_STACK
+        if is_small and length is None and not _may_be_large(symbol.type):
+            self.declarations.append(
+                f"{printer.type_spec(symbol.type)} :: {self.names.define(symbol)}{bounds}"
+            )
+            return
+        name = self._allocatable(symbol, printer.index(length) if length else "")
+        if self._loop_depth:
+            self.line(f"if ({self.names.of_intrinsic('allocated')}({name})) deallocate({name})")
+        self.line(f"allocate({name}{bounds})")
+
+    def _bounds(self, bounds: Sequence[tuple[Expr, Expr]]) -> str:
+        text = self.printer.index
+        listed = (("" if low == make.ONE else f"{text(low)}:") + text(high) for low, high in bounds)
+        return f"({', '.join(listed)})" if bounds else ""
+
+    def _reallocate(self, step: Reallocate) -> None:
+        target, allocated = self.printer.text(step.target), self.names.of_intrinsic("allocated")
+        differs = make.any_of(
+            make.compare(extent(step.target, axis), "/=", count)
+            for axis, count in enumerate(step.extents)
+        )
+        pairs = zip(step.lowers, step.extents, strict=True)
+        bounds = self._bounds([(low, (index(low) + count - 1).expr()) for low, count in pairs])
+        with self.construct(f"if ({allocated}({target})) then", "end if"):
+            self.line(f"if ({self.printer.text(differs)}) deallocate({target})")
+        self.line(f"if (.not. {allocated}({target})) allocate({target}{bounds})")
+
+    def _running_sum(self, step: RunningSum) -> None:
+        counter = make.generated("i", INDEX)
+        here, before = (
+            make.element(step.counts, [(index(make.variable(counter)) - back).expr()])
+            for back in (0, 1)
+        )
+        second = (index(lower_bound(step.counts, 0)) + 1).expr()
+        add = Store(here, make.binary("+", here, before))
+        self.counted(Loop(counter, second, step.extent, make.ONE, (add,)))
+
+
+def _is_borrowed(value: Expr) -> bool:
+    """Whether it is a function's array result, which ASSOCIATE can name with no copy."""
+    result = value.procedure.result if isinstance(value, Call) and value.rank else None
+    return result is not None and result.shape is Shape.EXPLICIT and is_simple_type(result.type)
+
+
+def _may_be_large(of: Type) -> bool:
+    """gfortran makes a large variable static, and then threads would share it."""
+    return any(each.rank or each.length for each in stored_components(of.derived))

@@ -1,0 +1,130 @@
+"""How the host runs a parallel loop: by calling a kernel, or on an OpenMP team."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from esharp.elemental.arrays import positions_at
+from esharp.emit_fortran.expressions import Printer
+from esharp.emit_fortran.lines import Line, indented
+from esharp.emit_fortran.steps import Steps
+from esharp.ir import make
+from esharp.ir.entities import DOUBLE, INDEX, INTEGER, Attribute, Symbol
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.indices import index, product
+from esharp.ir.interface import Argument, KernelCall, Passing
+from esharp.ir.loops import Declare, Finish, Let, Loop, MatrixProduct, ParallelLoop
+from esharp.ir.queries import INDIRECT, has_component
+from esharp.ir.source import Location
+from esharp.ir.walk import accumulated_outside
+
+# Changing this changes the last bits of real reductions on the threads tier.
+_MOST_BLOCKS = 1024
+
+
+class _Parallel(Steps):
+    def __init__(self, printer: Printer, finish: Callable[[Finish], list[Line]], site: int) -> None:
+        super().__init__(printer, finish)
+        self.site = site
+
+    def matrix_product(self, step: MatrixProduct) -> None:
+        matrices = ", ".join(map(self.printer.text, (step.result, step.left, step.right)))
+        self.line(f"call {self.names.of_runtime('esharp_matmul')}({self.site}, {matrices})")
+
+
+class KernelCalls(_Parallel):
+    calls: Mapping[ParallelLoop, KernelCall]
+    origin: Location
+
+    def parallel_loop(self, loop: ParallelLoop) -> None:
+        call = self.calls[loop]
+        self.names.constants += (each.text for each in self._interface(call))
+        actuals = ", ".join(self.printer.text(each.actual) for each in call.arguments)
+        self.lines.append(Line(f"call {call.name}({actuals})", self.origin))
+
+    def _interface(self, call: KernelCall) -> list[Line]:
+        names = [
+            each.name if len(each.name) < 50 else f"{each.name[:50]}_{position}"
+            for position, each in enumerate(call.arguments)
+        ]
+        declarations: dict[str, list[str]] = {}
+        unchecked = []
+        for name, argument in zip(names, call.arguments, strict=True):
+            declarations.setdefault(self._attributes(argument), []).append(name)
+            if argument.passing is Passing.ADDRESS:
+                unchecked.append(f"!GCC$ attributes no_arg_check :: {name}")
+        body = [*unchecked, *(f"{key} :: {', '.join(each)}" for key, each in declarations.items())]
+        head = f"pure subroutine {call.name}({', '.join(names)}) bind(c)"
+        procedure: list[Line | str] = [head, *indented(body), "end subroutine"]
+        return indented(["interface", *indented(procedure), "end interface"], "")
+
+    def _attributes(self, argument: Argument) -> str:
+        if argument.passing is Passing.VALUE:
+            return f"{self.printer.type_spec(argument.actual.type)}, value"
+        shape = "*" if argument.passing is Passing.ADDRESS else ".."
+        # TARGET tells the optimiser that what the components point at may change.
+        target = ", target" if has_component(argument.actual.type, INDIRECT) else ""
+        intent = "inout" if argument.is_written else "in"
+        return f"type(*), dimension({shape}){target}, intent({intent})"
+
+
+class ThreadLoops(_Parallel):
+    cycles: Callable[[ParallelLoop], Expr]  # of one element
+
+    def parallel_loop(self, loop: ParallelLoop) -> None:
+        """The blocks depend on the size alone, so a reduction is the same on any team."""
+        text = self.printer.text
+        size, blocks, threads = self.new("size"), self.new("blocks"), self.new("threads", INTEGER)
+        self.assign(size, product(loop.extents).expr())
+        self.assign(blocks, make.intrinsic("min", INDEX, size, make.integer(_MOST_BLOCKS)))
+        work = make.binary("*", make.convert(size, DOUBLE), make.convert(self.cycles(loop), DOUBLE))
+        team = self.names.of_runtime("esharp_team")
+        self.line(f"call {team}({self.site}, {text(blocks)}, {text(work)}, {text(threads)})")
+        folds = accumulated_outside(loop.body)
+        partials = [make.generated("partials", f.symbol.type, [(make.ONE, blocks)]) for f in folds]
+        self.body([Declare(each) for each in partials])
+        totals = [text(make.variable(each.symbol)) for each in folds]
+        block = self.new("block")
+        self.line(f"!$omp parallel do schedule(static) num_threads({text(threads)})")
+        with self.loop(f"do {text(block)} = 1, {text(blocks)}"), self.block():
+            for each in folds:
+                self.scalar(each.symbol)
+                self.assign(
+                    make.variable(each.symbol), make.fold_identity(each.fold, each.symbol.type)
+                )
+            self.counted(_block_of(loop, size, blocks, block))
+            for each, partial in zip(folds, partials, strict=True):
+                self.assign(
+                    make.element(make.variable(partial), [block]), make.variable(each.symbol)
+                )
+        for each, partial, total in zip(folds, partials, totals, strict=True):
+            self.names.define(each.symbol, total)
+            with self.loop(f"do {text(block)} = 1, {text(blocks)}"):
+                value = make.element(make.variable(partial), [block])
+                self.accumulate(make.variable(each.symbol), each.fold, value)
+
+
+def _block_of(loop: ParallelLoop, size: Expr, blocks: Expr, block: Designator) -> Loop:
+    first, end = (make.binary("/", ((index(block) - n) * size).expr(), blocks) for n in (1, 0))
+    if len(loop.indices) == 1:
+        return Loop(loop.indices[0], (index(first) + 1).expr(), end, make.ONE, loop.body)
+    before = make.generated("before", INDEX)
+    positions = positions_at(make.variable(before), loop.extents)
+    lets = (Let(*pair) for pair in zip(loop.indices, positions, strict=True))
+    return Loop(before, first, (index(end) - 1).expr(), make.ONE, (*lets, *loop.body))
+
+
+def accessor(printer: Printer, symbol: Symbol, name: str) -> list[Line]:
+    """A procedure of the variable's own module, through which kernels find it."""
+    names, whole = printer.names, make.variable(symbol)
+    view, text = names.fresh("view"), printer.text(whole)
+    body = indented([f"call {names.of_runtime('esharp_describe')}({text}, {view})"], "")
+    for axis in range(symbol.rank):
+        lower = make.intrinsic("lbound", INDEX, whole, make.integer(axis + 1, INTEGER))
+        body.append(Line(f"{view}%lower({axis + 1}) = {printer.text(lower)}"))
+    if symbol.has(INDIRECT):
+        inquiry = names.of_intrinsic("associated" if symbol.has(Attribute.POINTER) else "allocated")
+        body = [Line(f"if ({inquiry}({text})) then"), *indented(body), Line("end if")]
+    declaration = f"type({names.of_runtime('esharp_view')}), intent(inout) :: {view}"
+    inside = indented([*names.use_statements(), declaration, *body])
+    return [Line(f"subroutine {name}({view}) bind(c)"), *inside, Line(f"end subroutine {name}")]

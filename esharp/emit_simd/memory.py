@@ -1,0 +1,104 @@
+"""Loads and stores, for each way that the lanes' addresses may lie."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from esharp.emit_simd.addresses import Addresses
+from esharp.emit_simd.layout import part_type
+from esharp.emit_simd.values import Operations, Value, computed, joined, number
+from esharp.ir.entities import INDEX, INTEGER, Category, Type
+from esharp.ir.expressions import Expr
+from esharp.ir.indices import Index, index, product
+
+Term = tuple[Index, str]  # so many units, and the C for a unit's bytes
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where lane 0 is, and how far the others are from it."""
+
+    lvalue: str
+    steps: tuple[Term, ...] = ()  # from one lane to the next
+    guards: tuple[str, ...] = ()  # unless these hold, the steps are not even
+    offsets: tuple[Term, ...] = ()  # that vary in no pattern
+    is_vector: bool = False  # it holds one value for each lane
+
+    def field(self, text: str) -> Place:
+        return replace(self, lvalue=f"{self.lvalue}.{text}")
+
+
+class Memory:
+    def __init__(
+        self, ops: Operations, addresses: Addresses, value: Callable[[Expr], Value]
+    ) -> None:
+        self._ops, self._addresses, self._value = ops, addresses, value
+
+    def read(self, place: Place, of: Type) -> Value:
+        ops, stored = self._ops, part_type(of)
+        if of.category is Category.COMPLEX:
+            return joined([self.read(place.field(each), stored) for each in ("re", "im")])
+        if place.offsets:
+            function, *arguments = self._scattered(place, may_look_up=True)
+            value = ops.call(function, stored, f"&{place.lvalue}", *arguments, ops.on)
+        elif place.steps:
+            value = ops.call("load", stored, f"&{place.lvalue}", self._stride(place), ops.on)
+        else:
+            value = Value(stored, place.lvalue, place.is_vector)
+        return self.as_logical(value, of)
+
+    def write(self, place: Place, value: Value, *, is_masked: bool = True) -> None:
+        ops = self._ops
+        if value.imaginary:
+            for field, part in zip(("re", "im"), ops.constant("z", value).parts, strict=True):
+                self.write(place.field(field), part, is_masked=is_masked)
+            return
+        if value.is_logical:
+            value = ops.select(value, *(number(each, part_type(value.type)) for each in (1, 0)))
+        address = f"&{place.lvalue}"
+        if place.offsets:
+            _, offsets = self._scattered(place, may_look_up=False)
+            call = ops.call("scatter", value.type, address, offsets, ops.spread(value).code, ops.on)
+        elif place.is_vector:
+            old = Value(value.type, place.lvalue, is_varying=True)
+            ops.assign(old, ops.select(ops.live, value, old) if is_masked else value)
+            return
+        elif place.steps or value.is_varying:
+            vector = ops.spread(value).code
+            call = ops.call("store", value.type, address, self._stride(place), vector, ops.on)
+        else:
+            ops.out.line(f"{place.lvalue} = {value.code};")
+            return
+        ops.out.line(f"{call.code};")
+
+    def as_logical(self, value: Value, of: Type) -> Value:
+        if of.category is not Category.LOGICAL:
+            return value
+        return replace(self._ops.compare(value, "!=", number(0, value.type)), type=of)
+
+    def _stride(self, place: Place) -> str:
+        return " + ".join(self._bytes(count, unit) for count, unit in place.steps) or "0"
+
+    def _bytes(self, count: Index, unit: str) -> str:
+        text = self._addresses.text(count)
+        if "1" in (text, unit):
+            return text if unit == "1" else f"(int64_t){unit}"
+        return f"{text if len(count.terms) == 1 else f'({text})'} * (int64_t){unit}"
+
+    def _scattered(self, place: Place, *, may_look_up: bool) -> list[str]:
+        """The function that reads such a place, and its arguments after the base."""
+        ops, varies = self._ops, self._addresses.varies
+        terms = [(term, unit) for count, unit in place.offsets for term in count.terms]
+        (multiple, factors), unit = terms[0]
+        moving = [each for each in factors if varies(each)]
+        if len(terms) == len(moving) == 1 and moving[0].type.kind <= 4:
+            scale = self._bytes(product(f for f in factors if not varies(f)) * multiple, unit)
+            small = ops.spread(ops.convert(self._value(moving[0]), INTEGER)).code
+            if may_look_up:
+                return ["lookup", small, scale]
+            return ["gather", f"convert_i64x{ops.lanes}_from_i32x{ops.lanes}({small}) * ({scale})"]
+        total = index(0)
+        for count, unit in place.offsets:
+            total += count if unit == "1" else count * computed(Value(INDEX, f"(int64_t){unit}"))
+        return ["gather", ops.spread(self._value(total.expr())).code]

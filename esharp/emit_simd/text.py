@@ -1,0 +1,76 @@
+"""Lines of C, and names that are safe in them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_RESERVED = re.compile(
+    r"""auto|break|case|char|const|continue|default|do|double|else|enum|extern|float|for|goto|if
+    |inline|int|long|register|restrict|return|short|signed|sizeof|static|struct|switch|typedef
+    |union|unsigned|void|volatile|while|asm|typeof|typeof_unqual|bool|true|false|alignas|alignof
+    |constexpr|nullptr|static_assert|thread_local|linux|unix|errno|math_errhandling|lane
+    |es_.*|esharp.*|.*_t|.*[iuf]\d+x\d+|.*mask\d+""",
+    re.VERBOSE,
+)
+
+
+class Names:
+    """Keeps the user's names wherever C allows."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._counts: dict[str, int] = {}
+
+    def fresh(self, wish: str) -> str:
+        stem = name = wish.replace("$", "_")
+        if stem.startswith(("es_", "esharp")):
+            stem = name = f"my_{stem}"
+        while name in self._taken or _RESERVED.fullmatch(name):
+            self._counts[stem] = self._counts.get(stem, 1) + 1
+            name = f"{stem}_{self._counts[stem]}"
+        self._taken.add(name)
+        return name
+
+
+class Writer:
+    def __init__(self, depth: int = 0) -> None:
+        self.lines: list[str] = []
+        self._depth = depth
+
+    def line(self, text: str) -> None:
+        self.lines += _wrapped("  " * self._depth, text)
+
+    @contextmanager
+    def block(self, head: str = "", end: str = "}") -> Iterator[None]:
+        if head.startswith("else") and self.lines[-1].strip() == "}":
+            self.lines[-1] += f" {head} {{"
+        else:
+            self.line(f"{head} {{".lstrip())
+        self._depth += 1
+        yield
+        self._depth -= 1
+        self.line(end)
+
+
+def _wrapped(indent: str, text: str, width: int = 100) -> list[str]:
+    if len(indent) + len(text) <= width or '"' in text:
+        return [indent + text]
+    lines = [indent]
+    for word in text.split(" "):
+        if lines[-1].strip() and len(lines[-1]) + len(word) > max(width, len(indent) + 60):
+            lines[-1] = lines[-1].rstrip()
+            lines.append(f"{indent}    ")
+        lines[-1] += f"{word} "
+    lines[-1] = lines[-1].rstrip()
+    return lines
+
+
+def comment(text: str) -> str:
+    printable = re.sub(r"[\x00-\x1f\x7f]", " ", text)
+    return f"/* {re.sub(r'(?<=[*])(?=/)|(?<=/)(?=[*])', ' ', printable)} */"
+
+
+def string_literal(text: str) -> str:
+    return '"' + re.sub(r"[^ \w./+,=@-]", lambda m: f"\\{ord(m[0]):03o}", text, flags=re.A) + '"'

@@ -1,0 +1,31 @@
+"""What the host passes to a kernel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from esharp.ir.entities import Symbol
+from esharp.ir.expressions import Expr
+
+
+class Passing(Enum):
+    VALUE = auto()
+    ADDRESS = auto()  # of a scalar, or of a contiguous array
+    DESCRIPTOR = auto()  # a CFI_cdesc_t
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    actual: Expr
+    passing: Passing
+    is_written: bool = False
+
+
+@dataclass(frozen=True)
+class KernelCall:
+    name: str
+    arguments: tuple[Argument, ...]
+    # Module variables that the site cannot name, each with the procedure that describes it.
+    views: tuple[tuple[Symbol, str], ...]

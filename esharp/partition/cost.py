@@ -1,0 +1,173 @@
+"""About how many cycles scalar code takes for a site, as a polynomial in what the host knows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from esharp.elemental.effects import CallGraph
+from esharp.ir import make
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import Attribute, Category, Symbol
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Literal, Unary
+from esharp.ir.flow import escaping_leaves
+from esharp.ir.indices import Index, index, product, trip_count
+from esharp.ir.loops import Body, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step
+from esharp.ir.queries import INDIRECT, MATHEMATICAL, is_constant, is_inquiry, scalar_symbol
+from esharp.ir.walk import (
+    all_steps,
+    bodies,
+    children,
+    defined_in,
+    descendants,
+    own_expressions,
+    symbols_in,
+    targets_of,
+    with_children,
+)
+
+# Below this, a kernel does not repay its call, and the user's statement runs inline.
+WORTH_A_KERNEL = 4000
+UNKNOWN_TRIPS = 32
+_SLOW_INTRINSICS = {"sqrt": 6, "mod": 6, "modulo": 8} | dict.fromkeys(MATHEMATICAL, 25)
+_FREE_INTRINSICS = ("narrow", "wrap", "quotient", "remainder", "aimag")
+
+
+def operation_cycles(expr: Expr) -> int:
+    """Of one node, without its operands."""
+    cycles = 1
+    if isinstance(expr, Binary) and expr.operator == "/":
+        cycles = 5
+    elif isinstance(expr, Binary) and expr.operator == "**":
+        cycles = 40 if integer_value(expr.right) is None else 2
+    elif isinstance(expr, Intrinsic):
+        cycles = _SLOW_INTRINSICS.get(expr.name, int(expr.name not in _FREE_INTRINSICS))
+    elif isinstance(expr, Literal | Unary) or scalar_symbol(expr):
+        cycles = 0
+    return cycles * (3 if expr.type.category is Category.COMPLEX else 1)
+
+
+def operations(*roots: Expr) -> list[Expr]:
+    """The nodes that cost something in each trip: not constants, bounds or plain subscripts."""
+    found, pending = [], list(roots)
+    while pending:
+        expr = pending.pop()
+        if is_inquiry(expr) or (not isinstance(expr, Binary) and is_constant(expr)):
+            continue
+        found.append(expr)
+        if isinstance(expr, Designator):
+            scalars = (each for each in children(expr) if not each.rank)
+            pending += (factor for each in scalars for factor in index(each).factors())
+        else:
+            pending += children(expr)
+    return found
+
+
+def is_uneven(loop: ParallelLoop) -> bool:
+    """Whether the cost of an element may depend on the data."""
+    own = defined_in([loop])
+    return any(
+        isinstance(step, Repeat)
+        or (
+            isinstance(step, Loop)
+            and (escaping_leaves(step.body) or own & symbols_in(*own_expressions(step)))
+        )
+        for step in all_steps(loop.body)
+    )
+
+
+@dataclass(frozen=True)
+class Costs:
+    graph: CallGraph
+    host_can_name: Callable[[Symbol], bool]
+
+    def of_element(self, loop: ParallelLoop) -> Index:
+        cycles = self._of_body(loop.body, defined_in([loop]))
+        return index(1) if cycles.constant == 0 else cycles
+
+    def _of_body(self, body: Body, own: set[Symbol]) -> Index:
+        total = index(0)
+        for step in body:
+            total += sum(map(self._of_operation, operations(*own_expressions(step))))
+            for inner in bodies(step):
+                total += self._of_body(inner, own) * self._trips(step, own)
+        return total if len(total.terms) <= 8 else total.with_factors(_guess)
+
+    def _of_operation(self, expr: Expr) -> int:
+        if isinstance(expr, Call):
+            return 5 + self.graph.effects(expr.procedure).operations
+        return operation_cycles(expr) * (UNKNOWN_TRIPS if expr.rank else 1)
+
+    def _trips(self, step: Step, own: set[Symbol]) -> Index:
+        if not isinstance(step, Loop):
+            return index(UNKNOWN_TRIPS if isinstance(step, Repeat) else 1)
+        if integer_value(step.step) is None:
+            return index(UNKNOWN_TRIPS)
+        trips = trip_count(step.start, step.stop, step.step)
+        if all(self._is_at_hand(each, own) for each in descendants(trips)):
+            return index(trips)
+        if isinstance(step.stop, Intrinsic) and step.stop.name == "min":
+            return index(integer_value(step.stop.arguments[1]) or UNKNOWN_TRIPS)
+        return index(UNKNOWN_TRIPS)
+
+    def _is_at_hand(self, expr: Expr, own: set[Symbol]) -> bool:
+        """Whether the host can evaluate this node with no risk of a fault."""
+        if isinstance(expr, Designator):
+            *before, last = expr.parts
+            is_direct = not any(part.symbol.has(INDIRECT) or part.symbol.rank for part in before)
+            is_direct &= not last.subscripts and (expr.rank > 0 or not last.symbol.has(INDIRECT))
+            return is_direct and expr.root not in own and self.host_can_name(expr.root)
+        if isinstance(expr, Binary) and expr.operator == "/":
+            return isinstance(expr.right, Literal)
+        if isinstance(expr, Intrinsic):
+            return expr.name in ("size", "lbound", "max", "min", "int", "narrow")
+        return not isinstance(expr, Call)
+
+    def of_site(self, body: Body) -> tuple[Index, bool]:
+        """The work that can be told before the site runs, and whether that is all of it."""
+        known = _values_known_ahead(body)
+
+        def ahead(expr: Expr) -> Expr:
+            symbol = scalar_symbol(expr)
+            return known[symbol] if symbol in known else with_children(expr, ahead)
+
+        total, is_whole = index(0), True
+        for step in all_steps(body):
+            if isinstance(step, ParallelLoop | MatrixProduct):
+                size = product(map(ahead, step.extents))
+                each = self.of_element(step) if isinstance(step, ParallelLoop) else index(1)
+                each = each.with_factors(ahead)
+                if _has_generated(*size.factors()):
+                    is_whole = False
+                else:
+                    total += size * each.with_factors(
+                        lambda f: _guess(f) if _has_generated(f) else f
+                    )
+        return total, is_whole
+
+
+def _guess(_: Expr) -> Expr:
+    return make.integer(UNKNOWN_TRIPS)
+
+
+def _has_generated(*roots: Expr) -> bool:
+    return any(symbol.has(Attribute.GENERATED) for symbol in symbols_in(*roots))
+
+
+def _values_known_ahead(body: Body) -> dict[Symbol, Expr]:
+    """The integers that a site finds, with no call, before it stores anything of the user's."""
+    known: dict[Symbol, Expr] = {}
+
+    def ahead(expr: Expr) -> Expr:
+        symbol = scalar_symbol(expr)
+        return known[symbol] if symbol in known else with_children(expr, ahead)
+
+    for step in body:
+        targets = (target for each in all_steps([step]) for target in targets_of(each))
+        if not all(target.root.has(Attribute.GENERATED) for target in targets):
+            break
+        if isinstance(step, Let) and not step.symbol.rank:
+            value = ahead(step.value)
+            if not any(isinstance(each, Call) for each in descendants(value)):
+                known[step.symbol] = value
+    return known

@@ -1,0 +1,142 @@
+"""Chooses the lane axis: across the elements of a site, or along loops inside each element."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from esharp.elemental.effects import CallGraph
+from esharp.elemental.overlap import Trips
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import Symbol
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.flow import escaping_leaves
+from esharp.ir.indices import index, trip_count
+from esharp.ir.loops import Body, Loop, ParallelLoop, Repeat, Step
+from esharp.ir.queries import INDIRECT, scalar_symbol
+from esharp.ir.walk import (
+    accumulated_outside,
+    all_steps,
+    bodies,
+    children,
+    defined_in,
+    own_expressions,
+    targets_of,
+    with_bodies,
+)
+from esharp.partition.cost import operation_cycles, operations
+from esharp.partition.locals import hoist_elements, sink_declarations, split_structures
+from esharp.partition.uniformity import Uniformity
+
+_UNKNOWN_TRIPS = 64
+_SHUFFLED, _GATHERED = 4, 16  # the cost of loading a vector that is not contiguous
+_LOOP_SET_UP, _FOLDING_LANES = 4, 24
+# Neighbouring trips of an inner loop diverge less than elements do, and leave more for threads.
+_INNER_PREFERENCE = 1.25
+
+
+@dataclass(frozen=True)
+class Layout:
+    loop: ParallelLoop
+    has_outer_lanes: bool  # else some of its inner loops may have lanes
+
+
+def layouts(
+    loop: ParallelLoop, graph: CallGraph, lanes: int, *, must_vectorise: bool
+) -> list[Layout]:
+    """The ways to give a loop lanes, best first."""
+    body = sink_declarations(split_structures(loop.body))
+    busy_lanes = min(index(loop.extents[0]).constant or lanes, lanes)
+    across = _Estimate(body, loop.indices[0]).of(body) / busy_lanes
+    inner_body, inner = _InnerLanes(graph, lanes).best(body)
+    has_lanes = any(isinstance(step, Loop) and step.has_lanes for step in all_steps(inner_body))
+    outer_layout = Layout(replace(loop, body=hoist_elements(body)), True)
+    if not has_lanes and (must_vectorise or inner >= across):
+        return [outer_layout]
+    inner_layout = Layout(replace(loop, body=hoist_elements(inner_body)), False)
+    if inner <= across * _INNER_PREFERENCE:
+        return [inner_layout, outer_layout]
+    return [outer_layout, inner_layout]
+
+
+def _trips(step: Step) -> int:
+    if not isinstance(step, Loop):
+        return _UNKNOWN_TRIPS if isinstance(step, Repeat) else 1
+    if not integer_value(step.step):
+        return _UNKNOWN_TRIPS
+    known = index(trip_count(step.start, step.stop, step.step)).constant
+    return _UNKNOWN_TRIPS if known is None else known
+
+
+class _Estimate:
+    """The instructions that a body takes for one vector, or with no lane index for one scalar."""
+
+    def __init__(self, body: Body = (), lane_index: Symbol | None = None) -> None:
+        self._lane_index = lane_index
+        self._uniformity = Uniformity(body, lane_index)
+
+    def of(self, body: Body) -> float:
+        return sum(self.own(s) + _trips(s) * sum(map(self.of, bodies(s))) for s in body)
+
+    def own(self, step: Step) -> float:
+        return sum(map(self._operation, operations(*own_expressions(step))))
+
+    def _operation(self, expr: Expr) -> float:
+        if not isinstance(expr, Designator) or not self._uniformity.varies(*children(expr)):
+            return operation_cycles(expr)
+        first, *others = children(expr)
+        moving = [t for t in index(first).terms if self._uniformity.varies(*t[1])]
+        if self._uniformity.varies(*others) or len(moving) != 1 or len(moving[0][1]) != 1:
+            return _GATHERED
+        multiple, (factor,) = moving[0]
+        if isinstance(factor, Designator) and scalar_symbol(factor) is not self._lane_index:
+            return _GATHERED
+        ranked = next(n for n, part in enumerate(expr.parts) if part.subscripts)
+        later = [part.symbol for part in expr.parts[ranked + 1 :]]
+        if any(symbol.rank or symbol.has(INDIRECT) for symbol in later):
+            return _GATHERED
+        return _SHUFFLED if later or multiple != 1 else 1
+
+
+class _InnerLanes:
+    def __init__(self, graph: CallGraph, lanes: int) -> None:
+        self._graph, self._lanes = graph, lanes
+        self._scalar = _Estimate()
+
+    def best(self, body: Body) -> tuple[Body, float]:
+        chosen = [self._best_step(step) for step in body]
+        return tuple(step for step, _ in chosen), sum(cost for _, cost in chosen)
+
+    def _best_step(self, step: Step) -> tuple[Step, float]:
+        costs: list[float] = []
+
+        def best_within(inner: Body) -> Body:
+            steps, cost = self.best(inner)
+            costs.append(cost)
+            return steps
+
+        deeper = with_bodies(step, best_within)
+        own, cost = self._scalar.own(step), _trips(step) * sum(costs)
+        if isinstance(step, Loop) and self._may_have_lanes(step):
+            vectors = math.ceil(_trips(step) / self._lanes)
+            here = vectors * _Estimate(step.body, step.variable).of(step.body) + _LOOP_SET_UP
+            here += _FOLDING_LANES * len(accumulated_outside(step.body))
+            if here < cost:
+                return replace(step, has_lanes=True), own + here
+        return deeper, own + cost
+
+    def _may_have_lanes(self, loop: Loop) -> bool:
+        if escaping_leaves(loop.body) or not integer_value(loop.step):
+            return False
+        own = defined_in(loop.body)
+        targets = (target for step in all_steps(loop.body) for target in targets_of(step))
+        if any(not children(each) and each.root not in own for each in targets):
+            return False
+        if loop.is_independent:
+            return True
+        trips = Trips(loop, self._graph)
+        return (
+            not accumulated_outside(loop.body)
+            and all(map(trips.is_private, trips.writes))
+            and not any(trips.conflicts(is_one_to_one=False))
+        )

@@ -1,0 +1,179 @@
+"""Puts a kernel's own variables where they cost least: split up, near their use, in registers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from esharp.elemental.overlap import may_meet
+from esharp.ir import make
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.expressions import Designator, Expr, Part
+from esharp.ir.flow import Settings, escaping_leaves, mentions
+from esharp.ir.indices import extent, index, lower_bound, trip_count
+from esharp.ir.loops import Body, Declare, Let, Loop, Region, Repeat, Step, Store, When
+from esharp.ir.queries import INDIRECT, is_constant, is_inquiry, is_simple_type, scalar_symbol
+from esharp.ir.walk import (
+    all_expressions,
+    all_steps,
+    bodies,
+    children,
+    defined_in,
+    own_expressions,
+    rewritten,
+    symbols_in,
+    targets_of,
+    with_bodies,
+    with_children,
+)
+from esharp.reasons import Reason, Refusal
+
+
+def split_structures(body: Body) -> Body:
+    """Gives each component of a local structure a variable of its own."""
+    leaves: dict[Symbol, dict[tuple[Symbol, ...], Symbol]] = {
+        step.symbol: {}
+        for step in all_steps(body)
+        if isinstance(step, Declare) and step.symbol.type.derived
+    }
+
+    def leaf(expr: Expr) -> Expr:
+        expr = with_children(expr, leaf)
+        if not isinstance(expr, Designator) or expr.root not in leaves:
+            return expr
+        path = tuple(part.symbol for part in expr.parts)
+        if path not in leaves[expr.root]:
+            leaves[expr.root][path] = _leaf_variable(path)
+        subscripts = tuple(each for part in expr.parts for each in part.subscripts or ())
+        return replace(expr, parts=(Part(leaves[expr.root][path], subscripts or None),))
+
+    def declare(steps: Body) -> Body:
+        result: list[Step] = []
+        for step in steps:
+            if isinstance(step, Declare) and step.symbol in leaves:
+                result += map(Declare, leaves[step.symbol].values())
+            else:
+                result.append(with_bodies(step, declare))
+        return tuple(result)
+
+    return declare(rewritten(body, leaf)) if leaves else body
+
+
+def _leaf_variable(path: tuple[Symbol, ...]) -> Symbol:
+    if any(each.has(INDIRECT) for each in path):
+        raise Refusal(Reason.POINTER, f"the local structure {path[0].name} refers to other storage")
+    bounds = [(each.lower, each.upper) for each in path[0].dimensions if each.lower and each.upper]
+    for part in path[1:]:
+        for axis in range(part.rank):
+            lower = lower_bound(make.variable(part), axis)
+            bounds.append((lower, (index(lower) + extent(make.variable(part), axis) - 1).expr()))
+    return make.generated("_".join(each.name for each in path), path[-1].type, bounds)
+
+
+def sink_declarations(body: Body) -> Body:
+    """Moves each declaration into the innermost body that needs it."""
+    used = [set().union(*map(mentions, all_steps([step]))) for step in body]
+    users: dict[Symbol, list[int]] = {}
+    for position, symbols in enumerate(used):
+        for symbol in symbols:
+            users.setdefault(symbol, []).append(position)
+    steps: list[Step | None] = list(body)
+    for position, step in enumerate(body):
+        if isinstance(step, Declare) and len(where := users.get(step.symbol, [])) < 2:
+            user = steps[where[0]] if where else None
+            holder = user and _declaring(user, step)
+            if holder:
+                steps[where[0]] = holder
+            if holder or not where:
+                steps[position] = None
+    return tuple(with_bodies(step, sink_declarations) for step in steps if step)
+
+
+def _declaring(step: Step, declaration: Declare) -> Step | None:
+    symbol = declaration.symbol
+    if symbol in mentions(step) or not bodies(step):
+        return None
+    if isinstance(step, When):
+        then, otherwise = (any(symbol in mentions(s) for s in all_steps(b)) for b in bodies(step))
+        if then and otherwise:
+            return None
+        if then:
+            return replace(step, then=(declaration, *step.then))
+        return replace(step, otherwise=(declaration, *step.otherwise))
+    if isinstance(step, Loop | Repeat):
+        if symbol.rank or symbol in Settings(step.body).read_unset:
+            return None
+    assert isinstance(step, Loop | Repeat | Region)
+    return replace(step, body=(declaration, *step.body))
+
+
+def hoist_elements(body: Body) -> Body:
+    """Moves out of a loop the loads and stores of an element that is the same in each trip."""
+    result: list[Step] = []
+    for step in body:
+        step = with_bodies(step, hoist_elements)
+        loops = (each for each in all_steps([step]) if isinstance(each, Loop))
+        if isinstance(step, Loop) and not any(each.has_lanes for each in loops):
+            result += _hoisted(step)
+        else:
+            result.append(step)
+    return tuple(result)
+
+
+def _hoisted(loop: Loop) -> Body:
+    if integer_value(loop.step) is None:
+        return (loop,)
+    writes = [target for step in all_steps(loop.body) for target in targets_of(step)]
+    changing = defined_in([loop]) | {each.root for each in writes}
+    before: list[Step] = []
+    after: list[Step] = []
+    registers: dict[Expr, Expr] = {}
+    for place in dict.fromkeys(_certain_elements(loop.body)):
+        if place.root in defined_in([loop]) or changing & symbols_in(*children(place)):
+            continue
+        register = make.generated(place.parts[-1].symbol.name, place.type)
+        if not any(may_meet(write, place) for write in writes):
+            before.append(Let(register, place))
+        elif _is_sole_element(place, loop):
+            before += Declare(register), Store(make.variable(register), place)
+            after.append(Store(place, make.variable(register)))
+        else:
+            continue
+        registers[place] = make.variable(register)
+    if not registers:
+        return (loop,)
+
+    def swap(expr: Expr) -> Expr:
+        if isinstance(expr, Designator) and expr in registers:
+            return registers[expr]
+        return expr if is_inquiry(expr) else with_children(expr, swap)
+
+    steps = (*before, replace(loop, body=rewritten(loop.body, swap)), *after)
+    trips = trip_count(loop.start, loop.stop, loop.step)
+    if index(trips).constant:
+        return steps
+    is_rising = (integer_value(loop.step) or 0) > 0
+    return (When(make.compare(loop.start, "<=" if is_rising else ">=", loop.stop), steps),)
+
+
+def _certain_elements(body: Body) -> list[Designator]:
+    """The elements that each trip surely reaches."""
+    found: list[Designator] = []
+    pending: list[Expr] = []
+    for step in body:
+        if escaping_leaves((step,)):
+            break
+        pending += own_expressions(step)
+    while pending:
+        expr = pending.pop(0)
+        if isinstance(expr, Designator) and not scalar_symbol(expr) and not is_constant(expr):
+            found += [expr] if is_simple_type(expr.type) and not expr.rank else []
+        pending += [] if is_inquiry(expr) else children(expr)
+    return found
+
+
+def _is_sole_element(place: Designator, loop: Loop) -> bool:
+    if not place.root.has(Attribute.GENERATED) or escaping_leaves(loop.body):
+        return False
+    uses = (each for each in all_expressions(loop.body) if isinstance(each, Designator))
+    return all(each == place for each in uses if each.root is place.root)

@@ -1,0 +1,48 @@
+"""The procedures whose large locals must move to the stack before threads may call them."""
+
+from __future__ import annotations
+
+import math
+
+from esharp.elemental.effects import CallGraph, own_variables
+from esharp.elemental.statement_walk import all_statements
+from esharp.ir import make
+from esharp.ir.constants import constant_shape, integer_value
+from esharp.ir.entities import Attribute, Procedure, Scope, Symbol
+from esharp.ir.expressions import Call
+from esharp.ir.loops import Body, ParallelLoop
+from esharp.ir.queries import INDIRECT
+from esharp.ir.statements import Construct
+from esharp.ir.walk import all_expressions, all_steps
+
+_SURELY_ON_THE_STACK = 16384  # bytes; well under the size at which gfortran makes a local static
+
+
+def large_frames(body: Body, graph: CallGraph) -> dict[Procedure, int]:
+    """The bytes of fixed-size locals, of each procedure that a team reaches and that has many."""
+    loops = (step for step in all_steps(body) if isinstance(step, ParallelLoop))
+    calls = (
+        each for loop in loops for each in all_expressions(loop.body) if isinstance(each, Call)
+    )
+    reached = (each for call in calls for each in graph.effects(call.procedure).procedures)
+    frames = {each: _frame(each.scope) for each in reached if each.scope and not each.is_recursive}
+    return {each: size for each, size in frames.items() if size > _SURELY_ON_THE_STACK}
+
+
+def _frame(scope: Scope) -> int:
+    constructs = (each for each in all_statements(scope.body) if isinstance(each, Construct))
+    scopes = [scope, *(inner for each in constructs for inner in each.scopes)]
+    variables = (each for inner in scopes for each in own_variables(inner))
+    return sum(_bytes(each) for each in variables if not each.has(Attribute.DUMMY))
+
+
+def _bytes(symbol: Symbol) -> int:
+    """At least as many as it takes."""
+    if symbol.has(INDIRECT):
+        return 512
+    derived = symbol.type.derived
+    each = sum(_bytes(part) + 8 for part in derived.components) if derived else 2 * symbol.type.kind
+    shape = constant_shape(make.variable(symbol))
+    if shape is None or (symbol.length and integer_value(symbol.length) is None):
+        return 2 * _SURELY_ON_THE_STACK
+    return each * math.prod(shape) * (integer_value(symbol.length) or 1)

@@ -1,0 +1,173 @@
+"""Gives each site the best tier that can run it, and keeps the reason for each step down."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from esharp.elemental.effects import CallGraph
+from esharp.elemental.lowering import Lowered, lower
+from esharp.elemental.sites import Site, is_function_result
+from esharp.elemental.visibility import Visibility
+from esharp.emit_fortran.names import FileNames
+from esharp.emit_fortran.sites import Form, Replacement, replacement
+from esharp.emit_simd.kernels import Kernel, KernelFile, Request
+from esharp.ir import make
+from esharp.ir.checks import check
+from esharp.ir.entities import Attribute, Procedure, Symbol
+from esharp.ir.expressions import Expr
+from esharp.ir.indices import Index
+from esharp.ir.loops import MatrixProduct, ParallelLoop
+from esharp.ir.walk import all_steps
+from esharp.options import Options
+from esharp.partition.cost import WORTH_A_KERNEL, Costs
+from esharp.partition.lanes import layouts
+from esharp.partition.stacks import large_frames
+from esharp.reasons import Reason, Refusal
+from esharp.report import Note, Tier
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Plan:
+    tier: Tier
+    notes: tuple[Note, ...] = ()
+    host: Replacement | None = None  # None leaves the user's statement as it is
+    serial: Replacement | None = None
+    kernels: tuple[Kernel, ...] = ()
+    frames: dict[Procedure, int] = field(default_factory=dict)  # that must move to the stack
+
+    @property
+    def uses_openmp(self) -> bool:
+        return self.tier == "threads" and self.host is not None
+
+
+@dataclass
+class Planner:
+    options: Options
+    visibility: Visibility
+    host_names: FileNames
+    serial_names: FileNames
+    kernel_file: KernelFile
+    graph: CallGraph = field(default_factory=CallGraph)
+    kernel_count: int = 0
+
+    def plan(self, site: Site, number: int) -> Plan:
+        plain = _attempt(lambda: self._lowered(site, inlines=False))
+        if isinstance(plain, Refusal):
+            return Plan("serial", (plain.note,), self._timed(site, number, plain.reason))
+        loops = _attempt(lambda: replacement(site, Form("serial", plain), self.serial_names))
+        plan = self._best(site, number, plain)
+        keeps_statement = is_function_result(site.statement) and not site.pieces and not plan.host
+        if isinstance(loops, Refusal) or keeps_statement:
+            return plan
+        if plain.is_exact and plan.host is None:
+            plan = replace(plan, host=replacement(site, Form("serial", plain), self.host_names))
+        return replace(plan, serial=loops)
+
+    def _best(self, site: Site, number: int, plain: Lowered) -> Plan:
+        if self.options.target == "serial":
+            return Plan("serial", (Reason.REQUESTED.note("the target is serial"), *plain.notes))
+        if not any(
+            isinstance(step, ParallelLoop | MatrixProduct) for step in all_steps(plain.body)
+        ):
+            notes = plain.notes or (Reason.UNSUPPORTED.note("gfortran computes all of it"),)
+            return Plan("serial", notes, None if plain.is_exact else self._timed(site, number))
+        reasons: list[Note] = []
+        for tier in (self._simd, self._threads):
+            plan = _attempt(lambda: tier(site, number, plain))  # noqa: B023
+            if isinstance(plan, Plan):
+                return replace(plan, notes=(*reasons, *plan.notes))
+            reasons.append(plan.note)
+        notes = tuple(dict.fromkeys([*reasons, *plain.notes]))
+        return Plan("serial", notes, None if plain.is_exact else self._timed(site, number))
+
+    def _lowered(self, site: Site, *, inlines: bool) -> Lowered:
+        lowered = lower(site, self.graph, inlines=inlines, is_strict=self.options.fp == "strict")
+        breaches = check(lowered.body)
+        assert not breaches, breaches[0]
+        return lowered
+
+    def _timed(self, site: Site, number: int, reason: Reason | None = None) -> Replacement | None:
+        """The user's statement with a clock, where a BLOCK around it is surely harmless."""
+        if reason is Reason.NOT_UNDERSTOOD or site.pieces or site.refusal or site.inner:
+            return None
+        if site.kind == "do concurrent":
+            return None
+        return replacement(site, Form("serial", None, number), self.host_names)
+
+    def _simd(self, site: Site, number: int, _: Lowered) -> Plan:
+        if self.options.best_tier != "simd":
+            raise Refusal(Reason.REQUESTED, "the SIMD tier is turned off")
+        lowered, costs = self._lowered(site, inlines=True), self._costs(site)
+        loops = [step for step in all_steps(lowered.body) if isinstance(step, ParallelLoop)]
+        kernels = {loop: self._kernel(site, number, loop, costs) for loop in loops}
+        calls = {loop: kernel.call for loop, kernel in kernels.items()}
+        plan = self._guarded(site, "simd", Form("simd", lowered, number, kernels=calls))
+        return replace(plan, kernels=tuple(kernels.values())) if plan.host else plan
+
+    def _kernel(self, site: Site, number: int, loop: ParallelLoop, costs: Costs) -> Kernel:
+        lanes = self.kernel_file.machine.vector_bytes // 4
+        cycles, refusals = costs.of_element(loop).expr(), []
+        self.kernel_count += 1
+        for layout in layouts(loop, self.graph, lanes, must_vectorise=self.options.always_parallel):
+            request = Request(layout, number, site.source, cycles, costs.host_can_name)
+            try:
+                return self.kernel_file.kernel(self.kernel_count, request)
+            except Refusal as refusal:
+                refusals.append(refusal)
+        raise refusals[0]
+
+    def _threads(self, site: Site, number: int, plain: Lowered) -> Plan:
+        if site.is_pure:
+            raise Refusal(Reason.PURE_HOST, "gfortran starts no threads in pure code")
+        costs = self._costs(site)
+        form = Form("threads", plain, number, cycles=lambda loop: costs.of_element(loop).expr())
+        plan = self._guarded(site, "threads", form)
+        return replace(plan, frames=large_frames(plain.body, self.graph)) if plan.host else plan
+
+    def _guarded(self, site: Site, tier: Tier, form: Form) -> Plan:
+        """Leaves the user's statement to run where it has too little work for anything else."""
+        assert form.lowered is not None
+        notes = form.lowered.notes
+        if not self.options.always_parallel:
+            if is_function_result(site.statement) and not site.pieces:
+                message = "the function writes its result in place, and its own sites do the work"
+                return Plan(tier, (Reason.FUNCTION_RESULT.note(message),))
+            work, is_whole = self._costs(site).of_site(form.lowered.body)
+            if is_whole and work.constant is not None and work.constant < WORTH_A_KERNEL:
+                return Plan(tier, (Reason.SMALL.note("it is so small that it runs inline"), *notes))
+            if work.constant is None and not form.lowered.is_exact:
+                form = replace(form, guard=_is_worth_a_kernel(work))
+        return Plan(tier, notes, replacement(site, form, self.host_names))
+
+    def _costs(self, site: Site) -> Costs:
+        def host_can_name(symbol: Symbol) -> bool:
+            if symbol.has(Attribute.GENERATED | Attribute.PARAMETER):
+                return True
+            name = self.visibility.name(symbol, site.scope)
+            return name is not None and name.module is None
+
+        return Costs(self.graph, host_can_name)
+
+
+def _is_worth_a_kernel(work: Index) -> Expr:
+    each = math.gcd(*(multiple for multiple, _ in work.terms))
+    elements = Index((multiple // each, factors) for multiple, factors in work.terms)
+    return make.compare(elements.expr(), ">=", make.integer(-(-WORTH_A_KERNEL // each)))
+
+
+def _attempt(action: Callable[[], Result]) -> Result | Refusal:
+    try:
+        return action()
+    except Refusal as refusal:
+        return refusal
+    except Exception as fault:
+        # A fault of ours costs this site its speed, and not the user the program.
+        if os.environ.get("ESHARP_DEBUG"):
+            raise
+        return Refusal(Reason.INTERNAL, f"esharp failed on it ({fault!r}); please report this")
