@@ -20,7 +20,7 @@ from esharp.ir.checks import check
 from esharp.ir.entities import Attribute, Procedure, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import Index
-from esharp.ir.loops import MatrixProduct, ParallelLoop
+from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
 from esharp.ir.walk import all_steps
 from esharp.options import Options
 from esharp.partition.cost import WORTH_A_KERNEL, Costs
@@ -30,6 +30,7 @@ from esharp.reasons import Reason, Refusal
 from esharp.report import Note, Tier
 
 Result = TypeVar("Result")
+_SMALL = Reason.SMALL.note("it is so small that it runs inline")
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,9 @@ class Planner:
         if not any(
             isinstance(step, ParallelLoop | MatrixProduct) for step in all_steps(plain.body)
         ):
+            arrays = (s for s in all_steps(plain.body) if isinstance(s, Let) and s.symbol.rank)
+            if not plain.notes and not any(arrays):
+                return Plan("simd", (_SMALL,))  # a constructor of scalars
             notes = plain.notes or (Reason.UNSUPPORTED.note("gfortran computes all of it"),)
             return Plan("serial", notes, None if plain.is_exact else self._timed(site, number))
         reasons: list[Note] = []
@@ -140,7 +144,7 @@ class Planner:
                 return Plan(tier, (Reason.FUNCTION_RESULT.note(message),))
             work, is_whole = self._costs(site).of_site(form.lowered.body)
             if is_whole and work.constant is not None and work.constant < WORTH_A_KERNEL:
-                return Plan(tier, (Reason.SMALL.note("it is so small that it runs inline"), *notes))
+                return Plan(tier, (_SMALL, *notes))
             if work.constant is None and not form.lowered.is_exact:
                 form = replace(form, guard=_is_worth_a_kernel(work))
         return Plan(tier, notes, replacement(site, form, self.host_names))

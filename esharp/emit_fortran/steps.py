@@ -98,6 +98,10 @@ class Steps:
                 ):
                     self.body(steps[position + 1 :])
                 return
+            if isinstance(step, Let) and step.symbol.type.category is Category.CHARACTER:
+                with self._of_fixed_length(step):
+                    self.body(steps[position + 1 :])
+                return
             if isinstance(step, Declare) and (length := step.symbol.length):
                 if integer_value(length) is None:
                     self.assign(held := self.new("length"), length)
@@ -171,9 +175,21 @@ class Steps:
             value = term
         self.assign(total, make.folded(fold, total, make.convert(value, total.type)))
 
+    @contextmanager
+    def _of_fixed_length(self, step: Let) -> Iterator[None]:
+        """In an OpenMP region, gfortran loses the length of a deferred-length variable."""
+        found = make.variable(make.generated("string", step.symbol.type))
+        self._allocatable(found.root, ":")
+        self.assign(found, step.value)
+        self.assign(length := self.new("length"), make.intrinsic("len", INDEX, found))
+        with self.block():
+            self._declare(step.symbol, length)
+            self.assign(make.variable(step.symbol), found)
+            yield
+
     def _let(self, step: Let) -> None:
         symbol = step.symbol
-        if symbol.rank or symbol.type.category is Category.CHARACTER or _may_be_large(symbol.type):
+        if symbol.rank or _may_be_large(symbol.type):
             self._allocatable(symbol, ":")
         else:
             self.scalar(symbol)

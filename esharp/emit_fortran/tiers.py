@@ -16,7 +16,8 @@ from esharp.ir.interface import Argument, KernelCall, Passing
 from esharp.ir.loops import Declare, Finish, Let, Loop, MatrixProduct, ParallelLoop
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.ir.source import Location
-from esharp.ir.walk import accumulated_outside
+from esharp.ir.walk import accumulated_outside, all_expressions
+from esharp.reasons import Reason, Refusal
 
 # Changing this changes the last bits of real reductions on the threads tier.
 _MOST_BLOCKS = 1024
@@ -73,6 +74,10 @@ class ThreadLoops(_Parallel):
 
     def parallel_loop(self, loop: ParallelLoop) -> None:
         """The blocks depend on the size alone, so a reduction is the same on any team."""
+        for each in all_expressions(loop.body):
+            if isinstance(each, Designator) and each.root.has(Attribute.DEFERRED_LENGTH):
+                message = f"gfortran loses the length of {each.root.name} in a parallel region"
+                raise Refusal(Reason.NOT_THREAD_SAFE, message)
         text = self.printer.text
         size, blocks, threads = self.new("size"), self.new("blocks"), self.new("threads", INTEGER)
         self.assign(size, product(loop.extents).expr())

@@ -40,7 +40,8 @@ class Expressions:
         if is_constant(expr):
             if (known := integer_value(expr)) is not None:
                 return number(known, expr.type)
-            if not _folds_alike_in_c(expr):
+            # One with no span came of inlining, and may be invalid where no lane evaluates it.
+            if expr.span and not _folds_alike_in_c(expr):
                 return self.operands.value(_name_for(expr), expr)
         if isinstance(expr, Designator):
             return self._designator(expr)

@@ -25,7 +25,7 @@ class Names:
 
     def fresh(self, wish: str) -> str:
         stem = name = wish.replace("$", "_")
-        if stem.startswith(("es_", "esharp")):
+        if f"{stem}_".startswith(("es_", "esharp")):
             stem = name = f"my_{stem}"
         while name in self._taken or _RESERVED.fullmatch(name):
             self._counts[stem] = self._counts.get(stem, 1) + 1

@@ -118,7 +118,7 @@ class Costs:
             is_direct &= not last.subscripts and (expr.rank > 0 or not last.symbol.has(INDIRECT))
             return is_direct and expr.root not in own and self.host_can_name(expr.root)
         if isinstance(expr, Binary) and expr.operator == "/":
-            return isinstance(expr.right, Literal)
+            return isinstance(expr.right, Literal) and bool(expr.right.value)
         if isinstance(expr, Intrinsic):
             return expr.name in ("size", "lbound", "max", "min", "int", "narrow")
         return not isinstance(expr, Call)
