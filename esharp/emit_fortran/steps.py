@@ -11,7 +11,7 @@ from esharp.emit_fortran.lines import Line, indented
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import INDEX, Category, Shape, Symbol, Type
-from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic
 from esharp.ir.indices import extent, index, lower_bound
 from esharp.ir.loops import (
     Accumulate,
@@ -35,11 +35,14 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.queries import is_simple_type, stored_components
+from esharp.ir.walk import descendants
 
 _MOST_ON_THE_STACK = 64  # elements of a temporary
 
 
 class Steps:
+    has_runtime = False
+
     def __init__(self, printer: Printer, finish: Callable[[Finish], list[Line]]) -> None:
         self.printer, self.names = printer, printer.names
         self.declarations: list[str] = []
@@ -124,6 +127,8 @@ class Steps:
                 self.accumulate(make.variable(step.symbol), step.fold, step.value)
             case Invoke():
                 self.line(self.printer.call_statement(step.call))
+            case When() if not self.has_runtime and _tests_overlap(step.condition):
+                self.body(step.then)
             case When():
                 with self.construct(f"if ({text(step.condition)}) then"):
                     self.body(step.then)
@@ -207,12 +212,14 @@ class Steps:
         pairs = ((each.lower, each.upper) for each in symbol.dimensions)
         bounds = self._bounds([(lower, upper) for lower, upper in pairs if lower and upper])
         is_small = shape is not None and math.prod(shape) <= _MOST_ON_THE_STACK
-        if is_small and length is None and not _may_be_large(symbol.type):
-            self.declarations.append(
-                f"{printer.type_spec(symbol.type)} :: {self.names.define(symbol)}{bounds}"
-            )
+        characters = printer.index(length) if length else ""
+        # In an OpenMP region, gfortran misreads an allocatable scalar string.
+        is_string = length is not None and not symbol.rank
+        if is_string or (is_small and length is None and not _may_be_large(symbol.type)):
+            spec = printer.type_spec(symbol.type, characters)
+            self.declarations.append(f"{spec} :: {self.names.define(symbol)}{bounds}")
             return
-        name = self._allocatable(symbol, printer.index(length) if length else "")
+        name = self._allocatable(symbol, characters)
         if self._loop_depth:
             self.line(f"if ({self.names.of_intrinsic('allocated')}({name})) deallocate({name})")
         self.line(f"allocate({name}{bounds})")
@@ -243,6 +250,11 @@ class Steps:
         second = (index(lower_bound(step.counts, 0)) + 1).expr()
         add = Store(here, make.binary("+", here, before))
         self.counted(Loop(counter, second, step.extent, make.ONE, (add,)))
+
+
+def _tests_overlap(condition: Expr) -> bool:
+    nodes = descendants(condition)
+    return any(isinstance(each, Intrinsic) and each.name == "overlap" for each in nodes)
 
 
 def _is_borrowed(value: Expr) -> bool:

@@ -9,7 +9,8 @@ from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.steps import Steps
 from esharp.ir import make
-from esharp.ir.entities import DOUBLE, INDEX, INTEGER, Attribute, Symbol
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import DOUBLE, INDEX, INTEGER, Attribute, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, product
 from esharp.ir.interface import Argument, KernelCall, Passing
@@ -24,6 +25,8 @@ _MOST_BLOCKS = 1024
 
 
 class _Parallel(Steps):
+    has_runtime = True
+
     def __init__(self, printer: Printer, finish: Callable[[Finish], list[Line]], site: int) -> None:
         super().__init__(printer, finish)
         self.site = site
@@ -75,7 +78,7 @@ class ThreadLoops(_Parallel):
     def parallel_loop(self, loop: ParallelLoop) -> None:
         """The blocks depend on the size alone, so a reduction is the same on any team."""
         for each in all_expressions(loop.body):
-            if isinstance(each, Designator) and each.root.has(Attribute.DEFERRED_LENGTH):
+            if isinstance(each, Designator) and _loses_length(each.root):
                 message = f"gfortran loses the length of {each.root.name} in a parallel region"
                 raise Refusal(Reason.NOT_THREAD_SAFE, message)
         text = self.printer.text
@@ -107,6 +110,12 @@ class ThreadLoops(_Parallel):
             with self.loop(f"do {text(block)} = 1, {text(blocks)}"):
                 value = make.element(make.variable(partial), [block])
                 self.accumulate(make.variable(each.symbol), each.fold, value)
+
+
+def _loses_length(symbol: Symbol) -> bool:
+    is_string = symbol.type.category is Category.CHARACTER and not symbol.rank
+    is_dynamic = symbol.has(Attribute.ALLOCATABLE) and integer_value(symbol.length) is None
+    return symbol.has(Attribute.DEFERRED_LENGTH) or (is_string and is_dynamic)
 
 
 def _block_of(loop: ParallelLoop, size: Expr, blocks: Expr, block: Designator) -> Loop:

@@ -177,7 +177,8 @@ class Arithmetic:
         bits = ops.names.fresh("bits")
         with ops.out.block(f"for (int64_t {bits} = __builtin_labs({exponent.code}); {bits};)"):
             ops.out.line(f"if ({bits} & 1) {result.code} *= {square.code};")
-            ops.out.line(f"if ({bits} >>= 1) {square.code} *= {square.code};")
+            ops.out.line(f"{bits} >>= 1;")
+            ops.out.line(f"if ({bits}) {square.code} *= {square.code};")
         ops.out.line(f"if ({exponent.code} < 0) {result.code} = 1 / {result.code};")
         return result
 

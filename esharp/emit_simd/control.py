@@ -30,7 +30,13 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.queries import INDIRECT, scalar_symbol
-from esharp.ir.walk import accumulated_outside, all_expressions, children, own_expressions
+from esharp.ir.walk import (
+    all_expressions,
+    all_steps,
+    children,
+    own_expressions,
+    targets_of,
+)
 from esharp.partition.cost import operation_cycles, operations
 from esharp.partition.uniformity import Uniformity
 from esharp.reasons import Reason, Refusal
@@ -50,6 +56,8 @@ class _Level:
 
 
 class Control:
+    """Takes the lanes as given: see `LaneLoops`."""
+
     def __init__(self, expressions: Expressions, structures: Structures, site: int) -> None:
         self._expressions, self._structures, self._site = expressions, structures, site
         self._ops, self._places = expressions.ops, expressions.places
@@ -61,8 +69,11 @@ class Control:
         self._stack_bytes = 0
 
     def body(self, steps: Body) -> None:
-        for step in steps:
-            self._step(step)
+        with self._places.scope():
+            for step in steps:
+                if isinstance(step, Loop | Repeat):
+                    self._places.forget(t.root for s in all_steps([step]) for t in targets_of(s))
+                self._step(step)
 
     def declare(self, symbol: Symbol, initial: Expr | None = None) -> Value:
         is_varying = symbol in self._addresses.uniformity.varying
@@ -73,35 +84,17 @@ class Control:
             self._ops.assign(variable, self._value(initial))
         return variable
 
-    @contextmanager
-    def partial_totals(self, body: Body) -> Iterator[list[Value]]:
-        """Each lane folds into a total of its own, and then these fold in lane order."""
-        ops, variables = self._ops, self._expressions.variables
-        folds = accumulated_outside(body)
-        totals = [(variables[each.symbol], self._declared_at[each.symbol]) for each in folds]
-        for each in folds:
-            lanes = ops.variable(f"{each.symbol.name}_lanes", each.symbol.type, is_varying=True)
-            ops.assign(lanes, self._value(make.fold_identity(each.fold, each.symbol.type)))
-            variables[each.symbol], self._declared_at[each.symbol] = lanes, 0
-        yield [variables[each.symbol] for each in folds]
-        for each, (total, level) in zip(folds, totals, strict=True):
-            with self._out.block(ops.each_lane):
-                ops.assign(
-                    total, self.folded(each.fold, total, ops.in_lane(variables[each.symbol]))
-                )
-            variables[each.symbol], self._declared_at[each.symbol] = total, level
-
     def folded(self, fold: Fold, total: Value, value: Value) -> Value:
         if fold in (Fold.MIN, Fold.MAX):
             total, value = self._ops.kept(total), self._ops.kept(value, "term")
         return self._value(make.folded(fold, computed(total), computed(value)))
 
-    def lanes(self, counter: Symbol, first: str, step: int, left: str, body: Body) -> None:
-        """One vector of trips, of which the first `left` are real."""
-        addresses, ops = self._addresses, self._ops
+    def lanes(self, counter: Symbol, first: str, step: int, live: str, body: Body) -> None:
+        """Runs a body for one vector of trips. `first` is the counter in the first lane."""
+        addresses = self._addresses
         addresses.uniformity, addresses.lane_index = Uniformity(body, counter), counter
         addresses.counters[counter], addresses.lane_step = first, step
-        with self._level(f"first_{ops.mask_type}({left})"):
+        with self._level(live):
             self.body(body)
         addresses.uniformity, addresses.lane_index = Uniformity(), None
 
@@ -153,7 +146,7 @@ class Control:
             if symbol.type.category is Category.COMPLEX:
                 c_type = f"struct {{ {c_type} re, im; }}"
         size *= 2 if symbol.type.category is Category.COMPLEX else 1
-        text, known = ops.names.fresh(symbol.name), count.constant
+        text, known = ops.fresh(symbol.name, is_varying), count.constant
         if known is not None and size * known > _MOST_BYTES:
             raise Refusal(Reason.TOO_LARGE, f"{symbol.name} is too large to copy for each lane")
         if known is not None and self._stack_bytes + size * known <= _STACK_BYTES:
@@ -175,11 +168,12 @@ class Control:
             ops.assign(variable, ops.select(ops.live, value, variable))
         else:
             ops.assign(variable, value)
+        self._places.forget([target.root])
 
     @contextmanager
     def _level(self, lanes: str, label: Label | None = None) -> Iterator[_Level]:
         ops = self._ops
-        level, outer_mask = _Level(ops.names.fresh("on"), label), ops.on
+        level, outer_mask = _Level(ops.fresh("on"), label), ops.on
         self._out.line(f"{ops.mask_type} {level.mask} = {lanes};")
         self._levels.append(level)
         ops.on = level.mask
@@ -274,9 +268,7 @@ class Control:
 
     def _loop(self, loop: Loop) -> None:
         stride = integer_value(loop.step)
-        if loop.has_lanes and stride:
-            self._loop_of_lanes(loop, stride)
-        elif any(map(self._addresses.varies, own_expressions(loop))):
+        if any(map(self._addresses.varies, own_expressions(loop))):
             self._divergent_loop(loop, stride)
         else:
             self._uniform_loop(loop, stride)
@@ -306,15 +298,6 @@ class Control:
             head += f"; {left} > 0; {left}--, {counter} += {step}"
         with self._out.block(f"for (int64_t {head})"):
             self.body(loop.body)
-
-    def _loop_of_lanes(self, loop: Loop, stride: int) -> None:
-        start, trips = self._wide(loop.start), self._wide(trip_count(loop.start, loop.stop, stride))
-        counter, left = self._counter(loop.variable), self._ops.names.fresh("left")
-        count = self._ops.lanes
-        head = f"for (int64_t {counter} = {start}, {left} = {trips}; {left} > 0; "
-        head += f"{left} -= {count}, {counter} += {count * stride})"
-        with self.partial_totals(loop.body), self._out.block(head):
-            self.lanes(loop.variable, counter, stride, left, loop.body)
 
     def _divergent_loop(self, loop: Loop, stride: int | None) -> None:
         ops, of = self._ops, loop.variable.type

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from esharp.emit_simd.arithmetic import Arithmetic
-from esharp.emit_simd.control import Control
 from esharp.emit_simd.expressions import Expressions
+from esharp.emit_simd.lane_loops import LaneLoops
 from esharp.emit_simd.layout import Structures
 from esharp.emit_simd.memory import Place
 from esharp.emit_simd.operands import Operands
@@ -96,19 +97,22 @@ class _Kernel:
         )
         self._math = Arithmetic(ops, file.machine, file.is_strict)
         self._expressions = Expressions(self._math, self._operands, file.structures)
-        self._control = Control(self._expressions, file.structures, request.site)
+        self._control = LaneLoops(self._expressions, file.structures, request.site)
         self._memory = self._expressions.places.memory
         self._folds = accumulated_outside(self._loop.body)
+        self._unit = 1  # a row may be cut after any multiple of this many elements
         self._fields = Names()
         self._totals = {each.symbol: self._fields.fresh(each.symbol.name) for each in self._folds}
         steps = list(all_steps(self._loop.body))
         written = {target.root for step in steps for target in targets_of(step)}
-        self._expressions.places.changing = written | defined_in([self._loop])
+        places = self._expressions.places
+        places.own = defined_in([self._loop])
+        places.changing = written | places.own
         # One true element settles ANY, and one false element ALL.
         self._may_stop_early = (
             request.layout.has_outer_lanes
             and [each.fold for each in self._folds] in ([Fold.ANY], [Fold.ALL])
-            and not written - defined_in([self._loop])
+            and written <= places.own
         )
 
     def build(self) -> Kernel:
@@ -144,7 +148,9 @@ class _Kernel:
             for each in self._folds
         ]
         if self._request.layout.has_outer_lanes:
-            with control.partial_totals(self._loop.body) as lanes:
+            body, row = self._loop.body, integer_value(self._loop.extents[0])
+            with control.interleaving(body, row) as vectors, control.partial_totals(body) as lanes:
+                self._unit = vectors * self._ops.lanes
                 self._each_element(lanes)
         else:
             self._each_element([])
@@ -166,21 +172,21 @@ class _Kernel:
         with out.block(f"while ({goes_on})"):
             for axis, symbol in enumerate(loop.indices[1:], 1):
                 out.line(f"const int64_t {counters[symbol]} = es_chunk->index[{axis}];")
-            head = f"for (int64_t {first} = es_chunk->from, es_last = es_chunk->to; "
-            head += f"{first} <= es_last; "
-            if not self._request.layout.has_outer_lanes:
-                with out.block(f"{head}{first}++)"):
-                    self._control.body(loop.body)
+            out.line(f"int64_t {first} = es_chunk->from, es_left = es_chunk->to - {first} + 1;")
+            if self._request.layout.has_outer_lanes:
+                stop_early = functools.partial(self._stop_if_settled, totals)
+                self._control.vectors(loop.indices[0], first, 1, "es_left", loop.body, stop_early)
                 return
-            with out.block(f"{head}{first} += {ops.lanes})"):
-                self._control.lanes(loop.indices[0], first, 1, f"es_last - {first} + 1", loop.body)
-                if self._may_stop_early:
-                    found = (
-                        totals[0] if self._folds[0].fold is Fold.ANY else ops.negation(totals[0])
-                    )
-                    with out.block(f"if ({ops.any(found.code)})"):
-                        out.line("__atomic_store_n(es_settled, true, __ATOMIC_RELAXED);")
-                        out.line("break;")
+            with out.block(f"for (; es_left > 0; es_left--, {first}++)"):
+                self._control.body(loop.body)
+
+    def _stop_if_settled(self, totals: list[Value]) -> None:
+        ops = self._ops
+        if self._may_stop_early:
+            found = totals[0] if self._folds[0].fold is Fold.ANY else ops.negation(totals[0])
+            with ops.out.block(f"if ({ops.any(found.code)})"):
+                ops.out.line("__atomic_store_n(es_settled, true, __ATOMIC_RELAXED);")
+                ops.out.line("es_left = 0;")
 
     def _combine(self) -> list[str]:
         if not self._folds:
@@ -225,7 +231,7 @@ class _Kernel:
         space = [
             f".rank = {len(extents)}",
             f".extent = {{{', '.join(extents)}}}",
-            f".lanes = {self._ops.lanes if has_lanes else 1}",
+            f".lanes = {self._unit}",
             f".cost = {cycles} / {self._ops.lanes / 2 if is_vector else 1.0}",
             f".uneven = {str(is_uneven(self._loop)).lower()}",
         ]

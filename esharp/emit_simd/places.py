@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from esharp.emit_simd.addresses import Addresses
@@ -15,7 +16,7 @@ from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category, Sym
 from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.indices import Index, extent, index, lower_bound, product
 from esharp.ir.queries import INDIRECT, is_plain_scalar
-from esharp.ir.walk import descendants
+from esharp.ir.walk import descendants, symbols_in
 
 
 class Places:
@@ -30,21 +31,46 @@ class Places:
         self.addresses = Addresses(ops, value)
         self.memory = Memory(ops, self.addresses, value)
         self.changing: set[Symbol] = set()  # all that the kernel defines or stores to
+        self.own: set[Symbol] = set()
+        self.loaded: dict[Designator, Value] = {}  # for at least the lanes that are now live
         self.arrays: dict[Symbol, tuple[str, bool]] = {}  # local ones, and whether they vary
         self.is_certain = True  # every element reaches the present step
 
     def load(self, source: Designator) -> Value:
+        if source not in self.loaded:
+            value = self._load(source)
+            if source.root in self.arrays:
+                return value
+            self.loaded[source] = self._ops.kept(value, source.parts[-1].symbol.name)
+        return self.loaded[source]
+
+    def forget(self, stored: Iterable[Symbol]) -> None:
+        """Drops the loads that stores to these variables may outdate."""
+        changed = set(stored)
+        if changed - self.own:
+            self.loaded.clear()
+        for source in [each for each in self.loaded if changed & symbols_in(each)]:
+            del self.loaded[source]
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        outer = set(self.loaded)
+        yield
+        self.loaded = {source: value for source, value in self.loaded.items() if source in outer}
+
+    def _load(self, source: Designator) -> Value:
         ops, memory = self._ops, self.memory
         place = self._place(source, self._is_linear(source))
         if not place.guards:
             return memory.read(place, source.type)
         of = part_type(source.type) if source.type.category is Category.LOGICAL else source.type
         result = ops.variable(source.parts[-1].symbol.name, of, is_varying=True)
-        with ops.out.block(f"if (ES_LIKELY({' && '.join(place.guards)}))"):
-            ops.assign(result, memory.read(place, of))
-        with ops.out.block(f"else {ops.each_live_lane}"):
-            alone = Place(self._place(source, True, "lane").lvalue)
-            ops.assign(ops.in_lane(result), memory.read(alone, of))
+        with ops.out.together():
+            with ops.out.block(f"if (ES_LIKELY({' && '.join(place.guards)}))"):
+                ops.assign(result, memory.read(place, of))
+            with ops.out.block(f"else {ops.each_live_lane}"):
+                alone = Place(self._place(source, True, "lane").lvalue)
+                ops.assign(ops.in_lane(result), memory.read(alone, of))
         return memory.as_logical(result, source.type)
 
     def store(self, target: Designator, value: Value, *, is_masked: bool) -> None:

@@ -11,9 +11,14 @@ _RESERVED = re.compile(
     |inline|int|long|register|restrict|return|short|signed|sizeof|static|struct|switch|typedef
     |union|unsigned|void|volatile|while|asm|typeof|typeof_unqual|bool|true|false|alignas|alignof
     |constexpr|nullptr|static_assert|thread_local|linux|unix|errno|math_errhandling|lane
-    |es_.*|esharp.*|.*_t|.*[iuf]\d+x\d+|.*mask\d+""",
+    |es_.*|esharp.*|.*_t|.*[iuf]\d+x\d+|.*mask\d+|.*_v\d""",
     re.VERBOSE,
 )
+
+
+# To hide latency, a loop may work on several vectors at once. A line with one of these marks is
+# written once for each: with a suffix for the first mark, and the vector's number for the second.
+EACH_VECTOR, VECTOR_NUMBER = "\u2020", "\u2021"
 
 
 class Names:
@@ -37,10 +42,33 @@ class Names:
 class Writer:
     def __init__(self, depth: int = 0) -> None:
         self.lines: list[str] = []
+        self.vectors = 1
         self._depth = depth
+        self._is_deferring = False
 
     def line(self, text: str) -> None:
-        self.lines += _wrapped("  " * self._depth, text)
+        lines = _wrapped("  " * self._depth, text)
+        self.lines += lines if self._is_deferring else self._for_each_vector(lines)
+
+    def each_of(self, text: str) -> list[str]:
+        return [text] if self._is_deferring else self._for_each_vector([text])
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Lines that are repeated as a whole, and not one by one."""
+        outer, self.lines, self._is_deferring = (self.lines, self._is_deferring), [], True
+        yield
+        inner, (self.lines, self._is_deferring) = self.lines, outer
+        self.lines += inner if self._is_deferring else self._for_each_vector(inner)
+
+    def _for_each_vector(self, lines: list[str]) -> list[str]:
+        if not any(EACH_VECTOR in each or VECTOR_NUMBER in each for each in lines):
+            return lines
+        return [
+            each.replace(EACH_VECTOR, f"_v{n}" if n else "").replace(VECTOR_NUMBER, str(n))
+            for n in range(self.vectors)
+            for each in lines
+        ]
 
     @contextmanager
     def block(self, head: str = "", end: str = "}") -> Iterator[None]:

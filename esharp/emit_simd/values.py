@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from esharp.emit_simd.layout import check_scalar, part_type, scalar_name
-from esharp.emit_simd.text import Names, Writer
+from esharp.emit_simd.text import EACH_VECTOR, Names, Writer
 from esharp.ir.entities import INDEX, LOGICAL, Category, Type
 from esharp.ir.expressions import Expr
 
@@ -113,11 +113,14 @@ class Operations:
     def type_name(self, value: Value) -> str:
         return self.vector_name(value.type) if value.is_varying else scalar_name(value.type)
 
+    def fresh(self, wish: str, is_varying: bool = True) -> str:
+        return self.names.fresh(wish) + (EACH_VECTOR if is_varying else "")
+
     def variable(self, wish: str, of: Type, is_varying: bool) -> Value:
         """Declares one that starts at zero."""
         suffixes = ("_re", "_im") if of.category is Category.COMPLEX else ("",)
         of = part_type(of) if of.category is Category.COMPLEX else of
-        parts = [name(of, self.names.fresh(wish + each), is_varying) for each in suffixes]
+        parts = [name(of, self.fresh(wish + each, is_varying), is_varying) for each in suffixes]
         zero = "{0}" if is_varying else "0"
         listed = ", ".join(f"{part.code} = {zero}" for part in parts)
         self.out.line(f"{self.type_name(parts[0])} {listed};")
@@ -136,7 +139,8 @@ class Operations:
         suffixes = ("_re", "_im") if value.imaginary else ("",)
         parts = []
         for part, suffix in zip(value.parts, suffixes, strict=True):
-            parts.append(name(part.type, self.names.fresh(wish + suffix), part.is_varying))
+            text = self.fresh(wish + suffix, part.is_varying or EACH_VECTOR in part.code)
+            parts.append(name(part.type, text, part.is_varying))
             self.out.line(f"const {self.type_name(part)} {parts[-1].code} = {part.code};")
         return joined(parts)
 
@@ -161,7 +165,7 @@ class Operations:
         return self.call(function, operands[0].type, *codes, gives=gives)
 
     def any(self, mask: str) -> str:
-        return f"any_{self.mask_type}({mask})"
+        return f"any_{self.mask_type}({' | '.join(self.out.each_of(mask))})"
 
     def cast(self, value: Value, c_type: str, to: Type | None = None) -> Value:
         code = f"({c_type}){value.within(Binding.PREFIX)}"
@@ -273,6 +277,6 @@ class Operations:
             return function(*operands)
         kept = [self.kept(each) for each in operands]
         result = self.variable("each", gives, is_varying=True)
-        with self.out.block(self.each_live_lane):
+        with self.out.together(), self.out.block(self.each_live_lane):
             self.assign(self.in_lane(result), function(*map(self.in_lane, kept)))
         return result

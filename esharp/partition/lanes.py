@@ -12,7 +12,7 @@ from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.flow import escaping_leaves
 from esharp.ir.indices import index, trip_count
-from esharp.ir.loops import Body, Loop, ParallelLoop, Repeat, Step
+from esharp.ir.loops import Body, Declare, Loop, ParallelLoop, Repeat, Step
 from esharp.ir.queries import INDIRECT, scalar_symbol
 from esharp.ir.walk import (
     accumulated_outside,
@@ -30,6 +30,7 @@ from esharp.partition.uniformity import Uniformity
 
 _UNKNOWN_TRIPS = 64
 _SHUFFLED, _GATHERED = 4, 16  # the cost of loading a vector that is not contiguous
+_MOST_TO_INTERLEAVE = 120  # operations
 _LOOP_SET_UP, _FOLDING_LANES = 4, 24
 # Neighbouring trips of an inner loop diverge less than elements do, and leave more for threads.
 _INNER_PREFERENCE = 1.25
@@ -57,6 +58,25 @@ def layouts(
     if inner <= across * _INNER_PREFERENCE:
         return [inner_layout, outer_layout]
     return [outer_layout, inner_layout]
+
+
+def operation_count(body: Body) -> int:
+    return len(operations(*(each for step in all_steps(body) for each in own_expressions(step))))
+
+
+def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int) -> int:
+    """A short inner loop waits on its own last trip, unless several vectors take turns in it."""
+    steps = list(all_steps(body))
+    loops = [step for step in steps if isinstance(step, Loop | Repeat) and _trips(step) > 8]
+    if not loops or any(isinstance(step, Declare) and step.symbol.rank for step in steps):
+        return 1
+    registers = 32 if vector_bytes == 64 else 16
+    # About one operation in four leaves a value that has to stay in a register.
+    room = 4 * registers // max(operation_count(each.body) or 1 for each in loops)
+    if operation_count(body) > _MOST_TO_INTERLEAVE:
+        return 1
+    most = min(room, 8 if trips is None else trips // lanes)
+    return next(each for each in (8, 4, 2, 1) if each <= max(most, 1))
 
 
 def _trips(step: Step) -> int:

@@ -33,6 +33,7 @@
 #endif
 
 #define ES_INLINE static inline __attribute__((always_inline))
+#define ES_NESTED inline __attribute__((always_inline))
 #define ES_OUT_OF_LINE static __attribute__((noinline, unused))
 #define ES_LIKELY(condition) __builtin_expect(condition, 1)
 

@@ -1,0 +1,98 @@
+"""The loops whose trips run side by side: whole vectors first, and then a masked one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from esharp.emit_simd.control import Control
+from esharp.emit_simd.text import VECTOR_NUMBER
+from esharp.emit_simd.values import Value
+from esharp.ir import make
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import Symbol
+from esharp.ir.indices import index, trip_count
+from esharp.ir.loops import Body, Loop
+from esharp.ir.walk import accumulated_outside
+from esharp.partition.lanes import operation_count, vectors_at_once
+
+_MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than compiling it twice
+
+
+class LaneLoops(Control):
+    @contextmanager
+    def partial_totals(self, body: Body) -> Iterator[list[Value]]:
+        """Each lane folds into a total of its own, and then these fold in lane order."""
+        ops, variables = self._ops, self._expressions.variables
+        folds = accumulated_outside(body)
+        totals = [(variables[each.symbol], self._declared_at[each.symbol]) for each in folds]
+        for each in folds:
+            lanes = ops.variable(f"{each.symbol.name}_lanes", each.symbol.type, is_varying=True)
+            ops.assign(lanes, self._value(make.fold_identity(each.fold, each.symbol.type)))
+            variables[each.symbol], self._declared_at[each.symbol] = lanes, 0
+        yield [variables[each.symbol] for each in folds]
+        for each, (total, level) in zip(folds, totals, strict=True):
+            with self._out.together(), self._out.block(ops.each_lane):
+                ops.assign(
+                    total, self.folded(each.fold, total, ops.in_lane(variables[each.symbol]))
+                )
+            variables[each.symbol], self._declared_at[each.symbol] = total, level
+
+    @contextmanager
+    def interleaving(self, body: Body, trips: int | None) -> Iterator[int]:
+        """Chooses how many vectors a loop works on at once."""
+        ops = self._ops
+        self._out.vectors = vectors_at_once(body, trips, ops.lanes, ops.vector_bytes)
+        yield self._out.vectors
+        self._out.vectors = 1
+
+    def vectors(
+        self,
+        counter: Symbol,
+        first: str,
+        step: int,
+        left: str,
+        body: Body,
+        after_each: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Runs `left` trips from the present value of `first`, and advances both."""
+        ops, out = self._ops, self._out
+        every, some = f"splat_{ops.mask_type}(true)", f"first_{ops.mask_type}({left})"
+
+        def loop(least: int, width: int) -> str:
+            return f"for (; {left} >= {least}; {left} -= {width}, {first} += {width * step})"
+
+        at_once = out.vectors
+        if at_once > 1:
+            with out.block(loop(at_once * ops.lanes, at_once * ops.lanes)):
+                own = ops.fresh(counter.name)
+                out.line(f"const int64_t {own} = {first} + {VECTOR_NUMBER} * {ops.lanes * step};")
+                self.lanes(counter, own, step, every, body)
+                after_each()
+        out.vectors = 1
+        if at_once > 1 or operation_count(body) > _MOST_TO_COPY:
+            with out.block(loop(1, ops.lanes)):
+                self.lanes(counter, first, step, some, body)
+                after_each()
+        else:
+            # gcc inlines it twice, and folds the mask away for whole vectors.
+            function, live = ops.names.fresh("vector"), ops.names.fresh("live")
+            with out.block(f"ES_NESTED void {function}({ops.mask_type} {live})"):
+                self.lanes(counter, first, step, live, body)
+            with out.block(loop(ops.lanes, ops.lanes)):
+                out.line(f"{function}({every});")
+                after_each()
+            out.line(f"if ({left} > 0) {function}({some});")
+        out.vectors = at_once
+
+    def _loop(self, loop: Loop) -> None:
+        stride = integer_value(loop.step)
+        if not (loop.has_lanes and stride):
+            super()._loop(loop)
+            return
+        trips = trip_count(loop.start, loop.stop, stride)
+        start, count = self._wide(loop.start), self._wide(trips)
+        counter, left = self._counter(loop.variable), self._ops.names.fresh("left")
+        with self.interleaving(loop.body, index(trips).constant), self.partial_totals(loop.body):
+            self._out.line(f"int64_t {counter} = {start}, {left} = {count};")
+            self.vectors(loop.variable, counter, stride, left, loop.body)
