@@ -4,11 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from esharp.emit_fortran.names import Names
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import INDEX, Attribute, Category, Generic, Procedure, Symbol, Type
+from esharp.ir.entities import (
+    INDEX,
+    INTEGER,
+    Attribute,
+    Category,
+    Generic,
+    Procedure,
+    Shape,
+    Symbol,
+    Type,
+)
 from esharp.ir.expressions import (
     ArrayConstructor,
     Binary,
@@ -46,8 +57,32 @@ class Printer:
     def index(self, expr: Expr, at_least: int = 0) -> str:
         """An integer whose kind does not matter."""
         if isinstance(expr, Literal) and abs(int(expr.value)) < 2**31:
-            return self.text(make.integer(int(expr.value), Type(Category.INTEGER, 4)), at_least)
+            return self.text(make.integer(int(expr.value), INTEGER), at_least)
         return self.text(expr, at_least)
+
+    def described(self, array: Expr) -> str:
+        """An array for C to take by descriptor.
+
+        gfortran takes the strides of a whole allocatable from a field that its own library leaves
+        unset. For a section with explicit bounds, it works them out anew.
+        """
+        if not isinstance(array, Designator) or not array.parts[-1].symbol.rank:
+            return self.text(array)
+        *before, last = array.parts
+        symbol = last.symbol
+        first, *others = last.subscripts or [Triplet()] * symbol.rank
+        may_be_unset = symbol.shape is Shape.DEFERRED or symbol.has(Attribute.ALIAS)
+        if not may_be_unset or symbol.has(Attribute.POINTER) or not isinstance(first, Triplet):
+            return self.text(array)
+        whole = make.designator([*before, replace(last, subscripts=None)])
+        lower, upper = (
+            make.intrinsic(name, INDEX, whole, make.integer(1, INTEGER))
+            for name in ("lbound", "ubound")
+        )
+        first = Triplet(first.lower or lower, first.upper or upper, first.stride)
+        return self.text(
+            replace(array, parts=(*before, replace(last, subscripts=(first, *others))))
+        )
 
     def type_spec(self, of: Type, length: str = "*") -> str:
         if of.derived:
@@ -173,7 +208,7 @@ class Printer:
 
     def _intrinsic(self, call: Intrinsic) -> str:
         if call.name == "overlap":
-            return f"{self.names.of_runtime('esharp_overlap')}({self._listed((), call.arguments)})"
+            return f"{self.names.of_runtime('esharp_overlap')}({', '.join(map(self.described, children(call)))})"
         name = _OUR_INTRINSICS.get(call.name, call.name)
         signature = SIGNATURES[name]
         arguments = self._listed(signature.keywords, call.arguments)

@@ -32,7 +32,7 @@ class _Parallel(Steps):
         self.site = site
 
     def matrix_product(self, step: MatrixProduct) -> None:
-        matrices = ", ".join(map(self.printer.text, (step.result, step.left, step.right)))
+        matrices = ", ".join(map(self.printer.described, (step.result, step.left, step.right)))
         self.line(f"call {self.names.of_runtime('esharp_matmul')}({self.site}, {matrices})")
 
 
@@ -43,8 +43,13 @@ class KernelCalls(_Parallel):
     def parallel_loop(self, loop: ParallelLoop) -> None:
         call = self.calls[loop]
         self.names.constants += (each.text for each in self._interface(call))
-        actuals = ", ".join(self.printer.text(each.actual) for each in call.arguments)
+        actuals = ", ".join(map(self._actual, call.arguments))
         self.lines.append(Line(f"call {call.name}({actuals})", self.origin))
+
+    def _actual(self, argument: Argument) -> str:
+        if argument.passing is Passing.DESCRIPTOR:
+            return self.printer.described(argument.actual)
+        return self.printer.text(argument.actual)
 
     def _interface(self, call: KernelCall) -> list[Line]:
         names = [
@@ -132,7 +137,9 @@ def accessor(printer: Printer, symbol: Symbol, name: str) -> list[Line]:
     """A procedure of the variable's own module, through which kernels find it."""
     names, whole = printer.names, make.variable(symbol)
     view, text = names.fresh("view"), printer.text(whole)
-    body = indented([f"call {names.of_runtime('esharp_describe')}({text}, {view})"], "")
+    body = indented(
+        [f"call {names.of_runtime('esharp_describe')}({printer.described(whole)}, {view})"], ""
+    )
     for axis in range(symbol.rank):
         lower = make.intrinsic("lbound", INDEX, whole, make.integer(axis + 1, INTEGER))
         body.append(Line(f"{view}%lower({axis + 1}) = {printer.text(lower)}"))
