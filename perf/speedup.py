@@ -55,7 +55,8 @@ def choose(names: Sequence[str]) -> list[Path]:
 def timed_compile(source: Path, executable: Path) -> float:
     """As the user would: in a process of its own, with Python's start-up."""
     started = time.perf_counter()
-    command = [sys.executable, "-m", "esharp", "compile", source.absolute(), "-o", executable]
+    arguments = ["compile", str(source.absolute()), "-o", str(executable)]
+    command = [sys.executable, "-m", "esharp", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise EsharpError(done.stderr.strip())

@@ -38,7 +38,7 @@ class FpName(StrEnum):
 
 
 Files = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="Fortran source files, in any order.")
+    list[str], typer.Argument(metavar="FILE", help="Fortran source files, in any order.")
 ]
 TargetOption = Annotated[
     TargetName, typer.Option("--target", help="cpu is threads and SIMD; serial is plain loops.")

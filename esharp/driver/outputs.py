@@ -38,8 +38,8 @@ def check_output(output: str, inputs: Iterable[str]) -> None:
             raise refusal("it is not a regular file")
         if any(path.samefile(file) for file in files):
             raise refusal("it is a source file of this program")
-        if {path.suffix.lower(), path.resolve().suffix.lower()} & _SOURCE_SUFFIXES:
-            raise refusal("it is a source file")
+    if {path.suffix.lower(), Path(os.path.realpath(path)).suffix.lower()} & _SOURCE_SUFFIXES:
+        raise refusal("it has the name of a source file")
     if os.path.lexists(folder):
         if not (folder / MARKER).is_file():
             raise refusal(f"{folder} exists and esharp did not make it")

@@ -107,7 +107,8 @@ def open_project(paths: Paths, options: Options) -> Project:
         raise EsharpError(f"target {options.target} is not available in this version")
     compiler = find_compiler()
     originals = Originals(compiler, options)
-    names = [os.fspath(path) for path in paths]
+    # A file named twice, as by `main.f95 *.f95`, is read once.
+    names = list({os.path.realpath(path): os.fspath(path) for path in paths}.values())
     sources = read_sources(names, options.include_dirs, originals.preprocess)
     return Project(sources, options, compiler, originals)
 

@@ -16,7 +16,7 @@ from esharp.driver.project import DEFAULT_OPTIONS, Paths, Project, open_project
 from esharp.options import Options
 from esharp.toolchain.originals import scratch_folder
 
-_READS_INPUT = re.compile(r"(?:^|\)\s*)read|\bfgetc?\b", re.IGNORECASE)
+_READS_INPUT = re.compile(r"(?:^|\)\s*)read(?![a-z_])|\bfgetc?\b", re.IGNORECASE)
 
 
 class Verdict(Enum):

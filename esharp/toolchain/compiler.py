@@ -17,6 +17,7 @@ from esharp.errors import EsharpError
 from esharp.toolchain.cache import digest, user_folder
 
 OLDEST_VERSION = 12
+_NEEDED = f"gfortran {OLDEST_VERSION} or later, with its C compiler"
 _NAMES_ON_PATH = ("gfortran", *(f"gfortran-{major}" for major in range(20, OLDEST_VERSION - 1, -1)))
 
 
@@ -26,6 +27,11 @@ class CommandFailed(Exception):
     def __init__(self, messages: str) -> None:
         super().__init__(messages)
         self.messages = messages
+        self.first_line = messages.strip().partition("\n")[0]
+
+
+class NoCompiler(EsharpError):
+    """There is no usable gfortran, and `esharp setup` would mend that."""
 
 
 @dataclass(frozen=True)
@@ -67,16 +73,20 @@ def find_compiler() -> Compiler:
         path = shutil.which(named)
         if path is None:
             raise EsharpError(f"compiler not found: ESHARP_FC names {named!r}")
-        return open_compiler(path)
+        try:
+            return open_compiler(path)
+        except NoCompiler as problem:
+            raise EsharpError(f"{problem}. ESHARP_FC must name {_NEEDED}") from None
     first_problem = None
     for name in (str(managed_compiler()), *_NAMES_ON_PATH):
         if path := shutil.which(name):
             try:
                 return open_compiler(path)
-            except EsharpError as problem:
+            except NoCompiler as problem:
                 first_problem = first_problem or problem
-    raise first_problem or EsharpError(
-        "gfortran not found. Run `esharp setup` to install it (no root needed), or set ESHARP_FC"
+    cause = f"{first_problem}. esharp needs {_NEEDED}" if first_problem else "gfortran not found"
+    raise NoCompiler(
+        f"{cause}. Run `esharp setup` to install it (no root needed), or set ESHARP_FC"
     )
 
 
@@ -93,24 +103,23 @@ def open_compiler(path: str) -> Compiler:
 
 @cache
 def _probe(path: str, cpu_flag: str, extra_flags: tuple[str, ...]) -> Compiler:
-    advice = f"esharp needs gfortran {OLDEST_VERSION} or later, with gcc: run `esharp setup`"
-    list_macros = [path, "-dM", "-E", "-x", "c", os.devnull]
     try:
-        listing = _run([*list_macros, cpu_flag, *extra_flags], None)
+        if b"GNU Fortran" not in _run([path, "--version"], None):
+            raise NoCompiler(f"{path} is not gfortran")
+        compiler = Compiler(path, "", (), _macros(path))
     except CommandFailed as failure:
-        cause = failure.messages.strip().partition("\n")[0]
-        try:
-            _run(list_macros, None)
-        except CommandFailed:
-            raise EsharpError(f"{path} does not work ({cause}). {advice}") from None
-        raise EsharpError(f"bad ESHARP_MARCH or ESHARP_EXTRA_FLAGS: {cause}") from None
-    macros = dict(re.findall(r"^#define (\w+) (.*)$", os.fsdecode(listing), re.MULTILINE))
-    if "__GNUC__" not in macros or "__clang__" in macros:
-        raise EsharpError(f"{path} is not gfortran. {advice}")
-    compiler = Compiler(path, cpu_flag, extra_flags, macros)
-    if int(macros["__GNUC__"]) < OLDEST_VERSION:
-        raise EsharpError(f"{path} is version {compiler.version}. {advice}")
-    return compiler
+        raise NoCompiler(f"{path} does not work ({failure.first_line})") from None
+    if int(compiler.macros["__GNUC__"]) < OLDEST_VERSION:
+        raise NoCompiler(f"{path} is version {compiler.version}")
+    try:
+        return Compiler(path, cpu_flag, extra_flags, _macros(path, cpu_flag, *extra_flags))
+    except CommandFailed as failure:
+        raise EsharpError(f"bad ESHARP_MARCH or ESHARP_EXTRA_FLAGS: {failure.first_line}") from None
+
+
+def _macros(path: str, *flags: str) -> dict[str, str]:
+    listing = _run([path, "-dM", "-E", "-x", "c", os.devnull, *flags], None)
+    return dict(re.findall(r"^#define (\w+) (.*)$", os.fsdecode(listing), re.MULTILINE))
 
 
 def _run(command: list[str], cwd: Path | None) -> bytes:
@@ -124,7 +133,7 @@ def _run(command: list[str], cwd: Path | None) -> bytes:
             check=False,
         )
     except OSError as error:
-        raise EsharpError(f"cannot run {command[0]}: {error.strerror}") from None
+        raise NoCompiler(f"cannot run {command[0]}: {error.strerror}") from None
     if done.returncode != 0:
         raise CommandFailed(os.fsdecode(done.stderr) or f"exit status {done.returncode}")
     return done.stdout

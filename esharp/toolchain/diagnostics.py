@@ -48,13 +48,26 @@ def placed_errors(messages: str, user_names: Mapping[str, str]) -> Iterator[tupl
         yield Location(file, int(match["line"])), printable(_MARKER.sub("", match["cause"]))
 
 
-def source_errors(messages: str, user_names: Mapping[str, str]) -> str:
-    """Each error as `file:line: cause` over its source line."""
+def source_errors(path: str, messages: str, user_names: Mapping[str, str]) -> str:
+    """Each error from compiling `path`, as `file:line: cause` over its source line."""
     shown: dict[Location, str] = {}
     for place, cause in placed_errors(messages, user_names):
-        text = show_line(source_lines(place.file), place.line)
+        lines = source_lines(place.file)
+        if _names_missing_header(show_line(lines, place.line - 1), cause):
+            place = Location(place.file, place.line - 1)
+        text = show_line(lines, place.line)
         shown.setdefault(place, f"{place}: {cause}\n    {text}" if text else f"{place}: {cause}")
-    return "\n".join(shown.values()) or first_error(messages)
+    if shown:
+        return "\n".join(shown.values())
+    if "Unexpected end of file" in messages:
+        return f"{path}: unexpected end of file: an END statement is missing"
+    return f"{path}: {first_error(messages)}"
+
+
+def _names_missing_header(line: str, cause: str) -> bool:
+    """gfortran's preprocessor blames the line after an #include."""
+    header = re.match(r'#\s*include\s*["<](.+?)[">]', line)
+    return header is not None and cause.startswith(f"{header[1]}: ")
 
 
 def first_error(messages: str) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,6 +11,7 @@ from esharp.errors import EsharpError
 from esharp.toolchain.cache import locked
 from esharp.toolchain.compiler import (
     OLDEST_VERSION,
+    NoCompiler,
     find_compiler,
     managed_compiler,
     managed_prefix,
@@ -16,6 +19,7 @@ from esharp.toolchain.compiler import (
 )
 
 _PACKAGES = (f"gfortran >={OLDEST_VERSION}", "gcc")
+_BREAKS_GCC = re.compile(r"[\s%|\\:]")  # its own path goes through spec strings and search lists
 
 
 def install_compiler(force: bool = False) -> tuple[str, bool]:
@@ -26,9 +30,14 @@ def install_compiler(force: bool = False) -> tuple[str, bool]:
     if not force:
         try:
             return find_compiler().path, False
-        except EsharpError:
+        except NoCompiler:  # a bad setting is another error: installing would not mend it
             pass
     prefix = managed_prefix()
+    if found := _BREAKS_GCC.search(os.path.realpath(prefix)):
+        raise EsharpError(
+            f"cannot install in {prefix}: gcc does not work from a path with {found[0]!r} in it. "
+            "Set ESHARP_DATA_DIR to another folder"
+        )
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with locked(prefix.with_suffix(".lock")):
         managed_compiler().unlink(missing_ok=True)

@@ -48,7 +48,7 @@ class Originals:
             try:
                 text = self._compiler.run("-cpp", "-E", "-w", *PLAIN_MESSAGES, *flags, operand)
             except CommandFailed as failure:
-                raise SourceError(diagnostics.source_errors(failure.messages, {})) from None
+                raise SourceError(diagnostics.source_errors(path, failure.messages, {})) from None
             self._preprocessed[path] = text
         return self._preprocessed[path]
 
@@ -99,8 +99,8 @@ class Originals:
         try:
             self._run(path, flags, scratch)
         except CommandFailed as failure:
-            user_names = self._user_names(path, scratch)
-            raise SourceError(diagnostics.source_errors(failure.messages, user_names)) from None
+            names = self._user_names(path, scratch)
+            raise SourceError(diagnostics.source_errors(path, failure.messages, names)) from None
 
     def _run(self, path: str, flags: Sequence[str], scratch: Path) -> None:
         operand = self._operand(path, scratch)
