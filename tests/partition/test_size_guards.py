@@ -1,0 +1,66 @@
+"""Whether a site gets a kernel depends on its elements and on the cost of each."""
+
+import re
+
+import pytest
+from elemental.snippets import source
+from support import agree, codes, explain, translated
+
+GUARD = re.compile(r"if \(.*size\(u\b.*>= (\d+)\w*\) then")
+HEAVY = """
+    elemental real function heavy(x)
+      real, intent(in) :: x
+      integer :: i
+      heavy = x
+      do i = 1, 1000
+        heavy = cos(heavy)
+      end do
+    end function heavy
+"""
+
+
+def least_size(statement: str, procedures: str = "", **options) -> int | None:
+    """The fewest elements of `u` for which the host calls a kernel."""
+    translation = translated(source(statement, procedures), **options)
+    assert translation.uses_lanes
+    guard = GUARD.search(translation.host)
+    return int(guard[1]) if guard else None
+
+
+def test_a_few_light_elements_stay_as_the_user_wrote_them():
+    text = source("three = 2 * three")
+    assert codes(explain(text).site("three = 2")) == ["small"]
+    translation = translated(text)
+    assert "three = 2 * three" in translation.host.splitlines()
+    assert not translation.uses_lanes
+
+
+def test_a_few_heavy_elements_get_a_kernel():
+    assert translated(source("three = heavy(three)", HEAVY)).uses_lanes
+
+
+def test_the_guard_falls_as_the_cost_of_an_element_rises():
+    assert least_size("u = v") > least_size("u = exp(v)") > least_size("u = heavy(v)", HEAVY)
+
+
+def test_always_parallel_has_no_guard():
+    assert least_size("u = v", always_parallel=True) is None
+
+
+def test_a_site_that_gfortran_may_get_wrong_has_no_guard():
+    assert least_size("where (u > 0); where (1 / int(u) > 0) v = 0; end where") is None
+
+
+@pytest.mark.parametrize("tier", ["simd", "threads"])
+def test_the_guard_is_tested_at_run_time(tier, tmp_path):
+    text = """
+        real, allocatable :: few(:), many(:)
+        allocate (few(3), many(3000000), source=1.0)
+        few = few + 1
+        many = many + 2
+        print *, few(3), many(3000000)
+        end
+    """
+    run = agree(text, tmp_path, best_tier=tier)
+    assert (run.tier("few + 1"), run.threads("few + 1")) == ("serial", 1)
+    assert (run.tier("many + 2"), run.threads("many + 2")) == (tier, 3)
