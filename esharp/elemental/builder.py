@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import TypeVar
 
 from esharp.elemental.arrays import Array, Positions, whole_array
@@ -23,7 +24,7 @@ from esharp.ir.queries import (
     stored_components,
 )
 from esharp.ir.statements import Statement
-from esharp.ir.walk import children
+from esharp.ir.walk import children, descendants
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
 
@@ -32,6 +33,7 @@ Binding = Expr | Array | None
 Result = TypeVar("Result")
 
 _MOST_STEPS = 20_000
+_MOST_UNNAMED = 60  # nodes
 _INDEX_NAMES = "ijklmnp"
 _INDEX_FUNCTIONS = ("narrow", "int", "max", "min", "wrap", "quotient", "remainder")
 
@@ -133,7 +135,9 @@ class Builder(ABC):
 
         `pinned`: whatever is later stored to scalars, too.
         """
-        if self._is_steady(value, pinned):
+        # What stays unnamed is copied at each use, so it must not grow with each call inlined.
+        is_short = next(islice(descendants(value), _MOST_UNNAMED, None), None) is None
+        if self._is_steady(value, pinned) and (is_short or value.span):
             return value
         if value not in self._held or impure_calls(value):
             self._held[value] = self.let(name, value)

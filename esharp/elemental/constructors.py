@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from esharp.elemental.arrays import Array, Positions, positions_at, whole_array
+from esharp.elemental.arrays import Array, Positions, length_of, positions_at, whole_array
 from esharp.elemental.builder import Binding, Builder
 from esharp.elemental.host_values import by_gfortran, named_constant
 from esharp.ir import make
@@ -16,6 +16,8 @@ from esharp.ir.expressions import (
     Designator,
     Expr,
     ImpliedDo,
+    Intrinsic,
+    Literal,
     StructureConstructor,
 )
 from esharp.ir.indices import Index, index, narrowed, offset, product, trip_count
@@ -52,7 +54,8 @@ def array(b: Builder, expr: ArrayConstructor) -> Array:
     is_text = expr.type.category is Category.CHARACTER
     if (is_text or not loops) and is_constant(expr) and (table := named_constant(b, expr)):
         return table
-    if is_text or not _is_regular(expr, loops):
+    length = _string_length(b, expr) if is_text else None
+    if (is_text and not length) or not _is_regular(expr, loops):
         if calls := impure_calls(expr):
             raise Refusal(Reason.IMPURE, f"{calls[0].procedure.name} is not pure")
         b.note(Reason.PARTLY_SERIAL, "gfortran builds its array constructor")
@@ -60,8 +63,20 @@ def array(b: Builder, expr: ArrayConstructor) -> Array:
     ranges = {id(x): progression(b, x.variable, x.start, x.stop, x.step) for x in loops}
     if loops and len(expr.items) == 1 and all(len(each.items) == 1 for each in loops):
         if isinstance(item := loops[-1].items[0], Expr) and not item.rank:
-            return _formula(b, expr, item, list(ranges.values())[::-1])
-    return _Filler(b, expr, ranges).filled()
+            return replace(_formula(b, expr, item, list(ranges.values())[::-1]), length=length)
+    return _Filler(b, expr, ranges).filled(length)
+
+
+def _string_length(b: Builder, expr: ArrayConstructor) -> Expr | None:
+    """With no type-spec, all items have one length, so any item that shows it will do."""
+    for item in () if expr.type_spec else expr.items:
+        if isinstance(item, Literal):
+            return make.integer(len(str(item.value)))
+        if isinstance(item, Designator) and not impure_calls(item):
+            return length_of(item) if not b.names else None
+    inner = item_expressions(expr.items)
+    is_single = any(isinstance(e, Intrinsic) and e.name in ("char", "achar") for e in inner)
+    return make.ONE if is_single and not expr.type_spec else None
 
 
 def _is_regular(expr: ArrayConstructor, loops: list[ImpliedDo]) -> bool:
@@ -95,9 +110,9 @@ class _Filler:
         arrays = (item for item in expr.items if isinstance(item, Expr) and item.rank)
         self._arrays = {id(item): b.array(item) for item in arrays}
 
-    def filled(self) -> Array:
+    def filled(self, length: Expr | None) -> Array:
         size = self._size(self._expr.items).expr()
-        result = self._b.temporary("items", self._expr.type, [size])
+        result = self._b.temporary("items", self._expr.type, [size], length)
         self._fill(result, self._expr.items, index(0))
         return result
 

@@ -13,6 +13,7 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.calls import stored_value
 from esharp.elemental.concurrent import concurrent
 from esharp.elemental.effects import CallGraph, location_of
+from esharp.elemental.output_lists import tabulated
 from esharp.elemental.sites import Site
 from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.elemental.subroutines import call_subroutine
@@ -85,7 +86,7 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
 
 def _lower_pieces(b: Builder, site: Site) -> None:
     """Evaluates the pieces first, and leaves the rest of the statement as the user wrote it."""
-    calls = impure_calls(*site.expressions, *_repeated(site.statement))
+    calls = impure_calls(*site.expressions)
     inside = impure_calls(*site.pieces)
     after = [call for call in calls if _encloses(call, site.pieces)]
     is_alone = len(inside) == len(site.pieces) == 1 and not isinstance(site.statement, Other)
@@ -95,13 +96,14 @@ def _lower_pieces(b: Builder, site: Site) -> None:
     for piece in site.pieces:
         if piece.span is None:
             raise Refusal(Reason.UNSUPPORTED, "an array expression is inside an implied conversion")
-        value = stored_value(b, piece) if piece.rank else b.let("result", b.scalar(piece))
-        replacements.append((piece.span, value))
+        replacements.append((piece.span, _evaluated(b, site.statement, piece)))
     b.emit(Finish(site.source, tuple(replacements)))
 
 
-def _repeated(statement: Statement) -> tuple[Expr, ...]:
-    return statement.repeated if isinstance(statement, Other) else ()
+def _evaluated(b: Builder, statement: Statement, piece: Expr) -> Designator:
+    if isinstance(statement, Other) and any(e is piece for e in descendants(*statement.repeated)):
+        return tabulated(b, statement, piece)
+    return stored_value(b, piece) if piece.rank else b.let("result", b.scalar(piece))
 
 
 def _encloses(call: Call, pieces: Sequence[Expr]) -> bool:

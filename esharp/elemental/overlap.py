@@ -127,6 +127,20 @@ def _same_route(first: Designator, second: Designator) -> bool:
     return all(a.symbol is b.symbol for a, b in zip(first.parts, second.parts, strict=False))
 
 
+def _last_values(steps: Iterable[Step]) -> Iterator[tuple[Symbol | None, Expr]]:
+    """Of each index that counts up from 1, in a loop that has any trips."""
+    for step in all_steps(steps):
+        counts: list[tuple[Symbol, Expr]] = []
+        if isinstance(step, ParallelLoop):
+            counts = list(zip(step.indices, step.extents, strict=False))
+        elif isinstance(step, Loop) and step.start == step.step == make.ONE:
+            counts = [(step.variable, step.stop)]
+        for symbol, count in counts:
+            is_clamped = isinstance(count, Intrinsic) and count.name == "max"
+            operands = children(count)
+            yield symbol, operands[0] if is_clamped and operands[1:] == [make.ZERO] else count
+
+
 class Trips:
     """The trips of one loop."""
 
@@ -143,6 +157,7 @@ class Trips:
         self.writes = [each.place for each in self._accesses if each.is_write and each.place]
         # Variables whose value may differ between two trips, or within one.
         self._unsteady = own | set(self._indices) | {write.root for write in self.writes}
+        self._last_values = dict(_last_values([loop]))
 
     def conflicts(self, *, is_one_to_one: bool) -> Iterator[Conflict]:
         """`is_one_to_one`: each trip has its own element, as in an array assignment.
@@ -190,7 +205,7 @@ class Trips:
                 if isinstance(ours, Triplet) or isinstance(theirs, Triplet):
                     continue
                 first, second = index(ours), index(theirs)
-                if self._never_equal(first, second):
+                if self._never_equal(first, second) or self._lie_apart(first, second):
                     return False
                 if not (first - second).terms:
                     pinned.add(self._sole_index(first))
@@ -208,6 +223,26 @@ class Trips:
                     steady.append((sign * multiple, factors))
         gap = Index(steady).constant
         return gap is not None and (gap % strides if strides else gap) != 0
+
+    def _lie_apart(self, first: Index, second: Index) -> bool:
+        """Whether all values of one subscript are below all values of the other."""
+        for low, high in ((first, second), (second, first)):
+            most, least = self._extreme(low, 1), self._extreme(high, -1)
+            if most and least and ((least - most).constant or 0) > 0:
+                return True
+        return False
+
+    def _extreme(self, subscript: Index, sign: int) -> Index | None:
+        result = index(0)
+        for multiple, factors in subscript.terms:
+            if not any(map(self.varies, factors)):
+                result += Index([(multiple, factors)])
+                continue
+            last = self._last_values.get(scalar_symbol(factors[0])) if len(factors) == 1 else None
+            if last is None or self.varies(last):
+                return None
+            result += index(last if multiple * sign > 0 else 1) * multiple
+        return result
 
     def _sole_index(self, subscript: Index) -> Symbol | None:
         """The loop index that a subscript tells, if it depends on one alone, and in proportion."""

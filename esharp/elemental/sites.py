@@ -171,10 +171,7 @@ def _other_sites(site: Site) -> Iterator[Site]:
     if not isinstance(statement, Other):
         yield from _expression_site(site, expressions_of(statement))
         return
-    yield from _expression_site(site, statement.expressions)
-    if pieces_of(statement.repeated):
-        message = "an array expression under an implied DO is evaluated while the output is written"
-        yield replace(site, kind="expression", refusal=Refusal(Reason.IMPLIED_DO, message))
+    yield from _expression_site(site, expressions_of(statement))
     if re.match(r"call\s*random_number\b", site.source.text, re.IGNORECASE):
         harvest = (site.scope.lookup(word) for word in words_in(site.source.text))
         if any(isinstance(each, Symbol) and each.rank for each in harvest):

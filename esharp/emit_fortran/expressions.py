@@ -208,7 +208,8 @@ class Printer:
 
     def _intrinsic(self, call: Intrinsic) -> str:
         if call.name == "overlap":
-            return f"{self.names.of_runtime('esharp_overlap')}({', '.join(map(self.described, children(call)))})"
+            arrays = ", ".join(map(self.described, children(call)))
+            return f"{self.names.of_runtime('esharp_overlap')}({arrays})"
         name = _OUR_INTRINSICS.get(call.name, call.name)
         signature = SIGNATURES[name]
         arguments = self._listed(signature.keywords, call.arguments)

@@ -54,9 +54,11 @@ class Places:
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        outer = set(self.loaded)
+        outer = dict(self.loaded)
         yield
-        self.loaded = {source: value for source, value in self.loaded.items() if source in outer}
+        self.loaded = {
+            source: value for source, value in self.loaded.items() if outer.get(source) is value
+        }
 
     def _load(self, source: Designator) -> Value:
         ops, memory = self._ops, self.memory

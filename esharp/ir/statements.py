@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from esharp.ir.entities import Scope, Symbol
-from esharp.ir.expressions import Call, Expr
+from esharp.ir.expressions import Call, Expr, ImpliedDo
 from esharp.ir.source import SourceStatement
 
 
@@ -121,3 +121,4 @@ class Other(Statement):
     expressions: tuple[Expr, ...] = ()
     # Output items under an implied DO, whose value may change from trip to trip.
     repeated: tuple[Expr, ...] = ()
+    loops: tuple[ImpliedDo, ...] = ()  # that hold those items; each counts with the user's variable

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from esharp.ir.entities import Attribute, Category, DerivedType, Generic, Procedure, Symbol
-from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.expressions import Call, Designator, Expr, ImpliedDo, Opaque
 from esharp.ir.statements import Assignment, CallStatement, Jump, Other, Statement
 from esharp.parse import intrinsic_names, syntax
 from esharp.parse.environment import Environment
@@ -136,24 +136,29 @@ def _transfer(phrase: Phrase, typer: Typer) -> Statement:
     repeated: list[Expr] = []
     counters: set[str] = set()
 
-    def gather(items: list[syntax.Node | syntax.Loop], into: list[Expr]) -> None:
+    def gather(items: list[syntax.Node | syntax.Loop], into: list[Expr]) -> list[Expr | ImpliedDo]:
+        typed: list[Expr | ImpliedDo] = []
         for item in items:
             if isinstance(item, syntax.Loop):
                 counters.add(item.variable)
-                typer.env.variable(item.variable)
-                for bound in item.bounds:
-                    typer.typed(bound)  # for its implicit variables
-                gather(item.items, repeated)
+                counter = typer.env.variable(item.variable)
+                start, stop, *step = map(typer.typed, item.bounds)
+                inner = tuple(gather(item.items, repeated))
+                if isinstance(counter, Symbol):
+                    typed.append(ImpliedDo(counter, start, stop, step[0] if step else None, inner))
             else:
                 # An item after a loop sees the value at which the loop left its counter.
                 is_late = counters and not counters.isdisjoint(_words_in(rest, item.span))
-                (repeated if is_late else into).append(typer.typed(item))
+                typed.append(expr := typer.typed(item))
+                (repeated if is_late else into).append(expr)
+        return typed
 
     listed = rest.cut(control_length).without(",")
-    gather(syntax.parse_items(listed, phrase.source.location), once)
+    items = gather(syntax.parse_items(listed, phrase.source.location), once)
     if phrase.keyword == "read":
         return Other(phrase.source, "read")
-    return Other(phrase.source, phrase.keyword, tuple(once), tuple(repeated))
+    loops = tuple(each for each in items if isinstance(each, ImpliedDo))
+    return Other(phrase.source, phrase.keyword, tuple(once), tuple(repeated), loops)
 
 
 def _words_in(tokens: Tokens, span: tuple[int, int]) -> list[str]:
