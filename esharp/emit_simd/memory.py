@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from esharp.emit_simd.addresses import Addresses
-from esharp.emit_simd.layout import part_type
+from esharp.emit_simd.layout import part_type, scalar_name
 from esharp.emit_simd.values import Operations, Value, computed, joined, number
 from esharp.ir.entities import INDEX, INTEGER, Category, Type
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import Index, index, product
 
+_MOST_SHUFFLED = 8  # elements between lanes, as in lanes_memory.h
 Term = tuple[Index, str]  # so many units, and the C for a unit's bytes
 
 
@@ -43,7 +44,8 @@ class Memory:
             function, *arguments = self._scattered(place, may_look_up=True)
             value = ops.call(function, stored, f"&{place.lvalue}", *arguments, ops.on)
         elif place.steps:
-            value = ops.call("load", stored, f"&{place.lvalue}", self._stride(place), ops.on)
+            function, *stride = self._in_steps(place, stored, "read", "load")
+            value = ops.call(function, stored, f"&{place.lvalue}", *stride, ops.on)
         else:
             value = Value(stored, place.lvalue, place.is_vector)
         return self.as_logical(value, of)
@@ -66,7 +68,8 @@ class Memory:
             return
         elif place.steps or value.is_varying:
             vector = ops.spread(value).code
-            call = ops.call("store", value.type, address, self._stride(place), vector, ops.on)
+            function, *stride = self._in_steps(place, value.type, "write", "store")
+            call = ops.call(function, value.type, address, *stride, vector, ops.on)
         else:
             ops.out.line(f"{place.lvalue} = {value.code};")
             return
@@ -77,8 +80,14 @@ class Memory:
             return value
         return replace(self._ops.compare(value, "!=", number(0, value.type)), type=of)
 
-    def _stride(self, place: Place) -> str:
-        return " + ".join(self._bytes(count, unit) for count, unit in place.steps) or "0"
+    def _in_steps(self, place: Place, of: Type, adjacent: str, shuffling: str) -> list[str]:
+        """The function for evenly spaced lanes, and the stride if it takes one."""
+        steps = [(count.constant, unit) for count, unit in place.steps]
+        if steps == [(1, f"sizeof({scalar_name(of)})")]:
+            return [adjacent]
+        stride = " + ".join(self._bytes(count, unit) for count, unit in place.steps) or "0"
+        is_near = all(count is not None and -1 <= count <= _MOST_SHUFFLED for count, _ in steps)
+        return [shuffling if steps and is_near else f"{adjacent}_spaced", stride]
 
     def _bytes(self, count: Index, unit: str) -> str:
         text = self._addresses.text(count)

@@ -1,4 +1,5 @@
-/* Template: T's loads and stores at a fixed stride. Lane l is at p + l * stride bytes. */
+/* Template: T's loads and stores at a fixed stride. Lane l is at p + l * stride bytes.
+   read and write take neighbouring elements; load and store are best for a constant stride. */
 
 #define SIZE (BITS / 8)
 #define AT(lane) (*(OF_T(es_element) *)((char *)p + (lane) * stride))
@@ -30,6 +31,9 @@ ES_OUT_OF_LINE void OF_T(es_store_lanes)(void *p, int64_t stride, T v, unsigned 
 
 #define LOAD_WHERE(p, live) OUT(X86(maskz_loadu)(live, p))
 #define STORE_WHERE(p, v, live) X86(mask_storeu)(p, live, IN(v))
+
+ES_INLINE T OF_T(read)(const void *p, MASK on) { return LOAD_WHERE(p, on); }
+ES_INLINE void OF_T(write)(void *p, T v, MASK on) { STORE_WHERE(p, v, on); }
 
 #ifdef __BMI2__
 #define MAX_STEP 8
@@ -108,6 +112,24 @@ typedef T OF_T(es_unaligned) __attribute__((aligned(1), may_alias));
 #define HAS_MASKED_MOVES (ES_VECTOR_BYTES == 32 && BITS >= 32)
 #define LIVE OF(INTEGERS, es_to_register)(CONVERT(INTEGERS, MASK_LANES)(on))
 
+ES_INLINE T OF_T(read)(const void *p, MASK on) {
+#if HAS_MASKED_MOVES
+  return OUT(X86(maskload)(p, LIVE));
+#else
+  if (ES_LIKELY(OF_MASK(all)(on))) return VECTOR_AT(p);
+  return OF_T(es_load_lanes)(p, SIZE, OF_MASK(es_bits)(on));
+#endif
+}
+
+ES_INLINE void OF_T(write)(void *p, T v, MASK on) {
+  if (ES_LIKELY(OF_MASK(all)(on))) VECTOR_AT(p) = v;
+#if HAS_MASKED_MOVES
+  else X86(maskstore)(p, LIVE, IN(v));
+#else
+  else OF_T(es_store_lanes)(p, SIZE, v, OF_MASK(es_bits)(on));
+#endif
+}
+
 ES_INLINE T OF_T(load)(const void *p, int64_t stride, MASK on) {
 #if HAS_MASKED_MOVES
   if (ES_LIKELY(stride == SIZE)) return OUT(X86(maskload)(p, LIVE));
@@ -148,6 +170,18 @@ ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
 #undef LIVE
 
 #endif
+
+/* ---- For a stride that is known only at run time, these compile much faster ---- */
+
+ES_INLINE T OF_T(read_spaced)(const void *p, int64_t stride, MASK on) {
+  if (ES_LIKELY(stride == SIZE)) return OF_T(read)(p, on);
+  return OF_T(es_load_lanes)(p, stride, OF_MASK(es_bits)(on));
+}
+
+ES_INLINE void OF_T(write_spaced)(void *p, int64_t stride, T v, MASK on) {
+  if (ES_LIKELY(stride == SIZE)) OF_T(write)(p, v, on);
+  else OF_T(es_store_lanes)(p, stride, v, OF_MASK(es_bits)(on));
+}
 
 #undef SIZE
 #undef AT
