@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import replace
 
 from esharp.elemental.arrays import Array, whole_array
@@ -10,9 +11,10 @@ from esharp.elemental.builder import Builder
 from esharp.ir import make
 from esharp.ir.constants import constant_shape
 from esharp.ir.entities import Attribute, Category, Dimension, Shape, Symbol
-from esharp.ir.expressions import Designator, Expr, Intrinsic, Opaque
+from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.loops import Let
-from esharp.ir.walk import with_children
+from esharp.ir.queries import INDIRECT, has_component
+from esharp.ir.walk import descendants, with_children
 from esharp.reasons import Reason, Refusal
 
 _MOST_FOLDED = 65535  # elements: gfortran's -fmax-array-constructor
@@ -53,6 +55,13 @@ def named_constant(b: Builder, expr: Expr) -> Array | None:
     shape = constant_shape(expr)
     if shape is None or math.prod(shape) > _MOST_FOLDED:
         return None
+    for each in descendants(expr):
+        if has_component(each.type, INDIRECT):
+            return None
+        # The length in a type-spec may be a variable.
+        if isinstance(each, ArrayConstructor) and each.type.category is Category.CHARACTER:
+            if not re.fullmatch(r"(?i)(character|len|[\s\d()=*])*", each.type_spec):
+                return None
     bounds = tuple(Dimension(make.ONE, make.integer(each)) for each in shape)
     symbol = Symbol("table", expr.type, bounds, attributes=Attribute.PARAMETER, initial=expr)
     return whole_array(make.variable(symbol))

@@ -160,10 +160,32 @@ def _extreme(b: Builder, how: Fold, terms: Terms) -> Expr:
         if seen:
             b.emit(Accumulate(seen.root, Fold.ANY, make.TRUE))
 
-    terms.each(b, use, in_order=False)
+    terms.each(b, use, in_order=b.is_strict and b.in_loop)
+    if b.is_strict and not b.in_loop:
+        b.when(
+            make.compare(best, "==", make.number(0, of)), lambda: _take_first_zero(b, terms, best)
+        )
     has_elements = make.compare(product(terms.values.extents).expr(), ">", make.ZERO)
     limit = make.huge(of) if how is Fold.MIN else Unary(of, 0, "-", make.huge(of))
     return make.merge(best, limit, seen or make.all_of([terms.mask.at(()), has_elements]))
+
+
+def _take_first_zero(b: Builder, terms: Terms, best: Designator) -> None:
+    """Zeros of both signs are equal, and gfortran keeps the first."""
+    zero, one = make.number(0, best.type), make.number(1, best.type)
+    first = b.variable("first", INDEX, make.fold_identity(Fold.MIN, INDEX))
+
+    def use(term: Expr, at: Positions) -> None:
+        value = b.let("term", term)
+        is_negative = make.compare(make.intrinsic("sign", best.type, one, value), "<", zero)
+        key = offset(at, terms.values.extents) * 2 + make.merge(make.ONE, make.ZERO, is_negative)
+        accumulate = Accumulate(first.root, Fold.MIN, key.expr())
+        b.when(make.compare(value, "==", zero), lambda: b.emit(accumulate))
+
+    terms.each(b, use, in_order=False)
+    is_odd = make.intrinsic("btest", LOGICAL, first, make.ZERO)
+    sign = make.merge(Unary(best.type, 0, "-", one), one, is_odd)
+    b.store(best, make.intrinsic("sign", best.type, zero, sign))
 
 
 def _first_extreme(b: Builder, how: Fold, terms: Terms) -> Expr:

@@ -82,10 +82,7 @@ class ThreadLoops(_Parallel):
 
     def parallel_loop(self, loop: ParallelLoop) -> None:
         """The blocks depend on the size alone, so a reduction is the same on any team."""
-        for each in all_expressions(loop.body):
-            if isinstance(each, Designator) and _loses_length(each.root):
-                message = f"gfortran loses the length of {each.root.name} in a parallel region"
-                raise Refusal(Reason.NOT_THREAD_SAFE, message)
+        _check_strings(loop)
         text = self.printer.text
         size, blocks, threads = self.new("size"), self.new("blocks"), self.new("threads", INTEGER)
         self.assign(size, product(loop.extents).expr())
@@ -115,6 +112,13 @@ class ThreadLoops(_Parallel):
             with self.loop(f"do {text(block)} = 1, {text(blocks)}"):
                 value = make.element(make.variable(partial), [block])
                 self.accumulate(make.variable(each.symbol), each.fold, value)
+
+
+def _check_strings(loop: ParallelLoop) -> None:
+    for each in all_expressions(loop.body):
+        if isinstance(each, Designator) and _loses_length(each.root):
+            message = f"gfortran loses the length of {each.root.name} in a parallel region"
+            raise Refusal(Reason.NOT_THREAD_SAFE, message)
 
 
 def _loses_length(symbol: Symbol) -> bool:
