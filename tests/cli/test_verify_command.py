@@ -1,0 +1,94 @@
+"""`esharp verify`: its three verdicts, and what `--fp strict` decides."""
+
+import pytest
+
+import esharp
+from esharp.driver.compare import compare_outputs
+from esharp.driver.verify import Run, Verdict, judge
+
+# Added in order, each 1.0 is lost against the first element. Regrouped, most of them count.
+ORDERED_SUM = """\
+program ordered
+  real, dimension({count}) :: a
+  a = 1.0
+  a(1) = 2.0**24
+  print *, sum(a)
+end program ordered
+"""
+
+
+def test_identical_with_the_same_arguments_and_input(user):
+    user.write(
+        "both.f95",
+        "read *, n\nif (n /= 5 .or. command_argument_count() /= 2) stop 1\nprint *, n\nend\n",
+    )
+    verdict, speed = user.output("verify", "both.f95", "--", "a", "b", stdin="5\n").splitlines()
+    assert verdict == "identical"
+    assert speed.startswith("speed-up ")
+
+
+def test_a_program_with_no_read_does_not_wait_for_input(user):
+    source = user.write("ready.f95", "ready = 1.0\nif (ready > 0) readings = 2.0\nend\n")
+    result = esharp.verify_program([source], read_input=lambda: pytest.fail("it asked for input"))
+    assert result.verdict is Verdict.IDENTICAL
+
+
+def test_a_regrouped_sum_is_rounding_and_under_strict_identical(user):
+    user.write("ordered.f95", ORDERED_SUM.format(count=5000))
+    shown = user.output("verify", "ordered.f95", "--always-parallel")
+    assert shown.startswith("equal within rounding\n  largest difference: ")
+    assert "Under --fp strict they are identical." in shown
+    strict = user.output("verify", "ordered.f95", "--always-parallel", "--fp", "strict")
+    assert strict.startswith("identical\n")
+
+
+def test_a_large_difference_shows_its_line_and_what_strict_says(user):
+    user.write("ordered.f95", ORDERED_SUM.format(count=1000000))
+    done = user.esharp("verify", "ordered.f95")
+    assert done.returncode == 1
+    lines = [line.split() for line in done.stdout.splitlines()]
+    assert done.stdout.startswith("different\n  line 1 of the output:\n")
+    assert lines[2] == ["gfortran", "16777216.0"]
+    assert "amplifying rounding" in done.stdout
+
+
+def test_a_program_that_differs_from_itself_is_named_as_one(user):
+    user.write("pid.f95", "print *, getpid()\nend\n")
+    done = user.esharp("verify", "pid.f95", "--fp", "strict")
+    assert done.returncode == 1
+    assert "differs from itself" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("status", "strict_builds_agree", "verdict"),
+    [(0, True, Verdict.ROUNDING), (0, False, Verdict.DIFFERENT), (1, True, Verdict.DIFFERENT)],
+)
+def test_a_small_difference_needs_strict_and_the_status_to_agree(
+    status, strict_builds_agree, verdict
+):
+    serial, parallel = Run(0, b"1.0000001\n", b"", 1.0), Run(status, b"1.0000002\n", b"", 1.0)
+    assert judge(serial, parallel, strict_builds_agree).verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("serial", "parallel", "serious_line"),
+    [
+        (b"x 1.00000\n", b"x 1.00090\n", None),
+        (b"x 1.00000\n", b"x 1.00200\n", 1),
+        (b"0.12\n", b"0.13\n", None),
+        (b"0.12\n", b"0.14\n", 1),
+        (b" 9.99999 m\n", b"10.00000 m\n", None),
+        (b"5.0 1.0E-09\n", b"5.0 -3.0E-09\n", None),
+        (b"1.0E-09\n", b"3.0E-09\n", 1),
+        (b"1.00001-100\n", b"1.00002-100\n", None),
+        (b"1.00001-100\n", b"1.00001-101\n", 1),
+        (b"ok\n100000\n", b"ok\n100001\n", 2),
+        (b"1.0\n", b"NaN\n", 1),
+        (b"a b\n", b"a  b\n", 1),
+        (b"a\n", b"a\nb\n", 2),
+        (b"a\n", b"a", 1),
+    ],
+)
+def test_what_rounding_can_explain(serial, parallel, serious_line):
+    serious = compare_outputs(serial, parallel).first_serious
+    assert (serious and serious.line) == serious_line
