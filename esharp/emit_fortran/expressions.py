@@ -106,6 +106,8 @@ class Printer:
                 return expr.operator + self.text(expr.operand, _SUM + 1), _SUM
             case Binary():
                 return self._binary(expr), _PRECEDENCE[expr.operator]
+            case Intrinsic(name="wrap" | "quotient" | "remainder", arguments=(_, make.ZERO)):
+                return "0_8", _PRIMARY  # of an empty array, so never evaluated
             case Intrinsic(name="quotient"):
                 return self._printed(make.binary("/", *children(expr)))
             case Intrinsic():

@@ -75,13 +75,10 @@ class _Block:
     def _emitter(self) -> Steps:
         form = self._form
         if form.kernels is not None and form.number is not None:
-            calls = KernelCalls(self._printer, self._finish, form.number)
-            calls.calls, calls.origin = form.kernels, self._site.source.location
-            return calls
+            origin = self._site.source.location
+            return KernelCalls(self._printer, self._finish, form.number, form.kernels, origin)
         if form.cycles is not None and form.number is not None:
-            loops = ThreadLoops(self._printer, self._finish, form.number)
-            loops.cycles = form.cycles
-            return loops
+            return ThreadLoops(self._printer, self._finish, form.number, form.cycles)
         return Steps(self._printer, self._finish)
 
     def _text(self, expr: Expr) -> str:

@@ -37,13 +37,14 @@ from esharp.ir.loops import (
 from esharp.ir.queries import is_simple_type, stored_components
 from esharp.ir.walk import descendants
 
+Finisher = Callable[[Finish], list[Line]]  # writes the user's statement around its pieces
 _MOST_ON_THE_STACK = 64  # elements of a temporary
 
 
 class Steps:
     has_runtime = False
 
-    def __init__(self, printer: Printer, finish: Callable[[Finish], list[Line]]) -> None:
+    def __init__(self, printer: Printer, finish: Finisher) -> None:
         self.printer, self.names = printer, printer.names
         self.declarations: list[str] = []
         self.lines: list[Line] = []

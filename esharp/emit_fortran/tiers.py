@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping
 from esharp.elemental.arrays import positions_at
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
-from esharp.emit_fortran.steps import Steps
+from esharp.emit_fortran.steps import Finisher, Steps
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import DOUBLE, INDEX, INTEGER, Attribute, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, product
 from esharp.ir.interface import Argument, KernelCall, Passing
-from esharp.ir.loops import Declare, Finish, Let, Loop, MatrixProduct, ParallelLoop
+from esharp.ir.loops import Declare, Let, Loop, MatrixProduct, ParallelLoop
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.ir.source import Location
 from esharp.ir.walk import accumulated_outside, all_expressions
@@ -27,7 +27,7 @@ _MOST_BLOCKS = 1024
 class _Parallel(Steps):
     has_runtime = True
 
-    def __init__(self, printer: Printer, finish: Callable[[Finish], list[Line]], site: int) -> None:
+    def __init__(self, printer: Printer, finish: Finisher, site: int) -> None:
         super().__init__(printer, finish)
         self.site = site
 
@@ -37,8 +37,16 @@ class _Parallel(Steps):
 
 
 class KernelCalls(_Parallel):
-    calls: Mapping[ParallelLoop, KernelCall]
-    origin: Location
+    def __init__(
+        self,
+        printer: Printer,
+        finish: Finisher,
+        site: int,
+        calls: Mapping[ParallelLoop, KernelCall],
+        origin: Location,
+    ) -> None:
+        super().__init__(printer, finish, site)
+        self.calls, self.origin = calls, origin
 
     def parallel_loop(self, loop: ParallelLoop) -> None:
         call = self.calls[loop]
@@ -78,7 +86,11 @@ class KernelCalls(_Parallel):
 
 
 class ThreadLoops(_Parallel):
-    cycles: Callable[[ParallelLoop], Expr]  # of one element
+    def __init__(
+        self, printer: Printer, finish: Finisher, site: int, cycles: Callable[[ParallelLoop], Expr]
+    ) -> None:
+        super().__init__(printer, finish, site)
+        self.cycles = cycles  # of one element
 
     def parallel_loop(self, loop: ParallelLoop) -> None:
         """The blocks depend on the size alone, so a reduction is the same on any team."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from esharp.elemental.effects import CallGraph
 from esharp.ir import make
@@ -125,12 +126,7 @@ class Costs:
 
     def of_site(self, body: Body) -> tuple[Index, bool]:
         """The work that can be told before the site runs, and whether that is all of it."""
-        known = _values_known_ahead(body)
-
-        def ahead(expr: Expr) -> Expr:
-            symbol = scalar_symbol(expr)
-            return known[symbol] if symbol in known else with_children(expr, ahead)
-
+        ahead = partial(_substituted, _values_known_ahead(body))
         total, is_whole = index(0), True
         for step in all_steps(body):
             if isinstance(step, ParallelLoop | MatrixProduct):
@@ -146,6 +142,11 @@ class Costs:
         return total, is_whole
 
 
+def _substituted(known: dict[Symbol, Expr], expr: Expr) -> Expr:
+    symbol = scalar_symbol(expr)
+    return known[symbol] if symbol in known else with_children(expr, partial(_substituted, known))
+
+
 def _guess(_: Expr) -> Expr:
     return make.integer(UNKNOWN_TRIPS)
 
@@ -155,19 +156,14 @@ def _has_generated(*roots: Expr) -> bool:
 
 
 def _values_known_ahead(body: Body) -> dict[Symbol, Expr]:
-    """The integers that a site finds, with no call, before it stores anything of the user's."""
+    """The scalars that a site finds, with no call, before it stores anything of the user's."""
     known: dict[Symbol, Expr] = {}
-
-    def ahead(expr: Expr) -> Expr:
-        symbol = scalar_symbol(expr)
-        return known[symbol] if symbol in known else with_children(expr, ahead)
-
     for step in body:
         targets = (target for each in all_steps([step]) for target in targets_of(each))
         if not all(target.root.has(Attribute.GENERATED) for target in targets):
             break
         if isinstance(step, Let) and not step.symbol.rank:
-            value = ahead(step.value)
+            value = _substituted(known, step.value)
             if not any(isinstance(each, Call) for each in descendants(value)):
                 known[step.symbol] = value
     return known

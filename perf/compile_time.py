@@ -1,0 +1,82 @@
+"""Shows how compile time grows: a program of 20,000 lines and 2,000 sites against a tenth of it.
+
+Times are CPU seconds of `esharp compile` and all that it starts.
+"""
+
+from __future__ import annotations
+
+import argparse
+import resource
+import subprocess
+import sys
+
+from esharp.toolchain.originals import scratch_folder
+
+_STATEMENTS = (
+    "a = b * {k}.0 + c",
+    "where (a > {k}) b = sqrt(a)",
+    "c(2:) = c(:size(c) - 1) + {k}",
+    "total = total + sum(a * b) / {k}",
+    "b = clipped(a, {k}.0)",
+)
+_HEAD = """module work
+  implicit none
+contains
+  elemental real function clipped(x, limit)
+    real, intent(in) :: x, limit
+    clipped = x
+    if (x > limit) clipped = limit
+  end function clipped
+"""
+
+
+def program(sites: int, sites_each: int) -> str:
+    """Ten lines to a site, in subroutines of `sites_each` sites."""
+    lines, calls = [_HEAD], []
+    for first in range(0, sites, sites_each):
+        calls.append(f"  call step{first}(a, b, c, total)")
+        lines += [
+            f"  subroutine step{first}(a, b, c, total)",
+            "    real :: a(:), b(:), c(:), total",
+        ]
+        for k in range(first + 1, min(first + sites_each, sites) + 1):
+            lines.append("    " + _STATEMENTS[k % len(_STATEMENTS)].format(k=k))
+            lines += [f"    total = total / {k + n}.5 + 1" for n in range(9)]
+        lines.append("  end subroutine")
+    main = [
+        "program main",
+        "  use work",
+        "  real :: a(9000) = 1, b(9000) = 2, c(9000) = 3, total = 0",
+    ]
+    return "\n".join([*lines, "end module work", *main, *calls, "  print *, total", "end", ""])
+
+
+def compile_seconds(text: str) -> float:
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    with scratch_folder() as scratch:
+        (scratch / "main.f90").write_text(text)
+        before = spent()
+        command = [sys.executable, "-m", "esharp", "compile", "main.f90"]
+        subprocess.run(command, cwd=scratch, check=True, stdout=subprocess.DEVNULL)
+        return spent() - before
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sites", type=int, default=2000)
+    parser.add_argument("--sites-each", type=int, default=20, help="to a subroutine; default: 20")
+    arguments = parser.parse_args()
+    compile_seconds(program(1, 1))  # so that neither is charged for compiling the runtime
+    times = []
+    for sites in (arguments.sites // 10, arguments.sites):
+        text = program(sites, arguments.sites_each)
+        times.append(compile_seconds(text))
+        print(f"{text.count(chr(10)):>7} lines {sites:>6} sites {times[-1]:>7.1f} s", flush=True)
+    print(f"ratio {times[1] / times[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""Kernels whose C takes a path of its own: reused loads, several vectors, descriptors."""
+
+import pytest
+from support import agree, translated
+
+INLINED_CONSTANTS = """
+module m
+  integer, parameter :: primes(3) = [2, 3, 5]
+contains
+  elemental real function guarded(x, k)
+    real, intent(in) :: x
+    integer, intent(in) :: k
+    real :: es
+    es = x
+    if (k > 0) es = x + 100 / k + 2.0 * primes(k) + sqrt(real(k - 1))
+    guarded = es
+  end function
+end module
+use m
+real :: a(99)
+a = 3
+a = guarded(a, 0) + guarded(a, 2)
+print *, a(99)
+end
+"""
+
+
+def test_a_constant_argument_may_make_an_unreached_expression_invalid(tmp_path):
+    assert agree(INLINED_CONSTANTS, tmp_path, always_parallel=True).tier("a = guarded") == "simd"
+
+
+RELOADS = """
+module m
+  type pair
+    integer :: x, y
+  end type
+contains
+  elemental subroutine mix(p, k)
+    type(pair), intent(inout) :: p
+    integer, intent(in) :: k
+    integer :: i
+    p%y = p%x + k
+    if (k > 3) then
+      p%x = p%x * 2
+      p%y = p%y + p%x
+    end if
+    do i = 1, k
+      p%y = p%y + p%x
+      p%x = p%x - 1
+    end do
+    p%y = p%y * p%x
+  end subroutine
+end module
+use m
+type(pair) :: p(203)
+integer :: i
+p = [(pair(i, -i), i = 1, 203)]
+call mix(p, mod(p%x + 0, 7))
+print *, p
+end
+"""
+
+
+def test_a_load_is_not_reused_after_a_store(tmp_path):
+    assert agree(RELOADS, tmp_path, always_parallel=True).tier("call mix") == "simd"
+
+
+RECURRENCES = """
+module m
+contains
+  elemental integer function collatz(start)
+    integer, intent(in) :: start
+    integer :: n
+    n = start
+    collatz = 0
+    do while (n /= 1)
+      n = merge(n / 2, 3 * n + 1, iand(n, 1) == 0)
+      collatz = collatz + 1
+    end do
+  end function
+end module
+use m
+integer :: a(1237), i
+a = [(i, i = 1, 1237)]
+print *, sum(collatz(cshift(a, 5)) * a), any(collatz(a) > 170)
+a = collatz(a)
+print *, a
+end
+"""
+
+
+@pytest.mark.parametrize("always_parallel", [False, True])
+def test_several_vectors_at_once(always_parallel, tmp_path):
+    assert "n_v1" in translated(RECURRENCES, vector_bytes=64).kernels
+    run = agree(RECURRENCES, tmp_path, threads=(1, 3, 7), always_parallel=always_parallel)
+    assert run.tier("a = collatz") == run.tier("cshift") == "simd"
+
+
+DESCRIPTORS = """
+module m
+  type holder
+    real, pointer :: p(:) => null()
+    integer, allocatable :: q(:, :)
+  end type
+contains
+  elemental real function f(h, k)
+    type(holder), intent(in) :: h
+    integer, intent(in) :: k
+    f = 0
+    if (associated(h%p)) f = h%p(mod(k, size(h%p)) + lbound(h%p, 1)) + sum(h%p)
+    if (allocated(h%q)) f = f + maxval(h%q) + ubound(h%q, 2)
+  end function
+end module
+use m
+real, target :: pool(400)
+real :: b(200)
+type(holder) :: h(200)
+integer :: i
+pool = [(i, i = 1, 400)]
+do i = 1, 200
+  if (mod(i, 3) == 0) h(i)%p => pool(i:i + mod(i, 5) * 2:2)
+  if (mod(i, 4) == 0) allocate(h(i)%q(2, 0:mod(i, 7)), source=i)
+end do
+b = f(h, [(i, i = 1, 200)])
+print *, b
+end
+"""
+
+
+def test_each_lane_follows_its_own_pointer_and_allocatable_components(tmp_path):
+    assert agree(DESCRIPTORS, tmp_path, always_parallel=True).tier("b = f(") == "simd"
