@@ -9,7 +9,7 @@ from esharp.elemental.sites import Site, find_sites
 from esharp.elemental.visibility import Visibility
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
-from esharp.emit_fortran.names import FileNames, Names, free_prefix
+from esharp.emit_fortran.names import FileNames, Names, file_names
 from esharp.emit_fortran.splice import splice
 from esharp.emit_fortran.tiers import accessor
 from esharp.emit_simd.kernels import KernelFile
@@ -25,8 +25,8 @@ def translate(sources: Sources, options: Options, machine: Machine) -> Translati
 
 
 def _translate(program: Program, options: Options, machine: Machine) -> Translation:
-    visibility, prefix = Visibility(program), free_prefix(program)
-    host_names, serial_names = FileNames(visibility, prefix), FileNames(visibility, prefix)
+    visibility = Visibility(program)
+    host_names, serial_names = file_names(program, visibility), file_names(program, visibility)
     kernel_file = KernelFile(machine, is_strict=options.fp == "strict")
     planner = Planner(options, visibility, host_names, serial_names, kernel_file)
 

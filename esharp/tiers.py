@@ -100,7 +100,7 @@ class Planner:
         """The user's statement with a clock, where a BLOCK around it is surely harmless."""
         if reason is Reason.NOT_UNDERSTOOD or site.pieces or site.refusal or site.inner:
             return None
-        if site.kind == "do concurrent":
+        if site.kind == "do concurrent" or site.calls_without_interface():
             return None
         return replacement(site, Form("serial", None, number), self.host_names)
 

@@ -8,7 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from esharp.elemental.calls import is_worth_lowering
-from esharp.elemental.statement_walk import all_statements, expressions_of, inner_bodies, words_in
+from esharp.elemental.statement_walk import (
+    all_statements,
+    expressions_in,
+    expressions_of,
+    inner_bodies,
+    words_in,
+)
 from esharp.ir.entities import Program, Scope, Symbol
 from esharp.ir.expressions import Call, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
@@ -52,6 +58,10 @@ class Site:
     def is_header(self) -> bool:
         """Whether it is in the IF, ELSE IF, DO or SELECT CASE statement of a construct."""
         return isinstance(self.statement, If | Do | Select)
+
+    def calls_without_interface(self) -> bool:
+        nodes = descendants(*(self.expressions or expressions_in([self.statement])))
+        return any(isinstance(each, Call) and not each.procedure.has_interface for each in nodes)
 
     def members(self) -> list[SourceStatement]:
         """The array statements inside it."""

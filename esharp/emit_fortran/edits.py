@@ -83,7 +83,8 @@ class Edits:
         later = (each.source for each in construct.branches if each.source.start > source.start)
         for each in later if construct.name else ():
             edit = self._of(each)
-            edit.text = re.sub(rf"(?i)\s*{re.escape(construct.name or '')}$", "", edit.text)
+            name = re.escape(construct.name or "")
+            edit.text = re.sub(rf"(?i)(^else|\)\s*then)\s*{name}$", r"\1", edit.text)
 
     def make_recursive(self, scope: Scope) -> None:
         assert scope.header is not None

@@ -17,6 +17,7 @@ INTRINSICS_MODULE = "esharp_intrinsics"
 class FileNames:
     visibility: Visibility
     prefix: str
+    global_names: frozenset[str]
     hidden_intrinsics: set[str] = field(default_factory=set)
 
     def intrinsics_module(self) -> list[str]:
@@ -27,9 +28,15 @@ class FileNames:
         return [f"module {INTRINSICS_MODULE}", *listed, f"end module {INTRINSICS_MODULE}"]
 
 
-def free_prefix(program: Program) -> str:
+def file_names(program: Program, visibility: Visibility) -> FileNames:
     taken = set(re.findall(r"\b(es\d*_)", program.source.text.lower()))
-    return next(each for n in itertools.count() if (each := f"es{n or ''}_") not in taken)
+    prefix = next(each for n in itertools.count() if (each := f"es{n or ''}_") not in taken)
+    # No scope lists the names of units and constructs, yet they hide intrinsics too.
+    names = {unit.name for unit in program.units}
+    for statement in program.statements:
+        if found := re.match(r"(\w+)\s*:|(?:use|entry)[\s:]+(\w+)", statement.text.lower()):
+            names.add(found[1] or found[2])
+    return FileNames(visibility, prefix, frozenset(names))
 
 
 class Names:
@@ -73,7 +80,7 @@ class Names:
         return found.text if found and not found.module else None
 
     def of_intrinsic(self, name: str) -> str:
-        if self.scope.lookup(name) is None:
+        if self.scope.lookup(name) is None and name not in self._file.global_names:
             return name
         self._file.hidden_intrinsics.add(name)
         return self._reach(Name(name, INTRINSICS_MODULE))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -104,6 +105,7 @@ class _Block:
         lines = [
             Line(comment(f"{where} ({self._form.title}): {source.text}"), source.location),
             *map(Line, self._implicit_variables()),
+            *self._implicit_procedures(),
             Line("block"),
             *indented([*inside, *steps.lines]),
             Line("end block"),
@@ -133,8 +135,12 @@ class _Block:
         return self._users_statement([(span, self._text(each)) for span, each in step.replacements])
 
     def _users_statement(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
+        clock = self._stop_clock() if self._stops_clock_early else []
+        return [*clock, *self._users_text(replacements)]
+
+    def _users_text(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
         first, *rest = self._site.sources
-        lines = self._stop_clock() if self._stops_clock_early else []
+        lines = []
         for name, _, (start, end) in self._results:
             inside = [
                 ((a - start, z - start), new) for (a, z), new in replacements if start <= a < end
@@ -172,3 +178,12 @@ class _Block:
         ]
         pairs = ", ".join(f"{self._names.fresh(word)} => {word}" for word in implicit)
         return [f"associate ({pairs}); end associate"] if implicit else []
+
+    def _implicit_procedures(self) -> list[Line]:
+        """So too a procedure that nothing declares to be one, until a reference shows it."""
+        if not self._site.calls_without_interface():
+            return []
+        if len(self._site.sources) > 1 and re.match(r"\w+\s*:", self._site.source.text):
+            message = "a named construct calls a function that has no interface"
+            raise Refusal(Reason.UNSUPPORTED, message)
+        return [Line("if (.false.) then"), *indented(self._users_text(())), Line("end if")]

@@ -249,6 +249,9 @@ class Control:
         """Whether it is quick, and harmless with no lane live."""
         if not all(isinstance(step, Let | Store | Accumulate) for step in arm):
             return False
+        shared = (t for step in arm for t in targets_of(step) if scalar_symbol(t))
+        if any(target.root not in self._expressions.variables for target in shared):
+            return False
         nodes = operations(*(each for step in arm for each in own_expressions(step)))
         cycles = list(map(operation_cycles, nodes))
         places = (each for each in all_expressions(arm) if isinstance(each, Designator))

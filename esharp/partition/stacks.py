@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 
-from esharp.elemental.effects import CallGraph, own_variables
+from esharp.elemental.effects import CallGraph, location_of, own_variables
 from esharp.elemental.statement_walk import all_statements
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import Attribute, Procedure, Scope, Symbol
+from esharp.ir.entities import Attribute, Category, Procedure, Scope, Symbol
 from esharp.ir.expressions import Call
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.queries import INDIRECT
 from esharp.ir.statements import Construct
-from esharp.ir.walk import all_expressions, all_steps
+from esharp.ir.walk import all_expressions, all_steps, symbols_in
+from esharp.reasons import Reason, Refusal
 
 _SURELY_ON_THE_STACK = 16384  # bytes; well under the size at which gfortran makes a local static
 
@@ -26,23 +27,42 @@ def large_frames(body: Body, graph: CallGraph) -> dict[Procedure, int]:
     )
     reached = (each for call in calls for each in graph.effects(call.procedure).procedures)
     frames = {each: _frame(each.scope) for each in reached if each.scope and not each.is_recursive}
-    return {each: size for each, size in frames.items() if size > _SURELY_ON_THE_STACK}
+    large = {each: size for each, size in frames.items() if size > _SURELY_ON_THE_STACK}
+    for procedure in large:
+        result = procedure.result
+        if result and result.name == procedure.name and _is_callers(result):
+            # Once it is recursive, gfortran takes a subscript of its result for a call.
+            message = f"{procedure.name} has large static locals, and no RESULT clause"
+            raise Refusal(Reason.NOT_THREAD_SAFE, message, location_of(procedure))
+    return large
+
+
+def _is_callers(result: Symbol) -> bool:
+    return result.rank > 0 or result.type.category is Category.CHARACTER
 
 
 def _frame(scope: Scope) -> int:
     constructs = (each for each in all_statements(scope.body) if isinstance(each, Construct))
     scopes = [scope, *(inner for each in constructs for inner in each.scopes)]
-    variables = (each for inner in scopes for each in own_variables(inner))
-    return sum(_bytes(each) for each in variables if not each.has(Attribute.DUMMY))
+    result = scope.procedure.result if scope.procedure else None
+    return sum(
+        _bytes(each)
+        for inner in scopes
+        for each in own_variables(inner)
+        if not each.has(Attribute.DUMMY) and not (each is result and _is_callers(each))
+    )
 
 
 def _bytes(symbol: Symbol) -> int:
-    """At least as many as it takes."""
+    """At least as many as it takes, if it could be static."""
     if symbol.has(INDIRECT):
         return 512
     derived = symbol.type.derived
-    each = sum(_bytes(part) + 8 for part in derived.components) if derived else 2 * symbol.type.kind
+    unit = sum(_bytes(part) + 8 for part in derived.components) if derived else 2 * symbol.type.kind
     shape = constant_shape(make.variable(symbol))
     if shape is None or (symbol.length and integer_value(symbol.length) is None):
-        return 2 * _SURELY_ON_THE_STACK
-    return each * math.prod(shape) * (integer_value(symbol.length) or 1)
+        sizes = [size for each in symbol.dimensions for size in (each.lower, each.upper)]
+        read = symbols_in(*filter(None, [*sizes, symbol.length]))
+        is_automatic = any(each.has(Attribute.DUMMY) for each in read)
+        return 0 if is_automatic else 2 * _SURELY_ON_THE_STACK
+    return unit * math.prod(shape) * (integer_value(symbol.length) or 1)
