@@ -1,6 +1,5 @@
 """Which gfortran is taken, and when `setup` installs one. Nothing here downloads."""
 
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,15 +10,12 @@ from esharp.toolchain.compiler import find_compiler, managed_compiler
 from esharp.toolchain.machine import probe_machine
 
 STAND_IN = """\
-#!{python}
-import sys
-if "--version" in sys.argv:
-    print({name!r})
-elif any(flag.endswith("=nonsense") for flag in sys.argv):
-    sys.exit("bad value 'nonsense'")
-elif "-dM" in sys.argv:
-    for macro in {macros!r}:
-        print("#define", macro)
+#!/bin/sh
+case "$*" in
+  --version) echo "{name}" ;;
+  *=nonsense*) echo "bad value 'nonsense'" >&2; exit 1 ;;
+  -dM*) echo "{macros}" ;;
+esac
 """
 
 
@@ -27,7 +23,8 @@ def stand_in(path: Path, major: int = 12, name: str = "GNU Fortran", features=()
     macros = [f"__GNUC__ {major}", "__GNUC_MINOR__ 1", "__GNUC_PATCHLEVEL__ 0"]
     macros += (f"__{feature}__ 1" for feature in features)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(STAND_IN.format(python=sys.executable, name=name, macros=macros))
+    listing = "\n".join(f"#define {macro}" for macro in macros)
+    path.write_text(STAND_IN.format(name=name, macros=listing))
     path.chmod(0o755)
     return str(path)
 
