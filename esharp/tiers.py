@@ -151,10 +151,11 @@ class Planner:
 
     def _costs(self, site: Site) -> Costs:
         def host_can_name(symbol: Symbol) -> bool:
-            if symbol.has(Attribute.GENERATED | Attribute.PARAMETER):
+            if symbol.has(Attribute.GENERATED | Attribute.PARAMETER) or symbol in site.indices:
                 return True
             name = self.visibility.name(symbol, site.scope)
-            return name is not None and name.module is None
+            hidden = {each.name for each in site.indices}
+            return name is not None and name.module is None and name.text not in hidden
 
         return Costs(self.graph, host_can_name)
 

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from esharp.elemental.arrays import whole_array
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
+from esharp.elemental.calls import local
 from esharp.elemental.foralls import trips_of
 from esharp.elemental.mentions import is_read_outside
 from esharp.elemental.overlap import Trips
 from esharp.elemental.statement_walk import all_statements, expressions_in, range_bounds
 from esharp.ir import make
-from esharp.ir.entities import Symbol
+from esharp.ir.constants import constant_shape
+from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.flow import Settings
 from esharp.ir.loops import Body
-from esharp.ir.queries import is_plain_scalar, is_simple_type
-from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Forall, Statement
+from esharp.ir.queries import INDIRECT, has_component, is_plain_scalar, is_simple_type
+from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Forall, Jump, Statement
 from esharp.ir.walk import descendants, outputs_of, symbols_in
 from esharp.reasons import Reason, Refusal
 
@@ -23,28 +26,64 @@ def concurrent(b: Builder, loop: Forall) -> None:
     if loop.end and loop.end.label:
         raise Refusal(Reason.UNSUPPORTED, "it ends with a label")
     scalars = _assigned_scalars(loop)
-    if shared := _read_elsewhere(b, loop).intersection(scalars):
+    scratch = _scratch_variables(loop)
+    if shared := _read_elsewhere(b, loop).intersection([*scalars, *scratch]):
         raise _dependence(min(shared, key=lambda each: each.name))
-    kept: list[Designator] = []
+    kept: list[Symbol] = []
 
     def trip(is_last: Expr) -> None:
         private = {each: b.variable(each.name, each.type) for each in scalars}
         flow = Flow(b)
         with b.binding(private):
+            copies = {each: local(b, each, each.name) for each in scratch}
             body = b.collect(lambda: flow.region("cycle", loop.name, lambda: flow.run(loop.body)))
         b.emit(*body)
-        for symbol in _kept_afterwards(loop, private, body):
-            kept.append(shared := make.variable(symbol))
-            b.when(is_last, lambda: b.store(shared, private[shared.root]))
+        kept.extend(_kept_afterwards(loop, private, body))
+        kept.extend(each for each in scratch if is_read_outside(each, loop))
+        if kept:
+            b.when(is_last, lambda: _copy_out(b, kept, private | copies))
 
     space = trips_of(b, loop, trip)
     trips = Trips(space, b.graph)
     for conflict in trips.conflicts(is_one_to_one=False):
         raise _dependence(conflict.write.root)
     for write in trips.writes:
-        if write not in kept and not trips.is_private(write):
+        if write.root not in kept and not trips.is_private(write):
             raise _dependence(write.root)
     b.emit_space(space)
+
+
+def _copy_out(b: Builder, kept: list[Symbol], copies: dict[Symbol, Designator]) -> None:
+    for symbol in kept:
+        if symbol.rank:
+            b.copy(whole_array(make.variable(symbol)), whole_array(copies[symbol]))
+        else:
+            b.store(make.variable(symbol), copies[symbol])
+
+
+def _scratch_variables(loop: Forall) -> list[Symbol]:
+    """The arrays and structures that each trip assigns in full before any other use."""
+    found: list[Symbol] = []
+    seen: set[Symbol] = set()
+    for statement in loop.body:
+        if any(isinstance(each, Jump | Construct) for each in all_statements([statement])):
+            break
+        if isinstance(statement, Assignment) and isinstance(statement.target, Designator):
+            symbol = statement.target.root
+            is_whole = statement.target == make.variable(symbol) and not statement.defined
+            is_first = symbol not in seen | symbols_in(statement.value)
+            if is_whole and is_first and _is_scratch(symbol):
+                if loop.mask is None or not is_read_outside(symbol, loop):
+                    found.append(symbol)
+        seen |= symbols_in(*expressions_in([statement]))
+    return found
+
+
+def _is_scratch(symbol: Symbol) -> bool:
+    is_aggregate = symbol.type.derived or (symbol.rank and is_simple_type(symbol.type))
+    is_plain = symbol.attributes in (Attribute.NONE, Attribute.IMPLICIT)
+    is_fixed = constant_shape(make.variable(symbol)) is not None
+    return bool(is_aggregate) and is_plain and is_fixed and not has_component(symbol.type, INDIRECT)
 
 
 def _dependence(symbol: Symbol) -> Refusal:

@@ -16,7 +16,7 @@ from esharp.ir.entities import Category, Type
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.queries import impure_calls, may_fault
 from esharp.ir.statements import Assignment, Branch, Statement, Where
-from esharp.ir.walk import own_expressions
+from esharp.ir.walk import descendants, own_expressions
 from esharp.reasons import Reason, Refusal
 
 Element = Callable[[Positions], None]
@@ -38,6 +38,14 @@ def _note_what_gfortran_gets_wrong(b: Builder, statement: Where) -> None:
     masks = [branch.condition for each in inner for branch in each.branches if branch.condition]
     if any(map(may_fault, masks[1:])):
         b.differs_from_gfortran("an inner mask must not be evaluated where an outer one is false")
+    for each in all_statements([statement]):
+        if isinstance(each, Assignment) and isinstance(target := each.target, Designator):
+            nodes = descendants(each.value)
+            scalars = [node for node in nodes if isinstance(node, Designator) and not node.rank]
+            if any(may_meet(target, scalar) for scalar in scalars):
+                b.differs_from_gfortran(
+                    f"an element of {target.root.name} is read once, beforehand"
+                )
     if impure_calls(*masks):
         b.differs_from_gfortran("the function in its mask is called once")
 

@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary
 
-from esharp.elemental.statement_walk import inner_bodies, words_in
+from esharp.elemental.effects import own_variables
+from esharp.elemental.statement_walk import all_statements, inner_bodies, words_in
 from esharp.ir.entities import Attribute, Scope, ScopeKind, Symbol, UnknownName
-from esharp.ir.statements import Do, Forall, If, Statement, Where
+from esharp.ir.statements import Construct, Do, Forall, If, Statement, Where
+from esharp.ir.walk import symbols_in
 
 _SEEN_ELSEWHERE = (
     Attribute.DUMMY
@@ -34,10 +36,24 @@ def is_read_outside(symbol: Symbol, construct: Statement | None = None) -> bool:
         _counts[owner] = Counter(_words(owner.body))
         for inner in owner.contained:
             _counts[owner].update(word for word in _words(inner.body) if word not in inner.names)
+        _counts[owner].update(each.name for each in _read_by_declarations(owner))
     counts = _counts[owner]
     inside = Counter(_words([construct] if construct else []))
     # A namelist reads variables that its statement does not mention.
     return counts[symbol.name] > inside[symbol.name] or _has_namelist(owner, counts)
+
+
+def _read_by_declarations(scope: Scope) -> Iterator[Symbol]:
+    """By those of the procedures and BLOCKs inside a scope."""
+    constructs = (each for each in all_statements(scope.body) if isinstance(each, Construct))
+    for inner in (
+        *scope.contained,
+        *(each for construct in constructs for each in construct.scopes),
+    ):
+        for symbol in own_variables(inner):
+            sizes = (size for each in symbol.dimensions for size in (each.lower, each.upper))
+            yield from symbols_in(*filter(None, [*sizes, symbol.length]))
+        yield from _read_by_declarations(inner) if inner in scope.contained else ()
 
 
 def _has_namelist(scope: Scope, counts: Counter[str]) -> bool:

@@ -18,7 +18,7 @@ from esharp.elemental.statement_walk import (
 from esharp.ir.entities import Program, Scope, Symbol
 from esharp.ir.expressions import Call, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
-from esharp.ir.queries import family_of, is_constant, is_inquiry
+from esharp.ir.queries import family_of, is_constant, is_inquiry, is_simple_type
 from esharp.ir.source import SourceStatement
 from esharp.ir.statements import (
     Assignment,
@@ -47,6 +47,7 @@ class Site:
     pieces: tuple[Expr, ...] = ()
     action_of: If | None = None  # the one-line IF whose action it is
     is_pure: bool = False  # it stands where only pure code may
+    indices: tuple[Symbol, ...] = ()  # of the DO CONCURRENTs around it
     refusal: Refusal | None = None  # why it cannot be lowered at all
     inner: tuple[Site, ...] = ()  # those in a DO CONCURRENT, for when that stays serial
 
@@ -60,6 +61,11 @@ class Site:
         return isinstance(self.statement, If | Do | Select)
 
     def calls_without_interface(self) -> bool:
+        """Or an intrinsic that is declared with a type, as old programs declare them."""
+        words = re.findall(r"(?<!%)\b(\w+)\s*\(", " ".join(s.text.lower() for s in self.sources))
+        for entity in map(self.scope.lookup, words):
+            if isinstance(entity, Symbol) and not entity.rank and is_simple_type(entity.type):
+                return True
         nodes = descendants(*(self.expressions or expressions_in([self.statement])))
         return any(isinstance(each, Call) and not each.procedure.has_interface for each in nodes)
 
@@ -172,8 +178,15 @@ class _Finder:
             site = replace(site, sources=self._statements[first : last + 1])
         if isinstance(statement, Where) or not statement.is_concurrent:
             return replace(site, kind="where" if isinstance(statement, Where) else "forall")
-        inner = tuple(self._in_body(statement.body, site.scope, is_pure=True))
+        indices = tuple(each.variable for each in statement.ranges)
+        found = self._in_body(statement.body, site.scope, is_pure=True)
+        inner = tuple(_under(indices, each) for each in found)
         return replace(site, kind="do concurrent", inner=inner)
+
+
+def _under(indices: tuple[Symbol, ...], site: Site) -> Site:
+    inner = tuple(_under(indices, each) for each in site.inner)
+    return replace(site, indices=(*indices, *site.indices), inner=inner)
 
 
 def _other_sites(site: Site) -> Iterator[Site]:

@@ -107,7 +107,9 @@ def _elementwise(b: Builder, expr: Expr) -> Array:
 
 def _operation(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr:
     """One application of an operator or an elemental function."""
-    if b.in_kernel and (lazy := _lazily(b, expr, operand, like)):
+    # gfortran's merge of structures frees their allocatable components too soon.
+    is_structure = b.in_loop and expr.type.derived is not None
+    if (b.in_kernel or is_structure) and (lazy := _lazily(b, expr, operand, like)):
         return lazy
     applied = replace(with_children(expr, operand), rank=0, span=None)
     if not b.in_kernel:

@@ -34,7 +34,7 @@ def file_names(program: Program, visibility: Visibility) -> FileNames:
     # No scope lists the names of units and constructs, yet they hide intrinsics too.
     names = {unit.name for unit in program.units}
     for statement in program.statements:
-        if found := re.match(r"(\w+)\s*:|(?:use|entry)[\s:]+(\w+)", statement.text.lower()):
+        if found := re.match(r"(\w+)\s*:(?!:)|(?:use|entry)[\s:]+(\w+)", statement.text.lower()):
             names.add(found[1] or found[2])
     return FileNames(visibility, prefix, frozenset(names))
 

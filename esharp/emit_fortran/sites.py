@@ -62,6 +62,8 @@ class _Block:
     def __init__(self, site: Site, form: Form, file: FileNames) -> None:
         self._site, self._form = site, form
         self._names = Names(file, site.scope)
+        for each in site.indices:
+            self._names.define(each, each.name)
         self._printer = Printer(self._names)
         self._steps = self._emitter()
         self._results = self._header_results(file.prefix) if site.is_header else []
@@ -104,8 +106,7 @@ class _Block:
         where = f"{source.location.file_bytes}:{source.location.line}"
         lines = [
             Line(comment(f"{where} ({self._form.title}): {source.text}"), source.location),
-            *map(Line, self._implicit_variables()),
-            *self._implicit_procedures(),
+            *self._first_mentions(),
             Line("block"),
             *indented([*inside, *steps.lines]),
             Line("end block"),
@@ -166,24 +167,25 @@ class _Block:
         flag, name = map(self._names.of_runtime, ("esharp_profiling", procedure))
         return [Line(f"if ({flag}) call {name}({arguments})")]
 
-    def _implicit_variables(self) -> list[str]:
-        """gfortran makes an undeclared variable local to the BLOCK that first mentions it."""
-        words = dict.fromkeys(word for each in self._site.sources for word in words_in(each.text))
+    def _first_mentions(self) -> list[Line]:
+        """gfortran settles what an undeclared name is in the BLOCK that first mentions it."""
+        site, scope = self._site, self._site.scope
+        words = dict.fromkeys(word for each in site.sources for word in words_in(each.text))
         implicit = [
             word
             for word in words
-            if isinstance(symbol := self._site.scope.lookup(word), Symbol)
+            if isinstance(symbol := scope.lookup(word), Symbol)
             and symbol.has(Attribute.IMPLICIT)
             and not symbol.has(Attribute.DUMMY | Attribute.PARAMETER)
         ]
-        pairs = ", ".join(f"{self._names.fresh(word)} => {word}" for word in implicit)
-        return [f"associate ({pairs}); end associate"] if implicit else []
-
-    def _implicit_procedures(self) -> list[Line]:
-        """So too a procedure that nothing declares to be one, until a reference shows it."""
-        if not self._site.calls_without_interface():
+        if not implicit and not site.calls_without_interface():
             return []
-        if len(self._site.sources) > 1 and re.match(r"\w+\s*:", self._site.source.text):
+        names = (re.match(r"\w+\s*:", each.text) for each in site.sources)
+        if not any(names) and not any(each.label for each in site.sources[1:]):
+            return [Line("if (.false.) then"), *indented(self._users_text(())), Line("end if")]
+        # Names and labels cannot be written twice.
+        if site.calls_without_interface():
             message = "a named construct calls a function that has no interface"
             raise Refusal(Reason.UNSUPPORTED, message)
-        return [Line("if (.false.) then"), *indented(self._users_text(())), Line("end if")]
+        pairs = ", ".join(f"{self._names.fresh(word)} => {word}" for word in implicit)
+        return [Line(f"associate ({pairs}); end associate")]

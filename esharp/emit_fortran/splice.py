@@ -74,7 +74,9 @@ class _Output:
 
     def add(self, text: str, origin: Location | None) -> None:
         if origin and origin != self._next and self._has_markers:
-            self.lines.append(marker(origin))
+            # With no flag, gfortran 12 gives the new name to the lines before it too.
+            enters = self._next is None or origin.file != self._next.file
+            self.lines.append(marker(origin) + (" 1" if enters else ""))
             self._next = origin
         self.lines.append(text)
         self._next = self._next and Location(self._next.file, self._next.line + 1)

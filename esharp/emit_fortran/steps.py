@@ -10,7 +10,7 @@ from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import INDEX, Category, Shape, Symbol, Type
+from esharp.ir.entities import DOUBLE, INDEX, Attribute, Category, Shape, Symbol, Type
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic
 from esharp.ir.indices import extent, index, lower_bound
 from esharp.ir.loops import (
@@ -34,7 +34,7 @@ from esharp.ir.loops import (
     Store,
     When,
 )
-from esharp.ir.queries import is_simple_type, stored_components
+from esharp.ir.queries import has_component, is_simple_type, stored_components
 from esharp.ir.walk import descendants
 
 Finisher = Callable[[Finish], list[Line]]  # writes the user's statement around its pieces
@@ -88,6 +88,10 @@ class Steps:
         return make.variable(symbol)
 
     def assign(self, target: Designator, value: Expr) -> None:
+        if isinstance(value, Intrinsic) and value.name == "nan":
+            # From a variable: gfortran refuses, or crashes on, a constant NaN of some kinds.
+            self.assign(bits := self.new("bits"), make.integer(-1))
+            value = make.intrinsic("transfer", DOUBLE, bits, make.number(1, DOUBLE), None)
         self.printer.check_assignment(target.type, value.type)
         is_integer = target.type.category is value.type.category is Category.INTEGER
         text = self.printer.index(value) if is_integer else self.printer.text(value)
@@ -266,4 +270,6 @@ def _is_borrowed(value: Expr) -> bool:
 
 def _may_be_large(of: Type) -> bool:
     """gfortran makes a large variable static, and then threads would share it."""
+    if has_component(of, Attribute.DEFERRED_LENGTH):
+        return False  # in an OpenMP region, it would miscopy an allocatable one
     return any(each.rank or each.length for each in stored_components(of.derived))

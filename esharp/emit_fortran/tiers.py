@@ -134,9 +134,11 @@ def _check_strings(loop: ParallelLoop) -> None:
 
 
 def _loses_length(symbol: Symbol) -> bool:
-    is_string = symbol.type.category is Category.CHARACTER and not symbol.rank
-    is_dynamic = symbol.has(Attribute.ALLOCATABLE) and integer_value(symbol.length) is None
-    return symbol.has(Attribute.DEFERRED_LENGTH) or (is_string and is_dynamic)
+    is_string = symbol.type.category is Category.CHARACTER
+    is_dynamic = is_string and integer_value(symbol.length) is None
+    is_dynamic |= has_component(symbol.type, Attribute.DEFERRED_LENGTH)
+    is_allocated_scalar = symbol.has(Attribute.ALLOCATABLE) and not symbol.rank
+    return symbol.has(Attribute.DEFERRED_LENGTH) or (is_allocated_scalar and is_dynamic)
 
 
 def _block_of(loop: ParallelLoop, size: Expr, blocks: Expr, block: Designator) -> Loop:

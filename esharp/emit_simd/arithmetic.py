@@ -153,6 +153,8 @@ class Arithmetic:
     def _may_multiply_out(self, of: Type, exponent: int) -> bool:
         if of.category is Category.INTEGER:
             return exponent >= 0
+        if of.category is Category.COMPLEX and self.is_strict:
+            return -1 <= exponent <= 2  # libgfortran does the rest, with other signs of zero
         # Beyond these, gcc groups the products in a way of its own.
         return abs(exponent) <= (4 if self.is_strict else 256)
 

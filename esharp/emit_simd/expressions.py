@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from esharp.emit_simd.arithmetic import Arithmetic
 from esharp.emit_simd.intrinsics import Intrinsics
-from esharp.emit_simd.layout import Structures, check_scalar
+from esharp.emit_simd.layout import Structures, check_scalar, scalar_name
 from esharp.emit_simd.operands import Operands
 from esharp.emit_simd.places import Places
 from esharp.emit_simd.values import Binding, Computed, Operations, Value, name, number
@@ -133,6 +133,8 @@ class Expressions:
         return ops.logical(parts[0], "&" if operator == "==" else "|", parts[1])
 
     def _intrinsic(self, expr: Intrinsic) -> Value:
+        if expr.name == "nan":
+            return self.ops.cast(name(expr.type, "NAN"), scalar_name(expr.type))
         operands, addresses = children(expr), self.places.addresses
         if expr.name == "narrow" and addresses.varies(operands[0]):
             if addresses.is_linear(index(operands[0]), with_guards=False):
@@ -187,7 +189,6 @@ def _folds_alike_in_c(expr: Expr) -> bool:
         is_simple = expr.operator != "**" and expr.type.category is Category.REAL
     elif isinstance(expr, Intrinsic):
         is_simple = expr.name in ("real", "cmplx")
-        is_simple |= expr.name == "transfer" and children(expr)[0].type.kind == expr.type.kind
     else:
         is_simple = isinstance(expr, Unary)
     return is_simple and all(map(_folds_alike_in_c, children(expr)))

@@ -9,7 +9,8 @@ defines them. Beside Fortran's intrinsics, an expression may use these, on integ
     quotient(i, n)     i / n, and
     remainder(i, n)    mod(i, n), for i >= 0 and n > 0
 
-and on the host `overlap(a, b)`: whether the storage of two arrays may meet.
+and on the host `overlap(a, b)`: whether the storage of two arrays may meet. `nan()` is a quiet
+NaN, and stands only as the whole value of a Store.
 """
 
 from __future__ import annotations

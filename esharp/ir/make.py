@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from esharp.ir.entities import (
     INDEX,
-    INTEGER,
     LOGICAL,
     Attribute,
     Category,
@@ -15,7 +14,6 @@ from esharp.ir.entities import (
     Type,
 )
 from esharp.ir.expressions import (
-    ArrayConstructor,
     Binary,
     Designator,
     Expr,
@@ -151,10 +149,7 @@ def fold_identity(fold: Fold, of: Type) -> Expr:
     if of.category is Category.INTEGER:
         limit = 1 << 8 * of.kind - 1
         return integer(limit - 1 if fold is Fold.MIN else -limit, of)
-    all_bits: Expr = integer(-1, INTEGER if of.kind == 4 else INDEX)
-    if of.kind > 8:
-        all_bits = ArrayConstructor(INDEX, 1, (all_bits, all_bits))
-    return intrinsic("transfer", of, all_bits, number(1, of), None)  # a quiet NaN
+    return intrinsic("nan", of)
 
 
 def folded(fold: Fold, total: Expr, value: Expr) -> Expr:

@@ -47,6 +47,8 @@ class FileReader:
         self._size += len(content)
         if self._size > limits.SOURCE_BYTES:
             raise SourceError(f"{self._path}: with what it includes, the file {_TOO_LARGE}")
+        if b"\n" not in content and b"\r" in content.rstrip():
+            raise SourceError(f"{path}: its lines end in CR alone; save it with LF or CRLF")
         text = content.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"").decode("latin-1")
         number = 0
         for line in text.removesuffix("\n").split("\n"):

@@ -128,7 +128,6 @@ def test_odd_paths_survive_to_run_time_errors_and_the_profile(user, name):
     assert {site["file"] for site in sites} == {name}
 
 
-@pytest.mark.xfail(reason="to gfortran 12, a line marker with no flag renames earlier lines too")
 def test_a_run_time_error_names_the_right_one_of_several_files(user):
     user.write("part.f95", f"subroutine part()\n{FAILS_ON_LINE_6}end subroutine part\n")
     user.write("main.f95", "program main\n  call part()\nend program main\n")

@@ -105,7 +105,7 @@ def test_a_reduction_along_a_dimension_is_a_loop_in_each_element():
     [
         ("s = sum(a)", ["do"]),
         ("s = sum(exp(a))", ["parallel", "do"]),
-        ("s = maxval(a)", ["parallel"]),
+        ("s = maxval(a)", ["parallel", "parallel"]),  # the second finds the sign of a zero
         ("n = sum(k)", ["parallel"]),
         ("a(:10) = sum(g, dim=2)", ["parallel", "do"]),
     ],

@@ -105,3 +105,9 @@ def test_bad_content_is_refused_by_name(content: bytes, message: str) -> None:
 def test_what_is_not_a_file_is_refused(path: str, message: str) -> None:
     with pytest.raises(SourceError, match=f"{path}: {message}"):
         read_sources([path])
+
+
+def test_lines_that_end_in_a_carriage_return_alone_are_named_as_the_fault() -> None:
+    Path("old.f90").write_bytes(b"! a comment\rprint *, 1\rend\r")
+    with pytest.raises(SourceError, match=r"old\.f90: its lines end in CR alone"):
+        read_sources(["old.f90"], (), lambda _: b"")

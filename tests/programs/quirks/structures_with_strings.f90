@@ -1,0 +1,18 @@
+program p
+  type bag
+    integer :: k(2)
+    character(:), allocatable :: s
+  end type
+  type(bag) :: c(6000), d(6000), one
+  type(bag), allocatable :: al
+  one = bag([1,2], 'hello')
+  c = one
+  print *, 1, c(2)%s
+  d = c(3)
+  print *, 2, d(2)%s
+  al = one
+  d = al
+  print *, 3, d(2)%s
+  d = bag([1,2], 'bye')
+  print *, 4, d(2)%s
+end

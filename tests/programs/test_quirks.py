@@ -1,0 +1,48 @@
+"""Programs at the edges of what gfortran does with BLOCK, OpenMP and undeclared names."""
+
+from pathlib import Path
+
+import pytest
+from support import agree, codes
+
+QUIRKS = sorted(Path(__file__).with_name("quirks").glob("*.f90"))
+
+
+@pytest.mark.parametrize("program", QUIRKS, ids=lambda path: path.stem)
+def test_agrees_and_runs_in_parallel(program, tmp_path):
+    assert agree(program, tmp_path).tiers & {"simd", "threads"}
+
+
+def test_a_concurrent_loop_has_private_scratch_and_sites_inside_a_serial_one(tmp_path):
+    run = agree(QUIRKS[0].with_name("concurrent_scratch.f90"), tmp_path)
+    assert run.tier("do concurrent (i = 1:6000)") == run.tier("big(:, i) =") == "simd"
+
+
+def test_where_reads_an_element_of_its_target_once(tmp_path):
+    source = "integer :: a(4) = [2, 4, 6, 8], v(4) = [1, 2, 3, 4]\n"
+    source += "where (v > 0) a(v) = a(1) + a(2)\nprint '(4i2)', a\nend\n"
+    run = agree(source, tmp_path, expected=" 6 6 6 6\n")
+    assert "gfortran-differs" in codes(run.built.site(2))
+
+
+def test_merge_copies_allocatable_components(tmp_path):
+    source = """
+    type bag
+      integer, allocatable :: v(:)
+    end type
+    type(bag) :: b(6000), c(6000)
+    logical :: m(6000) = .true.
+    b = bag([1, 2]); c = bag([3, 4]); m(2) = .false.
+    c = merge(b, c, m)
+    print '(4i2)', c(1)%v, c(2)%v
+    end
+    """
+    assert agree(source, tmp_path, expected=" 1 2 3 4\n").tier("merge") == "threads"
+
+
+def test_strict_complex_powers_keep_the_sign_of_zero(tmp_path):
+    source = (
+        "complex :: z(9)\nz = cmplx(command_argument_count(), [-4, -3, -2, -1, 0, 1, 2, 3, 4])\n"
+    )
+    source += "print *, z**4, z**3, z**2\nend\n"
+    assert agree(source, tmp_path, always_parallel=True).tier(3) == "simd"
