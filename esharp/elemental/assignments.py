@@ -296,6 +296,8 @@ def _warn(b: Builder, conflicts: Iterable[Conflict]) -> None:
         write, other = conflict.write, conflict.other.place
         if conflict.other.is_hidden and (other is None or other.root is write.root):
             b.differs_from_gfortran(f"a function that it calls may read {write.root.name}")
+        elif other and may_alias(write, other) and max(len(write.parts), len(other.parts)) > 1:
+            b.differs_from_gfortran("its two sides may overlap through a pointer and a component")
         elif other and (through_pointer(write, 1) or through_pointer(other, 1)):
             b.differs_from_gfortran("its two sides may overlap through a pointer component")
 

@@ -15,7 +15,7 @@ from esharp.elemental.overlap import Trips
 from esharp.elemental.statement_walk import all_statements
 from esharp.ir import make
 from esharp.ir.entities import INDEX
-from esharp.ir.expressions import Designator, Expr
+from esharp.ir.expressions import Expr
 from esharp.ir.loops import ParallelLoop
 from esharp.ir.queries import is_constant
 from esharp.ir.statements import Assignment, Forall, Range, Statement, Where
@@ -31,13 +31,9 @@ def forall(b: Builder, statement: Forall) -> None:
         return not any(Trips(space, b.graph).conflicts(is_one_to_one=is_single))
 
     steps, is_right = b.capture(fused)
-    is_nested = any(isinstance(each, Forall) for each in all_statements(statement.body))
-    # gfortran may read a stride or an inner bound again after the body has changed it.
+    # gfortran misses some dependences, such as through a subscript, a stride or an inner bound.
     strides = (each.step for each in statement.ranges if each.step)
-    b.is_exact |= (is_nested and not is_right) or any(
-        isinstance(each, Designator) and not is_constant(each) and bool(children(each))
-        for each in strides
-    )
+    b.is_exact |= not is_right or any(children(each) and not is_constant(each) for each in strides)
     if is_right:
         b.emit(*steps)
     else:

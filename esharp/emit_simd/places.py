@@ -160,7 +160,11 @@ class Places:
         def in_array(array: Place, parts: Sequence[Part]) -> Place:
             unit = f"sizeof({self._structures.stored(parts[-1].symbol.type)})"
             spread, first = moved(array, _elements_before(parts), unit)
-            return replace(spread, lvalue=f"{array.lvalue}[{first}]")
+            lvalue, of = f"{array.lvalue}[{first}]", parts[-1].symbol.type
+            has_fields = of.category in (Category.DERIVED, Category.COMPLEX)
+            if spread.steps != array.steps:
+                spread = replace(spread, structure=lvalue if has_fields else "")
+            return replace(spread, lvalue=lvalue)
 
         def at_bytes(base: str, count: Index, symbol: Symbol) -> Place:
             spread, first = moved(Place(""), count, "1")

@@ -97,6 +97,28 @@ ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
   }
 }
 
+/* A field of neighbouring structures. With every lane live, all of those structures may be read,
+   so each field takes the same few loads, and gcc makes them once. */
+ES_INLINE T OF_T(field)(const void *structure, const void *p, int64_t stride, MASK on) {
+  int64_t offset = (const char *)p - (const char *)structure;
+  bool is_known = __builtin_constant_p(on) && __builtin_constant_p(offset);
+  if (!is_known || !OF_MASK(all)(on) || !IS_FEW_ELEMENTS(stride) || offset % SIZE)
+    return OF_T(load)(p, stride, on);
+
+  typedef T unaligned __attribute__((aligned(1), may_alias));
+  const unaligned *pieces = structure;
+  int step = stride / SIZE, first = offset / SIZE;
+  INTEGERS place = LANES * (JOIN(es_i, BITS))step + (JOIN(es_i, BITS))first;
+  T v = {0};
+#pragma GCC unroll 4
+  for (int piece = 0; piece < step; piece += 2) {
+    T chosen = __builtin_shuffle(pieces[piece], pieces[piece + (piece + 1 < step)], place);
+    int lanes_before = (piece * N - first + step - 1) / step;
+    v = piece ? OF_T(select)(ALL_BITS << lanes_before, chosen, v) : chosen;
+  }
+  return v;
+}
+
 #undef LOAD_WHERE
 #undef STORE_WHERE
 #undef MAX_STEP
@@ -163,6 +185,11 @@ ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
   } else {
     OF_T(es_store_lanes)(p, stride, v, OF_MASK(es_bits)(on));
   }
+}
+
+ES_INLINE T OF_T(field)(const void *structure, const void *p, int64_t stride, MASK on) {
+  (void)structure;
+  return OF_T(load)(p, stride, on);
 }
 
 #undef VECTOR_AT

@@ -5,6 +5,8 @@
    posix_memalign, so it belongs to whichever allocator owns free. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -19,9 +21,29 @@
 enum { LARGE_BYTES = 256 << 10, HUGE_PAGE_BYTES = 2 << 20, REUSED_BYTES = 512 << 20 };
 enum { CACHE_LINE_BYTES = 64 };
 
+/* A virtual machine may hand each free huge page back to its host, and then faulting one in takes
+   several times as long as the small pages would. This is bit 5 of the balloon device's features. */
+static bool free_pages_go_to_the_host(void) {
+  enum { UNKNOWN, NO, YES, REPORTING_BIT = 5 };
+  static atomic_int answer;
+  if (answer != UNKNOWN) return answer == YES;
+  char features[REPORTING_BIT + 1] = {0};
+  glob_t found;
+  if (glob("/sys/bus/virtio/drivers/virtio_balloon/virtio*/features", 0, NULL, &found) == 0) {
+    int file = open(found.gl_pathv[0], O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+      if (read(file, features, sizeof features) < 0) features[REPORTING_BIT] = 0;
+      close(file);
+    }
+    globfree(&found);
+  }
+  answer = features[REPORTING_BIT] == '1' ? YES : NO;
+  return answer == YES;
+}
+
 /* The range is widened to whole pages, so that neighbouring arrays form one mapping. */
 static void ask_for_huge_pages(const void *memory, size_t bytes) {
-  if (bytes < HUGE_PAGE_BYTES) return;
+  if (bytes < HUGE_PAGE_BYTES || free_pages_go_to_the_host()) return;
   size_t into_page = (uintptr_t)memory % getpagesize();
   madvise((char *)memory - into_page, bytes + into_page, MADV_HUGEPAGE);
 }

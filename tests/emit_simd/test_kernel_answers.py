@@ -129,3 +129,17 @@ end
 
 def test_each_lane_follows_its_own_pointer_and_allocatable_components(tmp_path):
     assert agree(DESCRIPTORS, tmp_path, always_parallel=True).tier("b = f(") == "simd"
+
+
+def test_each_field_of_structures_of_each_size(tmp_path):
+    declarations, statements = [], []
+    for kind, count in [(4, n) for n in range(2, 10)] + [(8, 3), (2, 5), (1, 7)]:
+        name, fields = f"s{kind}_{count}", [f"f{n}" for n in range(count)]
+        declarations += [f"type t{name}", f"integer({kind}) :: {', '.join(fields)}", "end type"]
+        declarations.append(f"type(t{name}) :: {name}(53)")
+        values = ", ".join(f"i + {5 * n}" for n in range(count))
+        weighted = " + ".join(f"{name}%{field} * {n * n + 1}" for n, field in enumerate(fields))
+        statements += ["do i = 1, 53", f"{name}(i) = t{name}({values})", "end do"]
+        statements.append(f"print *, &\n{weighted.replace(' + ', ' + &' + chr(10))}")
+    source = "\n".join([*declarations, "integer :: i", *statements, "end", ""])
+    assert agree(source, tmp_path, always_parallel=True).tiers == {"simd"}

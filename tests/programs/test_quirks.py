@@ -46,3 +46,21 @@ def test_strict_complex_powers_keep_the_sign_of_zero(tmp_path):
     )
     source += "print *, z**4, z**3, z**2\nend\n"
     assert agree(source, tmp_path, always_parallel=True).tier(3) == "simd"
+
+
+def test_small_statements_keep_the_dependences_that_gfortran_misses(tmp_path):
+    source = """
+    type box
+      integer, allocatable :: held(:)
+    end type
+    type(box), target :: b
+    integer, pointer :: p(:)
+    integer :: a(4) = [1, 2, 3, 4], table(4) = [2, 3, 4, 1], i
+    b%held = [1, 2, 3, 4, 5]
+    p => b%held(2:)
+    p(:) = b%held(:4)
+    forall (i = 1:4) a(i) = table(a(5 - i))
+    print '(9i2)', b%held, a
+    end
+    """
+    assert agree(source, tmp_path, expected=" 1 1 2 3 4 1 4 3 2\n").built.site("p(:) =").reasons

@@ -101,4 +101,6 @@ def test_extra_stack_reaches_every_thread(builder: Builder, scenarios: Path) -> 
     reason="needs glibc and transparent huge pages",
 )
 def test_large_arrays_ask_for_huge_pages_and_are_reused(scenarios: Path) -> None:
-    assert output(run(scenarios, "pages")) == "0 1 1 7"
+    balloons = Path("/sys/bus/virtio/drivers/virtio_balloon").glob("virtio*/features")
+    wanted = int(not any(each.read_text()[5] == "1" for each in balloons))
+    assert output(run(scenarios, "pages")) == f"0 {wanted} {wanted} 7"
