@@ -24,7 +24,7 @@ class Place:
     steps: tuple[Term, ...] = ()  # from one lane to the next
     guards: tuple[str, ...] = ()  # unless these hold, the steps are not even
     offsets: tuple[Term, ...] = ()  # that vary in no pattern
-    structure: str = ""  # the element of an array of structures that holds it
+    structure: tuple[str, str] | None = None  # the array element that holds it, and its C type
     is_vector: bool = False  # it holds one value for each lane
 
     def field(self, text: str) -> Place:
@@ -45,8 +45,9 @@ class Memory:
             function, *arguments = self._scattered(place, may_look_up=True)
             value = ops.call(function, stored, f"&{place.lvalue}", *arguments, ops.on)
         elif place.structure and [count.constant for count, _ in place.steps] == [1]:
-            addresses = f"&{place.structure}", f"&{place.lvalue}"
-            value = ops.call("field", stored, *addresses, place.steps[0][1], ops.on)
+            holder, c_type = place.structure
+            offset = f"offsetof({c_type}, {place.lvalue.removeprefix(f'{holder}.')})"
+            value = ops.call("field", stored, f"&{holder}", offset, f"sizeof({c_type})", ops.on)
         elif place.steps:
             function, *stride = self._in_steps(place, stored, "read", "load")
             value = ops.call(function, stored, f"&{place.lvalue}", *stride, ops.on)

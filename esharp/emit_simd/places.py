@@ -158,12 +158,12 @@ class Places:
             return replace(outer, offsets=offsets), self.addresses.text(count - moving)
 
         def in_array(array: Place, parts: Sequence[Part]) -> Place:
-            unit = f"sizeof({self._structures.stored(parts[-1].symbol.type)})"
-            spread, first = moved(array, _elements_before(parts), unit)
+            c_type = self._structures.stored(parts[-1].symbol.type)
+            spread, first = moved(array, _elements_before(parts), f"sizeof({c_type})")
             lvalue, of = f"{array.lvalue}[{first}]", parts[-1].symbol.type
             has_fields = of.category in (Category.DERIVED, Category.COMPLEX)
             if spread.steps != array.steps:
-                spread = replace(spread, structure=lvalue if has_fields else "")
+                spread = replace(spread, structure=(lvalue, c_type) if has_fields else None)
             return replace(spread, lvalue=lvalue)
 
         def at_bytes(base: str, count: Index, symbol: Symbol) -> Place:

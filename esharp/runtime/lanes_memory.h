@@ -99,11 +99,10 @@ ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
 
 /* A field of neighbouring structures. With every lane live, all of those structures may be read,
    so each field takes the same few loads, and gcc makes them once. */
-ES_INLINE T OF_T(field)(const void *structure, const void *p, int64_t stride, MASK on) {
-  int64_t offset = (const char *)p - (const char *)structure;
+ES_INLINE T OF_T(field)(const void *structure, int64_t offset, int64_t stride, MASK on) {
   bool is_known = __builtin_constant_p(on) && __builtin_constant_p(offset);
   if (!is_known || !OF_MASK(all)(on) || !IS_FEW_ELEMENTS(stride) || offset % SIZE)
-    return OF_T(load)(p, stride, on);
+    return OF_T(load)((const char *)structure + offset, stride, on);
 
   typedef T unaligned __attribute__((aligned(1), may_alias));
   const unaligned *pieces = structure;
@@ -187,9 +186,8 @@ ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
   }
 }
 
-ES_INLINE T OF_T(field)(const void *structure, const void *p, int64_t stride, MASK on) {
-  (void)structure;
-  return OF_T(load)(p, stride, on);
+ES_INLINE T OF_T(field)(const void *structure, int64_t offset, int64_t stride, MASK on) {
+  return OF_T(load)((const char *)structure + offset, stride, on);
 }
 
 #undef VECTOR_AT

@@ -42,7 +42,8 @@ static const double MOST_SAVED = 0.02, SAVED_AFTER_REST = 0.001, LONGEST_REST = 
 /* A rest is this many times as long as the loss that led to it. */
 enum { REST_FACTOR = 32 };
 
-static _Thread_local double saved = 0.005, rest_until;
+/* It starts full, since the first region loses milliseconds while its new threads find CPUs. */
+static _Thread_local double saved = 0.02, rest_until;
 
 void es_note_saving(double seconds) {
   saved = saved + seconds < MOST_SAVED ? saved + seconds : MOST_SAVED;
