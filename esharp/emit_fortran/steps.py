@@ -183,7 +183,18 @@ class Steps:
         if fold in (Fold.MIN, Fold.MAX) and not isinstance(value, Designator):
             self.assign(term := self.new("term", total.type), value)
             value = term
-        self.assign(total, make.folded(fold, total, make.convert(value, total.type)))
+        folded = make.folded(fold, total, make.convert(value, total.type))
+        if fold not in (Fold.MIN, Fold.MAX) or total.type.category is not Category.REAL:
+            self.assign(total, folded)
+            return
+        # No NaN is put in order, since STOP would report the exception.
+        text, test = self.printer.text, "<" if fold is Fold.MIN else ">"
+        with self.construct(f"if ({text(make.is_nan(total))}) then"):
+            self.assign(total, value)
+        with self.construct(f"else if ({text(make.compare(value, '==', value))}) then", "end if"):
+            self.line(
+                f"if ({text(make.compare(value, test, total))}) {text(total)} = {text(value)}"
+            )
 
     @contextmanager
     def _of_fixed_length(self, step: Let) -> Iterator[None]:

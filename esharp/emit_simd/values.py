@@ -92,6 +92,8 @@ class TooWide(Exception):
 
 
 _COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+# maxval starts from a NaN, and STOP would report the exception that `<` raises for one.
+_QUIET = {"<": "less", "<=": "lessequal", ">": "greater", ">=": "greaterequal"}
 _BINDINGS = {"*": Binding.PRODUCT, "/": Binding.PRODUCT, "+": Binding.SUM, "-": Binding.SUM}
 
 
@@ -211,6 +213,8 @@ class Operations:
     def compare(self, left: Value, operator: str, right: Value) -> Value:
         if left.is_varying or right.is_varying:
             return self.on_vectors(_COMPARISONS[operator], left, right, gives=LOGICAL)
+        if left.is_real and operator in _QUIET:
+            return Value(LOGICAL, f"__builtin_is{_QUIET[operator]}({left.code}, {right.code})")
         code = f"{left.within(Binding.SUM)} {operator} {right.within(Binding.SUM)}"
         return Value(LOGICAL, code, binding=Binding.OTHER)
 

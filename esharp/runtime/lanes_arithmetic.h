@@ -29,8 +29,16 @@ ES_INLINE T OF_T(select)(MASK m, T a, T b) {
   return (T)((chosen & (INTEGERS)a) | (~chosen & (INTEGERS)b));
 }
 
+#if REAL && ES_VECTOR_BYTES == 32
+/* Unlike C's operators, these raise no exception for a NaN. */
+#define COMPARISON(name, operator, of_integers, of_reals)                                        \
+  ES_INLINE MASK OF_T(name)(T a, T b) {                                                          \
+    return CONVERT(MASK_LANES, INTEGERS)((INTEGERS)OUT(X86(cmp)(IN(a), IN(b), _CMP_##of_reals))); \
+  }
+#else
 #define COMPARISON(name, operator, ...) \
   ES_INLINE MASK OF_T(name)(T a, T b) { return CONVERT(MASK_LANES, INTEGERS)(a operator b); }
+#endif
 
 #endif
 

@@ -64,3 +64,26 @@ def test_small_statements_keep_the_dependences_that_gfortran_misses(tmp_path):
     end
     """
     assert agree(source, tmp_path, expected=" 1 1 2 3 4 1 4 3 2\n").built.site("p(:) =").reasons
+
+
+@pytest.mark.parametrize(
+    ("march", "options"),
+    [("native", {}), ("haswell", {}), ("native", {"best_tier": "threads"})],
+    ids=["native", "avx2", "threads"],
+)
+def test_extremes_raise_no_exception(march, options, tmp_path, monkeypatch):
+    if "avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("older x86 vectors have no quiet comparison")
+    monkeypatch.setenv("ESHARP_MARCH", march)
+    source = """
+    use ieee_exceptions
+    real :: a(5003, 2)
+    logical :: raised(3)
+    call random_number(a)
+    a = a + 1
+    print *, maxval(a) > 1, minval(a) < 2, any(maxval(a, dim=2) < 1), minloc(a) > 0
+    call ieee_get_flag(ieee_usual, raised)
+    print *, raised
+    end
+    """
+    assert agree(source, tmp_path, fp="fast", **options).tier("minloc") in ("simd", "threads")
