@@ -19,8 +19,11 @@ def fortran_optimisation(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ..
 
 
 def kernel_flags(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
-    contraction = "-ffp-contract=off" if fp == "strict" else "-ffp-contract=fast"
-    semantics = ("-fno-math-errno", "-fno-strict-aliasing", "-fwrapv", contraction)
+    # gcc's vectoriser fuses a complex product even under -ffp-contract=off.
+    rounding = (
+        ("-ffp-contract=off", "-fno-tree-vectorize") if fp == "strict" else ("-ffp-contract=fast",)
+    )
+    semantics = ("-fno-math-errno", "-fno-strict-aliasing", "-fwrapv", *rounding)
     return ("-O2", compiler.cpu_flag, *semantics, "-Wno-psabi")
 
 

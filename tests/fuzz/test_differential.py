@@ -32,6 +32,10 @@ def test_agrees_with_gfortran(name: str, seeds: range, tmp_path: Path) -> None:
     assert_agrees(name, seeds, tmp_path)
 
 
+def test_strict_kernels_fuse_no_complex_product(tmp_path: Path) -> None:
+    assert_agrees("simd", range(1415, 1416), tmp_path)
+
+
 def test_address_sanitizer_finds_nothing(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     (tmp_path / "empty.f90").write_text("end\n")
     command = [find_compiler().path, "-fsanitize=address", "empty.f90", "-o", "empty"]

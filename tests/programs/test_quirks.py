@@ -87,3 +87,29 @@ def test_extremes_raise_no_exception(march, options, tmp_path, monkeypatch):
     end
     """
     assert agree(source, tmp_path, fp="fast", **options).tier("minloc") in ("simd", "threads")
+
+
+def test_forall_reads_before_its_defined_assignment_stores(tmp_path):
+    source = """
+    module m
+      type cell
+        integer :: k
+      end type
+      interface assignment(=)
+        module procedure put
+      end interface
+    contains
+      elemental subroutine put(c, k)
+        type(cell), intent(inout) :: c
+        integer, intent(in) :: k
+        c%k = k
+      end subroutine
+    end module
+    use m
+    type(cell) :: c(4) = [cell(1), cell(2), cell(3), cell(4)]
+    integer :: i
+    forall (i = 1:4) c(i) = c(5 - i)%k
+    print '(4i2)', c
+    end
+    """
+    assert codes(agree(source, tmp_path, expected=" 4 3 2 1\n").built.site("forall"))
