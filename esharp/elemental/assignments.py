@@ -184,7 +184,7 @@ def sweep(b: Builder, nest: Nest, statement: Assignment, control: Control = ever
 def _sweep(
     b: Builder, nest: Nest, statement: Assignment, prepare: Callable[[], Sides], control: Control
 ) -> None:
-    direct, conflicts, sample = _directly(b, nest, prepare, control)
+    direct, conflicts, sample = _directly(b, nest, lambda _: prepare(), control)
     if not conflicts:
         b.emit(*direct)
         return
@@ -204,7 +204,7 @@ def _sweep(
 
 
 def _directly(
-    b: Builder, nest: Nest, prepare: Callable[[], Sides], control: Control
+    b: Builder, nest: Nest, prepare: Callable[[Positions], Sides], control: Control
 ) -> tuple[Body, list[Conflict], Sides]:
     indices: set[Symbol] = set()
     samples = []
@@ -214,7 +214,7 @@ def _directly(
         b.when(control(trip, at), lambda: sides.assign(b, at))
 
     def all_of_a_trip(trip: Positions) -> None:
-        samples.append(sides := prepare())
+        samples.append(sides := prepare(trip))
         b.loop(sides.extents, lambda at: one(trip, sides, at))
 
     steps = b.collect(lambda: nest.run(all_of_a_trip))
@@ -245,7 +245,7 @@ def _through_temporary(
     if not nest.box:
         whole = prepare()
         last = Sides(whole.target, row((), whole.extents), statement.defined)
-        steps, conflicts, _ = _directly(b, nest, lambda: last, control)
+        steps, conflicts, _ = _directly(b, nest, lambda _: last, control)
     else:
         steps, conflicts = _store_saved(b, nest, statement, row, control)
     if conflicts:
@@ -274,21 +274,13 @@ def _store_saved(
 
     steadied = with_children(target, steady)
     assert isinstance(steadied, Designator)
-    trips: list[Positions] = []
 
-    def prepare() -> Sides:
-        with b.binding({name: table.at(trips[-1]) for name, table in saved.items()}):
+    def prepare(trip: Positions) -> Sides:
+        with b.binding({name: table.at(trip) for name, table in saved.items()}):
             places = _places(b, steadied)
-        return Sides(places, row(trips[-1], places.extents), statement.defined)
+        return Sides(places, row(trip, places.extents), statement.defined)
 
-    def run(trip: Callable[[Positions], object]) -> None:
-        def remembered(at: Positions) -> None:
-            trips.append(at)
-            trip(at)
-
-        nest.run(remembered)
-
-    return _directly(b, Nest(nest.box, run), prepare, control)[:2]
+    return _directly(b, nest, prepare, control)[:2]
 
 
 def _warn(b: Builder, conflicts: Iterable[Conflict]) -> None:

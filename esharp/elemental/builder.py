@@ -14,7 +14,7 @@ from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Category, Procedure, Symbol, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.indices import index
-from esharp.ir.loops import Body, Declare, Let, Loop, ParallelLoop, Step, Store, When
+from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Step, Store, When
 from esharp.ir.queries import (
     INDIRECT,
     impure_calls,
@@ -245,11 +245,8 @@ class Builder(ABC):
     def emit_space(self, space: ParallelLoop, *, in_order: bool = False) -> None:
         if space.indices and not self.in_loop and not in_order:
             self.emit(space)
-            return
-        body = space.body
-        for counter, count in zip(space.indices, space.extents, strict=True):
-            body = (Loop(counter, make.ONE, count, make.ONE, body, is_independent=not in_order),)
-        self.emit(*body)
+        else:
+            self.emit(*make.loop_nest(space, is_independent=not in_order))
 
     def loop(
         self,

@@ -9,7 +9,12 @@ from esharp.elemental.calls import local
 from esharp.elemental.foralls import trips_of
 from esharp.elemental.mentions import is_read_outside
 from esharp.elemental.overlap import Trips
-from esharp.elemental.statement_walk import all_statements, expressions_in, range_bounds
+from esharp.elemental.statement_walk import (
+    all_statements,
+    construct_scopes,
+    expressions_in,
+    range_bounds,
+)
 from esharp.ir import make
 from esharp.ir.constants import constant_shape
 from esharp.ir.entities import Attribute, Symbol
@@ -18,7 +23,7 @@ from esharp.ir.flow import Settings
 from esharp.ir.loops import Body
 from esharp.ir.queries import INDIRECT, has_component, is_plain_scalar, is_simple_type
 from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Forall, Jump, Statement
-from esharp.ir.walk import descendants, outputs_of, symbols_in
+from esharp.ir.walk import outputs_of, symbols_in
 from esharp.reasons import Reason, Refusal
 
 
@@ -91,8 +96,7 @@ def _dependence(symbol: Symbol) -> Refusal:
 
 
 def _assigned_scalars(loop: Forall) -> list[Symbol]:
-    statements = list(all_statements(loop.body))
-    inner = {scope for each in statements if isinstance(each, Construct) for scope in each.scopes}
+    statements, inner = all_statements(loop.body), construct_scopes(loop.body)
     targets = (target for statement in statements for target in _targets(statement))
     symbols = (t.root for t in targets if isinstance(t, Designator) and is_plain_scalar(t))
     return [s for s in dict.fromkeys(symbols) if is_simple_type(s.type) and s.owner not in inner]
@@ -112,10 +116,7 @@ def _targets(statement: Statement) -> list[Expr]:
 def _read_elsewhere(b: Builder, loop: Forall) -> set[Symbol]:
     """What the header and the called procedures read, which cannot be private to a trip."""
     read = symbols_in(*range_bounds(loop.ranges), *([loop.mask] if loop.mask else []))
-    for each in descendants(*expressions_in([loop])):
-        if isinstance(each, Call):
-            read.update(b.graph.effects(each.procedure).outer_reads)
-    return read
+    return read | b.graph.read_by_calls(*expressions_in([loop]))
 
 
 def _kept_afterwards(loop: Forall, private: dict[Symbol, Designator], body: Body) -> list[Symbol]:

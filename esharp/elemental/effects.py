@@ -18,7 +18,7 @@ from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.queries import stored_components
 from esharp.ir.source import Location
 from esharp.ir.statements import Construct, Do, Other, Statement
-from esharp.ir.walk import descendants
+from esharp.ir.walk import declared_sizes, descendants
 from esharp.reasons import Reason, Refusal
 
 
@@ -65,6 +65,11 @@ class CallGraph:
             self._reached[procedure] = total
         return self._reached[procedure]
 
+    def read_by_calls(self, *roots: Expr) -> set[Symbol]:
+        """What the procedures that these call read by USE, host or COMMON."""
+        calls = (each for each in descendants(*roots) if isinstance(each, Call))
+        return {symbol for call in calls for symbol in self.effects(call.procedure).outer_reads}
+
 
 class _Reader:
     """Finds the effects of one procedure's own text."""
@@ -99,8 +104,7 @@ class _Reader:
             self._statement(statement, scope)
 
     def _variable(self, symbol: Symbol) -> None:
-        bounds = [bound for each in symbol.dimensions for bound in (each.lower, each.upper)]
-        self._expressions([each for each in (*bounds, symbol.length) if each])
+        self._expressions(list(declared_sizes(symbol)))
         held = [symbol, *stored_components(symbol.type.derived)]
         types = [each.type.derived for each in held if each.type.derived]
         if any(each.has_finalizer for each in types):

@@ -72,11 +72,10 @@ class _Fusion:
         self._b.emit(*steps)
         reads = accesses(steps, self._b.graph)
         is_impure = any(impure_calls(*own_expressions(step)) for step in steps)
-        for target in self._targets:
-            if is_impure or any(may_meet(target, each.place) for each in reads):
-                self._is_right = False
+        if any(may_meet(target, each.place) for target in self._targets for each in reads):
+            self._is_right = False
         if is_impure and self._extents:
-            self._is_right = False  # it may change what an earlier mask reads
+            self._is_right = False  # it may change what an earlier mask or statement reads
         return prepared
 
     def _branches(self, branches: Sequence[Branch]) -> Element:

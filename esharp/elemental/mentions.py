@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary
 
 from esharp.elemental.effects import own_variables
-from esharp.elemental.statement_walk import all_statements, inner_bodies, words_in
+from esharp.elemental.statement_walk import construct_scopes, inner_bodies, words_in
 from esharp.ir.entities import Attribute, Scope, ScopeKind, Symbol, UnknownName
-from esharp.ir.statements import Construct, Do, Forall, If, Statement, Where
-from esharp.ir.walk import symbols_in
+from esharp.ir.statements import Do, Forall, If, Statement, Where
+from esharp.ir.walk import declared_sizes, symbols_in
 
 _SEEN_ELSEWHERE = (
     Attribute.DUMMY
@@ -45,14 +45,9 @@ def is_read_outside(symbol: Symbol, construct: Statement | None = None) -> bool:
 
 def _read_by_declarations(scope: Scope) -> Iterator[Symbol]:
     """By those of the procedures and BLOCKs inside a scope."""
-    constructs = (each for each in all_statements(scope.body) if isinstance(each, Construct))
-    for inner in (
-        *scope.contained,
-        *(each for construct in constructs for each in construct.scopes),
-    ):
+    for inner in (*scope.contained, *construct_scopes(scope.body)):
         for symbol in own_variables(inner):
-            sizes = (size for each in symbol.dimensions for size in (each.lower, each.upper))
-            yield from symbols_in(*filter(None, [*sizes, symbol.length]))
+            yield from symbols_in(*declared_sizes(symbol))
         yield from _read_by_declarations(inner) if inner in scope.contained else ()
 
 

@@ -8,7 +8,7 @@ from esharp.elemental.constructors import progression
 from esharp.elemental.overlap import may_touch
 from esharp.ir import make
 from esharp.ir.entities import Category
-from esharp.ir.expressions import Call, Designator, Expr, ImpliedDo
+from esharp.ir.expressions import Designator, Expr, ImpliedDo
 from esharp.ir.indices import index
 from esharp.ir.queries import implied_dos, impure_calls, is_simple_type
 from esharp.ir.statements import Other
@@ -29,7 +29,7 @@ def tabulated(b: Builder, statement: Other, piece: Expr) -> Designator:
         is_regular &= not may_touch(counter, bounds, b.graph)
         if not any(each.variable is loop.variable for each in around):
             is_regular &= not may_touch(counter, [piece], b.graph)
-        is_regular &= not _is_read_by_a_call(b, loop, piece)
+        is_regular &= loop.variable not in b.graph.read_by_calls(piece)
     if not is_regular:
         message = "an array expression under an implied DO cannot be evaluated ahead of the output"
         raise Refusal(Reason.IMPLIED_DO, message)
@@ -49,8 +49,3 @@ def tabulated(b: Builder, statement: Other, piece: Expr) -> Designator:
 
 def _holds(loop: ImpliedDo, piece: Expr) -> bool:
     return any(each is piece for each in descendants(*item_expressions(loop.items)))
-
-
-def _is_read_by_a_call(b: Builder, loop: ImpliedDo, piece: Expr) -> bool:
-    calls = (each for each in descendants(piece) if isinstance(each, Call))
-    return any(loop.variable in b.graph.effects(each.procedure).outer_reads for each in calls)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from esharp.ir.entities import Scope
 from esharp.ir.expressions import Expr
 from esharp.ir.statements import (
     Assignment,
@@ -39,6 +40,12 @@ def all_statements(body: Iterable[Statement]) -> Iterator[Statement]:
         yield statement
         for inner in inner_bodies(statement):
             yield from all_statements(inner)
+
+
+def construct_scopes(body: Iterable[Statement]) -> list[Scope]:
+    """Those of the BLOCKs and their kin, at any depth."""
+    constructs = (each for each in all_statements(body) if isinstance(each, Construct))
+    return [scope for each in constructs for scope in each.scopes]
 
 
 def range_bounds(ranges: Iterable[Range]) -> list[Expr]:

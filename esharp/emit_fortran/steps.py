@@ -15,7 +15,6 @@ from esharp.ir.expressions import Call, Designator, Expr, Intrinsic
 from esharp.ir.indices import extent, index, lower_bound
 from esharp.ir.loops import (
     Accumulate,
-    Body,
     Declare,
     Finish,
     Fold,
@@ -170,10 +169,7 @@ class Steps:
             self.body(loop.body)
 
     def parallel_loop(self, loop: ParallelLoop) -> None:
-        body: Body = loop.body
-        for counter, count in zip(loop.indices, loop.extents, strict=True):
-            body = (Loop(counter, make.ONE, count, make.ONE, body),)
-        self.body(body)
+        self.body(make.loop_nest(loop))
 
     def matrix_product(self, step: MatrixProduct) -> None:
         product = make.intrinsic("matmul", step.result.type, step.left, step.right)

@@ -22,7 +22,7 @@ from esharp.ir.expressions import (
     Part,
     Unary,
 )
-from esharp.ir.loops import Fold
+from esharp.ir.loops import Body, Fold, Loop, ParallelLoop
 
 TRUE = Literal(LOGICAL, 0, True)
 FALSE = Literal(LOGICAL, 0, False)
@@ -141,6 +141,14 @@ def element(whole: Designator, subscripts: Iterable[Expr]) -> Designator:
 
 def component(structure: Designator, symbol: Symbol) -> Designator:
     return Designator(symbol.type, symbol.rank or structure.rank, (*structure.parts, Part(symbol)))
+
+
+def loop_nest(space: ParallelLoop, *, is_independent: bool = False) -> Body:
+    """The same trips as plain loops, with the first index innermost."""
+    body = space.body
+    for counter, count in zip(space.indices, space.extents, strict=True):
+        body = (Loop(counter, ONE, count, ONE, body, is_independent),)
+    return body
 
 
 def fold_identity(fold: Fold, of: Type) -> Expr:

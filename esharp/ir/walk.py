@@ -151,6 +151,12 @@ def all_steps(body: Iterable[Step]) -> Iterator[Step]:
             pending += reversed(inner)
 
 
+def declared_sizes(symbol: Symbol) -> tuple[Expr, ...]:
+    """The bounds and the length that a declaration gives."""
+    bounds = (bound for each in symbol.dimensions for bound in (each.lower, each.upper))
+    return tuple(each for each in (*bounds, symbol.length) if each)
+
+
 def own_expressions(step: Step) -> tuple[Expr, ...]:
     """The expressions of a step, but for those of its bodies. A target comes first."""
     match step:
@@ -158,9 +164,8 @@ def own_expressions(step: Step) -> tuple[Expr, ...]:
             return (step.value,)
         case Store():
             return step.target, step.value
-        case Declare(symbol=symbol):
-            bounds = (bound for each in symbol.dimensions for bound in (each.lower, each.upper))
-            return tuple(each for each in (*bounds, symbol.length) if each)
+        case Declare():
+            return declared_sizes(step.symbol)
         case Invoke():
             return (step.call,)
         case When():

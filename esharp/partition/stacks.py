@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 
 from esharp.elemental.effects import CallGraph, location_of, own_variables
-from esharp.elemental.statement_walk import all_statements
+from esharp.elemental.statement_walk import construct_scopes
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Procedure, Scope, Symbol
 from esharp.ir.expressions import Call
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.queries import INDIRECT
-from esharp.ir.statements import Construct
-from esharp.ir.walk import all_expressions, all_steps, symbols_in
+from esharp.ir.walk import all_expressions, all_steps, declared_sizes, symbols_in
 from esharp.reasons import Reason, Refusal
 
 _SURELY_ON_THE_STACK = 16384  # bytes; well under the size at which gfortran makes a local static
@@ -42,8 +41,7 @@ def _is_callers(result: Symbol) -> bool:
 
 
 def _frame(scope: Scope) -> int:
-    constructs = (each for each in all_statements(scope.body) if isinstance(each, Construct))
-    scopes = [scope, *(inner for each in constructs for inner in each.scopes)]
+    scopes = [scope, *construct_scopes(scope.body)]
     result = scope.procedure.result if scope.procedure else None
     return sum(
         _bytes(each)
@@ -61,8 +59,7 @@ def _bytes(symbol: Symbol) -> int:
     unit = sum(_bytes(part) + 8 for part in derived.components) if derived else 2 * symbol.type.kind
     shape = constant_shape(make.variable(symbol))
     if shape is None or (symbol.length and integer_value(symbol.length) is None):
-        sizes = [size for each in symbol.dimensions for size in (each.lower, each.upper)]
-        read = symbols_in(*filter(None, [*sizes, symbol.length]))
+        read = symbols_in(*declared_sizes(symbol))
         is_automatic = any(each.has(Attribute.DUMMY) for each in read)
         return 0 if is_automatic else 2 * _SURELY_ON_THE_STACK
     return unit * math.prod(shape) * (integer_value(symbol.length) or 1)
