@@ -17,6 +17,7 @@ class Options:
     defines: tuple[str, ...] = ()  # NAME or NAME=VALUE, for preprocessed files
     include_dirs: tuple[str, ...] = ()
     best_tier: Literal["simd", "threads"] = "simd"  # tests lower it, to reach the threads tier
+    gpu_archs: tuple[str, ...] = ()  # as "sm_90"; with none, those of this machine's GPUs
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from esharp.deep_stack import with_deep_stack
-from esharp.elemental.sites import Site, find_sites
+from esharp.elemental.sites import find_sites
 from esharp.elemental.visibility import Visibility
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
@@ -16,7 +16,8 @@ from esharp.emit_simd.kernels import KernelFile
 from esharp.ir.entities import Program, ScopeKind
 from esharp.options import Machine, Options
 from esharp.parse import Sources, analyse
-from esharp.report import SiteReport, Translation
+from esharp.plans import plan_sites, reports_of
+from esharp.report import Translation
 from esharp.tiers import Plan, Planner
 
 
@@ -31,8 +32,7 @@ def _translate(program: Program, options: Options, machine: Machine) -> Translat
     planner = Planner(options, visibility, host_names, serial_names, kernel_file)
 
     sites = find_sites(program, always_parallel=options.always_parallel)
-    plans: dict[Site, Plan] = {}
-    _plan(planner, sites, plans)
+    plans = plan_sites(planner, sites)
 
     kernels = [kernel for plan in plans.values() for kernel in plan.kernels]
     frames = {each: size for plan in plans.values() for each, size in plan.frames.items()}
@@ -45,30 +45,11 @@ def _translate(program: Program, options: Options, machine: Machine) -> Translat
             always_parallel=options.always_parallel,
             extra_stack=sum(frames.values()),
         ),
-        sites=tuple(report for site, plan in plans.items() for report in _reports(site, plan)),
+        sites=tuple(report for site, plan in plans.items() for report in reports_of(site, plan)),
         has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),
         uses_openmp=any(plan.uses_openmp for plan in plans.values()),
         uses_lanes=bool(kernels),
     )
-
-
-def _plan(planner: Planner, sites: Sequence[Site], plans: dict[Site, Plan]) -> None:
-    for site in sites:
-        plans[site] = planner.plan(site, len(plans))
-        if _is_left_as_loop(plans[site]):
-            _plan(planner, site.inner, plans)
-
-
-def _is_left_as_loop(plan: Plan) -> bool:
-    return plan.tier == "serial" and plan.host is None and plan.serial is None
-
-
-def _reports(site: Site, plan: Plan) -> Iterator[SiteReport]:
-    where = site.source.location
-    yield SiteReport(where.file, where.line, site.kind, plan.tier, plan.notes)
-    if not (site.inner and _is_left_as_loop(plan)):
-        for where in (each.location for each in site.members()):
-            yield SiteReport(where.file, where.line, site.kind, plan.tier, plan.notes)
 
 
 def _serial(program: Program, plans: Sequence[Plan], names: FileNames) -> str:

@@ -41,13 +41,18 @@ Files = Annotated[
     list[str], typer.Argument(metavar="FILE", help="Fortran source files, in any order.")
 ]
 TargetOption = Annotated[
-    TargetName, typer.Option("--target", help="cpu is threads and SIMD; serial is plain loops.")
+    TargetName,
+    typer.Option("--target", help="cpu is threads and SIMD; cuda adds a GPU; serial is loops."),
 ]
 FpOption = Annotated[
     FpName, typer.Option("--fp", help="strict gives the bits of gfortran -O2 without FMA.")
 ]
 AlwaysParallel = Annotated[
     bool, typer.Option("--always-parallel", help="Run even small arrays in parallel.")
+]
+GpuArchs = Annotated[
+    list[str] | None,
+    typer.Option("--gpu-arch", metavar="sm_NN", help="Build for these GPUs, not this machine's."),
 ]
 Defines = Annotated[
     list[str] | None,
@@ -65,13 +70,15 @@ def _options(
     target: TargetName = TargetName.AUTO,
     fp: FpName = FpName.FAST,
     always_parallel: bool = False,
+    gpu_archs: list[str] | None = None,
 ) -> Options:
     return Options(
-        target=cast(Target, target.value),  # the driver refuses one that it does not have
+        target=cast(Target, target.value),
         fp=fp.value,
         always_parallel=always_parallel,
         defines=tuple(defines or ()),
         include_dirs=tuple(include_dirs or ()),
+        gpu_archs=tuple(each for listed in gpu_archs or () for each in listed.split(",")),
     )
 
 
@@ -105,11 +112,12 @@ def compile_command(
     target: TargetOption = TargetName.AUTO,
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
+    gpu_archs: GpuArchs = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> None:
     """Write an executable, and its generated code in OUT.esharp/."""
-    options = _options(defines, include_dirs, target, fp, always_parallel)
+    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs)
     executable, sites = esharp.compile_program(files, output, options)
     print(f"{output or executable.name}: {show.tally(sites)}")
 
@@ -121,11 +129,12 @@ def run(
     target: TargetOption = TargetName.AUTO,
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
+    gpu_archs: GpuArchs = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> None:
     """Compile, unless the cache has the program, and run it."""
-    options = _options(defines, include_dirs, target, fp, always_parallel)
+    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs)
     executable = esharp.cached_executable(files, options)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -140,11 +149,12 @@ def explain(
     target: TargetOption = TargetName.AUTO,
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
+    gpu_archs: GpuArchs = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> None:
     """Show each array statement, its tier, and why."""
-    options = _options(defines, include_dirs, target, fp, always_parallel)
+    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs)
     sites = esharp.explain_program(files, options)
     (show.sites_as_json if as_json else show.sites)(sites)
 
@@ -156,11 +166,12 @@ def verify(
     target: TargetOption = TargetName.AUTO,
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
+    gpu_archs: GpuArchs = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> None:
     """Run beside serial gfortran: same output? how much faster?"""
-    options = _options(defines, include_dirs, target, fp, always_parallel)
+    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs)
     result = esharp.verify_program(files, options, context.obj, _read_input)
     show.verification(result)
     raise typer.Exit(int(result.verdict is esharp.Verdict.DIFFERENT))

@@ -56,6 +56,11 @@ class Site:
         return self.sources[0]
 
     @property
+    def statements(self) -> tuple[Statement, ...]:
+        """All that it stands for."""
+        return (self.statement,)
+
+    @property
     def is_header(self) -> bool:
         """Whether it is in the IF, ELSE IF, DO or SELECT CASE statement of a construct."""
         return isinstance(self.statement, If | Do | Select)

@@ -28,6 +28,7 @@ Span = tuple[int, int]
 @dataclass(frozen=True)
 class Replacement:
     site: Site
+    form: Form
     lines: list[Line]
     # For a site in a construct's header: each variable that `lines` set, with its declaration,
     # and the span of the header that it stands for.
@@ -55,10 +56,10 @@ def replaced(text: str, replacements: Iterable[tuple[Span, str]]) -> str:
 
 
 def replacement(site: Site, form: Form, file: FileNames) -> Replacement:
-    return _Block(site, form, file).build()
+    return Block(site, form, file).build()
 
 
-class _Block:
+class Block:
     def __init__(self, site: Site, form: Form, file: FileNames) -> None:
         self._site, self._form = site, form
         self._names = Names(file, site.scope)
@@ -111,7 +112,7 @@ class _Block:
             *indented([*inside, *steps.lines]),
             Line("end block"),
         ]
-        return Replacement(self._site, lines, self._results)
+        return Replacement(self._site, self._form, lines, self._results)
 
     def _choice(self) -> None:
         steps, lowered = self._steps, self._form.lowered
