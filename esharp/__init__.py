@@ -4,6 +4,8 @@ from esharp.check.rules import Violation
 from esharp.driver.build import cached_executable, compile_program
 from esharp.driver.doctor import Finding, diagnose
 from esharp.driver.project import check_program, explain_program
+from esharp.driver.tune import Timing, Tuning, tune_program
+from esharp.driver.tuning_plot import plot_tuning
 from esharp.driver.verify import Verdict, Verification, verify_program
 from esharp.errors import EsharpError, InternalError
 from esharp.ir.source import SourceError
@@ -20,6 +22,8 @@ __all__ = [
     "Options",
     "SiteReport",
     "SourceError",
+    "Timing",
+    "Tuning",
     "Verdict",
     "Verification",
     "Violation",
@@ -29,5 +33,7 @@ __all__ = [
     "diagnose",
     "explain_program",
     "install_compiler",
+    "plot_tuning",
+    "tune_program",
     "verify_program",
 ]

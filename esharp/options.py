@@ -18,6 +18,7 @@ class Options:
     include_dirs: tuple[str, ...] = ()
     best_tier: Literal["simd", "threads"] = "simd"  # tests lower it, to reach the threads tier
     gpu_archs: tuple[str, ...] = ()  # as "sm_90"; with none, those of this machine's GPUs
+    march: str | None = None  # the CPU to build for; with none, ESHARP_MARCH or this machine's
 
 
 @dataclass(frozen=True)

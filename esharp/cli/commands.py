@@ -11,10 +11,11 @@ from typing import Annotated, cast
 import typer
 
 import esharp
-from esharp.cli import show
+from esharp.cli import show, tuning
+from esharp.driver.tuning_plot import check_plot_path
 from esharp.options import Options, Target
 
-COMMANDS_THAT_RUN = ("run", "verify")
+COMMANDS_THAT_RUN = ("run", "verify", "tune")
 
 app = typer.Typer(
     add_completion=False,
@@ -54,6 +55,10 @@ GpuArchs = Annotated[
     list[str] | None,
     typer.Option("--gpu-arch", metavar="sm_NN", help="Build for these GPUs, not this machine's."),
 ]
+March = Annotated[
+    str | None,
+    typer.Option("--march", metavar="CPU", help="Build for this CPU, as x86-64-v3, not this one."),
+]
 Defines = Annotated[
     list[str] | None,
     typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro for .F90 and .F files."),
@@ -71,6 +76,7 @@ def _options(
     fp: FpName = FpName.FAST,
     always_parallel: bool = False,
     gpu_archs: list[str] | None = None,
+    march: str | None = None,
 ) -> Options:
     return Options(
         target=cast(Target, target.value),
@@ -79,6 +85,7 @@ def _options(
         defines=tuple(defines or ()),
         include_dirs=tuple(include_dirs or ()),
         gpu_archs=tuple(each for listed in gpu_archs or () for each in listed.split(",")),
+        march=march,
     )
 
 
@@ -113,11 +120,12 @@ def compile_command(
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
     gpu_archs: GpuArchs = None,
+    march: March = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> None:
     """Write an executable, and its generated code in OUT.esharp/."""
-    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs)
+    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     executable, sites = esharp.compile_program(files, output, options)
     print(f"{output or executable.name}: {show.tally(sites)}")
 
@@ -130,11 +138,12 @@ def run(
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
     gpu_archs: GpuArchs = None,
+    march: March = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> None:
     """Compile, unless the cache has the program, and run it."""
-    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs)
+    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     executable = esharp.cached_executable(files, options)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -150,11 +159,12 @@ def explain(
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
     gpu_archs: GpuArchs = None,
+    march: March = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> None:
     """Show each array statement, its tier, and why."""
-    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs)
+    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     sites = esharp.explain_program(files, options)
     (show.sites_as_json if as_json else show.sites)(sites)
 
@@ -167,14 +177,54 @@ def verify(
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
     gpu_archs: GpuArchs = None,
+    march: March = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> None:
     """Run beside serial gfortran: same output? how much faster?"""
-    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs)
+    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     result = esharp.verify_program(files, options, context.obj, _read_input)
     show.verification(result)
     raise typer.Exit(int(result.verdict is esharp.Verdict.DIFFERENT))
+
+
+@app.command(epilog="Arguments after -- go to the program.")
+def tune(
+    context: typer.Context,
+    files: Files,
+    threads: Annotated[
+        str | None,
+        typer.Option(metavar="N,N,...", help="The counts to try. Default: from 1 to the CPUs."),
+    ] = None,
+    runs: Annotated[int, typer.Option(metavar="N", help="Runs of each; the least counts.")] = 3,
+    plot: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A .png, .svg or .pdf. Default: PROGRAM.tune.png."),
+    ] = None,
+    as_json: Json = False,
+    target: TargetOption = TargetName.AUTO,
+    fp: FpOption = FpName.FAST,
+    always_parallel: AlwaysParallel = False,
+    gpu_archs: GpuArchs = None,
+    march: March = None,
+    defines: Defines = None,
+    include_dirs: IncludeDirs = None,
+) -> None:
+    """Time the program over thread counts, and say which to use."""
+    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
+    counts = tuning.thread_counts(threads)
+    if plot is not None:
+        check_plot_path(plot)
+    with tuning.progress_bar() as on_run:
+        found = esharp.tune_program(files, options, context.obj, _read_input, counts, runs, on_run)
+    plot = plot or f"{found.name}.tune.png"
+    if as_json:  # the figures first, so that a plot that fails loses nothing
+        tuning.show_json(found, plot)
+    else:
+        tuning.show_table(found)
+    esharp.plot_tuning(found, plot)
+    if not as_json:
+        tuning.show_plot_path(plot)
 
 
 def _read_input() -> bytes:

@@ -105,7 +105,7 @@ def open_project(paths: Paths, options: Options) -> Project:
         raise EsharpError("no source files were given")
     if options.target not in get_args(Target):
         raise EsharpError(f"target {options.target} is not available in this version")
-    compiler = find_compiler()
+    compiler = find_compiler(options.march)
     originals = Originals(compiler, options)
     # A file named twice, as by `main.f95 *.f95`, is read once.
     names = list({os.path.realpath(path): os.fspath(path) for path in paths}.values())

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -50,16 +51,28 @@ class Verification:
         return self.serial.seconds / self.parallel.seconds
 
 
-def timed_run(executable: Path, arguments: Sequence[str] = (), stdin: bytes = b"") -> Run:
+def timed_run(
+    executable: Path,
+    arguments: Sequence[str] = (),
+    stdin: bytes = b"",
+    settings: Mapping[str, str] | None = None,
+) -> Run:
+    environment = {**os.environ, **(settings or {})}
     started = time.perf_counter()
     done = subprocess.run(
         [executable.name, *arguments],  # both builds see the same name for themselves
         executable=executable,
+        env=environment,
         input=stdin,
         capture_output=True,
         check=False,
     )
     return Run(done.returncode, done.stdout, done.stderr, time.perf_counter() - started)
+
+
+def input_to_replay(project: Project, read_input: Callable[[], bytes]) -> bytes:
+    reads = any(_READS_INPUT.search(each.text) for each in project.sources.statements)
+    return read_input() if reads else b""
 
 
 def verify_program(
@@ -76,8 +89,7 @@ def verify_program(
     project = open_project(paths, options)
     with scratch_folder() as scratch:
         reference, ours = build_both(project, scratch / "asked")
-        reads = any(_READS_INPUT.search(each.text) for each in project.sources.statements)
-        stdin = read_input() if reads else b""
+        stdin = input_to_replay(project, read_input)
 
         def run(executable: Path) -> Run:
             return timed_run(executable, arguments, stdin)

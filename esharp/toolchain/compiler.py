@@ -67,21 +67,24 @@ def managed_compiler() -> Path:
     return managed_prefix() / "bin" / "esharp-gfortran"
 
 
-def find_compiler() -> Compiler:
-    """ESHARP_FC if it is set; else the first usable of `esharp setup`'s and those on PATH."""
+def find_compiler(march: str | None = None) -> Compiler:
+    """ESHARP_FC if it is set; else the first usable of `esharp setup`'s and those on PATH.
+
+    It builds for the CPU `march`; with none, for ESHARP_MARCH or else this machine's.
+    """
     if named := os.environ.get("ESHARP_FC"):
         path = shutil.which(named)
         if path is None:
             raise EsharpError(f"compiler not found: ESHARP_FC names {named!r}")
         try:
-            return open_compiler(path)
+            return open_compiler(path, march)
         except NoCompiler as problem:
             raise EsharpError(f"{problem}. ESHARP_FC must name {_NEEDED}") from None
     first_problem = None
     for name in (str(managed_compiler()), *_NAMES_ON_PATH):
         if path := shutil.which(name):
             try:
-                return open_compiler(path)
+                return open_compiler(path, march)
             except NoCompiler as problem:
                 first_problem = first_problem or problem
     cause = f"{first_problem}. esharp needs {_NEEDED}" if first_problem else "gfortran not found"
@@ -90,15 +93,23 @@ def find_compiler() -> Compiler:
     )
 
 
-def open_compiler(path: str) -> Compiler:
+def open_compiler(path: str, march: str | None = None) -> Compiler:
     try:
         extra_flags = tuple(shlex.split(os.environ.get("ESHARP_EXTRA_FLAGS", "")))
     except ValueError as error:
         raise EsharpError(f"cannot read ESHARP_EXTRA_FLAGS: {error}") from None
-    cpu = os.environ.get("ESHARP_MARCH") or "native"
+    cpu = march or os.environ.get("ESHARP_MARCH") or "native"
     names_a_core = platform.machine() != "x86_64" and not cpu.startswith("armv")
     cpu_flag = f"-mcpu={cpu}" if names_a_core else f"-march={cpu}"
-    return _probe(os.path.abspath(path), cpu_flag, extra_flags)
+    try:
+        return _probe(os.path.abspath(path), cpu_flag, extra_flags)
+    except CommandFailed as failure:
+        setting = "--march" if march else "ESHARP_MARCH"
+        if extra_flags or not march:
+            setting += " or ESHARP_EXTRA_FLAGS"
+        guess = re.search(r"; did you mean .*", failure.messages)
+        hint = guess[0] if guess and guess[0] not in failure.first_line else ""
+        raise EsharpError(f"bad {setting}: {failure.first_line}{hint}") from None
 
 
 @cache
@@ -111,10 +122,7 @@ def _probe(path: str, cpu_flag: str, extra_flags: tuple[str, ...]) -> Compiler:
         raise NoCompiler(f"{path} does not work ({failure.first_line})") from None
     if int(compiler.macros["__GNUC__"]) < OLDEST_VERSION:
         raise NoCompiler(f"{path} is version {compiler.version}")
-    try:
-        return Compiler(path, cpu_flag, extra_flags, _macros(path, cpu_flag, *extra_flags))
-    except CommandFailed as failure:
-        raise EsharpError(f"bad ESHARP_MARCH or ESHARP_EXTRA_FLAGS: {failure.first_line}") from None
+    return Compiler(path, cpu_flag, extra_flags, _macros(path, cpu_flag, *extra_flags))
 
 
 def _macros(path: str, *flags: str) -> dict[str, str]:

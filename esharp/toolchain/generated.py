@@ -52,7 +52,9 @@ def build_translation(
         ]
         if options.target == "serial":
             compiler.run(*fortran, "-c", "serial.f90", cwd=scratch)
-            inputs = ["serial.o"]
+            optimisation = flags.fortran_optimisation(compiler, options.fp)
+            compiler.run(*optimisation, "-c", RUNTIME_SOURCES / "cpu_check.c", cwd=scratch)
+            inputs = ["serial.o", "cpu_check.o"]
         else:
             inputs = _compile_parallel(compiler, translation, options, fortran, scratch)
         try:
