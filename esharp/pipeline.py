@@ -16,7 +16,7 @@ from esharp.emit_simd.kernels import KernelFile
 from esharp.ir.entities import Program, ScopeKind
 from esharp.options import Machine, Options
 from esharp.parse import Sources, analyse
-from esharp.plans import plan_sites, reports_of
+from esharp.plans import fused_numbers, plan_sites, reports_of
 from esharp.report import Translation
 from esharp.tiers import Plan, Planner
 
@@ -41,9 +41,10 @@ def _translate(program: Program, options: Options, machine: Machine) -> Translat
         host=_host(program, list(plans.values()), host_names),
         kernels=kernel_file.text(
             kernels,
-            [site.source.location for site in plans],
+            [each.source.location for site in plans for each in site.profiled],
             always_parallel=options.always_parallel,
             extra_stack=sum(frames.values()),
+            fused=fused_numbers(plans),
         ),
         sites=tuple(report for site, plan in plans.items() for report in reports_of(site, plan)),
         has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),

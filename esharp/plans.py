@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from esharp.elemental.sites import Site
 from esharp.report import SiteReport
@@ -10,7 +10,7 @@ from esharp.tiers import Plan, Planner
 
 
 def plan_sites(planner: Planner, sites: Sequence[Site]) -> dict[Site, Plan]:
-    """A site's position in the result is its number in the profile."""
+    """The profile numbers the statements of the sites in this order."""
     plans: dict[Site, Plan] = {}
     _plan(planner, sites, plans)
     return plans
@@ -21,6 +21,12 @@ def _plan(planner: Planner, sites: Sequence[Site], plans: dict[Site, Plan]) -> N
         plans[site] = planner.plan(site, len(plans))
         if is_left_as_loop(plans[site]):
             _plan(planner, site.inner, plans)
+
+
+def fused_numbers(sites: Iterable[Site]) -> set[int]:
+    """Those that share the record of the number before."""
+    positions = (position for site in sites for position in range(len(site.profiled)))
+    return {number for number, position in enumerate(positions) if position}
 
 
 def is_left_as_loop(plan: Plan) -> bool:

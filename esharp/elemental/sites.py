@@ -50,6 +50,7 @@ class Site:
     indices: tuple[Symbol, ...] = ()  # of the DO CONCURRENTs around it
     refusal: Refusal | None = None  # why it cannot be lowered at all
     inner: tuple[Site, ...] = ()  # those in a DO CONCURRENT, for when that stays serial
+    parts: tuple[Site, ...] = ()  # the neighbours that it fuses; a scalar statement has no kind
 
     @property
     def source(self) -> SourceStatement:
@@ -58,7 +59,12 @@ class Site:
     @property
     def statements(self) -> tuple[Statement, ...]:
         """All that it stands for."""
-        return (self.statement,)
+        return tuple(each.statement for each in self.parts) or (self.statement,)
+
+    @property
+    def profiled(self) -> tuple[Site, ...]:
+        """Those that have a line in the profile. The runtime knows it by the first's number."""
+        return tuple(each for each in self.parts if each.kind) or (self,)
 
     @property
     def is_header(self) -> bool:

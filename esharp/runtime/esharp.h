@@ -15,6 +15,7 @@ enum { ES_MAX_RANK = 15 };
 typedef struct {
   const char *file;
   int line;
+  bool is_fused; /* it runs as a part of the site before it, and shares that site's record */
 } es_site;
 
 extern const es_site es_sites[];

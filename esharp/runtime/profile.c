@@ -53,6 +53,15 @@ void esharp_leave(int site, double started) {
 
 /* ---- Reporting ---- */
 
+/* Statements that run as one each get the record of the first, and an equal share of its time. */
+static void share_fused_records(void) {
+  for (int first = 0, end; first < es_site_count; first = end) {
+    for (end = first + 1; end < es_site_count && es_sites[end].is_fused;) end++;
+    records[first].nanoseconds /= end - first;
+    for (int site = first + 1; site < end; site++) records[site] = records[first];
+  }
+}
+
 static void print_table(void) {
   fprintf(stderr, "esharp profile\n%12s %12s  %-7s %7s  %s\n", "seconds", "calls", "ran on",
           "threads", "site");
@@ -138,4 +147,5 @@ void es_start_profile(void) {
   if (strcmp(setting, "1") != 0) json_path = absolute_path(setting);
   esharp_profiling = true;
   atexit(json_path ? write_json : print_table);
+  atexit(share_fused_records); /* runs first */
 }
