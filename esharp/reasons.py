@@ -34,6 +34,7 @@ class Reason(Enum):
     # Remarks.
     SMALL = "small"
     FUNCTION_RESULT = "function-result"
+    INLINED = "inlined"
     TEMPORARY = "temporary"
     PARTLY_SERIAL = "partly-serial"
     GFORTRAN_DIFFERS = "gfortran-differs"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -18,10 +19,10 @@ from esharp.emit_simd.kernels import Kernel, KernelFile, Request
 from esharp.ir import make
 from esharp.ir.checks import check
 from esharp.ir.entities import Attribute, Procedure, Symbol
-from esharp.ir.expressions import Expr
+from esharp.ir.expressions import Call, Expr
 from esharp.ir.indices import Index
 from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
-from esharp.ir.walk import all_steps
+from esharp.ir.walk import all_expressions, all_steps
 from esharp.options import Options
 from esharp.partition.cost import WORTH_A_KERNEL, Costs
 from esharp.partition.lanes import layouts
@@ -63,7 +64,9 @@ class Planner:
             return Plan("serial", (plain.note,), self._timed(site, number, plain.reason))
         loops = _attempt(lambda: replacement(site, Form("serial", plain), self.serial_names))
         plan = self._best(site, number, plain)
-        keeps_statement = is_function_result(site.statement) and not site.pieces and not plan.host
+        keeps_statement = _is_left_to_function(site, plain) and not (
+            self.options.always_parallel and plan.host
+        )
         if isinstance(loops, Refusal) or keeps_statement:
             return plan
         if plain.is_exact and plan.host is None:
@@ -90,10 +93,21 @@ class Planner:
         notes = tuple(dict.fromkeys([*reasons, *plain.notes]))
         return Plan("serial", notes, None if plain.is_exact else self._timed(site, number))
 
-    def _lowered(self, site: Site, *, inlines: bool) -> Lowered:
-        lowered = lower(site, self.graph, inlines=inlines, is_strict=self.options.fp == "strict")
+    def _lowered(self, site: Site, *, inlines: bool, array_functions: bool = False) -> Lowered:
+        lowered = lower(
+            site,
+            self.graph,
+            inlines=inlines,
+            is_strict=self.options.fp == "strict",
+            inlines_array_functions=array_functions,
+        )
         breaches = check(lowered.body)
         assert not breaches, breaches[0]
+        calls = (each for each in all_expressions(lowered.body) if isinstance(each, Call))
+        for call in calls if lowered.inlined else ():
+            name = self.visibility.name(call.procedure, site.scope)
+            if name is None or name.module:
+                raise Refusal(Reason.INACCESSIBLE, f"the site cannot name {call.procedure.name}")
         return lowered
 
     def _timed(self, site: Site, number: int, reason: Reason | None = None) -> Replacement | None:
@@ -107,7 +121,14 @@ class Planner:
     def _simd(self, site: Site, number: int, _: Lowered) -> Plan:
         if self.options.best_tier != "simd":
             raise Refusal(Reason.REQUESTED, "the SIMD tier is turned off")
-        lowered, costs = self._lowered(site, inlines=True), self._costs(site)
+        if site.may_inline_array_functions():
+            with suppress(Refusal):
+                lowered = self._lowered(site, inlines=True, array_functions=True)
+                return self._with_kernels(site, number, lowered)
+        return self._with_kernels(site, number, self._lowered(site, inlines=True))
+
+    def _with_kernels(self, site: Site, number: int, lowered: Lowered) -> Plan:
+        costs = self._costs(site)
         loops = [step for step in all_steps(lowered.body) if isinstance(step, ParallelLoop)]
         kernels = {loop: self._kernel(site, number, loop, costs) for loop in loops}
         calls = {loop: kernel.call for loop, kernel in kernels.items()}
@@ -139,7 +160,7 @@ class Planner:
         assert form.lowered is not None
         notes = form.lowered.notes
         if not self.options.always_parallel:
-            if is_function_result(site.statement) and not site.pieces:
+            if _is_left_to_function(site, form.lowered):
                 message = "the function writes its result in place, and its own sites do the work"
                 return Plan(tier, (Reason.FUNCTION_RESULT.note(message),))
             work, is_whole = self._costs(site).of_site(form.lowered.body)
@@ -158,6 +179,12 @@ class Planner:
             return name is not None and name.module is None and name.text not in hidden
 
         return Costs(self.graph, host_can_name)
+
+
+def _is_left_to_function(site: Site, lowered: Lowered) -> bool:
+    if lowered.inlined and is_function_result(site.statement, only_inlinable=True):
+        return False
+    return is_function_result(site.statement) and not site.pieces
 
 
 def _is_worth_a_kernel(work: Index) -> Expr:

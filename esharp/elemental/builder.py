@@ -52,6 +52,8 @@ class Builder(ABC):
         self.names: Mapping[Symbol, Binding] = {}
         self.evaluated: dict[Expr, Expr] = {}  # calls that have been made ahead of their place
         self.callers: list[Procedure] = []
+        self.inlines_array_functions = False  # outside its loops too
+        self.inlined: dict[Procedure, None] = {}  # those that it did
         self.notes: dict[Note, None] = {}
         self.conditions: dict[Expr, None] = {}  # unless these hold, the user's statement must run
         self.is_exact = False  # gfortran may get the statement wrong, so it is no fallback

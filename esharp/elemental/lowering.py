@@ -14,7 +14,7 @@ from esharp.elemental.calls import stored_value
 from esharp.elemental.concurrent import concurrent
 from esharp.elemental.effects import CallGraph, location_of
 from esharp.elemental.output_lists import tabulated
-from esharp.elemental.sites import Site
+from esharp.elemental.sites import Site, is_function_result
 from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir.entities import Procedure
@@ -33,6 +33,7 @@ class Lowered:
     notes: tuple[Note, ...]
     conditions: tuple[Expr, ...]  # unless all hold, the user's statement must run instead
     is_exact: bool  # gfortran may get the user's statement wrong
+    inlined: tuple[Procedure, ...] = ()  # array-valued functions, whose results are never stored
 
 
 class _Lowering(Builder):
@@ -47,12 +48,21 @@ class _Lowering(Builder):
         flow.region("return", None, lambda: flow.run(statements))
 
 
-def lower(site: Site, graph: CallGraph, *, inlines: bool, is_strict: bool) -> Lowered:
+def lower(
+    site: Site,
+    graph: CallGraph,
+    *,
+    inlines: bool,
+    is_strict: bool,
+    inlines_array_functions: bool = False,
+) -> Lowered:
     """Raises Refusal if the site cannot become loops, or with `inlines`, loops of arithmetic."""
     if site.refusal:
         raise site.refusal
     b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
-    if site.pieces:
+    b.inlines_array_functions = inlines_array_functions
+    is_whole = inlines_array_functions and is_function_result(site.statement, only_inlinable=True)
+    if site.pieces and not is_whole:
         _lower_pieces(b, site)
     else:
         _lower_statement(b, site.statement)
@@ -61,7 +71,12 @@ def lower(site: Site, graph: CallGraph, *, inlines: bool, is_strict: bool) -> Lo
         for expr in all_expressions(loop.body):
             if isinstance(expr, Call) and (hazard := graph.effects(expr.procedure).hazard):
                 raise hazard
-    return Lowered(tuple(b.steps), tuple(b.notes), tuple(b.conditions), b.is_exact)
+    if b.inlined:
+        names = ", ".join(each.name for each in b.inlined)
+        b.note(Reason.INLINED, f"it does the work of {names} itself")
+    return Lowered(
+        tuple(b.steps), tuple(b.notes), tuple(b.conditions), b.is_exact, tuple(b.inlined)
+    )
 
 
 def _lower_statement(b: Builder, statement: Statement) -> None:

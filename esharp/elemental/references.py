@@ -31,7 +31,9 @@ def element(b: Builder, source: Designator, *, pinned: bool = False) -> Expr:
         if first.subscripts is None:
             raise Refusal(Reason.UNSUPPORTED, f"{source.root.name} is used as a whole")
         pairs = zip(_scalars(first.subscripts), root.lowers, strict=True)
-        root = root.place([(index(each) - lower + 1).expr() for each, lower in pairs])
+        root = root.at([(index(each) - lower + 1).expr() for each, lower in pairs])
+        if not isinstance(root, Designator):
+            return root  # of an array that an inlined function computes
     elif not isinstance(root, Designator):
         return root
     elif first.subscripts is not None:
@@ -67,15 +69,20 @@ def section(
     def extended(place: Designator) -> Designator:
         return Designator(source.type, place.rank, (*place.parts, *rest), substring)
 
+    def at(positions: Positions) -> Expr:
+        value = chosen.at(positions)
+        return extended(value) if isinstance(value, Designator) else value
+
     stored = extended(chosen.stored) if isinstance(chosen.stored, Designator) else None
     sample = stored or (extended(whole.stored) if isinstance(whole.stored, Designator) else None)
     return Array(
         source.type,
         chosen.extents,
-        lambda at: extended(chosen.place(at)),
+        at,
         length=sample and length_of(sample),
         stored=stored,
         is_place=chosen.is_place,
+        is_costly=chosen.is_costly,
     )
 
 

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from esharp.elemental.array_functions import is_inlinable
 from esharp.elemental.calls import is_worth_lowering
 from esharp.elemental.statement_walk import (
     all_statements,
@@ -80,6 +81,13 @@ class Site:
         nodes = descendants(*(self.expressions or expressions_in([self.statement])))
         return any(isinstance(each, Call) and not each.procedure.has_interface for each in nodes)
 
+    def may_inline_array_functions(self) -> bool:
+        """Not where an impure call could tell, or where an index hides a name of theirs."""
+        nodes = descendants(*(self.expressions or expressions_in([self.statement])))
+        called = [each.procedure for each in nodes if isinstance(each, Call)]
+        small = list(filter(is_inlinable, called))
+        return bool(small) and not self.indices and all(p.is_pure or p in small for p in called)
+
     def members(self) -> list[SourceStatement]:
         """The array statements inside it."""
         if not isinstance(self.statement, Where | Forall):
@@ -123,12 +131,14 @@ def _is_piece(expr: Expr) -> bool:
     return is_worth_lowering(expr) or (expr.rank > 0 and is_constant(expr))
 
 
-def is_function_result(statement: Statement) -> bool:
+def is_function_result(statement: Statement, *, only_inlinable: bool = False) -> bool:
     """Whether it is `a = f(x)`, where gfortran lets the function write to `a`."""
     if not isinstance(statement, Assignment) or statement.defined:
         return False
     value = statement.value
-    return isinstance(value, Call) and value.rank > 0 and not value.procedure.is_elemental
+    if not isinstance(value, Call) or not value.rank or value.procedure.is_elemental:
+        return False
+    return not only_inlinable or is_inlinable(value.procedure)
 
 
 class _Finder:

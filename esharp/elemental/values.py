@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from esharp.elemental import calls, constructors, inquiries, reductions, transformations
+from esharp.elemental.array_functions import inlined, is_inlinable
 from esharp.elemental.arrays import Array, Positions, broadcast, common_extents, length_of
 from esharp.elemental.builder import Builder
 from esharp.elemental.host_values import by_gfortran, named_constant, substituted
@@ -28,7 +29,7 @@ from esharp.ir.expressions import (
 from esharp.ir.indices import index
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import MATHEMATICAL, family_of, is_constant, is_floating, may_fault
-from esharp.ir.walk import children, descendants, with_children
+from esharp.ir.walk import children, descendants, symbols_in, with_children
 from esharp.reasons import Reason, Refusal
 
 Operand = Callable[[Expr], Expr]  # evaluates one child of an expression
@@ -48,7 +49,7 @@ def scalar(b: Builder, expr: Expr) -> Expr:
     if isinstance(expr, Intrinsic) and family_of(expr) is Family.REDUCTION:
         return reductions.reduction(b, expr).at(())
     if isinstance(expr, Intrinsic) and family_of(expr) is Family.INQUIRY:
-        return inquiries.scalar_inquiry(b, expr) if b.in_kernel else substituted(b, expr)
+        return inquiries.scalar_inquiry(b, expr) if _is_ours(b, expr) else substituted(b, expr)
     if isinstance(expr, StructureConstructor) and b.in_kernel:
         return constructors.structure(b, expr)
     if any(child.rank for child in children(expr)):
@@ -71,6 +72,8 @@ def array(b: Builder, expr: Expr) -> Array:
     if isinstance(expr, ArrayConstructor):
         return constructors.array(b, expr)
     if isinstance(expr, Call) and not expr.procedure.is_elemental:
+        if b.inlines_array_functions and not b.in_loop and is_inlinable(expr.procedure):
+            return inlined(b, expr)
         return calls.array_result(b, expr)
     if isinstance(expr, Intrinsic):
         match family_of(expr):
@@ -79,8 +82,14 @@ def array(b: Builder, expr: Expr) -> Array:
             case Family.TRANSFORMATION:
                 return transformations.transformation(b, expr)
             case Family.INQUIRY:
-                return inquiries.array_inquiry(b, expr) if b.in_kernel else by_gfortran(b, expr)
+                return (inquiries.array_inquiry if _is_ours(b, expr) else by_gfortran)(b, expr)
     return _elementwise(b, expr)
+
+
+def _is_ours(b: Builder, inquiry: Intrinsic) -> bool:
+    """Whether there is no descriptor for gfortran to ask."""
+    bound = (b.names.get(each) for each in symbols_in(*children(inquiry)[:1]))
+    return b.in_kernel or any(isinstance(each, Array) for each in bound)
 
 
 def _folded_by_gfortran(b: Builder, expr: Expr) -> Array | None:

@@ -47,6 +47,10 @@ def function(body: str, prefix: str = "elemental") -> str:
     return f"{prefix} function f(x) result(y); real, intent(in) :: x; real :: y; {body}; end"
 
 
+def array_function(body: str) -> str:
+    return f"pure function g(x); real, intent(in) :: x(:); real :: g(size(x)); {body}; end"
+
+
 CASES = {
     "impure": Case("a = f(b)", procedures=function("print *, x; y = x", "impure elemental")),
     "no-source": Case("a = f(b)", f"interface; {function('')}; end interface"),
@@ -84,10 +88,8 @@ CASES = {
     ),
     "requested": Case("a = b", options=Options(target="serial")),
     "small": Case("a(:3) = b(:3)"),
-    "function-result": Case(
-        "a = g(b)",
-        procedures="pure function g(x); real, intent(in) :: x(:); real :: g(size(x)); g = x; end",
-    ),
+    "function-result": Case("a = g(b)", procedures=array_function("g = x; g(1) = 0")),
+    "inlined": Case("a = g(b)", procedures=array_function("g = 2 * x")),
     "temporary": Case("a(2:) = a(:size(a) - 1)"),
     "partly-serial": Case("a = b + [(b(:i), i = 1, 100)]"),
     "gfortran-differs": Case("where (a > 0); where (1 / int(a) > 0) b = 0; end where"),
