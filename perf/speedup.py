@@ -2,133 +2,162 @@
 
 Times are of the whole process, and the least of several runs taken in turns. The exit status is 1
 if a program does not build or its output differs from gfortran's by more than rounding.
+
+With --all, --sections or --out it also judges the speed targets, and writes speedup.md, .json, .png
+and .svg. New rows are merged into the results that the folder holds.
 """
 
 from __future__ import annotations
 
 import argparse
-import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-from esharp import EsharpError, Options, SourceError
-from esharp.driver.compare import compare_outputs
-from esharp.driver.project import open_project
-from esharp.driver.verify import Run, timed_run
-from esharp.toolchain.originals import scratch_folder
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-PROGRAMS = Path(__file__).absolute().parent.parent / "programs"
-GROUPS = ("benchmarks", "apps", "small")
-_ROW = "{:<20}{:>12}{:>11}{:>10}{:>12}  {}"
+from esharp import EsharpError
+from harness import machine, tables
+from harness.measure import Request, measure, warm_up
+from harness.programs import GROUPS, PERF, SIZED, SIZES, Program, choose
+from harness.results import Results, Row, load
+from harness.sections import SECTIONS, covers
 
-
-@dataclass(frozen=True)
-class Measurement:
-    serial_seconds: float
-    parallel_seconds: float
-    compile_seconds: float
-    output: str  # identical, rounding or DIFFERENT
-
-    @property
-    def speed_up(self) -> float:
-        return self.serial_seconds / self.parallel_seconds
+_DEFAULT_FOLDER = PERF.parent / "build" / "perf"
+_SAVED = "speedup.json"
 
 
-def choose(names: Sequence[str]) -> list[Path]:
-    """The programs that groups, program names and paths stand for."""
-    known = {path.stem: path for path in PROGRAMS.rglob("*.f95")}
-    chosen = []
-    for name in names:
-        if name in GROUPS:
-            chosen += sorted((PROGRAMS / name).glob("*.f95"))
-        elif name in known or Path(name).is_file():
-            chosen.append(known.get(name, Path(name)))
-        else:
-            raise EsharpError(f"{name} is not a file, nor one of {', '.join([*GROUPS, *known])}")
-    return list(dict.fromkeys(chosen))
+def measured_rows(programs: Sequence[Program], request: Request, logs: bool) -> Iterator[Row]:
+    """Shows a progress bar on a terminal, drawn between runs so that it takes no core from them."""
+    console = Console(stderr=True)
+    label = TextColumn("{task.description}", markup=False)
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), label
+    is_hidden = not console.is_terminal
+    with Progress(
+        *columns, console=console, auto_refresh=False, transient=True, disable=is_hidden
+    ) as bar:
+        task = bar.add_task("compiling the runtime", total=len(programs))
+
+        def tell(name: str, step: str) -> None:
+            bar.update(task, description=f"{name}: {step}", refresh=True)
+
+        warm_up()
+        for number, program in enumerate(programs, 1):
+            if is_hidden and logs:
+                print(f"{number}/{len(programs)} {program.name}", file=sys.stderr, flush=True)
+            yield from measure(program, request, partial(tell, program.name))
+            bar.advance(task)
 
 
-def timed_compile(source: Path, executable: Path) -> float:
-    """As the user would: in a process of its own, with Python's start-up."""
-    started = time.perf_counter()
-    arguments = ["compile", str(source.absolute()), "-o", str(executable)]
-    command = [sys.executable, "-m", "esharp", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise EsharpError(done.stderr.strip())
-    return time.perf_counter() - started
+def print_speed_table(programs: Sequence[Program], request: Request) -> bool:
+    results = Results(machine.describe(), list(measured_rows(programs, request, logs=False)))
+    for name, lay_out in (("speed", tables.speed), ("sizes", tables.sizes)):
+        if rows := results.section(name):
+            print(lay_out(rows).as_text())
+    for note in tables.notes(results):
+        print(note)
+    return all(row.is_right for row in results.rows)
 
 
-def judge_output(serial: Run, parallel_runs: Sequence[Run]) -> str:
-    parallel = parallel_runs[0]
-    is_steady = all(run.agrees_with(parallel) for run in parallel_runs)
-    comparison = compare_outputs(serial.stdout, parallel.stdout)
-    if serial.status or parallel.status or not is_steady or comparison.first_serious:
-        return "DIFFERENT"
-    return "rounding" if comparison.first else "identical"
+def write_report(results: Results, folder: Path) -> None:
+    from harness.plot import draw  # matplotlib is slow to import
+
+    print(tables.as_text(results))
+    results.save(folder / _SAVED)
+    (folder / "speedup.md").write_text(tables.as_markdown(results, "speedup.png"))
+    for name in ("speedup.png", "speedup.svg"):
+        draw(results, folder / name)
+    print(f"\nWrote speedup.md, .json, .png and .svg in {folder}")
 
 
-def measure(source: Path, runs: int) -> Measurement:
-    with scratch_folder() as scratch:
-        reference, ours = scratch / "serial", scratch / "parallel"
-        open_project([source], Options()).build_reference(reference)
-        compile_seconds = timed_compile(source, ours)
-        turns = [(timed_run(reference), timed_run(ours)) for _ in range(runs)]
-    serial_runs, parallel_runs = zip(*turns, strict=True)
-    return Measurement(
-        min(run.seconds for run in serial_runs),
-        min(run.seconds for run in parallel_runs),
-        compile_seconds,
-        judge_output(serial_runs[0], parallel_runs),
-    )
+def run(arguments: argparse.Namespace) -> bool:
+    """Tells whether every program was right."""
+    folder: Path = arguments.out or _DEFAULT_FOLDER
+    saved = [folder / _SAVED] if (folder / _SAVED).exists() and not arguments.fresh else []
+    if arguments.sources:
+        results = Results(load(arguments.sources[0]).machine)
+        for path in (*saved, *arguments.sources):
+            results.merge(path)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_report(results, folder)
+        return all(row.is_right for row in results.rows)
+
+    sections = arguments.sections or (SECTIONS if arguments.all else ("speed", "sizes"))
+    everything = arguments.all or arguments.sections
+    chosen = choose(arguments.names or ([*GROUPS, SIZED] if everything else ["benchmarks"]))
+    programs = [each for each in chosen if any(covers(section, each) for section in sections)]
+    if not programs:
+        raise EsharpError(f"none of these programs is in the section {' or '.join(sections)}")
+    request = Request(sections, arguments.runs, arguments.sizes, arguments.every_run)
+    if not (everything or arguments.out):
+        return print_speed_table(programs, request)
+
+    results, is_right = Results(machine.describe()), True
+    for path in saved:
+        results.merge(path)
+    folder.mkdir(parents=True, exist_ok=True)
+    for row in measured_rows(programs, request, logs=True):
+        results.add(row)
+        results.save(folder / _SAVED)  # an interrupted run loses one program at most
+        is_right &= row.is_right
+    write_report(results, folder)
+    return is_right
 
 
-def report(sources: Sequence[Path], runs: int) -> bool:
-    """Prints the table as it is measured, and tells whether every program was right."""
-    with scratch_folder() as scratch:  # so that no program is charged for compiling the runtime
-        timed_compile(PROGRAMS / "first.f95", scratch / "first")
-    print(_ROW.format("program", "gfortran, s", "esharp, s", "speed-up", "compile, s", "output"))
-    speed_ups = []
-    for source in sources:
-        try:
-            found = measure(source, runs)
-        except (EsharpError, SourceError) as error:
-            print(f"{source.stem:<20}{error}", flush=True)
-            continue
-        times = (f"{found.serial_seconds:.3f}", f"{found.parallel_seconds:.3f}")
-        figures = (*times, f"{found.speed_up:.2f}", f"{found.compile_seconds:.1f}")
-        print(_ROW.format(source.stem, *figures, found.output), flush=True)
-        if found.output != "DIFFERENT":
-            speed_ups.append(found.speed_up)
-    if len(speed_ups) < len(sources):
-        print(f"no mean: {len(sources) - len(speed_ups)} of {len(sources)} programs failed")
-        return False
-    mean = f"{statistics.geometric_mean(speed_ups):.2f}"
-    print(_ROW.format("geometric mean", "", "", mean, "", "").rstrip())
-    return True
+def _sections(listed: str) -> list[str]:
+    if unknown := set(listed.split(",")) - set(SECTIONS):
+        raise argparse.ArgumentTypeError(f"{min(unknown)!r} is not one of {', '.join(SECTIONS)}")
+    return listed.split(",")
+
+
+def _sizes(listed: str) -> list[int]:
+    if not all(size.isdecimal() and 4 <= int(size) < 2**31 for size in listed.split(",")):
+        raise argparse.ArgumentTypeError("each size must be a whole number from 4 to 2**31 - 1")
+    return list(map(int, listed.split(",")))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    groups = ", ".join([*GROUPS, SIZED])
+    add(
         "names",
         nargs="*",
-        default=["benchmarks"],
         metavar="NAME",
-        help=f"a group ({', '.join(GROUPS)}), a program's name, or a file; default: benchmarks",
+        help=f"a group ({groups}), a program's name, or a file; default: benchmarks, "
+        "or every group with --all or --sections",
     )
-    parser.add_argument("--runs", type=int, default=3, help="of each build; default: 3")
-    arguments = parser.parse_args()
+    add("--runs", type=int, default=3, help="of each build; default: 3")
+    add("--all", action="store_true", help="measure every section")
+    add("--sections", type=_sections, metavar="A,B", help=f"some of {', '.join(SECTIONS)}")
+    add("--sizes", type=_sizes, default=SIZES, metavar="N,N", help="default: 8, 64, ... 8**8")
+    add("--every-run", action="store_true", help="repeat even the peers that are far behind")
+    add("--out", type=Path, metavar="DIR", help="for the results; default: build/perf")
+    add("--fresh", action="store_true", help="drop the results that DIR holds")
+    add(
+        "--from",
+        dest="sources",
+        nargs="+",
+        type=Path,
+        metavar="JSON",
+        help="measure nothing: merge these results, later over earlier, and draw them",
+    )
+    arguments = parser.parse_intermixed_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
+    if arguments.sources and (arguments.names or arguments.all or arguments.sections):
+        parser.error("--from measures nothing, so it takes no NAME, --all or --sections")
     try:
-        sys.exit(0 if report(choose(arguments.names), arguments.runs) else 1)
-    except EsharpError as error:
+        sys.exit(0 if run(arguments) else 1)
+    except (EsharpError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"{parser.prog}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -110,6 +110,7 @@ static const struct instruction_set {
     {USED(__ARM_FEATURE_MATMUL_INT8), "I8MM", AT_HWCAP2, 13},
 };
 
+#undef __ARM_ARCH /* gcc 12 warns when the pragma changes it */
 #pragma GCC target("arch=armv8-a")
 
 static bool cpu_has(const struct instruction_set *set) { return getauxval(set->word) >> set->bit & 1; }
