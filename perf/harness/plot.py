@@ -120,4 +120,4 @@ def _bandwidth(axes: Axes, rows: Sequence[Row]) -> None:
     axes.set_xlabel("% of the bandwidth measured on as much data")
     axes.set_title("Memory-bound programs", loc="left", fontweight="bold")
     if axes.patches:
-        axes.legend(loc="lower right")
+        axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.13), ncols=3, frameon=False)
