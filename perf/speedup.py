@@ -16,15 +16,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-from esharp import EsharpError
 from harness import machine, tables
 from harness.measure import Request, measure, warm_up
 from harness.programs import GROUPS, PERF, SIZED, SIZES, Program, choose
 from harness.results import Results, Row, load
 from harness.sections import SECTIONS, covers
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from esharp import EsharpError
 
 _DEFAULT_FOLDER = PERF.parent / "build" / "perf"
 _SAVED = "speedup.json"

@@ -6,9 +6,6 @@ from dataclasses import replace
 
 import pytest
 from cli.command_line import TOTAL, User
-
-from esharp import EsharpError, Options
-from esharp.driver.project import open_project
 from harness import builds, machine, tables
 from harness.measure import Request, launch, measure
 from harness.plot import draw
@@ -16,6 +13,9 @@ from harness.programs import COMPUTE_BOUND, GROUPS, PERF, TRAFFIC, Program, choo
 from harness.results import Bandwidth, Measurement, Results, Row, load
 from harness.sections import SECTIONS, Contender, contenders, covers
 from harness.targets import verdicts
+
+from esharp import EsharpError, Options
+from esharp.driver.project import open_project
 
 HARNESS = (sys.executable, PERF / "speedup.py")
 MACHINE = {"cpu": "Example", "cpus": "2", "gfortran": "12"}
