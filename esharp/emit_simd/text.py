@@ -11,6 +11,10 @@ _RESERVED = re.compile(
     |inline|int|long|register|restrict|return|short|signed|sizeof|static|struct|switch|typedef
     |union|unsigned|void|volatile|while|asm|typeof|typeof_unqual|bool|true|false|alignas|alignof
     |constexpr|nullptr|static_assert|thread_local|linux|unix|errno|math_errhandling|lane
+    |and|and_eq|bitand|bitor|catch|class|compl|concept|const_cast|consteval|constinit|decltype
+    |delete|dynamic_cast|explicit|export|friend|mutable|namespace|new|noexcept|not|not_eq|operator
+    |or|or_eq|private|protected|public|reinterpret_cast|requires|static_cast|template|this|throw
+    |try|typeid|typename|using|virtual|xor|xor_eq|co_await|co_return|co_yield|stdin|stdout|stderr
     |es_.*|esharp.*|.*_t|.*[iuf]\d+x\d+|.*mask\d+|.*_v\d""",
     re.VERBOSE,
 )
@@ -22,7 +26,7 @@ EACH_VECTOR, VECTOR_NUMBER = "\u2020", "\u2021"
 
 
 class Names:
-    """Keeps the user's names wherever C allows."""
+    """Keeps the user's names wherever C and C++ allow."""
 
     def __init__(self) -> None:
         self._taken: set[str] = set()

@@ -14,12 +14,12 @@
 __attribute__((weak)) bool esharp_profiling;
 
 typedef struct {
-  _Atomic int64_t calls, nanoseconds;
+  _Atomic int64_t calls, nanoseconds, to_device, to_host;
   _Atomic int tier, threads; /* threads is 0 until the site has run */
 } site_record;
 
 static const char *const tier_names[] = {
-    [ES_SERIAL] = "serial", [ES_SIMD] = "simd", [ES_THREADS] = "threads"};
+    [ES_SERIAL] = "serial", [ES_SIMD] = "simd", [ES_THREADS] = "threads", [ES_CUDA] = "cuda"};
 
 static site_record *records;
 static char *json_path;
@@ -42,6 +42,12 @@ void es_record_run(int site, es_tier tier, int threads) {
   raise_to(&records[site].threads, threads);
 }
 
+void es_note_bytes(int site, int64_t to_device, int64_t to_host) {
+  if (!esharp_profiling) return;
+  records[site].to_device += to_device;
+  records[site].to_host += to_host;
+}
+
 void esharp_enter(double *started) { *started = es_seconds(); }
 
 void esharp_leave(int site, double started) {
@@ -58,19 +64,26 @@ static void share_fused_records(void) {
   for (int first = 0, end; first < es_site_count; first = end) {
     for (end = first + 1; end < es_site_count && es_sites[end].is_fused;) end++;
     records[first].nanoseconds /= end - first;
-    for (int site = first + 1; site < end; site++) records[site] = records[first];
+    for (int site = first + 1; site < end; site++) {
+      records[site] = records[first];
+      records[site].to_device = records[site].to_host = 0;
+    }
   }
 }
 
 static void print_table(void) {
-  fprintf(stderr, "esharp profile\n%12s %12s  %-7s %7s  %s\n", "seconds", "calls", "ran on",
-          "threads", "site");
+  bool used_gpu = false;
+  for (int site = 0; site < es_site_count; site++) used_gpu |= records[site].tier == ES_CUDA;
+  fprintf(stderr, "esharp profile\n%12s %12s  %-7s %7s  %ssite\n", "seconds", "calls", "ran on",
+          "threads", used_gpu ? "  bytes to GPU   bytes to host  " : "");
   for (int site = 0; site < es_site_count; site++) {
     const site_record *record = &records[site];
     if (record->threads == 0) continue;
-    fprintf(stderr, "%12.6f %12lld  %-7s %7d  %s:%d\n", 1e-9 * record->nanoseconds,
-            (long long)record->calls, tier_names[record->tier], record->threads,
-            es_sites[site].file, es_sites[site].line);
+    fprintf(stderr, "%12.6f %12lld  %-7s %7d  ", 1e-9 * record->nanoseconds,
+            (long long)record->calls, tier_names[record->tier], record->threads);
+    if (used_gpu)
+      fprintf(stderr, "%14lld  %14lld  ", (long long)record->to_device, (long long)record->to_host);
+    fprintf(stderr, "%s:%d\n", es_sites[site].file, es_sites[site].line);
   }
 }
 
@@ -113,9 +126,10 @@ static void write_sites(FILE *file) {
     write_json_string(file, es_sites[site].file);
     fprintf(file,
             ", \"line\": %d, \"ran_on\": \"%s\", \"calls\": %lld, \"seconds\": %.9f, "
-            "\"threads\": %d, \"bytes_to_device\": 0, \"bytes_to_host\": 0}",
+            "\"threads\": %d, \"bytes_to_device\": %lld, \"bytes_to_host\": %lld}",
             es_sites[site].line, tier_names[record->tier], (long long)record->calls,
-            1e-9 * record->nanoseconds, record->threads);
+            1e-9 * record->nanoseconds, record->threads, (long long)record->to_device,
+            (long long)record->to_host);
     separator = ",";
   }
   fputs("\n]}\n", file);

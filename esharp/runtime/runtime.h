@@ -55,7 +55,7 @@ void es_run_team(int site, int threads, es_share *share, const void *job);
 /* ---- profile.c ---- */
 
 /* A site that ran on several tiers is reported with the last of them in this list. */
-typedef enum { ES_SERIAL, ES_SIMD, ES_THREADS } es_tier;
+typedef enum { ES_SERIAL, ES_SIMD, ES_THREADS, ES_CUDA } es_tier;
 
 double es_seconds(void);
 
@@ -65,5 +65,14 @@ void es_record_run(int site, es_tier tier, int threads);
 static inline void es_note_run(int site, es_tier tier, int threads) {
   if (esharp_profiling) es_record_run(site, tier, threads);
 }
+
+void es_note_bytes(int site, int64_t to_device, int64_t to_host);
+
+/* ---- device_setting.c ---- */
+
+extern enum es_device_setting { ES_ANY_DEVICE, ES_CPU_DEVICE, ES_CUDA_DEVICE } es_device_setting;
+
+/* Only programs with GPU kernels link this. It gives the reason, if the setting cannot be met. */
+const char *es_start_device(void);
 
 #endif
