@@ -61,6 +61,7 @@ class Attribute(Flag):
     POLYMORPHIC = auto()  # class(t): `type` is the declared type
     IMPLICIT = auto()  # no specification statement mentions it
     DEFERRED_LENGTH = auto()  # character(len=:)
+    CONTIGUOUS = auto()
     GENERATED = auto()  # made by a pass, not by the user
 
 
@@ -124,6 +125,7 @@ class Procedure:
     is_recursive: bool = False
     has_interface: bool = True  # False: `dummies` is empty, and arguments stand as written
     scope: Scope | None = field(default=None, repr=False)  # None unless we have its body
+    is_statement_function: bool = False
 
 
 @dataclass(eq=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from esharp.ir.entities import Scope, Symbol
-from esharp.ir.expressions import Call, Expr, ImpliedDo
+from esharp.ir.expressions import Call, Designator, Expr, ImpliedDo
 from esharp.ir.source import SourceStatement
 
 
@@ -110,6 +110,7 @@ class Construct(Statement):
     keyword: str
     scopes: tuple[Scope, ...]
     name: str | None = None
+    selectors: tuple[tuple[str, Expr], ...] = ()  # what each associate name stands for
 
 
 @dataclass(frozen=True)
@@ -122,3 +123,5 @@ class Other(Statement):
     # Output items under an implied DO, whose value may change from trip to trip.
     repeated: tuple[Expr, ...] = ()
     loops: tuple[ImpliedDo, ...] = ()  # that hold those items; each counts with the user's variable
+    # What it allocates, frees or points at, without touching the elements.
+    handles: tuple[Designator, ...] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from esharp.ir.entities import Attribute, Category, DerivedType, Generic, Procedure, Symbol
@@ -45,7 +46,17 @@ def read_action(phrase: Phrase, env: Environment) -> Statement:
     if keyword in _WITHOUT_VARIABLES:
         return Other(source, keyword)
     env.note_variables(rest)
+    if keyword == "=>":
+        return Other(source, keyword, handles=_handles(rest.split("=>"), typer))
+    if keyword in ("deallocate", "nullify") and rest.word() == "(":
+        return Other(source, keyword, handles=_handles(rest.group()[0].split(), typer))
     return Other(source, keyword if keyword in _WITH_VARIABLES else "")
+
+
+def _handles(pieces: Sequence[Tokens], typer: Typer) -> tuple[Designator, ...]:
+    known = (each for each in pieces if isinstance(typer.env.scope.lookup(each.word()), Symbol))
+    typed = (typer.read(each) for each in known if each.word(1) != "=")
+    return tuple(each for each in typed if isinstance(each, Designator))
 
 
 def _assignment(phrase: Phrase, typer: Typer) -> Statement:
@@ -113,7 +124,10 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
     if name in intrinsic_names.SUBROUTINES and callee in (None, Fit.NO):
         # A variable may be an output, so only the other arguments are surely evaluated.
         evaluated = tuple(value for value in values if not isinstance(value, Designator))
-        return Other(phrase.source, "call", evaluated)
+        moved = tuple(
+            each for each in values if isinstance(each, Designator) and name == "move_alloc"
+        )
+        return Other(phrase.source, "call", evaluated, handles=moved)
     if callee is None or isinstance(callee, Symbol):
         is_dummy = callee is not None and callee.has(Attribute.DUMMY)
         callee = external_procedure(name, None, callee if is_dummy else None)
@@ -171,12 +185,16 @@ def _allocate(phrase: Phrase, typer: Typer) -> Statement:
         raise Unreadable("nothing is allocated")
     listed = listed.split("::")[-1]
     extents: list[Expr] = []
+    objects: list[Tokens] = []
     for piece in listed.split():
         last = piece.outer_positions()[-1] if piece else 0
         if piece.word(1) == "=":
             typer.read(piece.cut(2))  # for its implicit variables
         elif piece.word(last) == "(":
             typer.env.note_variables(piece.cut(0, last))
+            objects.append(piece.cut(0, last))
             for dimension in piece.cut(last).group()[0].split():
                 extents += map(typer.read, dimension.split(":"))
-    return Other(phrase.source, "allocate", tuple(extents))
+        else:
+            objects.append(piece)
+    return Other(phrase.source, "allocate", tuple(extents), handles=_handles(objects, typer))

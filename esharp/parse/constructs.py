@@ -216,14 +216,16 @@ class BodyReader:
             scopes.append(self.fill(inner, *_GUARDS, "endselect"))
             inner.scope.end = self._phrase(self._at).source
         self._take()
-        return Construct(phrase.source, phrase.keyword, tuple(scopes), phrase.name)
+        selectors = ((association.word(), selector),)
+        return Construct(phrase.source, phrase.keyword, tuple(scopes), phrase.name, selectors)
 
     def _associate(self, phrase: Phrase, env: Environment) -> Statement:
-        inner = _open(phrase, env)
+        inner, selectors = _open(phrase, env), []
         for association in phrase.rest.group()[0].split():
             name, selector = association.word(), Typer(env, phrase.source).read(association.cut(2))
             inner.scope.names[name] = _associate_name(name, selector, inner.scope, phrase)
-        return self._close(phrase, inner)
+            selectors.append((name, selector))
+        return replace(self._close(phrase, inner), selectors=tuple(selectors))
 
     def _block(self, phrase: Phrase, env: Environment) -> Statement:
         inner = _open(phrase, env)
@@ -234,7 +236,7 @@ class BodyReader:
         env.world.catch_up()
         return self._close(phrase, inner)
 
-    def _close(self, phrase: Phrase, inner: Environment) -> Statement:
+    def _close(self, phrase: Phrase, inner: Environment) -> Construct:
         scope = self.fill(inner, "end" + phrase.keyword)
         scope.end = self._take().source
         return Construct(phrase.source, phrase.keyword, (scope,), phrase.name)

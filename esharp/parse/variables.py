@@ -25,6 +25,7 @@ FLAGS = {
     "pointer": Attribute.POINTER,
     "target": Attribute.TARGET,
     "save": Attribute.SAVE,
+    "contiguous": Attribute.CONTIGUOUS,
     "volatile": Attribute.VOLATILE,
     "asynchronous": Attribute.VOLATILE,
 }
