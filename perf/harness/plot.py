@@ -34,11 +34,13 @@ def draw(results: Results, path: Path) -> None:
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type, unused-ignore]
         figure = Figure(figsize=(14, 0.4 + 4.4 * max(bands, 1)), layout="constrained")
         figure.supxlabel(setting(results), color="0.4", fontsize=8)
-        grid = figure.add_gridspec(max(bands, 1), max(len(panels), 1))
+        grid = figure.add_gridspec(max(bands, 1))
         if by_program:
-            _programs(figure.add_subplot(grid[0, :]), list(by_program.values()))
-        for place, (panel, rows) in enumerate(panels):
-            panel(figure.add_subplot(grid[bands - 1, place]), rows)
+            _programs(figure.add_subfigure(grid[0]).add_subplot(), list(by_program.values()))
+        if panels:
+            band = figure.add_subfigure(grid[bands - 1])
+            for place, (panel, rows) in enumerate(panels, 1):
+                panel(band.add_subplot(1, len(panels), place), rows)
         figure.savefig(path, dpi=110, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
@@ -72,7 +74,7 @@ def _programs(axes: Axes, rows: Sequence[Row]) -> None:
         if rows[at].group != rows[at - 1].group:
             axes.axvline(at - 0.5, color="0.6", linestyle=":")
     axes.set_xticks(range(len(rows)), [row.program for row in rows], rotation=25, ha="right")
-    axes.set_xlim(-0.6, len(rows) - 0.4)
+    axes.set_xlim(-0.6, len(rows) - 0.2)
     axes.use_sticky_edges = False
     _speed_up_axis(axes, "By program")
     if names:
