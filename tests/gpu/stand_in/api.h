@@ -1,0 +1,66 @@
+/* What the entry points of the driver API share. */
+#ifndef API_H
+#define API_H
+
+#include <fenv.h>
+
+#include "program.h"
+
+#define API __attribute__((visibility("default"))) Result
+
+enum { MAX_DEVICES = 16, OPTED_SHARED_LIMIT = 227 << 10 };
+
+/* ---- settings.c ---- */
+
+extern struct Settings {
+  u64 memory;
+  int devices; /* the visible ones */
+  int installed[MAX_DEVICES]; /* each visible device's number among all */
+  bool devices_repeat;
+  int driver_version, capability;
+  int log; /* a file descriptor, or -1 */
+} settings;
+
+void read_settings(void);
+Result injected_error(const char *name);
+
+/* ---- api.c ---- */
+
+struct Context {
+  int device, references;
+  Result fault;
+  bool fault_reported;
+  LIST(Module *) modules;
+};
+
+typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT, SYNCHRONISES } Need;
+
+extern bool initialised;
+extern _Thread_local Context *current;
+extern u64 memory_used[MAX_DEVICES];
+
+fenv_t lock_driver(void);
+void unlock_driver(const fenv_t *callers);
+Result begin_call(const char *function, Need need, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+Result check_context(Need need);
+
+/* Starts every entry point. Until that returns, it holds the one lock, and keeps the caller's
+   floating-point flags and modes aside. The format gives the rest of the call's line in the log. */
+#define BEGIN(need, ...)                                                                           \
+  __attribute__((cleanup(unlock_driver))) const fenv_t callers = lock_driver();                    \
+  TRY(begin_call(__func__, need, " " __VA_ARGS__))
+
+#define TRY(call)                                                                                  \
+  do {                                                                                             \
+    Result failure = (call);                                                                       \
+    if (failure) return failure;                                                                   \
+  } while (0)
+#define REQUIRE(condition, error) TRY((condition) ? SUCCESS : (error))
+
+/* ---- api_memory.c and api_launch.c ---- */
+
+void free_context_memory(Context *context);
+Result check_stream(const void *stream);
+
+#endif
