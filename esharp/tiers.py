@@ -26,6 +26,7 @@ from esharp.ir.walk import all_expressions, all_steps
 from esharp.options import Options
 from esharp.partition.cost import WORTH_A_KERNEL, Costs
 from esharp.partition.lanes import layouts
+from esharp.partition.rolling import rolled
 from esharp.partition.stacks import large_frames
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note, Tier
@@ -129,6 +130,8 @@ class Planner:
 
     def _with_kernels(self, site: Site, number: int, lowered: Lowered) -> Plan:
         costs = self._costs(site)
+        if self.options.target in ("auto", "cpu"):  # a GPU needs independent trips
+            lowered = replace(lowered, body=rolled(lowered.body, self.graph, costs.host_can_name))
         loops = [step for step in all_steps(lowered.body) if isinstance(step, ParallelLoop)]
         kernels = {loop: self._kernel(site, number, loop, costs) for loop in loops}
         calls = {loop: kernel.call for loop, kernel in kernels.items()}

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from esharp.emit_simd.arithmetic import Arithmetic
 from esharp.emit_simd.expressions import Expressions
+from esharp.emit_simd.flattening import gaps_between_rows
 from esharp.emit_simd.lane_loops import LaneLoops
 from esharp.emit_simd.layout import Structures
 from esharp.emit_simd.memory import Place
 from esharp.emit_simd.operands import Operands
+from esharp.emit_simd.rows import Rows
 from esharp.emit_simd.text import Names, Writer, comment, string_literal
-from esharp.emit_simd.values import Operations, TooWide, Value, name
+from esharp.emit_simd.values import Operations, TooWide, computed, name
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Symbol
 from esharp.ir.expressions import Expr
+from esharp.ir.indices import index
 from esharp.ir.interface import KernelCall, Passing
-from esharp.ir.loops import Fold, Loop
+from esharp.ir.loops import Loop
 from esharp.ir.source import Location, SourceStatement
-from esharp.ir.walk import accumulated_outside, all_steps, defined_in, targets_of
+from esharp.ir.walk import accumulated_outside, all_steps
 from esharp.options import Machine
 from esharp.partition.cost import is_uneven
 from esharp.partition.lanes import Layout
+from esharp.partition.traffic import bytes_per_element
 
 
 @dataclass(frozen=True)
@@ -108,36 +112,24 @@ class _Kernel:
         self._unit = 1  # a row may be cut after any multiple of this many elements
         self._fields = Names()
         self._totals = {each.symbol: self._fields.fresh(each.symbol.name) for each in self._folds}
-        steps = list(all_steps(self._loop.body))
-        written = {target.root for step in steps for target in targets_of(step)}
-        places = self._expressions.places
-        places.own = defined_in([self._loop])
-        places.changing = written | places.own
-        # One true element settles ANY, and one false element ALL.
-        self._may_stop_early = (
-            request.layout.has_outer_lanes
-            and [each.fold for each in self._folds] in ([Fold.ANY], [Fold.ALL])
-            and written <= places.own
-        )
 
     def build(self) -> Kernel:
-        rows, combine = self._rows(), self._combine()
-        entry = self._entry_point()
+        layout = self._request.layout
+        if layout.rolling:
+            self._expressions.places.arrays[layout.rolling.window] = "es_window", False
+        functions = {"rows": self._rows(layout)}
+        if layout.then:
+            functions["stores"] = self._rows(layout.then)
+        combine, entry = self._combine(), self._entry_point()
         source, prefix = self._request.source, self._prefix
         where = f"{source.location.file_bytes}:{source.location.line}"
         fields = self._operands.fields
-        partial = ", void *es_partial" if self._folds else ""
         lines = [
             comment(f"{where}: {source.text[:300]}"),
             "",
             *_structure(f"{prefix}_operands", (f"{c_type}{text}" for c_type, text, _ in fields)),
             *combine,
-            f"static void {prefix}_rows(const void *es_untyped, es_rows *es_chunk{partial}) {{",
-            f"  const struct {prefix}_operands *es_given = es_untyped;",
-            *(f"  {c_type}const {text} = es_given->{text};" for c_type, text, _ in fields),
-            *rows,
-            "}",
-            "",
+            *(line for each in functions.items() for line in self._function(*each)),
             *entry,
             "",
         ]
@@ -146,52 +138,39 @@ class _Kernel:
         call = KernelCall(self._entry, self._operands.arguments, views)
         return Kernel(call, "\n".join(lines), tuple(declarations))
 
-    def _rows(self) -> list[str]:
+    def _function(self, suffix: str, body: list[str]) -> list[str]:
+        prefix, fields = self._prefix, self._operands.fields
+        partial = ", void *es_partial" if self._folds else ""
+        return [
+            f"static void {prefix}_{suffix}(const void *es_untyped, es_rows *es_chunk{partial}) {{",
+            f"  const struct {prefix}_operands *es_given = es_untyped;",
+            *(f"  {c_type}const {text} = es_given->{text};" for c_type, text, _ in fields),
+            *body,
+            "}",
+            "",
+        ]
+
+    def _rows(self, layout: Layout) -> list[str]:
         control, out = self._control, self._ops.out
+        out.lines = []
+        if rolling := self._request.layout.rolling:
+            c_type = self._structures.stored(rolling.window.type)
+            out.line(f"{c_type} *const es_window = es_chunk->window;")
         totals = [
             control.declare(each.symbol, make.fold_identity(each.fold, each.symbol.type))
             for each in self._folds
         ]
-        if self._request.layout.has_outer_lanes:
-            body, row = self._loop.body, integer_value(self._loop.extents[0])
-            with control.interleaving(body, row) as vectors, control.partial_totals(body) as lanes:
-                self._unit = vectors * self._ops.lanes
-                self._each_element(lanes)
-        else:
-            self._each_element([])
+        rows = Rows(self._expressions, control, layout)
+        rows.write()
+        self._unit = max(self._unit, rows.unit)
+        if self._memory.may_stream:
+            out.line("es_end_streaming(es_streams);")
+            streams = f"es_outgrows_cache(&es_all, {bytes_per_element(layout.loop)})"
+            self._operands.fields.append(("bool ", "es_streams", streams))
         for each, total in zip(self._folds, totals, strict=True):
             partial = f"((struct {self._prefix}_totals *)es_partial)->{self._totals[each.symbol]}"
             self._memory.write(Place(partial), total)
         return out.lines
-
-    def _each_element(self, totals: list[Value]) -> None:
-        ops, out, loop = self._ops, self._ops.out, self._loop
-        counters = self._expressions.places.addresses.counters
-        for symbol in loop.indices:
-            counters[symbol] = ops.names.fresh(symbol.name)
-            self._expressions.variables[symbol] = name(INDEX, counters[symbol])
-        first, goes_on = counters[loop.indices[0]], "es_next_row(es_chunk)"
-        if self._may_stop_early:
-            self._operands.fields.append(("bool *", "es_settled", "&(bool){false}"))
-            goes_on = f"!__atomic_load_n(es_settled, __ATOMIC_RELAXED) && {goes_on}"
-        with out.block(f"while ({goes_on})"):
-            for axis, symbol in enumerate(loop.indices[1:], 1):
-                out.line(f"const int64_t {counters[symbol]} = es_chunk->index[{axis}];")
-            out.line(f"int64_t {first} = es_chunk->from, es_left = es_chunk->to - {first} + 1;")
-            if self._request.layout.has_outer_lanes:
-                stop_early = functools.partial(self._stop_if_settled, totals)
-                self._control.vectors(loop.indices[0], first, 1, "es_left", loop.body, stop_early)
-                return
-            with out.block(f"for (; es_left > 0; es_left--, {first}++)"):
-                self._control.body(loop.body)
-
-    def _stop_if_settled(self, totals: list[Value]) -> None:
-        ops = self._ops
-        if self._may_stop_early:
-            found = totals[0] if self._folds[0].fold is Fold.ANY else ops.negation(totals[0])
-            with ops.out.block(f"if ({ops.any(found.code)})"):
-                ops.out.line("__atomic_store_n(es_settled, true, __ATOMIC_RELAXED);")
-                ops.out.line("es_left = 0;")
 
     def _combine(self) -> list[str]:
         if not self._folds:
@@ -240,16 +219,27 @@ class _Kernel:
             f".cost = {cycles} / {self._ops.lanes / 2 if is_vector else 1.0}",
             f".uneven = {str(is_uneven(self._loop)).lower()}",
         ]
+        joins = self._joins(extents)
+        rolling = request.layout.rolling
+        reach = given("reach", rolling.reach) if rolling else ""
         out = Writer()
         with out.block(f"void {self._entry}({', '.join(operands.parameters) or 'void'})"):
             for view, accessor in operands.views.values():
                 out.line(f"es_view {view} = {{0}};")
                 out.line(f"{accessor}(&{view});")
-            values = ", ".join(source for _, _, source in operands.fields)
-            out.line(f"const struct {prefix}_operands es_given = {{{values}}};")
-            out.line(f"const es_space es_all = {{{', '.join(space)}}};")
+            # Joining rows may need these by name.
+            named = {t: s for c_type, t, s in operands.fields if c_type == "int64_t " and t != s}
+            for text, source in named.items() if joins else ():
+                out.line(f"const int64_t {text} = {source};")
+            out.line(f"es_space es_all = {{{', '.join(space)}}};")
+            out.lines += joins
+            values = (t if joins and t in named else s for _, t, s in operands.fields)
+            out.line(f"const struct {prefix}_operands es_given = {{{', '.join(values)}}};")
             arguments = f"{request.site}, &es_all, {prefix}_rows, &es_given"
-            if not results:
+            if rolling:
+                size = f"sizeof({self._structures.stored(rolling.window.type)})"
+                out.line(f"es_roll({arguments}, {prefix}_stores, {reach}, {size});")
+            elif not results:
                 out.line(f"es_map({arguments});")
             else:
                 starts = ", ".join(f"*{each}" for each in results)
@@ -257,6 +247,25 @@ class _Kernel:
                 out.line(f"es_reduce({arguments}, {prefix}_combine, &es_total, sizeof es_total);")
                 for result, member in zip(results, self._totals.values(), strict=True):
                     out.line(f"*{result} = es_total.{member};")
+        return out.lines
+
+    def _joins(self, extents: Sequence[str]) -> list[str]:
+        """Statements that make one row of as many of the leading axes as they can."""
+        self._ops.out = out = Writer(1)
+        layout, places = self._request.layout, self._expressions.places
+        loops = [each.loop for each in (layout, layout.then) if each]
+        counts = [index(int(e) if e.isdigit() else computed(name(INDEX, e))) for e in extents]
+
+        def named(factor: Expr) -> Expr:
+            return computed(self._expressions.converted(factor, INDEX))
+
+        with ExitStack() as blocks:
+            for axis, gaps in enumerate(gaps_between_rows(loops, counts, places), 1):
+                left = (gap.with_factors(named) for gap in gaps)
+                tests = {f"{places.addresses.text(gap)} == 0": None for gap in left if gap.terms}
+                if tests:
+                    blocks.enter_context(out.block(f"if ({' && '.join(tests)})"))
+                out.line(f"es_join_rows(&es_all, {axis});")
         return out.lines
 
 

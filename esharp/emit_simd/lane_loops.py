@@ -7,14 +7,15 @@ from contextlib import contextmanager
 
 from esharp.emit_simd.control import Control
 from esharp.emit_simd.text import VECTOR_NUMBER
-from esharp.emit_simd.values import Value
+from esharp.emit_simd.values import Value, joined, name
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Symbol
+from esharp.ir.expressions import Expr
 from esharp.ir.indices import index, trip_count
-from esharp.ir.loops import Body, Loop
+from esharp.ir.loops import Body, Fold, Loop
 from esharp.ir.walk import accumulated_outside
-from esharp.partition.lanes import operation_count, vectors_at_once
+from esharp.partition.lanes import SHORT_ROW, is_light, operation_count, vectors_at_once
 
 _MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than compiling it twice
 
@@ -22,7 +23,7 @@ _MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than co
 class LaneLoops(Control):
     @contextmanager
     def partial_totals(self, body: Body) -> Iterator[list[Value]]:
-        """Each lane folds into a total of its own, and then these fold in lane order."""
+        """Each lane folds into a total of its own, and then these fold into one."""
         ops, variables = self._ops, self._expressions.variables
         folds = accumulated_outside(body)
         totals = [(variables[each.symbol], self._declared_at[each.symbol]) for each in folds]
@@ -32,11 +33,22 @@ class LaneLoops(Control):
             variables[each.symbol], self._declared_at[each.symbol] = lanes, 0
         yield [variables[each.symbol] for each in folds]
         for each, (total, level) in zip(folds, totals, strict=True):
-            with self._out.together(), self._out.block(ops.each_lane):
-                ops.assign(
-                    total, self.folded(each.fold, total, ops.in_lane(variables[each.symbol]))
-                )
+            self._fold_lanes(each.fold, variables[each.symbol], total)
             variables[each.symbol], self._declared_at[each.symbol] = total, level
+
+    def _fold_lanes(self, fold: Fold, lanes: Value, total: Value) -> None:
+        ops = self._ops
+        if lanes.is_logical:
+            with self._out.together(), self._out.block(ops.each_lane):
+                ops.assign(total, self.folded(fold, total, ops.in_lane(lanes)))
+            return
+        span = ops.lanes
+        while span := span // 2:
+            others = [ops.call("swapped", part.type, part.code, str(span)) for part in lanes.parts]
+            ops.assign(lanes, self.folded(fold, lanes, joined(others)))
+        with self._out.together():
+            first = joined([name(part.type, f"{part.code}[0]") for part in lanes.parts])
+            ops.assign(total, self.folded(fold, total, first))
 
     @contextmanager
     def interleaving(self, body: Body, trips: int | None) -> Iterator[int]:
@@ -53,7 +65,7 @@ class LaneLoops(Control):
         step: int,
         left: str,
         body: Body,
-        after_each: Callable[[], None] = lambda: None,
+        after_each: Callable[[str], None] = lambda _: None,
     ) -> None:
         """Runs `left` trips from the present value of `first`, and advances both."""
         ops, out = self._ops, self._out
@@ -68,12 +80,12 @@ class LaneLoops(Control):
                 own = ops.fresh(counter.name)
                 out.line(f"const int64_t {own} = {first} + {VECTOR_NUMBER} * {ops.lanes * step};")
                 self.lanes(counter, own, step, every, body)
-                after_each()
+                after_each(left)
         out.vectors = 1
         if at_once > 1 or operation_count(body) > _MOST_TO_COPY:
             with out.block(loop(1, ops.lanes)):
                 self.lanes(counter, first, step, some, body)
-                after_each()
+                after_each(left)
         else:
             # gcc inlines it twice, and folds the mask away for whole vectors.
             function, live = ops.names.fresh("vector"), ops.names.fresh("live")
@@ -81,7 +93,7 @@ class LaneLoops(Control):
                 self.lanes(counter, first, step, live, body)
             with out.block(loop(ops.lanes, ops.lanes)):
                 out.line(f"{function}({every});")
-                after_each()
+                after_each(left)
             out.line(f"if ({left} > 0) {function}({some});")
         out.vectors = at_once
 
@@ -91,6 +103,15 @@ class LaneLoops(Control):
             super()._loop(loop)
             return
         trips = trip_count(loop.start, loop.stop, stride)
+        if index(trips).constant is not None or not is_light(loop.body):
+            self._loop_in_lanes(loop, stride, trips)
+            return
+        with self._out.block(f"if ({self._wide(trips)} > {SHORT_ROW})"):
+            self._loop_in_lanes(loop, stride, trips)
+        with self._out.block("else"):
+            super()._loop(loop)
+
+    def _loop_in_lanes(self, loop: Loop, stride: int, trips: Expr) -> None:
         start, count = self._wide(loop.start), self._wide(trips)
         counter, left = self._counter(loop.variable), self._ops.names.fresh("left")
         with self.interleaving(loop.body, index(trips).constant), self.partial_totals(loop.body):

@@ -26,6 +26,7 @@ class Place:
     offsets: tuple[Term, ...] = ()  # that vary in no pattern
     structure: tuple[str, str] | None = None  # the array element that holds it, and its C type
     is_vector: bool = False  # it holds one value for each lane
+    is_streamed: bool = False  # stores to it bypass the cache if the kernel's `es_streams` is set
 
     def field(self, text: str) -> Place:
         return replace(self, lvalue=f"{self.lvalue}.{text}")
@@ -36,6 +37,7 @@ class Memory:
         self, ops: Operations, addresses: Addresses, value: Callable[[Expr], Value]
     ) -> None:
         self._ops, self._addresses, self._value = ops, addresses, value
+        self.may_stream = False
 
     def read(self, place: Place, of: Type) -> Value:
         ops, stored = self._ops, part_type(of)
@@ -57,6 +59,11 @@ class Memory:
 
     def write(self, place: Place, value: Value, *, is_masked: bool = True) -> None:
         ops = self._ops
+        if value.imaginary and _is_run_of_pairs(place, value.type):
+            parts = (each.code for each in ops.spread(value).parts)
+            pairs = ops.call("write_pairs", value.type, f"&{place.lvalue}", *parts, ops.on)
+            ops.out.line(f"{pairs.code};")
+            return
         if value.imaginary:
             for field, part in zip(("re", "im"), ops.constant("z", value).parts, strict=True):
                 self.write(place.field(field), part, is_masked=is_masked)
@@ -74,6 +81,8 @@ class Memory:
         elif place.steps or value.is_varying:
             vector = ops.spread(value).code
             function, *stride = self._in_steps(place, value.type, "write", "store")
+            if place.is_streamed and function == "write":
+                function, stride, self.may_stream = "stream", ["es_streams"], True
             call = ops.call(function, value.type, address, *stride, vector, ops.on)
         else:
             ops.out.line(f"{place.lvalue} = {value.code};")
@@ -116,3 +125,8 @@ class Memory:
         for count, unit in place.offsets:
             total += count if unit == "1" else count * computed(Value(INDEX, f"(int64_t){unit}"))
         return ["gather", ops.spread(self._value(total.expr())).code]
+
+
+def _is_run_of_pairs(place: Place, part: Type) -> bool:
+    steps = [(count.constant, unit) for count, unit in place.steps]
+    return not place.offsets and steps == [(1, f"sizeof(es_complex_{scalar_name(part)})")]

@@ -35,6 +35,11 @@ class Places:
         self.loaded: dict[Designator, Value] = {}  # for at least the lanes that are now live
         self.arrays: dict[Symbol, tuple[str, bool]] = {}  # local ones, and whether they vary
         self.is_certain = True  # every element reaches the present step
+        # Unless None, arrays are taken to have no gaps between lanes, and the C tests go here.
+        self.adjacent: dict[str, None] | None = None
+        self.streamed: frozenset[Designator] = frozenset()  # targets that may bypass the cache
+        # Of each element of the host's that was reached: which part is the array, and its strides.
+        self.spacings: dict[Designator, tuple[int, Sequence[Index]]] = {}
 
     def load(self, source: Designator) -> Value:
         if source not in self.loaded:
@@ -77,6 +82,7 @@ class Places:
 
     def store(self, target: Designator, value: Value, *, is_masked: bool) -> None:
         place = self._place(target, self._is_linear(target, with_guards=False))
+        place = replace(place, is_streamed=target in self.streamed)
         self.memory.write(place, value, is_masked=is_masked)
         if target.root not in self.arrays:
             count = self.host_parts(target)
@@ -157,9 +163,9 @@ class Places:
             offsets = outer.offsets + (((moving, unit),) if moving.terms else ())
             return replace(outer, offsets=offsets), self.addresses.text(count - moving)
 
-        def in_array(array: Place, parts: Sequence[Part]) -> Place:
+        def in_array(array: Place, parts: Sequence[Part], count: Index | None = None) -> Place:
             c_type = self._structures.stored(parts[-1].symbol.type)
-            spread, first = moved(array, _elements_before(parts), f"sizeof({c_type})")
+            spread, first = moved(array, count or _elements_before(parts), f"sizeof({c_type})")
             lvalue, of = f"{array.lvalue}[{first}]", parts[-1].symbol.type
             has_fields = of.category in (Category.DERIVED, Category.COMPLEX)
             if spread.steps != array.steps:
@@ -173,13 +179,22 @@ class Places:
 
         if source.root in self.arrays:
             text, is_varying = self.arrays[source.root]
+            if source.root not in self.own:
+                self.spacings[source] = 0, _strides(source.parts)
             return (
                 self._own_lanes(source, text) if is_varying else in_array(Place(text), source.parts)
             )
         count = self.host_parts(source)
         parts = source.parts[:count]
         storage = self._operands.storage(_whole(parts))
-        if storage.strides:
+        strides = [index(computed(each)) for each in storage.strides]
+        self.spacings[source] = count - 1, strides or _strides(parts)
+        if storage.strides and is_linear and self._takes_as_adjacent(parts, storage.strides[0]):
+            later = _spaced(parts, storage.strides, first_axis=1)
+            column = at_bytes(storage.pointer, later, parts[-1].symbol)
+            column = replace(column, lvalue=f"(&{column.lvalue})")
+            place = in_array(column, parts, _from_first(parts)[0])
+        elif storage.strides:
             place = at_bytes(storage.pointer, _spaced(parts, storage.strides), parts[-1].symbol)
         elif parts[-1].symbol.rank:
             place = in_array(Place(storage.pointer), parts)
@@ -193,6 +208,13 @@ class Places:
             elif symbol.rank:
                 place = in_array(place, parts)
         return place
+
+    def _takes_as_adjacent(self, parts: Sequence[Part], stride: Value) -> bool:
+        if self.adjacent is None or not self.addresses.varies(_subscripts(parts[-1])[0]):
+            return False
+        c_type = self._structures.stored(parts[-1].symbol.type)
+        self.adjacent[f"{stride.code} == sizeof({c_type})"] = None
+        return True
 
     def _through_descriptor(self, member: Place, parts: Sequence[Part]) -> Index:
         symbol = parts[-1].symbol
@@ -239,15 +261,22 @@ def _from_first(parts: Sequence[Part]) -> list[Index]:
     return [index(each) - lower_bound(whole, axis) for axis, each in enumerate(subscripts)]
 
 
+def _strides(parts: Sequence[Part]) -> list[Index]:
+    """In elements, of an array with no gaps."""
+    whole = _whole(parts)
+    axes = range(parts[-1].symbol.rank)
+    return [product(extent(whole, each) for each in range(axis)) for axis in axes]
+
+
 def _elements_before(parts: Sequence[Part]) -> Index:
-    whole, total = _whole(parts), index(0)
-    for axis, distance in enumerate(_from_first(parts)):
-        total += distance * product(extent(whole, each) for each in range(axis))
+    total = index(0)
+    for distance, stride in zip(_from_first(parts), _strides(parts), strict=False):
+        total += distance * stride
     return total
 
 
-def _spaced(parts: Sequence[Part], strides: Sequence[Value]) -> Index:
+def _spaced(parts: Sequence[Part], strides: Sequence[Value], first_axis: int = 0) -> Index:
     total = index(0)
-    for distance, stride in zip(_from_first(parts), strides, strict=True):
+    for distance, stride in zip(_from_first(parts)[first_axis:], strides[first_axis:], strict=True):
         total += distance * computed(stride)
     return total

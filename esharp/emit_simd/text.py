@@ -65,6 +65,12 @@ class Writer:
         inner, (self.lines, self._is_deferring) = self.lines, outer
         self.lines += inner if self._is_deferring else self._for_each_vector(inner)
 
+    def enclose(self, start: int, head: str) -> None:
+        """Makes a block of the lines from `start` on."""
+        inner, self.lines = self.lines[start:], self.lines[:start]
+        with self.block(head):
+            self.lines += (f"  {each}" for each in inner)
+
     def _for_each_vector(self, lines: list[str]) -> list[str]:
         if not any(EACH_VECTOR in each or VECTOR_NUMBER in each for each in lines):
             return lines

@@ -26,6 +26,8 @@ from esharp.ir.walk import (
 )
 from esharp.partition.cost import operation_cycles, operations
 from esharp.partition.locals import hoist_elements, sink_declarations, split_structures
+from esharp.partition.rolling import RollingLoop
+from esharp.partition.traffic import crosses_rows, may_be_vast, written_only
 from esharp.partition.uniformity import Uniformity
 
 _UNKNOWN_TRIPS = 64
@@ -34,30 +36,84 @@ _MOST_TO_INTERLEAVE = 120  # operations
 _LOOP_SET_UP, _FOLDING_LANES = 4, 24
 # Neighbouring trips of an inner loop diverge less than elements do, and leave more for threads.
 _INNER_PREFERENCE = 1.25
+_MOST_IF_LIGHT, _SLOW_CYCLES = 120, 25
+SHORT_ROW = 3  # elements; a light body runs so few faster with no lanes
 
 
 @dataclass(frozen=True)
 class Layout:
     loop: ParallelLoop
     has_outer_lanes: bool  # else some of its inner loops may have lanes
+    is_tiled: bool = False
+    streamed: frozenset[Designator] = frozenset()  # what it may store without caching
+    rolling: RollingLoop | None = None  # if so, `loop` is the part that computes
+    then: Layout | None = None  # and this is the part that stores
 
 
 def layouts(
     loop: ParallelLoop, graph: CallGraph, lanes: int, *, must_vectorise: bool
 ) -> list[Layout]:
     """The ways to give a loop lanes, best first."""
-    body = sink_declarations(split_structures(loop.body))
-    busy_lanes = min(index(loop.extents[0]).constant or lanes, lanes)
-    across = _Estimate(body, loop.indices[0]).of(body) / busy_lanes
+    if not isinstance(loop, RollingLoop):
+        loop = _best_axis_first(_tidied(loop), lanes)
+        return _layouts(loop, graph, lanes, must_vectorise)
+    computes, stores = (
+        [
+            replace(each, streamed=frozenset())
+            for each in _layouts(_tidied(part), graph, lanes, must_vectorise)
+        ]
+        for part in (loop.compute, loop.store)
+    )
+    return [replace(each, then=stores[0], rolling=loop) for each in computes]
+
+
+def _tidied(loop: ParallelLoop) -> ParallelLoop:
+    return replace(loop, body=sink_declarations(split_structures(loop.body)))
+
+
+def _layouts(
+    loop: ParallelLoop, graph: CallGraph, lanes: int, must_vectorise: bool
+) -> list[Layout]:
+    body = loop.body
+    across = _across(loop, 0, lanes)
     inner_body, inner = _InnerLanes(graph, lanes).best(body)
     has_lanes = any(isinstance(step, Loop) and step.has_lanes for step in all_steps(inner_body))
-    outer_layout = Layout(replace(loop, body=hoist_elements(body)), True)
+    streamed = written_only(loop, graph) if must_vectorise or may_be_vast(loop) else frozenset()
+    is_tiled = crosses_rows(loop)
+    outer_layout = Layout(replace(loop, body=hoist_elements(body)), True, is_tiled, streamed)
     if not has_lanes and (must_vectorise or inner >= across):
         return [outer_layout]
-    inner_layout = Layout(replace(loop, body=hoist_elements(inner_body)), False)
+    inner_layout = Layout(replace(loop, body=hoist_elements(inner_body)), False, is_tiled)
     if inner <= across * _INNER_PREFERENCE:
         return [inner_layout, outer_layout]
     return [outer_layout, inner_layout]
+
+
+def _across(loop: ParallelLoop, axis: int, lanes: int) -> float:
+    """The instructions for one element, with lanes along this axis."""
+    busy_lanes = min(index(loop.extents[axis]).constant or lanes, lanes)
+    if any(isinstance(step, Loop | Repeat) for step in all_steps(loop.body)):
+        return _Estimate(loop.body, loop.indices[axis]).of(loop.body) / busy_lanes
+    # With no loop to repay it, a vector that is put together from scalars costs more than they do.
+    return _Estimate(loop.body, loop.indices[axis], 1.5 * lanes).of(loop.body) / busy_lanes
+
+
+def _best_axis_first(loop: ParallelLoop, lanes: int) -> ParallelLoop:
+    axes = list(range(len(loop.indices)))
+    if len(axes) > 1:
+        best = min(axes, key=lambda axis: _across(loop, axis, lanes) * (1.5 if axis else 1))
+        axes.insert(0, axes.pop(best))
+    indices, extents = (loop.indices[a] for a in axes), (loop.extents[a] for a in axes)
+    return ParallelLoop(tuple(indices), tuple(extents), loop.body)
+
+
+def is_light(body: Body) -> bool:
+    """Whether it has so little arithmetic that moving its data is most of its time."""
+    steps = list(all_steps(body))
+    if any(isinstance(s, Repeat) or (isinstance(s, Declare) and s.symbol.rank) for s in steps):
+        return False
+    nodes = operations(*(each for step in steps for each in own_expressions(step)))
+    return len(nodes) <= _MOST_IF_LIGHT and all(operation_cycles(n) < _SLOW_CYCLES for n in nodes)
 
 
 def operation_count(body: Body) -> int:
@@ -91,8 +147,10 @@ def _trips(step: Step) -> int:
 class _Estimate:
     """The instructions that a body takes for one vector, or with no lane index for one scalar."""
 
-    def __init__(self, body: Body = (), lane_index: Symbol | None = None) -> None:
-        self._lane_index = lane_index
+    def __init__(
+        self, body: Body = (), lane_index: Symbol | None = None, gathered: float = _GATHERED
+    ) -> None:
+        self._lane_index, self._gathered = lane_index, gathered
         self._uniformity = Uniformity(body, lane_index)
 
     def of(self, body: Body) -> float:
@@ -107,14 +165,14 @@ class _Estimate:
         first, *others = children(expr)
         moving = [t for t in index(first).terms if self._uniformity.varies(*t[1])]
         if self._uniformity.varies(*others) or len(moving) != 1 or len(moving[0][1]) != 1:
-            return _GATHERED
+            return self._gathered
         multiple, (factor,) = moving[0]
         if isinstance(factor, Designator) and scalar_symbol(factor) is not self._lane_index:
-            return _GATHERED
+            return self._gathered
         ranked = next(n for n, part in enumerate(expr.parts) if part.subscripts)
         later = [part.symbol for part in expr.parts[ranked + 1 :]]
         if any(symbol.rank or symbol.has(INDIRECT) for symbol in later):
-            return _GATHERED
+            return self._gathered
         return _SHUFFLED if later or multiple != 1 else 1
 
 

@@ -7,12 +7,19 @@ from dataclasses import replace
 from esharp.elemental.overlap import may_meet
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import Attribute, Symbol
-from esharp.ir.expressions import Designator, Expr, Part
+from esharp.ir.entities import Attribute, Category, Symbol
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Part
 from esharp.ir.flow import Settings, escaping_leaves, mentions
 from esharp.ir.indices import extent, index, lower_bound, trip_count
 from esharp.ir.loops import Body, Declare, Let, Loop, Region, Repeat, Step, Store, When
-from esharp.ir.queries import INDIRECT, is_constant, is_inquiry, is_simple_type, scalar_symbol
+from esharp.ir.queries import (
+    INDIRECT,
+    is_constant,
+    is_inquiry,
+    is_plain_scalar,
+    is_simple_type,
+    scalar_symbol,
+)
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -177,3 +184,25 @@ def _is_sole_element(place: Designator, loop: Loop) -> bool:
         return False
     uses = (each for each in all_expressions(loop.body) if isinstance(each, Designator))
     return all(each == place for each in uses if each.root is place.root)
+
+
+def is_steady(expr: Expr, changing: set[Symbol]) -> bool:
+    """Whether an integer reads nothing that changes, and is safe to evaluate ahead of its use."""
+    if isinstance(expr, Intrinsic) and expr.name in ("size", "lbound"):
+        subject = children(expr)[0]
+        if not isinstance(subject, Designator) or children(subject):
+            return False
+        if any(part.symbol.has(INDIRECT) for part in subject.parts[:-1]):
+            return False
+        is_own = subject.root.has(Attribute.GENERATED) and subject.root in changing
+        return not is_own and not subject.root.has(Attribute.OPTIONAL)
+    if expr.type.category not in (Category.INTEGER, Category.LOGICAL):
+        return False
+    if isinstance(expr, Designator):
+        is_there = is_plain_scalar(expr) and not expr.root.has(Attribute.OPTIONAL)
+        return is_there and expr.root not in changing
+    if isinstance(expr, Binary) and expr.operator not in ("+", "-", "*"):
+        return False
+    if isinstance(expr, Intrinsic) and expr.name not in ("max", "merge", "int", "narrow"):
+        return False
+    return all(is_steady(each, changing) for each in children(expr))

@@ -1,4 +1,4 @@
-/* Cuts an index space into chunks, for maps and reductions.
+/* Cuts an index space into chunks, for maps, rolling windows and reductions.
 
    The unit of cutting is a vector: `lanes` elements of one row, or what is left at its end. So an
    element has the same lane and the same neighbours, whatever the number of threads. */
@@ -35,20 +35,22 @@ static int64_t elements_before(const grid *grid, int64_t vector) {
   return row * grid->space->extent[0] + vector % grid->vectors_per_row * grid->lanes;
 }
 
-/* Sets `rows` to walk one of `chunks` nearly equal chunks. */
-static void start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk) {
+/* Sets `rows` to walk one of `chunks` nearly equal chunks. Returns the elements before it. */
+static int64_t start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk) {
   const es_space *space = grid->space;
   int64_t first = es_part_start(grid->vectors, chunks, chunk);
   int64_t end = es_part_start(grid->vectors, chunks, chunk + 1);
   rows->space = space;
   rows->started = false;
-  rows->elements_left = elements_before(grid, end) - elements_before(grid, first);
+  int64_t before = elements_before(grid, first);
+  rows->elements_left = elements_before(grid, end) - before;
   rows->from = first % grid->vectors_per_row * grid->lanes + 1;
   int64_t row = first / grid->vectors_per_row;
   for (int d = 1; d < space->rank; d++) {
     rows->index[d] = row % space->extent[d] + 1;
     row /= space->extent[d];
   }
+  return before;
 }
 
 /* The same for a single chunk, with none of the divisions that a small call would feel. */
@@ -104,6 +106,80 @@ void es_map(int site, const es_space *space, es_map_body *body, const void *oper
   } else {
     map_in_chunks(site, space, body, operands);
   }
+}
+
+/* ---- Rolling ----
+
+   Each share of the space is cut into blocks at least as long as the reach. A block is stored when
+   the next has been computed, but a share's first and last wait until all shares have been. */
+
+enum { WINDOW_BYTES = 16 << 10, WINDOWS = 3 };
+
+typedef struct {
+  grid grid;
+  es_map_body *compute, *store;
+  const void *operands;
+  int64_t size, shares, blocks; /* blocks of each share */
+  int64_t windows, window_bytes;
+  char *memory;
+} roll_job;
+
+static void start_block(es_rows *rows, const roll_job *job, int64_t share, int64_t block) {
+  int64_t chunks = job->shares * job->blocks, chunk = share * job->blocks + block;
+  int64_t window = share * job->windows + (block == 0 ? 0 : 2 - block % 2);
+  int64_t before = start_chunk(rows, &job->grid, chunks, chunk);
+  rows->window = (void *)((uintptr_t)job->memory + window * job->window_bytes - before * job->size);
+}
+
+static void roll_share(const void *untyped, int thread, int threads) {
+  const roll_job *job = untyped;
+  for (int64_t share = thread; share < job->shares; share += threads) {
+    es_rows rows, waiting[2];
+    for (int64_t block = 0; block < job->blocks; block++) {
+      start_block(&rows, job, share, block);
+      waiting[block % 2] = rows;
+      job->compute(job->operands, &rows);
+      if (block >= 2) job->store(job->operands, &waiting[1 - block % 2]);
+    }
+  }
+}
+
+static void store_ends(const void *untyped, int thread, int threads) {
+  const roll_job *job = untyped;
+  for (int64_t share = thread; share < job->shares; share += threads)
+    for (int64_t block = 0; block < job->blocks; block += es_most(job->blocks - 1, 1)) {
+      es_rows rows;
+      start_block(&rows, job, share, block);
+      job->store(job->operands, &rows);
+    }
+}
+
+void es_roll(int site, const es_space *space, es_map_body *compute, const void *operands,
+             es_map_body *store, int64_t reach, size_t size) {
+  int64_t elements = elements_in(space), width = space->extent[0];
+  if (elements == 0) {
+    es_note_run(site, ES_SIMD, 1);
+    return;
+  }
+  grid grid = grid_of(space, elements);
+  int threads = es_threads_for(site, grid.vectors, grid.cycles);
+
+  /* Any run of `vectors` holds at least `least` elements, wherever the rows end. */
+  int64_t least = es_most(es_least(reach, elements), es_always_parallel ? 1 : WINDOW_BYTES / size);
+  int64_t vectors = least / width * grid.vectors_per_row;
+  if (least % width) vectors += es_divide_up(least % width, grid.lanes) + 1;
+  int64_t blocks = es_most(grid.vectors / threads / vectors, 1);
+
+  vectors = es_divide_up(grid.vectors, threads * blocks);
+  int64_t most = es_least(vectors * grid.lanes, es_divide_up(vectors, grid.vectors_per_row) * width);
+  int64_t bytes = es_divide_up(most * size, ES_ALIGNMENT) * ES_ALIGNMENT;
+  int64_t windows = es_least(blocks, WINDOWS);
+  char *memory = es_allocate(site, threads * windows * bytes);
+
+  roll_job job = {grid, compute, store, operands, size, threads, blocks, windows, bytes, memory};
+  es_run_team(site, threads, roll_share, &job);
+  es_run_team(site, threads, store_ends, &job);
+  es_release(memory);
 }
 
 /* ---- Reductions ---- */

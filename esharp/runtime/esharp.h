@@ -43,6 +43,7 @@ typedef struct {
   const es_space *space;
   int64_t elements_left;
   bool started;
+  void *window; /* for es_roll: where the space's first element would be */
 } es_rows;
 
 static inline bool es_next_row(es_rows *rows) {
@@ -60,8 +61,63 @@ static inline bool es_next_row(es_rows *rows) {
   return true;
 }
 
+/* A rectangle of the first two indices. It starts as all zeros. */
+typedef struct {
+  int64_t from, to, first_row, last_row;
+} es_tile;
+
+/* As es_next_row, for a rank of two or more, but it takes as many whole rows as it can. */
+static inline bool es_next_rows(es_rows *rows, es_tile *tile) {
+  if (!es_next_row(rows)) return false;
+  int64_t width = rows->space->extent[0], more = 0;
+  if (rows->from == 1) more = rows->space->extent[1] - rows->index[1];
+  if (more * width > rows->elements_left) more = rows->elements_left / width;
+  *tile = (es_tile){rows->from, rows->to, rows->index[1], rows->index[1] + more};
+  rows->index[1] += more;
+  rows->elements_left -= more * width;
+  return true;
+}
+
+/* The same in small tiles, for a kernel that crosses the rows of some array. */
+static inline bool es_next_tile(es_rows *rows, es_tile *tile) {
+  enum { WIDTH = 16, HEIGHT = 64 };
+  if (tile->to && tile->to < rows->to) {
+    tile->from = tile->to + 1;
+  } else if (tile->to && tile->last_row < rows->index[1]) {
+    tile->from = rows->from;
+    tile->first_row = tile->last_row + 1;
+  } else if (!es_next_rows(rows, tile)) {
+    return false;
+  }
+  int64_t width = rows->space->lanes > WIDTH ? rows->space->lanes : WIDTH;
+  int64_t to = tile->from + width - 1, last_row = tile->first_row + HEIGHT - 1;
+  tile->to = to < rows->to ? to : rows->to;
+  tile->last_row = last_row < rows->index[1] ? last_row : rows->index[1];
+  return true;
+}
+
+/* Makes one row of the first index and that of rank `axis` + 1. */
+static inline void es_join_rows(es_space *space, int axis) {
+  if (space->extent[0] <= 0 || space->extent[axis] <= 0) return;
+  space->extent[0] *= space->extent[axis];
+  space->extent[axis] = 1;
+}
+
+/* Whether a kernel that touches this many bytes for each element would only flush the cache. */
+extern int64_t es_cache_bytes;
+static inline bool es_outgrows_cache(const es_space *space, int64_t bytes) {
+  enum { LONG_ROW = 256 };
+  for (int d = 0; d < space->rank; d++) bytes *= space->extent[d];
+  return es_always_parallel || (bytes > 2 * es_cache_bytes && space->extent[0] >= LONG_ROW);
+}
+
 typedef void es_map_body(const void *operands, es_rows *rows);
 void es_map(int site, const es_space *space, es_map_body *body, const void *operands);
+
+/* `compute` puts each element's value, of `size` bytes, in a window, and `store` takes it out, but
+   only after all within `reach` elements of it are computed. The ends of the space count as near. */
+void es_roll(int site, const es_space *space, es_map_body *compute, const void *operands,
+             es_map_body *store, int64_t reach, size_t size);
 
 /* `body` sets `partial` from one block. `combine` folds the blocks, in order, into `result`, which
    holds the starting value. Blocks depend on the space alone, never on the number of threads. */

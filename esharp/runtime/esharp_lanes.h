@@ -37,6 +37,26 @@
 #define ES_OUT_OF_LINE static __attribute__((noinline, unused))
 #define ES_LIKELY(condition) __builtin_expect(condition, 1)
 
+/* How many of the `count` elements from `first` lie on its side of a cut. */
+ES_INLINE int64_t es_before_cut(int64_t first, int64_t count, int64_t cut) {
+  return cut > first && cut - first < count ? cut - first : count;
+}
+
+/* How many of them make whole vectors, or else lie within one. So a cut moves no later element to
+   another vector, and where a chunk starts changes nothing. */
+ES_INLINE int64_t es_within_vector(int64_t first, int64_t count, int lanes) {
+  int64_t room = lanes - ((first - 1) & (lanes - 1));
+  return count <= room ? count : room < lanes ? room : count & -lanes;
+}
+
+/* Makes streamed stores visible to other threads. */
+ES_INLINE void es_end_streaming(bool streams) {
+#ifdef ES_X86
+  if (streams) _mm_sfence();
+#endif
+  (void)streams;
+}
+
 /* ---- The templates' vocabulary, which kernels do not see ---- */
 
 #define PASTE(a, b, c, d, ...) a##b##c##d

@@ -208,6 +208,52 @@ ES_INLINE void OF_T(write_spaced)(void *p, int64_t stride, T v, MASK on) {
   else OF_T(es_store_lanes)(p, stride, v, OF_MASK(es_bits)(on));
 }
 
+/* ---- Complex numbers, which lie as pairs ---- */
+
+#if REAL
+ES_INLINE void OF_T(write_pairs)(void *p, T re, T im, MASK on) {
+  if (ES_LIKELY(OF_MASK(all)(on))) {
+    INTEGERS low = LANES / 2 + (LANES & 1) * N;
+    OF_T(write)(p, __builtin_shuffle(re, im, low), OF_MASK(splat)(true));
+    OF_T(write)((char *)p + BYTES, __builtin_shuffle(re, im, low + N / 2), OF_MASK(splat)(true));
+  } else {
+    OF_T(store)(p, 2 * SIZE, re, on);
+    OF_T(store)((char *)p + SIZE, 2 * SIZE, im, on);
+  }
+}
+#endif
+
+/* ---- A store that bypasses the cache, and so does not first read what it overwrites ----
+
+   It goes in pieces of 16 bytes, which is all that malloc aligns to. They join on the way out. */
+
+ES_INLINE void OF_T(stream)(void *p, bool streams, T v, MASK on) {
+#if defined ES_X86 && BYTES >= 16
+  if (streams && OF_MASK(all)(on) && (uintptr_t)p % 16 == 0) {
+    typedef int64_t words __attribute__((vector_size(BYTES)));
+#define PIECE(n) \
+  __builtin_ia32_movntdq((__v2di *)p + n, \
+                         (__v2di)__builtin_shufflevector((words)v, (words)v, 2 * n, 2 * n + 1));
+    PIECE(0)
+#if BYTES >= 32
+    PIECE(1)
+#endif
+#if BYTES == 64
+    PIECE(2) PIECE(3)
+#endif
+#undef PIECE
+    return;
+  }
+#endif
+  (void)streams;
+  OF_T(write)(p, v, on);
+}
+
+/* Lanes `span` apart change places. */
+ES_INLINE T OF_T(swapped)(T v, int span) {
+  return __builtin_shuffle(v, LANES ^ (JOIN(es_i, BITS))span);
+}
+
 #undef SIZE
 #undef AT
 #undef READ

@@ -1,0 +1,143 @@
+"""The loops that walk a chunk of the index space: by tiles, by rows, and along each row."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from esharp.emit_simd.expressions import Expressions
+from esharp.emit_simd.lane_loops import LaneLoops
+from esharp.emit_simd.values import Value, name
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import INDEX
+from esharp.ir.loops import Body, Fold, Loop
+from esharp.ir.walk import accumulated_outside, all_steps, defined_in, targets_of, with_bodies
+from esharp.partition.cuts import Cut, cut_rows
+from esharp.partition.lanes import SHORT_ROW, Layout, is_light
+
+
+class Rows:
+    def __init__(self, expressions: Expressions, control: LaneLoops, layout: Layout) -> None:
+        self._expressions, self._control, self._layout = expressions, control, layout
+        self._ops, self._places, self._loop = expressions.ops, expressions.places, layout.loop
+        self._out = self._ops.out
+        self._folds = accumulated_outside(self._loop.body)
+        steps = all_steps(self._loop.body)
+        written = {target.root for step in steps for target in targets_of(step)}
+        self._places.own = defined_in([self._loop])
+        self._places.changing = written | self._places.own
+        # One true element settles ANY, and one false element ALL.
+        self._may_stop_early = (
+            layout.has_outer_lanes
+            and [each.fold for each in self._folds] in ([Fold.ANY], [Fold.ALL])
+            and written <= self._places.own
+        )
+        self.unit = 1  # a row may be cut after any multiple of this many elements
+        counters = self._places.addresses.counters
+        for symbol in self._loop.indices:
+            counters[symbol] = self._ops.names.fresh(symbol.name)
+            expressions.variables[symbol] = name(INDEX, counters[symbol])
+        self._first = counters[self._loop.indices[0]]
+
+    def write(self) -> None:
+        """A light body has lanes only where they gain: on rows of some length, with no gaps."""
+        out, places = self._out, self._places
+        if self._may_stop_early:
+            self._expressions.operands.fields.append(("bool *", "es_settled", "&(bool){false}"))
+        places.adjacent = {} if is_light(self._loop.body) else None
+        start = len(out.lines)
+        self._in_lanes()
+        needs, places.adjacent = list(places.adjacent or ()), None
+        if self._may_be_too_short():
+            needs.append(f"es_chunk->space->extent[0] > {SHORT_ROW}")
+        if needs:
+            out.enclose(start, f"if ({' && '.join(needs)})")
+            with out.block("else"):
+                self._one_by_one(_without_lanes(self._loop.body))
+
+    def _may_be_too_short(self) -> bool:
+        body, known = self._loop.body, integer_value(self._loop.extents[0])
+        return (
+            self._layout.has_outer_lanes
+            and len(self._loop.indices) > 1
+            and (known is None or known <= SHORT_ROW)
+            and is_light(body)
+            and not any(isinstance(step, Loop) for step in all_steps(body))
+        )
+
+    def _in_lanes(self) -> None:
+        control, loop = self._control, self._loop
+        if not self._layout.has_outer_lanes:
+            self._one_by_one(loop.body)
+            return
+        row = integer_value(loop.extents[0])
+        self._places.streamed = self._layout.streamed
+        with (
+            control.interleaving(loop.body, row) as vectors,
+            control.partial_totals(loop.body) as totals,
+            self._each_row(),
+        ):
+            self.unit = vectors * self._ops.lanes
+            body, cuts = cut_rows(loop) if vectors == 1 else (loop.body, ())
+            stop_early = functools.partial(self._stop_if_settled, totals)
+            with self._each_piece(cuts) as left:
+                control.vectors(loop.indices[0], self._first, 1, left, body, stop_early)
+        self._places.streamed = frozenset()
+
+    def _one_by_one(self, body: Body) -> None:
+        with self._each_row(), self._out.block(f"for (; es_left > 0; es_left--, {self._first}++)"):
+            self._control.body(body)
+
+    @contextmanager
+    def _each_row(self) -> Iterator[None]:
+        out, counters = self._out, self._places.addresses.counters
+        first, *others = (counters[each] for each in self._loop.indices)
+        goes_on = "!__atomic_load_n(es_settled, __ATOMIC_RELAXED) && " * self._may_stop_early
+        if not others:
+            with out.block(f"while ({goes_on}es_next_row(es_chunk))"):
+                out.line(f"int64_t {first} = es_chunk->from, es_left = es_chunk->to - {first} + 1;")
+                yield
+            return
+        walk = "es_next_tile" if self._layout.is_tiled else "es_next_rows"
+        with out.block(f"for (es_tile es_part = {{0}}; {goes_on}{walk}(es_chunk, &es_part);)"):
+            for axis, counter in enumerate(others[1:], 2):
+                out.line(f"const int64_t {counter} = es_chunk->index[{axis}];")
+            row = others[0]
+            test = f"{goes_on}{row} <= es_part.last_row"
+            with out.block(f"for (int64_t {row} = es_part.first_row; {test}; {row}++)"):
+                out.line(f"int64_t {first} = es_part.from, es_left = es_part.to - {first} + 1;")
+                yield
+
+    @contextmanager
+    def _each_piece(self, cuts: tuple[Cut, ...]) -> Iterator[str]:
+        """Gives the name of the number of elements from the first index to the next cut."""
+        if not cuts:
+            yield "es_left"
+            return
+        ops, out, first = self._ops, self._out, self._first
+        variables, value = self._expressions.variables, self._expressions.value
+        with out.block("while (es_left > 0)"):
+            out.line("int64_t es_run = es_left;")
+            for cut in cuts:
+                variables[cut.answer] = ops.constant(cut.answer.name, value(cut.test))
+                out.line(f"es_run = es_before_cut({first}, es_run, {value(cut.at).code});")
+            out.line(f"es_run = es_within_vector({first}, es_run, {ops.lanes});")
+            out.line(f"const int64_t es_next = {first} + es_run;")
+            out.line("es_left -= es_run;")
+            yield "es_run"
+            out.line(f"{first} = es_next;")
+
+    def _stop_if_settled(self, totals: list[Value], left: str) -> None:
+        ops = self._ops
+        if self._may_stop_early:
+            found = totals[0] if self._folds[0].fold is Fold.ANY else ops.negation(totals[0])
+            with ops.out.block(f"if ({ops.any(found.code)})"):
+                ops.out.line("__atomic_store_n(es_settled, true, __ATOMIC_RELAXED);")
+                ops.out.line(f"{left} = 0;")
+
+
+def _without_lanes(body: Body) -> Body:
+    steps = (with_bodies(step, _without_lanes) for step in body)
+    return tuple(replace(s, has_lanes=False) if isinstance(s, Loop) else s for s in steps)

@@ -1,0 +1,133 @@
+"""The ways in which a kernel goes through its index space: joined rows, cuts, tiles, windows."""
+
+import pytest
+from support import agree, build, repeatable, translated
+
+FRAME = """
+module walks
+contains
+  subroutine show(a)
+    integer :: a(*), i
+    integer(8) :: hash
+    hash = 0
+    do i = 2, a(1)
+      hash = mod(hash * 31 + a(i), 1000000007_8)
+    end do
+    print *, hash
+  end subroutine
+  subroutine work(a, b, v, w, g, z, n, m, k)
+    real :: a(:, :), b(:, :), v(:), w(:)
+    real(8) :: g(n, 5, m / 5)
+    complex :: z(:, :)
+{statements}
+  end subroutine
+end module
+use walks
+real, allocatable :: a(:, :), b(:, :), v(:), w(:)
+real(8), allocatable :: g(:, :, :)
+complex, allocatable :: z(:, :)
+integer, parameter :: shapes(2, 7) = reshape([{shapes}], [2, 7])
+do l = 1, 7
+  n = shapes(1, l)
+  m = shapes(2, l)
+  allocate(a(2 * n, m), b(n, m), v(n * m), w(m), g(n, 5, m / 5), z(n, m))
+  do j = 1, m
+    w(j) = mod(j, 7)
+    do i = 1, n
+      a(i, j) = mod(i * 37 + j * 11, 101) / 8.0
+      a(n + i, j) = mod(i + j, 5)
+      b(i, j) = mod(i * 13 + j * j, 89) / 4.0
+      v(i + (j - 1) * n) = mod(i * i + 3 * j, 97)
+      if (j <= m / 5 * 5) g(i, mod(j, 5) + 1, (j + 4) / 5) = mod(i + 7 * j, 23)
+      z(i, j) = cmplx(mod(i, 9), mod(j, 11))
+    end do
+  end do
+  call work(a(:n, :), b, v, w, g, z, n, m, 2)
+  call work(b, a(::2, :), v(size(v):1:-1), w, g, z, n, m, -1)
+  call show([1 + size(a) + size(b), transfer(a, [0]), transfer(b, [0])])
+  call show([1 + size(v) + m, transfer(v, [0]), transfer(w, [0])])
+  call show([1 + 2 * size(g) + 2 * size(z), transfer(g, [0]), transfer(z, [0])])
+  deallocate(a, b, v, w, g, z)
+end do
+end
+"""
+SHAPES = "1, 4000, 3, 9001, 9, 2500, 64, 400, 301, 155, 9000, 10, 40, 131"
+
+# Each statement, and what its kernel must hold.
+WALKS = {
+    "joined": {
+        "a = a + 2 * b": "es_join_rows",
+        "g(:, :, 2:) = 1 - g(:, :, 2:)": "es_join_rows(&es_all, 2)",
+        "g(:, 2:4, :) = g(:, 2:4, :) * 2": "es_join_rows",
+        "z = z * (0.0, 1.0) + a": "write_pairs",
+        "v(1) = count(a > b) + maxval(a - b)": "es_join_rows",
+        "b = a - spread(w, 1, n)": "extent[0] > 3",
+        "w = maxval(a, dim=1) + count(b > 3, dim=1)": "swapped_",
+        "b = a * 3": "stream_f32",
+    },
+    "cut": {
+        "b = cshift(a, 1) - cshift(a, -k) + cshift(cshift(a, k), 5)": "es_before_cut",
+        "a = eoshift(b, k) + eoshift(b, -20, 3.0) + eoshift(b, 1, dim=2)": "es_before_cut",
+        "forall (i = 1:n, j = 1:m, j > i .or. 40 - i >= k) b(i, j) = -a(i, j)": "es_before_cut",
+        "forall (i = 1:n, j = 1:m, i <= huge(1_8) + min(k, 0)) a(i, j) = a(i, j) + j": "es_map",
+        "w(1) = count(cshift(v, k) > v) + merge(1, 0, any(eoshift(v, 9) > 95))": "es_before_cut",
+        "b = reshape(transpose(a) + 1, [n, m]) + transpose(transpose(a) * 2)": "es_map",
+        "forall (j = 1:min(n, m), i = 1:min(n, m)) a(i, j) = b(j, i)": "es_next_tile",
+    },
+    "rolled": {
+        "v(2:n * m - 1) = v(:n * m - 2) - v(3:)": "es_roll",
+        "v(50 + k:) = v(:n * m - 49 - k) + 1": "es_roll",
+        "v(:n * m / 2) = v(n * m / 3 + 1:n * m / 3 + n * m / 2)": "es_roll",
+        "v = cshift(v, k) - cshift(v, -4100)": "es_roll",
+        "a(2:n - 1, 2:m - 1) = a(:n - 2, 3:) - a(3:, :m - 2) + b(2:n - 1, 3:)": "es_roll",
+        "b = cshift(b, k, 1) + cshift(b, -k, 2) - eoshift(b, 2, dim=2)": "es_roll",
+        "a = a(n:1:-1, :) + cshift(a, 1, 2)": "es_roll",
+        "g(:, :, 2:) = g(:, 5:1:-1, 2:) - g(:, :, :m / 5 - 1)": "es_roll",
+        "where (b(:, 2:) > 3) z(:, 2:) = z(:, :m - 1)": "es_roll",
+        "forall (i = 2:n, j = 1:m - 1, w(j) > 2) b(i, j) = b(i - 1, j + 1)": "es_roll",
+    },
+}
+
+
+def program(statements):
+    lines = "\n".join(f"    {each}" for each in statements)
+    return FRAME.format(statements=lines, shapes=SHAPES)
+
+
+@pytest.mark.parametrize("always_parallel", [False, True])
+@pytest.mark.parametrize("group", WALKS)
+def test_each_walk_gives_gfortrans_bits(group, always_parallel, tmp_path):
+    source = program(WALKS[group])
+    run = agree(source, tmp_path, threads=(1, 2, 7), always_parallel=always_parallel)
+    kernels = run.built.generated("kernels.c").read_text().split("/* ")
+    for statement, mark in WALKS[group].items():
+        assert run.tier(statement) == "simd"
+        if always_parallel:
+            assert any(statement in each and mark in each for each in kernels), statement
+
+
+@pytest.mark.parametrize(
+    "statement", ["v = v(n * m:1:-1)", "a = a(:, m:1:-1)", "v(:m) = v(int(w) + 1)"]
+)
+def test_far_reads_keep_a_whole_temporary(statement):
+    assert "es_roll" not in translated(program([statement])).kernels
+
+
+def test_an_array_that_is_also_read_is_not_streamed():
+    assert "stream_f32" in translated(program(["b = a + 1"])).kernels
+    assert "stream_f32" not in translated(program(["b = b + 1"])).kernels
+
+
+def test_lanes_follow_memory_whatever_the_order_of_the_indices():
+    kernels = translated(program(["forall (j = 1:m, i = 1:n) a(i, j) = b(i, j)"])).kernels
+    assert "b_stride1 == sizeof(float)" in kernels
+
+
+def test_rounding_does_not_depend_on_where_a_chunk_ends(tmp_path):
+    statements = [
+        "b = cshift(a, k) * 0.3 + eoshift(a, -3) * 0.7 + a * b",
+        "a(2:, 2:) = a(:n - 1, 2:) * 0.1 + a(2:, :m - 1) * 0.9",
+        "w(1) = sum(cshift(a, 1) * b)",
+    ]
+    built = build(program(statements), tmp_path, always_parallel=True)
+    assert repeatable(built, (1, 2, 3, 7)).tier("b = cshift") == "simd"
