@@ -27,7 +27,7 @@ FLAGS = (
     *("-std=gnu11", "-D_GNU_SOURCE", "-Wall", "-O2", "-fPIC", "-fvisibility=hidden"),
     *("-ftree-vectorize", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
     *(("-march=native",) if platform.machine() == "x86_64" else ()),
-    *("-shared", "-pthread", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic"),
+    *("-shared", "-pthread", "-Wl,-Bsymbolic"),
 )
 SETTINGS = {
     "memory": ("SIZE", "bytes of each device, with K, M or G if you like (4G)"),

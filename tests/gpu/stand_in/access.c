@@ -13,7 +13,7 @@ typedef char *Places[LANES];
 static Space space_at(u64 address) {
   u64 offset = address - WINDOW;
   if (offset > UINT32_MAX) return GLOBAL;
-  return offset >= LOCAL_BASE ? LOCAL : offset >= DYNAMIC_SHARED_BASE / 4 * 3 ? SHARED : PARAMETER;
+  return offset >= LOCAL_BASE ? LOCAL : offset >= 2 * PARAMETER_BASE ? SHARED : PARAMETER;
 }
 
 static u64 local_base(const Frame *frame) { return LOCAL_BASE + (u64)frame->depth * LOCAL_SPACING; }

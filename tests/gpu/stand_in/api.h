@@ -37,7 +37,6 @@ typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT, SYNCHRONISES } Need;
 
 extern bool initialised;
 extern _Thread_local Context *current;
-extern u64 memory_used[MAX_DEVICES];
 
 fenv_t lock_driver(void);
 void unlock_driver(const fenv_t *callers);

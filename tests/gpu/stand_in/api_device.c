@@ -218,3 +218,9 @@ API cuCtxSynchronize(void) {
   BEGIN(SYNCHRONISES);
   return SUCCESS;
 }
+
+/* NVRTC asks for the driver's private compile cache, after a cuInit, and does without. */
+API cuGetExportTable(const void **table, const void *id) {
+  BEGIN(NEEDS_NOTHING);
+  return NOT_SUPPORTED;
+}

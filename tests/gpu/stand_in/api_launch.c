@@ -33,7 +33,8 @@ API cuModuleLoadDataEx(Module **module, const void *image, unsigned count, int *
   enum { INFO_LOG = 3, INFO_LOG_SIZE, ERROR_LOG, ERROR_LOG_SIZE };
   BEGIN(NEEDS_CONTEXT);
   for (unsigned at = 0; at < count; at++) { /* the logs are empty: messages go to stderr */
-    if ((options[at] == INFO_LOG || options[at] == ERROR_LOG) && values[at]) *(char *)values[at] = 0;
+    bool is_log = options[at] == INFO_LOG || options[at] == ERROR_LOG;
+    if (is_log && values[at]) *(char *)values[at] = 0;
     if (options[at] == INFO_LOG_SIZE || options[at] == ERROR_LOG_SIZE) values[at] = NULL;
   }
   return load_image(module, image);

@@ -1,7 +1,7 @@
 /* The driver API for memory. */
 #include "api.h"
 
-u64 memory_used[MAX_DEVICES];
+static u64 memory_used[MAX_DEVICES];
 static LIST(u64) counted; /* the addresses of the allocations in memory_used */
 
 static void free_device_memory(int at) {
@@ -102,7 +102,9 @@ static char *device_bytes(u64 address, size_t bytes) {
   return NULL;
 }
 
-static void *host_bytes(const void *host) { return allocation_near((u64)host) ? NULL : (void *)host; }
+static void *host_bytes(const void *host) {
+  return allocation_near((u64)host) ? NULL : (void *)host;
+}
 
 static Result copy(void *to, const void *from, size_t bytes, const void *stream) {
   TRY(check_stream(stream));
@@ -135,6 +137,40 @@ static Result fill(u64 address, u32 value, size_t width, size_t count, const voi
 COPIES(cuMemcpyHtoD, SYNCHRONISES, u64, const void *, device_bytes(to, bytes), host_bytes(from))
 COPIES(cuMemcpyDtoH, SYNCHRONISES, void *, u64, host_bytes(to), device_bytes(from, bytes))
 COPIES(cuMemcpyDtoD, NEEDS_CONTEXT, u64, u64, device_bytes(to, bytes), device_bytes(from, bytes))
+
+/* One side of a CUDA_MEMCPY2D. */
+typedef struct {
+  size_t x, y;
+  enum { HOST_ROWS = 1, DEVICE_ROWS } kind;
+  char *host;
+  u64 device;
+  void *array;
+  size_t pitch;
+} Rows;
+
+typedef struct {
+  Rows from, to;
+  size_t width, height;
+} Rectangle;
+
+static void *row_of(const Rows *rows, size_t row, size_t width) {
+  size_t offset = (rows->y + row) * rows->pitch + rows->x;
+  if (rows->kind == DEVICE_ROWS) return device_bytes(rows->device + offset, width);
+  return rows->kind == HOST_ROWS && rows->host ? host_bytes(rows->host + offset) : NULL;
+}
+
+API cuMemcpy2D_v2(const Rectangle *shape) {
+  BEGIN(SYNCHRONISES, "%zu", shape ? shape->width * shape->height : 0);
+  REQUIRE(shape, INVALID_VALUE);
+  const size_t width = shape->width;
+  for (size_t row = 0; row < shape->height; row++) {
+    REQUIRE(!row || (width <= shape->from.pitch && width <= shape->to.pitch), INVALID_VALUE);
+    TRY(copy(row_of(&shape->to, row, width), row_of(&shape->from, row, width), width, NULL));
+  }
+  return SUCCESS;
+}
+
+API cuMemcpy2DUnaligned_v2(const Rectangle *shape) { return cuMemcpy2D_v2(shape); }
 
 #define FILLS(name, Value)                                                                         \
   API name##_v2(u64 address, Value value, size_t count) {                                          \

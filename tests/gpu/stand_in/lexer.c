@@ -46,6 +46,8 @@ void read_from(const char *place) {
   if (*start == '"') {
     end = strchrnul(start + 1, '"');
     end += *end != 0;
+  } else if (*start == '.') { /* directives may be run together, as in .reg.b32 */
+    for (end++; in_word(*end) && *end != '.';) end++;
   } else if (in_word(*start)) {
     while (in_word(*end) || (end[0] == ':' && end[1] == ':')) end += *end == ':' ? 2 : 1;
   } else {

@@ -17,7 +17,7 @@ typedef u64 Register[LANES];
 #define WINDOW (1ull << 56)
 enum {
   PARAMETER_BASE = 0x00400000,
-  DYNAMIC_SHARED_BASE = 0x00800000,
+  DYNAMIC_SHARED_BASE = 0x00C00000,
   SHARED_BASE = 0x01000000,
   SHARED_SPACING = 1 << 18, /* from one variable to the next */
   LOCAL_BASE = 0x40000000,
