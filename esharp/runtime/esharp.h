@@ -80,7 +80,7 @@ static inline bool es_next_rows(es_rows *rows, es_tile *tile) {
 
 /* The same in small tiles, for a kernel that crosses the rows of some array. */
 static inline bool es_next_tile(es_rows *rows, es_tile *tile) {
-  enum { WIDTH = 16, HEIGHT = 64 };
+  enum { WIDTH = 8, HEIGHT = 512 };
   if (tile->to && tile->to < rows->to) {
     tile->from = tile->to + 1;
   } else if (tile->to && tile->last_row < rows->index[1]) {

@@ -27,12 +27,19 @@ void es_start_profile(void);
 /* ---- team_size.c ---- */
 
 extern double es_cycles_worth_a_team;
+extern int es_threads_with_a_cpu;
 
 /* How many threads should take work of this size, which can be cut into this many pieces. */
 int es_threads_for(int site, int64_t pieces, double cycles);
 
 /* Reports how much sooner a region ended than one thread would have. A loss is negative. */
 void es_note_saving(double seconds);
+
+/* ---- placement.c ---- */
+
+int es_present_cpu(void);
+void es_leave_cpu(int cpu); /* if the thread is on it; nothing for -1 */
+void es_create_workers(int threads);
 
 /* ---- team.c ---- */
 

@@ -1,5 +1,6 @@
 /* Runs work on the team, as if the calling thread had done it all. */
 #include <omp.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "runtime.h"
@@ -37,18 +38,24 @@ static void set_float_state(uint64_t state) {
 static int run_region(int threads, es_share *share, const void *job, double *seconds_saved) {
   const uint64_t callers_state = float_state();
   _Atomic uint64_t raised = 0, nanoseconds_worked = 0;
+  atomic_int arrived = 0;
   int granted = 1;
+  es_create_workers(threads);
+  const int callers_cpu = threads <= es_threads_with_a_cpu ? es_present_cpu() : -1;
   double opened = es_seconds();
-#pragma omp parallel num_threads(threads) firstprivate(share, job, callers_state)
+#pragma omp parallel num_threads(threads) firstprivate(share, job, callers_state, callers_cpu)
   {
     int thread = omp_get_thread_num(), team = omp_get_num_threads();
     if (thread == 0) granted = team;
+    else es_leave_cpu(callers_cpu), arrived++;
     set_float_state(callers_state);
     double started = es_seconds();
     share(job, thread, team);
     nanoseconds_worked += (uint64_t)(1e9 * (es_seconds() - started));
     uint64_t new_flags = float_state() & ~callers_state & EXCEPTION_FLAGS;
     if (new_flags) raised |= new_flags;
+    /* A worker that has not started may be waiting for this very CPU. */
+    if (thread == 0 && arrived < team - 1) sched_yield();
   }
   *seconds_saved = 1e-9 * nanoseconds_worked - (es_seconds() - opened);
   set_float_state(callers_state | raised);
@@ -87,5 +94,6 @@ static void sample_the_team(int threads, double cycles) {
 void esharp_team(int site, int64_t blocks, double cycles, int *threads) {
   *threads = blocks > 0 ? es_threads_for(site, blocks, cycles) : 1;
   es_note_run(site, ES_THREADS, *threads);
+  if (*threads > 1) es_create_workers(*threads);
   if (*threads > 1 && !es_always_parallel) sample_the_team(*threads, cycles);
 }

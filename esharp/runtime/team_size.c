@@ -17,15 +17,17 @@ enum { PAYBACK = 4 };
 /* Work that outlasts the system's time slices gains from threads on a busy machine too. */
 enum { LONG_RUN_CYCLES = 100000000 };
 
-static int all_threads = 1, threads_with_a_cpu = 1;
+static int all_threads = 1;
+int es_threads_with_a_cpu = 1;
 double es_cycles_worth_a_team;
 static double worth_waking_all, worth_creating_all;
 static atomic_bool *has_had_all;
 
 void es_start_team(int threads, int cpus) {
   all_threads = threads;
-  threads_with_a_cpu = es_least(threads, cpus);
-  es_cycles_worth_a_team = PAYBACK * (REGION_CYCLES + threads_with_a_cpu * SPINNING_THREAD_CYCLES);
+  es_threads_with_a_cpu = es_least(threads, cpus);
+  es_cycles_worth_a_team =
+      PAYBACK * (REGION_CYCLES + es_threads_with_a_cpu * SPINNING_THREAD_CYCLES);
   worth_waking_all = threads > cpus ? (double)PAYBACK * threads * SLEEPING_THREAD_CYCLES : 0;
   worth_creating_all = threads > cpus ? (double)PAYBACK * threads * NEW_THREAD_CYCLES : 0;
   has_had_all = calloc(es_site_count + 1, sizeof *has_had_all);
@@ -71,5 +73,5 @@ int es_threads_for(int site, int64_t pieces, double cycles) {
     return all_threads;
   }
   if (cycles < LONG_RUN_CYCLES && team_is_resting()) return 1;
-  return cycles >= worth_creating_all ? all_threads : threads_with_a_cpu;
+  return cycles >= worth_creating_all ? all_threads : es_threads_with_a_cpu;
 }
