@@ -35,6 +35,7 @@ class Reason(Enum):
     SMALL = "small"
     FUNCTION_RESULT = "function-result"
     INLINED = "inlined"
+    FUSED = "fused"
     TEMPORARY = "temporary"
     PARTLY_SERIAL = "partly-serial"
     GFORTRAN_DIFFERS = "gfortran-differs"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -21,12 +21,13 @@ from esharp.ir.checks import check
 from esharp.ir.entities import Attribute, Procedure, Symbol
 from esharp.ir.expressions import Call, Expr
 from esharp.ir.indices import Index
-from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
+from esharp.ir.loops import Body, Let, MatrixProduct, ParallelLoop
 from esharp.ir.walk import all_expressions, all_steps
 from esharp.options import Options
 from esharp.partition.cost import WORTH_A_KERNEL, Costs
-from esharp.partition.lanes import layouts
+from esharp.partition.lanes import Layout, layouts
 from esharp.partition.rolling import rolled
+from esharp.partition.runs import Run, as_written, longest_run, may_fuse
 from esharp.partition.stacks import large_frames
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note, Tier
@@ -43,6 +44,7 @@ class Plan:
     serial: Replacement | None = None
     kernels: tuple[Kernel, ...] = ()
     frames: dict[Procedure, int] = field(default_factory=dict)  # that must move to the stack
+    notes_of_parts: dict[Site, tuple[Note, ...]] = field(default_factory=dict)  # if it is fused
 
     @property
     def uses_openmp(self) -> bool:
@@ -58,6 +60,7 @@ class Planner:
     kernel_file: KernelFile
     graph: CallGraph = field(default_factory=CallGraph)
     kernel_count: int = 0
+    _known: dict[tuple[Site, bool, bool], Lowered] = field(default_factory=dict)
 
     def plan(self, site: Site, number: int) -> Plan:
         plain = _attempt(lambda: self._lowered(site, inlines=False))
@@ -73,6 +76,50 @@ class Planner:
         if plain.is_exact and plan.host is None:
             plan = replace(plan, host=replacement(site, Form("serial", plain), self.host_names))
         return replace(plan, serial=loops)
+
+    def plan_fused(self, neighbours: Sequence[Site], number: int) -> tuple[Site, Plan] | None:
+        """One plan for the first of these and as many of the next as fuse with it, if any do."""
+        if self.options.target == "serial" or self.options.best_tier != "simd":
+            return None
+        found = _attempt(lambda: self._fused(neighbours, number))
+        return None if isinstance(found, Refusal) else found
+
+    def _fused(self, neighbours: Sequence[Site], number: int) -> tuple[Site, Plan] | None:
+        forms: dict[Site, Lowered] = {}
+        with suppress(Refusal):
+            for site in neighbours:
+                plain, lowered = self._lowered(site, inlines=False), self._for_kernels(site)
+                if plain.is_exact or _is_left_to_function(site, lowered):
+                    break
+                if not may_fuse(site, lowered):
+                    break
+                forms[site] = lowered
+        if len(forms) < 2 or not (run := self._longest_run(list(forms.items()))).site.parts:
+            return None
+        site = run.site
+        if not self.options.always_parallel and self._is_small(site, run.lowered):
+            return None
+        plan = self._with_kernels(site, number, run.lowered)
+        steps = (step for each in site.parts for step in self._as_plain_loops(each))
+        serial = Form("serial", replace(run.lowered, body=tuple(steps)))
+        loops = _attempt(lambda: replacement(site, serial, self.serial_names))
+        return site, replace(
+            plan,
+            serial=None if isinstance(loops, Refusal) else loops,
+            notes=(run.note(),),
+            notes_of_parts={each: forms[each].notes for each in site.profiled},
+        )
+
+    def _as_plain_loops(self, part: Site) -> Body:
+        if not part.kind or (is_function_result(part.statement) and not part.pieces):
+            return as_written(part)
+        return self._lowered(part, inlines=False).body
+
+    def _longest_run(self, neighbours: Sequence[tuple[Site, Lowered]]) -> Run:
+        run = longest_run(neighbours, self.graph, lambda x: self._layouts(x)[0].has_outer_lanes)
+        breaches = check(run.lowered.body)
+        assert not breaches, breaches[0]
+        return run
 
     def _best(self, site: Site, number: int, plain: Lowered) -> Plan:
         if self.options.target == "serial":
@@ -95,6 +142,8 @@ class Planner:
         return Plan("serial", notes, None if plain.is_exact else self._timed(site, number))
 
     def _lowered(self, site: Site, *, inlines: bool, array_functions: bool = False) -> Lowered:
+        if known := self._known.get(key := (site, inlines, array_functions)):
+            return known
         lowered = lower(
             site,
             self.graph,
@@ -109,7 +158,14 @@ class Planner:
             name = self.visibility.name(call.procedure, site.scope)
             if name is None or name.module:
                 raise Refusal(Reason.INACCESSIBLE, f"the site cannot name {call.procedure.name}")
+        self._known[key] = lowered
         return lowered
+
+    def _for_kernels(self, site: Site) -> Lowered:
+        if site.may_inline_array_functions():
+            with suppress(Refusal):
+                return self._lowered(site, inlines=True, array_functions=True)
+        return self._lowered(site, inlines=True)
 
     def _timed(self, site: Site, number: int, reason: Reason | None = None) -> Replacement | None:
         """The user's statement with a clock, where a BLOCK around it is surely harmless."""
@@ -122,10 +178,12 @@ class Planner:
     def _simd(self, site: Site, number: int, _: Lowered) -> Plan:
         if self.options.best_tier != "simd":
             raise Refusal(Reason.REQUESTED, "the SIMD tier is turned off")
-        if site.may_inline_array_functions():
-            with suppress(Refusal):
-                lowered = self._lowered(site, inlines=True, array_functions=True)
-                return self._with_kernels(site, number, lowered)
+        lowered = self._for_kernels(site)
+        try:
+            return self._with_kernels(site, number, self._longest_run([(site, lowered)]).lowered)
+        except Refusal:
+            if not lowered.inlined:
+                raise
         return self._with_kernels(site, number, self._lowered(site, inlines=True))
 
     def _with_kernels(self, site: Site, number: int, lowered: Lowered) -> Plan:
@@ -139,16 +197,19 @@ class Planner:
         return replace(plan, kernels=tuple(kernels.values())) if plan.host else plan
 
     def _kernel(self, site: Site, number: int, loop: ParallelLoop, costs: Costs) -> Kernel:
-        lanes = self.kernel_file.machine.vector_bytes // 4
         cycles, refusals = costs.of_element(loop).expr(), []
         self.kernel_count += 1
-        for layout in layouts(loop, self.graph, lanes, must_vectorise=self.options.always_parallel):
+        for layout in self._layouts(loop):
             request = Request(layout, number, site.source, cycles, costs.host_can_name)
             try:
                 return self.kernel_file.kernel(self.kernel_count, request)
             except Refusal as refusal:
                 refusals.append(refusal)
         raise refusals[0]
+
+    def _layouts(self, loop: ParallelLoop) -> list[Layout]:
+        lanes = self.kernel_file.machine.vector_bytes // 4
+        return layouts(loop, self.graph, lanes, must_vectorise=self.options.always_parallel)
 
     def _threads(self, site: Site, number: int, plain: Lowered) -> Plan:
         if site.is_pure:
@@ -166,12 +227,16 @@ class Planner:
             if _is_left_to_function(site, form.lowered):
                 message = "the function writes its result in place, and its own sites do the work"
                 return Plan(tier, (Reason.FUNCTION_RESULT.note(message),))
-            work, is_whole = self._costs(site).of_site(form.lowered.body)
-            if is_whole and work.constant is not None and work.constant < WORTH_A_KERNEL:
-                return Plan(tier, (_SMALL, *notes))
+            if self._is_small(site, form.lowered):
+                return Plan(tier, (_SMALL, *(n for n in notes if n.code != Reason.INLINED.value)))
+            work, _ = self._costs(site).of_site(form.lowered.body)
             if work.constant is None and not form.lowered.is_exact:
                 form = replace(form, guard=_is_worth_a_kernel(work))
         return Plan(tier, notes, replacement(site, form, self.host_names))
+
+    def _is_small(self, site: Site, lowered: Lowered) -> bool:
+        work, is_whole = self._costs(site).of_site(lowered.body)
+        return is_whole and work.constant is not None and work.constant < WORTH_A_KERNEL
 
     def _costs(self, site: Site) -> Costs:
         def host_can_name(symbol: Symbol) -> bool:

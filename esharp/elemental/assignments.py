@@ -192,7 +192,7 @@ def _sweep(
     like = sample.source if statement.defined else sample.target
     if like.length and not defined_in(direct).isdisjoint(symbols_in(like.length)):
         raise Refusal(Reason.CHARACTER, "the length of a string differs from trip to trip")
-    tests = None if nest.box or b.in_loop else _address_tests(conflicts)
+    tests = None if nest.box or b.in_loop else address_tests(conflicts)
     staged = b.collect(lambda: _through_temporary(b, nest, statement, prepare, control, like))
     if tests:
         b.note(Reason.TEMPORARY, "it takes a temporary if its arrays overlap at run time")
@@ -294,7 +294,7 @@ def _warn(b: Builder, conflicts: Iterable[Conflict]) -> None:
             b.differs_from_gfortran("its two sides may overlap through a pointer component")
 
 
-def _address_tests(conflicts: Iterable[Conflict]) -> list[Expr] | None:
+def address_tests(conflicts: Iterable[Conflict]) -> list[Expr] | None:
     """Tests that are all false if no conflict is real; None if addresses cannot tell."""
     tests: dict[Expr, None] = {}
     for conflict in conflicts:

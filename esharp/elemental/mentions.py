@@ -20,11 +20,19 @@ _SEEN_ELSEWHERE = (
     | Attribute.POINTER
     | Attribute.VOLATILE
 )
-_counts: WeakKeyDictionary[Scope, Counter[str]] = WeakKeyDictionary()
+_counts: WeakKeyDictionary[Scope, tuple[Counter[str], Counter[str]]] = WeakKeyDictionary()
 
 
 def is_read_outside(symbol: Symbol, construct: Statement | None = None) -> bool:
     """Whether it is mentioned anywhere but in this construct and in DO loops that it counts."""
+    if symbol.owner is None or is_seen_outside_body(symbol):
+        return True
+    inside = Counter(_words([construct] if construct else []))
+    return _mentions(symbol.owner)[0][symbol.name] > inside[symbol.name]
+
+
+def is_seen_outside_body(symbol: Symbol) -> bool:
+    """Whether anything may read it but the statements of its own scope that mention it."""
     owner = symbol.owner
     if owner is None or symbol.has(_SEEN_ELSEWHERE):
         return True
@@ -32,15 +40,19 @@ def is_read_outside(symbol: Symbol, construct: Statement | None = None) -> bool:
         return True
     if owner.procedure and owner.procedure.result is symbol:
         return True
-    if owner not in _counts:
-        _counts[owner] = Counter(_words(owner.body))
-        for inner in owner.contained:
-            _counts[owner].update(word for word in _words(inner.body) if word not in inner.names)
-        _counts[owner].update(each.name for each in _read_by_declarations(owner))
-    counts = _counts[owner]
-    inside = Counter(_words([construct] if construct else []))
+    in_body, elsewhere = _mentions(owner)
     # A namelist reads variables that its statement does not mention.
-    return counts[symbol.name] > inside[symbol.name] or _has_namelist(owner, counts)
+    return symbol.name in elsewhere or _has_namelist(owner, in_body + elsewhere)
+
+
+def _mentions(scope: Scope) -> tuple[Counter[str], Counter[str]]:
+    """Those in its own statements, and those in its procedures and in declarations."""
+    if scope not in _counts:
+        elsewhere = Counter(each.name for each in _read_by_declarations(scope))
+        for inner in scope.contained:
+            elsewhere.update(word for word in _words(inner.body) if word not in inner.names)
+        _counts[scope] = Counter(_words(scope.body)), elsewhere
+    return _counts[scope]
 
 
 def _read_by_declarations(scope: Scope) -> Iterator[Symbol]:

@@ -19,7 +19,6 @@ from esharp.ir.walk import (
     defined_by,
     defined_in,
     own_expressions,
-    symbols_in,
     targets_of,
 )
 
@@ -157,6 +156,8 @@ class Trips:
         self.writes = [each.place for each in self._accesses if each.is_write and each.place]
         # Variables whose value may differ between two trips, or within one.
         self._unsteady = own | set(self._indices) | {write.root for write in self.writes}
+        # Storing an element leaves the bounds of its array alone.
+        self._reshaped = own | {w.root for w in self.writes if w.rank or w.type.derived}
         self._last_values = dict(_last_values([loop]))
 
     def conflicts(self, *, is_one_to_one: bool) -> Iterator[Conflict]:
@@ -173,7 +174,7 @@ class Trips:
                 elif may_alias(write, other.place):
                     yield Conflict(write, other)
                     continue
-                if other.place and self._may_cross(write, other.place):
+                if other.place and self.may_cross(write, other.place):
                     yield Conflict(write, other)
 
     def reads_own_stores(self) -> bool:
@@ -182,10 +183,16 @@ class Trips:
 
     def is_private(self, write: Designator) -> bool:
         """Whether it is proved that no two trips make this store to one place."""
-        return not self._may_cross(write, write)
+        return not self.may_cross(write, write)
 
     def varies(self, expr: Expr) -> bool:
-        return not self._unsteady.isdisjoint(symbols_in(expr))
+        inner, unsteady = children(expr), self._unsteady
+        if isinstance(expr, Intrinsic) and expr.name in ("lbound", "ubound", "size"):
+            if isinstance(inner[0], Designator):
+                expr, unsteady = inner[0], self._reshaped
+                inner[:1] = children(expr)
+        is_unsteady = isinstance(expr, Designator) and expr.root in unsteady
+        return is_unsteady or any(map(self.varies, inner))
 
     def _follows_own_pointer(self, place: Designator) -> bool:
         for position, part in enumerate(place.parts):
@@ -194,7 +201,8 @@ class Trips:
                 return through_pointer(place, position + 1)
         return False
 
-    def _may_cross(self, write: Designator, other: Designator) -> bool:
+    def may_cross(self, write: Designator, other: Designator) -> bool:
+        """Whether the two may be one place in different trips. They must not alias."""
         if not _same_route(write, other):
             return False
         if self._follows_own_pointer(write):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from esharp.elemental.array_functions import is_inlinable
 from esharp.elemental.calls import is_worth_lowering
+from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
 from esharp.elemental.statement_walk import (
     all_statements,
     expressions_in,
@@ -51,6 +52,8 @@ class Site:
     indices: tuple[Symbol, ...] = ()  # of the DO CONCURRENTs around it
     refusal: Refusal | None = None  # why it cannot be lowered at all
     inner: tuple[Site, ...] = ()  # those in a DO CONCURRENT, for when that stays serial
+    # If it may fuse with the site before it, the scalar statements between the two.
+    lead_in: tuple[Site, ...] | None = None
     parts: tuple[Site, ...] = ()  # the neighbours that it fuses; a scalar statement has no kind
 
     @property
@@ -145,6 +148,7 @@ class _Finder:
     def __init__(self, program: Program, always_parallel: bool) -> None:
         self._statements = program.statements
         self._always_parallel = always_parallel
+        self._adjacency = Adjacency(program)
 
     def in_scope(self, scope: Scope) -> Iterator[Site]:
         is_pure = scope.procedure is not None and scope.procedure.is_pure
@@ -153,9 +157,20 @@ class _Finder:
             yield from self.in_scope(inner)
 
     def _in_body(self, body: Sequence[Statement], scope: Scope, is_pure: bool) -> Iterator[Site]:
+        run: list[Site] = []  # the last site that may fuse, and the scalar statements since
         for statement in body:
-            site = Site("", scope, statement, (statement.source,), is_pure=is_pure)
-            yield from self._in_statement(site)
+            bare = Site("", scope, statement, (statement.source,), is_pure=is_pure)
+            found = list(self._in_statement(bare))
+            if run and not self._adjacency.follows(statement.source, run[-1].sources[-1]):
+                run = []
+            if not found:
+                run = [*run, bare] if run and _may_move(bare) else []
+            elif found[0].statement is statement and _may_move(found[0]):
+                found[0] = replace(found[0], lead_in=tuple(run[1:]) if run else None)
+                run = found[:1]
+            else:
+                run = []
+            yield from found
 
     def _in_statement(self, site: Site) -> Iterator[Site]:
         statement, scope = site.statement, site.scope
@@ -205,9 +220,17 @@ class _Finder:
         return replace(site, kind="do concurrent", inner=inner)
 
 
+def _may_move(site: Site) -> bool:
+    if site.refusal or any(each.label for each in site.sources[1:]):
+        return False
+    is_array = site.kind and (not site.pieces or is_function_result(site.statement))
+    is_movable = is_movable_array if is_array else is_movable_scalar
+    return is_movable(site.statement) and not site.calls_without_interface()
+
+
 def _under(indices: tuple[Symbol, ...], site: Site) -> Site:
     inner = tuple(_under(indices, each) for each in site.inner)
-    return replace(site, indices=(*indices, *site.indices), inner=inner)
+    return replace(site, indices=(*indices, *site.indices), inner=inner, lead_in=None)
 
 
 def _other_sites(site: Site) -> Iterator[Site]:

@@ -19,6 +19,7 @@ from esharp.ir.expressions import Expr
 from esharp.ir.interface import KernelCall
 from esharp.ir.loops import Finish, ParallelLoop
 from esharp.ir.queries import is_simple_type
+from esharp.ir.source import SourceStatement
 from esharp.ir.statements import CallStatement, Other
 from esharp.reasons import Reason, Refusal
 
@@ -98,21 +99,24 @@ class Block:
         return results
 
     def build(self) -> Replacement:
-        steps, source = self._steps, self._site.source
+        steps = self._steps
         steps.lines += self._clock("esharp_enter", self._started)
         self._choice()
         if not self._stops_clock_early:
             steps.lines += self._stop_clock()
         inside = [*self._names.use_statements(), *self._names.constants, *steps.declarations]
-        where = f"{source.location.file_bytes}:{source.location.line}"
         lines = [
-            Line(comment(f"{where} ({self._form.title}): {source.text}"), source.location),
+            *(self._heading(each.source) for each in self._site.profiled),
             *self._first_mentions(),
             Line("block"),
             *indented([*inside, *steps.lines]),
             Line("end block"),
         ]
         return Replacement(self._site, self._form, lines, self._results)
+
+    def _heading(self, source: SourceStatement) -> Line:
+        where = f"{source.location.file_bytes}:{source.location.line}"
+        return Line(comment(f"{where} ({self._form.title}): {source.text}"), source.location)
 
     def _choice(self) -> None:
         steps, lowered = self._steps, self._form.lowered
@@ -134,14 +138,21 @@ class Block:
             steps.lines += self._users_statement(())
 
     def _finish(self, step: Finish) -> list[Line]:
-        return self._users_statement([(span, self._text(each)) for span, each in step.replacements])
+        replacements = [(span, self._text(each)) for span, each in step.replacements]
+        if not self._site.parts:
+            return self._users_statement(replacements)
+        return [Line(replaced(step.source.text, replacements), step.source.location)]
 
     def _users_statement(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
         clock = self._stop_clock() if self._stops_clock_early else []
         return [*clock, *self._users_text(replacements)]
 
     def _users_text(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
-        first, *rest = self._site.sources
+        parts = self._site.parts or [self._site]
+        return [line for each in parts for line in self._text_of(each, replacements)]
+
+    def _text_of(self, site: Site, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
+        first, *rest = site.sources
         lines = []
         for name, _, (start, end) in self._results:
             inside = [

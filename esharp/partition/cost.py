@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +13,7 @@ from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.flow import escaping_leaves
 from esharp.ir.indices import Index, index, product, trip_count
-from esharp.ir.loops import Body, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step
+from esharp.ir.loops import Body, Finish, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step, When
 from esharp.ir.queries import INDIRECT, MATHEMATICAL, is_constant, is_inquiry, scalar_symbol
 from esharp.ir.walk import (
     all_steps,
@@ -128,7 +128,7 @@ class Costs:
         """The work that can be told before the site runs, and whether that is all of it."""
         ahead = partial(_substituted, _values_known_ahead(body))
         total, is_whole = index(0), True
-        for step in all_steps(body):
+        for step in _likely_steps(body):
             if isinstance(step, ParallelLoop | MatrixProduct):
                 size = product(map(ahead, step.extents))
                 each = self.of_element(step) if isinstance(step, ParallelLoop) else index(1)
@@ -140,6 +140,17 @@ class Costs:
                         lambda f: _guess(f) if _has_generated(f) else f
                     )
         return total, is_whole
+
+
+def _likely_steps(body: Body) -> Iterator[Step]:
+    """Where two branches have loops, they do the same work, and the second is the usual one."""
+    for step in body:
+        yield step
+        inner = bodies(step)
+        if isinstance(step, When) and any(isinstance(s, ParallelLoop) for s in step.otherwise):
+            inner = (step.otherwise,)
+        for each in () if isinstance(step, ParallelLoop) else inner:
+            yield from _likely_steps(each)
 
 
 def _substituted(known: dict[Symbol, Expr], expr: Expr) -> Expr:
@@ -160,7 +171,7 @@ def _values_known_ahead(body: Body) -> dict[Symbol, Expr]:
     known: dict[Symbol, Expr] = {}
     for step in body:
         targets = (target for each in all_steps([step]) for target in targets_of(each))
-        if not all(target.root.has(Attribute.GENERATED) for target in targets):
+        if isinstance(step, Finish) or not all(x.root.has(Attribute.GENERATED) for x in targets):
             break
         if isinstance(step, Let) and not step.symbol.rank:
             value = _substituted(known, step.value)

@@ -91,6 +91,8 @@ def _supplier(
             ranks = _matched(scope, variable.extents, axes)
             if ranks is not None:
                 found.append((variable, scope.pick(*names), ranks))
+    if scope.for_fusion(0.8):
+        found = [each for each in found if list(each[0].extents) == list(axes)] or found
     if found and scope.chance(0.95 if scope.call_depth else 0.72):
         variable, component, ranks = scope.pick(*found)
         if variable.is_target and not component and scope.chance(0.5):
@@ -154,7 +156,8 @@ def _reference(
     children: list[Node] = []
     text = variable.name
     open_ended = variable.home == "assumed-size"
-    if ranks and (open_ended or list(variable.extents) != list(ranks) or scope.chance(0.3)):
+    is_part = open_ended or list(variable.extents) != list(ranks)
+    if ranks and (is_part or (not scope.for_fusion(0.6) and scope.chance(0.3))):
         subscripts = (
             _subscript(scope, low, extent, axis, use, not open_ended, children)
             for low, extent, axis in zip(variable.lower, variable.extents, ranks, strict=True)

@@ -9,6 +9,7 @@ from fuzz.designators import leaf
 from fuzz.elementals import ELEMENTAL_FORMS
 from fuzz.procedures import call
 from fuzz.program import MOST_STATEMENTS, Program
+from fuzz.runs import run
 from fuzz.scope import Draft, Scope
 from fuzz.statements import STATEMENTS, Step
 from fuzz.transformations import ARRAY_FORMS
@@ -18,6 +19,7 @@ _FORMS = {**ELEMENTAL_FORMS, **ARRAY_FORMS, call: 2}
 _PLACEMENTS = {"plain": 6, "internal": 1.5, "pure": 1.5, "recursive": 1}
 # Compile time follows the length of the text, so a program ends early when it has this much.
 _ENOUGH_TEXT = 700
+FIRST_FUSION_SEED = 1_000_000  # from here on, statements come in runs
 
 
 def generate(seed: int) -> Program:
@@ -29,6 +31,7 @@ def generate(seed: int) -> Program:
         palette=random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=2),
         leaf=leaf,
         forms=_FORMS,
+        favours_fusion=seed >= FIRST_FUSION_SEED,
     )
     scope = Scope(draft, draft.variables)
     shape = scope.some_shape()
@@ -37,7 +40,8 @@ def generate(seed: int) -> Program:
         if scope.chance(0.35):
             shape = scope.some_shape()
         step = Step(len(statements) + 1, shape)
-        if statement := scope.weighted(STATEMENTS)(scope, step):
+        make = run if scope.for_fusion(0.9) else scope.weighted(STATEMENTS)
+        if statement := make(scope, step):
             statements.append(step.shown(scope, statement))
     definitions = tuple(draft.definitions.values())
     return Program(seed, draft.exact, draft.placement, definitions, block(statements))

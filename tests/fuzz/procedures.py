@@ -73,7 +73,10 @@ def new_subroutine(scope: Scope, outputs: Sequence[Node]) -> tuple[str, list[Var
 
 
 def _new_function(scope: Scope, type_: Type, shape: Shape) -> Function:
-    elemental = scope.chance(0.5 if scope.call_depth else 0.8) or len(shape) > 2
+    is_straight = bool(shape) and scope.for_fusion(0.7)
+    elemental = not is_straight and (
+        scope.chance(0.5 if scope.call_depth else 0.8) or len(shape) > 2
+    )
     internal = scope.call_depth == 0 and scope.chance(0.15)
     inner = _inner_scope(scope, internal)
     name = scope.new_name("f")
@@ -87,10 +90,10 @@ def _new_function(scope: Scope, type_: Type, shape: Shape) -> Function:
     extents = [f"size({dummies[0].name}, {rank + 1})" for rank in range(len(result.extents))]
     bounds = f"({', '.join(extents)})" if extents else ""
     inner.declarations.append(f"{type_} :: {result.name}{bounds}")
-    start = [_initialise(inner, result)]
+    start = [*(_steps_ahead(inner, shape) if is_straight else ()), _initialise(inner, result)]
     inner.variables.append(result)
     template, short_template = f"{name}({slots(len(dummies))})", None
-    if scope.chance(0.15):
+    if not is_straight and scope.chance(0.15):
         optional = _local(inner, type_, (), result.storage.bound)
         inner.declarations.append(f"{type_}, intent(in), optional :: {optional.name}")
         start.append(code(f"if (present({optional.name})) {result.name} = {optional.name}"))
@@ -100,19 +103,38 @@ def _new_function(scope: Scope, type_: Type, shape: Shape) -> Function:
     elif not internal and scope.chance(0.3):
         template = _publish(scope, name, len(dummies))
     prefix = "elemental" if elemental else "pure"
-    if not elemental and template.startswith(name) and not short_template and scope.chance(0.4):
+    may_recurse = not (elemental or is_straight or short_template) and template.startswith(name)
+    if may_recurse and scope.chance(0.4):
         prefix, template = "pure recursive", f"{template[:-1]}, {scope.module_number(2)})"
         again = ", ".join(dummy.name for dummy in dummies)
         start.append(code(f"if (levels > 0) {result.name} = {name}({again}, levels - 1)"))
         inner.declarations.append("integer, intent(in) :: levels")
     names = ", ".join(dummy.name for dummy in dummies) + ", levels" * ("recursive" in prefix)
     header = f"{prefix} function {name}({names}) result({result.name})"
-    text = code("{0}\nend function", _procedure(inner, header, start, [result]))
+    if is_straight:
+        start += [_initialise(inner, result) for _ in range(scope.pick(0, 0, 1))]
+        lines = [header, *inner.declarations, slots(len(start), separator="\n"), "end function"]
+        text = code("\n".join(lines), *start)
+    else:
+        text = code("{0}\nend function", _procedure(inner, header, start, [result]))
     scope.draft.definitions[name] = Definition(name, {}, text, internal)
     value = Node("", type=type_, shape=result.extents, bound=_numeric_bound(result))
     function = Function(template, value, tuple(dummies), elemental, internal, short_template)
     scope.draft.functions.append(function)
     return function
+
+
+def _steps_ahead(scope: Scope, shape: Shape) -> list[Node]:
+    """Assignments to whole local variables, as a function that can be inlined has."""
+    steps = []
+    for _ in range(scope.pick(0, 0, 1, 2)):
+        local = _local(scope, scope.some_type(), scope.pick(shape, ()))
+        local = replace(local, lower=tuple(scope.pick(1, 1, 0) for _ in local.extents))
+        bounds = declared_bounds(local.lower, local.extents)
+        scope.declarations.append(f"{local.type} :: {local.name}{bounds}")
+        steps.append(_initialise(scope, local))
+        scope.variables.append(local)
+    return steps
 
 
 def _publish(scope: Scope, name: str, arity: int) -> str:

@@ -81,6 +81,7 @@ class Draft:
     variables: list[Variable] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)
     names_given: int = 0
+    favours_fusion: bool = False  # whole arrays of one shape, and functions that can be inlined
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,9 @@ class Scope:
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
+
+    def for_fusion(self, probability: float) -> bool:
+        return self.draft.favours_fusion and self.chance(probability)
 
     def pick(self, *choices: Choice) -> Choice:
         return self.random.choice(choices)

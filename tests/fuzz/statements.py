@@ -72,7 +72,7 @@ def _store(scope: Scope, step: Step, destination: Target, value: Node) -> Node:
     return code("{0} = {1}", destination.place, value)
 
 
-def _assign(scope: Scope, step: Step, destination: Target, depth: int) -> Node:
+def assigned(scope: Scope, step: Step, destination: Target, depth: int) -> Node:
     type_, shape, limit = (
         destination.value.type,
         destination.value.shape,
@@ -89,14 +89,14 @@ def _assign(scope: Scope, step: Step, destination: Target, depth: int) -> Node:
 
 
 def assignment(scope: Scope, step: Step) -> Node:
-    return _assign(scope, step, target(scope, scope.some_type(), step.shape), _depth(scope))
+    return assigned(scope, step, target(scope, scope.some_type(), step.shape), _depth(scope))
 
 
 def overlap(scope: Scope, step: Step) -> Node:
     """An assignment whose right side reads little but the storage of its left side."""
     destination = target(scope, scope.some_type(), step.shape)
     others = {variable.storage for variable in scope.variables} - {destination.storage}
-    return _assign(scope.hiding(*others), step, destination, scope.pick(0, 1, 1, 2))
+    return assigned(scope.hiding(*others), step, destination, scope.pick(0, 1, 1, 2))
 
 
 def function_call(scope: Scope, step: Step) -> Node | None:
@@ -149,7 +149,7 @@ def reduction(scope: Scope, step: Step) -> Node:
 def _masked_assignment(scope: Scope, step: Step, indices: tuple[Index, ...], shape: Shape) -> Node:
     axes = interleaved(scope, shape, indices)
     destination = target(scope, scope.some_type(), axes, _unread_by_functions)
-    return _assign(scope, step, destination, scope.pick(0, 1, 1, 2))
+    return assigned(scope, step, destination, scope.pick(0, 1, 1, 2))
 
 
 def where(scope: Scope, step: Step) -> Node:
@@ -251,9 +251,9 @@ def concurrent(scope: Scope, step: Step) -> Node:
     inner = replace(inner, values=own, repeats=True)
     statements = []
     for destination in destinations:
-        statement = _assign(inner, step, destination, scope.pick(1, 2))
+        statement = assigned(inner, step, destination, scope.pick(1, 2))
         if scope.chance(0.35):
-            other = block([_assign(inner, step, destination, 1)])
+            other = block([assigned(inner, step, destination, 1)])
             template = "if ({0}) then\n{1}\nelse\n{2}\nend if"
             statement = code(template, inner.expression(LOGICAL, (), 1), statement, other)
         statements.append(statement)
@@ -302,7 +302,7 @@ def condition(scope: Scope, step: Step) -> Node:
         return step.show(scope, "branch", f"{way}_8")
 
     def action(scope: Scope) -> Node:
-        return _assign(scope, step, target(scope, scope.some_type(), step.shape), 1)
+        return assigned(scope, step, target(scope, scope.some_type(), step.shape), 1)
 
     test = _test(scope)
     if scope.chance(0.3):

@@ -34,7 +34,7 @@ _INTEGER_LIMITS = {
 
 def roomy_extents(scope: Scope, shape: Shape) -> Shape:
     """Extents of an array that has a section of this shape."""
-    if scope.chance(0.45):
+    if scope.for_fusion(0.6) or scope.chance(0.45):
         return shape
     extents = list(shape)
     for position in scope.random.sample(range(len(shape)), len(shape)):

@@ -90,6 +90,7 @@ CASES = {
     "small": Case("a(:3) = b(:3)"),
     "function-result": Case("a = g(b)", procedures=array_function("g = x; g(1) = 0")),
     "inlined": Case("a = g(b)", procedures=array_function("g = 2 * x")),
+    "fused": Case("a = 2 * b; b = a + 1"),
     "temporary": Case("a(2:) = a(:size(a) - 1)"),
     "partly-serial": Case("a = b + [(b(:i), i = 1, 100)]"),
     "gfortran-differs": Case("where (a > 0); where (1 / int(a) > 0) b = 0; end where"),

@@ -1,0 +1,64 @@
+"""Which statements may be replaced together, so that their loops can fuse."""
+
+from __future__ import annotations
+
+import re
+from itertools import pairwise
+
+from esharp.elemental.array_functions import is_inlinable
+from esharp.elemental.statement_walk import expressions_in
+from esharp.ir.entities import Attribute, Program
+from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.queries import is_simple_type
+from esharp.ir.source import SourceStatement
+from esharp.ir.statements import Assignment, CallStatement, Forall, Statement, Where
+from esharp.ir.walk import descendants
+
+_DIRECTIVE = re.compile(r"!(\$|\w+\$)|^\s*#", re.MULTILINE)
+
+
+def is_movable_scalar(statement: Statement) -> bool:
+    """Whether it only gives one number a value, from what its text shows or pure code reads."""
+    if not isinstance(statement, Assignment) or statement.defined:
+        return False
+    target = statement.target
+    if not isinstance(target, Designator) or target.rank or not is_simple_type(target.type):
+        return False
+    last = target.parts[-1]
+    may_allocate = last.symbol.has(Attribute.ALLOCATABLE) and not last.subscripts
+    return not may_allocate and _hides_nothing(statement)
+
+
+def is_movable_array(statement: Statement) -> bool:
+    """Of a statement that is a site as a whole."""
+    if isinstance(statement, Forall) and statement.is_concurrent:
+        return False
+    kinds = Assignment | CallStatement | Where | Forall
+    return isinstance(statement, kinds) and _hides_nothing(statement)
+
+
+def _hides_nothing(statement: Statement) -> bool:
+    return all(map(_is_plain, descendants(*expressions_in([statement]))))
+
+
+def _is_plain(expr: Expr) -> bool:
+    if isinstance(expr, Call):
+        procedure = expr.procedure
+        return procedure.scope is not None and (procedure.is_pure or is_inlinable(procedure))
+    if isinstance(expr, Designator):
+        return not any(part.symbol.has(Attribute.VOLATILE) for part in expr.parts)
+    return not isinstance(expr, Opaque)
+
+
+class Adjacency:
+    def __init__(self, program: Program) -> None:
+        self._text = program.source.text
+        statements = program.statements
+        self._before = {b.start: a for a, b in pairwise(statements)}
+
+    def follows(self, source: SourceStatement, before: SourceStatement) -> bool:
+        """With no label to jump to, and with no directive or other statement between them."""
+        previous = self._before.get(source.start)
+        if source.label or previous is None or previous.start != before.start:
+            return False
+        return not _DIRECTIVE.search(self._text[previous.end : source.start])

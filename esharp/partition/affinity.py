@@ -1,0 +1,81 @@
+"""Whether two loops are likely to run faster as one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from esharp.ir.entities import Symbol
+from esharp.ir.expressions import Designator
+from esharp.ir.loops import Body, Fold, Loop, ParallelLoop
+from esharp.ir.walk import (
+    accumulated_outside,
+    all_expressions,
+    all_steps,
+    children,
+    defined_in,
+    own_expressions,
+    symbols_in,
+    targets_of,
+)
+from esharp.partition.cost import operations
+
+Route = tuple[Symbol, ...]  # an array, whatever its subscripts
+
+# With more, streams push one another out of the first cache, and values out of the registers.
+_MOST_ARRAYS = 12
+_MOST_OPERATIONS = 600
+
+
+class Affinity:
+    def __init__(
+        self, bodies: Iterable[Body], has_outer_lanes: Callable[[ParallelLoop], bool]
+    ) -> None:
+        """`bodies`: those of all the neighbours, which tell what arrays go together."""
+        self._has_outer_lanes = has_outer_lanes
+        self._families: dict[Route, set[Route]] = {}
+        steps = (step for body in bodies for step in all_steps(body))
+        for loop in (step for step in steps if isinstance(step, ParallelLoop)):
+            family = {member for each in _swept(loop) for member in self._family(each)}
+            self._families |= dict.fromkeys(family, family)
+
+    def _family(self, array: Route) -> set[Route]:
+        return self._families.get(array, {array})
+
+    def are_related(self, first: ParallelLoop, second: ParallelLoop) -> bool:
+        """Whether their arrays meet in some loop, so that their shapes are likely the same."""
+        theirs = _swept(second)
+        return any(self._family(each) & theirs for each in _swept(first))
+
+    def may_gain(self, first: ParallelLoop, second: ParallelLoop) -> bool:
+        ours, theirs = _swept(first), _swept(second)
+        if len(ours | theirs) > max(_MOST_ARRAYS, len(ours), len(theirs)):
+            return False
+        steps = all_steps(first.body + second.body)
+        if (
+            len(operations(*(x for each in steps for x in own_expressions(each))))
+            > _MOST_OPERATIONS
+        ):
+            return False
+        # ANY and ALL stop at the first element that settles them, but only in a loop of their own.
+        if _may_stop_early(first) or (_may_stop_early(second) and not theirs <= ours):
+            return False
+        nests = (x for x in (first, second) if any(isinstance(s, Loop) for s in all_steps(x.body)))
+        return all(map(self._has_outer_lanes, nests))
+
+
+def _swept(loop: ParallelLoop) -> set[Route]:
+    """The arrays of which each trip takes its own element."""
+    own = defined_in(loop.body)
+    places = (each for each in all_expressions(loop.body) if isinstance(each, Designator))
+    return {
+        tuple(part.symbol for part in place.parts)
+        for place in places
+        if place.root not in own and symbols_in(*children(place)).issuperset(loop.indices)
+    }
+
+
+def _may_stop_early(loop: ParallelLoop) -> bool:
+    own = defined_in(loop.body)
+    if any(each.root not in own for step in all_steps(loop.body) for each in targets_of(step)):
+        return False
+    return [each.fold for each in accumulated_outside(loop.body)] in ([Fold.ANY], [Fold.ALL])

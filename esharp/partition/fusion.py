@@ -1,0 +1,224 @@
+"""Joins neighbouring parallel loops, where no element needs what another element writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from esharp.elemental.assignments import address_tests
+from esharp.elemental.overlap import Conflict, Trips, may_alias
+from esharp.ir import make
+from esharp.ir.entities import LOGICAL, Symbol
+from esharp.ir.expressions import Expr, Intrinsic
+from esharp.ir.indices import extent, index, same
+from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Reallocate, Step, When
+from esharp.ir.queries import scalar_symbol
+from esharp.ir.walk import (
+    all_steps,
+    children,
+    declared_sizes,
+    descendants,
+    rewritten,
+    symbols_in,
+    with_children,
+)
+from esharp.partition.affinity import Affinity
+from esharp.partition.order import Order
+from esharp.partition.registers import in_registers
+
+
+@dataclass(frozen=True)
+class Group:
+    """Loops that run as one, unless one of `doubts` proves true."""
+
+    loop: ParallelLoop
+    apart: Body  # the same work, loop by loop
+    doubts: tuple[Expr, ...] = ()
+    doubts_extents: bool = False
+
+    def step(self) -> Step:
+        if not self.doubts:
+            return self.loop
+        return When(make.any_of(dict.fromkeys(self.doubts)), self.apart, (self.loop,))
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """The steps so far. The last group is still open to the loops that follow."""
+
+    order: Order
+    affinity: Affinity
+    done: tuple[Step | Group, ...] = ()
+    group: Group | None = None
+    behind: Body = ()  # the host's steps since that group
+    sizes: Mapping[Expr, Expr] = field(default_factory=dict)  # of what has been reallocated
+
+    def then(self, body: Body, *, must_join: bool = False) -> Fusion | None:
+        """With `must_join`, None unless the first loop of the body joins the open group."""
+        fusion = self
+        for written in body:
+            if (step := fusion._simplified(written)) is None:
+                continue
+            if (alone := _as_group(step)) is None:
+                fusion = replace(fusion, behind=(*fusion.behind, step))
+            elif joined := fusion._joined(alone):
+                fusion, must_join = joined, False
+            elif must_join:
+                return None
+            else:
+                fusion = replace(fusion, done=fusion._items(), group=alone, behind=())
+            fusion = replace(fusion, sizes=fusion._sizes_after(step))
+        return None if must_join else fusion
+
+    def finished(self, is_dead: Callable[[Symbol, Group], bool]) -> tuple[Body, list[Symbol]]:
+        """The steps, and the arrays that they no longer store."""
+        items, unstored = list(self._items()), []
+        for position, group in enumerate(items):
+            if isinstance(group, Group):
+                others = (_as_step(each) for each in items if each is not group)
+                used = {
+                    access.place.root
+                    for step in others
+                    if not isinstance(step, Reallocate)
+                    for access in self.order.accesses(step)
+                    if access.place and not access.reads_bounds_only
+                }
+                loop, arrays = in_registers(
+                    group.loop,
+                    self.order.graph,
+                    lambda array: array not in used and is_dead(array, group),  # noqa: B023
+                )
+                items[position] = replace(group, loop=loop)
+                unstored += arrays
+        return tuple(map(_as_step, items)), unstored
+
+    def _items(self) -> tuple[Step | Group, ...]:
+        return (*self.done, *filter(None, [self.group]), *self.behind)
+
+    def _simplified(self, step: Step) -> Step | None:
+        """With the sizes that are known put in; None for a reallocation that changes nothing."""
+
+        def known(expr: Expr) -> Expr:
+            is_size = isinstance(expr, Intrinsic) and expr in self.sizes
+            return self.sizes[expr] if is_size else with_children(expr, known)
+
+        if not self.sizes:
+            return step
+        if isinstance(step, Let) and not step.symbol.rank:
+            return replace(step, value=known(step.value))
+        if isinstance(step, ParallelLoop | Reallocate):
+            step = replace(step, extents=tuple(map(known, step.extents)))
+        if isinstance(step, Reallocate):
+            if all(same(known(extent(step.target, n)), x) for n, x in enumerate(step.extents)):
+                return None
+        return step
+
+    def _sizes_after(self, step: Step) -> dict[Expr, Expr]:
+        def lasts(expr: Expr) -> bool:
+            return self.order.may_pass(Let(make.generated("size", expr.type), expr), [step])
+
+        sizes = {size: value for size, value in self.sizes.items() if lasts(size) and lasts(value)}
+        if isinstance(step, Reallocate) and not any(part.subscripts for part in step.target.parts):
+            found = {extent(step.target, axis): n for axis, n in enumerate(step.extents)}
+            sizes |= {size: value for size, value in found.items() if lasts(value)}
+        return sizes
+
+    def _joined(self, other: Group) -> Fusion | None:
+        group = self.group
+        if group is None or not self.affinity.may_gain(group.loop, other.loop):
+            return None
+        ahead: list[Step] = []
+        behind: list[Step] = []
+        for step in self.behind:
+            if not self.order.may_pass(step, behind):
+                behind.append(step)
+            elif self.order.may_pass(step, group.apart):
+                ahead.append(step)
+            elif isinstance(step, Reallocate) and self._can_be_tested(step, group):
+                doubts = (*group.doubts, *_would_reallocate(step))
+                group = Group(group.loop, (*group.apart, step), doubts, doubts_extents=True)
+            else:
+                behind.append(step)
+        if not all(self.order.may_pass(step, behind) for step in other.apart):
+            return None
+        if (joined := self._as_one(group, other)) is None:
+            return None
+        return replace(self, done=(*self.done, *ahead), group=joined, behind=(*behind,))
+
+    def _can_be_tested(self, step: Reallocate, group: Group) -> bool:
+        """Whether it can be told, before the group runs, that it will change nothing."""
+        roots = (*children(step.target), *step.extents)
+        reads = (Let(make.generated("n", each.type), each) for each in roots)
+        return all(self.order.may_pass(each, [group.loop]) for each in reads)
+
+    def _as_one(self, first: Group, second: Group) -> Group | None:
+        ours, theirs = first.loop, _with_indices(second.loop, first.loop.indices)
+        if theirs is None:
+            return None
+        pairs = [
+            (a, b) for a, b in zip(ours.extents, theirs.extents, strict=True) if not same(a, b)
+        ]
+        if any((index(_unclamped(a)) - _unclamped(b)).constant for a, b in pairs):
+            return None
+        if pairs and not self.affinity.are_related(ours, second.loop):
+            return None
+        loop = replace(ours, body=ours.body + theirs.body)
+        trips, overlaps = Trips(loop, self.order.graph), []
+        for write, access in self.order.clashes(ours, theirs):
+            if access.place is None or access.reads_bounds_only:
+                return None
+            if may_alias(write, access.place):
+                overlaps.append(Conflict(write, access))
+            elif trips.may_cross(write, access.place):
+                return None
+        tests = address_tests(overlaps)
+        if tests is None:
+            return None
+        differences = (make.compare(a, "/=", b) for a, b in pairs)
+        doubts = (*first.doubts, *second.doubts, *differences, *tests)
+        return Group(loop, first.apart + second.apart, doubts, first.doubts_extents or bool(pairs))
+
+
+def _as_group(step: Step) -> Group | None:
+    if isinstance(step, ParallelLoop):
+        return Group(step, (step,))
+    # An assignment that takes a temporary only if its arrays overlap.
+    if isinstance(step, When) and len(step.otherwise) == 1:
+        calls = (each.name for each in descendants(step.condition) if isinstance(each, Intrinsic))
+        if isinstance(loop := step.otherwise[0], ParallelLoop) and "overlap" in calls:
+            return Group(loop, (step,), (step.condition,))
+    return None
+
+
+def _as_step(item: Step | Group) -> Step:
+    if isinstance(item, Step):
+        return item
+    if len(item.apart) == 1 and isinstance(only := item.apart[0], When):
+        return replace(only, otherwise=(item.loop,))
+    return item.step()
+
+
+def _would_reallocate(step: Reallocate) -> list[Expr]:
+    sizes = ((extent(step.target, axis), each) for axis, each in enumerate(step.extents))
+    is_missing = make.negated(make.intrinsic("allocated", LOGICAL, step.target))
+    return [is_missing, *(make.compare(ours, "/=", wanted) for ours, wanted in sizes)]
+
+
+def _unclamped(count: Expr) -> Expr:
+    operands = children(count)
+    is_clamped = isinstance(count, Intrinsic) and count.name == "max"
+    return operands[0] if is_clamped and operands[1:] == [make.ZERO] else count
+
+
+def _with_indices(loop: ParallelLoop, indices: Sequence[Symbol]) -> ParallelLoop | None:
+    declared = (step.symbol for step in all_steps(loop.body) if isinstance(step, Declare))
+    sizes = symbols_in(*(size for each in declared for size in declared_sizes(each)))
+    if len(indices) != len(loop.indices) or not sizes.isdisjoint(loop.indices):
+        return None
+    names: dict[Symbol | None, Symbol] = dict(zip(loop.indices, indices, strict=True))
+
+    def renamed(expr: Expr) -> Expr:
+        symbol = names.get(scalar_symbol(expr))
+        return make.variable(symbol) if symbol else with_children(expr, renamed)
+
+    return ParallelLoop(tuple(indices), loop.extents, rewritten(loop.body, renamed))

@@ -1,0 +1,75 @@
+"""Whether two steps of a site may change places."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from esharp.elemental.effects import CallGraph
+from esharp.elemental.overlap import Access, accesses, may_meet
+from esharp.ir import make
+from esharp.ir.expressions import Designator
+from esharp.ir.loops import (
+    Accumulate,
+    Declare,
+    Finish,
+    Let,
+    MatrixProduct,
+    Reallocate,
+    RunningSum,
+    Step,
+)
+from esharp.ir.walk import all_steps, defined_in
+
+
+class Order:
+    def __init__(self, graph: CallGraph) -> None:
+        self.graph = graph
+        self._meanings: dict[Step, Step] = {}
+        self._accesses: dict[Step, list[Access]] = {}
+
+    def define(self, finish: Finish, meaning: Step) -> None:
+        """Says what the user's own statement does, which its step does not show."""
+        self._meanings[finish] = meaning
+
+    def accesses(self, step: Step) -> list[Access]:
+        """All that it reads and writes, but for the variables that live inside it."""
+        if step not in self._accesses:
+            meant = self._meanings.get(step, step)
+            found = accesses([meant], self.graph)
+            found += (Access(place, True) for each in all_steps([meant]) for place in _set_by(each))
+            own = set() if isinstance(step, Let | Declare) else defined_in([meant])
+            self._accesses[step] = [a for a in found if not (a.place and a.place.root in own)]
+        return self._accesses[step]
+
+    def clashes(self, first: Step, second: Step) -> Iterable[tuple[Designator, Access]]:
+        """Each write of one with what the other does to the same storage."""
+        for writer, other in ((first, second), (second, first)):
+            moves_bounds = any(isinstance(s, Reallocate | Let | Declare) for s in _outer(writer))
+            for write in (a.place for a in self.accesses(writer) if a.is_write and a.place):
+                for access in self.accesses(other):
+                    if access.reads_bounds_only and not (moves_bounds or write.type.derived):
+                        continue
+                    if may_meet(write, access.place):
+                        yield write, access
+
+    def may_pass(self, step: Step, others: Sequence[Step]) -> bool:
+        return not any(True for other in others for _ in self.clashes(step, other))
+
+
+def _outer(step: Step) -> list[Step]:
+    """The step, and the reallocations within it."""
+    return [step, *(each for each in all_steps([step]) if isinstance(each, Reallocate))]
+
+
+def _set_by(step: Step) -> list[Designator]:
+    """What a step changes other than by a store."""
+    match step:
+        case Let() | Declare() | Accumulate():
+            return [make.variable(step.symbol)]
+        case Reallocate():
+            return [step.target]
+        case MatrixProduct():
+            return [step.result]
+        case RunningSum():
+            return [step.counts]
+    return []

@@ -1,0 +1,128 @@
+"""Keeps in a variable an element that a loop stores and then reads, or stores again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from esharp.elemental.array_functions import rounded
+from esharp.elemental.effects import CallGraph
+from esharp.elemental.overlap import accesses, may_meet
+from esharp.ir import make
+from esharp.ir.entities import Symbol
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.loops import Body, Declare, ParallelLoop, Step, Store, When
+from esharp.ir.queries import is_inquiry, is_simple_type
+from esharp.ir.walk import (
+    all_expressions,
+    all_steps,
+    bodies,
+    children,
+    declared_sizes,
+    defined_in,
+    descendants,
+    own_expressions,
+    rewritten,
+    symbols_in,
+    targets_of,
+    with_bodies,
+    with_children,
+)
+
+
+def in_registers(
+    loop: ParallelLoop, graph: CallGraph, is_dead: Callable[[Symbol], bool]
+) -> tuple[ParallelLoop, list[Symbol]]:
+    """Also gives the arrays that it no longer stores, of those that nothing reads afterwards."""
+    body, unstored = loop.body, []
+    for place in _own_elements(loop, graph):
+        is_set_first = not _is_read_unset(body, place, is_set=False)[0]
+        is_read = _count(body, place) > sum(_stores(step, place) for step in all_steps(body))
+        if is_set_first and is_read and len(place.parts) == 1 and is_dead(place.root):
+            body = _held(body, place)[0]
+            unstored.append(place.root)
+        else:
+            body = _stored_once(body, place)
+    return loop if body is loop.body else replace(loop, body=body), unstored
+
+
+def _own_elements(loop: ParallelLoop, graph: CallGraph) -> list[Designator]:
+    """The places that a trip stores to, and that it reaches in one way alone."""
+    own = defined_in(loop.body)
+    found = [each for each in accesses(loop.body, graph) if not each.reads_bounds_only]
+    writes = [each.place for each in found if each.is_write and each.place]
+    changing = own | {each.root for each in writes}
+    declared = (step.symbol for step in all_steps(loop.body) if isinstance(step, Declare))
+    in_bounds = symbols_in(*(size for each in declared for size in declared_sizes(each)))
+
+    def is_own(place: Designator) -> bool:
+        subscripts = _values_in(children(place))
+        if place.root in own | in_bounds or not is_simple_type(place.type):
+            return False
+        if changing & subscripts or not subscripts.issuperset(loop.indices):
+            return False
+        return all(each.place == place or not may_meet(place, each.place) for each in found)
+
+    return list(filter(is_own, writes))
+
+
+def _values_in(roots: Sequence[Expr]) -> set[Symbol]:
+    """The variables that they read, and do not only ask about."""
+    found: set[Symbol] = set()
+    for expr in roots:
+        inner = children(expr)
+        if is_inquiry(expr) and isinstance(inner[0], Designator):
+            inner[:1] = children(inner[0])
+        found |= _values_in(inner) | ({expr.root} if isinstance(expr, Designator) else set())
+    return found
+
+
+def _stored_once(body: Body, place: Designator) -> Body:
+    """From the first store that every trip makes. Memory takes only the last value."""
+    first = next((n for n, step in enumerate(body) if _stores(step, place)), len(body))
+    if _count(body[first + 1 :], place) == 0:
+        return body
+    store = body[first]
+    assert isinstance(store, Store)
+    last = max(n for n, s in enumerate(body) if any(_stores(x, place) for x in all_steps([s])))
+    (declare, *rest), variable = _held(body[first + 1 :], place)
+    start, cut = Store(variable, rounded(store.value)), last - first
+    return (*body[:first], declare, start, *rest[:cut], Store(place, variable), *rest[cut:])
+
+
+def _held(body: Body, place: Designator) -> tuple[Body, Designator]:
+    """The steps with a new variable for the place, after its declaration."""
+    variable = make.variable(make.generated(place.parts[-1].symbol.name, place.type))
+
+    def renamed(expr: Expr) -> Expr:
+        if expr == place:
+            return variable
+        return with_children(expr, renamed)
+
+    def as_stored(step: Step) -> Step:
+        if isinstance(step, Store) and step.target == variable:
+            return Store(variable, rounded(step.value))
+        return with_bodies(step, lambda inner: tuple(map(as_stored, inner)))
+
+    return (Declare(variable.root), *map(as_stored, rewritten(body, renamed))), variable
+
+
+def _stores(step: Step, place: Designator) -> bool:
+    return place in targets_of(step)
+
+
+def _count(body: Body, place: Designator) -> int:
+    return sum(each == place for each in all_expressions(body))
+
+
+def _is_read_unset(body: Body, place: Designator, *, is_set: bool) -> tuple[bool, bool]:
+    """Whether a read may come before any store; and whether a store is surely made."""
+    for step in body:
+        read = own_expressions(step)[_stores(step, place) :]
+        if not is_set and place in descendants(*read):
+            return True, False
+        inner = [_is_read_unset(each, place, is_set=is_set) for each in bodies(step)]
+        if any(is_read for is_read, _ in inner):
+            return True, False
+        is_set |= _stores(step, place) or (isinstance(step, When) and all(s for _, s in inner))
+    return False, is_set

@@ -1,0 +1,127 @@
+"""Finds how many neighbouring sites fuse, and gives the steps that stand for them all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from esharp.elemental.effects import CallGraph
+from esharp.elemental.liveness import is_dead_after, is_whole
+from esharp.elemental.lowering import Lowered
+from esharp.elemental.neighbours import is_movable_scalar
+from esharp.elemental.sites import Site
+from esharp.elemental.statement_walk import expressions_in
+from esharp.ir.entities import Symbol
+from esharp.ir.expressions import Designator, Expr, Intrinsic
+from esharp.ir.loops import Body, Declare, Finish, Loop, ParallelLoop, Store
+from esharp.ir.statements import Assignment
+from esharp.ir.walk import all_steps, descendants, own_expressions, symbols_in, with_children
+from esharp.partition.affinity import Affinity
+from esharp.partition.fusion import Fusion, Group
+from esharp.partition.order import Order
+from esharp.reasons import Reason
+from esharp.report import Note
+
+
+@dataclass(frozen=True)
+class Run:
+    site: Site  # the first itself, if no other joins it
+    lowered: Lowered
+    unstored: tuple[Symbol, ...]  # arrays that live in registers
+
+    def note(self) -> Note:
+        first, *_, last = (each.source.location.line for each in self.site.profiled)
+        lines = f"line {first}" if first == last else f"lines {first} to {last}"
+        names = ", ".join(each.name for each in self.unstored)
+        saving = f", and never store {names}" if names else ""
+        return Reason.FUSED.note(f"the array statements of {lines} share loops{saving}")
+
+
+def may_fuse(site: Site, lowered: Lowered) -> bool:
+    if lowered.is_exact:
+        return False  # the user's statements run in place of a small run
+    if not all(isinstance(x, Intrinsic) and x.name == "present" for x in lowered.conditions):
+        return False
+    if any(isinstance(step, Finish) for step in lowered.body):
+        return is_movable_scalar(site.statement)
+    # A temporary would live to the end of the run, and one stencil alone needs less of it.
+    has_array = any(isinstance(step, Declare) and step.symbol.rank for step in lowered.body)
+    return not (has_array and any(note.code == Reason.TEMPORARY.value for note in lowered.notes))
+
+
+def longest_run(
+    neighbours: Sequence[tuple[Site, Lowered]],
+    graph: CallGraph,
+    has_outer_lanes: Callable[[ParallelLoop], bool],
+) -> Run:
+    """Each site that it takes shares a loop with the one before. Loops of one site fuse too."""
+    (site, first), *others = neighbours
+    order = Order(graph)
+    affinity = Affinity((lowered.body for _, lowered in neighbours), has_outer_lanes)
+    fusion = Fusion(order, affinity).then(_explained(order, site, first.body))
+    assert fusion is not None
+    parts, inlined = [site], first.inlined
+    for site, lowered in others:
+        scalars = site.lead_in or ()
+        if lowered.conditions != first.conditions or _sizes_change([*parts, *scalars], lowered):
+            break
+        between = (s for each in scalars for s in _explained(order, each, as_written(each)))
+        longer = fusion.then((*between, *_explained(order, site, lowered.body)), must_join=True)
+        if longer is None:
+            break
+        fusion, parts, inlined = longer, [*parts, *scalars, site], inlined + lowered.inlined
+    whole = _joined(parts)
+
+    def is_dead(array: Symbol, group: Group) -> bool:
+        # Were its sections to differ in length, one could read what an earlier run had stored.
+        if group.doubts_extents and not all(map(is_whole, _references(whole, array))):
+            return False
+        return is_dead_after(array, whole.statements, whole.scope)
+
+    body, unstored = fusion.finished(is_dead)
+    notes = () if whole.parts else first.notes
+    return Run(whole, replace(first, body=body, notes=notes, inlined=inlined), tuple(unstored))
+
+
+def as_written(site: Site) -> Body:
+    return (Finish(site.source, ()),)
+
+
+def _joined(parts: Sequence[Site]) -> Site:
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    sources = tuple(source for each in parts for source in each.sources)
+    return Site(
+        "fused", first.scope, first.statement, sources, is_pure=first.is_pure, parts=tuple(parts)
+    )
+
+
+def _explained(order: Order, site: Site, body: Body) -> Body:
+    """Tells `order` what a scalar assignment does after its pieces have been evaluated."""
+    statement = site.statement
+    for step in body:
+        if isinstance(step, Finish) and isinstance(statement, Assignment):
+            pairs = zip(site.pieces, step.replacements, strict=True)
+            found = {id(piece): variable for piece, (_, variable) in pairs}
+            target, value = (_without(found, x) for x in (statement.target, statement.value))
+            if isinstance(target, Designator):
+                order.define(step, Store(target, value))
+    return body
+
+
+def _without(pieces: dict[int, Designator], expr: Expr) -> Expr:
+    return pieces.get(id(expr)) or with_children(expr, lambda each: _without(pieces, each))
+
+
+def _sizes_change(before: Sequence[Site], lowered: Lowered) -> bool:
+    """The size guard comes before all the statements, so it can use no scalar that they set."""
+    targets = (each.statement.target for each in before if isinstance(each.statement, Assignment))
+    changed = {each.root for each in targets if isinstance(each, Designator) and not each.rank}
+    loops = (step for step in all_steps(lowered.body) if isinstance(step, ParallelLoop | Loop))
+    return any(changed & symbols_in(*own_expressions(loop)) for loop in loops)
+
+
+def _references(site: Site, array: Symbol) -> Iterator[Designator]:
+    nodes = descendants(*expressions_in(site.statements))
+    return (each for each in nodes if isinstance(each, Designator) and each.root is array)
