@@ -27,7 +27,7 @@ from esharp.options import Options
 from esharp.partition.cost import WORTH_A_KERNEL, Costs
 from esharp.partition.lanes import Layout, layouts
 from esharp.partition.rolling import rolled
-from esharp.partition.runs import Run, as_written, longest_run, may_fuse
+from esharp.partition.runs import Run, as_written, longest_run, may_fuse, takes_temporary
 from esharp.partition.stacks import large_frames
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note, Tier
@@ -180,7 +180,9 @@ class Planner:
             raise Refusal(Reason.REQUESTED, "the SIMD tier is turned off")
         lowered = self._for_kernels(site)
         try:
-            return self._with_kernels(site, number, self._longest_run([(site, lowered)]).lowered)
+            if not takes_temporary(lowered):
+                lowered = self._longest_run([(site, lowered)]).lowered
+            return self._with_kernels(site, number, lowered)
         except Refusal:
             if not lowered.inlined:
                 raise

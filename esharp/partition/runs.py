@@ -44,9 +44,13 @@ def may_fuse(site: Site, lowered: Lowered) -> bool:
         return False
     if any(isinstance(step, Finish) for step in lowered.body):
         return is_movable_scalar(site.statement)
-    # A temporary would live to the end of the run, and one stencil alone needs less of it.
+    return not takes_temporary(lowered)
+
+
+def takes_temporary(lowered: Lowered) -> bool:
+    """Then its loops are better left as they are, so that a window can roll in its place."""
     has_array = any(isinstance(step, Declare) and step.symbol.rank for step in lowered.body)
-    return not (has_array and any(note.code == Reason.TEMPORARY.value for note in lowered.notes))
+    return has_array and any(note.code == Reason.TEMPORARY.value for note in lowered.notes)
 
 
 def longest_run(

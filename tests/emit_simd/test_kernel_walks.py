@@ -90,7 +90,7 @@ WALKS = {
 
 
 def program(statements):
-    lines = "\n".join(f"    {each}" for each in statements)
+    lines = "\n".join(f"    {each}; continue" for each in statements)  # so that none fuse
     return FRAME.format(statements=lines, shapes=SHAPES)
 
 

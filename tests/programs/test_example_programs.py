@@ -37,6 +37,9 @@ SMALLER = {
     "shallow_water": {"nx = 384, ny = 384, steps = 150": "nx = 192, ny = 192, steps = 30"},
     "short_calls": {"steps = 2500000": "steps = 2500"},
     "vectors3": {"steps = 8000000": "steps = 8000"},
+    "short_rows": {"steps = 80000": "steps = 80"},
+    "runge_kutta": {"steps = 2000000": "steps = 2000"},
+    "elimination": {"systems = 1000000": "systems = 1000"},
 }
 
 HOT_STATEMENTS = {
