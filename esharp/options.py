@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Target = Literal["auto", "cpu", "serial"]
+Target = Literal["auto", "cpu", "cuda", "serial"]
 FloatingPoint = Literal["fast", "strict"]
 
 

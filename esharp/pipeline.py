@@ -1,19 +1,22 @@
-"""The passes, in order: from the user's statements to serial.f90, host.f90 and kernels.c."""
+"""The passes, in order: from the user's statements to serial.f90, host.f90 and the kernels."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from esharp.deep_stack import with_deep_stack
 from esharp.elemental.sites import find_sites
 from esharp.elemental.visibility import Visibility
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
+from esharp.emit_fortran.hooks import HookEdits
 from esharp.emit_fortran.names import FileNames, Names, file_names
 from esharp.emit_fortran.splice import splice
 from esharp.emit_fortran.tiers import accessor
 from esharp.emit_simd.kernels import KernelFile
 from esharp.ir.entities import Program, ScopeKind
+from esharp.offload import Offload
 from esharp.options import Machine, Options
 from esharp.parse import Sources, analyse
 from esharp.plans import fused_numbers, plan_sites, reports_of
@@ -33,12 +36,16 @@ def _translate(program: Program, options: Options, machine: Machine) -> Translat
 
     sites = find_sites(program, always_parallel=options.always_parallel)
     plans = plan_sites(planner, sites)
+    offload = Offload(program, planner) if options.target == "cuda" else None
+    if offload:
+        plans = offload.run(plans)
 
     kernels = [kernel for plan in plans.values() for kernel in plan.kernels]
     frames = {each: size for plan in plans.values() for each, size in plan.frames.items()}
+    reports = [(site, each) for site, plan in plans.items() for each in reports_of(site, plan)]
     return Translation(
         serial=_serial(program, list(plans.values()), serial_names),
-        host=_host(program, list(plans.values()), host_names),
+        host=_host(program, list(plans.values()), host_names, offload),
         kernels=kernel_file.text(
             kernels,
             [each.source.location for site in plans for each in site.profiled],
@@ -46,10 +53,14 @@ def _translate(program: Program, options: Options, machine: Machine) -> Translat
             extra_stack=sum(frames.values()),
             fused=fused_numbers(plans),
         ),
-        sites=tuple(report for site, plan in plans.items() for report in reports_of(site, plan)),
+        sites=tuple(
+            replace(each, cuda=offload is not None and site in offload.offers)
+            for site, each in reports
+        ),
         has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),
         uses_openmp=any(plan.uses_openmp for plan in plans.values()),
         uses_lanes=bool(kernels),
+        device=offload.code(site for site, _ in reports) if offload else None,
     )
 
 
@@ -62,14 +73,18 @@ def _serial(program: Program, plans: Sequence[Plan], names: FileNames) -> str:
     return splice(program, edits.by_start, heading + names.intrinsics_module(), has_markers=False)
 
 
-def _host(program: Program, plans: Sequence[Plan], names: FileNames) -> str:
+def _host(
+    program: Program, plans: Sequence[Plan], names: FileNames, offload: Offload | None
+) -> str:
     edits = Edits(program)
-    for replacement in filter(None, (plan.host for plan in plans)):
-        edits.replace(replacement)
+    replacements = [plan.host for plan in plans if plan.host]
+    hooks, on_device = (offload.hooks, list(offload.offers)) if offload else ([], [])
+    HookEdits(program, names, edits).apply(replacements, hooks, on_device)
     for procedure in {each: None for plan in plans for each in plan.frames}:
         assert procedure.scope is not None
         edits.make_recursive(procedure.scope)
-    views = dict(view for plan in plans for kernel in plan.kernels for view in kernel.call.views)
+    calls = [kernel.call for plan in plans for kernel in plan.kernels]
+    views = dict(view for call in calls + (offload.calls if offload else []) for view in call.views)
     for symbol, name in views.items():
         assert symbol.owner is not None
         edits.add_procedure(

@@ -31,6 +31,9 @@ class Reason(Enum):
     INACCESSIBLE = "inaccessible"
     TOO_LARGE = "too-large"
     REQUESTED = "requested"
+    # It runs on the CPU, and not on a GPU.
+    GPU_ROUNDING = "gpu-rounding"
+    GPU_MEMORY = "gpu-memory"
     # Remarks.
     SMALL = "small"
     FUNCTION_RESULT = "function-result"

@@ -17,17 +17,38 @@ class Note:
 
 
 @dataclass(frozen=True)
+class KernelUsage:
+    """What a GPU kernel takes for each thread, as ptxas reports it."""
+
+    name: str
+    arch: str
+    registers: int
+    spill_bytes: int
+    stack_bytes: int
+
+
+@dataclass(frozen=True)
 class SiteReport:
     file: str
     line: int
     kind: str
     cpu: Tier
     reasons: tuple[Note, ...] = ()
+    cuda: bool = False
+    kernels: tuple[KernelUsage, ...] = ()  # of the GPU, for each architecture
+
+
+@dataclass(frozen=True)
+class DeviceCode:
+    kernels: str
+    launches: str
+    procedures: str  # JSON: the kernels of elemental procedures, for `esharp.cuda`
+    symbols: tuple[tuple[str, ...], ...]  # the names of the kernels of each of the sites
 
 
 @dataclass(frozen=True)
 class Translation:
-    """The three files hold one character a byte: write them as Latin-1."""
+    """The files hold one character a byte: write them as Latin-1."""
 
     serial: str
     host: str
@@ -36,3 +57,4 @@ class Translation:
     has_main: bool
     uses_openmp: bool  # host.f90 holds directives of ours, for the threads tier
     uses_lanes: bool  # kernels.c includes esharp_lanes.h
+    device: DeviceCode | None = None

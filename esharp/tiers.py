@@ -63,10 +63,10 @@ class Planner:
     _known: dict[tuple[Site, bool, bool], Lowered] = field(default_factory=dict)
 
     def plan(self, site: Site, number: int) -> Plan:
-        plain = _attempt(lambda: self._lowered(site, inlines=False))
+        plain = attempt(lambda: self._lowered(site, inlines=False))
         if isinstance(plain, Refusal):
             return Plan("serial", (plain.note,), self._timed(site, number, plain.reason))
-        loops = _attempt(lambda: replacement(site, Form("serial", plain), self.serial_names))
+        loops = attempt(lambda: replacement(site, Form("serial", plain), self.serial_names))
         plan = self._best(site, number, plain)
         keeps_statement = _is_left_to_function(site, plain) and not (
             self.options.always_parallel and plan.host
@@ -81,7 +81,7 @@ class Planner:
         """One plan for the first of these and as many of the next as fuse with it, if any do."""
         if self.options.target == "serial" or self.options.best_tier != "simd":
             return None
-        found = _attempt(lambda: self._fused(neighbours, number))
+        found = attempt(lambda: self._fused(neighbours, number))
         return None if isinstance(found, Refusal) else found
 
     def _fused(self, neighbours: Sequence[Site], number: int) -> tuple[Site, Plan] | None:
@@ -102,7 +102,7 @@ class Planner:
         plan = self._with_kernels(site, number, run.lowered)
         steps = (step for each in site.parts for step in self._as_plain_loops(each))
         serial = Form("serial", replace(run.lowered, body=tuple(steps)))
-        loops = _attempt(lambda: replacement(site, serial, self.serial_names))
+        loops = attempt(lambda: replacement(site, serial, self.serial_names))
         return site, replace(
             plan,
             serial=None if isinstance(loops, Refusal) else loops,
@@ -134,7 +134,7 @@ class Planner:
             return Plan("serial", notes, None if plain.is_exact else self._timed(site, number))
         reasons: list[Note] = []
         for tier in (self._simd, self._threads):
-            plan = _attempt(lambda: tier(site, number, plain))  # noqa: B023
+            plan = attempt(lambda: tier(site, number, plain))  # noqa: B023
             if isinstance(plan, Plan):
                 return replace(plan, notes=(*reasons, *plan.notes))
             reasons.append(plan.note)
@@ -189,7 +189,7 @@ class Planner:
         return self._with_kernels(site, number, self._lowered(site, inlines=True))
 
     def _with_kernels(self, site: Site, number: int, lowered: Lowered) -> Plan:
-        costs = self._costs(site)
+        costs = self.costs(site)
         if self.options.target in ("auto", "cpu"):  # a GPU needs independent trips
             lowered = replace(lowered, body=rolled(lowered.body, self.graph, costs.host_can_name))
         loops = [step for step in all_steps(lowered.body) if isinstance(step, ParallelLoop)]
@@ -216,7 +216,7 @@ class Planner:
     def _threads(self, site: Site, number: int, plain: Lowered) -> Plan:
         if site.is_pure:
             raise Refusal(Reason.PURE_HOST, "gfortran starts no threads in pure code")
-        costs = self._costs(site)
+        costs = self.costs(site)
         form = Form("threads", plain, number, cycles=lambda loop: costs.of_element(loop).expr())
         plan = self._guarded(site, "threads", form)
         return replace(plan, frames=large_frames(plain.body, self.graph)) if plan.host else plan
@@ -231,16 +231,16 @@ class Planner:
                 return Plan(tier, (Reason.FUNCTION_RESULT.note(message),))
             if self._is_small(site, form.lowered):
                 return Plan(tier, (_SMALL, *(n for n in notes if n.code != Reason.INLINED.value)))
-            work, _ = self._costs(site).of_site(form.lowered.body)
+            work, _ = self.costs(site).of_site(form.lowered.body)
             if work.constant is None and not form.lowered.is_exact:
                 form = replace(form, guard=_is_worth_a_kernel(work))
         return Plan(tier, notes, replacement(site, form, self.host_names))
 
     def _is_small(self, site: Site, lowered: Lowered) -> bool:
-        work, is_whole = self._costs(site).of_site(lowered.body)
+        work, is_whole = self.costs(site).of_site(lowered.body)
         return is_whole and work.constant is not None and work.constant < WORTH_A_KERNEL
 
-    def _costs(self, site: Site) -> Costs:
+    def costs(self, site: Site) -> Costs:
         def host_can_name(symbol: Symbol) -> bool:
             if symbol.has(Attribute.GENERATED | Attribute.PARAMETER) or symbol in site.indices:
                 return True
@@ -263,7 +263,7 @@ def _is_worth_a_kernel(work: Index) -> Expr:
     return make.compare(elements.expr(), ">=", make.integer(-(-WORTH_A_KERNEL // each)))
 
 
-def _attempt(action: Callable[[], Result]) -> Result | Refusal:
+def attempt(action: Callable[[], Result]) -> Result | Refusal:
     try:
         return action()
     except Refusal as refusal:

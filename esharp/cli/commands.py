@@ -6,14 +6,14 @@ import os
 import signal
 import sys
 from enum import StrEnum
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
 import esharp
 from esharp.cli import show, tuning
 from esharp.driver.tuning_plot import check_plot_path
-from esharp.options import Options, Target
+from esharp.options import Options
 
 COMMANDS_THAT_RUN = ("run", "verify", "tune")
 
@@ -79,7 +79,7 @@ def _options(
     march: str | None = None,
 ) -> Options:
     return Options(
-        target=cast(Target, target.value),
+        target=target.value,
         fp=fp.value,
         always_parallel=always_parallel,
         defines=tuple(defines or ()),

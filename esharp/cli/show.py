@@ -10,6 +10,7 @@ from dataclasses import asdict
 from itertools import groupby
 
 from esharp import Finding, SiteReport, Verdict, Verification, Violation
+from esharp.report import KernelUsage
 from esharp.toolchain.diagnostics import printable, show_line, source_lines
 
 Line = Sequence[str | tuple[str, str]]  # pieces of text, each alone or with its style
@@ -32,6 +33,8 @@ def _count(number: int, noun: str) -> str:
 def tally(reports: Sequence[SiteReport]) -> str:
     counts = Counter[str](site.cpu for site in reports)
     tiers = ", ".join(f"{counts[tier]} {tier}" for tier in _TIER_STYLES if counts[tier])
+    on_gpu = sum(site.cuda for site in reports)
+    tiers += f"; {on_gpu} also cuda" if on_gpu else ""
     total = _count(len(reports), "array statement")
     return f"{total} ({tiers})" if tiers else total
 
@@ -48,11 +51,18 @@ def sites(reports: Sequence[SiteReport]) -> None:
                 [" " * 19, (f"{note.code}: ", "cyan"), printable(note.message)]
                 for note in site.reasons
             )
+            lines += ([" " * 19, ("cuda: ", "green"), _usage(each)] for each in site.kernels)
     _print([*lines, [tally(reports)]])
 
 
+def _usage(kernel: KernelUsage) -> str:
+    spills = f"{kernel.spill_bytes} bytes spilled" if kernel.spill_bytes else "no spills"
+    stack = f", {kernel.stack_bytes} bytes of stack" if kernel.stack_bytes else ""
+    return f"{kernel.name} on {kernel.arch}: {kernel.registers} registers, {spills}{stack}"
+
+
 def sites_as_json(reports: Sequence[SiteReport]) -> None:
-    print(json.dumps({"sites": [{**asdict(site), "cuda": False} for site in reports]}, indent=2))
+    print(json.dumps({"sites": [asdict(site) for site in reports]}, indent=2))
 
 
 def violations(found: Sequence[Violation]) -> None:

@@ -10,10 +10,13 @@ from esharp.driver.project import DEFAULT_OPTIONS, Paths, Project, open_project
 from esharp.options import Options
 from esharp.report import SiteReport
 from esharp.toolchain.cache import cached_folder, digest, digest_files
+from esharp.toolchain.device import image_files, images_of
 from esharp.toolchain.generated import generated_files
+from esharp.toolchain.nvrtc import nvrtc_version
 from esharp.toolchain.originals import scratch_folder
 
 _PACKAGE = Path(__file__).parent.parent
+_OUR_SUFFIXES = (".py", ".c", ".h", ".cuh", ".f90")
 
 
 def compile_program(
@@ -28,7 +31,10 @@ def compile_program(
     check_output(name, project.inputs)
     with scratch_folder() as scratch:
         translation = project.build(scratch / "program")
-        install_output(name, (scratch / "program").read_bytes(), generated_files(translation))
+        files = generated_files(translation)
+        if translation.device:
+            files |= image_files(images_of(translation.device, project.options))
+        install_output(name, (scratch / "program").read_bytes(), files)
     return Path(name).absolute(), translation.sites
 
 
@@ -43,7 +49,7 @@ def cached_executable(paths: Paths, options: Options = DEFAULT_OPTIONS) -> Path:
 
 
 def _fingerprint(project: Project) -> str:
-    our_code = (file for file in _PACKAGE.rglob("*") if file.suffix in (".py", ".c", ".h", ".f90"))
+    our_code = (file for file in _PACKAGE.rglob("*") if file.suffix in _OUR_SUFFIXES)
     library_modules = (
         file for folder in project.search_folders for file in Path(folder).glob("*.mod")
     )
@@ -52,6 +58,7 @@ def _fingerprint(project: Project) -> str:
         project.sources.source,  # with its includes, and preprocessed
         project.options,
         project.compiler.identity,
+        nvrtc_version() if project.options.target == "cuda" else None,
         digest_files(our_code),
         digest_files(filter(Path.is_file, library_modules)),
     )

@@ -14,7 +14,9 @@ from esharp.options import Options
 from esharp.toolchain.cache import cache_root
 from esharp.toolchain.compiler import find_compiler
 from esharp.toolchain.diagnostics import first_error
+from esharp.toolchain.gpus import driver, local_gpus
 from esharp.toolchain.machine import probe_machine
+from esharp.toolchain.nvrtc import library_folder, nvrtc_version
 from esharp.toolchain.originals import scratch_folder
 
 _TRIAL = """\
@@ -49,9 +51,19 @@ def diagnose() -> list[Finding]:
         Finding("cpus", str(cpus)),
         Finding("vectors", f"{machine.vector_bytes * 8} bits ({compiler.cpu_flag})"),
         Finding("vector maths", maths or "no libmvec: maths functions run lane by lane"),
-        Finding("cuda", "not available in this version"),
+        _cuda(),
         _try_a_program(),
     ]
+
+
+def _cuda() -> Finding:
+    """None of this is a problem, since a GPU is optional."""
+    if library_folder():
+        compiler = "NVRTC {}.{}".format(*nvrtc_version())
+    else:
+        compiler = "no NVRTC (install the cuda extra)"
+    gpus = ", ".join(f"{each.name} ({each.arch})" for each in local_gpus())
+    return Finding("cuda", f"{compiler}; {gpus or ('no GPU' if driver() else 'no NVIDIA driver')}")
 
 
 def _try_a_program() -> Finding:

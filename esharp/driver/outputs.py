@@ -11,6 +11,8 @@ from esharp.errors import EsharpError
 
 MARKER = ".made-by-esharp"
 _MARKER_TEXT = b"esharp made this folder, and rewrites its files at each compile.\n"
+# What an earlier build for other GPUs may have left.
+_GPU_FILES = ("kernels.cu", "launches.c", "procedures.json", "kernels.sm_*", "esharp_*.*h")
 _SOURCE_SUFFIXES = {
     *(".f", ".for", ".ftn", ".fpp", ".f77", ".f90", ".f95", ".f03", ".f08", ".f18"),
     *(".inc", ".fi", ".fh", ".h"),
@@ -60,6 +62,8 @@ def install_output(output: str, executable: bytes, listings: Mapping[str, bytes]
         with open(new_executable, "wb", opener=_open_as_executable) as file:
             file.write(executable)
         if folder.exists():  # file by file: the user may keep notes of their own there
+            for stale in (file for each in _GPU_FILES for file in folder.glob(each)):
+                stale.unlink()
             for name in listings:
                 (new_folder / name).replace(folder / name)
         else:

@@ -19,8 +19,10 @@ from esharp.ir.source import SourceError
 from esharp.options import FloatingPoint, Options, Target
 from esharp.report import SiteReport, Translation
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
+from esharp.toolchain.device import with_usage
 from esharp.toolchain.flags import fortran_optimisation
 from esharp.toolchain.generated import build_translation, rejection
+from esharp.toolchain.gpus import with_settled_target
 from esharp.toolchain.machine import probe_machine
 from esharp.toolchain.originals import Originals, scratch_folder
 from esharp.toolchain.runtime import compiled_runtime, precompiled_header
@@ -90,7 +92,13 @@ class Project:
                 with scratch_folder() as scratch:
                     self.originals.build(self.sources.paths, ["-O0"], scratch / "program")
                 raise rejection(translation, failure) from None
-        return translation
+        return self.with_usage(translation)
+
+    def with_usage(self, translation: Translation) -> Translation:
+        try:
+            return with_usage(translation, self.options)
+        except CommandFailed as failure:
+            raise rejection(translation, failure) from None
 
     def build_reference(self, executable: Path) -> None:
         """Builds the user's files with gfortran alone."""
@@ -104,7 +112,8 @@ def open_project(paths: Paths, options: Options) -> Project:
     if not paths:
         raise EsharpError("no source files were given")
     if options.target not in get_args(Target):
-        raise EsharpError(f"target {options.target} is not available in this version")
+        raise EsharpError(f"there is no target {options.target!r}")
+    options = with_settled_target(options)
     compiler = find_compiler(options.march)
     originals = Originals(compiler, options)
     # A file named twice, as by `main.f95 *.f95`, is read once.
@@ -117,13 +126,13 @@ def explain_program(paths: Paths, options: Options = DEFAULT_OPTIONS) -> tuple[S
     """Each array statement, with its tier and the reasons for it."""
     project = open_project(paths, options)
     project.check_syntax()
-    return project.translate().sites
+    return project.with_usage(project.translate()).sites
 
 
 def check_program(paths: Paths, options: Options = DEFAULT_OPTIONS) -> tuple[Violation, ...]:
     """Each place that is outside the F subset, with the F way to say it."""
     from esharp.check.program import find_violations
 
-    project = open_project(paths, options)
+    project = open_project(paths, replace(options, target="serial", gpu_archs=()))
     objections = project.originals.beyond_fortran_95(project.sources.paths)
     return find_violations(project.sources, objections)

@@ -86,6 +86,16 @@ class Edits:
             name = re.escape(construct.name or "")
             edit.text = re.sub(rf"(?i)(^else|\)\s*then)\s*{name}$", r"\1", edit.text)
 
+    def surround(
+        self, first: SourceStatement, before: list[Line], last: SourceStatement, after: list[Line]
+    ) -> None:
+        self._of(first).before += before
+        if after:
+            self._of(last).after += after
+
+    def precede(self, source: SourceStatement, lines: list[Line]) -> None:
+        self._of(source).ahead[:0] = lines
+
     def make_recursive(self, scope: Scope) -> None:
         assert scope.header is not None
         edit = self._of(scope.header)

@@ -35,9 +35,9 @@ from esharp.ir.loops import (
 )
 from esharp.ir.queries import has_component, is_simple_type, stored_components
 from esharp.ir.walk import descendants
+from esharp.partition.stacks import MOST_ON_THE_STACK
 
 Finisher = Callable[[Finish], list[Line]]  # writes the user's statement around its pieces
-_MOST_ON_THE_STACK = 64  # elements of a temporary
 
 
 class Steps:
@@ -223,7 +223,7 @@ class Steps:
         printer, shape = self.printer, constant_shape(make.variable(symbol))
         pairs = ((each.lower, each.upper) for each in symbol.dimensions)
         bounds = self._bounds([(lower, upper) for lower, upper in pairs if lower and upper])
-        is_small = shape is not None and math.prod(shape) <= _MOST_ON_THE_STACK
+        is_small = shape is not None and math.prod(shape) <= MOST_ON_THE_STACK
         characters = printer.index(length) if length else ""
         # In an OpenMP region, gfortran misreads an allocatable scalar string.
         is_string = length is not None and not symbol.rank

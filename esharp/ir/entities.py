@@ -125,7 +125,7 @@ class Procedure:
     is_recursive: bool = False
     has_interface: bool = True  # False: `dummies` is empty, and arguments stand as written
     scope: Scope | None = field(default=None, repr=False)  # None unless we have its body
-    is_statement_function: bool = False
+    definition: str = field(default="", repr=False)  # the text of a statement function
 
 
 @dataclass(eq=False)

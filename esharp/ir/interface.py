@@ -5,8 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from esharp.ir.entities import Symbol
+from esharp.ir import make
+from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr
+
+# The host's variable through which a launch says that the GPU has taken the loop.
+DONE = make.variable(make.generated("done", LOGICAL))
 
 
 class Passing(Enum):

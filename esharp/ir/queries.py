@@ -74,6 +74,12 @@ def is_whole_array(expr: Expr) -> bool:
     return expr.parts[-1].subscripts is None and expr.parts[-1].symbol.rank > 0
 
 
+def variable_in(matrix: Expr) -> Expr:
+    """What a matrix is the transpose of, if it is one."""
+    is_transpose = isinstance(matrix, Intrinsic) and matrix.name == "transpose"
+    return variable_in(children(matrix)[0]) if is_transpose else matrix
+
+
 def is_constant(expr: Expr) -> bool:
     """Whether gfortran folds it while compiling."""
     pending, counters = [expr], set()

@@ -342,7 +342,7 @@ class Specifications:
             self.env.scope.names[name] = UnknownName(name, phrase.source.location, why)
         else:
             symbol = self.local(name)
-            external_procedure(name, replace(symbol), symbol).is_statement_function = True
+            external_procedure(name, replace(symbol), symbol).definition = definition.text
 
 
 def _has_statement_function_form(phrase: Phrase) -> bool:

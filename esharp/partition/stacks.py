@@ -15,6 +15,7 @@ from esharp.ir.queries import INDIRECT
 from esharp.ir.walk import all_expressions, all_steps, declared_sizes, symbols_in
 from esharp.reasons import Reason, Refusal
 
+MOST_ON_THE_STACK = 64  # elements of a temporary
 _SURELY_ON_THE_STACK = 16384  # bytes; well under the size at which gfortran makes a local static
 
 

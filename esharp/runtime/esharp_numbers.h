@@ -55,30 +55,30 @@ ES_FUNCTION uint64_t es_ishftc(int width, uint64_t i, int shift, int size) {
 
 /* ---- The model of a real ---- */
 
-#define ES_REAL_MODEL(type, f, DIGITS, LEAST_EXPONENT, TINY)                            \
-  ES_FUNCTION int es_exponent_##type(type x) {                                          \
-    int exponent;                                                                       \
-    frexp##f(x, &exponent);                                                             \
-    return isfinite(x) ? exponent : INT32_MAX;                                          \
-  }                                                                                     \
-  ES_FUNCTION type es_fraction_##type(type x) {                                         \
-    int exponent;                                                                       \
-    return isfinite(x) ? frexp##f(x, &exponent) : NAN;                                  \
-  }                                                                                     \
-  ES_FUNCTION type es_scale_##type(type x, int i) { return scalbn##f(x, i); }           \
-  ES_FUNCTION type es_set_exponent_##type(type x, int i) {                              \
-    return scalbn##f(es_fraction_##type(x), i);                                         \
-  }                                                                                     \
-  ES_FUNCTION type es_rrspacing_##type(type x) {                                        \
-    return es_set_exponent_##type(fabs##f(x), DIGITS);                                  \
-  }                                                                                     \
-  ES_FUNCTION type es_spacing_##type(type x) {                                          \
-    if (x == 0 || !isfinite(x)) return x == 0 ? TINY : NAN;                             \
-    int exponent = es_exponent_##type(x) - DIGITS;                                      \
-    return scalbn##f(1, exponent < LEAST_EXPONENT - 1 ? LEAST_EXPONENT - 1 : exponent); \
-  }                                                                                     \
-  ES_FUNCTION type es_nearest_##type(type x, double direction) {                        \
-    return nextafter##f(x, signbit(direction) ? -INFINITY : INFINITY);                  \
+#define ES_REAL_MODEL(type, f, DIGITS, LEAST_EXPONENT, TINY)                                \
+  ES_FUNCTION int es_exponent_##type(type x) {                                              \
+    int exponent;                                                                           \
+    frexp##f(x, &exponent);                                                                 \
+    return isfinite(x) ? exponent : INT32_MAX;                                              \
+  }                                                                                         \
+  ES_FUNCTION type es_fraction_##type(type x) {                                             \
+    int exponent;                                                                           \
+    return isfinite(x) ? frexp##f(x, &exponent) : NAN;                                      \
+  }                                                                                         \
+  ES_FUNCTION type es_scale_##type(type x, int i) { return scalbn##f(x, i); }               \
+  ES_FUNCTION type es_set_exponent_##type(type x, int i) {                                  \
+    return scalbn##f(es_fraction_##type(x), i);                                             \
+  }                                                                                         \
+  ES_FUNCTION type es_rrspacing_##type(type x) {                                            \
+    return es_set_exponent_##type(fabs##f(x), DIGITS);                                      \
+  }                                                                                         \
+  ES_FUNCTION type es_spacing_##type(type x) {                                              \
+    if (x == 0 || !isfinite(x)) return x == 0 ? TINY : NAN;                                 \
+    int exponent = es_exponent_##type(x) - DIGITS;                                          \
+    return scalbn##f((type)1, exponent < LEAST_EXPONENT ? LEAST_EXPONENT - 1 : exponent);   \
+  }                                                                                         \
+  ES_FUNCTION type es_nearest_##type(type x, double direction) {                            \
+    return nextafter##f(x, (type)(signbit(direction) ? -INFINITY : INFINITY));              \
   }
 ES_REAL_MODEL(float, f, FLT_MANT_DIG, FLT_MIN_EXP, FLT_MIN)
 ES_REAL_MODEL(double, , DBL_MANT_DIG, DBL_MIN_EXP, DBL_MIN)

@@ -13,11 +13,16 @@ from esharp.errors import InternalError
 from esharp.ir.source import SourceError
 from esharp.options import Options
 from esharp.report import Translation
-from esharp.toolchain import diagnostics, flags
+from esharp.toolchain import device, diagnostics, flags
 from esharp.toolchain.compiler import CommandFailed, Compiler
 from esharp.toolchain.machine import vector_math_symbols
 from esharp.toolchain.originals import scratch_folder
-from esharp.toolchain.runtime import RUNTIME_SOURCES, compiled_runtime, precompiled_header
+from esharp.toolchain.runtime import (
+    DEVICE_SOURCES,
+    RUNTIME_SOURCES,
+    compiled_runtime,
+    precompiled_header,
+)
 
 _OUR_SYMBOL = re.compile(r"^es_|^_ZGV|^GOMP_|esharp")
 
@@ -28,7 +33,8 @@ def generated_files(translation: Translation) -> dict[str, bytes]:
         "host.f90": translation.host,
         "kernels.c": translation.kernels,
     }
-    return {name: text.encode("latin-1") for name, text in texts.items()}
+    files = {name: text.encode("latin-1") for name, text in texts.items()}
+    return files | (device.device_files(translation.device) if translation.device else {})
 
 
 def build_translation(
@@ -81,14 +87,22 @@ def _compile_parallel(
         c_flags = [*flags.kernel_flags(compiler, options.fp), *flags.PLAIN_MESSAGES]
         compiler.run(*c_flags, *includes, "-c", "kernels.c", cwd=scratch)
 
-    with ThreadPoolExecutor(1) as pool:
+    code = translation.device
+    with ThreadPoolExecutor(2) as pool:
         kernels = pool.submit(compile_kernels)
-        runtime = compiled_runtime(compiler)
+        launches = code and pool.submit(
+            device.compile_device_code, compiler, code, options, scratch
+        )
+        parts = [RUNTIME_SOURCES, DEVICE_SOURCES] if code else [RUNTIME_SOURCES]
+        runtime = [compiled_runtime(compiler, each) for each in parts]
         openmp = flags.OPENMP_HOST if translation.uses_openmp else ()
-        compiler.run(f"-I{runtime}", *fortran_flags, *openmp, "-c", "host.f90", cwd=scratch)
+        modules = [f"-I{each}" for each in runtime]
+        compiler.run(*modules, *fortran_flags, *openmp, "-c", "host.f90", cwd=scratch)
         libraries = ["-lmvec", "-lm"] if vector_math_symbols(compiler) else ["-lm"]
         kernels.result()
-    return ["host.o", "kernels.o", *sorted(map(str, runtime.glob("*.o"))), "-fopenmp", *libraries]
+        on_device = [*launches.result(), *device.LINK_FLAGS] if launches else []
+    objects = sorted(str(file) for each in runtime for file in each.glob("*.o"))
+    return ["host.o", "kernels.o", *objects, *on_device, "-fopenmp", *libraries]
 
 
 def rejection(translation: Translation, failure: CommandFailed) -> InternalError:

@@ -14,13 +14,14 @@ from esharp.toolchain.diagnostics import first_error
 from esharp.toolchain.flags import PLAIN_MESSAGES, kernel_flags, runtime_flags
 
 RUNTIME_SOURCES = Path(__file__).absolute().parent.parent / "runtime"
+DEVICE_SOURCES = RUNTIME_SOURCES / "device"
 _LANES_HEADER = "esharp_lanes.h"
 
 
-def compiled_runtime(compiler: Compiler) -> Path:
-    """A folder that holds the runtime's object files and its Fortran module."""
-    sources = [*RUNTIME_SOURCES.glob("*.c"), *RUNTIME_SOURCES.glob("*.f90")]
-    flags = runtime_flags(compiler)
+def compiled_runtime(compiler: Compiler, part: Path = RUNTIME_SOURCES) -> Path:
+    """A folder that holds the object files and the Fortran module of a part of the runtime."""
+    sources = [*part.glob("*.c"), *part.glob("*.f90")]
+    flags = (*runtime_flags(compiler), f"-I{RUNTIME_SOURCES}")
 
     def fill(folder: Path) -> None:
         def compile_one(source: Path) -> None:
@@ -29,7 +30,7 @@ def compiled_runtime(compiler: Compiler) -> Path:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(compile_one, sorted(sources, key=os.path.getsize, reverse=True)))
 
-    contents = digest_files([*sources, *RUNTIME_SOURCES.glob("*.h")])
+    contents = digest_files({*sources, *RUNTIME_SOURCES.glob("*.h"), *part.glob("*.h")})
     return cached_folder("runtime", digest(compiler.identity, flags, contents), fill, keep=64)
 
 

@@ -1,0 +1,89 @@
+"""Notes each load and store of a GPU kernel as it is printed, for the launch to describe."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from esharp.emit_simd.memory import Place
+from esharp.emit_simd.places import Places
+from esharp.emit_simd.values import Value
+from esharp.ir import make
+from esharp.ir.entities import INDEX, Symbol
+from esharp.ir.expressions import Designator, Expr, Part
+from esharp.ir.indices import Index
+from esharp.ir.loops import Loop, Step
+from esharp.ir.queries import INDIRECT
+
+
+@dataclass(frozen=True)
+class Access:
+    place: Designator
+    host_parts: int  # the host passes the array or scalar that this many of its parts name
+    is_store: bool
+    within: tuple[Step, ...]  # the constructs around it, outermost first
+
+    @property
+    def operand(self) -> Designator:
+        return whole_of(self.place.parts[: self.host_parts])
+
+    @property
+    def subscripts(self) -> list[Expr]:
+        return subscripts_of(self.place.parts[self.host_parts - 1])
+
+    @property
+    def components(self) -> tuple[Part, ...]:
+        return self.place.parts[self.host_parts :]
+
+    @property
+    def is_indirect(self) -> bool:
+        return any(part.symbol.has(INDIRECT) for part in self.components)
+
+    @property
+    def loops(self) -> list[Loop]:
+        return [each for each in self.within if isinstance(each, Loop)]
+
+
+@dataclass
+class Log:
+    accesses: list[Access] = field(default_factory=list)
+    within: list[Step] = field(default_factory=list)
+    values: dict[Symbol, Expr] = field(default_factory=dict)  # of the variables that never change
+
+
+def whole_of(parts: Sequence[Part]) -> Designator:
+    return make.designator([*parts[:-1], replace(parts[-1], subscripts=None)])
+
+
+def subscripts_of(part: Part) -> list[Expr]:
+    return [each for each in part.subscripts or () if isinstance(each, Expr)]
+
+
+class DevicePlaces(Places):
+    log: Log
+    _is_following = False
+    _stored: Designator | None = None
+
+    def store(self, target: Designator, value: Value, *, is_masked: bool) -> None:
+        self._stored = target
+        super().store(target, value, is_masked=is_masked)
+
+    def _place(self, source: Designator, is_linear: bool, lane: str = "") -> Place:
+        is_store, self._stored = source is self._stored, None
+        if source.root not in self.arrays:
+            access = Access(source, self.host_parts(source), is_store, tuple(self.log.within))
+            self.log.accesses.append(access)
+        return super()._place(source, is_linear, lane)
+
+    def _through_descriptor(self, member: Place, parts: Sequence[Part]) -> Index:
+        self._is_following = True
+        return super()._through_descriptor(member, parts)
+
+    def _descriptor_field(self, member: Place, symbol: Symbol, text: str) -> Value:
+        """The base is the first field to be asked for, when a component is followed."""
+        value = super()._descriptor_field(member, symbol, text)
+        is_followed, self._is_following = self._is_following, False
+        if not is_followed:
+            return value
+        address = Value(INDEX, f"es_device_address(es, {value.code})")
+        return self._ops.constant(symbol.name, address)

@@ -1,0 +1,74 @@
+"""Where scalar CUDA C++ differs from the scalar C of the CPU's kernels."""
+
+from __future__ import annotations
+
+from esharp.emit_simd.arithmetic import Arithmetic, type_of
+from esharp.emit_simd.layout import scalar_name
+from esharp.emit_simd.values import Binding, Operations, Value, joined, name
+from esharp.ir.entities import LOGICAL, Category, Type
+from esharp.reasons import Reason, Refusal
+
+_WRAPPING = {"+": "es_plus", "-": "es_minus", "*": "es_times"}
+
+
+class CudaOperations(Operations):
+    def infix(self, left: Value, operator: str, right: Value) -> Value:
+        """nvcc has no -fwrapv, and hashes and generators count on a product that wraps round."""
+        is_integer = left.type.category is Category.INTEGER and left.type.kind >= 4
+        is_a_step = operator != "*" and right.code.rstrip("L") in ("1", "2")
+        if not is_integer or operator not in _WRAPPING or is_a_step:
+            return super().infix(left, operator, right)
+        return Value(left.type, f"{_WRAPPING[operator]}({left.code}, {right.code})")
+
+    def compare(self, left: Value, operator: str, right: Value) -> Value:
+        code = f"{left.within(Binding.SUM)} {operator} {right.within(Binding.SUM)}"
+        return Value(LOGICAL, code, binding=Binding.OTHER)
+
+
+class CudaArithmetic(Arithmetic):
+    """Library functions are qualified, since the user's variables may have their names."""
+
+    def exact(self, for_vectors: str, for_scalars: str, *operands: Value) -> Value:
+        return self._real_function(for_scalars, *operands)
+
+    def library(self, function: str, *operands: Value) -> Value:
+        if function != "fmod":
+            self._check_may_differ(function)
+        if operands[0].imaginary:
+            return self.scalar_call(f"es_c{function}", type_of(operands[0]), *operands)
+        return self._real_function(function, *operands)
+
+    def power(self, base: Value, exponent: Value, known: int | None) -> Value:
+        of = type_of(base)
+        is_by_products = (
+            exponent.type.category is Category.INTEGER and of.category is not Category.INTEGER
+        )
+        if not is_by_products or (known is not None and self._may_multiply_out(of, known)):
+            return super().power(base, exponent, known)
+        is_short = of.category is Category.REAL and exponent.type.kind <= 4
+        if is_short and known is not None:
+            self._check_may_differ(f"power to {known}")
+        return self.scalar_call("es_power" if is_short else "es_long_power", of, base, exponent)
+
+    def scalar_call(self, function: str, gives: Type, *operands: Value) -> Value:
+        if "erfc_scaled" in function:
+            self._check_may_differ("erfc_scaled")
+        if gives.category is not Category.COMPLEX:
+            return super().scalar_call(function, gives, *operands)
+        part = Type(Category.REAL, gives.kind)
+        c_type, result = f"es_complex<{scalar_name(part)}>", self.ops.names.fresh("z")
+        arguments = (
+            f"{c_type}{{{each.code}, {each.imaginary.code}}}" if each.imaginary else each.code
+            for each in operands
+        )
+        self.ops.out.line(f"const {c_type} {result} = {function}({', '.join(arguments)});")
+        return joined([name(part, f"{result}.{each}") for each in ("re", "im")])
+
+    def _real_function(self, function: str, *operands: Value) -> Value:
+        of, arguments = operands[0].type, ", ".join(each.code for each in operands)
+        return Value(of, f"::{function}{'f' if of.kind == 4 else ''}({arguments})")
+
+    def _check_may_differ(self, what: str) -> None:
+        if self.is_strict:
+            message = f"a GPU's {what} does not give the bits that --fp strict asks for"
+            raise Refusal(Reason.GPU_ROUNDING, message)

@@ -1,0 +1,192 @@
+"""Which elements of each operand a kernel may touch, in terms that the host can evaluate."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from esharp.emit_cuda.accesses import Access, subscripts_of, whole_of
+from esharp.emit_cuda.steady import Steady
+from esharp.ir import make
+from esharp.ir.constants import constant_shape, integer_value
+from esharp.ir.entities import Attribute, Shape, Symbol, Type
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.indices import Index, extent, index, lower_bound, product, same, trip_count
+from esharp.ir.loops import Loop, ParallelLoop
+from esharp.ir.queries import INDIRECT, scalar_symbol
+from esharp.reasons import Reason, Refusal
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The positions first, first + step, ..., counted from 0."""
+
+    first: Index
+    count: Index
+    step: Index
+    limit: Index | None  # later positions are masked out
+    counter: Symbol | None = None
+
+
+@dataclass(frozen=True)
+class Touch:
+    operand: Designator
+    axes: tuple[Axis, ...]
+    is_store: bool
+    is_certain: bool  # each of these elements is touched
+    fills: bool = False  # and all of it is stored
+
+
+@dataclass
+class Link:
+    """A component on the way to what a pointer or allocatable component refers to."""
+
+    path: Designator
+    is_stored: bool = False
+    links: dict[Symbol, Link] = field(default_factory=dict)
+
+    @property
+    def count(self) -> int:
+        """Of the elements that lie within the structure itself."""
+        symbol = self.path.parts[-1].symbol
+        return 0 if symbol.has(INDIRECT) else math.prod(constant_shape(make.variable(symbol)) or ())
+
+
+def links_of(accesses: Sequence[Access]) -> dict[Designator, dict[Symbol, Link]]:
+    found: dict[Designator, dict[Symbol, Link]] = {}
+    for access in (each for each in accesses if each.is_indirect):
+        parts, links = access.place.parts, found.setdefault(access.operand, {})
+        last = max(n for n, part in enumerate(parts) if part.symbol.has(INDIRECT))
+        for at in range(access.host_parts, last + 1):
+            link = links.setdefault(parts[at].symbol, Link(whole_of(parts[: at + 1])))
+            link.is_stored |= access.is_store and at == last
+            links = link.links
+    return found
+
+
+class Touches:
+    def __init__(self, loop: ParallelLoop, steady: Steady) -> None:
+        self._steady = steady
+        self._indices = {
+            symbol: Loop(symbol, make.ONE, count, make.ONE, ())
+            for symbol, count in zip(loop.indices, loop.extents, strict=True)
+        }
+
+    def of(self, accesses: Sequence[Access]) -> Iterator[Touch]:
+        for access in accesses:
+            is_store = access.is_store and not access.is_indirect
+            is_certain = self._is_certain(access)
+            axes = self._limited(access, is_certain)
+            fills = is_store and is_certain and self._is_whole(access, accesses)
+            yield Touch(access.operand, axes, is_store, is_certain, fills)
+
+    def _axis(self, access: Access, whole: Designator, axis: int, subscript: Expr) -> Axis | None:
+        """None unless the subscript is steady, or follows one counter in even steps."""
+        steady, loops = self._steady, self._indices | {each.variable: each for each in access.loops}
+        position = steady.resolved(index(subscript) - lower_bound(whole, axis))
+        moving = {each for each in position.factors() if not steady.is_steady(each)}
+        if not moving:
+            return Axis(position, index(1), index(1), None)
+        factor = moving.pop()
+        loop = next(
+            (each for each in loops.values() if each.variable is scalar_symbol(factor)), None
+        )
+        terms = [(m, factors) for m, factors in position.terms if factor in factors]
+        if moving or loop is None or any(factors.count(factor) > 1 for _, factors in terms):
+            return None
+        slope = Index((m, tuple(f for f in factors if f != factor)) for m, factors in terms)
+        start, stop = steady.resolved(loop.start), steady.resolved(loop.stop)
+        stride = integer_value(loop.step)
+        if not stride or not steady.all_steady(start, stop):
+            return None
+        first = position - Index(terms) + slope * start
+        count = stop if loop.variable in self._indices else index(trip_count(start, stop, stride))
+        return Axis(first, count, slope * stride, None, loop.variable)
+
+    def _axes(self, access: Access) -> list[Axis] | None:
+        found = [self._axis(access, access.operand, *each) for each in enumerate(access.subscripts)]
+        return None if None in found else list(filter(None, found))
+
+    def _limited(self, access: Access, is_certain: bool) -> tuple[Axis, ...]:
+        whole, axes = access.operand, []
+        symbol = whole.parts[-1].symbol
+        for number, subscript in enumerate(access.subscripts):
+            axis = self._axis(access, whole, number, subscript)
+            is_last = number == symbol.rank - 1
+            is_open = is_last and symbol.shape is Shape.ASSUMED_SIZE
+            # Old programs declare a(1) for a dummy of any size.
+            is_open |= (
+                is_last
+                and is_certain
+                and symbol.has(Attribute.DUMMY)
+                and symbol.shape is Shape.EXPLICIT
+            )
+            size = None if is_open else index(extent(whole, number))
+            if axis:
+                axes.append(Axis(axis.first, axis.count, axis.step, size, axis.counter))
+            elif size:
+                axes.append(Axis(index(0), size, index(1), size))
+            else:
+                message = f"nothing tells how much of the assumed-size array {symbol.name} it reads"
+                raise Refusal(Reason.GPU_MEMORY, message)
+        return tuple(axes)
+
+    def _is_certain(self, access: Access) -> bool:
+        """Whether each combination of its subscripts' values comes up."""
+        if self._axes(access) is None:
+            return False
+        counters = self._counters(access)
+        if len(access.loops) < len(access.within) or len(set(counters)) < len(counters):
+            return False
+        return all(each.variable in counters or self._has_trips(each) for each in access.loops)
+
+    def _counters(self, access: Access) -> list[Symbol]:
+        axes = self._axes(access) or ()
+        return [each.counter for each in axes if each.counter]
+
+    def _has_trips(self, loop: Loop) -> bool:
+        stride = integer_value(loop.step)
+        return bool(stride and index(trip_count(loop.start, loop.stop, stride)).constant)
+
+    def _is_whole(self, store: Access, accesses: Sequence[Access]) -> bool:
+        """Whether this store and its fellows leave no component of their elements unset."""
+        if not store.components:
+            return True
+        filled = {
+            tuple(part.symbol for part in each.components)
+            for each in accesses
+            if each.is_store
+            and each.operand == store.operand
+            and each.subscripts == store.subscripts
+            and self._is_certain(each)
+            and self._fills_components(each)
+        }
+        return filled.issuperset(_leaves(store.operand.type))
+
+    def _fills_components(self, access: Access) -> bool:
+        counters: list[Symbol | None] = [*self._counters(access), None]
+        for part in access.components:
+            whole = make.variable(part.symbol)
+            if part.symbol.has(INDIRECT):
+                return False
+            for number, subscript in enumerate(subscripts_of(part)):
+                axis = self._axis(access, whole, number, subscript)
+                if axis is None or axis.counter in counters or axis.counter in self._indices:
+                    return False
+                counters.append(axis.counter)
+                expected = (make.ZERO, extent(whole, number), make.ONE)
+                if not all(map(same, (axis.first, axis.count, axis.step), expected)):
+                    return False
+        return True
+
+
+def _leaves(of: Type) -> Iterator[tuple[Symbol, ...]]:
+    for each in of.derived.components if of.derived else ():
+        inner = [] if each.has(INDIRECT) else list(_leaves(each.type))
+        yield from ((each, *path) for path in inner or [()])
+
+
+def flat_stride(whole: Designator, axis: int) -> Index:
+    """In elements, for an array that is contiguous."""
+    return product(extent(whole, each) for each in range(axis))

@@ -1,0 +1,54 @@
+"""Prints the calls that keep the host's copy of an array current."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from esharp.emit_fortran.expressions import Printer
+from esharp.emit_fortran.lines import Line, indented
+from esharp.residency.places import existence_tests
+from esharp.residency.uses import Action, Use
+
+USE_STATEMENT = "use esharp_device"
+# Holds must be known before the GPU is opened, since the statement itself may open it.
+HAS_DEVICE, IS_OPEN = "esharp_has_device", "esharp_on_device"
+
+
+def around(
+    printer: Printer, uses: Sequence[Use], *, can_release: bool = True
+) -> tuple[list[Line], list[Line]]:
+    """What goes before a statement, and after it."""
+    holds = any(each.is_held for each in uses)
+    lines: list[Line] = []
+    for tests, group in groupby(uses, lambda each: _tests(printer, each)):
+        lines += _guarded(tests, [Line(_call(printer, each, can_release)) for each in group])
+    if holds and can_release:
+        begin, end = (Line(f"call esharp_{each}_holds()") for each in ("begin", "end"))
+        return _guarded([HAS_DEVICE], [begin, *lines]), _guarded([HAS_DEVICE], [end])
+    return _guarded([HAS_DEVICE if holds else IS_OPEN], lines), []
+
+
+def _tests(printer: Printer, use: Use) -> list[str]:
+    tests = (*use.guards, *(existence_tests(use.place) if use.place else ()))
+    return list(map(printer.text, tests))
+
+
+def _call(printer: Printer, use: Use, can_release: bool) -> str:
+    arguments = [printer.described(use.place)] if use.place else []
+    if use.action in (Action.LEND, Action.RETURN, Action.FORGET):
+        arguments += map(printer.text, use.operands)
+    else:
+        hold = " + esharp_held" + ("" if can_release else "_for_good")
+        arguments.append(f"esharp_to_{use.intent.value}{hold if use.is_held else ''}")
+    return f"call esharp_{use.action.name.lower()}({', '.join(arguments)})"
+
+
+def _guarded(tests: Sequence[str], lines: list[Line]) -> list[Line]:
+    """One test at a time, since a later one may need an earlier one to hold."""
+    for test in reversed(tests) if lines else ():
+        if len(lines) == 1 and lines[0].text.startswith("call "):
+            lines = [Line(f"if ({test}) {lines[0].text}")]
+        else:
+            lines = [Line(f"if ({test}) then"), *indented(lines), Line("end if")]
+    return lines

@@ -1,0 +1,82 @@
+"""Which procedures a call may reach, and which of them may launch a kernel."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from esharp.elemental.visibility import procedure_scope
+from esharp.ir.entities import Procedure, Scope, ScopeKind
+from esharp.ir.expressions import Call
+
+
+class Calls:
+    """What is noted while the program is first read holds once `settle` has been called."""
+
+    def __init__(self, scopes: list[Scope]) -> None:
+        self._procedures = [each.procedure for each in scopes if each.procedure]
+        self._externals = {s.name: s.procedure for s in scopes if s.procedure and not s.parent}
+        self._callers: dict[Scope | None, set[Scope]] = defaultdict(set)  # None: of the unknown
+        self.launching: set[Scope] = set()
+        self.unknown_may_launch = False
+        # Whether all code that may run is in view.
+        self.is_closed = any(each.kind is ScopeKind.PROGRAM for each in scopes)
+        self.is_closed &= not any(each.hidden_names for each in scopes)
+
+    @property
+    def has_unknown_calls(self) -> bool:
+        return bool(self._callers[None]) or not self.is_closed
+
+    def is_external(self, name: str) -> bool:
+        return name in self._externals
+
+    def body_of(self, procedure: Procedure, scope: Scope) -> Procedure | None:
+        """An external procedure needs no interface to be one of ours."""
+        if procedure.scope is not None:
+            return procedure
+        return None if is_dummy(procedure, scope) else self._externals.get(procedure.name)
+
+    def targets(self, call: Call, scope: Scope) -> list[Procedure] | None:
+        """None if it may reach code that is not in view."""
+        procedure = call.procedure
+        if body := self.body_of(procedure, scope):
+            found = [body] if len(body.dummies) == len(call.arguments) else []
+        elif is_dummy(procedure, scope) and self.is_closed:
+            found = [each for each in self._procedures if _may_take(each, call)]
+        else:
+            self.is_closed &= is_dummy(procedure, scope)
+            found = []
+        for each in found:
+            self._callers[each.scope].add(procedure_scope(scope))
+        return found or None
+
+    def note_unknown(self, scope: Scope) -> None:
+        self._callers[None].add(procedure_scope(scope))
+
+    def settle(self, with_kernels: Iterable[Scope]) -> None:
+        pending: list[Scope | None] = [procedure_scope(each) for each in with_kernels]
+        self.launching = set(filter(None, pending))
+        self.unknown_may_launch = any(each.procedure for each in self.launching)
+        pending += [None] * self.unknown_may_launch
+        for callee in pending:  # grows as we go
+            callers = self._callers[callee] - self.launching
+            self.launching |= callers
+            pending += callers
+
+
+def is_dummy(procedure: Procedure, scope: Scope) -> bool:
+    outer: Scope | None = scope
+    while outer is not None and procedure.name not in outer.names:
+        outer = outer.parent
+    dummies = outer.procedure.dummies if outer and outer.procedure else ()
+    return any(each.name == procedure.name for each in dummies)
+
+
+def _may_take(procedure: Procedure, call: Call) -> bool:
+    model = call.procedure
+    if len(procedure.dummies) != len(call.arguments) or bool(procedure.result) != bool(
+        model.result
+    ):
+        return False
+    pairs = zip(procedure.dummies, model.dummies, strict=False)
+    return all(ours.rank == theirs.rank for ours, theirs in pairs)

@@ -1,0 +1,229 @@
+"""What evaluating an expression on the host touches.
+
+A procedure in view acquires its own array arguments, where it uses them. Its caller acquires the
+rest, and whatever gfortran may copy on the way in.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from esharp.ir import make
+from esharp.ir.entities import Attribute, Generic, Procedure, Shape, Symbol, UnknownName
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
+from esharp.ir.queries import INDIRECT, is_inquiry, is_whole_array, stored_components
+from esharp.ir.walk import children
+from esharp.residency.calls import is_dummy
+from esharp.residency.places import with_parts
+from esharp.residency.storage import (
+    ALIASED,
+    has_vector_subscript,
+    is_object,
+    is_strided_by_parent,
+)
+from esharp.residency.touches import Touches
+from esharp.residency.uses import Action, Intent
+
+_INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
+_STRING = re.compile(r"'[^']*'|\"[^\"]*\"")
+_WORD = re.compile(r"(%\s*)?(?<![\w$])([a-z][\w$]*)\s*(\(|=(?!=))?")
+_DEFINED_OPERATOR = re.compile(r"\.(?!(and|or|not|n?eqv?|ne|[lg][te]|true|false)\.)[a-z]+\.")
+
+
+class Reader(Touches):
+    is_inlined = False  # kernels do the work of its calls, so no callee acquires anything
+
+    def read(self, expr: Expr) -> None:
+        if isinstance(expr, Designator):
+            self.locate(expr)
+            self.touch_deeply(expr, Intent.READ)
+        elif isinstance(expr, Call):
+            self.call(expr)
+        elif isinstance(expr, Opaque):
+            self.words(expr.text)
+        else:
+            inner = children(expr)
+            takes_two = isinstance(expr, Intrinsic) and expr.name in ("associated", "overlap")
+            unread = 2 if takes_two else is_inquiry(expr)
+            for position, each in enumerate(inner):
+                (self.locate if position < unread else self.read)(each)
+
+    def locate(self, expr: Expr) -> None:
+        """Finds where a variable is, and does not look at it."""
+        if not isinstance(expr, Designator):
+            self.read(expr)
+            return
+        self.facts.storage.family(expr)
+        for each in children(expr):
+            self.read(each)
+
+    # ---- Calls ----
+
+    def call(self, call: Call) -> None:
+        procedure, calls = call.procedure, self.facts.calls
+        self.has_calls = True
+        if procedure.definition:
+            self.words(procedure.definition, intent=Intent.READ)
+            for each in children(call):
+                self.read(each)
+            return
+        targets = calls.targets(call, self.scope)
+        is_pure = all(each.is_pure for each in targets or [procedure])
+        self.has_side_effects |= not is_pure
+        self.rebinds |= not (is_pure and procedure.result)
+        launches = any(each.scope in calls.launching for each in targets or ())
+        if targets is None:
+            launches = self._reach_unknown(Intent.READ if is_pure else Intent.WRITE)
+        self.may_launch |= launches
+        self.may_store_midway |= launches and not is_pure and procedure.result is not None
+        for position, actual in enumerate(call.arguments):
+            if isinstance(actual, Designator):
+                self._pass(call, position, actual, targets)
+            elif actual is not None:
+                self.read(actual)
+        if self.is_inlined and procedure.scope:
+            self._read_what_it_reaches(procedure)
+
+    def _reach_unknown(self, intent: Intent) -> bool:
+        calls = self.facts.calls
+        calls.note_unknown(self.scope)
+        if not calls.is_closed:
+            self.unnamed(Action.ACQUIRE_SHARED, intent)
+        return calls.unknown_may_launch
+
+    def _read_what_it_reaches(self, procedure: Procedure) -> None:
+        effects = self.facts.graph.effects(procedure)
+        for symbol in effects.outer_reads:
+            self.touch_deeply(make.variable(symbol), Intent.READ, pointers=True)
+        if effects.follows_pointers and self.facts.storage.is_tracked(ALIASED):
+            self.unnamed(Action.ACQUIRE_SHARED, Intent.READ)
+
+    def _pass(
+        self, call: Call, position: int, actual: Designator, targets: list[Procedure] | None
+    ) -> None:
+        storage, declared = self.facts.storage, call.procedure.dummies[position : position + 1]
+        dummies = [each.dummies[position] for each in targets] if targets else declared
+        is_input = bool(dummies) and all(map(_is_input, dummies))
+        intent = Intent.READ if is_input else Intent.WRITE
+        self.locate(actual)
+        self.stored.update([] if is_input else [actual.root])
+        if any(each.has(INDIRECT) and not _is_input(each) for each in dummies):
+            self.touch_descriptor(actual)
+        for each in dummies if targets else ():
+            storage.join(storage.family(actual), storage.family(make.variable(each)))
+        if targets is None and (actual.rank or actual.type.derived):
+            storage.join(storage.family(actual), ALIASED)
+        # The right side of a defined assignment may be copied, with all that it holds.
+        is_copied = self.is_inlined or (call.spelling == "=" and position == 1)
+        if targets and not is_copied and all(map(self._acquires_itself, dummies)):
+            for each in dummies:
+                self._pass_by_reference(actual, each, intent, call.procedure.is_elemental)
+            return
+        if not actual.rank and (not dummies or any(each.rank for each in dummies)):
+            *before, last = actual.parts  # an element stands for the rest of its array
+            actual = with_parts([*before, replace(last, subscripts=None)])
+        follows_pointers = targets is None or self.is_inlined
+        self.touch_deeply(actual, intent, lasts=True, pointers=follows_pointers)
+
+    def _acquires_itself(self, dummy: Symbol) -> bool:
+        storage = self.facts.storage
+        if dummy.has(Attribute.VALUE) or not dummy.owner or not storage.has_exits(dummy.owner):
+            return False
+        return storage.family(make.variable(dummy)) is not None
+
+    def _pass_by_reference(
+        self, actual: Designator, dummy: Symbol, intent: Intent, is_elemental: bool
+    ) -> None:
+        is_reset = dummy.attributes & _INTENTS == Attribute.INTENT_OUT and any(
+            each.initial or each.has(INDIRECT) for each in stored_components(dummy.type.derived)
+        )
+        if is_reset:
+            self.touch(actual, Intent.WRITE)
+        if dummy.has(INDIRECT) or not actual.rank:
+            self.lend(actual)
+        elif is_elemental or self._is_always_copied(actual, dummy):
+            self.touch(actual, intent, lasts=True)
+        else:
+            if dummy.shape is not Shape.ASSUMED_SHAPE and not _is_contiguous(actual):
+                self.touch_if_copied(actual, intent)
+            self.lend(actual)
+
+    def _is_always_copied(self, actual: Designator, dummy: Symbol) -> bool:
+        storage, last = self.facts.storage, actual.parts[-1].symbol
+        if has_vector_subscript(actual) or is_strided_by_parent(actual):
+            return True
+        if isinstance(selector := storage.selectors.get(last), Designator):
+            if self._is_always_copied(selector, dummy):
+                return True
+        return (
+            (last.has(Attribute.POINTER) and storage.has_strided_pointers)
+            or is_object(last)
+            or dummy.has(Attribute.POLYMORPHIC)
+            or (dummy.has(Attribute.CONTIGUOUS) and not _is_contiguous(actual))
+        )
+
+    # ---- Text that has no tree ----
+
+    def words(
+        self,
+        text: str,
+        *,
+        intent: Intent = Intent.WRITE,
+        is_call: bool = False,
+        is_plain: bool = False,
+    ) -> None:
+        """Takes every name to be used in full. `is_plain`: it has no defined operator."""
+        text = _STRING.sub(" ", text.lower())
+        is_call |= not is_plain and _DEFINED_OPERATOR.search(text) is not None
+        symbols = []
+        for is_component, word, follower in _WORD.findall(text):
+            entity = None if is_component else self.scope.lookup(word)
+            if isinstance(entity, Symbol):
+                symbols.append(entity)
+                is_call |= is_object(entity) or (not is_plain and entity.type.derived is not None)
+            elif isinstance(entity, Procedure | Generic):
+                is_call |= follower == "("
+                self._note_procedure(entity)
+            elif isinstance(entity, UnknownName):
+                is_foreign = entity is self.scope.lookup("")  # which only hidden names match
+                if not is_foreign or follower != "=":
+                    self.unnamed(
+                        Action.ACQUIRE_SHARED if is_foreign else Action.ACQUIRE_ALL, intent
+                    )
+                    is_call |= follower == "(" or not is_plain
+            elif not is_component and follower == "(":
+                is_call |= self.facts.calls.is_external(word)
+        storage = self.facts.storage
+        for whole in map(make.variable, dict.fromkeys(symbols)):
+            if not is_plain and not whole.root.has(Attribute.PARAMETER):
+                storage.join(storage.family(whole), ALIASED)
+            self.touch_deeply(whole, intent, lasts=True, pointers=True)
+        if is_call:
+            launches = self._reach_unknown(intent)
+            self.may_launch |= launches
+            self.may_store_midway |= launches
+        self.has_calls |= is_call
+        self.has_side_effects |= is_call
+        self.rebinds |= is_call or not is_plain
+
+    def _note_procedure(self, entity: Procedure | Generic) -> None:
+        """One that is passed on or pointed at may be called from anywhere."""
+        calls = self.facts.calls
+        for each in entity.specifics if isinstance(entity, Generic) else [entity]:
+            if each.definition:
+                self.words(each.definition, intent=Intent.READ)
+            elif not calls.body_of(each, self.scope) and not is_dummy(each, self.scope):
+                calls.is_closed = False
+
+
+def _is_input(dummy: Symbol) -> bool:
+    return dummy.has(Attribute.VALUE) or dummy.attributes & _INTENTS == Attribute.INTENT_IN
+
+
+def _is_contiguous(actual: Designator) -> bool:
+    last = actual.parts[-1].symbol
+    is_flat = last.shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE)
+    return is_whole_array(actual) and (
+        is_flat or last.has(Attribute.ALLOCATABLE | Attribute.CONTIGUOUS)
+    )

@@ -1,0 +1,292 @@
+"""Walks the user's procedures, and says what the runtime must be told at each statement."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from esharp.elemental.effects import own_variables
+from esharp.elemental.sites import Site
+from esharp.elemental.statement_walk import (
+    all_statements,
+    construct_scopes,
+    expressions_of,
+    inner_bodies,
+    range_bounds,
+)
+from esharp.elemental.visibility import procedure_scope
+from esharp.ir import make
+from esharp.ir.entities import INTEGER, Attribute, Scope, Symbol
+from esharp.ir.expressions import Expr
+from esharp.ir.queries import INDIRECT
+from esharp.ir.source import SourceStatement
+from esharp.ir.statements import Construct, Do, Forall, If, Jump, Other, Select, Statement
+from esharp.ir.walk import declared_sizes
+from esharp.residency.hoisting import QuietLoop
+from esharp.residency.places import may_evaluate_early
+from esharp.residency.statements import StatementReader, may_jump, of_statements
+from esharp.residency.touches import Facts
+from esharp.residency.uses import Action, Intent, Use
+
+
+@dataclass(eq=False)
+class Hook:
+    """Uses that go just before a statement, or before the expressions of a construct's header."""
+
+    scope: Scope
+    source: SourceStatement
+    uses: list[Use]
+    statement: Statement | None = None  # None if they only precede it, and hold nothing
+    header: tuple[Expr, ...] = ()
+    action_of: If | None = None
+    site: Site | None = None  # whose replacement stands for the statement
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """A site that host.f90 has a BLOCK for."""
+
+    site: Site
+    is_on_device: bool  # its BLOCK makes its own calls of the runtime
+    is_lowered: bool
+
+
+@dataclass
+class _Summary:
+    """Of some statements, for the loop around them."""
+
+    hooks: list[tuple[Hook, bool]] = field(default_factory=list)  # and whether it is always reached
+    stored: set[Symbol] = field(default_factory=set)
+    may_launch: bool = False
+    has_side_effects: bool = False
+    rebinds: bool = False
+
+    def add(self, other: _Summary | StatementReader, *, is_certain: bool = True) -> None:
+        if isinstance(other, _Summary):
+            self.hooks += ((hook, reached and is_certain) for hook, reached in other.hooks)
+        self.stored |= other.stored
+        self.may_launch |= other.may_launch
+        self.has_side_effects |= other.has_side_effects
+        self.rebinds |= other.rebinds
+
+
+class Walker:
+    def __init__(self, facts: Facts, replaced: Sequence[Replaced]) -> None:
+        self._facts = facts
+        self._hooks: list[Hook] = []
+        self._by_header: Mapping[tuple[int, int], Replaced] = {
+            (id(each.site.statement), each.site.source.start): each
+            for each in replaced
+            if each.site.is_header
+        }
+        whole = (each for each in replaced if not each.site.is_header)
+        self._by_statement = {id(s): each for each in whole for s in each.site.statements}
+
+    def hooks(self) -> list[Hook]:
+        for scope in self._facts.storage.scopes:
+            self._ban_what_declarations_read(scope)
+            self._body(scope.body, scope)
+            if (last := scope.contains or scope.end) and (uses := self._on_leaving(scope)):
+                self._hooks.append(Hook(scope, last, uses))
+        return [each for each in self._hooks if each.uses]
+
+    def _ban_what_declarations_read(self, scope: Scope) -> None:
+        """Nothing can be called ahead of a declaration."""
+        for each in (scope, *construct_scopes(scope.body)):
+            reader = StatementReader(self._facts, each)
+            for symbol in own_variables(each):
+                for size in declared_sizes(symbol):
+                    reader.read(size)
+            if (
+                scope.procedure
+                and scope.procedure.result
+                and not self._facts.storage.has_exits(scope)
+            ):
+                reader.touch_deeply(make.variable(scope.procedure.result), Intent.READ)
+            for family in reader.families:
+                self._facts.storage.ban(family)
+
+    def _on_leaving(self, scope: Scope) -> list[Use]:
+        storage, procedure = self._facts.storage, scope.procedure
+        if procedure is None or not storage.has_exits(scope):
+            return []
+        reader = StatementReader(self._facts, scope)
+        if procedure.result and reader.can_name(procedure.result):
+            reader.touch_deeply(make.variable(procedure.result), Intent.WRITE)
+        uses = reader.uses
+        for symbol in own_variables(scope) if scope in self._facts.calls.launching else ():
+            whole = make.variable(symbol)
+            lender = storage.lender(whole)
+            if symbol.has(INDIRECT | Attribute.SAVE | Attribute.COMMON) or lender is None:
+                continue
+            if not storage.is_tracked(storage.family(whole)) or not _holds_bytes(symbol):
+                continue
+            if lender > 0 and not symbol.has(Attribute.VALUE):
+                operands = make.integer(lender, INTEGER), _truth(symbol.has(Attribute.TARGET))
+                uses.append(Use(Action.RETURN, whole, operands=operands))
+            else:
+                uses.append(
+                    Use(Action.FORGET, whole, operands=(_truth(bool(symbol.type.derived)),))
+                )
+        return uses
+
+    def _body(
+        self, body: Sequence[Statement], scope: Scope, action_of: If | None = None
+    ) -> _Summary:
+        summary = _Summary()
+        for statement in body:
+            summary.add(self._statement(statement, scope, action_of))
+        return summary
+
+    def _noted(self, reader: StatementReader, hook: Callable[[list[Use]], Hook] | None) -> _Summary:
+        summary = _Summary()
+        summary.add(reader)
+        if hook is None:
+            summary.may_launch = True
+        else:
+            self._hooks.append(hook(reader.uses))
+            summary.hooks.append((self._hooks[-1], True))
+        return summary
+
+    def _statement(self, statement: Statement, scope: Scope, action_of: If | None) -> _Summary:
+        replaced = self._by_statement.get(id(statement))
+        if replaced and statement is not replaced.site.statements[0]:
+            return _Summary()
+        is_loop = isinstance(statement, Do) or (
+            isinstance(statement, Forall) and statement.is_concurrent
+        )
+        if not replaced and (is_loop or isinstance(statement, If | Select | Construct)):
+            return self._loop(statement, scope) if is_loop else self._choice(statement, scope)
+        site = replaced.site if replaced else None
+        statements = site.statements if site else [statement]
+        is_inlined = replaced is not None and replaced.is_lowered and not replaced.is_on_device
+        reader = of_statements(self._facts, scope, statements, is_inlined=is_inlined)
+        if replaced and replaced.is_on_device:
+            return self._noted(reader, None)
+
+        def hook(uses: list[Use]) -> Hook:
+            return Hook(scope, statement.source, uses, statement, (), action_of, site)
+
+        summary = self._noted(reader, hook)
+        if _is_return(statement):
+            self._hooks[-1].uses += self._on_leaving_from(scope)
+            summary.hooks = []
+        return summary
+
+    def _on_leaving_from(self, scope: Scope) -> Iterator[Use]:
+        """A construct's own name may hide a variable of the procedure's."""
+        reader = StatementReader(self._facts, scope)
+        for use in self._on_leaving(procedure_scope(scope)):
+            is_visible = use.place is None or reader.can_name(use.place.root)
+            yield use if is_visible else Use(Action.ACQUIRE_ALL, intent=Intent.WRITE)
+
+    def _header(
+        self,
+        statement: Statement,
+        scope: Scope,
+        source: SourceStatement,
+        expressions: Sequence[Expr],
+    ) -> _Summary:
+        replaced = self._by_header.get((id(statement), source.start))
+        reader = StatementReader(self._facts, scope)
+        reader.is_inlined = replaced is not None and not replaced.is_on_device
+        if isinstance(statement, If):
+            for each in expressions:
+                reader.read(each)
+        else:
+            reader.statement(statement)
+        if replaced and replaced.is_on_device:
+            return self._noted(reader, None)
+        site = replaced.site if replaced else None
+        return self._noted(
+            reader,
+            lambda uses: Hook(scope, source, uses, statement, tuple(expressions), None, site),
+        )
+
+    def _choice(self, statement: Statement, scope: Scope) -> _Summary:
+        summary = _Summary()
+        if isinstance(statement, If):
+            for number, branch in enumerate(statement.branches):
+                if branch.condition:
+                    header = self._header(statement, scope, branch.source, [branch.condition])
+                    summary.add(header, is_certain=number == 0)
+                action_of = None if statement.end else statement
+                summary.add(self._body(branch.body, scope, action_of), is_certain=False)
+            return summary
+        summary.add(self._header(statement, scope, statement.source, expressions_of(statement)))
+        if isinstance(statement, Construct):
+            for inner in statement.scopes:
+                summary.add(self._body(inner.body, inner), is_certain=False)
+                # Each time round, these are new variables.
+                summary.stored.update(own_variables(inner))
+                summary.may_launch |= self._declarations_may_launch(inner)
+        else:
+            for body in inner_bodies(statement):
+                summary.add(self._body(body, scope), is_certain=False)
+        return summary
+
+    def _declarations_may_launch(self, scope: Scope) -> bool:
+        reader = StatementReader(self._facts, scope)
+        for size in (size for symbol in own_variables(scope) for size in declared_sizes(symbol)):
+            reader.read(size)
+        return reader.may_launch
+
+    def _loop(self, loop: Statement, scope: Scope) -> _Summary:
+        assert isinstance(loop, Do | Forall)
+        header = self._header(loop, scope, loop.source, expressions_of(loop))
+        inside = self._body(loop.body, scope)
+        is_counted = isinstance(loop, Do) and loop.range is not None
+        if not is_counted:  # its header is evaluated again and again
+            inside.add(header, is_certain=False)
+            header = _Summary()
+        inside.stored |= header.stored
+        is_done_ahead = (id(loop), loop.source.start) in self._by_header
+        if inside.may_launch or (header.may_launch and not is_done_ahead):
+            header.add(inside, is_certain=False)
+            return header
+        quiet = self._quiet(
+            loop, scope, inside, has_plain_bounds=not any(h.uses for h, _ in header.hooks)
+        )
+        jumps = any(isinstance(s, Jump) or may_jump(s) for s in all_statements(loop.body))
+        ahead: dict[Use, None] = {}
+        for hook, is_certain in inside.hooks:
+            widened = {use: quiet.widened(use, is_certain and not jumps) for use in hook.uses}
+            hook.uses = _not_hoisted(widened)
+            ahead |= dict.fromkeys(filter(None, widened.values()))
+        self._hooks.append(Hook(scope, loop.source, list(ahead)))
+        inside.hooks = [(self._hooks[-1], True)]
+        header.add(inside)
+        return header
+
+    def _quiet(
+        self, loop: Do | Forall, scope: Scope, inside: _Summary, has_plain_bounds: bool
+    ) -> QuietLoop:
+        can_name = StatementReader(self._facts, scope).can_name
+        counted = loop.range if isinstance(loop, Do) and has_plain_bounds else None
+        if counted and not all(may_evaluate_early(e, can_name) for e in range_bounds([counted])):
+            counted = None
+        return QuietLoop(
+            self._facts.storage,
+            can_name,
+            counted,
+            inside.stored,
+            inside.has_side_effects,
+            inside.rebinds,
+        )
+
+
+def _not_hoisted(widened: Mapping[Use, Use | None]) -> list[Use]:
+    return [use for use, wider in widened.items() if wider is None]
+
+
+def _is_return(statement: Statement) -> bool:
+    return isinstance(statement, Jump | Other) and statement.keyword == "return"
+
+
+def _holds_bytes(symbol: Symbol) -> bool:
+    """Whether a kernel could leave a part of the variable itself on the device."""
+    return symbol.rank > 0 or symbol.type.derived is not None
+
+
+def _truth(value: bool) -> Expr:
+    return make.TRUE if value else make.FALSE

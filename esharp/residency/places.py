@@ -1,0 +1,92 @@
+"""Finds the bytes that the host touches through one designator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from esharp.ir import make
+from esharp.ir.entities import Attribute, Category, DerivedType, Shape, Symbol
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Opaque, Part, Triplet
+from esharp.ir.queries import INDIRECT, is_constant, is_inquiry
+from esharp.ir.walk import children
+from esharp.residency.storage import has_rank, has_vector_subscript, is_object, segment_start
+
+Subscript = Expr | Triplet
+ALL_OF_AN_AXIS = Triplet()
+
+
+def may_evaluate_early(expr: Expr, is_steady: Callable[[Symbol], bool]) -> bool:
+    """Whether a scalar is cheap and harmless to evaluate ahead of its statement, and the same."""
+    inner = children(expr)
+    if isinstance(expr, Call | Opaque) or expr.rank:
+        return False
+    if is_inquiry(expr) and isinstance(subject := inner[0], Designator):
+        if not is_steady(subject.root) or has_vector_subscript(subject):
+            return False
+        inner[:1] = children(subject)
+    elif isinstance(expr, Designator):
+        if not is_steady(expr.root) or expr.root.has(Attribute.OPTIONAL):
+            return False
+    divides = isinstance(expr, Binary) and expr.operator == "/"
+    divides |= isinstance(expr, Intrinsic) and expr.name in ("mod", "modulo")
+    if divides and not is_constant(inner[-1]):
+        return False
+    return all(may_evaluate_early(each, is_steady) for each in inner)
+
+
+def with_parts(parts: Sequence[Part]) -> Designator:
+    """The last dimension of an assumed-size array has no end, so it goes whole or with one."""
+    *before, last = parts
+    end = last.subscripts[-1] if last.subscripts else None
+    is_endless = (
+        last.symbol.shape is Shape.ASSUMED_SIZE and isinstance(end, Triplet) and not end.upper
+    )
+    if is_endless or all(each == ALL_OF_AN_AXIS for each in last.subscripts or ()):
+        last = replace(last, subscripts=None)
+    return Designator(last.symbol.type, last.symbol.rank * has_rank(last), (*before, last))
+
+
+def cover(place: Designator, narrow: Callable[[Subscript], Subscript]) -> Designator | None:
+    """An element, section or scalar that holds the place, and that gfortran passes with no copy.
+
+    `narrow` gives what a subscript may be taken to be. None if the way there is then unsure.
+    """
+    start, parts = segment_start(place), []
+    for position, part in enumerate(place.parts):
+        subscripts = part.subscripts and tuple(map(narrow, part.subscripts))
+        parts.append(replace(part, subscripts=subscripts))
+        if has_rank(parts[-1]):
+            if position < start:
+                return None
+            break
+    ranked = [n for n, part in enumerate(parts) if n >= start and part.symbol.rank]
+    del parts[ranked[-1] + 1 if ranked else len(parts) :]
+    while len(parts) > start + 1 and parts[-1].symbol.type.category is Category.CHARACTER:
+        parts.pop()
+    last = parts[-1].symbol
+    return (
+        None if is_object(last) or last.type.category is Category.CHARACTER else with_parts(parts)
+    )
+
+
+def existence_tests(place: Designator) -> Iterator[Expr]:
+    """In the order in which they can be evaluated."""
+    if place.root.has(Attribute.OPTIONAL):
+        yield make.intrinsic("present", make.TRUE.type, make.variable(place.root))
+    for position, part in enumerate(place.parts):
+        if part.symbol.has(INDIRECT):
+            name = "associated" if part.symbol.has(Attribute.POINTER) else "allocated"
+            whole = make.designator([*place.parts[:position], replace(part, subscripts=None)])
+            yield make.intrinsic(name, make.TRUE.type, whole)
+
+
+def indirect_components(derived: DerivedType | None) -> list[Symbol]:
+    """The pointer and allocatable components that a structure leads to, at any depth."""
+    types, found = [derived] if derived else [], []
+    for each in types:  # grows as we go
+        for component in each.components:
+            found += [component] if component.has(INDIRECT) else []
+            if component.type.derived and component.type.derived not in types:
+                types.append(component.type.derived)
+    return found

@@ -1,0 +1,76 @@
+"""What the host touches within a site whose loops may run on the GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from esharp.elemental.sites import Site
+from esharp.ir.interface import KernelCall, Passing
+from esharp.ir.loops import Body, Finish, MatrixProduct, ParallelLoop, Region, Step, When
+from esharp.ir.queries import variable_in
+from esharp.ir.walk import with_bodies
+from esharp.residency.statements import StatementReader, may_jump, of_statements, of_steps, swapped
+from esharp.residency.touches import Facts
+from esharp.residency.uses import Use
+
+
+@dataclass(frozen=True, eq=False)
+class Bracket(Step):
+    """Stands before a step of the host's, or after it."""
+
+    uses: Sequence[Use]
+    can_release: bool = True
+    is_closing: bool = False
+
+
+@dataclass(frozen=True)
+class SiteUses:
+    facts: Facts
+    site: Site
+    calls: Mapping[Step, Sequence[KernelCall]]  # of each loop, for the GPU and for the CPU
+
+    def bracketed(self, body: Body) -> Body:
+        return tuple(each for step in body for each in self._bracketed(step))
+
+    def _bracketed(self, step: Step) -> Iterator[Step]:
+        opening = Bracket(self._reader(step).uses)
+        if isinstance(step, Finish):
+            opening = replace(opening, can_release=not any(map(may_jump, self.site.statements)))
+        if isinstance(step, When | Region):
+            step = with_bodies(step, self.bracketed)
+        yield from (opening, step, replace(opening, is_closing=True)) if opening.uses else (step,)
+
+    def _reader(self, step: Step) -> StatementReader:
+        reader = StatementReader(self.facts, self.site.scope)
+        if isinstance(step, ParallelLoop | MatrixProduct):
+            for argument in (each for call in self.calls[step] for each in call.arguments):
+                if argument.passing is Passing.VALUE:
+                    reader.read(argument.actual)
+                else:
+                    reader.locate(variable_in(argument.actual))
+        elif isinstance(step, When):
+            reader.read(step.condition)
+        elif isinstance(step, Finish):
+            self._finish(reader, step)
+        elif not isinstance(step, Region):
+            reader = of_steps(self.facts, self.site.scope, step)
+        return reader
+
+    def _finish(self, reader: StatementReader, step: Finish) -> None:
+        swaps = dict(step.replacements)
+        if self.site.is_header:
+            for each in self.site.expressions:
+                reader.read(swapped(each, swaps))
+            return
+        (statement,) = (s for s in self.site.statements if s.source.start == step.source.start)
+        reader.statement(statement, swaps)
+
+    def of_original(self) -> list[Use]:
+        """For when the user's own statement runs instead."""
+        if not self.site.is_header:
+            return of_statements(self.facts, self.site.scope, self.site.statements).uses
+        reader = StatementReader(self.facts, self.site.scope)
+        for each in self.site.expressions:
+            reader.read(each)
+        return reader.uses

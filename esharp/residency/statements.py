@@ -1,0 +1,162 @@
+"""What the user's statements, and the host's steps of a site, touch."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from esharp.elemental.statement_walk import all_statements, expressions_of
+from esharp.ir.entities import Attribute, Scope, Symbol
+from esharp.ir.expressions import Designator, Expr, Opaque
+from esharp.ir.loops import Reallocate, RunningSum, Step, Store
+from esharp.ir.queries import implied_dos
+from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Other, Statement
+from esharp.ir.walk import all_steps, defined_in, own_expressions, targets_of, with_children
+from esharp.residency.expressions import Reader
+from esharp.residency.storage import has_vector_subscript, is_strided_by_parent
+from esharp.residency.touches import Facts
+from esharp.residency.uses import Intent
+
+Swaps = Mapping[tuple[int, int], Designator]  # the variables that stand for spans of a statement
+
+_TOUCH_NOTHING = ("format", "entry", "data", "assign", "namelist", "continue")
+_JUMPS = ("goto", "if", "stop", "errorstop", "return", "")
+
+
+def may_jump(statement: Statement) -> bool:
+    """Whether control may not come to the statement after it."""
+    if isinstance(statement, Other) and statement.keyword in _JUMPS:
+        return True
+    has_labels = re.search(r"(?i)\b(err|end|eor)\s*=|[,(]\s*[*&]\s*\d", statement.source.text)
+    return isinstance(statement, Other | CallStatement) and has_labels is not None
+
+
+def swapped(expr: Expr, swaps: Swaps) -> Expr:
+    if expr.span and expr.span in swaps:
+        return swaps[expr.span]
+    return with_children(expr, lambda each: swapped(each, swaps)) if swaps else expr
+
+
+class StatementReader(Reader):
+    def statement(
+        self, statement: Statement, swaps: Swaps | None = None, *, is_certain: bool = True
+    ) -> None:
+        """Without the bodies of a construct. `is_certain`: it stores to all of its target."""
+
+        def given(expr: Expr) -> Expr:
+            return swapped(expr, swaps or {})
+
+        text = statement.source.text
+        match statement:
+            case Assignment() if statement.defined is None:
+                self._assignment(given(statement.target), given(statement.value), text, is_certain)
+            case CallStatement(call=Opaque()):
+                self.words(text[4:], is_call=True)
+            case Other():
+                self._other(statement, given)
+            case Construct():
+                self._construct(statement)
+            case _:
+                for each in expressions_of(statement):
+                    self.read(given(each))
+                if isinstance(statement, Do) and statement.range:
+                    self.stored.add(statement.range.variable)
+
+    def _assignment(self, target: Expr, value: Expr, text: str, is_certain: bool) -> None:
+        if not isinstance(target, Designator) or isinstance(value, Opaque):
+            self.words(text, is_call=self.scope.lookup("assignment(=)") is not None)
+            return
+        self.read(value)
+        self._store(target, Intent.REPLACE if is_certain else Intent.WRITE)
+
+    def _store(self, target: Designator, intent: Intent) -> None:
+        self.locate(target)
+        last = target.parts[-1]
+        if last.symbol.has(Attribute.ALLOCATABLE) and last.subscripts is None:
+            self.touch_descriptor(target)
+        self.rebinds |= target.type.derived is not None
+        self.touch_deeply(target, intent, lasts=True)
+
+    def _other(self, statement: Other, given: Callable[[Expr], Expr]) -> None:
+        if statement.keyword in _TOUCH_NOTHING:
+            return
+        self.unsteady.update(each.variable for each in implied_dos(statement.loops))
+        text = statement.source.text
+        for each in (*expressions_of(statement), *statement.handles):
+            start, end = each.span or (0, 0)
+            text = text[:start] + " " * (end - start) + text[end:]
+        for each in expressions_of(statement):
+            self.read(given(each))
+        self._handles(statement)
+        if statement.keyword == "=>" or not statement.keyword:
+            self.words(text, is_call=not statement.keyword)
+        else:
+            self.words(re.sub(r"(?i)^(call\s*\w+|[a-z]+(?=[\s(*]))", "", text), is_plain=True)
+
+    def _handles(self, statement: Other) -> None:
+        storage, handles = self.facts.storage, statement.handles
+        for each in handles:
+            self.locate(each)
+        is_pointing = statement.keyword == "=>"
+        starts_it = [each for each in handles if each.span and each.span[0] == 0]
+        for each in starts_it if is_pointing else handles:
+            self.touch_descriptor(each)
+        self.rebinds |= bool(handles)
+        storage.has_strided_pointers |= is_pointing and any(map(is_strided_by_parent, handles))
+        if statement.keyword == "call":
+            families = list(filter(None, map(storage.family, handles[:2])))
+            storage.moved.update(families)
+            if len(families) == 2:
+                storage.join(*families)
+            for each in handles[2:]:
+                self.touch(each, Intent.WRITE)
+
+    def _construct(self, construct: Construct) -> None:
+        if construct.keyword == "do":
+            self.words(construct.source.text, is_plain=True)
+        for _, selector in construct.selectors:
+            is_variable = isinstance(selector, Designator) and not has_vector_subscript(selector)
+            (self.locate if is_variable else self.read)(selector)
+
+    def steps(self, steps: Sequence[Step]) -> None:
+        """Those that the host runs, with all in their bodies."""
+        for step in all_steps(steps):
+            first, *rest = own_expressions(step) or (None,)
+            if isinstance(step, Store | RunningSum) and isinstance(first, Designator):
+                self._store(first, Intent.WRITE)
+            elif isinstance(step, Reallocate):
+                self.locate(step.target)
+                self.touch_descriptor(step.target)
+            elif first is not None:
+                self.read(first)
+            for each in filter(None, rest):
+                self.read(each)
+
+
+def of_statements(
+    facts: Facts, scope: Scope, statements: Iterable[Statement], *, is_inlined: bool = False
+) -> StatementReader:
+    """Ahead of several statements, or of a construct that has no room for a call inside it."""
+    inside = list(all_statements(statements))
+
+    def reader(unsteady: Iterable[Symbol]) -> StatementReader:
+        result = StatementReader(facts, scope, unsteady)
+        result.is_inlined = is_inlined
+        for each in inside:
+            result.statement(each, is_certain=len(inside) == 1)
+            for _, selector in each.selectors if isinstance(each, Construct) else ():
+                if isinstance(selector, Designator):
+                    result.touch_deeply(selector, Intent.WRITE, lasts=True, pointers=True)
+        return result
+
+    first = reader(())
+    return first if len(inside) == 1 else reader(first.stored)
+
+
+def of_steps(facts: Facts, scope: Scope, step: Step) -> StatementReader:
+    """Ahead of one step, whose body may be a loop."""
+    inner = list(all_steps([step]))[1:]
+    reader = StatementReader(facts, scope, (t.root for each in inner for t in targets_of(each)))
+    reader.undeclared = defined_in([step]) if inner else set()
+    reader.steps([step])
+    return reader

@@ -1,0 +1,173 @@
+"""Gathers the uses of one statement: the variables that it touches, and those that it passes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from esharp.elemental.effects import CallGraph
+from esharp.elemental.visibility import Visibility
+from esharp.ir import make
+from esharp.ir.entities import INTEGER, Attribute, Scope, ScopeKind, Symbol
+from esharp.ir.expressions import Designator, Triplet
+from esharp.ir.queries import INDIRECT
+from esharp.residency.calls import Calls
+from esharp.residency.places import (
+    ALL_OF_AN_AXIS,
+    Subscript,
+    cover,
+    indirect_components,
+    may_evaluate_early,
+    with_parts,
+)
+from esharp.residency.storage import ALIASED, Storage, segment_start
+from esharp.residency.uses import Action, Intent, Use
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Of the whole program."""
+
+    storage: Storage
+    calls: Calls
+    visibility: Visibility
+    graph: CallGraph
+
+
+class Touches:
+    """`unsteady` holds variables that change between the runtime's call and their use."""
+
+    def __init__(self, facts: Facts, scope: Scope, unsteady: Iterable[Symbol] = ()) -> None:
+        self.facts, self.scope, self.unsteady = facts, scope, set(unsteady)
+        self._storage = facts.storage
+        self.undeclared: set[Symbol] = set()  # generated variables that do not exist yet
+        self._found: dict[Use, None] = {}
+        self.families: set[Symbol] = set()  # all that it touches, tracked or not
+        self.stored: set[Symbol] = set()
+        self.has_calls = False
+        self.may_launch = False
+        self.may_store_midway = False  # a function in it may leave data newer on the device
+        self.has_side_effects = False  # on variables that it does not name
+        self.rebinds = False  # it may point a pointer elsewhere, or move an allocation
+
+    @property
+    def uses(self) -> list[Use]:
+        """What is replaced comes last, since the statement may read it first."""
+        settled = dict.fromkeys(filter(None, map(self._settled, self._found)))
+        return sorted(settled, key=lambda each: each.intent is Intent.REPLACE)
+
+    def _settled(self, use: Use) -> Use | None:
+        if use.action is Action.LEND:
+            return use if self.may_launch else None
+        intent = Intent.WRITE if use.intent is Intent.REPLACE and self.has_calls else use.intent
+        is_held = self.may_store_midway or (use.is_held and self.may_launch)
+        return replace(use, intent=intent, is_held=is_held)
+
+    def add(self, use: Use) -> None:
+        self._found[use] = None
+
+    def unnamed(self, action: Action, intent: Intent) -> None:
+        storage = self._storage
+        if storage.tracks_shared if action is Action.ACQUIRE_SHARED else storage.tracks_any:
+            self.add(
+                Use(action, None, Intent.READ if intent is Intent.READ else Intent.WRITE, True)
+            )
+
+    def can_name(self, symbol: Symbol) -> bool:
+        if symbol.has(Attribute.GENERATED):
+            return symbol not in self.undeclared
+        name = self.facts.visibility.name(symbol, self.scope) if symbol.owner else None
+        return name is not None and name.module is None
+
+    def _is_steady(self, symbol: Symbol) -> bool:
+        return symbol not in self.unsteady and self.can_name(symbol)
+
+    def narrow(self, subscript: Subscript) -> Subscript:
+        if isinstance(subscript, Triplet):
+            bounds = filter(None, (subscript.lower, subscript.upper, subscript.stride))
+        else:
+            bounds = filter(None, [subscript])
+        is_known = all(may_evaluate_early(each, self._is_steady) for each in bounds)
+        return subscript if is_known else ALL_OF_AN_AXIS
+
+    def touch(self, place: Designator, intent: Intent, *, lasts: bool = False) -> None:
+        """Its own bytes. `lasts`: the host may come to them after a call of the statement's."""
+        if intent is not Intent.READ:
+            self.stored.add(place.root)
+        if not self._is_tracked(place):
+            return
+        held = cover(place, self.narrow) if self.can_name(place.root) else None
+        if held is None:
+            owner = place.root.owner
+            is_hidden_local = not self.can_name(place.root) and (
+                owner is None or owner.kind is ScopeKind.CONSTRUCT
+            )
+            if segment_start(place) or not is_hidden_local or place.root.has(Attribute.POINTER):
+                is_shared = "ES_SHARED" in self._storage.marks(place)
+                self.unnamed(Action.ACQUIRE_SHARED if is_shared else Action.ACQUIRE_ALL, intent)
+            return
+        is_exact = held.parts == with_parts(place.parts).parts and not place.substring
+        if intent is Intent.REPLACE and not is_exact:
+            intent = Intent.WRITE
+        self.add(Use(Action.ACQUIRE, held, intent, lasts))
+
+    def _is_tracked(self, place: Designator) -> bool:
+        family = self._storage.family(place)
+        self.families.update(filter(None, [family]))
+        return self._storage.is_tracked(family)
+
+    def touch_if_copied(self, array: Designator, intent: Intent) -> None:
+        held = cover(array, self.narrow) if self.can_name(array.root) else None
+        if held is None or held.parts != with_parts(array.parts).parts:
+            self.touch(array, intent, lasts=True)
+        elif self._is_tracked(array):
+            self.add(Use(Action.ACQUIRE_IF_COPIED, held, intent, True))
+
+    def touch_descriptor(self, place: Designator) -> None:
+        """A kernel never changes one, so the host need say only when it does."""
+        self.stored.add(place.root)
+        if len(place.parts) > 1 and place.parts[-1].symbol.has(INDIRECT):
+            self.touch(with_parts(place.parts[:-1]), Intent.WRITE, lasts=True)
+
+    def touch_deeply(
+        self, place: Designator, intent: Intent, *, lasts: bool = False, pointers: bool = False
+    ) -> None:
+        """With its allocatable components, and with `pointers` what its pointers point at."""
+        self.touch(place, intent, lasts=lasts)
+        self._touch_components(place, intent, lasts, pointers)
+
+    def _touch_components(
+        self, place: Designator, intent: Intent, lasts: bool, pointers: bool
+    ) -> None:
+        derived, last = place.type.derived, place.parts[-1].symbol
+        inner = indirect_components(derived)
+        if any(each.has(Attribute.POLYMORPHIC) for each in (last, *inner)):
+            self.unnamed(Action.ACQUIRE_SHARED, intent)
+            return
+        families = [
+            ALIASED if each.has(Attribute.POINTER) else each
+            for each in inner
+            if pointers or not each.has(Attribute.POINTER)
+        ]
+        self.families.update(families)
+        if derived is None or not any(map(self._storage.is_tracked, families)):
+            return
+        is_recursive = any(part.symbol.type.derived is derived for part in place.parts[:-1])
+        is_hidden = any(each.has(Attribute.PRIVATE) for each in derived.components)
+        if place.rank or is_recursive or is_hidden or ALIASED in families:
+            self.unnamed(Action.ACQUIRE_SHARED, intent)
+            return
+        for each in derived.components:
+            component = make.component(place, each)
+            if each.has(Attribute.ALLOCATABLE):
+                self.touch(component, intent, lasts=lasts)
+            if not each.has(Attribute.POINTER):
+                self._touch_components(component, intent, lasts, pointers)
+
+    def lend(self, place: Designator) -> None:
+        lender = self._storage.lender(place)
+        if lender is None or not self._is_tracked(place) or not self.can_name(place.root):
+            return
+        if held := cover(place, self.narrow):
+            whole = with_parts([*held.parts[:-1], replace(held.parts[-1], subscripts=None)])
+            self.add(Use(Action.LEND, whole, operands=(make.integer(lender, INTEGER),)))

@@ -1,0 +1,36 @@
+"""What the runtime is told before a statement of the host's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from esharp.ir.expressions import Designator, Expr
+
+
+class Intent(Enum):
+    READ = "read"
+    WRITE = "write"
+    REPLACE = "replace"  # all of it is stored, and none read
+
+
+class Action(Enum):
+    """Each is a procedure of runtime/device/esharp_device.f90."""
+
+    ACQUIRE = auto()
+    ACQUIRE_IF_COPIED = auto()
+    ACQUIRE_SHARED = auto()
+    ACQUIRE_ALL = auto()
+    LEND = auto()
+    RETURN = auto()
+    FORGET = auto()
+
+
+@dataclass(frozen=True)
+class Use:
+    action: Action
+    place: Designator | None = None
+    intent: Intent = Intent.READ
+    is_held: bool = False  # it must stay current while the statement's calls launch kernels
+    operands: tuple[Expr, ...] = ()  # what the procedure takes in the place of an intent
+    guards: tuple[Expr, ...] = ()  # unless these hold, the place may not exist

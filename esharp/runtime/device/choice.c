@@ -1,0 +1,94 @@
+/* Under ESHARP_DEVICE=auto, whether a launch is worth making.
+
+   The rates are those of a nominal machine, not measured, so that a program makes the same choices,
+   and so prints the same bits, in every run and with any number of threads. */
+#include "device.h"
+
+/* Cycles are those of scalar code on one core. */
+static const double CORE_CYCLES = 1.2e10, TEAM_CYCLES = 1e11, TEAM_START = 2e-6, CPU_BYTES = 4e10;
+static const double GPU_CYCLES = 3e12, GPU_THREAD_CYCLES = 5e8, GPU_BYTES = 8e11, LAUNCH = 5e-6;
+static const double COPY_BYTES = 1.2e10, COPY_START = 1e-5;
+/* Opening a GPU takes a tenth of a second or more, as gfortran's code would for this much. */
+static const double CYCLES_WORTH_OPENING = 2e8;
+
+static double longer(double a, double b) { return a > b ? a : b; }
+static double copying(int64_t bytes) { return bytes ? COPY_START + bytes / COPY_BYTES : 0; }
+
+static double cycles_of(const es_launch *launch) {
+  return launch->cycles * launch->row * launch->rows;
+}
+
+/* The seconds that the GPU saves if the data is in place on both sides. */
+static double saving(const es_launch *launch, double bytes) {
+  double cycles = cycles_of(launch), one_core = cycles / CORE_CYCLES;
+  double team = TEAM_START + cycles / TEAM_CYCLES;
+  double sharers = launch->kernel->wide_name ? es_most(es_least(launch->width, ES_BLOCK), 1) : 1;
+  double gpu = longer(cycles / GPU_CYCLES, launch->cycles / sharers / GPU_THREAD_CYCLES);
+  gpu = LAUNCH + longer(gpu, bytes / GPU_BYTES) + (launch->combine ? COPY_START : 0);
+  return longer(one_core < team ? one_core : team, bytes / CPU_BYTES) - gpu;
+}
+
+/* A quick test for while the GPU is closed. No cycle moves more than a complex number. */
+bool es_may_repay(const es_launch *launch) {
+  static _Thread_local double cycles_seen;
+  if (saving(launch, 16 * cycles_of(launch)) <= 0 && saving(launch, 0) <= 0) return false;
+  cycles_seen += cycles_of(launch);
+  return cycles_seen >= CYCLES_WORTH_OPENING;
+}
+
+typedef struct {
+  int64_t touched, stored;
+  double each_time;      /* copies that no later launch is spared */
+  double to_gpu, to_cpu; /* copies that each choice needs now, or causes later */
+} traffic;
+
+static traffic traffic_of(const es_footprint *footprint) {
+  static es_ranges counted[2]; /* as read, and as written: pieces overlap */
+  counted[0].count = counted[1].count = 0;
+  traffic sum = {0};
+  for (const es_range *piece = footprint->pieces; piece < footprint->pieces + footprint->count; piece++) {
+    bool is_written = piece->tag & ES_WRITES;
+    bool stays = !(piece->tag & (ES_FLEETING | ES_DOUBTFUL)) && !es_is_held(*piece);
+    ES_EACH_RUN(run, es_first_out, &counted[is_written], *piece) {
+      int64_t size = es_size_of(run), there = es_bytes_in(&es_on_gpu, run);
+      sum.touched += size;
+      if (piece->tag & ES_READS) {
+        *(stays ? &sum.to_gpu : &sum.each_time) += copying(size - there);
+        sum.to_cpu += copying(es_bytes_in(&es_only_gpu, run));
+      }
+      if (!is_written) continue;
+      if (stays) sum.stored += size;
+      else sum.each_time += copying(size - there);
+      sum.to_cpu += copying(there);
+    }
+    es_ranges_set(&counted[is_written], *piece);
+  }
+  return sum;
+}
+
+/* One run of a light loop never repays its copies, but many runs do. So a loop earns credit for
+   each saving that it passes up, and spends it on the copies. */
+bool es_repays(const es_launch *launch, const es_footprint *footprint) {
+  static double losses; /* of an unbroken run of launches that were made only to spare a copy */
+  es_kernel *kernel = launch->kernel;
+  traffic moves = traffic_of(footprint);
+  double saved = saving(launch, moves.touched) - moves.each_time;
+  /* The host is taken to read as much of the result as it did last time, and at first all of it. */
+  int64_t fetched = es_least(*es_bytes_fetched(kernel->site), moves.stored);
+  double price = moves.to_gpu + copying(kernel->has_run ? fetched : moves.stored) - moves.to_cpu;
+  bool must_pay = price > saved;
+  if (saved <= 0) {
+    losses -= saved;
+    if (price + losses < 0) return true;
+    if (moves.to_cpu > 0) losses = 0;
+    return false;
+  }
+  /* If paying bought no free run, the host uses this data in between. Wait twice as long. */
+  if (must_pay && kernel->has_just_paid) kernel->patience = 2 * kernel->patience + 1;
+  kernel->has_just_paid = false;
+  kernel->credit += saved;
+  if (must_pay && kernel->credit < price * (1 + kernel->patience)) return false;
+  kernel->has_just_paid = must_pay;
+  kernel->credit = losses = 0;
+  return true;
+}

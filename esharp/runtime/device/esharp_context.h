@@ -1,0 +1,30 @@
+/* What the runtime tells each GPU kernel. Both the host and the device read this file. */
+#ifndef ESHARP_CONTEXT_H
+#define ESHARP_CONTEXT_H
+
+enum { ES_BLOCK = 256, ES_WARP = 32 };
+/* A block of the matrix product makes a square of the result that is this wide. */
+enum { ES_TILE = 64 };
+
+/* Host addresses from `first` on, up to the next mapping, lie `shift` bytes further on the GPU. */
+typedef struct {
+  uint64_t first, shift;
+} es_mapping;
+
+typedef struct {
+  volatile int *running; /* in host memory, so that it still names the site after a fault */
+  void *partials;        /* one for each block, if the kernel reduces */
+  char *scratch;         /* for the arrays of an element's own that are too large for a stack */
+  int64_t scratch_bytes; /* for each element that is being worked on */
+  const es_mapping *mappings; /* in order, for what components point at */
+  int64_t mapping_count;
+  uint64_t first_shift;
+} es_context;
+
+/* Steps are in bytes. */
+typedef struct {
+  char *base;
+  int64_t rows, columns, row_step, column_step;
+} es_matrix;
+
+#endif

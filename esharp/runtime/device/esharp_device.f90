@@ -1,0 +1,73 @@
+! What host.f90 calls to keep its copy of an array current. All is declared pure, so that a call may
+! stand in a pure procedure. TARGET keeps gfortran from moving a load or a store across one.
+module esharp_device
+  use, intrinsic :: iso_c_binding, only: c_bool, c_int
+  implicit none
+  private :: c_bool, c_int
+
+  ! There is a driver, so a kernel may yet run on a GPU.
+  logical(c_bool), bind(c) :: esharp_has_device
+  ! The GPU is open. A pure function may open it, so the optimiser must not remember this.
+  logical(c_bool), bind(c), volatile :: esharp_on_device
+
+  ! What the host is about to do. To replace is to store to all of it, and read none.
+  integer(c_int), parameter :: esharp_to_read = 0, esharp_to_write = 1, esharp_to_replace = 2
+  ! Added to those, where the statement calls something that may launch a kernel: each such kernel
+  ! hands the data back, until esharp_end_holds or for good.
+  integer(c_int), parameter :: esharp_held = 4, esharp_held_for_good = 8
+
+  interface
+    pure subroutine esharp_acquire(variable, how) bind(c)
+      import
+      type(*), intent(in), target :: variable(..)
+      integer(c_int), value :: how
+    end subroutine esharp_acquire
+
+    ! Only if the array is not contiguous, for then gfortran packs it for the call that follows.
+    pure subroutine esharp_acquire_if_copied(array, how) bind(c)
+      import
+      type(*), intent(in), target :: array(..)
+      integer(c_int), value :: how
+    end subroutine esharp_acquire_if_copied
+
+    ! All that modules, COMMON and pointers lead to.
+    pure subroutine esharp_acquire_shared(how) bind(c)
+      import
+      integer(c_int), value :: how
+    end subroutine esharp_acquire_shared
+
+    pure subroutine esharp_acquire_all(how) bind(c)
+      import
+      integer(c_int), value :: how
+    end subroutine esharp_acquire_all
+
+    pure subroutine esharp_begin_holds() bind(c)
+    end subroutine esharp_begin_holds
+
+    pure subroutine esharp_end_holds() bind(c)
+    end subroutine esharp_end_holds
+
+    ! Says that an actual argument outlives the call. The lender is the number of the procedure
+    ! whose dummy it is, -1 for a pointer, and else 0.
+    pure subroutine esharp_lend(variable, lender) bind(c)
+      import
+      type(*), intent(in), target :: variable(..)
+      integer(c_int), value :: lender
+    end subroutine esharp_lend
+
+    ! As a procedure ends. A dummy that no caller has lent may be a temporary, and so comes back.
+    pure subroutine esharp_return(dummy, procedure, is_target) bind(c)
+      import
+      type(*), intent(in), target :: dummy(..)
+      integer(c_int), value :: procedure
+      logical(4), value :: is_target
+    end subroutine esharp_return
+
+    ! The same for a local, whose value is no longer wanted.
+    pure subroutine esharp_forget(local, even_if_static) bind(c)
+      import
+      type(*), intent(in), target :: local(..)
+      logical(4), value :: even_if_static
+    end subroutine esharp_forget
+  end interface
+end module esharp_device

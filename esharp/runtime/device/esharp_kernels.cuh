@@ -1,0 +1,222 @@
+/* What generated GPU kernels are written with. NVRTC has no standard headers, and nvcc has them. */
+#ifndef ESHARP_KERNELS_CUH
+#define ESHARP_KERNELS_CUH
+
+#ifdef __CUDACC_RTC__
+typedef signed char int8_t;
+typedef short int16_t;
+typedef int int32_t;
+typedef long int64_t;
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef unsigned uint32_t;
+typedef unsigned long uint64_t;
+#define UINT64_C(digits) digits##UL
+#define INT8_MIN (-128)
+#define INT16_MIN (-32768)
+#define INT32_MAX 2147483647
+#define INT32_MIN (-2147483647 - 1)
+#define INT64_MIN (-9223372036854775807L - 1)
+#define NAN __int_as_float(0x7fc00000)
+#define INFINITY __int_as_float(0x7f800000)
+#define FLT_MAX 3.40282347e+38f
+#define FLT_MIN 1.17549435e-38f
+#define FLT_EPSILON 1.19209290e-7f
+#define FLT_MANT_DIG 24
+#define FLT_MIN_EXP (-125)
+#define DBL_MAX 1.7976931348623157e+308
+#define DBL_MIN 2.2250738585072014e-308
+#define DBL_EPSILON 2.2204460492503131e-16
+#define DBL_MANT_DIG 53
+#define DBL_MIN_EXP (-1021)
+#else
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+#endif
+
+#define ES_FUNCTION static __device__ __forceinline__
+#define ES_KERNEL extern "C" __global__ __launch_bounds__(ES_BLOCK)
+#define __builtin_popcountll(i) __popcll(i)
+#define __builtin_clzll(i) __clzll(i)
+#define __builtin_ctzll(i) (__ffsll(i) - 1)
+
+#include "esharp_context.h"
+#include "esharp_numbers.h"
+
+#undef __builtin_popcountll
+#undef __builtin_clzll
+#undef __builtin_ctzll
+
+/* ---- The grid. All is in 64 bits, since an array may have more than 2^31 elements ---- */
+
+ES_FUNCTION int64_t es_first_in_row() { return (int64_t)blockIdx.x * blockDim.x + threadIdx.x; }
+ES_FUNCTION int64_t es_step_in_row() { return (int64_t)gridDim.x * blockDim.x; }
+ES_FUNCTION int64_t es_first_row() { return (int64_t)blockIdx.y * blockDim.y + threadIdx.y; }
+ES_FUNCTION int64_t es_row_step() { return (int64_t)gridDim.y * blockDim.y; }
+ES_FUNCTION int64_t es_block() { return (int64_t)blockIdx.y * gridDim.x + blockIdx.x; }
+ES_FUNCTION int es_thread() { return threadIdx.y * blockDim.x + threadIdx.x; }
+ES_FUNCTION int es_threads() { return blockDim.x * blockDim.y; }
+
+/* Leaves the site's number where the host can read it if the kernel faults. */
+ES_FUNCTION void es_begin(const es_context &es, int site) {
+  if ((blockIdx.x | blockIdx.y | threadIdx.x | threadIdx.y) == 0 && es.running) *es.running = site;
+}
+
+/* ---- Reductions. Every thread of the block must make each of these calls ---- */
+
+template <class To, class From> ES_FUNCTION To es_bits(From value) {
+  union {
+    uint64_t all;
+    From source;
+    To result;
+  } both = {0};
+  both.source = value;
+  return both.result;
+}
+#define ES_BITS(to, from, value) es_bits<to, from>(value)
+
+ES_FUNCTION uint64_t es_through_shared(uint64_t own, int from) {
+  __shared__ uint64_t values[ES_BLOCK];
+  values[es_thread()] = own;
+  __syncthreads();
+  const uint64_t other = values[from];
+  __syncthreads();
+  return other;
+}
+
+/* The value that the thread `distance` away has. The distance is a power of two. */
+template <class T> ES_FUNCTION T es_partner(T own, int distance) {
+  const uint64_t bits = es_bits<uint64_t>(own);
+  return es_bits<T>(distance < ES_WARP ? __shfl_xor_sync(~0u, bits, distance)
+                                       : es_through_shared(bits, es_thread() ^ distance));
+}
+
+template <class T> ES_FUNCTION T es_from_first_thread(T own) {
+  return es_bits<T>(es_through_shared(es_bits<uint64_t>(own), 0));
+}
+
+/* ---- Memory, as gfortran lays it out ---- */
+
+#define ES_DESCRIPTOR(rank)                   \
+  struct {                                    \
+    char *base;                               \
+    int64_t offset, element_size, type, span; \
+    struct {                                  \
+      int64_t stride, lower, upper;           \
+    } dim[rank];                              \
+  }
+
+ES_FUNCTION char *es_at(const void *base, int64_t bytes) { return (char *)base + bytes; }
+ES_FUNCTION char *es_at(int, int64_t address) { return (char *)address; }
+#define ES_AT(type, base, bytes) (*(type *)es_at(base, bytes))
+
+/* Descriptors keep the host's addresses, so that a structure can go back as it is. */
+ES_FUNCTION int64_t es_device_address(const es_context &es, uint64_t host) {
+  if (es.mapping_count <= 1) return host + es.first_shift;
+  int64_t low = 0;
+  for (int64_t high = es.mapping_count; high - low > 1;) {
+    const int64_t middle = (low + high) / 2;
+    if (es.mappings[middle].first <= host) low = middle;
+    else high = middle;
+  }
+  return host + es.mappings[low].shift;
+}
+
+/* ---- Arithmetic ---- */
+
+/* Integers wrap round, as they do on the CPU. */
+#define ES_WRAPPING(type)                                                     \
+  ES_FUNCTION type es_plus(type a, u##type b) { return (u##type)a + b; }  \
+  ES_FUNCTION type es_minus(type a, u##type b) { return (u##type)a - b; } \
+  ES_FUNCTION type es_times(type a, u##type b) { return (u##type)a * b; }
+ES_WRAPPING(int32_t)
+ES_WRAPPING(int64_t)
+#undef ES_WRAPPING
+
+/* An operation with a rounding mode of its own is never fused into the next. */
+ES_FUNCTION float ES_ROUNDED(float x) {
+  asm("mul.rn.f32 %0, %0, 0f3F800000;" : "+f"(x));
+  return x;
+}
+
+ES_FUNCTION double ES_ROUNDED(double x) {
+  asm("mul.rn.f64 %0, %0, 0d3FF0000000000000;" : "+d"(x));
+  return x;
+}
+
+ES_FUNCTION float es_erfc_scaled_float(float x) { return erfcxf(x); }
+ES_FUNCTION double es_erfc_scaled_double(double x) { return erfcx(x); }
+
+/* The products that libgcc makes for an exponent of up to 32 bits. */
+template <class T> ES_FUNCTION T es_power(T x, int32_t n) {
+  uint32_t left = n < 0 ? -(uint32_t)n : n;
+  T power = left & 1 ? x : 1;
+  while (left >>= 1) {
+    x *= x;
+    if (left & 1) power *= x;
+  }
+  return n < 0 ? 1 / power : power;
+}
+
+#include "esharp_complex.cuh"
+
+/* Those that libgfortran makes for the rest: it takes the reciprocal first. */
+template <class T> ES_FUNCTION T es_long_power(T x, int64_t n) {
+  T power = {1};
+  if (n < 0) x = power / x;
+  for (uint64_t left = n < 0 ? -(uint64_t)n : n; left;) {
+    if (left & 1) power = power * x;
+    if (left >>= 1) x = x * x;
+  }
+  return power;
+}
+
+/* ---- c = matmul(a, b) ---- */
+
+/* A block makes a tile of c, a 4 x 4 grid of elements in each thread. Terms are added in order. */
+template <class T>
+ES_FUNCTION void es_multiply(char *c, es_matrix of_c, const char *a, es_matrix of_a, const char *b,
+                             es_matrix of_b) {
+  enum { SIDE = 16, EACH = ES_TILE / SIDE, DEPTH = 16 };
+  __shared__ T left[DEPTH][ES_TILE], right[ES_TILE][DEPTH + 1];
+  const int down = threadIdx.x % SIDE, across = threadIdx.x / SIDE;
+  const int64_t top = (int64_t)blockIdx.x * ES_TILE, terms = of_a.columns;
+  for (int64_t edge = (int64_t)blockIdx.y * ES_TILE; edge < of_c.columns;
+       edge += (int64_t)gridDim.y * ES_TILE) {
+    T sums[EACH][EACH] = {};
+    for (int64_t done = 0; done < terms; done += DEPTH) {
+      for (int n = 0; n < EACH; n++) {
+        const int64_t row = top + down + n * SIDE, column = edge + across + n * SIDE;
+        const bool in_a = row < of_a.rows && done + across < terms;
+        const bool in_b = column < of_b.columns && done + down < terms;
+        left[across][down + n * SIDE] =
+            in_a ? ES_AT(T, a, row * of_a.row_step + (done + across) * of_a.column_step) : 0;
+        right[across + n * SIDE][down] =
+            in_b ? ES_AT(T, b, (done + down) * of_b.row_step + column * of_b.column_step) : 0;
+      }
+      __syncthreads();
+      for (int k = 0; k < DEPTH; k++)
+        for (int j = 0; j < EACH; j++)
+          for (int i = 0; i < EACH; i++)
+            sums[j][i] += left[k][down + i * SIDE] * right[across + j * SIDE][k];
+      __syncthreads();
+    }
+    for (int j = 0; j < EACH; j++)
+      for (int i = 0; i < EACH; i++) {
+        const int64_t row = top + down + i * SIDE, column = edge + across + j * SIDE;
+        if (row < of_c.rows && column < of_c.columns)
+          ES_AT(T, c, row * of_c.row_step + column * of_c.column_step) = sums[j][i];
+      }
+  }
+}
+
+#define ES_PRODUCT_KERNEL(type)                                                                   \
+  ES_KERNEL void esharp_product_##type(const es_context es, int site, char *c, es_matrix of_c,    \
+                                       const char *a, es_matrix of_a, const char *b,              \
+                                       es_matrix of_b) {                                          \
+    es_begin(es, site);                                                                           \
+    es_multiply<type>(c, of_c, a, of_a, b, of_b);                                                 \
+  }
+
+#endif

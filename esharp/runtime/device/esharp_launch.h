@@ -1,0 +1,102 @@
+/* What the generated launches.c and the device runtime know of each other. */
+#ifndef ESHARP_LAUNCH_H
+#define ESHARP_LAUNCH_H
+
+#include "esharp_scalars.h"
+
+#include "esharp_context.h"
+
+/* ---- Defined by generated code ---- */
+
+typedef struct {
+  int capability; /* as 90 for sm_90 */
+  bool is_ptx;    /* so the driver can compile it for a later GPU */
+  const char *bytes;
+} es_image;
+
+/* The bytes of a file, and then a zero, which ends PTX. */
+#define ES_EMBED(name, file)                                                                    \
+  __asm__(".pushsection .rodata\n.balign 16\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
+  extern const char name[] __attribute__((visibility("hidden")))
+
+extern const es_image es_images[];
+extern const int es_image_count, es_cuda_version;
+
+/* ---- What a kernel touches ---- */
+
+enum {
+  ES_READS = 1,
+  ES_WRITES = 2,
+  ES_FILLS = 4,      /* it stores to all of each element, in every trip */
+  ES_FLEETING = 8,   /* the host uses this storage unannounced, so it does not stay on the device */
+  ES_SHARED = 16,    /* code that we cannot see may reach it */
+  ES_DOUBTFUL = 32,  /* the address may be that of an undefined pointer, which no trip follows */
+  ES_POINTERS = 64,  /* descriptors may lie among the elements, and gfortran reads those at will */
+};
+
+/* The positions first, first + step, ..., counted from 0. Those past `extent` are masked out. */
+typedef struct {
+  int64_t first, count, step, extent, stride;
+} es_axis;
+enum { ES_UNBOUNDED = -1 };
+
+typedef struct {
+  int operand, how, rank;
+  const es_axis *axes;
+} es_touch;
+
+/* A component on the way to what a pointer or allocatable component refers to. */
+typedef struct es_link {
+  int64_t offset, element_size;
+  int64_t count; /* of the elements that lie within the structure itself; else 0 */
+  int rank;
+  bool is_pointer;
+  int how;
+  int link_count;
+  const struct es_link *links;
+} es_link;
+
+typedef struct {
+  const void *host;
+  int64_t element_size;
+  int how;
+  int link_count;
+  const es_link *links;
+  uint64_t device; /* the runtime sets this to where `host` lies on the device */
+} es_operand;
+
+/* ---- Launches ---- */
+
+/* One for each loop, static. The runtime keeps its notes there. */
+typedef struct {
+  int site;
+  const char *name;
+  const char *wide_name; /* of the form that gives an element a whole block, if there is one */
+  bool prefers_wide;     /* that form reads memory in a better order */
+  void *function, *wide_function;
+  double credit, patience;
+  bool has_run, has_just_paid;
+} es_kernel;
+
+typedef struct {
+  es_kernel *kernel;
+  int64_t row, rows; /* the first extent, and the product of the others */
+  double cycles;     /* of one element, in scalar code on a CPU */
+  int64_t width;     /* the trips of an element's loop that the wide form shares out */
+  int64_t scratch_bytes;
+  int operand_count, touch_count;
+  es_operand *operands;
+  const es_touch *touches;
+  void **parameters; /* the first is left for the context */
+  es_combine *combine;
+  void *total;
+  size_t total_size;
+  int64_t tiles_down, tiles_across; /* for the matrix product, whose grid is its own */
+} es_launch;
+
+/* Runs the kernel on the GPU, or else makes the host's copy of its data current and says false. */
+bool es_offload(const es_launch *launch);
+/* The same for c = matmul(a, b), given in that order. */
+bool es_offload_product(es_kernel *kernel, const CFI_cdesc_t *const arrays[3], const int how[3]);
+
+#endif

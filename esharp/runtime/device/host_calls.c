@@ -1,0 +1,231 @@
+/* What host.f90 says of the data that it is about to use. esharp_device.f90 describes each call. */
+#include <malloc.h>
+#include <omp.h>
+
+#include "device.h"
+
+/* As in esharp_device.f90. */
+enum { INTENT = 3, HELD = 4, HELD_FOR_GOOD = 8 };
+enum { LENT_BY_POINTER = -1 };
+
+/* A copy takes about as long to start as to move this many bytes. */
+enum { BYTES_A_COPY = 64 << 10 };
+/* So after this many small ones with no kernel between them, ever more is taken at once. */
+enum { FEW_COPIES = 64, MOST_DOUBLINGS = 12 };
+
+static const es_range WHAT_IS_SHARED = {0, 0};
+
+static int64_t copies_since_launch;
+static es_ranges lent; /* storage that is no compiler's temporary. The tag is who says so */
+
+/* ---- Arrays as bytes ---- */
+
+typedef struct {
+  es_range span;
+  int64_t run_bytes, runs; /* its elements lie in runs with no gap */
+  int first_axis;          /* along which the runs are apart */
+} layout;
+
+static layout layout_of(const CFI_cdesc_t *array) {
+  uintptr_t base = (uintptr_t)array->base_addr;
+  layout found = {{base, base + array->elem_len}, array->elem_len, 1, 0};
+  if (!base) return (layout){0};
+  for (int d = 0; d < array->rank; d++) {
+    int64_t extent = array->dim[d].extent, stride = array->dim[d].sm;
+    if (extent == -1 && d == array->rank - 1) return (layout){{base, UINTPTR_MAX}};
+    if (extent <= 0) return (layout){0};
+    if (stride < 0) found.span.first += (extent - 1) * stride;
+    else found.span.end += (extent - 1) * stride;
+    if (found.runs == 1 && (stride == found.run_bytes || extent == 1)) {
+      found.run_bytes *= extent;
+      found.first_axis = d + 1;
+    } else {
+      found.runs *= extent;
+    }
+  }
+  return found;
+}
+
+static bool is_assumed_size(layout of) { return of.span.end == UINTPTR_MAX; }
+
+/* Nothing says where an assumed-size array ends. Its sections may lie in any later region. */
+static es_range span_of(const CFI_cdesc_t *array) { return layout_of(array).span; }
+
+static bool needs_work(es_range range, es_intent intent) {
+  return !es_is_empty(es_first_in(intent == ES_TO_READ ? &es_only_gpu : &es_on_gpu, range));
+}
+
+static void acquire_run(es_range run, es_intent intent) {
+  if (!needs_work(run, intent)) return;
+  es_acquire(run, intent);
+  int64_t doublings = es_least(copies_since_launch++ - FEW_COPIES, MOST_DOUBLINGS);
+  const es_region *region = es_region_at(run.first);
+  if (doublings < 0 || !region) return;
+  uintptr_t window = (uintptr_t)BYTES_A_COPY << doublings, first = run.first / window * window;
+  es_range near = {es_most(first, region->host.first), es_least(first + window, region->host.end)};
+  es_acquire(near, intent == ES_TO_READ ? ES_TO_READ : ES_TO_WRITE);
+}
+
+static void acquire_array(const CFI_cdesc_t *array, es_intent intent) {
+  layout of = layout_of(array);
+  if (!needs_work(of.span, intent)) return;
+  bool is_sparse = of.runs <= FEW_COPIES || of.runs < es_size_of(of.span) / BYTES_A_COPY;
+  if (is_assumed_size(of) || !is_sparse) {
+    es_acquire(of.span, intent == ES_TO_READ ? ES_TO_READ : ES_TO_WRITE);
+    return;
+  }
+  for (int64_t run = 0; run < of.runs; run++) {
+    uintptr_t first = (uintptr_t)array->base_addr;
+    for (int64_t d = of.first_axis, left = run; d < array->rank; left /= array->dim[d++].extent)
+      first += left % array->dim[d].extent * array->dim[d].sm;
+    acquire_run((es_range){first, first + of.run_bytes}, intent);
+  }
+}
+
+static void acquire_unnamed(es_range range, es_intent intent) {
+  if (es_is_empty(range)) es_acquire_shared(intent);
+  else es_acquire(range, intent);
+}
+
+/* ---- Holds. The tag is the intent. No kernel starts in a parallel region, so none is needed ---- */
+
+typedef struct {
+  es_range *items;
+  int64_t count, room;
+} hold_list;
+
+enum { START_OF_STATEMENT = -1 };
+static _Thread_local hold_list holds;
+static es_ranges held_for_good[2]; /* to read, and to write */
+static int shared_for_good = -1;
+
+static void push_hold(es_range range) {
+  ES_MAKE_ROOM(holds.items, holds.count, holds.room);
+  holds.items[holds.count++] = range;
+}
+
+static void hold(es_range range, int how) {
+  range.tag = (how & INTENT) == ES_TO_READ ? ES_TO_READ : ES_TO_WRITE;
+  if (omp_get_level()) return;
+  if (how & HELD) push_hold(range);
+  else if (es_is_empty(range)) shared_for_good = es_most(shared_for_good, range.tag);
+  else es_ranges_set(&held_for_good[range.tag], range);
+}
+
+void esharp_begin_holds(void) {
+  if (!omp_get_level()) push_hold((es_range){.tag = START_OF_STATEMENT});
+}
+
+void esharp_end_holds(void) {
+  if (omp_get_level()) return;
+  while (holds.count && holds.items[--holds.count].tag != START_OF_STATEMENT) {}
+}
+
+void es_honour_holds(void) {
+  copies_since_launch = 0;
+  for (const es_range *each = holds.items; each < holds.items + holds.count; each++)
+    if (each->tag != START_OF_STATEMENT) acquire_unnamed(*each, each->tag);
+  for (int intent = ES_TO_READ; intent <= ES_TO_WRITE; intent++)
+    ES_EACH_RUN(run, es_first_in, &held_for_good[intent], ES_EVERYTHING) es_acquire(run, intent);
+  if (shared_for_good >= 0) es_acquire_shared(shared_for_good);
+}
+
+bool es_is_held(es_range range) {
+  bool is_shared = range.tag & ES_SHARED;
+  for (const es_range *each = holds.items; each < holds.items + holds.count; each++) {
+    bool covers = each->first <= range.first && each->end >= range.end;
+    if (each->tag == ES_TO_WRITE && (es_is_empty(*each) ? is_shared : covers)) return true;
+  }
+  return es_is_empty(es_first_out(&held_for_good[ES_TO_WRITE], range)) ||
+         (is_shared && shared_for_good == ES_TO_WRITE);
+}
+
+/* ---- Acquiring ---- */
+
+void esharp_acquire(const CFI_cdesc_t *variable, int how) {
+  es_lock();
+  acquire_array(variable, how & INTENT);
+  if (how & ~INTENT && !es_is_empty(span_of(variable))) hold(span_of(variable), how);
+  es_unlock();
+}
+
+static void acquire_and_hold(es_range range, int how) {
+  es_lock();
+  acquire_unnamed(range, how & INTENT);
+  if (how & ~INTENT) hold(range, how);
+  /* Code that we cannot see may free what was lent. */
+  if ((how & INTENT) != ES_TO_READ) lent.count = 0;
+  es_unlock();
+}
+
+void esharp_acquire_all(int how) { acquire_and_hold(ES_EVERYTHING, how); }
+void esharp_acquire_shared(int how) { acquire_and_hold(WHAT_IS_SHARED, how); }
+
+void esharp_acquire_if_copied(const CFI_cdesc_t *array, int how) {
+  int64_t stride = array->elem_len;
+  for (int d = 0; d < array->rank; stride *= array->dim[d++].extent) {
+    if (array->dim[d].sm == stride) continue;
+    esharp_acquire(array, how);
+    return;
+  }
+}
+
+/* ---- Lifetimes ---- */
+
+void esharp_lend(const CFI_cdesc_t *variable, int lender) {
+  layout of = layout_of(variable);
+  if (is_assumed_size(of)) of.span.end = of.span.first + 1;
+  es_lock();
+  ES_EACH_RUN(run, es_first_out, &lent, of.span)
+    es_ranges_set(&lent, (es_range){run.first, run.end, lender});
+  es_unlock();
+}
+
+static void forget(es_range range) {
+  es_acquire(range, ES_TO_REPLACE);
+  es_ranges_clear(&lent, range);
+  es_release_unused(range);
+}
+
+void esharp_return(const CFI_cdesc_t *dummy, int procedure, int is_target) {
+  layout of = layout_of(dummy);
+  es_lock();
+  /* A temporary is wholly apart from all that others have lent, so one byte tells. */
+  es_range lender = es_first_in(&lent, (es_range){of.span.first, of.span.first + 1});
+  if (es_is_empty(lender) || lender.tag == procedure ||
+      (is_target && lender.tag == LENT_BY_POINTER)) {
+    es_acquire(of.span, ES_TO_WRITE);
+    forget(of.span);
+  }
+  es_unlock();
+}
+
+void esharp_forget(const CFI_cdesc_t *local, int even_if_static) {
+  extern char __executable_start[], _end[];
+  char *base = local->base_addr;
+  /* A large local is static, and old programs count on its value at the next call. */
+  if (base >= __executable_start && base < _end && !even_if_static) return;
+  es_lock();
+  forget(span_of(local));
+  es_unlock();
+}
+
+/* gfortran frees in many places that no statement shows. All of them come here. */
+static void before_freeing(void *memory, es_intent intent) {
+  if (!esharp_on_device || !memory) return;
+  es_range block = {(uintptr_t)memory, (uintptr_t)memory + malloc_usable_size(memory)};
+  es_lock();
+  es_acquire(block, intent);
+  forget(block);
+  es_unlock();
+}
+
+void __wrap_free(void *memory) {
+  before_freeing(memory, ES_TO_REPLACE);
+  __real_free(memory);
+}
+
+void *__wrap_realloc(void *memory, size_t bytes) {
+  before_freeing(memory, ES_TO_READ);
+  return __real_realloc(memory, bytes);
+}

@@ -1,0 +1,288 @@
+/* One launch: puts its data on the device, shapes its grid, and settles what it stored. */
+#include <fenv.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device.h"
+
+enum { MOST_ALONG_X = INT32_MAX, MOST_ALONG_Y = 65535 };
+/* Changing any of these changes the last bits of real reductions. */
+enum { REDUCING_BLOCKS = 1024, SCRATCH_BYTES = 256 << 20, ELEMENTS_THAT_FILL_A_GPU = 1 << 15 };
+
+#define EACH_PIECE(piece, footprint)               \
+  for (const es_range *piece = (footprint)->pieces; \
+       piece < (footprint)->pieces + (footprint)->count; piece++)
+
+/* ---- The grid, which depends on the sizes alone ---- */
+
+typedef struct {
+  bool is_wide;
+  es_extents grid, block;
+  int64_t blocks, elements_at_once;
+} shape;
+
+static int64_t power_of_two_for(int64_t count, int64_t least, int64_t most) {
+  while (least < count && least < most) least *= 2;
+  return least;
+}
+
+static bool is_wide(const es_launch *launch) {
+  const es_kernel *kernel = launch->kernel;
+  if (!kernel->wide_name) return false;
+  if (launch->width < ES_WARP) return kernel->prefers_wide && es_always_parallel;
+  return kernel->prefers_wide || launch->row * launch->rows < ELEMENTS_THAT_FILL_A_GPU;
+}
+
+static shape shape_of(const es_launch *launch) {
+  if (launch->tiles_down) {
+    es_extents grid = {launch->tiles_down, es_least(launch->tiles_across, MOST_ALONG_Y)};
+    return (shape){.grid = grid, .block = {ES_BLOCK, 1}};
+  }
+  shape s = {is_wide(launch)};
+  es_extents at_once = {1, 1}; /* the elements of one block */
+  if (s.is_wide) {
+    s.block = (es_extents){power_of_two_for(launch->width, ES_WARP, ES_BLOCK), 1};
+  } else {
+    /* Short rows share a block, and few elements take a small one. */
+    int64_t most = launch->scratch_bytes ? ES_WARP : ES_BLOCK;
+    at_once.x = power_of_two_for(launch->row, 1, most);
+    at_once.y = power_of_two_for(launch->rows, es_divide_up(ES_WARP, at_once.x), most / at_once.x);
+    s.block = at_once;
+  }
+  int64_t most = launch->combine ? REDUCING_BLOCKS : INT64_MAX, each = at_once.x * at_once.y;
+  if (launch->scratch_bytes)
+    most = es_least(most, es_most(SCRATCH_BYTES / launch->scratch_bytes / each, 1));
+  s.grid.x = es_least(es_divide_up(launch->row, at_once.x), es_least(most, MOST_ALONG_X));
+  s.grid.y = es_least(es_divide_up(launch->rows, at_once.y), es_least(most / s.grid.x, MOST_ALONG_Y));
+  s.blocks = (int64_t)s.grid.x * s.grid.y;
+  s.elements_at_once = s.blocks * each;
+  return s;
+}
+
+/* ---- Before the kernel ---- */
+
+/* What cannot fit must not first drive everything else out. */
+static bool could_fit(const es_footprint *footprint) {
+  static es_ranges all;
+  all.count = 0;
+  for (int64_t at = 0; at < footprint->count; at++)
+    es_ranges_set(&all, (es_range){footprint->hulls[at].first, footprint->hulls[at].end});
+  return es_bytes_in(&all, ES_EVERYTHING) <= es_device_capacity();
+}
+
+static bool map_footprint(const es_footprint *footprint) {
+  for (int64_t at = 0; at < footprint->count; at++) es_pin(footprint->hulls[at]);
+  for (int64_t at = 0; at < footprint->count; at++)
+    if (!es_map_range(footprint->hulls[at], footprint->wholes[at])) return false;
+  return true;
+}
+
+/* The table through which a kernel finds what components point at. */
+static es_block list_mappings(const es_launch *launch, const es_footprint *footprint,
+                              es_context *context) {
+  static es_mapping *table;
+  static int64_t room;
+  int64_t count = 0;
+  for (int64_t at = footprint->first_linked; at < footprint->count; at++) {
+    const es_region *region = es_region_at(footprint->pieces[at].first);
+    if (count && table[count - 1].first >= region->host.first) continue;
+    ES_MAKE_ROOM(table, count, room);
+    table[count++] = (es_mapping){region->host.first, region->shift};
+  }
+  context->mapping_count = count;
+  context->first_shift = count ? table[0].shift : 0;
+  es_block block = count > 1 ? es_take_block(count * sizeof *table) : (es_block){0};
+  if (!block.address) return block;
+  es_copy_to_device(block.address, table, count * sizeof *table);
+  es_note_bytes(launch->kernel->site, count * sizeof *table, 0);
+  context->mappings = (es_mapping *)block.address;
+  return block;
+}
+
+/* Bytes that only a doubtful pointer leads to may belong to anything. So they do not stay on the
+   device, and only those that the kernel changes come back. */
+static es_ranges borrowed; /* the tag says whether the kernel may store there */
+
+static void upload(const es_launch *launch, const es_footprint *footprint) {
+  int site = launch->kernel->site;
+  for (int each = 0; each < launch->operand_count; each++)
+    launch->operands[each].device = (uintptr_t)launch->operands[each].host;
+  for (int64_t at = 0; at < footprint->count; at++) {
+    es_range piece = footprint->pieces[at];
+    es_region *region = es_region_at(piece.first);
+    region->is_shared |= (piece.tag & ES_SHARED) != 0;
+    if (at < footprint->first_linked) {
+      es_operand *operand = &launch->operands[footprint->hulls[at].tag];
+      operand->device = (uintptr_t)operand->host + region->shift;
+    }
+    if ((piece.tag & (ES_READS | ES_DOUBTFUL)) == ES_READS) es_upload(site, piece);
+  }
+  borrowed.count = 0;
+  for (int is_written = 0; is_written <= 1; is_written++)
+    EACH_PIECE(piece, footprint)
+      if (piece->tag & ES_DOUBTFUL && !(piece->tag & ES_WRITES) == !is_written)
+        ES_EACH_RUN(run, es_first_out, &es_on_gpu, *piece)
+          es_ranges_set(&borrowed, (es_range){run.first, run.end, is_written});
+}
+
+static void *host_buffer(int site, int64_t bytes) {
+  void *memory = __real_realloc(NULL, es_most(bytes, 1));
+  if (!memory) es_fail(site, "out of memory");
+  return memory;
+}
+
+/* Gives the borrowed bytes as they were sent. */
+static char *send_borrowed(int site) {
+  char *sent = host_buffer(site, es_bytes_in(&borrowed, ES_EVERYTHING)), *next = sent;
+  ES_EACH_RUN(run, es_first_in, &borrowed, ES_EVERYTHING) {
+    const es_region *region = es_region_at(run.first);
+    run.end = es_least(run.end, region->host.end);
+    memmove(next, (void *)run.first, es_size_of(run));
+    es_copy_to_device(run.first + region->shift, next, es_size_of(run));
+    es_note_bytes(site, es_size_of(run), 0);
+    next += es_size_of(run);
+  }
+  return sent;
+}
+
+/* ---- After it ---- */
+
+static void take_back_borrowed(int site, const char *sent) {
+  ES_EACH_RUN(run, es_first_in, &borrowed, ES_EVERYTHING) {
+    const es_region *region = es_region_at(run.first);
+    run.end = es_least(run.end, region->host.end);
+    if (run.tag) {
+      char *now = host_buffer(site, es_size_of(run)), *host = (char *)run.first;
+      es_copy_to_host(now, run.first + region->shift, es_size_of(run));
+      es_note_bytes(site, 0, es_size_of(run));
+      for (int64_t at = 0; at < es_size_of(run); at++)
+        if (now[at] != sent[at]) host[at] = now[at];
+      __real_free(now);
+    }
+    sent += es_size_of(run);
+  }
+}
+
+static void settle(int site, const es_footprint *footprint) {
+  *es_bytes_fetched(site) = 0;
+  EACH_PIECE(piece, footprint) {
+    if (!(piece->tag & ES_WRITES)) continue;
+    if (!(piece->tag & ES_DOUBTFUL)) es_mark_stored(site, *piece, !(piece->tag & ES_POINTERS));
+    else ES_EACH_RUN(run, es_first_out, &borrowed, *piece) es_mark_stored(site, run, false);
+  }
+  EACH_PIECE(piece, footprint) if (piece->tag & ES_FLEETING) es_acquire(*piece, ES_TO_WRITE);
+  es_honour_holds();
+}
+
+static void combine_partials(const es_launch *launch, es_block partials, int64_t blocks) {
+  char *each = host_buffer(launch->kernel->site, blocks * launch->total_size);
+  es_copy_to_host(each, partials.address, blocks * launch->total_size);
+  for (int64_t block = 0; block < blocks; block++)
+    launch->combine(launch->total, each + block * launch->total_size);
+  __real_free(each);
+}
+
+/* ---- The whole ---- */
+
+/* False if the device has no room, and then nothing has changed but where data lies. */
+static bool run_on_device(const es_launch *launch, const es_footprint *footprint) {
+  es_kernel *kernel = launch->kernel;
+  shape s = shape_of(launch);
+  es_context context = {.scratch_bytes = launch->scratch_bytes};
+  es_block partials = {0}, scratch = {0}, mappings = {0};
+  es_begin_use();
+  bool fits = map_footprint(footprint);
+  if (fits && launch->combine) {
+    partials = es_take_block(s.blocks * launch->total_size);
+    fits = (context.partials = (void *)partials.address);
+  }
+  if (fits && launch->scratch_bytes) {
+    scratch = es_take_block(s.elements_at_once * launch->scratch_bytes);
+    fits = (context.scratch = (char *)scratch.address);
+  }
+  if (fits) {
+    mappings = list_mappings(launch, footprint, &context);
+    fits = context.mapping_count <= 1 || mappings.address;
+  }
+  if (fits) {
+    upload(launch, footprint);
+    char *sent = send_borrowed(kernel->site);
+    fits = es_start_kernel(kernel->site, s.is_wide ? kernel->wide_name : kernel->name,
+                           s.is_wide ? &kernel->wide_function : &kernel->function, s.grid, s.block,
+                           &context, launch->parameters);
+    if (fits) take_back_borrowed(kernel->site, sent);
+    __real_free(sent);
+  }
+  if (fits && launch->combine) combine_partials(launch, partials, s.blocks);
+  if (fits) settle(kernel->site, footprint);
+  es_return_block(partials), es_return_block(scratch), es_return_block(mappings);
+  return fits;
+}
+
+/* A region that is larger than this launch needs may be all that keeps it from fitting. */
+static bool run_afresh(const es_launch *launch, const es_footprint *footprint) {
+  es_acquire(ES_EVERYTHING, ES_TO_WRITE);
+  es_release_unused(ES_EVERYTHING);
+  return run_on_device(launch, footprint);
+}
+
+static void warn_of_no_room(int site) {
+  static bool has_warned;
+  if (has_warned) return;
+  has_warned = true;
+  fprintf(stderr, "%s:%d: warning: the GPU has too little memory, so statements that do not fit "
+                  "run on the CPU\n", es_sites[site].file, es_sites[site].line);
+}
+
+/* A failed launch may have sent data that is not to stay, so that too is taken back. */
+static void hand_to_host(const es_footprint *footprint) {
+  EACH_PIECE(piece, footprint) if (piece->tag & ES_READS) es_acquire(*piece, ES_TO_READ);
+  EACH_PIECE(piece, footprint)
+    if (piece->tag & (ES_WRITES | ES_FLEETING)) es_acquire(*piece, ES_TO_REPLACE);
+}
+
+/* A GPU always rounds to nearest, keeps subnormal numbers, and traps nothing. */
+static bool has_default_float_modes(void) {
+#if defined __x86_64__
+  return (__builtin_ia32_stmxcsr() & ~0x3f) == 0x1f80;
+#elif defined __aarch64__
+  return __builtin_aarch64_get_fpcr() == 0;
+#else
+  return true;
+#endif
+}
+
+static bool offload(const es_launch *launch, bool is_free) {
+  bool is_forced = es_device_setting == ES_CUDA_DEVICE;
+  const es_footprint *footprint = es_footprint_of(launch);
+  bool runs = is_free && !footprint->is_out_of_reach &&
+              (is_forced || es_repays(launch, footprint)) && es_open_device();
+  if (runs) {
+    runs = could_fit(footprint) && (run_on_device(launch, footprint) || run_afresh(launch, footprint));
+    if (!runs) warn_of_no_room(launch->kernel->site), es_honour_holds();
+  }
+  if (!runs) hand_to_host(footprint);
+  EACH_PIECE(piece, footprint) es_release_unused(*piece);
+  if (runs && esharp_profiling) es_wait_for_device(); /* or its time would be some later site's */
+  launch->kernel->has_run |= runs;
+  return runs;
+}
+
+bool es_offload(const es_launch *launch) {
+  bool is_free = !es_inside_site && !omp_get_level() && has_default_float_modes();
+  bool has_run = is_free && es_device_setting == ES_CUDA_DEVICE; /* if there is nothing to do */
+  bool matters = esharp_on_device || (is_free && es_may_repay(launch));
+  if (launch->row > 0 && launch->rows > 0 && matters) {
+    /* The driver must raise no exception that STOP would report. */
+    fenv_t modes;
+    feholdexcept(&modes);
+    es_lock();
+    has_run = offload(launch, is_free);
+    es_unlock();
+    fesetenv(&modes);
+  }
+  if (has_run) es_note_run(launch->kernel->site, ES_CUDA, 1);
+  return has_run;
+}

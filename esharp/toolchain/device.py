@@ -1,0 +1,81 @@
+"""Compiles the GPU's kernels, and what links them into the executable."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from esharp.options import Options
+from esharp.report import DeviceCode, Translation
+from esharp.toolchain import flags
+from esharp.toolchain.compiler import Compiler
+from esharp.toolchain.gpus import capability
+from esharp.toolchain.nvrtc import Image, compile_cuda, kernel_headers, nvrtc_version
+from esharp.toolchain.runtime import DEVICE_SOURCES, RUNTIME_SOURCES
+
+# The runtime must hear of each block that gfortran's code frees.
+LINK_FLAGS = ("-Wl,--wrap=free,--wrap=realloc", "-ldl")
+
+
+def images_of(code: DeviceCode, options: Options) -> list[Image]:
+    """Oldest first."""
+    if "ES_KERNEL" not in code.kernels and "ES_PRODUCT_KERNEL" not in code.kernels:
+        return []
+    rounding = ["--fmad=false"] if options.fp == "strict" else []
+    with ThreadPoolExecutor() as pool:
+        return list(
+            pool.map(lambda arch: compile_cuda(code.kernels, arch, rounding), options.gpu_archs)
+        )
+
+
+def with_usage(translation: Translation, options: Options) -> Translation:
+    """With the registers and spills of each site's kernels."""
+    if translation.device is None:
+        return translation
+    usage = [each for image in images_of(translation.device, options) for each in image.usage]
+    sites = (
+        replace(site, kernels=tuple(each for each in usage if each.name in symbols))
+        for site, symbols in zip(translation.sites, translation.device.symbols, strict=True)
+    )
+    return replace(translation, sites=tuple(sites))
+
+
+def device_files(code: DeviceCode) -> dict[str, bytes]:
+    """With the headers, so that nvcc can build kernels.cu where it lies."""
+    texts = {
+        "kernels.cu": code.kernels,
+        "launches.c": code.launches,
+        "procedures.json": code.procedures,
+    }
+    return {name: text.encode("latin-1") for name, text in texts.items()} | kernel_headers()
+
+
+def image_files(images: Sequence[Image]) -> dict[str, bytes]:
+    """Machine code for each architecture, newest first, and then the PTX of the oldest."""
+    cubins = {f"kernels.{each.arch}.cubin": each.cubin for each in reversed(images)}
+    return cubins | {f"kernels.{each.arch}.ptx": each.ptx for each in images[:1]}
+
+
+def compile_device_code(
+    compiler: Compiler, code: DeviceCode, options: Options, scratch: Path
+) -> list[str]:
+    """`scratch` holds the generated files. Returns the objects that it makes there."""
+    files = image_files(images_of(code, options))
+    lines, rows = ['#include "esharp_launch.h"'], []
+    for number, (name, content) in enumerate(files.items()):
+        (scratch / name).write_bytes(content)
+        _, arch, kind = name.split(".")
+        lines.append(f'ES_EMBED(es_image_{number}, "{name}");')
+        rows.append(f"{{{capability(arch)}, {int(kind == 'ptx')}, es_image_{number}}}")
+    major, minor = nvrtc_version()
+    lines.append(f"const es_image es_images[] = {{{', '.join(rows)}}};")
+    lines.append(
+        f"const int es_image_count = {len(rows)}, es_cuda_version = {1000 * major + 10 * minor};"
+    )
+    (scratch / "images.c").write_text("\n".join([*lines, ""]))
+    includes = [f"-I{folder}" for folder in (RUNTIME_SOURCES, DEVICE_SOURCES)]
+    c_flags = ["-O1", "-fwrapv", "-ffp-contract=off", *flags.PLAIN_MESSAGES]
+    compiler.run(*c_flags, *includes, "-c", "launches.c", "images.c", cwd=scratch)
+    return ["launches.o", "images.o"]
