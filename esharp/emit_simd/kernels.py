@@ -218,6 +218,7 @@ class _Kernel:
             f".lanes = {self._unit}",
             f".cost = {cycles} / {self._ops.lanes / 2 if is_vector else 1.0}",
             f".uneven = {str(is_uneven(self._loop)).lower()}",
+            *[".tiled = true"] * request.layout.is_tiled,
         ]
         joins = self._joins(extents)
         rolling = request.layout.rolling

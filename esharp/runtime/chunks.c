@@ -62,12 +62,24 @@ static inline void start_whole(es_rows *rows, const es_space *space, int64_t ele
   for (int d = 1; d < space->rank; d++) rows->index[d] = 1;
 }
 
+/* Large runs go through their pieces forwards and backwards in turn, so that each starts among the
+   data that the last one left in the cache. */
+enum { PIECE_ELEMENTS = 32768 };
+static _Thread_local bool went_forwards;
+
+static bool goes_backwards(const es_space *space, bool may) {
+  if (elements_in(space) <= 2 * PIECE_ELEMENTS && !es_always_parallel) return false;
+  went_forwards = !(went_forwards && may && !space->uneven);
+  return !went_forwards;
+}
+
 /* ---- Maps ---- */
 
 typedef struct {
   grid grid;
   es_map_body *body;
   const void *operands;
+  bool backwards;
 } map_job;
 
 static int64_t chunks_for(const grid *grid, int threads) {
@@ -79,19 +91,28 @@ static int64_t chunks_for(const grid *grid, int threads) {
   return es_least(rounds * threads, grid->vectors);
 }
 
+static void map_chunk(const map_job *job, int64_t chunks, int64_t chunk) {
+  es_rows rows;
+  start_chunk(&rows, &job->grid, chunks, chunk);
+  job->body(job->operands, &rows);
+}
+
 static void map_share(const void *untyped, int thread, int threads) {
   const map_job *job = untyped;
-  int64_t chunks = chunks_for(&job->grid, threads);
-  for (int64_t chunk = thread; chunk < chunks; chunk += threads) {
-    es_rows rows;
-    start_chunk(&rows, &job->grid, chunks, chunk);
-    job->body(job->operands, &rows);
+  if (job->backwards) {
+    int64_t pieces = es_divide_up(elements_in(job->grid.space), threads * PIECE_ELEMENTS);
+    for (int64_t piece = pieces - 1; piece >= 0; piece--)
+      map_chunk(job, threads * pieces, thread * pieces + piece);
+  } else {
+    int64_t chunks = chunks_for(&job->grid, threads);
+    for (int64_t chunk = thread; chunk < chunks; chunk += threads) map_chunk(job, chunks, chunk);
   }
 }
 
 static __attribute__((noinline)) void
 map_in_chunks(int site, const es_space *space, es_map_body *body, const void *operands) {
-  map_job job = {grid_of(space, elements_in(space)), body, operands};
+  bool backwards = goes_backwards(space, !space->tiled);
+  map_job job = {grid_of(space, elements_in(space)), body, operands, backwards};
   es_run_team(site, es_threads_for(site, job.grid.vectors, job.grid.cycles), map_share, &job);
 }
 
@@ -122,10 +143,12 @@ typedef struct {
   int64_t size, shares, blocks; /* blocks of each share */
   int64_t windows, window_bytes;
   char *memory;
+  bool backwards;
 } roll_job;
 
 static void start_block(es_rows *rows, const roll_job *job, int64_t share, int64_t block) {
-  int64_t chunks = job->shares * job->blocks, chunk = share * job->blocks + block;
+  int64_t chunks = job->shares * job->blocks;
+  int64_t chunk = share * job->blocks + (job->backwards ? job->blocks - 1 - block : block);
   int64_t window = share * job->windows + (block == 0 ? 0 : 2 - block % 2);
   int64_t before = start_chunk(rows, &job->grid, chunks, chunk);
   rows->window = (void *)((uintptr_t)job->memory + window * job->window_bytes - before * job->size);
@@ -176,7 +199,8 @@ void es_roll(int site, const es_space *space, es_map_body *compute, const void *
   int64_t windows = es_least(blocks, WINDOWS);
   char *memory = es_allocate(site, threads * windows * bytes);
 
-  roll_job job = {grid, compute, store, operands, size, threads, blocks, windows, bytes, memory};
+  roll_job job = {grid,   compute, store, operands, size, threads,
+                  blocks, windows, bytes, memory,   goes_backwards(space, true)};
   es_run_team(site, threads, roll_share, &job);
   es_run_team(site, threads, store_ends, &job);
   es_release(memory);
@@ -193,6 +217,7 @@ typedef struct {
   int64_t blocks;
   char *partials;
   size_t spacing;
+  bool backwards;
 } reduce_job;
 
 static int64_t blocks_for(const grid *grid) {
@@ -226,8 +251,11 @@ static void reduce_share(const void *untyped, int thread, int threads) {
     end = es_part_start(job->blocks, threads, thread + 1);
     step = 1;
   }
-  for (int64_t block = first; block < end; block += step)
-    reduce_block(job, block, job->partials + block * job->spacing);
+  int64_t piece = job->blocks;
+  if (job->backwards) piece = es_divide_up(piece * PIECE_ELEMENTS, elements_in(job->grid.space));
+  for (; end > first; end -= piece)
+    for (int64_t block = es_most(end - piece, first); block < end; block += step)
+      reduce_block(job, block, job->partials + block * job->spacing);
 }
 
 static __attribute__((noinline)) void
@@ -242,7 +270,8 @@ reduce_in_blocks(int site, const es_space *space, es_reduce_body *body, const vo
   size_t bytes = threads == 1 ? spacing : blocks * spacing;
   char *partials = bytes <= sizeof nearby ? nearby : es_allocate(site, bytes);
 
-  reduce_job job = {grid, body, operands, combine, result, blocks, partials, spacing};
+  bool backwards = goes_backwards(space, threads > 1);
+  reduce_job job = {grid, body, operands, combine, result, blocks, partials, spacing, backwards};
   es_run_team(site, threads, threads == 1 ? reduce_alone : reduce_share, &job);
   if (threads > 1)
     for (int64_t block = 0; block < blocks; block++) combine(result, partials + block * spacing);

@@ -33,6 +33,7 @@ typedef struct {
   int lanes;   /* a row is cut only after a multiple of this many elements */
   double cost; /* about how many cycles one element takes */
   bool uneven; /* the cost varies with the data, so small chunks are dealt round-robin */
+  bool tiled;  /* the kernel works on many rows at once, so chunks should be tall */
 } es_space;
 
 /* A chunk, walked one piece of a row at a time: the first index runs from `from` to `to`, and
