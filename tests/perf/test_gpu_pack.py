@@ -1,0 +1,55 @@
+"""scripts/gpu-pack, and its run script under the stand-in driver."""
+
+import shutil
+import sys
+
+import pytest
+from cli.command_line import User
+from support import ROOT
+
+PACK = (sys.executable, ROOT / "perf/gpu/pack.py")
+STAND_IN = ROOT / "tests/gpu/with-stand-in"
+BARE_PYTHON = (sys.executable, "-E", "-S")  # with no packages, and so no esharp
+PROGRAMS = ["triad", "blackscholes", "mandelbrot", "stencil"]
+
+
+@pytest.fixture(scope="module")
+def user(tmp_path_factory):
+    """Someone who has unpacked a small pack."""
+    someone = User(tmp_path_factory.mktemp("gpu-pack"))
+    packed = someone.start(*PACK, "small.tar.gz", "--small")
+    assert packed.returncode == 0, packed.stderr
+    shutil.unpack_archive(someone.folder / "small.tar.gz", someone.folder, filter="data")
+    return someone
+
+
+def test_both_sides_print_gfortrans_output_and_a_bad_side_gets_no_ratio(user):
+    def run(*options):
+        return user.start(STAND_IN, *BARE_PYTHON, "small/run.py", "--runs", "1", *options)
+
+    done = run()
+    assert done.returncode == 0, done.stdout + done.stderr
+    rows = [line.split() for line in done.stdout.splitlines()[1:]]
+    assert [row[0] for row in rows] == PROGRAMS
+    assert all(row[3].endswith("%") for row in rows)
+
+    libraries = user.start("ldd", "small/triad/esharp", "small/triad/hand-written").stdout
+    assert "libc.so" in libraries
+    assert not any(name in libraries for name in ("gfortran", "gomp", "quadmath", "cuda"))
+
+    user.write("small/stencil/expected", "sampled  1.0000E+00\n")
+    wrong = run("--only", "stencil")
+    assert wrong.returncode == 1
+    assert "and gfortran 'sampled  1.0000E+00" in wrong.stdout
+
+    no_gpu = user.start(*BARE_PYTHON, "small/run.py", "--only", "triad", CUDA_VISIBLE_DEVICES="")
+    assert no_gpu.returncode == 1
+    assert "ESHARP_DEVICE is cuda, but" in no_gpu.stdout
+
+
+def test_a_pack_replaces_nothing(tmp_path):
+    user = User(tmp_path)
+    notes = user.write("mine/notes", "mine")
+    done = user.start(*PACK, "mine", "--small")
+    assert (done.returncode, notes.read_text()) == (1, "mine")
+    assert "mine exists" in done.stderr
