@@ -53,8 +53,14 @@ def test_a_missing_compiler(user):
     assert "gfortran not found" in doctor.stdout
 
 
-def test_the_target_that_this_version_lacks(user):
-    assert "cuda is not available" in user.refusal("run", "total.f95", "--target", "cuda")
+def test_a_gpu_that_does_not_exist(user):
+    refusal = user.refusal("run", "total.f95", "--gpu-arch", "sm_90,hopper")
+    assert "unknown --gpu-arch 'hopper'" in refusal and "sm_80" in refusal
+
+
+def test_a_gpu_for_a_target_that_has_none(user):
+    refusal = user.refusal("run", "total.f95", "--target", "cpu", "--gpu-arch", "sm_90")
+    assert "no meaning for --target cpu" in refusal
 
 
 @pytest.mark.parametrize(

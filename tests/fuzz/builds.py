@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fuzz.program import Program, batch_source
+from gpu_support import archs, gpu_environment
 
 from esharp.driver.project import open_project
 from esharp.options import Options
@@ -48,6 +49,7 @@ class Build:
     takes: Callable[[Program], bool] = lambda _: True
     matches_reference: bool = True  # if not, it need only match itself
     parallel_tier: str | None = None  # the tier that some site must have run on
+    environment: Callable[[], Mapping[str, str]] = dict
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class SiteCounts:
     planned: Counter[str] = field(default_factory=Counter)  # by tier
     ran: Counter[str] = field(default_factory=Counter)
     reasons: Counter[str] = field(default_factory=Counter)  # by code
+    off_the_gpu: list[str] = field(default_factory=list)  # sites that were promised to it
 
 
 def _gfortran(flags: Sequence[str]) -> Builder:
@@ -118,6 +121,19 @@ BUILDS = {
             matches_reference=False,
             parallel_tier="simd",
         ),
+        Build(
+            "cuda",
+            _esharp(target="cuda", gpu_archs=archs(), fp="strict"),
+            parallel_tier="cuda",
+            environment=gpu_environment,
+        ),
+        Build(
+            "cuda-fast",
+            _esharp(target="cuda", gpu_archs=archs(), fp="fast"),
+            takes=lambda program: program.exact,
+            parallel_tier="cuda",
+            environment=gpu_environment,
+        ),
         CHECKED,
     )
 }
@@ -144,9 +160,10 @@ def outcomes(
             cause = f"{type(error).__name__} in {Path(place.filename).stem}.{place.name}"
             refusal = Outcome("", "traceback", cause, traceback.format_exc())
         else:
-            runs = [_run(executable, len(programs), threads) for threads in build.thread_counts]
+            settings = build.environment()
+            runs = [_run(executable, len(programs), n, settings) for n in build.thread_counts]
             if counts is not None:
-                _count(counts, sites, _profile(executable))
+                _count(counts, sites, _profile(executable), source.read_text().split("\n"))
             return list(zip(*runs, strict=True))
         suspect = _case_named(refusal.details, source.read_text())
     if len(programs) == 1:
@@ -186,18 +203,24 @@ def _profile(executable: Path) -> Path:
     return executable.with_suffix(".json")
 
 
-def _count(counts: SiteCounts, sites: Sequence[SiteReport], profile: Path) -> None:
-    counts.planned.update(site.cpu for site in sites)
+def _count(
+    counts: SiteCounts, sites: Sequence[SiteReport], profile: Path, lines: Sequence[str]
+) -> None:
+    counts.planned.update("cuda" if site.cuda else site.cpu for site in sites)
     counts.reasons.update(reason.code for site in sites for reason in site.reasons)
-    if profile.exists():
-        counts.ran.update(site["ran_on"] for site in json.loads(profile.read_text())["sites"])
+    entries = json.loads(profile.read_text())["sites"] if profile.exists() else []
+    counts.ran.update(each["ran_on"] for each in entries)
+    promised = {site.line for site in sites} - {site.line for site in sites if not site.cuda}
+    elsewhere = {each["line"] for each in entries if each["ran_on"] != "cuda"}
+    counts.off_the_gpu += (lines[number - 1].strip() for number in sorted(promised & elsewhere))
 
 
-def _run(executable: Path, cases: int, threads: int) -> list[Outcome]:
+def _run(executable: Path, cases: int, threads: int, settings: Mapping[str, str]) -> list[Outcome]:
     """Starts again after each case that crashes."""
     environment = {
         "ASAN_OPTIONS": "detect_leaks=0",  # gfortran's own temporaries leak
         **os.environ,
+        **settings,
         "ESHARP_NUM_THREADS": str(threads),
         "ESHARP_PROFILE": str(_profile(executable)),
         "OMP_WAIT_POLICY": "passive",  # there may be more threads than cores

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).absolute().parent.parent))
+sys.path[:0] = (str(Path(__file__).absolute().parents[1] / each) for each in ("", "gpu"))
 
 from fuzz.builds import BUILDS, CHECKED, REFERENCE, Build, Outcome, SiteCounts, reference_outcomes
 from fuzz.failures import Failure, compare
@@ -66,6 +66,11 @@ class Campaign:
             and not self.sites[build.name].ran[build.parallel_tier]
         ]
 
+    @property
+    def has_passed(self) -> bool:
+        has_strays = any(each.off_the_gpu for each in self.sites.values())
+        return not (self.failures or self.idle_builds() or has_strays)
+
     def summary(self) -> str:
         lines = []
         for build in self.builds:
@@ -74,6 +79,9 @@ class Campaign:
             sites = self.sites[build.name]
             tallies = {"sites": sites.planned, "ran on": sites.ran, "reasons": sites.reasons}
             lines += [f"  {title}: {_listed(tally)}" for title, tally in tallies.items() if tally]
+            lines += [
+                f"  promised to the GPU, but ran elsewhere: {each}" for each in sites.off_the_gpu
+            ]
             for kind in sorted({each.kind for each in failures}):
                 seeds = [each.program.seed for each in failures if each.kind == kind]
                 lines.append(f"  {kind} ({len(seeds)}): {' '.join(map(str, seeds[:20]))}")
@@ -142,7 +150,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print(f"{progress}, {sum(os.times()[:4]):.0f} s of CPU", file=sys.stderr, flush=True)
     finally:
         print(campaign.summary())
-    return 1 if campaign.failures or campaign.idle_builds() else 0
+    return 0 if campaign.has_passed else 1
 
 
 if __name__ == "__main__":

@@ -13,8 +13,7 @@ from esharp.toolchain.compiler import find_compiler
 def assert_agrees(name: str, seeds: range, folder: Path) -> None:
     campaign = Campaign([BUILDS[name]], folder, shrink_each_kind=0)
     campaign.check(seeds)
-    assert not campaign.failures, campaign.summary()
-    assert not campaign.idle_builds(), campaign.summary()
+    assert campaign.has_passed, campaign.summary()
     assert len(campaign.set_aside) <= len(seeds) // 10, campaign.summary()
 
 
@@ -26,6 +25,7 @@ def assert_agrees(name: str, seeds: range, folder: Path) -> None:
         ("serial", range(60, 80)),
         ("fast", range(81, 126, 3)),
         ("repeatable", range(127, 157, 3)),
+        ("cuda", range(200, 215)),
     ],
 )
 def test_agrees_with_gfortran(name: str, seeds: range, tmp_path: Path) -> None:

@@ -87,6 +87,12 @@ CASES = {
         "a = f(b)", procedures=function("real :: w(4000000); w(int(x)) = x; y = w(int(x / 2))")
     ),
     "requested": Case("a = b", options=Options(target="serial")),
+    "gpu-rounding": Case("a = exp(b)", options=Options("cuda", "strict", gpu_archs=("sm_90",))),
+    "gpu-memory": Case(
+        "a = b",
+        procedures="subroutine old(x, v, at); real :: x(:), v(*); integer :: at(:); x = v(at); end",
+        options=Options("cuda", gpu_archs=("sm_90",)),
+    ),
     "small": Case("a(:3) = b(:3)"),
     "function-result": Case("a = g(b)", procedures=array_function("g = x; g(1) = 0")),
     "inlined": Case("a = g(b)", procedures=array_function("g = 2 * x")),
