@@ -21,10 +21,10 @@ __attribute__((constructor)) static void choose_device(void) {
     es_device_setting = ES_CUDA_DEVICE;
   } else if (setting && *setting && strcmp(setting, "auto") != 0) {
     fprintf(stderr, "esharp: ESHARP_DEVICE must be auto, cpu or cuda, not '%s'\n", setting);
-    exit(1);
+    _Exit(1);
   }
   const char *problem = es_start_device();
   if (!problem) return;
   fprintf(stderr, "esharp: ESHARP_DEVICE is cuda, but %s\n", problem);
-  exit(1);
+  _Exit(1);
 }

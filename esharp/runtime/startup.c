@@ -15,7 +15,7 @@ static int requested_threads(int cpus) {
     if (threads >= 1 && threads <= MAX_THREADS && rest[strspn(rest, " \t")] == '\0') return threads;
     fprintf(stderr, "esharp: ESHARP_NUM_THREADS must be a whole number from 1 to %d, not '%s'\n",
             MAX_THREADS, ours);
-    exit(1);
+    _Exit(1); /* exit would shut down a static libgfortran that has not yet started */
   }
   /* A list has one number for each level of nesting. libgomp itself warns of a bad value. */
   if (openmp) {

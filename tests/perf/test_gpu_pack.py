@@ -44,7 +44,8 @@ def test_both_sides_print_gfortrans_output_and_a_bad_side_gets_no_ratio(user):
 
     no_gpu = user.start(*BARE_PYTHON, "small/run.py", "--only", "triad", CUDA_VISIBLE_DEVICES="")
     assert no_gpu.returncode == 1
-    assert "ESHARP_DEVICE is cuda, but" in no_gpu.stdout
+    assert "status 1: esharp: ESHARP_DEVICE is cuda, but" in no_gpu.stdout
+    assert user.start("small/triad/esharp", ESHARP_NUM_THREADS="0").returncode == 1
 
 
 def test_a_pack_replaces_nothing(tmp_path):
