@@ -27,7 +27,7 @@ from esharp.ir.loops import Loop, ParallelLoop
 from esharp.ir.walk import accumulated_outside, all_steps, defined_in, targets_of
 from esharp.options import Machine
 from esharp.partition.cost import UNKNOWN_TRIPS
-from esharp.partition.lanes import layouts
+from esharp.partition.lanes import layouts_along_first_axis
 from esharp.reasons import Reason, Refusal
 
 WARP = 32
@@ -90,7 +90,7 @@ class DeviceKernel:
             else f"{known}L"
             for axis, count in enumerate(loop.extents, 1)
         ]
-        ways = layouts(loop, setting.graph, WARP, must_vectorise=True)
+        ways = layouts_along_first_axis(loop, setting.graph, WARP)
         self.narrow = self._variant(next(w.loop for w in ways if w.has_outer_lanes), ThreadControl)
         self.prefers_wide = not ways[0].has_outer_lanes
         self.wide, self.width = self._wide(

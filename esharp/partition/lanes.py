@@ -67,6 +67,11 @@ def layouts(
     return [replace(each, then=stores[0], rolling=loop) for each in computes]
 
 
+def layouts_along_first_axis(loop: ParallelLoop, graph: CallGraph, lanes: int) -> list[Layout]:
+    """One of them has outer lanes, whatever that costs."""
+    return _layouts(_tidied(loop), graph, lanes, must_vectorise=True)
+
+
 def _tidied(loop: ParallelLoop) -> ParallelLoop:
     return replace(loop, body=sink_declarations(split_structures(loop.body)))
 

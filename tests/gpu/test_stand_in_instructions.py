@@ -281,3 +281,18 @@ def test_an_unknown_instruction_is_named(driver, capfd, name):
         check(driver, name, "u32", ["u32"] * 2, operator.add)
     assert refused.value.args == ("cuModuleGetFunction", 218)
     assert f"unknown instruction `{name}`" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("kinds", ["u32.u32", "s32.u32", "u32.s32", "s32.s32"])
+@pytest.mark.parametrize(
+    ("name", "bits", "skipped"), [("dp4a", 8, 0), ("dp2a.lo", 16, 0), ("dp2a.hi", 16, 2)]
+)
+def test_dot_products(driver, kinds, name, bits, skipped):
+    def parts(word, width, kind):
+        return np.array([word], "<u4").view(f"<{'i' if kind == 's' else 'u'}{width // 8}").tolist()
+
+    def reference(a, b, c):
+        pairs = zip(parts(a, bits, kinds[0]), parts(b, 8, kinds[4])[skipped:], strict=False)
+        return c + sum(x * y for x, y in pairs)
+
+    check(driver, f"{name}.{kinds}", "u32", ["u32"] * 3, reference)

@@ -45,9 +45,9 @@ static shape shape_of(const es_launch *launch) {
   if (s.is_wide) {
     s.block = (es_extents){power_of_two_for(launch->width, ES_WARP, ES_BLOCK), 1};
   } else {
-    /* Short rows share a block, and few elements take a small one. */
+    /* Short rows share a block. A block has whole warps, and a kernel of rank 1 no second axis. */
     int64_t most = launch->scratch_bytes ? ES_WARP : ES_BLOCK;
-    at_once.x = power_of_two_for(launch->row, 1, most);
+    at_once.x = power_of_two_for(launch->row, launch->rows == 1 ? ES_WARP : 1, most);
     at_once.y = power_of_two_for(launch->rows, es_divide_up(ES_WARP, at_once.x), most / at_once.x);
     s.block = at_once;
   }

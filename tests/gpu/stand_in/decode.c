@@ -109,6 +109,7 @@ static const Arithmetic arithmetic[] = {
     {"rem", 2, modulo}, {"sad", 3, absolute_difference}, {"cnot", 1, logical_not},
     {"lop3", 4, look_up_bits}, {"popc", 1, count_ones}, {"clz", 1, count_leading_zeros},
     {"brev", 1, reverse_bits}, {"bfind", 1, find_top_bit}, {"bfe", 3, extract_field},
+    {"dp2a", 3, dot_product}, {"dp4a", 3, dot_product},
     {"bfi", 4, insert_field}, {"prmt", 3, permute_bytes},
     {"copysign", 2, NULL, BOTH(copy_sign)},
     {"sqrt", 1, NULL, BOTH(square_root)},
@@ -183,6 +184,10 @@ static void decode_integer(Text name, const Arithmetic *row, Type type) {
     emit_sum(out, in[0], in[1], type, operation == subtract, is(name, "addc") || is(name, "subc"));
   } else if (operation == multiply_low || operation == multiply_add) {
     emit_product(name, out, in, type, operation == multiply_add);
+  } else if (operation == dot_product) {
+    int mode = (type.kind == 's') * DOT_SIGNED_A | (take_type().kind == 's') * DOT_SIGNED_B;
+    if (is(name, "dp2a")) mode |= DOT_OF_TWO | (WHICH("lo", "hi") == 1) * DOT_OF_HIGH_BYTES;
+    compute(operation, type, out, in)->mode = mode;
   } else if (operation == funnel_right) {
     if (WHICH("l", "r") == 0) operation = funnel_left;
     compute(operation, type, out, in)->mode = WHICH("wrap", "clamp") == 1;

@@ -88,6 +88,20 @@ OPERATION(permute_bytes, permuted(JOINED, c))
 
 /* ---- Arithmetic ---- */
 
+static inline i64 part_of(u64 word, int at, int bits, bool is_signed) {
+  u64 top = word << (64 - bits * (at + 1));
+  return is_signed ? (i64)top >> (64 - bits) : (i64)(top >> (64 - bits));
+}
+
+static inline u64 dotted(u64 a, u64 b, int mode) {
+  int terms = mode & DOT_OF_TWO ? 2 : 4, skipped = mode & DOT_OF_HIGH_BYTES ? 2 : 0;
+  i64 sum = 0;
+  for (int at = 0; at < terms; at++)
+    sum += part_of(a, at, 32 / terms, mode & DOT_SIGNED_A) *
+           part_of(b, skipped + at, 8, mode & DOT_SIGNED_B);
+  return sum;
+}
+
 static inline u64 high_half(u64 a, u64 b, u64 bits, bool is_signed) {
   if (bits < 64) return a * b >> bits;
   return is_signed ? (u64)((__int128)(i64)a * (i64)b >> 64) : (u64)((unsigned __int128)a * b >> 64);
@@ -111,6 +125,7 @@ OPERATION(multiply_wide, WIDE(a) * WIDE(b))
 OPERATION(multiply_add, a * b + c)
 OPERATION(divide, quotient(WIDE(a), WIDE(b), sign))
 OPERATION(modulo, a - b * quotient(WIDE(a), WIDE(b), sign))
+OPERATION(dot_product, c + dotted(a, b, mode))
 OPERATION(absolute_difference, c + (RANK(a) < RANK(b) ? b - a : a - b))
 OPERATION(add_with_carry, a + b + c)
 OPERATION(carry_of_sum, ((a & b) | ((a | b) & ~(a + b + c))) >> (bits - 1) & 1)

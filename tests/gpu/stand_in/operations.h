@@ -26,9 +26,13 @@ enum { IS_ZERO = 1, IS_SUBNORMAL = 2, IS_NORMAL = 4, IS_INFINITE = 8, IS_NAN = 1
 Lanewise copy, extend, choose, compare_integers, bit_and, bit_or, bit_xor, bit_not, logical_not,
     look_up_bits, shift_left, shift_right, funnel_left, funnel_right, insert_part, extract_part,
     add, subtract, negate, absolute, minimum, maximum, multiply_low, multiply_high, multiply_wide,
-    multiply_add, divide, modulo, absolute_difference, add_with_carry, carry_of_sum,
+    multiply_add, divide, modulo, absolute_difference, dot_product,
+    add_with_carry, carry_of_sum,
     subtract_with_borrow, borrow_of_difference, count_ones, count_leading_zeros, reverse_bits,
     find_top_bit, extract_field, insert_field, permute_bytes, clamp_signed, clamp_unsigned;
+
+/* The mode of dot_product. */
+enum { DOT_SIGNED_A = 1, DOT_SIGNED_B = 2, DOT_OF_TWO = 4, DOT_OF_HIGH_BYTES = 8 };
 
 /* ---- floats.c ---- */
 

@@ -1,0 +1,125 @@
+"""Data moves when the other side needs it, and only then."""
+
+from pathlib import Path
+
+import pytest
+from gpu_support import (
+    agree_on_gpu,
+    assert_promises_kept,
+    build_for_gpu,
+    on_gpu,
+)
+from support import assert_same, gfortran_output
+
+from esharp.emit_fortran import runtime_calls
+from esharp.residency.uses import Intent
+from esharp.toolchain.compiler import find_compiler
+
+HOST_CODE = Path(__file__).with_name("host_code.f90")
+N = 10000
+
+
+def program(statements: str, declarations: str = "", procedures: str = "") -> str:
+    return f"""
+        program traffic
+          implicit none
+          integer, parameter :: n = {N}
+          integer, allocatable, target :: a(:), b(:)
+          integer :: i, step
+          {declarations}
+          allocate(a(n), b(n))
+          do i = 1, n
+            a(i) = i
+          end do
+          {statements}
+        contains
+          {procedures}
+        end program traffic
+    """
+
+
+def test_host_code_finds_its_data_current(tmp_path):
+    run = agree_on_gpu(HOST_CODE, tmp_path, always_parallel=True)
+    assert_promises_kept(run)
+    for memory in ("20K", "8K", "3K"):
+        assert_same(on_gpu(run.built, memory=memory).output, run.output)
+
+
+def test_host_code_with_the_cost_model(tmp_path):
+    assert "cuda" in agree_on_gpu(HOST_CODE, tmp_path).tiers
+
+
+STEP = "b = a + step"
+PROBE = "subroutine probe(x); integer, intent(in) :: x(:); print *, x(7); end subroutine"
+ADVANCE = """
+    subroutine advance(x); integer, intent(inout) :: x(:); call deeper(x, size(x)); end subroutine
+    subroutine deeper(x, m); integer :: m, x(m); x = x + 1; end subroutine
+    pure integer function total(x); integer, intent(in) :: x(:); total = sum(x); end function"""
+# The body of a time loop of five steps, and then the elements that go each way in all.
+TRAFFIC = {
+    "an element": (f"{STEP}; print *, b(step)", N, 5),
+    "a section": (f"{STEP}; print *, b(3:12), b(n:1:-n / 2)", N, 5 * 12),
+    "a short loop": (f"{STEP}; do i = 1, 4; print *, b(2 * step + i); end do", N, 5 * 4),
+    "a stored element": ("a = a + 1; a(step) = 0; print *, sum(a)", N + 5, 0),
+    "in a procedure": (f"{STEP}; call probe(b)", N, 5),
+    "down two calls": ("call advance(a); print *, total(a)", N, 0),
+    "through pointers": ("p => a(2:); p = p + 1; p => a; print *, p(3)", N - 1, 5),
+    "moved allocations": (
+        f"{STEP}; call move_alloc(a, c); call move_alloc(b, a); call move_alloc(c, b); print *, a(1)",
+        N,
+        5,
+    ),
+    "a freed array": (f"{STEP}; print *, maxval(b); deallocate(b)", N, 0),
+    "a component": ("s%u = a + step; s%count = step; print *, s%count, s%u(9)", N, 5),
+}
+DECLARATIONS = """
+    type state; integer :: count; integer, allocatable :: u(:); end type
+    type(state) :: s
+    integer, pointer :: p(:)
+    integer, allocatable :: c(:)"""
+
+
+@pytest.mark.parametrize("name", TRAFFIC)
+def test_only_what_is_read_moves(name, tmp_path):
+    body, sent, fetched = TRAFFIC[name]
+    text = program(f"do step = 1, 5; {body}; end do", DECLARATIONS, PROBE + ADVANCE)
+    run = agree_on_gpu(text.replace("; ", "\n"), tmp_path)
+    assert (run.to_device, run.to_host) == (4 * sent, 4 * fetched)
+
+
+def test_a_loop_of_single_reads_fetches_ever_more(tmp_path):
+    loop = "b = a + 1\n step = 0\n i = 0\n 1 i = i + 1\n step = step + b(i)\n if (i < n) goto 1"
+    built = build_for_gpu(program(f"{loop}\n print *, step"), tmp_path)
+    run = on_gpu(built, log=tmp_path / "log")
+    assert int(run.output) == N * (N + 3) // 2
+    assert (tmp_path / "log").read_text().count("cuMemcpyDtoH") < 100
+
+
+def test_unseen_code_finds_what_it_can_reach(tmp_path, monkeypatch):
+    library = tmp_path / "library.c"
+    library.write_text(
+        "extern int store_[]; void change_(int *x) { x[1] = x[2] + store_[3]; store_[4] = 0; }"
+    )
+    statements = """store = a; b = a + 1; alone = a + 2
+        call change(b)
+        print *, sum(b), sum(store), sum(alone)"""
+    text = program(statements, "integer :: store(n), alone(n)\n common /store/ store")
+    find_compiler().run("-c", "-fPIC", library, "-o", tmp_path / "library.o")
+    monkeypatch.setenv("ESHARP_EXTRA_FLAGS", f"-Wl,{tmp_path / 'library.o'}")
+    run = on_gpu(build_for_gpu(text, tmp_path))
+    total = N * (N + 1) // 2
+    assert list(map(int, run.output.split())) == [total + N + 5, total - 5, total + 2 * N]
+    assert run.to_host == 2 * 4 * N
+
+
+def test_a_removed_acquire_gives_a_wrong_answer(tmp_path, monkeypatch):
+    text = program("b = a + 1\n print *, b(5)")
+    assert_same(on_gpu(build_for_gpu(text, tmp_path)).output, gfortran_output(text))
+    printed = runtime_calls._call
+
+    def without_reads(printer, use, can_release):
+        return "continue" if use.intent is Intent.READ else printed(printer, use, can_release)
+
+    monkeypatch.setattr(runtime_calls, "_call", without_reads)
+    with pytest.raises(AssertionError, match="line 1 of the output"):
+        agree_on_gpu(text, tmp_path)
