@@ -149,6 +149,7 @@ class Planner:
             self.graph,
             inlines=inlines,
             is_strict=self.options.fp == "strict",
+            tiles_complex_products=self.options.target != "cuda",
             inlines_array_functions=array_functions,
         )
         breaches = check(lowered.body)

@@ -48,6 +48,7 @@ class Builder(ABC):
         self.graph = graph
         self.inlines = inlines
         self.is_strict = is_strict
+        self.tiles_complex_products = False  # only the CPU's runtime can
         self.steps: list[Step] = []
         self.names: Mapping[Symbol, Binding] = {}
         self.evaluated: dict[Expr, Expr] = {}  # calls that have been made ahead of their place

@@ -54,12 +54,14 @@ def lower(
     *,
     inlines: bool,
     is_strict: bool,
+    tiles_complex_products: bool = False,
     inlines_array_functions: bool = False,
 ) -> Lowered:
     """Raises Refusal if the site cannot become loops, or with `inlines`, loops of arithmetic."""
     if site.refusal:
         raise site.refusal
     b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
+    b.tiles_complex_products = tiles_complex_products
     b.inlines_array_functions = inlines_array_functions
     is_whole = inlines_array_functions and is_function_result(site.statement, only_inlinable=True)
     if site.pieces and not is_whole:

@@ -1,4 +1,4 @@
-"""Lowers matmul: to the runtime's tiled product for real matrices, and else to dot products."""
+"""Lowers matmul: to the runtime's tiled product where it has one, and else to dot products."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.builder import Builder
 from esharp.elemental.reductions import dot
 from esharp.ir import make
-from esharp.ir.entities import DOUBLE, REAL, Type
+from esharp.ir.entities import DOUBLE, REAL, Category, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.loops import MatrixProduct
 from esharp.ir.queries import is_floating
@@ -20,7 +20,9 @@ def matmul(b: Builder, call: Intrinsic) -> Array:
     if b.is_strict and is_floating(call.type):
         raise Refusal(Reason.STRICT_ORDER, "--fp strict leaves matmul to gfortran")
     left, right = map(b.array, children(call))
-    if call.rank == 2 and call.type in (REAL, DOUBLE) and not b.in_loop:
+    is_complex = call.type.category is Category.COMPLEX and call.type.kind <= DOUBLE.kind
+    has_tiles = call.type in (REAL, DOUBLE) or (is_complex and b.tiles_complex_products)
+    if call.rank == 2 and has_tiles and not b.in_loop:
         return _tiled(b, call.type, left, right)
     left, right = b.reusable(left), b.reusable(right)
 

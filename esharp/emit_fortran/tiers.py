@@ -33,7 +33,9 @@ class _Parallel(Steps):
 
     def matrix_product(self, step: MatrixProduct) -> None:
         matrices = ", ".join(map(self.printer.described, (step.result, step.left, step.right)))
-        self.line(f"call {self.names.of_runtime('esharp_matmul')}({self.site}, {matrices})")
+        is_complex = step.result.type.category is Category.COMPLEX
+        routine = self.names.of_runtime("esharp_complex_matmul" if is_complex else "esharp_matmul")
+        self.line(f"call {routine}({self.site}, {matrices})")
 
 
 class KernelCalls(_Parallel):

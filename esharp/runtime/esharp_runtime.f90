@@ -4,7 +4,7 @@ module esharp_runtime
   implicit none
   private
   public :: esharp_enter, esharp_leave, esharp_team, esharp_overlap, esharp_describe
-  public :: esharp_running_sum, esharp_matmul
+  public :: esharp_running_sum, esharp_matmul, esharp_complex_matmul
 
   logical(c_bool), bind(c), public :: esharp_profiling
 
@@ -62,5 +62,13 @@ module esharp_runtime
       type(*), intent(inout) :: c(..)
       type(*), intent(in) :: a(..), b(..)
     end subroutine esharp_matmul
+
+    ! The same for complex matrices.
+    pure subroutine esharp_complex_matmul(site, c, a, b) bind(c)
+      import
+      integer(c_int), value :: site
+      type(*), intent(inout) :: c(..)
+      type(*), intent(in) :: a(..), b(..)
+    end subroutine esharp_complex_matmul
   end interface
 end module esharp_runtime

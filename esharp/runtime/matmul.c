@@ -1,4 +1,4 @@
-/* The product of two real matrices, on the team.
+/* The product of two matrices, on the team.
 
    The order in which an element's terms are added depends on the shapes and strides alone, so the
    result has the same bits for every number of threads. */
@@ -38,6 +38,7 @@ typedef struct {
 typedef struct {
   int site;
   matrix c, a, b;
+  bool complex; /* all three are seen as real: see matmul_complex.h */
 } product;
 
 /* A matrix that is read a tile's rows at a time, whether it is packed or not. */
@@ -73,7 +74,7 @@ static inline matrix part(const matrix *m, int64_t row, int64_t column, int64_t 
 
 /* The same product, as c' = b' a'. */
 static product mirrored(const product *p) {
-  return (product){p->site, transposed(p->c), transposed(p->b), transposed(p->a)};
+  return (product){p->site, transposed(p->c), transposed(p->b), transposed(p->a), false};
 }
 
 /* One thread's rectangle of the result, in whole tiles. It may be empty. Threads share nothing,
@@ -97,7 +98,8 @@ static product share_of(const product *whole, int tile_rows, int thread, int thr
   int64_t columns = es_part_start(across, strips, strip + 1) * TILE_COLUMNS - column;
   int64_t depth = whole->a.columns;
   return (product){whole->site, part(&whole->c, row, column, rows, columns),
-                   part(&whole->a, row, 0, rows, depth), part(&whole->b, 0, column, depth, columns)};
+                   part(&whole->a, row, 0, rows, depth), part(&whole->b, 0, column, depth, columns),
+                   whole->complex};
 }
 
 #define INLINE static inline __attribute__((always_inline))
@@ -121,11 +123,23 @@ static product share_of(const product *whole, int tile_rows, int thread, int thr
 #undef MASKED
 #undef TYPED
 
-void esharp_matmul(int site, CFI_cdesc_t *c, const CFI_cdesc_t *a, const CFI_cdesc_t *b) {
-  product p = {site, matrix_of(c), matrix_of(a), matrix_of(b)};
+static inline product product_of(int site, const CFI_cdesc_t *c, const CFI_cdesc_t *a,
+                                 const CFI_cdesc_t *b) {
+  product p = {site, matrix_of(c), matrix_of(a), matrix_of(b), false};
   if (p.a.columns != p.b.rows) es_fail(site, "the arguments of matmul do not conform");
   if (p.c.rows != p.a.rows || p.c.columns != p.b.columns)
     es_fail(site, "the result of matmul does not have the shape of the left side");
+  return p;
+}
+
+void esharp_matmul(int site, CFI_cdesc_t *c, const CFI_cdesc_t *a, const CFI_cdesc_t *b) {
+  product p = product_of(site, c, a, b);
   if (c->elem_len == sizeof(float)) multiply_float(&p);
   else multiply_double(&p);
+}
+
+void esharp_complex_matmul(int site, CFI_cdesc_t *c, const CFI_cdesc_t *a, const CFI_cdesc_t *b) {
+  product p = product_of(site, c, a, b);
+  if (c->elem_len == 2 * sizeof(float)) multiply_complex_float(&p);
+  else multiply_complex_double(&p);
 }

@@ -68,6 +68,29 @@ INLINE panels TYPED(pack)(real *memory, matrix m, int height) {
   return (panels){(char *)memory, sizeof(real), column_step, column_step * m.columns};
 }
 
+/* A complex matrix, seen as real. Each column is followed by i times itself. */
+static panels TYPED(pack_complex)(real *restrict memory, matrix m) {
+  for (int64_t k = 0; k < m.columns; k += 2)
+    for (int64_t top = 0; top < m.rows; top += TILE_ROWS) {
+      real *column = memory + top * m.columns + k * TILE_ROWS, *turned = column + TILE_ROWS;
+      int64_t rows = es_least(m.rows - top, TILE_ROWS);
+      if (rows == TILE_ROWS && m.row_step == sizeof(real)) {
+        const real *from = &AT(&m, top, k);
+        __builtin_prefetch(address(&m, top, k + 4));
+        for (int i = 0; i < TILE_ROWS; i++) column[i] = from[i];
+        for (int i = 0; i < TILE_ROWS; i += 2) turned[i] = -from[i + 1], turned[i + 1] = from[i];
+        continue;
+      }
+      for (int64_t i = 0; i < rows; i += 2) {
+        const real *z = &AT(&m, top + i, k);
+        column[i] = turned[i + 1] = z[0];
+        column[i + 1] = z[1], turned[i] = -z[1];
+      }
+    }
+  int64_t column_step = TILE_ROWS * sizeof(real);
+  return (panels){(char *)memory, sizeof(real), column_step, column_step * m.columns};
+}
+
 /* ---- Tiles ---- */
 
 static __attribute__((noinline)) void TYPED(store_strided)(const matrix *c, const real *sums,
@@ -181,6 +204,7 @@ static void TYPED(multiply_share)(const void *whole, int thread, int threads) {
   bool packing_b = p.c.rows > BLOCK_ROWS;
   bool a_is_near = p.c.rows * depth * sizeof(real) <= NEAR_BYTES && !packing_b;
   bool packing_a = p.a.row_step != sizeof(real) || (!a_is_near && p.c.columns > FEW_USES);
+  packing_a |= p.complex;
   int64_t rows = es_least(es_divide_up(p.c.rows, TILE_ROWS) * TILE_ROWS, BLOCK_ROWS);
   int64_t a_size = packing_a ? depth * rows : 0;
   int64_t b_size = packing_b ? depth * es_least(p.c.columns + TILE_COLUMNS, BLOCK_COLUMNS) : 0;
@@ -193,7 +217,9 @@ static void TYPED(multiply_share)(const void *whole, int thread, int threads) {
           packing_b ? TYPED(pack)(memory + a_size, b, TILE_COLUMNS) : in_place(b, TILE_COLUMNS);
       for (int64_t top = 0; top < p.c.rows; top += BLOCK_ROWS) {
         matrix a = part(&p.a, top, k, BLOCK_ROWS, BLOCK_DEPTH);
-        panels a_panels = packing_a ? TYPED(pack)(memory, a, TILE_ROWS) : in_place(a, TILE_ROWS);
+        panels a_panels = p.complex   ? TYPED(pack_complex)(memory, a)
+                          : packing_a ? TYPED(pack)(memory, a, TILE_ROWS)
+                                      : in_place(a, TILE_ROWS);
         TYPED(multiply_block)(part(&p.c, top, left, BLOCK_ROWS, BLOCK_COLUMNS), a_panels, b_panels,
                               a.columns, k > 0, packing_a && packing_b);
       }

@@ -18,6 +18,15 @@ static void TYPED(multiply_plainly)(const product *p) {
 #include "matmul_thin.h"
 #include "matmul_tiles.h"
 
+static void TYPED(multiply_by_tiles)(const product *p) {
+  double multiplications = (double)p->c.rows * p->c.columns * p->a.columns;
+  int64_t tiles = es_divide_up(p->c.rows, TILE_ROWS) * es_divide_up(p->c.columns, TILE_COLUMNS);
+  int threads = es_threads_for(p->site, tiles, multiplications / LANES);
+  es_run_team(p->site, threads, TYPED(multiply_share), p);
+}
+
+#include "matmul_complex.h"
+
 static void TYPED(multiply)(const product *p) {
   double multiplications = (double)p->c.rows * p->c.columns * p->a.columns;
   if (multiplications <= TINY_PRODUCT) {
@@ -30,9 +39,7 @@ static void TYPED(multiply)(const product *p) {
     product mirror = mirrored(p);
     if (TYPED(multiply_few_columns)(&mirror)) return;
   }
-  int64_t tiles = es_divide_up(p->c.rows, TILE_ROWS) * es_divide_up(p->c.columns, TILE_COLUMNS);
-  int threads = es_threads_for(p->site, tiles, multiplications / LANES);
-  es_run_team(p->site, threads, TYPED(multiply_share), p);
+  TYPED(multiply_by_tiles)(p);
 }
 
 #undef LANES

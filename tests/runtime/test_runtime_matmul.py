@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from runtime_programs import NATIVE, THREAD_COUNTS, Builder, output, run, skip_unless_cpu_runs
+from support import agree, gfortran_output
 
 
 @pytest.mark.parametrize("machine", [NATIVE, "-march=x86-64-v3", "-march=x86-64"])
@@ -28,3 +29,30 @@ def test_fortran_sections(host: Path) -> None:
 def test_wrong_shapes_stop_the_program(host: Path, part: str, message: str) -> None:
     done = run(host, part)
     assert (done.returncode, done.stderr) == (2, f"second.f90:20: error: {message}\n")
+
+
+COMPLEX_PRODUCTS = """
+complex({kind}), allocatable :: a(:, :), b(:, :), c(:, :), d(:, :)
+integer, parameter :: shapes(3, 5) = reshape([2,2,3, 1,1,99, 7,5,9, 211,19,150, 50,60,1], [3, 5])
+do l = 1, 5
+  m = shapes(1, l); n = shapes(2, l); k = shapes(3, l)
+  a = reshape([(cmplx(mod(i, 7) - 3, mod(i, 11) - 4), i = 1, 2 * m * k)], [2 * m, k])
+  b = reshape([(cmplx(mod(i, 5) - 1, mod(i, 13) - 6), i = 1, k * n)], [k, n])
+  c = matmul(a, b)
+  print *, nint(real(c)), nint(aimag(c))
+  d = transpose(b)
+  c(::2, :) = matmul(a(2 * m:1:-2, :), transpose(d))
+  print *, nint(real(c)), nint(aimag(c))
+  d = matmul(transpose(b), transpose(real(a)))
+  print *, nint(real(d)), nint(aimag(d))
+end do
+end
+"""
+
+
+@pytest.mark.parametrize("kind", [4, 8])
+def test_complex_products_of_whole_numbers_are_exact(kind: int, tmp_path: Path) -> None:
+    source = COMPLEX_PRODUCTS.format(kind=kind)
+    ran = agree(source, tmp_path, fp="fast", expected=gfortran_output(source), always_parallel=True)
+    assert ran.built.generated("host.f90").read_text().count("complex_matmul(") >= 3
+    assert ran.threads("c = matmul") == 3
