@@ -144,7 +144,6 @@ class DeviceKernel:
         places.changing = written | places.own
         control = kind(expressions, places, structures, self.site)
 
-        out.line(f"es_begin(es, {self.site});")
         totals = [
             control.declare(each.symbol, make.fold_identity(each.fold, each.symbol.type))
             for each in self.folds

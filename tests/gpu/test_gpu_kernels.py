@@ -8,16 +8,17 @@ import pytest
 from gpu_support import agree_on_gpu, assert_promises_kept, build_for_gpu, on_gpu
 from stand_in_driver import calls
 from support import ROOT, codes, translated
-
-LANGUAGE = ROOT / "tests" / "programs" / "language.f90"
+from test_language_table import BATCHES, EXAMPLES, program
 
 
 def kernels_of(text: str) -> str:
     return translated(text, target="cuda", always_parallel=True).device.kernels
 
 
-def test_each_construct_and_intrinsic(tmp_path):
-    run = agree_on_gpu(LANGUAGE, tmp_path, fp="fast", always_parallel=True)
+@pytest.mark.parametrize("batch", range(BATCHES))
+def test_each_construct_and_intrinsic(batch, tmp_path):
+    source, _ = program(EXAMPLES[batch::BATCHES])
+    run = agree_on_gpu(source, tmp_path, fp="fast", always_parallel=True)
     assert_promises_kept(run)
     left = [
         s for s in run.built.sites if s.cpu == "simd" and not s.cuda and "small" not in codes(s)

@@ -275,7 +275,7 @@ def test_indexed_branches(driver):
     check(driver, code, "u32", [[0, 1, 2, 3]], [1115, 1105, 1005, 1005].__getitem__)
 
 
-@pytest.mark.parametrize("name", ["dp4a.u32.u32", "add.f16", "add.odd.s32", "bar.arrive"])
+@pytest.mark.parametrize("name", ["vadd.u32.u32.u32", "add.f16", "add.odd.s32", "bar.arrive"])
 def test_an_unknown_instruction_is_named(driver, capfd, name):
     with pytest.raises(CudaError) as refused:
         check(driver, name, "u32", ["u32"] * 2, operator.add)

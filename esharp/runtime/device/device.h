@@ -66,7 +66,7 @@ void es_copy_to_host(void *to, uint64_t from, int64_t bytes);
 void es_copy_on_device(uint64_t to, uint64_t from, int64_t bytes);
 /* Does not wait for the kernel. False if the device has too little memory to start it. */
 bool es_start_kernel(int site, const char *name, void **function, es_extents grid, es_extents block,
-                     es_context *context, void **parameters);
+                     void **parameters);
 void es_wait_for_device(void);
 
 /* ---- regions.c: where host addresses lie on the device ---- */

@@ -14,28 +14,29 @@ __attribute__((weak)) volatile bool esharp_on_device;
 
 /* From cuda.h. */
 enum { OUT_OF_MEMORY = 2, DEINITIALIZED = 4, NO_DEVICE = 100, LAUNCH_OUT_OF_RESOURCES = 701 };
-enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, HOST_ALLOC_DEVICE_MAP = 2 };
+enum { NOT_SUPPORTED = 801, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, HOST_ALLOC_DEVICE_MAP = 2 };
 
-#define EACH_FUNCTION(F)                                       \
-  F(cuInit, unsigned)                                          \
-  F(cuDriverGetVersion, int *)                                 \
-  F(cuGetErrorString, int, const char **)                      \
-  F(cuDeviceGetCount, int *)                                   \
-  F(cuDeviceGet, int *, int)                                   \
-  F(cuDeviceGetAttribute, int *, int, int)                     \
-  F(cuDeviceTotalMem_v2, size_t *, int)                        \
-  F(cuDevicePrimaryCtxRetain, void **, int)                    \
-  F(cuCtxSetCurrent, void *)                                   \
-  F(cuCtxSynchronize, void)                                    \
-  F(cuModuleLoadData, void **, const void *)                   \
-  F(cuModuleGetFunction, void **, void *, const char *)        \
-  F(cuMemAlloc_v2, uint64_t *, size_t)                         \
-  F(cuMemFree_v2, uint64_t)                                    \
-  F(cuMemHostAlloc, void **, size_t, unsigned)                 \
-  F(cuMemHostGetDevicePointer_v2, uint64_t *, void *, unsigned) \
-  F(cuMemcpyHtoD_v2, uint64_t, const void *, size_t)           \
-  F(cuMemcpyDtoH_v2, void *, uint64_t, size_t)                 \
-  F(cuMemcpyDtoD_v2, uint64_t, uint64_t, size_t)               \
+#define EACH_FUNCTION(F)                                                                          \
+  F(cuInit, unsigned)                                                                             \
+  F(cuDriverGetVersion, int *)                                                                    \
+  F(cuGetErrorString, int, const char **)                                                         \
+  F(cuDeviceGetCount, int *)                                                                      \
+  F(cuDeviceGet, int *, int)                                                                      \
+  F(cuDeviceGetAttribute, int *, int, int)                                                        \
+  F(cuDeviceTotalMem_v2, size_t *, int)                                                           \
+  F(cuDevicePrimaryCtxRetain, void **, int)                                                       \
+  F(cuCtxSetCurrent, void *)                                                                      \
+  F(cuCtxSynchronize, void)                                                                       \
+  F(cuModuleLoadData, void **, const void *)                                                      \
+  F(cuModuleGetFunction, void **, void *, const char *)                                           \
+  F(cuMemAlloc_v2, uint64_t *, size_t)                                                            \
+  F(cuMemFree_v2, uint64_t)                                                                       \
+  F(cuMemHostAlloc, void **, size_t, unsigned)                                                    \
+  F(cuMemHostGetDevicePointer_v2, uint64_t *, void *, unsigned)                                   \
+  F(cuStreamWriteValue32_v2, void *, uint64_t, uint32_t, unsigned)                                \
+  F(cuMemcpyHtoD_v2, uint64_t, const void *, size_t)                                              \
+  F(cuMemcpyDtoH_v2, void *, uint64_t, size_t)                                                    \
+  F(cuMemcpyDtoD_v2, uint64_t, uint64_t, size_t)                                                  \
   F(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     void *, void **, void **)
 
@@ -45,7 +46,8 @@ EACH_FUNCTION(DECLARE)
 static char problem[300]; /* why there is no usable GPU */
 static void *context, *module;
 static size_t capacity;
-static volatile int *running; /* the site whose kernel started last */
+/* The site whose kernel the GPU came to last. It lies in host memory, and so outlives a fault. */
+static volatile int *running;
 static uint64_t running_on_device;
 static bool has_failed;
 
@@ -207,10 +209,13 @@ void es_wait_for_device(void) {
 }
 
 bool es_start_kernel(int site, const char *name, void **function, es_extents grid, es_extents block,
-                     es_context *given, void **parameters) {
+                     void **parameters) {
+  static int last_site = -1;
   enter();
-  given->running = (int *)running_on_device;
-  parameters[0] = given;
+  /* Where the GPU cannot write it in its turn, a fault may be laid to a later site. */
+  if (site != last_site && cuStreamWriteValue32_v2(NULL, running_on_device, site, 0) == NOT_SUPPORTED)
+    *running = site;
+  last_site = site;
   int status = *function ? 0 : cuModuleGetFunction(function, module, name);
   if (status == 0)
     status = cuLaunchKernel(*function, grid.x, grid.y, 1, block.x, block.y, 1, 0, NULL, parameters,

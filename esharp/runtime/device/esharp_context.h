@@ -12,7 +12,6 @@ typedef struct {
 } es_mapping;
 
 typedef struct {
-  volatile int *running; /* in host memory, so that it still names the site after a fault */
   void *partials;        /* one for each block, if the kernel reduces */
   char *scratch;         /* for the arrays of an element's own that are too large for a stack */
   int64_t scratch_bytes; /* for each element that is being worked on */

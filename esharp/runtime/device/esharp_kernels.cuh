@@ -58,11 +58,6 @@ ES_FUNCTION int64_t es_block() { return (int64_t)blockIdx.y * gridDim.x + blockI
 ES_FUNCTION int es_thread() { return threadIdx.y * blockDim.x + threadIdx.x; }
 ES_FUNCTION int es_threads() { return blockDim.x * blockDim.y; }
 
-/* Leaves the site's number where the host can read it if the kernel faults. */
-ES_FUNCTION void es_begin(const es_context &es, int site) {
-  if ((blockIdx.x | blockIdx.y | threadIdx.x | threadIdx.y) == 0 && es.running) *es.running = site;
-}
-
 /* ---- Reductions. Every thread of the block must make each of these calls ---- */
 
 template <class To, class From> ES_FUNCTION To es_bits(From value) {
@@ -211,12 +206,10 @@ ES_FUNCTION void es_multiply(char *c, es_matrix of_c, const char *a, es_matrix o
   }
 }
 
-#define ES_PRODUCT_KERNEL(type)                                                                   \
-  ES_KERNEL void esharp_product_##type(const es_context es, int site, char *c, es_matrix of_c,    \
-                                       const char *a, es_matrix of_a, const char *b,              \
-                                       es_matrix of_b) {                                          \
-    es_begin(es, site);                                                                           \
-    es_multiply<type>(c, of_c, a, of_a, b, of_b);                                                 \
+#define ES_PRODUCT_KERNEL(type)                                                                  \
+  ES_KERNEL void esharp_product_##type(const es_context, char *c, es_matrix of_c, const char *a, \
+                                       es_matrix of_a, const char *b, es_matrix of_b) {          \
+    es_multiply<type>(c, of_c, a, of_a, b, of_b);                                                \
   }
 
 #endif

@@ -207,11 +207,12 @@ static bool run_on_device(const es_launch *launch, const es_footprint *footprint
     fits = context.mapping_count <= 1 || mappings.address;
   }
   if (fits) {
+    launch->parameters[0] = &context;
     upload(launch, footprint);
     char *sent = send_borrowed(kernel->site);
     fits = es_start_kernel(kernel->site, s.is_wide ? kernel->wide_name : kernel->name,
                            s.is_wide ? &kernel->wide_function : &kernel->function, s.grid, s.block,
-                           &context, launch->parameters);
+                           launch->parameters);
     if (fits) take_back_borrowed(kernel->site, sent);
     __real_free(sent);
   }

@@ -22,8 +22,8 @@ bool es_offload_product(es_kernel *kernel, const CFI_cdesc_t *const arrays[3], c
   const es_matrix *c = &matrices[0], *a = &matrices[1], *b = &matrices[2];
   /* The CPU's product reports this. */
   if (a->columns != b->rows || c->rows != a->rows || c->columns != b->columns) return false;
-  void *parameters[] = {NULL, &kernel->site,       &operands[0].device, &matrices[0],
-                        &operands[1].device, &matrices[1], &operands[2].device, &matrices[2]};
+  void *parameters[] = {NULL,         &operands[0].device, &matrices[0], &operands[1].device,
+                        &matrices[1], &operands[2].device, &matrices[2]};
   /* Tiles keep a CPU's vector units busier than a plain loop does. */
   const double cycles_a_term = 0.5;
   return es_offload(&(es_launch){

@@ -185,3 +185,10 @@ API cuMemcpy2DUnaligned_v2(const Rectangle *shape) { return cuMemcpy2D_v2(shape)
 FILLS(cuMemsetD8, unsigned char)
 FILLS(cuMemsetD16, unsigned short)
 FILLS(cuMemsetD32, unsigned)
+
+/* Like a launch, it is queued with no error after a fault, and never happens. */
+API cuStreamWriteValue32_v2(void *stream, u64 address, unsigned value, unsigned flags) {
+  BEGIN(NEEDS_CONTEXT, "%u", value);
+  REQUIRE(!flags, INVALID_VALUE);
+  return current->fault ? SUCCESS : fill(address, value, sizeof value, 1, stream);
+}
