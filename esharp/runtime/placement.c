@@ -1,12 +1,27 @@
-/* Keeps workers off the calling thread's CPU.
+/* Finds room for workers, and keeps them off the calling thread's CPU.
 
    The system often starts or wakes a thread on the CPU of the one that asked for it. libgomp's
    threads wait by spinning, so each region then takes two time slices, until one of them is moved. */
 #define _GNU_SOURCE
 #include <omp.h>
 #include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "runtime.h"
+
+/* Tests point this at a file of their own. */
+#ifndef ES_LOAD_FILE
+#define ES_LOAD_FILE "/proc/loadavg"
+#endif
+
+int es_idle_cpus(void) {
+  int running = 0;
+  FILE *file = fopen(ES_LOAD_FILE, "re");
+  if (file && fscanf(file, "%*s %*s %*s %d", &running) != 1) running = 0;
+  if (file) fclose(file);
+  return sysconf(_SC_NPROCESSORS_ONLN) - running;
+}
 
 int es_present_cpu(void) { return sched_getcpu(); }
 

@@ -32,11 +32,14 @@ extern int es_threads_with_a_cpu;
 /* How many threads should take work of this size, which can be cut into this many pieces. */
 int es_threads_for(int site, int64_t pieces, double cycles);
 
+extern _Thread_local bool es_may_be_stopped; /* of the work last decided on */
+
 /* Reports how much sooner a region ended than one thread would have. A loss is negative. */
 void es_note_saving(double seconds);
 
 /* ---- placement.c ---- */
 
+int es_idle_cpus(void); /* of the whole machine, now; negative if threads are waiting for one */
 int es_present_cpu(void);
 void es_leave_cpu(int cpu); /* if the thread is on it; nothing for -1 */
 void es_create_workers(int threads);

@@ -2,6 +2,7 @@
 #include <omp.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #include "runtime.h"
 
@@ -34,6 +35,12 @@ static void set_float_state(uint64_t state) {
 
 /* ---- Regions ---- */
 
+static double seconds_on_cpu(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
 /* Returns how many threads OpenMP granted. */
 static int run_region(int threads, es_share *share, const void *job, double *seconds_saved) {
   const uint64_t callers_state = float_state();
@@ -42,16 +49,18 @@ static int run_region(int threads, es_share *share, const void *job, double *sec
   int granted = 1;
   es_create_workers(threads);
   const int callers_cpu = threads <= es_threads_with_a_cpu ? es_present_cpu() : -1;
+  double (*const work_clock)(void) = es_may_be_stopped ? seconds_on_cpu : es_seconds;
   double opened = es_seconds();
-#pragma omp parallel num_threads(threads) firstprivate(share, job, callers_state, callers_cpu)
+#pragma omp parallel num_threads(threads) \
+    firstprivate(share, job, callers_state, callers_cpu, work_clock)
   {
     int thread = omp_get_thread_num(), team = omp_get_num_threads();
     if (thread == 0) granted = team;
     else es_leave_cpu(callers_cpu), arrived++;
     set_float_state(callers_state);
-    double started = es_seconds();
+    double started = work_clock();
     share(job, thread, team);
-    nanoseconds_worked += (uint64_t)(1e9 * (es_seconds() - started));
+    nanoseconds_worked += (uint64_t)(1e9 * (work_clock() - started));
     uint64_t new_flags = float_state() & ~callers_state & EXCEPTION_FLAGS;
     if (new_flags) raised |= new_flags;
     /* A worker that has not started may be waiting for this very CPU. */

@@ -1,7 +1,7 @@
 /* Decides how many threads a run of a site takes. No result depends on the answer.
 
    Small work stays on the calling thread. Middling work leaves out the threads that have no CPU,
-   and for a while all of them if other programs keep the team from running together. */
+   and for a while more of them if other programs keep the team from running together. */
 #include <omp.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -41,22 +41,38 @@ void es_start_team(int threads, int cpus) {
 
 /* In seconds. Savings are capped so that a good past does not excuse a bad present for long. */
 static const double MOST_SAVED = 0.02, SAVED_AFTER_REST = 0.001, LONGEST_REST = 0.5;
-/* A rest is this many times as long as the loss that led to it. */
-enum { REST_FACTOR = 32 };
+static const double BETWEEN_LOOKS = 0.005;
+/* A rest is this many times as long as the loss that led to it. One mishap earns a short one, and
+   they lengthen until the team has done well for a while. */
+enum { LEAST_REST_FACTOR = 4, MOST_REST_FACTOR = 64 };
 
-/* It starts full, since the first region loses milliseconds while its new threads find CPUs. */
-static _Thread_local double saved = 0.02, rest_until;
+/* The team starts at the end of a rest, and so by looking for room. */
+static _Thread_local double saved = 0.002, rest_until = -1, rest_factor = LEAST_REST_FACTOR;
+static _Thread_local int threads_at_rest = 1;
 
 void es_note_saving(double seconds) {
-  saved = saved + seconds < MOST_SAVED ? saved + seconds : MOST_SAVED;
+  saved += seconds;
+  if (saved >= MOST_SAVED) saved = MOST_SAVED, rest_factor = LEAST_REST_FACTOR;
   if (saved >= 0) return;
-  double rest = REST_FACTOR * -(seconds < saved ? seconds : saved);
+  double rest = rest_factor * -(seconds < saved ? seconds : saved);
   rest_until = es_seconds() + (rest < LONGEST_REST ? rest : LONGEST_REST);
   saved = SAVED_AFTER_REST;
+  threads_at_rest = 1;
+  if (rest_factor < MOST_REST_FACTOR) rest_factor *= 4;
 }
 
+/* A thread that the system stops does no work meanwhile. The clock that knows this is slow to read,
+   so it is kept for work that is long enough to be stopped often. */
+_Thread_local bool es_may_be_stopped;
+enum { STOPPABLE_CYCLES = 300000 };
+
+/* Trying the whole team costs time slices, so a rest goes on while there is plainly no room for it.
+   Meanwhile the team takes what room there is. */
 static bool team_is_resting(void) {
-  if (rest_until != 0 && es_seconds() >= rest_until) rest_until = 0;
+  if (rest_until == 0 || es_seconds() < rest_until) return rest_until != 0;
+  int room = es_idle_cpus() + threads_at_rest;
+  rest_until = room < es_threads_with_a_cpu ? es_seconds() + BETWEEN_LOOKS : 0;
+  threads_at_rest = es_most(room, 1);
   return rest_until != 0;
 }
 
@@ -66,12 +82,14 @@ int es_threads_for(int site, int64_t pieces, double cycles) {
   if (!es_always_parallel && (cycles < es_cycles_worth_a_team || pieces < 2)) return 1;
   if (all_threads == 1 || es_inside_site || omp_get_level() > 0) return 1;
   if (es_always_parallel) return all_threads;
+  es_may_be_stopped = cycles >= STOPPABLE_CYCLES;
 
-  /* A site's first run is not held back, so a profile is the same however busy the machine is. */
-  if (cycles >= worth_waking_all && !has_had_all[site]) {
+  /* A profile is the same however busy the machine is: it holds no site's first run back. */
+  bool is_resting = cycles < LONG_RUN_CYCLES && team_is_resting();
+  if (cycles >= worth_waking_all && !has_had_all[site] && (!is_resting || esharp_profiling)) {
     has_had_all[site] = true;
     return all_threads;
   }
-  if (cycles < LONG_RUN_CYCLES && team_is_resting()) return 1;
+  if (is_resting) return threads_at_rest;
   return cycles >= worth_creating_all ? all_threads : es_threads_with_a_cpu;
 }

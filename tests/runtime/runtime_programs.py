@@ -18,6 +18,7 @@ THREAD_COUNTS = (1, 2, 3, 7, 128)
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
 
 _ON_X86 = platform.machine() == "x86_64"
+IDLE_MACHINE = '-DES_LOAD_FILE="/dev/null"'  # whatever else runs beside the tests
 NATIVE = "-march=native" if _ON_X86 else "-mcpu=native"
 _CPU_FEATURES = {
     "-march=x86-64-v3": {"avx2", "bmi2", "fma", "movbe"},
@@ -55,7 +56,7 @@ class Builder:
         self._folders = folders
         self._runtime = folders.mktemp("runtime")
         sources = [*RUNTIME.glob("*.c"), *RUNTIME.glob("*.f90")]
-        self.objects = compile_runtime(self._runtime, sources, NATIVE)
+        self.objects = compile_runtime(self._runtime, sources, NATIVE, IDLE_MACHINE)
         self.program = functools.cache(self._program)
 
     def _program(self, name: str, *flags: str, rebuilt: str | None = None) -> Path:

@@ -65,10 +65,18 @@ def test_only_long_runs_keep_threads_that_have_no_cpu(scenarios: Path) -> None:
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
-def test_a_team_that_loses_time_rests(scenarios: Path) -> None:
-    cpus = output(run(scenarios, "team", *LONG, cpus=2))
-    assert output(run(scenarios, "team_after_loss", *MIDDLING, 1, threads=2)) == f"1 2 {cpus}"
-    assert output(run(scenarios, "team_after_loss", *LONG, threads=2)) == "2 2 0"
+def test_a_team_that_loses_time_rests_until_there_is_room(builder: Builder, tmp_path: Path) -> None:
+    load = tmp_path / "loadavg"
+    program = builder.program("scenarios.c", f'-DES_LOAD_FILE="{load}"', rebuilt="placement.c")
+    for running, team in ((1, "2"), (9999, "1")):
+        load.write_text(f"0.10 0.20 0.30 {running}/12345 678\n")
+        assert output(run(program, "team", *MIDDLING, threads=2)) == team
+        assert output(run(program, "team_after_loss", *MIDDLING, 1, threads=2)) == f"1 1 {team}"
+    assert output(run(program, "team_after_loss", *LONG, threads=2)) == "2 2 0"
+    profile = {"ESHARP_PROFILE": str(tmp_path / "profile.json")}
+    assert (
+        output(run(program, "team_after_loss", *MIDDLING, threads=2, settings=profile)) == "1 2 0"
+    )
 
 
 @pytest.mark.parametrize("threads", [1, 3])
