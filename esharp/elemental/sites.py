@@ -18,7 +18,7 @@ from esharp.elemental.statement_walk import (
     words_in,
 )
 from esharp.ir.entities import Program, Scope, Symbol
-from esharp.ir.expressions import Call, Expr, Intrinsic, Opaque
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import family_of, is_constant, is_inquiry, is_simple_type
 from esharp.ir.source import SourceStatement
@@ -142,6 +142,16 @@ def is_function_result(statement: Statement, *, only_inlinable: bool = False) ->
     if not isinstance(value, Call) or not value.rank or value.procedure.is_elemental:
         return False
     return not only_inlinable or is_inlinable(value.procedure)
+
+
+def result_targets(program: Program) -> frozenset[Symbol]:
+    """The arrays that gfortran may let a function write its result to."""
+    scopes = list(program.units)
+    for scope in scopes:  # grows as we go
+        scopes += scope.contained
+    statements = (each for scope in scopes for each in all_statements(scope.body))
+    targets = (x.target for x in statements if isinstance(x, Assignment) and is_function_result(x))
+    return frozenset(each.root for each in targets if isinstance(each, Designator))
 
 
 class _Finder:

@@ -6,6 +6,7 @@ import itertools
 import re
 from dataclasses import dataclass, field
 
+from esharp.elemental.sites import result_targets
 from esharp.elemental.visibility import Name, Visibility
 from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
 from esharp.reasons import Reason, Refusal
@@ -18,6 +19,7 @@ class FileNames:
     visibility: Visibility
     prefix: str
     global_names: frozenset[str]
+    result_targets: frozenset[Symbol]  # each `a` of an `a = f(x)`
     hidden_intrinsics: set[str] = field(default_factory=set)
 
     def intrinsics_module(self) -> list[str]:
@@ -36,7 +38,7 @@ def file_names(program: Program, visibility: Visibility) -> FileNames:
     for statement in program.statements:
         if found := re.match(r"(\w+)\s*:(?!:)|(?:use|entry)[\s:]+(\w+)", statement.text.lower()):
             names.add(found[1] or found[2])
-    return FileNames(visibility, prefix, frozenset(names))
+    return FileNames(visibility, prefix, frozenset(names), result_targets(program))
 
 
 class Names:

@@ -72,6 +72,10 @@ class Block:
         self._started = (
             "" if form.number is None else self._text(self._steps.new("started", DOUBLE))
         )
+        # gfortran takes a variable that is mentioned one or two BLOCKs down for one that internal
+        # procedures use, and then copies the result of each `a = f(x)` that sets it.
+        mentions_target = any(site.scope.lookup(x) in file.result_targets for x in self._words())
+        self._depth = 3 if mentions_target and self._may_repeat_text() else 1
         # The time of a call or of output is not the site's.
         self._stops_clock_early = bool(site.pieces) and isinstance(
             site.statement, CallStatement | Other
@@ -108,9 +112,9 @@ class Block:
         lines = [
             *(self._heading(each.source) for each in self._site.profiled),
             *self._first_mentions(),
-            Line("block"),
+            Line("; ".join(["block"] * self._depth)),
             *indented([*inside, *steps.lines]),
-            Line("end block"),
+            Line("; ".join(["end block"] * self._depth)),
         ]
         return Replacement(self._site, self._form, lines, self._results)
 
@@ -179,23 +183,32 @@ class Block:
         flag, name = map(self._names.of_runtime, ("esharp_profiling", procedure))
         return [Line(f"if ({flag}) call {name}({arguments})")]
 
+    def _words(self) -> list[str]:
+        return list(dict.fromkeys(x for each in self._site.sources for x in words_in(each.text)))
+
+    def _may_repeat_text(self) -> bool:
+        """Names and labels cannot be written twice."""
+        sources = self._site.sources
+        names = (re.match(r"\w+\s*:", each.text) for each in sources)
+        return not any(names) and not any(each.label for each in sources[1:])
+
     def _first_mentions(self) -> list[Line]:
-        """gfortran settles what an undeclared name is in the BLOCK that first mentions it."""
+        """gfortran settles what an undeclared name is in the BLOCK that first mentions it.
+
+        And in a deep BLOCK it would miss that a variable really is its host's.
+        """
         site, scope = self._site, self._site.scope
-        words = dict.fromkeys(word for each in site.sources for word in words_in(each.text))
         implicit = [
             word
-            for word in words
+            for word in self._words()
             if isinstance(symbol := scope.lookup(word), Symbol)
             and symbol.has(Attribute.IMPLICIT)
             and not symbol.has(Attribute.DUMMY | Attribute.PARAMETER)
         ]
-        if not implicit and not site.calls_without_interface():
+        if not implicit and not site.calls_without_interface() and self._depth == 1:
             return []
-        names = (re.match(r"\w+\s*:", each.text) for each in site.sources)
-        if not any(names) and not any(each.label for each in site.sources[1:]):
+        if self._may_repeat_text():
             return [Line("if (.false.) then"), *indented(self._users_text(())), Line("end if")]
-        # Names and labels cannot be written twice.
         if site.calls_without_interface():
             message = "a named construct calls a function that has no interface"
             raise Refusal(Reason.UNSUPPORTED, message)
