@@ -17,7 +17,7 @@ from esharp.elemental.statement_walk import (
     inner_bodies,
     words_in,
 )
-from esharp.ir.entities import Program, Scope, Symbol
+from esharp.ir.entities import Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import family_of, is_constant, is_inquiry, is_simple_type
@@ -49,6 +49,7 @@ class Site:
     pieces: tuple[Expr, ...] = ()
     action_of: If | None = None  # the one-line IF whose action it is
     is_pure: bool = False  # it stands where only pure code may
+    may_be_hot: bool = True  # it is in a procedure or a DO loop
     indices: tuple[Symbol, ...] = ()  # of the DO CONCURRENTs around it
     refusal: Refusal | None = None  # why it cannot be lowered at all
     inner: tuple[Site, ...] = ()  # those in a DO CONCURRENT, for when that stays serial
@@ -159,6 +160,8 @@ class _Finder:
         self._statements = program.statements
         self._always_parallel = always_parallel
         self._adjacency = Adjacency(program)
+        mains = (unit for unit in program.units if unit.kind is ScopeKind.PROGRAM)
+        self._run_once = {id(each) for unit in mains for each in _outside_loops(unit.body)}
 
     def in_scope(self, scope: Scope) -> Iterator[Site]:
         is_pure = scope.procedure is not None and scope.procedure.is_pure
@@ -170,6 +173,7 @@ class _Finder:
         run: list[Site] = []  # the last site that may fuse, and the scalar statements since
         for statement in body:
             bare = Site("", scope, statement, (statement.source,), is_pure=is_pure)
+            bare = replace(bare, may_be_hot=id(statement) not in self._run_once)
             found = list(self._in_statement(bare))
             if run and not self._adjacency.follows(statement.source, run[-1].sources[-1]):
                 run = []
@@ -228,6 +232,15 @@ class _Finder:
         found = self._in_body(statement.body, site.scope, is_pure=True)
         inner = tuple(_under(indices, each) for each in found)
         return replace(site, kind="do concurrent", inner=inner)
+
+
+def _outside_loops(body: Sequence[Statement]) -> Iterator[Statement]:
+    for statement in body:
+        if not isinstance(statement, Do):
+            yield statement
+        if not isinstance(statement, Do | Forall):
+            for inner in inner_bodies(statement):
+                yield from _outside_loops(inner)
 
 
 def _may_move(site: Site) -> bool:

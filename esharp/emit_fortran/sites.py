@@ -104,10 +104,16 @@ class Block:
 
     def build(self) -> Replacement:
         steps = self._steps
-        steps.lines += self._clock("esharp_enter", self._started)
-        self._choice()
-        if not self._stops_clock_early:
-            steps.lines += self._stop_clock()
+        if (guard := self._sole_guard()) is None:
+            self._timed_choice()
+        else:
+            # A small site pays for one test: clocks around it would hinder the optimiser.
+            flag = self._names.of_runtime("esharp_profiling")
+            with steps.construct(f"if ({self._text(guard)} .or. {flag}) then"):
+                self._timed_choice()
+            self._stops_clock_early = False
+            with steps.construct("else", "end if"):
+                steps.lines += self._users_statement(())
         inside = [*self._names.use_statements(), *self._names.constants, *steps.declarations]
         lines = [
             *(self._heading(each.source) for each in self._site.profiled),
@@ -117,6 +123,18 @@ class Block:
             Line("; ".join(["end block"] * self._depth)),
         ]
         return Replacement(self._site, self._form, lines, self._results)
+
+    def _sole_guard(self) -> Expr | None:
+        form = self._form
+        if form.lowered is None or form.lowered.conditions or form.number is None:
+            return None
+        return form.guard if self._site.may_be_hot and self._may_repeat_text() else None
+
+    def _timed_choice(self) -> None:
+        self._steps.lines += self._clock("esharp_enter", self._started)
+        self._choice()
+        if not self._stops_clock_early:
+            self._steps.lines += self._stop_clock()
 
     def _heading(self, source: SourceStatement) -> Line:
         where = f"{source.location.file_bytes}:{source.location.line}"

@@ -96,8 +96,8 @@ def _joined(parts: Sequence[Site]) -> Site:
     if len(parts) == 1:
         return first
     sources = tuple(source for each in parts for source in each.sources)
-    return Site(
-        "fused", first.scope, first.statement, sources, is_pure=first.is_pure, parts=tuple(parts)
+    return replace(
+        first, kind="fused", sources=sources, expressions=(), pieces=(), parts=tuple(parts)
     )
 
 

@@ -57,7 +57,10 @@ static void ask_for_huge_pages(const void *memory, size_t bytes) {
   madvise((char *)memory - into_page, bytes + into_page, MADV_HUGEPAGE);
 }
 
+__attribute__((weak)) void *__libc_malloc(size_t), *__libc_realloc(void *, size_t);
+
 static inline void *real_malloc(size_t bytes) {
+  if (realloc == __libc_realloc) return __libc_malloc(bytes); /* glibc's own: the short way */
   void *volatile nothing = NULL; /* or gcc would turn the call back into one of malloc */
   return realloc(nothing, bytes);
 }

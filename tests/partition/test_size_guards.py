@@ -1,10 +1,14 @@
 """Whether a site gets a kernel depends on its elements and on the cost of each."""
 
 import re
+import subprocess
 
 import pytest
 from elemental.snippets import source
-from support import agree, codes, explain, translated
+from support import agree, build, codes, explain, translated
+
+from esharp.toolchain.compiler import find_compiler
+from esharp.toolchain.runtime import compiled_runtime
 
 GUARD = re.compile(r"if \(.*size\(u\b.*>= (\d+)\w*\) then")
 HEAVY = """
@@ -64,3 +68,41 @@ def test_the_guard_is_tested_at_run_time(tier, tmp_path):
     run = agree(text, tmp_path, best_tier=tier)
     assert (run.tier("few + 1"), run.threads("few + 1")) == ("serial", 1)
     assert (run.tier("many + 2"), run.threads("many + 2")) == (tier, 3)
+
+
+def test_a_small_site_runs_with_no_clock_unless_it_is_profiled():
+    lines = [each.strip() for each in translated(source("u = v")).host.splitlines()]
+    lines = [each for each in lines if not each.startswith("#")]
+    end = lines.index("end block")
+    assert lines[end - 3 : end] == ["else", "u = v", "end if"]
+    assert sum(each.endswith(".or. esharp_profiling) then") for each in lines) == 1
+
+
+def test_a_site_does_not_make_gfortran_copy_a_function_result(tmp_path):
+    twice = "pure function twice(x); real, intent(in) :: x(:); real :: twice(size(x))"
+    twice += "\ntwice = 2 * x; twice(1) = 0; end"
+    text = source("a = twice(u); u = u + a(:n)", twice)
+    built = build(f"{text}\nend", tmp_path)
+    compiler = find_compiler()
+    command = [compiler.path, f"-I{compiled_runtime(compiler)}", "-Warray-temporaries", "-c"]
+    done = subprocess.run(
+        [*command, built.generated("host.f90")], cwd=tmp_path, capture_output=True, check=True
+    )
+    assert b"temporary" not in done.stderr
+
+
+def test_a_function_that_reads_its_target_in_a_site_still_gets_a_temporary(tmp_path):
+    text = """
+        integer :: a(9000), i
+        a = [(i, i = 1, size(a))]
+        a = turned(size(a))
+        print *, a(1), a(size(a))
+        contains
+        function turned(n) result(b)
+          integer :: n, b(n)
+          b(:n - 1) = a(2:n)
+          b(n) = sum(a(:n / 9000))
+        end function turned
+        end
+    """
+    assert agree(text, tmp_path, expected=f"{2:12}{1:12}\n").tier("b(:n - 1)") == "simd"
