@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from esharp.emit_simd.memory import Place
 from esharp.emit_simd.places import Places
 from esharp.emit_simd.values import Value
 from esharp.ir import make
-from esharp.ir.entities import INDEX, Symbol
-from esharp.ir.expressions import Designator, Expr, Part
+from esharp.ir.entities import CHARACTER, INDEX, Symbol
+from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
 from esharp.ir.indices import Index
 from esharp.ir.loops import Loop, Step
 from esharp.ir.queries import INDIRECT
@@ -61,7 +62,7 @@ def subscripts_of(part: Part) -> list[Expr]:
 
 class DevicePlaces(Places):
     log: Log
-    _is_following = False
+    _followed: Designator | None = None  # the component whose descriptor is being read
     _stored: Designator | None = None
 
     def store(self, target: Designator, value: Value, *, is_masked: bool) -> None:
@@ -76,14 +77,29 @@ class DevicePlaces(Places):
         return super()._place(source, is_linear, lane)
 
     def _through_descriptor(self, member: Place, parts: Sequence[Part]) -> Index:
-        self._is_following = True
-        return super()._through_descriptor(member, parts)
+        self._followed = whole_of(parts)
+        address = super()._through_descriptor(member, parts)
+        self._followed = None
+        return address
+
+    def component_bound(self, array: Designator, name: str, axis: int) -> Value:
+        bound = super().component_bound
+        return self._once(array, f"{name}{axis}", lambda: bound(array, name, axis))
 
     def _descriptor_field(self, member: Place, symbol: Symbol, text: str) -> Value:
-        """The base is the first field to be asked for, when a component is followed."""
-        value = super()._descriptor_field(member, symbol, text)
-        is_followed, self._is_following = self._is_following, False
-        if not is_followed:
-            return value
-        address = Value(INDEX, f"es_device_address(es, {value.code})")
-        return self._ops.constant(symbol.name, address)
+        read = partial(super()._descriptor_field, member, symbol, text)
+
+        def on_device() -> Value:
+            address = Value(INDEX, f"es_device_address(es, {read().code})")
+            return self._ops.constant(symbol.name, address)
+
+        if self._followed is None:
+            return read()
+        return self._once(self._followed, text, on_device if text == "base" else read)
+
+    def _once(self, component: Designator, what: str, read: Callable[[], Value]) -> Value:
+        """Keeps a field of a descriptor among the loads, as if it were a substring."""
+        key = replace(component, substring=Triplet(Literal(CHARACTER, 0, what)))
+        if key not in self.loaded:
+            self.loaded[key] = read()
+        return self.loaded[key]

@@ -36,7 +36,8 @@ typedef unsigned long uint64_t;
 #endif
 
 #define ES_FUNCTION static __device__ __forceinline__
-#define ES_KERNEL extern "C" __global__ __launch_bounds__(ES_BLOCK)
+/* With launch bounds, ptxas spills to gain occupancy. A block of ours fits with any registers. */
+#define ES_KERNEL extern "C" __global__
 #define __builtin_popcountll(i) __popcll(i)
 #define __builtin_clzll(i) __clzll(i)
 #define __builtin_ctzll(i) (__ffsll(i) - 1)
