@@ -9,6 +9,7 @@ from functools import cached_property
 
 from esharp.elemental.sites import Site
 from esharp.elemental.statement_walk import expressions_in
+from esharp.emit_cuda.entries import Entries
 from esharp.emit_cuda.files import DeviceFiles, Offer
 from esharp.emit_cuda.kernels import Setting
 from esharp.emit_fortran.device_sites import device_replacement
@@ -77,7 +78,11 @@ class Offload:
             for site in sites
         )
         launches = self.files.launches_text(lambda place: list(self._storage.marks(place)))
-        return DeviceCode(self.files.kernels_text(), launches, "{}", tuple(symbols))
+        entries = Entries(self.program, self.files.setting, attempt)
+        self.files.keep_unlaunched(entries.lines())
+        return DeviceCode(
+            self.files.kernels_text(), launches, entries.description(), tuple(symbols)
+        )
 
     def _with_offers(self, site: Site, plan: Plan) -> Plan:
         if plan.tier != "simd" or plan.host is None:

@@ -52,9 +52,9 @@ class DeviceFiles:
     def keep(self, source: SourceStatement, offers: Sequence[Offer]) -> None:
         self._kept += ((_heading(source), each) for each in offers)
 
-    def keep_unlaunched(self, source: SourceStatement, kernel: DeviceKernel) -> None:
+    def keep_unlaunched(self, lines: Sequence[str]) -> None:
         """For callers outside the program."""
-        self._others += [_heading(source), *kernel.text()]
+        self._others += lines
 
     def kernels_text(self) -> str:
         first = {offer.symbols: (heading, *offer.lines) for heading, offer in reversed(self._kept)}

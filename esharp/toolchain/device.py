@@ -10,7 +10,7 @@ from pathlib import Path
 from esharp.options import Options
 from esharp.report import DeviceCode, Translation
 from esharp.toolchain import flags
-from esharp.toolchain.compiler import Compiler
+from esharp.toolchain.compiler import CommandFailed, Compiler
 from esharp.toolchain.gpus import capability
 from esharp.toolchain.nvrtc import Image, compile_cuda, kernel_headers, nvrtc_version
 from esharp.toolchain.runtime import DEVICE_SOURCES, RUNTIME_SOURCES
@@ -24,10 +24,15 @@ def images_of(code: DeviceCode, options: Options) -> list[Image]:
     if "ES_KERNEL" not in code.kernels and "ES_PRODUCT_KERNEL" not in code.kernels:
         return []
     rounding = ["--fmad=false"] if options.fp == "strict" else []
+
+    def image(arch: str) -> Image:
+        try:
+            return compile_cuda(code.kernels, arch, rounding)
+        except CommandFailed:  # the program itself does not need the kernels of `esharp.cuda`
+            return compile_cuda(code.kernels, arch, [*rounding, "-DES_NO_PROCEDURES"])
+
     with ThreadPoolExecutor() as pool:
-        return list(
-            pool.map(lambda arch: compile_cuda(code.kernels, arch, rounding), options.gpu_archs)
-        )
+        return list(pool.map(image, options.gpu_archs))
 
 
 def with_usage(translation: Translation, options: Options) -> Translation:
@@ -62,7 +67,7 @@ def compile_device_code(
     compiler: Compiler, code: DeviceCode, options: Options, scratch: Path
 ) -> list[str]:
     """`scratch` holds the generated files. Returns the objects that it makes there."""
-    files = image_files(images_of(code, options))
+    files = image_files(images_of(code, options)) if any(code.symbols) else {}
     lines, rows = ['#include "esharp_launch.h"'], []
     for number, (name, content) in enumerate(files.items()):
         (scratch / name).write_bytes(content)
