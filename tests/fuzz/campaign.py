@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-sys.path[:0] = (str(Path(__file__).absolute().parents[1] / each) for each in ("", "gpu"))
+sys.path.extend(str(Path(__file__).absolute().parents[1] / each) for each in ("", "gpu"))
 
 from fuzz.builds import BUILDS, CHECKED, REFERENCE, Build, Outcome, SiteCounts, reference_outcomes
 from fuzz.failures import Failure, compare

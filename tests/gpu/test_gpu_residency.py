@@ -65,7 +65,8 @@ TRAFFIC = {
     "down two calls": ("call advance(a); print *, total(a)", N, 0),
     "through pointers": ("p => a(2:); p = p + 1; p => a; print *, p(3)", N - 1, 5),
     "moved allocations": (
-        f"{STEP}; call move_alloc(a, c); call move_alloc(b, a); call move_alloc(c, b); print *, a(1)",
+        f"{STEP}; call move_alloc(a, c); call move_alloc(b, a); call move_alloc(c, b)"
+        "; print *, a(1)",
         N,
         5,
     ),
