@@ -27,8 +27,10 @@ from esharp.ir.source import Location, SourceStatement
 from esharp.ir.walk import accumulated_outside, all_steps
 from esharp.options import Machine
 from esharp.partition.cost import is_uneven
-from esharp.partition.lanes import Layout
+from esharp.partition.lanes import FEW_VECTORS, Layout, groups_worth_interleaving
 from esharp.partition.traffic import bytes_per_element
+
+_COSTLY_CYCLES = 1000  # of an element whose inner loops are long
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,8 @@ class _Kernel:
         functions = {"rows": self._rows(layout)}
         if layout.then:
             functions["stores"] = self._rows(layout.then)
+        if layout.if_few:
+            functions["few"] = self._rows(layout.if_few)
         combine, entry = self._combine(), self._entry_point()
         source, prefix = self._request.source, self._prefix
         where = f"{source.location.file_bytes}:{source.location.line}"
@@ -163,7 +167,7 @@ class _Kernel:
         rows = Rows(self._expressions, control, layout)
         rows.write()
         self._unit = max(self._unit, rows.unit)
-        if self._memory.may_stream:
+        if self._memory.may_stream and layout.streamed:
             out.line("es_end_streaming(es_streams);")
             streams = f"es_outgrows_cache(&es_all, {bytes_per_element(layout.loop)})"
             self._operands.fields.append(("bool ", "es_streams", streams))
@@ -234,9 +238,18 @@ class _Kernel:
                 out.line(f"const int64_t {text} = {source};")
             out.line(f"es_space es_all = {{{', '.join(space)}}};")
             out.lines += joins
+            if self._unit > self._ops.lanes:
+                groups = groups_worth_interleaving(self._loop.body)
+                out.line(f"es_ungroup_if_few(&es_all, {groups}, {self._ops.lanes});")
             values = (t if joins and t in named else s for _, t, s in operands.fields)
             out.line(f"const struct {prefix}_operands es_given = {{{', '.join(values)}}};")
-            arguments = f"{request.site}, &es_all, {prefix}_rows, &es_given"
+            rows = f"{prefix}_rows"
+            if request.layout.if_few:
+                few = f"es_all.extent[0] < {FEW_VECTORS * self._ops.lanes}"
+                out.line(f"const bool es_few = {few} && {cycles} >= {_COSTLY_CYCLES};")
+                out.line("if (es_few) es_all.lanes = 1;")
+                rows = f"es_few ? {prefix}_few : {rows}"
+            arguments = f"{request.site}, &es_all, {rows}, &es_given"
             if rolling:
                 size = f"sizeof({self._structures.stored(rolling.window.type)})"
                 out.line(f"es_roll({arguments}, {prefix}_stores, {reach}, {size});")

@@ -66,17 +66,19 @@ class LaneLoops(Control):
         left: str,
         body: Body,
         after_each: Callable[[str], None] = lambda _: None,
+        may_interleave: str = "",
     ) -> None:
         """Runs `left` trips from the present value of `first`, and advances both."""
         ops, out = self._ops, self._out
         every, some = f"splat_{ops.mask_type}(true)", f"first_{ops.mask_type}({left})"
 
-        def loop(least: int, width: int) -> str:
-            return f"for (; {left} >= {least}; {left} -= {width}, {first} += {width * step})"
+        def loop(least: int, width: int, test: str = "") -> str:
+            goes_on = f"{test} && " * bool(test) + f"{left} >= {least}"
+            return f"for (; {goes_on}; {left} -= {width}, {first} += {width * step})"
 
         at_once = out.vectors
         if at_once > 1:
-            with out.block(loop(at_once * ops.lanes, at_once * ops.lanes)):
+            with out.block(loop(at_once * ops.lanes, at_once * ops.lanes, may_interleave)):
                 own = ops.fresh(counter.name)
                 out.line(f"const int64_t {own} = {first} + {VECTOR_NUMBER} * {ops.lanes * step};")
                 self.lanes(counter, own, step, every, body)

@@ -82,8 +82,9 @@ class Rows:
             self.unit = vectors * self._ops.lanes
             body, cuts = cut_rows(loop) if vectors == 1 else (loop.body, ())
             stop_early = functools.partial(self._stop_if_settled, totals)
+            grouped = f"es_chunk->space->lanes >= {self.unit}"
             with self._each_piece(cuts) as left:
-                control.vectors(loop.indices[0], self._first, 1, left, body, stop_early)
+                control.vectors(loop.indices[0], self._first, 1, left, body, stop_early, grouped)
         self._places.streamed = frozenset()
 
     def _one_by_one(self, body: Body) -> None:

@@ -25,17 +25,24 @@ from esharp.ir.walk import (
     with_bodies,
 )
 from esharp.partition.cost import operation_cycles, operations
-from esharp.partition.locals import hoist_elements, sink_declarations, split_structures
+from esharp.partition.locals import (
+    hoist_elements,
+    hold_own_elements,
+    sink_declarations,
+    split_structures,
+)
 from esharp.partition.rolling import RollingLoop
 from esharp.partition.traffic import crosses_rows, may_be_vast, written_only
 from esharp.partition.uniformity import Uniformity
 
 _UNKNOWN_TRIPS = 64
 _SHUFFLED, _GATHERED = 4, 16  # the cost of loading a vector that is not contiguous
-_MOST_TO_INTERLEAVE = 120  # operations
+_MOST_TO_INTERLEAVE, _MOST_IF_ONE_CHAIN = 300, 40  # operations
 _LOOP_SET_UP, _FOLDING_LANES = 4, 24
 # Neighbouring trips of an inner loop diverge less than elements do, and leave more for threads.
 _INNER_PREFERENCE = 1.25
+# Across a row of fewer vectors than this, lanes and threads stay idle.
+FEW_VECTORS, _INNER_IF_FEW = 4, 4
 _MOST_IF_LIGHT, _SLOW_CYCLES = 120, 25
 SHORT_ROW = 3  # elements; a light body runs so few faster with no lanes
 
@@ -48,6 +55,7 @@ class Layout:
     streamed: frozenset[Designator] = frozenset()  # what it may store without caching
     rolling: RollingLoop | None = None  # if so, `loop` is the part that computes
     then: Layout | None = None  # and this is the part that stores
+    if_few: Layout | None = None  # for rows of a few costly elements
 
 
 def layouts(
@@ -55,11 +63,12 @@ def layouts(
 ) -> list[Layout]:
     """The ways to give a loop lanes, best first."""
     if not isinstance(loop, RollingLoop):
-        loop = _best_axis_first(_tidied(loop), lanes)
+        loop = _tidied(loop)
+        loop = _best_axis_first(replace(loop, body=hold_own_elements(loop)), lanes)
         return _layouts(loop, graph, lanes, must_vectorise)
     computes, stores = (
         [
-            replace(each, streamed=frozenset())
+            replace(each, streamed=frozenset(), if_few=None)
             for each in _layouts(_tidied(part), graph, lanes, must_vectorise)
         ]
         for part in (loop.compute, loop.store)
@@ -91,6 +100,9 @@ def _layouts(
     inner_layout = Layout(replace(loop, body=hoist_elements(inner_body)), False, is_tiled)
     if inner <= across * _INNER_PREFERENCE:
         return [inner_layout, outer_layout]
+    may_be_few = (index(loop.extents[0]).constant or 0) < FEW_VECTORS * lanes
+    if has_lanes and may_be_few and inner <= across * _INNER_IF_FEW:
+        return [replace(outer_layout, if_few=inner_layout), outer_layout, inner_layout]
     return [outer_layout, inner_layout]
 
 
@@ -126,7 +138,7 @@ def operation_count(body: Body) -> int:
 
 
 def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int) -> int:
-    """A short inner loop waits on its own last trip, unless several vectors take turns in it."""
+    """An inner loop waits on its own last trip, unless several vectors take turns in it."""
     steps = list(all_steps(body))
     loops = [step for step in steps if isinstance(step, Loop | Repeat) and _trips(step) > 8]
     if not loops or any(isinstance(step, Declare) and step.symbol.rank for step in steps):
@@ -136,8 +148,14 @@ def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int
     room = 4 * registers // max(operation_count(each.body) or 1 for each in loops)
     if operation_count(body) > _MOST_TO_INTERLEAVE:
         return 1
+    room = max(room, 4)  # to spill a register costs less than to wait
     most = min(room, 8 if trips is None else trips // lanes)
     return next(each for each in (8, 4, 2, 1) if each <= max(most, 1))
+
+
+def groups_worth_interleaving(body: Body) -> int:
+    """With fewer groups of vectors than this, it is better that each vector may go to a thread."""
+    return 2 if operation_count(body) <= _MOST_IF_ONE_CHAIN else 16
 
 
 def _trips(step: Step) -> int:

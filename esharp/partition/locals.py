@@ -11,7 +11,18 @@ from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Part
 from esharp.ir.flow import Settings, escaping_leaves, mentions
 from esharp.ir.indices import extent, index, lower_bound, trip_count
-from esharp.ir.loops import Body, Declare, Let, Loop, Region, Repeat, Step, Store, When
+from esharp.ir.loops import (
+    Body,
+    Declare,
+    Let,
+    Loop,
+    ParallelLoop,
+    Region,
+    Repeat,
+    Step,
+    Store,
+    When,
+)
 from esharp.ir.queries import (
     INDIRECT,
     is_constant,
@@ -168,9 +179,9 @@ def _certain_elements(body: Body) -> list[Designator]:
     found: list[Designator] = []
     pending: list[Expr] = []
     for step in body:
+        pending += own_expressions(step)
         if escaping_leaves((step,)):
             break
-        pending += own_expressions(step)
     while pending:
         expr = pending.pop(0)
         if isinstance(expr, Designator) and not scalar_symbol(expr) and not is_constant(expr):
@@ -184,6 +195,52 @@ def _is_sole_element(place: Designator, loop: Loop) -> bool:
         return False
     uses = (each for each in all_expressions(loop.body) if isinstance(each, Designator))
     return all(each == place for each in uses if each.root is place.root)
+
+
+def hold_own_elements(loop: ParallelLoop) -> Body:
+    """Keeps in a variable each element of a trip's own that an inner loop stores to.
+
+    A load that follows a masked store has to wait for it to reach the cache.
+    """
+    body, own = loop.body, defined_in(loop.body)
+    inner = (s for step in all_steps(body) if isinstance(step, Loop | Repeat) for s in step.body)
+    stored = {target for step in all_steps(inner) for target in targets_of(step)}
+    if not stored:
+        return body
+    changing = own | {target.root for step in all_steps(body) for target in targets_of(step)}
+    uses = [e for e in all_expressions(body) if isinstance(e, Designator) and e.root not in own]
+    registers: dict[Designator, Designator] = {}
+    for place in dict.fromkeys(_certain_elements(_unwrapped(body))):
+        is_own = symbols_in(place).issuperset(loop.indices) and place.root not in own
+        if place in stored and is_own and _is_plain_element(place, changing):
+            if all(each == place for each in uses if may_meet(place, each)):
+                name = place.parts[-1].symbol.name
+                registers[place] = make.variable(make.generated(name, place.type))
+
+    def swap(expr: Expr) -> Expr:
+        if isinstance(expr, Designator) and expr in registers:
+            return registers[expr]
+        return with_children(expr, swap)
+
+    return (
+        *(s for place, held in registers.items() for s in (Declare(held.root), Store(held, place))),
+        *rewritten(body, swap),
+        *(Store(place, held) for place, held in registers.items()),
+    )
+
+
+def _unwrapped(body: Body) -> Body:
+    """The steps of its Regions in their place."""
+    return tuple(
+        each
+        for step in body
+        for each in (_unwrapped(step.body) if isinstance(step, Region) else (step,))
+    )
+
+
+def _is_plain_element(place: Designator, changing: set[Symbol]) -> bool:
+    is_direct = not any(part.symbol.has(INDIRECT) for part in place.parts[1:])
+    return is_direct and all(is_steady(each, changing) for each in children(place))
 
 
 def is_steady(expr: Expr, changing: set[Symbol]) -> bool:

@@ -104,6 +104,15 @@ static inline void es_join_rows(es_space *space, int axis) {
   space->extent[axis] = 1;
 }
 
+/* A kernel may take several vectors at once. Where that leaves too few groups to share out, and the
+   work is large, rows may be cut after each vector. */
+static inline void es_ungroup_if_few(es_space *space, int groups, int lanes) {
+  enum { LARGE_CYCLES = 50000 };
+  int64_t elements = 1;
+  for (int d = 0; d < space->rank; d++) elements *= space->extent[d];
+  if (elements < groups * space->lanes && elements * space->cost > LARGE_CYCLES) space->lanes = lanes;
+}
+
 /* Whether a kernel that touches this many bytes for each element would only flush the cache. */
 extern int64_t es_cache_bytes;
 static inline bool es_outgrows_cache(const es_space *space, int64_t bytes) {

@@ -143,3 +143,59 @@ def test_each_field_of_structures_of_each_size(tmp_path):
         statements.append(f"print *, &\n{weighted.replace(' + ', ' + &' + chr(10))}")
     source = "\n".join([*declarations, "integer :: i", *statements, "end", ""])
     assert agree(source, tmp_path, always_parallel=True).tiers == {"simd"}
+
+
+OWN_ELEMENTS = """
+module m
+contains
+  elemental subroutine settle(x, steps, other)
+    real, intent(inout) :: x
+    integer, intent(inout) :: steps
+    real, intent(in) :: other
+    if (x < 2) return
+    steps = 0
+    do while (x > 1)
+      x = x * 0.9 - other
+      steps = steps + 1
+      if (steps > 30) return
+    end do
+    x = -x
+  end subroutine
+end module
+use m
+real :: x(2, 1501)
+integer :: steps(1501), i
+x = reshape([(mod(i * i, 61) * 0.75, i = 1, 3002)], [2, 1501])
+steps = -1
+call settle(x(1, :), steps, x(2, :) / 99)
+print *, steps
+call settle(x(2, :), steps, 0.01)
+print *, x, steps
+end
+"""
+
+
+def test_an_element_that_a_loop_updates_is_held_in_a_register(tmp_path):
+    run = agree(OWN_ELEMENTS, tmp_path, always_parallel=True)
+    assert run.tier("call settle(x(1") == run.tier("call settle(x(2") == "simd"
+    last = run.built.generated("kernels.c").read_text().split("call settle(x(2")[1]
+    first_loop = last[last.index("for (;;)") :]
+    assert "&x[" not in first_loop[: first_loop.index("&steps[")]
+
+
+FEW_ELEMENTS = """
+integer, allocatable :: label(:), members(:)
+do k = 1, 2
+  members = [(0, i = 1, merge(70, 5, k == 1))]
+  label = [(mod(i * i, 83), i = 1, 30011)]
+  forall (j = 1:size(members)) members(j) = count(label == j)
+  print *, members
+end do
+end
+"""
+
+
+def test_a_few_long_elements_take_lanes_along_their_own_loop(tmp_path):
+    run = agree(FEW_ELEMENTS, tmp_path)
+    assert "es_few" in run.built.generated("kernels.c").read_text()
+    assert run.tier("forall") == "simd"
