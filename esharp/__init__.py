@@ -10,6 +10,7 @@ from esharp.driver.verify import Verdict, Verification, verify_program
 from esharp.errors import EsharpError, InternalError
 from esharp.ir.source import SourceError
 from esharp.options import Options
+from esharp.page.explain import explain_as_html
 from esharp.report import SiteReport
 from esharp.toolchain.install import install_compiler
 
@@ -31,6 +32,7 @@ __all__ = [
     "check_program",
     "compile_program",
     "diagnose",
+    "explain_as_html",
     "explain_program",
     "install_compiler",
     "plot_tuning",

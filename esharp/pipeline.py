@@ -16,6 +16,7 @@ from esharp.emit_fortran.splice import splice
 from esharp.emit_fortran.tiers import accessor
 from esharp.emit_simd.kernels import KernelFile
 from esharp.ir.entities import Program, ScopeKind
+from esharp.listings import listing_of
 from esharp.offload import Offload
 from esharp.options import Machine, Options
 from esharp.parse import Sources, analyse
@@ -57,6 +58,7 @@ def _translate(program: Program, options: Options, machine: Machine) -> Translat
             replace(each, cuda=offload is not None and site in offload.offers)
             for site, each in reports
         ),
+        listings=tuple(listing_of(site, plans[site], offload) for site, _ in reports),
         has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),
         uses_openmp=any(plan.uses_openmp for plan in plans.values()),
         uses_lanes=bool(kernels),

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from esharp.ir.source import Location
+
 Tier = Literal["simd", "threads", "serial"]
 
 
@@ -39,6 +41,16 @@ class SiteReport:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """A site's part of each generated file. Fused statements and those of a WHERE share one."""
+
+    origin: Location  # of the first of them
+    host: str
+    simd: str
+    cuda: str
+
+
+@dataclass(frozen=True)
 class DeviceCode:
     kernels: str
     launches: str
@@ -58,3 +70,4 @@ class Translation:
     uses_openmp: bool  # host.f90 holds directives of ours, for the threads tier
     uses_lanes: bool  # kernels.c includes esharp_lanes.h
     device: DeviceCode | None = None
+    listings: tuple[Listing, ...] = ()  # one for each of the sites

@@ -155,6 +155,14 @@ def run(
 def explain(
     files: Files,
     as_json: Json = False,
+    as_html: Annotated[bool, typer.Option("--html", help="Print a web page.")] = False,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="FILE", help="Write the page here.")
+    ] = None,
+    profile: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.json", help="Add ESHARP_PROFILE's times to the page."),
+    ] = None,
     target: TargetOption = TargetName.AUTO,
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
@@ -165,6 +173,14 @@ def explain(
 ) -> None:
     """Show each array statement, its tier, and why."""
     options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
+    if as_html and as_json:
+        raise typer.BadParameter("choose --html or --json, not both")
+    if as_html:
+        page = esharp.explain_as_html(files, options, profile, output)
+        print(page if output is None else "", end="")
+        return
+    if output is not None or profile is not None:
+        raise typer.BadParameter("-o and --profile need --html")
     sites = esharp.explain_program(files, options)
     (show.sites_as_json if as_json else show.sites)(sites)
 

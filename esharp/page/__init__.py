@@ -1,0 +1,1 @@
+"""`esharp explain --html`: the source and its sites, as one page that needs nothing else."""
