@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from esharp.elemental.assignments import address_tests
-from esharp.elemental.overlap import Conflict, Trips, may_alias
+from esharp.elemental.overlap import Conflict, Trips, may_alias, may_meet
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Symbol
-from esharp.ir.expressions import Expr, Intrinsic
-from esharp.ir.indices import extent, index, same
+from esharp.ir.expressions import Expr, Intrinsic, Literal
+from esharp.ir.indices import Index, extent, index, same
 from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Reallocate, Step, When
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import (
@@ -23,6 +24,7 @@ from esharp.ir.walk import (
     with_children,
 )
 from esharp.partition.affinity import Affinity
+from esharp.partition.alignment import Box, around, far_apart, shift, unclamped
 from esharp.partition.order import Order
 from esharp.partition.registers import in_registers
 
@@ -35,6 +37,7 @@ class Group:
     apart: Body  # the same work, loop by loop
     doubts: tuple[Expr, ...] = ()
     doubts_extents: bool = False
+    boxes: tuple[Box, ...] = ()  # the loops, if they differ at their edges
 
     def step(self) -> Step:
         if not self.doubts:
@@ -136,7 +139,9 @@ class Fusion:
                 ahead.append(step)
             elif isinstance(step, Reallocate) and self._can_be_tested(step, group):
                 doubts = (*group.doubts, *_would_reallocate(step))
-                group = Group(group.loop, (*group.apart, step), doubts, doubts_extents=True)
+                group = replace(
+                    group, apart=(*group.apart, step), doubts=doubts, doubts_extents=True
+                )
             else:
                 behind.append(step)
         if not all(self.order.may_pass(step, behind) for step in other.apart):
@@ -152,31 +157,63 @@ class Fusion:
         return all(self.order.may_pass(each, [group.loop]) for each in reads)
 
     def _as_one(self, first: Group, second: Group) -> Group | None:
-        ours, theirs = first.loop, _with_indices(second.loop, first.loop.indices)
+        theirs = _with_indices(second.loop, first.loop.indices)
         if theirs is None:
             return None
-        pairs = [
-            (a, b) for a, b in zip(ours.extents, theirs.extents, strict=True) if not same(a, b)
-        ]
-        if any((index(_unclamped(a)) - _unclamped(b)).constant for a, b in pairs):
+        second = replace(second, loop=theirs)
+        pairs = zip(first.loop.extents, theirs.extents, strict=True)
+        unequal = [(ours, other) for ours, other in pairs if not same(ours, other)]
+        joined = None
+        if not first.boxes and not any(_end_differently(*each) for each in unequal):
+            if not unequal or self.affinity.are_related(first.loop, theirs):
+                doubts = [make.compare(ours, "/=", other) for ours, other in unequal]
+                joined = self._in_step(first, second, doubts)
+        return joined or self._lined_up(first, second)
+
+    def _lined_up(self, first: Group, second: Group) -> Group | None:
+        boxes = first.boxes or (Box(first.loop, (index(0),) * len(first.loop.indices)),)
+        if (offsets := self._offsets(boxes, second.loop)) is None:
             return None
-        if pairs and not self.affinity.are_related(ours, second.loop):
+        boxes = (*boxes, Box(second.loop, offsets))
+        if (doubts := far_apart(boxes[0], boxes[-1])) is None:
             return None
-        loop = replace(ours, body=ours.body + theirs.body)
+        *before, last = around(boxes)
+        ours = replace(last, body=tuple(step for each in before for step in each.body))
+        first = replace(first, loop=ours, boxes=boxes)
+        return self._in_step(first, replace(second, loop=last), doubts)
+
+    def _in_step(self, first: Group, second: Group, doubts: Sequence[Expr]) -> Group | None:
+        """The loops have one index space, unless one of `doubts` proves true."""
+        loop = replace(first.loop, body=first.loop.body + second.loop.body)
         trips, overlaps = Trips(loop, self.order.graph), []
-        for write, access in self.order.clashes(ours, theirs):
+        for write, access in self.order.clashes(first.loop, second.loop):
             if access.place is None or access.reads_bounds_only:
                 return None
             if may_alias(write, access.place):
                 overlaps.append(Conflict(write, access))
             elif trips.may_cross(write, access.place):
                 return None
-        tests = address_tests(overlaps)
-        if tests is None:
+        if (tests := address_tests(overlaps)) is None:
             return None
-        differences = (make.compare(a, "/=", b) for a, b in pairs)
-        doubts = (*first.doubts, *second.doubts, *differences, *tests)
-        return Group(loop, first.apart + second.apart, doubts, first.doubts_extents or bool(pairs))
+        return replace(
+            first,
+            loop=loop,
+            apart=first.apart + second.apart,
+            doubts=(*first.doubts, *second.doubts, *doubts, *tests),
+            doubts_extents=first.doubts_extents or bool(doubts),
+        )
+
+    def _offsets(self, boxes: Sequence[Box], theirs: ParallelLoop) -> tuple[Index, ...] | None:
+        """What would bring both to the same element of an array that one of them stores to."""
+        for box in boxes:
+            loop = replace(theirs, body=box.loop.body + theirs.body)
+            for ours, other in product(*map(self.order.accesses, (box.loop, theirs))):
+                if not (ours.is_write or other.is_write) or not ours.place or not other.place:
+                    continue
+                if may_meet(ours.place, other.place) and not may_alias(ours.place, other.place):
+                    if found := shift(ours.place, other.place, loop):
+                        return tuple(a + b for a, b in zip(box.offsets, found, strict=True))
+        return None
 
 
 def _as_group(step: Step) -> Group | None:
@@ -204,10 +241,12 @@ def _would_reallocate(step: Reallocate) -> list[Expr]:
     return [is_missing, *(make.compare(ours, "/=", wanted) for ours, wanted in sizes)]
 
 
-def _unclamped(count: Expr) -> Expr:
-    operands = children(count)
-    is_clamped = isinstance(count, Intrinsic) and count.name == "max"
-    return operands[0] if is_clamped and operands[1:] == [make.ZERO] else count
+def _end_differently(first: Expr, second: Expr) -> bool:
+    """As `n - 1` and `size(a)` likely do."""
+    gap = index(unclamped(first)) - unclamped(second)
+    if isinstance(first, Literal) or isinstance(second, Literal):
+        return bool(gap.constant)
+    return any(not factors for _, factors in gap.terms)
 
 
 def _with_indices(loop: ParallelLoop, indices: Sequence[Symbol]) -> ParallelLoop | None:

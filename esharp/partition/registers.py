@@ -12,7 +12,7 @@ from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Body, Declare, ParallelLoop, Step, Store, When
-from esharp.ir.queries import is_inquiry, is_simple_type
+from esharp.ir.queries import is_inquiry, is_simple_type, may_fault
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -41,8 +41,10 @@ def in_registers(
         if is_set_first and is_read and len(place.parts) == 1 and is_dead(place.root):
             body = _held(body, place)[0]
             unstored.append(place.root)
-        else:
+        elif any(_stores(step, place) for step in body):
             body = _stored_once(body, place)
+        else:
+            body = _loaded_once(body, place, loop)
     return loop if body is loop.body else replace(loop, body=body), unstored
 
 
@@ -79,7 +81,7 @@ def _values_in(roots: Sequence[Expr]) -> set[Symbol]:
 
 def _stored_once(body: Body, place: Designator) -> Body:
     """From the first store that every trip makes. Memory takes only the last value."""
-    first = next((n for n, step in enumerate(body) if _stores(step, place)), len(body))
+    first = next(n for n, step in enumerate(body) if _stores(step, place))
     if _count(body[first + 1 :], place) == 0:
         return body
     store = body[first]
@@ -88,6 +90,27 @@ def _stored_once(body: Body, place: Designator) -> Body:
     (declare, *rest), variable = _held(body[first + 1 :], place)
     start, cut = Store(variable, rounded(store.value)), last - first
     return (*body[:first], declare, start, *rest[:cut], Store(place, variable), *rest[cut:])
+
+
+def _loaded_once(body: Body, place: Designator, loop: ParallelLoop) -> Body:
+    """Where each of several steps updates it in a part of the index space."""
+    steps = all_steps(loop.body)
+    changing = defined_in(body) | {each.root for step in steps for each in targets_of(step)}
+    conditions = []
+    for step in (each for each in body if _count((each,), place)):
+        if not isinstance(step, When) or step.otherwise or may_fault(step.condition):
+            return body
+        if changing & _values_in([step.condition]):
+            return body
+        if not any(_stores(each, place) for each in step.then):
+            return body
+        conditions.append(step.condition)
+    if len(conditions) < 2:
+        return body
+    (declare, *rest), variable = _held(body, place)
+    is_stored = make.any_of(conditions)
+    load, store = (When(is_stored, (Store(*x),)) for x in ((variable, place), (place, variable)))
+    return (declare, load, *rest, store)
 
 
 def _held(body: Body, place: Designator) -> tuple[Body, Designator]:

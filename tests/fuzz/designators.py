@@ -204,7 +204,7 @@ def _subscript(
 def _walk(scope: Scope, low: int, extent: int, length: int) -> tuple[int, int]:
     """The first subscript and the stride of `length` elements within the rank."""
     strides = [s for s in (1, 1, 1, 1, -1, -1, 2, 2, -2, 3, -3) if abs(s) * (length - 1) < extent]
-    stride = scope.pick(*strides)
+    stride = 1 if scope.for_fusion(0.6) else scope.pick(*strides)
     reach = abs(stride) * (length - 1)
     least = low + scope.pick(0, extent - 1 - reach, scope.random.randrange(extent - reach))
     return (least if stride > 0 else least + reach), stride

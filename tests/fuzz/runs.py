@@ -22,7 +22,23 @@ def _light(scope: Scope, step: Step) -> Node:
     return assigned(scope, step, target(scope, scope.some_type(), step.shape), scope.pick(0, 1, 1))
 
 
+def _edges(scope: Scope, step: Step) -> Node:
+    """Updates of one array that each leave out some of its edges."""
+    type_ = scope.some_type()
+    storage = target(scope, type_, step.shape).storage
+    updates = []
+    for _ in range(scope.pick(2, 2, 3)):
+        shape = tuple(max(each - scope.pick(0, 0, 1, 2), 0) for each in step.shape)
+        destination = target(scope, type_, shape, lambda each: each.storage is storage)
+        update = assigned(scope.hiding(storage), step, destination, scope.pick(0, 1))
+        if type_.base == "integer" and not storage.type.derived and scope.chance(0.6):
+            update = code("{0} = {0} / 2 + ({1}) / 2", *update.children)
+        updates.append(update)
+    return block(updates)
+
+
 _MEMBERS = {
+    _edges: 5,
     _light: 20,
     _scalar: 4,
     statements.overlap: 2,

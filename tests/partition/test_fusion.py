@@ -28,6 +28,9 @@ def remarks(statements: str, procedures: str = "") -> list[str]:
         "grown = 2 * u; grown = grown + 1; s = sum(grown)",
         "points%x = a; points%y = cshift(a, 1)",
         "s = sum(a * b) / sum(b)",
+        "a(2:) = a(2:) + b(:99); a(:99) = a(:99) + b(2:); s = sum(a)",
+        "g(2:, :) = 1; g(:, :19) = 2 * g(:, :19)",
+        "u(:n) = a(:n); u(n + 1:2 * n) = -a(:n)",
     ],
 )
 def test_one_loop(statements):
@@ -52,6 +55,8 @@ def test_one_loop(statements):
         "if (n > 0) a = b\nc = b",
         "a = b\n!$omp barrier\nc = b",
         "a = b; g = 0",
+        "a(:50) = 0; a = a + 1",
+        "a(2:) = b(2:); b(:99) = a(2:) + a(:99)",
         "u = 0; v = 1",
         "m(1) = any(a > 0); s = sum(a)",
     ],
