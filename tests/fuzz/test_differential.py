@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from fuzz.builds import BUILDS
 from fuzz.campaign import Campaign
+from fuzz.generator import FIRST_FUSION_SEED
 
 from esharp.toolchain.compiler import find_compiler
 
@@ -30,6 +31,10 @@ def assert_agrees(name: str, seeds: range, folder: Path) -> None:
 )
 def test_agrees_with_gfortran(name: str, seeds: range, tmp_path: Path) -> None:
     assert_agrees(name, seeds, tmp_path)
+
+
+def test_runs_that_fuse_agree_with_gfortran(tmp_path: Path) -> None:
+    assert_agrees("simd", range(FIRST_FUSION_SEED, FIRST_FUSION_SEED + 10), tmp_path)
 
 
 def test_strict_kernels_fuse_no_complex_product(tmp_path: Path) -> None:
