@@ -17,7 +17,7 @@ from esharp.elemental.statement_walk import (
     inner_bodies,
     words_in,
 )
-from esharp.ir.entities import Program, Scope, ScopeKind, Symbol
+from esharp.ir.entities import Procedure, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import family_of, is_constant, is_inquiry, is_simple_type
@@ -76,19 +76,21 @@ class Site:
         """Whether it is in the IF, ELSE IF, DO or SELECT CASE statement of a construct."""
         return isinstance(self.statement, If | Do | Select)
 
+    def called(self) -> list[Procedure]:
+        nodes = descendants(*(self.expressions or expressions_in(self.statements)))
+        return [each.procedure for each in nodes if isinstance(each, Call)]
+
     def calls_without_interface(self) -> bool:
         """Or an intrinsic that is declared with a type, as old programs declare them."""
         words = re.findall(r"(?<!%)\b(\w+)\s*\(", " ".join(s.text.lower() for s in self.sources))
         for entity in map(self.scope.lookup, words):
             if isinstance(entity, Symbol) and not entity.rank and is_simple_type(entity.type):
                 return True
-        nodes = descendants(*(self.expressions or expressions_in([self.statement])))
-        return any(isinstance(each, Call) and not each.procedure.has_interface for each in nodes)
+        return not all(each.has_interface for each in self.called())
 
     def may_inline_array_functions(self) -> bool:
         """Not where an impure call could tell, or where an index hides a name of theirs."""
-        nodes = descendants(*(self.expressions or expressions_in([self.statement])))
-        called = [each.procedure for each in nodes if isinstance(each, Call)]
+        called = self.called()
         small = list(filter(is_inlinable, called))
         return bool(small) and not self.indices and all(p.is_pure or p in small for p in called)
 

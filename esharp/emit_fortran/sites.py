@@ -128,7 +128,9 @@ class Block:
         form = self._form
         if form.lowered is None or form.lowered.conditions or form.number is None:
             return None
-        return form.guard if self._site.may_be_hot and self._may_repeat_text() else None
+        # One more copy of a call would make gfortran less willing to inline it.
+        is_worth_a_copy = self._site.may_be_hot and not self._site.called()
+        return form.guard if is_worth_a_copy and self._may_repeat_text() else None
 
     def _timed_choice(self) -> None:
         self._steps.lines += self._clock("esharp_enter", self._started)

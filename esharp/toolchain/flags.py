@@ -11,6 +11,10 @@ PLAIN_MESSAGES = ("-fno-diagnostics-show-caret", "-fdiagnostics-color=never", "-
 # Alone, -fopenmp implies -frecursive, which puts large local arrays on the stack.
 OPENMP_HOST = ("-fopenmp", "-fmax-stack-var-size=65536")
 
+# A site adds branches that a small one never takes, and they must not keep its procedure from being
+# inlined. This is four times the limit of -O3.
+FAST_HOST = ("--param=max-inline-insns-auto=120",)
+
 
 def fortran_optimisation(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
     if fp == "strict":

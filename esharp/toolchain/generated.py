@@ -95,9 +95,10 @@ def _compile_parallel(
         )
         parts = [RUNTIME_SOURCES, DEVICE_SOURCES] if code else [RUNTIME_SOURCES]
         runtime = [compiled_runtime(compiler, each) for each in parts]
+        inlining = flags.FAST_HOST if options.fp == "fast" else ()
         openmp = flags.OPENMP_HOST if translation.uses_openmp else ()
         modules = [f"-I{each}" for each in runtime]
-        compiler.run(*modules, *fortran_flags, *openmp, "-c", "host.f90", cwd=scratch)
+        compiler.run(*modules, *fortran_flags, *openmp, *inlining, "-c", "host.f90", cwd=scratch)
         libraries = ["-lmvec", "-lm"] if vector_math_symbols(compiler) else ["-lm"]
         kernels.result()
         on_device = [*launches.result(), *device.LINK_FLAGS] if launches else []
