@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from esharp.emit_simd.control import Control
+from esharp.emit_simd.expressions import Expressions
+from esharp.emit_simd.layout import Structures
 from esharp.emit_simd.text import VECTOR_NUMBER
 from esharp.emit_simd.values import Value, joined, name
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import Symbol
+from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import index, trip_count
-from esharp.ir.loops import Body, Fold, Loop
+from esharp.ir.loops import Accumulate, Body, Fold, Loop, Step
 from esharp.ir.walk import accumulated_outside
 from esharp.partition.lanes import SHORT_ROW, is_light, operation_count, vectors_at_once
 
@@ -21,6 +23,12 @@ _MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than co
 
 
 class LaneLoops(Control):
+    def __init__(self, expressions: Expressions, structures: Structures, site: int) -> None:
+        super().__init__(expressions, structures, site)
+        # For a real extreme, the lanes that have seen a number. NaN is kept out of their totals,
+        # so that each step waits on just one instruction of the last.
+        self._seen: dict[Symbol, Value] = {}
+
     @contextmanager
     def partial_totals(self, body: Body) -> Iterator[list[Value]]:
         """Each lane folds into a total of its own, and then these fold into one."""
@@ -31,10 +39,33 @@ class LaneLoops(Control):
             lanes = ops.variable(f"{each.symbol.name}_lanes", each.symbol.type, is_varying=True)
             ops.assign(lanes, self._value(make.fold_identity(each.fold, each.symbol.type)))
             variables[each.symbol], self._declared_at[each.symbol] = lanes, 0
+            if lanes.is_real and each.fold in (Fold.MIN, Fold.MAX):
+                self._seen[each.symbol] = ops.variable("seen", LOGICAL, is_varying=True)
+                ops.assign(lanes, self._beaten_by_all(each))
         yield [variables[each.symbol] for each in folds]
         for each, (total, level) in zip(folds, totals, strict=True):
-            self._fold_lanes(each.fold, variables[each.symbol], total)
+            lanes = variables[each.symbol]
+            if seen := self._seen.pop(each.symbol, None):
+                none = self._value(make.fold_identity(each.fold, lanes.type))
+                ops.assign(lanes, ops.select(seen, lanes, none))
+            self._fold_lanes(each.fold, lanes, total)
             variables[each.symbol], self._declared_at[each.symbol] = total, level
+
+    def _step(self, step: Step) -> None:
+        if not isinstance(step, Accumulate) or step.symbol not in self._seen:
+            super()._step(step)
+            return
+        ops, seen = self._ops, self._seen[step.symbol]
+        total = self._expressions.variables[step.symbol]
+        term = ops.kept(self._expressions.converted(step.value, total.type), "term")
+        counts = ops.constant("counts", ops.logical(ops.live, "&", ops.compare(term, "==", term)))
+        ops.assign(seen, ops.logical(seen, "|", counts))
+        term = ops.select(counts, term, self._beaten_by_all(step))
+        ops.assign(total, ops.on_vectors(step.fold.value, term, total))
+
+    def _beaten_by_all(self, step: Accumulate) -> Value:
+        infinity = name(step.symbol.type, "INFINITY")
+        return infinity if step.fold is Fold.MIN else self._ops.prefix("-", infinity)
 
     def _fold_lanes(self, fold: Fold, lanes: Value, total: Value) -> None:
         ops = self._ops

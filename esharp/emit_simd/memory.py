@@ -38,6 +38,7 @@ class Memory:
     ) -> None:
         self._ops, self._addresses, self._value = ops, addresses, value
         self.may_stream = False
+        self.crosses_rows = False  # a stride that is not known is that of a later dimension
 
     def read(self, place: Place, of: Type) -> Value:
         ops, stored = self._ops, part_type(of)
@@ -52,6 +53,8 @@ class Memory:
             value = ops.call("field", stored, f"&{holder}", offset, f"sizeof({c_type})", ops.on)
         elif place.steps:
             function, *stride = self._in_steps(place, stored, "read", "load")
+            if function == "read_spaced" and self.crosses_rows:
+                function = "read_apart"
             value = ops.call(function, stored, f"&{place.lvalue}", *stride, ops.on)
         else:
             value = Value(stored, place.lvalue, place.is_vector)

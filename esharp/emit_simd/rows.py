@@ -47,6 +47,7 @@ class Rows:
         if self._may_stop_early:
             self._expressions.operands.fields.append(("bool *", "es_settled", "&(bool){false}"))
         places.adjacent = {} if is_light(self._loop.body) else None
+        places.memory.crosses_rows = self._layout.is_tiled and places.adjacent is not None
         start = len(out.lines)
         self._in_lanes()
         needs, places.adjacent = list(places.adjacent or ()), None

@@ -81,7 +81,7 @@ static inline bool es_next_rows(es_rows *rows, es_tile *tile) {
 
 /* The same in small tiles, for a kernel that crosses the rows of some array. */
 static inline bool es_next_tile(es_rows *rows, es_tile *tile) {
-  enum { WIDTH = 8, HEIGHT = 512 };
+  enum { WIDTH = 8, HEIGHT = 512, CACHED_ROW = 256 };
   if (tile->to && tile->to < rows->to) {
     tile->from = tile->to + 1;
   } else if (tile->to && tile->last_row < rows->index[1]) {
@@ -91,6 +91,7 @@ static inline bool es_next_tile(es_rows *rows, es_tile *tile) {
     return false;
   }
   int64_t width = rows->space->lanes > WIDTH ? rows->space->lanes : WIDTH;
+  if (rows->space->extent[0] <= CACHED_ROW && !es_always_parallel) width = CACHED_ROW;
   int64_t to = tile->from + width - 1, last_row = tile->first_row + HEIGHT - 1;
   tile->to = to < rows->to ? to : rows->to;
   tile->last_row = last_row < rows->index[1] ? last_row : rows->index[1];

@@ -1,7 +1,7 @@
 """Kernels whose C takes a path of its own: reused loads, several vectors, descriptors."""
 
 import pytest
-from support import agree, translated
+from support import agree, gfortran_output, translated
 
 INLINED_CONSTANTS = """
 module m
@@ -199,3 +199,28 @@ def test_a_few_long_elements_take_lanes_along_their_own_loop(tmp_path):
     run = agree(FEW_ELEMENTS, tmp_path)
     assert "es_few" in run.built.generated("kernels.c").read_text()
     assert run.tier("forall") == "simd"
+
+
+EXTREMES = """
+use ieee_arithmetic
+real :: a(333), table(111, 3), specials(4)
+logical :: m(333)
+specials = [ieee_value(0.0, ieee_quiet_nan), ieee_value(0.0, ieee_negative_inf), 2.5, -huge(1.0)]
+do i = 1, 4
+  do j = 1, 4
+    a = specials(i)
+    a(200) = specials(j)
+    m = [(k > 7 * j, k = 1, 333)]
+    table = reshape(a, [111, 3])
+    print *, maxval(a), minval(-a), minval(a, m), maxval(a, m .and. .not. m)
+    print *, maxval(table, dim=1), minval(-table, dim=1)
+  end do
+end do
+end
+"""
+
+
+@pytest.mark.parametrize("fp", ["strict", "fast"])
+def test_extremes_pass_over_nan_and_keep_infinity(fp, tmp_path):
+    run = agree(EXTREMES, tmp_path, fp=fp, expected=gfortran_output(EXTREMES), always_parallel=True)
+    assert run.tier("maxval(a)") == run.tier("maxval(table") == "simd"

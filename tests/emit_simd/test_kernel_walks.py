@@ -1,6 +1,7 @@
 """The ways in which a kernel goes through its index space: joined rows, cuts, tiles, windows."""
 
 import pytest
+from runtime.runtime_programs import skip_unless_cpu_runs
 from support import agree, build, repeatable, translated
 
 FRAME = """
@@ -104,6 +105,15 @@ def test_each_walk_gives_gfortrans_bits(group, always_parallel, tmp_path):
         assert run.tier(statement) == "simd"
         if always_parallel:
             assert any(statement in each and mark in each for each in kernels), statement
+
+
+@pytest.mark.parametrize("march", ["x86-64-v3", "x86-64"])
+def test_streams_pairs_and_folds_with_narrower_vectors(march, tmp_path, monkeypatch):
+    skip_unless_cpu_runs(f"-march={march}")
+    monkeypatch.setenv("ESHARP_MARCH", march)
+    run = agree(program(WALKS["joined"]), tmp_path, always_parallel=True)
+    assert "x16" not in run.built.generated("kernels.c").read_text()
+    assert run.tier("b = a * 3") == "simd"
 
 
 @pytest.mark.parametrize(
