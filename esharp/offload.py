@@ -42,7 +42,8 @@ class Offload:
     def __post_init__(self) -> None:
         planner = self.planner
         is_strict = planner.options.fp == "strict"
-        self.files = DeviceFiles(Setting(planner.graph, is_strict, planner.kernel_file.accessor_of))
+        setting = Setting(planner.graph, is_strict, planner.kernel_file.accessor_of)
+        self.files = DeviceFiles(setting, planner.options.unit)
         self._storage = Storage(self.program)
         calls = Calls(self._storage.scopes)
         self._facts = Facts(self._storage, calls, planner.visibility, planner.graph)

@@ -19,6 +19,8 @@ class Options:
     best_tier: Literal["simd", "threads"] = "simd"  # tests lower it, to reach the threads tier
     gpu_archs: tuple[str, ...] = ()  # as "sm_90"; with none, those of this machine's GPUs
     march: str | None = None  # the CPU to build for; with none, ESHARP_MARCH or this machine's
+    # Not empty if other files are compiled apart. No two objects of a program may have the same.
+    unit: str = ""
 
 
 @dataclass(frozen=True)

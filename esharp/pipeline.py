@@ -31,8 +31,8 @@ def translate(sources: Sources, options: Options, machine: Machine) -> Translati
 
 def _translate(program: Program, options: Options, machine: Machine) -> Translation:
     visibility = Visibility(program)
-    host_names, serial_names = file_names(program, visibility), file_names(program, visibility)
-    kernel_file = KernelFile(machine, is_strict=options.fp == "strict")
+    host_names, serial_names = (file_names(program, visibility, options.unit) for _ in range(2))
+    kernel_file = KernelFile(machine, is_strict=options.fp == "strict", unit=options.unit)
     planner = Planner(options, visibility, host_names, serial_names, kernel_file)
 
     sites = find_sites(program, always_parallel=options.always_parallel)

@@ -142,7 +142,8 @@ class Launch:
         with out.block(f"void {self.call.name}({', '.join(operands.parameters)})"):
             names = ", ".join(f'"{each}"' for each in kernel.symbols)
             preference = ", true" if kernel.wide and kernel.prefers_wide else ""
-            out.line(f"static es_kernel es_which = {{{kernel.site}, {names}{preference}}};")
+            out.line(f"static es_kernel es_which = {{0, {names}{preference}}};")
+            out.line(f"es_which.site = ES_SITE({kernel.site});")
             for view, accessor in operands.views.values():
                 out.line(f"es_view {view} = {{0}};")
                 out.line(f"{accessor}(&{view});")

@@ -34,7 +34,8 @@ class ProductLaunch:
         how = ", ".join(" | ".join(marks(each)) or "0" for each in self.storage)
         return [
             f"void {self.call.name}({matrices}, int32_t *done) {{",
-            f'  static es_kernel es_which = {{{self._site}, "{self.symbol}"}};',
+            f'  static es_kernel es_which = {{0, "{self.symbol}"}};',
+            f"  es_which.site = ES_SITE({self._site});",
             "  const CFI_cdesc_t *const matrices[] = {c, a, b};",
             f"  *done = es_offload_product(&es_which, matrices, (int[]){{{how}}});",
             "}",

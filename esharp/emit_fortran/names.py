@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from esharp.elemental.sites import result_targets
 from esharp.elemental.visibility import Name, Visibility
 from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
+from esharp.ir.symbols import tagged
 from esharp.reasons import Reason, Refusal
 
 INTRINSICS_MODULE = "esharp_intrinsics"
@@ -20,6 +21,7 @@ class FileNames:
     prefix: str
     global_names: frozenset[str]
     result_targets: frozenset[Symbol]  # each `a` of an `a = f(x)`
+    unit: str
     hidden_intrinsics: set[str] = field(default_factory=set)
 
     def intrinsics_module(self) -> list[str]:
@@ -27,18 +29,19 @@ class FileNames:
         if not self.hidden_intrinsics:
             return []
         listed = (f"  intrinsic :: {name}" for name in sorted(self.hidden_intrinsics))
-        return [f"module {INTRINSICS_MODULE}", *listed, f"end module {INTRINSICS_MODULE}"]
+        module = tagged(INTRINSICS_MODULE, self.unit)
+        return [f"module {module}", *listed, f"end module {module}"]
 
 
-def file_names(program: Program, visibility: Visibility) -> FileNames:
+def file_names(program: Program, visibility: Visibility, unit: str = "") -> FileNames:
     taken = set(re.findall(r"\b(es\d*_)", program.source.text.lower()))
     prefix = next(each for n in itertools.count() if (each := f"es{n or ''}_") not in taken)
     # No scope lists the names of units and constructs, yet they hide intrinsics too.
-    names = {unit.name for unit in program.units}
+    names = {each.name for each in program.units}
     for statement in program.statements:
         if found := re.match(r"(\w+)\s*:(?!:)|(?:use|entry)[\s:]+(\w+)", statement.text.lower()):
             names.add(found[1] or found[2])
-    return FileNames(visibility, prefix, frozenset(names), result_targets(program))
+    return FileNames(visibility, prefix, frozenset(names), result_targets(program), unit)
 
 
 class Names:
@@ -85,10 +88,21 @@ class Names:
         if self.scope.lookup(name) is None and name not in self._file.global_names:
             return name
         self._file.hidden_intrinsics.add(name)
-        return self._reach(Name(name, INTRINSICS_MODULE))
+        return self._reach(Name(name, tagged(INTRINSICS_MODULE, self._file.unit)))
 
     def of_runtime(self, name: str) -> str:
         return self._uses.setdefault("esharp_runtime", {}).setdefault(name, name)
+
+    def of_site(self, number: int) -> str:
+        """The runtime's number for it. Only a whole program knows that its own come first."""
+        if not self._file.unit:
+            return str(number)
+        function = tagged("esharp_site", self._file.unit)
+        head = f"  pure integer(4) function {function}(number) bind(c)"
+        if head not in self.constants:
+            body = ["    integer(4), value :: number", "  end function"]
+            self.constants += ["interface", head, *body, "end interface"]
+        return f"{function}({number}_4)"
 
     def _reach(self, name: Name) -> str:
         if name.module is None:

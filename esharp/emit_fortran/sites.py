@@ -195,7 +195,10 @@ class Block:
         return lines
 
     def _stop_clock(self) -> list[Line]:
-        return self._clock("esharp_leave", f"{self._form.number}, {self._started}")
+        if self._form.number is None:
+            return []
+        site = self._names.of_site(self._form.number)
+        return self._clock("esharp_leave", f"{site}, {self._started}")
 
     def _clock(self, procedure: str, arguments: str) -> list[Line]:
         if self._form.number is None:

@@ -35,7 +35,7 @@ class _Parallel(Steps):
         matrices = ", ".join(map(self.printer.described, (step.result, step.left, step.right)))
         is_complex = step.result.type.category is Category.COMPLEX
         routine = self.names.of_runtime("esharp_complex_matmul" if is_complex else "esharp_matmul")
-        self.line(f"call {routine}({self.site}, {matrices})")
+        self.line(f"call {routine}({self.names.of_site(self.site)}, {matrices})")
 
 
 class KernelCalls(_Parallel):
@@ -103,7 +103,8 @@ class ThreadLoops(_Parallel):
         self.assign(blocks, make.intrinsic("min", INDEX, size, make.integer(_MOST_BLOCKS)))
         work = make.binary("*", make.convert(size, DOUBLE), make.convert(self.cycles(loop), DOUBLE))
         team = self.names.of_runtime("esharp_team")
-        self.line(f"call {team}({self.site}, {text(blocks)}, {text(work)}, {text(threads)})")
+        site = self.names.of_site(self.site)
+        self.line(f"call {team}({site}, {text(blocks)}, {text(work)}, {text(threads)})")
         folds = accumulated_outside(loop.body)
         partials = [make.generated("partials", f.symbol.type, [(make.ONE, blocks)]) for f in folds]
         self.body([Declare(each) for each in partials])

@@ -153,7 +153,7 @@ class Control:
             self._stack_bytes += size * known
             self._out.line(f"{c_type} {text}[{max(known, 1)}];")
         else:
-            allocation = f"es_allocate({self._site}, {self._addresses.text(count * size)})"
+            allocation = f"es_allocate(ES_SITE({self._site}), {self._addresses.text(count * size)})"
             self._out.line(f"{c_type} *{text} ES_ON_THE_HEAP = {allocation};")
         self._places.arrays[symbol] = text, is_varying
         self._declared_at[symbol] = len(self._levels)

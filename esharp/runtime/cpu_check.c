@@ -137,7 +137,11 @@ static void check_cpu(void) {
   _exit(1);
 }
 
+#ifdef ES_IN_LIBRARY
+__attribute__((section(".init_array.00000"), used)) static void (*run_first)(void) = check_cpu;
+#else
 /* This list runs before every constructor, those of shared libraries too. */
 __attribute__((section(".preinit_array"), used)) static void (*run_first)(void) = check_cpu;
+#endif
 
 #endif

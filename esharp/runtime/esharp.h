@@ -10,7 +10,7 @@
 
 enum { ES_MAX_RANK = 15 };
 
-/* ---- Defined by kernels.c ---- */
+/* ---- Units: each translation is one, and a process may hold many ---- */
 
 typedef struct {
   const char *file;
@@ -18,11 +18,27 @@ typedef struct {
   bool is_fused; /* it runs as a part of the site before it, and shares that site's record */
 } es_site;
 
-extern const es_site es_sites[];
-extern const int es_site_count;
-extern const bool es_always_parallel;
-/* Bytes of stack that an element may need beyond what it needs in the serial build. */
-extern const int64_t es_extra_stack;
+typedef struct {
+  const es_site *sites;
+  int site_count;
+  bool always_parallel;
+  int64_t extra_stack; /* bytes that an element may need beyond what it needs in the serial build */
+  int first_site;      /* the runtime numbers the sites of all units in one sequence */
+  struct es_images *images;
+} es_unit;
+
+/* Each executable and each shared library has its own. */
+#define ES_HIDDEN __attribute__((visibility("hidden")))
+
+ES_HIDDEN void es_join(es_unit *unit);
+
+/* A generated file defines ES_UNIT as the name of its unit. */
+#define ES_SITE(number) (ES_UNIT.first_site + (number))
+#define ES_DEFINE_UNIT(...)                  \
+  ES_HIDDEN es_unit ES_UNIT = {__VA_ARGS__}; \
+  __attribute__((constructor)) static void es_start_unit(void) { es_join(&ES_UNIT); }
+
+extern bool es_always_parallel; /* if any unit asks for it */
 
 /* ---- Running a loop on the team ---- */
 

@@ -16,15 +16,6 @@
 
 #include "runtime.h"
 
-int64_t es_cache_bytes = 32 << 20;
-
-static void measure_cache(void) {
-#ifdef _SC_LEVEL3_CACHE_SIZE
-  long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
-  if (bytes > 0) es_cache_bytes = bytes;
-#endif
-}
-
 #if defined __GLIBC__ && defined MADV_HUGEPAGE
 
 enum { LARGE_BYTES = 256 << 10, HUGE_PAGE_BYTES = 2 << 20, REUSED_BYTES = 512 << 20 };
@@ -143,11 +134,10 @@ void es_prepare_pages(void) {
   /* The linker's bounds of the zeroed data, where arrays of fixed size lie. */
   extern char __bss_start[], _end[];
   ask_for_huge_pages(__bss_start, _end - __bss_start);
-  measure_cache();
 }
 
 #else
 
-void es_prepare_pages(void) { measure_cache(); }
+void es_prepare_pages(void) {}
 
 #endif

@@ -38,6 +38,7 @@ void es_leave_cpu(int cpu) {
    while the new threads start, and they can move away at once. The next region ends the spare. */
 void es_create_workers(int threads) {
   static _Thread_local bool created;
+  if (es_end_outgrown_workers()) created = false;
   if (created) return;
   created = true;
   if (threads != omp_get_num_procs()) return;

@@ -13,15 +13,9 @@
 /* Weak, because the Fortran module defines it too. */
 __attribute__((weak)) bool esharp_profiling;
 
-typedef struct {
-  _Atomic int64_t calls, nanoseconds, to_device, to_host;
-  _Atomic int tier, threads; /* threads is 0 until the site has run */
-} site_record;
-
 static const char *const tier_names[] = {
     [ES_SERIAL] = "serial", [ES_SIMD] = "simd", [ES_THREADS] = "threads", [ES_CUDA] = "cuda"};
 
-static site_record *records;
 static char *json_path;
 
 /* ---- Recording ---- */
@@ -38,22 +32,22 @@ static void raise_to(_Atomic int *most, int value) {
 }
 
 void es_record_run(int site, es_tier tier, int threads) {
-  raise_to(&records[site].tier, tier);
-  raise_to(&records[site].threads, threads);
+  raise_to(&es_records[site]->tier, tier);
+  raise_to(&es_records[site]->threads, threads);
 }
 
 void es_note_bytes(int site, int64_t to_device, int64_t to_host) {
   if (!esharp_profiling) return;
-  records[site].to_device += to_device;
-  records[site].to_host += to_host;
+  es_records[site]->to_device += to_device;
+  es_records[site]->to_host += to_host;
 }
 
 void esharp_enter(double *started) { *started = es_seconds(); }
 
 void esharp_leave(int site, double started) {
   if (!esharp_profiling) return;
-  records[site].nanoseconds += (int64_t)(1e9 * (es_seconds() - started) + 0.5);
-  records[site].calls++;
+  es_records[site]->nanoseconds += (int64_t)(1e9 * (es_seconds() - started) + 0.5);
+  es_records[site]->calls++;
   es_record_run(site, ES_SERIAL, 1);
 }
 
@@ -62,28 +56,30 @@ void esharp_leave(int site, double started) {
 /* Statements that run as one each get the record of the first, and an equal share of its time. */
 static void share_fused_records(void) {
   for (int first = 0, end; first < es_site_count; first = end) {
-    for (end = first + 1; end < es_site_count && es_sites[end].is_fused;) end++;
-    records[first].nanoseconds /= end - first;
+    for (end = first + 1; end < es_site_count && es_records[end]->source->is_fused;) end++;
+    es_records[first]->nanoseconds /= end - first;
     for (int site = first + 1; site < end; site++) {
-      records[site] = records[first];
-      records[site].to_device = records[site].to_host = 0;
+      es_records[site]->calls = es_records[first]->calls;
+      es_records[site]->nanoseconds = es_records[first]->nanoseconds;
+      es_records[site]->tier = es_records[first]->tier;
+      es_records[site]->threads = es_records[first]->threads;
     }
   }
 }
 
 static void print_table(void) {
   bool used_gpu = false;
-  for (int site = 0; site < es_site_count; site++) used_gpu |= records[site].tier == ES_CUDA;
+  for (int site = 0; site < es_site_count; site++) used_gpu |= es_records[site]->tier == ES_CUDA;
   fprintf(stderr, "esharp profile\n%12s %12s  %-7s %7s  %ssite\n", "seconds", "calls", "ran on",
           "threads", used_gpu ? "  bytes to GPU   bytes to host  " : "");
   for (int site = 0; site < es_site_count; site++) {
-    const site_record *record = &records[site];
+    const es_site_record *record = es_records[site];
     if (record->threads == 0) continue;
     fprintf(stderr, "%12.6f %12lld  %-7s %7d  ", 1e-9 * record->nanoseconds,
             (long long)record->calls, tier_names[record->tier], record->threads);
     if (used_gpu)
       fprintf(stderr, "%14lld  %14lld  ", (long long)record->to_device, (long long)record->to_host);
-    fprintf(stderr, "%s:%d\n", es_sites[site].file, es_sites[site].line);
+    fprintf(stderr, "%s:%d\n", record->source->file, record->source->line);
   }
 }
 
@@ -120,14 +116,14 @@ static void write_sites(FILE *file) {
   const char *separator = "";
   fputs("{\"sites\": [", file);
   for (int site = 0; site < es_site_count; site++) {
-    const site_record *record = &records[site];
+    const es_site_record *record = es_records[site];
     if (record->threads == 0) continue;
     fprintf(file, "%s\n  {\"file\": ", separator);
-    write_json_string(file, es_sites[site].file);
+    write_json_string(file, record->source->file);
     fprintf(file,
             ", \"line\": %d, \"ran_on\": \"%s\", \"calls\": %lld, \"seconds\": %.9f, "
             "\"threads\": %d, \"bytes_to_device\": %lld, \"bytes_to_host\": %lld}",
-            es_sites[site].line, tier_names[record->tier], (long long)record->calls,
+            record->source->line, tier_names[record->tier], (long long)record->calls,
             1e-9 * record->nanoseconds, record->threads, (long long)record->to_device,
             (long long)record->to_host);
     separator = ",";
@@ -156,8 +152,6 @@ static char *absolute_path(const char *path) {
 void es_start_profile(void) {
   const char *setting = getenv("ESHARP_PROFILE");
   if (!setting || !*setting || strcmp(setting, "0") == 0) return;
-  records = calloc(es_site_count + 1, sizeof *records);
-  if (!records) return;
   if (strcmp(setting, "1") != 0) json_path = absolute_path(setting);
   esharp_profiling = true;
   atexit(json_path ? write_json : print_table);

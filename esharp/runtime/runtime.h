@@ -18,11 +18,38 @@ static inline int64_t es_part_start(int64_t total, int64_t parts, int64_t part) 
 
 /* ---- Start-up ---- */
 
+/* The program is esharp's, and is not just one that has loaded a library of esharp's. */
+extern bool es_owns_process;
+
+void es_start(void); /* only the first call counts */
+/* Stops a program of our own. In another's it warns, and the caller goes on with a default. */
+__attribute__((format(printf, 1, 2))) void es_refuse_setting(const char *format, ...);
+
 int es_usable_cpus(void);
+void es_hide_stack_settings(char **environment);
 void es_size_stacks(int threads);
+void es_grow_stacks(int64_t extra_bytes);
+bool es_end_outgrown_workers(void);
 void es_start_team(int threads, int cpus);
 void es_prepare_pages(void);
 void es_start_profile(void);
+
+/* ---- units.c ---- */
+
+typedef struct {
+  const es_site *source;
+  es_unit *unit;
+  _Atomic bool has_had_all_threads;
+  int64_t bytes_fetched; /* from the GPU */
+  /* For the profile. `threads` is 0 until the site has run. */
+  _Atomic int64_t calls, nanoseconds, to_device, to_host;
+  _Atomic int tier, threads;
+} es_site_record;
+
+extern es_site_record **_Atomic es_records; /* by the number of the site */
+extern _Atomic int es_site_count;
+
+void es_register(es_unit *unit);
 
 /* ---- team_size.c ---- */
 
@@ -82,7 +109,8 @@ void es_note_bytes(int site, int64_t to_device, int64_t to_host);
 
 extern enum es_device_setting { ES_ANY_DEVICE, ES_CPU_DEVICE, ES_CUDA_DEVICE } es_device_setting;
 
-/* Only programs with GPU kernels link this. It gives the reason, if the setting cannot be met. */
-const char *es_start_device(void);
+extern bool es_has_gpu_code; /* some unit was built for --target cuda */
+
+void es_read_device_setting(void);
 
 #endif

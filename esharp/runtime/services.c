@@ -27,7 +27,8 @@ void es_fail(int site, const char *message) {
   /* Never unlocked: other threads that fail wait here for the first to end the program. */
   static pthread_mutex_t failing = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&failing);
-  fprintf(stderr, "%s:%d: error: %s\n", es_sites[site].file, es_sites[site].line, message);
+  const es_site *source = es_records[site]->source;
+  fprintf(stderr, "%s:%d: error: %s\n", source->file, source->line, message);
   exit(2); /* as gfortran's run-time errors do */
 }
 

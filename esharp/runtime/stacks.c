@@ -1,5 +1,6 @@
 /* Gives every thread enough stack for what the serial build can run. */
 #define _GNU_SOURCE
+#include <omp.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,15 +17,11 @@ static uint64_t soft_limit(int resource) {
   return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
-static uint64_t worker_stack_bytes(void) {
-  uint64_t limit = soft_limit(RLIMIT_STACK);
-  return (limit == RLIM_INFINITY ? UNLIMITED_BYTES : limit) + es_extra_stack + SLACK_BYTES;
-}
-
 /* ---- OMP_STACKSIZE ----
 
-   libgomp reads it as it loads, and then ignores the default size of a thread. So a value that is
-   too small is taken out of the environment before any library starts, and put back after. */
+   libgomp reads it as it loads, and then ignores the default size of a thread. So an executable
+   takes it out of the environment before any library starts, puts it back after, and gives workers
+   the larger of that size and what the units need. */
 
 static const char *const stack_settings[] = {"OMP_STACKSIZE=", "GOMP_STACKSIZE="};
 enum { SETTINGS = sizeof stack_settings / sizeof *stack_settings };
@@ -32,6 +29,7 @@ enum { SETTINGS = sizeof stack_settings / sizeof *stack_settings };
 static struct {
   char **slot, *entry;
 } hidden[SETTINGS];
+static double asked_bytes;
 
 static double openmp_size_in_bytes(const char *text) {
   char *unit;
@@ -44,23 +42,18 @@ static double openmp_size_in_bytes(const char *text) {
   }
 }
 
-static void hide_small_settings(int argc, char **argv, char **environment) {
-  (void)argc, (void)argv;
+void es_hide_stack_settings(char **environment) {
   for (char **slot = environment; *slot; slot++)
     for (int i = 0; i < SETTINGS; i++) {
       size_t length = strlen(stack_settings[i]);
       if (hidden[i].slot || strncmp(*slot, stack_settings[i], length) != 0) continue;
-      if (openmp_size_in_bytes(*slot + length) >= worker_stack_bytes()) continue;
+      double bytes = openmp_size_in_bytes(*slot + length);
+      if (bytes > asked_bytes && bytes < 0x1p62) asked_bytes = bytes;
       hidden[i].slot = slot;
       hidden[i].entry = *slot;
       *slot = "ESHARP_HIDDEN_SETTING=";
     }
 }
-
-#ifdef __GLIBC__ /* other C libraries pass no environment to these functions */
-__attribute__((used, section(".preinit_array")))
-static void (*const before_libraries_start)(int, char **, char **) = hide_small_settings;
-#endif
 
 static void restore_settings(void) {
   for (int i = 0; i < SETTINGS; i++)
@@ -68,6 +61,8 @@ static void restore_settings(void) {
 }
 
 /* ---- Sizes ---- */
+
+static uint64_t serial_bytes, affordable_bytes, extra_bytes;
 
 /* Stacks are only address space until they are used, but the system refuses a mapping larger than
    its memory, and `ulimit -v` counts them all. */
@@ -77,22 +72,43 @@ static uint64_t affordable_stack_bytes(int threads) {
   return es_most(share < memory / 2 ? share : memory / 2, 2 * SLACK_BYTES);
 }
 
-static void grow_main_stack(void) {
+static void grow_main_stack(uint64_t bytes) {
   struct rlimit limit;
   if (getrlimit(RLIMIT_STACK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return;
-  limit.rlim_cur += es_extra_stack;
+  limit.rlim_cur += bytes;
   if (limit.rlim_cur > limit.rlim_max) limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_STACK, &limit);
 }
 
+static void size_worker_stacks(void) {
+  uint64_t wanted = es_least(serial_bytes + extra_bytes + SLACK_BYTES, affordable_bytes);
+  pthread_attr_t attributes;
+  if (pthread_getattr_default_np(&attributes) != 0) return;
+  pthread_attr_setstacksize(&attributes, es_most(wanted, asked_bytes));
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
+
 void es_size_stacks(int threads) {
   restore_settings();
-  uint64_t wanted = worker_stack_bytes(), affordable = affordable_stack_bytes(threads);
-  pthread_attr_t attributes;
-  if (pthread_getattr_default_np(&attributes) == 0) {
-    pthread_attr_setstacksize(&attributes, wanted < affordable ? wanted : affordable);
-    pthread_setattr_default_np(&attributes);
-    pthread_attr_destroy(&attributes);
-  }
-  if (es_extra_stack > 0) grow_main_stack();
+  uint64_t limit = soft_limit(RLIMIT_STACK);
+  serial_bytes = limit == RLIM_INFINITY ? UNLIMITED_BYTES : limit;
+  affordable_bytes = affordable_stack_bytes(threads);
+  size_worker_stacks();
+}
+
+void es_grow_stacks(int64_t bytes) {
+  if ((uint64_t)bytes <= extra_bytes) return;
+  grow_main_stack(bytes - extra_bytes);
+  extra_bytes = bytes;
+  size_worker_stacks();
+}
+
+/* A library may load after workers have started. This ends them, and new ones have the size that it
+   needs. Its constructor cannot do so, for a thread that ends may wait for the loader. */
+bool es_end_outgrown_workers(void) {
+  static _Thread_local uint64_t extra_of_workers;
+  if (extra_of_workers == extra_bytes) return false;
+  extra_of_workers = extra_bytes;
+  return omp_pause_resource(omp_pause_soft, omp_get_initial_device()) == 0;
 }

@@ -1,11 +1,33 @@
 /* Reads the environment and prepares the process, before the main program starts. */
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runtime.h"
 
 enum { MAX_THREADS = 1024 };
+
+bool es_owns_process;
+int64_t es_cache_bytes = 32 << 20;
+
+void es_refuse_setting(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  fputs(es_owns_process ? "esharp: " : "esharp: warning: ", stderr);
+  vfprintf(stderr, format, arguments);
+  fputs(es_owns_process ? "\n" : "; the setting is ignored\n", stderr);
+  va_end(arguments);
+  if (es_owns_process) _Exit(1); /* exit would shut down a static libgfortran that has not started */
+}
+
+static void measure_cache(void) {
+#ifdef _SC_LEVEL3_CACHE_SIZE
+  long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+  if (bytes > 0) es_cache_bytes = bytes;
+#endif
+}
 
 static int requested_threads(int cpus) {
   const char *ours = getenv("ESHARP_NUM_THREADS"), *openmp = getenv("OMP_NUM_THREADS");
@@ -13,9 +35,8 @@ static int requested_threads(int cpus) {
   if (ours && *ours) {
     long threads = strtol(ours, &rest, 10);
     if (threads >= 1 && threads <= MAX_THREADS && rest[strspn(rest, " \t")] == '\0') return threads;
-    fprintf(stderr, "esharp: ESHARP_NUM_THREADS must be a whole number from 1 to %d, not '%s'\n",
-            MAX_THREADS, ours);
-    _Exit(1); /* exit would shut down a static libgfortran that has not yet started */
+    es_refuse_setting("ESHARP_NUM_THREADS must be a whole number from 1 to %d, not '%s'",
+                      MAX_THREADS, ours);
   }
   /* A list has one number for each level of nesting. libgomp itself warns of a bad value. */
   if (openmp) {
@@ -26,10 +47,14 @@ static int requested_threads(int cpus) {
   return es_least(cpus, MAX_THREADS);
 }
 
-__attribute__((constructor)) static void start_runtime(void) {
+void es_start(void) {
+  static bool has_started;
+  if (has_started) return;
+  has_started = true;
   int cpus = es_usable_cpus(), threads = requested_threads(cpus);
   es_size_stacks(threads);
   es_start_team(threads, cpus);
-  es_prepare_pages();
+  measure_cache();
+  es_read_device_setting();
   es_start_profile();
 }

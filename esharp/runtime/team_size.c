@@ -4,7 +4,6 @@
    and for a while more of them if other programs keep the team from running together. */
 #include <omp.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "runtime.h"
 
@@ -21,7 +20,6 @@ static int all_threads = 1;
 int es_threads_with_a_cpu = 1;
 double es_cycles_worth_a_team;
 static double worth_waking_all, worth_creating_all;
-static atomic_bool *has_had_all;
 
 void es_start_team(int threads, int cpus) {
   all_threads = threads;
@@ -30,8 +28,6 @@ void es_start_team(int threads, int cpus) {
       PAYBACK * (REGION_CYCLES + es_threads_with_a_cpu * SPINNING_THREAD_CYCLES);
   worth_waking_all = threads > cpus ? (double)PAYBACK * threads * SLEEPING_THREAD_CYCLES : 0;
   worth_creating_all = threads > cpus ? (double)PAYBACK * threads * NEW_THREAD_CYCLES : 0;
-  has_had_all = calloc(es_site_count + 1, sizeof *has_had_all);
-  if (!has_had_all) all_threads = 1;
 }
 
 /* ---- A busy machine ----
@@ -85,9 +81,10 @@ int es_threads_for(int site, int64_t pieces, double cycles) {
   es_may_be_stopped = cycles >= STOPPABLE_CYCLES;
 
   /* A profile is the same however busy the machine is: it holds no site's first run back. */
+  atomic_bool *has_had_all = &es_records[site]->has_had_all_threads;
   bool is_resting = cycles < LONG_RUN_CYCLES && team_is_resting();
-  if (cycles >= worth_waking_all && !has_had_all[site] && (!is_resting || esharp_profiling)) {
-    has_had_all[site] = true;
+  if (cycles >= worth_waking_all && !*has_had_all && (!is_resting || esharp_profiling)) {
+    *has_had_all = true;
     return all_threads;
   }
   if (is_resting) return threads_at_rest;

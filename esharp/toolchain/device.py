@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from esharp.ir.symbols import unit_declaration
 from esharp.options import Options
 from esharp.report import DeviceCode, Translation
 from esharp.toolchain import flags
@@ -64,23 +65,26 @@ def image_files(images: Sequence[Image]) -> dict[str, bytes]:
 
 
 def compile_device_code(
-    compiler: Compiler, code: DeviceCode, options: Options, scratch: Path
+    compiler: Compiler, code: DeviceCode, options: Options, scratch: Path, *extra_flags: str
 ) -> list[str]:
     """`scratch` holds the generated files. Returns the objects that it makes there."""
     files = image_files(images_of(code, options)) if any(code.symbols) else {}
-    lines, rows = ['#include "esharp_launch.h"'], []
+    lines, rows = ['#include "esharp_launch.h"', *unit_declaration(options.unit)], []
     for number, (name, content) in enumerate(files.items()):
         (scratch / name).write_bytes(content)
         _, arch, kind = name.split(".")
         lines.append(f'ES_EMBED(es_image_{number}, "{name}");')
         rows.append(f"{{{capability(arch)}, {int(kind == 'ptx')}, es_image_{number}}}")
     major, minor = nvrtc_version()
-    lines.append(f"const es_image es_images[] = {{{', '.join(rows)}}};")
-    lines.append(
-        f"const int es_image_count = {len(rows)}, es_cuda_version = {1000 * major + 10 * minor};"
-    )
+    lines += [
+        f"static const es_image es_items[] = {{{', '.join(rows)}}};",
+        f"static es_images es_all = {{es_items, {len(rows)}, {1000 * major + 10 * minor}}};",
+        "__attribute__((constructor)) static void es_start_images(void) {",
+        "  es_join_device(&ES_UNIT, &es_all);",
+        "}",
+    ]
     (scratch / "images.c").write_text("\n".join([*lines, ""]))
     includes = [f"-I{folder}" for folder in (RUNTIME_SOURCES, DEVICE_SOURCES)]
-    c_flags = ["-O1", "-fwrapv", "-ffp-contract=off", *flags.PLAIN_MESSAGES]
+    c_flags = ["-O1", "-fwrapv", "-ffp-contract=off", *flags.PLAIN_MESSAGES, *extra_flags]
     compiler.run(*c_flags, *includes, "-c", "launches.c", "images.c", cwd=scratch)
     return ["launches.o", "images.o"]

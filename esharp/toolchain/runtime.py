@@ -18,10 +18,10 @@ DEVICE_SOURCES = RUNTIME_SOURCES / "device"
 _LANES_HEADER = "esharp_lanes.h"
 
 
-def compiled_runtime(compiler: Compiler, part: Path = RUNTIME_SOURCES) -> Path:
+def compiled_runtime(compiler: Compiler, part: Path = RUNTIME_SOURCES, *extra_flags: str) -> Path:
     """A folder that holds the object files and the Fortran module of a part of the runtime."""
     sources = [*part.glob("*.c"), *part.glob("*.f90")]
-    flags = (*runtime_flags(compiler), f"-I{RUNTIME_SOURCES}")
+    flags = (*runtime_flags(compiler), f"-I{RUNTIME_SOURCES}", *extra_flags)
 
     def fill(folder: Path) -> None:
         def compile_one(source: Path) -> None:
@@ -34,9 +34,9 @@ def compiled_runtime(compiler: Compiler, part: Path = RUNTIME_SOURCES) -> Path:
     return cached_folder("runtime", digest(compiler.identity, flags, contents), fill, keep=64)
 
 
-def precompiled_header(compiler: Compiler, fp: FloatingPoint) -> Path:
+def precompiled_header(compiler: Compiler, fp: FloatingPoint, *extra_flags: str) -> Path:
     """A folder to search before the runtime's own. It saves reading immintrin.h each time."""
-    flags = kernel_flags(compiler, fp)
+    flags = (*kernel_flags(compiler, fp), *extra_flags)
 
     def fill(folder: Path) -> None:
         header = RUNTIME_SOURCES / _LANES_HEADER

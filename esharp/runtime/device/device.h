@@ -57,7 +57,9 @@ typedef struct {
 
 void es_lock(void);
 void es_unlock(void);
+void es_register_images(es_images *images);
 bool es_open_device(void);
+bool es_has_kernels(int site); /* those of a library that came later may not suit the open GPU */
 uint64_t es_device_allocate(int64_t bytes); /* 0 if the device is full */
 void es_device_free(uint64_t memory);
 int64_t es_device_capacity(void);

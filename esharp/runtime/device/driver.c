@@ -44,7 +44,9 @@ enum { NOT_SUPPORTED = 801, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, HOST_A
 EACH_FUNCTION(DECLARE)
 
 static char problem[300]; /* why there is no usable GPU */
-static void *context, *module;
+static void *context;
+static es_images *all_images;
+static int gpu_capability;
 static size_t capacity;
 /* The site whose kernel the GPU came to last. It lies in host memory, and so outlives a fault. */
 static volatile int *running;
@@ -81,26 +83,40 @@ static bool load_driver(void) {
   if (!(*(void **)&name = dlsym(library, #name))) \
     return give_up("the NVIDIA driver is too old: it has no %s", #name);
   EACH_FUNCTION(LOAD)
+  return true;
+}
+
+static bool driver_suits(const es_images *images) {
   int version = 0;
   if (!succeeds(cuDriverGetVersion(&version), "cannot ask the driver's version")) return false;
-  if (version / 1000 >= es_cuda_version / 1000) return true;
+  if (version / 1000 >= images->cuda_version / 1000) return true;
   return give_up("the NVIDIA driver is too old: it has CUDA %d.%d, and the kernels need %d.0",
-                 version / 1000, version % 1000 / 10, es_cuda_version / 1000);
+                 version / 1000, version % 1000 / 10, images->cuda_version / 1000);
 }
 
 /* Machine code runs on later GPUs of its own generation, and PTX on all later ones. */
-static bool load_kernels(int capability) {
+static bool load_kernels(es_images *images, int capability) {
   give_up("the kernels were not built for this GPU; compile with --gpu-arch sm_%d", capability);
-  for (const es_image *image = es_images; image < es_images + es_image_count; image++) {
+  for (const es_image *image = images->items; image < images->items + images->count; image++) {
     if (image->capability > capability) continue;
     if (!image->is_ptx && image->capability / 10 != capability / 10) continue;
-    int status = cuModuleLoadData(&module, image->bytes);
+    int status = cuModuleLoadData(&images->module, image->bytes);
     if (status == 0) return true;
     give_up("the driver cannot load the kernels: %s (CUDA error %d); update it, or compile with "
             "--gpu-arch sm_%d", meaning_of(status), status, capability);
   }
-  return es_image_count == 0;
+  images->module = NULL;
+  return images->count == 0;
 }
+
+static bool load_all_kernels(int capability) {
+  gpu_capability = capability;
+  for (es_images *each = all_images; each; each = each->next)
+    if (!load_kernels(each, capability)) return false;
+  return true;
+}
+
+bool es_has_kernels(int site) { return es_records[site]->unit->images->module; }
 
 static bool open_gpu(int ordinal) {
   const char *what = "cannot open the GPU";
@@ -110,7 +126,7 @@ static bool open_gpu(int ordinal) {
          succeeds(cuDeviceGetAttribute(&minor, CAPABILITY_MINOR, device), what) &&
          succeeds(cuDeviceTotalMem_v2(&capacity, device), what) &&
          succeeds(cuDevicePrimaryCtxRetain(&context, device), what) &&
-         succeeds(cuCtxSetCurrent(context), what) && load_kernels(10 * major + minor) &&
+         succeeds(cuCtxSetCurrent(context), what) && load_all_kernels(10 * major + minor) &&
          succeeds(cuMemHostAlloc((void **)&running, sizeof *running, HOST_ALLOC_DEVICE_MAP), what) &&
          succeeds(cuMemHostGetDevicePointer_v2(&running_on_device, (void *)running, 0), what);
 }
@@ -148,11 +164,31 @@ bool es_open_device(void) {
   return true;
 }
 
-const char *es_start_device(void) {
-  esharp_has_device = load_driver();
-  if (es_device_setting == ES_CUDA_DEVICE) return es_open_device() ? NULL : problem;
-  esharp_has_device &= es_image_count > 0;
-  return NULL;
+static bool add_images(es_images *images) {
+  static bool has_looked, has_driver, has_any_kernels;
+  if (!has_looked) has_driver = load_driver();
+  has_looked = true;
+  if (!has_driver || !driver_suits(images)) return false;
+  images->next = all_images;
+  all_images = images;
+  if (esharp_on_device)
+    return succeeds(cuCtxSetCurrent(context), "cannot use the GPU") &&
+           load_kernels(images, gpu_capability);
+  bool is_forced = es_device_setting == ES_CUDA_DEVICE;
+  if (!has_any_kernels) esharp_has_device = has_any_kernels = is_forced || images->count > 0;
+  return !is_forced || es_open_device();
+}
+
+void es_register_images(es_images *images) {
+  es_start();
+  es_has_gpu_code = true;
+  if (es_device_setting == ES_CPU_DEVICE) return;
+  es_lock();
+  if (!add_images(images) && es_device_setting == ES_CUDA_DEVICE) {
+    es_refuse_setting("ESHARP_DEVICE is cuda, but %s", problem);
+    es_device_setting = ES_ANY_DEVICE;
+  }
+  es_unlock();
 }
 
 /* ---- Calls ---- */
@@ -216,6 +252,7 @@ bool es_start_kernel(int site, const char *name, void **function, es_extents gri
   if (site != last_site && cuStreamWriteValue32_v2(NULL, running_on_device, site, 0) == NOT_SUPPORTED)
     *running = site;
   last_site = site;
+  void *module = es_records[site]->unit->images->module;
   int status = *function ? 0 : cuModuleGetFunction(function, module, name);
   if (status == 0)
     status = cuLaunchKernel(*function, grid.x, grid.y, 1, block.x, block.y, 1, 0, NULL, parameters,

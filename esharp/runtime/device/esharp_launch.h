@@ -19,8 +19,14 @@ typedef struct {
   __asm__(".pushsection .rodata\n.balign 16\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
   extern const char name[] __attribute__((visibility("hidden")))
 
-extern const es_image es_images[];
-extern const int es_image_count, es_cuda_version;
+typedef struct es_images {
+  const es_image *items;
+  int count, cuda_version;
+  void *module; /* the runtime sets these two */
+  struct es_images *next;
+} es_images;
+
+ES_HIDDEN void es_join_device(es_unit *unit, es_images *images);
 
 /* ---- What a kernel touches ---- */
 

@@ -1,4 +1,6 @@
 /* What host.f90 says of the data that it is about to use. esharp_device.f90 describes each call. */
+#define _GNU_SOURCE
+#include <link.h>
 #include <malloc.h>
 #include <omp.h>
 
@@ -200,11 +202,18 @@ void esharp_return(const CFI_cdesc_t *dummy, int procedure, int is_target) {
   es_unlock();
 }
 
+static int holds_address(struct dl_phdr_info *file, size_t size, void *address) {
+  (void)size;
+  for (const ElfW(Phdr) *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum; part++)
+    if (part->p_type == PT_LOAD &&
+        (uintptr_t)address - (file->dlpi_addr + part->p_vaddr) < part->p_memsz)
+      return true;
+  return false;
+}
+
 void esharp_forget(const CFI_cdesc_t *local, int even_if_static) {
-  extern char __executable_start[], _end[];
-  char *base = local->base_addr;
   /* A large local is static, and old programs count on its value at the next call. */
-  if (base >= __executable_start && base < _end && !even_if_static) return;
+  if (!even_if_static && dl_iterate_phdr(holds_address, local->base_addr)) return;
   es_lock();
   forget(span_of(local));
   es_unlock();

@@ -234,7 +234,7 @@ static void warn_of_no_room(int site) {
   if (has_warned) return;
   has_warned = true;
   fprintf(stderr, "%s:%d: warning: the GPU has too little memory, so statements that do not fit "
-                  "run on the CPU\n", es_sites[site].file, es_sites[site].line);
+                  "run on the CPU\n", es_records[site]->source->file, es_records[site]->source->line);
 }
 
 /* A failed launch may have sent data that is not to stay, so that too is taken back. */
@@ -259,7 +259,8 @@ static bool offload(const es_launch *launch, bool is_free) {
   bool is_forced = es_device_setting == ES_CUDA_DEVICE;
   const es_footprint *footprint = es_footprint_of(launch);
   bool runs = is_free && !footprint->is_out_of_reach &&
-              (is_forced || es_repays(launch, footprint)) && es_open_device();
+              (is_forced || es_repays(launch, footprint)) && es_open_device() &&
+              es_has_kernels(launch->kernel->site);
   if (runs) {
     runs = could_fit(footprint) && (run_on_device(launch, footprint) || run_afresh(launch, footprint));
     if (!runs) warn_of_no_room(launch->kernel->site), es_honour_holds();

@@ -9,12 +9,7 @@ enum { POISON = 0xf7 };
 
 es_ranges es_on_gpu, es_only_gpu;
 
-int64_t *es_bytes_fetched(int site) {
-  static int64_t *counts;
-  if (!counts) counts = calloc(es_site_count, sizeof *counts);
-  if (!counts) es_fail(site, "out of memory");
-  return &counts[site];
-}
+int64_t *es_bytes_fetched(int site) { return &es_records[site]->bytes_fetched; }
 
 /* The start of a run that is mapped, up to the end of its region. */
 static es_range in_one_region(es_range run, uint64_t *device) {

@@ -1,0 +1,28 @@
+"""The names by which the linker knows what esharp generates."""
+
+from __future__ import annotations
+
+import hashlib
+
+from esharp.ir.entities import Symbol
+
+
+def tagged(name: str, unit: str) -> str:
+    """A global name of one translation. `unit` is that of the options."""
+    return f"{name}_{_short_digest(unit)}" if unit else name
+
+
+def accessor_name(variable: Symbol) -> str:
+    """Of the procedure through which kernels find a module variable. All files agree on it."""
+    assert variable.owner is not None
+    path = f"{variable.owner.name} {variable.name}"
+    return f"esharp_view_{variable.name[:32].replace('$', '_')}_{_short_digest(path)}"
+
+
+def unit_declaration(unit: str) -> list[str]:
+    """The lines of C that ES_SITE needs."""
+    return [f"#define ES_UNIT {tagged('esharp_unit', unit)}", "extern ES_HIDDEN es_unit ES_UNIT;"]
+
+
+def _short_digest(text: str) -> str:
+    return hashlib.sha256(ascii(text).encode()).hexdigest()[:12]
