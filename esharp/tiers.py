@@ -24,7 +24,7 @@ from esharp.ir.indices import Index
 from esharp.ir.loops import Body, Let, MatrixProduct, ParallelLoop
 from esharp.ir.walk import all_expressions, all_steps
 from esharp.options import Options
-from esharp.partition.cost import WORTH_A_KERNEL, Costs
+from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
 from esharp.partition.lanes import Layout, layouts
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, as_written, longest_run, may_fuse, takes_temporary
@@ -34,6 +34,7 @@ from esharp.report import Note, Tier
 
 Result = TypeVar("Result")
 _SMALL = Reason.SMALL.note("it is so small that it runs inline")
+_SMALL_ON_CPU = Reason.SMALL.note("it is so small that it runs inline, unless the GPU is in use")
 
 
 @dataclass(frozen=True)
@@ -231,7 +232,11 @@ class Planner:
                 message = "the function writes its result in place, and its own sites do the work"
                 return Plan(tier, (Reason.FUNCTION_RESULT.note(message),))
             if self._is_small(site, form.lowered):
-                return Plan(tier, (_SMALL, *(n for n in notes if n.code != Reason.INLINED.value)))
+                notes = tuple(each for each in notes if each.code != Reason.INLINED.value)
+                may_follow = self.options.target == "cuda" and tier == "simd"
+                if not may_follow or form.lowered.is_exact or not skims(form.lowered.body):
+                    return Plan(tier, (_SMALL, *notes))
+                form, notes = replace(form, guard=make.FALSE), (_SMALL_ON_CPU, *notes)
             work, _ = self.costs(site).of_site(form.lowered.body)
             if work.constant is None and not form.lowered.is_exact:
                 form = replace(form, guard=_is_worth_a_kernel(work))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from esharp.elemental.effects import CallGraph
 from esharp.ir import make
-from esharp.ir.constants import integer_value
+from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.flow import escaping_leaves
@@ -16,6 +17,7 @@ from esharp.ir.indices import Index, index, product, trip_count
 from esharp.ir.loops import Body, Finish, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step, When
 from esharp.ir.queries import INDIRECT, MATHEMATICAL, is_constant, is_inquiry, scalar_symbol
 from esharp.ir.walk import (
+    all_expressions,
     all_steps,
     bodies,
     children,
@@ -30,6 +32,7 @@ from esharp.ir.walk import (
 # Below this, a kernel does not repay its call, and the user's statement runs inline.
 WORTH_A_KERNEL = 4000
 UNKNOWN_TRIPS = 32
+_FEW_ELEMENTS = 64
 _SLOW_INTRINSICS = {"sqrt": 6, "mod": 6, "modulo": 8} | dict.fromkeys(MATHEMATICAL, 25)
 _FREE_INTRINSICS = ("narrow", "wrap", "quotient", "remainder", "aimag")
 
@@ -75,6 +78,20 @@ def is_uneven(loop: ParallelLoop) -> bool:
         )
         for step in all_steps(loop.body)
     )
+
+
+def skims(body: Body) -> bool:
+    """Whether a site takes more than a few elements of an array that may be large.
+
+    As a boundary condition does. It costs less to launch than to fetch them from a GPU.
+    """
+    loops = [step for step in all_steps(body) if isinstance(step, ParallelLoop)]
+    if all((product(each.extents).constant or 0) <= _FEW_ELEMENTS for each in loops):
+        return False
+    places = (each for each in all_expressions(loops) if isinstance(each, Designator))
+    arrays = {part.symbol for each in places for part in each.parts if part.symbol.rank}
+    shapes = (constant_shape(make.variable(each)) for each in arrays)
+    return any(each is None or math.prod(each) >= WORTH_A_KERNEL for each in shapes)
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ TRAFFIC = {
     "a section": (f"{STEP}; print *, b(3:12), b(n:1:-n / 2)", N, 5 * 12),
     "a short loop": (f"{STEP}; do i = 1, 4; print *, b(2 * step + i); end do", N, 5 * 4),
     "a stored element": ("a = a + 1; a(step) = 0; print *, sum(a)", N + 5, 0),
+    "a boundary": ("a = a + 1; print *, a(1); a(1:n:50) = 0", N, 5),
     "in a procedure": (f"{STEP}; call probe(b)", N, 5),
     "down two calls": ("call advance(a); print *, total(a)", N, 0),
     "through pointers": ("p => a(2:); p = p + 1; p => a; print *, p(3)", N - 1, 5),
