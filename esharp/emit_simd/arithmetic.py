@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from esharp.emit_simd.layout import scalar_name
 from esharp.emit_simd.values import Binding, Operations, Value, joined, name, number
-from esharp.ir.entities import INDEX, INTEGER, Category, Type
+from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Category, Type
 from esharp.options import Machine
 
 _INSTRUCTION_SETS = "edbn"  # libmvec's letters, best first
@@ -61,6 +61,9 @@ class Arithmetic:
         return joined([self.divide(real, divisor), self.divide(imaginary, divisor)])
 
     def remainder(self, left: Value, right: Value) -> Value:
+        if left.is_real and (left.is_varying or right.is_varying):
+            operands = (self.ops.spread(each).code for each in (left, right))
+            return self.ops.call("fmod", left.type, *operands, self.ops.on)
         if left.is_real:
             return self.library("fmod", left, right)
         left, right = self.ops.kept(left), self.ops.kept(right)
@@ -95,8 +98,9 @@ class Arithmetic:
         """A function of libm: libmvec's version if we may, and else lane by lane."""
         ops, of = self.ops, type_of(operands[0])
         if of.category is Category.COMPLEX:
-            suffix = "f" if of.kind == 4 else ""
-            return self.scalar_call(f"__builtin_c{function}{suffix}", of, *operands)
+            if function == "exp" and self._vector_math and operands[0].parts[1].is_varying:
+                return self._complex_exponential(operands[0])
+            return self._complex_call(function, *operands)
         scalar = function + ("f" if of.kind == 4 else "")
         symbols = (
             f"_ZGV{isa}N{ops.lanes}{'v' * len(operands)}_{scalar}" for isa in _INSTRUCTION_SETS
@@ -111,6 +115,32 @@ class Arithmetic:
         )
         self.declarations[declaration] = None
         return ops.on_vectors(function, *map(ops.harmless, operands))
+
+    def _complex_call(self, function: str, *operands: Value) -> Value:
+        of = type_of(operands[0])
+        return self.scalar_call(f"__builtin_c{function}{'f' * (of.kind == 4)}", of, *operands)
+
+    def _complex_exponential(self, z: Value) -> Value:
+        """By real functions, but in the lanes where a factor might overflow or not be finite."""
+        ops, z = self.ops, self.ops.kept(z)
+        (x, y), live = z.parts, ops.on
+        limits = (80, "FLT_MAX") if x.type.kind == 4 else (700, "DBL_MAX")
+        is_tame = ops.logical(
+            ops.compare(self.absolute(x), "<=", number(limits[0], x.type)),
+            "&",
+            ops.compare(self.absolute(y), "<=", name(y.type, limits[1])),
+        )
+        ops.on = ops.constant("tame", ops.logical(ops.live, "&", is_tame)).code
+        size = ops.constant("size", self.library("exp", x))
+        result = ops.variable("exp", type_of(z), is_varying=True)
+        turned = [ops.infix(size, "*", self.library(each, y)) for each in ("cos", "sin")]
+        ops.assign(result, joined(turned))
+        wild = ops.constant("wild", Value(LOGICAL, f"{live} & ~{ops.on}", is_varying=True))
+        ops.on = wild.code
+        with ops.out.block(f"if ({ops.any(wild.code)})"):
+            ops.assign(result, ops.select(wild, self._complex_call("exp", z), result))
+        ops.on = live
+        return result
 
     def scalar_call(self, function: str, gives: Type, *operands: Value) -> Value:
         def argument(value: Value) -> str:

@@ -112,7 +112,14 @@ def _across(loop: ParallelLoop, axis: int, lanes: int) -> float:
     if any(isinstance(step, Loop | Repeat) for step in all_steps(loop.body)):
         return _Estimate(loop.body, loop.indices[axis]).of(loop.body) / busy_lanes
     # With no loop to repay it, a vector that is put together from scalars costs more than they do.
-    return _Estimate(loop.body, loop.indices[axis], 1.5 * lanes).of(loop.body) / busy_lanes
+    # So does one that is taken apart into a field of each structure.
+    fields = sum(_is_field(each) for step in all_steps(loop.body) for each in targets_of(step))
+    estimate = _Estimate(loop.body, loop.indices[axis], 1.5 * lanes).of(loop.body)
+    return (estimate + 2 * lanes * fields) / busy_lanes
+
+
+def _is_field(place: Designator) -> bool:
+    return bool(children(place)) and not place.parts[-1].subscripts
 
 
 def _best_axis_first(loop: ParallelLoop, lanes: int) -> ParallelLoop:

@@ -142,3 +142,40 @@ ES_INLINE T OF_T(round)(T v) {
 #undef NEON
 
 #endif
+
+/* ---- The remainder of reals, with the bits that fmod gives ---- */
+
+#if REAL
+
+ES_OUT_OF_LINE T OF_T(es_fmod_lanes)(T a, T p, unsigned live) {
+  for (; live; live &= live - 1) {
+    int lane = __builtin_ctz(live);
+    a[lane] = BITS == 32 ? fmodf(a[lane], p[lane]) : fmod(a[lane], p[lane]);
+  }
+  return a;
+}
+
+/* A fused a - q * p is exact while q is. The quotient may have been rounded up to the next whole
+   number, which shows as a negative rest. Sizes are compared as integers, which raises nothing. */
+ES_INLINE T OF_T(fmod)(T a, T p, MASK on) {
+#if defined ES_X86 && defined __FMA__
+  enum { FRACTION_BITS = BITS == 32 ? 23 : 52 };
+  const JOIN(es_i, BITS) least_normal = (JOIN(es_i, BITS))1 << FRACTION_BITS;
+  INTEGERS size = (INTEGERS)OF_T(abs)(a), period = (INTEGERS)OF_T(abs)(p);
+  INTEGERS infinity = (INTEGERS)OF_T(splat)(INFINITY), unit = (INTEGERS){0} + least_normal;
+  MASK plain = OF(INTEGERS, lt)(size, infinity) & OF(INTEGERS, lt)(period, infinity) &
+               OF(INTEGERS, ge)(period, unit) &
+               OF(INTEGERS, lt)(size - period, unit * (FRACTION_BITS - 1));
+  if (ES_LIKELY(!OF_MASK(any)(on & ~plain))) {
+    MASK wraps = on & OF(INTEGERS, ge)(size, period);
+    T x = OF_T(select)(wraps, (T)size, (T){0});
+    T y = OF_T(select)(wraps, (T)period, OF_T(splat)(1));
+    T rest = OUT(X86(fnmadd)(IN(OF_T(trunc)(x / y)), IN(y), IN(x)));
+    rest += OF_T(select)(OF_T(lt)(rest, (T){0}), y, (T){0});
+    return OF_T(select)(wraps, OF_T(copysign)(rest, a), a);
+  }
+#endif
+  return OF_T(es_fmod_lanes)(a, p, OF_MASK(es_bits)(on));
+}
+
+#endif

@@ -224,3 +224,52 @@ end
 def test_extremes_pass_over_nan_and_keep_infinity(fp, tmp_path):
     run = agree(EXTREMES, tmp_path, fp=fp, expected=gfortran_output(EXTREMES), always_parallel=True)
     assert run.tier("maxval(a)") == run.tier("maxval(table") == "simd"
+
+
+REMAINDERS = """
+real({kind}) :: a(4001), p(4001), r(4001)
+do i = 1, 4001
+  p(i) = (mod(i, 13) - 6.5_{kind}) / 7
+  a(i) = p(i) * (i - 2000)
+  if (mod(i, 3) > 0) a(i) = nearest(a(i), mod(i, 3) - 1.5)
+  if (mod(i, 97) == 0) a(i) = a(i) * 2.0_{kind}**(i / 97 - 3)
+end do
+r = mod(a, p)
+print '(4z17)', r
+r = modulo(a, 0.1_{kind})
+print '(4z17)', r
+end
+"""
+
+
+@pytest.mark.parametrize("kind", [4, 8])
+def test_real_remainders_are_exact_next_to_a_multiple(kind, tmp_path):
+    run = agree(REMAINDERS.format(kind=kind), tmp_path)
+    assert run.tier("r = mod(") == run.tier("r = modulo(") == "simd"
+
+
+PHASES = """
+use ieee_arithmetic
+complex({kind}) :: z(999), w(999), one
+real({kind}) :: infinity
+infinity = ieee_value(infinity, ieee_positive_inf)
+z = [(cmplx(mod(i, 41) - 20, i * 0.37 - 150, {kind}), i = 1, 999)]
+z(5) = cmplx(-infinity, infinity, {kind})
+z(70) = cmplx(1000, 0, {kind})
+z(71) = cmplx(log(huge(infinity)) + 0.2, 0.8, {kind})
+z(900) = cmplx(-2000, 1, {kind})
+w = exp(z)
+do i = 1, 999
+  one = exp(z(i))
+  if (w(i) /= one .and. .not. abs(w(i) - one) <= 4 * epsilon(infinity) * abs(one)) print *, i
+end do
+print *, w(5), w(70), w(71), w(900)
+end
+"""
+
+
+@pytest.mark.parametrize("kind", [4, 8])
+def test_complex_exponentials_are_close_and_keep_their_special_cases(kind, tmp_path):
+    source = PHASES.format(kind=kind)
+    run = agree(source, tmp_path, fp="fast", expected=gfortran_output(source))
+    assert run.tier("w = exp(z)") == "simd"
