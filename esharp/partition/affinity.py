@@ -21,8 +21,8 @@ from esharp.partition.cost import operations
 
 Route = tuple[Symbol, ...]  # an array, whatever its subscripts
 
-# With more, streams push one another out of the first cache, and values out of the registers.
-_MOST_ARRAYS = 12
+# With more, as when stencils are joined, addresses no longer fit in the registers.
+_MOST_PLACES = 12
 _MOST_OPERATIONS = 600
 
 
@@ -47,8 +47,9 @@ class Affinity:
         return any(self._family(each) & theirs for each in _swept(first))
 
     def may_gain(self, first: ParallelLoop, second: ParallelLoop) -> bool:
-        ours, theirs = _swept(first), _swept(second)
-        if len(ours | theirs) > max(_MOST_ARRAYS, len(ours), len(theirs)):
+        """The loops have the same indices."""
+        ours, theirs = _places(first), _places(second)
+        if len(ours | theirs) > max(_MOST_PLACES, len(ours) + 1, len(theirs) + 1):
             return False
         steps = all_steps(first.body + second.body)
         if (
@@ -57,7 +58,9 @@ class Affinity:
         ):
             return False
         # ANY and ALL stop at the first element that settles them, but only in a loop of their own.
-        if _may_stop_early(first) or (_may_stop_early(second) and not theirs <= ours):
+        if _may_stop_early(first) or (
+            _may_stop_early(second) and not _swept(second) <= _swept(first)
+        ):
             return False
         nests = (x for x in (first, second) if any(isinstance(s, Loop) for s in all_steps(x.body)))
         return all(map(self._has_outer_lanes, nests))
@@ -65,10 +68,14 @@ class Affinity:
 
 def _swept(loop: ParallelLoop) -> set[Route]:
     """The arrays of which each trip takes its own element."""
+    return {tuple(part.symbol for part in place.parts) for place in _places(loop)}
+
+
+def _places(loop: ParallelLoop) -> set[Designator]:
     own = defined_in(loop.body)
     places = (each for each in all_expressions(loop.body) if isinstance(each, Designator))
     return {
-        tuple(part.symbol for part in place.parts)
+        place
         for place in places
         if place.root not in own and symbols_in(*children(place)).issuperset(loop.indices)
     }

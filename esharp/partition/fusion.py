@@ -128,7 +128,9 @@ class Fusion:
 
     def _joined(self, other: Group) -> Fusion | None:
         group = self.group
-        if group is None or not self.affinity.may_gain(group.loop, other.loop):
+        if group is None or (theirs := _with_indices(other.loop, group.loop.indices)) is None:
+            return None
+        if not self.affinity.may_gain(group.loop, theirs):
             return None
         ahead: list[Step] = []
         behind: list[Step] = []
@@ -146,7 +148,7 @@ class Fusion:
                 behind.append(step)
         if not all(self.order.may_pass(step, behind) for step in other.apart):
             return None
-        if (joined := self._as_one(group, other)) is None:
+        if (joined := self._as_one(group, replace(other, loop=theirs))) is None:
             return None
         return replace(self, done=(*self.done, *ahead), group=joined, behind=(*behind,))
 
@@ -157,15 +159,11 @@ class Fusion:
         return all(self.order.may_pass(each, [group.loop]) for each in reads)
 
     def _as_one(self, first: Group, second: Group) -> Group | None:
-        theirs = _with_indices(second.loop, first.loop.indices)
-        if theirs is None:
-            return None
-        second = replace(second, loop=theirs)
-        pairs = zip(first.loop.extents, theirs.extents, strict=True)
+        pairs = zip(first.loop.extents, second.loop.extents, strict=True)
         unequal = [(ours, other) for ours, other in pairs if not same(ours, other)]
         joined = None
         if not first.boxes and not any(_end_differently(*each) for each in unequal):
-            if not unequal or self.affinity.are_related(first.loop, theirs):
+            if not unequal or self.affinity.are_related(first.loop, second.loop):
                 doubts = [make.compare(ours, "/=", other) for ours, other in unequal]
                 joined = self._in_step(first, second, doubts)
         return joined or self._lined_up(first, second)
