@@ -177,10 +177,10 @@ class Planner:
             return None
         return replacement(site, Form("serial", None, number), self.host_names)
 
-    def _simd(self, site: Site, number: int, _: Lowered) -> Plan:
+    def _simd(self, site: Site, number: int, plain: Lowered) -> Plan:
         if self.options.best_tier != "simd":
             raise Refusal(Reason.REQUESTED, "the SIMD tier is turned off")
-        lowered = self._for_kernels(site)
+        lowered = _as_exact_as(plain, self._for_kernels(site))
         try:
             if not takes_temporary(lowered):
                 lowered = self._longest_run([(site, lowered)]).lowered
@@ -188,7 +188,8 @@ class Planner:
         except Refusal:
             if not lowered.inlined:
                 raise
-        return self._with_kernels(site, number, self._lowered(site, inlines=True))
+        lowered = _as_exact_as(plain, self._lowered(site, inlines=True))
+        return self._with_kernels(site, number, lowered)
 
     def _with_kernels(self, site: Site, number: int, lowered: Lowered) -> Plan:
         costs = self.costs(site)
@@ -255,6 +256,14 @@ class Planner:
             return name is not None and name.module is None and name.text not in hidden
 
         return Costs(self.graph, host_can_name)
+
+
+def _as_exact_as(plain: Lowered, inlined: Lowered) -> Lowered:
+    """Inlining shows an overlap that a call hides, but gfortran would still miss it."""
+    if not plain.is_exact or all(note.code != Reason.TEMPORARY.value for note in inlined.notes):
+        return inlined
+    warnings = (note for note in plain.notes if note.code == Reason.GFORTRAN_DIFFERS.value)
+    return replace(inlined, is_exact=True, notes=tuple(dict.fromkeys([*inlined.notes, *warnings])))
 
 
 def _is_left_to_function(site: Site, lowered: Lowered) -> bool:

@@ -106,3 +106,20 @@ def test_a_function_that_reads_its_target_in_a_site_still_gets_a_temporary(tmp_p
         end
     """
     assert agree(text, tmp_path, expected=f"{2:12}{1:12}\n").tier("b(:n - 1)") == "simd"
+
+
+def test_a_small_site_follows_the_standard_where_a_call_hides_an_overlap(tmp_path):
+    text = """
+        integer :: a(3), k(3), n
+        a = [1, 2, 3]; k = [3, 2, 1]; n = 3
+        where (a(:n) > 0) a(:n) = looked_up(k(:n))
+        print "(3i2)", a
+        contains
+        elemental integer function looked_up(i)
+          integer, intent(in) :: i
+          looked_up = a(i)
+        end function looked_up
+        end
+    """
+    run = agree(text, tmp_path, expected=" 3 2 1\n")
+    assert "gfortran-differs" in codes(run.built.site("where (a"))
