@@ -1,6 +1,5 @@
-/* Counts the CPUs that affinity and the cgroup quota allow. */
+/* Counts the CPUs that the cgroup quota allows. */
 #include <limits.h>
-#include <omp.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -53,9 +52,8 @@ static bool lists_cpu(char *controllers) {
   return false;
 }
 
-int es_usable_cpus(void) {
-  /* libgomp knows the affinity from before OMP_PROC_BIND pinned this thread. */
-  int64_t cpus = omp_get_num_procs();
+int es_cpu_quota(void) {
+  int64_t cpus = INT_MAX;
   FILE *list = fopen(ES_CGROUP_LIST, "r");
   if (!list) return cpus;
   char line[PATH_MAX / 2];

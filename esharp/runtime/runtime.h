@@ -25,7 +25,7 @@ void es_start(void); /* only the first call counts */
 /* Stops a program of our own. In another's it warns, and the caller goes on with a default. */
 __attribute__((format(printf, 1, 2))) void es_refuse_setting(const char *format, ...);
 
-int es_usable_cpus(void);
+int es_cpu_quota(void); /* of the cgroup; INT_MAX if it has none */
 void es_hide_stack_settings(char **environment);
 void es_size_stacks(int threads);
 void es_grow_stacks(int64_t extra_bytes);
@@ -33,6 +33,15 @@ bool es_end_outgrown_workers(void);
 void es_start_team(int threads, int cpus);
 void es_prepare_pages(void);
 void es_start_profile(void);
+
+/* ---- ranks.c ---- */
+
+typedef struct {
+  int number, count;
+} es_rank;
+
+es_rank es_local_rank(void); /* the first of one, if no MPI launcher started the process */
+int es_share_of_cpus(int allowed, int quota);
 
 /* ---- units.c ---- */
 

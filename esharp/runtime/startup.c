@@ -1,4 +1,5 @@
 /* Reads the environment and prepares the process, before the main program starts. */
+#include <omp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,7 +52,9 @@ void es_start(void) {
   static bool has_started;
   if (has_started) return;
   has_started = true;
-  int cpus = es_usable_cpus(), threads = requested_threads(cpus);
+  /* libgomp knows the affinity from before OMP_PROC_BIND pinned this thread. */
+  int allowed = omp_get_num_procs(), quota = es_cpu_quota(), cpus = es_least(allowed, quota);
+  int threads = requested_threads(es_share_of_cpus(allowed, quota));
   es_size_stacks(threads);
   es_start_team(threads, cpus);
   measure_cache();

@@ -131,7 +131,7 @@ static bool open_gpu(int ordinal) {
          succeeds(cuMemHostGetDevicePointer_v2(&running_on_device, (void *)running, 0), what);
 }
 
-/* The driver itself leaves out what CUDA_VISIBLE_DEVICES hides. */
+/* The driver itself leaves out what CUDA_VISIBLE_DEVICES hides. MPI ranks take the rest in turn. */
 static bool open_first_usable_gpu(void) {
   int status = cuInit(0), count = 0;
   if (status != NO_DEVICE) {
@@ -141,8 +141,8 @@ static bool open_first_usable_gpu(void) {
   const char *visible = getenv("CUDA_VISIBLE_DEVICES");
   if (visible) give_up("the driver finds no GPU under CUDA_VISIBLE_DEVICES='%s'", visible);
   else give_up("the driver finds no GPU");
-  for (int ordinal = 0; ordinal < count; ordinal++)
-    if (open_gpu(ordinal)) return true;
+  for (int tried = 0; tried < count; tried++)
+    if (open_gpu((es_local_rank().number + tried) % count)) return true;
   return false;
 }
 
