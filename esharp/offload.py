@@ -45,9 +45,9 @@ class Offload:
         setting = Setting(planner.graph, is_strict, planner.kernel_file.accessor_of)
         self.files = DeviceFiles(setting, planner.options.unit)
         self._storage = Storage(self.program)
-        calls = Calls(self._storage.scopes)
-        self._facts = Facts(self._storage, calls, planner.visibility, planner.graph)
         self._texts = [each.text.lower() for each in self.program.statements]
+        calls = Calls(self._storage.scopes, self._texts)
+        self._facts = Facts(self._storage, calls, planner.visibility, planner.graph)
 
     def run(self, plans: Mapping[Site, Plan]) -> dict[Site, Plan]:
         """The plans, with the BLOCK of each site that has GPU kernels written anew."""
@@ -140,9 +140,9 @@ class Offload:
     def _settle(self, plans: Mapping[Site, Plan]) -> None:
         """A first walk finds the calls, and the variables that may name the same storage."""
         storage, calls = self._storage, self._facts.calls
-        was_closed = None
-        while was_closed != calls.is_closed:
-            was_closed = calls.is_closed
+        known = None
+        while known != (calls.is_closed, len(storage.read_on_entry)):
+            known = calls.is_closed, len(storage.read_on_entry)
             self._walk(plans)
             for site in self.offers:
                 host = plans[site].host
@@ -156,6 +156,7 @@ class Offload:
             dummies = (d for s in storage.scopes if s.procedure for d in s.procedure.dummies)
             for each in (dummy for dummy in dummies if dummy.has(Attribute.ALLOCATABLE)):
                 storage.join(each, ALIASED)
+        storage.ban_what_is_copied_for_kernels()
         if self._has_hidden_launches():
             storage.ban_all()
 

@@ -8,6 +8,7 @@ from itertools import groupby
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.residency.places import existence_tests
+from esharp.residency.storage import is_object
 from esharp.residency.uses import Action, Use
 
 USE_STATEMENT = "use esharp_device"
@@ -41,7 +42,8 @@ def _call(printer: Printer, use: Use, can_release: bool) -> str:
     else:
         hold = " + esharp_held" + ("" if can_release else "_for_good")
         arguments.append(f"esharp_to_{use.intent.value}{hold if use.is_held else ''}")
-    return f"call esharp_{use.action.name.lower()}({', '.join(arguments)})"
+    suffix = "_object" if use.place and is_object(use.place.parts[-1].symbol) else ""
+    return f"call esharp_{use.action.name.lower()}{suffix}({', '.join(arguments)})"
 
 
 def _guarded(tests: Sequence[str], lines: list[Line]) -> list[Line]:

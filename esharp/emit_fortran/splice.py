@@ -12,6 +12,8 @@ from esharp.emit_fortran.lines import Line, indented, marker, wrapped
 from esharp.ir.entities import Program
 from esharp.ir.source import Location, SourceStatement
 
+_LOOP_HINT = re.compile(r"(?i)^(\s*!)(?=gcc\$\s*(unroll|ivdep|vector|novector))")
+
 
 def splice(
     program: Program,
@@ -36,6 +38,8 @@ def splice(
         if not any(each.start in edits for each in group):
             continue
         first, last = (bisect_right(starts, at) - 1 for at in (group[0].start, group[-1].end))
+        if group[0].start in edits:
+            _silence_loop_hints(texts, first)
         copy(copied, first)
         copied = last + 1
         indent = texts[first][: len(texts[first]) - len(texts[first].lstrip())].expandtabs(2)
@@ -48,6 +52,14 @@ def splice(
                 output.add(text, None if count else line.origin)
     copy(copied, len(texts))
     return "\n".join(output.lines) + "\n"
+
+
+def _silence_loop_hints(texts: list[str], statement: int) -> None:
+    """gfortran takes one only just before a DO, and our code may now stand between them."""
+    for number in range(statement - 1, -1, -1):
+        if texts[number].lstrip()[:1] not in ("", "!"):
+            return
+        texts[number] = _LOOP_HINT.sub(r"\1 ", texts[number])
 
 
 def _groups(program: Program) -> Iterator[list[SourceStatement]]:

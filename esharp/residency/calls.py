@@ -2,26 +2,42 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from esharp.elemental.visibility import procedure_scope
-from esharp.ir.entities import Procedure, Scope, ScopeKind
+from esharp.ir.entities import Attribute, Procedure, Scope, ScopeKind
 from esharp.ir.expressions import Call
+
+_LIKE_AN_INTERFACE = re.compile(r"procedure\s*\(\s*([\w$]+)")
 
 
 class Calls:
     """What is noted while the program is first read holds once `settle` has been called."""
 
-    def __init__(self, scopes: list[Scope]) -> None:
+    def __init__(self, scopes: list[Scope], texts: Iterable[str]) -> None:
         self._procedures = [each.procedure for each in scopes if each.procedure]
         self._externals = {s.name: s.procedure for s in scopes if s.procedure and not s.parent}
         self._callers: dict[Scope | None, set[Scope]] = defaultdict(set)  # None: of the unknown
         self.launching: set[Scope] = set()
         self.unknown_may_launch = False
-        # Whether all code that may run is in view.
-        self.is_closed = any(each.kind is ScopeKind.PROGRAM for each in scopes)
-        self.is_closed &= not any(each.hidden_names for each in scopes)
+        self._has_whole_program = any(each.kind is ScopeKind.PROGRAM for each in scopes)
+        self._has_whole_program &= not any(each.hidden_names for each in scopes)
+        self.is_closed = self._has_whole_program  # whether all code that may run is in view
+        models = {each[1] for each in map(_LIKE_AN_INTERFACE.match, texts) if each}
+        self._has_unseen_methods = any(
+            isinstance(each, Procedure)
+            and not (each.scope or each.name in models or self.is_external(each.name))
+            and any(dummy.has(Attribute.POLYMORPHIC) for dummy in each.dummies)
+            for scope in scopes
+            for each in scope.names.values()
+        )
+
+    @property
+    def sees_all_methods(self) -> bool:
+        """Whether each type-bound procedure is in view."""
+        return self._has_whole_program and not self._has_unseen_methods
 
     @property
     def has_unknown_calls(self) -> bool:

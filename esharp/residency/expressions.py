@@ -6,7 +6,6 @@ rest, and whatever gfortran may copy on the way in.
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 from esharp.ir import make
@@ -24,11 +23,9 @@ from esharp.residency.storage import (
 )
 from esharp.residency.touches import Touches
 from esharp.residency.uses import Action, Intent
+from esharp.residency.words import has_defined_operator, named_part, read_words
 
 _INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
-_STRING = re.compile(r"'[^']*'|\"[^\"]*\"")
-_WORD = re.compile(r"(%\s*)?(?<![\w$])([a-z][\w$]*)\s*(\(|=(?!=))?")
-_DEFINED_OPERATOR = re.compile(r"\.(?!(and|or|not|n?eqv?|ne|[lg][te]|true|false)\.)[a-z]+\.")
 
 
 class Reader(Touches):
@@ -119,12 +116,12 @@ class Reader(Touches):
         if targets and not is_copied and all(map(self._acquires_itself, dummies)):
             for each in dummies:
                 self._pass_by_reference(actual, each, intent, call.procedure.is_elemental)
+            if not storage.read_on_entry.isdisjoint(dummies):
+                self.touch(_all_that_is_passed(actual, dummies), Intent.READ)
             return
-        if not actual.rank and (not dummies or any(each.rank for each in dummies)):
-            *before, last = actual.parts  # an element stands for the rest of its array
-            actual = with_parts([*before, replace(last, subscripts=None)])
         follows_pointers = targets is None or self.is_inlined
-        self.touch_deeply(actual, intent, lasts=True, pointers=follows_pointers)
+        passed = _all_that_is_passed(actual, dummies)
+        self.touch_deeply(passed, intent, lasts=True, pointers=follows_pointers)
 
     def _acquires_itself(self, dummy: Symbol) -> bool:
         storage = self.facts.storage
@@ -157,7 +154,7 @@ class Reader(Touches):
             if self._is_always_copied(selector, dummy):
                 return True
         return (
-            (last.has(Attribute.POINTER) and storage.has_strided_pointers)
+            storage.may_be_spanned(actual)
             or is_object(last)
             or dummy.has(Attribute.POLYMORPHIC)
             or (dummy.has(Attribute.CONTIGUOUS) and not _is_contiguous(actual))
@@ -174,31 +171,36 @@ class Reader(Touches):
         is_plain: bool = False,
     ) -> None:
         """Takes every name to be used in full. `is_plain`: it has no defined operator."""
-        text = _STRING.sub(" ", text.lower())
-        is_call |= not is_plain and _DEFINED_OPERATOR.search(text) is not None
-        symbols = []
-        for is_component, word, follower in _WORD.findall(text):
-            entity = None if is_component else self.scope.lookup(word)
+        is_call |= not is_plain and has_defined_operator(text)
+        named: dict[tuple[Designator, bool], None] = {}
+        for word in read_words(text):
+            entity = self.scope.lookup(word.name)
             if isinstance(entity, Symbol):
-                symbols.append(entity)
-                is_call |= is_object(entity) or (not is_plain and entity.type.derived is not None)
+                place, is_bound = named_part(entity, word.members)
+                named[place, is_bound and self.facts.calls.sees_all_methods] = None
+                is_call |= is_bound or is_object(place.parts[-1].symbol)
+                is_call |= not is_plain and entity.type.derived is not None
             elif isinstance(entity, Procedure | Generic):
-                is_call |= follower == "("
+                is_call |= word.follower == "("
                 self._note_procedure(entity)
             elif isinstance(entity, UnknownName):
                 is_foreign = entity is self.scope.lookup("")  # which only hidden names match
-                if not is_foreign or follower != "=":
+                if not is_foreign or word.follower != "=":
                     self.unnamed(
                         Action.ACQUIRE_SHARED if is_foreign else Action.ACQUIRE_ALL, intent
                     )
-                    is_call |= follower == "(" or not is_plain
-            elif not is_component and follower == "(":
-                is_call |= self.facts.calls.is_external(word)
-        storage = self.facts.storage
-        for whole in map(make.variable, dict.fromkeys(symbols)):
-            if not is_plain and not whole.root.has(Attribute.PARAMETER):
-                storage.join(storage.family(whole), ALIASED)
-            self.touch_deeply(whole, intent, lasts=True, pointers=True)
+                    is_call |= word.follower == "(" or not is_plain
+            elif word.follower == "(":
+                is_call |= self.facts.calls.is_external(word.name)
+        for place, is_method_object in named:
+            if intent is not Intent.READ:
+                self.touch_descriptor(place)
+            if is_method_object:  # the procedure acquires the components that it uses
+                self.touch(place, intent, lasts=True)
+                continue
+            if not is_plain and not place.root.has(Attribute.PARAMETER):
+                self.facts.storage.join(self.facts.storage.family(place), ALIASED)
+            self.touch_deeply(place, intent, lasts=True, pointers=True)
         if is_call:
             launches = self._reach_unknown(intent)
             self.may_launch |= launches
@@ -215,6 +217,14 @@ class Reader(Touches):
                 self.words(each.definition, intent=Intent.READ)
             elif not calls.body_of(each, self.scope) and not is_dummy(each, self.scope):
                 calls.is_closed = False
+
+
+def _all_that_is_passed(actual: Designator, dummies: list[Symbol]) -> Designator:
+    """An element stands for the rest of its array."""
+    if actual.rank or (dummies and not any(each.rank for each in dummies)):
+        return actual
+    *before, last = actual.parts
+    return with_parts([*before, replace(last, subscripts=None)])
 
 
 def _is_input(dummy: Symbol) -> bool:

@@ -46,8 +46,23 @@ class QuietLoop:
                 return None
             order = "<=" if self._direction > 0 else ">="
             guards = (make.compare(self.counted.start, order, self.counted.stop), *guards)
-        wider = cover(place, self._over_all_trips)
+        wider = cover(place, self.over_all_trips, self.storage)
         return Use(Action.ACQUIRE, wider, intent, guards=guards) if wider else None
+
+    def replaces(self, use: Use, wider: Use) -> bool:
+        """Whether, if each trip has this use, the loop stores to every element of the wider one."""
+        if use.intent is not Intent.REPLACE or not (use.place and wider.place and self.counted):
+            return False
+        *way, last = use.place.parts
+        if self.rebinds or abs(self._direction) != 1 or self.storage.may_be_spanned(use.place):
+            return False
+        moving = [each for each in last.subscripts or () if self.over_all_trips(each) != each]
+        if any(part.subscripts for part in way) or len(moving) != 1:
+            return False
+        counter = index(make.variable(self.counted.variable))
+        return isinstance(moving[0], Expr) and self._is_invariant(
+            (index(moving[0]) - counter).expr()
+        )
 
     @property
     def _direction(self) -> int:
@@ -69,13 +84,14 @@ class QuietLoop:
             if self.has_side_effects or not self.can_name(root) or root.has(Attribute.OPTIONAL):
                 return False
             if subject is expr:
-                return is_plain_scalar(expr) and root not in self.stored
+                has_one_name = is_plain_scalar(expr) and not self.storage.is_associated(root)
+                return has_one_name and root not in self.stored
             if len(subject.parts) > 1 or children(subject):
                 return False
             return not root.has(INDIRECT) or not (self.rebinds or root in self.stored)
         return all(map(self._is_invariant, [*inner, *([] if subject is expr else [subject])]))
 
-    def _over_all_trips(self, subscript: Subscript) -> Subscript:
+    def over_all_trips(self, subscript: Subscript) -> Subscript:
         if isinstance(subscript, Expr):
             if self._is_invariant(subscript):
                 return subscript

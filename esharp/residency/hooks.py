@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from esharp.elemental.effects import own_variables
 from esharp.elemental.sites import Site
@@ -57,14 +57,18 @@ class _Summary:
 
     hooks: list[tuple[Hook, bool]] = field(default_factory=list)  # and whether it is always reached
     stored: set[Symbol] = field(default_factory=set)
+    has_calls: bool = False
     may_launch: bool = False
     has_side_effects: bool = False
     rebinds: bool = False
+    acquires_late: bool = False  # some use could not leave an inner loop
 
     def add(self, other: _Summary | StatementReader, *, is_certain: bool = True) -> None:
         if isinstance(other, _Summary):
             self.hooks += ((hook, reached and is_certain) for hook, reached in other.hooks)
+            self.acquires_late |= other.acquires_late
         self.stored |= other.stored
+        self.has_calls |= other.has_calls
         self.may_launch |= other.may_launch
         self.has_side_effects |= other.has_side_effects
         self.rebinds |= other.rebinds
@@ -91,7 +95,7 @@ class Walker:
         return [each for each in self._hooks if each.uses]
 
     def _ban_what_declarations_read(self, scope: Scope) -> None:
-        """Nothing can be called ahead of a declaration."""
+        """Nothing can be called ahead of a declaration, but a caller can acquire a dummy."""
         for each in (scope, *construct_scopes(scope.body)):
             reader = StatementReader(self._facts, each)
             for symbol in own_variables(each):
@@ -104,7 +108,10 @@ class Walker:
             ):
                 reader.touch_deeply(make.variable(scope.procedure.result), Intent.READ)
             for family in reader.families:
-                self._facts.storage.ban(family)
+                if each is scope and family.owner is scope and family.has(Attribute.DUMMY):
+                    self._facts.storage.read_on_entry.add(family)
+                else:
+                    self._facts.storage.ban(family)
 
     def _on_leaving(self, scope: Scope) -> list[Use]:
         storage, procedure = self._facts.storage, scope.procedure
@@ -170,7 +177,7 @@ class Walker:
         summary = self._noted(reader, hook)
         if _is_return(statement):
             self._hooks[-1].uses += self._on_leaving_from(scope)
-            summary.hooks = []
+            summary.hooks, summary.acquires_late = [], True
         return summary
 
     def _on_leaving_from(self, scope: Scope) -> Iterator[Use]:
@@ -248,12 +255,7 @@ class Walker:
             loop, scope, inside, has_plain_bounds=not any(h.uses for h, _ in header.hooks)
         )
         jumps = any(isinstance(s, Jump) or may_jump(s) for s in all_statements(loop.body))
-        ahead: dict[Use, None] = {}
-        for hook, is_certain in inside.hooks:
-            widened = {use: quiet.widened(use, is_certain and not jumps) for use in hook.uses}
-            hook.uses = _not_hoisted(widened)
-            ahead |= dict.fromkeys(filter(None, widened.values()))
-        self._hooks.append(Hook(scope, loop.source, list(ahead)))
+        self._hooks.append(Hook(scope, loop.source, _hoisted(inside, quiet, jumps)))
         inside.hooks = [(self._hooks[-1], True)]
         header.add(inside)
         return header
@@ -275,8 +277,21 @@ class Walker:
         )
 
 
-def _not_hoisted(widened: Mapping[Use, Use | None]) -> list[Use]:
-    return [use for use, wider in widened.items() if wider is None]
+def _hoisted(inside: _Summary, quiet: QuietLoop, jumps: bool) -> list[Use]:
+    """Takes from the hooks in a loop those uses that can go ahead of it."""
+    ahead: dict[Use, None] = {}
+    filled: dict[Use, None] = {}
+    for hook, is_certain in inside.hooks:
+        widened = {use: quiet.widened(use, is_certain and not jumps) for use in hook.uses}
+        hook.uses = [use for use, wider in widened.items() if wider is None]
+        inside.acquires_late |= bool(hook.uses)
+        for use, wider in widened.items():
+            if wider:
+                fills = is_certain and not jumps and quiet.replaces(use, wider)
+                (filled if fills else ahead)[wider] = None
+    # What is replaced comes last, and only if nothing in the loop may yet ask for the old values.
+    intent = Intent.WRITE if inside.has_calls or inside.acquires_late else Intent.REPLACE
+    return list(dict.fromkeys([*ahead, *(replace(each, intent=intent) for each in filled)]))
 
 
 def _is_return(statement: Statement) -> bool:

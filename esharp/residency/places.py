@@ -6,11 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from esharp.ir import make
-from esharp.ir.entities import Attribute, Category, DerivedType, Shape, Symbol
+from esharp.ir.entities import Attribute, Category, Shape, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Opaque, Part, Triplet
 from esharp.ir.queries import INDIRECT, is_constant, is_inquiry
 from esharp.ir.walk import children
-from esharp.residency.storage import has_rank, has_vector_subscript, is_object, segment_start
+from esharp.residency.storage import (
+    Storage,
+    has_rank,
+    has_vector_subscript,
+    is_object,
+    segment_start,
+)
 
 Subscript = Expr | Triplet
 ALL_OF_AN_AXIS = Triplet()
@@ -47,7 +53,9 @@ def with_parts(parts: Sequence[Part]) -> Designator:
     return Designator(last.symbol.type, last.symbol.rank * has_rank(last), (*before, last))
 
 
-def cover(place: Designator, narrow: Callable[[Subscript], Subscript]) -> Designator | None:
+def cover(
+    place: Designator, narrow: Callable[[Subscript], Subscript], storage: Storage
+) -> Designator | None:
     """An element, section or scalar that holds the place, and that gfortran passes with no copy.
 
     `narrow` gives what a subscript may be taken to be. None if the way there is then unsure.
@@ -65,9 +73,19 @@ def cover(place: Designator, narrow: Callable[[Subscript], Subscript]) -> Design
     while len(parts) > start + 1 and parts[-1].symbol.type.category is Category.CHARACTER:
         parts.pop()
     last = parts[-1].symbol
-    return (
-        None if is_object(last) or last.type.category is Category.CHARACTER else with_parts(parts)
-    )
+    held = with_parts(parts)
+    if last.type.category is Category.CHARACTER or (is_object(last) and not _is_one_object(held)):
+        return None
+    if held.rank and storage.may_be_spanned(held):
+        return with_parts([*parts[:-1], replace(parts[-1], subscripts=None)])
+    return held
+
+
+def _is_one_object(place: Designator) -> bool:
+    """Whether gfortran can be trusted to pass it as class(*)."""
+    last = place.parts[-1].symbol
+    is_of_many = last.rank > 0 and last.has(Attribute.POLYMORPHIC)
+    return not (place.rank or is_of_many or last.has(Attribute.ALIAS) or not last.type.derived)
 
 
 def existence_tests(place: Designator) -> Iterator[Expr]:
@@ -79,14 +97,3 @@ def existence_tests(place: Designator) -> Iterator[Expr]:
             name = "associated" if part.symbol.has(Attribute.POINTER) else "allocated"
             whole = make.designator([*place.parts[:position], replace(part, subscripts=None)])
             yield make.intrinsic(name, make.TRUE.type, whole)
-
-
-def indirect_components(derived: DerivedType | None) -> list[Symbol]:
-    """The pointer and allocatable components that a structure leads to, at any depth."""
-    types, found = [derived] if derived else [], []
-    for each in types:  # grows as we go
-        for component in each.components:
-            found += [component] if component.has(INDIRECT) else []
-            if component.type.derived and component.type.derived not in types:
-                types.append(component.type.derived)
-    return found

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from esharp.elemental.statement_walk import all_statements, expressions_of
-from esharp.ir.entities import Attribute, Scope, Symbol
-from esharp.ir.expressions import Designator, Expr, Opaque
+from esharp.ir.entities import Attribute, Scope, Symbol, Type
+from esharp.ir.expressions import Designator, Expr, ImpliedDo, Opaque, Triplet
 from esharp.ir.loops import Reallocate, RunningSum, Step, Store
 from esharp.ir.queries import implied_dos
-from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Other, Statement
+from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Other, Range, Statement
 from esharp.ir.walk import all_steps, defined_in, own_expressions, targets_of, with_children
 from esharp.residency.expressions import Reader
-from esharp.residency.storage import has_vector_subscript, is_strided_by_parent
+from esharp.residency.hoisting import QuietLoop
+from esharp.residency.places import ALL_OF_AN_AXIS, Subscript
+from esharp.residency.storage import has_vector_subscript
 from esharp.residency.touches import Facts
-from esharp.residency.uses import Intent
+from esharp.residency.uses import Action, Intent
 
 Swaps = Mapping[tuple[int, int], Designator]  # the variables that stand for spans of a statement
 
 _TOUCH_NOTHING = ("format", "entry", "data", "assign", "namelist", "continue")
+_MOLD = re.compile(r"(?i),\s*mold\s*=[\w$%\s]+(?=[,)])")
+_COMPLEX_PART = re.compile(r"(?i)%\s*(re|im)$")
 _JUMPS = ("goto", "if", "stop", "errorstop", "return", "")
 
 
@@ -37,7 +41,40 @@ def swapped(expr: Expr, swaps: Swaps) -> Expr:
     return with_children(expr, lambda each: swapped(each, swaps)) if swaps else expr
 
 
+def _has_bound_assignment(of: Type) -> bool:
+    """Itself, or in any structure that it leads to."""
+    types = [of.derived] if of.derived else []
+    for each in types:  # grows as we go
+        types += {part.type.derived for part in each.components if part.type.derived} - set(types)
+    return any(each.has_bound_assignment for each in types)
+
+
+def _output_items(
+    items: Iterable[Expr | ImpliedDo], around: tuple[ImpliedDo, ...] = ()
+) -> Iterator[tuple[tuple[int, int] | None, tuple[ImpliedDo, ...]]]:
+    """The span of each, and the loops around it."""
+    for item in items:
+        if isinstance(item, ImpliedDo):
+            yield from _output_items(item.items, (item, *around))
+        elif item.span:
+            yield item.span, around
+
+
 class StatementReader(Reader):
+    _loops: Sequence[ImpliedDo] = ()  # around the output item that is being read
+
+    def narrow(self, subscript: Subscript) -> Subscript:
+        """One that follows the counter of an implied DO stays between that loop's ends."""
+        narrowed = super().narrow(subscript)
+        for loop in self._loops if isinstance(subscript, Triplet) or not subscript.rank else ():
+            if narrowed == ALL_OF_AN_AXIS:
+                counted = Range(loop.variable, loop.start, loop.stop, loop.step)
+                trips = QuietLoop(
+                    self._storage, self.can_name, counted, self.unsteady, False, False
+                )
+                narrowed = super().narrow(trips.over_all_trips(subscript))
+        return narrowed
+
     def statement(
         self, statement: Statement, swaps: Swaps | None = None, *, is_certain: bool = True
     ) -> None:
@@ -65,6 +102,9 @@ class StatementReader(Reader):
     def _assignment(self, target: Expr, value: Expr, text: str, is_certain: bool) -> None:
         if not isinstance(target, Designator) or isinstance(value, Opaque):
             self.words(text, is_call=self.scope.lookup("assignment(=)") is not None)
+            if _has_bound_assignment(target.type):
+                # gfortran calls it on temporaries, and then copies what it has allocated.
+                self.unnamed(Action.ACQUIRE_SHARED, Intent.WRITE)
             return
         self.read(value)
         self._store(target, Intent.REPLACE if is_certain else Intent.WRITE)
@@ -85,9 +125,14 @@ class StatementReader(Reader):
         for each in (*expressions_of(statement), *statement.handles):
             start, end = each.span or (0, 0)
             text = text[:start] + " " * (end - start) + text[end:]
+        loops_around = dict(_output_items(statement.loops))
         for each in expressions_of(statement):
+            self._loops = loops_around.get(each.span, ())
             self.read(given(each))
+        self._loops = ()
         self._handles(statement)
+        if statement.keyword == "allocate":
+            text = _MOLD.sub("", text)
         if statement.keyword == "=>" or not statement.keyword:
             self.words(text, is_call=not statement.keyword)
         else:
@@ -102,7 +147,10 @@ class StatementReader(Reader):
         for each in starts_it if is_pointing else handles:
             self.touch_descriptor(each)
         self.rebinds |= bool(handles)
-        storage.has_strided_pointers |= is_pointing and any(map(is_strided_by_parent, handles))
+        if is_pointing and starts_it and len(handles) == 2:
+            storage.note_pointing(*handles)
+        elif is_pointing and starts_it and _COMPLEX_PART.search(statement.source.text):
+            storage.note_pointing(handles[0], None)
         if statement.keyword == "call":
             families = list(filter(None, map(storage.family, handles[:2])))
             storage.moved.update(families)

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from esharp.elemental.effects import own_variables
 from esharp.elemental.statement_walk import all_statements, construct_scopes
 from esharp.ir import make
-from esharp.ir.constants import constant_shape
+from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import (
     UNKNOWN,
     Attribute,
     Category,
+    DerivedType,
     Program,
     Scope,
     ScopeKind,
@@ -55,9 +56,26 @@ def _holds_arrays(of: Type, also: Attribute = Attribute.NONE) -> bool:
     return any(each.has(also) or (each.rank and not each.has(INDIRECT)) for each in parts)
 
 
+def indirect_components(derived: DerivedType | None) -> list[Symbol]:
+    """The pointer and allocatable components that a structure leads to, at any depth."""
+    types, found = [derived] if derived else [], []
+    for each in types:  # grows as we go
+        for component in each.components:
+            found += [component] if component.has(INDIRECT) else []
+            if component.type.derived and component.type.derived not in types:
+                types.append(component.type.derived)
+    return found
+
+
 def _is_small(symbol: Symbol) -> bool:
     shape = constant_shape(make.variable(symbol)) if symbol.shape is Shape.EXPLICIT else None
     return shape is not None and math.prod(shape) <= MOST_ON_THE_STACK
+
+
+def _hides_its_size(dummy: Symbol) -> bool:
+    """Old programs declare a(n, 1) for a dummy of any size."""
+    last = dummy.dimensions[-1].upper
+    return dummy.shape is Shape.EXPLICIT and last is not None and integer_value(last) == 1
 
 
 def has_vector_subscript(place: Designator) -> bool:
@@ -87,7 +105,9 @@ class Storage:
         self.numbers = {scope: number for number, scope in enumerate(self.scopes, 1)}
         self.selectors: dict[Symbol, Expr] = {}
         self.moved: set[Symbol] = set()  # by move_alloc
-        self.has_strided_pointers = False
+        self.read_on_entry: set[Symbol] = set()  # dummies that a declaration reads
+        self._pointings: set[tuple[Symbol, Symbol]] = set()  # the roots on each side of =>
+        self._spanned: set[Symbol] = set()  # roots that hold a pointer at such as `points%x`
         self._parents: dict[Symbol, Symbol] = {}
         self._resident: set[Symbol] = set()
         self._banned: set[Symbol] = set()
@@ -113,6 +133,50 @@ class Storage:
             if symbol not in self.selectors and self.family(whole) is not None:
                 if symbol.has(Attribute.TARGET | Attribute.ALIAS) and self.lender(whole) is None:
                     self.ban(ALIASED)
+
+    def is_associated(self, symbol: Symbol) -> bool:
+        """Whether an associate name stands for it, or for a part of it."""
+        variables = (each for each in self.selectors.values() if isinstance(each, Designator))
+        return any(each.root is symbol for each in variables)
+
+    # ---- Pointers and associate names for a component of each element ----
+
+    def note_pointing(self, pointer: Designator, target: Designator | None) -> None:
+        """`target` is None for the real or imaginary parts of an array."""
+        if target is None or self._is_strided(target):
+            self._spanned.add(pointer.root)
+        while target is not None:
+            self._pointings.add((pointer.root, target.root))
+            selector = self.selectors.get(target.root)
+            target = selector if isinstance(selector, Designator) else None
+
+    def _is_strided(self, place: Designator) -> bool:
+        selector = self.selectors.get(place.root)
+        return is_strided_by_parent(place) or (
+            isinstance(selector, Designator) and self._is_strided(selector)
+        )
+
+    def may_be_spanned(self, place: Designator) -> bool:
+        """gfortran copies such an array for a call, and gives C a wrong start for its sections."""
+        selector = self.selectors.get(place.root)
+        if isinstance(selector, Designator) and selector.rank:
+            if is_strided_by_parent(selector) or self.may_be_spanned(selector):
+                return True
+        return bool(self._spanned) and place.parts[-1].symbol.has(Attribute.POINTER)
+
+    def ban_what_is_copied_for_kernels(self) -> None:
+        """gfortran copies every array within a variable that holds such a pointer, for any call."""
+        roots = list(self._spanned)
+        for root in roots:  # grows as we go
+            roots += {each for each, target in self._pointings if target is root} - set(roots)
+        names = (each for each in self.selectors if self._is_strided(make.variable(each)))
+        for root in (*roots, *names):
+            is_flat_pointer = root.has(Attribute.CONTIGUOUS)
+            if is_flat_pointer or _holds_arrays(root.type, INDIRECT):
+                inner = indirect_components(root.type.derived)
+                owned = (each for each in inner if each.has(Attribute.ALLOCATABLE))
+                for member in filter(None, (self.family(make.variable(root)), *owned)):
+                    self.ban(member)
 
     # ---- Families ----
 
@@ -170,9 +234,13 @@ class Storage:
             return True
         if root.type.category is Category.CHARACTER:
             return False
-        if root.has(Attribute.ALLOCATABLE | Attribute.COMMON) or _holds_arrays(root.type, INDIRECT):
+        if root.has(Attribute.ALLOCATABLE | Attribute.COMMON):
             return True
-        return root.rank > 0 and not (root.has(Attribute.DUMMY) and _is_small(root))
+        if not root.has(Attribute.DUMMY):
+            return root.rank > 0 or _holds_arrays(root.type)
+        if root.rank and _hides_its_size(root):
+            return False
+        return _holds_arrays(root.type, INDIRECT) or (root.rank > 0 and not _is_small(root))
 
     def _tracked_and_shared(self) -> tuple[set[Symbol], set[Symbol]]:
         if self._summary is None:

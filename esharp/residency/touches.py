@@ -16,11 +16,10 @@ from esharp.residency.places import (
     ALL_OF_AN_AXIS,
     Subscript,
     cover,
-    indirect_components,
     may_evaluate_early,
     with_parts,
 )
-from esharp.residency.storage import ALIASED, Storage, segment_start
+from esharp.residency.storage import ALIASED, Storage, indirect_components, is_object, segment_start
 from esharp.residency.uses import Action, Intent, Use
 
 
@@ -96,7 +95,7 @@ class Touches:
             self.stored.add(place.root)
         if not self._is_tracked(place):
             return
-        held = cover(place, self.narrow) if self.can_name(place.root) else None
+        held = self._cover(place)
         if held is None:
             owner = place.root.owner
             is_hidden_local = not self.can_name(place.root) and (
@@ -111,13 +110,16 @@ class Touches:
             intent = Intent.WRITE
         self.add(Use(Action.ACQUIRE, held, intent, lasts))
 
+    def _cover(self, place: Designator) -> Designator | None:
+        return cover(place, self.narrow, self._storage) if self.can_name(place.root) else None
+
     def _is_tracked(self, place: Designator) -> bool:
         family = self._storage.family(place)
         self.families.update(filter(None, [family]))
         return self._storage.is_tracked(family)
 
     def touch_if_copied(self, array: Designator, intent: Intent) -> None:
-        held = cover(array, self.narrow) if self.can_name(array.root) else None
+        held = self._cover(array)
         if held is None or held.parts != with_parts(array.parts).parts:
             self.touch(array, intent, lasts=True)
         elif self._is_tracked(array):
@@ -166,8 +168,8 @@ class Touches:
 
     def lend(self, place: Designator) -> None:
         lender = self._storage.lender(place)
-        if lender is None or not self._is_tracked(place) or not self.can_name(place.root):
+        if lender is None or not self._is_tracked(place):
             return
-        if held := cover(place, self.narrow):
+        if (held := self._cover(place)) and not is_object(held.parts[-1].symbol):
             whole = with_parts([*held.parts[:-1], replace(held.parts[-1], subscripts=None)])
             self.add(Use(Action.LEND, whole, operands=(make.integer(lender, INTEGER),)))

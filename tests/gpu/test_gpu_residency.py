@@ -9,6 +9,7 @@ from gpu_support import (
     build_for_gpu,
     on_gpu,
 )
+from random_host_code import random_program
 from support import assert_same, gfortran_output
 
 from esharp.emit_fortran import runtime_calls
@@ -49,6 +50,17 @@ def test_host_code_with_the_cost_model(tmp_path):
     assert "cuda" in agree_on_gpu(HOST_CODE, tmp_path).tiers
 
 
+def test_accesses_that_no_statement_shows(tmp_path):
+    run = agree_on_gpu(HOST_CODE.with_name("hidden_accesses.f90"), tmp_path, always_parallel=True)
+    assert_promises_kept(run)
+
+
+def test_random_turns_of_host_and_device(tmp_path):
+    run = agree_on_gpu(random_program(seed=1), tmp_path, always_parallel=True)
+    assert_promises_kept(run)
+    assert_same(on_gpu(run.built, memory="2K").output, run.output)
+
+
 STEP = "b = a + step"
 PROBE = "subroutine probe(x); integer, intent(in) :: x(:); print *, x(7); end subroutine"
 ADVANCE = """
@@ -87,6 +99,44 @@ def test_only_what_is_read_moves(name, tmp_path):
     text = program(f"do step = 1, 5; {body}; end do", DECLARATIONS, PROBE + ADVANCE)
     run = agree_on_gpu(text.replace("; ", "\n"), tmp_path)
     assert (run.to_device, run.to_host) == (4 * sent, 4 * fetched)
+
+
+METHODS = """
+    module solvers
+      type :: solver
+        integer :: unit = 6
+        integer, allocatable :: u(:)
+      contains
+        procedure :: advance, total
+      end type
+    contains
+      subroutine advance(self)
+        class(solver), intent(inout) :: self
+        integer :: work(self%unit)
+        self%u = self%u + size(work)
+        write (self%unit, *) self%total()
+      end subroutine
+      integer function total(self)
+        class(solver), intent(in) :: self
+        total = sum(self%u)
+      end function
+    end module"""
+
+
+def test_what_a_statement_names_but_does_not_read_stays(tmp_path):
+    statements = """s%u = a
+        do step = 1, 5
+          call s%advance()
+          b = a + step
+          allocate(c, mold=b); deallocate(c)
+          print *, (b(2 * i), i = 1, 2)
+          do i = 1, 100; b(i + 9) = i; end do
+          print *, sum(b)
+        end do"""
+    text = program(statements, "type(solver), target :: s; integer, allocatable :: c(:)")
+    text = text.replace("implicit none", "use solvers; implicit none")
+    run = agree_on_gpu((METHODS + text).replace("; ", "\n"), tmp_path)
+    assert (run.to_device, run.to_host) == (4 * (N + 5 * 100), 4 * 5 * 3)
 
 
 def test_a_loop_of_single_reads_fetches_ever_more(tmp_path):

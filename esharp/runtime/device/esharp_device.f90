@@ -23,6 +23,13 @@ module esharp_device
       integer(c_int), value :: how
     end subroutine esharp_acquire
 
+    ! For a scalar that is polymorphic or has bound procedures, which type(*) does not take.
+    pure subroutine esharp_acquire_object(object, how)
+      import
+      class(*), intent(in), target :: object
+      integer(c_int), value :: how
+    end subroutine esharp_acquire_object
+
     ! Only if the array is not contiguous, for then gfortran packs it for the call that follows.
     pure subroutine esharp_acquire_if_copied(array, how) bind(c)
       import
@@ -71,3 +78,19 @@ module esharp_device
     end subroutine esharp_forget
   end interface
 end module esharp_device
+
+! It stands outside the module, since a procedure that is declared pure cannot use loc.
+subroutine esharp_acquire_object(object, how)
+  use, intrinsic :: iso_c_binding, only: c_int, c_intptr_t
+  implicit none
+  class(*), intent(in), target :: object
+  integer(c_int), value :: how
+  interface
+    subroutine esharp_acquire_bytes(first, count, how) bind(c)
+      import
+      integer(c_intptr_t), value :: first, count
+      integer(c_int), value :: how
+    end subroutine esharp_acquire_bytes
+  end interface
+  call esharp_acquire_bytes(loc(object), storage_size(object, c_intptr_t) / 8, how)
+end subroutine esharp_acquire_object

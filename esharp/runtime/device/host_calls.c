@@ -151,6 +151,10 @@ void esharp_acquire(const CFI_cdesc_t *variable, int how) {
   es_unlock();
 }
 
+void esharp_acquire_bytes(intptr_t first, intptr_t count, int how) {
+  esharp_acquire(&(CFI_cdesc_t){.base_addr = (void *)first, .elem_len = count}, how);
+}
+
 static void acquire_and_hold(es_range range, int how) {
   es_lock();
   acquire_unnamed(range, how & INTENT);
@@ -175,6 +179,7 @@ void esharp_acquire_if_copied(const CFI_cdesc_t *array, int how) {
 /* ---- Lifetimes ---- */
 
 void esharp_lend(const CFI_cdesc_t *variable, int lender) {
+  if (!esharp_on_device) return; /* or we would not hear when this storage goes */
   layout of = layout_of(variable);
   if (is_assumed_size(of)) of.span.end = of.span.first + 1;
   es_lock();
