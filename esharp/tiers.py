@@ -226,20 +226,21 @@ class Planner:
 
     def _guarded(self, site: Site, tier: Tier, form: Form) -> Plan:
         """Leaves the user's statement to run where it has too little work for anything else."""
-        assert form.lowered is not None
-        notes = form.lowered.notes
+        lowered = form.lowered
+        assert lowered is not None
+        notes = lowered.notes
         if not self.options.always_parallel:
-            if _is_left_to_function(site, form.lowered):
+            if _is_left_to_function(site, lowered):
                 message = "the function writes its result in place, and its own sites do the work"
                 return Plan(tier, (Reason.FUNCTION_RESULT.note(message),))
-            if self._is_small(site, form.lowered):
+            if self._is_small(site, lowered):
                 notes = tuple(each for each in notes if each.code != Reason.INLINED.value)
                 may_follow = self.options.target == "cuda" and tier == "simd"
-                if not may_follow or form.lowered.is_exact or not skims(form.lowered.body):
+                if not may_follow or lowered.is_exact or not skims(lowered.body):
                     return Plan(tier, (_SMALL, *notes))
                 form, notes = replace(form, guard=make.FALSE), (_SMALL_ON_CPU, *notes)
-            work, _ = self.costs(site).of_site(form.lowered.body)
-            if work.constant is None and not form.lowered.is_exact:
+            work, _ = self.costs(site).of_site(lowered.body)
+            if work.constant is None and not lowered.is_exact:
                 form = replace(form, guard=_is_worth_a_kernel(work))
         return Plan(tier, notes, replacement(site, form, self.host_names))
 

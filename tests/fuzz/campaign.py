@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-sys.path.extend(str(Path(__file__).absolute().parents[1] / each) for each in ("", "gpu"))
+# Ahead of this folder, whose support.py would hide that of the tests.
+sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
+sys.path.append(str(Path(__file__).absolute().parents[1] / "gpu"))
 
 from fuzz.builds import BUILDS, CHECKED, REFERENCE, Build, Outcome, SiteCounts, reference_outcomes
 from fuzz.failures import Failure, compare
