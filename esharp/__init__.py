@@ -13,6 +13,7 @@ from esharp.options import Options
 from esharp.page.explain import explain_as_html
 from esharp.report import SiteReport
 from esharp.toolchain.install import install_compiler
+from esharp.ufuncs import load
 
 __version__ = "0.1.0"
 
@@ -35,6 +36,7 @@ __all__ = [
     "explain_as_html",
     "explain_program",
     "install_compiler",
+    "load",
     "plot_tuning",
     "tune_program",
     "verify_program",

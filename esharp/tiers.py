@@ -181,6 +181,8 @@ class Planner:
         if self.options.best_tier != "simd":
             raise Refusal(Reason.REQUESTED, "the SIMD tier is turned off")
         lowered = _as_exact_as(plain, self._for_kernels(site))
+        if lowered.conditions and self._is_entry(site):
+            raise Refusal(Reason.UNSUPPORTED, "an argument may be absent")
         try:
             if not takes_temporary(lowered):
                 lowered = self._longest_run([(site, lowered)]).lowered
@@ -219,6 +221,8 @@ class Planner:
     def _threads(self, site: Site, number: int, plain: Lowered) -> Plan:
         if site.is_pure:
             raise Refusal(Reason.PURE_HOST, "gfortran starts no threads in pure code")
+        if self._is_entry(site):
+            return Plan("threads", plain.notes, frames=large_frames(plain.body, self.graph))
         costs = self.costs(site)
         form = Form("threads", plain, number, cycles=lambda loop: costs.of_element(loop).expr())
         plan = self._guarded(site, "threads", form)
@@ -229,7 +233,7 @@ class Planner:
         lowered = form.lowered
         assert lowered is not None
         notes = lowered.notes
-        if not self.options.always_parallel:
+        if not self.options.always_parallel and not self._is_entry(site):
             if _is_left_to_function(site, lowered):
                 message = "the function writes its result in place, and its own sites do the work"
                 return Plan(tier, (Reason.FUNCTION_RESULT.note(message),))
@@ -243,6 +247,9 @@ class Planner:
             if work.constant is None and not lowered.is_exact:
                 form = replace(form, guard=_is_worth_a_kernel(work))
         return Plan(tier, notes, replacement(site, form, self.host_names))
+
+    def _is_entry(self, site: Site) -> bool:
+        return site.source.location.file == self.options.entries
 
     def _is_small(self, site: Site, lowered: Lowered) -> bool:
         work, is_whole = self.costs(site).of_site(lowered.body)

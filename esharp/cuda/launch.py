@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from pycuda.gpuarray import GPUArray
 
-from esharp.cuda.arguments import HostArray
 from esharp.cuda.device import Loaded
 from esharp.cuda.variables import Value
 from esharp.cuda.views import Row, View, rows_of
+from esharp.interop.arguments import HostArray
 
 _ARITHMETIC: dict[str, Callable[[list[int]], int]] = {
     "+": sum,

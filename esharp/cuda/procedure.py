@@ -11,12 +11,13 @@ import numpy as np
 import pycuda.driver as cuda
 from pycuda.gpuarray import GPUArray
 
-from esharp.cuda.arguments import Dummy, HostArray
+from esharp.cuda.arguments import Dummy
 from esharp.cuda.device import Images
 from esharp.cuda.launch import Launch
 from esharp.cuda.variables import Value, Variable
 from esharp.cuda.views import View
 from esharp.errors import EsharpError
+from esharp.interop.arguments import HostArray, best_fit, by_name, conversions
 from esharp.interop.dtypes import dtype_of
 
 
@@ -82,18 +83,8 @@ class Procedure:
             raise EsharpError(f"{self.name} cannot run on a GPU: {self.reason}")
 
     def _named(self, values: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
-        if len(values) > len(self._dummies):
-            takes = f"{len(self._dummies)} argument{'s' * (len(self._dummies) != 1)}"
-            raise TypeError(f"{self.name} takes {takes}, but {len(values)} were given")
-        given = dict(zip(self._dummies, values, strict=False))
-        known = [*self._dummies, *self._variables, *[self._out] * bool(self._result), self._stream]
-        for keyword, value in keywords.items():
-            if (name := keyword.lower()) not in known:
-                raise TypeError(f"{self.name} has no {keyword}. It takes {', '.join(known)}")
-            if name in given:
-                raise TypeError(f"{self.name} got two values for {name}")
-            given[name] = value
-        return {name: value for name, value in given.items() if value is not None}
+        others = [*self._variables, *[self._out] * bool(self._result), self._stream]
+        return by_name(self.name, self._dummies, others, values, keywords)
 
     def _bind(self, values: Sequence[Any], keywords: Mapping[str, Any]) -> _Call:
         self._check_has_kernel()
@@ -175,31 +166,13 @@ class Generic:
         return f"<generic {self.name}: {', '.join(each.name for each in self.specifics)}>"
 
     def __call__(self, /, *values: Any, **keywords: Any) -> GPUArray | None:
-        fitting, objections = [], []
-        for each in self.specifics:
-            try:
-                call = each._bind(values, keywords)
-                fitting.append((_conversions(each._named(values, keywords), call), each, call))
-            except (TypeError, ValueError, EsharpError) as error:
-                objections.append(f"\n  {each.name}: {error}")
-        if not fitting:
-            raise TypeError(f"no procedure of {self.name} fits the arguments:{''.join(objections)}")
-        fewest = min(count for count, _, _ in fitting)
-        best = [(each, call) for count, each, call in fitting if count == fewest]
-        if len(best) > 1:
-            names = " and ".join(each.name for each, _ in best)
-            raise TypeError(f"the arguments fit {names}. Call one by name, or use NumPy scalars")
-        return best[0][0]._run(best[0][1])
+        def fit(procedure: Procedure) -> tuple[tuple[int, int], _Call]:
+            call, given = procedure._bind(values, keywords), procedure._named(values, keywords)
+            on_host = (n for n, each in call.arguments.items() if isinstance(each, np.ndarray))
+            return conversions((given[n], call.arguments[n].dtype) for n in on_host), call
 
-
-def _conversions(given: Mapping[str, Any], call: _Call) -> tuple[int, int]:
-    """How many scalars change their type, and how many their kind."""
-    pairs = [
-        (np.asarray(given[name]).dtype, each.dtype)
-        for name, each in call.arguments.items()
-        if isinstance(each, np.ndarray) and not each.dtype.names
-    ]
-    return sum(old.kind != new.kind for old, new in pairs), sum(old != new for old, new in pairs)
+        procedure, call = best_fit(self.name, self.specifics, fit)
+        return procedure._run(call)
 
 
 def _reason(described: dict[str, Any]) -> str | None:

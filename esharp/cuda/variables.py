@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from pycuda.gpuarray import GPUArray
 
-from esharp.cuda.arguments import HostArray, check_device_array, converted
+from esharp.cuda.arguments import check_device_array
+from esharp.interop.arguments import HostArray, converted
 from esharp.interop.dtypes import dtype_of
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from esharp.interop.arguments import may_meet, may_repeat_elements
+
 _LONG_ROW = 1024  # elements: worth a launch
-_MOST_WORK = 100_000  # candidates that NumPy may try
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,10 @@ class View:
         return View(int(array.gpudata or 0), array.shape, strides, array.dtype.itemsize)
 
     def meets(self, other: View) -> bool:
-        try:
-            return np.shares_memory(self._outline(), other._outline(), _MOST_WORK)  # type: ignore[arg-type]
-        except np.exceptions.TooHardError:
-            return True
+        return may_meet(self._outline(), other._outline())
 
     def may_repeat_elements(self) -> bool:
-        reach = self.itemsize
-        for stride, extent in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
-            if extent > 1 and stride < reach:
-                return True
-            reach += stride * (extent - 1)
-        return False
+        return may_repeat_elements(self.shape, self.strides, self.itemsize)
 
     def _outline(self) -> np.ndarray[Any, Any]:
         """An array at the same addresses, which nothing may read."""

@@ -43,12 +43,12 @@ def cached_executable(paths: Paths, options: Options = DEFAULT_OPTIONS) -> Path:
     project = open_project(paths, options)
     name = project.name
     entry = cached_folder(
-        "programs", _fingerprint(project), lambda folder: project.build(folder / name), keep=500
+        "programs", fingerprint(project), lambda folder: project.build(folder / name), keep=500
     )
     return entry / name
 
 
-def _fingerprint(project: Project) -> str:
+def fingerprint(project: Project) -> str:
     our_code = (file for file in _PACKAGE.rglob("*") if file.suffix in _OUR_SUFFIXES)
     library_modules = (
         file for folder in project.search_folders for file in Path(folder).glob("*.mod")
