@@ -26,6 +26,21 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Dialect:
+    """What gfortran's flags say of how a file is read, and of what it means."""
+
+    is_fixed: bool | None = None  # None: by the file's suffix
+    is_preprocessed: bool | None = None  # whether the preprocessor must run; None: by the suffix
+    fixed_columns: int | None = 72  # None: no limit
+    real_kinds: tuple[int, int] = (4, 8)  # of default real, and of double precision
+    has_openmp: bool = False
+    serial_flag: str = ""  # one whose meaning kernels would not keep
+
+
+STANDARD_DIALECT = Dialect()
+
+
+@dataclass(frozen=True)
 class Machine:
     vector_bytes: int = 16  # 64 for AVX-512, 32 for AVX2, 16 for NEON and SSE2
     vector_math: frozenset[str] = frozenset()  # libmvec's usable symbols, as "_ZGVeN16v_expf"

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from esharp.across_files import MarkerTests, exported_variables, held_back, weak_accessors
 from esharp.deep_stack import with_deep_stack
 from esharp.elemental.sites import find_sites
 from esharp.elemental.visibility import Visibility
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.hooks import HookEdits
+from esharp.emit_fortran.lines import Line, wrapped
 from esharp.emit_fortran.names import FileNames, Names, file_names
 from esharp.emit_fortran.splice import splice
 from esharp.emit_fortran.tiers import accessor
 from esharp.emit_simd.kernels import KernelFile
-from esharp.ir.entities import Program, ScopeKind
+from esharp.ir.entities import Program, Scope, ScopeKind, Symbol
+from esharp.ir.symbols import has_own_accessor
 from esharp.listings import listing_of
 from esharp.offload import Offload
-from esharp.options import Machine, Options
+from esharp.options import Dialect, Machine, Options
 from esharp.parse import Sources, analyse
 from esharp.plans import fused_numbers, plan_sites, reports_of
 from esharp.report import Translation
@@ -26,16 +29,23 @@ from esharp.tiers import Plan, Planner
 
 
 def translate(sources: Sources, options: Options, machine: Machine) -> Translation:
-    return with_deep_stack(lambda: _translate(analyse(sources), options, machine))
+    return with_deep_stack(
+        lambda: translate_program(analyse(sources), sources.dialect, options, machine)
+    )
 
 
-def _translate(program: Program, options: Options, machine: Machine) -> Translation:
+def translate_program(
+    program: Program, dialect: Dialect, options: Options, machine: Machine
+) -> Translation:
     visibility = Visibility(program)
     host_names, serial_names = (file_names(program, visibility, options.unit) for _ in range(2))
     kernel_file = KernelFile(machine, is_strict=options.fp == "strict", unit=options.unit)
     planner = Planner(options, visibility, host_names, serial_names, kernel_file)
+    marker_tests = MarkerTests(options.unit, planner.graph)
+    host_names.marker_test = marker_tests.of_site
 
     sites = find_sites(program, always_parallel=options.always_parallel)
+    sites = held_back(sites, program, dialect)
     plans = plan_sites(planner, sites)
     offload = Offload(program, planner) if options.target == "cuda" else None
     if offload:
@@ -44,16 +54,25 @@ def _translate(program: Program, options: Options, machine: Machine) -> Translat
     kernels = [kernel for plan in plans.values() for kernel in plan.kernels]
     frames = {each: size for plan in plans.values() for each, size in plan.frames.items()}
     reports = [(site, each) for site, plan in plans.items() for each in reports_of(site, plan)]
+    calls = [kernel.call for kernel in kernels] + (offload.calls if offload else [])
+    exported = exported_variables(program, planner.graph) if options.unit else []
+    views = {each: kernel_file.accessor_of(each) for each in exported}
+    views |= (view for call in calls for view in call.views)
+    host = _host(program, dialect, list(plans.values()), views, host_names, offload)
+    weak = weak_accessors(views)
+    device = offload.code(site for site, _ in reports) if offload else None
     return Translation(
         serial=_serial(program, list(plans.values()), serial_names),
-        host=_host(program, list(plans.values()), host_names, offload),
+        host=host,
         kernels=kernel_file.text(
             kernels,
             [each.source.location for site in plans for each in site.profiled],
             always_parallel=options.always_parallel,
             extra_stack=sum(frames.values()),
             fused=fused_numbers(plans),
-        ),
+        )
+        + marker_tests.c_text()
+        + weak,
         sites=tuple(
             replace(each, cuda=offload is not None and site in offload.offers)
             for site, each in reports
@@ -62,7 +81,8 @@ def _translate(program: Program, options: Options, machine: Machine) -> Translat
         has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),
         uses_openmp=any(plan.uses_openmp for plan in plans.values()),
         uses_lanes=bool(kernels),
-        device=offload.code(site for site, _ in reports) if offload else None,
+        device=device and replace(device, launches=device.launches + weak),
+        changes_code=bool(exported) or any(x.host and x.host.form.lowered for x in plans.values()),
     )
 
 
@@ -76,7 +96,12 @@ def _serial(program: Program, plans: Sequence[Plan], names: FileNames) -> str:
 
 
 def _host(
-    program: Program, plans: Sequence[Plan], names: FileNames, offload: Offload | None
+    program: Program,
+    dialect: Dialect,
+    plans: Sequence[Plan],
+    views: Mapping[Symbol, str],
+    names: FileNames,
+    offload: Offload | None,
 ) -> str:
     edits = Edits(program)
     replacements = [plan.host for plan in plans if plan.host]
@@ -85,19 +110,29 @@ def _host(
     for procedure in {each: None for plan in plans for each in plan.frames}:
         assert procedure.scope is not None
         edits.make_recursive(procedure.scope)
-    calls = [kernel.call for plan in plans for kernel in plan.kernels]
-    views = dict(view for call in calls + (offload.calls if offload else []) for view in call.views)
-    for symbol, name in views.items():
-        assert symbol.owner is not None
-        edits.add_procedure(
-            symbol.owner, accessor(Printer(Names(names, symbol.owner)), symbol, name)
-        )
+    externals = _add_accessors(views, names, edits)
     edits.move_loop_ends()
     heading = ["! Generated by esharp: the program, with its sites as calls of kernels.c."]
-    return splice(
+    text = splice(
         program,
         edits.by_start,
         heading + names.intrinsics_module(),
         has_markers=True,
-        silences_openmp=any(plan.uses_openmp for plan in plans),
+        silences_openmp=not dialect.has_openmp and any(plan.uses_openmp for plan in plans),
     )
+    return text + "".join(f"{part}\n" for line in externals for part in wrapped(line.text))
+
+
+def _add_accessors(views: Mapping[Symbol, str], names: FileNames, edits: Edits) -> list[Line]:
+    """Each goes in its variable's module. Gives those for the modules of other files."""
+    externals: list[Line] = []
+    for symbol, name in views.items():
+        assert symbol.owner is not None
+        if has_own_accessor(symbol):
+            outside = Names(names, Scope(ScopeKind.PROCEDURE, name))
+            outside.use(symbol)
+            externals += accessor(Printer(outside), symbol, name)
+        elif not symbol.owner.marker:
+            inside = Names(names, symbol.owner)
+            edits.add_procedure(symbol.owner, accessor(Printer(inside), symbol, name))
+    return externals

@@ -20,6 +20,7 @@ class Reason(Enum):
     PURE_HOST = "pure-host"
     OBJECT_ORIENTED = "object-oriented"
     VOLATILE = "volatile"
+    FLAG = "flag"
     INTERNAL = "internal"
     # It runs on threads, or serially if they cannot run it either.
     CHARACTER = "character"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from esharp.ir.source import Location
 
@@ -50,6 +51,12 @@ class Listing:
     cuda: str
 
 
+def site_from_json(fields: Mapping[str, Any]) -> SiteReport:
+    reasons = tuple(Note(**each) for each in fields["reasons"])
+    kernels = tuple(KernelUsage(**each) for each in fields["kernels"])
+    return replace(SiteReport(**fields), reasons=reasons, kernels=kernels)
+
+
 @dataclass(frozen=True)
 class DeviceCode:
     kernels: str
@@ -70,4 +77,5 @@ class Translation:
     uses_openmp: bool  # host.f90 holds directives of ours, for the threads tier
     uses_lanes: bool  # kernels.c includes esharp_lanes.h
     device: DeviceCode | None = None
+    changes_code: bool = True  # False if gfortran's own object would do as well
     listings: tuple[Listing, ...] = ()  # one for each of the sites

@@ -39,7 +39,8 @@ class FpName(StrEnum):
 
 
 Files = Annotated[
-    list[str], typer.Argument(metavar="FILE", help="Fortran source files, in any order.")
+    list[str],
+    typer.Argument(metavar="FILE", help="Source files, in any order; objects and libraries."),
 ]
 TargetOption = Annotated[
     TargetName,
@@ -116,6 +117,12 @@ def compile_command(
             "-o", "--output", metavar="OUT", help="Default: named after the main program's file."
         ),
     ] = None,
+    objects_only: Annotated[
+        bool, typer.Option("-c", help="Write an object for each file, and do not link.")
+    ] = False,
+    module_folder: Annotated[
+        str | None, typer.Option("-J", metavar="DIR", help="With -c, put module files here.")
+    ] = None,
     target: TargetOption = TargetName.AUTO,
     fp: FpOption = FpName.FAST,
     always_parallel: AlwaysParallel = False,
@@ -126,6 +133,13 @@ def compile_command(
 ) -> None:
     """Write an executable, and its generated code in OUT.esharp/."""
     options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
+    if objects_only:
+        for each in esharp.compile_objects(files, output, options, module_folder or "."):
+            remark = ", unchanged" if each.was_unchanged else ""
+            print(f"{output or each.path.name}: {show.tally(each.sites)}{remark}")
+        return
+    if module_folder is not None:
+        raise typer.BadParameter("-J needs -c")
     executable, sites = esharp.compile_program(files, output, options)
     print(f"{output or executable.name}: {show.tally(sites)}")
 
@@ -262,6 +276,22 @@ def check(
     violations = esharp.check_program(files, _options(defines, include_dirs))
     (show.violations_as_json if as_json else show.violations)(violations)
     raise typer.Exit(int(bool(violations)))
+
+
+@app.command()
+def report(
+    records: Annotated[str, typer.Argument(metavar="FILE", help="What ESHARP_REPORT named.")],
+    lists_sites: Annotated[bool, typer.Option("--sites", help="Show each site too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Count the tiers and reasons of a project that esharp-gfortran built."""
+    found = esharp.read_build_report(records)
+    if as_json:
+        show.sites_as_json(found.sites)
+        return
+    if lists_sites:
+        show.sites(found.sites)
+    show.build_report(found)
 
 
 @app.command()

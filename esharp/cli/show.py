@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
-from esharp import Finding, SiteReport, Verdict, Verification, Violation
+from esharp import BuildReport, Finding, SiteReport, Verdict, Verification, Violation
 from esharp.report import KernelUsage
 from esharp.toolchain.diagnostics import printable, show_line, source_lines
 
@@ -63,6 +63,14 @@ def _usage(kernel: KernelUsage) -> str:
 
 def sites_as_json(reports: Sequence[SiteReport]) -> None:
     print(json.dumps({"sites": [asdict(site) for site in reports]}, indent=2))
+
+
+def build_report(found: BuildReport) -> None:
+    lines: list[Line] = [[f"{_count(found.files, 'file')}, {tally(found.sites)}"]]
+    lines += ([f"{count:>7}  ", (code, "cyan")] for code, count in found.reasons)
+    for source, why in found.left_to_gfortran.items():
+        lines.append([(f"{printable(source)}: ", "bold"), f"left to gfortran: {printable(why)}"])
+    _print(lines)
 
 
 def violations(found: Sequence[Violation]) -> None:

@@ -5,18 +5,15 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from esharp.driver.outputs import check_output, install_output
+from esharp.driver.outputs import check_output, install_output, listing_folder
 from esharp.driver.project import DEFAULT_OPTIONS, Paths, Project, open_project
+from esharp.driver.unchanged import our_digest, remember, sites_if_unchanged
 from esharp.options import Options
 from esharp.report import SiteReport
 from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.device import image_files, images_of
 from esharp.toolchain.generated import generated_files
-from esharp.toolchain.nvrtc import nvrtc_version
 from esharp.toolchain.originals import scratch_folder
-
-_PACKAGE = Path(__file__).parent.parent
-_OUR_SUFFIXES = (".py", ".c", ".h", ".cuh", ".f90")
 
 
 def compile_program(
@@ -29,12 +26,18 @@ def compile_program(
     project = open_project(paths, options)
     name = project.name if output is None else os.fspath(output)
     check_output(name, project.inputs)
+    current = digest(fingerprint(project), os.path.abspath(name))
+    # Extra flags may name a library, which we do not watch.
+    known = None if project.compiler.extra_flags else sites_if_unchanged(name, current)
+    if known is not None and os.access(name, os.X_OK):
+        return Path(name).absolute(), known
     with scratch_folder() as scratch:
         translation = project.build(scratch / "program")
         files = generated_files(translation)
         if translation.device:
             files |= image_files(images_of(translation.device, project.options))
         install_output(name, (scratch / "program").read_bytes(), files)
+    remember(name, current, (listing_folder(name) / each for each in files), translation.sites)
     return Path(name).absolute(), translation.sites
 
 
@@ -49,16 +52,14 @@ def cached_executable(paths: Paths, options: Options = DEFAULT_OPTIONS) -> Path:
 
 
 def fingerprint(project: Project) -> str:
-    our_code = (file for file in _PACKAGE.rglob("*") if file.suffix in _OUR_SUFFIXES)
-    library_modules = (
-        file for folder in project.search_folders for file in Path(folder).glob("*.mod")
-    )
+    imports = project.sources.imports
     return digest(
         project.name,
         project.sources.source,  # with its includes, and preprocessed
+        imports and imports.identity,
+        [(os.path.abspath(each), digest_files([Path(each)])) for each in project.linked],
         project.options,
         project.compiler.identity,
-        nvrtc_version() if project.options.target == "cuda" else None,
-        digest_files(our_code),
-        digest_files(filter(Path.is_file, library_modules)),
+        project.device_compiler,
+        our_digest(),
     )

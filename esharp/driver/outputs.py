@@ -55,20 +55,37 @@ def install_output(output: str, executable: bytes, listings: Mapping[str, bytes]
     """Writes everything beside its place first, so that a full disk spoils nothing."""
     path, folder = Path(output), listing_folder(output)
     with TemporaryDirectory(prefix=".esharp-", dir=path.parent) as temporary:
-        new_folder, new_executable = Path(temporary, "listings"), Path(temporary, "program")
-        new_folder.mkdir()
-        for name, content in {MARKER: _MARKER_TEXT, **listings}.items():
-            (new_folder / name).write_bytes(content)
+        new_folder, new_executable = _staged(Path(temporary), listings), Path(temporary, "program")
         with open(new_executable, "wb", opener=_open_as_executable) as file:
             file.write(executable)
-        if folder.exists():  # file by file: the user may keep notes of their own there
-            for stale in (file for each in _GPU_FILES for file in folder.glob(each)):
-                stale.unlink()
-            for name in listings:
-                (new_folder / name).replace(folder / name)
-        else:
-            new_folder.rename(folder)
+        _place_listings(new_folder, folder, listings)
         new_executable.replace(path)
+
+
+def install_listings(output: str, listings: Mapping[str, bytes]) -> None:
+    folder = listing_folder(output)
+    if os.path.lexists(folder) and not (folder / MARKER).is_file():
+        raise EsharpError(f"{folder} exists and esharp did not make it")
+    with TemporaryDirectory(prefix=".esharp-", dir=folder.parent) as temporary:
+        _place_listings(_staged(Path(temporary), listings), folder, listings)
+
+
+def _staged(temporary: Path, listings: Mapping[str, bytes]) -> Path:
+    new_folder = temporary / "listings"
+    new_folder.mkdir()
+    for name, content in {MARKER: _MARKER_TEXT, **listings}.items():
+        (new_folder / name).write_bytes(content)
+    return new_folder
+
+
+def _place_listings(new_folder: Path, folder: Path, names: Iterable[str]) -> None:
+    if folder.exists():  # file by file: the user may keep notes of their own there
+        for stale in (file for each in _GPU_FILES for file in folder.glob(each)):
+            stale.unlink()
+        for name in names:
+            (new_folder / name).replace(folder / name)
+    else:
+        new_folder.rename(folder)
 
 
 def _open_as_executable(path: str, flags: int) -> int:

@@ -24,6 +24,8 @@ from esharp.toolchain.flags import fortran_optimisation
 from esharp.toolchain.generated import build_translation, rejection
 from esharp.toolchain.gpus import with_settled_target
 from esharp.toolchain.machine import probe_machine
+from esharp.toolchain.nvrtc import nvrtc_version
+from esharp.toolchain.objects import link_arguments
 from esharp.toolchain.originals import Originals, scratch_folder
 from esharp.toolchain.runtime import compiled_runtime, precompiled_header
 
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 
 Paths = Sequence[str | os.PathLike[str]]
 DEFAULT_OPTIONS = Options()
+_LINKED = re.compile(r".*\.(?:o|a|so(?:\.\d+)*)", re.S)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Project:
     options: Options
     compiler: Compiler
     originals: Originals
+    linked: tuple[str, ...] = ()  # objects and libraries
 
     @property
     def name(self) -> str:
@@ -50,16 +54,26 @@ class Project:
             for statement in self.sources.statements
             if re.fullmatch(r"program\s+\w+", statement.text, re.IGNORECASE)
         )
+        paths = paths or self.linked
         return Path(next((file for file in files if file in paths), paths[-1])).stem
 
     @property
     def inputs(self) -> set[str]:
         """Every file that the program is read from."""
-        return {*self.sources.paths, *self.sources.included, *self.originals.headers()}
+        return {
+            *self.sources.paths,
+            *self.sources.included,
+            *self.originals.headers(),
+            *self.linked,
+        }
 
     @property
     def search_folders(self) -> list[str]:
         return self.originals.search_folders(self.sources.paths)
+
+    @property
+    def device_compiler(self) -> object:
+        return nvrtc_version() if self.options.target == "cuda" else None
 
     def with_fp(self, fp: FloatingPoint) -> Project:
         return replace(self, options=replace(self.options, fp=fp))
@@ -76,21 +90,28 @@ class Project:
     def build(self, executable: Path) -> Translation:
         self.check_syntax()
         with ThreadPoolExecutor() as pool:
-            if self.options.target != "serial":
+            if self.options.target != "serial" and not self.options.unit:
                 # A cold cache fills while we translate. The build asks again, and sees any error.
                 pool.submit(compiled_runtime, self.compiler)
                 pool.submit(precompiled_header, self.compiler, self.options.fp)
             translation = self.translate()
-            if not translation.has_main:
+            if not translation.has_main and not self.linked:
                 raise SourceError(f"there is no main program in {', '.join(self.sources.paths)}")
             try:
                 build_translation(
-                    self.compiler, translation, self.options, self.search_folders, executable
+                    self.compiler,
+                    translation,
+                    self.options,
+                    self._module_folders,
+                    executable,
+                    self.linked,
                 )
             except CommandFailed as failure:
                 # Some faults of the user's, such as two main programs, pass the syntax check.
                 with scratch_folder() as scratch:
-                    self.originals.build(self.sources.paths, ["-O0"], scratch / "program")
+                    self.originals.build(
+                        self.sources.paths, ["-O0"], scratch / "program", self._link_inputs
+                    )
                 raise rejection(translation, failure) from None
         return self.with_usage(translation)
 
@@ -103,10 +124,22 @@ class Project:
     def build_reference(self, executable: Path) -> None:
         """Builds the user's files with gfortran alone."""
         flags = fortran_optimisation(self.compiler, self.options.fp)
-        self.originals.build(self.sources.paths, flags, executable)
+        self.originals.build(self.sources.paths, flags, executable, self._link_inputs)
+
+    @property
+    def _link_inputs(self) -> list[str]:
+        runtime = link_arguments(self.compiler) if self.linked else []
+        return [*map(os.path.abspath, self.linked), *runtime]
+
+    @property
+    def _module_folders(self) -> list[str]:
+        """With those of the modules that the user's text reaches only through others."""
+        found = self.sources.imports.found.values() if self.sources.imports else ()
+        return list(dict.fromkeys([*self.search_folders, *(each.folder for each in found)]))
 
 
 def open_project(paths: Paths, options: Options) -> Project:
+    from esharp.driver.separate import with_imports
     from esharp.parse import read_sources
 
     if not paths:
@@ -115,11 +148,21 @@ def open_project(paths: Paths, options: Options) -> Project:
         raise EsharpError(f"there is no target {options.target!r}")
     options = with_settled_target(options)
     compiler = find_compiler(options.march)
-    originals = Originals(compiler, options)
     # A file named twice, as by `main.f95 *.f95`, is read once.
     names = list({os.path.realpath(path): os.fspath(path) for path in paths}.values())
+    linked = tuple(os.fspath(each) for each in paths if _LINKED.fullmatch(os.fspath(each)))
+    for name in linked:
+        if not os.path.isfile(name):
+            raise SourceError(f"{name}: no such file")
+    if linked:  # -c leaves their module files here
+        options = replace(options, include_dirs=(*options.include_dirs, "."))
+    originals = Originals(compiler, options)
+    names = [each for each in names if each not in linked]
     sources = read_sources(names, options.include_dirs, originals.preprocess)
-    return Project(sources, options, compiler, originals)
+    sources = with_imports(sources, originals.search_folders(sources.paths))
+    if not options.unit and (linked or (sources.imports and sources.imports.found)):
+        options = replace(options, unit="program")
+    return Project(sources, options, compiler, originals, linked)
 
 
 def explain_program(paths: Paths, options: Options = DEFAULT_OPTIONS) -> tuple[SiteReport, ...]:

@@ -199,6 +199,7 @@ class _Finder:
                 for inner in self._in_body(branch.body, scope, site.is_pure):
                     yield inner if statement.end else replace(inner, action_of=statement)
         elif isinstance(statement, Construct):
+            yield from _selector_site(site, statement)
             for each in statement.scopes:
                 yield from self._in_body(each.body, each, site.is_pure)
         elif kind := self._array_statement(statement):
@@ -269,6 +270,13 @@ def _other_sites(site: Site) -> Iterator[Site]:
         if any(isinstance(each, Symbol) and each.rank for each in harvest):
             refusal = Refusal(Reason.IMPURE, "random_number keeps its order, and so its stream")
             yield replace(site, kind="call", refusal=refusal)
+
+
+def _selector_site(site: Site, construct: Construct) -> Iterator[Site]:
+    selectors = [each for _, each in construct.selectors if not isinstance(each, Opaque)]
+    message = "gfortran evaluates a selector; assign it to a variable first"
+    for each in _expression_site(site, selectors):
+        yield replace(each, refusal=Refusal(Reason.UNSUPPORTED, message))
 
 
 def _expression_site(site: Site, expressions: Sequence[Expr]) -> Iterator[Site]:

@@ -26,11 +26,12 @@ class Name:
 class Visibility:
     def __init__(self, program: Program) -> None:
         self._local_names: dict[Scope, dict[Entity, list[str]]] = {}
-        self._order = {unit: position for position, unit in enumerate(program.units)}
+        units = (*program.imported, *program.units)
+        self._order = {unit: position for position, unit in enumerate(units)}
         # Only the USE statements of other scopes tell us that a type or procedure is public.
         self._exported: dict[Entity, tuple[Scope, str]] = {}
         homes: dict[Entity, tuple[Scope, str]] = {}
-        for unit in program.units:
+        for unit in units:
             for entity, names in self._names_in(unit).items():
                 if entity in homes:
                     self._exported[entity] = homes[entity]

@@ -70,7 +70,8 @@ class _DeviceBlock(Block):
             return lines
         assert self._form.lowered is not None
         uses = self._uses.of_original()
-        if not self._form.lowered.conditions and not any(each.is_held for each in uses):
+        is_conditional = self._form.lowered.conditions or self._marker_test
+        if not is_conditional and not any(each.is_held for each in uses):
             return lines  # it runs only while the GPU is closed
         can_release = not any(map(may_jump, self._site.statements))
         before, after = around(self._printer, uses, can_release=can_release)

@@ -94,7 +94,7 @@ class Printer:
     def _printed(self, expr: Expr) -> tuple[str, int]:
         match expr:
             case Literal():
-                text = _literal(expr)
+                text = _literal(expr, self.names.default_real_kind)
                 return text, _SUM if text.startswith("-") else _PRIMARY
             case Designator():
                 return self._designator(expr), _PRIMARY
@@ -281,7 +281,7 @@ def _is_name(spelling: str) -> bool:
     return re.match(r"[a-z]", spelling, re.IGNORECASE) is not None
 
 
-def _literal(literal: Literal) -> str:
+def _literal(literal: Literal, default_real_kind: int) -> str:
     of, value = literal.type, literal.value
     suffix = "" if of.kind == 4 else f"_{of.kind}"
     if of.category is Category.LOGICAL:
@@ -289,6 +289,7 @@ def _literal(literal: Literal) -> str:
     if of.category is Category.CHARACTER:
         return (f"{of.kind}_" if of.kind > 1 else "") + '"' + str(value).replace('"', '""') + '"'
     if of.category is Category.REAL:
+        suffix = "" if of.kind == default_real_kind == 4 else f"_{of.kind}"
         return f"{value}{'' if re.search('[.eE]', str(value)) else '.0'}{suffix}"
     if value == -(1 << 8 * of.kind - 1):
         return f"{int(value) + 1}{suffix} - 1{suffix}"

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from esharp.elemental.sites import result_targets
+from esharp.elemental.sites import Site, result_targets
 from esharp.elemental.visibility import Name, Visibility
 from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
 from esharp.ir.symbols import tagged
@@ -22,6 +23,9 @@ class FileNames:
     global_names: frozenset[str]
     result_targets: frozenset[Symbol]  # each `a` of an `a = f(x)`
     unit: str
+    default_real_kind: int
+    # The C function that must say yes before a site relies on other files' summaries.
+    marker_test: Callable[[Site], str | None] = lambda _: None
     hidden_intrinsics: set[str] = field(default_factory=set)
 
     def intrinsics_module(self) -> list[str]:
@@ -34,14 +38,22 @@ class FileNames:
 
 
 def file_names(program: Program, visibility: Visibility, unit: str = "") -> FileNames:
-    taken = set(re.findall(r"\b(es\d*_)", program.source.text.lower()))
+    imported = " ".join(name for module in program.imported for name in module.names)
+    taken = set(re.findall(r"\b(es\d*_)", f"{program.source.text.lower()} {imported}"))
     prefix = next(each for n in itertools.count() if (each := f"es{n or ''}_") not in taken)
     # No scope lists the names of units and constructs, yet they hide intrinsics too.
-    names = {each.name for each in program.units}
+    names = {each.name for each in (*program.units, *program.imported)}
     for statement in program.statements:
         if found := re.match(r"(\w+)\s*:(?!:)|(?:use|entry)[\s:]+(\w+)", statement.text.lower()):
             names.add(found[1] or found[2])
-    return FileNames(visibility, prefix, frozenset(names), result_targets(program), unit)
+    return FileNames(
+        visibility,
+        prefix,
+        frozenset(names),
+        result_targets(program),
+        unit,
+        program.default_real_kind,
+    )
 
 
 class Names:
@@ -49,6 +61,7 @@ class Names:
 
     def __init__(self, file: FileNames, scope: Scope) -> None:
         self._file, self.scope = file, scope
+        self.default_real_kind = file.default_real_kind
         self._counts: dict[str, int] = {}
         self._taken: set[str] = set()
         self._variables: dict[Symbol, str] = {}
@@ -72,6 +85,11 @@ class Names:
             if found := self._file.visibility.name(symbol, self.scope):
                 self._variables[symbol] = self._reach(found)
         return self._variables.get(symbol)
+
+    def use(self, variable: Symbol) -> None:
+        """Reaches a public variable through its own module."""
+        assert variable.owner is not None
+        self.define(variable, self._reach(Name(variable.name, variable.owner.name)))
 
     def of_type(self, derived: DerivedType) -> str:
         found = self._file.visibility.name(derived, self.scope)

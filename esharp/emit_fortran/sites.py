@@ -67,6 +67,7 @@ class Block:
         for each in site.indices:
             self._names.define(each, each.name)
         self._printer = Printer(self._names)
+        self._marker_test = form.lowered and file.marker_test(site)
         self._steps = self._emitter()
         self._results = self._header_results(file.prefix) if site.is_header else []
         self._started = (
@@ -147,15 +148,20 @@ class Block:
         if lowered is None:
             steps.lines += self._users_statement(())
             return
-        tests = [*lowered.conditions, *filter(None, [self._form.guard])]
+        tests = list(map(self._text, [*lowered.conditions, *filter(None, [self._form.guard])]))
+        if name := self._marker_test:
+            declaration = [f"  pure logical(1) function {name}() bind(c)", "  end function"]
+            self._names.constants += ["interface", *declaration, "end interface"]
+            # First, if the other tests rest on what the called procedures read.
+            tests.insert(0 if lowered.conditions else len(tests), f"{name}()")
         if not tests:
             steps.body(lowered.body)
             return
-        test = self._text(tests[0])
+        test = tests[0]
         if len(tests) > 1:  # one at a time, since a later test may need an earlier one to hold
-            steps.assign(goes := steps.new("goes", LOGICAL), tests[0])
-            test = self._text(goes)
-            steps.lines += (Line(f"if ({test}) {test} = {self._text(each)}") for each in tests[1:])
+            test = self._text(steps.new("goes", LOGICAL))
+            steps.line(f"{test} = {tests[0]}")
+            steps.lines += (Line(f"if ({test}) {test} = {each}") for each in tests[1:])
         with steps.construct(f"if ({test}) then"):
             steps.body(lowered.body)
         with steps.construct("else", "end if"):

@@ -65,7 +65,7 @@ class KernelFile:
             return _Kernel(self, number, request, self.machine.vector_bytes // 8).build()
 
     def accessor_of(self, symbol: Symbol) -> str:
-        return accessor_name(symbol)
+        return accessor_name(symbol, self.unit)
 
     def text(
         self,

@@ -174,6 +174,8 @@ class Scope:
     end: SourceStatement | None = None
     # Set if names that we cannot list may be visible here, as after USE of an unseen module.
     hidden_names: UnknownName | None = None
+    # Of a module that was compiled before: a symbol that its object has if it matches our text.
+    marker: str = ""
 
     def lookup(self, name: str) -> Entity | None:
         """What `name` means here; None if it is free, and so may name an intrinsic."""
@@ -191,3 +193,5 @@ class Program:
     source: SourceText
     units: tuple[Scope, ...]  # in the order of the text
     statements: tuple[SourceStatement, ...]  # all of them, in the order of the text
+    imported: tuple[Scope, ...] = ()  # from summaries; `source` does not hold their text
+    default_real_kind: int = 4

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 
-from esharp.ir.entities import Symbol
+from esharp.ir.entities import Attribute, Symbol
 
 
 def tagged(name: str, unit: str) -> str:
@@ -12,11 +12,18 @@ def tagged(name: str, unit: str) -> str:
     return f"{name}_{_short_digest(unit)}" if unit else name
 
 
-def accessor_name(variable: Symbol) -> str:
-    """Of the procedure through which kernels find a module variable. All files agree on it."""
+def accessor_name(variable: Symbol, unit: str) -> str:
+    """Of the procedure through which kernels find a module variable."""
     assert variable.owner is not None
     path = f"{variable.owner.name} {variable.name}"
+    if has_own_accessor(variable):
+        path += f" for {unit}"
     return f"esharp_view_{variable.name[:32].replace('$', '_')}_{_short_digest(path)}"
+
+
+def has_own_accessor(variable: Symbol) -> bool:
+    """Whether we define it for another file's variable. That file exports only private ones."""
+    return bool(variable.owner and variable.owner.marker) and not variable.has(Attribute.PRIVATE)
 
 
 def unit_declaration(unit: str) -> list[str]:

@@ -9,9 +9,9 @@ from itertools import filterfalse
 
 from esharp.ir.entities import (
     INTEGER,
-    REAL,
     UNKNOWN,
     Attribute,
+    Category,
     DerivedType,
     Entity,
     Generic,
@@ -35,17 +35,13 @@ class TypeSpec:
     length_tokens: Tokens | None = None  # to read `length` again once all names are declared
 
 
-DEFAULT_TYPING = {
-    letter: TypeSpec(INTEGER if letter in "ijklmn" else REAL)
-    for letter in "abcdefghijklmnopqrstuvwxyz"
-}
-
-
 @dataclass
 class World:
     """What all the scopes of a program share."""
 
     text: str
+    real_kinds: tuple[int, int] = (4, 8)  # of default real, and of double precision
+    missing: dict[str, str] = field(default_factory=dict)  # why a module's source is not in view
     modules: dict[str, Environment] = field(default_factory=dict)  # a submodule is "module:name"
     environments: list[Environment] = field(default_factory=list)
     unready: set[Procedure] = field(default_factory=set)  # whose interfaces are not yet read
@@ -54,6 +50,14 @@ class World:
     declared_intrinsic: set[str] = field(default_factory=set)
     choices: dict[object, Procedure] = field(default_factory=dict)  # made from generics so far
     _postponed: list[Callable[[], None]] = field(default_factory=list)
+
+    @cached_property
+    def default_typing(self) -> dict[str, TypeSpec]:
+        real = Type(Category.REAL, self.real_kinds[0])
+        return {
+            letter: TypeSpec(INTEGER if letter in "ijklmn" else real)
+            for letter in "abcdefghijklmnopqrstuvwxyz"
+        }
 
     def postpone(self, work: Callable[[], None]) -> None:
         """Keep work that may depend on a declaration further on."""

@@ -81,7 +81,9 @@ class Typer:
         else:
             assert isinstance(node, syntax.Constant)
             try:
-                expr = read_literal(node.token, self._source.text, self.env.scope)
+                expr = read_literal(
+                    node.token, self._source.text, self.env.scope, self.env.world.real_kinds
+                )
             except Unreadable as error:
                 expr = self.opaque(node.span, str(error))
         self._depth -= 1
@@ -119,7 +121,7 @@ class Typer:
         if _first_opaque(parts):
             return self.opaque(node.span, "", parts)
         kinds = [part.type.kind for part in parts if part.type.category is Category.REAL]
-        result = Type(Category.COMPLEX, max(kinds, default=4))
+        result = Type(Category.COMPLEX, max(kinds, default=self.env.world.real_kinds[0]))
         return Intrinsic(result, 0, "cmplx", parts, span=node.span)
 
     def _constructor(self, node: syntax.Constructor) -> Expr:
@@ -276,7 +278,7 @@ class Typer:
         if _first_opaque(values):
             return self.opaque(span, "", values)
         try:
-            return intrinsic_call(step.name, actuals, span)
+            return intrinsic_call(step.name, actuals, span, self.env.world.real_kinds)
         except Unreadable as error:
             return self.opaque(span, str(error), values)
 

@@ -8,6 +8,7 @@ import stat
 from collections.abc import Callable, Sequence
 
 from esharp.ir.source import Location, SourceError
+from esharp.options import STANDARD_DIALECT, Dialect
 from esharp.parse import limits
 
 Line = tuple[str, Location]
@@ -18,27 +19,37 @@ _MARKER = re.compile(r'#\s*(?:line\s+)?([0-9]{1,9})\s+"((?:[^"\\]|\\.)*)"(.*)')
 _INCLUDED_NAME = r"""[ \t]*(?:"([^"]*)"|'([^']*)')[ \t]*(?:!.*)?"""
 _FREE_INCLUDE = re.compile(r"[ \t]*include" + _INCLUDED_NAME, re.I)
 _FIXED_INCLUDE = re.compile(r"[ \t]*" + r"[ \t]*".join("include") + _INCLUDED_NAME, re.I)
+# What starts a line that is code under -fopenmp, and else a comment.
+_FREE_CONDITIONAL = re.compile(r"([ \t]*)!\$(?=[ \t&]|$)")
+_FIXED_CONDITIONAL = re.compile(r"()[!cC*]\$(?=[ 0-9]{3}|[ 0-9]{0,2}\t)")
 _TOO_LARGE = f"is larger than the limit of {limits.SOURCE_BYTES >> 20} MiB"
 
 
-def is_fixed_form(path: str) -> bool:
-    return os.path.splitext(path)[1].lower() in _FIXED_SUFFIXES
+def is_fixed_form(path: str, dialect: Dialect = STANDARD_DIALECT) -> bool:
+    by_suffix = os.path.splitext(path)[1].lower() in _FIXED_SUFFIXES
+    return by_suffix if dialect.is_fixed is None else dialect.is_fixed
+
+
+def needs_preprocessor(path: str, dialect: Dialect) -> bool:
+    by_suffix = os.path.splitext(path)[1] in _PREPROCESSED_SUFFIXES
+    return by_suffix if dialect.is_preprocessed is None else dialect.is_preprocessed
 
 
 class FileReader:
     """Reads one source file, and notes in `included` the other files that this takes."""
 
-    def __init__(self, path: str, include_dirs: Sequence[str]) -> None:
+    def __init__(self, path: str, include_dirs: Sequence[str], dialect: Dialect) -> None:
         self.included: list[str] = []
         self._path = path
         self._folders = [os.path.dirname(path), *include_dirs]
-        self._is_fixed = is_fixed_form(path)
+        self._dialect = dialect
+        self._is_fixed = is_fixed_form(path, dialect)
         self._lines: list[Line] = []
         self._size = 0
 
     def read(self, preprocess: Callable[[str], bytes] | None) -> list[Line]:
         content = _read_bytes(self._path)
-        if preprocess and os.path.splitext(self._path)[1] in _PREPROCESSED_SUFFIXES:
+        if preprocess and needs_preprocessor(self._path, self._dialect):
             content = preprocess(self._path)
         self._add(self._path, content, (os.path.realpath(self._path),))
         return self._lines
@@ -63,8 +74,11 @@ class FileReader:
                         self.included.append(path)
                 continue
             location = Location(path, number)
+            conditional = _FIXED_CONDITIONAL if self._is_fixed else _FREE_CONDITIONAL
+            if self._dialect.has_openmp and (found := conditional.match(line)):
+                line = f"{found[1]}  {line[found.end() :]}"
             if self._is_fixed:
-                include = _FIXED_INCLUDE.fullmatch(line[:72])
+                include = _FIXED_INCLUDE.fullmatch(line[: self._dialect.fixed_columns])
             else:
                 include = _FREE_INCLUDE.fullmatch(line)
             if include:

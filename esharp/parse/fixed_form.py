@@ -14,7 +14,6 @@ from esharp.parse.files import Line
 from esharp.parse.free_form import BLANKS, check_length
 from esharp.parse.keyword_gaps import GapFinder
 
-_FIELD_WIDTH = 66  # columns 7 to 72
 _TAB_FORM = re.compile(r"([ 0-9]{0,5})\t([1-9]?)")
 _HOLLERITH_COUNT = re.compile(r"(?<![0-9])[0-9]{1,4}$")
 
@@ -30,11 +29,11 @@ class _Card:
     written: list[str] = field(default_factory=list)
 
 
-def to_free_form(lines: Sequence[Line]) -> list[Line]:
+def to_free_form(lines: Sequence[Line], columns: int | None = 72) -> list[Line]:
     converted = [""] * len(lines)
     groups: list[list[_Card]] = []
     for index, (line, _) in enumerate(lines):
-        visible = line[:72].lstrip(BLANKS)
+        visible = line[:columns].lstrip(BLANKS)
         if not visible:
             continue
         if line[0] in "cC*!":
@@ -42,7 +41,7 @@ def to_free_form(lines: Sequence[Line]) -> list[Line]:
         elif visible[0] == "!" and not line.startswith("     !"):
             converted[index] = line
         else:
-            label, continues, code = _fields(line)
+            label, continues, code = _fields(line, columns)
             if not (continues and groups):
                 groups.append([])
             groups[-1].append(_Card(index, label, code))
@@ -61,13 +60,14 @@ def to_free_form(lines: Sequence[Line]) -> list[Line]:
     return [(text, location) for text, (_, location) in zip(converted, lines, strict=True)]
 
 
-def _fields(line: str) -> tuple[str, bool, str]:
-    """A line's label, whether it continues the last one, and its code padded to column 72."""
+def _fields(line: str, columns: int | None) -> tuple[str, bool, str]:
+    """A line's label, whether it continues the last one, and its code padded to `columns`."""
     if tabbed := _TAB_FORM.match(line):
         label, continues, code = tabbed[1], bool(tabbed[2]), line[tabbed.end() :]
     else:
         label, continues, code = line[:5], line[5:6] not in ("", " ", "0"), line[6:]
-    return label.replace(" ", ""), continues, code[:_FIELD_WIDTH].ljust(_FIELD_WIDTH)
+    width = len(code) if columns is None else columns - 6
+    return label.replace(" ", ""), continues, code[:width].ljust(width)
 
 
 def _rewrite(cards: list[_Card], gaps: GapFinder) -> None:

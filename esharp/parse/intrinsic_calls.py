@@ -24,10 +24,13 @@ _GIVE_LOGICAL = words(
 )
 _PROMOTE = words("max min mod modulo dim dot_product matmul")
 _NEED_ONE_TYPE = words("atan2 hypot sign iand ieor ior dshiftl dshiftr merge")
+_UNSURE_WHEN_PROMOTED = words("dprod dreal sngl")
 _OPTIONAL = words("dim mask kind back size pad order boundary target vector")
 
 
-def intrinsic_call(name: str, actuals: Sequence[Actual], span: tuple[int, int]) -> Expr:
+def intrinsic_call(
+    name: str, actuals: Sequence[Actual], span: tuple[int, int], real_kinds: tuple[int, int]
+) -> Expr:
     """`actuals` holds nothing opaque."""
     specific = SPECIFICS.get(name) or Specific(name)
     generic = "atan2" if name == "atan" and len(actuals) == 2 else specific.generic
@@ -36,18 +39,20 @@ def intrinsic_call(name: str, actuals: Sequence[Actual], span: tuple[int, int]) 
     if specific.argument and any(value.type != specific.argument for _, value in actuals):
         raise Unreadable(f"{name} is given an argument of another type than its own")
     given = _by_keyword(generic, actuals)
-    kind = specific.kind
+    if real_kinds != (4, 8) and name in _UNSURE_WHEN_PROMOTED:
+        raise Unreadable(f"esharp does not know the kind of {name} under these default kinds")
+    kind = specific.kind and real_kinds[specific.kind == DOUBLE.kind]
     if "kind" in given:
         kind = integer_value(given.pop("kind"))
         if kind is None:
             raise Unreadable(f"the kind of {name} could not be worked out")
     keywords = list(given) if generic in ("max", "min") else SIGNATURES[generic].keywords
     arguments = tuple(given.get(keyword) for keyword in keywords)
-    result = _result_type(generic, list(given.values()), kind)
+    result = _result_type(generic, list(given.values()), kind, real_kinds[0])
     call = Intrinsic(result, _result_rank(generic, given), generic, arguments, span=span)
     if specific.conversion:
         inner = Intrinsic(call.type, call.rank, generic, arguments)
-        return intrinsic_call(specific.conversion, [(None, inner)], span)
+        return intrinsic_call(specific.conversion, [(None, inner)], span, real_kinds)
     return call
 
 
@@ -72,7 +77,7 @@ def _by_keyword(name: str, actuals: Sequence[Actual]) -> dict[str, Expr]:
     return given
 
 
-def _result_type(name: str, arguments: list[Expr], kind: int | None) -> Type:
+def _result_type(name: str, arguments: list[Expr], kind: int | None, real_kind: int) -> Type:
     first = arguments[0].type
     if name in _GIVE_INTEGER:
         return Type(Category.INTEGER, kind or INTEGER.kind)
@@ -81,11 +86,11 @@ def _result_type(name: str, arguments: list[Expr], kind: int | None) -> Type:
     if name in ("char", "achar"):
         return Type(Category.CHARACTER, kind or 1)
     if name == "cmplx":
-        return Type(Category.COMPLEX, kind or 4)
+        return Type(Category.COMPLEX, kind or real_kind)
     if name in ("real", "aimag", "abs") and first.category is Category.COMPLEX:
         return Type(Category.REAL, kind or first.kind)
     if name == "real":
-        return Type(Category.REAL, kind or 4)
+        return Type(Category.REAL, kind or real_kind)
     if name == "dprod":
         return DOUBLE
     if name == "transfer":

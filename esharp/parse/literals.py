@@ -12,14 +12,16 @@ from esharp.parse.tokens import Token, Unreadable
 _STRING = re.compile(r"""(?:([\w$]+)_)?(['"])(.*)\2""", re.S)
 
 
-def read_literal(token: Token, statement_text: str, scope: Scope) -> Literal:
+def read_literal(
+    token: Token, statement_text: str, scope: Scope, real_kinds: tuple[int, int]
+) -> Literal:
     digits, _, kind_name = token.word.partition("_")
     value: int | bool | str
     if token.kind == "integer":
         category, kind, value = Category.INTEGER, 4, int(digits.lstrip("0") or "0")
     elif token.kind == "real":
         category, value = Category.REAL, digits.replace("d", "e").replace("q", "e")
-        kind = 8 if "d" in digits else 16 if "q" in digits else 4
+        kind = 16 if "q" in digits else real_kinds["d" in digits]
     elif token.kind == "logical":
         category, kind, value = Category.LOGICAL, 4, digits == ".true."
     elif string := _STRING.fullmatch(statement_text, token.start, token.end):

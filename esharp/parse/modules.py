@@ -5,22 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from esharp.ir.constants import REAL_KINDS
+from esharp.ir.constants import REAL_KINDS, integer_value
 from esharp.ir.entities import (
     INTEGER,
     Attribute,
+    Category,
     DerivedType,
     Entity,
     Generic,
     Scope,
     ScopeKind,
     Symbol,
+    Type,
     UnknownName,
 )
 from esharp.ir.expressions import Literal
 from esharp.ir.source import Location
 from esharp.parse.environment import Environment, World
 from esharp.parse.grammar import Use, read_use
+from esharp.parse.imports import Opened
 from esharp.parse.outline import Phrase
 from esharp.parse.tokens import Unreadable
 
@@ -81,6 +84,7 @@ def apply_uses(env: Environment, phrases: Sequence[Phrase]) -> None:
         why = f"the source of module {use.module} was not given"
         if module is not None:
             why = f"its declaration in module {use.module} is not understood"
+        why = env.world.missing.get(use.module, why)
         for new, old in use.names:
             entity = module.scope.names.get(old) if module else None
             _make_visible(env, new, entity or UnknownName(new, location, why), location)
@@ -92,6 +96,23 @@ def apply_uses(env: Environment, phrases: Sequence[Phrase]) -> None:
         if module.scope.hidden_names and module.is_public_by_default:
             env.scope.hidden_names = module.scope.hidden_names
         _use_all(env, module, {old for owner, old in renamed if owner == use.module}, location)
+
+
+def add_compiled_module(world: World, name: str, module: Opened) -> None:
+    """One that has no summary. It hides only the names that its module file lists."""
+    world.missing[name] = module.why
+    if module.names is None:
+        return
+    scope = Scope(ScopeKind.MODULE, name)
+    world.modules[name] = Environment(world, scope, None, {})
+    for each in module.names.names:
+        scope.names[each] = UnknownName(each, Location(module.path, 1), module.why)
+    for each, (kind, value) in module.names.integers.items():
+        scope.names[each] = _constant(each, Literal(Type(Category.INTEGER, kind), 0, value), scope)
+
+
+def _constant(name: str, value: Literal, owner: Scope) -> Symbol:
+    return Symbol(name, value.type, attributes=Attribute.PARAMETER, initial=value, owner=owner)
 
 
 def _use_all(env: Environment, module: Environment, renamed: set[str], location: Location) -> None:
@@ -117,11 +138,8 @@ def _find_module(world: World, use: Use, location: Location) -> Environment | No
         for name in re.findall(rf"\b(?:{_OTHER_NAMES[use.module]})\b", world.text, re.X):
             scope.names[name] = UnknownName(name, location, why)
         for value, names in _CONSTANTS.get(use.module, {}).items():
-            initial = Literal(INTEGER, 0, value)
             for name in names.split():
-                scope.names[name] = Symbol(
-                    name, INTEGER, attributes=Attribute.PARAMETER, initial=initial, owner=scope
-                )
+                scope.names[name] = _constant(name, Literal(INTEGER, 0, value), scope)
     return world.modules[key]
 
 
@@ -139,8 +157,18 @@ def _make_visible(env: Environment, name: str, entity: Entity, location: Locatio
         env.generic_names.add(name)
     elif present is None:
         scope.names[name] = entity
-    else:
+    elif not _is_same_constant(present, entity):
         scope.names[name] = UnknownName(name, location, "two modules give this name")
+
+
+def _is_same_constant(one: Entity, other: Entity) -> bool:
+    """As when two compiled modules each pass on a kind from a third."""
+    if not isinstance(one, Symbol) or not isinstance(other, Symbol) or one.type != other.type:
+        return False
+    if one.rank or other.rank or not one.attributes & other.attributes & Attribute.PARAMETER:
+        return False
+    value = integer_value(one.initial) if one.type.category is Category.INTEGER else None
+    return value is not None and value == integer_value(other.initial)
 
 
 def extend_generic(generic: Generic, other: Entity | None) -> None:

@@ -57,6 +57,9 @@ class Unit:
     contains: Phrase | None = None
     contained: list[Unit] = field(default_factory=list)
     end: Phrase | None = None
+    # Of a summary: what it leaves out, since the file that we read cannot reach it.
+    unreached: Sequence[str] = ()
+    has_body: bool = True
 
     @cached_property
     def words(self) -> set[str]:

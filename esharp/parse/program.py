@@ -17,29 +17,40 @@ from esharp.ir.entities import (
     Symbol,
     UnknownName,
 )
-from esharp.ir.source import SourceError
+from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import Other
 from esharp.parse import limits
 from esharp.parse.constructs import BodyReader
-from esharp.parse.environment import DEFAULT_TYPING, Environment, TypeSpec, World
+from esharp.parse.environment import Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
 from esharp.parse.grammar import Header, read_header
+from esharp.parse.imports import Imports
 from esharp.parse.interfaces import link_external_bodies
+from esharp.parse.modules import add_compiled_module
 from esharp.parse.outline import Phrase, Unit, outline
 from esharp.parse.sources import Sources
 from esharp.parse.specifications import Specifications
+from esharp.parse.summaries import Summary, keeps_body
 from esharp.parse.tokens import Unreadable
 from esharp.parse.type_specs import read_type_spec
 
 
 def build_program(sources: Sources) -> Program:
-    builder = _Builder(World(sources.source.text.lower()))
+    imports = sources.imports or Imports()
+    summaries = list(imports.reached_by(" ".join(each.text for each in sources.statements)))
+    texts = (each.text for _, statements, _ in summaries for each in statements)
+    world = World(" ".join([sources.source.text, *texts]).lower(), sources.dialect.real_kinds)
+    for name, module in imports.plain.items():
+        add_compiled_module(world, name, module)
+    builder = _Builder(world)
     try:
         with _room_to_build():
+            imported = [builder.add_summary(*each) for each in summaries]
             units = builder.build(outline(sources.statements))
     except RecursionError:
         raise SourceError(f"{sources.paths[-1]}: the program nests too deeply") from None
-    return Program(sources.source, tuple(units), sources.statements)
+    real_kind, _ = sources.dialect.real_kinds
+    return Program(sources.source, tuple(units), sources.statements, tuple(imported), real_kind)
 
 
 @contextmanager
@@ -60,6 +71,17 @@ class _Builder:
     def __init__(self, world: World) -> None:
         self._world = world
         self._bodies: list[tuple[Environment, Unit, int]] = []  # with where each body starts
+
+    def add_summary(
+        self, summary: Summary, statements: list[SourceStatement], unreached: list[str]
+    ) -> Scope:
+        (unit,) = outline(statements)
+        unit.unreached = unreached
+        for each in unit.contained:
+            each.has_body = keeps_body(each)
+        scope = self._declare_program_unit(unit)
+        scope.marker = summary.marker
+        return scope
 
     def build(self, units: list[Unit]) -> list[Scope]:
         # BLOCK DATA has no statement to run, and no name that others can see.
@@ -90,17 +112,21 @@ class _Builder:
 
     def _new_environment(self, scope: Scope, host: Environment | None) -> Environment:
         scope.parent = host.scope if host else None
-        env = Environment(self._world, scope, host, host.typing if host else DEFAULT_TYPING)
+        env = Environment(
+            self._world, scope, host, host.typing if host else self._world.default_typing
+        )
         self._world.environments.append(env)
         return env
 
     def _new_submodule(self, header: Phrase) -> Environment:
         *ancestors, name = (token.word for token in header.rest.items if token.kind == "name")
         host = self._world.modules.get(":".join(ancestors))
+        host = None if ":".join(ancestors) in self._world.missing else host
         env = self._new_environment(Scope(ScopeKind.SUBMODULE, name), host)
-        env.typing = DEFAULT_TYPING
+        env.typing = self._world.default_typing
         if host is None:
             why = "the source of the submodule's parent was not given"
+            why = self._world.missing.get(":".join(ancestors), why)
             env.scope.hidden_names = UnknownName(name, header.source.location, why)
         self._world.modules[":".join([*ancestors[:1], name])] = env
         return env
@@ -112,13 +138,17 @@ class _Builder:
         self._world.unready.add(scope.procedure)
         return self._new_environment(scope, host)
 
-    def _declare(self, unit: Unit, env: Environment, has_body: bool = True) -> None:
+    def _declare(self, unit: Unit, env: Environment) -> None:
         scope = env.scope
         scope.header = unit.header.source if unit.header else None
         scope.contains = unit.contains.source if unit.contains else None
         scope.end = unit.end.source if unit.end else None
         specifications = Specifications(env, self._read_interface_body)
         sure_end = specifications.open(unit.items)
+        for name in unit.unreached:
+            assert scope.header is not None
+            why = f"{name} was not read from the summary"
+            scope.names.setdefault(name, UnknownName(name, scope.header.location, why))
         inner = [self._new_procedure(each, env) for each in unit.contained]
         for each, inner_env in zip(unit.contained, inner, strict=True):
             _announce(each, inner_env.scope, env)
@@ -130,8 +160,10 @@ class _Builder:
         specifications.close()
         if scope.procedure and scope.procedure.has_interface:
             self._world.unready.discard(scope.procedure)
-        if has_body:
+        if unit.has_body:
             self._bodies.append((env, unit, start))
+        elif scope.procedure:
+            scope.procedure.scope = None
         for each, inner_env in zip(unit.contained, inner, strict=True):
             inner_env.typing = env.typing
             self._declare(each, inner_env)
@@ -143,11 +175,11 @@ class _Builder:
         env = self._new_procedure(unit, host)
         if "module" not in header.prefixes:
             env.scope.parent = None
-        env.typing = DEFAULT_TYPING
-        self._declare(unit, env, has_body=False)
+        env.typing = self._world.default_typing
+        unit.has_body = False
+        self._declare(unit, env)
         procedure = env.scope.procedure
         assert procedure is not None
-        procedure.scope = None
         return procedure, not header.has_binding and "module" not in header.prefixes
 
 

@@ -5,11 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from esharp.ir.source import SourceError, SourceStatement, SourceText
+from esharp.options import STANDARD_DIALECT, Dialect
 from esharp.parse.files import FileReader, Line, is_fixed_form
 from esharp.parse.fixed_form import to_free_form
 from esharp.parse.free_form import cut_statements
+
+if TYPE_CHECKING:
+    from esharp.parse.imports import Imports
 
 _MODULE = re.compile(r"module\s+([\w$]+)$", re.I)
 _SUBMODULE = re.compile(r"submodule\s*\(\s*([\w$]+)\s*(?::\s*([\w$]+)\s*)?\)\s*([\w$]+)$", re.I)
@@ -22,6 +27,8 @@ class Sources:
     included: tuple[str, ...]  # every file that INCLUDE or #include read
     source: SourceText
     statements: tuple[SourceStatement, ...]
+    dialect: Dialect = STANDARD_DIALECT
+    imports: Imports | None = None  # the modules that were compiled before
 
 
 @dataclass(eq=False)
@@ -35,16 +42,17 @@ def read_sources(
     paths: Sequence[str],
     include_dirs: Sequence[str] = (),
     preprocess: Callable[[str], bytes] | None = None,
+    dialect: Dialect = STANDARD_DIALECT,
 ) -> Sources:
     """Read any text: syntax is not checked here. `preprocess` gives `gfortran -cpp -E` output."""
     files = []
     included: list[str] = []
     for path in paths:
-        reader = FileReader(path, include_dirs)
+        reader = FileReader(path, include_dirs, dialect)
         lines = reader.read(preprocess)
         included += reader.included
-        if is_fixed_form(path):
-            lines = to_free_form(lines)
+        if is_fixed_form(path, dialect):
+            lines = to_free_form(lines, dialect.fixed_columns)
         files.append(_File(path, lines, cut_statements(lines)))
         if not files[-1].statements:
             raise SourceError(f"{path}: the file is empty: it has no Fortran statement")
@@ -64,7 +72,21 @@ def read_sources(
         tuple(dict.fromkeys(included)),
         SourceText(text, origins),
         tuple(statements),
+        dialect,
     )
+
+
+def module_defined_by(statement: str) -> str | None:
+    """A submodule is "module:name"."""
+    if found := _SUBMODULE.match(statement):
+        return f"{found[1]}:{found[3]}".lower()
+    return found[1].lower() if (found := _MODULE.match(statement)) else None
+
+
+def module_needed_by(statement: str) -> str | None:
+    if found := _SUBMODULE.match(statement):
+        return (f"{found[1]}:{found[2]}" if found[2] else found[1]).lower()
+    return found[1].lower() if (found := _USE.match(statement)) else None
 
 
 def _modules_first(files: list[_File]) -> list[_File]:
@@ -75,13 +97,10 @@ def _modules_first(files: list[_File]) -> list[_File]:
     needs: dict[_File, list[str]] = {file: [] for file in files}
     for file in files:
         for statement in file.statements:
-            if found := _USE.match(statement.text):
-                needs[file].append(found[1].lower())
-            elif found := _MODULE.match(statement.text):
-                providers.setdefault(found[1].lower(), file)
-            elif found := _SUBMODULE.match(statement.text):
-                providers.setdefault(f"{found[1]}:{found[3]}".lower(), file)
-                needs[file].append((f"{found[1]}:{found[2]}" if found[2] else found[1]).lower())
+            if needed_module := module_needed_by(statement.text):
+                needs[file].append(needed_module)
+            if module := module_defined_by(statement.text):
+                providers.setdefault(module, file)
     ordered: dict[_File, None] = {}
     seen = set()
     stack = files[::-1]

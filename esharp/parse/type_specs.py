@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import CHARACTER, DOUBLE, INTEGER, Attribute, Category, Type
+from esharp.ir.entities import CHARACTER, INTEGER, Attribute, Category, Type
 from esharp.ir.expressions import Expr, Literal
 from esharp.parse.environment import Environment, TypeSpec
 from esharp.parse.outline import INTRINSIC_TYPES, type_spec_length
@@ -15,19 +15,18 @@ from esharp.parse.tokens import Tokens, Unreadable
 ReadExpression = Callable[[Tokens], Expr]
 
 ONE = Literal(INTEGER, 0, 1)
-_FIXED_KINDS = {
-    "doubleprecision": DOUBLE,
-    "doublecomplex": Type(Category.COMPLEX, 8),
-    "byte": Type(Category.INTEGER, 1),
-}
+_DOUBLES = {"doubleprecision": Category.REAL, "doublecomplex": Category.COMPLEX}
 
 
 def read_type_spec(tokens: Tokens, env: Environment, read: ReadExpression) -> TypeSpec:
     keyword, selector = tokens.word(), tokens.cut(1)
     if keyword == "double":
         keyword += tokens.word(1)
-    if keyword in _FIXED_KINDS:
-        return TypeSpec(_FIXED_KINDS[keyword])
+    single, double = env.world.real_kinds
+    if keyword in _DOUBLES:
+        return TypeSpec(Type(_DOUBLES[keyword], double))
+    if keyword == "byte":
+        return TypeSpec(Type(Category.INTEGER, 1))
     if keyword in ("type", "class"):
         inner, _ = selector.group()
         attributes = Attribute.POLYMORPHIC if keyword == "class" else Attribute.NONE
@@ -42,7 +41,8 @@ def read_type_spec(tokens: Tokens, env: Environment, read: ReadExpression) -> Ty
     if selector.word() == "*":
         size = _kind(selector.cut(1), read)
         return TypeSpec(Type(category, size // 2 if category is Category.COMPLEX else size))
-    return TypeSpec(Type(category, _kind(selector.group()[0], read) if selector else 4))
+    default = single if category in (Category.REAL, Category.COMPLEX) else 4
+    return TypeSpec(Type(category, _kind(selector.group()[0], read) if selector else default))
 
 
 def read_bare_type(tokens: Tokens, env: Environment, read: ReadExpression) -> Type:

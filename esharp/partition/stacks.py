@@ -6,6 +6,7 @@ import math
 
 from esharp.elemental.effects import CallGraph, location_of, own_variables
 from esharp.elemental.statement_walk import construct_scopes
+from esharp.elemental.visibility import unit_of
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Procedure, Scope, Symbol
@@ -29,6 +30,9 @@ def large_frames(body: Body, graph: CallGraph) -> dict[Procedure, int]:
     frames = {each: _frame(each.scope) for each in reached if each.scope and not each.is_recursive}
     large = {each: size for each, size in frames.items() if size > _SURELY_ON_THE_STACK}
     for procedure in large:
+        if procedure.scope and unit_of(procedure.scope).marker:
+            message = f"{procedure.name} has large static locals, and is in another file"
+            raise Refusal(Reason.NOT_THREAD_SAFE, message, location_of(procedure))
         result = procedure.result
         if result and result.name == procedure.name and _is_callers(result):
             # Once it is recursive, gfortran takes a subscript of its result for a call.

@@ -38,6 +38,14 @@ ES_HIDDEN void es_join(es_unit *unit);
   ES_HIDDEN es_unit ES_UNIT = {__VA_ARGS__}; \
   __attribute__((constructor)) static void es_start_unit(void) { es_join(&ES_UNIT); }
 
+/* A unit that has inlined a module's procedures looks for the symbol of that very source. */
+#define ES_NEEDS_MODULE(marker, name)                            \
+  extern const char marker[] __attribute__((weak));              \
+  __attribute__((constructor)) static void es_check_##marker(void) { \
+    if (!marker) es_note_stale_module(name);                     \
+  }
+void es_note_stale_module(const char *name);
+
 extern bool es_always_parallel; /* if any unit asks for it */
 
 /* ---- Running a loop on the team ---- */

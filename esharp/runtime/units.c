@@ -41,3 +41,12 @@ void es_register(es_unit *unit) {
   es_always_parallel |= unit->always_parallel;
   es_grow_stacks(unit->extra_stack);
 }
+
+void es_note_stale_module(const char *name) {
+  const char *verbose = getenv("ESHARP_VERBOSE");
+  if (!verbose || !*verbose || !strcmp(verbose, "0")) return;
+  fprintf(stderr,
+          "esharp: module %s is not the one that a file was compiled with, so the statements that "
+          "call it run serially. Recompile the files that use it\n",
+          name);
+}

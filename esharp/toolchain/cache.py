@@ -12,17 +12,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-
-def user_folder(variable: str, xdg_variable: str, under_home: str) -> Path:
-    """The folder that `variable` names, or else esharp's own under the XDG base folder."""
-    if chosen := os.environ.get(variable):
-        return Path(chosen).absolute()
-    base = os.environ.get(xdg_variable) or os.path.expanduser(f"~/{under_home}")
-    return Path(base).absolute() / "esharp"
+from esharp.toolchain.locations import user_folder
 
 
 def cache_root() -> Path:
-    preferred = user_folder("ESHARP_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
+    preferred = Path(user_folder("ESHARP_CACHE_DIR", "XDG_CACHE_HOME", ".cache")).absolute()
     with suppress(OSError):
         preferred.mkdir(parents=True, exist_ok=True)
         if os.access(preferred, os.W_OK | os.X_OK):

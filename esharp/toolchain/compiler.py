@@ -6,7 +6,6 @@ import os
 import platform
 import re
 import shlex
-import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,11 +13,16 @@ from functools import cache
 from pathlib import Path
 
 from esharp.errors import EsharpError
-from esharp.toolchain.cache import digest, user_folder
+from esharp.toolchain.cache import digest
+from esharp.toolchain.locations import (
+    CALLERS,
+    OLDEST_VERSION,
+    candidate_compilers,
+    managed_compiler_name,
+    named_compiler,
+)
 
-OLDEST_VERSION = 12
 _NEEDED = f"gfortran {OLDEST_VERSION} or later, with its C compiler"
-_NAMES_ON_PATH = ("gfortran", *(f"gfortran-{major}" for major in range(20, OLDEST_VERSION - 1, -1)))
 
 
 class CommandFailed(Exception):
@@ -54,17 +58,16 @@ class Compiler:
         return digest(stamp, self.cpu_flag, self.extra_flags, sorted(self.macros.items()))
 
     def run(self, *arguments: str | Path, cwd: Path | None = None) -> bytes:
-        return _run([self.path, *map(str, arguments), *self.extra_flags], cwd)
+        return run_command([self.path, *map(str, arguments), *self.extra_flags], cwd)
 
 
 def managed_prefix() -> Path:
     """Where `esharp setup` installs."""
-    return user_folder("ESHARP_DATA_DIR", "XDG_DATA_HOME", ".local/share") / "toolchain"
+    return managed_compiler().parent.parent
 
 
 def managed_compiler() -> Path:
-    """What `esharp setup` makes last, so that half an installation is never found."""
-    return managed_prefix() / "bin" / "esharp-gfortran"
+    return Path(managed_compiler_name()).absolute()
 
 
 def find_compiler(march: str | None = None) -> Compiler:
@@ -72,21 +75,17 @@ def find_compiler(march: str | None = None) -> Compiler:
 
     It builds for the CPU `march`; with none, for ESHARP_MARCH or else this machine's.
     """
-    if named := os.environ.get("ESHARP_FC"):
-        path = shutil.which(named)
-        if path is None:
-            raise EsharpError(f"compiler not found: ESHARP_FC names {named!r}")
+    if named := named_compiler():
         try:
-            return open_compiler(path, march)
+            return open_compiler(named, march)
         except NoCompiler as problem:
             raise EsharpError(f"{problem}. ESHARP_FC must name {_NEEDED}") from None
     first_problem = None
-    for name in (str(managed_compiler()), *_NAMES_ON_PATH):
-        if path := shutil.which(name):
-            try:
-                return open_compiler(path, march)
-            except NoCompiler as problem:
-                first_problem = first_problem or problem
+    for path in candidate_compilers():
+        try:
+            return open_compiler(path, march)
+        except NoCompiler as problem:
+            first_problem = first_problem or problem
     cause = f"{first_problem}. esharp needs {_NEEDED}" if first_problem else "gfortran not found"
     raise NoCompiler(
         f"{cause}. Run `esharp setup` to install it (no root needed), or set ESHARP_FC"
@@ -115,7 +114,7 @@ def open_compiler(path: str, march: str | None = None) -> Compiler:
 @cache
 def _probe(path: str, cpu_flag: str, extra_flags: tuple[str, ...]) -> Compiler:
     try:
-        if b"GNU Fortran" not in _run([path, "--version"], None):
+        if b"GNU Fortran" not in run_command([path, "--version"], None):
             raise NoCompiler(f"{path} is not gfortran")
         compiler = Compiler(path, "", (), _macros(path))
     except CommandFailed as failure:
@@ -126,18 +125,19 @@ def _probe(path: str, cpu_flag: str, extra_flags: tuple[str, ...]) -> Compiler:
 
 
 def _macros(path: str, *flags: str) -> dict[str, str]:
-    listing = _run([path, "-dM", "-E", "-x", "c", os.devnull, *flags], None)
+    listing = run_command([path, "-dM", "-E", "-x", "c", os.devnull, *flags], None)
     return dict(re.findall(r"^#define (\w+) (.*)$", os.fsdecode(listing), re.MULTILINE))
 
 
-def _run(command: list[str], cwd: Path | None) -> bytes:
+def run_command(command: list[str], cwd: Path | None) -> bytes:
+    callers = os.environ.get(CALLERS, "")  # being set, it makes our own driver a plain gfortran
     try:
         done = subprocess.run(
             command,
             cwd=cwd,
             stdin=subprocess.DEVNULL,  # stdin belongs to the program that `esharp run` starts
             capture_output=True,
-            env={**os.environ, "LC_ALL": "C"},  # we read its messages
+            env={**os.environ, "LC_ALL": "C", CALLERS: callers},  # we read its messages
             check=False,
         )
     except OSError as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 _SECTION = struct.Struct("<4xI16xQQI20x")  # type, offset, size, link
 _SYMBOL = struct.Struct("<IBBH16x")  # name, binding and type, visibility, section
@@ -18,17 +18,27 @@ def with_unique_symbols(content: bytes) -> tuple[bytes, list[str]]:
     that were opened with RTLD_LOCAL.
     """
     image, names = bytearray(content), []
+    for at, name in _symbols(content):
+        _, info, visibility, section = _SYMBOL.unpack_from(image, at)
+        if section and info >> 4 != _LOCAL and not visibility & 3:
+            image[at + 4] = _GNU_UNIQUE << 4 | info & 15
+            names.append(name)
+    image[_OS_ABI_AT] = _GNU_ABI
+    return bytes(image), names
+
+
+def undefined_symbols(content: bytes) -> set[str]:
+    return {name for at, name in _symbols(content) if not _SYMBOL.unpack_from(content, at)[3]}
+
+
+def _symbols(image: bytes) -> Iterator[tuple[int, str]]:
+    """The offset of each entry in the table, and its name."""
     (table,), (count,) = struct.unpack_from("<Q", image, 40), struct.unpack_from("<H", image, 60)
     sections = [_SECTION.unpack_from(image, table + n * _SECTION.size) for n in range(count)]
     _, first, size, strings = next(each for each in sections if each[0] == _SYMBOL_TABLE)
     for at in range(first, first + size, _SYMBOL.size):
-        name, info, visibility, section = _SYMBOL.unpack_from(image, at)
-        if section and info >> 4 != _LOCAL and not visibility & 3:
-            image[at + 4] = _GNU_UNIQUE << 4 | info & 15
-            start = sections[strings][1] + name
-            names.append(image[start : image.index(0, start)].decode())
-    image[_OS_ABI_AT] = _GNU_ABI
-    return bytes(image), names
+        start = sections[strings][1] + _SYMBOL.unpack_from(image, at)[0]
+        yield at, image[start : image.index(0, start)].decode("latin-1")
 
 
 def archive(members: Mapping[str, tuple[bytes, Sequence[str]]]) -> bytes:

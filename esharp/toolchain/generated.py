@@ -16,6 +16,7 @@ from esharp.report import Translation
 from esharp.toolchain import device, diagnostics, flags
 from esharp.toolchain.compiler import CommandFailed, Compiler
 from esharp.toolchain.machine import vector_math_symbols
+from esharp.toolchain.objects import compile_object, link_arguments
 from esharp.toolchain.originals import scratch_folder
 from esharp.toolchain.runtime import (
     DEVICE_SOURCES,
@@ -43,6 +44,7 @@ def build_translation(
     options: Options,
     search_folders: Sequence[str],
     executable: Path,
+    linked: Sequence[str] = (),
 ) -> None:
     """Raises CommandFailed if the compiler rejects a generated file."""
     with scratch_folder() as scratch:
@@ -56,7 +58,13 @@ def build_translation(
             f"-fdebug-prefix-map={scratch}={os.getcwd()}",  # line markers are relative to it
             *(f"-I{folder}" for folder in search_folders),
         ]
-        if options.target == "serial":
+        if options.unit:  # other files were compiled apart
+            own = scratch / "own.o"
+            compile_object(
+                compiler, translation, options, fortran, own, c_flags=["-fPIC"], cwd=scratch
+            )
+            inputs = [str(own), *map(os.path.abspath, linked), *link_arguments(compiler)]
+        elif options.target == "serial":
             compiler.run(*fortran, "-c", "serial.f90", cwd=scratch)
             optimisation = flags.fortran_optimisation(compiler, options.fp)
             compiler.run(*optimisation, "-c", RUNTIME_SOURCES / "cpu_check.c", cwd=scratch)

@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 from esharp.errors import EsharpError
 from esharp.toolchain.cache import locked
 from esharp.toolchain.compiler import (
-    OLDEST_VERSION,
     NoCompiler,
     find_compiler,
     managed_compiler,
     managed_prefix,
     open_compiler,
 )
+from esharp.toolchain.locations import OLDEST_VERSION
 
 _PACKAGES = (f"gfortran >={OLDEST_VERSION}", "gcc")
 _BREAKS_GCC = re.compile(r"[\s%|\\:]")  # its own path goes through spec strings and search lists

@@ -85,13 +85,19 @@ class Originals:
                     objections += diagnostics.placed_errors(failure.messages, user_names)
         return objections
 
-    def build(self, paths: Sequence[str], flags: Sequence[str], executable: Path) -> None:
+    def build(
+        self,
+        paths: Sequence[str],
+        flags: Sequence[str],
+        executable: Path,
+        linked: Sequence[str] = (),
+    ) -> None:
         with scratch_folder() as scratch:
             objects = [f"{number}.o" for number in range(len(paths))]
             for path, object_file in zip(paths, objects, strict=True):
                 self._compile(path, [*flags, "-c", "-o", object_file], scratch)
             try:
-                self._compiler.run(*objects, "-o", executable, cwd=scratch)
+                self._compiler.run(*objects, *linked, "-o", executable, cwd=scratch)
             except CommandFailed as failure:
                 raise SourceError(diagnostics.link_error(failure.messages)) from None
 

@@ -20,7 +20,8 @@ def compiled(tmp_path_factory):
 def test_it_writes_the_executable_and_the_generated_code_only(compiled):
     assert compiled.files() == ["total", "total.esharp", "total.f95"]
     generated = User(compiled.folder / "total.esharp").files()
-    assert generated == [".made-by-esharp", "host.f90", "kernels.c", "serial.f90"]
+    hidden = [".last-build.json", ".made-by-esharp"]
+    assert generated == [*hidden, "host.f90", "kernels.c", "serial.f90"]
     assert compiled.start("./total", PATH="").stdout == "400000\n"
 
 

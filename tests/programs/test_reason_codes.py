@@ -108,7 +108,10 @@ def test_the_page_lists_each_code_once():
     assert sorted(listed) == sorted(reason.value for reason in Reason)
 
 
-@pytest.mark.parametrize("code", [each.value for each in Reason if each is not Reason.INTERNAL])
+ELSEWHERE = (Reason.INTERNAL, Reason.FLAG)  # below, and in tests/dropin/
+
+
+@pytest.mark.parametrize("code", [each.value for each in Reason if each not in ELSEWHERE])
 def test_a_program_provokes_the_code(code, tmp_path):
     case = CASES[code]
     sites = explain_program([file_of(case.source, tmp_path)], case.options)

@@ -1,0 +1,102 @@
+"""What a translation needs when other files are compiled apart from it.
+
+A site may inline a body from a summary, and the library may then be rebuilt without this file.
+So the site runs your own statement unless the program holds the marker of each summary it used.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from esharp.elemental.effects import CallGraph
+from esharp.elemental.sites import Site
+from esharp.elemental.statement_walk import expressions_in
+from esharp.elemental.visibility import procedure_scope, unit_of
+from esharp.ir.entities import Attribute, Category, Program, Scope, ScopeKind, Symbol
+from esharp.ir.expressions import Call
+from esharp.ir.symbols import has_own_accessor, tagged
+from esharp.ir.walk import descendants
+from esharp.options import Dialect
+from esharp.reasons import Reason, Refusal
+from esharp.residency.storage import is_object
+
+_DIRECTIVE = re.compile(r"^[ \t]*!\$omp\b", re.I | re.M)
+
+
+@dataclass
+class MarkerTests:
+    """The C functions that tell whether the summaries that a site used are those of the program."""
+
+    unit: str
+    graph: CallGraph
+    _names: dict[frozenset[Scope], str] = field(default_factory=dict)
+
+    def of_site(self, site: Site) -> str | None:
+        roots = site.expressions if site.is_header else expressions_in(site.statements)
+        calls = (each for each in descendants(*roots) if isinstance(each, Call))
+        reached = (x.scope for call in calls for x in self.graph.effects(call.procedure).procedures)
+        modules = frozenset(unit_of(each) for each in reached if each and unit_of(each).marker)
+        if not modules:
+            return None
+        name = tagged(f"esharp_is_current_{len(self._names) + 1}", self.unit)
+        return self._names.setdefault(modules, name)
+
+    def c_text(self) -> str:
+        modules = sorted({each for key in self._names for each in key}, key=lambda x: x.marker)
+        lines = [f'ES_NEEDS_MODULE({each.marker}, "{each.name}")' for each in modules]
+        for needed, name in self._names.items():
+            tests = " && ".join(sorted(each.marker for each in needed))
+            lines.append(f"bool {name}(void) {{ return {tests}; }}")
+        return "".join(f"{each}\n" for each in lines)
+
+
+def exported_variables(program: Program, graph: CallGraph) -> list[Symbol]:
+    """The private variables that a module's pure procedures read. Other files cannot name them."""
+    found: dict[Symbol, None] = {}
+    for module in (unit for unit in program.units if unit.kind is ScopeKind.MODULE):
+        for procedure in filter(None, (each.procedure for each in module.contained)):
+            for symbol in graph.effects(procedure).outer_reads if procedure.is_pure else ():
+                if symbol.owner is module and symbol.has(Attribute.PRIVATE) and _has_view(symbol):
+                    found[symbol] = None
+    return list(found)
+
+
+def _has_view(symbol: Symbol) -> bool:
+    """Whether a kernel could read it."""
+    return not is_object(symbol) and symbol.type.category not in (
+        Category.CHARACTER,
+        Category.UNKNOWN,
+    )
+
+
+def weak_accessors(views: Mapping[Symbol, str]) -> str:
+    """C text. A library that gfortran alone has rebuilt has none of these, and must still link."""
+    imported = (each for each in views if each.owner and each.owner.marker)
+    return "".join(f"#pragma weak {views[x]}\n" for x in imported if not has_own_accessor(x))
+
+
+def held_back(sites: Sequence[Site], program: Program, dialect: Dialect) -> list[Site]:
+    """The sites, with a refusal for each that a flag keeps serial."""
+    directives = [each.start() for each in _DIRECTIVE.finditer(program.source.text)]
+
+    def hold(site: Site) -> Site:
+        if dialect.serial_flag:
+            message = f"kernels would not keep the meaning of {dialect.serial_flag}"
+        elif dialect.has_openmp and _has_directive(procedure_scope(site.scope), directives):
+            message = "under -fopenmp, its procedure has OpenMP directives of its own"
+        else:
+            return site
+        inner = tuple(map(hold, site.inner))
+        return replace(site, refusal=Refusal(Reason.FLAG, message), inner=inner, lead_in=None)
+
+    return list(map(hold, sites))
+
+
+def _has_directive(scope: Scope, directives: list[int]) -> bool:
+    end = scope.contains or scope.end
+    assert end is not None
+    position = bisect_right(directives, scope.header.start if scope.header else -1)
+    return position < len(directives) and directives[position] < end.start

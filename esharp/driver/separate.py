@@ -1,0 +1,176 @@
+"""One source file to one object, with summaries for the files that use its modules.
+
+gfortran first compiles the user's own text, so its messages, its module files and a right object
+are there whatever happens next. An object with kernels then takes that one's place.
+The translator is slow to load, so each part of it is imported only once the file needs it.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from esharp.deep_stack import with_deep_stack
+from esharp.driver.published import Published, write_whole
+from esharp.errors import EsharpError
+from esharp.options import Options
+from esharp.parse import Sources, analyse
+from esharp.parse.candidates import may_have_sites, may_read_private_variables
+from esharp.parse.files import is_fixed_form
+from esharp.parse.imports import find_imports
+from esharp.parse.summaries import Summary
+from esharp.toolchain.cache import digest
+from esharp.toolchain.compiler import open_compiler, run_command
+
+if TYPE_CHECKING:
+    from esharp.report import Translation
+
+_DIRECTIVE = re.compile(r"^[ \t]*!\$omp\b[ \t]*(\w*)", re.I | re.M)
+
+
+@dataclass(frozen=True)
+class Job:
+    compiler: str
+    sources: Sources
+    output: str
+    options: Options
+    flags: tuple[str, ...]  # for the host; none of them names a file to write
+    module_folder: str  # where gfortran writes module files
+    search_folders: tuple[str, ...]  # where it looks for them, in its order
+    has_lto: bool = False
+    hides_intrinsics: bool = False  # by -std, which the host cannot have
+    wants_sites: bool = False  # even if none of them can be parallel
+
+
+def with_imports(sources: Sources, folders: Sequence[str]) -> Sources:
+    imports = find_imports(sources.statements, folders, sources.dialect.real_kinds)
+    return replace(sources, imports=imports)
+
+
+class Improvement:
+    """Make it before gfortran compiles the file, and `apply` it once that has succeeded."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.published = Published(job.sources, job.module_folder)
+        self.translation: Translation | None = None
+
+    def apply(self) -> None:
+        """Whatever it raises, the object and the module files are right."""
+        job = self._job
+        self.published.withdraw()
+        sources = _with_serial_flag(job.sources)
+        if sources.dialect.serial_flag and not job.wants_sites:
+            return
+        sources = sources if sources.imports else with_imports(sources, job.search_folders)
+        assert sources.imports is not None
+        summaries = self.published.summaries(sources.imports)
+        markers = _markers(summaries)
+        must_rebuild = bool(markers) and job.has_lto  # the linker would ignore an added symbol
+        try:
+            self.translation = with_deep_stack(lambda: self._translate(sources, must_rebuild))
+            if sources.dialect.serial_flag:
+                return
+            if self.translation and (self.translation.changes_code or must_rebuild):
+                self._rebuild(self.translation, sources, markers)
+            elif markers:
+                self._mark(Path(job.output), markers)
+        except Exception:
+            # Its users may still learn the types and constants of a module that has no bodies.
+            if not markers and not sources.dialect.serial_flag:
+                self.published.write(summaries)
+            raise
+        self.published.write(summaries)
+
+    def _translate(self, sources: Sources, always: bool) -> Translation | None:
+        if not (always or may_have_sites(sources) or may_read_private_variables(sources)):
+            return None
+        from esharp.across_files import exported_variables
+        from esharp.elemental.effects import CallGraph
+        from esharp.elemental.sites import find_sites
+
+        program, options = analyse(sources), self._job.options
+        sites = find_sites(program, always_parallel=options.always_parallel)
+        if not (always or sites or exported_variables(program, CallGraph())):
+            return None
+        from esharp.pipeline import translate_program
+        from esharp.toolchain.machine import probe_machine
+
+        machine = probe_machine(open_compiler(self._job.compiler, options.march))
+        return translate_program(program, sources.dialect, self._options(), machine)
+
+    def _options(self) -> Options:
+        from esharp.toolchain.gpus import with_settled_target
+
+        sources = self._job.sources
+        return replace(
+            with_settled_target(self._job.options), unit=digest(sources.paths, sources.source.text)
+        )
+
+    def _rebuild(self, translation: Translation, sources: Sources, markers: list[str]) -> None:
+        from esharp.toolchain.objects import compile_object
+
+        job = self._job
+        assert sources.imports is not None
+        # A site may name a module that the user's own text reaches only through another.
+        indirect = (each.folder for each in sources.imports.found.values())
+        search = [f"-I{each}" for each in dict.fromkeys([*job.search_folders, *indirect])]
+        with TemporaryDirectory(prefix="esharp-") as scratch:
+            built = Path(scratch, "built.o")
+            compile_object(
+                open_compiler(job.compiler, job.options.march),
+                translation,
+                self._options(),
+                [*search, *job.flags, "-J", scratch],
+                built,
+                c_flags=["-fPIC"],  # so that a marker that is missing has the address 0
+            )
+            if job.hides_intrinsics:
+                _check_calls(Path(job.output), built)
+            self._mark(built, markers)
+
+    def _mark(self, built: Path, markers: list[str]) -> None:
+        """Puts `built` in place, with these symbols."""
+        with TemporaryDirectory(prefix="esharp-") as scratch:
+            if markers:
+                lines = [
+                    f".globl {x}\n.type {x}, %object\n.size {x}, 1\n{x}: .byte 1" for x in markers
+                ]
+                stack = '.section .note.GNU-stack, "", %progbits'
+                text, marked = Path(scratch, "markers.s"), Path(scratch, "marked.o")
+                text.write_text("\n".join([".section .rodata", *lines, stack, ""]))
+                joining = ["-r", "-nostdlib", str(built.absolute()), str(text), "-o", str(marked)]
+                run_command([self._job.compiler, *joining], None)
+                built = marked
+            write_whole(os.path.realpath(self._job.output), built.read_bytes())
+
+
+def _markers(summaries: Sequence[Summary]) -> list[str]:
+    return [each.marker for each in summaries if each.has_bodies]
+
+
+def _with_serial_flag(sources: Sources) -> Sources:
+    """Directives are comments to us. Some of them change more than their own procedure."""
+    dialect = sources.dialect
+    directives = _DIRECTIVE.findall(sources.source.text) if dialect.has_openmp else []
+    if "threadprivate" in map(str.lower, directives):
+        flag = "-fopenmp with THREADPRIVATE"
+    elif directives and is_fixed_form(sources.paths[0], dialect):
+        flag = "-fopenmp with directives in fixed form"
+    else:
+        return sources
+    return replace(sources, dialect=replace(dialect, serial_flag=dialect.serial_flag or flag))
+
+
+def _check_calls(plain: Path, built: Path) -> None:
+    """Under -std, a name such as `second` or `flush` is the user's, and not GNU's intrinsic."""
+    from esharp.toolchain.elf import undefined_symbols
+
+    wanted, given = (undefined_symbols(each.read_bytes()) for each in (plain, built))
+    if lost := sorted(each for each in wanted - given if re.fullmatch(r"[a-z]\w*_", each)):
+        raise EsharpError(f"without -std, gfortran takes {lost[0].rstrip('_')} for an intrinsic")

@@ -1,0 +1,5 @@
+"""`python -m esharp.dropin`."""
+
+from esharp.dropin.main import main
+
+main()

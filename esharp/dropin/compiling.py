@@ -1,0 +1,140 @@
+"""Compiles one Fortran file of a gfortran command."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from esharp.driver.separate import Improvement, Job
+from esharp.dropin.arguments import Argument, Command, NotUnderstood
+from esharp.dropin.meaning import dialect_of, is_on, last
+from esharp.dropin.records import is_recording, record
+from esharp.dropin.settings import Settings
+from esharp.parse import Sources, read_sources
+from esharp.toolchain.compiler import CommandFailed, run_command
+
+_NAMES_AN_OUTPUT = re.compile(r"-[cvoxHPC]|--verbose|-M.*|-fopt-info.*|-save-temps.*|-dump.*")
+# The host is free-form, preprocessed and in GNU's dialect, and gfortran has spoken already.
+_NOT_FOR_THE_HOST = re.compile(
+    r"""-[IJDU]|-i[a-z]+|-undef|-(?:no)?cpp|-fpreprocessed|-f(?:free|fixed)-.*|-fd-lines-.*|-std=.*
+    |--?pedantic.*|-W(?!a,).*|-fdiagnostics-.*|-fmax-errors=.*|-Xpreprocessor|-fimplicit-none""",
+    re.X,
+)
+_FIRST_MARKER = re.compile(rb'# \d+ "([^"\\\n]*)"')
+
+
+def compile_source(
+    compiler: str,
+    command: Command,
+    source: Argument,
+    output: str,
+    settings: Settings,
+    run_gfortran: Callable[[], int],
+) -> int:
+    try:
+        improvement = Improvement(_job(compiler, command, source, output, settings))
+    except Exception as problem:
+        status = run_gfortran()
+        if status == 0:
+            _give_up(source.value, problem)
+        return status
+    if status := run_gfortran():
+        return status
+    try:
+        try:
+            improvement.apply()
+        finally:
+            if settings.keeps_code and improvement.translation and command.has("-c"):
+                from esharp.driver.outputs import install_listings
+                from esharp.toolchain.generated import generated_files
+
+                install_listings(output, generated_files(improvement.translation))
+    except Exception as problem:
+        _give_up(source.value, problem)
+    else:
+        record(source.value, improvement.translation.sites if improvement.translation else ())
+    return 0
+
+
+def _give_up(source: str, problem: Exception) -> None:
+    from esharp.errors import EsharpError
+    from esharp.ir.source import SourceError
+    from esharp.toolchain.diagnostics import first_error
+
+    if isinstance(problem, EsharpError | SourceError | NotUnderstood | OSError):
+        why = str(problem).partition("\n")[0]
+    elif os.environ.get("ESHARP_DEBUG", "0") not in ("", "0"):
+        raise problem
+    elif isinstance(problem, CommandFailed):
+        why = f"the generated code does not build: {first_error(problem.messages)}"
+    else:
+        why = f"esharp failed on it ({problem!r}); please report this"
+    record(source, (), why)
+
+
+def _job(compiler: str, command: Command, source: Argument, output: str, settings: Settings) -> Job:
+    if output == "-" or (os.path.exists(output) and not os.path.isfile(output)):
+        raise NotUnderstood("its output is not a regular file")
+    names = [each.name for each in command.options]
+    options = [
+        each
+        for each in command.options
+        if not each.is_for_the_linker and not _NAMES_AN_OUTPUT.fullmatch(each.name)
+    ]
+
+    def preprocess(path: str) -> bytes:
+        flags = (word for each in options for word in each.words)
+        try:
+            return run_command([compiler, *flags, "-cpp", "-E", "-x", source.language, path], None)
+        except CommandFailed:
+            raise NotUnderstood("the preprocessor fails on it") from None
+
+    dialect = dialect_of(names, source.language)
+    folders = [_own_folder(source.value, "-fpreprocessed" in names), *command.values("-I")]
+    folders += command.values("-J")
+    if "-fpreprocessed" in names:
+        dialect = replace(dialect, is_preprocessed=False)
+    sources = read_sources([source.value], folders, preprocess, dialect)
+    _check_line_length(sources, names)
+    flags = (w for x in options if not _NOT_FOR_THE_HOST.fullmatch(x.name) for w in x.words)
+    standard = last(names, r"-std=(.*)") or "gnu"
+    hides_intrinsics = standard.startswith("f") and "-fall-intrinsics" not in names
+    if hides_intrinsics and is_on(names, "lto"):  # such an object does not list what it calls
+        serial_flag = dialect.serial_flag or f"-std={standard} with -flto"
+        sources = replace(sources, dialect=replace(dialect, serial_flag=serial_flag))
+    return Job(
+        compiler,
+        sources,
+        output,
+        settings.options,
+        (*flags, "-std=legacy" if standard == "legacy" else "-std=gnu"),
+        module_folder=(command.values("-J") or ["."])[-1],
+        search_folders=(".", *filter(os.path.isdir, folders)),
+        has_lto=is_on(names, "lto"),
+        hides_intrinsics=hides_intrinsics,
+        wants_sites=is_recording(),
+    )
+
+
+def _own_folder(source: str, is_preprocessed: bool) -> str:
+    """gfortran takes a preprocessed file to be where its first line says."""
+    if is_preprocessed:
+        with open(source, "rb") as file:
+            if marker := _FIRST_MARKER.match(file.readline()):
+                source = os.fsdecode(marker[1])
+    return os.path.dirname(source) or "."
+
+
+def _check_line_length(sources: Sources, names: list[str]) -> None:
+    """gfortran cuts a long line short, and with these flags that is no error."""
+    limit = last(names, r"-ffree-line-length-(.*)") or "132"
+    may_pass = any(re.fullmatch(r"-w|-Wno-(?:error.*|line-truncation)", each) for each in names)
+    if not may_pass or not limit.isdigit() or not int(limit):
+        return
+    text = sources.source.text
+    for statement in sources.statements:
+        start = text.rfind("\n", 0, statement.start) + 1
+        if any(len(line) > int(limit) for line in text[start : statement.end].split("\n")):
+            raise NotUnderstood(f"gfortran may cut a line of {statement.location} short")

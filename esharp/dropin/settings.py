@@ -1,0 +1,44 @@
+"""esharp's own options. They come from ESHARP_OPTIONS, since the command line is gfortran's."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import NamedTuple, get_args
+
+from esharp.errors import EsharpError
+from esharp.options import FloatingPoint, Options, Target
+
+_CHOICES = {"--target": get_args(Target), "--fp": get_args(FloatingPoint)}
+_WITH_VALUES = (*_CHOICES, "--march", "--gpu-arch")
+
+
+class Settings(NamedTuple):
+    options: Options
+    keeps_code: bool  # in OBJECT.esharp/
+
+
+def read_settings(defaults: Options) -> Settings:
+    options, keeps_code = defaults, False
+    words = iter(os.environ.get("ESHARP_OPTIONS", "").replace("=", " ").split())
+    for word in words:
+        if word == "--always-parallel":
+            options = replace(options, always_parallel=True)
+        elif word == "--keep":
+            keeps_code = True
+        elif word in _WITH_VALUES:
+            options = _with_value(options, word, next(words, ""))
+        else:
+            known = ", ".join([*_WITH_VALUES, "--always-parallel", "--keep"])
+            raise EsharpError(f"ESHARP_OPTIONS has {word!r}. It takes {known}")
+    return Settings(options, keeps_code)
+
+
+def _with_value(options: Options, name: str, value: str) -> Options:
+    if name in _CHOICES and value not in _CHOICES[name]:
+        raise EsharpError(f"in ESHARP_OPTIONS, {name} takes {', '.join(_CHOICES[name])}")
+    if not value or value.startswith("-"):
+        raise EsharpError(f"in ESHARP_OPTIONS, {name} needs a value")
+    if name == "--gpu-arch":
+        return replace(options, gpu_archs=(*options.gpu_archs, *value.split(",")))
+    return replace(options, **{name.removeprefix("--"): value})  # type: ignore[arg-type]

@@ -1,0 +1,197 @@
+"""What a module tells the files that use it: its statements, less the bodies of impure procedures.
+
+A summary holds text and not our trees, so its format outlives changes to them.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
+
+from esharp import __version__
+from esharp.ir.source import SourceStatement
+from esharp.parse.outline import SPECIFICATIONS, InterfaceBlock, Phrase, Unit, outline
+from esharp.parse.sources import module_defined_by
+
+FORMAT = 1
+_WORD = re.compile(r"[a-z][\w$]*")
+
+Row = tuple[str, int, int | None, str]  # a statement's file, line, label and text
+
+
+class UnusableSummary(Exception):
+    """Its message ends "the summary of module m ..."."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of a module's statements. One with names matters only to a file that reaches them."""
+
+    names: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Dependency:
+    identity: str  # of its module file, when this module was compiled
+    folder: str  # where that was, from this module's folder
+
+
+@dataclass(frozen=True)
+class Summary:
+    module: str  # a submodule is "module:name"
+    parts: tuple[Part, ...]
+    has_bodies: bool
+    default_kinds: tuple[int, ...] = ()  # of real and double precision
+    interface: str = ""  # a digest of what gfortran wrote in the module file
+    dependencies: dict[str, Dependency] = field(default_factory=dict)  # by module file's name
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that gives it meaning. A new comment moves its lines, and changes nothing here."""
+        text = [[each.names, [row[2:] for row in each.rows]] for each in self.parts]
+        needs = {name: each.identity for name, each in self.dependencies.items()}
+        own = [self.module, self.has_bodies, self.default_kinds, self.interface]
+        whole = json.dumps([FORMAT, __version__, own, needs, text], sort_keys=True)
+        return hashlib.sha256(whole.encode()).hexdigest()[:32]
+
+    @property
+    def marker(self) -> str:
+        """A symbol that only an object made from these very statements defines."""
+        return f"esharp_module_{re.sub(r'[:$]', '_', self.module)}_{self.digest}"
+
+    @property
+    def texts(self) -> list[str]:
+        return [row[3] for part in self.parts for row in part.rows]
+
+    def to_json(self) -> str:
+        fields = {"format": FORMAT, "esharp": __version__, **vars(self)}
+        fields.pop("digest", None)
+        return json.dumps(fields, default=vars) + "\n"
+
+
+def summary_file_name(module: str) -> str:
+    return f"{module.replace(':', '@')}.esharp.json"
+
+
+def read_summary(path: str, stamp: str) -> Summary:
+    """The summary that a module file's stamp names."""
+    try:
+        with open(path, "rb") as file:
+            fields = json.load(file)
+        if (fields.pop("format"), fields.pop("esharp")) != (FORMAT, __version__):
+            raise UnusableSummary("is from another version of esharp")
+        parts = (
+            Part(tuple(each["names"]), tuple(map(tuple, each["rows"]))) for each in fields["parts"]
+        )
+        summary = Summary(
+            fields["module"],
+            tuple(parts),
+            fields["has_bodies"],
+            tuple(fields["default_kinds"]),
+            fields["interface"],
+            {name: Dependency(**each) for name, each in fields["dependencies"].items()},
+        )
+        if summary.digest != stamp:
+            raise UnusableSummary("does not match its module file")
+    except FileNotFoundError:
+        raise UnusableSummary("is missing") from None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise UnusableSummary("cannot be read") from None
+    return summary
+
+
+def words_of(texts: Iterable[str]) -> set[str]:
+    return set(_WORD.findall(" ".join(texts).lower()))
+
+
+def keeps_body(unit: Unit) -> bool:
+    prefixes = _prefixes(unit)
+    return "pure" in prefixes or ("elemental" in prefixes and "impure" not in prefixes)
+
+
+def summarise(statements: Sequence[SourceStatement]) -> list[Summary]:
+    """One for each module and submodule, in order. The caller adds what compiling tells."""
+    positions = {each.start: position for position, each in enumerate(statements)}
+    return [
+        Summary(name, tuple(_Cutter(statements, positions).parts(unit)), _has_bodies(unit))
+        for unit in outline(statements)
+        if unit.header and (name := module_defined_by(unit.header.source.text))
+    ]
+
+
+def _has_bodies(module: Unit) -> bool:
+    return any(map(keeps_body, module.contained))
+
+
+def _prefixes(unit: Unit) -> list[str]:
+    """The words before FUNCTION or SUBROUTINE."""
+    if unit.header is None or unit.header.keyword == "moduleprocedure":
+        return []
+    header = unit.header
+    return list(takewhile(lambda word: word != header.keyword, header.rest.outer_names()))
+
+
+def _names(unit: Unit) -> list[str]:
+    """A procedure's own, and those of its entries."""
+    assert unit.header is not None
+    entries = (each for each in unit.items if isinstance(each, Phrase) and each.keyword == "entry")
+    own = unit.header.rest.outer_names()[len(_prefixes(unit)) + 1]
+    return [own, *(each.rest.word() for each in entries)]
+
+
+def _part(names: Iterable[str], statements: Iterable[SourceStatement]) -> Part:
+    rows = ((s.location.file, s.location.line, s.label, s.text) for s in statements)
+    return Part(tuple(names), tuple(rows))
+
+
+@dataclass
+class _Cutter:
+    statements: Sequence[SourceStatement]
+    positions: dict[int, int]
+
+    def parts(self, module: Unit) -> Iterator[Part]:
+        heads = [each if isinstance(each, Phrase) else each.header for each in module.items]
+        ends = [*heads, module.contains or module.end]
+        assert module.header and module.end
+        yield _part((), [module.header.source])
+        for item, head, end in zip(module.items, heads, ends[1:], strict=True):
+            if head.keyword not in ("data", "format"):
+                names = _interface_names(item) if isinstance(item, InterfaceBlock) else []
+                yield _part(names, self._between(head, end))
+        if module.contains:
+            yield _part((), [module.contains.source])
+        for each in module.contained:
+            assert each.header and each.end
+            if each.header.keyword != "moduleprocedure":  # its interface speaks for it
+                whole = self._between(each.header, each.end)
+                kept = whole if keeps_body(each) else self._specifications(each)
+                yield _part(_names(each), [*kept, each.end.source])
+        yield _part((), [module.end.source])
+
+    def _between(self, first: Phrase, end: Phrase | None) -> Sequence[SourceStatement]:
+        assert end is not None
+        start, stop = (self.positions[each.source.start] for each in (first, end))
+        return self.statements[start:stop]
+
+    def _specifications(self, procedure: Unit) -> list[SourceStatement]:
+        assert procedure.header is not None
+        phrases = [each for each in procedure.items if isinstance(each, Phrase)]
+        # Declarations may follow a statement function, which looks like an assignment.
+        actions = (each for each in phrases if each.keyword not in {*SPECIFICATIONS, "="})
+        end = next(actions, procedure.contains or procedure.end)
+        dropped = {x.source for x in phrases if x.keyword in ("=", "data", "format", "entry")}
+        entries = (each.source for each in phrases if each.keyword == "entry")
+        return [*(s for s in self._between(procedure.header, end) if s not in dropped), *entries]
+
+
+def _interface_names(block: InterfaceBlock) -> list[str]:
+    """None for an operator, since no word tells that a file uses it."""
+    generic = "".join(token.word for token in block.header.rest.items)
+    bodies = [name for each in block.members if isinstance(each, Unit) for name in _names(each)]
+    return [] if "(" in generic else [*filter(None, [generic]), *bodies]

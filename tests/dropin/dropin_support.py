@@ -1,0 +1,95 @@
+"""Runs esharp-gfortran as a build system does."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import ROOT, SECONDS
+
+from esharp import read_build_report
+from esharp.toolchain.compiler import find_compiler
+
+_SCRIPT = f"""\
+#!{sys.executable}
+import sys
+sys.path.insert(0, {str(ROOT)!r})
+from esharp.dropin.main import main
+main()
+"""
+
+
+@dataclass
+class Builder:
+    folder: Path
+
+    def __post_init__(self):
+        self.driver = self.folder / "bin" / "esharp-gfortran"
+        self.driver.parent.mkdir()
+        self.driver.write_text(_SCRIPT)
+        self.driver.chmod(0o755)
+        self.real = find_compiler().path
+        self.records = self.folder / "records.jsonl"
+
+    def write(self, **files):
+        """`main_f90` is main.f90."""
+        for name, text in files.items():
+            (self.folder / ".".join(name.rsplit("_", 1))).write_text(text)
+
+    def start(self, *command, **settings):
+        usual = {
+            "ESHARP_REPORT": str(self.records),
+            "ESHARP_OPTIONS": "--target cpu",
+            "OMP_WAIT_POLICY": "passive",
+        }
+        return subprocess.run(
+            command,
+            cwd=self.folder,
+            env={**os.environ, **usual, **settings},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=SECONDS,
+            check=False,
+        )
+
+    def succeed(self, *command, **settings):
+        done = self.start(*command, **settings)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def ours(self, *arguments, **settings):
+        done = self.start(self.driver, *arguments, **settings)
+        assert (done.returncode, done.stderr) == (0, "")
+
+    def theirs(self, *arguments):
+        self.succeed(self.real, *arguments)
+
+    def run(self, program="./a.out", **settings):
+        """What it prints, and the tier that each place ran on."""
+        profile = self.folder / "profile.json"
+        profile.unlink(missing_ok=True)
+        output = self.succeed(program, ESHARP_PROFILE=str(profile), **settings)
+        entries = json.loads(profile.read_text())["sites"] if profile.exists() else []
+        return output, {f"{Path(x['file']).name}:{x['line']}": x["ran_on"] for x in entries}
+
+    def expected(self, *arguments):
+        """What gfortran's build prints. Its module files stay apart from ours."""
+        apart = self.folder / "apart"
+        apart.mkdir(exist_ok=True)
+        for source in (each for each in arguments if not each.startswith("-")):
+            (apart / source).write_bytes((self.folder / source).read_bytes())
+        subprocess.run([self.real, "-w", *arguments], cwd=apart, check=True, timeout=SECONDS)
+        return self.succeed(apart / "a.out")
+
+    @property
+    def report(self):
+        return read_build_report(self.records)
+
+    def site(self, place):
+        """As the last compilation of its file recorded it."""
+        assert self.report.left_to_gfortran == {}
+        (found,) = (x for x in self.report.sites if f"{Path(x.file).name}:{x.line}" == place)
+        return found

@@ -1,0 +1,167 @@
+"""esharp-gfortran takes what gfortran takes, and says what gfortran says."""
+
+import os
+import re
+
+import pytest
+from support import codes
+
+from esharp.dropin.arguments import Command, response_file
+from esharp.dropin.meaning import dialect_of
+
+FILL = """\
+program fill
+  real :: a(100000), unused
+  a = 1.1
+  a = a * 0.1 + float(3)
+  print *, a(7)
+end program
+"""
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--version"],
+        ["-dumpversion"],
+        [],
+        ["-cpp", "-E", "fill.f90"],
+        ["-cpp", "-MM", "fill.f90"],
+        ["-c", "missing.f90"],
+        ["-c", "bad.f90", "empty.f90"],
+        ["-c", "fill.f90", "-o"],
+        ["-c", "fill.f90", "--no-such-option"],
+        ["-c", "fill.f90", "-o", "/dev/null"],
+        ["fill.f90", "-o", "fill.f90"],
+        ["-c", "fill.f90", "-Wall", "-Werror"],
+        ["bad.f90"],
+    ],
+    ids=" ".join,
+)
+def test_probes_and_failures_are_gfortrans_own(builder, arguments):
+    builder.write(fill_f90=FILL, bad_f90="x = (\nend\n", empty_f90="")
+    ours, theirs = (builder.start(each, *arguments) for each in (builder.driver, builder.real))
+    assert (ours.returncode, ours.stdout) == (theirs.returncode, theirs.stdout)
+    assert ours.stderr == theirs.stderr
+    assert (builder.folder / "fill.f90").read_text() == FILL
+
+
+def test_warnings_come_once_and_default_real_8_holds_in_kernels(builder):
+    builder.write(fill_txt=FILL, flags_rsp="-Wall '-fdefault-real-8' -ffree-form -x f95 fill.txt")
+    warnings = builder.start(builder.real, "@flags.rsp").stderr
+    expected = builder.run()[0]
+    assert "unused" in warnings
+    assert builder.start(builder.driver, "@flags.rsp", "-ffp-contract=off").stderr == warnings
+    output, tiers = builder.run()
+    assert (output, tiers["fill.txt:4"]) == (expected, "simd")
+
+
+@pytest.mark.parametrize(
+    "flag", ["-fcheck=bounds", "-ffpe-trap=invalid", "-fdefault-integer-8", "-fno-automatic"]
+)
+def test_a_flag_that_kernels_lack_keeps_sites_serial(builder, flag):
+    builder.write(fill_f90=FILL)
+    builder.theirs("-c", flag, "fill.f90", "-o", "theirs.o")
+    builder.ours("-c", flag, "fill.f90")
+    assert (builder.folder / "fill.o").read_bytes() == (builder.folder / "theirs.o").read_bytes()
+    (reason,) = builder.site("fill.f90:4").reasons
+    assert (reason.code, flag in reason.message) == ("flag", True)
+
+
+def test_usual_flags_are_not_in_the_way():
+    usual = "-O3 -g -fPIC -march=native -funroll-loops -Wall -std=f2018 -fimplicit-none -pthread"
+    usual += " -fcoarray=single -ffree-line-length-none -fdiagnostics-color=always -fno-backtrace"
+    assert dialect_of(usual.split(), "none").serial_flag == ""
+    for flag in ("-fbackslash", "-freal-4-real-8", "-fsanitize=address", "-fnew-in-gcc-99", "-m32"):
+        assert dialect_of([*usual.split(), flag], "none").serial_flag == flag
+
+
+HYBRID = """\
+program hybrid
+  integer :: a(100000), step
+  step = 1
+  !$ step = 2
+  a = step * SIZE_OF_STEP
+  !$ a(3) = 0
+  a = a + 1
+  call own_loop()
+  print *, a(2:3)
+contains
+  subroutine own_loop()
+    !$omp parallel workshare
+    a = a * 2
+    !$omp end parallel workshare
+  end subroutine
+end program
+"""
+
+
+def test_openmp_and_the_preprocessor(builder):
+    builder.write(hybrid_f90=HYBRID)
+    flags = ("-fopenmp", "-cpp", "-DSIZE_OF_STEP=5", "hybrid.f90")
+    builder.ours("-c", "-MD", *flags)
+    builder.ours("-fopenmp", "hybrid.o")
+    output, tiers = builder.run()
+    assert (output, tiers["hybrid.f90:7"]) == (builder.expected(*flags), "simd")
+    assert codes(builder.site("hybrid.f90:13")) == ["flag"]
+    assert re.match(r"hybrid\.o.*: hybrid\.f90", (builder.folder / "hybrid.d").read_text())
+
+
+def test_long_fixed_form_lines_and_run_time_errors(builder):
+    lines = [
+        "integer a(100000)",
+        "a = 1".ljust(70) + "+ 2",
+        "print *, a(5)",
+        "read (*, *) a",
+        "end",
+    ]
+    builder.write(old_f="".join(f"      {each}\n" for each in lines))
+    builder.ours("-ffixed-line-length-132", "old.f")
+    done = builder.start("./a.out")
+    assert (done.stdout.split(), builder.site("old.f:2").cpu) == (["3"], "simd")
+    assert "At line 4 of file old.f" in done.stderr
+
+
+def test_a_name_that_std_takes_from_gnu_stays_the_users(builder):
+    builder.write(
+        main_f90="real :: a(100000)\na = 2\ncall second(a(1))\nprint *, a(:2)\nend\n",
+        second_f90="subroutine second(x)\nx = 42\nend\n",
+    )
+    builder.ours("-std=f2008", "main.f90", "second.f90")
+    assert builder.run()[0].split() == ["42.0000000", "2.00000000"]
+    assert "takes second for an intrinsic" in builder.report.left_to_gfortran["main.f90"]
+
+
+def test_a_failure_of_ours_leaves_gfortrans_object(builder):
+    builder.write(fill_f90=FILL)
+    done = builder.start(builder.driver, "fill.f90", ESHARP_MARCH="no-such", ESHARP_VERBOSE="1")
+    assert (done.returncode, "fill.f90: left to gfortran" in done.stderr) == (0, True)
+    assert builder.run() == (builder.expected("fill.f90"), {})
+
+
+def test_the_driver_never_takes_itself_for_gfortran(builder):
+    version = builder.succeed(builder.real, "--version")
+    folder = builder.driver.parent
+    (folder / "gfortran").symlink_to(builder.driver)
+    (folder / "mpif90").write_text('#!/bin/sh\nexec esharp-gfortran "$@"\n')
+    (folder / "mpif90").chmod(0o755)
+    path = os.pathsep.join([str(folder), os.path.dirname(builder.real), os.environ["PATH"]])
+    for named in ("", "esharp-gfortran", "mpif90"):
+        assert builder.succeed("gfortran", "--version", PATH=path, ESHARP_FC=named) == version
+
+
+def test_a_bad_setting_is_an_error(builder):
+    builder.write(fill_f90=FILL)
+    done = builder.start(builder.driver, "-c", "fill.f90", ESHARP_OPTIONS="--fp loose")
+    assert done.returncode == 1
+    assert done.stderr == "esharp-gfortran: error: in ESHARP_OPTIONS, --fp takes fast, strict\n"
+
+
+def test_response_files_keep_odd_names(builder):
+    names = ["a b.c", "it's.c", 'back\\slash".c']
+    for name in names:
+        (builder.folder / name).write_text("")
+    file = builder.folder / "names.rsp"
+    file.write_bytes(response_file(names))
+    builder.theirs("-E", "@names.rsp")
+    assert [each.value for each in Command([f"@{file}"]).inputs] == names
