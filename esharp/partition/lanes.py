@@ -37,7 +37,7 @@ from esharp.partition.uniformity import Uniformity
 
 _UNKNOWN_TRIPS = 64
 _SHUFFLED, _GATHERED = 4, 16  # the cost of loading a vector that is not contiguous
-_MOST_TO_INTERLEAVE, _MOST_IF_ONE_CHAIN = 300, 40  # operations
+_MOST_TO_INTERLEAVE, _MOST_IF_ONE_CHAIN = 500, 40  # operations
 _LOOP_SET_UP, _FOLDING_LANES = 4, 24
 # Neighbouring trips of an inner loop diverge less than elements do, and leave more for threads.
 _INNER_PREFERENCE = 1.25
