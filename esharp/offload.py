@@ -86,7 +86,8 @@ class Offload:
         )
 
     def _with_offers(self, site: Site, plan: Plan) -> Plan:
-        if plan.tier != "simd" or plan.host is None:
+        # A site that is too small for a kernel may still be replaced, by plain loops.
+        if plan.tier != "simd" or plan.host is None or plan.host.form.number is None:
             return plan
         offers = attempt(lambda: self._offers(site, plan))
         if isinstance(offers, Refusal):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from esharp.elemental.statement_walk import all_statements, expressions_of
+from esharp.ir import make
 from esharp.ir.entities import Attribute, Scope, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, ImpliedDo, Opaque, Triplet
 from esharp.ir.loops import Reallocate, RunningSum, Step, Store
@@ -97,7 +98,13 @@ class StatementReader(Reader):
                 for each in expressions_of(statement):
                     self.read(given(each))
                 if isinstance(statement, Do) and statement.range:
-                    self.stored.add(statement.range.variable)
+                    self._count_with(statement.range.variable)
+
+    def _count_with(self, counter: Symbol) -> None:
+        """Nothing can be called as a DO steps its variable, which an array may lie over."""
+        self.stored.add(counter)
+        if family := self._storage.family(make.variable(counter)):
+            self._storage.ban(family)
 
     def _assignment(self, target: Expr, value: Expr, text: str, is_certain: bool) -> None:
         if not isinstance(target, Designator) or isinstance(value, Opaque):

@@ -55,6 +55,23 @@ def test_accesses_that_no_statement_shows(tmp_path):
     assert_promises_kept(run)
 
 
+def test_a_do_variable_under_an_array(tmp_path):
+    statements = "over = a\n do j = 1, 3\n end do\n print *, sum(over)"
+    text = program(statements, "integer :: over(n), j\n equivalence (over(2), j)")
+    assert agree_on_gpu(text, tmp_path).tier("sum(over)") == "cuda"
+
+
+def test_a_small_site_that_runs_as_plain_loops(tmp_path):
+    statements = """pairs%y = a; q => pairs%y; pairs%x = a + 1
+        q(1:5) = pairs(2:6)%y + pairs(1:5)%x
+        print *, sum(q)"""
+    declarations = """type pair; integer :: x, y; end type
+        type(pair), target :: pairs(n); integer, pointer :: q(:)"""
+    expected = f"{N * (N + 1) // 2 + 25:12}\n"
+    text = program(statements, declarations).replace("; ", "\n")
+    assert agree_on_gpu(text, tmp_path, expected=expected).tier("sum(q)") == "cuda"
+
+
 def test_random_turns_of_host_and_device(tmp_path):
     run = agree_on_gpu(random_program(seed=1), tmp_path, always_parallel=True)
     assert_promises_kept(run)
