@@ -12,6 +12,7 @@ from esharp.errors import EsharpError
 HostArray = np.ndarray[Any, Any]
 # For each kind of dtype, the kinds of value that it takes.
 _TAKES = {"b": "b", "i": "iu", "f": "iuf", "c": "iufc"}
+_SURELY_IN_RANGE = 1e38
 _MOST_WORK = 100_000  # candidates that NumPy may try
 
 
@@ -99,6 +100,10 @@ def converted(name: str, value: Any, dtype: np.dtype[Any]) -> HostArray:
     given = np.asarray(value)
     if given.dtype == dtype:
         return given
+    if isinstance(value, list) and not given.size:
+        return given.astype(dtype)
+    if type(value) in (int, float) and dtype.kind in "fc" and abs(value) < _SURELY_IN_RANGE:
+        return given.astype(dtype)
     is_huge = isinstance(value, int) and given.dtype == object
     if ("i" if is_huge else given.dtype.kind) not in _TAKES.get(dtype.kind, ""):
         raise TypeError(f"{name} must have dtype {dtype}, not {given.dtype}")

@@ -106,6 +106,7 @@ def _build(project: Project, folder: Path) -> None:
         if site.file == _WRAPPERS and site.line in by_last_statement:
             notes = list(map(asdict, site.reasons))
             by_last_statement[site.line] |= {"tier": site.cpu, "notes": notes}
+    description.refuse_unsafe_tiers()
 
     compiler, options = project.compiler, project.options
     with scratch_folder() as scratch:

@@ -40,6 +40,12 @@ class Description:
         }
         self.json = {"entities": self._entities, "modules": modules}
 
+    def refuse_unsafe_tiers(self) -> None:
+        for _, entry in self.wrappers:
+            if entry.get("needs_simd") and entry.get("tier") != "simd":
+                why = "off the SIMD tier, gfortran may lose an OPTIONAL argument that has VALUE"
+                entry.setdefault("reason", why)
+
     def _number(self, entity: Entity) -> int:
         if entity not in self._numbers:
             try:
@@ -91,11 +97,13 @@ class Description:
         optional = sum(each.has(Attribute.OPTIONAL) for each in dummies)
         choices = [each for each in omissions(procedure) if len(each) < len(dummies)]
         has_all_choices = len(omissions(procedure)) == 2**optional
+        # gfortran 12 loses such an argument in a call on arrays. A kernel makes no call.
+        needs_simd = any(x.has(Attribute.OPTIONAL) and x.has(Attribute.VALUE) for x in dummies)
         entries = []
         for absent in choices if has_all_choices else [*choices, None]:
             (wrapper := self._new_wrapper()).call(procedure, absent, lengths)
             names = None if absent is None else [each.name for each in absent]
-            entries.append(self._keep(wrapper, absent=names))
+            entries.append(self._keep(wrapper, absent=names, needs_simd=needs_simd))
         header = procedure.scope and procedure.scope.header
         return {
             "kind": "procedure",

@@ -54,14 +54,18 @@ class Procedure:
         self._out = "out"
         while self._out in self._dummies:
             self._out += "_"
-        self._entries = {
-            None if each["absent"] is None else tuple(each["absent"]): _Entry(
+        listed = {
+            None if each["absent"] is None else tuple(each["absent"]): each
+            for each in described["entries"]
+        }
+        self._entries: dict[tuple[str, ...] | None, _Entry | str] = {
+            absent: each.get("reason")
+            or _Entry(
                 library.entry(each["symbol"], each["tier"], *described["place"]),
                 each["tier"] == "serial",
-                each["absent"] is None,
+                absent is None,
             )
-            for each in described["entries"]
-            if "reason" not in each
+            for absent, each in listed.items()
         }
 
     @property
@@ -117,9 +121,9 @@ class Procedure:
 
     def _run(self, arrays: Arrays) -> Any:
         absent = tuple(name for name, each in self._dummies.items() if each not in arrays)
-        entry = self._entries.get(absent) or self._entries.get(None)
-        if entry is None:
-            raise EsharpError(f"{self.name} cannot be called without {', '.join(absent)}")
+        entry = self._entries.get(absent) or self._entries[None]
+        if isinstance(entry, str):
+            raise EsharpError(f"{self.name} cannot be called without {', '.join(absent)}: {entry}")
         _check_outputs({x: its for x, its in arrays.items() if x.is_output and its is not None})
         # NumPy broadcasts, allocates, joins axes, and copies an output that would spoil an input.
         with _iterator(arrays, "C" if entry.is_serial else "K") as iterator:

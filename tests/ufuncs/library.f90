@@ -3,7 +3,7 @@ module shapes
   private
   public :: axpy, polar, bump, blend, many, twice, is_odd, choose, turn, length, moved, energy
   public :: width, label, shout, ticket, scaled, looked_up, operator(.near.), count_up, first_of
-  public :: big_frame, same
+  public :: big_frame, same, padded
 
   integer, parameter, public :: dp = selected_real_kind(15)
   real, parameter, public :: weights(3) = [0.25, 0.5, 0.25]
@@ -59,7 +59,8 @@ contains
 
   elemental real function blend(x, times, plus)
     real, intent(in) :: x
-    real, intent(in), optional :: times, plus
+    real, intent(in), optional :: times
+    real, value, optional :: plus
     blend = x
     if (present(times)) blend = blend * times
     if (present(plus)) blend = blend + plus
@@ -170,6 +171,13 @@ contains
       words(i) = repeat("x", modulo(i + n, 7))
     end do
     big_frame = sum(len_trim(words(n:n + 2)))
+  end function
+
+  elemental integer function padded(text, by)
+    character(*), intent(in) :: text
+    integer, value, optional :: by
+    padded = len_trim(text)
+    if (present(by)) padded = padded + by
   end function
 
   subroutine count_up(n)

@@ -102,7 +102,7 @@ def test_scalars_lists_and_empty_arrays(shapes):
     assert shapes.axpy(1, np.ones((0, 3), F4), [1, 2, 3]).shape == (0, 3)
     assert shapes.axpy(1, np.ones((4, 3), F4, order="F"), 1).flags.f_contiguous
     assert shapes.turn([1 + 2j]).tolist() == [-2 + 1j]
-    assert shapes.outside(3) == 2
+    assert shapes.outside(3) == 2 and shapes.is_odd([]).shape == (0,)
 
 
 def test_subroutines_return_what_they_change(shapes):
@@ -203,6 +203,7 @@ PACKED = np.zeros(2, [("tag", "i1"), ("mass", "f8"), ("speed", "f4", 3)])
         (lambda m: m.offset, AttributeError, "no public name offset"),
         (lambda m: m.count_up, AttributeError, "not elemental"),
         (lambda m: m.first_of, AttributeError, "values refers to other storage"),
+        (lambda m: m.padded, AttributeError, "OPTIONAL argument that has VALUE"),
         (lambda m: m.same, AttributeError, r"\['shapes.same'\] or \['others.same'\]"),
         (lambda m: setattr(m, "weights", 1), AttributeError, "it is a constant"),
         (lambda m: setattr(m, "tickets", 1), AttributeError, "PROTECTED"),

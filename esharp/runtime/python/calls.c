@@ -50,7 +50,8 @@ library *esharp_new_library(void) {
   library *new = calloc(1, sizeof *new);
   if (!new) return NULL;
   reset_lock(new);
-  new->has_large_frames = es_site_count && es_records[es_site_count - 1]->unit->extra_stack > LARGE_BYTES;
+  const es_unit *unit = es_site_count ? es_records[es_site_count - 1]->unit : NULL;
+  new->has_large_frames = unit && unit->extra_stack > LARGE_BYTES;
   new->next = libraries;
   return libraries = new;
 }
@@ -89,15 +90,15 @@ typedef struct {
 
 /* The size, the vectors, and the lengths of strings. A wrapper ignores the words beyond its own. */
 enum { WORDS = 1 + ES_MOST_OPERANDS + ES_MOST_STRINGS };
-#define TEN(w, n) w[n], w[n + 1], w[n + 2], w[n + 3], w[n + 4], w[n + 5], w[n + 6], w[n + 7], w[n + 8], w[n + 9]
-#define TEN_TYPES intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t
+#define FOUR(f, n) f(n), f(n + 1), f(n + 2), f(n + 3)
+#define SIXTEEN(f, n) FOUR(f, n), FOUR(f, n + 4), FOUR(f, n + 8), FOUR(f, n + 12)
+#define EIGHTY(f) SIXTEEN(f, 0), SIXTEEN(f, 16), SIXTEEN(f, 32), SIXTEEN(f, 48), SIXTEEN(f, 64)
+#define TYPE_OF_WORD(n) intptr_t
+#define WORD(n) words[n]
 _Static_assert(WORDS == 80, "call_wrapper passes 80 words");
 
-static void call_wrapper(void *wrapper, const intptr_t w[WORDS]) {
-  typedef void any_wrapper(TEN_TYPES, TEN_TYPES, TEN_TYPES, TEN_TYPES, TEN_TYPES, TEN_TYPES,
-                           TEN_TYPES, TEN_TYPES);
-  ((any_wrapper *)wrapper)(TEN(w, 0), TEN(w, 10), TEN(w, 20), TEN(w, 30), TEN(w, 40), TEN(w, 50),
-                           TEN(w, 60), TEN(w, 70));
+static void call_wrapper(void *wrapper, const intptr_t words[WORDS]) {
+  ((void (*)(EIGHTY(TYPE_OF_WORD)))wrapper)(EIGHTY(WORD));
 }
 
 static bool is_scalar(const es_arrays *arrays, const es_operand *operand) {
@@ -108,7 +109,8 @@ static bool is_scalar(const es_arrays *arrays, const es_operand *operand) {
 
 /* Fortran's arguments may not overlap. Python lets through only an input that is an output too. */
 static bool is_overwritten(const es_arrays *arrays, const es_operand *operand) {
-  for (const es_operand *other = arrays->operands; other < arrays->operands + arrays->count; other++)
+  const es_operand *end = arrays->operands + arrays->count;
+  for (const es_operand *other = arrays->operands; other < end; other++)
     if (other->flags & ES_IS_WRITTEN && other->base == operand->base) return other != operand;
   return false;
 }
@@ -183,7 +185,8 @@ static int64_t block_size_for(const job *job) {
   enum { BLOCK_BYTES = 64 << 10, LARGEST = 2048, FEWEST_BLOCKS = 64, LANES = 16 };
   int64_t bytes = 1, unit = job->entry->tier == ES_SIMD ? LANES : 1;
   for (int n = 0; n < job->arrays.count; n++) bytes += job->arrays.operands[n].fortran_bytes;
-  int64_t size = es_least(job->arrays.elements / FEWEST_BLOCKS, es_least(BLOCK_BYTES / bytes, LARGEST));
+  int64_t most = es_least(BLOCK_BYTES / bytes, LARGEST);
+  int64_t size = es_least(job->arrays.elements / FEWEST_BLOCKS, most);
   if (size > 4 * unit) unit *= 4; /* a kernel may take several vectors at once */
   return es_least(es_most(size / unit, 1) * unit, job->arrays.elements);
 }
@@ -194,7 +197,8 @@ static void *run_job(void *untyped) {
   entry *entry = job->entry;
   int64_t elements = job->arrays.elements, blocks = es_divide_up(elements, job->block_size);
   int site = entry->unit.first_site;
-  int threads = entry->tier == ES_SERIAL ? 1 : es_threads_for(site, blocks, elements * entry->cycles);
+  double cycles = elements * entry->cycles;
+  int threads = entry->tier == ES_SERIAL ? 1 : es_threads_for(site, blocks, cycles);
   range ranges[threads];
   for (int n = 0; n < threads; n++)
     ranges[n] = (range){es_part_start(blocks, threads, n), es_part_start(blocks, threads, n + 1)};
@@ -228,8 +232,9 @@ bool esharp_call(entry *entry, const int64_t *packed, char *message) {
   job.block_size = block_size_for(&job);
   lock(entry->library, entry->tier == ES_SERIAL);
   double started = es_seconds();
-  pthread_t thread; /* the caller's stack and its workers' may be older than the library, and small */
-  if (!entry->library->has_large_frames) run_job(&job);
+  /* The caller's stack, and its workers', may be older than the library and too small for it. */
+  pthread_t thread;
+  if (entry->tier == ES_SIMD || !entry->library->has_large_frames) run_job(&job);
   else if (pthread_create(&thread, NULL, run_job, &job) == 0) pthread_join(thread, NULL);
   else es_note_failure(&job.failure, "cannot start a thread");
   esharp_leave(entry->unit.first_site, started);

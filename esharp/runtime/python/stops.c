@@ -40,7 +40,9 @@ void WRAP(runtime_error)(const char *format, ...) { STOP_FORMATTED("", format); 
 void WRAP(runtime_error_at)(const char *where, const char *format, ...) {
   STOP_FORMATTED(where, format);
 }
-void WRAP(os_error_at)(const char *where, const char *format, ...) { STOP_FORMATTED(where, format); }
+void WRAP(os_error_at)(const char *where, const char *format, ...) {
+  STOP_FORMATTED(where, format);
+}
 
 void *__real_es_allocate(int site, int64_t bytes);
 
@@ -54,7 +56,7 @@ ES_HIDDEN void *__wrap_es_allocate(int site, int64_t bytes) {
   return __real_es_allocate(site, bytes);
 }
 
-/* ---- libgfortran exits when a READ or WRITE fails, unless it has an IOSTAT. So each gets one. ---- */
+/* ---- libgfortran exits when a READ or WRITE with no IOSTAT fails, so each gets one ---- */
 
 /* The start of what gfortran passes for a statement. */
 typedef struct {
