@@ -156,6 +156,25 @@ def test_what_a_statement_names_but_does_not_read_stays(tmp_path):
     assert (run.to_device, run.to_host) == (4 * (N + 5 * 100), 4 * 5 * 3)
 
 
+def test_the_rows_of_a_boundary_loop_move_alone_and_in_few_copies(tmp_path):
+    text = """
+        real(8) :: u(0:201, 150)
+        u = 1
+        do step = 1, 5
+          u(1:200, :) = u(1:200, :) + step
+          do j = 150, 1, -1
+            u(0, j) = u(2, j) + j
+            u(200, j) = u(198, j) - j
+          end do
+        end do
+        print *, sum(nint(u)), u(::100, 7)
+        end
+    """
+    run = on_gpu(agree_on_gpu(text, tmp_path).built, log=tmp_path / "log")
+    assert run.to_host <= 8 * (5 * 4 * 150 + 3) and run.to_device <= 8 * 5 * 2 * 150
+    assert (tmp_path / "log").read_text().count("cuMemcpy") < 50
+
+
 def test_a_loop_of_single_reads_fetches_ever_more(tmp_path):
     loop = "b = a + 1\n step = 0\n i = 0\n 1 i = i + 1\n step = step + b(i)\n if (i < n) goto 1"
     built = build_for_gpu(program(f"{loop}\n print *, step"), tmp_path)

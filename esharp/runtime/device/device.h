@@ -30,6 +30,7 @@ static const es_range ES_EVERYTHING = {1, UINTPTR_MAX, 0};
 
 void es_ranges_set(es_ranges *set, es_range range);
 void es_ranges_clear(es_ranges *set, es_range range);
+void es_ranges_subtract(es_ranges *set, const es_ranges *gone);
 /* The first run of bytes within `range` that is in the set, or not in it. Empty if there is none. */
 es_range es_first_in(const es_ranges *set, es_range range);
 es_range es_first_out(const es_ranges *set, es_range range);
@@ -65,6 +66,8 @@ void es_device_free(uint64_t memory);
 int64_t es_device_capacity(void);
 void es_copy_to_device(uint64_t to, const void *from, int64_t bytes);
 void es_copy_to_host(void *to, uint64_t from, int64_t bytes);
+void es_copy_rows(bool to_device, void *host, uint64_t device, int64_t width, int64_t pitch,
+                  int64_t rows);
 void es_copy_on_device(uint64_t to, uint64_t from, int64_t bytes);
 /* Does not wait for the kernel. False if the device has too little memory to start it. */
 bool es_start_kernel(int site, const char *name, void **function, es_extents grid, es_extents block,
@@ -100,6 +103,11 @@ bool es_map_range(es_range range, es_range whole);
 /* Gives up the regions that meet `range` and hold nothing current. */
 void es_release_unused(es_range range);
 
+/* ---- copies.c ---- */
+
+void es_queue_copy(es_range run); /* which is mapped, and lies after those already queued */
+void es_copy_queued(bool to_device);
+
 /* ---- residency.c: which copy of each byte is current ---- */
 
 typedef enum { ES_TO_READ, ES_TO_WRITE, ES_TO_REPLACE } es_intent;
@@ -110,6 +118,7 @@ extern es_ranges es_only_gpu; /* and the host's is not. The tag is the site that
 void es_upload(int site, es_range range);
 void es_mark_stored(int site, es_range range, bool may_poison);
 void es_acquire(es_range range, es_intent intent);
+void es_acquire_each(const es_ranges *runs, es_intent intent);
 void es_acquire_shared(es_intent intent);
 /* Bytes that this site stored and the host then fetched, since the site last ran on the GPU. */
 int64_t *es_bytes_fetched(int site);

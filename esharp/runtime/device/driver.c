@@ -36,6 +36,7 @@ enum { NOT_SUPPORTED = 801, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, HOST_A
   F(cuStreamWriteValue32_v2, void *, uint64_t, uint32_t, unsigned)                                \
   F(cuMemcpyHtoD_v2, uint64_t, const void *, size_t)                                              \
   F(cuMemcpyDtoH_v2, void *, uint64_t, size_t)                                                    \
+  F(cuMemcpy2DUnaligned_v2, const void *)                                                         \
   F(cuMemcpyDtoD_v2, uint64_t, uint64_t, size_t)                                                  \
   F(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     void *, void **, void **)
@@ -232,6 +233,28 @@ void es_copy_to_device(uint64_t to, const void *from, int64_t bytes) {
 void es_copy_to_host(void *to, uint64_t from, int64_t bytes) {
   enter();
   check(cuMemcpyDtoH_v2(to, from, bytes));
+}
+
+void es_copy_rows(bool to_device, void *host, uint64_t device, int64_t width, int64_t pitch,
+                  int64_t rows) {
+  enum { HOST_MEMORY = 1, DEVICE_MEMORY = 2 };
+  /* CUDA_MEMCPY2D. */
+  struct side {
+    size_t x, y;
+    int memory;
+    void *host;
+    uint64_t device;
+    void *array;
+    size_t pitch;
+  };
+  const struct side here = {.memory = HOST_MEMORY, .host = host, .pitch = pitch};
+  const struct side there = {.memory = DEVICE_MEMORY, .device = device, .pitch = pitch};
+  const struct {
+    struct side from, to;
+    size_t width, height;
+  } copy = {to_device ? here : there, to_device ? there : here, width, rows};
+  enter();
+  check(cuMemcpy2DUnaligned_v2(&copy));
 }
 
 void es_copy_on_device(uint64_t to, uint64_t from, int64_t bytes) {

@@ -3,6 +3,7 @@
 #include <link.h>
 #include <malloc.h>
 #include <omp.h>
+#include <stdlib.h>
 
 #include "device.h"
 
@@ -10,8 +11,9 @@
 enum { INTENT = 3, HELD = 4, HELD_FOR_GOOD = 8 };
 enum { LENT_BY_POINTER = -1 };
 
-/* A copy takes about as long to start as to move this many bytes. */
-enum { BYTES_A_COPY = 64 << 10 };
+/* A copy takes about as long to start as to move this many bytes, and each row of a 2-D copy as
+   long as that many. */
+enum { BYTES_A_COPY = 64 << 10, BYTES_A_ROW = 256 };
 /* So after this many small ones with no kernel between them, ever more is taken at once. */
 enum { FEW_COPIES = 64, MOST_DOUBLINGS = 12 };
 
@@ -71,17 +73,21 @@ static void acquire_run(es_range run, es_intent intent) {
 static void acquire_array(const CFI_cdesc_t *array, es_intent intent) {
   layout of = layout_of(array);
   if (!needs_work(of.span, intent)) return;
-  bool is_sparse = of.runs <= FEW_COPIES || of.runs < es_size_of(of.span) / BYTES_A_COPY;
-  if (is_assumed_size(of) || !is_sparse) {
+  int64_t unwanted = es_size_of(of.span) - of.runs * of.run_bytes;
+  if (is_assumed_size(of) || (of.runs > FEW_COPIES && unwanted / of.runs < BYTES_A_ROW)) {
     es_acquire(of.span, intent == ES_TO_READ ? ES_TO_READ : ES_TO_WRITE);
     return;
   }
+  static es_ranges runs;
+  runs.count = 0;
   for (int64_t run = 0; run < of.runs; run++) {
-    uintptr_t first = (uintptr_t)array->base_addr;
+    uintptr_t first = of.span.first;
     for (int64_t d = of.first_axis, left = run; d < array->rank; left /= array->dim[d++].extent)
-      first += left % array->dim[d].extent * array->dim[d].sm;
-    acquire_run((es_range){first, first + of.run_bytes}, intent);
+      first += left % array->dim[d].extent * labs(array->dim[d].sm);
+    es_ranges_set(&runs, (es_range){first, first + of.run_bytes});
   }
+  if (runs.count > FEW_COPIES) es_acquire_each(&runs, intent);
+  else for (int64_t at = 0; at < runs.count; at++) acquire_run(runs.items[at], intent);
 }
 
 static void acquire_unnamed(es_range range, es_intent intent) {

@@ -56,6 +56,19 @@ void es_ranges_set(es_ranges *set, es_range range) {
   splice(set, from, to, &range, 1);
 }
 
+void es_ranges_subtract(es_ranges *set, const es_ranges *gone) {
+  static es_ranges left;
+  left.count = 0;
+  for (int64_t at = 0; at < set->count; at++)
+    ES_EACH_RUN(run, es_first_out, gone, set->items[at]) {
+      ES_MAKE_ROOM(left.items, left.count, left.room);
+      left.items[left.count++] = run;
+    }
+  const es_ranges spare = *set;
+  *set = left;
+  left = spare;
+}
+
 es_range es_first_in(const es_ranges *set, es_range range) {
   int64_t at = position_of(set, range.first);
   if (at == set->count) return (es_range){0};

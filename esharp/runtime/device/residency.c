@@ -11,21 +11,12 @@ es_ranges es_on_gpu, es_only_gpu;
 
 int64_t *es_bytes_fetched(int site) { return &es_records[site]->bytes_fetched; }
 
-/* The start of a run that is mapped, up to the end of its region. */
-static es_range in_one_region(es_range run, uint64_t *device) {
-  const es_region *region = es_region_at(run.first);
-  *device = run.first + region->shift;
-  if (run.end > region->host.end) run.end = region->host.end;
-  return run;
-}
-
 void es_upload(int site, es_range range) {
   ES_EACH_RUN(run, es_first_out, &es_on_gpu, range) {
-    uint64_t device;
-    run = in_one_region(run, &device);
-    es_copy_to_device(device, (void *)run.first, es_size_of(run));
+    es_queue_copy(run);
     es_note_bytes(site, es_size_of(run), 0);
   }
+  es_copy_queued(true);
   es_ranges_set(&es_on_gpu, (es_range){range.first, range.end});
 }
 
@@ -46,18 +37,26 @@ void es_mark_stored(int site, es_range range, bool may_poison) {
   es_ranges_set(&es_only_gpu, (es_range){range.first, range.end, site});
 }
 
-void es_acquire(es_range range, es_intent intent) {
-  if (intent != ES_TO_REPLACE) {
-    ES_EACH_RUN(run, es_first_in, &es_only_gpu, range) {
-      uint64_t device;
-      run = in_one_region(run, &device);
-      es_copy_to_host((void *)run.first, device, es_size_of(run));
-      es_note_bytes(run.tag, 0, es_size_of(run));
-      *es_bytes_fetched(run.tag) += es_size_of(run);
-    }
+static void queue_fetch(es_range range) {
+  ES_EACH_RUN(run, es_first_in, &es_only_gpu, range) {
+    es_queue_copy(run);
+    es_note_bytes(run.tag, 0, es_size_of(run));
+    *es_bytes_fetched(run.tag) += es_size_of(run);
   }
+}
+
+void es_acquire(es_range range, es_intent intent) {
+  if (intent != ES_TO_REPLACE) queue_fetch(range);
+  es_copy_queued(false);
   es_ranges_clear(&es_only_gpu, range);
   if (intent != ES_TO_READ) es_ranges_clear(&es_on_gpu, range);
+}
+
+void es_acquire_each(const es_ranges *runs, es_intent intent) {
+  for (int64_t at = 0; at < runs->count && intent != ES_TO_REPLACE; at++) queue_fetch(runs->items[at]);
+  es_copy_queued(false);
+  es_ranges_subtract(&es_only_gpu, runs);
+  if (intent != ES_TO_READ) es_ranges_subtract(&es_on_gpu, runs);
 }
 
 void es_acquire_shared(es_intent intent) {
