@@ -19,6 +19,7 @@ from esharp.ir.loops import MatrixProduct, ParallelLoop, Step
 from esharp.ir.walk import all_steps
 from esharp.reasons import Reason, Refusal
 from esharp.report import DeviceCode
+from esharp.residency.boundary import Boundary
 from esharp.residency.calls import Calls
 from esharp.residency.hooks import Hook, Replaced, Walker
 from esharp.residency.sites import SiteUses
@@ -44,15 +45,18 @@ class Offload:
         is_strict = planner.options.fp == "strict"
         setting = Setting(planner.graph, is_strict, planner.kernel_file.accessor_of)
         self.files = DeviceFiles(setting, planner.options.unit)
-        self._storage = Storage(self.program)
+        self._storage = Storage(self.program, planner.options.unit)
         self._texts = [each.text.lower() for each in self.program.statements]
-        calls = Calls(self._storage.scopes, self._texts)
-        self._facts = Facts(self._storage, calls, planner.visibility, planner.graph)
+        boundary = None
+        if planner.options.unit:
+            boundary = Boundary(self.program, self._storage, planner.graph)
+        calls = Calls(self._storage.scopes, self._texts, boundary.imported if boundary else None)
+        self._facts = Facts(self._storage, calls, planner.visibility, planner.graph, boundary)
 
     def run(self, plans: Mapping[Site, Plan]) -> dict[Site, Plan]:
         """The plans, with the BLOCK of each site that has GPU kernels written anew."""
         plans = {site: self._with_offers(site, plan) for site, plan in plans.items()}
-        if not self.offers:
+        if not self.offers and not self._facts.boundary:
             return plans
         self._settle(plans)
         self.hooks = self._walk(plans)
@@ -79,6 +83,7 @@ class Offload:
             for site in sites
         )
         launches = self.files.launches_text(lambda place: list(self._storage.marks(place)))
+        launches += self._facts.boundary.c_text() if self._facts.boundary else ""
         entries = Entries(self.program, self.files.setting, attempt)
         self.files.keep_unlaunched(entries.lines())
         return DeviceCode(
@@ -160,6 +165,8 @@ class Offload:
         storage.ban_what_is_copied_for_kernels()
         if self._has_hidden_launches():
             storage.ban_all()
+        if self._facts.boundary:
+            self._facts.boundary.settle()
 
     def _has_hidden_launches(self) -> bool:
         calls = self._facts.calls

@@ -73,6 +73,7 @@ class Improvement:
         markers = _markers(summaries)
         must_rebuild = bool(markers) and job.has_lto  # the linker would ignore an added symbol
         try:
+            must_rebuild |= _passes_arrays_on(sources) and self._options().target == "cuda"
             self.translation = with_deep_stack(lambda: self._translate(sources, must_rebuild))
             if sources.dialect.serial_flag:
                 return
@@ -174,3 +175,10 @@ def _check_calls(plain: Path, built: Path) -> None:
     wanted, given = (undefined_symbols(each.read_bytes()) for each in (plain, built))
     if lost := sorted(each for each in wanted - given if re.fullmatch(r"[a-z]\w*_", each)):
         raise EsharpError(f"without -std, gfortran takes {lost[0].rstrip('_')} for an intrinsic")
+
+
+def _passes_arrays_on(sources: Sources) -> bool:
+    """Whether a file with no site may still have a say in where data lies: see docs/gpu.md."""
+    text = " ".join(each.text for each in sources.statements).lower()
+    has_summaries = bool(sources.imports and sources.imports.summaries)
+    return re.search(r"call\b" if has_summaries else r"call\s*mpi_", text) is not None

@@ -96,6 +96,11 @@ class Edits:
     def precede(self, source: SourceStatement, lines: list[Line]) -> None:
         self._of(source).ahead[:0] = lines
 
+    def begin_with(self, scope: Scope, lines: list[Line]) -> None:
+        """They run once, even if the first statement is the target of a jump."""
+        assert scope.first_executable is not None
+        self._of(scope.first_executable).ahead += lines
+
     def make_recursive(self, scope: Scope) -> None:
         assert scope.header is not None
         edit = self._of(scope.header)

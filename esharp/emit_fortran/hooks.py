@@ -48,8 +48,10 @@ class HookEdits:
                 )
                 replacement = replace(replacement, lines=[*before, *replacement.lines, *after])
             self._edits.replace(replacement)
-        for hook in (each for each in hooks if not each.site):
+        for hook in (each for each in hooks if not each.site and not each.is_entry):
             self._insert(hook)
+        for hook in (each for each in hooks if each.is_entry):  # after any new declarations
+            self._edits.begin_with(hook.scope, self._around(hook, False)[0])
         for site in device_sites:
             self._printer(site.scope)
         self._add_use_statements()

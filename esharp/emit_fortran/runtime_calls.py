@@ -7,6 +7,7 @@ from itertools import groupby
 
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
+from esharp.ir.expressions import Opaque
 from esharp.residency.places import existence_tests
 from esharp.residency.storage import is_object
 from esharp.residency.uses import Action, Use
@@ -27,7 +28,8 @@ def around(
     if holds and can_release:
         begin, end = (Line(f"call esharp_{each}_holds()") for each in ("begin", "end"))
         return _guarded([HAS_DEVICE], [begin, *lines]), _guarded([HAS_DEVICE], [end])
-    return _guarded([HAS_DEVICE if holds else IS_OPEN], lines), []
+    is_frame = any(each.action in (Action.ARRIVE, Action.DEPART) for each in uses)
+    return _guarded([HAS_DEVICE if holds or is_frame else IS_OPEN], lines), []
 
 
 def _tests(printer: Printer, use: Use) -> list[str]:
@@ -37,11 +39,12 @@ def _tests(printer: Printer, use: Use) -> list[str]:
 
 def _call(printer: Printer, use: Use, can_release: bool) -> str:
     arguments = [printer.described(use.place)] if use.place else []
-    if use.action in (Action.LEND, Action.RETURN, Action.FORGET):
-        arguments += map(printer.text, use.operands)
-    else:
+    if use.action is Action.MESSAGE:
+        arguments.append(f"esharp_to_{use.intent.value}")
+    elif use.action.name.startswith("ACQUIRE"):
         hold = " + esharp_held" + ("" if can_release else "_for_good")
         arguments.append(f"esharp_to_{use.intent.value}{hold if use.is_held else ''}")
+    arguments += (e.text if isinstance(e, Opaque) else printer.text(e) for e in use.operands)
     suffix = "_object" if use.place and is_object(use.place.parts[-1].symbol) else ""
     return f"call esharp_{use.action.name.lower()}{suffix}({', '.join(arguments)})"
 

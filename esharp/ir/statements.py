@@ -24,6 +24,9 @@ class Assignment(Statement):
 @dataclass(frozen=True)
 class CallStatement(Statement):
     call: Expr  # a Call, or Opaque
+    # As written, with keywords. They are known even where the procedure is not.
+    name: str = ""
+    actuals: tuple[tuple[str | None, Expr], ...] = ()
 
 
 @dataclass(frozen=True)

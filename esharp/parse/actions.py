@@ -134,9 +134,10 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
     if isinstance(callee, Procedure):
         if not callee.has_interface:
             callee.result = None  # EXTERNAL alone had left that open
-        return CallStatement(phrase.source, typer.call(callee, actuals, name, node.span))
-    why = f"the subroutine {name} could not be resolved"
-    return CallStatement(phrase.source, typer.opaque(node.span, why, values))
+        call = typer.call(callee, actuals, name, node.span)
+    else:
+        call = typer.opaque(node.span, f"the subroutine {name} could not be resolved", values)
+    return CallStatement(phrase.source, call, name, tuple(actuals))
 
 
 def _transfer(phrase: Phrase, typer: Typer) -> Statement:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from esharp.elemental.visibility import procedure_scope
 from esharp.ir.entities import Attribute, Procedure, Scope, ScopeKind
@@ -16,7 +16,11 @@ _LIKE_AN_INTERFACE = re.compile(r"procedure\s*\(\s*([\w$]+)")
 class Calls:
     """What is noted while the program is first read holds once `settle` has been called."""
 
-    def __init__(self, scopes: list[Scope], texts: Iterable[str]) -> None:
+    def __init__(
+        self, scopes: list[Scope], texts: Iterable[str], imported: Container[Procedure] | None
+    ) -> None:
+        """`imported` is None unless other files are compiled apart."""
+        self._imported, self._has_other_files = imported or (), imported is not None
         self._procedures = [each.procedure for each in scopes if each.procedure]
         self._externals = {s.name: s.procedure for s in scopes if s.procedure and not s.parent}
         self._callers: dict[Scope | None, set[Scope]] = defaultdict(set)  # None: of the unknown
@@ -24,6 +28,7 @@ class Calls:
         self.unknown_may_launch = False
         self._has_whole_program = any(each.kind is ScopeKind.PROGRAM for each in scopes)
         self._has_whole_program &= not any(each.hidden_names for each in scopes)
+        self._has_whole_program &= not self._has_other_files
         self.is_closed = self._has_whole_program  # whether all code that may run is in view
         models = {each[1] for each in map(_LIKE_AN_INTERFACE.match, texts) if each}
         self._has_unseen_methods = any(
@@ -48,7 +53,7 @@ class Calls:
 
     def body_of(self, procedure: Procedure, scope: Scope) -> Procedure | None:
         """An external procedure needs no interface to be one of ours."""
-        if procedure.scope is not None:
+        if procedure.scope is not None or procedure in self._imported:
             return procedure
         return None if is_dummy(procedure, scope) else self._externals.get(procedure.name)
 
@@ -62,7 +67,7 @@ class Calls:
         else:
             self.is_closed &= is_dummy(procedure, scope)
             found = []
-        for each in found:
+        for each in (own for own in found if own not in self._imported):
             self._callers[each.scope].add(procedure_scope(scope))
         return found or None
 
@@ -73,6 +78,7 @@ class Calls:
         pending: list[Scope | None] = [procedure_scope(each) for each in with_kernels]
         self.launching = set(filter(None, pending))
         self.unknown_may_launch = any(each.procedure for each in self.launching)
+        self.unknown_may_launch |= self._has_other_files
         pending += [None] * self.unknown_may_launch
         for callee in pending:  # grows as we go
             callers = self._callers[callee] - self.launching

@@ -13,7 +13,9 @@ from esharp.ir.entities import Attribute, Generic, Procedure, Shape, Symbol, Unk
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.queries import INDIRECT, is_inquiry, is_whole_array, stored_components
 from esharp.ir.walk import children
+from esharp.residency.boundary import Boundary
 from esharp.residency.calls import is_dummy
+from esharp.residency.mpi_routines import is_mpi_value
 from esharp.residency.places import with_parts
 from esharp.residency.storage import (
     ALIASED,
@@ -22,7 +24,7 @@ from esharp.residency.storage import (
     is_strided_by_parent,
 )
 from esharp.residency.touches import Touches
-from esharp.residency.uses import Action, Intent
+from esharp.residency.uses import Action, Intent, Use
 from esharp.residency.words import has_defined_operator, named_part, read_words
 
 _INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
@@ -65,6 +67,8 @@ class Reader(Touches):
             for each in children(call):
                 self.read(each)
             return
+        if is_mpi_value(procedure.name, procedure) and not calls.body_of(procedure, self.scope):
+            return
         targets = calls.targets(call, self.scope)
         is_pure = all(each.is_pure for each in targets or [procedure])
         self.has_side_effects |= not is_pure
@@ -72,6 +76,8 @@ class Reader(Touches):
         launches = any(each.scope in calls.launching for each in targets or ())
         if targets is None:
             launches = self._reach_unknown(Intent.READ if is_pure else Intent.WRITE)
+        elif self.facts.boundary and procedure in self.facts.boundary.imported:
+            launches = self._reach_imported(procedure, self.facts.boundary)
         self.may_launch |= launches
         self.may_store_midway |= launches and not is_pure and procedure.result is not None
         for position, actual in enumerate(call.arguments):
@@ -85,9 +91,24 @@ class Reader(Touches):
     def _reach_unknown(self, intent: Intent) -> bool:
         calls = self.facts.calls
         calls.note_unknown(self.scope)
+        self.leaves_the_file = True
         if not calls.is_closed:
             self.unnamed(Action.ACQUIRE_SHARED, intent)
         return calls.unknown_may_launch
+
+    def _reach_imported(self, procedure: Procedure, boundary: Boundary) -> bool:
+        """Its arguments are passed as to a procedure in view, and so count as shared."""
+        intent = Intent.READ if procedure.is_pure else Intent.WRITE
+        if boundary.tracks_all:
+            key = make.integer(boundary.note_call(procedure))
+            self.add(Use(Action.ACQUIRE_FOR_CALLEE, None, intent, True, (key,)))
+        else:
+            self.unnamed(Action.ACQUIRE_SHARED, intent)
+        if boundary.is_quiet(procedure):
+            return False
+        self.facts.calls.note_unknown(self.scope)
+        self.leaves_the_file = True
+        return True
 
     def _read_what_it_reaches(self, procedure: Procedure) -> None:
         effects = self.facts.graph.effects(procedure)
@@ -175,6 +196,8 @@ class Reader(Touches):
         named: dict[tuple[Designator, bool], None] = {}
         for word in read_words(text):
             entity = self.scope.lookup(word.name)
+            if is_mpi_value(word.name, entity):
+                continue
             if isinstance(entity, Symbol):
                 place, is_bound = named_part(entity, word.members)
                 named[place, is_bound and self.facts.calls.sees_all_methods] = None

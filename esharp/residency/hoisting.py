@@ -32,7 +32,7 @@ class QuietLoop:
         place = use.place
         intent = Intent.WRITE if use.intent is Intent.REPLACE else use.intent
         if place is None:
-            return use if use.action in (Action.ACQUIRE_SHARED, Action.ACQUIRE_ALL) else None
+            return use if use.action.name.startswith("ACQUIRE") else None
         if use.action not in (Action.ACQUIRE, Action.ACQUIRE_IF_COPIED):
             return None
         if not self.can_name(place.root) or not self._stays_bound(place):

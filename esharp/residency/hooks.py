@@ -40,6 +40,7 @@ class Hook:
     header: tuple[Expr, ...] = ()
     action_of: If | None = None
     site: Site | None = None  # whose replacement stands for the statement
+    is_entry: bool = False  # they come first in the procedure
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,16 @@ class Walker:
         for scope in self._facts.storage.scopes:
             self._ban_what_declarations_read(scope)
             self._body(scope.body, scope)
+            if scope.first_executable and self._announces(scope):
+                arrival = [Use(Action.ARRIVE)]
+                self._hooks.append(Hook(scope, scope.first_executable, arrival, is_entry=True))
             if (last := scope.contains or scope.end) and (uses := self._on_leaving(scope)):
                 self._hooks.append(Hook(scope, last, uses))
         return [each for each in self._hooks if each.uses]
+
+    def _announces(self, scope: Scope) -> bool:
+        boundary, calls = self._facts.boundary, self._facts.calls
+        return boundary is not None and scope in calls.launching and boundary.announces(scope)
 
     def _ban_what_declarations_read(self, scope: Scope) -> None:
         """Nothing can be called ahead of a declaration, but a caller can acquire a dummy."""
@@ -107,6 +115,8 @@ class Walker:
                 and not self._facts.storage.has_exits(scope)
             ):
                 reader.touch_deeply(make.variable(scope.procedure.result), Intent.READ)
+            if self._facts.boundary and reader.leaves_the_file:
+                self._facts.boundary.has_hidden_calls = True
             for family in reader.families:
                 if each is scope and family.owner is scope and family.has(Attribute.DUMMY):
                     self._facts.storage.read_on_entry.add(family)
@@ -135,7 +145,7 @@ class Walker:
                 uses.append(
                     Use(Action.FORGET, whole, operands=(_truth(bool(symbol.type.derived)),))
                 )
-        return uses
+        return [*uses, *[Use(Action.DEPART)] * self._announces(scope)]
 
     def _body(
         self, body: Sequence[Statement], scope: Scope, action_of: If | None = None

@@ -13,12 +13,13 @@ from esharp.ir.loops import Reallocate, RunningSum, Step, Store
 from esharp.ir.queries import implied_dos
 from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Other, Range, Statement
 from esharp.ir.walk import all_steps, defined_in, own_expressions, targets_of, with_children
-from esharp.residency.expressions import Reader
 from esharp.residency.hoisting import QuietLoop
+from esharp.residency.messages import MessageReader
 from esharp.residency.places import ALL_OF_AN_AXIS, Subscript
 from esharp.residency.storage import has_vector_subscript
 from esharp.residency.touches import Facts
 from esharp.residency.uses import Action, Intent
+from esharp.residency.words import named_part, read_words
 
 Swaps = Mapping[tuple[int, int], Designator]  # the variables that stand for spans of a statement
 
@@ -61,7 +62,7 @@ def _output_items(
             yield item.span, around
 
 
-class StatementReader(Reader):
+class StatementReader(MessageReader):
     _loops: Sequence[ImpliedDo] = ()  # around the output item that is being read
 
     def narrow(self, subscript: Subscript) -> Subscript:
@@ -85,6 +86,10 @@ class StatementReader(Reader):
             return swapped(expr, swaps or {})
 
         text = statement.source.text
+        if isinstance(statement, CallStatement):
+            actuals = [(keyword, given(value)) for keyword, value in statement.actuals]
+            if self.message_call(statement.name, actuals, can_release=not may_jump(statement)):
+                return
         match statement:
             case Assignment() if statement.defined is None:
                 self._assignment(given(statement.target), given(statement.value), text, is_certain)
@@ -138,12 +143,23 @@ class StatementReader(Reader):
             self.read(given(each))
         self._loops = ()
         self._handles(statement)
+        if self.facts.boundary and self._may_be_defined_transfer(statement):
+            self.words(statement.source.text, is_call=True, is_plain=True)
         if statement.keyword == "allocate":
             text = _MOLD.sub("", text)
         if statement.keyword == "=>" or not statement.keyword:
             self.words(text, is_call=not statement.keyword)
         else:
             self.words(re.sub(r"(?i)^(call\s*\w+|[a-z]+(?=[\s(*]))", "", text), is_plain=True)
+
+    def _may_be_defined_transfer(self, statement: Other) -> bool:
+        """Another file may have a procedure for the input or output of a type."""
+        if statement.keyword == "read":
+            named = ((self.scope.lookup(w.name), w) for w in read_words(statement.source.text))
+            items = [named_part(x, w.members)[0] for x, w in named if isinstance(x, Symbol)]
+            return any(each.type.derived for each in items)
+        is_output = statement.keyword in ("print", "write")
+        return is_output and any(each.type.derived for each in expressions_of(statement))
 
     def _handles(self, statement: Other) -> None:
         storage, handles = self.facts.storage, statement.handles

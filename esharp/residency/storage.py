@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Iterator
 
 from esharp.elemental.effects import own_variables
@@ -100,9 +101,13 @@ class Storage:
     refers to, in every structure of its type.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, unit: str = "") -> None:
         self.scopes = all_scopes(program)
-        self.numbers = {scope: number for number, scope in enumerate(self.scopes, 1)}
+        self.has_other_files = bool(unit)
+        # If the numbers of two files should meet, data only comes back sooner.
+        first = 1 + zlib.crc32(ascii(unit).encode()) // 4 * self.has_other_files
+        self.numbers = {scope: number for number, scope in enumerate(self.scopes, first)}
+        self._bans_all = False
         self.selectors: dict[Symbol, Expr] = {}
         self.moved: set[Symbol] = set()  # by move_alloc
         self.read_on_entry: set[Symbol] = set()  # dummies that a declaration reads
@@ -162,7 +167,9 @@ class Storage:
         if isinstance(selector, Designator) and selector.rank:
             if is_strided_by_parent(selector) or self.may_be_spanned(selector):
                 return True
-        return bool(self._spanned) and place.parts[-1].symbol.has(Attribute.POINTER)
+        return (bool(self._spanned) or self.has_other_files) and place.parts[-1].symbol.has(
+            Attribute.POINTER
+        )
 
     def ban_what_is_copied_for_kernels(self) -> None:
         """gfortran copies every array within a variable that holds such a pointer, for any call."""
@@ -197,7 +204,7 @@ class Storage:
         self._summary = None
 
     def ban_all(self) -> None:
-        self._banned |= self._resident
+        self._bans_all = True
         self._summary = None
 
     def may_stay(self, place: Designator) -> None:
@@ -244,12 +251,27 @@ class Storage:
 
     def _tracked_and_shared(self) -> tuple[set[Symbol], set[Symbol]]:
         if self._summary is None:
-            tracked = set(map(self._head, self._resident)) - set(map(self._head, self._banned))
-            shared = {self._head(each) for each in list(self._parents) if _is_shared(each)}
+            shared = {self._head(each) for each in list(self._parents) if self._is_shared(each)}
+            # Another file's kernels may leave there whatever it can reach.
+            tracked = set(map(self._head, self._resident)) | (
+                shared if self.has_other_files else set()
+            )
+            tracked -= tracked if self._bans_all else set(map(self._head, self._banned))
             self._summary = tracked, tracked & shared
         return self._summary
 
+    def _is_shared(self, member: Symbol) -> bool:
+        return _is_shared(member) or (self.has_other_files and _may_come_from_outside(member))
+
+    @property
+    def bans_shared(self) -> bool:
+        banned = set(map(self._head, self._banned))
+        shared = filter(self._is_shared, list(self._parents))
+        return self._bans_all or any(self._head(each) in banned for each in shared)
+
     def is_tracked(self, member: Symbol | None) -> bool:
+        if member is not None and member not in self._parents:
+            self._parents[member], self._summary = member, None
         return member is not None and self._head(member) in self._tracked_and_shared()[0]
 
     @property
@@ -309,6 +331,12 @@ def _is_shared(member: Symbol) -> bool:
     if member.owner is None:
         return not member.has(Attribute.GENERATED)
     return member.owner.kind in (ScopeKind.MODULE, ScopeKind.SUBMODULE)
+
+
+def _may_come_from_outside(member: Symbol) -> bool:
+    host = member.owner.parent if member.owner else None
+    is_internal = host is not None and host.kind in (ScopeKind.PROCEDURE, ScopeKind.PROGRAM)
+    return member.has(Attribute.DUMMY) and not is_internal
 
 
 def _has_unseen_ends(scope: Scope) -> bool:

@@ -11,6 +11,7 @@ from esharp.ir import make
 from esharp.ir.entities import INTEGER, Attribute, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Designator, Triplet
 from esharp.ir.queries import INDIRECT
+from esharp.residency.boundary import Boundary
 from esharp.residency.calls import Calls
 from esharp.residency.places import (
     ALL_OF_AN_AXIS,
@@ -31,6 +32,7 @@ class Facts:
     calls: Calls
     visibility: Visibility
     graph: CallGraph
+    boundary: Boundary | None = None  # if other files are compiled apart
 
 
 class Touches:
@@ -45,6 +47,7 @@ class Touches:
         self.stored: set[Symbol] = set()
         self.has_calls = False
         self.may_launch = False
+        self.leaves_the_file = False  # it calls code elsewhere, which may touch arrays
         self.may_store_midway = False  # a function in it may leave data newer on the device
         self.has_side_effects = False  # on variables that it does not name
         self.rebinds = False  # it may point a pointer elsewhere, or move an allocation
@@ -56,6 +59,8 @@ class Touches:
         return sorted(settled, key=lambda each: each.intent is Intent.REPLACE)
 
     def _settled(self, use: Use) -> Use | None:
+        if use.action.is_for_mpi:
+            return replace(use, intent=Intent.WRITE) if self.may_launch else use
         if use.action is Action.LEND:
             return use if self.may_launch else None
         intent = Intent.WRITE if use.intent is Intent.REPLACE and self.has_calls else use.intent
@@ -67,7 +72,8 @@ class Touches:
 
     def unnamed(self, action: Action, intent: Intent) -> None:
         storage = self._storage
-        if storage.tracks_shared if action is Action.ACQUIRE_SHARED else storage.tracks_any:
+        is_needed = storage.tracks_shared if action is Action.ACQUIRE_SHARED else storage.tracks_any
+        if is_needed or storage.has_other_files:
             self.add(
                 Use(action, None, Intent.READ if intent is Intent.READ else Intent.WRITE, True)
             )

@@ -24,6 +24,19 @@ class Action(Enum):
     LEND = auto()
     RETURN = auto()
     FORGET = auto()
+    ACQUIRE_FOR_CALLEE = auto()
+    ARRIVE = auto()
+    DEPART = auto()
+    MESSAGE = auto()
+    ANY_MESSAGE = auto()
+    START_REQUEST = auto()
+    KEEP_MESSAGES = auto()
+    END_REQUESTS = auto()
+    FREE_REQUEST = auto()
+
+    @property
+    def is_for_mpi(self) -> bool:
+        return self.value >= Action.MESSAGE.value
 
 
 @dataclass(frozen=True)
@@ -32,5 +45,5 @@ class Use:
     place: Designator | None = None
     intent: Intent = Intent.READ
     is_held: bool = False  # it must stay current while the statement's calls launch kernels
-    operands: tuple[Expr, ...] = ()  # what the procedure takes in the place of an intent
+    operands: tuple[Expr, ...] = ()  # what the procedure takes last
     guards: tuple[Expr, ...] = ()  # unless these hold, the place may not exist

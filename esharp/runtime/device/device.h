@@ -128,6 +128,16 @@ int64_t *es_bytes_fetched(int site);
 /* Hands back what the statements under way on the host have asked to keep. */
 void es_honour_holds(void);
 bool es_is_held(es_range range);
+es_range es_span_of(const CFI_cdesc_t *array);
+bool es_is_contiguous(const CFI_cdesc_t *array);
+
+/* ---- messages.c ---- */
+
+extern es_ranges es_in_messages; /* none of these bytes is ever in es_on_gpu */
+
+void es_begin_statement(void);
+void es_end_statement(void);
+void es_forget_messages(es_range gone);
 
 /* ---- footprint.c: the bytes that one launch touches. A tag holds ES_READS and its kin ---- */
 

@@ -48,6 +48,50 @@ module esharp_device
       integer(c_int), value :: how
     end subroutine esharp_acquire_all
 
+    ! The same as esharp_acquire_shared, unless the link found the marker that has this key.
+    pure subroutine esharp_acquire_for_callee(how, key) bind(c)
+      import
+      integer(c_int), value :: how
+      integer(8), value :: key
+    end subroutine esharp_acquire_for_callee
+
+    ! Around a procedure that other files can call. What its callers hold comes back at the end.
+    pure subroutine esharp_arrive() bind(c)
+    end subroutine esharp_arrive
+
+    pure subroutine esharp_depart() bind(c)
+    end subroutine esharp_depart
+
+    ! A buffer of MPI's, until the statement ends. A negative count stands for all of the array.
+    pure subroutine esharp_message(buffer, how, count, datatype) bind(c)
+      import
+      type(*), intent(in), target :: buffer(..), datatype(..)
+      integer(c_int), value :: how
+      integer(8), value :: count
+    end subroutine esharp_message
+
+    ! One that may lie anywhere.
+    pure subroutine esharp_any_message() bind(c)
+    end subroutine esharp_any_message
+
+    ! MPI goes on using the statement's buffers, until this request ends or else for good.
+    pure subroutine esharp_start_request(request) bind(c)
+      type(*), intent(in), target :: request(..)
+    end subroutine esharp_start_request
+
+    pure subroutine esharp_keep_messages() bind(c)
+    end subroutine esharp_keep_messages
+
+    ! The statement may complete some of these.
+    pure subroutine esharp_end_requests(requests, count) bind(c)
+      type(*), intent(in), target :: requests(..)
+      integer(8), value :: count
+    end subroutine esharp_end_requests
+
+    pure subroutine esharp_free_request(request) bind(c)
+      type(*), intent(in), target :: request(..)
+    end subroutine esharp_free_request
+
     pure subroutine esharp_begin_holds() bind(c)
     end subroutine esharp_begin_holds
 

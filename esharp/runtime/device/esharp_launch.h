@@ -28,6 +28,24 @@ typedef struct es_images {
 
 ES_HIDDEN void es_join_device(es_unit *unit, es_images *images);
 
+/* ---- Files that are compiled apart; see residency/boundary.py ---- */
+
+extern bool es_has_other_files;
+void es_distrust(int64_t key);
+
+#define ES_HAS_OTHER_FILES \
+  __attribute__((constructor)) static void es_note_other_files(void) { es_has_other_files = true; }
+
+/* A marker leads to its runtime, since a library may have been linked so as to keep its own. */
+#define ES_KEEPS_TRACK(key) \
+  __attribute__((visibility("default"))) bool *const esharp_tracks_##key = &es_has_other_files;
+
+#define ES_CALLS(key)                                                                       \
+  extern bool *const esharp_tracks_##key __attribute__((weak));                             \
+  __attribute__((constructor)) static void es_check_##key(void) {                           \
+    if (!&esharp_tracks_##key || esharp_tracks_##key != &es_has_other_files) es_distrust(key); \
+  }
+
 /* ---- What a kernel touches ---- */
 
 enum {

@@ -53,7 +53,14 @@ static layout layout_of(const CFI_cdesc_t *array) {
 static bool is_assumed_size(layout of) { return of.span.end == UINTPTR_MAX; }
 
 /* Nothing says where an assumed-size array ends. Its sections may lie in any later region. */
-static es_range span_of(const CFI_cdesc_t *array) { return layout_of(array).span; }
+es_range es_span_of(const CFI_cdesc_t *array) { return layout_of(array).span; }
+
+bool es_is_contiguous(const CFI_cdesc_t *array) {
+  int64_t stride = array->elem_len;
+  for (int d = 0; d < array->rank; stride *= array->dim[d++].extent)
+    if (array->dim[d].sm != stride && array->dim[d].extent != 1) return false;
+  return true;
+}
 
 static bool needs_work(es_range range, es_intent intent) {
   return !es_is_empty(es_first_in(intent == ES_TO_READ ? &es_only_gpu : &es_on_gpu, range));
@@ -102,7 +109,8 @@ typedef struct {
   int64_t count, room;
 } hold_list;
 
-enum { START_OF_STATEMENT = -1 };
+enum { START_OF_STATEMENT = -1, START_OF_PROCEDURE = -2 };
+bool es_has_other_files;
 static _Thread_local hold_list holds;
 static es_ranges held_for_good[2]; /* to read, and to write */
 static int shared_for_good = -1;
@@ -121,18 +129,57 @@ static void hold(es_range range, int how) {
 }
 
 void esharp_begin_holds(void) {
+  es_begin_statement();
   if (!omp_get_level()) push_hold((es_range){.tag = START_OF_STATEMENT});
 }
 
 void esharp_end_holds(void) {
+  es_end_statement();
   if (omp_get_level()) return;
   while (holds.count && holds.items[--holds.count].tag != START_OF_STATEMENT) {}
 }
 
+/* The callers of a procedure that has arrived cannot touch their data until it departs. */
+static const es_range *first_hold_in_force(void) {
+  const es_range *first = holds.items + holds.count;
+  while (first > holds.items && first[-1].tag != START_OF_PROCEDURE) first--;
+  return first;
+}
+
+/* Code that knows nothing of the device has called us, and holds all that it can reach. */
+static bool is_called_from_outside(void) {
+  return es_has_other_files && first_hold_in_force() == holds.items;
+}
+
+static void honour_callers_holds(void) {
+  bool is_shared_held = is_called_from_outside();
+  for (const es_range *each = first_hold_in_force(); each < holds.items + holds.count; each++) {
+    if (each->tag == START_OF_STATEMENT) continue;
+    /* Even a pure procedure in another file may go on to change what it passed to us. */
+    if (es_has_other_files && es_is_empty(*each)) is_shared_held = true;
+    else acquire_unnamed(*each, each->tag);
+  }
+  if (!is_shared_held) return;
+  es_acquire_shared(ES_TO_WRITE);
+  lent.count = 0;
+}
+
+void esharp_arrive(void) {
+  if (!omp_get_level()) push_hold((es_range){.tag = START_OF_PROCEDURE});
+}
+
+void esharp_depart(void) {
+  if (omp_get_level()) return;
+  while (holds.count && holds.items[--holds.count].tag != START_OF_PROCEDURE) {}
+  if (!esharp_on_device) return;
+  es_lock();
+  honour_callers_holds();
+  es_unlock();
+}
+
 void es_honour_holds(void) {
   copies_since_launch = 0;
-  for (const es_range *each = holds.items; each < holds.items + holds.count; each++)
-    if (each->tag != START_OF_STATEMENT) acquire_unnamed(*each, each->tag);
+  honour_callers_holds();
   for (int intent = ES_TO_READ; intent <= ES_TO_WRITE; intent++)
     ES_EACH_RUN(run, es_first_in, &held_for_good[intent], ES_EVERYTHING) es_acquire(run, intent);
   if (shared_for_good >= 0) es_acquire_shared(shared_for_good);
@@ -140,7 +187,9 @@ void es_honour_holds(void) {
 
 bool es_is_held(es_range range) {
   bool is_shared = range.tag & ES_SHARED;
-  for (const es_range *each = holds.items; each < holds.items + holds.count; each++) {
+  if (is_shared && is_called_from_outside()) return true;
+  if (es_is_empty(es_first_out(&es_in_messages, range))) return true;
+  for (const es_range *each = first_hold_in_force(); each < holds.items + holds.count; each++) {
     bool covers = each->first <= range.first && each->end >= range.end;
     if (each->tag == ES_TO_WRITE && (es_is_empty(*each) ? is_shared : covers)) return true;
   }
@@ -153,7 +202,7 @@ bool es_is_held(es_range range) {
 void esharp_acquire(const CFI_cdesc_t *variable, int how) {
   es_lock();
   acquire_array(variable, how & INTENT);
-  if (how & ~INTENT && !es_is_empty(span_of(variable))) hold(span_of(variable), how);
+  if (how & ~INTENT && !es_is_empty(es_span_of(variable))) hold(es_span_of(variable), how);
   es_unlock();
 }
 
@@ -162,6 +211,10 @@ void esharp_acquire_bytes(intptr_t first, intptr_t count, int how) {
 }
 
 static void acquire_and_hold(es_range range, int how) {
+  if (!esharp_on_device && how & HELD) { /* the thread's own list needs no lock */
+    hold(range, how);
+    return;
+  }
   es_lock();
   acquire_unnamed(range, how & INTENT);
   if (how & ~INTENT) hold(range, how);
@@ -172,6 +225,22 @@ static void acquire_and_hold(es_range range, int how) {
 
 void esharp_acquire_all(int how) { acquire_and_hold(ES_EVERYTHING, how); }
 void esharp_acquire_shared(int how) { acquire_and_hold(WHAT_IS_SHARED, how); }
+
+/* The keys of the procedures of other files that do not keep track of their data. */
+static es_ranges distrusted;
+
+void es_distrust(int64_t key) {
+  es_lock();
+  es_ranges_set(&distrusted, (es_range){key, key + 1});
+  es_unlock();
+}
+
+void esharp_acquire_for_callee(int how, int64_t key) {
+  es_lock();
+  bool is_trusted = es_is_empty(es_first_in(&distrusted, (es_range){key, key + 1}));
+  es_unlock();
+  if (!is_trusted) esharp_acquire_shared(how);
+}
 
 void esharp_acquire_if_copied(const CFI_cdesc_t *array, int how) {
   int64_t stride = array->elem_len;
@@ -226,7 +295,8 @@ void esharp_forget(const CFI_cdesc_t *local, int even_if_static) {
   /* A large local is static, and old programs count on its value at the next call. */
   if (!even_if_static && dl_iterate_phdr(holds_address, local->base_addr)) return;
   es_lock();
-  forget(span_of(local));
+  forget(es_span_of(local));
+  es_forget_messages(es_span_of(local));
   es_unlock();
 }
 
@@ -237,6 +307,7 @@ static void before_freeing(void *memory, es_intent intent) {
   es_lock();
   es_acquire(block, intent);
   forget(block);
+  es_forget_messages(block);
   es_unlock();
 }
 

@@ -102,8 +102,16 @@ static es_block list_mappings(const es_launch *launch, const es_footprint *footp
 }
 
 /* Bytes that only a doubtful pointer leads to may belong to anything. So they do not stay on the
-   device, and only those that the kernel changes come back. */
+   device, and only those that the kernel changes come back. So it is with what MPI is using. */
 static es_ranges borrowed; /* the tag says whether the kernel may store there */
+
+static void borrow(es_range piece, bool is_written) {
+  if (piece.tag & ES_DOUBTFUL)
+    ES_EACH_RUN(run, es_first_out, &es_on_gpu, piece)
+      es_ranges_set(&borrowed, (es_range){run.first, run.end, is_written});
+  ES_EACH_RUN(run, es_first_in, &es_in_messages, piece)
+    es_ranges_set(&borrowed, (es_range){run.first, run.end, is_written});
+}
 
 static void upload(const es_launch *launch, const es_footprint *footprint) {
   int site = launch->kernel->site;
@@ -117,14 +125,13 @@ static void upload(const es_launch *launch, const es_footprint *footprint) {
       es_operand *operand = &launch->operands[footprint->hulls[at].tag];
       operand->device = (uintptr_t)operand->host + region->shift;
     }
-    if ((piece.tag & (ES_READS | ES_DOUBTFUL)) == ES_READS) es_upload(site, piece);
+    if ((piece.tag & (ES_READS | ES_DOUBTFUL)) == ES_READS)
+      ES_EACH_RUN(run, es_first_out, &es_in_messages, piece) es_upload(site, run);
   }
   borrowed.count = 0;
   for (int is_written = 0; is_written <= 1; is_written++)
     EACH_PIECE(piece, footprint)
-      if (piece->tag & ES_DOUBTFUL && !(piece->tag & ES_WRITES) == !is_written)
-        ES_EACH_RUN(run, es_first_out, &es_on_gpu, *piece)
-          es_ranges_set(&borrowed, (es_range){run.first, run.end, is_written});
+      if (!(piece->tag & ES_WRITES) == !is_written) borrow(*piece, is_written);
 }
 
 static void *host_buffer(int site, int64_t bytes) {
@@ -169,8 +176,11 @@ static void settle(int site, const es_footprint *footprint) {
   *es_bytes_fetched(site) = 0;
   EACH_PIECE(piece, footprint) {
     if (!(piece->tag & ES_WRITES)) continue;
-    if (!(piece->tag & ES_DOUBTFUL)) es_mark_stored(site, *piece, !(piece->tag & ES_POINTERS));
-    else ES_EACH_RUN(run, es_first_out, &borrowed, *piece) es_mark_stored(site, run, false);
+    if (piece->tag & ES_DOUBTFUL)
+      ES_EACH_RUN(run, es_first_out, &borrowed, *piece) es_mark_stored(site, run, false);
+    else
+      ES_EACH_RUN(run, es_first_out, &es_in_messages, *piece)
+        es_mark_stored(site, run, !(piece->tag & ES_POINTERS));
   }
   EACH_PIECE(piece, footprint) if (piece->tag & ES_FLEETING) es_acquire(*piece, ES_TO_WRITE);
   es_honour_holds();

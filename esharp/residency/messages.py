@@ -1,0 +1,139 @@
+"""What a call of MPI touches: its buffers and nothing else, perhaps until a request ends."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from esharp.ir import make
+from esharp.ir.entities import INDEX, Category, Procedure, Symbol
+from esharp.ir.expressions import Designator, Expr, Opaque
+from esharp.residency.expressions import Reader
+from esharp.residency.mpi_routines import (
+    ALLOCATES_A_WINDOW,
+    Buffer,
+    Routine,
+    Span,
+    is_mpi_value,
+    routine_named,
+)
+from esharp.residency.places import cover, may_evaluate_early, with_parts
+from esharp.residency.storage import is_object
+from esharp.residency.uses import Action, Intent, Use
+
+Actuals = Sequence[tuple[str | None, Expr]]
+
+_UNKNOWN_COUNT = make.integer(-1)
+_PLAIN_VARIABLE = re.compile(r"([\w$]+)\s*(?:\(([\w\s,:+*-]*)\))?")
+
+
+class MessageReader(Reader):
+    def message_call(self, name: str, actuals: Actuals, *, can_release: bool) -> bool:
+        """False unless it is a procedure of MPI's that this reads in full."""
+        callee, calls = self.scope.lookup(name), self.facts.calls
+        if isinstance(callee, Procedure) and calls.body_of(callee, self.scope):
+            return False
+        if ALLOCATES_A_WINDOW.fullmatch(name):
+            self._tell(Action.ANY_MESSAGE)
+            self._tell(Action.KEEP_MESSAGES)
+        routine = routine_named(name)
+        if routine is None or calls.is_external(name):
+            return False
+        self.has_calls = self.has_side_effects = True
+        names = [*routine.dummies, *(f"#{n}" for n in range(len(routine.dummies), len(actuals)))]
+        given = {key or own: value for (key, value), own in zip(actuals, names, strict=False)}
+        buffers = {each.name: each for each in routine.buffers or ()}
+        for key, actual in given.items():
+            if key in buffers:
+                self._buffer(actual, buffers[key], given, routine.span)
+            elif routine.buffers is None and not self._is_handle(actual):
+                self._buffer(actual, Buffer(key, Intent.WRITE, "", ""), given, routine.span)
+            elif isinstance(actual, Designator):
+                self.locate(actual)
+                self.touch(_whole_array(actual), Intent.WRITE)
+            else:
+                self.read(actual)
+        self._requests(routine, given, can_release)
+        return True
+
+    def _tell(self, action: Action, *operands: Expr) -> None:
+        self.add(Use(action, None, Intent.WRITE, True, operands))
+
+    def _buffer(self, actual: Expr, buffer: Buffer, given: dict[str, Expr], span: Span) -> None:
+        is_bottom = isinstance(actual, Designator) and actual.root.name == "mpi_bottom"
+        if is_bottom or (isinstance(actual, Opaque) and not self._is_handle(actual)):
+            self._tell(Action.ANY_MESSAGE)
+        if not isinstance(actual, Designator):
+            self.read(actual)
+            return
+        self.locate(actual)
+        self.stored.add(actual.root)
+        held = cover(actual, self.narrow, self.facts.storage)
+        if held is None or not self.can_name(actual.root) or is_object(held.parts[-1].symbol):
+            if self.facts.storage.family(actual):
+                self._tell(Action.ANY_MESSAGE)
+            return
+        count, datatype = given.get(buffer.count), self._again(given.get(buffer.datatype))
+        intent = buffer.intent if span is Span.CALL else Intent.WRITE
+        is_exact = held.parts == with_parts(actual.parts).parts and not actual.substring
+        if is_exact and datatype and count and self._is_integer(count):
+            self.add(
+                Use(Action.MESSAGE, held, intent, True, (make.convert(count, INDEX), datatype))
+            )
+        else:
+            operands = _UNKNOWN_COUNT, _UNKNOWN_COUNT
+            self.add(Use(Action.MESSAGE, _whole_array(held), intent, True, operands))
+
+    def _requests(self, routine: Routine, given: dict[str, Expr], can_release: bool) -> None:
+        if routine.ends:
+            requests = self._again(given.get(routine.ends), is_variable=True)
+            count = given.get(routine.dummies[0]) if len(routine.dummies) > 1 else make.ONE
+            if requests and routine.span is Span.EVER:
+                self._tell(Action.FREE_REQUEST, requests)
+            elif requests and count and self._is_integer(count) and can_release:
+                self._tell(Action.END_REQUESTS, requests, make.convert(count, INDEX))
+        elif routine.span is not Span.CALL:
+            request = self._again(_request_among(given), is_variable=True)
+            if request and routine.span is Span.REQUEST and can_release:
+                self._tell(Action.START_REQUEST, request)
+            else:
+                self._tell(Action.KEEP_MESSAGES)
+
+    def _is_integer(self, expr: Expr) -> bool:
+        return expr.type.category is Category.INTEGER and self._again(expr) is not None
+
+    def _is_handle(self, expr: Expr) -> bool:
+        found = _PLAIN_VARIABLE.fullmatch(expr.text.lower()) if isinstance(expr, Opaque) else None
+        return found is not None and is_mpi_value(found[1], self.scope.lookup(found[1]))
+
+    def _again(self, expr: Expr | None, *, is_variable: bool = False) -> Expr | None:
+        """An argument, if the runtime can be given it too: the same, and with no copy."""
+        if isinstance(expr, Opaque):
+            found = _PLAIN_VARIABLE.fullmatch(expr.text.lower())
+            if found is None or not (found[2] is None or self._is_handle(expr)):
+                return None
+            inner = map(self.scope.lookup, re.findall(r"\b[a-z]\w*", found[2] or ""))
+            is_plain = all(isinstance(each, Symbol) and not each.rank for each in inner)
+            return expr if is_plain and (is_variable or self._is_handle(expr)) else None
+        if expr is None or expr.type.category is not Category.INTEGER:
+            return None
+        if not is_variable:
+            return expr if may_evaluate_early(expr, self.can_name) else None
+        if not isinstance(expr, Designator) or not self.can_name(expr.root):
+            return None
+        held = cover(expr, self.narrow, self.facts.storage)
+        return held if held and held.parts == with_parts(expr.parts).parts else None
+
+
+def _request_among(given: dict[str, Expr]) -> Expr | None:
+    """It comes last but for `ierror`, which only mpi_f08 lets a call leave out."""
+    if "request" in given or not all(key[0] == "#" for key in given) or len(given) < 2:
+        return given.get("request")
+    *_, before, last = given.values()
+    return before if last.type.category is Category.INTEGER else None
+
+
+def _whole_array(place: Designator) -> Designator:
+    *before, last = place.parts
+    return with_parts([*before, replace(last, subscripts=None)])
