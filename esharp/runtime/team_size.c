@@ -82,7 +82,8 @@ int es_threads_for(int site, int64_t pieces, double cycles) {
 
   /* A profile is the same however busy the machine is: it holds no site's first run back. */
   atomic_bool *has_had_all = &es_records[site]->has_had_all_threads;
-  bool is_resting = cycles < LONG_RUN_CYCLES && team_is_resting();
+  bool is_first = esharp_profiling && es_records[site]->threads < 2;
+  bool is_resting = cycles < LONG_RUN_CYCLES && !is_first && team_is_resting();
   if (cycles >= worth_waking_all && !*has_had_all && (!is_resting || esharp_profiling)) {
     *has_had_all = true;
     return all_threads;
