@@ -102,7 +102,7 @@ class Project:
                     self.compiler,
                     translation,
                     self.options,
-                    self._module_folders,
+                    self.module_folders,
                     executable,
                     self.linked,
                 )
@@ -132,7 +132,7 @@ class Project:
         return [*map(os.path.abspath, self.linked), *runtime]
 
     @property
-    def _module_folders(self) -> list[str]:
+    def module_folders(self) -> list[str]:
         """With those of the modules that the user's text reaches only through others."""
         found = self.sources.imports.found.values() if self.sources.imports else ()
         return list(dict.fromkeys([*self.search_folders, *(each.folder for each in found)]))

@@ -34,6 +34,7 @@ _WRAPPED = (
     *("stop_numeric", "stop_string", "error_stop_numeric", "error_stop_string", "exit_i4", "abort"),
     *("runtime_error", "runtime_error_at", "os_error_at"),
     *("st_read", "st_read_done", "st_write", "st_write_done"),
+    *("st_open", "st_close", "st_inquire", "st_rewind", "st_backspace", "st_endfile", "st_flush"),
 )
 
 
@@ -117,12 +118,12 @@ def _build(project: Project, folder: Path) -> None:
             compile_object(compiler, translation, options, fortran, whole, is_pic=True, cwd=scratch)
         except CommandFailed as failure:
             raise rejection(translation, failure) from None
-        _link(compiler, whole, folder / "library.so")
+        _link(project, whole, folder / "library.so")
     (folder / "library.json").write_text(json.dumps(description.json))
 
 
 def _fortran_flags(project: Project) -> list[str]:
-    search = (f"-I{each}" for each in project.search_folders)
+    search = (f"-I{each}" for each in project.module_folders)
     return [*flags.PLAIN_MESSAGES, "-fallow-argument-mismatch", *search]
 
 
@@ -142,9 +143,12 @@ def _refuse_invalid_wrappers(project: Project, description: Description) -> None
                 entries.get(place.file, {}).setdefault("reason", f"gfortran says: {cause}")
 
 
-def _link(compiler: Compiler, whole: Path, library: Path) -> None:
+def _link(project: Project, whole: Path, library: Path) -> None:
+    compiler = project.compiler
     wrapped = ["es_allocate", *(f"_gfortran_{name}" for name in _WRAPPED)]
     inputs = [str(whole), str(_our_objects(compiler) / _STOPS)]
+    for path in map(os.path.abspath, project.linked):
+        inputs += [path, "-Xlinker", f"-rpath={os.path.dirname(path)}"]
     inputs += link_arguments(compiler, is_shared=True)
     try:
         compiler.run(*_SHARED, *(f"-Wl,--wrap={x}" for x in wrapped), *inputs, "-o", library)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -19,6 +18,7 @@ from esharp.ir.entities import (
 from esharp.ir.source import Location, SourceText
 from esharp.parse import Sources, analyse
 from esharp.parse.free_form import cut_statements
+from esharp.parse.sources import module_defined_by
 
 EXTERNAL = ""  # stands for the module of an external procedure
 _PROBE = "esharp_probe_"
@@ -34,8 +34,8 @@ class Route:
 class Exports:
     def __init__(self, sources: Sources) -> None:
         # Scopes do not say what is public, so a module that uses each one is read with them.
-        headers = (re.fullmatch(r"module\s+([\w$]+)", x.text.lower()) for x in sources.statements)
-        names = [each[1] for each in headers if each]
+        defined = filter(None, (module_defined_by(each.text) for each in sources.statements))
+        names = [name for name in defined if ":" not in name]  # not submodules
         probes = (f"module {_PROBE}{n}; use {name}; end module" for n, name in enumerate(names))
         program = analyse(extended(sources, "", probes))
         units = {unit.name: unit for unit in program.units}

@@ -44,6 +44,12 @@ contains
     roomy = sum(work(::2))
   end function
 
+  impure elemental subroutine opened(name)
+    character(*), intent(in) :: name
+    open (10, file=name, status="old")
+    close (10)
+  end subroutine
+
   pure recursive real function chain(n) result(r)
     integer, intent(in) :: n
     r = 0

@@ -10,6 +10,7 @@ import pytest
 from cli.command_line import User
 
 import esharp
+from esharp.toolchain.compiler import find_compiler
 
 HERE = Path(__file__).parent
 PRELUDE = f"""
@@ -91,6 +92,7 @@ def test_faults_are_exceptions_and_modules_do_not_collide(tmp_path):
             lambda: m.parsed(["12", "x"]),
             lambda: m.parsed(""),
             lambda: m.parsed_or_zero("x"),
+            lambda: m.opened([os.devnull, "missing"]),
             lambda: m.roomy(2**55),
             lambda: m.deep([-1, -1, -1]),
         ):
@@ -116,6 +118,7 @@ def test_faults_are_exceptions_and_modules_do_not_collide(tmp_path):
         "parsed failed: Bad integer for item 1 in list input",
         "parsed failed: End of file",
         "parsed_or_zero failed: Bad integer",
+        "opened failed: Cannot open file 'missing'",
         "roomy failed: Error allocating",
         "deep failed: an invalid memory access",
     ]
@@ -136,6 +139,18 @@ def test_the_cache_follows_the_source(tmp_path):
         (tmp_path / "n.inc").write_text(f"{value}\n")
         assert python(tmp_path, script, ESHARP_NUM_THREADS="many").strip() == expected
     assert User(tmp_path).files() == ["m.F90", "n.inc"]
+
+
+def test_a_module_may_use_a_library_of_gfortrans(tmp_path):
+    function = "elemental integer function {}(n)\nintent(in) n\n{}\nend function\nend module\n"
+    (tmp_path / "base.f90").write_text(
+        "module base\ncontains\n" + function.format("f", "f = n + 1")
+    )
+    top = "module top\nuse base\ncontains\n" + function.format("g", "g = 2 * f(n)")
+    (tmp_path / "top.f90").write_text(top)
+    find_compiler().run("-shared", "-fPIC", "base.f90", "-o", "libbase.so", cwd=tmp_path)
+    m = esharp.load([tmp_path / "top.f90", tmp_path / "libbase.so"])
+    assert (m.g([1, 2]).tolist(), m.g.tier) == ([4, 6], "serial")
 
 
 def test_importing_esharp_is_light(tmp_path):

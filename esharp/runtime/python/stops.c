@@ -56,7 +56,7 @@ ES_HIDDEN void *__wrap_es_allocate(int site, int64_t bytes) {
   return __real_es_allocate(site, bytes);
 }
 
-/* ---- libgfortran exits when a READ or WRITE with no IOSTAT fails, so each gets one ---- */
+/* ---- libgfortran exits when an I/O statement with no IOSTAT fails, so each gets one ---- */
 
 /* The start of what gfortran passes for a statement. */
 typedef struct {
@@ -66,14 +66,14 @@ typedef struct {
   size_t message_bytes;
   char *message;
   int32_t *status;
-} transfer;
+} io_start;
 
 enum { OUTCOME = 3, HAS_ERR = 4, HAS_END = 8, HAS_EOR = 16, HAS_IOSTAT = 32, HAS_IOMSG = 64 };
 
 static _Thread_local int32_t our_status;
 static _Thread_local char our_message[ES_MESSAGE_BYTES / 2];
 
-static void add_status(transfer *statement) {
+static void add_status(io_start *statement) {
   if (statement->flags & HAS_IOSTAT) return;
   statement->status = &our_status;
   if (!(statement->flags & HAS_IOMSG)) {
@@ -83,7 +83,7 @@ static void add_status(transfer *statement) {
   statement->flags |= HAS_IOSTAT | HAS_IOMSG;
 }
 
-static void check_status(const transfer *statement) {
+static void check_status(const io_start *statement) {
   static const int label_for[] = {0, HAS_ERR, HAS_END, HAS_EOR};
   int outcome = statement->flags & OUTCOME, length = statement->message_bytes;
   if (statement->status != &our_status || !outcome || statement->flags & label_for[outcome]) return;
@@ -92,15 +92,31 @@ static void check_status(const transfer *statement) {
 }
 
 #define WRAP_TRANSFER(name)                                                               \
-  void __real__gfortran_##name(transfer *), __real__gfortran_##name##_done(transfer *);   \
-  void WRAP(name)(transfer *statement) {                                                  \
+  void __real__gfortran_##name(io_start *), __real__gfortran_##name##_done(io_start *);   \
+  void WRAP(name)(io_start *statement) {                                                  \
     add_status(statement);                                                                \
     __real__gfortran_##name(statement);                                                   \
   }                                                                                       \
-  void WRAP(name##_done)(transfer *statement) {                                           \
+  void WRAP(name##_done)(io_start *statement) {                                           \
     __real__gfortran_##name##_done(statement);                                            \
     check_status(statement);                                                              \
   }
 
 WRAP_TRANSFER(st_read)
 WRAP_TRANSFER(st_write)
+
+#define WRAP_STATEMENT(name)                 \
+  void __real__gfortran_##name(io_start *);  \
+  void WRAP(name)(io_start *statement) {     \
+    add_status(statement);                   \
+    __real__gfortran_##name(statement);      \
+    check_status(statement);                 \
+  }
+
+WRAP_STATEMENT(st_open)
+WRAP_STATEMENT(st_close)
+WRAP_STATEMENT(st_inquire)
+WRAP_STATEMENT(st_rewind)
+WRAP_STATEMENT(st_backspace)
+WRAP_STATEMENT(st_endfile)
+WRAP_STATEMENT(st_flush)
