@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from esharp.driver.build import cached_executable, compile_program
     from esharp.driver.build_report import BuildReport, read_build_report
     from esharp.driver.doctor import Finding, diagnose
-    from esharp.driver.objects import CompiledObject, compile_objects
+    from esharp.driver.objects import CompiledObject, compile_objects, link_flags
     from esharp.driver.project import check_program, explain_program
     from esharp.driver.tune import Timing, Tuning, tune_program
     from esharp.driver.tuning_plot import plot_tuning
@@ -45,6 +45,7 @@ __all__ = [
     "explain_as_html",
     "explain_program",
     "install_compiler",
+    "link_flags",
     "load",
     "plot_tuning",
     "read_build_report",
@@ -57,7 +58,7 @@ _HOMES = {
     "check.rules": "Violation",
     "driver.build": "cached_executable compile_program",
     "driver.build_report": "BuildReport read_build_report",
-    "driver.objects": "CompiledObject compile_objects",
+    "driver.objects": "CompiledObject compile_objects link_flags",
     "driver.doctor": "Finding diagnose",
     "driver.project": "check_program explain_program",
     "driver.tune": "Timing Tuning tune_program",

@@ -72,6 +72,13 @@ def _has_view(symbol: Symbol) -> bool:
     )
 
 
+def imported_parents(program: Program) -> frozenset[Scope]:
+    ancestors = [unit.parent for unit in program.units]
+    for each in ancestors:  # grows as we go
+        ancestors += [each.parent] if each else []
+    return frozenset(each for each in ancestors if each and each.marker)
+
+
 def weak_accessors(views: Mapping[Symbol, str]) -> str:
     """C text. A library that gfortran alone has rebuilt has none of these, and must still link."""
     imported = (each for each in views if each.owner and each.owner.marker)

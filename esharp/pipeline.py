@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from esharp.across_files import MarkerTests, exported_variables, held_back, weak_accessors
+from esharp.across_files import (
+    MarkerTests,
+    exported_variables,
+    held_back,
+    imported_parents,
+    weak_accessors,
+)
 from esharp.deep_stack import with_deep_stack
 from esharp.elemental.sites import find_sites
 from esharp.elemental.visibility import Visibility
@@ -39,7 +45,12 @@ def translate_program(
 ) -> Translation:
     visibility = Visibility(program)
     host_names, serial_names = (file_names(program, visibility, options.unit) for _ in range(2))
-    kernel_file = KernelFile(machine, is_strict=options.fp == "strict", unit=options.unit)
+    kernel_file = KernelFile(
+        machine,
+        is_strict=options.fp == "strict",
+        unit=options.unit,
+        parents=imported_parents(program),
+    )
     planner = Planner(options, visibility, host_names, serial_names, kernel_file)
     marker_tests = MarkerTests(options.unit, planner.graph)
     host_names.marker_test = marker_tests.of_site

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import signal
 import sys
 from enum import StrEnum
@@ -292,6 +293,15 @@ def report(
     if lists_sites:
         show.sites(found.sites)
     show.build_report(found)
+
+
+@app.command()
+def libs(
+    shared: Annotated[bool, typer.Option("--shared", help="For a shared library.")] = False,
+    march: March = None,
+) -> None:
+    """Print what a C or C++ compiler needs, beside -lgfortran, to link esharp's objects."""
+    print(shlex.join(esharp.link_flags(is_shared=shared, march=march)))
 
 
 @app.command()

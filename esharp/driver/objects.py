@@ -15,8 +15,9 @@ from esharp.options import Options
 from esharp.report import SiteReport
 from esharp.toolchain import diagnostics, flags
 from esharp.toolchain.cache import digest
-from esharp.toolchain.compiler import CommandFailed
+from esharp.toolchain.compiler import CommandFailed, find_compiler
 from esharp.toolchain.generated import generated_files, rejection
+from esharp.toolchain.objects import link_arguments
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ def compile_objects(
         check_output(name, project.inputs)
     pairs = zip(ordered, names, strict=True)
     return tuple(_compile(project, path, name, modules) for path, name in pairs)
+
+
+def link_flags(*, is_shared: bool = False, march: str | None = None) -> list[str]:
+    """What follows the objects on a link's command line."""
+    return link_arguments(find_compiler(march), is_shared=is_shared)
 
 
 def _compile(project: Project, path: str, output: str, modules: str) -> CompiledObject:

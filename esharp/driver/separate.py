@@ -20,9 +20,9 @@ from esharp.driver.published import Published, write_whole
 from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.parse import Sources, analyse
-from esharp.parse.candidates import may_have_sites, may_read_private_variables
 from esharp.parse.files import is_fixed_form
 from esharp.parse.imports import find_imports
+from esharp.parse.outline import only_declares
 from esharp.parse.summaries import Summary
 from esharp.toolchain.cache import digest
 from esharp.toolchain.compiler import open_compiler, run_command
@@ -69,9 +69,12 @@ class Improvement:
             return
         sources = sources if sources.imports else with_imports(sources, job.search_folders)
         assert sources.imports is not None
-        summaries = self.published.summaries(sources.imports)
+        # serial.f90 has no accessors, which a marker would promise.
+        is_serial = job.options.target == "serial"
+        summaries = [] if is_serial else self.published.summaries(sources.imports)
         markers = _markers(summaries)
-        must_rebuild = bool(markers) and job.has_lto  # the linker would ignore an added symbol
+        # Under LTO the linker would ignore a symbol that we add to gfortran's object.
+        must_rebuild = is_serial or (bool(markers) and job.has_lto)
         try:
             must_rebuild |= _passes_arrays_on(sources) and self._options().target == "cuda"
             self.translation = with_deep_stack(lambda: self._translate(sources, must_rebuild))
@@ -89,7 +92,7 @@ class Improvement:
         self.published.write(summaries)
 
     def _translate(self, sources: Sources, always: bool) -> Translation | None:
-        if not (always or may_have_sites(sources) or may_read_private_variables(sources)):
+        if not always and only_declares(sources.statements):
             return None
         from esharp.across_files import exported_variables
         from esharp.elemental.effects import CallGraph

@@ -12,6 +12,8 @@ from esharp.dropin.arguments import Argument, Command, NotUnderstood
 from esharp.dropin.meaning import dialect_of, is_on, last
 from esharp.dropin.records import is_recording, record
 from esharp.dropin.settings import Settings
+from esharp.errors import EsharpError
+from esharp.ir.source import SourceError
 from esharp.parse import Sources, read_sources
 from esharp.toolchain.compiler import CommandFailed, run_command
 
@@ -59,8 +61,6 @@ def compile_source(
 
 
 def _give_up(source: str, problem: Exception) -> None:
-    from esharp.errors import EsharpError
-    from esharp.ir.source import SourceError
     from esharp.toolchain.diagnostics import first_error
 
     if isinstance(problem, EsharpError | SourceError | NotUnderstood | OSError):
@@ -96,7 +96,11 @@ def _job(compiler: str, command: Command, source: Argument, output: str, setting
     folders += command.values("-J")
     if "-fpreprocessed" in names:
         dialect = replace(dialect, is_preprocessed=False)
-    sources = read_sources([source.value], folders, preprocess, dialect)
+    try:
+        sources = read_sources([source.value], folders, preprocess, dialect)
+    except SourceError:  # it may include omp_lib.h, which lies in gfortran's own folder
+        own = os.fsdecode(run_command([compiler, "-print-file-name=finclude"], None)).strip()
+        sources = read_sources([source.value], [*folders, own], preprocess, dialect)
     _check_line_length(sources, names)
     flags = (w for x in options if not _NOT_FOR_THE_HOST.fullmatch(x.name) for w in x.words)
     standard = last(names, r"-std=(.*)") or "gnu"

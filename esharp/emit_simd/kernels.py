@@ -18,7 +18,7 @@ from esharp.emit_simd.text import Names, Writer, comment, string_literal
 from esharp.emit_simd.values import Operations, TooWide, computed, name
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import INDEX, Symbol
+from esharp.ir.entities import INDEX, Attribute, Scope, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import index
 from esharp.ir.interface import KernelCall, Passing
@@ -30,6 +30,7 @@ from esharp.options import Machine
 from esharp.partition.cost import is_uneven
 from esharp.partition.lanes import FEW_VECTORS, Layout, groups_worth_interleaving
 from esharp.partition.traffic import bytes_per_element
+from esharp.reasons import Reason, Refusal
 
 _COSTLY_CYCLES = 1000  # of an element whose inner loops are long
 
@@ -55,6 +56,8 @@ class KernelFile:
     machine: Machine
     is_strict: bool
     unit: str = ""
+    # Of its submodules, in other files. They export only what their own procedures read.
+    parents: frozenset[Scope] = frozenset()
     structures: Structures = field(default_factory=Structures)
 
     def kernel(self, number: int, request: Request) -> Kernel:
@@ -65,6 +68,9 @@ class KernelFile:
             return _Kernel(self, number, request, self.machine.vector_bytes // 8).build()
 
     def accessor_of(self, symbol: Symbol) -> str:
+        if symbol.owner in self.parents and symbol.has(Attribute.PRIVATE):
+            message = f"a procedure that it calls reads {symbol.name}, which the site hides"
+            raise Refusal(Reason.INACCESSIBLE, message)
         return accessor_name(symbol, self.unit)
 
     def text(

@@ -54,7 +54,7 @@ class ModuleFile:
     def names(self) -> ModuleNames | None:
         """None if its layout is not one that we know."""
         sections = _sections(self.body) if self.version in _KNOWN_VERSIONS else []
-        if len(sections) != _SECTIONS:
+        if len(sections) < _SECTIONS:
             return None
         operators, defined, generics, *_, symbols, listed = sections
         numbers = dict(zip((each[1:-1].lower() for each in listed[::3]), listed[2::3], strict=True))

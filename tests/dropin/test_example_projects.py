@@ -1,6 +1,8 @@
 """examples/weather, with only the compiler switched."""
 
+import os
 import shutil
+import sys
 
 import pytest
 from support import ROOT
@@ -19,7 +21,8 @@ PROGRAMS = {"make": "./weather", "fpm": "out/bin/weather"}
 
 
 @pytest.mark.parametrize("system", BUILDS)
-def test_example_project(builder, system):
+def test_example_project(builder, system, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     for tool in system.split("-"):
         if not shutil.which(tool):
             pytest.skip(f"{tool} is not installed")

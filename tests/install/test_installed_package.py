@@ -36,6 +36,8 @@ def test_a_wheel_holds_every_file_and_runs_a_program_elsewhere(tmp_path):
     )
     done = user.start(site / "bin/esharp", "run", "total.f95", PYTHONPATH=str(site))
     assert (done.stdout, done.stderr) == ("400000\n", "")
+    probe = user.start(site / "bin/esharp-gfortran", "--version", PYTHONPATH=str(site))
+    assert probe.stdout.startswith("GNU Fortran")
 
 
 def test_setup_keeps_the_compiler_that_there_is(tmp_path):
