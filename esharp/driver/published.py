@@ -17,7 +17,7 @@ class Published:
     """Made before gfortran runs, to see the module files as they were."""
 
     def __init__(self, sources: Sources, folder: str) -> None:
-        self._sources, self._folder = sources, folder
+        self._folder = folder
         texts = (each.text for each in sources.statements)
         self._modules = list(filter(None, map(module_defined_by, texts)))
         self._before: dict[str, tuple[ModuleFile, int]] = {}
@@ -39,20 +39,22 @@ class Published:
     def _summary_path(self, module: str) -> str:
         return os.path.join(self._folder, summary_file_name(module))
 
-    def summaries(self, imports: Imports) -> list[Summary]:
+    def summaries(self, sources: Sources, arrays: set[str]) -> list[Summary]:
+        imports = sources.imports or Imports()
         known = {
             name: Dependency(each.file.identity, os.path.relpath(each.folder, self._folder))
             for name, each in imports.found.items()
         }
         summaries = []
-        for summary in summarise(self._sources.statements) if self._modules else ():
+        for summary in summarise(sources):
             files = self._files_of(summary.module)
             needs = needed_file_names(summary.texts)
             whole = replace(
                 summary,
-                default_kinds=self._sources.dialect.real_kinds,
+                default_kinds=sources.dialect.real_kinds,
                 interface=" ".join(each.interface_digest for each in files.values()),
                 dependencies={name: known[name] for name in needs if name in known},
+                arrays=tuple(sorted(arrays - imports.arrays)),
             )
             known |= {os.path.basename(path): Dependency(whole.digest, ".") for path in files}
             summaries.append(whole)

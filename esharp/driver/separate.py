@@ -20,9 +20,9 @@ from esharp.driver.published import Published, write_whole
 from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.parse import Sources, analyse
+from esharp.parse.candidates import arrays_of, candidates, may_export_variables
 from esharp.parse.files import is_fixed_form
 from esharp.parse.imports import find_imports
-from esharp.parse.outline import only_declares
 from esharp.parse.summaries import Summary
 from esharp.toolchain.cache import digest
 from esharp.toolchain.compiler import open_compiler, run_command
@@ -69,15 +69,18 @@ class Improvement:
             return
         sources = sources if sources.imports else with_imports(sources, job.search_folders)
         assert sources.imports is not None
+        arrays, shared = arrays_of(sources.units, sources.imports.arrays)
         # serial.f90 has no accessors, which a marker would promise.
         is_serial = job.options.target == "serial"
-        summaries = [] if is_serial else self.published.summaries(sources.imports)
+        summaries = [] if is_serial else self.published.summaries(sources, shared)
         markers = _markers(summaries)
         # Under LTO the linker would ignore a symbol that we add to gfortran's object.
         must_rebuild = is_serial or (bool(markers) and job.has_lto)
         try:
             must_rebuild |= _passes_arrays_on(sources) and self._options().target == "cuda"
-            self.translation = with_deep_stack(lambda: self._translate(sources, must_rebuild))
+            may_have_sites = any(candidates(sources.units, arrays))
+            if must_rebuild or may_have_sites or may_export_variables(sources.units):
+                self.translation = with_deep_stack(lambda: self._translate(sources, must_rebuild))
             if sources.dialect.serial_flag:
                 return
             if self.translation and (self.translation.changes_code or must_rebuild):
@@ -92,8 +95,6 @@ class Improvement:
         self.published.write(summaries)
 
     def _translate(self, sources: Sources, always: bool) -> Translation | None:
-        if not always and only_declares(sources.statements):
-            return None
         from esharp.across_files import exported_variables
         from esharp.elemental.effects import CallGraph
         from esharp.elemental.sites import find_sites

@@ -51,6 +51,10 @@ class Imports:
         files = {name: each.file.identity for name, each in self.found.items()}
         return [files, list(self.summaries)]
 
+    @property
+    def arrays(self) -> set[str]:
+        return {name for each in self.summaries.values() for name in each.arrays}
+
     def reached_by(self, text: str) -> Iterator[tuple[Summary, list[SourceStatement], list[str]]]:
         """Each summary, the statements of it that `text` can reach, and the names of the rest."""
         reached, start = self._reach(words_of([text])), 0

@@ -135,15 +135,6 @@ def procedure_keyword_position(tokens: Tokens) -> int | None:
     return at if is_header else None
 
 
-def only_declares(statements: Sequence[SourceStatement]) -> bool:
-    """Whether no statement is executable, as in a module of types and interfaces."""
-    structure = words("type endtype interface abstractinterface endinterface contains")
-    declaring = (
-        SPECIFICATIONS | _UNIT_STARTS | _UNIT_ENDS | structure | words("generic final sequence")
-    )
-    return all(classify(each).keyword in declaring for each in statements)
-
-
 def outline(statements: Sequence[SourceStatement]) -> list[Unit]:
     phrases = map(classify, statements)
     return [_unit(first, phrases) for first in phrases]

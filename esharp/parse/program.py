@@ -20,6 +20,7 @@ from esharp.ir.entities import (
 from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import Other
 from esharp.parse import limits
+from esharp.parse.candidates import is_pure
 from esharp.parse.constructs import BodyReader
 from esharp.parse.environment import Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
@@ -30,7 +31,7 @@ from esharp.parse.modules import add_compiled_module
 from esharp.parse.outline import Phrase, Unit, outline
 from esharp.parse.sources import Sources
 from esharp.parse.specifications import Specifications
-from esharp.parse.summaries import Summary, keeps_body
+from esharp.parse.summaries import Summary
 from esharp.parse.tokens import Unreadable
 from esharp.parse.type_specs import read_type_spec
 
@@ -46,7 +47,7 @@ def build_program(sources: Sources) -> Program:
     try:
         with _room_to_build():
             imported = [builder.add_summary(*each) for each in summaries]
-            units = builder.build(outline(sources.statements))
+            units = builder.build(sources.units)
     except RecursionError:
         raise SourceError(f"{sources.paths[-1]}: the program nests too deeply") from None
     real_kind, _ = sources.dialect.real_kinds
@@ -78,7 +79,7 @@ class _Builder:
         (unit,) = outline(statements)
         unit.unreached = unreached
         for each in unit.contained:
-            each.has_body = keeps_body(each)
+            each.has_body = is_pure(each)
         scope = self._declare_program_unit(unit)
         scope.marker = summary.marker
         return scope

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from esharp.ir.source import SourceError, SourceStatement, SourceText
@@ -12,6 +13,7 @@ from esharp.options import STANDARD_DIALECT, Dialect
 from esharp.parse.files import FileReader, Line, is_fixed_form
 from esharp.parse.fixed_form import to_free_form
 from esharp.parse.free_form import cut_statements
+from esharp.parse.outline import Unit, outline
 
 if TYPE_CHECKING:
     from esharp.parse.imports import Imports
@@ -29,6 +31,10 @@ class Sources:
     statements: tuple[SourceStatement, ...]
     dialect: Dialect = STANDARD_DIALECT
     imports: Imports | None = None  # the modules that were compiled before
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        return outline(self.statements)
 
 
 @dataclass(eq=False)

@@ -11,12 +11,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import takewhile
 
 from esharp import __version__
 from esharp.ir.source import SourceStatement
-from esharp.parse.outline import SPECIFICATIONS, InterfaceBlock, Phrase, Unit, outline
-from esharp.parse.sources import module_defined_by
+from esharp.parse.candidates import is_pure, name_of
+from esharp.parse.outline import SPECIFICATIONS, InterfaceBlock, Phrase, Unit
+from esharp.parse.sources import Sources, module_defined_by
 
 FORMAT = 1
 _WORD = re.compile(r"[a-z][\w$]*")
@@ -50,6 +50,7 @@ class Summary:
     default_kinds: tuple[int, ...] = ()  # of real and double precision
     interface: str = ""  # a digest of what gfortran wrote in the module file
     dependencies: dict[str, Dependency] = field(default_factory=dict)  # by module file's name
+    arrays: tuple[str, ...] = ()  # as `candidates` wants them
 
     @cached_property
     def digest(self) -> str:
@@ -67,7 +68,9 @@ class Summary:
 
     @property
     def texts(self) -> list[str]:
-        return [row[3] for part in self.parts for row in part.rows]
+        """Those that may name another module."""
+        texts = (row[3] for part in self.parts for row in part.rows)
+        return [each for each in texts if each[:3].lower() in ("use", "sub")]
 
     def to_json(self) -> str:
         fields = {"format": FORMAT, "esharp": __version__, **vars(self)}
@@ -96,6 +99,7 @@ def read_summary(path: str, stamp: str) -> Summary:
             tuple(fields["default_kinds"]),
             fields["interface"],
             {name: Dependency(**each) for name, each in fields["dependencies"].items()},
+            tuple(fields["arrays"]),
         )
         if summary.digest != stamp:
             raise UnusableSummary("does not match its module file")
@@ -110,39 +114,25 @@ def words_of(texts: Iterable[str]) -> set[str]:
     return set(_WORD.findall(" ".join(texts).lower()))
 
 
-def keeps_body(unit: Unit) -> bool:
-    prefixes = _prefixes(unit)
-    return "pure" in prefixes or ("elemental" in prefixes and "impure" not in prefixes)
-
-
-def summarise(statements: Sequence[SourceStatement]) -> list[Summary]:
+def summarise(sources: Sources) -> list[Summary]:
     """One for each module and submodule, in order. The caller adds what compiling tells."""
+    statements = sources.statements
     positions = {each.start: position for position, each in enumerate(statements)}
     return [
         Summary(name, tuple(_Cutter(statements, positions).parts(unit)), _has_bodies(unit))
-        for unit in outline(statements)
+        for unit in sources.units
         if unit.header and (name := module_defined_by(unit.header.source.text))
     ]
 
 
 def _has_bodies(module: Unit) -> bool:
-    return any(map(keeps_body, module.contained))
-
-
-def _prefixes(unit: Unit) -> list[str]:
-    """The words before FUNCTION or SUBROUTINE."""
-    if unit.header is None or unit.header.keyword == "moduleprocedure":
-        return []
-    header = unit.header
-    return list(takewhile(lambda word: word != header.keyword, header.rest.outer_names()))
+    return any(map(is_pure, module.contained))
 
 
 def _names(unit: Unit) -> list[str]:
     """A procedure's own, and those of its entries."""
-    assert unit.header is not None
     entries = (each for each in unit.items if isinstance(each, Phrase) and each.keyword == "entry")
-    own = unit.header.rest.outer_names()[len(_prefixes(unit)) + 1]
-    return [own, *(each.rest.word() for each in entries)]
+    return [name_of(unit), *(each.rest.word() for each in entries)]
 
 
 def _part(names: Iterable[str], statements: Iterable[SourceStatement]) -> Part:
@@ -170,7 +160,7 @@ class _Cutter:
             assert each.header and each.end
             if each.header.keyword != "moduleprocedure":  # its interface speaks for it
                 whole = self._between(each.header, each.end)
-                kept = whole if keeps_body(each) else self._specifications(each)
+                kept = whole if is_pure(each) else self._specifications(each)
                 yield _part(_names(each), [*kept, each.end.source])
         yield _part((), [module.end.source])
 
