@@ -115,6 +115,8 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
         )
     if not isinstance(node, syntax.Reference) or len(node.steps) > 1:
         unknown = typer.opaque(tokens.span, "", [typer.typed(node)])
+        if isinstance(node, syntax.Reference) and _only_passes_arrays(node, typer):
+            unknown = replace(unknown, rank=0)
         return CallStatement(phrase.source, replace(unknown, why="the call is type-bound"))
     name, lists = node.steps[0].name, node.steps[0].lists
     actuals = typer.actuals(lists[0] if lists else [], node.span)
@@ -138,6 +140,15 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
     else:
         call = typer.opaque(node.span, f"the subroutine {name} could not be resolved", values)
     return CallStatement(phrase.source, call, name, tuple(actuals))
+
+
+def _only_passes_arrays(call: syntax.Reference, typer: Typer) -> bool:
+    """Whether a type-bound call is surely no array statement."""
+    owner, binding = typer.env.scope.lookup(call.steps[0].name), call.steps[-1]
+    if not isinstance(owner, Symbol) or f"{binding.name}!" in typer.env.world.arrays:
+        return False
+    actuals = typer.actuals(binding.lists[0] if binding.lists else [], call.span)
+    return all(isinstance(value, Designator) or not value.rank for _, value in actuals)
 
 
 def _transfer(phrase: Phrase, typer: Typer) -> Statement:

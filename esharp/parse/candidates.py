@@ -23,6 +23,7 @@ from esharp.parse.outline import (
 from esharp.parse.tokens import Tokens
 
 # In a set of arrays, "f(" is a function with an array result, and "(" stands for such an operator.
+# "s!" is a subroutine or a binding that may be elemental.
 _MAKE_ARRAYS = words("spread( transfer( shape( lbound( ubound(")
 _ASK_ABOUT_ARRAYS = words("size allocated associated present allocate deallocate nullify")
 _ALWAYS = words("where forall")
@@ -57,12 +58,15 @@ def arrays_of(units: Sequence[Unit], known: Iterable[str]) -> tuple[set[str], se
         (shared if is_shared else local).update(own)
         if keyword == "function" and own & _result_names(unit):
             shared.add(f"{name_of(unit)}(")
+        if keyword == "subroutine" and "elemental" in prefixes_of(unit):
+            shared.add(f"{name_of(unit)}!")
         aliases += _aliases(unit)
     count = -1
     while count != len(shared):
         count = len(shared)
         for new, old in aliases:
-            shared |= {"(" if "(" in new else new + x for x in ("", "(") if old + x in shared}
+            for mark in (each for each in ("", "(", "!") if old + each in shared):
+                shared.add("(" if "(" in new and mark == "(" else new + mark)
     return shared | local, shared
 
 
@@ -140,9 +144,16 @@ def _aliases(unit: Unit) -> Iterator[tuple[str, str]]:
             for member in item.members if item.header.rest else ():
                 names = [name_of(member)] if isinstance(member, Unit) else member.rest.outer_names()
                 yield from ((item.header.rest.word(), each) for each in names)
-        elif isinstance(item, Phrase) and item.keyword == "procedure":
+        elif isinstance(item, TypeDefinition):
+            for binding in (x for x in item.members if x.keyword in ("procedure", "generic")):
+                pieces = _declarators(binding)
+                for piece in pieces:
+                    new = (pieces[0] if binding.keyword == "generic" else piece).word()
+                    model = binding.rest.word(1)  # of `procedure(model), deferred`
+                    yield from ((new, old) for old in [*piece.outer_names(), model])
+        elif item.keyword == "procedure":
             yield from ((each, item.rest.word(1)) for each in item.rest.outer_names())
-        elif isinstance(item, Phrase) and item.keyword == "use":
+        elif item.keyword == "use":
             rest = item.rest
             arrows = (at for at in range(len(rest)) if rest.word(at) == "=>")
             yield from ((rest.word(at - 1), rest.word(at + 1)) for at in arrows)

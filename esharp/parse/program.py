@@ -20,7 +20,7 @@ from esharp.ir.entities import (
 from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import Other
 from esharp.parse import limits
-from esharp.parse.candidates import is_pure
+from esharp.parse.candidates import arrays_of, is_pure
 from esharp.parse.constructs import BodyReader
 from esharp.parse.environment import Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
@@ -41,6 +41,7 @@ def build_program(sources: Sources) -> Program:
     summaries = list(imports.reached_by(" ".join(each.text for each in sources.statements)))
     texts = (each.text for _, statements, _ in summaries for each in statements)
     world = World(" ".join([sources.source.text, *texts]).lower(), sources.dialect.real_kinds)
+    world.arrays, _ = arrays_of(sources.units, imports.arrays)
     for name, module in imports.plain.items():
         add_compiled_module(world, name, module)
     builder = _Builder(world)

@@ -1,7 +1,7 @@
 """The quick look that spares a file the front end must never pass over a site."""
 
 import pytest
-from support import ROOT, file_of
+from support import ROOT, explain, file_of
 
 from esharp.elemental.sites import find_sites
 from esharp.parse import analyse, read_sources
@@ -80,3 +80,31 @@ def test_a_statement_is_a_candidate_if_it_is_a_site(tmp_path, statement, is_site
 def test_a_private_variable_that_pure_code_reads_is_noticed(tmp_path, declarations, expected):
     text = f"module m; {declarations}; contains; pure real function f(); f = g; end; end"
     assert may_export_variables(read_sources([str(file_of(text, tmp_path))]).units) == expected
+
+
+def test_a_type_bound_call_is_a_site_only_if_it_computes_an_array():
+    source = """\
+module m
+  type t
+  contains
+    procedure, nopass :: take, each => clear
+    generic :: any => each
+  end type
+contains
+  subroutine take(a)
+    real :: a(:)
+  end subroutine
+  elemental subroutine clear(x)
+    real, intent(out) :: x
+    x = 0
+  end subroutine
+end module
+use m
+type(t) :: object
+real :: a(9)
+call object%take(a(2:))
+call object%take(a + 1)
+call object%any(a)
+end
+"""
+    assert [site.line for site in explain(source).sites] == [20, 21]
