@@ -39,7 +39,7 @@ def _tests(printer: Printer, use: Use) -> list[str]:
 
 def _call(printer: Printer, use: Use, can_release: bool) -> str:
     arguments = [printer.described(use.place)] if use.place else []
-    if use.action is Action.MESSAGE:
+    if use.action in (Action.MESSAGE, Action.HOLD):
         arguments.append(f"esharp_to_{use.intent.value}")
     elif use.action.name.startswith("ACQUIRE"):
         hold = " + esharp_held" + ("" if can_release else "_for_good")

@@ -16,7 +16,7 @@ from esharp.elemental.statement_walk import (
 )
 from esharp.elemental.visibility import procedure_scope
 from esharp.ir import make
-from esharp.ir.entities import INTEGER, Attribute, Scope, Symbol
+from esharp.ir.entities import INTEGER, Attribute, Category, Scope, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.queries import INDIRECT
 from esharp.ir.source import SourceStatement
@@ -25,6 +25,7 @@ from esharp.ir.walk import declared_sizes
 from esharp.residency.hoisting import QuietLoop
 from esharp.residency.places import may_evaluate_early
 from esharp.residency.statements import StatementReader, may_jump, of_statements
+from esharp.residency.storage import is_object
 from esharp.residency.touches import Facts
 from esharp.residency.uses import Action, Intent, Use
 
@@ -92,7 +93,7 @@ class Walker:
             self._ban_what_declarations_read(scope)
             self._body(scope.body, scope)
             if scope.first_executable and self._announces(scope):
-                arrival = [Use(Action.ARRIVE)]
+                arrival = [Use(Action.ARRIVE), *self._holds_of_dummies(scope)]
                 self._hooks.append(Hook(scope, scope.first_executable, arrival, is_entry=True))
             if (last := scope.contains or scope.end) and (uses := self._on_leaving(scope)):
                 self._hooks.append(Hook(scope, last, uses))
@@ -101,6 +102,16 @@ class Walker:
     def _announces(self, scope: Scope) -> bool:
         boundary, calls = self._facts.boundary, self._facts.calls
         return boundary is not None and scope in calls.launching and boundary.announces(scope)
+
+    def _holds_of_dummies(self, scope: Scope) -> Iterator[Use]:
+        """A caller in view holds those that are not tracked, but another caller may not."""
+        for dummy in scope.procedure.dummies if scope.procedure else ():
+            whole, intents = make.variable(dummy), Attribute.INTENT_IN | Attribute.INTENT_OUT
+            if dummy.type.category in (Category.UNKNOWN, Category.CHARACTER) or is_object(dummy):
+                continue
+            if not dummy.has(Attribute.VALUE) and self._facts.storage.family(whole) is None:
+                is_input = dummy.attributes & intents == Attribute.INTENT_IN
+                yield Use(Action.HOLD, whole, Intent.READ if is_input else Intent.WRITE)
 
     def _ban_what_declarations_read(self, scope: Scope) -> None:
         """Nothing can be called ahead of a declaration, but a caller can acquire a dummy."""

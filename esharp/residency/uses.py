@@ -26,6 +26,7 @@ class Action(Enum):
     FORGET = auto()
     ACQUIRE_FOR_CALLEE = auto()
     ARRIVE = auto()
+    HOLD = auto()
     DEPART = auto()
     MESSAGE = auto()
     ANY_MESSAGE = auto()

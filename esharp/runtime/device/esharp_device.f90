@@ -59,6 +59,13 @@ module esharp_device
     pure subroutine esharp_arrive() bind(c)
     end subroutine esharp_arrive
 
+    ! A dummy for which the procedure has no other calls. It may lie between a kernel's elements.
+    pure subroutine esharp_hold(dummy, how) bind(c)
+      import
+      type(*), intent(in), target :: dummy(..)
+      integer(c_int), value :: how
+    end subroutine esharp_hold
+
     pure subroutine esharp_depart() bind(c)
     end subroutine esharp_depart
 

@@ -139,33 +139,35 @@ void esharp_end_holds(void) {
   while (holds.count && holds.items[--holds.count].tag != START_OF_STATEMENT) {}
 }
 
-/* The callers of a procedure that has arrived cannot touch their data until it departs. */
-static const es_range *first_hold_in_force(void) {
-  const es_range *first = holds.items + holds.count;
-  while (first > holds.items && first[-1].tag != START_OF_PROCEDURE) first--;
-  return first;
+/* What its callers hold as shared is out of their reach until a procedure departs. */
+static bool is_shared_held(void) {
+  for (const es_range *each = holds.items + holds.count; each-- > holds.items;) {
+    if (each->tag == START_OF_PROCEDURE) return false;
+    if (each->tag != START_OF_STATEMENT && es_is_empty(*each)) return true;
+  }
+  return true; /* code that knows nothing of the device has called us */
 }
 
-/* Code that knows nothing of the device has called us, and holds all that it can reach. */
-static bool is_called_from_outside(void) {
-  return es_has_other_files && first_hold_in_force() == holds.items;
+static bool is_always_in_force(es_range entry) {
+  return entry.tag >= 0 && !(es_has_other_files && es_is_empty(entry));
 }
 
 static void honour_callers_holds(void) {
-  bool is_shared_held = is_called_from_outside();
-  for (const es_range *each = first_hold_in_force(); each < holds.items + holds.count; each++) {
-    if (each->tag == START_OF_STATEMENT) continue;
-    /* Even a pure procedure in another file may go on to change what it passed to us. */
-    if (es_has_other_files && es_is_empty(*each)) is_shared_held = true;
-    else acquire_unnamed(*each, each->tag);
-  }
-  if (!is_shared_held) return;
+  for (const es_range *each = holds.items; each < holds.items + holds.count; each++)
+    if (is_always_in_force(*each)) acquire_unnamed(*each, each->tag);
+  if (!es_has_other_files || !is_shared_held()) return;
+  /* Even a pure procedure in another file may go on to change what it passed to us. */
   es_acquire_shared(ES_TO_WRITE);
   lent.count = 0;
 }
 
 void esharp_arrive(void) {
   if (!omp_get_level()) push_hold((es_range){.tag = START_OF_PROCEDURE});
+}
+
+void esharp_hold(const CFI_cdesc_t *dummy, int intent) {
+  es_range bytes = es_span_of(dummy);
+  if (!es_is_empty(bytes)) hold(bytes, intent | HELD);
 }
 
 void esharp_depart(void) {
@@ -187,11 +189,12 @@ void es_honour_holds(void) {
 
 bool es_is_held(es_range range) {
   bool is_shared = range.tag & ES_SHARED;
-  if (is_shared && is_called_from_outside()) return true;
+  if (is_shared && es_has_other_files && is_shared_held()) return true;
   if (es_is_empty(es_first_out(&es_in_messages, range))) return true;
-  for (const es_range *each = first_hold_in_force(); each < holds.items + holds.count; each++) {
+  for (const es_range *each = holds.items; each < holds.items + holds.count; each++) {
     bool covers = each->first <= range.first && each->end >= range.end;
-    if (each->tag == ES_TO_WRITE && (es_is_empty(*each) ? is_shared : covers)) return true;
+    if (!is_always_in_force(*each) || each->tag != ES_TO_WRITE) continue;
+    if (es_is_empty(*each) ? is_shared : covers) return true;
   }
   return es_is_empty(es_first_out(&held_for_good[ES_TO_WRITE], range)) ||
          (is_shared && shared_for_good == ES_TO_WRITE);
