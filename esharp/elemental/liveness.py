@@ -9,10 +9,11 @@ from esharp.elemental.mentions import is_seen_outside_body
 from esharp.elemental.statement_walk import all_statements, inner_bodies, words_in
 from esharp.elemental.visibility import procedure_scope
 from esharp.ir.entities import Scope, Symbol
-from esharp.ir.expressions import Designator, Triplet
+from esharp.ir.expressions import Call, Designator, Triplet
 from esharp.ir.source import SourceStatement
 from esharp.ir.statements import (
     Assignment,
+    CallStatement,
     Construct,
     Do,
     Forall,
@@ -38,7 +39,16 @@ def is_dead_after(array: Symbol, run: Sequence[Statement], scope: Scope) -> bool
     others = (each for each in all_statements(owner.body) if isinstance(each, Other))
     if any(each.source.text.lower().startswith("entry") for each in others):
         return False  # it may be an argument or the result there
+    calls = (each for each in all_statements(owner.body) if isinstance(each, CallStatement))
+    if any(_may_keep_address(each, array) for each in calls):
+        return False
     return not _Search(array, run, owner).is_read(owner.body, may_hold=True)
+
+
+def _may_keep_address(statement: CallStatement, array: Symbol) -> bool:
+    """Code that is not in view may read it later, as MPI does for a persistent request."""
+    is_in_view = isinstance(statement.call, Call) and statement.call.procedure.scope is not None
+    return not is_in_view and array.name in words_in(statement.source.text)
 
 
 def is_whole(place: Designator) -> bool:

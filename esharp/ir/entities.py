@@ -52,12 +52,12 @@ class Attribute(Flag):
     VALUE = auto()
     ALLOCATABLE = auto()
     POINTER = auto()
-    TARGET = auto()
+    TARGET = auto()  # also ASYNCHRONOUS: either way, code that does not name it may reach it
     SAVE = auto()  # said outright, by a bare SAVE, or by an initial value or DATA
     PRIVATE = auto()  # in the module that declares it
     COMMON = auto()
     ALIAS = auto()  # may share storage with anything: EQUIVALENCE, associate name, Cray pointee
-    VOLATILE = auto()  # also ASYNCHRONOUS and THREADPRIVATE
+    VOLATILE = auto()  # also THREADPRIVATE
     POLYMORPHIC = auto()  # class(t): `type` is the declared type
     IMPLICIT = auto()  # no specification statement mentions it
     DEFERRED_LENGTH = auto()  # character(len=:)

@@ -224,13 +224,14 @@ class Specifications:
             name = declarator.name
             if attribute in ("volatile", "asynchronous") and self.env.scope.lookup(name):
                 # These two declare nothing if the name is the host's or a module's.
-                self.env.world.postpone(partial(self._make_volatile, name))
+                given = Attribute.VOLATILE if attribute == "volatile" else Attribute.TARGET
+                self.env.world.postpone(partial(self._give_later, name, given))
             else:
                 self._declare(phrase, declarator, None, [attribute])
 
-    def _make_volatile(self, name: str) -> None:
+    def _give_later(self, name: str, attribute: Attribute) -> None:
         if isinstance(symbol := self.env.scope.lookup(name), Symbol):
-            symbol.attributes |= Attribute.VOLATILE
+            symbol.attributes |= attribute
 
     def _cray_pointers(self, phrase: Phrase) -> None:
         for pair in phrase.rest.split():

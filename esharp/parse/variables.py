@@ -27,7 +27,7 @@ FLAGS = {
     "save": Attribute.SAVE,
     "contiguous": Attribute.CONTIGUOUS,
     "volatile": Attribute.VOLATILE,
-    "asynchronous": Attribute.VOLATILE,
+    "asynchronous": Attribute.TARGET,
 }
 
 

@@ -64,7 +64,7 @@ class MessageReader(Reader):
         is_bottom = isinstance(actual, Designator) and actual.root.name == "mpi_bottom"
         if is_bottom or (isinstance(actual, Opaque) and not self._is_handle(actual)):
             self._tell(Action.ANY_MESSAGE)
-        if not isinstance(actual, Designator):
+        if not isinstance(actual, Designator) or actual.root.name == "mpi_in_place":
             self.read(actual)
             return
         self.locate(actual)

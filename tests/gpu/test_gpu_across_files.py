@@ -12,15 +12,17 @@ FILES = ("fields", "solver", "main")
 ARRAY_BYTES = 4 * 4096
 
 
+def options_for(target):
+    return f"--target {target}" + "".join(f" --gpu-arch {x}" for x in archs() if target == "cuda")
+
+
 class Project(Builder):
-    def compile(self, name, way):
-        """Module files of each way would replace one another, so callers go in order."""
-        source = str(FOLDER / f"{name}.f90")
+    def compile(self, name, way, output=None):
+        arguments = "-O2", "-fPIC", "-c", str(FOLDER / f"{name}.f90"), "-o", output or f"{name}.o"
         if way == "plain":
-            self.theirs("-O2", "-fPIC", "-c", source)
-            return
-        gpus = "".join(f" --gpu-arch {each}" for each in archs()) * (way == "cuda")
-        self.ours("-O2", "-fPIC", "-c", source, ESHARP_OPTIONS=f"--target {way}{gpus}")
+            self.theirs(*arguments)
+        else:
+            self.ours(*arguments, ESHARP_OPTIONS=options_for(way))
 
     def on_gpu(self, *inputs):
         """What it prints, and the profile of each file."""
@@ -41,48 +43,73 @@ def moved(entry):
     return (entry["bytes_to_device"] + entry["bytes_to_host"]) / ARRAY_BYTES
 
 
-@pytest.fixture(scope="module")
-def answer(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("answer"))
-    project.theirs("-O2", *(str(FOLDER / f"{name}.f90") for name in (*FILES, "outsider")))
-    return project.succeed("./a.out")
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
-
-
-def built(project, *ways):
-    for name, way in zip((*FILES, "outsider"), (*ways, "plain"), strict=True):
-        project.compile(name, way)
-    return [f"{name}.o" for name in (*FILES, "outsider")]
-
-
 RELAX, GROW = place("solver", "u = u + w"), place("solver", "field = field + 1")
 OWN_LOOP = place("solver", "v = v + 3")
+LIBRARY = ("fields.o", "solver.o", "outsider.o")
 
 
-def test_data_stays_between_files_that_track_it(project, answer):
-    *library, main, outsider = built(project, "cuda", "cuda", "cuda")
-    project.ours("-shared", *library, outsider, "-o", "libsolver.so")
-    for inputs in ([*library, outsider], ["./libsolver.so"]):
-        output, profile = project.on_gpu(main, *inputs)
-        assert output == answer
-        assert all(profile[each]["ran_on"] == "cuda" for each in (RELAX, GROW))
-        assert profile[RELAX]["calls"] > 50 and moved(profile[RELAX]) + moved(profile[GROW]) < 20
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """All but the outsider are built for the GPU."""
+    project = Project(tmp_path_factory.mktemp("apart"))
+    project.theirs("-O2", *(str(FOLDER / f"{name}.f90") for name in (*FILES, "outsider")))
+    project.answer = project.succeed("./a.out")
+    for name in FILES:
+        project.compile(name, "cuda")
+    project.compile("outsider", "plain")
+    return project
 
-    # The library is rebuilt without tracking, and the program is only linked again.
-    project.compile("solver", "plain")
-    output, profile = project.on_gpu(main, *library, outsider)
-    assert output == answer and "cuda" in {each["ran_on"] for each in profile.values()}
+
+@pytest.mark.parametrize("inputs", [LIBRARY, ["./libsolver.so"]], ids=["objects", "shared"])
+def test_data_stays_between_files_that_track_it(project, inputs):
+    project.ours("-shared", *LIBRARY, "-o", "libsolver.so")
+    output, profile = project.on_gpu("main.o", *inputs)
+    assert output == project.answer
+    assert all(profile[each]["ran_on"] == "cuda" for each in (RELAX, GROW))
+    assert profile[RELAX]["calls"] > 50 and moved(profile[RELAX]) + moved(profile[GROW]) < 20
 
 
 @pytest.mark.parametrize(
-    "ways", [("cuda", "cuda", "plain"), ("cuda", "cpu", "cuda"), ("plain", "cuda", "cuda")]
+    ("name", "way"), [("main", "plain"), ("solver", "plain"), ("fields", "cpu")]
 )
-def test_code_that_knows_nothing_of_the_device_finds_its_data(project, answer, ways):
-    output, profile = project.on_gpu(*built(project, *ways))
-    assert output == answer and "cuda" in {each["ran_on"] for each in profile.values()}
-    if ways[1] == "cuda":  # a procedure's own loop copies only at its ends
+def test_code_that_knows_nothing_of_the_device_finds_its_data(project, name, way):
+    """One file is built again, and the others are only linked again."""
+    project.compile(name, way, "other.o")
+    objects = ("other.o" if each == f"{name}.o" else each for each in ("main.o", *LIBRARY))
+    output, profile = project.on_gpu(*objects)
+    assert output == project.answer and "cuda" in {each["ran_on"] for each in profile.values()}
+    if name != "solver":  # a procedure's own loop copies only at its ends
         assert profile[OWN_LOOP]["calls"] >= 40 and moved(profile[OWN_LOOP]) <= 4
+
+
+FINAL = """module guards
+  type :: guard
+    real, pointer :: watched(:)
+  contains
+    final :: report
+  end type
+contains
+  subroutine report(self)
+    type(guard) :: self
+    print *, self%watched(9)
+  end subroutine
+end module
+"""
+GUARDED = """use guards
+real, target :: a(5000) = 1
+block
+  type(guard) :: g
+  g%watched => a
+  a = a + 1
+end block
+end
+"""
+
+
+def test_a_final_procedure_in_another_file_finds_its_data(tmp_path):
+    project = Project(tmp_path)
+    project.write(guards_f90=FINAL, guarded_f90=GUARDED)
+    project.theirs("-c", "guards.f90")
+    project.ours("-O2", "-c", "guarded.f90", ESHARP_OPTIONS=options_for("cuda"))
+    output, profile = project.on_gpu("guards.o", "guarded.o")
+    assert float(output) == 2 and profile["guarded", 6]["ran_on"] == "cuda"

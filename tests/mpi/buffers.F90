@@ -19,6 +19,10 @@ program buffers
 #endif
   integer, parameter :: n = 64
   real, allocatable :: a(:, :), b(:, :)
+  real :: packed(n * n), copy(n * n), got(n * n)
+#if BINDING == 8
+  asynchronous :: a
+#endif
   integer :: rank, ranks, left, right, error, i, j, round
   logical :: is_done
   HANDLE(mpi_request) :: requests(2), one, saved
@@ -102,6 +106,17 @@ program buffers
   call mpi_request_free(requests(1) ERROR)
   call mpi_request_free(requests(2) ERROR)
   call show('persistent')
+
+  ! No statement reads `packed` after these two, which fuse. MPI does.
+  call mpi_send_init(packed, n * n, mpi_real, right, 4, mpi_comm_world, one ERROR)
+  copy = rank
+  call mpi_barrier(mpi_comm_world ERROR)
+  packed = copy + 6
+  got = packed * 2
+  call mpi_start(one ERROR)
+  call mpi_recv(copy, n * n, mpi_real, left, 4, mpi_comm_world, mpi_status_ignore ERROR)
+  call mpi_wait(one, mpi_status_ignore ERROR)
+  if (rank == 0) print *, 'packed', sum(copy), sum(got)
   call mpi_finalize(error)
 
 contains

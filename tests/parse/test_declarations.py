@@ -27,7 +27,7 @@ A = Attribute
         ("common /c/ y(2) /d/ z // x", A.COMMON),
         ("real y(2); equivalence (z, w), (y(2), x)", A.ALIAS),
         ("volatile x", A.VOLATILE),
-        ("real, asynchronous :: x", A.VOLATILE),
+        ("real, asynchronous :: x", A.TARGET),
         ("character(:), allocatable :: x", A.ALLOCATABLE | A.DEFERRED_LENGTH),
         ("type t; end type; class(t), pointer :: x", A.POINTER | A.POLYMORPHIC),
         ("x = 1", A.IMPLICIT),

@@ -24,6 +24,7 @@ program main
   call remake(g, w)
   call relax(u(1:n:2), w(1:n/2) + 1)
   print *, sum(dble(g%cells)), sum(dble(w)), sum(dble(u))
+  call beside(u(2), u(1::2))
   counts = 3 + int(u - u)
   call sized(counts)
   call through(outsider, u)

@@ -47,6 +47,12 @@ contains
       u(i) = u(i - 1) + field(i)
     end do
   end subroutine
+  subroutine beside(first, rest)
+    real, intent(inout) :: first, rest(:)
+    rest = rest + 1
+    first = first + 1
+    rest = rest + first
+  end subroutine
   subroutine sized(counts)
     integer, intent(in) :: counts(:)
     real :: work(counts(1))
