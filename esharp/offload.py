@@ -116,6 +116,9 @@ class Offload:
                 offers[step] = self.files.loop(step, number, costs.host_can_name, cycles, unsure)
             elif isinstance(step, MatrixProduct):
                 offers[step] = self.files.product(step, number)
+        rejected = self.planner.kernel_file.machine.rejected_kernels
+        if any(rejected.intersection(each.symbols) for each in offers.values()):
+            raise Refusal(Reason.GPU_COMPILER, "NVRTC fails on its kernel; please report this")
         return offers
 
     @cached_property

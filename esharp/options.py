@@ -44,3 +44,4 @@ STANDARD_DIALECT = Dialect()
 class Machine:
     vector_bytes: int = 16  # 64 for AVX-512, 32 for AVX2, 16 for NEON and SSE2
     vector_math: frozenset[str] = frozenset()  # libmvec's usable symbols, as "_ZGVeN16v_expf"
+    rejected_kernels: frozenset[str] = frozenset()  # of the GPU's: those that NVRTC fails on

@@ -35,6 +35,7 @@ class Reason(Enum):
     # It runs on the CPU, and not on a GPU.
     GPU_ROUNDING = "gpu-rounding"
     GPU_MEMORY = "gpu-memory"
+    GPU_COMPILER = "gpu-compiler"
     # Remarks.
     SMALL = "small"
     FUNCTION_RESULT = "function-result"

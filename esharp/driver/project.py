@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -19,7 +20,7 @@ from esharp.ir.source import SourceError
 from esharp.options import FloatingPoint, Options, Target
 from esharp.report import SiteReport, Translation
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
-from esharp.toolchain.device import with_usage
+from esharp.toolchain.device import accepted, with_usage
 from esharp.toolchain.flags import fortran_optimisation
 from esharp.toolchain.generated import build_translation, rejection
 from esharp.toolchain.gpus import with_settled_target
@@ -85,7 +86,8 @@ class Project:
         """Call `check_syntax` first: the translator takes the program to be valid."""
         from esharp.pipeline import translate
 
-        return translate(self.sources, self.options, probe_machine(self.compiler))
+        machine = probe_machine(self.compiler)
+        return accepted(partial(translate, self.sources, self.options), machine, self.options)
 
     def build(self, executable: Path) -> Translation:
         self.check_syntax()

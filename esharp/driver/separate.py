@@ -11,6 +11,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -104,10 +105,14 @@ class Improvement:
         if not (always or sites or exported_variables(program, CallGraph())):
             return None
         from esharp.pipeline import translate_program
+        from esharp.toolchain.device import accepted
         from esharp.toolchain.machine import probe_machine
 
         machine = probe_machine(open_compiler(self._job.compiler, options.march))
-        return translate_program(program, sources.dialect, self._options(), machine)
+        options = self._options()
+        return accepted(
+            partial(translate_program, program, sources.dialect, options), machine, options
+        )
 
     def _options(self) -> Options:
         from esharp.toolchain.gpus import with_settled_target

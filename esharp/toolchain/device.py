@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from esharp.ir.symbols import unit_declaration
-from esharp.options import Options
+from esharp.options import Machine, Options
 from esharp.report import DeviceCode, Translation
 from esharp.toolchain import flags
 from esharp.toolchain.compiler import CommandFailed, Compiler
@@ -18,6 +19,7 @@ from esharp.toolchain.runtime import DEVICE_SOURCES, RUNTIME_SOURCES
 
 # The runtime must hear of each block that gfortran's code frees.
 LINK_FLAGS = ("-Wl,--wrap=free,--wrap=realloc", "-ldl")
+_KERNEL = re.compile(r"^ES_KERNEL void (\w+).*?^}\n", re.MULTILINE | re.DOTALL)
 
 
 def images_of(code: DeviceCode, options: Options) -> list[Image]:
@@ -34,6 +36,34 @@ def images_of(code: DeviceCode, options: Options) -> list[Image]:
 
     with ThreadPoolExecutor() as pool:
         return list(pool.map(image, options.gpu_archs))
+
+
+def accepted(
+    translate: Callable[[Machine], Translation], machine: Machine, options: Options
+) -> Translation:
+    """A kernel that NVRTC fails on costs its site the GPU, and not the user the program."""
+    translation = translate(machine)
+    code = translation.device
+    if code is None or _builds(code, options):
+        return translation
+
+    def rejected(among: list[str]) -> set[str]:
+        text = _KERNEL.sub(lambda found: found[0] if found[1] in among else "", code.kernels)
+        if not among or _builds(replace(code, kernels=text), options):
+            return set()
+        half = len(among) // 2
+        return rejected(among[:half]) | rejected(among[half:]) if half else set(among)
+
+    names = sorted({name for each in code.symbols for name in each})
+    return translate(replace(machine, rejected_kernels=frozenset(rejected(names))))
+
+
+def _builds(code: DeviceCode, options: Options) -> bool:
+    try:
+        images_of(code, options)
+    except CommandFailed:
+        return False
+    return True
 
 
 def with_usage(translation: Translation, options: Options) -> Translation:

@@ -6,13 +6,16 @@ import ctypes
 import importlib.util
 import json
 import re
+import subprocess
+import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from esharp.errors import EsharpError
 from esharp.report import KernelUsage
+from esharp.toolchain import nvrtc_child
 from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import CommandFailed
 from esharp.toolchain.runtime import RUNTIME_SOURCES
@@ -60,10 +63,7 @@ def _library() -> ctypes.CDLL:
             "`pip install '.[cuda]'` in its checkout, or `pip install nvidia-cuda-nvrtc-cu12`"
         )
     try:
-        # NVRTC opens this by name, and the wheel's folder is on no search path.
-        for builtins in folder.glob("libnvrtc-builtins.so.*"):
-            ctypes.CDLL(str(builtins))
-        return ctypes.CDLL(str(folder / "libnvrtc.so.12"))
+        return nvrtc_child.open_nvrtc(folder)
     except OSError as error:
         raise EsharpError(f"cannot load NVRTC: {error}") from None
 
@@ -84,52 +84,35 @@ def supported_archs() -> list[str]:
 
 def compile_cuda(source: str, arch: str, options: Sequence[str] = ()) -> Image:
     """Raises CommandFailed if NVRTC rejects the source."""
-    headers = kernel_headers()
+    headers = {name: text.decode("latin-1") for name, text in kernel_headers().items()}
     flags = [f"--gpu-architecture={arch}", "--ptxas-options=-v", "--device-int128", "-w", *options]
     if nvrtc_version() >= (12, 9):
         flags.append("--no-cache")  # or it would open the GPU, to reach the driver's cache
 
     def fill(folder: Path) -> None:
-        image = _compile(source.encode("latin-1"), headers, arch, flags)
-        (folder / "cubin").write_bytes(image.cubin)
-        (folder / "ptx").write_bytes(image.ptx)
-        (folder / "usage").write_text(json.dumps([asdict(each) for each in image.usage]))
+        job = {
+            "folder": str(library_folder()),
+            "source": source,
+            "headers": headers,
+            "flags": flags,
+        }
+        done = subprocess.run(
+            [sys.executable, "-I", nvrtc_child.__file__],
+            input=json.dumps(job).encode(),
+            cwd=folder,
+            capture_output=True,
+            check=False,
+        )
+        if done.returncode != 0:
+            log = (done.stdout + done.stderr).decode("latin-1")
+            raise CommandFailed(log or f"error: NVRTC ended with status {done.returncode}")
+        (folder / "log").write_bytes(done.stdout)
 
     entry = cached_folder(
         "kernels", digest(nvrtc_version(), source, headers, flags), fill, keep=500
     )
-    usage = tuple(KernelUsage(**each) for each in json.loads((entry / "usage").read_text()))
-    return Image(arch, (entry / "cubin").read_bytes(), (entry / "ptx").read_bytes(), usage)
-
-
-def _compile(source: bytes, headers: dict[str, bytes], arch: str, flags: Sequence[str]) -> Image:
-    library, program = _library(), ctypes.c_void_p()
-
-    def strings(items: Sequence[bytes]) -> ctypes.Array[ctypes.c_char_p]:
-        return (ctypes.c_char_p * len(items))(*items)
-
-    def result(what: str) -> bytes:
-        size = ctypes.c_size_t()
-        getattr(library, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
-        buffer = ctypes.create_string_buffer(size.value)
-        getattr(library, f"nvrtcGet{what}")(program, buffer)
-        return buffer.raw
-
-    names, texts = strings([each.encode() for each in headers]), strings(list(headers.values()))
-    library.nvrtcCreateProgram(
-        ctypes.byref(program), source, b"kernels.cu", len(headers), texts, names
+    usage = tuple(
+        KernelUsage(name, arch, int(registers), int(spilled), int(stack))
+        for name, stack, spilled, registers in _USAGE.findall((entry / "log").read_text("latin-1"))
     )
-    try:
-        status = library.nvrtcCompileProgram(
-            program, len(flags), strings([f.encode() for f in flags])
-        )
-        log = result("ProgramLog").rstrip(b"\0").decode("latin-1")
-        if status != 0:
-            raise CommandFailed(log or f"NVRTC error {status}")
-        usage = tuple(
-            KernelUsage(name, arch, int(registers), int(spilled), int(stack))
-            for name, stack, spilled, registers in _USAGE.findall(log)
-        )
-        return Image(arch, result("CUBIN"), result("PTX").rstrip(b"\0"), usage)
-    finally:
-        library.nvrtcDestroyProgram(ctypes.byref(program))
+    return Image(arch, (entry / "cubin").read_bytes(), (entry / "ptx").read_bytes(), usage)

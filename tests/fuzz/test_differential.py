@@ -41,6 +41,10 @@ def test_strict_kernels_fuse_no_complex_product(tmp_path: Path) -> None:
     assert_agrees("simd", range(1415, 1416), tmp_path)
 
 
+def test_a_kernel_that_crashes_nvrtc(tmp_path: Path) -> None:
+    assert_agrees("cuda", range(1297, 1298), tmp_path)
+
+
 def test_address_sanitizer_finds_nothing(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     (tmp_path / "empty.f90").write_text("end\n")
     command = [find_compiler().path, "-fsanitize=address", "empty.f90", "-o", "empty"]

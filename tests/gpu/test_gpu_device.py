@@ -8,7 +8,7 @@ import sys
 import pytest
 from gpu_support import build_for_gpu, gpu_environment, on_gpu, run_with
 from stand_in_driver import calls, environment
-from support import build, file_of, gfortran_output
+from support import build, codes, file_of, gfortran_output
 
 from esharp.emit_cuda.files import DeviceFiles
 from esharp.toolchain.gpus import driver
@@ -174,6 +174,20 @@ def test_a_planted_store_past_the_end_is_caught(tmp_path, monkeypatch):
     built = build_for_gpu(text, tmp_path)
     run = run_with(built, gpu_environment(devices=1))
     assert run.status == 2 and f":{built.line('b = at + 1')}: error: the GPU failed" in run.errors
+
+
+def test_a_kernel_that_nvrtc_fails_on_costs_only_its_site(tmp_path, monkeypatch):
+    text = FAULTY.replace("INDEX", "7").replace("LAST", "print *, b(1), a(7)")
+    printed = DeviceFiles.kernels_text
+    monkeypatch.setattr(
+        DeviceFiles,
+        "kernels_text",
+        lambda files: printed(files).replace("b[i - 1] = ", "b[i - 1] = ;"),
+    )
+    run = on_gpu(build_for_gpu(text, tmp_path))
+    assert run.output == gfortran_output(text)
+    assert (run.tier("a(at) = 2"), run.tier("b = at + 1")) == ("cuda", "simd")
+    assert codes(run.built.site("b = at + 1")) == ["gpu-compiler"]
 
 
 def test_another_rounding_mode_keeps_a_site_on_the_cpu(tmp_path):

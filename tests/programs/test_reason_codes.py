@@ -108,7 +108,7 @@ def test_the_page_lists_each_code_once():
     assert sorted(listed) == sorted(reason.value for reason in Reason)
 
 
-ELSEWHERE = (Reason.INTERNAL, Reason.FLAG)  # below, and in tests/dropin/
+ELSEWHERE = (Reason.INTERNAL, Reason.FLAG, Reason.GPU_COMPILER)  # below, in dropin/ and in gpu/
 
 
 @pytest.mark.parametrize("code", [each.value for each in Reason if each not in ELSEWHERE])
