@@ -54,6 +54,8 @@ class MessageReader(Reader):
                 self.touch(_whole_array(actual), Intent.WRITE)
             else:
                 self.read(actual)
+        if not buffers.keys() <= given.keys():  # a library's keywords may not be the standard's
+            self._tell(Action.ANY_MESSAGE)
         self._requests(routine, given, can_release)
         return True
 

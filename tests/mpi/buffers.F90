@@ -108,6 +108,7 @@ program buffers
   call show('persistent')
 
   ! No statement reads `packed` after these two, which fuse. MPI does.
+  packed = 0
   call mpi_send_init(packed, n * n, mpi_real, right, 4, mpi_comm_world, one ERROR)
   copy = rank
   call mpi_barrier(mpi_comm_world ERROR)
