@@ -5,6 +5,7 @@ A build runs it for every file and every probe, so it imports little until it mu
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -17,6 +18,7 @@ from esharp.toolchain.locations import CALLERS
 
 
 def main() -> NoReturn:
+    gc.disable()  # the process is short, and nearly all that it makes stays alive
     words = sys.argv[1:]
     try:
         is_nested = CALLERS in os.environ
@@ -33,6 +35,7 @@ def main() -> NoReturn:
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)
+    gc.freeze()  # or Python collects it all on the way out
     sys.exit(status)
 
 

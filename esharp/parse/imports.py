@@ -130,8 +130,9 @@ class _Finder:
     imports: Imports = field(default_factory=Imports)
 
     def add(self, name: str, module: str, found: Found) -> None:
-        if self.imports.found.setdefault(name, found) is not found:
+        if name in self.imports.found:
             return
+        self.imports.found[name] = found
         try:
             self.imports.summaries[module] = self._summary(module, found)
         except UnusableSummary as problem:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from unittest.mock import Mock
 
 import pytest
 from support import codes
@@ -185,6 +186,18 @@ def test_a_program_links_objects_and_is_not_built_twice(project):
     inode = executable.stat().st_ino
     assert compile_program(inputs, options=CPU) == (executable, sites)
     assert executable.stat().st_ino == inode
+
+
+def test_a_summary_is_read_once_however_many_modules_use_it(builder, monkeypatch):
+    uses = ["".join(f"use m{each}\n" for each in range(count)) for count in range(7)]
+    modules = "".join(f"module m{n}\n{uses[n]}end module\n" for n in range(6))
+    builder.write(modules_f90=modules, main_f90=f"{uses[6]}end\n")
+    builder.ours("-c", "modules.f90")
+    monkeypatch.chdir(builder.folder)
+    reader = Mock(wraps=summaries.read_summary)
+    monkeypatch.setattr("esharp.parse.imports.read_summary", reader)
+    explain_program(["main.f90"], CPU)
+    assert reader.call_count == 6
 
 
 def test_a_plain_module_hides_only_its_own_names(builder, monkeypatch):
