@@ -61,11 +61,11 @@ class Improvement:
         self.published = Published(job.sources, job.module_folder)
         self.translation: Translation | None = None
 
-    def apply(self) -> None:
+    def apply(self, serial_flag: str = "") -> None:
         """Whatever it raises, the object and the module files are right."""
         job = self._job
         self.published.withdraw()
-        sources = _with_serial_flag(job.sources)
+        sources = job.sources.with_serial_flag(serial_flag or _openmp_objection(job.sources))
         if sources.dialect.serial_flag and not job.wants_sites:
             return
         sources = sources if sources.imports else with_imports(sources, job.search_folders)
@@ -164,17 +164,15 @@ def _markers(summaries: Sequence[Summary]) -> list[str]:
     return [each.marker for each in summaries if each.has_bodies]
 
 
-def _with_serial_flag(sources: Sources) -> Sources:
+def _openmp_objection(sources: Sources) -> str:
     """Directives are comments to us. Some of them change more than their own procedure."""
     dialect = sources.dialect
     directives = _DIRECTIVE.findall(sources.source.text) if dialect.has_openmp else []
     if "threadprivate" in map(str.lower, directives):
-        flag = "-fopenmp with THREADPRIVATE"
-    elif directives and is_fixed_form(sources.paths[0], dialect):
-        flag = "-fopenmp with directives in fixed form"
-    else:
-        return sources
-    return replace(sources, dialect=replace(dialect, serial_flag=dialect.serial_flag or flag))
+        return "-fopenmp with THREADPRIVATE"
+    if directives and is_fixed_form(sources.paths[0], dialect):
+        return "-fopenmp with directives in fixed form"
+    return ""
 
 
 def _check_calls(plain: Path, built: Path) -> None:

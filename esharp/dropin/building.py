@@ -118,7 +118,7 @@ def _link(compiler: str, command: Command, words: list[str], settings: Settings)
         return run(compiler, words)
     # -x applies to every file after it.
     ours = [*(["-x", "none"] if command.has("-x") else []), *runtime]
-    # A terminal gets its colours from a compiler that writes to it. Nothing is lost for a linker.
+    # The messages wait, in case the link must run again without the runtime.
     with NamedTemporaryFile(prefix="esharp-") as messages:
         status = run(compiler, [*words, *ours], messages.fileno())
         messages.seek(0)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 
 from esharp.driver.separate import Improvement, Job
 from esharp.dropin.arguments import Argument, Command, NotUnderstood
@@ -46,7 +47,7 @@ def compile_source(
         return status
     try:
         try:
-            improvement.apply()
+            improvement.apply("-fno-range-check" if _overflows(compiler, command, source) else "")
         finally:
             if settings.keeps_code and improvement.translation and command.has("-c"):
                 from esharp.driver.outputs import install_listings
@@ -78,11 +79,7 @@ def _job(compiler: str, command: Command, source: Argument, output: str, setting
     if output == "-" or (os.path.exists(output) and not os.path.isfile(output)):
         raise NotUnderstood("its output is not a regular file")
     names = [each.name for each in command.options]
-    options = [
-        each
-        for each in command.options
-        if not each.is_for_the_linker and not _NAMES_AN_OUTPUT.fullmatch(each.name)
-    ]
+    options = _without_outputs(command)
 
     def preprocess(path: str) -> bytes:
         flags = (word for each in options for word in each.words)
@@ -106,8 +103,7 @@ def _job(compiler: str, command: Command, source: Argument, output: str, setting
     standard = last(names, r"-std=(.*)") or "gnu"
     hides_intrinsics = standard.startswith("f") and "-fall-intrinsics" not in names
     if hides_intrinsics and is_on(names, "lto"):  # such an object does not list what it calls
-        serial_flag = dialect.serial_flag or f"-std={standard} with -flto"
-        sources = replace(sources, dialect=replace(dialect, serial_flag=serial_flag))
+        sources = sources.with_serial_flag(f"-std={standard} with -flto")
     return Job(
         compiler,
         sources,
@@ -120,6 +116,26 @@ def _job(compiler: str, command: Command, source: Argument, output: str, setting
         hides_intrinsics=hides_intrinsics,
         wants_sites=is_recording(),
     )
+
+
+def _without_outputs(command: Command) -> list[Argument]:
+    options = (each for each in command.options if not each.is_for_the_linker)
+    return [each for each in options if not _NAMES_AN_OUTPUT.fullmatch(each.name)]
+
+
+def _overflows(compiler: str, command: Command, source: Argument) -> bool:
+    """Whether it needs -fno-range-check. Many projects give that flag, and few files need it."""
+    if not command.has("-fno-range-check"):
+        return False
+    flags = [word for x in _without_outputs(command) if x.name != "-J" for word in x.words]
+    flags += (f"-I{each}" for each in command.values("-J"))
+    with TemporaryDirectory(prefix="esharp-") as scratch:
+        check = ["-frange-check", "-fsyntax-only", "-J", scratch, "-x", source.language]
+        try:
+            run_command([compiler, *flags, *check, source.value], None)
+        except CommandFailed:
+            return True
+    return False
 
 
 def _own_folder(source: str, is_preprocessed: bool) -> str:

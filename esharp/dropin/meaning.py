@@ -11,7 +11,7 @@ from esharp.options import Dialect
 _HARMLESS_FEATURES = """
     (?:no-)?(?:
         aggressive-function-elimination|align-.*|all-intrinsics|allow-.*|backtrace|cray-pointer
-        |d-lines-as-comments|dollar-ok|dump-core|external-blas|frontend-.*|implicit-none
+        |dollar-ok|dump-core|external-blas|frontend-.*|implicit-none
         |inline.*|range-check|recursive|stack-.*|tail-call-workaround.*|whole-file|second-underscore
         |working-directory|check-array-temporaries|openmp|preprocessed|protect-parens
         |pi[ce]|PI[CE]|plt|common|semantic-interposition|(?:function|data)-sections|ident

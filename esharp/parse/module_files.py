@@ -64,7 +64,11 @@ class ModuleFile:
             names.update(f"operator({each})" for each in _OPERATORS.split())
             names.add("assignment(=)")
         found = _INTEGER_CONSTANT.findall(" ".join(symbols))
-        constants = {number: (int(kind), int(value)) for number, kind, value in found}
+        constants = {
+            number: (int(kind), int(value))
+            for number, kind, value in found
+            if abs(int(value)) < 1 << 8 * int(kind) - 1  # under -fno-range-check it may not fit
+        }
         integers = {name: constants[at] for name, at in numbers.items() if at in constants}
         return ModuleNames(frozenset(names), integers)
 

@@ -32,6 +32,10 @@ class Sources:
     dialect: Dialect = STANDARD_DIALECT
     imports: Imports | None = None  # the modules that were compiled before
 
+    def with_serial_flag(self, flag: str) -> Sources:
+        dialect = replace(self.dialect, serial_flag=self.dialect.serial_flag or flag)
+        return replace(self, dialect=dialect)
+
     @cached_property
     def units(self) -> list[Unit]:
         return outline(self.statements)

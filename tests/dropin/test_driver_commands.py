@@ -68,6 +68,14 @@ def test_a_flag_that_kernels_lack_keeps_sites_serial(builder, flag):
     assert (reason.code, flag in reason.message) == ("flag", True)
 
 
+def test_no_range_check_matters_only_where_a_constant_overflows(builder):
+    builder.write(
+        wraps_f90="integer :: a(9)\na = 4294967295\nend\n", fits_f90="integer :: a(9)\na = 5\nend\n"
+    )
+    builder.ours("-c", "-fno-range-check", "wraps.f90", "fits.f90")
+    assert [codes(builder.site(f"{x}.f90:2")) for x in ("wraps", "fits")] == [["flag"], ["small"]]
+
+
 def test_usual_flags_are_not_in_the_way():
     usual = "-O3 -g -fPIC -march=native -funroll-loops -Wall -std=f2018 -fimplicit-none -pthread"
     usual += " -fcoarray=single -ffree-line-length-none -fdiagnostics-color=always -fno-backtrace"
@@ -137,6 +145,25 @@ def test_a_failure_of_ours_leaves_gfortrans_object(builder):
     done = builder.start(builder.driver, "fill.f90", ESHARP_MARCH="no-such", ESHARP_VERBOSE="1")
     assert (done.returncode, "fill.f90: left to gfortran" in done.stderr) == (0, True)
     assert builder.run() == (builder.expected("fill.f90"), {})
+
+
+def test_a_build_that_is_killed_leaves_nothing_wrong(builder):
+    killer = builder.folder / "killer"
+    script = f'case "$*" in *host.f90*) kill -9 $PPID; exit 1;; esac; exec "{builder.real}" "$@"'
+    killer.write_text(f"#!/bin/sh\n{script}\n")
+    killer.chmod(0o755)
+    builder.write(
+        lib_f90="module lib\ncontains\npure subroutine f(a)\n"
+        "real, intent(out) :: a(:)\na = 2\nend\nend\n",
+        main_f90="use lib\nreal :: a(3)\ncall f(a)\nprint *, a\nend\n",
+    )
+    killed = builder.start(
+        builder.driver, "-c", "lib.f90", ESHARP_FC=str(killer), TMPDIR=str(builder.folder)
+    )
+    assert killed.returncode == -9
+    assert not (builder.folder / "lib.esharp.json").exists()
+    builder.theirs("main.f90", "lib.o")
+    assert builder.run()[0].split() == ["2.00000000"] * 3
 
 
 def test_the_driver_never_takes_itself_for_gfortran(builder):
