@@ -65,7 +65,7 @@ class Control:
         self._value = expressions.value
         self._levels: list[_Level] = []
         self._declared_at: dict[Symbol, int] = {}
-        self._exits: dict[Label, str] = {}  # of the Regions that lanes leave together
+        self._exits: dict[Label, str] = {}  # of the open Regions that lanes leave together
         self._stack_bytes = 0
 
     def body(self, steps: Body) -> None:
@@ -80,6 +80,8 @@ class Control:
         variable = self._ops.variable(symbol.name, symbol.type, is_varying)
         self._expressions.variables[symbol] = variable
         self._declared_at[symbol] = len(self._levels)
+        # A body is printed once for each form of its loop, and another may have counted with it.
+        self._addresses.counters.pop(symbol, None)
         if initial:
             self._ops.assign(variable, self._value(initial))
         return variable
@@ -218,7 +220,7 @@ class Control:
         self._exits[region.label] = self._ops.names.fresh(f"after_{region.label.name}")
         with self._out.block():
             self.body(region.body)
-        self._out.line(f"{self._exits[region.label]}:;")
+        self._out.line(f"{self._exits.pop(region.label)}:;")
 
     def _when(self, step: When) -> None:
         ops, condition = self._ops, self._value(step.condition)

@@ -44,9 +44,10 @@ program elimination
   implicit none
   integer, parameter :: systems = 1000000
   real(dp), allocatable :: base(:, :), a(:, :), total(:)
+  character(len=4) :: setting = "6"  ! so that the size is known only at run time
   integer :: i, j, n, system
 
-  n = 6 + command_argument_count()
+  read (setting, *) n
   allocate(base(n, n + 1), a(n, n + 1), total(n))
   forall (i = 1:n, j = 1:n + 1) base(i, j) = merge(4, 0, modulo(i + 1, n) == j - 1) + 1.0_dp / (i + j)
   total = 0

@@ -71,7 +71,7 @@ def test_explain_as_json(user):
         ("tiers.f95", 5, "threads", False),
         ("tiers.f95", 6, "serial", False),
     ]
-    assert sites[2].keys() == {"file", "line", "kind", "cpu", "cuda", "reasons"}
+    assert sites[2].keys() == {"file", "line", "kind", "cpu", "cuda", "reasons", "kernels"}
     [reason] = sites[2]["reasons"]
     assert reason["code"] == "impure"
     assert "noisy" in reason["message"]

@@ -141,3 +141,45 @@ def test_rounding_does_not_depend_on_where_a_chunk_ends(tmp_path):
     ]
     built = build(program(statements), tmp_path, always_parallel=True)
     assert repeatable(built, (1, 2, 3, 7)).tier("b = cshift") == "simd"
+
+
+TRIANGLES = """
+module triangles
+contains
+  elemental real function area(k)
+    integer, intent(in) :: k
+    real :: table(16), row(16)
+    integer :: i, m, turn
+    area = 0
+    do i = 1, 16
+      table(i) = mod(i * k, 17)
+    end do
+    do turn = 1, 5000
+      do m = 1, 16
+        row(m) = sum(table(1:m))
+        if (m > 9) cycle
+        row(m) = row(m) + 1
+      end do
+      do i = 1, 16
+        table(i) = aint(sqrt(row(i) + table(i)))
+      end do
+      area = area + sum(table)
+    end do
+  end function
+end module
+use triangles
+real, allocatable :: a(:)
+integer, allocatable :: k(:)
+do n = 5, 105, 100
+  k = [(3 * i, i = 1, n)]
+  a = area(k)
+  print *, a
+end do
+end
+"""
+
+
+def test_the_forms_for_few_elements_and_for_many_share_no_names(tmp_path):
+    run = agree(TRIANGLES, tmp_path, fp="fast")
+    assert run.tier("a = area(") == "simd"
+    assert "es_few ?" in run.built.generated("kernels.c").read_text()
