@@ -1,0 +1,24 @@
+! The mean distance of many bodies from their star. This is where docs/tutorial.md starts.
+program kepler
+  implicit none
+  integer, parameter :: dp = kind(1.0d0), n = 4000000
+  real(dp), allocatable :: anomaly(:), e(:), r(:)
+  real(dp) :: angle, step
+  integer :: i
+
+  allocate(anomaly(n), e(n), r(n))
+  anomaly = [(6.28_dp * i / n, i = 1, n)]
+  e = 0.4_dp + 0.3_dp * cos(1000 * anomaly)
+
+  do i = 1, n
+    angle = anomaly(i)
+    do
+      step = (angle - e(i) * sin(angle) - anomaly(i)) / (1 - e(i) * cos(angle))
+      angle = angle - step
+      if (abs(step) < 1.0e-12_dp) exit
+    end do
+    r(i) = 1 - e(i) * cos(angle)
+  end do
+
+  print "(a, f10.6)", "mean distance", sum(r) / n
+end program kepler
