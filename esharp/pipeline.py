@@ -20,6 +20,7 @@ from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.hooks import HookEdits
 from esharp.emit_fortran.lines import Line, wrapped
 from esharp.emit_fortran.names import FileNames, Names, file_names
+from esharp.emit_fortran.small_loops import add_plain_loops
 from esharp.emit_fortran.splice import splice
 from esharp.emit_fortran.tiers import accessor
 from esharp.emit_simd.kernels import KernelFile
@@ -118,6 +119,8 @@ def _host(
     replacements = [plan.host for plan in plans if plan.host]
     hooks, on_device = (offload.hooks, list(offload.offers)) if offload else ([], [])
     HookEdits(program, names, edits).apply(replacements, hooks, on_device)
+    if not offload:  # with a GPU, even a small site must say what it touches
+        add_plain_loops(program, replacements, names, edits)
     for procedure in {each: None for plan in plans for each in plan.frames}:
         assert procedure.scope is not None
         edits.make_recursive(procedure.scope)

@@ -93,6 +93,17 @@ class Edits:
         if after:
             self._of(last).after += after
 
+    def enclose(
+        self, first: SourceStatement, ahead: list[Line], last: SourceStatement, after: list[Line]
+    ) -> None:
+        """Around all that these statements, and those between, have become."""
+        self._of(first).ahead += ahead
+        self._of(last).after += after
+
+    def declare(self, scope: Scope, declaration: str) -> None:
+        assert scope.first_executable is not None
+        self.precede(scope.first_executable, [Line(declaration)])
+
     def precede(self, source: SourceStatement, lines: list[Line]) -> None:
         self._of(source).ahead[:0] = lines
 

@@ -66,6 +66,7 @@ class Do(Statement):
     range: Range | None
     condition: Expr | None
     body: tuple[Statement, ...]  # the terminal statement of `do 10` is the last, unless END DO
+    end: SourceStatement  # END DO, or that terminal statement
     name: str | None = None
     end_label: int | None = None
 

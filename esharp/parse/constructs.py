@@ -170,7 +170,7 @@ class BodyReader:
             return Forall(source, ranges, mask, body, end, True, phrase.name)
         elif control:
             condition = typer.read(control.cut(1).group()[0])
-        return Do(source, counted, condition, self._loop_body(env, label)[0], phrase.name, label)
+        return Do(source, counted, condition, *self._loop_body(env, label), phrase.name, label)
 
     def _loop_body(self, env: Environment, label: int | None) -> tuple[Body, SourceStatement]:
         body = self._body(env, "enddo", end_label=label)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from elemental.snippets import source
-from support import agree, build, codes, explain, translated
+from support import agree, build, codes, execute, explain, gfortran_output, translated
 
 from esharp.toolchain.compiler import find_compiler
 from esharp.toolchain.runtime import compiled_runtime
@@ -123,3 +123,91 @@ def test_a_small_site_follows_the_standard_where_a_call_hides_an_overlap(tmp_pat
     """
     run = agree(text, tmp_path, expected=" 3 2 1\n")
     assert "gfortran-differs" in codes(run.built.site("where (a"))
+
+
+LOOPS = """
+    module loops
+    contains
+      subroutine eliminate(a, n, extra, pointed)
+        integer :: j, k
+        real :: a(n, n)
+        real, optional :: extra(:)
+        real, pointer :: pointed(:)
+        do k = n, 2, -1
+          do j = 1, k - 1
+            if (any(a(:k, j) > 1)) a(:k - 1, j) = a(:k - 1, j) - a(:k - 1, k) / 2
+          end do
+        end do
+        do k = 1, 2
+          if (present(extra)) extra = 1
+        end do
+        do k = 1, 2
+          if (associated(pointed)) pointed = 2
+        end do
+      end subroutine
+    end module
+    use loops
+    real, allocatable :: a(:, :), few(:), many(:), grown(:), late(:)
+    real, pointer :: pointed(:) => null()
+    integer :: i, j, n
+    allocate (a(5, 5), few(3), many(3000000), source=4.0)
+    call eliminate(a, 5, pointed=pointed)
+    grown = [1.0]
+    n = 1
+    do i = 1, 2; few = few + i; end do; print *, i
+    do i = 1, 3
+      many(:(i - 1) * 1000000) = i
+      do j = 1, 2
+        few = few * j
+      end do
+    end do
+    do while (n < 3000000)
+      many(:n) = many(:n) + 1
+      n = 10 * n
+    end do
+    do i = 1, 21
+      grown = [grown, grown + 1]
+    end do
+    do i = 1, 2
+      late = many
+      late = late + 3
+    end do
+    named: do i = 1, 2
+      few = few - 1
+    end do named
+    print *, a, few, many(1), many(3000000), size(grown), late(1)
+    end
+"""
+
+
+def test_a_loop_is_tested_once_if_its_sizes_have_a_bound():
+    lines = [each.strip() for each in translated(LOOPS).host.splitlines()]
+    lines = [each for each in lines if not each.startswith("#")]
+    plain = [
+        lines[at + 1] for at, each in enumerate(lines) if each.startswith("if (.not. es_large")
+    ]
+    assert plain == [
+        *("do k = n, 2, -1", "do j = 1, k - 1"),
+        *("do i = 1, 2", "do i = 1, 3", "do j = 1, 2", "do i = 1, 2"),
+    ]
+
+
+def test_both_forms_of_a_loop_give_the_answer(tmp_path):
+    built = build(LOOPS, tmp_path, fp="strict")
+    expected = gfortran_output(LOOPS)
+    assert built.run(3).output == expected  # the profile turns the plain loops off
+    assert execute(built.executable) == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "section", "tested"),
+    [
+        ("do i = 1, n", "u(:i)", "int(n, kind=8)"),
+        ("do i = n, 1, -1", "u(:i)", "int(n, kind=8)"),
+        ("do i = 2, n", "u(i:n)", "- 2"),
+    ],
+)
+def test_the_test_is_of_the_largest_trip(header, section, tested):
+    text = f"subroutine s(u, n); real :: u(*); integer :: i\n{header}\n{section} = 0\nend do\nend"
+    (test,) = re.findall(r"es_large_\d+ = (.*)", translated(text).host)
+    assert tested in test
