@@ -1,9 +1,9 @@
 ! The mean distance of many bodies from their star. This is where docs/tutorial.md ends.
 program kepler
   implicit none
-  integer, parameter :: dp = kind(1.0d0), n = 4000000
+  integer, parameter :: dp = kind(1.0d0)
   real(dp), allocatable :: anomaly(:), e(:), r(:)
-  integer :: i
+  integer :: i, n = 4000000
 
   allocate(anomaly(n), e(n), r(n))
   anomaly = [(6.28_dp * i / n, i = 1, n)]
