@@ -89,7 +89,17 @@ def _test_before(loop: Do, guards: Guards) -> Expr | None:
     except _Unbounded:
         return None
     allocated = (make.intrinsic("allocated", LOGICAL, each) for each in bounds.allocatables)
-    return make.any_of(dict.fromkeys([*map(make.negated, allocated), *tests])) if tests else None
+    return make.any_of([*map(make.negated, allocated), *_weakest(tests)]) if tests else None
+
+
+def _weakest(tests: Sequence[Expr]) -> list[Expr]:
+    """Of the tests `size >= limit` of one size, only that with the lowest limit."""
+    limits: dict[Expr, int] = {}
+    for test in tests:
+        assert isinstance(test, Binary)
+        limit = integer_value(test.right) or 0
+        limits[test.left] = min(limit, limits.get(test.left, limit))
+    return [make.compare(size, ">=", make.integer(limit)) for size, limit in limits.items()]
 
 
 def _is_plain(statement: Statement) -> bool:
@@ -135,7 +145,7 @@ class _Bounds:
 
     def __init__(self, changed: set[Symbol]) -> None:
         self._changed = changed
-        self.allocatables: list[Designator] = []  # whose sizes they read
+        self.allocatables: dict[Designator, None] = {}  # whose sizes they read
 
     def most(self, expr: Expr | None, ranges: Mapping[Symbol, Range], *, up: bool = True) -> Expr:
         """Or with `up` false, the least. A product's factors are extents, so never negative."""
@@ -182,7 +192,7 @@ class _Bounds:
             if symbol.has(INDIRECT):
                 if not is_array or not symbol.rank:
                     raise _Unbounded
-                self.allocatables.append(place)
+                self.allocatables[place] = None
         return place
 
 
