@@ -6,14 +6,13 @@ import re
 from collections.abc import Sequence
 
 from esharp.elemental.mentions import is_seen_outside_body
-from esharp.elemental.statement_walk import all_statements, inner_bodies, words_in
+from esharp.elemental.statement_walk import all_statements, expressions_of, inner_bodies, words_in
 from esharp.elemental.visibility import procedure_scope
-from esharp.ir.entities import Scope, Symbol
-from esharp.ir.expressions import Call, Designator, Triplet
+from esharp.ir.entities import Attribute, Scope, Symbol
+from esharp.ir.expressions import Call, Designator, Opaque, Triplet
 from esharp.ir.source import SourceStatement
 from esharp.ir.statements import (
     Assignment,
-    CallStatement,
     Construct,
     Do,
     Forall,
@@ -22,6 +21,7 @@ from esharp.ir.statements import (
     Statement,
     Where,
 )
+from esharp.ir.walk import descendants
 
 _INQUIRY = re.compile(r"(?<![\w%$])(size|lbound|ubound|shape|allocated)\s*\(\s*([\w$]+)\s*[,)]")
 
@@ -34,21 +34,24 @@ def is_dead_after(array: Symbol, run: Sequence[Statement], scope: Scope) -> bool
     if procedure_scope(owner) is not procedure_scope(scope):
         return False
     procedure = procedure_scope(owner).procedure
-    if procedure and procedure.is_recursive:
-        return False  # a saved array would carry it to another call
+    if procedure and (procedure.is_recursive or array.has(Attribute.SAVE)):
+        return False  # a saved array would carry it to another call, as -frecursive allows
     others = (each for each in all_statements(owner.body) if isinstance(each, Other))
     if any(each.source.text.lower().startswith("entry") for each in others):
         return False  # it may be an argument or the result there
-    calls = (each for each in all_statements(owner.body) if isinstance(each, CallStatement))
-    if any(_may_keep_address(each, array) for each in calls):
+    if any(_may_keep_address(each, array) for each in all_statements(owner.body)):
         return False
     return not _Search(array, run, owner).is_read(owner.body, may_hold=True)
 
 
-def _may_keep_address(statement: CallStatement, array: Symbol) -> bool:
+def _may_keep_address(statement: Statement, array: Symbol) -> bool:
     """Code that is not in view may read it later, as MPI does for a persistent request."""
-    is_in_view = isinstance(statement.call, Call) and statement.call.procedure.scope is not None
-    return not is_in_view and array.name in words_in(statement.source.text)
+    if not any(array.name in words_in(each.text) for each in _own_sources(statement)):
+        return False
+    return any(
+        isinstance(each, Opaque) or (isinstance(each, Call) and each.procedure.scope is None)
+        for each in descendants(*expressions_of(statement))
+    )
 
 
 def is_whole(place: Designator) -> bool:
@@ -70,9 +73,7 @@ class _Search:
                 may_hold = True
                 continue
             has_run = any(id(each) in self._run for each in all_statements([statement]))
-            may_hold |= _may_be_jumped_to(statement) or (
-                has_run and isinstance(statement, Do | Forall)
-            )
+            may_hold |= _may_be_jumped_to(statement) or (has_run and _repeats(statement))
             resets = self._resets(statement)
             # Under ASSOCIATE, it may be read by another name.
             if may_hold or isinstance(statement, Construct):
@@ -117,6 +118,11 @@ def _own_sources(statement: Statement) -> list[SourceStatement]:
     if isinstance(statement, If | Where):
         return [branch.source for branch in statement.branches]
     return [statement.source]
+
+
+def _repeats(statement: Statement) -> bool:
+    is_unmodelled_loop = isinstance(statement, Construct) and statement.keyword == "do"
+    return is_unmodelled_loop or isinstance(statement, Do | Forall)
 
 
 def _may_be_jumped_to(statement: Statement) -> bool:

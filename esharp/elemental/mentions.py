@@ -41,29 +41,31 @@ def is_seen_outside_body(symbol: Symbol) -> bool:
     if owner.procedure and owner.procedure.result is symbol:
         return True
     in_body, elsewhere = _mentions(owner)
-    # A namelist reads variables that its statement does not mention.
-    return symbol.name in elsewhere or _has_namelist(owner, in_body + elsewhere)
+    # A name that we cannot model, such as a Cray pointee, may stand for any variable.
+    return symbol.name in elsewhere or _uses_unknown_name(owner, in_body + elsewhere)
 
 
 def _mentions(scope: Scope) -> tuple[Counter[str], Counter[str]]:
     """Those in its own statements, and those in its procedures and in declarations."""
     if scope not in _counts:
-        elsewhere = Counter(each.name for each in _read_by_declarations(scope))
+        elsewhere = Counter(_read_by_declarations(scope))
         for inner in scope.contained:
             elsewhere.update(word for word in _words(inner.body) if word not in inner.names)
         _counts[scope] = Counter(_words(scope.body)), elsewhere
     return _counts[scope]
 
 
-def _read_by_declarations(scope: Scope) -> Iterator[Symbol]:
-    """By those of the procedures and BLOCKs inside a scope."""
+def _read_by_declarations(scope: Scope) -> Iterator[str]:
+    """By its statement functions and namelists, and in the procedures and BLOCKs inside it."""
+    yield from scope.unmodelled_reads
     for inner in (*scope.contained, *construct_scopes(scope.body)):
         for symbol in own_variables(inner):
-            yield from symbols_in(*declared_sizes(symbol))
-        yield from _read_by_declarations(inner) if inner in scope.contained else ()
+            yield from (each.name for each in symbols_in(*declared_sizes(symbol)))
+        is_procedure = inner in scope.contained
+        yield from _read_by_declarations(inner) if is_procedure else inner.unmodelled_reads
 
 
-def _has_namelist(scope: Scope, counts: Counter[str]) -> bool:
+def _uses_unknown_name(scope: Scope, counts: Counter[str]) -> bool:
     unknown = (name for name, entity in scope.names.items() if isinstance(entity, UnknownName))
     return any(counts[name] for name in unknown)
 

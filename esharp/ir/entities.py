@@ -174,6 +174,8 @@ class Scope:
     end: SourceStatement | None = None
     # Set if names that we cannot list may be visible here, as after USE of an unseen module.
     hidden_names: UnknownName | None = None
+    # Names in statement functions, namelists and unread declarations, of which we keep no tree.
+    unmodelled_reads: set[str] = field(default_factory=set, repr=False)
     # Of a module that was compiled before: a symbol that its object has if it matches our text.
     marker: str = ""
 

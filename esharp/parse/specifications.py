@@ -173,6 +173,7 @@ class Specifications:
     def _give_up_on(self, name: str, phrase: Phrase, error: Unreadable) -> None:
         self.local(name)  # so that a later statement does not declare it afresh
         self.env.give_up_on(name, phrase.source.location, str(error))
+        self.env.scope.unmodelled_reads.update(each.word for each in phrase.rest.items)
 
     def _declare(
         self, phrase: Phrase, declarator: Declarator, spec: TypeSpec | None, attributes: list[str]
@@ -281,6 +282,7 @@ class Specifications:
             self.env.give_up_on(group.word(), phrase.source.location, "it is a namelist group")
         for member in self._listed_after_slashes(phrase.rest):
             self.env.variable(member.name())
+            self.env.scope.unmodelled_reads.add(member.name())
 
     def _equivalence(self, phrase: Phrase) -> None:
         for group in phrase.rest.split():
@@ -337,6 +339,8 @@ class Specifications:
         dummies, definition = phrase.rest.cut(1).group()
         hidden = [Symbol(dummy, UNKNOWN) for dummy in dummies.outer_names()]
         self.env.with_indices(hidden).note_variables(definition)
+        read = {each.word for each in definition.items}.difference(dummies.outer_names())
+        self.env.scope.unmodelled_reads |= read
         outer = self.env.scope.lookup(name)
         if outer is not None and name not in self._symbols:
             why = "a statement function hides another name"

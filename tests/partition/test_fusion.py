@@ -86,6 +86,11 @@ def test_a_doubt_keeps_the_separate_loops_as_the_other_branch(statements):
         ("a = 1; associate (other => a)", "print *, other; end associate", True),
         ("", "call inner; contains; subroutine inner; print *, a; end", True),
         ("namelist /all/ a", "write (*, nml=all)", True),
+        ("", "call inner; contains; subroutine inner; namelist /g/ a; write (*, g); end", True),
+        ("real :: nth; nth(i) = a(i)", "print *, nth(2)", True),
+        ("", "call own; contains; subroutine own; real f; f(i) = a(i); print *, f(1); end", True),
+        ("a = 1; do s = 1, 3; print *, a", "end do", True),
+        ("a = 1; n = int(loc(a))", "", True),
     ],
 )
 def test_an_array_is_stored_only_if_something_may_read_it(before, after, is_stored):
