@@ -12,7 +12,7 @@ from typing import TypeVar
 from esharp.elemental.effects import CallGraph
 from esharp.elemental.lowering import Lowered, lower
 from esharp.elemental.sites import Site, is_function_result
-from esharp.elemental.visibility import Visibility
+from esharp.elemental.visibility import Visibility, is_accessible
 from esharp.emit_fortran.names import FileNames
 from esharp.emit_fortran.sites import Form, Replacement, replacement
 from esharp.emit_simd.kernels import Kernel, KernelFile, Request
@@ -257,6 +257,8 @@ class Planner:
 
     def costs(self, site: Site) -> Costs:
         def host_can_name(symbol: Symbol) -> bool:
+            if symbol.private_to:
+                return is_accessible(symbol, site.scope)
             if symbol.has(Attribute.GENERATED | Attribute.PARAMETER) or symbol in site.indices:
                 return True
             name = self.visibility.name(symbol, site.scope)

@@ -69,6 +69,13 @@ class Visibility:
         return self._local_names[scope]
 
 
+def is_accessible(component: Symbol, scope: Scope) -> bool:
+    outer: Scope | None = scope
+    while outer is not None and outer is not component.private_to:
+        outer = outer.parent
+    return outer is component.private_to
+
+
 def unit_of(scope: Scope) -> Scope:
     """The outermost scope around this one."""
     while scope.parent is not None and scope.kind is not ScopeKind.SUBMODULE:

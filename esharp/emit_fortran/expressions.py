@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from esharp.elemental.visibility import is_accessible
 from esharp.emit_fortran.names import Names
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
@@ -145,7 +146,7 @@ class Printer:
             is_parent = holder and holder.is_extension and holder.components[0] is part.symbol
             if is_parent and position < len(expr.parts) - 1:
                 continue
-            name = part.symbol.name if position else self._root(part.symbol)
+            name = self._component(part.symbol) if position else self._root(part.symbol)
             texts.append(name + (self._subscripts(part.subscripts) if part.subscripts else ""))
         return "%".join(texts) + (self._subscripts([expr.substring]) if expr.substring else "")
 
@@ -157,6 +158,11 @@ class Printer:
             return ":".join(self.index(each) if each else "" for each in bounds)
 
         return f"({', '.join(map(one, subscripts))})"
+
+    def _component(self, symbol: Symbol) -> str:
+        if not is_accessible(symbol, self.names.scope):
+            raise Refusal(Reason.INACCESSIBLE, f"the component {symbol.name} is private")
+        return symbol.name
 
     def _root(self, symbol: Symbol) -> str:
         name = self.names.of_variable(symbol)
@@ -205,7 +211,7 @@ class Printer:
             if is_parent and isinstance(value, StructureConstructor):
                 texts += self._components(value)
             elif value:
-                texts.append(f"{part.name}={self.text(value)}")
+                texts.append(f"{self._component(part)}={self.text(value)}")
         return texts
 
     def _intrinsic(self, call: Intrinsic) -> str:

@@ -15,7 +15,7 @@ from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category, Symbol
 from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.indices import Index, extent, index, lower_bound, product
-from esharp.ir.queries import INDIRECT, is_plain_scalar
+from esharp.ir.queries import INDIRECT, is_plain_scalar, named_parts
 from esharp.ir.walk import descendants, symbols_in
 
 
@@ -91,14 +91,14 @@ class Places:
 
     def host_parts(self, source: Designator) -> int:
         """How many leading parts the host can follow with no risk. The last may be an array."""
-        if not self._operands.host_can_name(source.root):
+        if not (named := named_parts(source, self._operands.host_can_name)):
             return 1
         stops = [n for n, p in enumerate(source.parts) if p.symbol.rank or p.symbol.has(INDIRECT)]
         for n in stops:
             is_fixed = all(map(self._is_fixed, _subscripts(source.parts[n])))
             if n == stops[-1] or not self.is_certain or not is_fixed:
-                return n + 1
-        return len(source.parts)
+                return min(n + 1, named)
+        return named
 
     def is_there(self, variable: Designator) -> Value:
         """Whether a pointer is associated, or an allocatable allocated."""

@@ -92,6 +92,7 @@ class Symbol:
     length: Expr | None = field(default=None, repr=False)  # of a character; None for * and :
     initial: Expr | None = field(default=None, repr=False)  # as written, so not yet converted
     owner: Scope | None = field(default=None, repr=False)  # None for components and indices
+    private_to: Scope | None = field(default=None, repr=False)  # a private component's module
 
     @property
     def rank(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from esharp.ir.entities import Attribute, Category, DerivedType, Symbol, Type
 from esharp.ir.expressions import (
@@ -66,6 +66,14 @@ def is_plain_scalar(expr: Expr) -> bool:
     """A scalar variable that no store to an array can change."""
     symbol = scalar_symbol(expr)
     return symbol is not None and not symbol.has(_UNSTEADY)
+
+
+def named_parts(place: Designator, can_name: Callable[[Symbol], bool]) -> int:
+    """How many leading parts a site may write. An inlined call may reach private components."""
+    for count, part in enumerate(place.parts):
+        if (count == 0 or part.symbol.private_to) and not can_name(part.symbol):
+            return count
+    return len(place.parts)
 
 
 def is_whole_array(expr: Expr) -> bool:

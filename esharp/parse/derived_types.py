@@ -92,6 +92,7 @@ def _add_components(
             component = Symbol(declarator.name, UNKNOWN)
             if "private" in attributes or (is_private and "public" not in attributes):
                 component.attributes |= Attribute.PRIVATE
+                component.private_to = env.scope
             declare(component, declarator, spec, attributes, typer)
             derived.components.append(component)
             derived.is_complete &= not declarator.has_data

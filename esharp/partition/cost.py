@@ -15,7 +15,14 @@ from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Lit
 from esharp.ir.flow import escaping_leaves
 from esharp.ir.indices import Index, index, product, trip_count
 from esharp.ir.loops import Body, Finish, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step, When
-from esharp.ir.queries import INDIRECT, MATHEMATICAL, is_constant, is_inquiry, scalar_symbol
+from esharp.ir.queries import (
+    INDIRECT,
+    MATHEMATICAL,
+    is_constant,
+    is_inquiry,
+    named_parts,
+    scalar_symbol,
+)
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -134,7 +141,8 @@ class Costs:
             *before, last = expr.parts
             is_direct = not any(part.symbol.has(INDIRECT) or part.symbol.rank for part in before)
             is_direct &= not last.subscripts and (expr.rank > 0 or not last.symbol.has(INDIRECT))
-            return is_direct and expr.root not in own and self.host_can_name(expr.root)
+            is_named = named_parts(expr, self.host_can_name) == len(expr.parts)
+            return is_direct and expr.root not in own and is_named
         if isinstance(expr, Binary) and expr.operator == "/":
             return isinstance(expr.right, Literal) and bool(expr.right.value)
         if isinstance(expr, Intrinsic):
