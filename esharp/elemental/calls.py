@@ -70,7 +70,10 @@ def elemental_reference(b: Builder, call: Call) -> Call:
     if not call.procedure.is_pure:
         message = f"{call.procedure.name} is not pure, so its calls keep their order"
         raise Refusal(Reason.IMPURE, message, location_of(call.procedure))
-    pairs = zip(call.procedure.dummies, call.arguments, strict=True)
+    pairs = list(zip(call.procedure.dummies, call.arguments, strict=True))
+    for dummy, actual in pairs if call.rank and not b.callers else ():
+        if actual and dummy.has(Attribute.OPTIONAL) and dummy.has(Attribute.VALUE):
+            b.differs_from_gfortran(f"{dummy.name} is OPTIONAL and has VALUE")
     return replace(call, arguments=tuple(_if_present(b, *pair) for pair in pairs))
 
 

@@ -66,6 +66,27 @@ def test_small_statements_keep_the_dependences_that_gfortran_misses(tmp_path):
     assert agree(source, tmp_path, expected=" 1 1 2 3 4 1 4 3 2\n").built.site("p(:) =").reasons
 
 
+def test_an_optional_value_is_present_at_every_size(tmp_path):
+    source = """
+    integer :: a(3) = 1, b(6000) = 1, n
+    n = 2 + command_argument_count()
+    a = plus(a, 2)
+    b(:n) = plus(b(:n), a(:n))
+    b = plus(b, 1)
+    print '(6i2)', a, b(:3)
+    contains
+      elemental integer function plus(x, y)
+        integer, intent(in) :: x
+        integer, value, optional :: y
+        plus = x
+        if (present(y)) plus = x + y
+      end function
+    end
+    """
+    run = agree(source, tmp_path, expected=" 3 3 3 5 5 2\n")
+    assert "gfortran-differs" in codes(run.built.site("a = plus"))
+
+
 @pytest.mark.parametrize(
     ("march", "options"),
     [("native", {}), ("haswell", {}), ("native", {"best_tier": "threads"})],
