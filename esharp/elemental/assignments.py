@@ -23,6 +23,7 @@ from esharp.elemental.overlap import (
     may_alias,
     may_meet,
     may_touch,
+    meets_by_association,
     through_pointer,
 )
 from esharp.elemental.references import element, section
@@ -292,6 +293,8 @@ def _warn(b: Builder, conflicts: Iterable[Conflict]) -> None:
             b.differs_from_gfortran("its two sides may overlap through a pointer and a component")
         elif other and (through_pointer(write, 1) or through_pointer(other, 1)):
             b.differs_from_gfortran("its two sides may overlap through a pointer component")
+        elif meets_by_association(conflict):
+            b.differs_from_gfortran("its two sides may overlap through an associate name")
 
 
 def address_tests(conflicts: Iterable[Conflict]) -> list[Expr] | None:

@@ -9,7 +9,7 @@ from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.assignments import Control, everywhere, sides_of, sweep, target_of
 from esharp.elemental.builder import Builder
 from esharp.elemental.nests import NO_FORALL, Nest
-from esharp.elemental.overlap import Trips, accesses, may_meet
+from esharp.elemental.overlap import Trips, accesses, may_meet, meets_by_association
 from esharp.elemental.statement_walk import all_statements
 from esharp.ir import make
 from esharp.ir.entities import Category, Type
@@ -63,8 +63,11 @@ class _Fusion:
         element = self._branches(statement.branches)
         space = self._b.space(self._extents[0], element)
         self._b.emit_space(space)
-        conflicts = Trips(space, self._b.graph).conflicts(is_one_to_one=len(self._targets) == 1)
-        return self._is_right and not any(conflicts)
+        trips = Trips(space, self._b.graph)
+        conflicts = list(trips.conflicts(is_one_to_one=len(self._targets) == 1))
+        if any(map(meets_by_association, conflicts)):
+            self._b.differs_from_gfortran("its two sides may overlap through an associate name")
+        return self._is_right and not conflicts
 
     def _ahead(self, prepare: Callable[[], Prepared]) -> Prepared:
         """Evaluates scalars before the loop, and so before the stores of earlier statements."""

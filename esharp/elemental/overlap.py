@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from esharp.elemental.effects import CallGraph
 from esharp.ir import make
@@ -120,6 +120,22 @@ def may_touch(write: Designator, roots: Iterable[Expr], graph: CallGraph) -> boo
     """Whether evaluating these may read what a store changes, its bounds included."""
     steps = [Let(make.generated("value", root.type), root) for root in roots]
     return any(may_meet(write, each.place) for each in accesses(steps, graph))
+
+
+def meets_by_association(conflict: Conflict) -> bool:
+    """Whether its two names may stand for one variable, which gfortran does not see."""
+    write, other = conflict.write, conflict.other.place
+    if other is None or other.root is write.root:
+        return False
+    first, second = found = _selected(write), _selected(other)
+    is_copy = any(each.root.selector for each in found)  # of an expression
+    return found != (write, other) and not is_copy and may_meet(first, second)
+
+
+def _selected(place: Designator) -> Designator:
+    while isinstance(selector := place.root.selector, Designator):
+        place = replace(place, parts=(*selector.parts, *place.parts[1:]))
+    return place
 
 
 def _same_route(first: Designator, second: Designator) -> bool:

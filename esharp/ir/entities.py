@@ -93,6 +93,7 @@ class Symbol:
     initial: Expr | None = field(default=None, repr=False)  # as written, so not yet converted
     owner: Scope | None = field(default=None, repr=False)  # None for components and indices
     private_to: Scope | None = field(default=None, repr=False)  # a private component's module
+    selector: Expr | None = field(default=None, repr=False)  # what an associate name stands for
 
     @property
     def rank(self) -> int:

@@ -301,4 +301,6 @@ def _associate_name(name: str, selector: Expr, scope: Scope, phrase: Phrase) -> 
         attributes |= selector.procedure.result.attributes & Attribute.POLYMORPHIC
     dimensions = (Dimension(None, None),) * selector.rank
     shape = Shape.ASSUMED_SHAPE if dimensions else Shape.EXPLICIT
-    return Symbol(name, selector.type, dimensions, shape, attributes, owner=scope)
+    return Symbol(
+        name, selector.type, dimensions, shape, attributes, owner=scope, selector=selector
+    )

@@ -60,10 +60,17 @@ def test_small_statements_keep_the_dependences_that_gfortran_misses(tmp_path):
     p => b%held(2:)
     p(:) = b%held(:4)
     forall (i = 1:4) a(i) = table(a(5 - i))
-    print '(9i2)', b%held, a
+    associate (back => table(4:1:-1))
+      table = back + 1
+      a = a + back - back
+      where (back < 4) table = 0
+    end associate
+    print '(13i2)', b%held, a, table
     end
     """
-    assert agree(source, tmp_path, expected=" 1 1 2 3 4 1 4 3 2\n").built.site("p(:) =").reasons
+    built = agree(source, tmp_path, expected=" 1 1 2 3 4 1 4 3 2 0 5 4 0\n").built
+    assert built.site("p(:) =").reasons
+    assert "gfortran-differs" not in codes(built.site("back - back"))
 
 
 def test_an_optional_value_is_present_at_every_size(tmp_path):
