@@ -84,14 +84,42 @@ void es_create_workers(int threads);
 
 extern _Thread_local bool es_inside_site;
 
+/* Each thread has its own rounding mode, underflow mode, traps and exception flags. A kernel runs
+   without traps, since a lane that is masked out may overflow. */
+#if defined __x86_64__
+enum { ES_EXCEPTION_FLAGS = 0x3f, ES_USUAL_MODES = 0x1f80 };
+static inline uint64_t es_float_state(void) { return __builtin_ia32_stmxcsr(); }
+static inline void es_write_float_state(uint64_t state) { __builtin_ia32_ldmxcsr(state); }
+static inline uint64_t es_without_traps(uint64_t state) { return state | 0x1f80; }
+#elif defined __aarch64__
+enum { ES_EXCEPTION_FLAGS = 0x9f, ES_USUAL_MODES = 0 };
+static inline uint64_t es_float_state(void) {
+  return (uint64_t)__builtin_aarch64_get_fpcr() << 32 | __builtin_aarch64_get_fpsr();
+}
+static inline void es_write_float_state(uint64_t state) {
+  __builtin_aarch64_set_fpcr(state >> 32);
+  __builtin_aarch64_set_fpsr(state);
+}
+static inline uint64_t es_without_traps(uint64_t state) { return state & ~(0x9f00ull << 32); }
+#else
+enum { ES_EXCEPTION_FLAGS = 0, ES_USUAL_MODES = 0 };
+static inline uint64_t es_float_state(void) { return 0; }
+static inline void es_write_float_state(uint64_t state) { (void)state; }
+static inline uint64_t es_without_traps(uint64_t state) { return state; }
+#endif
+
 /* Does a site's work on the calling thread. Sites within it stay there too. */
-#define ES_RUN_ALONE(site, work)      \
-  do {                                \
-    bool was_inside = es_inside_site; \
-    es_note_run(site, ES_SIMD, 1);    \
-    es_inside_site = true;            \
-    work;                             \
-    es_inside_site = was_inside;      \
+#define ES_RUN_ALONE(site, work)                                                      \
+  do {                                                                                \
+    const bool was_inside = es_inside_site;                                           \
+    const uint64_t state = es_float_state();                                          \
+    const bool traps = es_without_traps(state) != state;                              \
+    es_note_run(site, ES_SIMD, 1);                                                    \
+    es_inside_site = true;                                                            \
+    if (traps) es_write_float_state(es_without_traps(state));                         \
+    work;                                                                             \
+    if (traps) es_write_float_state(state | (es_float_state() & ES_EXCEPTION_FLAGS)); \
+    es_inside_site = was_inside;                                                      \
   } while (0)
 
 /* Calls `share` once on each thread. OpenMP may grant fewer threads than were asked for. */

@@ -8,29 +8,8 @@
 
 _Thread_local bool es_inside_site;
 
-/* ---- Each thread has its own rounding mode, underflow mode and exception flags ---- */
-
-#if defined __x86_64__
-enum { EXCEPTION_FLAGS = 0x3f };
-static uint64_t float_state(void) { return __builtin_ia32_stmxcsr(); }
-static void write_float_state(uint64_t state) { __builtin_ia32_ldmxcsr(state); }
-#elif defined __aarch64__
-enum { EXCEPTION_FLAGS = 0x9f };
-static uint64_t float_state(void) {
-  return (uint64_t)__builtin_aarch64_get_fpcr() << 32 | __builtin_aarch64_get_fpsr();
-}
-static void write_float_state(uint64_t state) {
-  __builtin_aarch64_set_fpcr(state >> 32);
-  __builtin_aarch64_set_fpsr(state);
-}
-#else
-enum { EXCEPTION_FLAGS = 0 };
-static uint64_t float_state(void) { return 0; }
-static void write_float_state(uint64_t state) { (void)state; }
-#endif
-
 static void set_float_state(uint64_t state) {
-  if (state != float_state()) write_float_state(state);
+  if (state != es_float_state()) es_write_float_state(state);
 }
 
 /* ---- Regions ---- */
@@ -43,7 +22,7 @@ static double seconds_on_cpu(void) {
 
 /* Returns how many threads OpenMP granted. */
 static int run_region(int threads, es_share *share, const void *job, double *seconds_saved) {
-  const uint64_t callers_state = float_state();
+  const uint64_t callers_state = es_float_state();
   _Atomic uint64_t raised = 0, nanoseconds_worked = 0;
   atomic_int arrived = 0;
   int granted = 1;
@@ -57,12 +36,13 @@ static int run_region(int threads, es_share *share, const void *job, double *sec
     int thread = omp_get_thread_num(), team = omp_get_num_threads();
     if (thread == 0) granted = team;
     else es_leave_cpu(callers_cpu), arrived++;
-    set_float_state(callers_state);
+    set_float_state(es_without_traps(callers_state));
     double started = work_clock();
     share(job, thread, team);
     nanoseconds_worked += (uint64_t)(1e9 * (work_clock() - started));
-    uint64_t new_flags = float_state() & ~callers_state & EXCEPTION_FLAGS;
+    uint64_t new_flags = es_float_state() & ~callers_state & ES_EXCEPTION_FLAGS;
     if (new_flags) raised |= new_flags;
+    if (es_without_traps(callers_state) != callers_state) es_write_float_state(callers_state);
     /* A worker that has not started may be waiting for this very CPU. */
     if (thread == 0 && arrived < team - 1) sched_yield();
   }
