@@ -1,4 +1,5 @@
 /* Runs work on the team, as if the calling thread had done it all. */
+#include <fenv.h>
 #include <omp.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -10,6 +11,12 @@ _Thread_local bool es_inside_site;
 
 static void set_float_state(uint64_t state) {
   if (state != es_float_state()) es_write_float_state(state);
+}
+
+/* Once this thread has had other modes than the usual ones, so may its workers. */
+static bool modes_may_differ(void) {
+  static _Thread_local bool may;
+  return may |= (es_float_state() & ~(uint64_t)ES_EXCEPTION_FLAGS) != ES_USUAL_MODES;
 }
 
 /* ---- Regions ---- */
@@ -26,6 +33,7 @@ static int run_region(int threads, es_share *share, const void *job, double *sec
   _Atomic uint64_t raised = 0, nanoseconds_worked = 0;
   atomic_int arrived = 0;
   int granted = 1;
+  modes_may_differ();
   es_create_workers(threads);
   const int callers_cpu = threads <= es_threads_with_a_cpu ? es_present_cpu() : -1;
   double (*const work_clock)(void) = es_may_be_stopped ? seconds_on_cpu : es_seconds;
@@ -80,9 +88,17 @@ static void sample_the_team(int threads, double cycles) {
   runs = cycles_shared = 0;
 }
 
+/* The region gives a worker all other modes. This one also holds for x87's wide reals. */
+static void set_rounding(const void *mode, int thread, int threads) {
+  (void)thread, (void)threads;
+  fesetround(*(const int *)mode);
+}
+
 void esharp_team(int site, int64_t blocks, double cycles, int *threads) {
   *threads = blocks > 0 ? es_threads_for(site, blocks, cycles) : 1;
   es_note_run(site, ES_THREADS, *threads);
   if (*threads > 1) es_create_workers(*threads);
   if (*threads > 1 && !es_always_parallel) sample_the_team(*threads, cycles);
+  if (*threads > 1 && modes_may_differ())
+    run_region(*threads, set_rounding, &(int){fegetround()}, &(double){0});
 }

@@ -117,6 +117,22 @@ def test_extremes_raise_no_exception(march, options, tmp_path, monkeypatch):
     assert agree(source, tmp_path, fp="fast", **options).tier("minloc") in ("simd", "threads")
 
 
+def test_the_threads_tier_follows_the_rounding_mode(tmp_path):
+    source = """
+    use ieee_arithmetic
+    real(16) :: a(600) = 1, b(600)
+    call ieee_set_rounding_mode(ieee_up)
+    b = a / 3
+    print '(i4)', count(b == b(1))
+    call ieee_set_rounding_mode(ieee_nearest)
+    b = 1 / (a + 2)
+    print '(i4)', count(b == b(1))
+    end
+    """
+    run = agree(source, tmp_path, expected=" 600\n 600\n", always_parallel=True)
+    assert run.threads("a / 3") == 3
+
+
 def test_forall_reads_before_its_defined_assignment_stores(tmp_path):
     source = """
     module m
