@@ -150,8 +150,10 @@ class _Cutter:
         ends = [*heads, module.contains or module.end]
         assert module.header and module.end
         yield _part((), [module.header.source])
+        # Under implicit typing, a DATA statement may be all that declares a variable.
+        is_declared = any(x.keyword == "implicit" and x.rest.text.lower() == "none" for x in heads)
         for item, head, end in zip(module.items, heads, ends[1:], strict=True):
-            if head.keyword not in ("data", "format"):
+            if head.keyword != "format" and not (head.keyword == "data" and is_declared):
                 names = _interface_names(item) if isinstance(item, InterfaceBlock) else []
                 yield _part(names, self._between(head, end))
         if module.contains:

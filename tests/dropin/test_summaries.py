@@ -87,6 +87,24 @@ def test_a_site_inlines_another_file_and_never_an_old_body(builder):
     assert builder.run()[0].split() == ["37", "37"]
 
 
+def test_a_summary_has_a_variable_that_only_data_declares(builder):
+    library = """\
+    module old
+      data k /3/
+    contains
+      elemental integer function times(n)
+        integer, intent(in) :: n
+        times = k * n
+      end function
+    end module
+    """
+    main = "use old\ninteger :: a(100000) = 5\na = times(a)\nprint *, a(9)\nend\n"
+    builder.write(old_f90=library, main_f90=main)
+    builder.ours("old.f90", "main.f90")
+    output, tiers = builder.run()
+    assert (output.split(), tiers["main.f90:3"]) == (["15"], "simd")
+
+
 def test_a_module_file_changes_only_when_its_users_must(builder):
     def state_after(text, compile=builder.ours):
         builder.write(library_f90=text)
