@@ -45,11 +45,11 @@ def is_dead_after(array: Symbol, run: Sequence[Statement], scope: Scope) -> bool
 
 
 def _may_keep_address(statement: Statement, array: Symbol) -> bool:
-    """Code that is not in view may read it later, as MPI does for a persistent request."""
+    """Impure code may read it later, as MPI does for a persistent request."""
     if not any(array.name in words_in(each.text) for each in _own_sources(statement)):
         return False
     return any(
-        isinstance(each, Opaque) or (isinstance(each, Call) and each.procedure.scope is None)
+        isinstance(each, Opaque) or (isinstance(each, Call) and not each.procedure.is_pure)
         for each in descendants(*expressions_of(statement))
     )
 

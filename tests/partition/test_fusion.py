@@ -91,6 +91,7 @@ def test_a_doubt_keeps_the_separate_loops_as_the_other_branch(statements):
         ("", "call own; contains; subroutine own; real f; f(i) = a(i); print *, f(1); end", True),
         ("a = 1; do s = 1, 3; print *, a", "end do", True),
         ("a = 1; n = int(loc(a))", "", True),
+        ("a = 1; call keep(a)", "contains; subroutine keep(x); real x(*); call send(x); end", True),
     ],
 )
 def test_an_array_is_stored_only_if_something_may_read_it(before, after, is_stored):
