@@ -237,7 +237,7 @@ class Planner:
             if _is_left_to_function(site, lowered):
                 message = "the function writes its result in place, and its own sites do the work"
                 return Plan(tier, (Reason.FUNCTION_RESULT.note(message),))
-            if self._is_small(site, lowered):
+            if self._is_small(site, lowered) and not self._needs_kernel(site, lowered):
                 notes = tuple(each for each in notes if each.code != Reason.INLINED.value)
                 may_follow = self.options.target == "cuda" and tier == "simd"
                 if not may_follow or lowered.is_exact or not skims(lowered.body):
@@ -247,6 +247,11 @@ class Planner:
             if work.constant is None and not lowered.is_exact:
                 form = replace(form, guard=_is_worth_a_kernel(work))
         return Plan(tier, notes, replacement(site, form, self.host_names))
+
+    def _needs_kernel(self, site: Site, lowered: Lowered) -> bool:
+        """Whether plain loops would leave to gfortran the part that it gets wrong."""
+        differs = any(note.code == Reason.GFORTRAN_DIFFERS.value for note in lowered.notes)
+        return differs and not self._lowered(site, inlines=False).is_exact
 
     def _is_entry(self, site: Site) -> bool:
         return site.source.location.file == self.options.entries

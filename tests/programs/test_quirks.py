@@ -80,6 +80,7 @@ def test_an_optional_value_is_present_at_every_size(tmp_path):
     a = plus(a, 2)
     b(:n) = plus(b(:n), a(:n))
     b = plus(b, 1)
+    forall (n = 3:3) b(n) = sum(plus(a(:2), 1))
     print '(6i2)', a, b(:3)
     contains
       elemental integer function plus(x, y)
@@ -90,7 +91,7 @@ def test_an_optional_value_is_present_at_every_size(tmp_path):
       end function
     end
     """
-    run = agree(source, tmp_path, expected=" 3 3 3 5 5 2\n")
+    run = agree(source, tmp_path, expected=" 3 3 3 5 5 8\n")
     assert "gfortran-differs" in codes(run.built.site("a = plus"))
 
 
