@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Category, Symbol
 from esharp.ir.expressions import Binary, Expr, Intrinsic
-from esharp.ir.indices import index
+from esharp.ir.indices import Index, index
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.queries import is_inquiry
 from esharp.ir.walk import (
     all_steps,
     children,
     defined_in,
+    descendants,
     rewritten,
     symbols_in,
     targets_of,
@@ -41,6 +42,14 @@ def cut_rows(loop: ParallelLoop) -> tuple[Body, tuple[Cut, ...]]:
     return (body, cuts) if 0 < len(cuts) <= _MOST_CUTS else (loop.body, ())
 
 
+def _exact(side: Expr) -> Index:
+    """The user's narrow arithmetic stays one factor, since under -fwrapv it may wrap."""
+    inner = (each for each in descendants(side) if isinstance(each, Binary))
+    if side.type != INDEX and any(each.type != INDEX for each in inner):
+        return Index([(1, (make.convert(side, INDEX),))])
+    return index(side)
+
+
 class _Cutter:
     def __init__(self, loop: ParallelLoop) -> None:
         self.cuts: dict[Expr, Cut] = {}
@@ -66,7 +75,7 @@ class _Cutter:
         if not all(is_steady(each, self._changing) for each in children(test)):
             return None
         high, low = children(test)[:: 1 if ">" in test.operator else -1]
-        margin = index(high) - low - int("=" not in test.operator)  # at least 0 where it holds
+        margin = _exact(high) - _exact(low) - int("=" not in test.operator)  # >= 0 where it holds
         rising, falling = index(self._counter) - margin, index(self._counter) + margin + 1
         for at in (rising, falling):
             if self._counter.root not in symbols_in(*at.factors()):

@@ -134,3 +134,9 @@ def test_each_statement_has_its_own_line_in_the_profile(tmp_path):
     assert [codes(site) for site in run.built.sites] == [["fused"]] * 3 + [[]]
     found = [(run.tier(line), run.threads(line), run.profile[line]["calls"]) for line in lines]
     assert found == [("simd", 3, 2)] * 3 + [("simd", 3, 1)]
+
+
+@pytest.mark.parametrize(("mask", "is_cut"), [("i < n - 1", True), ("i + n > 0", False)])
+def test_a_row_is_not_cut_by_a_sum_that_may_wrap(mask, is_cut):
+    text = translated(source(f"forall (i = 1:n, {mask}) u(i) = 1"), always_parallel=True)
+    assert ("es_before_cut" in text.kernels) is is_cut
