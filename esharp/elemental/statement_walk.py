@@ -42,6 +42,10 @@ def all_statements(body: Iterable[Statement]) -> Iterator[Statement]:
             yield from all_statements(inner)
 
 
+def has_entry(scope: Scope) -> bool:
+    return any(isinstance(s, Other) and s.keyword == "entry" for s in all_statements(scope.body))
+
+
 def construct_scopes(body: Iterable[Statement]) -> list[Scope]:
     """Those of the BLOCKs and their kin, at any depth."""
     constructs = (each for each in all_statements(body) if isinstance(each, Construct))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from esharp.elemental.statement_walk import all_statements, expressions_in, inner_bodies
+from esharp.elemental.statement_walk import all_statements, expressions_in, has_entry, inner_bodies
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import LOGICAL, Attribute, Program, Scope, Symbol
@@ -22,7 +22,7 @@ from esharp.ir.expressions import (
     Intrinsic,
     Opaque,
 )
-from esharp.ir.queries import INDIRECT, is_constant, is_simple_type, scalar_symbol
+from esharp.ir.queries import INDIRECT, is_constant, is_floating, is_simple_type, scalar_symbol
 from esharp.ir.statements import Assignment, Do, Forall, If, Jump, Range, Select, Statement, Where
 from esharp.ir.walk import children, descendants, with_children
 
@@ -153,6 +153,8 @@ class _Bounds:
             raise _Unbounded
         if is_constant(expr):
             return expr
+        if is_floating(expr.type):  # it may trap where the loop would not evaluate it
+            raise _Unbounded
         symbol = scalar_symbol(expr)
         if symbol and (counted := ranges.get(symbol)):
             step = integer_value(counted.step) if counted.step else 1
@@ -187,6 +189,7 @@ class _Bounds:
                 or symbol.has(_UNREADABLE)
                 or symbol in self._changed
                 or is_undeclared
+                or _may_be_of_other_entry(symbol)
             ):
                 raise _Unbounded
             if symbol.has(INDIRECT):
@@ -194,6 +197,10 @@ class _Bounds:
                     raise _Unbounded
                 self.allocatables[place] = None
         return place
+
+
+def _may_be_of_other_entry(symbol: Symbol) -> bool:
+    return symbol.has(Attribute.DUMMY) and symbol.owner is not None and has_entry(symbol.owner)
 
 
 def _turns_right_operand(expr: Binary) -> bool:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 
 from esharp.elemental.effects import own_variables
-from esharp.elemental.statement_walk import all_statements, construct_scopes
+from esharp.elemental.statement_walk import all_statements, construct_scopes, has_entry
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import (
@@ -24,7 +24,7 @@ from esharp.ir.entities import (
 )
 from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.queries import INDIRECT, stored_components
-from esharp.ir.statements import Construct, Other
+from esharp.ir.statements import Construct
 from esharp.ir.walk import children
 from esharp.partition.stacks import MOST_ON_THE_STACK
 
@@ -343,4 +343,4 @@ def _has_unseen_ends(scope: Scope) -> bool:
     """With ENTRY a dummy may not exist, and nothing can stand between CONTAINS and a label."""
     if scope.contains and scope.end and scope.end.label:
         return True
-    return any(isinstance(s, Other) and s.keyword == "entry" for s in all_statements(scope.body))
+    return has_entry(scope)

@@ -192,6 +192,13 @@ def test_a_loop_is_tested_once_if_its_sizes_have_a_bound():
     ]
 
 
+@pytest.mark.parametrize(("before", "size"), [("entry t(u, n)", "m"), ("", "int(x)")])
+def test_the_test_reads_nothing_that_may_fault(before, size):
+    text = f"subroutine s(u, n, m, x); real :: u(*)\n{before}\ndo i = 1, n\n"
+    text += f"if (n > 2) u(:{size}) = 0\nend do\nend"
+    assert "es_large" not in translated(text).host
+
+
 def test_both_forms_of_a_loop_give_the_answer(tmp_path):
     built = build(LOOPS, tmp_path, fp="strict")
     expected = gfortran_output(LOOPS)
