@@ -57,6 +57,8 @@ class Builder(ABC):
         self.inlined: dict[Procedure, None] = {}  # those that it did
         self.notes: dict[Note, None] = {}
         self.conditions: dict[Expr, None] = {}  # unless these hold, the user's statement must run
+        self.presences: dict[Expr, None] = {}  # those that say whether an argument is absent
+        self.assumed: Mapping[Expr, bool] = {}  # those that the steps around have tested
         self.is_exact = False  # gfortran may get the statement wrong, so it is no fallback
         self._depth = 0
         self._step_count = 0

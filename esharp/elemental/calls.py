@@ -82,13 +82,20 @@ def _if_present(b: Builder, dummy: Symbol, actual: Expr | None) -> Expr | None:
         return actual
     if b.names.get(actual.root, actual) is None:
         return None
-    last = actual.parts[-1]
+    tests, last = [], actual.parts[-1]
+    if actual.root.has(Attribute.OPTIONAL) and actual.root not in b.names:
+        root = make.designator([replace(actual.parts[0], subscripts=None)])
+        tests.append(make.intrinsic("present", LOGICAL, root))
     if last.symbol.has(INDIRECT) and last.subscripts is None and not dummy.has(INDIRECT):
         # Such an argument counts as absent while it has no storage.
         if b.in_loop:
             raise Refusal(Reason.POINTER, f"{last.symbol.name} may stand for an absent argument")
         inquiry = "associated" if last.symbol.has(Attribute.POINTER) else "allocated"
-        b.conditions[make.intrinsic(inquiry, LOGICAL, actual)] = None
+        tests.append(make.intrinsic(inquiry, LOGICAL, actual))
+    if not all(b.assumed.get(each, True) for each in tests):
+        return None
+    for each in tests:
+        b.conditions[each] = b.presences[each] = None
     return actual
 
 

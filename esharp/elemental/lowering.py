@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from esharp.elemental import foralls, masks, values
@@ -18,13 +19,15 @@ from esharp.elemental.sites import Site, is_function_result
 from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir.entities import Procedure
-from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
 from esharp.ir.queries import impure_calls
 from esharp.ir.statements import Assignment, CallStatement, Forall, Other, Statement, Where
-from esharp.ir.walk import all_expressions, all_steps, descendants
+from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
+
+_MOST_PRESENCES = 3  # each doubles the steps
 
 
 @dataclass(frozen=True)
@@ -60,14 +63,25 @@ def lower(
     """Raises Refusal if the site cannot become loops, or with `inlines`, loops of arithmetic."""
     if site.refusal:
         raise site.refusal
-    b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
-    b.tiles_complex_products = tiles_complex_products
-    b.inlines_array_functions = inlines_array_functions
     is_whole = inlines_array_functions and is_function_result(site.statement, only_inlinable=True)
-    if site.pieces and not is_whole:
-        _lower_pieces(b, site)
-    else:
-        _lower_statement(b, site.statement)
+
+    def lower_site(b: Builder) -> None:
+        if site.pieces and not is_whole:
+            _lower_pieces(b, site)
+        else:
+            _lower_statement(b, site.statement)
+
+    def built(presences: Sequence[Expr]) -> Builder:
+        b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
+        b.tiles_complex_products = tiles_complex_products
+        b.inlines_array_functions = inlines_array_functions
+        _in_each_case(b, presences, lower_site)
+        return b
+
+    b = built(())
+    if b.is_exact and 0 < len(b.presences) <= _MOST_PRESENCES:
+        with suppress(Refusal):
+            b = built(list(b.presences))
     loops = (step for step in all_steps(b.steps) if isinstance(step, ParallelLoop | Loop))
     for loop in loops:
         for expr in all_expressions(loop.body):
@@ -79,6 +93,30 @@ def lower(
     return Lowered(
         tuple(b.steps), tuple(b.notes), tuple(b.conditions), b.is_exact, tuple(b.inlined)
     )
+
+
+def _in_each_case(b: Builder, presences: Sequence[Expr], action: Callable[[Builder], None]) -> None:
+    """Steps for absent arguments too, where the user's statement cannot stand in."""
+    if not presences:
+        action(b)
+        return
+    test, *rest = presences
+    assumed, conditions = b.assumed, b.conditions
+
+    def case(holds: bool) -> None:
+        b.assumed, b.conditions = {**assumed, test: holds}, {}
+        others = [each for each in rest if holds or not _needs(each, test)]
+        _in_each_case(b, others, action)
+        conditions.update({each: None for each in b.conditions if not holds or each != test})
+
+    b.when(test, lambda: case(True), lambda: case(False))
+    b.assumed, b.conditions = assumed, conditions
+
+
+def _needs(later: Expr, test: Expr) -> bool:
+    """An absent dummy cannot be asked whether it is allocated."""
+    asks_dummy = isinstance(test, Intrinsic) and test.name == "present"
+    return asks_dummy and symbols_in(test) <= symbols_in(later)
 
 
 def _lower_statement(b: Builder, statement: Statement) -> None:

@@ -76,23 +76,32 @@ def test_small_statements_keep_the_dependences_that_gfortran_misses(tmp_path):
 def test_an_optional_value_is_present_at_every_size(tmp_path):
     source = """
     integer :: a(3) = 1, b(6000) = 1, n
+    integer, allocatable :: none(:)
     n = 2 + command_argument_count()
     a = plus(a, 2)
     b(:n) = plus(b(:n), a(:n))
     b = plus(b, 1)
     forall (n = 3:3) b(n) = sum(plus(a(:2), 1))
+    call pass_on(none)
+    call pass_on()
     print '(6i2)', a, b(:3)
     contains
-      elemental integer function plus(x, y)
+      subroutine pass_on(z)
+        integer, allocatable, optional :: z(:)
+        a = plus(a, 2, z)
+      end subroutine
+      elemental integer function plus(x, y, z)
         integer, intent(in) :: x
         integer, value, optional :: y
+        integer, intent(in), optional :: z
         plus = x
         if (present(y)) plus = x + y
+        if (present(z)) plus = z
       end function
     end
     """
-    run = agree(source, tmp_path, expected=" 3 3 3 5 5 8\n")
-    assert "gfortran-differs" in codes(run.built.site("a = plus"))
+    run = agree(source, tmp_path, expected=" 7 7 7 5 5 8\n")
+    assert "gfortran-differs" in codes(run.built.site("a = plus(a, 2)"))
 
 
 @pytest.mark.parametrize(
