@@ -48,7 +48,7 @@ def section(
     def subscript(expr: Expr) -> Expr:
         return b.hold(b.scalar(expr), "at", pinned=pinned)
 
-    ranked = next(n for n, part in enumerate(source.parts) if _has_rank(part))
+    ranked = next(n for n, part in enumerate(source.parts) if has_rank(part))
     if any(part.symbol.has(Attribute.POLYMORPHIC) for part in source.parts[ranked:]):
         raise Refusal(Reason.OBJECT_ORIENTED, f"{source.parts[ranked].symbol.name} is polymorphic")
     whole = _whole(b, source, ranked, pinned)
@@ -170,7 +170,7 @@ def _may_hide_bounds(whole: Array, axis: int) -> bool:
     return not isinstance(whole.lowers[axis], Literal)
 
 
-def _has_rank(part: Part) -> bool:
+def has_rank(part: Part) -> bool:
     if part.subscripts is None:
         return part.symbol.rank > 0
     return any(isinstance(each, Triplet) or each.rank for each in part.subscripts)

@@ -73,6 +73,28 @@ def test_small_statements_keep_the_dependences_that_gfortran_misses(tmp_path):
     assert "gfortran-differs" not in codes(built.site("back - back"))
 
 
+def test_a_transposed_component_is_right_at_every_size(tmp_path):
+    source = """
+    type point
+      integer :: x, y
+    end type
+    type(point), target :: points(2, 2)
+    integer, pointer :: p(:, :)
+    integer :: s(2, 2), t(2, 2), u(2, 2)
+    points = reshape([(point(9, i), i = 1, 4)], [2, 2])
+    p => points%y
+    s = cshift(transpose(p), 1)
+    t = matmul(transpose(points(:, :)%y), s) + 1
+    associate (y => points%y)
+      u = eoshift(transpose(y), 1)
+    end associate
+    print '(12i3)', s, t, u
+    end
+    """
+    run = agree(source, tmp_path, threads=[1], expected="  3  1  4  2  6 14  9 21  3  0  4  0\n")
+    assert "gfortran-differs" in codes(run.built.site("s = cshift"))
+
+
 def test_an_optional_value_is_present_at_every_size(tmp_path):
     source = """
     integer :: a(3) = 1, b(6000) = 1, n
