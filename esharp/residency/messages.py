@@ -19,7 +19,7 @@ from esharp.residency.mpi_routines import (
     routine_named,
 )
 from esharp.residency.places import cover, may_evaluate_early, with_parts
-from esharp.residency.storage import is_object
+from esharp.residency.storage import is_object, segment_start
 from esharp.residency.uses import Action, Intent, Use
 
 Actuals = Sequence[tuple[str | None, Expr]]
@@ -85,7 +85,7 @@ class MessageReader(Reader):
             )
         else:
             operands = _UNKNOWN_COUNT, _UNKNOWN_COUNT
-            self.add(Use(Action.MESSAGE, _whole_array(held), intent, True, operands))
+            self.add(Use(Action.MESSAGE, _outermost_array(held), intent, True, operands))
 
     def _requests(self, routine: Routine, given: dict[str, Expr], can_release: bool) -> None:
         if routine.ends:
@@ -134,6 +134,14 @@ def _request_among(given: dict[str, Expr]) -> Expr | None:
         return given.get("request")
     *_, before, last = given.values()
     return before if last.type.category is Category.INTEGER else None
+
+
+def _outermost_array(place: Designator) -> Designator:
+    """From `a(1)%v(1)`, a datatype may step through all of `a`."""
+    parts, start = place.parts, segment_start(place)
+    end = next((n for n in range(start, len(parts)) if parts[n].symbol.rank), len(parts))
+    outer = with_parts(parts[: end + 1])
+    return _whole_array(place if is_object(outer.parts[-1].symbol) else outer)
 
 
 def _whole_array(place: Designator) -> Designator:

@@ -56,6 +56,16 @@ _BLOCKING = {
         Buffer("recvbuf", Intent.WRITE, "recvcount", "recvtype"),
     ),
     "bcast": _routine("buffer count datatype root comm", Buffer("buffer", Intent.WRITE)),
+    "pack": _routine(
+        "inbuf incount datatype outbuf outsize position comm",
+        Buffer("inbuf", Intent.READ, "incount"),
+        Buffer("outbuf", Intent.WRITE, "", ""),
+    ),
+    "unpack": _routine(
+        "inbuf insize position outbuf outcount datatype comm",
+        Buffer("inbuf", Intent.READ, "", ""),
+        Buffer("outbuf", Intent.WRITE, "outcount"),
+    ),
     "reduce": _routine("sendbuf recvbuf count datatype op root comm", *_REDUCED),
     **dict.fromkeys(
         ("allreduce", "scan", "exscan"),
@@ -66,7 +76,7 @@ _COLLECTIVE = r"""(neighbor_)?(allgatherv?|alltoall[vw]?) | gatherv? | scatterv?
     | reduce_scatter(_block)?"""
 _FILE_ACCESS = r"(read|write)(_at|_all|_at_all|_shared|_ordered)?"
 _UNMEASURED = {
-    Span.CALL: rf"{_COLLECTIVE} | file_{_FILE_ACCESS} | (un)?pack | reduce_local",
+    Span.CALL: rf"{_COLLECTIVE} | file_{_FILE_ACCESS} | reduce_local",
     Span.REQUEST: rf"""i({_COLLECTIVE}) | ({_COLLECTIVE})_init | file_i{_FILE_ACCESS}
         | (bcast|(all)?reduce|(ex)?scan|psend|precv)_init | r(put|get|accumulate|get_accumulate)""",
     Span.EVER: rf"""win_(create|attach) | put | get | (get_)?accumulate | fetch_and_op

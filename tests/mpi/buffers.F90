@@ -26,7 +26,12 @@ program buffers
   integer :: rank, ranks, left, right, error, i, j, round
   logical :: is_done
   HANDLE(mpi_request) :: requests(2), one, saved
-  HANDLE(mpi_datatype) :: row
+  HANDLE(mpi_datatype) :: row, seconds, apart
+  integer(mpi_address_kind) :: places(2)
+  type pair
+    real :: both(2)
+  end type pair
+  type(pair) :: pairs(n)
 
   call mpi_init(error)
   call mpi_comm_rank(mpi_comm_world, rank, error)
@@ -87,6 +92,21 @@ program buffers
   b(:, 10:) = b(:, 10:) + 1
   call mpi_wait(one, mpi_status_ignore ERROR)
   call show('started')
+
+  ! A datatype reaches from one structure into the next, or into another variable.
+  pairs%both(2) = a(:, 3)
+  call mpi_type_vector(n, 1, 2, mpi_real, seconds, error)
+  call mpi_type_commit(seconds, error)
+  call mpi_allgather(pairs(1)%both(2), 1, seconds, b, n, mpi_real, mpi_comm_world, error)
+  call show('components')
+  call mpi_get_address(got, places(1), error)
+  call mpi_get_address(a, places(2), error)
+  call mpi_type_create_hindexed(1, [n], places(2:) - places(1), mpi_real, apart, error)
+  call mpi_type_commit(apart, error)
+  a = a + 1
+  i = 0
+  call mpi_pack(got, 1, apart, b, 4 * n, i, mpi_comm_world, error)
+  call show('apart')
 
   ! By now nothing is in MPI's hands, so nothing moves for this statement after its first run.
   do round = 1, 20
