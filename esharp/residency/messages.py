@@ -85,7 +85,7 @@ class MessageReader(Reader):
             )
         else:
             operands = _UNKNOWN_COUNT, _UNKNOWN_COUNT
-            self.add(Use(Action.MESSAGE, _outermost_array(held), intent, True, operands))
+            self.add(Use(Action.MESSAGE, _outermost(held), intent, True, operands))
 
     def _requests(self, routine: Routine, given: dict[str, Expr], can_release: bool) -> None:
         if routine.ends:
@@ -136,12 +136,11 @@ def _request_among(given: dict[str, Expr]) -> Expr | None:
     return before if last.type.category is Category.INTEGER else None
 
 
-def _outermost_array(place: Designator) -> Designator:
-    """From `a(1)%v(1)`, a datatype may step through all of `a`."""
-    parts, start = place.parts, segment_start(place)
-    end = next((n for n in range(start, len(parts)) if parts[n].symbol.rank), len(parts))
-    outer = with_parts(parts[: end + 1])
-    return _whole_array(place if is_object(outer.parts[-1].symbol) else outer)
+def _outermost(place: Designator) -> Designator:
+    """From `a(1)%v(1)`, a message may reach all of `a`."""
+    ends = range(segment_start(place), len(place.parts))
+    end = next(n for n in ends if not is_object(place.parts[n].symbol))
+    return _whole_array(with_parts(place.parts[: end + 1]))
 
 
 def _whole_array(place: Designator) -> Designator:
