@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from esharp.elemental.statement_walk import all_statements, expressions_in, has_entry, inner_bodies
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import LOGICAL, Attribute, Program, Scope, Symbol
+from esharp.ir.entities import LOGICAL, Attribute, Category, Program, Scope, Symbol
 from esharp.ir.expressions import (
     ArrayConstructor,
     Binary,
@@ -88,8 +88,18 @@ def _test_before(loop: Do, guards: Guards) -> Expr | None:
         ]
     except _Unbounded:
         return None
+    if any(map(_may_overflow, descendants(*tests))):
+        return None
     allocated = (make.intrinsic("allocated", LOGICAL, each) for each in bounds.allocatables)
     return make.any_of([*map(make.negated, allocated), *_weakest(tests)]) if tests else None
+
+
+def _may_overflow(expr: Expr) -> bool:
+    """With the end of `do i = 1, huge(i)` in place of `i`, gfortran would refuse `i + 1`."""
+    if expr.type.category is not Category.INTEGER or expr.rank or not is_constant(expr):
+        return False
+    value = integer_value(expr)
+    return value is None or abs(value).bit_length() >= 8 * expr.type.kind
 
 
 def _weakest(tests: Sequence[Expr]) -> list[Expr]:

@@ -199,6 +199,11 @@ def test_the_test_reads_nothing_that_may_fault(before, size):
     assert "es_large" not in translated(text).host
 
 
+def test_the_test_holds_no_constant_that_overflows():
+    text = "subroutine s(u); real :: u(:, :, :)\ndo i = 1, huge(i)\nu(:i, :i, :i) = 0\nend do\nend"
+    assert "es_large" not in translated(text).host
+
+
 def test_both_forms_of_a_loop_give_the_answer(tmp_path):
     built = build(LOOPS, tmp_path, fp="strict")
     expected = gfortran_output(LOOPS)
