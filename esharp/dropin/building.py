@@ -112,7 +112,8 @@ def _link(compiler: str, command: Command, words: list[str], settings: Settings)
         from esharp.toolchain.objects import link_arguments
 
         opened = open_compiler(compiler, settings.options.march)
-        runtime = link_arguments(opened, is_shared=command.has("-shared"))
+        is_static = command.has("-static-pie")
+        runtime = link_arguments(opened, is_shared=command.has("-shared"), is_static=is_static)
     except Exception as problem:
         record("the link", (), str(problem).partition("\n")[0])
         return run(compiler, words)

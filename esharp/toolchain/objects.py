@@ -98,7 +98,9 @@ def _compile_kernels(
     return ["kernels.o"]
 
 
-def link_arguments(compiler: Compiler, *, is_shared: bool = False) -> list[str]:
+def link_arguments(
+    compiler: Compiler, *, is_shared: bool = False, is_static: bool = False
+) -> list[str]:
     """What follows all inputs on gfortran's line, to link an executable or a shared library.
 
     They add nothing to a link that has no object of esharp's, and the GPU's part only on demand.
@@ -110,6 +112,8 @@ def link_arguments(compiler: Compiler, *, is_shared: bool = False) -> list[str]:
     if is_shared:
         # The runtime keeps pointers into a library, so dlclose must leave it in place.
         return [str(folder / "library.a"), *needed, "-Wl,-z,nodelete"]
+    if is_static:  # with -static-pie, an exported thread-local symbol crashes the start
+        return [str(folder / "program.a"), *needed]
     # Exported, so that a library that the program opens later finds the program's runtime.
     return [str(folder / "program.a"), *needed, "-Xlinker", f"--dynamic-list={folder / 'exports'}"]
 

@@ -68,6 +68,14 @@ def test_a_flag_that_kernels_lack_keeps_sites_serial(builder, flag):
     assert (reason.code, flag in reason.message) == ("flag", True)
 
 
+def test_a_static_pie_starts(builder):
+    builder.write(fill_f90=FILL, empty_f90="end")
+    if builder.start(builder.real, "-static-pie", "empty.f90").returncode:
+        pytest.skip("this gfortran cannot link one")
+    builder.succeed(builder.driver, "-static-pie", "-fPIE", "fill.f90")
+    assert builder.run()[1]["fill.f90:4"] == "simd"
+
+
 def test_no_range_check_matters_only_where_a_constant_overflows(builder):
     builder.write(
         wraps_f90="integer :: a(9)\na = 4294967295\nend\n", fits_f90="integer :: a(9)\na = 5\nend\n"
