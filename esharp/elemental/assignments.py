@@ -26,7 +26,7 @@ from esharp.elemental.overlap import (
     meets_by_association,
     through_pointer,
 )
-from esharp.elemental.references import element, section
+from esharp.elemental.references import element, may_be_misplaced, section
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
@@ -167,6 +167,8 @@ def _multiply_into(b: Builder, sides: Sides, lowers: tuple[Expr, ...]) -> bool:
     if not isinstance(last, MatrixProduct) or not isinstance(stored, Designator) or sides.defined:
         return False
     if sides.source.stored != last.result or stored.type != last.result.type:
+        return False
+    if may_be_misplaced(stored):
         return False
     if may_touch(stored, [last.left, last.right, *last.extents], b.graph):
         return False

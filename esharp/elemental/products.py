@@ -7,11 +7,12 @@ from dataclasses import replace
 from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.builder import Builder
 from esharp.elemental.reductions import dot
+from esharp.elemental.references import may_be_misplaced
 from esharp.ir import make
-from esharp.ir.entities import DOUBLE, REAL, Attribute, Category, Type
+from esharp.ir.entities import DOUBLE, REAL, Category, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.loops import MatrixProduct
-from esharp.ir.queries import is_floating, variable_in
+from esharp.ir.queries import is_floating
 from esharp.ir.walk import children
 from esharp.reasons import Reason, Refusal
 
@@ -44,19 +45,8 @@ def _tiled(b: Builder, of: Type, left: Array, right: Array) -> Array:
     return result
 
 
-def _may_be_misplaced(matrix: Expr) -> bool:
-    """gfortran gives C a wrong start for `transpose(a%x)`, or a section of a pointer at `a%x`."""
-    place = variable_in(matrix)
-    if not isinstance(place, Designator):
-        return False
-    last = place.parts[-1]
-    if last.subscripts and last.symbol.has(Attribute.POINTER | Attribute.ALIAS):
-        return True
-    return place is not matrix and any(part.symbol.rank for part in place.parts[:-1])
-
-
 def _in_memory(b: Builder, of: Type, matrix: Array) -> Expr:
-    if matrix.type == of and matrix.stored and not _may_be_misplaced(matrix.stored):
+    if matrix.type == of and matrix.stored and not may_be_misplaced(matrix.stored):
         return matrix.stored
     converted = replace(matrix, type=of, at=lambda at: make.convert(matrix.at(at), of))
     stored = b.materialised(converted, "matrix").stored

@@ -12,7 +12,7 @@ from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape
 from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
 from esharp.ir.indices import index, trip_count
-from esharp.ir.queries import is_whole_array
+from esharp.ir.queries import is_whole_array, variable_in
 from esharp.reasons import Reason, Refusal
 
 Subscripts = Sequence[Expr | Triplet]
@@ -174,6 +174,19 @@ def has_rank(part: Part) -> bool:
     if part.subscripts is None:
         return part.symbol.rank > 0
     return any(isinstance(each, Triplet) or each.rank for each in part.subscripts)
+
+
+def may_be_misplaced(matrix: Expr) -> bool:
+    """gfortran gives C a wrong start for `transpose(a%x)`, or a section of a pointer at `a%x`.
+
+    To pass `a%x` itself, it may move the start of `a` for good.
+    """
+    place = variable_in(matrix)
+    if not isinstance(place, Designator):
+        return False
+    *before, last = place.parts
+    is_section = last.subscripts and last.symbol.has(Attribute.POINTER | Attribute.ALIAS)
+    return bool(is_section) or any(map(has_rank, before))
 
 
 def _scalars(subscripts: Subscripts) -> list[Expr]:

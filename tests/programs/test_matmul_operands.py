@@ -8,6 +8,7 @@ COMPONENTS = """
         real :: x, y
       end type
       type(pair), target :: pairs(40, 40)
+      type(pair), allocatable :: heap(:, :)
       real, pointer :: q(:, :)
       real :: r(30, 30)
       integer :: i
@@ -22,10 +23,15 @@ COMPONENTS = """
       print *, r(3, 4), sum(r)
       r = matmul(pairs(3:32, 4:33)%y, transpose(pairs(5:34, 2:31)%y))
       print *, r(3, 4), sum(r)
+      heap = pairs(:30, :30)
+      r = matmul(heap%y, pairs(:30, :30)%x)
+      heap(:, :)%y = matmul(r, pairs(:30, :30)%x)
+      q(3:32, 4:33) = matmul(r, heap%x)
+      print *, heap(1, 1), heap(30, 30), pairs(3, 4), pairs(32, 33)
     end program components
 """
 
 
 def test_matmul_of_sections_of_components(tmp_path):
     run = agree(COMPONENTS, tmp_path, fp="fast", always_parallel=True)
-    assert {run.tier(each) for each in ("matmul(q", "matmul(ys", "matmul(pairs")} == {"simd"}
+    assert {run.tier(each) for each in ("matmul(q", "matmul(ys", "matmul(pairs(3")} == {"simd"}
