@@ -21,6 +21,7 @@ class Reason(Enum):
     OBJECT_ORIENTED = "object-oriented"
     VOLATILE = "volatile"
     FLAG = "flag"
+    NEVER_RUNS = "never-runs"
     INTERNAL = "internal"
     # It runs on threads, or serially if they cannot run it either.
     CHARACTER = "character"

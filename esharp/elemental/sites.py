@@ -17,6 +17,7 @@ from esharp.elemental.statement_walk import (
     inner_bodies,
     words_in,
 )
+from esharp.ir.constants import known_truth
 from esharp.ir.entities import Procedure, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
@@ -193,11 +194,7 @@ class _Finder:
         if isinstance(statement, Where | Forall):
             yield self._construct(site, statement)
         elif isinstance(statement, If):
-            for branch in statement.branches:
-                conditions = [branch.condition] if branch.condition else []
-                yield from _expression_site(replace(site, sources=(branch.source,)), conditions)
-                for inner in self._in_body(branch.body, scope, site.is_pure):
-                    yield inner if statement.end else replace(inner, action_of=statement)
+            yield from self._in_branches(site, statement)
         elif isinstance(statement, Construct):
             yield from _selector_site(site, statement)
             for each in statement.scopes:
@@ -208,6 +205,18 @@ class _Finder:
             yield from _other_sites(site)
             for body in inner_bodies(statement):
                 yield from self._in_body(body, scope, site.is_pure)
+
+    def _in_branches(self, site: Site, statement: If) -> Iterator[Site]:
+        is_settled = False  # an earlier condition always holds
+        for branch in statement.branches:
+            conditions = [branch.condition] if branch.condition else []
+            for each in _expression_site(replace(site, sources=(branch.source,)), conditions):
+                yield _never_run(each) if is_settled else each
+            truth = known_truth(branch.condition) if branch.condition else True
+            for inner in self._in_body(branch.body, site.scope, site.is_pure):
+                inner = _never_run(inner) if is_settled or truth is False else inner
+                yield inner if statement.end else replace(inner, action_of=statement)
+            is_settled |= truth is True
 
     def _array_statement(self, statement: Statement) -> str:
         if isinstance(statement, CallStatement):
@@ -252,6 +261,11 @@ def _may_move(site: Site) -> bool:
     is_array = site.kind and (not site.pieces or is_function_result(site.statement))
     is_movable = is_movable_array if is_array else is_movable_scalar
     return is_movable(site.statement) and not site.calls_without_interface()
+
+
+def _never_run(site: Site) -> Site:
+    refusal = Refusal(Reason.NEVER_RUNS, "a constant condition rules its branch out")
+    return replace(site, refusal=refusal, inner=tuple(map(_never_run, site.inner)), lead_in=None)
 
 
 def _under(indices: tuple[Symbol, ...], site: Site) -> Site:

@@ -53,6 +53,15 @@ def integer_value(expr: Expr | None) -> int | None:
     return _value(expr, _NO_INDICES)
 
 
+def known_truth(condition: Expr) -> bool | None:
+    """What constants make of a scalar condition. One may settle an .and. or an .or. by itself."""
+    if not isinstance(condition, Binary) or condition.operator not in (".and.", ".or."):
+        return _truth(condition, _NO_INDICES)
+    settles = condition.operator == ".or."
+    truths = {known_truth(condition.left), known_truth(condition.right)}
+    return settles if settles in truths else None if None in truths else not settles
+
+
 def constant_shape(expr: Expr) -> tuple[int, ...] | None:
     """The extents of an expression, if they are all constant."""
     if expr.type.category is Category.UNKNOWN:

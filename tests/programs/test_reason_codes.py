@@ -54,6 +54,7 @@ def array_function(body: str) -> str:
 CASES = {
     "impure": Case("a = f(b)", procedures=function("print *, x; y = x", "impure elemental")),
     "no-source": Case("a = f(b)", f"interface; {function('')}; end interface"),
+    "never-runs": Case("if (debugs .and. i > 0) a = b", "logical, parameter :: debugs = 0 > 1"),
     "not-understood": Case("a(:1) = findloc(b, 1.0)"),
     "not-thread-safe": Case(
         "a = f(b)",
