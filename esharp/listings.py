@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from esharp.elemental.sites import Site
 from esharp.emit_fortran.lines import wrapped
-from esharp.offload import Offload
 from esharp.report import Listing
 from esharp.tiers import Plan
+
+if TYPE_CHECKING:
+    from esharp.offload import Offload
 
 
 def listing_of(site: Site, plan: Plan, offload: Offload | None) -> Listing:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from esharp.across_files import (
     MarkerTests,
@@ -17,7 +18,6 @@ from esharp.elemental.sites import find_sites
 from esharp.elemental.visibility import Visibility
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
-from esharp.emit_fortran.hooks import HookEdits
 from esharp.emit_fortran.lines import Line, wrapped
 from esharp.emit_fortran.names import FileNames, Names, file_names
 from esharp.emit_fortran.splice import splice
@@ -26,12 +26,14 @@ from esharp.emit_simd.kernels import KernelFile
 from esharp.ir.entities import Program, Scope, ScopeKind, Symbol
 from esharp.ir.symbols import has_own_accessor
 from esharp.listings import listing_of
-from esharp.offload import Offload
 from esharp.options import Dialect, Machine, Options
 from esharp.parse import Sources, analyse
 from esharp.plans import fused_numbers, plan_sites, reports_of
 from esharp.report import Translation
 from esharp.tiers import Plan, Planner
+
+if TYPE_CHECKING:
+    from esharp.offload import Offload
 
 
 def translate(sources: Sources, options: Options, machine: Machine) -> Translation:
@@ -58,8 +60,11 @@ def translate_program(
     sites = find_sites(program, always_parallel=options.always_parallel)
     sites = held_back(sites, program, dialect)
     plans = plan_sites(planner, sites)
-    offload = Offload(program, planner) if options.target == "cuda" else None
-    if offload:
+    offload = None
+    if options.target == "cuda":
+        from esharp.offload import Offload  # slow to load, and a build starts us for every file
+
+        offload = Offload(program, planner)
         plans = offload.run(plans)
 
     kernels = [kernel for plan in plans.values() for kernel in plan.kernels]
@@ -116,8 +121,13 @@ def _host(
 ) -> str:
     edits = Edits(program)
     replacements = [plan.host for plan in plans if plan.host]
-    hooks, on_device = (offload.hooks, list(offload.offers)) if offload else ([], [])
-    HookEdits(program, names, edits).apply(replacements, hooks, on_device)
+    if offload:
+        from esharp.emit_fortran.hooks import HookEdits
+
+        HookEdits(program, names, edits).apply(replacements, offload.hooks, list(offload.offers))
+    else:
+        for each in replacements:
+            edits.replace(each)
     for procedure in {each: None for plan in plans for each in plan.frames}:
         assert procedure.scope is not None
         edits.make_recursive(procedure.scope)

@@ -8,7 +8,7 @@ __all__ = ["Sources", "analyse", "read_sources"]
 
 def analyse(sources: Sources) -> Program:
     """Type a program that gfortran accepts. What we cannot read is Opaque, Other or UnknownName."""
-    # Imported here because fparser is slow to load, and a cached build does not need it.
+    # Imported here because the front end is slow to load, and a cached build does not need it.
     from esharp.parse.program import build_program
 
     return build_program(sources)

@@ -1,23 +1,32 @@
 """The only user of fparser: attribute lists, USE statements and procedure headers.
 
 fparser sees only skeletons, with no expression and none of the user's names. They are short, so
-its matcher stays fast, and they repeat, so most are answered from a cache.
+its matcher stays fast, and they repeat, so most are answered from a cache. Loading it takes
+longer than compiling a small file, so the usual forms are read without it.
 """
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from fparser.two import Fortran2003, Fortran2008
-from fparser.two.parser import ParserFactory
-from fparser.two.utils import FparserException, walk
-
 from esharp.parse.outline import PREFIXES, type_spec_length
 from esharp.parse.tokens import Token, Tokens, Unreadable
 
-ParserFactory().create(std="f2008")
+_USUAL_ATTRIBUTE = re.compile(
+    r"intent\((?:in|out|inout)\)|allocatable|contiguous|external|intrinsic|optional|parameter"
+    r"|pointer|private|protected|public|save|target|value|volatile"
+)
+_USUAL_USE = re.compile(
+    r"use(?: , (?P<nature>intrinsic|non_intrinsic) ::| ::)? n0"
+    r"(?: , only : (?P<listed>n\d+(?: => n\d+)?(?: , n\d+(?: => n\d+)?)*))?"
+)
+_USUAL_HEADER = re.compile(
+    r"(?:function|subroutine) n0(?: \((?P<dummies>(?: n\d+(?: , n\d+)*)?) \))?"
+    r"(?: result \( (?P<result>n\d+) \))?"
+)
 
 
 @dataclass(frozen=True)
@@ -39,9 +48,22 @@ class Header:
 
 
 @cache
-def _match(rule: Any, skeleton: str) -> Any:
+def _rules() -> Any:
+    from fparser.two import Fortran2003
+    from fparser.two.parser import ParserFactory
+
+    ParserFactory().create(std="f2008")
+    return Fortran2003
+
+
+@cache
+def _match(rule: str, skeleton: str) -> Any:
+    from fparser.two import Fortran2008
+    from fparser.two.utils import FparserException
+
+    older = _rules()
     try:
-        tree = rule(skeleton)
+        tree = getattr(Fortran2008 if rule == "Attr_Spec" else older, rule)(skeleton)
     except (FparserException, SystemExit):
         tree = None
     if tree is None:
@@ -52,11 +74,10 @@ def _match(rule: Any, skeleton: str) -> Any:
 def read_attribute(tokens: Tokens) -> str:
     """One attribute of a declaration, as "pointer", "dimension" or "intent(inout)"."""
     keyword = tokens.name()
-    placeholders = {"dimension": "dimension(n)", "codimension": "codimension[*]", "bind": "bind(c)"}
-    if keyword in placeholders:
-        _match(Fortran2008.Attr_Spec, placeholders[keyword])
+    if keyword in ("dimension", "codimension", "bind"):
         return keyword
-    return str(_match(Fortran2008.Attr_Spec, "".join(each.word for each in tokens.items))).lower()
+    text = "".join(each.word for each in tokens.items)
+    return text if _USUAL_ATTRIBUTE.fullmatch(text) else str(_match("Attr_Spec", text)).lower()
 
 
 class _Skeleton:
@@ -74,8 +95,9 @@ class _Skeleton:
             else:
                 self.words.append(token.word)
 
-    def match(self, rule: Any) -> Any:
-        return _match(rule, " ".join(self.words))
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
 
     def name(self, node: Any) -> str:
         return "*" if str(node) == "*" else self._names[int(str(node)[1:])]
@@ -99,10 +121,14 @@ def read_use(rest: Tokens) -> Use:
     skeleton.words.append("use")
     keywords = {index for index in range(len(rest)) if rest.word(index + 1) in (":", "::")}
     skeleton.add(rest, keywords)
-    nature, _, module, only, listed = skeleton.match(Fortran2003.Use_Stmt).items
+    if usual := _USUAL_USE.fullmatch(skeleton.text):
+        items = [each.split() for each in (usual["listed"] or "").split(",") if each]
+        names = [(skeleton.name(each[0]), skeleton.name(each[-1])) for each in items]
+        return Use(skeleton.name("n0"), usual["nature"] == "intrinsic", bool(names), names)
+    nature, _, module, only, listed = _match("Use_Stmt", skeleton.text).items
     names = []
     for item in listed.items if listed else ():
-        pair = item.items[1:] if isinstance(item, Fortran2003.Rename) else (item, item)
+        pair = item.items[1:] if isinstance(item, _rules().Rename) else (item, item)
         names.append((skeleton.name(pair[0]), skeleton.name(pair[1])))
     return Use(skeleton.name(module), str(nature) == "INTRINSIC", "ONLY" in only, names)
 
@@ -127,15 +153,24 @@ def read_header(tokens: Tokens) -> Header:
             group = start + (1 if keyword == "result" else 2)
             stop = group + (tokens.at(group).width if tokens.word(group) == "(" else 0)
             skeleton.add(tokens.cut(start, stop), {0})
-    is_function = tokens.word() == "function"
-    tree = skeleton.match(Fortran2003.Function_Stmt if is_function else Fortran2003.Subroutine_Stmt)
-    _, name, dummies, suffix = tree.items
-    listed = walk(dummies, (Fortran2003.Name, Fortran2003.Dummy_Arg)) if dummies else []
+    name, listed, result = _parts_of_header(tokens.word(), skeleton.text)
     return Header(
         skeleton.name(name),
         frozenset(prefixes),
         type_spec,
         [skeleton.name(each) for each in listed],
-        skeleton.name(suffix.items[0]) if suffix else None,
+        skeleton.name(result) if result else None,
         "bind" in suffixes,
     )
+
+
+def _parts_of_header(keyword: str, skeleton: str) -> tuple[Any, list[Any], Any]:
+    """Its name, its dummies, and the name in RESULT."""
+    usual = _USUAL_HEADER.fullmatch(skeleton)
+    if usual and (usual["dummies"] is not None if keyword == "function" else not usual["result"]):
+        return "n0", (usual["dummies"] or "").replace(",", "").split(), usual["result"]
+    from fparser.two.utils import walk
+
+    _, name, dummies, suffix = _match(f"{keyword.title()}_Stmt", skeleton).items
+    listed = walk(dummies, (_rules().Name, _rules().Dummy_Arg)) if dummies else []
+    return name, listed, suffix.items[0] if suffix else None

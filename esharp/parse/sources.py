@@ -33,8 +33,9 @@ class Sources:
     imports: Imports | None = None  # the modules that were compiled before
 
     def with_serial_flag(self, flag: str) -> Sources:
-        dialect = replace(self.dialect, serial_flag=self.dialect.serial_flag or flag)
-        return replace(self, dialect=dialect)
+        if self.dialect.serial_flag or not flag:
+            return self  # a copy would work its units out again
+        return replace(self, dialect=replace(self.dialect, serial_flag=flag))
 
     @cached_property
     def units(self) -> list[Unit]:
