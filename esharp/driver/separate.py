@@ -2,6 +2,7 @@
 
 gfortran first compiles the user's own text, so its messages, its module files and a right object
 are there whatever happens next. An object with kernels then takes that one's place.
+Where that seems likely, gfortran may only check the text, and make its object if that is needed.
 The translator is slow to load, so each part of it is imported only once the file needs it.
 """
 
@@ -9,9 +10,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -60,17 +61,34 @@ class Improvement:
         self._job = job
         self.published = Published(job.sources, job.module_folder)
         self.translation: Translation | None = None
+        self.is_rebuilt = False
 
-    def apply(self, serial_flag: str = "") -> None:
-        """Whatever it raises, the object and the module files are right."""
+    @cached_property
+    def _sources(self) -> Sources:
+        sources = self._job.sources
+        return sources if sources.imports else with_imports(sources, self._job.search_folders)
+
+    @cached_property
+    def _arrays(self) -> tuple[set[str], set[str]]:
+        assert self._sources.imports is not None
+        return arrays_of(self._sources.units, self._sources.imports.arrays)
+
+    @cached_property
+    def may_have_sites(self) -> bool:
+        return any(candidates(self._sources.units, self._arrays[0]))
+
+    def apply(self, serial_flag: str = "", put_off: Callable[[], object] | None = None) -> None:
+        """Whatever it raises, the object and the module files are right.
+
+        With `put_off`, gfortran has only checked the file. That compiles it, the first time that it
+        is called. The caller must call it too, unless the object `is_rebuilt`.
+        """
         job = self._job
         self.published.withdraw()
-        sources = job.sources.with_serial_flag(serial_flag or _openmp_objection(job.sources))
-        if sources.dialect.serial_flag and not job.wants_sites:
+        serial_flag = serial_flag or _openmp_objection(job.sources)
+        if (serial_flag or job.sources.dialect.serial_flag) and not job.wants_sites:
             return
-        sources = sources if sources.imports else with_imports(sources, job.search_folders)
-        assert sources.imports is not None
-        arrays, shared = arrays_of(sources.units, sources.imports.arrays)
+        sources, (_, shared) = self._sources.with_serial_flag(serial_flag), self._arrays
         # serial.f90 has no accessors, which a marker would promise.
         is_serial = job.options.target == "serial"
         summaries = [] if is_serial else self.published.summaries(sources, shared)
@@ -79,16 +97,20 @@ class Improvement:
         must_rebuild = is_serial or (bool(markers) and job.has_lto)
         try:
             must_rebuild |= _passes_arrays_on(sources) and self._options().target == "cuda"
-            may_have_sites = any(candidates(sources.units, arrays))
-            if must_rebuild or may_have_sites or may_export_variables(sources.units):
+            if must_rebuild or self.may_have_sites or may_export_variables(sources.units):
                 self.translation = with_deep_stack(lambda: self._translate(sources, must_rebuild))
             if sources.dialect.serial_flag:
                 return
             if self.translation and (self.translation.changes_code or must_rebuild):
-                self._rebuild(self.translation, sources, markers)
-            elif markers:
-                self._mark(Path(job.output), markers)
+                self._rebuild(self.translation, sources, markers, put_off)
+            else:
+                if put_off:
+                    put_off()
+                if markers:
+                    self._mark(Path(job.output), markers)
         except Exception:
+            if put_off:  # now, since gfortran writes module files with no stamp
+                put_off()
             # Its users may still learn the types and constants of a module that has no bodies.
             if not markers and not sources.dialect.serial_flag:
                 self.published.write(summaries)
@@ -122,7 +144,13 @@ class Improvement:
             with_settled_target(self._job.options), unit=digest(sources.paths, sources.source.text)
         )
 
-    def _rebuild(self, translation: Translation, sources: Sources, markers: list[str]) -> None:
+    def _rebuild(
+        self,
+        translation: Translation,
+        sources: Sources,
+        markers: list[str],
+        put_off: Callable[[], object] | None,
+    ) -> None:
         from esharp.toolchain.objects import compile_object
 
         job = self._job
@@ -139,10 +167,12 @@ class Improvement:
                 [*search, *job.flags, "-J", scratch],
                 built,
                 c_flags=["-fPIC"],  # so that a marker that is missing has the address 0
+                on_warning=put_off,  # the optimiser may have the same to say of the user's text
             )
             if job.hides_intrinsics:
                 _check_calls(Path(job.output), built)
             self._mark(built, markers)
+        self.is_rebuilt = True
 
     def _mark(self, built: Path, markers: list[str]) -> None:
         """Puts `built` in place, with these symbols."""

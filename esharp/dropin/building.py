@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
-from tempfile import NamedTemporaryFile, TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory, TemporaryFile
 
 from esharp.dropin.arguments import Argument, Command, NotUnderstood, response_file
 from esharp.dropin.meaning import last
@@ -72,9 +72,15 @@ def _compile(
     settings: Settings,
     words: Sequence[str],
 ) -> int:
-    from esharp.dropin.compiling import compile_source
+    from esharp.dropin.compiling import Gfortran, compile_source
 
-    return compile_source(compiler, command, source, output, settings, lambda: run(compiler, words))
+    def passes_in_silence() -> bool:
+        with TemporaryFile() as messages:
+            status = run(compiler, [*words, "-fsyntax-only"], messages.fileno())
+            return not status and not os.fstat(messages.fileno()).st_size
+
+    gfortran = Gfortran(lambda: run(compiler, words), passes_in_silence)
+    return compile_source(compiler, command, source, output, settings, gfortran)
 
 
 def _compile_and_link(compiler: str, command: Command, settings: Settings) -> int | None:

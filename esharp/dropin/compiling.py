@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from tempfile import TemporaryDirectory
 
 from esharp.driver.separate import Improvement, Job
@@ -26,6 +27,30 @@ _NOT_FOR_THE_HOST = re.compile(
     re.X,
 )
 _FIRST_MARKER = re.compile(rb'# \d+ "([^"\\\n]*)"')
+# These ask for what only a whole compilation may say or write.
+_NEEDS_THE_OPTIMISER = re.compile(
+    r"-W(?!l,|no-|(?:error=)?implicit-(?:interface|procedure)$).*|-fopt-info.*|-fstack-usage"
+)
+
+
+class _Rejected(Exception):
+    """gfortran has failed, and has said why."""
+
+
+@dataclass
+class Gfortran:
+    """The real compiler, on the user's own command."""
+
+    run: Callable[[], int]
+    passes_in_silence: Callable[[], bool]  # it writes the module files, and no object
+    status: int | None = None
+
+    def compile(self) -> None:
+        """It runs only once."""
+        if self.status is None:
+            self.status = self.run()
+        if self.status:
+            raise _Rejected
 
 
 def compile_source(
@@ -34,31 +59,59 @@ def compile_source(
     source: Argument,
     output: str,
     settings: Settings,
-    run_gfortran: Callable[[], int],
+    gfortran: Gfortran,
 ) -> int:
+    with suppress(_Rejected):
+        _compile(compiler, command, source, output, settings, gfortran)
+    return gfortran.status or 0
+
+
+def _compile(
+    compiler: str,
+    command: Command,
+    source: Argument,
+    output: str,
+    settings: Settings,
+    gfortran: Gfortran,
+) -> None:
     try:
-        improvement = Improvement(_job(compiler, command, source, output, settings))
+        job = _job(compiler, command, source, output, settings)
+        improvement = Improvement(job)
+        may_wait = _may_put_off(command, job) and improvement.may_have_sites
     except Exception as problem:
-        status = run_gfortran()
-        if status == 0:
-            _give_up(source.value, problem)
-        return status
-    if status := run_gfortran():
-        return status
+        gfortran.compile()
+        _give_up(source.value, problem)
+        return
+    put_off = gfortran.compile if may_wait and gfortran.passes_in_silence() else None
+    if not put_off:
+        gfortran.compile()
     try:
         try:
-            improvement.apply("-fno-range-check" if _overflows(compiler, command, source) else "")
+            serial_flag = "-fno-range-check" if _overflows(compiler, command, source) else ""
+            improvement.apply(serial_flag, put_off)
         finally:
+            if not improvement.is_rebuilt:
+                gfortran.compile()
             if settings.keeps_code and improvement.translation and command.has("-c"):
                 from esharp.driver.outputs import install_listings
                 from esharp.toolchain.generated import generated_files
 
                 install_listings(output, generated_files(improvement.translation))
+    except _Rejected:
+        raise
     except Exception as problem:
         _give_up(source.value, problem)
     else:
         record(source.value, improvement.translation.sites if improvement.translation else ())
-    return 0
+
+
+def _may_put_off(command: Command, job: Job) -> bool:
+    """Whether to optimise the user's text only if no object with kernels takes its place."""
+    names = [each.name for each in command.options]
+    if last(names, r"-O(.*)") in (None, "0") or any(map(_NEEDS_THE_OPTIMISER.fullmatch, names)):
+        return False
+    is_serial = job.sources.dialect.serial_flag or job.options.target == "serial"
+    return not (is_serial or job.hides_intrinsics)
 
 
 def _give_up(source: str, problem: Exception) -> None:

@@ -60,6 +60,10 @@ class Compiler:
     def run(self, *arguments: str | Path, cwd: Path | None = None) -> bytes:
         return run_command([self.path, *map(str, arguments), *self.extra_flags], cwd)
 
+    def warns(self, *arguments: str | Path, cwd: Path | None = None) -> bool:
+        """As `run`, but tells whether the compiler had anything to say."""
+        return bool(_finished([self.path, *map(str, arguments), *self.extra_flags], cwd).stderr)
+
 
 def managed_prefix() -> Path:
     """Where `esharp setup` installs."""
@@ -130,6 +134,10 @@ def _macros(path: str, *flags: str) -> dict[str, str]:
 
 
 def run_command(command: list[str], cwd: Path | None) -> bytes:
+    return _finished(command, cwd).stdout
+
+
+def _finished(command: list[str], cwd: Path | None) -> subprocess.CompletedProcess[bytes]:
     callers = os.environ.get(CALLERS, "")  # being set, it makes our own driver a plain gfortran
     try:
         done = subprocess.run(
@@ -144,4 +152,4 @@ def run_command(command: list[str], cwd: Path | None) -> bytes:
         raise NoCompiler(f"cannot run {command[0]}: {error.strerror}") from None
     if done.returncode != 0:
         raise CommandFailed(os.fsdecode(done.stderr) or f"exit status {done.returncode}")
-    return done.stdout
+    return done

@@ -6,7 +6,7 @@ unique, so that a process uses one copy however its libraries were loaded.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -41,11 +41,13 @@ def compile_object(
     is_pic: bool = False,
     c_flags: Sequence[str] = (),
     cwd: Path | None = None,
+    on_warning: Callable[[], object] | None = None,
 ) -> None:
     """Raises CommandFailed if the compiler rejects a generated file.
 
     gfortran runs in `cwd`, and writes module files there unless `fortran_flags` has a -J. Those
-    flags choose the optimisation too. `c_flags` are added for the kernels.
+    flags choose the optimisation too. `c_flags` are added for the kernels. `on_warning` is called
+    if gfortran warns about the host.
     """
     output = Path(cwd or "", output).absolute()
     pic = ("-fPIC",) if is_pic else ()
@@ -75,7 +77,9 @@ def compile_object(
         if "-fopenmp" in fortran_flags:
             openmp = ()
         host_object = scratch / "host.o" if parts else output
-        compiler.run(*modules, *openmp, *fortran, "-fno-lto", "-o", host_object, cwd=cwd)
+        words = [*modules, *openmp, *(x for x in fortran if x != "-w" or not on_warning)]
+        if compiler.warns(*words, "-fno-lto", "-o", host_object, cwd=cwd) and on_warning:
+            on_warning()
         if parts:
             objects = [name for each in parts for name in each.result()]
             wrap = [_WRAP_FREE] if code else []

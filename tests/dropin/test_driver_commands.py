@@ -8,6 +8,7 @@ from support import codes
 
 from esharp.dropin.arguments import Command, response_file
 from esharp.dropin.meaning import dialect_of
+from esharp.parse.module_files import read_module_file
 
 FILL = """\
 program fill
@@ -145,6 +146,43 @@ def test_a_failure_of_ours_leaves_gfortrans_object(builder):
     done = builder.start(builder.driver, "fill.f90", ESHARP_MARCH="no-such", ESHARP_VERBOSE="1")
     assert (done.returncode, "fill.f90: left to gfortran" in done.stderr) == (0, True)
     assert builder.run() == (builder.expected("fill.f90"), {})
+
+
+def test_an_optimised_file_with_kernels_is_optimised_once(builder):
+    spy = builder.folder / "spy"
+    spy.write_text(f'#!/bin/sh\necho "$*" >> commands\nexec "{builder.real}" "$@"\n')
+    spy.chmod(0o755)
+    builder.write(fill_f90=FILL)
+    words = ["-O2", "-cpp", "-MD", "-c", "fill.f90", "-o", "out.o"]
+    builder.theirs(*words)
+    made = builder.folder / "out.d"
+    dependencies = made.read_text()
+    made.unlink()
+    builder.ours(*words, ESHARP_FC=str(spy))
+    commands = (builder.folder / "commands").read_text().splitlines()
+    assert [x.split()[-1] for x in commands if "-o out.o" in x] == ["-fsyntax-only"]
+    assert made.read_text() == dependencies
+    builder.ours("out.o")
+    assert builder.run()[1]
+
+
+@pytest.mark.parametrize(
+    ("statements", "settings"),
+    [
+        ("do i = 1, 9; b(i) = a(i) * i; end do; a = b(1)", {}),  # the optimiser warns
+        ("b = 1", {}),  # too small for a kernel
+        ("a = 1", {"ESHARP_MARCH": "no-such"}),
+    ],
+)
+def test_a_compilation_that_was_put_off_is_made_up_for(builder, statements, settings):
+    declarations = "real :: b(4)\ncontains\nsubroutine s(a)\nreal :: a(:)"
+    builder.write(m_f90=f"module m\n{declarations}\n{statements}\nend\nend\n")
+    ours = builder.start(builder.driver, "-O2", "-c", "m.f90", **settings)
+    assert b"__m_MOD_s" in (builder.folder / "m.o").read_bytes()
+    assert read_module_file(str(builder.folder / "m.mod")).stamp
+    theirs = builder.start(builder.real, "-O2", "-c", "m.f90")
+    assert (ours.returncode, ours.stderr) == (0, theirs.stderr)
+    assert ("Warning" in ours.stderr) == statements.startswith("do")
 
 
 def test_a_build_that_is_killed_leaves_nothing_wrong(builder):
