@@ -20,8 +20,8 @@ from esharp.ir.queries import (
     impure_calls,
     is_constant,
     is_plain_scalar,
+    owned_components,
     scalar_symbol,
-    stored_components,
 )
 from esharp.ir.statements import Statement
 from esharp.ir.walk import children, descendants
@@ -272,7 +272,7 @@ def _is_bare(array: Expr | None) -> bool:
 
 
 def _check_copy(of: Type) -> None:
-    inner = (each.type.derived for each in stored_components(of.derived))
+    inner = (each.type.derived for each in owned_components(of.derived))
     for derived in (of.derived, *inner):
         if derived and (derived.has_finalizer or derived.has_bound_assignment):
             message = f"type {derived.name} has a finalizer or a bound assignment"

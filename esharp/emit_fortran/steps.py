@@ -206,7 +206,7 @@ class Steps:
 
     def _let(self, step: Let) -> None:
         symbol = step.symbol
-        if symbol.rank or _may_be_large(symbol.type):
+        if symbol.rank or may_be_large(symbol.type):
             self._allocatable(symbol, ":")
         else:
             self.scalar(symbol)
@@ -227,7 +227,7 @@ class Steps:
         characters = printer.index(length) if length else ""
         # In an OpenMP region, gfortran misreads an allocatable scalar string.
         is_string = length is not None and not symbol.rank
-        if is_string or (is_small and length is None and not _may_be_large(symbol.type)):
+        if is_string or (is_small and length is None and not may_be_large(symbol.type)):
             spec = printer.type_spec(symbol.type, characters)
             self.declarations.append(f"{spec} :: {self.names.define(symbol)}{bounds}")
             return
@@ -275,7 +275,7 @@ def _is_borrowed(value: Expr) -> bool:
     return result is not None and result.shape is Shape.EXPLICIT and is_simple_type(result.type)
 
 
-def _may_be_large(of: Type) -> bool:
+def may_be_large(of: Type) -> bool:
     """gfortran makes a large variable static, and then threads would share it."""
     if has_component(of, Attribute.DEFERRED_LENGTH):
         return False  # in an OpenMP region, it would miscopy an allocatable one

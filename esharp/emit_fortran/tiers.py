@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from esharp.elemental.arrays import positions_at
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
-from esharp.emit_fortran.steps import Finisher, Steps
+from esharp.emit_fortran.steps import Finisher, Steps, may_be_large
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import DOUBLE, INDEX, INTEGER, Attribute, Category, Symbol
@@ -15,7 +15,7 @@ from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, product
 from esharp.ir.interface import Argument, KernelCall, Passing
 from esharp.ir.loops import Declare, Let, Loop, MatrixProduct, ParallelLoop
-from esharp.ir.queries import INDIRECT, has_component
+from esharp.ir.queries import INDIRECT, has_component, owned_components
 from esharp.ir.source import Location
 from esharp.ir.walk import accumulated_outside, all_expressions
 from esharp.reasons import Reason, Refusal
@@ -139,8 +139,10 @@ def _check_strings(loop: ParallelLoop) -> None:
 def _loses_length(symbol: Symbol) -> bool:
     is_string = symbol.type.category is Category.CHARACTER
     is_dynamic = is_string and integer_value(symbol.length) is None
-    is_dynamic |= has_component(symbol.type, Attribute.DEFERRED_LENGTH)
-    is_allocated_scalar = symbol.has(Attribute.ALLOCATABLE) and not symbol.rank
+    owned = owned_components(symbol.type.derived)
+    is_dynamic |= any(each.has(Attribute.DEFERRED_LENGTH) for each in owned)
+    is_ours = bool(owned) and symbol.has(Attribute.GENERATED) and may_be_large(symbol.type)
+    is_allocated_scalar = (symbol.has(Attribute.ALLOCATABLE) or is_ours) and not symbol.rank
     return symbol.has(Attribute.DEFERRED_LENGTH) or (is_allocated_scalar and is_dynamic)
 
 

@@ -118,6 +118,15 @@ def stored_components(derived: DerivedType | None) -> Iterator[Symbol]:
             yield from stored_components(component.type.derived)
 
 
+def owned_components(derived: DerivedType | None) -> list[Symbol]:
+    """All that an assignment copies: the stored components, and those of allocatable ones."""
+    types = [derived] if derived else []
+    for each in types:  # grows as we go
+        inner = (x.type.derived for x in each.components if not x.has(Attribute.POINTER))
+        types += (x for x in inner if x and x not in types)
+    return [component for each in types for component in each.components]
+
+
 def has_component(of: Type, any_of: Attribute) -> bool:
     return any(component.has(any_of) for component in stored_components(of.derived))
 

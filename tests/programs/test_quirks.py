@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import agree, codes
+from support import agree, codes, explain
 
 QUIRKS = sorted(Path(__file__).with_name("quirks").glob("*.f90"))
 
@@ -38,6 +38,44 @@ def test_merge_copies_allocatable_components(tmp_path):
     end
     """
     assert agree(source, tmp_path, expected=" 1 2 3 4\n").tier("merge") == "threads"
+
+
+def test_a_string_under_an_allocatable_component_is_copied_whole(tmp_path):
+    source = """
+    type leaf
+      character(:), allocatable :: name
+    end type
+    type tree
+      type(leaf), allocatable :: leaves(:)
+    end type
+    type(tree) :: t(6), u(6)
+    allocate(t(1)%leaves(2))
+    t(1)%leaves(2)%name = 'oak'
+    t(2:) = t(1)
+    u = t
+    print '(a)', u(5)%leaves(2)%name
+    end
+    """
+    run = agree(source, tmp_path, expected="oak\n", always_parallel=True)
+    assert (run.tier("t(2:) ="), run.tier("u = t")) == ("serial", "threads")
+
+
+def test_a_finalizer_under_an_allocatable_component_keeps_a_copy_serial():
+    source = """
+    module m
+      type leaf
+      contains
+        final :: fall
+      end type
+      type tree
+        type(leaf), allocatable :: leaf
+      end type
+    contains
+      subroutine fall(x); type(leaf) :: x; print *, 'gone'; end
+      subroutine copy(a, b); type(tree) :: a(:), b(:); a = b; end
+    end
+    """
+    assert codes(explain(source).site("a = b")) == ["object-oriented"]
 
 
 def test_strict_complex_powers_keep_the_sign_of_zero(tmp_path):
