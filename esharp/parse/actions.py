@@ -13,7 +13,7 @@ from esharp.parse.environment import Environment
 from esharp.parse.expressions import Typer, external_procedure
 from esharp.parse.operators import NUMERIC
 from esharp.parse.outline import Phrase, words
-from esharp.parse.overloads import Fit, choose_specific
+from esharp.parse.overloads import Fit, choose_specific, sole_subroutine
 from esharp.parse.specifications import note_data
 from esharp.parse.tokens import Tokens, Unreadable, tokenise
 
@@ -123,6 +123,9 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
     values = [value for _, value in actuals]
     entity = env.scope.lookup(name)
     callee = choose_specific(env, name, actuals) if isinstance(entity, Generic) else entity
+    if isinstance(entity, Generic) and callee is Fit.UNSURE:
+        is_intrinsic = name in intrinsic_names.SUBROUTINES
+        callee = callee if is_intrinsic else sole_subroutine(entity, actuals)
     if name in intrinsic_names.SUBROUTINES and callee in (None, Fit.NO):
         # A variable may be an output, so only the other arguments are surely evaluated.
         evaluated = tuple(value for value in values if not isinstance(value, Designator))

@@ -199,7 +199,10 @@ class Typer:
         substring = None
         rank, why = 0, ""
         for step in node.steps:
-            path = _component_path(parts[-1].symbol.type.derived, step.name) if parts else [root]
+            holder = parts[-1].symbol.type.derived if parts else None
+            path = _component_path(holder, step.name) if parts else [root]
+            if not (why or path) and holder and holder.has_bindings and holder.is_complete:
+                why = f"the call of {step.name} is type-bound" if step.lists else ""
             if why or not path:
                 why = why or f"{step.name} is not a data component that esharp knows"
                 inside += self._listed(step)

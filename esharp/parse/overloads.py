@@ -52,6 +52,13 @@ def choose_specific(env: Environment, name: str, actuals: Sequence[Actual]) -> P
     return choice
 
 
+def sole_subroutine(generic: Generic, actuals: Sequence[Actual]) -> Procedure | Fit:
+    """gfortran accepts the call, so if just one specific may fit, it does."""
+    left = [each for each in generic.specifics if _fit(each, actuals) is not Fit.NO]
+    is_sure = generic.is_complete and len(left) == 1 and not left[0].is_elemental
+    return left[0] if is_sure else Fit.UNSURE
+
+
 def _best_specific(
     env: Environment, name: str, generic: Generic, actuals: Sequence[Actual]
 ) -> Procedure | Fit:

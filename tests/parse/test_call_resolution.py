@@ -159,3 +159,25 @@ def test_an_interface_leads_to_the_external_body_unless_it_is_a_dummys(
     (statement,) = caller.body
     assert isinstance(statement, CallStatement) and isinstance(statement.call, Call)
     assert statement.call.procedure.scope is (callee if is_linked else None)
+
+
+@pytest.mark.parametrize(("arguments", "called"), [("f, x", "one"), ("f, x, 1", None)])
+def test_a_generic_subroutine_that_takes_a_procedure(arguments: str, called: str | None) -> None:
+    *_, caller = program_of(f"""
+        module m
+          interface s; module procedure one, two, three; end interface
+        contains
+          subroutine one(f, x); external f; real x(:); end subroutine
+          subroutine two(f, x, n); external f; real x(:); end subroutine
+          subroutine three(i, x, n); real x(:); end subroutine
+        end module
+        subroutine caller(f, x); use m; external f; real x(:); call s({arguments}); end
+        """).units
+    (statement,) = caller.body
+    assert isinstance(statement, CallStatement)
+    assert (statement.call.procedure.name if isinstance(statement.call, Call) else None) == called
+
+
+def test_a_type_bound_function_is_named_as_one() -> None:
+    found = expression("b%copy(1)", "use m\ntype(bound) b", MODULE)
+    assert isinstance(found, Opaque) and found.why == "the call of copy is type-bound"
