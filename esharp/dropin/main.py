@@ -44,9 +44,12 @@ def _build(compiler: str, words: list[str]) -> int | None:
         command = Command(words)
         if not command.makes_code:
             return None
-        from esharp.dropin.building import build
+        from esharp.dropin.warm_start import remembered_methods
 
-        return build(compiler, command, words)
+        with remembered_methods():
+            from esharp.dropin.building import build
+
+            return build(compiler, command, words)
     except (NotUnderstood, OSError) as problem:
         from esharp.dropin.records import record
 
