@@ -20,6 +20,7 @@ from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, wrapped
 from esharp.emit_fortran.names import FileNames, Names, file_names
+from esharp.emit_fortran.small_loops import add_plain_loops
 from esharp.emit_fortran.splice import splice
 from esharp.emit_fortran.tiers import accessor
 from esharp.emit_simd.kernels import KernelFile
@@ -128,6 +129,8 @@ def _host(
     else:
         for each in replacements:
             edits.replace(each)
+        # With a GPU, even a small site must say what it touches.
+        add_plain_loops(program, replacements, names, edits)
     for procedure in {each: None for plan in plans for each in plan.frames}:
         assert procedure.scope is not None
         edits.make_recursive(procedure.scope)
