@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
@@ -15,6 +15,7 @@ from esharp.emit_simd.memory import Place
 from esharp.emit_simd.operands import Operands
 from esharp.emit_simd.rows import Rows
 from esharp.emit_simd.text import Names, Writer, comment, string_literal
+from esharp.emit_simd.twins import without_names
 from esharp.emit_simd.values import Operations, TooWide, computed, name
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -40,6 +41,9 @@ class Kernel:
     call: KernelCall
     code: str
     declarations: tuple[str, ...]
+    prefix: str  # of its functions' names
+    work: str  # the same for kernels that can share those functions
+    as_twin: Callable[[str], str]  # its code, given the prefix of such a kernel
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,14 @@ class KernelFile:
             *dict.fromkeys(line for kernel in kernels for line in kernel.declarations),
             "",
         ]
-        return "\n".join([*head, *self.structures.definitions, *(each.code for each in kernels)])
+        return "\n".join([*head, *self.structures.definitions, *self._codes(kernels)])
+
+    def _codes(self, kernels: Sequence[Kernel]) -> Iterator[str]:
+        firsts: dict[str, Kernel] = {}
+        for each in kernels:
+            first = firsts.setdefault(each.work, each)
+            # A whole program keeps each kernel in full, for its reader.
+            yield each.as_twin(first.prefix) if self.unit and first is not each else each.code
 
 
 class _Kernel:
@@ -131,23 +142,26 @@ class _Kernel:
             functions["stores"] = self._rows(layout.then)
         if layout.if_few:
             functions["few"] = self._rows(layout.if_few)
-        combine, entry = self._combine(), self._entry_point()
+        totals, combine, entry = self._totals_structure(), self._combine(), self._entry_point()
         source, prefix = self._request.source, self._prefix
         where = f"{source.location.file_bytes}:{source.location.line}"
         fields = self._operands.fields
-        lines = [
-            comment(f"{where}: {source.text[:300]}"),
-            "",
-            *_structure(f"{prefix}_operands", (f"{c_type}{text}" for c_type, text, _ in fields)),
-            *combine,
-            *(line for each in functions.items() for line in self._function(*each)),
-            *entry,
-            "",
-        ]
+        operands = _structure(f"{prefix}_operands", (f"{of}{text}" for of, text, _ in fields))
+        head = [comment(f"{where}: {source.text[:300]}"), "", *operands, *totals]
+        shared = [*combine, *(x for each in functions.items() for x in self._function(*each))]
+        work = without_names("\n".join([*operands, *shared]), prefix, self._ops.names)
+        work += without_names("\n".join(totals), prefix, ())
+        suffixes = [*functions, *["combine"] * bool(combine)]
+
+        def as_twin(first: str) -> str:
+            aliases = (f"#define {prefix}_{each} {first}_{each}" for each in suffixes)
+            return "\n".join([*head, *aliases, "", *entry, ""])
+
         views = tuple((symbol, accessor) for symbol, (_, accessor) in self._operands.views.items())
         declarations = [*self._math.declarations, *(f"void {v}(es_view *);" for _, v in views)]
         call = KernelCall(self._entry, self._operands.arguments, views)
-        return Kernel(call, "\n".join(lines), tuple(declarations))
+        code = "\n".join([*head, *shared, *entry, ""])
+        return Kernel(call, code, tuple(declarations), prefix, work, as_twin)
 
     def _function(self, suffix: str, body: list[str]) -> list[str]:
         prefix, fields = self._prefix, self._operands.fields
@@ -183,13 +197,15 @@ class _Kernel:
             self._memory.write(Place(partial), total)
         return out.lines
 
+    def _totals_structure(self) -> list[str]:
+        members = (f"{self._structures.stored(s.type)} {text}" for s, text in self._totals.items())
+        return _structure(f"{self._prefix}_totals", members) if self._folds else []
+
     def _combine(self) -> list[str]:
         if not self._folds:
             return []
         self._ops.out = out = Writer()
         totals = f"struct {self._prefix}_totals"
-        members = (f"{self._structures.stored(s.type)} {text}" for s, text in self._totals.items())
-        out.lines += _structure(f"{self._prefix}_totals", members)
         with out.block(
             f"static void {self._prefix}_combine(void *es_result, const void *es_block)"
         ):

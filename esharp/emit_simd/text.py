@@ -32,6 +32,9 @@ class Names:
         self._taken: set[str] = set()
         self._counts: dict[str, int] = {}
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._taken
+
     def fresh(self, wish: str) -> str:
         stem = name = wish.replace("$", "_")
         if f"{stem}_".startswith(("es_", "esharp")):

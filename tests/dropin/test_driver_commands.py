@@ -187,6 +187,30 @@ def test_a_compilation_that_was_put_off_is_made_up_for(builder, statements, sett
     assert ("Warning" in ours.stderr) == statements.startswith("do")
 
 
+def test_kernels_that_differ_only_in_names_are_compiled_once(builder):
+    builder.write(
+        twins_f90="""\
+        type pair; integer :: a, b; end type
+        type(pair) :: p(99)
+        integer :: a(99), b(99), c(99), d(99), i
+        p = pair(1, 2)
+        do i = 1, 99; a(i) = i; b(i) = i * i; end do
+        c = a - b; print *, sum(c)
+        d = b - a; print *, sum(d)
+        a = p%a; print *, sum(a)
+        b = p%b; print *, sum(b)
+        c = c - d; print *, sum(c)
+        d = c - d; print *, sum(d)
+        end
+        """
+    )
+    builder.ours("-c", "twins.f90", ESHARP_OPTIONS="--target cpu --always-parallel --keep")
+    builder.ours("twins.o")
+    assert builder.run()[0] == builder.expected("twins.f90")
+    kernels = (builder.folder / "twins.o.esharp" / "kernels.c").read_text()
+    assert len(re.findall(r"#define es_kernel_\d+_rows", kernels)) == 6  # five sums, and d = b - a
+
+
 def test_a_build_that_is_killed_leaves_nothing_wrong(builder):
     killer = builder.folder / "killer"
     script = f'case "$*" in *host.f90*) kill -9 $PPID; exit 1;; esac; exec "{builder.real}" "$@"'
