@@ -85,22 +85,23 @@ def _compile(
     put_off = gfortran.compile if may_wait and gfortran.passes_in_silence() else None
     if not put_off:
         gfortran.compile()
+    failure = None
     try:
         try:
             serial_flag = "-fno-range-check" if _overflows(compiler, command, source) else ""
             improvement.apply(serial_flag, put_off)
         finally:
-            if not improvement.is_rebuilt:
-                gfortran.compile()
             if settings.keeps_code and improvement.translation and command.has("-c"):
                 from esharp.driver.outputs import install_listings
                 from esharp.toolchain.generated import generated_files
 
                 install_listings(output, generated_files(improvement.translation))
-    except _Rejected:
-        raise
     except Exception as problem:
-        _give_up(source.value, problem)
+        failure = problem
+    if gfortran.status or not improvement.is_rebuilt:
+        gfortran.compile()
+    if failure:
+        _give_up(source.value, failure)
     else:
         record(source.value, improvement.translation.sites if improvement.translation else ())
 

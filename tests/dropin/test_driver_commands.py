@@ -38,6 +38,7 @@ end program
         ["fill.f90", "-o", "fill.f90"],
         ["-c", "fill.f90", "-Wall", "-Werror"],
         ["bad.f90"],
+        ["-O2", "-c", "bad.f90"],
     ],
     ids=" ".join,
 )
