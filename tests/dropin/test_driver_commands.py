@@ -1,13 +1,16 @@
 """esharp-gfortran takes what gfortran takes, and says what gfortran says."""
 
+import dataclasses
 import os
 import re
 
 import pytest
 from support import codes
 
+from esharp.dropin import warm_start
 from esharp.dropin.arguments import Command, response_file
 from esharp.dropin.meaning import dialect_of
+from esharp.parse.module_files import read_module_file
 
 FILL = """\
 program fill
@@ -35,6 +38,7 @@ end program
         ["fill.f90", "-o", "fill.f90"],
         ["-c", "fill.f90", "-Wall", "-Werror"],
         ["bad.f90"],
+        ["-O2", "-c", "bad.f90"],
     ],
     ids=" ".join,
 )
@@ -155,6 +159,67 @@ def test_a_failure_of_ours_leaves_gfortrans_object(builder):
     assert builder.run() == (builder.expected("fill.f90"), {})
 
 
+def test_an_optimised_file_with_kernels_is_optimised_once(builder):
+    spy = builder.folder / "spy"
+    spy.write_text(f'#!/bin/sh\necho "$*" >> commands\nexec "{builder.real}" "$@"\n')
+    spy.chmod(0o755)
+    builder.write(fill_f90=FILL)
+    words = ["-O2", "-cpp", "-MD", "-c", "fill.f90", "-o", "out.o"]
+    builder.theirs(*words)
+    made = builder.folder / "out.d"
+    dependencies = made.read_text()
+    made.unlink()
+    builder.ours(*words, ESHARP_FC=str(spy))
+    commands = (builder.folder / "commands").read_text().splitlines()
+    assert [x.split()[-1] for x in commands if "-o out.o" in x] == ["-fsyntax-only"]
+    assert made.read_text() == dependencies
+    builder.ours("out.o")
+    assert builder.run()[1]
+
+
+@pytest.mark.parametrize(
+    ("statements", "settings"),
+    [
+        ("do i = 1, 9; b(i) = a(i) * i; end do; a = b(1)", {}),  # the optimiser warns
+        ("b = 1", {}),  # too small for a kernel
+        ("a = 1", {"ESHARP_MARCH": "no-such"}),
+    ],
+)
+def test_a_compilation_that_was_put_off_is_made_up_for(builder, statements, settings):
+    declarations = "real :: b(4)\ncontains\nsubroutine s(a)\nreal :: a(:)"
+    builder.write(m_f90=f"module m\n{declarations}\n{statements}\nend\nend\n")
+    ours = builder.start(builder.driver, "-O2", "-c", "m.f90", **settings)
+    assert b"__m_MOD_s" in (builder.folder / "m.o").read_bytes()
+    assert read_module_file(str(builder.folder / "m.mod")).stamp
+    theirs = builder.start(builder.real, "-O2", "-c", "m.f90")
+    assert (ours.returncode, ours.stderr) == (0, theirs.stderr)
+    assert ("Warning" in ours.stderr) == statements.startswith("do")
+
+
+def test_kernels_that_differ_only_in_names_are_compiled_once(builder):
+    builder.write(
+        twins_f90="""\
+        type pair; integer :: a, b; end type
+        type(pair) :: p(99)
+        integer :: a(99), b(99), c(99), d(99), i
+        p = pair(1, 2)
+        do i = 1, 99; a(i) = i; b(i) = i * i; end do
+        c = a - b; print *, sum(c)
+        d = b - a; print *, sum(d)
+        a = p%a; print *, sum(a)
+        b = p%b; print *, sum(b)
+        c = c - d; print *, sum(c)
+        d = c - d; print *, sum(d)
+        end
+        """
+    )
+    builder.ours("-c", "twins.f90", ESHARP_OPTIONS="--target cpu --always-parallel --keep")
+    builder.ours("twins.o")
+    assert builder.run()[0] == builder.expected("twins.f90")
+    kernels = (builder.folder / "twins.o.esharp" / "kernels.c").read_text()
+    assert len(re.findall(r"#define es_kernel_\d+_rows", kernels)) == 6  # five sums, and d = b - a
+
+
 def test_a_build_that_is_killed_leaves_nothing_wrong(builder):
     killer = builder.folder / "killer"
     script = f'case "$*" in *host.f90*) kill -9 $PPID; exit 1;; esac; exec "{builder.real}" "$@"'
@@ -183,6 +248,21 @@ def test_the_driver_never_takes_itself_for_gfortran(builder):
     path = os.pathsep.join([str(folder), os.path.dirname(builder.real), os.environ["PATH"]])
     for named in ("", "esharp-gfortran", "mpif90"):
         assert builder.succeed("gfortran", "--version", PATH=path, ESHARP_FC=named) == version
+
+
+def test_generated_methods_are_kept_and_a_spoilt_copy_is_not_used(tmp_path, monkeypatch):
+    def define():
+        with warm_start.remembered_methods():
+            point = dataclasses.make_dataclass("Point", ["x"], frozen=True)
+        assert point(1) == point(1) != point(2)
+
+    monkeypatch.setenv("ESHARP_CACHE_DIR", str(tmp_path))
+    define()
+    (kept,) = tmp_path.iterdir()
+    kept.write_bytes(kept.read_bytes()[:-9])
+    define()
+    monkeypatch.setattr(warm_start, "compile", None, raising=False)
+    define()
 
 
 def test_a_bad_setting_is_an_error(builder):
