@@ -44,12 +44,9 @@ def _build(compiler: str, words: list[str]) -> int | None:
         command = Command(words)
         if not command.makes_code:
             return None
-        from esharp.dropin.warm_start import remembered_methods
+        from esharp.dropin.building import build
 
-        with remembered_methods():
-            from esharp.dropin.building import build
-
-            return build(compiler, command, words)
+        return build(compiler, command, words)
     except (NotUnderstood, OSError) as problem:
         from esharp.dropin.records import record
 

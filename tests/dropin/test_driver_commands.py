@@ -1,13 +1,11 @@
 """esharp-gfortran takes what gfortran takes, and says what gfortran says."""
 
-import dataclasses
 import os
 import re
 
 import pytest
 from support import codes
 
-from esharp.dropin import warm_start
 from esharp.dropin.arguments import Command, response_file
 from esharp.dropin.meaning import dialect_of
 from esharp.parse.module_files import read_module_file
@@ -248,21 +246,6 @@ def test_the_driver_never_takes_itself_for_gfortran(builder):
     path = os.pathsep.join([str(folder), os.path.dirname(builder.real), os.environ["PATH"]])
     for named in ("", "esharp-gfortran", "mpif90"):
         assert builder.succeed("gfortran", "--version", PATH=path, ESHARP_FC=named) == version
-
-
-def test_generated_methods_are_kept_and_a_spoilt_copy_is_not_used(tmp_path, monkeypatch):
-    def define():
-        with warm_start.remembered_methods():
-            point = dataclasses.make_dataclass("Point", ["x"], frozen=True)
-        assert point(1) == point(1) != point(2)
-
-    monkeypatch.setenv("ESHARP_CACHE_DIR", str(tmp_path))
-    define()
-    (kept,) = tmp_path.iterdir()
-    kept.write_bytes(kept.read_bytes()[:-9])
-    define()
-    monkeypatch.setattr(warm_start, "compile", None, raising=False)
-    define()
 
 
 def test_a_bad_setting_is_an_error(builder):
