@@ -1,7 +1,7 @@
 /* Decides how many threads a run of a site takes. No result depends on the answer.
 
-   Small work stays on the calling thread. Middling work leaves out the threads that have no CPU,
-   and for a while more of them if other programs keep the team from running together. */
+   Small work stays on the calling thread. After a site's first large run, the threads that have no
+   CPU are left out, and for a while more of them if other programs keep the team apart. */
 #include <omp.h>
 #include <stdatomic.h>
 
@@ -9,8 +9,6 @@
 
 /* What a parallel region costs. Threads beyond the CPUs sleep and are woken for each region. */
 enum { REGION_CYCLES = 3000, SPINNING_THREAD_CYCLES = 200, SLEEPING_THREAD_CYCLES = 15000 };
-/* libgomp ends the threads that a region leaves out, and creates them again for a larger one. */
-enum { NEW_THREAD_CYCLES = 500000 };
 /* Work must outweigh a cost by this factor, since data also has to move between caches. */
 enum { PAYBACK = 4 };
 /* Work that outlasts the system's time slices gains from threads on a busy machine too. */
@@ -19,7 +17,7 @@ enum { LONG_RUN_CYCLES = 100000000 };
 static int all_threads = 1;
 int es_threads_with_a_cpu = 1;
 double es_cycles_worth_a_team;
-static double worth_waking_all, worth_creating_all;
+static double worth_waking_all;
 
 void es_start_team(int threads, int cpus) {
   all_threads = threads;
@@ -27,7 +25,6 @@ void es_start_team(int threads, int cpus) {
   es_cycles_worth_a_team =
       PAYBACK * (REGION_CYCLES + es_threads_with_a_cpu * SPINNING_THREAD_CYCLES);
   worth_waking_all = threads > cpus ? (double)PAYBACK * threads * SLEEPING_THREAD_CYCLES : 0;
-  worth_creating_all = threads > cpus ? (double)PAYBACK * threads * NEW_THREAD_CYCLES : 0;
 }
 
 /* ---- A busy machine ----
@@ -88,6 +85,5 @@ int es_threads_for(int site, int64_t pieces, double cycles) {
     *has_had_all = true;
     return all_threads;
   }
-  if (is_resting) return threads_at_rest;
-  return cycles >= worth_creating_all ? all_threads : es_threads_with_a_cpu;
+  return is_resting ? threads_at_rest : es_threads_with_a_cpu;
 }

@@ -58,10 +58,10 @@ def test_nested_sites_stay_on_the_calling_thread(scenarios: Path) -> None:
     assert output(run(scenarios, "nested", threads=4, settings=settings)) == "4"
 
 
-def test_only_long_runs_keep_threads_that_have_no_cpu(scenarios: Path) -> None:
+def test_later_runs_leave_out_threads_that_have_no_cpu(scenarios: Path) -> None:
     cpus = output(run(scenarios, "team", *LONG, cpus=2))
     assert output(run(scenarios, "later_team", *MIDDLING, threads=8, cpus=2)) == cpus
-    assert output(run(scenarios, "later_team", *LONG, threads=8, cpus=2)) == "8"
+    assert output(run(scenarios, "later_team", *LONG, threads=8, cpus=2)) == cpus
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
