@@ -15,6 +15,7 @@ from esharp.elemental.statement_walk import (
     expressions_in,
     expressions_of,
     inner_bodies,
+    procedure_scopes,
     words_in,
 )
 from esharp.ir.constants import known_truth
@@ -150,9 +151,7 @@ def is_function_result(statement: Statement, *, only_inlinable: bool = False) ->
 
 def result_targets(program: Program) -> frozenset[Symbol]:
     """The arrays that gfortran may let a function write its result to."""
-    scopes = list(program.units)
-    for scope in scopes:  # grows as we go
-        scopes += scope.contained
+    scopes = procedure_scopes(program)
     statements = (each for scope in scopes for each in all_statements(scope.body))
     targets = (x.target for x in statements if isinstance(x, Assignment) and is_function_result(x))
     return frozenset(each.root for each in targets if isinstance(each, Designator))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from esharp.ir.entities import Scope
+from esharp.ir.entities import Program, Scope
 from esharp.ir.expressions import Expr
 from esharp.ir.statements import (
     Assignment,
@@ -40,6 +40,14 @@ def all_statements(body: Iterable[Statement]) -> Iterator[Statement]:
         yield statement
         for inner in inner_bodies(statement):
             yield from all_statements(inner)
+
+
+def procedure_scopes(program: Program) -> list[Scope]:
+    """The program units, and the procedures inside them at any depth."""
+    scopes = list(program.units)
+    for scope in scopes:  # grows as we go
+        scopes += scope.contained
+    return scopes
 
 
 def has_entry(scope: Scope) -> bool:

@@ -8,7 +8,7 @@ from esharp.ir.constants import integer_value
 from esharp.ir.entities import Category
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import Index, index
-from esharp.ir.queries import INDIRECT, is_plain_scalar, named_parts, scalar_symbol
+from esharp.ir.queries import INDIRECT, is_named, is_plain_scalar, scalar_symbol
 from esharp.ir.walk import children, with_children
 
 
@@ -48,7 +48,7 @@ class Steady:
         if integer_value(expr) is not None:
             return True
         if isinstance(expr, Designator):
-            if expr.root in self._places.changing or not self._is_named(expr):
+            if expr.root in self._places.changing or not is_named(expr, self._host_can_name):
                 return is_plain_scalar(expr) and expr.root not in self._places.changing
             return not any(part.symbol.rank or part.symbol.has(INDIRECT) for part in expr.parts)
         if isinstance(expr, Intrinsic) and expr.name in ("size", "lbound"):
@@ -69,7 +69,4 @@ class Steady:
             return True
         before = [part.symbol for part in array.parts[:-1]]
         is_direct = not any(each.rank or each.has(INDIRECT) for each in before)
-        return is_direct and (not before or self._is_named(array))
-
-    def _is_named(self, place: Designator) -> bool:
-        return named_parts(place, self._host_can_name) == len(place.parts)
+        return is_direct and (not before or is_named(array, self._host_can_name))

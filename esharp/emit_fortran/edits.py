@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from esharp.elemental.statement_walk import all_statements
+from esharp.elemental.statement_walk import all_statements, procedure_scopes
 from esharp.elemental.visibility import procedure_scope
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.sites import Replacement, replaced
@@ -144,8 +144,6 @@ class Edits:
             header.text = re.sub(rf"(?i)^({_NAME}do\s*)\d+", rf"\g<1>{label}", header.text)
 
     def _labelled_loops(self) -> Iterator[Do]:
-        scopes = list(self._program.units)
-        for scope in scopes:  # grows as we go
-            scopes += scope.contained
+        for scope in procedure_scopes(self._program):
             loops = (each for each in all_statements(scope.body) if isinstance(each, Do))
             yield from (each for each in loops if each.end_label and each.body)

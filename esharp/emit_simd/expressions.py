@@ -13,7 +13,7 @@ from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Attribute, Category, Symbol, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.indices import index
-from esharp.ir.queries import INDIRECT, is_constant, is_inquiry, named_parts, scalar_symbol
+from esharp.ir.queries import INDIRECT, is_constant, is_inquiry, is_named, scalar_symbol
 from esharp.ir.walk import children
 from esharp.reasons import Reason, Refusal
 
@@ -65,7 +65,7 @@ class Expressions:
         if scalar_symbol(expr) and root.has(Attribute.PARAMETER) and root.initial:
             return self.converted(root.initial, root.type)
         is_direct = not any(part.symbol.rank or part.symbol.has(INDIRECT) for part in expr.parts)
-        is_direct &= named_parts(expr, self.operands.host_can_name) == len(expr.parts)
+        is_direct &= is_named(expr, self.operands.host_can_name)
         if is_direct and root not in places.changing:
             return self.operands.value(_name_for(expr), expr)
         return places.load(expr)

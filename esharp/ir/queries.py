@@ -76,6 +76,10 @@ def named_parts(place: Designator, can_name: Callable[[Symbol], bool]) -> int:
     return len(place.parts)
 
 
+def is_named(place: Designator, can_name: Callable[[Symbol], bool]) -> bool:
+    return named_parts(place, can_name) == len(place.parts)
+
+
 def is_whole_array(expr: Expr) -> bool:
     if not isinstance(expr, Designator) or expr.substring:
         return False

@@ -20,7 +20,7 @@ from esharp.ir.queries import (
     MATHEMATICAL,
     is_constant,
     is_inquiry,
-    named_parts,
+    is_named,
     scalar_symbol,
 )
 from esharp.ir.walk import (
@@ -141,8 +141,7 @@ class Costs:
             *before, last = expr.parts
             is_direct = not any(part.symbol.has(INDIRECT) or part.symbol.rank for part in before)
             is_direct &= not last.subscripts and (expr.rank > 0 or not last.symbol.has(INDIRECT))
-            is_named = named_parts(expr, self.host_can_name) == len(expr.parts)
-            return is_direct and expr.root not in own and is_named
+            return is_direct and expr.root not in own and is_named(expr, self.host_can_name)
         if isinstance(expr, Binary) and expr.operator == "/":
             return isinstance(expr.right, Literal) and bool(expr.right.value)
         if isinstance(expr, Intrinsic):

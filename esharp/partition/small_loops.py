@@ -9,7 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from esharp.elemental.statement_walk import all_statements, expressions_in, has_entry, inner_bodies
+from esharp.elemental.statement_walk import (
+    all_statements,
+    expressions_in,
+    has_entry,
+    inner_bodies,
+    procedure_scopes,
+)
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import LOGICAL, Attribute, Category, Program, Scope, Symbol
@@ -47,9 +53,7 @@ class SmallLoop:
 
 
 def small_loops(program: Program, guards: Guards) -> Iterator[SmallLoop]:
-    scopes = list(program.units)
-    for scope in scopes:  # grows as we go
-        scopes += scope.contained
+    for scope in procedure_scopes(program):
         yield from _in_body(scope, scope.body, guards, is_covered=False)
 
 
