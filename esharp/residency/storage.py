@@ -7,7 +7,12 @@ import zlib
 from collections.abc import Iterator
 
 from esharp.elemental.effects import own_variables
-from esharp.elemental.statement_walk import all_statements, construct_scopes, has_entry
+from esharp.elemental.statement_walk import (
+    all_statements,
+    construct_scopes,
+    has_entry,
+    procedure_scopes,
+)
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import (
@@ -31,14 +36,6 @@ from esharp.partition.stacks import MOST_ON_THE_STACK
 # Stands for all that pointers, COMMON and EQUIVALENCE may reach under other names.
 ALIASED = Symbol("aliased", UNKNOWN)
 BY_POINTER, FOR_ITS_LIFE = -1, 0  # lenders, beside the numbers of procedures
-
-
-def all_scopes(program: Program) -> list[Scope]:
-    """Units and procedures, but not constructs."""
-    scopes = list(program.units)
-    for scope in scopes:  # grows as we go
-        scopes += scope.contained
-    return scopes
 
 
 def segment_start(place: Designator) -> int:
@@ -102,7 +99,7 @@ class Storage:
     """
 
     def __init__(self, program: Program, unit: str = "") -> None:
-        self.scopes = all_scopes(program)
+        self.scopes = procedure_scopes(program)
         self.has_other_files = bool(unit)
         # If the numbers of two files should meet, data only comes back sooner.
         first = 1 + zlib.crc32(ascii(unit).encode()) // 4 * self.has_other_files
