@@ -282,6 +282,8 @@ def _as_exact_as(plain: Lowered, inlined: Lowered) -> Lowered:
 
 
 def _is_left_to_function(site: Site, lowered: Lowered) -> bool:
+    if site.call_reads_target:
+        return False
     if lowered.inlined and is_function_result(site.statement, only_inlinable=True):
         return False
     return is_function_result(site.statement) and not site.pieces

@@ -42,7 +42,8 @@ def location_of(procedure: Procedure) -> Location | None:
 
 
 class CallGraph:
-    def __init__(self) -> None:
+    def __init__(self, *, enters_impure: bool = False) -> None:
+        self._enters_impure = enters_impure
         self._own: dict[Procedure, Effects] = {}
         self._reached: dict[Procedure, Effects] = {}
 
@@ -52,7 +53,7 @@ class CallGraph:
             total, seen = Effects([procedure]), {procedure}
             for each in total.procedures:  # grows as we go
                 if each not in self._own:
-                    self._own[each] = _Reader(each).effects
+                    self._own[each] = _Reader(each, self._enters_impure).effects
                 own = self._own[each]
                 for callee in own.procedures:
                     if callee not in seen:
@@ -74,13 +75,15 @@ class CallGraph:
 class _Reader:
     """Finds the effects of one procedure's own text."""
 
-    def __init__(self, procedure: Procedure) -> None:
+    def __init__(self, procedure: Procedure, enters_impure: bool) -> None:
         self.effects = Effects()
         self._name = name = procedure.name
         self._where = location_of(procedure)
         self._scopes: set[Scope] = set()
         if not procedure.is_pure:
             self._refuse(Reason.IMPURE, f"{name} is not pure; declare it pure if it is")
+            if enters_impure and procedure.scope:
+                self._scope(procedure.scope)
         elif procedure.scope is None:
             self._refuse(Reason.NO_SOURCE, f"the source of {name} is not in view")
         else:

@@ -14,12 +14,13 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.calls import stored_value
 from esharp.elemental.concurrent import concurrent
 from esharp.elemental.effects import CallGraph, location_of
+from esharp.elemental.host_values import substituted
 from esharp.elemental.output_lists import tabulated
 from esharp.elemental.sites import Site, is_function_result
 from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.elemental.subroutines import call_subroutine
-from esharp.ir.entities import Procedure
-from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
+from esharp.ir.entities import Category, Procedure
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Unary
 from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
 from esharp.ir.queries import impure_calls
 from esharp.ir.statements import Assignment, CallStatement, Forall, Other, Statement, Where
@@ -66,7 +67,9 @@ def lower(
     is_whole = inlines_array_functions and is_function_result(site.statement, only_inlinable=True)
 
     def lower_site(b: Builder) -> None:
-        if site.pieces and not is_whole:
+        if site.call_reads_target:
+            _lower_call_that_reads_target(b, site)
+        elif site.pieces and not is_whole:
             _lower_pieces(b, site)
         else:
             _lower_statement(b, site.statement)
@@ -137,6 +140,19 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
             concurrent(b, statement)
         case Forall():
             foralls.forall(b, statement)
+
+
+def _lower_call_that_reads_target(b: Builder, site: Site) -> None:
+    assert isinstance(site.statement, Assignment)
+    b.differs_from_gfortran("the function may read the array that takes its result")
+    call = site.statement.value
+    if call.type.category is not Category.CHARACTER or call.span is None:
+        _lower_statement(b, site.statement)
+        return
+    # We cannot size a temporary for strings, and parentheses make gfortran take one.
+    b.note(Reason.CHARACTER, "the length of a string is not known in advance")
+    copied = Unary(call.type, call.rank, "()", substituted(b, call))
+    b.emit(Finish(site.source, ((call.span, copied),)))
 
 
 def _lower_pieces(b: Builder, site: Site) -> None:

@@ -48,16 +48,19 @@ def accesses(steps: Iterable[Step], graph: CallGraph) -> list[Access]:
             if isinstance(expr, Designator):
                 found.append(Access(expr, any(expr is target for target in written)))
             elif isinstance(expr, Call):
-                effects = graph.effects(expr.procedure)
-                found += (Access(make.variable(s), is_hidden=True) for s in effects.outer_reads)
-                if effects.follows_pointers:
-                    found.append(Access(None, is_hidden=True))
+                found += hidden_accesses(expr, graph)
             elif isinstance(expr, Intrinsic) and is_inquiry(expr):
                 if isinstance(subject := inner[0], Designator):
                     found.append(Access(subject, reads_bounds_only=True))
                     inner[:1] = children(subject)
             pending += inner
     return list(dict.fromkeys(found))
+
+
+def hidden_accesses(call: Call, graph: CallGraph) -> list[Access]:
+    effects = graph.effects(call.procedure)
+    found = [Access(make.variable(each), is_hidden=True) for each in effects.outer_reads]
+    return [*found, Access(None, is_hidden=True)] if effects.follows_pointers else found
 
 
 def through_pointer(place: Designator, first_part: int = 0) -> bool:

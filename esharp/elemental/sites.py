@@ -9,7 +9,9 @@ from dataclasses import dataclass, replace
 
 from esharp.elemental.array_functions import is_inlinable
 from esharp.elemental.calls import is_worth_lowering
+from esharp.elemental.effects import CallGraph
 from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
+from esharp.elemental.overlap import hidden_accesses, may_meet
 from esharp.elemental.statement_walk import (
     all_statements,
     expressions_in,
@@ -53,6 +55,8 @@ class Site:
     is_pure: bool = False  # it stands where only pure code may
     may_be_hot: bool = True  # it is in a procedure or a DO loop
     indices: tuple[Symbol, ...] = ()  # of the DO CONCURRENTs around it
+    # It is `a = f(x)`, and the function may read `a` other than as an argument.
+    call_reads_target: bool = False
     refusal: Refusal | None = None  # why it cannot be lowered at all
     inner: tuple[Site, ...] = ()  # those in a DO CONCURRENT, for when that stays serial
     # If it may fuse with the site before it, the scalar statements between the two.
@@ -162,6 +166,8 @@ class _Finder:
         self._statements = program.statements
         self._always_parallel = always_parallel
         self._adjacency = Adjacency(program)
+        # gfortran also trusts a function that it finds to be pure, though not declared so.
+        self._graph = CallGraph(enters_impure=True)
         mains = (unit for unit in program.units if unit.kind is ScopeKind.PROGRAM)
         self._run_once = {id(each) for unit in mains for each in _outside_loops(unit.body)}
 
@@ -198,6 +204,8 @@ class _Finder:
             yield from _selector_site(site, statement)
             for each in statement.scopes:
                 yield from self._in_body(each.body, each, site.is_pure)
+        elif self._call_reads_target(statement):
+            yield replace(site, kind="assignment", call_reads_target=True)
         elif kind := self._array_statement(statement):
             yield replace(site, kind=kind)
         else:
@@ -216,6 +224,15 @@ class _Finder:
                 inner = _never_run(inner) if is_settled or truth is False else inner
                 yield inner if statement.end else replace(inner, action_of=statement)
             is_settled |= truth is True
+
+    def _call_reads_target(self, statement: Statement) -> bool:
+        if not isinstance(statement, Assignment) or not is_function_result(statement):
+            return False
+        target, call = statement.target, statement.value
+        if not isinstance(target, Designator) or not isinstance(call, Call):
+            return False
+        reads = hidden_accesses(call, self._graph)
+        return any(may_meet(target, each.place) for each in reads)
 
     def _array_statement(self, statement: Statement) -> str:
         if isinstance(statement, CallStatement):

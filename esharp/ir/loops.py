@@ -164,7 +164,7 @@ class RunningSum(Step):
 
 @dataclass(frozen=True, eq=False)
 class Finish(Step):
-    """The user's own statement, with variables in the place of some spans of its text."""
+    """The user's own statement, with values in the place of some spans of its text."""
 
     source: SourceStatement
-    replacements: tuple[tuple[tuple[int, int], Designator], ...]
+    replacements: tuple[tuple[tuple[int, int], Expr], ...]

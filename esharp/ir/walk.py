@@ -181,7 +181,7 @@ def own_expressions(step: Step) -> tuple[Expr, ...]:
         case RunningSum():
             return step.counts, step.extent
         case Finish():
-            return tuple(variable for _, variable in step.replacements)
+            return tuple(value for _, value in step.replacements)
     return ()
 
 

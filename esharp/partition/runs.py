@@ -114,7 +114,7 @@ def _explained(order: Order, site: Site, body: Body) -> Body:
     return body
 
 
-def _without(pieces: dict[int, Designator], expr: Expr) -> Expr:
+def _without(pieces: dict[int, Expr], expr: Expr) -> Expr:
     return pieces.get(id(expr)) or with_children(expr, lambda each: _without(pieces, each))
 
 

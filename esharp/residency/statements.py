@@ -21,7 +21,7 @@ from esharp.residency.touches import Facts
 from esharp.residency.uses import Action, Intent
 from esharp.residency.words import named_part, read_words
 
-Swaps = Mapping[tuple[int, int], Designator]  # the variables that stand for spans of a statement
+Swaps = Mapping[tuple[int, int], Expr]  # the variables that stand for spans of a statement
 
 _TOUCH_NOTHING = ("format", "entry", "data", "assign", "namelist", "continue")
 _MOLD = re.compile(r"(?i),\s*mold\s*=[\w$%\s]+(?=[,)])")
