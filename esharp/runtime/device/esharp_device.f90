@@ -72,7 +72,10 @@ module esharp_device
     ! A buffer of MPI's, until the statement ends. A negative count stands for all of the array.
     pure subroutine esharp_message(buffer, how, count, datatype) bind(c)
       import
-      type(*), intent(in), target :: buffer(..), datatype(..)
+      type(*), intent(in), target :: buffer(..)
+      ! By address: gfortran 16 crashes on the descriptor of a constant structure.
+      !GCC$ attributes no_arg_check :: datatype
+      type(*), intent(in) :: datatype(*)
       integer(c_int), value :: how
       integer(8), value :: count
     end subroutine esharp_message

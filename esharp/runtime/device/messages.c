@@ -72,11 +72,10 @@ static es_range bytes_of(uintptr_t buffer, int64_t items, const void *datatype) 
   return (es_range){buffer + lower + es_least(last, 0), buffer + lower + size + es_most(last, 0)};
 }
 
-void esharp_message(const CFI_cdesc_t *buffer, int intent, int64_t items,
-                    const CFI_cdesc_t *datatype) {
+void esharp_message(const CFI_cdesc_t *buffer, int intent, int64_t items, const void *datatype) {
   if (items < 0 || !es_is_contiguous(buffer)) note_bytes(es_span_of(buffer), intent);
   else if (items > 0)
-    note_bytes(bytes_of((uintptr_t)buffer->base_addr, items, datatype->base_addr), intent);
+    note_bytes(bytes_of((uintptr_t)buffer->base_addr, items, datatype), intent);
 }
 
 void esharp_any_message(void) { note_bytes(ES_EVERYTHING, ES_TO_WRITE); }
