@@ -24,7 +24,7 @@ from esharp.emit_fortran.small_loops import add_plain_loops
 from esharp.emit_fortran.splice import splice
 from esharp.emit_fortran.tiers import accessor
 from esharp.emit_simd.kernels import KernelFile
-from esharp.ir.entities import Program, Scope, ScopeKind, Symbol
+from esharp.ir.entities import Attribute, Program, Scope, ScopeKind, Symbol
 from esharp.ir.symbols import has_own_accessor
 from esharp.listings import listing_of
 from esharp.options import Dialect, Machine, Options
@@ -159,4 +159,7 @@ def _add_accessors(views: Mapping[Symbol, str], names: FileNames, edits: Edits) 
         elif not symbol.owner.marker:
             inside = Names(names, symbol.owner)
             edits.add_procedure(symbol.owner, accessor(Printer(inside), symbol, name))
+            if names.unit and symbol.has(Attribute.PRIVATE) and symbol.owner.contains:
+                # gfortran 16 lets no private procedure out of a shared library.
+                edits.make_public(symbol.owner, name)
     return externals

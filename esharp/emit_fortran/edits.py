@@ -124,6 +124,10 @@ class Edits:
             edit.ahead.append(Line("contains"))
         edit.ahead += indented(lines)
 
+    def make_public(self, module: Scope, name: str) -> None:
+        assert module.contains is not None
+        self.precede(module.contains, [Line(f"public :: {name}")])
+
     def move_loop_ends(self) -> None:
         """A `do 10` must end after all that its last statement has become."""
         taken = {each.label for each in self._program.statements}
