@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from esharp.elemental.visibility import is_accessible
+from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.names import Names
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
@@ -30,6 +32,7 @@ from esharp.ir.expressions import (
     ImpliedDo,
     Intrinsic,
     Literal,
+    Part,
     StructureConstructor,
     Triplet,
     Unary,
@@ -50,6 +53,7 @@ _OUR_INTRINSICS = {"narrow": "int", "wrap": "mod", "remainder": "mod"}
 class Printer:
     def __init__(self, names: Names) -> None:
         self.names = names
+        self._associations: dict[str, str] | None = None  # the name for each selector
 
     def text(self, expr: Expr, at_least: int = 0) -> str:
         text, precedence = self._printed(expr)
@@ -61,29 +65,48 @@ class Printer:
             return self.text(make.integer(int(expr.value), INTEGER), at_least)
         return self.text(expr, at_least)
 
+    @contextmanager
+    def describing(self, lines: list[Line]) -> Iterator[None]:
+        """Puts the lines that are added meanwhile in the ASSOCIATE that `described` relies on."""
+        outer, self._associations, first = self._associations, {}, len(lines)
+        yield
+        if self._associations:
+            listed = ", ".join(f"{name} => {whole}" for whole, name in self._associations.items())
+            inside = indented(lines[first:])
+            lines[first:] = [Line(f"associate ({listed})"), *inside, Line("end associate")]
+        self._associations = outer
+
     def described(self, array: Expr) -> str:
         """An array for C to take by descriptor.
 
-        gfortran takes the strides of a whole allocatable from a field that its own library leaves
-        unset. For a section with explicit bounds, it works them out anew.
+        gfortran scales the strides by a field that is unset in an allocatable that its own library
+        has allocated. Version 12 works it out anew for a section with explicit bounds, and version
+        16 for an associate name, so this is both.
         """
-        if not isinstance(array, Designator) or not array.parts[-1].symbol.rank:
+        if isinstance(array, Intrinsic) and array.name == "transpose":
+            (matrix,) = children(array)
+            return f"{self.names.of_intrinsic('transpose')}({self.described(matrix)})"
+        position = _doubtful_part(array)
+        if position is None:
             return self.text(array)
-        *before, last = array.parts
-        symbol = last.symbol
-        first, *others = last.subscripts or [Triplet()] * symbol.rank
-        may_be_unset = symbol.shape is Shape.DEFERRED or symbol.has(Attribute.ALIAS)
-        if not may_be_unset or symbol.has(Attribute.POINTER) or not isinstance(first, Triplet):
-            return self.text(array)
-        whole = make.designator([*before, replace(last, subscripts=None)])
-        lower, upper = (
-            make.intrinsic(name, INDEX, whole, make.integer(1, INTEGER))
-            for name in ("lbound", "ubound")
-        )
-        first = Triplet(first.lower or lower, first.upper or upper, first.stride)
-        return self.text(
-            replace(array, parts=(*before, replace(last, subscripts=(first, *others))))
-        )
+        assert isinstance(array, Designator) and self._associations is not None
+        part = array.parts[position]
+        whole = make.designator([*array.parts[:position], replace(part, subscripts=None)])
+        first, *others = part.subscripts or [Triplet()] * part.symbol.rank
+        if isinstance(first, Triplet):
+            lower, upper = (
+                make.intrinsic(name, INDEX, whole, make.integer(1, INTEGER))
+                for name in ("lbound", "ubound")
+            )
+            first = Triplet(first.lower or lower, first.upper or upper, first.stride)
+        if whole.type.category is Category.CHARACTER:  # an associate name would not help
+            section = (*whole.parts[:-1], replace(part, subscripts=(first, *others)))
+            return self.text(replace(array, parts=section))
+        selector = self.text(whole)
+        alias = self.names.alias(selector, part.symbol)
+        self._associations[selector] = self._root(alias)
+        parts = (Part(alias, (first, *others)), *array.parts[position + 1 :])
+        return self.text(replace(array, parts=parts))
 
     def type_spec(self, of: Type, length: str = "*") -> str:
         if of.derived:
@@ -216,6 +239,8 @@ class Printer:
 
     def _intrinsic(self, call: Intrinsic) -> str:
         if call.name == "overlap":
+            if any(map(_has_doubtful_strings, children(call))):
+                return ".true."
             arrays = ", ".join(map(self.described, children(call)))
             return f"{self.names.of_runtime('esharp_overlap')}({arrays})"
         name = _OUR_INTRINSICS.get(call.name, call.name)
@@ -300,3 +325,25 @@ def _literal(literal: Literal, default_real_kind: int) -> str:
     if value == -(1 << 8 * of.kind - 1):
         return f"{int(value) + 1}{suffix} - 1{suffix}"
     return f"{value}{suffix}"
+
+
+def _doubtful_part(array: Expr) -> int | None:
+    """The position of the part that gives the array its rank, if its strides may be unset."""
+    if not isinstance(array, Designator) or not array.rank:
+        return None
+    for position, part in enumerate(array.parts):
+        symbol, subscripts = part.symbol, part.subscripts or [Triplet()]
+        if not symbol.rank or not any(isinstance(each, Triplet) for each in subscripts):
+            continue
+        is_alias = symbol.has(Attribute.ALIAS) and symbol.shape is not Shape.ASSUMED_SIZE
+        is_set = symbol.has(Attribute.POINTER | Attribute.POLYMORPHIC)
+        return position if (symbol.shape is Shape.DEFERRED or is_alias) and not is_set else None
+    return None
+
+
+def _has_doubtful_strings(array: Expr) -> bool:
+    """Whether `described` cannot vouch for its strides."""
+    position = _doubtful_part(array)
+    if position is None or not isinstance(array, Designator):
+        return False
+    return array.parts[position].symbol.type.category is Category.CHARACTER

@@ -65,6 +65,7 @@ class Names:
         self._counts: dict[str, int] = {}
         self._taken: set[str] = set()
         self._variables: dict[Symbol, str] = {}
+        self._aliases: dict[str, Symbol] = {}
         self._uses: dict[str, dict[str, str]] = {}  # by module, the local name for each of its own
         self.constants: list[str] = []  # declarations that printing turned out to need
 
@@ -79,6 +80,13 @@ class Names:
     def define(self, symbol: Symbol, name: str = "") -> str:
         self._variables[symbol] = name or self.fresh(symbol.name)
         return self._variables[symbol]
+
+    def alias(self, selector: str, array: Symbol) -> Symbol:
+        """The associate name for the array that this text designates."""
+        if selector not in self._aliases:
+            self._aliases[selector] = Symbol(array.name, array.type, array.dimensions)
+            self.define(self._aliases[selector])
+        return self._aliases[selector]
 
     def of_variable(self, symbol: Symbol) -> str | None:
         if symbol not in self._variables and symbol.owner:

@@ -24,7 +24,11 @@ def around(
     holds = any(each.is_held for each in uses)
     lines: list[Line] = []
     for tests, group in groupby(uses, lambda each: _tests(printer, each)):
-        lines += _guarded(tests, [Line(_call(printer, each, can_release)) for each in group])
+        calls: list[Line] = []
+        for each in group:
+            with printer.describing(calls):
+                calls.append(Line(_call(printer, each, can_release)))
+        lines += _guarded(tests, calls)
     if holds and can_release:
         begin, end = (Line(f"call esharp_{each}_holds()") for each in ("begin", "end"))
         return _guarded([HAS_DEVICE], [begin, *lines]), _guarded([HAS_DEVICE], [end])

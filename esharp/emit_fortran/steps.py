@@ -58,7 +58,8 @@ class Steps:
     def construct(self, head: str, end: str = "") -> Iterator[None]:
         outer, self.lines = self.lines, []
         yield
-        self.lines = [*outer, Line(head), *indented(self.lines), *([Line(end)] if end else [])]
+        outer += [Line(head), *indented(self.lines), *([Line(end)] if end else [])]
+        self.lines = outer
 
     @contextmanager
     def block(self) -> Iterator[None]:
@@ -116,7 +117,8 @@ class Steps:
                         self._declare(step.symbol, held)
                         self.body(steps[position + 1 :])
                     return
-            self._step(step)
+            with self.printer.describing(self.lines):
+                self._step(step)
 
     def _step(self, step: Step) -> None:
         text = self.printer.text

@@ -160,9 +160,10 @@ def accessor(printer: Printer, symbol: Symbol, name: str) -> list[Line]:
     """A procedure of the variable's own module, through which kernels find it."""
     names, whole = printer.names, make.variable(symbol)
     view, text = names.fresh("view"), printer.text(whole)
-    body = indented(
-        [f"call {names.of_runtime('esharp_describe')}({printer.described(whole)}, {view})"], ""
-    )
+    body: list[Line] = []
+    with printer.describing(body):
+        describe = names.of_runtime("esharp_describe")
+        body.append(Line(f"call {describe}({printer.described(whole)}, {view})"))
     for axis in range(symbol.rank):
         lower = make.intrinsic("lbound", INDEX, whole, make.integer(axis + 1, INTEGER))
         body.append(Line(f"{view}%lower({axis + 1}) = {printer.text(lower)}"))
