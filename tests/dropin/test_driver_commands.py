@@ -74,6 +74,8 @@ def test_a_static_pie_starts(builder):
     builder.write(fill_f90=FILL, empty_f90="end")
     if builder.start(builder.real, "-static-pie", "empty.f90").returncode:
         pytest.skip("this gfortran cannot link one")
+    if builder.start("./a.out").returncode:  # conda-forge's adds a run path, which glibc refuses
+        pytest.skip("this gfortran's own does not start")
     builder.succeed(builder.driver, "-static-pie", "-fPIE", "fill.f90")
     assert builder.run()[1]["fill.f90:4"] == "simd"
 

@@ -182,4 +182,4 @@ end
 def test_the_forms_for_few_elements_and_for_many_share_no_names(tmp_path):
     run = agree(TRIANGLES, tmp_path, fp="fast")
     assert run.tier("a = area(") == "simd"
-    assert "es_few ?" in run.built.generated("kernels.c").read_text()
+    assert "es_few ?" in translated(TRIANGLES, vector_bytes=64, fp="fast").kernels

@@ -13,6 +13,7 @@ from esharp.ir.statements import Assignment, Forall, Other, Where
 from esharp.parse import analyse, read_sources
 from esharp.parse.syntax import parse_expression
 from esharp.parse.tokens import tokenise
+from esharp.toolchain.compiler import find_compiler
 
 PATHS = [Path(__file__).with_name("expressions.f90"), *sorted(ROOT.glob("programs/**/*.f95"))]
 
@@ -66,7 +67,13 @@ def test_gfortran_agrees_on_types_and_ranks(program: Program, tmp_path: Path) ->
         text = f"{text[:start]}block\nuse takers\n{''.join(checks[start])}end block\n{text[start:]}"
     module = f"module takers\ncontains\n{''.join(takers.values())}end module\n"
     (tmp_path / "checked.f90").write_text(module + text, encoding="latin-1")
-    command = ["gfortran", "-fsyntax-only", "-w", "-ffree-line-length-none", "checked.f90"]
+    command = [
+        find_compiler().path,
+        "-fsyntax-only",
+        "-w",
+        "-ffree-line-length-none",
+        "checked.f90",
+    ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=30)
     assert result.returncode == 0, result.stderr
 

@@ -7,6 +7,7 @@ import pytest
 from front_end import expression, last_unit, printed
 
 from esharp.ir.constants import constant_shape, integer_value
+from esharp.toolchain.compiler import find_compiler
 
 DECLARATIONS = """
 integer, parameter :: n = 7, million = 1e6, ks(0:2) = (/4, 8, 16/), same(3) = 5
@@ -36,7 +37,9 @@ def test_values_are_those_of_gfortran(tmp_path: Path) -> None:
     texts = [text for line in CONSTANTS.strip().splitlines() for text in line.split("; ")]
     source = f"{DECLARATIONS}print *, {', '.join(texts)}\nend\n"
     (tmp_path / "p.f90").write_text(source)
-    subprocess.run(["gfortran", "-ffree-line-length-none", "p.f90"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [find_compiler().path, "-ffree-line-length-none", "p.f90"], cwd=tmp_path, check=True
+    )
     output = subprocess.run([tmp_path / "a.out"], check=True, capture_output=True).stdout
     ours = map(integer_value, printed(last_unit(source)))
     theirs = map(int, output.split())

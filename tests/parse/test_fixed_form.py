@@ -7,6 +7,7 @@ import pytest
 from front_end import program_of, sources_of, texts_of
 
 from esharp.ir.statements import Assignment, Do
+from esharp.toolchain.compiler import find_compiler
 
 OLD_PROGRAM = "\n".join(
     [
@@ -42,7 +43,9 @@ OLD_PROGRAM = "\n".join(
 
 def output_of(path: Path) -> bytes:
     executable = path.with_suffix(".exe")
-    subprocess.run(["gfortran", "-w", path, "-o", executable], check=True, cwd=path.parent)
+    subprocess.run(
+        [find_compiler().path, "-w", path, "-o", executable], check=True, cwd=path.parent
+    )
     return subprocess.run([executable], check=True, capture_output=True).stdout
 
 

@@ -8,6 +8,7 @@ from front_end import sources_of
 
 from esharp.ir.source import SourceError
 from esharp.parse import Sources, read_sources
+from esharp.toolchain.compiler import find_compiler
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +59,7 @@ def test_preprocessed_lines_keep_their_file_and_line() -> None:
     )
 
     def preprocess(path: str) -> bytes:
-        command = ["gfortran", "-cpp", "-E", "-DN=2", "-Ilib", path]
+        command = [find_compiler().path, "-cpp", "-E", "-DN=2", "-Ilib", path]
         return subprocess.run(command, check=True, capture_output=True).stdout
 
     sources = read_sources(["p.F90"], preprocess=preprocess)

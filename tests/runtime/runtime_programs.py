@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from esharp.toolchain.compiler import find_compiler
+
 PROGRAMS = Path(__file__).parent / "programs"
 RUNTIME = Path(__file__).parents[2] / "esharp" / "runtime"
 THREAD_COUNTS = (1, 2, 3, 7, 128)
@@ -36,7 +38,7 @@ def skip_unless_cpu_runs(flag: str) -> None:
 
 def gfortran(folder: Path, *arguments: str | Path) -> None:
     """gfortran compiles C too, and knows where ISO_Fortran_binding.h is."""
-    command = ["gfortran", f"-I{RUNTIME}", *arguments]
+    command = [find_compiler().path, f"-I{RUNTIME}", *arguments]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
 
