@@ -40,7 +40,7 @@ from esharp.ir.expressions import (
 from esharp.ir.indices import lower_bound
 from esharp.ir.intrinsics import SIGNATURES
 from esharp.ir.queries import is_simple_type
-from esharp.ir.walk import children
+from esharp.ir.walk import children, descendants
 from esharp.reasons import Reason, Refusal
 
 _PRIMARY, _POWER, _SUM, _RELATION, _NOT = 10, 9, 7, 5, 4
@@ -54,6 +54,7 @@ class Printer:
     def __init__(self, names: Names) -> None:
         self.names = names
         self._associations: dict[str, str] | None = None  # the name for each selector
+        self.borrowed: set[Symbol] = set()  # our associate names for functions' results
 
     def text(self, expr: Expr, at_least: int = 0) -> str:
         text, precedence = self._printed(expr)
@@ -99,9 +100,13 @@ class Printer:
                 for name in ("lbound", "ubound")
             )
             first = Triplet(first.lower or lower, first.upper or upper, first.stride)
-        if whole.type.category is Category.CHARACTER:  # an associate name would not help
-            section = (*whole.parts[:-1], replace(part, subscripts=(first, *others)))
-            return self.text(replace(array, parts=section))
+        # A result's strides are right, and version 16 cannot name it again before the function's
+        # source. An associate name would not help strings.
+        is_result = part.symbol in self.borrowed or _names_a_result(part.symbol)
+        if is_result or whole.type.category is Category.CHARACTER:
+            section = list(array.parts)
+            section[position] = replace(part, subscripts=(first, *others))
+            return self.text(replace(array, parts=tuple(section)))
         selector = self.text(whole)
         alias = self.names.alias(selector, part.symbol)
         self._associations[selector] = self._root(alias)
@@ -339,6 +344,13 @@ def _doubtful_part(array: Expr) -> int | None:
         is_set = symbol.has(Attribute.POINTER | Attribute.POLYMORPHIC)
         return position if (symbol.shape is Shape.DEFERRED or is_alias) and not is_set else None
     return None
+
+
+def _names_a_result(symbol: Symbol) -> bool:
+    """Whether it is an associate name for a value made from a function's array result."""
+    if symbol.selector is None or isinstance(symbol.selector, Designator):
+        return False
+    return any(isinstance(each, Call) and each.rank for each in descendants(symbol.selector))
 
 
 def _has_doubtful_strings(array: Expr) -> bool:

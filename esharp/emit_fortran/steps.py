@@ -101,6 +101,7 @@ class Steps:
         for position, step in enumerate(steps):
             if isinstance(step, Let) and _is_borrowed(step.value):
                 value = self.printer.text(step.value)
+                self.printer.borrowed.add(step.symbol)
                 with self.construct(
                     f"associate ({self.names.define(step.symbol)} => {value})", "end associate"
                 ):

@@ -90,6 +90,42 @@ program main
 end
 """
 
+RESULTS = """
+program main
+  real :: b(4000), r(40, 40), s(40, 100)
+  integer :: i
+  do i = 1, 4000
+    b(i) = mod(i, 7)
+  end do
+  associate (plain => table(b))
+    r = matmul(plain, transpose(plain))
+    print *, r(1, 1), r(40, 3)
+  end associate
+  associate (first => table(b))
+    associate (again => first)
+      s = again + 1
+      print *, s(3, 2), s(40, 90)
+    end associate
+  end associate
+  associate (shifted => cshift(table(b), 1))
+    s = shifted + 2
+    print *, s(3, 2), s(40, 90)
+  end associate
+contains
+  function table(values)
+    real :: values(:)
+    real, allocatable :: table(:, :)
+    table = reshape(values, [40, 100])
+  end function
+end
+"""
+
+
+def test_names_for_results_of_a_function_further_down(tmp_path):
+    run = agree(RESULTS, tmp_path, fp="fast", always_parallel=True)
+    for text in ("= matmul(plain", "= again + 1", "= shifted + 2"):
+        assert run.tier(text) == "simd"
+
 
 def test_numbers(tmp_path):
     run = agree(NUMBERS, tmp_path, fp="fast", always_parallel=True)
