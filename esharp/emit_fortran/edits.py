@@ -12,9 +12,10 @@ from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.sites import Replacement, replaced
 from esharp.ir.entities import Program, Scope
 from esharp.ir.source import SourceStatement
-from esharp.ir.statements import Do, If
+from esharp.ir.statements import Construct, Do, If
 
 _NAME = r"(?:[a-z][\w$]*\s*:\s*)?"
+_DEFAULT_NONE = re.compile(r"(?i)\)\s*default\s*\(\s*none\s*\)")
 
 
 @dataclass
@@ -146,6 +147,15 @@ class Edits:
             header = self._of(loop.source)
             label = moved[last.source.start]
             header.text = re.sub(rf"(?i)^({_NAME}do\s*)\d+", rf"\g<1>{label}", header.text)
+
+    def lift_default_none(self) -> None:
+        """It would forbid our variables in the loop. gfortran has checked the user's."""
+        for scope in procedure_scopes(self._program):
+            for each in all_statements(scope.body):
+                is_loop = isinstance(each, Construct) and each.keyword == "do"
+                if is_loop and _DEFAULT_NONE.search(each.source.text):
+                    edit = self._of(each.source)
+                    edit.text = _DEFAULT_NONE.sub(")", edit.text)
 
     def _labelled_loops(self) -> Iterator[Do]:
         for scope in procedure_scopes(self._program):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from esharp.ir.entities import (
@@ -11,13 +11,14 @@ from esharp.ir.entities import (
     Category,
     Dimension,
     Entity,
+    Procedure,
     Scope,
     Shape,
     Symbol,
     Type,
     UnknownName,
 )
-from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Opaque, Unary
 from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import (
     Branch,
@@ -31,6 +32,7 @@ from esharp.ir.statements import (
     Statement,
     Where,
 )
+from esharp.ir.walk import descendants
 from esharp.parse import limits
 from esharp.parse.actions import read_action
 from esharp.parse.environment import Environment
@@ -165,7 +167,7 @@ class BodyReader:
             header, locality = control.cut(1).group()
             ranges, mask, inner = _concurrent_header(header, typer)
             if locality:
-                return self._unmodelled_loop(phrase, inner, label)
+                return self._unmodelled_loop(phrase, inner, label, _private_names(locality))
             body, end = self._loop_body(inner, label)
             return Forall(source, ranges, mask, body, end, True, phrase.name)
         elif control:
@@ -178,8 +180,12 @@ class BodyReader:
         has_ended = label is not None and body and last.label == label
         return body, last if has_ended else self._take().source
 
-    def _unmodelled_loop(self, phrase: Phrase, env: Environment, label: int | None) -> Statement:
+    def _unmodelled_loop(
+        self, phrase: Phrase, env: Environment, label: int | None, private: Iterable[str] = ()
+    ) -> Statement:
         inner = _open(phrase, env)
+        for name in private:
+            inner.give_up_on(name, phrase.source.location, "each trip of the loop has its own")
         scope = inner.scope
         scope.body, scope.end = self._loop_body(inner, label)
         scope.first_executable = scope.body[0].source if scope.body else None
@@ -280,6 +286,15 @@ def _concurrent_header(
     return ranges, typer.read(pieces[-1]) if len(pieces) > len(ranges) else None, typer.env
 
 
+def _private_names(locality: Tokens) -> Iterator[str]:
+    """Those in LOCAL, LOCAL_INIT and REDUCE."""
+    while locality:
+        keyword = locality.word()
+        names, locality = locality.cut(1).group()
+        if keyword not in ("shared", "default"):
+            yield from names.split(":")[-1].outer_names()
+
+
 def _guarded_type(guard: Phrase, env: Environment) -> Type:
     try:
         return read_bare_type(guard.rest.group()[0], env, Typer(env, guard.source).read)
@@ -287,10 +302,33 @@ def _guarded_type(guard: Phrase, env: Environment) -> Type:
         return UNKNOWN
 
 
+def _is_misread(selector: Expr, scope: Scope, phrase: Phrase) -> bool:
+    """Whether gfortran may go wrong once we add a subscript or a component to a name for it."""
+    if isinstance(selector, Designator):
+        return False
+    if selector.rank and isinstance(selector, Unary) and selector.operator == "()":
+        return True  # version 16 then gives it the operand's bounds
+    if selector.rank and selector.type.category is Category.CHARACTER:
+        return isinstance(selector, Binary)  # a subscript is taken for a substring
+    called = (each.procedure for each in descendants(selector) if isinstance(each, Call))
+    return bool(selector.type.derived) and any(_is_further_down(x, scope, phrase) for x in called)
+
+
+def _is_further_down(procedure: Procedure, scope: Scope, phrase: Phrase) -> bool:
+    """Then gfortran does not yet know the type of its result."""
+    body, host = procedure.scope, scope.parent
+    while body and host and host is not body.parent:
+        host = host.parent
+    return bool(host and body and body.header and body.header.start > phrase.source.start)
+
+
 def _associate_name(name: str, selector: Expr, scope: Scope, phrase: Phrase) -> Entity:
     if isinstance(selector, Opaque):
         why = selector.why.removeprefix(f"{name}: ")
         return UnknownName(name, selector.cause or phrase.source.location, why)
+    if phrase.keyword == "associate" and _is_misread(selector, scope, phrase):
+        why = "gfortran would misread a part of an associate name for this expression"
+        return UnknownName(name, phrase.source.location, why)
     attributes = Attribute.ALIAS
     if isinstance(selector, Designator):
         attributes |= selector.root.attributes & Attribute.VOLATILE
