@@ -246,8 +246,10 @@ def test_the_driver_never_takes_itself_for_gfortran(builder):
     (folder / "mpif90").write_text('#!/bin/sh\nexec esharp-gfortran "$@"\n')
     (folder / "mpif90").chmod(0o755)
     path = os.pathsep.join([str(folder), os.path.dirname(builder.real), os.environ["PATH"]])
+    # With no data folder, a gfortran that `setup` installed does not come first.
+    settings = {"PATH": path, "XDG_DATA_HOME": str(folder / "empty")}
     for named in ("", "esharp-gfortran", "mpif90"):
-        assert builder.succeed("gfortran", "--version", PATH=path, ESHARP_FC=named) == version
+        assert builder.succeed("gfortran", "--version", ESHARP_FC=named, **settings) == version
 
 
 def test_a_bad_setting_is_an_error(builder):
