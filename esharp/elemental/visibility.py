@@ -70,10 +70,7 @@ class Visibility:
 
 
 def is_accessible(component: Symbol, scope: Scope) -> bool:
-    outer: Scope | None = scope
-    while outer is not None and outer is not component.private_to:
-        outer = outer.parent
-    return outer is component.private_to
+    return component.private_to is None or scope.is_within(component.private_to)
 
 
 def unit_of(scope: Scope) -> Scope:

@@ -12,7 +12,7 @@ from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.sites import Replacement, replaced
 from esharp.ir.entities import Program, Scope
 from esharp.ir.source import SourceStatement
-from esharp.ir.statements import Construct, Do, If
+from esharp.ir.statements import Construct, Do, If, Statement
 
 _NAME = r"(?:[a-z][\w$]*\s*:\s*)?"
 _DEFAULT_NONE = re.compile(r"(?i)\)\s*default\s*\(\s*none\s*\)")
@@ -150,14 +150,16 @@ class Edits:
 
     def lift_default_none(self) -> None:
         """It would forbid our variables in the loop. gfortran has checked the user's."""
-        for scope in procedure_scopes(self._program):
-            for each in all_statements(scope.body):
-                is_loop = isinstance(each, Construct) and each.keyword == "do"
-                if is_loop and _DEFAULT_NONE.search(each.source.text):
-                    edit = self._of(each.source)
-                    edit.text = _DEFAULT_NONE.sub(")", edit.text)
+        for each in self._statements():
+            is_loop = isinstance(each, Construct) and each.keyword == "do"
+            if is_loop and _DEFAULT_NONE.search(each.source.text):
+                edit = self._of(each.source)
+                edit.text = _DEFAULT_NONE.sub(")", edit.text)
 
     def _labelled_loops(self) -> Iterator[Do]:
+        loops = (each for each in self._statements() if isinstance(each, Do))
+        return (each for each in loops if each.end_label and each.body)
+
+    def _statements(self) -> Iterator[Statement]:
         for scope in procedure_scopes(self._program):
-            loops = (each for each in all_statements(scope.body) if isinstance(each, Do))
-            yield from (each for each in loops if each.end_label and each.body)
+            yield from all_statements(scope.body)

@@ -191,6 +191,13 @@ class Scope:
             scope = scope.parent
         return None
 
+    def is_within(self, outer: Scope) -> bool:
+        """A scope is within itself."""
+        scope: Scope | None = self
+        while scope is not None and scope is not outer:
+            scope = scope.parent
+        return scope is outer
+
 
 @dataclass(frozen=True)
 class Program:

@@ -316,10 +316,10 @@ def _is_misread(selector: Expr, scope: Scope, phrase: Phrase) -> bool:
 
 def _is_further_down(procedure: Procedure, scope: Scope, phrase: Phrase) -> bool:
     """Then gfortran does not yet know the type of its result."""
-    body, host = procedure.scope, scope.parent
-    while body and host and host is not body.parent:
-        host = host.parent
-    return bool(host and body and body.header and body.header.start > phrase.source.start)
+    body = procedure.scope
+    if body is None or body.parent is None or body.header is None:
+        return False
+    return scope.is_within(body.parent) and body.header.start > phrase.source.start
 
 
 def _associate_name(name: str, selector: Expr, scope: Scope, phrase: Phrase) -> Entity:
