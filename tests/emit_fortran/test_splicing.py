@@ -74,41 +74,6 @@ def test_reductions_under_an_output_implied_do(tmp_path):
         assert codes(run.built.site(place)) == ["io-implied-do"]
 
 
-LIBRARY_ALLOCATED = """
-module tables
-  real, allocatable, private :: hidden(:, :)
-contains
-  subroutine fill(values)
-    real :: values(:)
-    hidden = reshape(values, [2, 3])
-  end subroutine
-  elemental real function entry_of(k)
-    integer, intent(in) :: k
-    entry_of = hidden(2, 1 + mod(k, 3))
-  end function
-end module
-program main
-  use tables
-  real, allocatable :: m(:, :)
-  real :: b(1000), c(5000)
-  integer :: i
-  do i = 1, 1000
-    b(i) = mod(i, 7)
-  end do
-  m = reshape(b, [10, 100])
-  m = matmul(m, transpose(m)) / 2
-  call fill(b(:6))
-  c = entry_of([(i, i = 1, 5000)])
-  print *, m(1, 1), m(10, 3), c(1:3)
-end
-"""
-
-
-def test_an_array_that_libgfortran_allocated_has_its_strides(tmp_path):
-    run = agree(LIBRARY_ALLOCATED, tmp_path, fp="fast")
-    assert run.tier("m = matmul") == run.tier("c = entry_of") == "simd"
-
-
 STRINGS = """
 program strings
   type box

@@ -3,7 +3,7 @@
 from gpu_support import agree_on_gpu
 from support import agree
 
-NUMBERS = """
+TABLES = """
 module tables
   type pair
     real :: x, y
@@ -28,6 +28,9 @@ contains
     print *, result(1, 1), result(40, 3)
   end subroutine
 end module
+"""
+
+NUMBERS = f"""{TABLES}
 program main
   use tables
   real, allocatable :: m(:, :), host(:, :)
@@ -69,6 +72,23 @@ program main
   call fill(b(:6))
   c = entry_of([(i, i = 1, 5000)])
   print *, c(1:3)
+end
+"""
+
+IN_PLACE = f"""{TABLES}
+program main
+  use tables
+  real, allocatable :: m(:, :)
+  real :: b(1000), c(5000)
+  integer :: i
+  do i = 1, 1000
+    b(i) = mod(i, 7)
+  end do
+  m = reshape(b, [10, 100])
+  m = matmul(m, transpose(m)) / 2
+  call fill(b(:6))
+  c = entry_of([(i, i = 1, 5000)])
+  print *, m(1, 1), m(10, 3), c(1:3)
 end
 """
 
@@ -131,6 +151,11 @@ def test_numbers(tmp_path):
     run = agree(NUMBERS, tmp_path, fp="fast", always_parallel=True)
     for text in ("= matmul(given", "= matmul(m(", "= matmul(pairs", "= matmul(named", "= part + 1"):
         assert run.tier(text) == "simd"
+
+
+def test_a_product_that_replaces_its_operand(tmp_path):
+    run = agree(IN_PLACE, tmp_path, fp="fast")
+    assert run.tier("m = matmul") == run.tier("c = entry_of") == "simd"
 
 
 def test_numbers_on_a_gpu(tmp_path):
