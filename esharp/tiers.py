@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from esharp.elemental.visibility import Visibility, is_accessible
 from esharp.emit_fortran.names import FileNames
 from esharp.emit_fortran.sites import Form, Replacement, replacement
 from esharp.emit_simd.kernels import Kernel, KernelFile, Request
+from esharp.errors import is_debugging
 from esharp.ir import make
 from esharp.ir.checks import check
 from esharp.ir.entities import Attribute, Procedure, Symbol
@@ -302,6 +302,6 @@ def attempt(action: Callable[[], Result]) -> Result | Refusal:
         return refusal
     except Exception as fault:
         # A fault of ours costs this site its speed, and not the user the program.
-        if os.environ.get("ESHARP_DEBUG"):
+        if is_debugging():
             raise
         return Refusal(Reason.INTERNAL, f"esharp failed on it ({fault!r}); please report this")

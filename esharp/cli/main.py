@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import io
-import os
 import sys
-from typing import NoReturn
 
 from esharp import EsharpError, InternalError, SourceError
 from esharp.cli.commands import COMMANDS_THAT_RUN, app
+from esharp.errors import is_debugging
 
 FAILURE = 1
 INTERNAL_FAILURE = 70  # EX_SOFTWARE
@@ -22,9 +21,11 @@ def main() -> None:
     try:
         app(args=ours, prog_name="esharp", obj=for_the_program)
     except Exception as error:
-        if os.environ.get("ESHARP_DEBUG", "0") not in ("", "0"):
+        status, message = _failure(error)
+        if status == INTERNAL_FAILURE and is_debugging():
             raise
-        _fail(error)
+        print(f"esharp: {message}", file=sys.stderr)
+        sys.exit(status)
 
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
@@ -35,7 +36,7 @@ def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
     return arguments, []
 
 
-def _fail(error: Exception) -> NoReturn:
+def _failure(error: Exception) -> tuple[int, str]:
     status = FAILURE
     if isinstance(error, InternalError):
         status, message = INTERNAL_FAILURE, f"internal error: {error}"
@@ -51,5 +52,4 @@ def _fail(error: Exception) -> NoReturn:
             f"internal error: {type(error).__name__}: {cause}\n"
             "This is a bug in esharp. Set ESHARP_DEBUG=1 to see where."
         )
-    print(f"esharp: {message}", file=sys.stderr)
-    sys.exit(status)
+    return status, message

@@ -14,7 +14,7 @@ from esharp.dropin.arguments import Argument, Command, NotUnderstood
 from esharp.dropin.meaning import dialect_of, is_on, last
 from esharp.dropin.records import is_recording, record
 from esharp.dropin.settings import Settings
-from esharp.errors import EsharpError
+from esharp.errors import EsharpError, is_debugging
 from esharp.ir.source import SourceError
 from esharp.parse import Sources, read_sources
 from esharp.toolchain.compiler import CommandFailed, run_command
@@ -120,7 +120,7 @@ def _give_up(source: str, problem: Exception) -> None:
 
     if isinstance(problem, EsharpError | SourceError | NotUnderstood | OSError):
         why = str(problem).partition("\n")[0]
-    elif os.environ.get("ESHARP_DEBUG", "0") not in ("", "0"):
+    elif is_debugging():
         raise problem
     elif isinstance(problem, CommandFailed):
         why = f"the generated code does not build: {first_error(problem.messages)}"

@@ -99,7 +99,7 @@ def test_a_bug_is_called_one_and_shows_its_traceback_on_request(monkeypatch, cap
 
     monkeypatch.setattr(esharp, "explain_program", fail)
     monkeypatch.setattr(sys, "argv", ["esharp", "explain", "any.f95"])
-    monkeypatch.delenv("ESHARP_DEBUG", raising=False)
+    monkeypatch.setenv("ESHARP_DEBUG", "0")
     with pytest.raises(SystemExit, match="70"):
         main()
     assert capsys.readouterr().err.startswith("esharp: internal error: KeyError: 'lost'\n")
