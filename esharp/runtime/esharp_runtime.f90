@@ -3,7 +3,7 @@ module esharp_runtime
   use, intrinsic :: iso_c_binding, only: c_bool, c_double, c_int, c_int64_t
   implicit none
   private
-  public :: esharp_enter, esharp_leave, esharp_team, esharp_overlap, esharp_describe
+  public :: esharp_enter, esharp_leave, esharp_team, esharp_blocks, esharp_overlap, esharp_describe
   public :: esharp_running_sum, esharp_matmul, esharp_complex_matmul
 
   logical(c_bool), bind(c), public :: esharp_profiling
@@ -33,6 +33,12 @@ module esharp_runtime
       real(c_double), value :: cycles
       integer(c_int), intent(out) :: threads
     end subroutine esharp_team
+
+    ! The blocks that fall to the calling thread, in a region of the threads tier.
+    pure subroutine esharp_blocks(first, last) bind(c)
+      import
+      integer(c_int64_t), intent(out) :: first, last
+    end subroutine esharp_blocks
 
     ! Whether the address ranges of two arrays meet.
     pure logical(c_bool) function esharp_overlap(a, b) bind(c)
