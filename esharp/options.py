@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 Target = Literal["auto", "cpu", "cuda", "serial"]
 FloatingPoint = Literal["fast", "strict"]
+# Where its statement starts in the text, and whether it is in the header of a construct.
+SiteKey = tuple[int, bool]
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,16 @@ STANDARD_DIALECT = Dialect()
 
 
 @dataclass(frozen=True)
+class Rejection:
+    """The compiler fails on the code of a site."""
+
+    cause: str
+    keeps_loops: bool = False  # they build, and gfortran may get the user's statement wrong
+
+
+@dataclass(frozen=True)
 class Machine:
     vector_bytes: int = 16  # 64 for AVX-512, 32 for AVX2, 16 for NEON and SSE2
     vector_math: frozenset[str] = frozenset()  # libmvec's usable symbols, as "_ZGVeN16v_expf"
     rejected_kernels: frozenset[str] = frozenset()  # of the GPU's: those that NVRTC fails on
+    rejected_sites: Mapping[SiteKey, Rejection] = field(default_factory=dict, hash=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from esharp.ir.source import Location
+from esharp.options import SiteKey
 
 Tier = Literal["simd", "threads", "serial"]
 
@@ -51,6 +52,16 @@ class Listing:
     cuda: str
 
 
+@dataclass(frozen=True)
+class Suspect:
+    """A site that has generated code, and so may be at fault if that does not build."""
+
+    key: SiteKey
+    is_exact: bool  # gfortran may get the user's statement wrong
+    lines: range = range(0)  # of the Fortran file that is compiled
+    kernels: tuple[str, ...] = ()  # its pieces of kernels.c
+
+
 def site_from_json(fields: Mapping[str, Any]) -> SiteReport:
     reasons = tuple(Note(**each) for each in fields["reasons"])
     kernels = tuple(KernelUsage(**each) for each in fields["kernels"])
@@ -79,3 +90,4 @@ class Translation:
     device: DeviceCode | None = None
     changes_code: bool = True  # False if gfortran's own object would do as well
     listings: tuple[Listing, ...] = ()  # one for each of the sites
+    suspects: tuple[Suspect, ...] = ()

@@ -137,11 +137,13 @@ def compile_command(
     if objects_only:
         for each in esharp.compile_objects(files, output, options, module_folder or "."):
             remark = ", unchanged" if each.was_unchanged else ""
+            show.our_faults(each.sites)
             print(f"{output or each.path.name}: {show.tally(each.sites)}{remark}")
         return
     if module_folder is not None:
         raise typer.BadParameter("-J needs -c")
     executable, sites = esharp.compile_program(files, output, options)
+    show.our_faults(sites)
     print(f"{output or executable.name}: {show.tally(sites)}")
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
 from esharp import BuildReport, Finding, SiteReport, Verdict, Verification, Violation
+from esharp.reasons import Reason
 from esharp.report import KernelUsage
 from esharp.toolchain.diagnostics import printable, show_line, source_lines
 
@@ -37,6 +39,14 @@ def tally(reports: Sequence[SiteReport]) -> str:
     tiers += f"; {on_gpu} also cuda" if on_gpu else ""
     total = _count(len(reports), "array statement")
     return f"{total} ({tiers})" if tiers else total
+
+
+def our_faults(reports: Sequence[SiteReport]) -> None:
+    """A warning for each site that a bug costs its speed."""
+    for site in reports:
+        for note in (each for each in site.reasons if each.code == Reason.INTERNAL.value):
+            warning = f"{site.file}:{site.line}: {site.cpu}: {note.code}: {note.message}"
+            print(f"esharp: warning: {printable(warning)}", file=sys.stderr)
 
 
 def sites(reports: Sequence[SiteReport]) -> None:

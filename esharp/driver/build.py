@@ -8,6 +8,7 @@ from pathlib import Path
 from esharp.driver.outputs import check_output, install_output, listing_folder
 from esharp.driver.project import DEFAULT_OPTIONS, Paths, Project, open_project
 from esharp.driver.unchanged import our_digest, remember, sites_if_unchanged
+from esharp.errors import is_debugging
 from esharp.options import Options
 from esharp.report import SiteReport
 from esharp.toolchain.cache import cached_folder, digest, digest_files
@@ -62,4 +63,5 @@ def fingerprint(project: Project) -> str:
         project.compiler.identity,
         project.device_compiler,
         our_digest(),
+        is_debugging(),  # a build that fell back must not hide its fault then
     )

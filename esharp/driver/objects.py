@@ -6,10 +6,11 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from esharp.driver.fallback import NothingBuilds
 from esharp.driver.outputs import check_output, install_listings, listing_folder
 from esharp.driver.project import DEFAULT_OPTIONS, Paths, Project, open_project
 from esharp.driver.unchanged import our_digest, remember, sites_if_unchanged
-from esharp.errors import EsharpError
+from esharp.errors import EsharpError, is_debugging
 from esharp.ir.source import SourceError
 from esharp.options import Options
 from esharp.report import SiteReport
@@ -67,7 +68,7 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
     assert sources.imports is not None
     fingerprint = digest(
         (output, modules, sources.source, sources.imports.identity, options),
-        (compiler.identity, project.device_compiler, our_digest()),
+        (compiler.identity, project.device_compiler, our_digest(), is_debugging()),
     )
     if (known := sites_if_unchanged(output, fingerprint)) is not None:
         return CompiledObject(Path(output).absolute(), known, was_unchanged=True)
@@ -85,9 +86,9 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
         raise SourceError(diagnostics.source_errors(path, failure.messages, {})) from None
     try:
         improvement.apply()
-    except CommandFailed as failure:
-        assert improvement.translation is not None
-        raise rejection(improvement.translation, failure) from None
+    except NothingBuilds as failure:  # gfortran's own object stays
+        if is_debugging():
+            raise rejection(failure.tried, failure) from None
     translation = improvement.translation
     files = generated_files(translation) if translation else {}
     sites = translation.sites if translation else ()

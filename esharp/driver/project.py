@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from esharp.check.rules import Violation
-from esharp.errors import EsharpError
+from esharp.driver.fallback import NothingBuilds, Rejections, built
+from esharp.errors import EsharpError, is_debugging
 from esharp.ir.source import SourceError
 from esharp.options import FloatingPoint, Options, Target
 from esharp.report import SiteReport, Translation
@@ -27,7 +28,7 @@ from esharp.toolchain.gpus import with_settled_target
 from esharp.toolchain.machine import probe_machine
 from esharp.toolchain.nvrtc import nvrtc_version
 from esharp.toolchain.objects import link_arguments
-from esharp.toolchain.originals import Originals, scratch_folder
+from esharp.toolchain.originals import Originals
 from esharp.toolchain.runtime import compiled_runtime, precompiled_header
 
 if TYPE_CHECKING:
@@ -82,11 +83,11 @@ class Project:
     def check_syntax(self) -> None:
         self.originals.check_syntax(self.sources.paths)
 
-    def translate(self) -> Translation:
+    def translate(self, rejected: Rejections | None = None) -> Translation:
         """Call `check_syntax` first: the translator takes the program to be valid."""
         from esharp.pipeline import translate
 
-        machine = probe_machine(self.compiler)
+        machine = replace(probe_machine(self.compiler), rejected_sites=rejected or {})
         return accepted(partial(translate, self.sources, self.options), machine, self.options)
 
     def build(self, executable: Path) -> Translation:
@@ -96,26 +97,27 @@ class Project:
                 # A cold cache fills while we translate. The build asks again, and sees any error.
                 pool.submit(compiled_runtime, self.compiler)
                 pool.submit(precompiled_header, self.compiler, self.options.fp)
-            translation = self.translate()
-            if not translation.has_main and not self.linked:
-                raise SourceError(f"there is no main program in {', '.join(self.sources.paths)}")
             try:
-                build_translation(
-                    self.compiler,
-                    translation,
-                    self.options,
-                    self.module_folders,
-                    executable,
-                    self.linked,
-                )
-            except CommandFailed as failure:
-                # Some faults of the user's, such as two main programs, pass the syntax check.
-                with scratch_folder() as scratch:
-                    self.originals.build(
-                        self.sources.paths, ["-O0"], scratch / "program", self._link_inputs
-                    )
-                raise rejection(translation, failure) from None
+                translation = built(self.translate, partial(self._build, executable))
+            except NothingBuilds as failure:
+                # This also finds faults of the user's that pass the syntax check.
+                self.build_reference(executable)
+                if is_debugging():
+                    raise rejection(failure.tried, failure) from None
+                translation = failure.held_back
         return self.with_usage(translation)
+
+    def _build(self, executable: Path, translation: Translation) -> None:
+        if not translation.has_main and not self.linked:
+            raise SourceError(f"there is no main program in {', '.join(self.sources.paths)}")
+        folders = self.module_folders
+        try:
+            build_translation(
+                self.compiler, translation, self.options, folders, executable, self.linked
+            )
+        except SourceError as error:
+            self.build_reference(executable)  # if gfortran can link it, the fault is ours
+            raise CommandFailed(str(error)) from None
 
     def with_usage(self, translation: Translation) -> Translation:
         try:

@@ -30,6 +30,8 @@ from esharp.toolchain.cache import digest
 from esharp.toolchain.compiler import open_compiler, run_command
 
 if TYPE_CHECKING:
+    from esharp.driver.fallback import Rejections
+    from esharp.ir.entities import Program
     from esharp.report import Translation
 
 _DIRECTIVE = re.compile(r"^[ \t]*!\$omp\b[ \t]*(\w*)", re.I | re.M)
@@ -97,12 +99,14 @@ class Improvement:
         must_rebuild = is_serial or (bool(markers) and job.has_lto)
         try:
             must_rebuild |= _passes_arrays_on(sources) and self._options().target == "cuda"
+            program = None
             if must_rebuild or self.may_have_sites or may_export_variables(sources.units):
-                self.translation = with_deep_stack(lambda: self._translate(sources, must_rebuild))
+                program = with_deep_stack(lambda: self._worth_translating(sources, must_rebuild))
+            self.translation = self._translate(program, sources, {}) if program else None
             if sources.dialect.serial_flag:
                 return
-            if self.translation and (self.translation.changes_code or must_rebuild):
-                self._rebuild(self.translation, sources, markers, put_off)
+            if program and self.translation and (self.translation.changes_code or must_rebuild):
+                self._rebuild(program, sources, markers, put_off)
             else:
                 if put_off:
                     put_off()
@@ -117,24 +121,25 @@ class Improvement:
             raise
         self.published.write(summaries)
 
-    def _translate(self, sources: Sources, always: bool) -> Translation | None:
+    def _worth_translating(self, sources: Sources, always: bool) -> Program | None:
         from esharp.across_files import exported_variables
         from esharp.elemental.effects import CallGraph
         from esharp.elemental.sites import find_sites
 
         program, options = analyse(sources), self._job.options
         sites = find_sites(program, always_parallel=options.always_parallel)
-        if not (always or sites or exported_variables(program, CallGraph())):
-            return None
+        return program if always or sites or exported_variables(program, CallGraph()) else None
+
+    def _translate(self, program: Program, sources: Sources, rejected: Rejections) -> Translation:
         from esharp.pipeline import translate_program
         from esharp.toolchain.device import accepted
         from esharp.toolchain.machine import probe_machine
 
-        machine = probe_machine(open_compiler(self._job.compiler, options.march))
         options = self._options()
-        return accepted(
-            partial(translate_program, program, sources.dialect, options), machine, options
-        )
+        machine = probe_machine(open_compiler(self._job.compiler, options.march))
+        machine = replace(machine, rejected_sites=rejected)
+        translate = partial(translate_program, program, sources.dialect, options)
+        return with_deep_stack(lambda: accepted(translate, machine, options))
 
     def _options(self) -> Options:
         from esharp.toolchain.gpus import with_settled_target
@@ -146,32 +151,44 @@ class Improvement:
 
     def _rebuild(
         self,
-        translation: Translation,
+        program: Program,
         sources: Sources,
         markers: list[str],
         put_off: Callable[[], object] | None,
     ) -> None:
+        from esharp.driver.fallback import NothingBuilds, built
         from esharp.toolchain.objects import compile_object
 
-        job = self._job
+        job, whole = self._job, self.translation
         assert sources.imports is not None
         # A site may name a module that the user's own text reaches only through another.
         indirect = (each.folder for each in sources.imports.found.values())
         search = [f"-I{each}" for each in dict.fromkeys([*job.search_folders, *indirect])]
-        with TemporaryDirectory(prefix="esharp-") as scratch:
-            built = Path(scratch, "built.o")
+
+        def translate(rejected: Rejections) -> Translation:
+            return whole if whole and not rejected else self._translate(program, sources, rejected)
+
+        def build(translation: Translation) -> None:
             compile_object(
                 open_compiler(job.compiler, job.options.march),
                 translation,
                 self._options(),
                 [*search, *job.flags, "-J", scratch],
-                built,
+                ours,
                 c_flags=["-fPIC"],  # so that a marker that is missing has the address 0
                 on_warning=put_off,  # the optimiser may have the same to say of the user's text
             )
+
+        with TemporaryDirectory(prefix="esharp-") as scratch:
+            ours = Path(scratch, "built.o")
+            try:
+                self.translation = built(translate, build)
+            except NothingBuilds as failure:
+                self.translation = failure.held_back
+                raise
             if job.hides_intrinsics:
-                _check_calls(Path(job.output), built)
-            self._mark(built, markers)
+                _check_calls(Path(job.output), ours)
+            self._mark(ours, markers)
         self.is_rebuilt = True
 
     def _mark(self, built: Path, markers: list[str]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 
 from esharp.emit_fortran.edits import Edit
@@ -15,6 +16,12 @@ from esharp.ir.source import Location, SourceStatement
 _LOOP_HINT = re.compile(r"(?i)^(\s*!)(?=gcc\$\s*(unroll|ivdep|vector|novector))")
 
 
+@dataclass(frozen=True)
+class Spliced:
+    text: str
+    lines: dict[int, range]  # the numbers of those that each edit became, by its statement's start
+
+
 def splice(
     program: Program,
     edits: Mapping[int, Edit],
@@ -22,7 +29,7 @@ def splice(
     *,
     has_markers: bool,
     silences_openmp: bool = False,
-) -> str:
+) -> Spliced:
     """`silences_openmp`: the user's own directives stay asleep, as they do without -fopenmp."""
     source = program.source
     texts = source.text.split("\n")[:-1]
@@ -33,7 +40,7 @@ def splice(
         for text, origin in zip(texts[first:end], source.origins[first:end], strict=True):
             output.add(re.sub(r"^(\s*!)\$", r"\1 $", text) if silences_openmp else text, origin)
 
-    copied = 0
+    copied, placed = 0, {}
     for group in _groups(program):
         if not any(each.start in edits for each in group):
             continue
@@ -44,14 +51,14 @@ def splice(
         copied = last + 1
         indent = texts[first][: len(texts[first]) - len(texts[first].lstrip())].expandtabs(2)
         _, mark, remark = texts[last][group[-1].end - starts[last] :].partition("!")
-        lines = [Line(f"! {remark.strip()}")] if mark else []
+        output.add_wrapped(indented([f"! {remark.strip()}"] if mark else [], indent))
         for each in group:
-            lines += (edits.get(each.start) or Edit(each, each.text)).lines()
-        for line in indented(lines, indent):
-            for count, text in enumerate(wrapped(line.text)):
-                output.add(text, None if count else line.origin)
+            before = len(output.lines)
+            edit = edits.get(each.start) or Edit(each, each.text)
+            output.add_wrapped(indented(edit.lines(), indent))
+            placed[each.start] = range(before + 1, len(output.lines) + 1)
     copy(copied, len(texts))
-    return "\n".join(output.lines) + "\n"
+    return Spliced("\n".join(output.lines) + "\n", placed)
 
 
 def _silence_loop_hints(texts: list[str], statement: int) -> None:
@@ -83,6 +90,11 @@ class _Output:
         self.lines = lines
         self._has_markers = has_markers
         self._next: Location | None = None  # where the compiler takes the next line to be from
+
+    def add_wrapped(self, lines: Sequence[Line]) -> None:
+        for line in lines:
+            for count, text in enumerate(wrapped(line.text)):
+                self.add(text, None if count else line.origin)
 
     def add(self, text: str, origin: Location | None) -> None:
         if origin and origin != self._next and self._has_markers:
