@@ -20,7 +20,7 @@ class Arithmetic:
     def __init__(self, ops: Operations, machine: Machine, is_strict: bool) -> None:
         self.ops, self.is_strict = ops, is_strict
         self._vector_math = frozenset() if is_strict else machine.vector_math
-        self.declarations: dict[str, None] = {}  # of the vector functions that it calls
+        self.declarations: dict[str, str] = {}  # of the vector functions that it calls, by name
 
     def add(self, left: Value, operator: str, right: Value) -> Value:
         pairs = zip(left.parts, right.parts, strict=True)
@@ -109,11 +109,13 @@ class Arithmetic:
         if symbol is None or not any(each.is_varying for each in operands):
             return self.scalar_call(f"__builtin_{scalar}", of, *operands)
         vector = ops.vector_name(of)
-        parameters = ", ".join([vector] * len(operands))
-        declaration = (
-            f'ES_VECTOR_MATH {vector} {function}_{vector}({parameters}) __asm__("{symbol}");'
+        letters = "xy"[: len(operands)]
+        parameters = ", ".join(f"{vector} {each}" for each in letters)
+        one_lane = f"__builtin_{scalar}({', '.join(f'{each}[lane]' for each in letters)})"
+        self.declarations[f"{function}_{vector}"] = (
+            f'ES_DECLARE_MATH({function}_{vector}, "{symbol}", {vector}, ({parameters}),\n'
+            f"                {one_lane})"
         )
-        self.declarations[declaration] = None
         return ops.on_vectors(function, *map(ops.harmless, operands))
 
     def _complex_call(self, function: str, *operands: Value) -> Value:

@@ -13,7 +13,7 @@ from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
-from esharp.ir.indices import extent, index, product, trip_count
+from esharp.ir.indices import extent, index, product
 from esharp.ir.loops import (
     Accumulate,
     Body,
@@ -87,8 +87,17 @@ class Control:
         return variable
 
     def folded(self, fold: Fold, total: Value, value: Value) -> Value:
+        ops = self._ops
         if fold in (Fold.MIN, Fold.MAX):
-            total, value = self._ops.kept(total), self._ops.kept(value, "term")
+            total, value = ops.kept(total), ops.kept(value, "term")
+            if total.is_real and total.is_varying and ops.vector_bytes == 16:
+                # These machines raise an exception if they put a NaN in order.
+                is_unset = ops.kept(ops.compare(total, "!=", total), "unset")
+                counts = ops.logical(ops.negation(is_unset), "&", ops.compare(value, "==", value))
+                counts, zero = ops.kept(counts, "counts"), number(0, total.type)
+                new, old = (ops.select(counts, each, zero) for each in (value, total))
+                beats = ops.compare(new, "<" if fold is Fold.MIN else ">", old)
+                return ops.select(ops.logical(is_unset, "|", beats), value, total)
         return self._value(make.folded(fold, computed(total), computed(value)))
 
     def lanes(self, counter: Symbol, first: str, step: int, live: str, body: Body) -> None:
@@ -288,7 +297,8 @@ class Control:
 
     def _uniform_loop(self, loop: Loop, stride: int | None) -> None:
         start, counter = self._wide(loop.start), self._counter(loop.variable)
-        if stride:
+        # A narrower counter cannot overflow the 64 bits that it is counted in.
+        if stride and (abs(stride) == 1 or loop.variable.type != INDEX):
             stop = self._expressions.converted(loop.stop, INDEX)
             if integer_value(loop.stop) is None:
                 stop = self._ops.constant("last", stop)
@@ -298,9 +308,9 @@ class Control:
             )
         else:
             left, step = self._ops.names.fresh("left"), self._ops.names.fresh("step")
-            trips = self._wide(trip_count(loop.start, loop.stop, loop.step))
+            trips = f"es_trips({counter}, {self._wide(loop.stop)}, {step})"
             head = f"{counter} = {start}, {step} = {self._wide(loop.step)}, {left} = {trips}"
-            head += f"; {left} > 0; {left}--, {counter} += {step}"
+            head += f"; {left}; {left}--, {counter} += (uint64_t){step}"
         with self._out.block(f"for (int64_t {head})"):
             self.body(loop.body)
 
@@ -311,14 +321,25 @@ class Control:
             for wish, bound in zip(("first", "last", "step"), own_expressions(loop), strict=True)
         )
         counter = self.declare(loop.variable, computed(start))
-        rising, falling = ops.compare(counter, "<=", stop), ops.compare(counter, ">=", stop)
-        with self._level(ops.on) as level, self._out.block("for (;;)"):
-            goes_on = rising if stride and stride > 0 else falling
-            if not stride:
-                goes_on = ops.select(ops.compare(step, ">", number(0, of)), rising, falling)
-            self._out.line(f"{level.mask} &= {ops.spread(goes_on).code};")
-            self._out.line(f"if (!{ops.any(level.mask)}) break;")
+
+        def in_order(early: Value, test: str, late: Value) -> Value:
+            rising = ops.compare(early, test, late)
+            falling = ops.compare(late, test, early)
+            if stride:
+                return rising if stride > 0 else falling
+            return ops.select(ops.compare(step, ">", number(0, of)), rising, falling)
+
+        starts = ops.logical(ops.live, "&", in_order(counter, "<=", stop))
+        with self._level(starts.code) as level, self._out.block(f"while ({ops.any(level.mask)})"):
             with self._out.block():
                 self.body(loop.body)
-            ops.assign(counter, ops.infix(counter, "+", step))
+            following = ops.constant("next", ops.infix(counter, "+", step))
+            if stride in (1, -1):
+                goes_on = ops.compare(counter, "!=", stop)
+            else:  # the step after the last trip may wrap round
+                goes_on = ops.logical(
+                    in_order(counter, "<", following), "&", in_order(following, "<=", stop)
+                )
+            self._out.line(f"{level.mask} &= {ops.spread(goes_on).code};")
+            ops.assign(counter, following)
         self._stop_if_all_left(level)

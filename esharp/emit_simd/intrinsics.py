@@ -24,13 +24,7 @@ _OF_REALS = {"erfc_scaled", "exponent", "fraction", "nearest", "rrspacing", "sca
 _OF_REALS |= {"set_exponent", "spacing"}
 _OF_BITS = ("dshiftl", "dshiftr", "ishftc", "leadz", "maskl", "maskr", "popcnt", "poppar", "trailz")
 _BITWISE = {"iand": "&", "ior": "|", "ieor": "^"}
-_ROUNDINGS = {
-    "aint": "trunc",
-    "anint": "round",
-    "nint": "round",
-    "floor": "floor",
-    "ceiling": "ceil",
-}
+_ROUNDINGS = {"aint": "trunc", "anint": "round"}
 _UNSIGNED_ORDER = {"bge": ">=", "bgt": ">", "ble": "<=", "blt": "<"}
 
 
@@ -45,7 +39,7 @@ class Intrinsics:
         if name in _LIBM:
             return math.library(_LIBM[name], *operands)
         if name in _ROUNDINGS:
-            return ops.convert(math.exact(_ROUNDINGS[name], _ROUNDINGS[name], first), gives)
+            return math.exact(_ROUNDINGS[name], _ROUNDINGS[name], ops.convert(first, gives))
         if name in _BITWISE:
             return ops.infix(first, _BITWISE[name], operands[1])
         if name in _UNSIGNED_ORDER:
@@ -66,6 +60,27 @@ class Intrinsics:
 
     def _abs(self, _: Type, a: Value) -> Value:
         return self.math.absolute(a)
+
+    def _nint(self, gives: Type, a: Value) -> Value:
+        ops = self.ops
+        if gives.kind > INTEGER.kind:
+            return ops.convert(self.math.exact("round", "round", a), gives)
+        if a.is_varying:
+            return ops.convert(ops.on_vectors("nint", a, gives=INTEGER), gives)
+        return ops.convert(Value(INTEGER, f"es_nint32({ops.kept(a).code})"), gives)
+
+    def _floor(self, gives: Type, a: Value) -> Value:
+        return self._truncated_or_next(gives, a, "<=", "-")
+
+    def _ceiling(self, gives: Type, a: Value) -> Value:
+        return self._truncated_or_next(gives, a, ">=", "+")
+
+    def _truncated_or_next(self, gives: Type, a: Value, test: str, step: str) -> Value:
+        """As gfortran finds them, which shows where the result is out of range."""
+        ops, a = self.ops, self.ops.kept(a)
+        whole = ops.kept(ops.convert(a, gives), "whole")
+        is_right = ops.compare(ops.convert(whole, a.type), test, a)
+        return ops.select(is_right, whole, ops.infix(whole, step, number(1, gives)))
 
     def _aimag(self, _: Type, z: Value) -> Value:
         return z.parts[1]

@@ -142,6 +142,8 @@ class _Kernel:
             functions["stores"] = self._rows(layout.then)
         if layout.if_few:
             functions["few"] = self._rows(layout.if_few)
+        for each in self._math.declarations:
+            self._operands.fields.append((f"{each}_t ", each, f"ES_MATH_FOR_MODE({each})"))
         totals, combine, entry = self._totals_structure(), self._combine(), self._entry_point()
         source, prefix = self._request.source, self._prefix
         where = f"{source.location.file_bytes}:{source.location.line}"
@@ -158,7 +160,8 @@ class _Kernel:
             return "\n".join([*head, *aliases, "", *entry, ""])
 
         views = tuple((symbol, accessor) for symbol, (_, accessor) in self._operands.views.items())
-        declarations = [*self._math.declarations, *(f"void {v}(es_view *);" for _, v in views)]
+        accessors = (f"void {accessor}(es_view *);" for _, accessor in views)
+        declarations = [*self._math.declarations.values(), *accessors]
         call = KernelCall(self._entry, self._operands.arguments, views)
         code = "\n".join([*head, *shared, *entry, ""])
         return Kernel(call, code, tuple(declarations), prefix, work, as_twin)

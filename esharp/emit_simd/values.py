@@ -8,7 +8,7 @@ from enum import IntEnum
 
 from esharp.emit_simd.layout import check_scalar, part_type, scalar_name
 from esharp.emit_simd.text import EACH_VECTOR, Names, Writer
-from esharp.ir.entities import INDEX, LOGICAL, Category, Type
+from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Category, Type
 from esharp.ir.expressions import Expr
 
 
@@ -186,6 +186,9 @@ class Operations:
             return Value(to, f"{function}({value.code})", True)
         if value.code.isdigit() and abs(int(value.code)) < 1 << min(8 * to.kind - 1, 24):
             return number(int(value.code), to)
+        if value.is_real and to.category is Category.INTEGER:
+            wide = INDEX if to == INDEX else INTEGER
+            return self.convert(Value(wide, f"es_int{8 * wide.kind}({value.code})"), to)
         return self.cast(value, scalar_name(to), to)
 
     def infix(self, left: Value, operator: str, right: Value) -> Value:

@@ -19,6 +19,40 @@ ES_FUNCTION int64_t es_integer_power(int64_t base, int64_t exponent) {
   return power;
 }
 
+/* Of a DO loop. The distance between its bounds may not fit in their kind. */
+ES_FUNCTION uint64_t es_trips(int64_t first, int64_t last, int64_t step) {
+  if (step > 0 ? last < first : last > first) return 0;
+  uint64_t distance = (uint64_t)last - (uint64_t)first;
+  return (step > 0 ? distance / (uint64_t)step : (0 - distance) / (0 - (uint64_t)step)) + 1;
+}
+
+/* ---- Reals to integers. Out of range, the result is that of the host's instruction ---- */
+
+#ifndef __CUDACC__
+
+#define es_int32(x) ((int32_t)(x))
+#define es_int64(x) ((int64_t)(x))
+#define es_nint32(x) (sizeof(x) == 4 ? __builtin_iroundf(x) : __builtin_iround(x))
+
+#else
+
+#ifdef ES_HOST_SATURATES
+template <class Real> ES_FUNCTION int32_t es_int32(Real x) { return x == x ? (int32_t)x : 0; }
+template <class Real> ES_FUNCTION int64_t es_int64(Real x) { return x == x ? (int64_t)x : 0; }
+template <class Real> ES_FUNCTION int32_t es_nint32(Real x) { return es_int32(::round(x)); }
+#else
+/* A GPU saturates, and x86 gives the least integer. */
+template <class Real> ES_FUNCTION int32_t es_int32(Real x) {
+  return x < (Real)2147483648.0 ? (int32_t)x : INT32_MIN;
+}
+template <class Real> ES_FUNCTION int64_t es_int64(Real x) {
+  return x < (Real)9223372036854775808.0 ? (int64_t)x : INT64_MIN;
+}
+template <class Real> ES_FUNCTION int32_t es_nint32(Real x) { return es_int64(::round(x)); }
+#endif
+
+#endif
+
 /* ---- The bits of an integer that is `width` bits wide ---- */
 
 ES_FUNCTION uint64_t es_maskr(int width, int count) {

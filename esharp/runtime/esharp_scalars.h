@@ -2,6 +2,7 @@
 #ifndef ESHARP_SCALARS_H
 #define ESHARP_SCALARS_H
 
+#include <fenv.h>
 #include <float.h>
 #include <math.h>
 
@@ -30,6 +31,18 @@ static inline bool es_in_period(uint64_t first, uint64_t last, uint64_t period) 
 #endif
 #define ES_ROUNDED(value) \
   ({ __auto_type es_value = (value); __asm__("" : ES_FLOAT_REGISTER(es_value)); es_value; })
+
+/* libmvec is accurate only when rounding to nearest, so each of its functions has a stand-in that
+   calls libm for each lane. A kernel takes one of the two by ES_MATH_FOR_MODE. */
+#define ES_DECLARE_MATH(name, symbol, vector, parameters, one_lane)  \
+  ES_VECTOR_MATH vector name##_libmvec parameters __asm__(symbol);   \
+  ES_VECTOR_MATH static vector name##_libm parameters {              \
+    for (size_t lane = 0; lane < sizeof x / sizeof x[0]; lane++)     \
+      x[lane] = one_lane;                                            \
+    return x;                                                        \
+  }                                                                  \
+  typedef ES_VECTOR_MATH vector(*name##_t) parameters;
+#define ES_MATH_FOR_MODE(name) (fegetround() == FE_TONEAREST ? name##_libmvec : name##_libm)
 
 /* An array of an element's own that is too large for the stack. */
 static inline void es_release_at(void *pointer) { es_release(*(void **)pointer); }

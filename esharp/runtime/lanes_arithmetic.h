@@ -133,9 +133,23 @@ ES_INLINE T OF_T(round)(T v) {
 #ifdef ES_NEON
   return NEON(vrnda, v);
 #else
-  /* Adding a full half would carry the real just below it up to 1. */
-  T nearly_half = OF_T(splat)(BITS == 32 ? 0x1.fffffep-2 : 0x1.fffffffffffffp-2);
-  return OF_T(trunc)(v + OF_T(copysign)(nearly_half, v));
+  /* A fraction added once more carries if it is half or more. Every step is exact, so the rounding
+     mode does not matter. Sizes are compared as integers, which raises nothing. */
+  T size = OF_T(abs)(v), whole = OF_T(splat)(BITS == 32 ? 0x1p23 : 0x1p52);
+  T small = OF_T(select)(OF(INTEGERS, lt)((INTEGERS)size, (INTEGERS)whole), size, (T){0});
+  return OF_T(copysign)(OF_T(trunc)(size + (small - OF_T(trunc)(small))), v);
+#endif
+}
+
+/* On x86, gfortran rounds to 64 bits and drops the high ones. */
+ES_INLINE I32 OF_T(nint)(T v) {
+#ifdef __x86_64__
+  if (!ES_LIKELY(OF_MASK(all)(OF_T(lt)(OF_T(abs)(v), OF_T(splat)(0x1p30)))))
+    return CONVERT(I32, I64)(CONVERT(I64, T)(OF_T(round)(v)));
+  /* Doubling is exact, and carries a fraction that is half or more. */
+  return CONVERT(I32, T)(v + v) - CONVERT(I32, T)(v);
+#else
+  return CONVERT(I32, T)(OF_T(round)(v));
 #endif
 }
 

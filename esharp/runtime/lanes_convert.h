@@ -122,7 +122,12 @@ BY_INTRINSIC(I32, F64, FULL, cvttpd_epi32)
 BY_COMPILER(F64, F32)
 BY_COMPILER(F32, F64)
 CONVERSION(F64, I32) { return __builtin_convertvector(CONVERT(I64, I32)(v), F64); }
-BY_WAY_OF(I64, I32, F64)
+#ifdef ES_NEON
+/* Out of range it saturates, as the scalar instruction does. */
+CONVERSION(I32, F64) { return (I32)vqmovn_s64((int64x2_t)CONVERT(I64, F64)(v)); }
+#else
+CONVERSION(I32, F64) { return (I32){(int32_t)v[0], (int32_t)v[1]}; }
+#endif
 #endif
 
 #if ES_VECTOR_BYTES == 32
@@ -131,7 +136,8 @@ CONVERSION(F64, I64) {
   u64x4 biased = (u64x4)v ^ 0x8000000000000000;
   F64 high = (F64)(biased >> 32 | 0x4530000000000000);
   F64 low = (F64)((biased & 0xffffffff) | 0x4330000000000000);
-  return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
+  F64 sum = (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
+  return (F64)((I64)sum & (v | INT64_MAX)); /* rounding down makes a zero sum negative */
 }
 #else
 BY_COMPILER(F64, I64)

@@ -1,5 +1,6 @@
 /* Template: the family's integer division. No machine divides integer vectors, but the quotient
-   of two doubles truncates to the right integer while the operands are below 2^53. */
+   of two doubles truncates to the right integer in any rounding mode while the operands are below
+   2^52. */
 
 #if N == HALF
 
@@ -15,7 +16,7 @@ ES_INLINE I32 OF(I32, es_quotient)(I32 a, I32 b) {
 
 ES_OUT_OF_LINE I64 OF(I64, es_quotient)(I64 a, I64 b) {
 #if ES_VECTOR_BYTES == 64
-  I64 high_bits = (OF(I64, abs)(a) | OF(I64, abs)(b)) >> 53;
+  I64 high_bits = (OF(I64, abs)(a) | OF(I64, abs)(b)) >> 52;
   if (OF_MASK(all)(OF(I64, eq)(high_bits, (I64){0})))
     return CONVERT(I64, F64)(CONVERT(F64, I64)(a) / CONVERT(F64, I64)(b));
 #endif

@@ -166,12 +166,12 @@ def test_an_optional_value_is_present_at_every_size(tmp_path):
 
 @pytest.mark.parametrize(
     ("march", "options"),
-    [("native", {}), ("haswell", {}), ("native", {"best_tier": "threads"})],
-    ids=["native", "avx2", "threads"],
+    [("native", {}), ("haswell", {}), ("x86-64", {}), ("native", {"best_tier": "threads"})],
+    ids=["native", "avx2", "sse2", "threads"],
 )
 def test_extremes_raise_no_exception(march, options, tmp_path, monkeypatch):
     if "avx2" not in Path("/proc/cpuinfo").read_text():
-        pytest.skip("older x86 vectors have no quiet comparison")
+        pytest.skip("this CPU cannot run each width")
     monkeypatch.setenv("ESHARP_MARCH", march)
     source = """
     use ieee_exceptions
