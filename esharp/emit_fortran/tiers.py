@@ -1,8 +1,9 @@
-"""How the host runs a parallel loop: by calling a kernel, or on an OpenMP team."""
+"""How the host runs a parallel loop: by calling a kernel, or by sharing its blocks out."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from esharp.elemental.arrays import positions_at
 from esharp.emit_fortran.expressions import Printer
@@ -109,9 +110,8 @@ class ThreadLoops(_Parallel):
         partials = [make.generated("partials", f.symbol.type, [(make.ONE, blocks)]) for f in folds]
         self.body([Declare(each) for each in partials])
         totals = [text(make.variable(each.symbol)) for each in folds]
-        block = self.new("block")
-        self.line(f"!$omp parallel do schedule(static) num_threads({text(threads)})")
-        with self.loop(f"do {text(block)} = 1, {text(blocks)}"), self.block():
+        block = make.variable(make.generated("block", INDEX))
+        with self._on_team(threads, block), self.block():
             for each in folds:
                 self.scalar(each.symbol)
                 self.assign(
@@ -122,11 +122,24 @@ class ThreadLoops(_Parallel):
                 self.assign(
                     make.element(make.variable(partial), [block]), make.variable(each.symbol)
                 )
+        if folds:
+            block = self.new("block")
         for each, partial, total in zip(folds, partials, totals, strict=True):
             self.names.define(each.symbol, total)
             with self.loop(f"do {text(block)} = 1, {text(blocks)}"):
                 value = make.element(make.variable(partial), [block])
                 self.accumulate(make.variable(each.symbol), each.fold, value)
+
+    @contextmanager
+    def _on_team(self, threads: Expr, block: Designator) -> Iterator[None]:
+        """The construct only makes a function of the loop: see runtime/threads_tier.c."""
+        self.line(f"!$omp teams num_teams({self.printer.text(threads)})")
+        with self.block():
+            bounds = ", ".join(self.printer.text(self.new(each)) for each in ("first", "last"))
+            self.line(f"call {self.names.of_runtime('esharp_blocks')}({bounds})")
+            with self.loop(f"do {self.scalar(block.root)} = {bounds}"):
+                yield
+        self.line("!$omp end teams")
 
 
 def _check_strings(loop: ParallelLoop) -> None:

@@ -17,11 +17,8 @@ __attribute__((used)) static const void *const FOR_LIBGFORTRAN[] = {
     pthread_key_delete, pthread_getspecific,   pthread_setspecific};
 
 static void before_libraries_start(int argc, char **argv, char **environment) {
-  (void)argc, (void)argv;
+  (void)argc, (void)argv, (void)environment;
   es_owns_process = true;
-#ifdef __GLIBC__ /* other C libraries pass no environment to these functions */
-  es_hide_stack_settings(environment);
-#endif
 }
 
 __attribute__((used, section(".preinit_array")))

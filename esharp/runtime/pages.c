@@ -130,11 +130,7 @@ __attribute__((weak)) void *calloc(size_t count, size_t size) {
   return memory;
 }
 
-void es_prepare_pages(void) {
-  /* The linker's bounds of the zeroed data, where arrays of fixed size lie. */
-  extern char __bss_start[], _end[];
-  ask_for_huge_pages(__bss_start, _end - __bss_start);
-}
+void es_prepare_pages(void) {}
 
 #else
 

@@ -2,10 +2,14 @@
 #ifndef ESHARP_RUNTIME_H
 #define ESHARP_RUNTIME_H
 
+#include <pthread.h>
+#include <sched.h>
+
 #include "esharp.h"
 
 /* The alignment of the widest vector type, which fills two AVX-512 registers. */
 enum { ES_ALIGNMENT = 128 };
+enum { ES_MOST_THREADS = 1024 };
 
 static inline int64_t es_least(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t es_most(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -26,11 +30,11 @@ void es_start(void); /* only the first call counts */
 __attribute__((format(printf, 1, 2))) void es_refuse_setting(const char *format, ...);
 
 int es_cpu_quota(void); /* of the cgroup; INT_MAX if it has none */
-void es_hide_stack_settings(char **environment);
 void es_size_stacks(int threads);
 void es_grow_stacks(int64_t extra_bytes);
-bool es_end_outgrown_workers(void);
+int es_allowed_cpus(void);
 void es_start_team(int threads, int cpus);
+void es_start_workers(void);
 void es_prepare_pages(void);
 void es_start_profile(void);
 
@@ -63,12 +67,14 @@ void es_register(es_unit *unit);
 /* ---- team_size.c ---- */
 
 extern double es_cycles_worth_a_team;
-extern int es_threads_with_a_cpu;
+extern int es_all_threads, es_threads_with_a_cpu;
 
 /* How many threads should take work of this size, which can be cut into this many pieces. */
 int es_threads_for(int site, int64_t pieces, double cycles);
 
-extern _Thread_local bool es_may_be_stopped; /* of the work last decided on */
+/* Of the work last decided on. With the second, each share runs on a thread of its own, even if that
+   means waiting for it, or a second team. */
+extern _Thread_local bool es_may_be_stopped, es_needs_own_threads;
 
 /* Reports how much sooner a region ended than one thread would have. A loss is negative. */
 void es_note_saving(double seconds);
@@ -76,9 +82,38 @@ void es_note_saving(double seconds);
 /* ---- placement.c ---- */
 
 int es_idle_cpus(void); /* of the whole machine, now; negative if threads are waiting for one */
-int es_present_cpu(void);
+
+typedef struct {
+  cpu_set_t sets[8];
+} es_cpus;
+
+bool es_cpus_for_workers(es_cpus *cpus); /* false if the system does not tell */
+void es_place(pthread_t thread, const es_cpus *cpus);
 void es_leave_cpu(int cpu); /* if the thread is on it; nothing for -1 */
-void es_create_workers(int threads);
+
+/* ---- stacks.c ---- */
+
+extern _Atomic uint64_t es_stack_bytes; /* of each thread that is made from now on */
+
+bool es_can_afford_stacks(int count);
+/* The thread has such a stack, and takes no signal but those of its own faults. */
+bool es_create_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* ---- openmp.c ---- */
+
+void es_start_openmp(void);
+bool es_finds_new_openmp(void); /* looks among the libraries that were loaded since the last call */
+bool es_has_openmp(void);
+bool es_in_parallel_region(void); /* in a site, or in a region of the user's OpenMP */
+bool es_openmp_binds_threads(void);
+void es_add_openmp_places(es_cpus *cpus);
+
+/* ---- workers.c ---- */
+
+int es_worker_count(void);
+bool es_is_on_team(void);        /* whichever copy of the runtime the team works for */
+uint64_t *es_stack_growth(void); /* what the copies have added to the process's stack sizes */
+void es_dismiss_workers(void); /* those that are idle; the next site starts new ones */
 
 /* ---- team.c ---- */
 
@@ -122,9 +157,12 @@ static inline uint64_t es_without_traps(uint64_t state) { return state; }
     es_inside_site = was_inside;                                                      \
   } while (0)
 
-/* Calls `share` once on each thread. OpenMP may grant fewer threads than were asked for. */
+/* Calls `share` once for each thread. There may be fewer than were asked for, and one thread may do
+   several shares in turn, so a share must not wait for another. */
 typedef void es_share(const void *job, int thread, int threads);
 void es_run_team(int site, int threads, es_share *share, const void *job);
+/* For more than one thread. Returns how many it had, and leaves the profile to the caller. */
+int es_run_region(int threads, es_share *share, const void *job);
 
 /* ---- profile.c ---- */
 

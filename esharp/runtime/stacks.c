@@ -1,7 +1,7 @@
-/* Gives every thread enough stack for what the serial build can run. */
+/* Makes our threads, and gives every thread enough stack for what the serial build can run. */
 #define _GNU_SOURCE
-#include <omp.h>
-#include <pthread.h>
+#include <link.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -9,67 +9,58 @@
 
 #include "runtime.h"
 
-/* The slack is for thread-local variables, which a thread keeps on its stack, and our frames. */
-enum { SLACK_BYTES = 1 << 20, UNLIMITED_BYTES = 1 << 30 };
+/* The slack is for our own frames. */
+enum { SLACK_BYTES = 256 << 10, USUAL_BYTES = 8 << 20, UNLIMITED_BYTES = 1 << 30 };
+
+_Atomic uint64_t es_stack_bytes;
+static uint64_t serial_bytes;
 
 static uint64_t soft_limit(int resource) {
   struct rlimit limit;
   return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
-/* ---- OMP_STACKSIZE ----
+/* Stacks are only address space until they are used, but `ulimit -v` and `-d` count them all. Most
+   of that room is left for the program's arrays. */
+static uint64_t room_for_stacks(void) {
+  uint64_t all = soft_limit(RLIMIT_AS), data = soft_limit(RLIMIT_DATA);
+  return (all < data ? all : data) / 4;
+}
 
-   libgomp reads it as it loads, and then ignores the default size of a thread. So an executable
-   takes it out of the environment before any library starts, puts it back after, and gives workers
-   the larger of that size and what the units need. */
+bool es_can_afford_stacks(int count) { return es_stack_bytes <= room_for_stacks() / count; }
 
-static const char *const stack_settings[] = {"OMP_STACKSIZE=", "GOMP_STACKSIZE="};
-enum { SETTINGS = sizeof stack_settings / sizeof *stack_settings };
-
-static struct {
-  char **slot, *entry;
-} hidden[SETTINGS];
-static double asked_bytes;
-
-static double openmp_size_in_bytes(const char *text) {
-  char *unit;
+static uint64_t bytes_in_setting(const char *name) {
+  char *unit, *text = getenv(name);
+  if (!text) return 0;
   double size = strtoull(text, &unit, 10);
   switch (unit[strspn(unit, " \t")]) {
-    case 'b': case 'B': return size;
-    case 'm': case 'M': return size * 0x1p20;
-    case 'g': case 'G': return size * 0x1p30;
-    default: return size * 0x1p10;
+    case 'b': case 'B': break;
+    case 'm': case 'M': size *= 0x1p20; break;
+    case 'g': case 'G': size *= 0x1p30; break;
+    default: size *= 0x1p10;
   }
+  return size < 0x1p62 ? size : 0;
 }
 
-void es_hide_stack_settings(char **environment) {
-  for (char **slot = environment; *slot; slot++)
-    for (int i = 0; i < SETTINGS; i++) {
-      size_t length = strlen(stack_settings[i]);
-      if (hidden[i].slot || strncmp(*slot, stack_settings[i], length) != 0) continue;
-      double bytes = openmp_size_in_bytes(*slot + length);
-      if (bytes > asked_bytes && bytes < 0x1p62) asked_bytes = bytes;
-      hidden[i].slot = slot;
-      hidden[i].entry = *slot;
-      *slot = "ESHARP_HIDDEN_SETTING=";
-    }
+/* A thread keeps its thread-local variables, such as THREADPRIVATE arrays, on its stack. */
+static int add_thread_locals(struct dl_phdr_info *library, size_t size, void *bytes) {
+  (void)size;
+  for (int n = 0; n < library->dlpi_phnum; n++)
+    if (library->dlpi_phdr[n].p_type == PT_TLS) *(uint64_t *)bytes += library->dlpi_phdr[n].p_memsz;
+  return 0;
 }
 
-static void restore_settings(void) {
-  for (int i = 0; i < SETTINGS; i++)
-    if (hidden[i].slot) *hidden[i].slot = hidden[i].entry;
-}
-
-/* ---- Sizes ---- */
-
-static uint64_t serial_bytes, affordable_bytes, extra_bytes;
-
-/* Stacks are only address space until they are used, but the system refuses a mapping larger than
-   its memory, and `ulimit -v` counts them all. */
-static uint64_t affordable_stack_bytes(int threads) {
-  uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  uint64_t share = soft_limit(RLIMIT_AS) / 4 / threads;
-  return es_most(share < memory / 2 ? share : memory / 2, 2 * SLACK_BYTES);
+void es_size_stacks(int threads) {
+  uint64_t bytes = soft_limit(RLIMIT_STACK), besides = SLACK_BYTES;
+  if (bytes > UNLIMITED_BYTES) {
+    /* The system refuses a mapping that is larger than its memory. */
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    int64_t share = es_least(room_for_stacks() / threads - USUAL_BYTES, memory / 2);
+    bytes = es_most(es_least(bytes == RLIM_INFINITY ? UNLIMITED_BYTES : bytes, share), USUAL_BYTES);
+  }
+  uint64_t asked = es_most(bytes_in_setting("OMP_STACKSIZE"), bytes_in_setting("GOMP_STACKSIZE"));
+  dl_iterate_phdr(add_thread_locals, &besides);
+  es_stack_bytes = serial_bytes = es_most(bytes, asked) + besides;
 }
 
 static void grow_main_stack(uint64_t bytes) {
@@ -80,35 +71,38 @@ static void grow_main_stack(uint64_t bytes) {
   setrlimit(RLIMIT_STACK, &limit);
 }
 
-static void size_worker_stacks(void) {
-  uint64_t wanted = es_least(serial_bytes + extra_bytes + SLACK_BYTES, affordable_bytes);
+/* The user's own threads may run sites too. */
+static void grow_default_stack(uint64_t bytes) {
   pthread_attr_t attributes;
+  size_t present;
   if (pthread_getattr_default_np(&attributes) != 0) return;
-  pthread_attr_setstacksize(&attributes, es_most(wanted, asked_bytes));
+  pthread_attr_getstacksize(&attributes, &present);
+  pthread_attr_setstacksize(&attributes, present + bytes);
   pthread_setattr_default_np(&attributes);
   pthread_attr_destroy(&attributes);
 }
 
-void es_size_stacks(int threads) {
-  restore_settings();
-  uint64_t limit = soft_limit(RLIMIT_STACK);
-  serial_bytes = limit == RLIM_INFINITY ? UNLIMITED_BYTES : limit;
-  affordable_bytes = affordable_stack_bytes(threads);
-  size_worker_stacks();
-}
-
 void es_grow_stacks(int64_t bytes) {
-  if ((uint64_t)bytes <= extra_bytes) return;
-  grow_main_stack(bytes - extra_bytes);
-  extra_bytes = bytes;
-  size_worker_stacks();
+  uint64_t *growth = es_stack_growth();
+  if ((uint64_t)bytes > *growth) {
+    grow_main_stack(bytes - *growth);
+    grow_default_stack(bytes - *growth);
+    *growth = bytes;
+  }
+  es_stack_bytes = serial_bytes + *growth;
 }
 
-/* A library may load after workers have started. This ends them, and new ones have the size that it
-   needs. Its constructor cannot do so, for a thread that ends may wait for the loader. */
-bool es_end_outgrown_workers(void) {
-  static _Thread_local uint64_t extra_of_workers;
-  if (extra_of_workers == extra_bytes) return false;
-  extra_of_workers = extra_bytes;
-  return omp_pause_resource(omp_pause_soft, omp_get_initial_device()) == 0;
+bool es_create_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+  pthread_attr_t attributes;
+  if (pthread_attr_init(&attributes) != 0) return false;
+  pthread_attr_setstacksize(&attributes, es_stack_bytes);
+  sigset_t blocked, callers;
+  sigfillset(&blocked);
+  for (size_t n = 0; n < sizeof faults / sizeof *faults; n++) sigdelset(&blocked, faults[n]);
+  pthread_sigmask(SIG_BLOCK, &blocked, &callers); /* a thread starts with its maker's mask */
+  bool is_made = pthread_create(thread, &attributes, run, argument) == 0;
+  pthread_sigmask(SIG_SETMASK, &callers, NULL);
+  pthread_attr_destroy(&attributes);
+  return is_made;
 }

@@ -1,5 +1,4 @@
 /* Reads the environment and prepares the process, before the main program starts. */
-#include <omp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +7,7 @@
 
 #include "runtime.h"
 
-enum { MAX_THREADS = 1024 };
+enum { MAX_THREADS = ES_MOST_THREADS };
 
 bool es_owns_process;
 int64_t es_cache_bytes = 32 << 20;
@@ -39,7 +38,7 @@ static int requested_threads(int cpus) {
     es_refuse_setting("ESHARP_NUM_THREADS must be a whole number from 1 to %d, not '%s'",
                       MAX_THREADS, ours);
   }
-  /* A list has one number for each level of nesting. libgomp itself warns of a bad value. */
+  /* A list has one number for each level of nesting. A bad value is for OpenMP to warn of. */
   if (openmp) {
     long threads = strtol(openmp, &rest, 10);
     rest += strspn(rest, " \t");
@@ -52,8 +51,7 @@ void es_start(void) {
   static bool has_started;
   if (has_started) return;
   has_started = true;
-  /* libgomp knows the affinity from before OMP_PROC_BIND pinned this thread. */
-  int allowed = omp_get_num_procs(), quota = es_cpu_quota(), cpus = es_least(allowed, quota);
+  int allowed = es_allowed_cpus(), quota = es_cpu_quota(), cpus = es_least(allowed, quota);
   int threads = requested_threads(es_share_of_cpus(allowed, quota));
   es_size_stacks(threads);
   es_start_team(threads, cpus);

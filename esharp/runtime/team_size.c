@@ -2,8 +2,8 @@
 
    Small work stays on the calling thread. After a site's first large run, the threads that have no
    CPU are left out, and for a while more of them if other programs keep the team apart. */
-#include <omp.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "runtime.h"
 
@@ -14,22 +14,24 @@ enum { PAYBACK = 4 };
 /* Work that outlasts the system's time slices gains from threads on a busy machine too. */
 enum { LONG_RUN_CYCLES = 100000000 };
 
-static int all_threads = 1;
-int es_threads_with_a_cpu = 1;
+int es_all_threads = 1, es_threads_with_a_cpu = 1;
 double es_cycles_worth_a_team;
 static double worth_waking_all;
 
 void es_start_team(int threads, int cpus) {
-  all_threads = threads;
+  const char *limit = getenv("OMP_THREAD_LIMIT");
+  if (limit && atol(limit) > 0) threads = es_least(threads, atol(limit));
+  es_all_threads = threads;
   es_threads_with_a_cpu = es_least(threads, cpus);
   es_cycles_worth_a_team =
       PAYBACK * (REGION_CYCLES + es_threads_with_a_cpu * SPINNING_THREAD_CYCLES);
   worth_waking_all = threads > cpus ? (double)PAYBACK * threads * SLEEPING_THREAD_CYCLES : 0;
+  es_start_workers();
 }
 
 /* ---- A busy machine ----
 
-   A region ends only when every thread has had a CPU, and the others spin until then. So where
+   A region ends only when each thread that began a share has had the time to end it. So where
    programs compete for CPUs, a region of microseconds can take a whole time slice. */
 
 /* In seconds. Savings are capped so that a good past does not excuse a bad present for long. */
@@ -71,19 +73,25 @@ static bool team_is_resting(void) {
 
 /* ---- The decision ---- */
 
+_Thread_local bool es_needs_own_threads;
+
 int es_threads_for(int site, int64_t pieces, double cycles) {
   if (!es_always_parallel && (cycles < es_cycles_worth_a_team || pieces < 2)) return 1;
-  if (all_threads == 1 || es_inside_site || omp_get_level() > 0) return 1;
-  if (es_always_parallel) return all_threads;
+  if (es_all_threads == 1 || es_in_parallel_region()) return 1;
+  if (es_finds_new_openmp() && es_in_parallel_region()) return 1;
+  es_needs_own_threads = es_always_parallel;
+  if (es_always_parallel) return es_all_threads;
   es_may_be_stopped = cycles >= STOPPABLE_CYCLES;
 
   /* A profile is the same however busy the machine is: it holds no site's first run back. */
   atomic_bool *has_had_all = &es_records[site]->has_had_all_threads;
   bool is_first = esharp_profiling && es_records[site]->threads < 2;
   bool is_resting = cycles < LONG_RUN_CYCLES && !is_first && team_is_resting();
+  es_needs_own_threads = is_first || cycles >= LONG_RUN_CYCLES;
   if (cycles >= worth_waking_all && !*has_had_all && (!is_resting || esharp_profiling)) {
+    es_needs_own_threads |= es_all_threads > es_threads_with_a_cpu;
     *has_had_all = true;
-    return all_threads;
+    return es_all_threads;
   }
   return is_resting ? threads_at_rest : es_threads_with_a_cpu;
 }

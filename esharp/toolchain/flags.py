@@ -10,6 +10,8 @@ PLAIN_MESSAGES = ("-fno-diagnostics-show-caret", "-fdiagnostics-color=never", "-
 
 # Alone, -fopenmp implies -frecursive, which puts large local arrays on the stack.
 OPENMP_HOST = ("-fopenmp", "-fmax-stack-var-size=65536")
+# The threads tier runs on our own team: see runtime/threads_tier.c.
+OUR_TEAM = "-Wl,--wrap=GOMP_teams_reg"
 
 # A site adds branches that a small one never takes, and they must not keep its procedure from being
 # inlined. This is four times the limit of -O3.
@@ -32,4 +34,4 @@ def kernel_flags(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
 
 
 def runtime_flags(compiler: Compiler) -> tuple[str, ...]:
-    return ("-O2", compiler.cpu_flag, "-fopenmp")
+    return ("-O2", compiler.cpu_flag)

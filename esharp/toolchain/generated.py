@@ -111,7 +111,7 @@ def _compile_parallel(
         kernels.result()
         on_device = [*launches.result(), *device.LINK_FLAGS] if launches else []
     objects = sorted(str(file) for each in runtime for file in each.glob("*.o"))
-    return ["host.o", "kernels.o", *on_device, *objects, "-fopenmp", *libraries]
+    return ["host.o", "kernels.o", *on_device, *objects, flags.OUR_TEAM, "-pthread", *libraries]
 
 
 def rejection(translation: Translation, failure: CommandFailed) -> InternalError:

@@ -82,7 +82,7 @@ def compile_object(
             on_warning()
         if parts:
             objects = [name for each in parts for name in each.result()]
-            wrap = [_WRAP_FREE] if code else []
+            wrap = [flags.OUR_TEAM, *([_WRAP_FREE] if code else [])]
             compiler.run(*_AS_ONE_OBJECT, *wrap, "host.o", *objects, "-o", output, cwd=scratch)
 
 
@@ -111,7 +111,7 @@ def link_arguments(
     """
     folder = _archives(compiler)
     math = ["-lmvec", "-lm"] if vector_math_symbols(compiler) else ["-lm"]
-    libraries = ["-lgomp", *math, "-ldl", "-lpthread"]
+    libraries = [*math, "-ldl", "-lpthread"]
     needed = ["-Wl,--push-state,--as-needed", *libraries, "-Wl,--pop-state"]
     if is_shared:
         # The runtime keeps pointers into a library, so dlclose must leave it in place.

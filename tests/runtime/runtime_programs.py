@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from esharp.toolchain.compiler import find_compiler
+from esharp.toolchain.flags import OUR_TEAM
 
 PROGRAMS = Path(__file__).parent / "programs"
 RUNTIME = Path(__file__).parents[2] / "esharp" / "runtime"
@@ -47,7 +48,7 @@ def compile_runtime(folder: Path, sources: Iterable[Path], *flags: str) -> list[
     objects = []
     for source in sources:
         objects.append(folder / f"{source.name}.o")
-        gfortran(folder, "-O2", "-fopenmp", *WARNINGS, *flags, "-c", source, "-o", objects[-1])
+        gfortran(folder, "-O2", *WARNINGS, *flags, "-c", source, "-o", objects[-1])
     return objects
 
 
@@ -68,7 +69,7 @@ class Builder:
         if rebuilt:
             objects += compile_runtime(folder, [RUNTIME / rebuilt], *flags)
         sources = [PROGRAMS / name, PROGRAMS / "sites.c"]
-        options = ["-O1", "-fopenmp", f"-I{self._runtime}", *flags]
+        options = ["-O1", "-fopenmp", OUR_TEAM, f"-I{self._runtime}", *flags]
         gfortran(folder, *options, *sources, *objects, "-o", "program")
         return folder / "program"
 

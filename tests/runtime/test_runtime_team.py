@@ -1,6 +1,7 @@
 """How work is cut up, and how many threads take it."""
 
 import os
+import resource
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,8 @@ def test_chunks_cover_the_space_and_blocks_ignore_the_thread_count(
     program = builder.program("chunking.c", *flags)
     digests = {output(run(program, threads=threads)) for threads in THREAD_COUNTS}
     digests.add(output(run(program, threads=7, settings={"OMP_THREAD_LIMIT": "3"})))
+    room_for_two = {resource.RLIMIT_STACK: 256 << 20, resource.RLIMIT_AS: 2200 << 20}
+    digests.add(output(run(program, threads=7, limits=room_for_two)))
     assert len(digests) == 1
 
 

@@ -136,4 +136,4 @@ def test_a_link_takes_only_what_its_objects_need(units):
     plain = units.link("plain", units.plain("plain.f90", text)).read_bytes()
     assert b"ESHARP" not in plain and b"libgomp" not in plain
     ours = units.link("main", "main.f90.o", "both.a").read_bytes()
-    assert b"ESHARP" in ours and b"libgomp" in ours and b"libcuda" not in ours
+    assert b"ESHARP" in ours and b"libgomp.so" not in ours and b"libcuda" not in ours

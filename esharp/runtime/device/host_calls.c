@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include <link.h>
 #include <malloc.h>
-#include <omp.h>
 #include <stdlib.h>
 
 #include "device.h"
@@ -122,7 +121,7 @@ static void push_hold(es_range range) {
 
 static void hold(es_range range, int how) {
   range.tag = (how & INTENT) == ES_TO_READ ? ES_TO_READ : ES_TO_WRITE;
-  if (omp_get_level()) return;
+  if (es_in_parallel_region()) return;
   if (how & HELD) push_hold(range);
   else if (es_is_empty(range)) shared_for_good = es_most(shared_for_good, range.tag);
   else es_ranges_set(&held_for_good[range.tag], range);
@@ -130,12 +129,12 @@ static void hold(es_range range, int how) {
 
 void esharp_begin_holds(void) {
   es_begin_statement();
-  if (!omp_get_level()) push_hold((es_range){.tag = START_OF_STATEMENT});
+  if (!es_in_parallel_region()) push_hold((es_range){.tag = START_OF_STATEMENT});
 }
 
 void esharp_end_holds(void) {
   es_end_statement();
-  if (omp_get_level()) return;
+  if (es_in_parallel_region()) return;
   while (holds.count && holds.items[--holds.count].tag != START_OF_STATEMENT) {}
 }
 
@@ -162,7 +161,7 @@ static void honour_callers_holds(void) {
 }
 
 void esharp_arrive(void) {
-  if (!omp_get_level()) push_hold((es_range){.tag = START_OF_PROCEDURE});
+  if (!es_in_parallel_region()) push_hold((es_range){.tag = START_OF_PROCEDURE});
 }
 
 void esharp_hold(const CFI_cdesc_t *dummy, int intent) {
@@ -171,7 +170,7 @@ void esharp_hold(const CFI_cdesc_t *dummy, int intent) {
 }
 
 void esharp_depart(void) {
-  if (omp_get_level()) return;
+  if (es_in_parallel_region()) return;
   while (holds.count && holds.items[--holds.count].tag != START_OF_PROCEDURE) {}
   if (!esharp_on_device) return;
   es_lock();

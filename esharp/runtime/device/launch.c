@@ -1,6 +1,5 @@
 /* One launch: puts its data on the device, shapes its grid, and settles what it stored. */
 #include <fenv.h>
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -283,7 +282,7 @@ static bool offload(const es_launch *launch, bool is_free) {
 }
 
 bool es_offload(const es_launch *launch) {
-  bool is_free = !es_inside_site && !omp_get_level() && has_default_float_modes();
+  bool is_free = !es_in_parallel_region() && has_default_float_modes();
   bool has_run = is_free && es_device_setting == ES_CUDA_DEVICE; /* if there is nothing to do */
   bool matters = esharp_on_device || (is_free && es_may_repay(launch));
   if (launch->row > 0 && launch->rows > 0 && matters) {

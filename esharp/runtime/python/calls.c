@@ -1,7 +1,6 @@
 /* Runs an elemental procedure over NumPy arrays: the team shares out blocks of elements, and gives
    each to a Fortran wrapper as dense vectors. Blocks never depend on the number of threads. */
 #define _GNU_SOURCE
-#include <omp.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,15 +32,12 @@ static void reset_lock(library *of) {
   of->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
 
-/* A child would wait for ever for workers that only its parent has. */
-static void before_fork(void) { omp_pause_resource(omp_pause_soft, omp_get_initial_device()); }
-
 static void in_child(void) {
   for (library *each = libraries; each; each = each->next) reset_lock(each);
 }
 
 __attribute__((constructor)) static void prepare_for_forks(void) {
-  pthread_atfork(before_fork, NULL, in_child);
+  pthread_atfork(NULL, NULL, in_child);
 }
 
 /* For the library that was loaded last. Python holds its lock for this and the next. */
@@ -232,10 +228,10 @@ bool esharp_call(entry *entry, const int64_t *packed, char *message) {
   job.block_size = block_size_for(&job);
   lock(entry->library, entry->tier == ES_SERIAL);
   double started = es_seconds();
-  /* The caller's stack, and its workers', may be older than the library and too small for it. */
+  /* The caller's stack may be older than the library and too small for it. */
   pthread_t thread;
   if (entry->tier == ES_SIMD || !entry->library->has_large_frames) run_job(&job);
-  else if (pthread_create(&thread, NULL, run_job, &job) == 0) pthread_join(thread, NULL);
+  else if (es_create_thread(&thread, run_job, &job)) pthread_join(thread, NULL);
   else es_note_failure(&job.failure, "cannot start a thread");
   esharp_leave(entry->unit.first_site, started);
   pthread_rwlock_unlock(&entry->library->lock);

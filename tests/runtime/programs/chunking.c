@@ -1,10 +1,10 @@
 /* Checks how es_map and es_reduce cut many spaces, and prints a digest of the reductions. */
-#include <omp.h>
+#include <stdatomic.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "check.h"
-#include "esharp.h"
+#include "runtime.h"
 
 typedef struct {
   const es_space *space;
@@ -32,12 +32,15 @@ static int64_t position_of(const es_rows *rows, const es_space *space) {
 }
 
 static void visit(const void *operands, es_rows *rows) {
+  static atomic_int threads_seen;
+  static _Thread_local int thread;
+  if (!thread) thread = ++threads_seen;
   const visit_log *log = operands;
   while (es_next_row(rows)) {
     int64_t first = position_of(rows, log->space);
     for (int64_t i = first; i <= first + rows->to - rows->from; i++) {
       log->visits[i]++;
-      log->owners[i] = omp_get_thread_num();
+      log->owners[i] = thread;
     }
   }
 }
@@ -46,10 +49,12 @@ static void check_map(const es_space *space) {
   int64_t elements = elements_in(space);
   visit_log log = {space, calloc(elements + 1, sizeof(int)), calloc(elements + 1, sizeof(int))};
   es_map(0, space, visit, &log);
+  int changes = 0;
   for (int64_t i = 0; i < elements; i++) {
     CHECK(log.visits[i] == 1);
-    if (i > 0 && !space->uneven) CHECK(log.owners[i] >= log.owners[i - 1]);
+    changes += i > 0 && log.owners[i] != log.owners[i - 1];
   }
+  CHECK(space->uneven || changes < es_all_threads);
   free((void *)log.visits);
   free(log.owners);
 }

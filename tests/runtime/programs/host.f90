@@ -86,14 +86,19 @@ contains
   subroutine profile()
     real(c_double) :: started
     integer(c_int) :: site, threads, round
-    integer(c_int64_t) :: counts(1) = 1
+    integer(c_int64_t) :: counts(1) = 1, first, last
     print "(l1)", esharp_profiling
     do site = 0, 4
       do round = 0, site
         if (esharp_profiling) call esharp_enter(started)
         if (site == 1) call esharp_matmul(site, c, a, b)
         if (site == 2) call esharp_running_sum(site, 1_c_int64_t, counts)
-        if (site >= 3) call esharp_team(site, 100_c_int64_t, 1d12, threads)
+        if (site >= 3) then
+          call esharp_team(site, 100_c_int64_t, 1d12, threads)
+          !$omp teams num_teams(threads) private(first, last)
+          call esharp_blocks(first, last)
+          !$omp end teams
+        end if
         if (site == 4) call esharp_running_sum(site, 1_c_int64_t, counts)
         if (esharp_profiling) call esharp_leave(site, started)
       end do

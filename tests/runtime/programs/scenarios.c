@@ -1,6 +1,5 @@
 /* Small uses of the runtime. The first argument names one, and the others are its numbers. */
 #include <fenv.h>
-#include <omp.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -15,14 +14,16 @@ enum { ROUNDS_TO_SHOW_TURNOVER = 4 };
 static double numbers[4];
 static const es_space heavy = {1, {1024}, 1, 1e9, false};
 
-static void note_team(const void *team, es_rows *rows) {
-  (void)rows;
-  *(_Atomic int *)team = omp_get_num_threads();
+static void note_team(const void *team, int thread, int threads) {
+  (void)thread, (void)threads;
+  ++*(_Atomic int *)team;
 }
 
 static int team_of(int site, es_space space) {
   _Atomic int team = 0;
-  es_map(site, &space, note_team, (void *)&team);
+  int64_t vectors = es_divide_up(space.extent[0], space.lanes);
+  int threads = es_threads_for(site, vectors, space.extent[0] * space.cost);
+  es_run_team(site, threads, note_team, (void *)&team);
   return team;
 }
 
@@ -52,27 +53,32 @@ static void threads_tier(void) {
 
 static void note_owners(const void *owners, es_rows *rows) {
   while (es_next_row(rows))
-    for (int64_t i = rows->from; i <= rows->to; i++)
-      ((char *)owners)[i - 1] = '0' + omp_get_thread_num();
+    for (int64_t i = rows->from; i <= rows->to; i++) ((pthread_t *)owners)[i - 1] = pthread_self();
 }
 
 static void owners(void) {
-  char owners[16] = "";
+  pthread_t owners[12];
   es_map(0, &(es_space){1, {12}, 2, 1e9, numbers[0]}, note_owners, owners);
-  puts(owners);
+  char letters[13] = "", next = '0';
+  for (int i = 0; i < 12; i++) {
+    int first = 0;
+    while (owners[first] != owners[i]) first++;
+    letters[i] = first == i ? next++ : letters[first];
+  }
+  puts(letters);
 }
 
 /* ---- Nesting ---- */
 
-static void check_level(const void *level, es_rows *rows) {
+static void check_thread(const void *caller, es_rows *rows) {
   (void)rows;
-  CHECK(omp_get_level() == *(const int *)level);
+  CHECK(pthread_self() == *(const pthread_t *)caller);
 }
 
 static void run_inner_sites(const void *operands, es_rows *rows) {
   (void)operands, (void)rows;
-  int level = omp_get_level(), threads;
-  es_map(1, &heavy, check_level, &level);
+  int threads;
+  es_map(1, &heavy, check_thread, &(pthread_t){pthread_self()});
   esharp_team(2, 1000, 1e12, &threads);
   CHECK(threads == 1);
 }
