@@ -15,8 +15,9 @@ from esharp import Options
 from esharp.parse import read_sources
 from esharp.pipeline import translate
 from esharp.toolchain.compiler import find_compiler
+from esharp.toolchain.linking import SYSTEM_LIBRARIES, executable_arguments
 from esharp.toolchain.machine import probe_machine
-from esharp.toolchain.objects import compile_object, link_arguments
+from esharp.toolchain.objects import compile_object
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Units:
 
     def link(self, name: str, *inputs: str) -> Path:
         is_shared = name.endswith(".so")
-        ours = link_arguments(self.compiler, is_shared=is_shared)
+        paths = [str(self.folder / each) for each in inputs]
+        ours = SYSTEM_LIBRARIES if is_shared else executable_arguments(self.compiler, paths)
         kind = ["-shared", "-Wl,-z,defs"] if is_shared else []
         self.compiler.run(*kind, *inputs, *ours, "-o", name, cwd=self.folder)
         return self.folder / name

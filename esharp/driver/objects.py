@@ -16,9 +16,9 @@ from esharp.options import Options
 from esharp.report import SiteReport
 from esharp.toolchain import diagnostics, flags
 from esharp.toolchain.cache import digest
-from esharp.toolchain.compiler import CommandFailed, find_compiler
+from esharp.toolchain.compiler import CommandFailed
 from esharp.toolchain.generated import generated_files, rejection
-from esharp.toolchain.objects import link_arguments
+from esharp.toolchain.linking import SYSTEM_LIBRARIES
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def compile_objects(
 
 
 def link_flags(*, is_shared: bool = False, march: str | None = None) -> list[str]:
-    """What follows the objects on a link's command line."""
-    return link_arguments(find_compiler(march), is_shared=is_shared)
+    """What follows the objects on a link's command line. It is the same for every link."""
+    return list(SYSTEM_LIBRARIES)
 
 
 def _compile(project: Project, path: str, output: str, modules: str) -> CompiledObject:

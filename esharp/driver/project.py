@@ -25,9 +25,9 @@ from esharp.toolchain.device import accepted, with_usage
 from esharp.toolchain.flags import fortran_optimisation
 from esharp.toolchain.generated import build_translation, rejection
 from esharp.toolchain.gpus import with_settled_target
+from esharp.toolchain.linking import SYSTEM_LIBRARIES
 from esharp.toolchain.machine import probe_machine
 from esharp.toolchain.nvrtc import nvrtc_version
-from esharp.toolchain.objects import link_arguments
 from esharp.toolchain.originals import Originals
 from esharp.toolchain.runtime import compiled_runtime, precompiled_header
 
@@ -132,7 +132,7 @@ class Project:
 
     @property
     def _link_inputs(self) -> list[str]:
-        runtime = link_arguments(self.compiler) if self.linked else []
+        runtime = SYSTEM_LIBRARIES if self.linked else ()
         return [*map(os.path.abspath, self.linked), *runtime]
 
     @property

@@ -49,6 +49,7 @@ class Job:
     has_lto: bool = False
     hides_intrinsics: bool = False  # by -std, which the host cannot have
     wants_sites: bool = False  # even if none of them can be parallel
+    user_command: tuple[str, ...] = ()  # gfortran's options, and then the file's name
 
 
 def with_imports(sources: Sources, folders: Sequence[str]) -> Sources:
@@ -177,6 +178,7 @@ class Improvement:
                 ours,
                 c_flags=["-fPIC"],  # so that a marker that is missing has the address 0
                 on_warning=put_off,  # the optimiser may have the same to say of the user's text
+                user_command=job.user_command,
             )
 
         with TemporaryDirectory(prefix="esharp-") as scratch:

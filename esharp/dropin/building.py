@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from tempfile import NamedTemporaryFile, TemporaryDirectory, TemporaryFile
 
 from esharp.dropin.arguments import Argument, Command, NotUnderstood, response_file
-from esharp.dropin.meaning import last
+from esharp.dropin.meaning import cpu_flags, last
 from esharp.dropin.records import record
 from esharp.dropin.settings import Settings, read_settings
+from esharp.errors import EsharpError
 from esharp.options import Options
 
 # gfortran names these files after the object, or after the executable if it links too.
@@ -47,7 +48,7 @@ def build(compiler: str, command: Command, words: Sequence[str]) -> int | None:
 def _settings(command: Command) -> Settings:
     names = [each.name for each in command.options]
     is_strict = last(names, r"-ffp-contract=(.*)") == "off"
-    march = last(names, r"-m(?:arch|cpu)=(.*)")
+    march = " ".join(cpu_flags(names)) or None
     return read_settings(Options(fp="strict" if is_strict else "fast", march=march))
 
 
@@ -87,13 +88,13 @@ def _compile_and_link(compiler: str, command: Command, settings: Settings) -> in
     if command.sources:
         for option in filter(_WRITES_OTHER_FILES.fullmatch, (x.name for x in command.options)):
             record(command.sources[0].value, (), f"it has {option}, and links too")
-            return _link(compiler, command, _written(command.arguments), settings)
+            return _link(compiler, command, _written(command.arguments))
         outputs = filter(os.path.exists, command.values("-o"))
         inputs = list(filter(os.path.exists, (each.value for each in command.inputs)))
         if any(os.path.samefile(output, each) for output in outputs for each in inputs):
             raise NotUnderstood("its output is one of its inputs")  # which gfortran refuses
     with TemporaryDirectory(prefix="esharp-") as scratch:
-        words, status = list[str](), 0
+        words, objects, status = list[str](), list[str](), 0
         for position, each in enumerate(command.arguments):
             if not each.is_fortran:
                 words += each.words
@@ -103,38 +104,41 @@ def _compile_and_link(compiler: str, command: Command, settings: Settings) -> in
             if (failure := _compile(compiler, command, each, output, settings, alone)) < 0:
                 return failure
             status = status or failure
+            objects.append(output)
             is_typed = each.language != "none"
             words += ["-x", "none", output, "-x", each.language] if is_typed else [output]
         while words[-2:-1] == ["-x"]:  # gfortran would warn that it has no effect
             del words[-2:]
-        return status or _link(compiler, command, words, settings)
+        return status or _link(compiler, command, words, objects)
 
 
-def _link(compiler: str, command: Command, words: list[str], settings: Settings) -> int:
-    if command.has("-r", "-nostdlib", "-nodefaultlibs", "-m32", "-mx32"):
+def _link(compiler: str, command: Command, words: list[str], objects: Sequence[str] = ()) -> int:
+    """`objects` are those that this very command has compiled."""
+    if command.has("-r", "-nostdlib", "-nodefaultlibs"):
         return run(compiler, words)
-    try:
-        from esharp.toolchain.compiler import open_compiler
-        from esharp.toolchain.objects import link_arguments
+    from esharp.toolchain.linking import SYSTEM_LIBRARIES, is_our_program
 
-        opened = open_compiler(compiler, settings.options.march)
-        is_static = command.has("-static-pie")
-        runtime = link_arguments(opened, is_shared=command.has("-shared"), is_static=is_static)
-    except Exception as problem:
-        record("the link", (), str(problem).partition("\n")[0])
-        return run(compiler, words)
+    ours = list(SYSTEM_LIBRARIES)
+    if not command.has("-shared") and is_our_program([*objects, *_linked_files(command)]):
+        from esharp.toolchain.compiler import CommandFailed, open_compiler
+        from esharp.toolchain.parts import program_object
+
+        try:
+            ours.insert(0, str(program_object(open_compiler(compiler))))
+        except (CommandFailed, EsharpError, OSError) as problem:
+            record("the link", (), str(problem).partition("\n")[0])
     # -x applies to every file after it.
-    ours = [*(["-x", "none"] if command.has("-x") else []), *runtime]
-    # The messages wait, in case the link must run again without the runtime.
-    with NamedTemporaryFile(prefix="esharp-") as messages:
-        status = run(compiler, [*words, *ours], messages.fileno())
-        messages.seek(0)
-        said = messages.read()
-    if status > 0 and not re.search(rb"undefined reference|multiple definition", said):
-        record("the link", (), "it fails with the runtime")
-        return run(compiler, words)
-    sys.stderr.buffer.write(said)
-    return status
+    untyped = ["-x", "none"] if command.has("-x") and len(ours) > len(SYSTEM_LIBRARIES) else []
+    return run(compiler, [*words, *untyped, *ours])
+
+
+def _linked_files(command: Command) -> list[str]:
+    files = [each.value for each in command.inputs if each.language == "none"]
+    for name in command.values("-l"):
+        kinds = [f"lib{name}.a"] if command.has("-static") else [f"lib{name}.so", f"lib{name}.a"]
+        paths = (os.path.join(folder, each) for folder in command.values("-L") for each in kinds)
+        files += islice(filter(os.path.isfile, paths), 1)
+    return [each for each in files if os.path.isfile(each)]
 
 
 def run(compiler: str, words: Sequence[str], errors: int | None = None) -> int:

@@ -116,6 +116,7 @@ def _may_put_off(command: Command, job: Job) -> bool:
 
 
 def _give_up(source: str, problem: Exception) -> None:
+    from esharp.driver.fallback import NothingBuilds
     from esharp.toolchain.diagnostics import first_error
 
     if isinstance(problem, EsharpError | SourceError | NotUnderstood | OSError):
@@ -126,7 +127,7 @@ def _give_up(source: str, problem: Exception) -> None:
         why = f"the generated code does not build: {first_error(problem.messages)}"
     else:
         why = f"esharp failed on it ({problem!r}); please report this"
-    record(source, (), why)
+    record(source, problem.held_back.sites if isinstance(problem, NothingBuilds) else (), why)
 
 
 def _job(compiler: str, command: Command, source: Argument, output: str, settings: Settings) -> Job:
@@ -169,7 +170,14 @@ def _job(compiler: str, command: Command, source: Argument, output: str, setting
         has_lto=is_on(names, "lto"),
         hides_intrinsics=hides_intrinsics,
         wants_sites=is_recording(),
+        user_command=_user_command(command, source),
     )
+
+
+def _user_command(command: Command, source: Argument) -> tuple[str, ...]:
+    """Its options, and last the file."""
+    options = (word for each in command.options if each.name != "-x" for word in each.words)
+    return (*options, "-x", source.language, source.value)
 
 
 def _without_outputs(command: Command) -> list[Argument]:

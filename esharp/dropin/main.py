@@ -30,7 +30,7 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         status = -signal.SIGINT
     if status is None:
-        _become(compiler, words)
+        become(compiler, words)
     if status < 0:  # end as gfortran did, so that Make removes the target
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
@@ -54,10 +54,10 @@ def _build(compiler: str, words: list[str]) -> int | None:
         return None
 
 
-def _become(compiler: str, words: list[str]) -> NoReturn:
+def become(program: str, words: list[str]) -> NoReturn:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
-        os.execv(compiler, [compiler, *words])
+        os.execvp(program, [program, *words])
     except OSError as error:
-        sys.exit(f"esharp-gfortran: error: cannot run {compiler}: {error.strerror}")
+        sys.exit(f"esharp-gfortran: error: cannot run {program}: {error.strerror}")

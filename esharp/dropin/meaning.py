@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -40,6 +41,24 @@ _HARMLESS = re.compile(
     |-no(?:stdlib|defaultlibs|startfiles)""",
     re.X,
 )
+_NAMES_A_CPU = re.compile(r"-m(?:arch|cpu)=\S+")
+# The instructions of x86-64 that a compiler uses unasked.
+_INSTRUCTION_SET = re.compile(
+    r"""-m(?:no-)?(?:s?sse[\d.a]*|avx(?!256-).*|fma4?|f16c|xop|bmi2?|tbm|abm|lzcnt|popcnt|movbe
+    |gfni|evex512|apxf)""",
+    re.X,
+)
+
+
+def cpu_flags(flags: Sequence[str]) -> list[str]:
+    """Those that choose the CPU. Kernels then use only what the user's own code may use."""
+    chosen = [x for x in flags if _NAMES_A_CPU.fullmatch(x) or _INSTRUCTION_SET.fullmatch(x)]
+    if not chosen or any(map(_NAMES_A_CPU.fullmatch, chosen)):
+        return chosen
+    # To forbid some instructions names no CPU, so the rest of this one's are still at hand.
+    only_forbids = all(each.startswith("-mno-") for each in chosen)
+    start = os.environ.get("ESHARP_MARCH") or ("native" if only_forbids else "")
+    return [f"-march={start}", *chosen] if start else chosen
 
 
 def dialect_of(flags: Sequence[str], language: str) -> Dialect:

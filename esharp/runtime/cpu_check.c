@@ -1,6 +1,6 @@
 /* Stops the program, before it runs any other code, on a CPU that lacks its instructions.
 
-   This file gets the same flags as the rest, so its macros tell what the compiler may have used.
+   This file gets the same flags as the kernels, so its macros tell what the compiler may have used.
    Only sets that a compiler uses unasked are listed: nobody is turned away for lack of RDSEED.
    It stands alone, because `--target serial` links nothing else of the runtime. */
 #include <stdbool.h>
@@ -120,7 +120,6 @@ static bool cpu_has(const struct instruction_set *set) { return getauxval(set->w
 
 #ifdef ANY_CPU
 
-/* The C library has not started yet, so there is no stdio. */
 static void say(const char *text) {
   if (write(STDERR_FILENO, text, __builtin_strlen(text)) < 0) _exit(1);
 }
@@ -137,11 +136,7 @@ static void check_cpu(void) {
   _exit(1);
 }
 
-#ifdef ES_IN_LIBRARY
+/* This runs before every other constructor of the executable or the library. */
 __attribute__((section(".init_array.00000"), used)) static void (*run_first)(void) = check_cpu;
-#else
-/* This list runs before every constructor, those of shared libraries too. */
-__attribute__((section(".preinit_array"), used)) static void (*run_first)(void) = check_cpu;
-#endif
 
 #endif

@@ -23,20 +23,20 @@ typedef struct {
   int site_count;
   bool always_parallel;
   int64_t extra_stack; /* bytes that an element may need beyond what it needs in the serial build */
-  int first_site;      /* the runtime numbers the sites of all units in one sequence */
+  int first_site;      /* a copy of the runtime numbers the sites of its units in one sequence */
   struct es_images *images;
 } es_unit;
 
 /* Each executable and each shared library has its own. */
 #define ES_HIDDEN __attribute__((visibility("hidden")))
 
-ES_HIDDEN void es_join(es_unit *unit);
+void es_register(es_unit *unit);
 
 /* A generated file defines ES_UNIT as the name of its unit. */
 #define ES_SITE(number) (ES_UNIT.first_site + (number))
 #define ES_DEFINE_UNIT(...)                  \
   ES_HIDDEN es_unit ES_UNIT = {__VA_ARGS__}; \
-  __attribute__((constructor)) static void es_start_unit(void) { es_join(&ES_UNIT); }
+  __attribute__((constructor)) static void es_start_unit(void) { es_register(&ES_UNIT); }
 
 /* A unit that has inlined a module's procedures looks for the symbol of that very source. */
 #define ES_NEEDS_MODULE(marker, name)                            \

@@ -3,7 +3,9 @@
 #define LANES ((int)(VECTOR_BYTES / sizeof(real)))
 #define TILE_ROWS (TILE_VECTORS * LANES)
 #define vector TYPED(vector)
-typedef real vector __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+/* It may lie at any address. As a vector of `real` it may alias `real` already; with may_alias too,
+   gcc 15 for Arm crashes on a parameter of this type. */
+typedef real vector __attribute__((vector_size(VECTOR_BYTES), aligned(1)));
 #define AT(m, row, column) (*(real *)address(m, row, column))
 
 static void TYPED(multiply_plainly)(const product *p) {

@@ -1,4 +1,7 @@
-/* ESHARP_PROFILE: counts and times each site, and reports at exit. */
+/* ESHARP_PROFILE: counts and times each site, and reports at the end.
+
+   One profile covers the executable and all libraries, even those that were unloaded. The last of
+   them to end writes it. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <stdatomic.h>
@@ -8,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "process.h"
 #include "runtime.h"
 
 /* Weak, because the Fortran module defines it too. */
@@ -16,7 +20,34 @@ __attribute__((weak)) bool esharp_profiling;
 static const char *const tier_names[] = {
     [ES_SERIAL] = "serial", [ES_SIMD] = "simd", [ES_THREADS] = "threads", [ES_CUDA] = "cuda"};
 
-static char *json_path;
+/* All of this is on the heap, so it outlives the library that added it. */
+typedef struct entry {
+  const es_site_record *record;
+  es_site source;
+  struct entry *next;
+  const struct entry *leader; /* statements that run as one all show the record of the first, */
+  int followers;              /* and an equal share of its time */
+} entry;
+
+static struct {
+  _Atomic int users; /* the copies of the runtime that have not ended */
+  char *json_path;
+  entry *first, *last;
+} *profile;
+
+void es_add_to_profile(const es_site_record *records, int count) {
+  entry *entries = es_zeroed(count, sizeof *entries), *leader = entries;
+  for (int site = 0; site < count; site++) {
+    entry *new = &entries[site];
+    *new = (entry){.record = &records[site], .source = *records[site].source};
+    new->source.file = strcpy(es_zeroed(strlen(new->source.file), 1), new->source.file);
+    if (new->source.is_fused) leader->followers++;
+    else leader = new;
+    new->leader = leader;
+    *(profile->first ? &profile->last->next : &profile->first) = new;
+    profile->last = new;
+  }
+}
 
 /* ---- Recording ---- */
 
@@ -53,34 +84,26 @@ void esharp_leave(int site, double started) {
 
 /* ---- Reporting ---- */
 
-/* Statements that run as one each get the record of the first, and an equal share of its time. */
-static void share_fused_records(void) {
-  for (int first = 0, end; first < es_site_count; first = end) {
-    for (end = first + 1; end < es_site_count && es_records[end]->source->is_fused;) end++;
-    es_records[first]->nanoseconds /= end - first;
-    for (int site = first + 1; site < end; site++) {
-      es_records[site]->calls = es_records[first]->calls;
-      es_records[site]->nanoseconds = es_records[first]->nanoseconds;
-      es_records[site]->tier = es_records[first]->tier;
-      es_records[site]->threads = es_records[first]->threads;
-    }
-  }
+static double seconds_of(const entry *site) {
+  return 1e-9 * (site->leader->record->nanoseconds / (site->leader->followers + 1));
 }
 
 static void print_table(void) {
   bool used_gpu = false;
-  for (int site = 0; site < es_site_count; site++) used_gpu |= es_records[site]->tier == ES_CUDA;
+  for (const entry *site = profile->first; site; site = site->next)
+    used_gpu |= site->record->tier == ES_CUDA;
   fprintf(stderr, "esharp profile\n%12s %12s  %-7s %7s  %ssite\n", "seconds", "calls", "ran on",
           "threads", used_gpu ? "  bytes to GPU   bytes to host  " : "");
-  for (int site = 0; site < es_site_count; site++) {
-    const es_site_record *record = es_records[site];
-    if (record->threads == 0) continue;
-    fprintf(stderr, "%12.6f %12lld  %-7s %7d  ", 1e-9 * record->nanoseconds,
-            (long long)record->calls, tier_names[record->tier], record->threads);
+  for (const entry *site = profile->first; site; site = site->next) {
+    const es_site_record *runs = site->leader->record, *own = site->record;
+    if (runs->threads == 0) continue;
+    fprintf(stderr, "%12.6f %12lld  %-7s %7d  ", seconds_of(site), (long long)runs->calls,
+            tier_names[runs->tier], runs->threads);
     if (used_gpu)
-      fprintf(stderr, "%14lld  %14lld  ", (long long)record->to_device, (long long)record->to_host);
-    fprintf(stderr, "%s:%d\n", record->source->file, record->source->line);
+      fprintf(stderr, "%14lld  %14lld  ", (long long)own->to_device, (long long)own->to_host);
+    fprintf(stderr, "%s:%d\n", site->source.file, site->source.line);
   }
+  profile->first = NULL; /* a library that is opened later gets a table of its own */
 }
 
 /* The length of the UTF-8 character that `text` starts with, or 0 if it is not one. */
@@ -115,30 +138,34 @@ static void write_json_string(FILE *file, const char *string) {
 static void write_sites(FILE *file) {
   const char *separator = "";
   fputs("{\"sites\": [", file);
-  for (int site = 0; site < es_site_count; site++) {
-    const es_site_record *record = es_records[site];
-    if (record->threads == 0) continue;
+  for (const entry *site = profile->first; site; site = site->next) {
+    const es_site_record *runs = site->leader->record, *own = site->record;
+    if (runs->threads == 0) continue;
     fprintf(file, "%s\n  {\"file\": ", separator);
-    write_json_string(file, record->source->file);
+    write_json_string(file, site->source.file);
     fprintf(file,
             ", \"line\": %d, \"ran_on\": \"%s\", \"calls\": %lld, \"seconds\": %.9f, "
             "\"threads\": %d, \"bytes_to_device\": %lld, \"bytes_to_host\": %lld}",
-            record->source->line, tier_names[record->tier], (long long)record->calls,
-            1e-9 * record->nanoseconds, record->threads, (long long)record->to_device,
-            (long long)record->to_host);
+            site->source.line, tier_names[runs->tier], (long long)runs->calls, seconds_of(site),
+            runs->threads, (long long)own->to_device, (long long)own->to_host);
     separator = ",";
   }
   fputs("\n]}\n", file);
 }
 
 static void write_json(void) {
-  FILE *file = fopen(json_path, "w");
+  FILE *file = fopen(profile->json_path, "w");
   if (file) {
     write_sites(file);
     bool failed = ferror(file);
     if (fclose(file) == 0 && !failed) return;
   }
-  fprintf(stderr, "esharp: ESHARP_PROFILE: cannot write %s: %s\n", json_path, strerror(errno));
+  fprintf(stderr, "esharp: ESHARP_PROFILE: cannot write %s: %s\n", profile->json_path,
+          strerror(errno));
+}
+
+static void leave_profile(void) {
+  if (--profile->users == 0) (profile->json_path ? write_json : print_table)();
 }
 
 /* The program may change its directory before it ends. */
@@ -152,8 +179,9 @@ static char *absolute_path(const char *path) {
 void es_start_profile(void) {
   const char *setting = getenv("ESHARP_PROFILE");
   if (!setting || !*setting || strcmp(setting, "0") == 0) return;
-  if (strcmp(setting, "1") != 0) json_path = absolute_path(setting);
+  profile = es_process_wide(ES_PROFILE_PART);
+  if (!profile->json_path && strcmp(setting, "1") != 0) profile->json_path = absolute_path(setting);
+  profile->users++;
   esharp_profiling = true;
-  atexit(json_path ? write_json : print_table);
-  atexit(share_fused_records); /* runs first */
+  atexit(leave_profile); /* in a library, the C library calls it when that is unloaded */
 }

@@ -22,9 +22,6 @@ static inline int64_t es_part_start(int64_t total, int64_t parts, int64_t part) 
 
 /* ---- Start-up ---- */
 
-/* The program is esharp's, and is not just one that has loaded a library of esharp's. */
-extern bool es_owns_process;
-
 void es_start(void); /* only the first call counts */
 /* Stops a program of our own. In another's it warns, and the caller goes on with a default. */
 __attribute__((format(printf, 1, 2))) void es_refuse_setting(const char *format, ...);
@@ -61,8 +58,6 @@ typedef struct {
 
 extern es_site_record **_Atomic es_records; /* by the number of the site */
 extern _Atomic int es_site_count;
-
-void es_register(es_unit *unit);
 
 /* ---- team_size.c ---- */
 

@@ -1,25 +1,35 @@
 /* Reads the environment and prepares the process, before the main program starts. */
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "process.h"
 #include "runtime.h"
 
 enum { MAX_THREADS = ES_MOST_THREADS };
 
-bool es_owns_process;
 int64_t es_cache_bytes = 32 << 20;
 
+/* A static libgfortran calls these once there are threads, but does not make the link take them. */
+__attribute__((used)) static const void *const FOR_LIBGFORTRAN[] = {
+    pthread_mutex_init, pthread_mutex_destroy, pthread_mutex_trylock,  pthread_cond_init,
+    pthread_cond_wait,  pthread_cond_destroy,  pthread_cond_broadcast, pthread_join,
+    pthread_key_delete, pthread_getspecific,   pthread_setspecific};
+
 void es_refuse_setting(const char *format, ...) {
+  const es_process_settings *process = es_shared_settings();
+  if (process->have_been_read && !process->is_our_program) return;
   va_list arguments;
   va_start(arguments, format);
-  fputs(es_owns_process ? "esharp: " : "esharp: warning: ", stderr);
+  fputs(process->is_our_program ? "esharp: " : "esharp: warning: ", stderr);
   vfprintf(stderr, format, arguments);
-  fputs(es_owns_process ? "\n" : "; the setting is ignored\n", stderr);
+  fputs(process->is_our_program ? "\n" : "; the setting is ignored\n", stderr);
   va_end(arguments);
-  if (es_owns_process) _Exit(1); /* exit would shut down a static libgfortran that has not started */
+  /* exit would shut down a static libgfortran that has not started. */
+  if (process->is_our_program) _Exit(1);
 }
 
 static void measure_cache(void) {
@@ -58,4 +68,5 @@ void es_start(void) {
   measure_cache();
   es_read_device_setting();
   es_start_profile();
+  es_shared_settings()->have_been_read = true;
 }

@@ -1,15 +1,16 @@
-/* Numbers the sites of all units of the process in one sequence, and keeps a record for each. */
+/* Numbers the sites of an executable or a library in one sequence, and keeps a record for each. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "process.h"
 #include "runtime.h"
 
 bool es_always_parallel;
 es_site_record **_Atomic es_records;
 _Atomic int es_site_count;
 
-static void *zeroed(size_t count, size_t size) {
+void *es_zeroed(size_t count, size_t size) {
   void *memory = calloc(count + 1, size);
   if (memory) return memory;
   fputs("esharp: out of memory\n", stderr);
@@ -21,7 +22,7 @@ static void make_room(int sites) {
   static int room;
   if (sites <= room) return;
   room = es_most(sites, 2 * room);
-  es_site_record **table = zeroed(room, sizeof *table);
+  es_site_record **table = es_zeroed(room, sizeof *table);
   if (es_site_count) memcpy(table, es_records, es_site_count * sizeof *table);
   es_records = table;
 }
@@ -30,7 +31,7 @@ static void make_room(int sites) {
 void es_register(es_unit *unit) {
   es_start();
   make_room(es_site_count + unit->site_count);
-  es_site_record *records = zeroed(unit->site_count, sizeof *records);
+  es_site_record *records = es_zeroed(unit->site_count, sizeof *records);
   unit->first_site = es_site_count;
   for (int site = 0; site < unit->site_count; site++) {
     records[site].source = &unit->sites[site];
@@ -38,6 +39,7 @@ void es_register(es_unit *unit) {
     es_records[unit->first_site + site] = &records[site];
   }
   es_site_count += unit->site_count;
+  if (esharp_profiling) es_add_to_profile(records, unit->site_count);
   es_always_parallel |= unit->always_parallel;
   es_grow_stacks(unit->extra_stack);
 }

@@ -22,6 +22,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "process.h"
+
 typedef _Atomic uint32_t futex;
 
 /* A worker is IDLE, POSTED and WORKING in turn. AWAITED is added while the caller sleeps. */
@@ -177,8 +179,8 @@ static void forget_teams(void) {
 }
 
 void es_start_workers(void) {
-  static struct pool own;
-  pool = &own;
+  _Static_assert(sizeof *pool <= ES_PART_BYTES, "the pool must fit its part");
+  pool = es_process_wide(ES_TEAM_PART);
   if (!pool->has_key) pool->has_key = pthread_key_create(&pool->in_region, NULL) == 0;
   const char *policy = getenv("OMP_WAIT_POLICY");
   is_passive = policy && strncasecmp(policy + strspn(policy, " \t"), "passive", 7) == 0;

@@ -8,7 +8,7 @@ import re
 import shlex
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -34,6 +34,10 @@ class CommandFailed(Exception):
         self.first_line = messages.strip().partition("\n")[0]
 
 
+class LinkFailed(CommandFailed):
+    """All compiled, and the linker said no."""
+
+
 class NoCompiler(EsharpError):
     """There is no usable gfortran, and `esharp setup` would mend that."""
 
@@ -41,9 +45,18 @@ class NoCompiler(EsharpError):
 @dataclass(frozen=True)
 class Compiler:
     path: str
-    cpu_flag: str
+    cpu_flag: str  # or several, with blanks between them; none for any CPU
     extra_flags: tuple[str, ...]
     macros: Mapping[str, str]  # what its C preprocessor defines under these flags
+    has_users_cpu_flags: bool = False  # they are from a command line for gfortran
+
+    @property
+    def cpu_flags(self) -> list[str]:
+        return self.cpu_flag.split()
+
+    @property
+    def for_any_cpu(self) -> Compiler:
+        return _probe(self.path, "", self.extra_flags)
 
     @property
     def version(self) -> str:
@@ -97,15 +110,16 @@ def find_compiler(march: str | None = None) -> Compiler:
 
 
 def open_compiler(path: str, march: str | None = None) -> Compiler:
+    """`march` names a CPU, or is gfortran's own flags for one, as "-march=x86-64 -mavx2"."""
     try:
         extra_flags = tuple(shlex.split(os.environ.get("ESHARP_EXTRA_FLAGS", "")))
     except ValueError as error:
         raise EsharpError(f"cannot read ESHARP_EXTRA_FLAGS: {error}") from None
     cpu = march or os.environ.get("ESHARP_MARCH") or "native"
-    names_a_core = platform.machine() != "x86_64" and not cpu.startswith("armv")
-    cpu_flag = f"-mcpu={cpu}" if names_a_core else f"-march={cpu}"
+    path, is_flags = os.path.abspath(path), cpu.startswith("-m")
     try:
-        return _probe(os.path.abspath(path), cpu_flag, extra_flags)
+        compiler = _probe(path, cpu if is_flags else cpu_flag_for(path, cpu), extra_flags)
+        return replace(compiler, has_users_cpu_flags=is_flags)
     except CommandFailed as failure:
         setting = "--march" if march else "ESHARP_MARCH"
         if extra_flags or not march:
@@ -115,8 +129,16 @@ def open_compiler(path: str, march: str | None = None) -> Compiler:
         raise EsharpError(f"bad {setting}: {failure.first_line}{hint}") from None
 
 
+def cpu_flag_for(path: str, cpu: str) -> str:
+    macros = _plain(path).macros
+    if cpu == "native" and f"__{platform.machine()}__" not in macros:
+        return ""  # a cross compiler builds for any CPU of its kind
+    is_architecture = "__x86_64__" in macros or cpu.startswith("armv")
+    return f"-march={cpu}" if is_architecture else f"-mcpu={cpu}"
+
+
 @cache
-def _probe(path: str, cpu_flag: str, extra_flags: tuple[str, ...]) -> Compiler:
+def _plain(path: str) -> Compiler:
     try:
         if b"GNU Fortran" not in run_command([path, "--version"], None):
             raise NoCompiler(f"{path} is not gfortran")
@@ -125,7 +147,13 @@ def _probe(path: str, cpu_flag: str, extra_flags: tuple[str, ...]) -> Compiler:
         raise NoCompiler(f"{path} does not work ({failure.first_line})") from None
     if int(compiler.macros["__GNUC__"]) < OLDEST_VERSION:
         raise NoCompiler(f"{path} is version {compiler.version}")
-    return Compiler(path, cpu_flag, extra_flags, _macros(path, cpu_flag, *extra_flags))
+    return compiler
+
+
+@cache
+def _probe(path: str, cpu_flag: str, extra_flags: tuple[str, ...]) -> Compiler:
+    plain, flags = _plain(path), (*cpu_flag.split(), *extra_flags)
+    return Compiler(path, cpu_flag, extra_flags, _macros(path, *flags)) if flags else plain
 
 
 def _macros(path: str, *flags: str) -> dict[str, str]:

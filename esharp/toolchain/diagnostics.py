@@ -12,7 +12,11 @@ _ERROR = re.compile(
     r"^(?P<file>.+?):(?P<line>\d+):(?:[\d-]+:)? (?:fatal )?error: (?P<cause>.*)$", re.IGNORECASE
 )
 _MARKER = re.compile(r",? (?:at|near|in) \([12]\)(?: and \(2\))?")
+_CAUSE = re.compile(r"error:|cannot|undefined|relocation|multiple definition", re.IGNORECASE)
+_SAYS_NO_CAUSE = re.compile(r"^collect2: error: ld returned|: in function `.*':$")
+_ABOUT_SYMBOLS = re.compile(r"(?:undefined references? to|multiple definition of) `|warning:|NOTE:")
 _LONGEST_LINE = 200
+_MOST_LINKER_LINES = 10
 
 
 def printable(text: str) -> str:
@@ -71,9 +75,14 @@ def _names_missing_header(line: str, cause: str) -> bool:
 
 
 def first_error(messages: str) -> str:
-    lines = [line for line in messages.split("\n") if line.strip() and not line.endswith(": (1)")]
-    errors = [line for line in lines if re.search(r"error:|cannot|undefined", line, re.IGNORECASE)]
-    return printable((errors or lines or ["no message"])[0])
+    lines = [line for line in _said(messages) if not line.endswith(": (1)")]
+    return printable(next(filter(_CAUSE.search, lines), (lines or ["no message"])[0]))
+
+
+def _said(messages: str) -> list[str]:
+    """Without the lines that only tell where the linker was, or that it failed."""
+    lines = [line for line in messages.split("\n") if line.strip()]
+    return [line for line in lines if not _SAYS_NO_CAUSE.search(line)] or lines
 
 
 def undefined_symbols(messages: str) -> list[str]:
@@ -81,6 +90,15 @@ def undefined_symbols(messages: str) -> list[str]:
 
 
 def link_error(messages: str) -> str:
+    """Missing and repeated symbols in Fortran's terms, and any other error in the linker's own."""
+    summary, lines = _symbol_error(messages), _said(messages)
+    others = [line for line in lines if not _ABOUT_SYMBOLS.search(line)]
+    if not summary:
+        summary, others = "cannot link:", others or lines
+    return "\n    ".join([summary, *map(printable, others[:_MOST_LINKER_LINES])])
+
+
+def _symbol_error(messages: str) -> str | None:
     missing = undefined_symbols(messages)
     if "main" in missing:
         return "there is no main program in these files"
@@ -92,7 +110,7 @@ def link_error(messages: str) -> str:
         return "there is more than one main program in these files"
     if repeated:
         return f"{_fortran_name(repeated[0])} is defined more than once"
-    return f"cannot link: {first_error(messages)}"
+    return None
 
 
 def _fortran_name(symbol: str) -> str:

@@ -1,59 +1,132 @@
-"""Two things that binutils cannot be asked for: unique functions, and a chosen archive index."""
+"""Reads and amends 64-bit little-endian object files.
+
+binutils cannot be asked to put the sections of a finished object into a COMDAT group, and the
+rest is too little to start a process for.
+"""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-_SECTION = struct.Struct("<4xI16xQQI20x")  # type, offset, size, link
-_SYMBOL = struct.Struct("<IBBH16x")  # name, binding and type, visibility, section
-_SYMBOL_TABLE, _LOCAL, _GNU_UNIQUE = 2, 0, 10
-_OS_ABI_AT, _GNU_ABI = 7, 3
+_SECTION = struct.Struct("<IIQQQQII16x")
+_SYMBOL = struct.Struct("<IBBH8xQ")
+_FLAGS_AT, _OFFSET_AT = 8, 24  # in a section's header
+_SYMBOL_TABLE, _RELOCATIONS, _NOTE, _GROUP = 2, 4, 7, 17
+_IS_LOADED, _IS_IN_GROUP = 0x2, 0x200
+_LOCAL, _WEAK, _DEFAULT, _HIDDEN = 0, 2, 0, 2
+_VARIABLE = 1
+_UNWIND_TABLES = (".eh_frame", ".sframe")  # a linker drops the entries of dropped code by itself
 
 
-def with_unique_symbols(content: bytes) -> tuple[bytes, list[str]]:
-    """A 64-bit little-endian object with all that it exports made unique, and those names.
+class _Section(NamedTuple):
+    header_at: int
+    name_at: int
+    type: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+    info: int
 
-    The loader binds a unique symbol to one definition in the whole process, even among libraries
-    that were opened with RTLD_LOCAL.
-    """
-    image, names = bytearray(content), []
-    for at, name in _symbols(content):
-        _, info, visibility, section = _SYMBOL.unpack_from(image, at)
-        if section and info >> 4 != _LOCAL and not visibility & 3:
-            image[at + 4] = _GNU_UNIQUE << 4 | info & 15
-            names.append(name)
-    image[_OS_ABI_AT] = _GNU_ABI
-    return bytes(image), names
+
+class _Symbol(NamedTuple):
+    entry_at: int
+    name: str
+    binding: int
+    type: int
+    is_defined: bool
+    size: int
 
 
 def undefined_symbols(content: bytes) -> set[str]:
-    return {name for at, name in _symbols(content) if not _SYMBOL.unpack_from(content, at)[3]}
+    return {each.name for each in _symbols(content) if not each.is_defined}
 
 
-def _symbols(image: bytes) -> Iterator[tuple[int, str]]:
-    """The offset of each entry in the table, and its name."""
-    (table,), (count,) = struct.unpack_from("<Q", image, 40), struct.unpack_from("<H", image, 60)
-    sections = [_SECTION.unpack_from(image, table + n * _SECTION.size) for n in range(count)]
-    _, first, size, strings = next(each for each in sections if each[0] == _SYMBOL_TABLE)
-    for at in range(first, first + size, _SYMBOL.size):
-        start = sections[strings][1] + _SYMBOL.unpack_from(image, at)[0]
-        yield at, image[start : image.index(0, start)].decode("latin-1")
+def global_definitions(content: bytes) -> set[str]:
+    return {each.name for each in _symbols(content) if each.is_defined and each.binding != _LOCAL}
 
 
-def archive(members: Mapping[str, tuple[bytes, Sequence[str]]]) -> bytes:
-    """Each member has its content, and the only symbols for which the linker is to take it."""
-    names = b"".join(f"{name}\0".encode() for _, each in members.values() for name in each)
-    count = sum(len(symbols) for _, symbols in members.values())
-    magic = b"!<arch>\n"
-    start = len(magic) + len(_member("", bytes(4 + 4 * count) + names))
-    offsets, body = [], b""
-    for name, (content, symbols) in members.items():
-        offsets += [start + len(body)] * len(symbols)
-        body += _member(name, content)
-    return magic + _member("", struct.pack(f">{1 + count}I", count, *offsets) + names) + body
+def variable_sizes(content: bytes) -> list[int]:
+    return [each.size for each in _symbols(content) if each.is_defined and each.type == _VARIABLE]
 
 
-def _member(name: str, content: bytes) -> bytes:
-    header = f"{name + '/':<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(content):<10}`\n"
-    return header.encode() + content + b"\n" * (len(content) % 2)
+def with_all_in_group(content: bytes) -> bytes:
+    """The object's first group, widened to all of its code and data."""
+    image, sections = bytearray(content), _sections(content)
+    group = next(each for each in sections if each.type == _GROUP)
+    names = sections[struct.unpack_from("<H", content, 62)[0]]
+    added = [
+        number
+        for number, each in enumerate(sections)
+        if each.flags & (_IS_LOADED | _IS_IN_GROUP) == _IS_LOADED
+        and each.type != _NOTE
+        and _string(content, names, each.name_at) not in _UNWIND_TABLES
+    ]
+    added += [n for n, x in enumerate(sections) if x.type == _RELOCATIONS and x.info in added]
+    for each in (sections[number] for number in added):
+        struct.pack_into("<Q", image, each.header_at + _FLAGS_AT, each.flags | _IS_IN_GROUP)
+    _extend(image, group, struct.pack(f"<{len(added)}I", *added))
+    return bytes(image)
+
+
+def with_private_names(content: bytes, new_names: Mapping[str, str]) -> bytes:
+    """These symbols are renamed, and made weak and hidden."""
+    image, added = bytearray(content), bytearray()
+    _, strings = _symbol_tables(content)
+    for each in _symbols(content):
+        if each.binding != _LOCAL and each.name in new_names:
+            entry = strings.size + len(added), _WEAK << 4 | each.type, _HIDDEN
+            struct.pack_into("<IBB", image, each.entry_at, *entry)
+            added += f"{new_names[each.name]}\0".encode("latin-1")
+    _extend(image, strings, bytes(added))
+    return bytes(image)
+
+
+def with_all_exported(content: bytes) -> bytes:
+    image = bytearray(content)
+    for each in _symbols(content):
+        if each.is_defined and each.binding != _LOCAL:
+            image[each.entry_at + 5] = _DEFAULT
+    return bytes(image)
+
+
+def _extend(image: bytearray, section: _Section, addition: bytes) -> None:
+    """The section moves to the end of the file, where it has room."""
+    content = image[section.offset : section.offset + section.size] + addition
+    image += bytes(-len(image) % 8)
+    struct.pack_into("<QQ", image, section.header_at + _OFFSET_AT, len(image), len(content))
+    image += content
+
+
+def _sections(content: bytes) -> list[_Section]:
+    def section(number: int) -> _Section:
+        at = table + number * _SECTION.size
+        return _Section(at, *_SECTION.unpack_from(content, at))
+
+    (table,), (count,) = (
+        struct.unpack_from("<Q", content, 40),
+        struct.unpack_from("<H", content, 60),
+    )
+    return list(map(section, range(count or section(0).size)))  # a large count is kept there
+
+
+def _symbol_tables(content: bytes) -> tuple[_Section, _Section]:
+    sections = _sections(content)
+    table = next(each for each in sections if each.type == _SYMBOL_TABLE)
+    return table, sections[table.link]
+
+
+def _symbols(content: bytes) -> Iterator[_Symbol]:
+    table, strings = _symbol_tables(content)
+    for at in range(table.offset, table.offset + table.size, _SYMBOL.size):
+        name_at, info, _, section, size = _SYMBOL.unpack_from(content, at)
+        name = _string(content, strings, name_at)
+        yield _Symbol(at, name, info >> 4, info & 15, bool(section), size)
+
+
+def _string(content: bytes, strings: _Section, at: int) -> str:
+    start = strings.offset + at
+    return content[start : content.index(0, start)].decode("latin-1")

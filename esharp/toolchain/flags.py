@@ -17,11 +17,13 @@ OUR_TEAM = "-Wl,--wrap=GOMP_teams_reg"
 # inlined. This is four times the limit of -O3.
 FAST_HOST = ("--param=max-inline-insns-auto=120",)
 
+RUNTIME = ("-O2", "-fPIC", "-fno-semantic-interposition")
+
 
 def fortran_optimisation(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
     if fp == "strict":
         return ("-O2", "-ffp-contract=off", "-fno-tree-vectorize")
-    return ("-O3", compiler.cpu_flag)
+    return ("-O3", *compiler.cpu_flags)
 
 
 def kernel_flags(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
@@ -30,8 +32,4 @@ def kernel_flags(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
         ("-ffp-contract=off", "-fno-tree-vectorize") if fp == "strict" else ("-ffp-contract=fast",)
     )
     semantics = ("-fno-math-errno", "-fno-strict-aliasing", "-fwrapv", *rounding)
-    return ("-O2", compiler.cpu_flag, *semantics, "-Wno-psabi")
-
-
-def runtime_flags(compiler: Compiler) -> tuple[str, ...]:
-    return ("-O2", compiler.cpu_flag)
+    return ("-O2", *compiler.cpu_flags, *semantics, "-Wno-psabi")

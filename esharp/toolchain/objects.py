@@ -1,21 +1,20 @@
-"""Turns a translation into one object file, and says how to link such objects.
-
-Each executable and shared library gets a copy of the runtime from a static archive. Its symbols are
-unique, so that a process uses one copy however its libraries were loaded.
-"""
+"""Turns a translation into one object file, which holds the parts of the runtime that it needs."""
 
 from __future__ import annotations
 
+import os
+import re
+import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.report import Translation
-from esharp.toolchain import device, elf, flags
-from esharp.toolchain.cache import cached_folder, digest, digest_files
+from esharp.toolchain import device, elf, flags, parts
 from esharp.toolchain.compiler import Compiler
-from esharp.toolchain.machine import vector_math_symbols
+from esharp.toolchain.compiler_options import spell_out_options
 from esharp.toolchain.originals import scratch_folder
 from esharp.toolchain.runtime import (
     DEVICE_SOURCES,
@@ -24,11 +23,9 @@ from esharp.toolchain.runtime import (
     precompiled_header,
 )
 
-_PIC = ("-fPIC", "-fno-semantic-interposition")
-_AS_ONE_OBJECT = ("-r", "-nostdlib")
-_WRAP_FREE = "-Wl,--wrap=free,--wrap=realloc"  # in our objects alone; other code is left as it is
-_ONLY_IN_PROGRAMS = ("pages.c.o",)
-_DIFFERENT_IN_LIBRARIES = ("cpu_check.c", "joining.c")
+_PRODUCTS = {"esharp_matmul", "esharp_complex_matmul"}
+_SETS_ROUNDING = re.compile(r"ieee_set_rounding_mode|fesetround", re.I)
+_REACH = 2**31 - 1  # of an address in x86-64's usual code model
 
 
 def compile_object(
@@ -42,48 +39,79 @@ def compile_object(
     c_flags: Sequence[str] = (),
     cwd: Path | None = None,
     on_warning: Callable[[], object] | None = None,
+    user_command: Sequence[str] = (),
 ) -> None:
     """Raises CommandFailed if the compiler rejects a generated file.
 
     gfortran runs in `cwd`, and writes module files there unless `fortran_flags` has a -J. Those
     flags choose the optimisation too. `c_flags` are added for the kernels. `on_warning` is called
-    if gfortran warns about the host.
+    if gfortran warns about the host. `user_command` is what `compiler_options()` tells of.
     """
     output = Path(cwd or "", output).absolute()
     pic = ("-fPIC",) if is_pic else ()
-    code = translation.device
+    is_serial, code = options.target == "serial", translation.device
     with scratch_folder() as scratch, ThreadPoolExecutor(2) as pool:
-        is_serial = options.target == "serial"
-        host = scratch / "host.f90"
-        host.write_bytes((translation.serial if is_serial else translation.host).encode("latin-1"))
-        fortran = [*fortran_flags, *flags.FORTRAN_DIALECT, *pic, "-c", host]
-        if is_serial:
-            compiler.run(*fortran, "-o", output, cwd=cwd)
-            return
         own = (*pic, "-fvisibility=hidden", *c_flags)
-        parts = []
-        if translation.sites or code:
-            parts.append(
+        others = []
+        if not is_serial and (translation.sites or code or not options.unit):
+            others.append(
                 pool.submit(_compile_kernels, compiler, translation, options, scratch, own)
             )
         if code:
-            (scratch / "launches.c").write_bytes(code.launches.encode("latin-1"))
-            parts.append(
+            for name, content in device.device_files(code).items():
+                (scratch / name).write_bytes(content)
+            others.append(
                 pool.submit(device.compile_device_code, compiler, code, options, scratch, *own)
             )
-        sources = [RUNTIME_SOURCES, DEVICE_SOURCES] if code else [RUNTIME_SOURCES]
-        modules = [f"-I{compiled_runtime(compiler, each, *_PIC)}" for each in sources]
-        openmp = flags.OPENMP_HOST if translation.uses_openmp else ()
-        if "-fopenmp" in fortran_flags:
-            openmp = ()
-        host_object = scratch / "host.o" if parts else output
-        words = [*modules, *openmp, *(x for x in fortran if x != "-w" or not on_warning)]
-        if compiler.warns(*words, "-fno-lto", "-o", host_object, cwd=cwd) and on_warning:
+        words = [*_host_flags(compiler, translation, options, fortran_flags), *pic]
+        if not user_command and _SETS_ROUNDING.search(translation.host):
+            words.append("-fno-tree-vectorize")  # libmvec is accurate only in the usual mode
+        if on_warning:
+            words = [each for each in words if each != "-w"]
+        source, host = scratch / ("serial.f90" if is_serial else "host.f90"), scratch / "host.o"
+        source.write_bytes(
+            (translation.serial if is_serial else translation.host).encode("latin-1")
+        )
+        plain = [*flags.fortran_optimisation(compiler, options.fp), source.name]
+        spell_out_options(compiler, source, words, user_command or plain, cwd)
+        if compiler.warns(*words, "-c", source, "-o", host, cwd=cwd) and on_warning:
             on_warning()
-        if parts:
-            objects = [name for each in parts for name in each.result()]
-            wrap = [flags.OUR_TEAM, *([_WRAP_FREE] if code else [])]
-            compiler.run(*_AS_ONE_OBJECT, *wrap, "host.o", *objects, "-o", output, cwd=scratch)
+        if far := _flags_for_far_data(compiler, options, host, words):
+            compiler.run(*words, *far, "-c", source, "-o", host, cwd=cwd)
+        if user_command and os.fsencode(f"-I {compiled_runtime(compiler)} ") in host.read_bytes():
+            raise EsharpError("it calls compiler_options by a name that esharp cannot follow")
+        # The host comes last, so that a vast array of its own lies behind all other data.
+        objects = [*(scratch / name for each in others for name in each.result()), host]
+        _join(compiler, translation, options, objects, output)
+
+
+def _host_flags(
+    compiler: Compiler, translation: Translation, options: Options, given: Sequence[str]
+) -> list[str]:
+    common = [*given, *flags.FORTRAN_DIALECT, "-fno-lto"]
+    if options.target == "serial":
+        return common
+    sources = [RUNTIME_SOURCES, DEVICE_SOURCES] if translation.device else [RUNTIME_SOURCES]
+    modules = [f"-I{compiled_runtime(compiler, each)}" for each in sources]
+    openmp = flags.OPENMP_HOST if translation.uses_openmp and "-fopenmp" not in given else ()
+    return [*modules, *openmp, *common]
+
+
+def _flags_for_far_data(
+    compiler: Compiler, options: Options, host: Path, given: Sequence[str]
+) -> list[str]:
+    """More than 2 GB of static data links only if a vast array happens to come last.
+
+    Our text may order variables otherwise than the user's did, so we do not leave that to chance.
+    """
+    if "__x86_64__" not in compiler.macros or "__code_model_small__" not in compiler.macros:
+        return []
+    sizes = elf.variable_sizes(host.read_bytes())
+    if sum(sizes) < _REACH or {"-mcmodel=medium", "-mcmodel=large"} & set(given):
+        return []
+    # Other files still expect a module's arrays within reach, so only the largest may move.
+    threshold = [f"-mlarge-data-threshold={min(max(sizes) - 1, _REACH)}"] if options.unit else []
+    return ["-mcmodel=medium", *threshold]
 
 
 def _compile_kernels(
@@ -98,59 +126,44 @@ def _compile_kernels(
     search = [precompiled_header(compiler, options.fp, *pic)] if translation.uses_lanes else []
     includes = [f"-I{folder}" for folder in (*search, RUNTIME_SOURCES)]
     c_flags = [*flags.kernel_flags(compiler, options.fp), *flags.PLAIN_MESSAGES, *extra_flags]
-    compiler.run(*c_flags, *includes, "-c", "kernels.c", cwd=scratch)
+    compiler.run(*c_flags, *includes, "-c", "kernels.c", "-fno-lto", cwd=scratch)
     return ["kernels.o"]
 
 
-def link_arguments(
-    compiler: Compiler, *, is_shared: bool = False, is_static: bool = False
-) -> list[str]:
-    """What follows all inputs on gfortran's line, to link an executable or a shared library.
+def _join(
+    compiler: Compiler,
+    translation: Translation,
+    options: Options,
+    objects: list[Path],
+    output: Path,
+) -> None:
+    wraps = [flags.OUR_TEAM] if translation.uses_openmp and options.target != "serial" else []
+    if wraps := wraps + ([parts.WRAP_FREE] if translation.device else []):
+        wrapped = objects[0].with_name("wrapped.o")  # apart, since the runtime calls the real ones
+        parts.join(compiler, [*wraps, *objects], wrapped)
+        objects = [wrapped]
+    needed = _needed_parts(compiler, translation, options, objects)
+    if needed or len(objects) > 1:
+        parts.join_with_parts(compiler, objects, needed, output)
+    else:
+        shutil.copyfile(objects[0], output)
 
-    They add nothing to a link that has no object of esharp's, and the GPU's part only on demand.
-    """
-    folder = _archives(compiler)
-    math = ["-lmvec", "-lm"] if vector_math_symbols(compiler) else ["-lm"]
-    libraries = [*math, "-ldl", "-lpthread"]
-    needed = ["-Wl,--push-state,--as-needed", *libraries, "-Wl,--pop-state"]
-    if is_shared:
-        # The runtime keeps pointers into a library, so dlclose must leave it in place.
-        return [str(folder / "library.a"), *needed, "-Wl,-z,nodelete"]
-    if is_static:  # with -static-pie, an exported thread-local symbol crashes the start
-        return [str(folder / "program.a"), *needed]
-    # Exported, so that a library that the program opens later finds the program's runtime.
-    return [str(folder / "program.a"), *needed, "-Xlinker", f"--dynamic-list={folder / 'exports'}"]
 
-
-def _archives(compiler: Compiler) -> Path:
-    cpu, gpu = (
-        compiled_runtime(compiler, each, *_PIC) for each in (RUNTIME_SOURCES, DEVICE_SOURCES)
-    )
-
-    def fill(folder: Path) -> None:
-        def member(entry: str, *inputs: str | Path) -> tuple[bytes, list[str]]:
-            # -d gives Fortran's COMMON symbols a place.
-            compiler.run(*_AS_ONE_OBJECT, "-Wl,-d", *inputs, "-o", "joined.o", cwd=folder)
-            content, names = elf.with_unique_symbols((folder / "joined.o").read_bytes())
-            return content, [entry, *names]
-
-        c_flags = (*flags.runtime_flags(compiler), *_PIC, "-DES_IN_LIBRARY")
-        for name in _DIFFERENT_IN_LIBRARIES:
-            compiler.run(*c_flags, "-c", RUNTIME_SOURCES / name, "-o", f"{name}.o", cwd=folder)
-        for_programs = sorted(cpu.glob("*.o"))
-        for_libraries = [
-            folder / each.name if each.stem in _DIFFERENT_IN_LIBRARIES else each
-            for each in for_programs
-            if each.name not in _ONLY_IN_PROGRAMS
-        ]
-        on_gpu = member("es_join_device", _WRAP_FREE, *sorted(gpu.glob("*.o")))
-        for name, objects in (("library.a", for_libraries), ("program.a", for_programs)):
-            on_cpu = member("es_join", *objects)
-            (folder / name).write_bytes(elf.archive({"runtime.o": on_cpu, "device.o": on_gpu}))
-        exported = (*on_cpu[1][1:], *on_gpu[1][1:])
-        (folder / "exports").write_text("{\n" + "".join(f"  {x};\n" for x in exported) + "};\n")
-        for each in folder.glob("*.o"):
-            each.unlink()
-
-    recipe = digest_files([Path(__file__), Path(elf.__file__)])
-    return cached_folder("archives", digest(cpu.name, gpu.name, recipe), fill, keep=16)
+def _needed_parts(
+    compiler: Compiler, translation: Translation, options: Options, objects: Sequence[Path]
+) -> list[parts.Part]:
+    # Whoever gives gfortran a CPU may choose among objects at run time, so these must all load.
+    checks_cpu = translation.has_main or not options.unit or not compiler.has_users_cpu_flags
+    check = [parts.cpu_check_part(compiler)] if checks_cpu else []
+    if options.target == "serial":
+        return [] if options.unit else check
+    needed = [parts.device_part(compiler)] if translation.device else []
+    files = [*objects, *(each.file for each in needed)]
+    wanted = {name for each in files for name in elf.undefined_symbols(each.read_bytes())}
+    core = parts.core_part(compiler)
+    if not wanted & elf.global_definitions(core.file.read_bytes()):
+        return needed
+    if wanted & _PRODUCTS:
+        needed.append(parts.matmul_part(compiler))
+    # The libraries of `esharp.load` share the core that Python calls them through.
+    return [*needed, *check] if options.entries else [*needed, *check, core]

@@ -1,9 +1,11 @@
-"""Compiles the runtime and its lanes header, once for each compiler and CPU."""
+"""Compiles the runtime and its lanes header, once for each compiler."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 from esharp.errors import InternalError
@@ -11,17 +13,33 @@ from esharp.options import FloatingPoint
 from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.compiler import CommandFailed, Compiler
 from esharp.toolchain.diagnostics import first_error
-from esharp.toolchain.flags import PLAIN_MESSAGES, kernel_flags, runtime_flags
+from esharp.toolchain.flags import PLAIN_MESSAGES, RUNTIME, kernel_flags
 
 RUNTIME_SOURCES = Path(__file__).absolute().parent.parent / "runtime"
 DEVICE_SOURCES = RUNTIME_SOURCES / "device"
+# These are compiled apart from the rest of their folder, and only when they are needed.
+MATMUL, CPU_CHECK = RUNTIME_SOURCES / "matmul.c", RUNTIME_SOURCES / "cpu_check.c"
+ONLY_IN_PROGRAMS = (RUNTIME_SOURCES / "pages.c", RUNTIME_SOURCES / "program.c")
 _LANES_HEADER = "esharp_lanes.h"
 
 
-def compiled_runtime(compiler: Compiler, part: Path = RUNTIME_SOURCES, *extra_flags: str) -> Path:
-    """A folder that holds the object files and the Fortran module of a part of the runtime."""
-    sources = [*part.glob("*.c"), *part.glob("*.f90")]
-    flags = (*runtime_flags(compiler), f"-I{RUNTIME_SOURCES}", *extra_flags)
+@cache
+def runtime_version() -> str:
+    """A digest of all its sources."""
+    kinds = (".c", ".h", ".f90")
+    return digest_files(x for x in RUNTIME_SOURCES.rglob("*") if x.suffix in kinds)[:12]
+
+
+def compiled_runtime(compiler: Compiler, part: Path = RUNTIME_SOURCES) -> Path:
+    """The objects and the Fortran module of a folder of the runtime. They run on any CPU."""
+    sources = {*part.glob("*.c"), *part.glob("*.f90")} - {MATMUL, CPU_CHECK, *ONLY_IN_PROGRAMS}
+    return compiled_sources(compiler.for_any_cpu, sorted(sources))
+
+
+def compiled_sources(compiler: Compiler, sources: Sequence[Path]) -> Path:
+    """A folder with an object for each of these files."""
+    version = f'-DES_VERSION="{runtime_version()}"'
+    flags = (*RUNTIME, *compiler.cpu_flags, version, f"-I{RUNTIME_SOURCES}")
 
     def fill(folder: Path) -> None:
         def compile_one(source: Path) -> None:
@@ -30,8 +48,8 @@ def compiled_runtime(compiler: Compiler, part: Path = RUNTIME_SOURCES, *extra_fl
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(compile_one, sorted(sources, key=os.path.getsize, reverse=True)))
 
-    contents = digest_files({*sources, *RUNTIME_SOURCES.glob("*.h"), *part.glob("*.h")})
-    return cached_folder("runtime", digest(compiler.identity, flags, contents), fill, keep=64)
+    key = digest(compiler.identity, flags, [each.name for each in sources])
+    return cached_folder("runtime", key, fill, keep=128)
 
 
 def precompiled_header(compiler: Compiler, fp: FloatingPoint, *extra_flags: str) -> Path:

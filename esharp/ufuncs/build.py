@@ -12,16 +12,20 @@ from typing import TYPE_CHECKING, Any
 
 from esharp.deep_stack import with_deep_stack
 from esharp.driver.build import fingerprint
+from esharp.driver.fallback import NothingBuilds, built
 from esharp.driver.project import Paths, Project, open_project
 from esharp.errors import EsharpError
 from esharp.ir.source import SourceError
 from esharp.options import Options
-from esharp.toolchain import diagnostics, flags
+from esharp.report import Translation
+from esharp.toolchain import diagnostics, elf, flags
 from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
 from esharp.toolchain.generated import rejection
-from esharp.toolchain.objects import compile_object, link_arguments
+from esharp.toolchain.linking import SYSTEM_LIBRARIES
+from esharp.toolchain.objects import compile_object
 from esharp.toolchain.originals import scratch_folder
+from esharp.toolchain.parts import core_part
 from esharp.toolchain.runtime import RUNTIME_SOURCES, compiled_runtime
 
 if TYPE_CHECKING:
@@ -70,18 +74,23 @@ def _check_instructions(compiler: Compiler) -> None:
 
 
 def _our_objects(compiler: Compiler) -> Path:
-    return compiled_runtime(compiler, RUNTIME_SOURCES / "python", "-fPIC")
+    return compiled_runtime(compiler, RUNTIME_SOURCES / "python")
 
 
 def _cached_runtime(compiler: Compiler) -> Path:
-    """The part that all loaded libraries share."""
-    objects, libraries = _our_objects(compiler), link_arguments(compiler, is_shared=True)
+    """The part that all loaded libraries share. They find it by its name, once it is open."""
+    objects, core = _our_objects(compiler), core_part(compiler)
 
     def fill(folder: Path) -> None:
+        (folder / "core.o").write_bytes(elf.with_all_exported(core.file.read_bytes()))
         inputs = sorted(each for each in objects.glob("*.o") if each.name != _STOPS)
-        compiler.run(*_SHARED, *inputs, *libraries, "-o", folder / "calls.so")
+        name = "-Wl,-soname=libesharp-calls.so"
+        compiler.run(
+            *_SHARED, name, *inputs, "core.o", *SYSTEM_LIBRARIES, "-o", "calls.so", cwd=folder
+        )
 
-    return cached_folder("callers", digest(objects, libraries), fill, keep=16) / "calls.so"
+    key = digest(objects.name, core.file.parent.name)
+    return cached_folder("callers", key, fill, keep=16) / "calls.so"
 
 
 def _build(project: Project, folder: Path) -> None:
@@ -102,22 +111,24 @@ def _build(project: Project, folder: Path) -> None:
             by_last_statement[len(lines) - 1] = entry
             entry |= {"tier": "serial", "notes": []}
     project = replace(project, sources=extended(project.sources, _WRAPPERS, lines))
-    translation = project.translate()
-    for site in translation.sites:
-        if site.file == _WRAPPERS and site.line in by_last_statement:
-            notes = list(map(asdict, site.reasons))
-            by_last_statement[site.line] |= {"tier": site.cpu, "notes": notes}
-    description.refuse_unsafe_tiers()
-
     compiler, options = project.compiler, project.options
     with scratch_folder() as scratch:
         fortran = [*flags.fortran_optimisation(compiler, options.fp), *_fortran_flags(project)]
         fortran += ["-g1", f"-fdebug-prefix-map={scratch}={os.getcwd()}"]
-        try:
-            whole = scratch / "whole.o"
+        whole = scratch / "whole.o"
+
+        def build(translation: Translation) -> None:
             compile_object(compiler, translation, options, fortran, whole, is_pic=True, cwd=scratch)
-        except CommandFailed as failure:
-            raise rejection(translation, failure) from None
+
+        try:
+            translation = built(project.translate, build)
+        except NothingBuilds as failure:
+            raise rejection(failure.tried, failure) from None
+        for site in translation.sites:
+            if site.file == _WRAPPERS and site.line in by_last_statement:
+                notes = list(map(asdict, site.reasons))
+                by_last_statement[site.line] |= {"tier": site.cpu, "notes": notes}
+        description.refuse_unsafe_tiers()
         _link(project, whole, folder / "library.so")
     (folder / "library.json").write_text(json.dumps(description.json))
 
@@ -149,7 +160,7 @@ def _link(project: Project, whole: Path, library: Path) -> None:
     inputs = [str(whole), str(_our_objects(compiler) / _STOPS)]
     for path in map(os.path.abspath, project.linked):
         inputs += [path, "-Xlinker", f"-rpath={os.path.dirname(path)}"]
-    inputs += link_arguments(compiler, is_shared=True)
+    inputs += [str(_cached_runtime(compiler)), *SYSTEM_LIBRARIES]
     try:
         compiler.run(*_SHARED, *(f"-Wl,--wrap={x}" for x in wrapped), *inputs, "-o", library)
     except CommandFailed as failure:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from esharp.toolchain.compiler import find_compiler
-from esharp.toolchain.flags import runtime_flags
+from esharp.toolchain.flags import RUNTIME
 from esharp.toolchain.runtime import RUNTIME_SOURCES
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it names x86 CPUs")
@@ -27,7 +27,7 @@ needs_no_xop = pytest.mark.skipif(
 def checked_program(user, march):
     compiler = find_compiler(march)
     sources = user.write("early.c", EARLY_CONSTRUCTOR), RUNTIME_SOURCES / "cpu_check.c"
-    compiler.run(*runtime_flags(compiler), "-w", *sources, "-o", "early", cwd=user.folder)
+    compiler.run(*RUNTIME, compiler.cpu_flag, "-w", *sources, "-o", "early", cwd=user.folder)
     return user.folder / "early"
 
 
@@ -61,8 +61,9 @@ def test_the_check_comes_before_every_constructor(user):
 
 
 @pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="needs qemu-user")
-def test_the_check_itself_runs_on_the_oldest_cpu(user):
-    done = user.start("qemu-x86_64", "-cpu", "Opteron_G1", checked_program(user, "skylake-avx512"))
+def test_the_check_itself_runs_on_an_old_cpu(user):
+    """conda-forge's own start-up code needs x86-64-v2."""
+    done = user.start("qemu-x86_64", "-cpu", "Nehalem", checked_program(user, "skylake-avx512"))
     assert done.returncode == 1
     missing = done.stderr.partition(LACKS)[2].splitlines()[0].split(", ")
-    assert {"SSE4.2", "AVX", "BMI2", "AVX512F", "LZCNT"} <= set(missing)
+    assert {"MOVBE", "AVX", "BMI2", "AVX512F", "LZCNT"} <= set(missing)

@@ -1,0 +1,39 @@
+"""What esharp adds to a link. Its objects link without any of this: see parts.py."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Sequence
+from contextlib import suppress
+
+from esharp.toolchain.compiler import Compiler
+from esharp.toolchain.parts import program_object
+
+# Before 2.34, glibc keeps threads and dlopen in libraries of their own.
+SYSTEM_LIBRARIES = ("-Wl,--push-state,--as-needed", "-lm", "-ldl", "-lpthread", "-Wl,--pop-state")
+_OF_THE_RUNTIME, _OF_A_MAIN_PROGRAM = b"esharp_core_", b"_gfortran_set_args\0"
+
+
+def executable_arguments(compiler: Compiler, inputs: Sequence[str]) -> list[str]:
+    """What follows these objects and libraries, to link an executable."""
+    program = [str(program_object(compiler))] if is_our_program(inputs) else []
+    return [*program, *SYSTEM_LIBRARIES]
+
+
+def is_our_program(inputs: Sequence[str]) -> bool:
+    """Whether they hold kernels and a Fortran main program. Then malloc is ours to tune."""
+    linked_in = [each for each in inputs if not each.endswith(".so") and ".so." not in each[-16:]]
+    objects = (each for each in linked_in if not each.endswith(".a"))
+    has_main = any(_holds(each, _OF_A_MAIN_PROGRAM) for each in objects)
+    return has_main and any(_holds(each, _OF_THE_RUNTIME) for each in linked_in)
+
+
+def _holds(path: str, symbol: bytes) -> bool:
+    # The linker will say what is wrong with a file that is missing or empty.
+    with (
+        suppress(OSError, ValueError),
+        open(path, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        return content.find(symbol) >= 0
+    return False

@@ -1,0 +1,108 @@
+"""The parts of the runtime, in the form in which an object carries them.
+
+An object holds all of the runtime that it needs, so any linker can link it with no flag of ours.
+Each part is a COMDAT group, of which a link keeps one copy. The part's symbols are hidden, so each
+executable and shared library uses its own, and a library can be unloaded. A digest in the names of
+the group and of its symbols keeps apart the copies that are for other CPUs or of other versions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from esharp.toolchain import elf
+from esharp.toolchain.cache import cached_folder, digest, digest_files
+from esharp.toolchain.compiler import Compiler, run_command
+from esharp.toolchain.runtime import (
+    CPU_CHECK,
+    DEVICE_SOURCES,
+    MATMUL,
+    ONLY_IN_PROGRAMS,
+    compiled_runtime,
+    compiled_sources,
+    runtime_version,
+)
+
+# The GPU's part must hear of each block that our objects free. Other code is left as it is.
+WRAP_FREE = "-Wl,--wrap=free,--wrap=realloc"
+# Zeroed data could land behind an array of the user's, more than 2 GB from the code that needs it.
+_NO_ZEROED_DATA = "SECTIONS { .data 0 : { *(.data .bss COMMON) } }\n"
+
+
+@dataclass(frozen=True)
+class Part:
+    file: Path
+    key: str
+
+
+def core_part(compiler: Compiler) -> Part:
+    return _part(compiler, "core", compiled_runtime(compiler))
+
+
+def device_part(compiler: Compiler) -> Part:
+    return _part(compiler, "device", compiled_runtime(compiler, DEVICE_SOURCES), WRAP_FREE)
+
+
+def matmul_part(compiler: Compiler) -> Part:
+    return _part(compiler, "matmul", compiled_sources(compiler, [MATMUL]), is_for_one_cpu=True)
+
+
+def cpu_check_part(compiler: Compiler) -> Part:
+    return _part(compiler, "check", compiled_sources(compiler, [CPU_CHECK]), is_for_one_cpu=True)
+
+
+def program_object(compiler: Compiler) -> Path:
+    """What only an executable with a Fortran main program gets. It is linked last."""
+    objects, core = compiled_sources(compiler.for_any_cpu, ONLY_IN_PROGRAMS), core_part(compiler)
+
+    def fill(folder: Path) -> None:
+        _join_runtime(compiler, objects, folder / "own.o")
+        join_with_parts(compiler, [folder / "own.o"], [core], folder / "program.o")
+
+    key = digest(objects.name, core.file.parent.name)
+    return cached_folder("parts", key, fill, keep=128) / "program.o"
+
+
+def join(compiler: Compiler, inputs: Iterable[str | Path], output: Path) -> None:
+    """Makes one object. ESHARP_EXTRA_FLAGS has no say, since it may name libraries."""
+    run_command([compiler.path, "-r", "-nostdlib", *map(str, inputs), "-o", str(output)], None)
+
+
+def join_with_parts(
+    compiler: Compiler, objects: Sequence[Path], parts: Sequence[Part], output: Path
+) -> None:
+    join(compiler, [*objects, *(each.file for each in parts)], output)
+    new_names = {
+        name: f"{name}.{part.key}"
+        for part in parts
+        for name in elf.global_definitions(part.file.read_bytes())
+    }
+    output.write_bytes(elf.with_private_names(output.read_bytes(), new_names))
+
+
+def _part(
+    compiler: Compiler, name: str, objects: Path, *flags: str, is_for_one_cpu: bool = False
+) -> Part:
+    # Any gfortran's copy will serve, so that the objects of several share one.
+    cpu = sorted(compiler.macros.items()) if is_for_one_cpu else None
+    key = digest(runtime_version(), compiler.extra_flags, cpu)[:12]
+
+    def fill(folder: Path) -> None:
+        group, output = folder / "group.c", folder / "part.o"
+        section = f'.rodata.esharp, \\"aG\\", %progbits, esharp_{name}_{key}, comdat'
+        group.write_text(f'__asm__(".pushsection {section}\\n.byte 0\\n.popsection");\n')
+        _join_runtime(compiler, objects, output, *flags, group)
+        output.write_bytes(elf.with_all_in_group(output.read_bytes()))
+
+    recipe = digest_files([Path(__file__), Path(elf.__file__)])
+    folder = cached_folder("parts", digest(objects.name, key, recipe), fill, keep=128)
+    return Part(folder / "part.o", key)
+
+
+def _join_runtime(compiler: Compiler, objects: Path, output: Path, *others: str | Path) -> None:
+    script = output.with_suffix(".ld")
+    script.write_text(_NO_ZEROED_DATA)
+    # -d gives Fortran's COMMON symbols a place.
+    join(compiler, ["-Wl,-d", "-T", script, *others, *sorted(objects.glob("*.o"))], output)
