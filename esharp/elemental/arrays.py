@@ -26,6 +26,7 @@ class Array:
     stored: Expr | None = None  # how the host names all of it, if that takes no copy
     is_place: bool = False  # an element is a variable, and takes no steps to reach
     is_costly: bool = False  # an element should not be computed twice
+    has_shape: Expr = make.TRUE  # unless it holds, the extents mean nothing
 
     @property
     def rank(self) -> int:
@@ -73,12 +74,25 @@ def length_of(place: Designator) -> Expr | None:
 
 
 def common_extents(operands: Iterable[Array]) -> tuple[Expr, ...]:
-    """The extents of arrays that conform: constants where any has them, or else the first's."""
-    shapes = [operand.extents for operand in operands if operand.extents]
-    return tuple(
-        next((each for each in same_axis if isinstance(each, Literal)), same_axis[0])
-        for same_axis in zip(*shapes, strict=True)
-    )
+    """The extents of arrays that conform: constants, or else those of the first that has any."""
+    arrays = [operand for operand in operands if operand.extents]
+
+    def along(axis: int) -> Expr:
+        constants = (x.extents[axis] for x in arrays if isinstance(x.extents[axis], Literal))
+        sure = (x.extents[axis] for x in arrays if x.has_shape == make.TRUE)
+        if found := next(constants, None) or next(sure, None):
+            return found
+        found = arrays[-1].extents[axis]
+        for each in reversed(arrays[:-1]):
+            found = make.merge(each.extents[axis], found, each.has_shape)
+        return found
+
+    return tuple(map(along, range(arrays[0].rank))) if arrays else ()
+
+
+def any_has_shape(operands: Iterable[Array]) -> Expr:
+    tests = [operand.has_shape for operand in operands if operand.extents]
+    return make.TRUE if make.TRUE in tests else make.any_of(tests)
 
 
 def inserted(items: Sequence[Expr], axis: int, item: Expr) -> tuple[Expr, ...]:

@@ -60,6 +60,7 @@ class Builder(ABC):
         self.presences: dict[Expr, None] = {}  # those that say whether an argument is absent
         self.assumed: Mapping[Expr, bool] = {}  # those that the steps around have tested
         self.is_exact = False  # gfortran may get the statement wrong, so it is no fallback
+        self.is_wanted: Expr = make.TRUE  # unless it holds, no element of this array is used
         self._depth = 0
         self._step_count = 0
         self._constants: set[Symbol] = set()
@@ -121,6 +122,14 @@ class Builder(ABC):
             yield
         finally:
             self.names = outer
+
+    @contextmanager
+    def wanting(self, condition: Expr) -> Iterator[None]:
+        outer, self.is_wanted = self.is_wanted, make.all_of([self.is_wanted, condition])
+        try:
+            yield
+        finally:
+            self.is_wanted = outer
 
     def counter(self, name: str, of: Type = INDEX) -> Symbol:
         symbol = make.generated(name, of)

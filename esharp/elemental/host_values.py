@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from esharp.elemental.arrays import Array, whole_array
 from esharp.elemental.builder import Builder
+from esharp.elemental.components import with_operands_copied
 from esharp.ir import make
 from esharp.ir.constants import constant_shape
 from esharp.ir.entities import Attribute, Category, Dimension, Shape, Symbol
@@ -24,7 +25,7 @@ def substituted(b: Builder, expr: Expr) -> Expr:
     """The expression as the user wrote it, but for the names of indices and private variables."""
     if isinstance(expr, Opaque):
         raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
-    expr = with_children(expr, lambda child: substituted(b, child))
+    expr = with_operands_copied(with_children(expr, lambda child: substituted(b, child)))
     if not isinstance(expr, Designator) or expr.root not in b.names:
         return expr
     bound = b.names[expr.root]

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
+from esharp.elemental import faults
 from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.assignments import Control, everywhere, sides_of, sweep, target_of
 from esharp.elemental.builder import Builder
-from esharp.elemental.nests import NO_FORALL, Nest
+from esharp.elemental.nests import NO_FORALL, Nest, Trip
 from esharp.elemental.overlap import Trips, accesses, may_meet, meets_by_association
 from esharp.elemental.statement_walk import all_statements
 from esharp.ir import make
-from esharp.ir.entities import Category, Type
+from esharp.ir.entities import LOGICAL, Category, Type
 from esharp.ir.expressions import Designator, Expr
+from esharp.ir.loops import Accumulate, Body, Fold
 from esharp.ir.queries import impure_calls, may_fault
 from esharp.ir.statements import Assignment, Branch, Statement, Where
-from esharp.ir.walk import descendants, own_expressions
+from esharp.ir.walk import all_steps, descendants, own_expressions
 from esharp.reasons import Reason, Refusal
 
 Element = Callable[[Positions], None]
+Reach = Callable[[Positions, Callable[[], object]], object]  # does something under the masks
 Prepared = TypeVar("Prepared")
 SAVED_MASK = Type(Category.LOGICAL, 1)
 
@@ -46,6 +50,8 @@ def _note_what_gfortran_gets_wrong(b: Builder, statement: Where) -> None:
                 b.differs_from_gfortran(
                     f"an element of {target.root.name} is read once, beforehand"
                 )
+            if not each.value.rank and impure_calls(each.value):
+                b.differs_from_gfortran("the function on its right side is called once")
     if impure_calls(*masks):
         b.differs_from_gfortran("the function in its mask is called once")
 
@@ -60,7 +66,7 @@ class _Fusion:
         self._is_right = True
 
     def attempt(self, statement: Where) -> bool:
-        element = self._branches(statement.branches)
+        element = self._branches(statement.branches, lambda _, action: action())
         space = self._b.space(self._extents[0], element)
         self._b.emit_space(space)
         trips = Trips(space, self._b.graph)
@@ -73,27 +79,44 @@ class _Fusion:
         """Evaluates scalars before the loop, and so before the stores of earlier statements."""
         steps, prepared = self._b.capture(prepare)
         self._b.emit(*steps)
+        self._check_ahead(steps)
+        return prepared
+
+    def _check_ahead(self, steps: Body) -> None:
         reads = accesses(steps, self._b.graph)
-        is_impure = any(impure_calls(*own_expressions(step)) for step in steps)
+        is_impure = any(impure_calls(*own_expressions(step)) for step in all_steps(steps))
         if any(may_meet(target, each.place) for target in self._targets for each in reads):
             self._is_right = False
         if is_impure and self._extents:
             self._is_right = False  # it may change what an earlier mask or statement reads
-        return prepared
 
-    def _branches(self, branches: Sequence[Branch]) -> Element:
+    def _branches(self, branches: Sequence[Branch], reach: Reach | None) -> Element:
+        """`reach` is None where the masks cannot be evaluated before the loop."""
         if not branches:
             return lambda _: None
-        condition = branches[0].condition
+        b, condition = self._b, branches[0].condition
         if condition is None:
-            return self._body(branches[0].body)
-        mask = self._ahead(lambda: self._b.array(condition))
+            return self._body(branches[0].body, reach)
+        mask = self._ahead(lambda: b.array(condition))
         self._extents.append(mask.extents)
-        then, otherwise = self._body(branches[0].body), self._branches(branches[1:])
-        return lambda at: self._b.when(mask.at(at), lambda: then(at), lambda: otherwise(at))
 
-    def _body(self, body: Sequence[Statement]) -> Element:
-        parts = [self._statement(each) for each in body]
+        def within(holds: bool) -> Reach | None:
+            def inner(at: Positions, action: Callable[[], object]) -> None:
+                b.when(mask.at(at) if holds else make.negated(mask.at(at)), action)
+
+            return reach and (lambda at, action: reach(at, lambda: inner(at, action)))
+
+        then = self._body(branches[0].body, within(True))
+        otherwise = self._branches(branches[1:], within(False))
+        return lambda at: b.when(mask.at(at), lambda: then(at), lambda: otherwise(at))
+
+    def _body(self, body: Sequence[Statement], reach: Reach | None) -> Element:
+        parts = []
+        for position, each in enumerate(body):
+            if isinstance(each, Where):  # its masks may read what the statements before it store
+                parts.append(self._branches(each.branches, None if position else reach))
+            else:
+                parts.append(self._assignment(assignment_in(each), reach))
 
         def element(at: Positions) -> None:
             for part in parts:
@@ -101,13 +124,32 @@ class _Fusion:
 
         return element
 
-    def _statement(self, statement: Statement) -> Element:
-        if isinstance(statement, Where):
-            return self._branches(statement.branches)
-        assignment = assignment_in(statement)
-        sides = self._ahead(lambda: sides_of(self._b, assignment))
-        self._targets.append(target_of(self._b, assignment))
-        return lambda at: sides.assign(self._b, at)
+    def _assignment(self, assignment: Assignment, reach: Reach | None) -> Element:
+        b, value = self._b, assignment.value
+        if _is_evaluated_under_mask(value):
+            self._check_ahead(b.collect(lambda: b.hold(b.scalar(value))))
+            if reach:
+                assignment = replace(assignment, value=_if_any(b, value, self._extents[0], reach))
+            else:
+                self._is_right = False
+        sides = self._ahead(lambda: sides_of(b, assignment))
+        self._targets.append(target_of(b, assignment))
+        return lambda at: sides.assign(b, at)
+
+
+def _is_evaluated_under_mask(value: Expr) -> bool:
+    """gfortran evaluates a right side that is all scalar for each chosen element, if any."""
+    return not value.rank and faults.is_worth_guarding(value)
+
+
+def _if_any(b: Builder, value: Expr, extents: Sequence[Expr], reach: Reach) -> Designator:
+    def is_any_chosen() -> Expr:
+        found = b.variable("any", LOGICAL, make.FALSE)
+        step = Accumulate(found.root, Fold.ANY, make.TRUE)
+        b.loop(extents, lambda at: reach(at, lambda: b.emit(step)))
+        return found
+
+    return faults.only_if(b, value, faults.safe_or_wanted(b, value, is_any_chosen))
 
 
 def assignment_in(statement: Statement) -> Assignment:
@@ -126,7 +168,32 @@ def stepwise(b: Builder, nest: Nest, statement: Where, pending: Control = everyw
             if isinstance(each, Where):
                 stepwise(b, nest, each, control)
             else:
-                sweep(b, nest, assignment_in(each), control)
+                _sweep(b, nest, assignment_in(each), control)
+
+
+def _sweep(b: Builder, nest: Nest, assignment: Assignment, control: Control) -> None:
+    value, target = assignment.value, assignment.target
+    is_varying_string = bool(nest.box) and value.type.category is Category.CHARACTER
+    if not _is_evaluated_under_mask(value) or impure_calls(target) or is_varying_string:
+        sweep(b, nest, assignment, control)
+        return
+
+    def of_trip(trip: Positions) -> Designator:
+        extents = b.array(target).extents
+        return _if_any(b, value, extents, lambda at, action: b.when(control(trip, at), action))
+
+    if not nest.box:
+        sweep(b, nest, replace(assignment, value=of_trip(())), control)
+        return
+    table, stand_in = b.temporary("values", value.type, nest.box), make.generated("at", value.type)
+    nest.run(lambda trip: b.store(table.place(trip), of_trip(trip)))
+
+    def with_value(body: Trip, trip: Positions) -> None:
+        with b.binding({stand_in: table.at(trip)}):
+            body(trip)
+
+    bound = replace(nest, run=lambda body: nest.run(lambda trip: with_value(body, trip)))
+    sweep(b, bound, replace(assignment, value=make.variable(stand_in)), control)
 
 
 def _split(b: Builder, nest: Nest, condition: Expr, pending: Control) -> tuple[Control, Control]:

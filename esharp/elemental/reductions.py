@@ -17,6 +17,7 @@ from esharp.elemental.arrays import (
 )
 from esharp.elemental.builder import Builder
 from esharp.elemental.dimensions import along
+from esharp.elemental.faults import unless_empty
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Category, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Unary
@@ -71,9 +72,7 @@ def reduction(b: Builder, call: Intrinsic) -> Array:
     if call.name == "dot_product":
         assert call.arguments[1] is not None
         return broadcast(dot(b, call.type, b.array(subject), b.array(call.arguments[1]), True))
-    terms = Terms(b.array(subject))
-    if (mask := given.get("mask")) and mask is not subject:
-        terms = Terms(terms.values, b.array(mask))
+    terms = _terms(b, subject, given.get("mask"))
     if given["dim"] is None or subject.rank == 1:
         result = _reduced(b, call, terms)
         return _subscripts(b, call, terms, result) if call.rank else broadcast(result)
@@ -85,6 +84,16 @@ def reduction(b: Builder, call: Intrinsic) -> Array:
         )
 
     return along(b, given["dim"], subject.rank, variant)
+
+
+def _terms(b: Builder, subject: Expr, mask: Expr | None) -> Terms:
+    if mask is None or mask is subject:
+        return Terms(unless_empty(b, subject, subject))
+    if mask.rank:
+        return Terms(unless_empty(b, subject, subject), b.array(mask))
+    selects = b.array(mask)
+    with b.wanting(selects.at(())):
+        return Terms(b.array(subject), selects)
 
 
 def dot(b: Builder, of: Type, left: Array, right: Array, conjugates: bool) -> Expr:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from esharp.elemental.arrays import Array, Positions, length_of, whole_array
 from esharp.elemental.builder import Builder
+from esharp.elemental.components import has_rank
 from esharp.elemental.overlap import may_touch
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape
@@ -168,12 +169,6 @@ def _may_hide_bounds(whole: Array, axis: int) -> bool:
         if axis == whole.rank - 1:
             return False
     return not isinstance(whole.lowers[axis], Literal)
-
-
-def has_rank(part: Part) -> bool:
-    if part.subscripts is None:
-        return part.symbol.rank > 0
-    return any(isinstance(each, Triplet) or each.rank for each in part.subscripts)
 
 
 def may_be_misplaced(matrix: Expr) -> bool:

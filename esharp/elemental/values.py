@@ -5,9 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from esharp.elemental import calls, constructors, inquiries, reductions, transformations
+from esharp.elemental import calls, constructors, faults, inquiries, reductions, transformations
 from esharp.elemental.array_functions import inlined, is_inlinable
-from esharp.elemental.arrays import Array, Positions, broadcast, common_extents, length_of
+from esharp.elemental.arrays import (
+    Array,
+    Positions,
+    any_has_shape,
+    broadcast,
+    common_extents,
+    length_of,
+)
 from esharp.elemental.builder import Builder
 from esharp.elemental.host_values import by_gfortran, named_constant, substituted
 from esharp.elemental.references import element, section
@@ -28,7 +35,15 @@ from esharp.ir.expressions import (
 )
 from esharp.ir.indices import index
 from esharp.ir.intrinsics import Family
-from esharp.ir.queries import MATHEMATICAL, family_of, is_constant, is_floating, may_fault
+from esharp.ir.queries import (
+    MATHEMATICAL,
+    family_of,
+    impure_calls,
+    is_constant,
+    is_floating,
+    is_simple_type,
+    may_fault,
+)
 from esharp.ir.walk import children, descendants, symbols_in, with_children
 from esharp.reasons import Reason, Refusal
 
@@ -61,7 +76,11 @@ def scalar(b: Builder, expr: Expr) -> Expr:
 
 def array(b: Builder, expr: Expr) -> Array:
     if expr.rank == 0:
-        value = b.hold(b.scalar(expr))
+        may_skip = b.is_wanted != make.TRUE and not impure_calls(expr)
+        if may_skip and faults.is_worth_guarding(expr):
+            value: Expr = faults.only_if(b, expr, b.is_wanted)
+        else:
+            value = b.hold(b.scalar(expr))
         return replace(broadcast(value), length=_length(value, []))
     if isinstance(expr, Opaque):
         raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
@@ -102,8 +121,9 @@ def _folded_by_gfortran(b: Builder, expr: Expr) -> Array | None:
 def _elementwise(b: Builder, expr: Expr) -> Array:
     if isinstance(expr, Call):
         expr = calls.elemental_reference(b, expr)
-    operands = {id(child): b.array(child) for child in children(expr)}
-    listed = list(operands.values())
+    listed = _sides_and_mask(b, expr) if faults.has_scalar_mask(expr) else None
+    listed = listed or [b.array(child) for child in children(expr)]
+    operands = dict(zip(map(id, children(expr)), listed, strict=True))
     is_costly = isinstance(expr, Call) or _is_slow(expr) or any(o.is_costly for o in listed)
 
     def at(positions: Positions) -> Expr:
@@ -111,14 +131,24 @@ def _elementwise(b: Builder, expr: Expr) -> Array:
 
     length = _length(expr, listed)
     result = Array(expr.type, common_extents(listed), at, length, is_costly=is_costly)
-    return result
+    return replace(result, has_shape=any_has_shape(listed))
+
+
+def _sides_and_mask(b: Builder, merge: Expr) -> list[Array]:
+    *sides, condition = children(merge)
+    mask, arrays = b.array(condition), []
+    for side, is_chosen in zip(sides, (mask.at(()), make.negated(mask.at(()))), strict=True):
+        with b.wanting(is_chosen):
+            arrays.append(b.array(side))
+    return [*(arrays if b.in_loop else map(faults.with_shape_in_doubt, arrays)), mask]
 
 
 def _operation(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr:
     """One application of an operator or an elemental function."""
     # gfortran's merge of structures frees their allocatable components too soon.
     is_structure = b.in_loop and expr.type.derived is not None
-    if (b.in_kernel or is_structure) and (lazy := _lazily(b, expr, operand, like)):
+    may_skip = b.in_kernel or is_structure or is_simple_type(expr.type)
+    if may_skip and (lazy := _lazily(b, expr, operand, like)):
         return lazy
     applied = replace(with_children(expr, operand), rank=0, span=None)
     if not b.in_kernel:
@@ -135,11 +165,17 @@ def _operation(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr:
 
 def _lazily(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr | None:
     """gfortran skips an operand that does not matter, and programs count on that."""
-    if isinstance(expr, Intrinsic) and expr.name == "merge":
+    is_logic = isinstance(expr, Binary) and expr.operator in (".and.", ".or.")
+    if not (is_logic or (isinstance(expr, Intrinsic) and expr.name == "merge")):
+        return None
+    if not b.in_loop and impure_calls(expr):
+        return None
+    if isinstance(expr, Intrinsic):
         chosen, other, mask = children(expr)
-        if expr.type.derived or may_fault(chosen) or may_fault(other):
+        is_by_whole_arrays = expr.rank and not mask.rank
+        if expr.type.derived or is_by_whole_arrays or may_fault(chosen) or may_fault(other):
             return b.choose(like, operand(mask), lambda: operand(chosen), lambda: operand(other))
-    if isinstance(expr, Binary) and expr.operator in (".and.", ".or.") and may_fault(expr.right):
+    if isinstance(expr, Binary) and may_fault(expr.right):
         left, right, decided = operand(expr.left), expr.right, expr.operator == ".or."
         if isinstance(left, Literal):
             return make.convert(left if left.value == decided else operand(right), expr.type)

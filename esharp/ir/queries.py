@@ -46,6 +46,15 @@ def is_inquiry(expr: Expr) -> bool:
     return isinstance(expr, Intrinsic) and family_of(expr) is Family.INQUIRY
 
 
+def is_elementwise(expr: Expr) -> bool:
+    """An operator or an elemental function."""
+    if isinstance(expr, Intrinsic):
+        return family_of(expr) is Family.ELEMENTAL
+    if isinstance(expr, Call):
+        return expr.procedure.is_elemental
+    return isinstance(expr, Unary | Binary)
+
+
 def is_floating(of: Type) -> bool:
     return of.category in (Category.REAL, Category.COMPLEX)
 
@@ -150,9 +159,8 @@ def may_fault(expr: Expr) -> bool:
             return True
         if isinstance(each, Designator) and _may_be_out_of_reach(each):
             return True
-        if each.type.category is Category.INTEGER and (divisor := _divisor(each)):
-            if not is_constant(divisor):
-                return True
+        if divisor_of(each):
+            return True
     return False
 
 
@@ -165,9 +173,11 @@ def _may_be_out_of_reach(place: Designator) -> bool:
     return any(each.rank or not (place.rank or is_constant(each)) for each in scalars)
 
 
-def _divisor(expr: Expr) -> Expr | None:
-    if isinstance(expr, Binary) and expr.operator == "/":
-        return expr.right
-    if isinstance(expr, Intrinsic) and expr.name in ("mod", "modulo"):
-        return expr.arguments[1]
-    return None
+def divisor_of(expr: Expr) -> Expr | None:
+    """Of an integer division or remainder, if it may be zero."""
+    is_quotient = isinstance(expr, Binary) and expr.operator == "/"
+    is_remainder = isinstance(expr, Intrinsic) and expr.name in ("mod", "modulo")
+    if expr.type.category is not Category.INTEGER or not (is_quotient or is_remainder):
+        return None
+    divisor = children(expr)[1]
+    return None if is_constant(divisor) else divisor

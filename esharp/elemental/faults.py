@@ -1,0 +1,206 @@
+"""Keeps a site from evaluating what may fault, where gfortran would not evaluate it.
+
+Scalars are evaluated before the loop. One that no element may need is evaluated only if some
+element does. An array on a side of MERGE is read only where it is chosen, or else it must have
+storage for the site to run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from esharp.elemental.arrays import Array, length_of
+from esharp.elemental.builder import Builder
+from esharp.ir import make
+from esharp.ir.entities import LOGICAL, Attribute, Category, Shape
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Literal
+from esharp.ir.indices import extent, index, lower_bound, product
+from esharp.ir.intrinsics import SIGNATURES, Family
+from esharp.ir.queries import (
+    INDIRECT,
+    divisor_of,
+    family_of,
+    is_constant,
+    is_elementwise,
+    is_inquiry,
+    is_simple_type,
+    may_fault,
+)
+from esharp.ir.walk import children, defined_in, descendants, symbols_in
+
+
+def is_worth_guarding(scalar: Expr) -> bool:
+    """Whether it may fault, and a variable can be declared for it without evaluating it."""
+    if scalar.type.category is Category.CHARACTER and _length_ahead(scalar) is None:
+        return False
+    return may_fault(scalar)
+
+
+def only_if(b: Builder, scalar: Expr, is_wanted: Expr) -> Designator:
+    """A variable that has the scalar's value if `is_wanted` holds."""
+    symbol = make.generated("value", scalar.type, length=_length_ahead(scalar))
+    value = b.declare(symbol, make.number(0, scalar.type) if is_simple_type(scalar.type) else None)
+    b.when(is_wanted, lambda: b.store(value, b.scalar(scalar)))
+    return value
+
+
+def safe_or_wanted(b: Builder, scalar: Expr, is_wanted: Callable[[], Expr]) -> Expr:
+    """Whether to evaluate a scalar. `is_wanted` is costly, so it is asked only if in doubt."""
+    tests = _tests_of(scalar)
+    if tests is None:
+        return is_wanted()
+    if not tests:
+        return make.TRUE
+    goes = b.variable("goes", LOGICAL, b.scalar(tests[0]))
+    for test in tests[1:]:
+        b.when(goes, lambda: b.store(goes, b.scalar(test)))  # noqa: B023
+    b.when(make.negated(goes), lambda: b.store(goes, is_wanted()))
+    return goes
+
+
+def unless_empty(b: Builder, expr: Expr, shape: Expr) -> Array:
+    """An array that divides no scalar by zero if `shape`, which conforms, has no elements."""
+    if not _divides_scalars(expr):
+        return b.array(expr)
+    steps, extents = b.capture(lambda: b.array(shape).extents)
+    size = product(extents)
+    if size.constant or defined_in(steps) & symbols_in(*extents):
+        return b.array(expr)
+    with b.wanting(make.compare(size.expr(), ">", make.ZERO)):
+        return b.array(expr)
+
+
+def with_shape_in_doubt(side: Array) -> Array:
+    """A side of MERGE, whose extents mean nothing while it has no storage."""
+    wholes = (each for each in descendants(*side.extents) if isinstance(each, Designator))
+    tests = (test for each in wholes if each.rank for test in _storage_tests(each) or ())
+    return replace(side, has_shape=make.all_of(dict.fromkeys(tests)))
+
+
+def require_storage(b: Builder, roots: Sequence[Expr], target: Expr | None = None) -> None:
+    """Leaves the statement to gfortran while an array that it may not read has no storage."""
+    arrays = [each for root in roots for each in _arrays_in(root)]
+    operands = (each for root in roots for each in _operands(root))
+    if isinstance(target, Designator) and target.rank and target in operands:
+        arrays.append((target, False))  # as an operand, it is taken to need no allocation
+    known = {t for each, is_certain in arrays if is_certain for t in _storage_tests(each) or ()}
+    for each, _ in arrays:
+        b.conditions |= {test: None for test in _storage_tests(each) or () if test not in known}
+
+
+def _arrays_in(root: Expr) -> Iterator[tuple[Designator, bool]]:
+    """Each array that a site must read whole, and whether gfortran surely does so too."""
+    pending = [(root, True)]
+    while pending:
+        expr, is_certain = pending.pop()
+        if isinstance(expr, Designator) and expr.rank:
+            yield expr, is_certain
+        skippable = set(map(id, _skippable(expr)))
+        for child in children(expr)[is_inquiry(expr) :]:
+            if id(child) in skippable and has_scalar_mask(expr):
+                pending += ((x, False) for x in _operands(child) if not _is_read_only_if_chosen(x))
+            else:
+                pending.append((child, is_certain and id(child) not in skippable))
+
+
+def has_scalar_mask(expr: Expr) -> bool:
+    return isinstance(expr, Intrinsic) and expr.name == "merge" and not children(expr)[2].rank
+
+
+def _is_read_only_if_chosen(operand: Expr) -> bool:
+    """To ask the shape of a component, the host would have to follow what holds it."""
+    return isinstance(operand, Designator) and not any(
+        part.symbol.has(INDIRECT) for part in operand.parts[:-1]
+    )
+
+
+def _skippable(expr: Expr) -> list[Expr]:
+    """The operands that gfortran may leave unevaluated."""
+    if isinstance(expr, Binary) and expr.operator in (".and.", ".or.") and not expr.left.rank:
+        return [expr.right]
+    if isinstance(expr, Intrinsic) and expr.name == "merge":
+        return children(expr)[:2]
+    if isinstance(expr, Intrinsic) and family_of(expr) is Family.REDUCTION:
+        mask = dict(zip(SIGNATURES[expr.name].keywords, expr.arguments, strict=True)).get("mask")
+        return children(expr)[:1] if mask and not mask.rank else []
+    return []
+
+
+def _operands(expr: Expr) -> Iterator[Expr]:
+    """The scalars, variables and transformations that an array expression is made of."""
+    pending = [expr]
+    while pending:
+        if (each := pending.pop()).rank and is_elementwise(each):
+            pending += children(each)
+        else:
+            yield each
+
+
+def _divides_scalars(expr: Expr) -> bool:
+    scalars = (each for each in _operands(expr) if not each.rank)
+    return any(map(divisor_of, descendants(*scalars)))
+
+
+def _length_ahead(scalar: Expr) -> Expr | None:
+    if not isinstance(scalar, Designator) or scalar.substring:
+        return None
+    length = length_of(scalar)
+    is_declared = len(scalar.parts) == 1 and not scalar.root.has(Attribute.DEFERRED_LENGTH)
+    return length if isinstance(length, Literal) or is_declared else None
+
+
+def _storage_tests(place: Designator) -> list[Expr] | None:
+    """In order, whether each pointer or allocatable has storage. None if that takes a subscript."""
+    tests: list[Expr] = []
+    for count, part in enumerate(place.parts):
+        if part.symbol.has(INDIRECT):
+            if any(each.subscripts for each in place.parts[:count]):
+                return None
+            tests.append(_has_storage(_whole(place, count)))
+    if tests and place.root.has(Attribute.OPTIONAL):
+        tests.insert(0, make.intrinsic("present", LOGICAL, _whole(place, 0)))
+    return tests
+
+
+def _has_storage(whole: Designator) -> Expr:
+    if whole.parts[-1].symbol.has(Attribute.POINTER):
+        return make.intrinsic("associated", LOGICAL, whole)
+    return make.intrinsic("allocated", LOGICAL, whole)
+
+
+def _whole(place: Designator, count: int) -> Designator:
+    return make.designator([*place.parts[:count], replace(place.parts[count], subscripts=None)])
+
+
+def _tests_of(scalar: Expr) -> list[Expr] | None:
+    """If these hold, one after another, the scalar cannot fault. None if no tests can tell."""
+    if not may_fault(scalar):
+        return []
+    if isinstance(scalar, Call) or any(each.rank for each in (scalar, *children(scalar))):
+        return None
+    tests: list[Expr] = []
+    for child in children(scalar):
+        if (inner := _tests_of(child)) is None:
+            return None
+        tests += inner
+    if divisor := divisor_of(scalar):
+        tests.append(make.compare(divisor, "/=", make.number(0, divisor.type)))
+    for count, part in enumerate(scalar.parts if isinstance(scalar, Designator) else ()):
+        assert isinstance(scalar, Designator)
+        whole = _whole(scalar, count)
+        if part.symbol.shape is Shape.ASSUMED_SIZE:
+            return None
+        if part.symbol.has(INDIRECT):
+            tests.append(_has_storage(whole))
+        for axis, subscript in enumerate(part.subscripts or ()):
+            assert isinstance(subscript, Expr)
+            if part.symbol.has(INDIRECT) or not is_constant(subscript):
+                tests.append(_is_within(subscript, whole, axis))
+    return list(dict.fromkeys(tests))
+
+
+def _is_within(subscript: Expr, whole: Designator, axis: int) -> Expr:
+    lower = lower_bound(whole, axis)
+    end = (index(lower) + extent(whole, axis)).expr()
+    return make.all_of([make.compare(subscript, ">=", lower), make.compare(subscript, "<", end)])
