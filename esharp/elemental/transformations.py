@@ -16,10 +16,10 @@ from esharp.elemental.arrays import (
     without,
 )
 from esharp.elemental.builder import Builder
+from esharp.elemental.components import has_rank
 from esharp.elemental.dimensions import along
 from esharp.elemental.host_values import by_gfortran
 from esharp.elemental.products import matmul
-from esharp.elemental.references import has_rank
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Attribute, Category
