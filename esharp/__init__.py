@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from esharp.driver.project import check_program, explain_program
     from esharp.driver.tune import Timing, Tuning, tune_program
     from esharp.driver.tuning_plot import plot_tuning
-    from esharp.driver.verify import Verdict, Verification, verify_program
+    from esharp.driver.verdicts import Verdict, Verification
+    from esharp.driver.verify import verify_program
     from esharp.errors import EsharpError, InternalError
     from esharp.ir.source import SourceError
     from esharp.options import Options
@@ -63,7 +64,8 @@ _HOMES = {
     "driver.project": "check_program explain_program",
     "driver.tune": "Timing Tuning tune_program",
     "driver.tuning_plot": "plot_tuning",
-    "driver.verify": "Verdict Verification verify_program",
+    "driver.verdicts": "Verdict Verification",
+    "driver.verify": "verify_program",
     "errors": "EsharpError InternalError",
     "ir.source": "SourceError",
     "options": "Options",

@@ -218,7 +218,7 @@ def verify(
     options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     result = esharp.verify_program(files, options, context.obj, _read_input)
     show.verification(result)
-    raise typer.Exit(int(result.verdict is esharp.Verdict.DIFFERENT))
+    raise typer.Exit(int(not result.is_success))
 
 
 @app.command(epilog="Arguments after -- go to the program.")

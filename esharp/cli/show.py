@@ -10,13 +10,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
-from esharp import BuildReport, Finding, SiteReport, Verdict, Verification, Violation
+from esharp import BuildReport, Finding, SiteReport, Verification, Violation
 from esharp.reasons import Reason
 from esharp.report import KernelUsage
 from esharp.toolchain.diagnostics import printable, show_line, source_lines
 
 Line = Sequence[str | tuple[str, str]]  # pieces of text, each alone or with its style
 
+_MOST_LISTED = 5
 _TIER_STYLES = {"simd": "bold green", "threads": "bold yellow", "serial": "bold red"}
 
 
@@ -99,25 +100,45 @@ def violations_as_json(found: Sequence[Violation]) -> None:
 
 def verification(result: Verification) -> None:
     serial, parallel = result.serial, result.parallel
-    style = "bold red" if result.verdict is Verdict.DIFFERENT else "bold green"
+    style = "bold green" if result.is_success else "bold red"
     lines: list[Line] = [[(result.verdict.value, style)]]
+    file = printable(result.file or "")
     if line := result.line:
-        lines.append([f"  line {line.line} of the output:"])
+        lines.append([f"  line {line.line} of {file or 'the output'}:"])
         for name, text in (("gfortran", line.serial), ("esharp", line.parallel)):
             shown = "(no such line)" if text is None else printable(text.rstrip("\n"))
             lines.append([(f"    {name:<10}", "dim"), shown])
     if largest := result.largest:
         numbers = f"{largest.serial} from gfortran, {largest.parallel} from esharp"
-        size = f"{largest.relative:.1e} relative, on line {largest.line}"
+        size = f"{largest.relative:.1e} relative, on line {largest.line}{file and f' of {file}'}"
         lines.append([f"  largest difference: {size}: {numbers}"])
     if serial.status or parallel.status:
         ends = f"{_ending(serial.status)} from gfortran, {_ending(parallel.status)} from esharp"
         lines.append([f"  ended with {ends}"])
         complaint = os.fsdecode(parallel.stderr if parallel.status else serial.stderr)
         lines += ([f"    {printable(text)}"] for text in complaint.strip().splitlines()[:3] if text)
-    lines += ([f"  {text}"] for text in result.remark.splitlines())
+    lines += ([f"  {printable(text)}"] for text in result.remark.splitlines())
+    lines += _left_out(result)
+    if names := sorted(serial.files):
+        lines.append([f"  files compared: {printable(_some(names))}"])
     times = f" (gfortran {serial.seconds:.3f} s, esharp {parallel.seconds:.3f} s)"
     _print([*lines, ["speed-up ", (f"{result.speed_up:.2f}x", "bold"), times]])
+
+
+def _left_out(result: Verification) -> list[Line]:
+    if not result.left_out:
+        return []
+    texts = [each.decode("utf-8", "replace") for each in result.serial.stdout.splitlines()]
+    count = _count(len(result.left_out), "line")
+    lines: list[Line] = [[f"  left out what differs between gfortran's own runs, on {count}:"]]
+    for number in result.left_out[:_MOST_LISTED]:
+        lines.append([(f"    {number:<10}", "dim"), show_line(texts, number)])
+    return lines
+
+
+def _some(names: Sequence[str]) -> str:
+    others = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {others} more" if others > 0 else "")
 
 
 def _ending(status: int) -> str:

@@ -7,7 +7,7 @@ import platform
 from dataclasses import dataclass
 
 from esharp.driver.project import open_project
-from esharp.driver.verify import timed_run
+from esharp.driver.runs import timed_run
 from esharp.errors import EsharpError
 from esharp.ir.source import SourceError
 from esharp.options import Options

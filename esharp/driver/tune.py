@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from esharp.driver.project import DEFAULT_OPTIONS, Paths, open_project
-from esharp.driver.verify import Run, input_to_replay, timed_run
+from esharp.driver.runs import PrivateRuns, Run
 from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.toolchain.diagnostics import printable
@@ -61,7 +61,7 @@ def tune_program(
     runs: int = 3,
     on_run: Callable[[int, int], object] = lambda done, total: None,
 ) -> Tuning:
-    """Runs the program `runs` times with each thread count, in turns.
+    """Runs the program `runs` times with each thread count, in turns. It changes no file.
 
     `read_input` is as for `verify_program`. `on_run` is told how many runs are done, of how many.
     """
@@ -76,13 +76,14 @@ def tune_program(
     seconds: dict[int, list[float]] = {count: [] for count in counts}
     outputs = set()
     with scratch_folder() as scratch:
-        executable = scratch / project.name
+        executable = scratch / "built" / project.name
+        executable.parent.mkdir()
         project.build(executable)
-        stdin = input_to_replay(project, read_input)
+        private = PrivateRuns(project, scratch, arguments, read_input)
         turns = counts * runs
         for done, count in enumerate(turns):
             on_run(done, len(turns))
-            run = timed_run(executable, arguments, stdin, {"ESHARP_NUM_THREADS": str(count)})
+            run = private.run(executable, {"ESHARP_NUM_THREADS": str(count)})
             if run.status:
                 raise EsharpError(_failure(project.name, count, run))
             seconds[count].append(run.seconds)

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 from esharp import EsharpError, Options, SourceError, compile_program
 from esharp.driver import compare
 from esharp.driver.project import open_project
-from esharp.driver.verify import timed_run
+from esharp.driver.runs import timed_run
 from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import CommandFailed, find_compiler
 from esharp.toolchain.nvrtc import compile_cuda
