@@ -145,6 +145,7 @@ class Project:
 def open_project(paths: Paths, options: Options) -> Project:
     from esharp.driver.separate import with_imports
     from esharp.parse import read_sources
+    from esharp.parse.depths import check_depths
 
     if not paths:
         raise EsharpError("no source files were given")
@@ -164,6 +165,7 @@ def open_project(paths: Paths, options: Options) -> Project:
     names = [each for each in names if each not in linked]
     sources = read_sources(names, options.include_dirs, originals.preprocess)
     sources = with_imports(sources, originals.search_folders(sources.paths))
+    check_depths(sources)
     if not options.unit and (linked or (sources.imports and sources.imports.found)):
         options = replace(options, unit="program")
     return Project(sources, options, compiler, originals, linked)

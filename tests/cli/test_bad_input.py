@@ -7,6 +7,7 @@ from command_line import TOTAL
 
 import esharp
 from esharp.cli.main import main
+from esharp.toolchain.compiler import Compiler
 
 BAD_SOURCES = {
     "syntax.f95": (
@@ -106,3 +107,32 @@ def test_a_bug_is_called_one_and_shows_its_traceback_on_request(monkeypatch, cap
     monkeypatch.setenv("ESHARP_DEBUG", "1")
     with pytest.raises(KeyError):
         main()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        esharp.compile_program,
+        esharp.compile_objects,
+        esharp.cached_executable,
+        esharp.explain_program,
+        esharp.check_program,
+        esharp.verify_program,
+        esharp.tune_program,
+    ],
+)
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("a = " + " + ".join(["a"] * 5100), "the expression is deeper"),
+        ("print *, 1, f(2, " + " .or. ".join(["l"] * 5100) + ")", "the expression is deeper"),
+        ("if (l) then; do; " * 251 + "end do; end if; " * 251, "constructs nest past"),
+    ],
+    ids=["sum", "argument", "constructs"],
+)
+def test_source_past_a_limit_never_reaches_gfortran(user, monkeypatch, command, statement, cause):
+    source = user.write("deep.f90", f"real a(9); logical l\n{statement}\nend\n")
+    monkeypatch.chdir(user.folder)
+    monkeypatch.setattr(Compiler, "run", lambda *_, **__: pytest.fail("gfortran was run"))
+    with pytest.raises(esharp.SourceError, match=f"deep.f90:2: {cause}"):
+        command([source])
