@@ -6,30 +6,41 @@ import pytest
 
 import esharp
 from esharp import Timing, Tuning
+from esharp.driver.runs import PrivateRuns, Run
 from esharp.driver.tune import thread_counts_up_to
 
-LOGS_ITS_RUNS = """\
+CHECKS_ITS_RUNS = """\
 character(len=20) :: threads, argument
 read *, n
 call get_environment_variable("ESHARP_NUM_THREADS", threads)
 call get_command_argument(1, argument)
-open(10, file="log", position="append")
-write(10, "(a, 1x, a, 1x, i0)") trim(threads), trim(argument), n
+if (argument /= "--plot" .or. n /= 7) stop 1
 print *, threads
 end
 """
 
 
-def test_each_count_runs_in_turn_with_the_same_arguments_and_input(user):
-    user.write("a$b^$.f95", LOGS_ITS_RUNS)
+def test_each_count_runs_with_the_same_arguments_and_input(user):
+    user.write("a$b^$.f95", CHECKS_ITS_RUNS)
     command = ("tune", "a$b^$.f95", "--threads", "3,1", "--runs", "2", "--", "--plot")
     lines = user.output(*command, stdin="7\n").splitlines()
-    assert (user.folder / "log").read_text() == "1 --plot 7\n3 --plot 7\n" * 2
     assert [line.split()[0] for line in lines[:3]] == ["threads", "1", "3"]
     assert lines[3].startswith("The runs differ in their output")
     assert lines[4] in ("Use ESHARP_NUM_THREADS=1", "Use ESHARP_NUM_THREADS=3")
     assert lines[5] == "The plot is in a$b^$.tune.png"
     assert (user.folder / "a$b^$.tune.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_counts_take_turns(user, monkeypatch):
+    counts = []
+
+    def run(_, __, settings):
+        counts.append(settings["ESHARP_NUM_THREADS"])
+        return Run(0, b"", b"", 1.0)
+
+    monkeypatch.setattr(PrivateRuns, "run", run)
+    esharp.tune_program([user.folder / "total.f95"], thread_counts=[3, 1], runs=2)
+    assert counts == ["1", "3", "1", "3"]
 
 
 def test_json_holds_every_run_and_the_plot_names_the_same_count(user):

@@ -9,7 +9,7 @@ import pytest
 from dropin_support import Builder
 from support import codes, execute, gfortran_output, translated
 
-from esharp import InternalError, Options, SourceError, compile_objects, compile_program
+from esharp import InternalError, Options, SourceError, compile_objects, compile_program, load
 from esharp.driver import fallback
 from esharp.report import Suspect
 from esharp.toolchain.compiler import CommandFailed, find_compiler
@@ -111,8 +111,8 @@ def test_objects_and_their_records(fail_on, tmp_path, pattern, count):
     builder.ours("-O2", "faults.f90")
     output, tiers = builder.run()
     assert output == expected
+    assert builder.report.sites == compiled.sites
     if count == 1:
-        assert internal(builder.report.sites) == [10]
         assert tiers["faults.f90:4"] == "simd"
     else:
         assert "does not build" in builder.report.left_to_gfortran["faults.f90"]
@@ -130,6 +130,24 @@ def test_the_command_warns_and_debugging_does_not_fall_back(fail_on, tmp_path, m
         compile_program(["faults.f90"])
     [kept] = tmp_path.glob("esharp-failed-*")
     assert "773" in (kept / "host.f90").read_text()
+
+
+def test_a_loaded_library(fail_on):
+    builds = fail_on(CRASHES=r"\(simd\).*771")
+    source = """\
+module totals
+contains
+  elemental integer function total(n)
+    integer, intent(in) :: n
+    integer :: terms(n)
+    terms = n + 771
+    total = sum(terms)
+  end function
+end
+"""
+    Path("totals.f90").write_text(source)
+    assert list(load("totals.f90").total([1, 9000])) == [772, 9000 * 9771]
+    assert builds() > 1
 
 
 def test_a_fault_of_the_users_is_still_theirs(fail_on):
