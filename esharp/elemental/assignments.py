@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from esharp.elemental import calls
+from esharp.elemental import calls, faults
 from esharp.elemental.arrays import (
     Array,
     Positions,
@@ -87,7 +87,8 @@ def target_of(b: Builder, statement: Assignment) -> Designator:
 
 def sides_of(b: Builder, statement: Assignment) -> Sides:
     target = target_of(b, statement)
-    source = b.array(statement.value) if target.rank else broadcast(b.scalar(statement.value))
+    value = statement.value
+    source = faults.unless_empty(b, value, target) if target.rank else broadcast(b.scalar(value))
     return Sides(_places(b, target), source, statement.defined)
 
 
@@ -140,7 +141,7 @@ def _has_operand(expr: Expr, wanted: Designator) -> bool:
 
 
 def _assign_allocatable(b: Builder, statement: Assignment, target: Designator) -> None:
-    source = b.array(statement.value)
+    source = faults.unless_empty(b, statement.value, statement.value)
     whole = element(b, target, pinned=True)
     assert isinstance(whole, Designator)
     lowers = source.lowers if is_whole_array(statement.value) else ()

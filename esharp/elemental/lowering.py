@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from esharp.elemental import foralls, masks, values
+from esharp.elemental import faults, foralls, masks, values
 from esharp.elemental.arrays import Array
 from esharp.elemental.assignments import assign
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
 from esharp.elemental.calls import stored_value
+from esharp.elemental.components import mended
 from esharp.elemental.concurrent import concurrent
 from esharp.elemental.effects import CallGraph, location_of
 from esharp.elemental.host_values import substituted
@@ -19,16 +20,19 @@ from esharp.elemental.output_lists import tabulated
 from esharp.elemental.sites import Site, is_function_result
 from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.elemental.subroutines import call_subroutine
+from esharp.ir import make
 from esharp.ir.entities import Category, Procedure
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Unary
 from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
 from esharp.ir.queries import impure_calls
 from esharp.ir.statements import Assignment, CallStatement, Forall, Other, Statement, Where
-from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in
+from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in, with_bodies
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
 
-_MOST_PRESENCES = 3  # each doubles the steps
+# Each doubles the steps. Beyond the first number, only the case with all present has kernels.
+_FEW_PRESENCES, _MOST_PRESENCES = 3, 8
+_MISREAD = "an array may lie one component in each element of another"
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,8 @@ def lower(
         raise site.refusal
     is_whole = inlines_array_functions and is_function_result(site.statement, only_inlinable=True)
 
+    mends = _mends(site)
+
     def lower_site(b: Builder) -> None:
         if site.call_reads_target:
             _lower_call_that_reads_target(b, site)
@@ -78,24 +84,80 @@ def lower(
         b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
         b.tiles_complex_products = tiles_complex_products
         b.inlines_array_functions = inlines_array_functions
-        _in_each_case(b, presences, lower_site)
+        has_many = len(presences) > _FEW_PRESENCES
+        _in_each_case(b, presences, _serial_if_absent(lower_site) if has_many else lower_site)
+        _refuse_hazards(b)
+        _require_storage(b, site)
+        if mends:
+            b.differs_from_gfortran(_MISREAD)
         return b
 
-    b = built(())
-    if b.is_exact and 0 < len(b.presences) <= _MOST_PRESENCES:
+    try:
+        b = built(())
+    except Refusal as refusal:
+        if inlines or not mends or len(site.sources) > 1 or refusal.reason is Reason.NOT_UNDERSTOOD:
+            raise
+        return _left_with_copies(site, mends, refusal)
+    if b.is_exact and b.presences:
         with suppress(Refusal):
-            b = built(list(b.presences))
-    loops = (step for step in all_steps(b.steps) if isinstance(step, ParallelLoop | Loop))
-    for loop in loops:
-        for expr in all_expressions(loop.body):
-            if isinstance(expr, Call) and (hazard := graph.effects(expr.procedure).hazard):
-                raise hazard
+            b = built(list(b.presences)[:_MOST_PRESENCES])
     if b.inlined:
         names = ", ".join(each.name for each in b.inlined)
         b.note(Reason.INLINED, f"it does the work of {names} itself")
     return Lowered(
         tuple(b.steps), tuple(b.notes), tuple(b.conditions), b.is_exact, tuple(b.inlined)
     )
+
+
+def _refuse_hazards(b: Builder) -> None:
+    loops = (step for step in all_steps(b.steps) if isinstance(step, ParallelLoop | Loop))
+    for loop in loops:
+        for expr in all_expressions(loop.body):
+            if isinstance(expr, Call) and (hazard := b.graph.effects(expr.procedure).hazard):
+                raise hazard
+
+
+def _require_storage(b: Builder, site: Site) -> None:
+    statement = site.statement
+    if isinstance(statement, Assignment):
+        faults.require_storage(b, [statement.value], statement.target)
+    elif not isinstance(statement, Forall):
+        faults.require_storage(b, site.expressions or expressions_in([statement]))
+
+
+def _mends(site: Site) -> list[tuple[Expr, Expr]]:
+    """Each expression that gfortran may misread, with one that it reads rightly."""
+    roots, targets = list(site.pieces), {}
+    if not roots or isinstance(site.statement, Assignment):
+        roots, inside = expressions_in([site.statement]), all_statements([site.statement])
+        targets = {id(each.value): each.target for each in inside if isinstance(each, Assignment)}
+    pairs = ((each, mended(each, targets.get(id(each)))) for each in roots)
+    return [(old, new) for old, new in pairs if old is not new]
+
+
+def _left_with_copies(site: Site, mends: Sequence[tuple[Expr, Expr]], why: Refusal) -> Lowered:
+    """The user's statement, but for the parentheses that gfortran needs."""
+    replacements = tuple((old.span, new) for old, new in mends if old.span)
+    notes = why.note, Reason.GFORTRAN_DIFFERS.note(f"{_MISREAD}, so gfortran is given a copy")
+    return Lowered((Finish(site.source, replacements),), notes, (), is_exact=True)
+
+
+def _serial_if_absent(action: Callable[[Builder], None]) -> Callable[[Builder], None]:
+    def as_nests(body: Body) -> Body:
+        steps = (with_bodies(step, as_nests) for step in body)
+        nests = (make.loop_nest(s) if isinstance(s, ParallelLoop) else (s,) for s in steps)
+        return tuple(step for nest in nests for step in nest)
+
+    def lower_case(b: Builder) -> None:
+        if all(b.assumed.values()):
+            action(b)
+            return
+        outer = b.inlines, b.inlines_array_functions
+        b.inlines = b.inlines_array_functions = False
+        b.emit(*as_nests(b.collect(lambda: action(b))))
+        b.inlines, b.inlines_array_functions = outer
+
+    return lower_case
 
 
 def _in_each_case(b: Builder, presences: Sequence[Expr], action: Callable[[Builder], None]) -> None:

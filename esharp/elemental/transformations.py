@@ -22,8 +22,8 @@ from esharp.elemental.host_values import by_gfortran
 from esharp.elemental.products import matmul
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import INDEX, Attribute, Category
-from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Intrinsic, Literal
+from esharp.ir.entities import INDEX, Category
+from esharp.ir.expressions import ArrayConstructor, Expr, Intrinsic, Literal
 from esharp.ir.indices import at_least_zero, index, offset, product
 
 
@@ -40,21 +40,8 @@ def _argument(b: Builder, call: Intrinsic, position: int) -> Array:
 
 def _transpose(b: Builder, call: Intrinsic) -> Array:
     source = _argument(b, call, 0)
-    if not b.callers and _may_be_components(call.arguments[0]):
-        b.differs_from_gfortran("it may transpose a component of an array of structures")
     result = source.mapped(source.extents[::-1], lambda at: at[::-1])
     return replace(result, stored=source.stored and replace(call, arguments=(source.stored,)))
-
-
-def _may_be_components(array: Expr | None) -> bool:
-    """gfortran's descriptor for the transpose of such as `a%x` describes other elements."""
-    if not isinstance(array, Designator) or not array.rank:
-        return False
-    *before, last = array.parts
-    if any(map(has_rank, before)):
-        return True
-    is_pointer = last.symbol.has(Attribute.POINTER) and not last.symbol.has(Attribute.CONTIGUOUS)
-    return is_pointer or _may_be_components(last.symbol.selector)
 
 
 def _spread(b: Builder, call: Intrinsic) -> Array:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
+from esharp.elemental.components import mended
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import DOUBLE, INDEX, Attribute, Category, Shape, Symbol, Type
+from esharp.ir.entities import DOUBLE, INDEX, LOGICAL, Attribute, Category, Shape, Symbol, Type
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic
-from esharp.ir.indices import extent, index, lower_bound
+from esharp.ir.indices import extent, index, lower_bound, product
 from esharp.ir.loops import (
     Accumulate,
     Declare,
@@ -33,8 +35,8 @@ from esharp.ir.loops import (
     Store,
     When,
 )
-from esharp.ir.queries import has_component, is_simple_type, stored_components
-from esharp.ir.walk import descendants
+from esharp.ir.queries import INDIRECT, has_component, is_simple_type, stored_components
+from esharp.ir.walk import all_expressions, descendants
 from esharp.partition.stacks import MOST_ON_THE_STACK
 
 Finisher = Callable[[Finish], list[Line]]  # writes the user's statement around its pieces
@@ -154,6 +156,14 @@ class Steps:
                     self.body(step.body)
             case Leave():
                 self.line(f"exit {self._labels[step.label]}")
+            case ParallelLoop() if _follows_pointers(step):
+                # The host may follow them for a kernel, and they may be null if it has no trips.
+                has_trips = make.compare(product(step.extents).expr(), ">", make.ZERO)
+                with (
+                    self.construct(f"if ({text(has_trips)}) then", "end if"),
+                    self.printer.describing(self.lines),
+                ):
+                    self.parallel_loop(step)
             case ParallelLoop():
                 self.parallel_loop(step)
             case Reallocate():
@@ -175,8 +185,8 @@ class Steps:
         self.body(make.loop_nest(loop))
 
     def matrix_product(self, step: MatrixProduct) -> None:
-        product = make.intrinsic("matmul", step.result.type, step.left, step.right)
-        self.assign(step.result, product)
+        call = make.intrinsic("matmul", step.result.type, step.left, step.right)
+        self.assign(step.result, mended(replace(call, rank=2), step.result))
 
     def accumulate(self, total: Designator, fold: Fold, value: Expr) -> None:
         if fold in (Fold.MIN, Fold.MAX) and not isinstance(value, Designator):
@@ -250,6 +260,11 @@ class Steps:
             make.compare(extent(step.target, axis), "/=", count)
             for axis, count in enumerate(step.extents)
         )
+        if step.extents and not product(step.extents).constant:
+            # gfortran 12 gives a negative SHAPE for such bounds as 4:0, until it reallocates.
+            shape = make.intrinsic("shape", INDEX, step.target)
+            is_negative = make.intrinsic("any", LOGICAL, make.compare(shape, "<", make.ZERO), None)
+            differs = make.any_of([differs, is_negative])
         pairs = zip(step.lowers, step.extents, strict=True)
         bounds = self._bounds([(low, (index(low) + count - 1).expr()) for low, count in pairs])
         with self.construct(f"if ({allocated}({target})) then", "end if"):
@@ -265,6 +280,13 @@ class Steps:
         second = (index(lower_bound(step.counts, 0)) + 1).expr()
         add = Store(here, make.binary("+", here, before))
         self.counted(Loop(counter, second, step.extent, make.ONE, (add,)))
+
+
+def _follows_pointers(loop: ParallelLoop) -> bool:
+    """Whether it may have no trips, and reaches an array or pointer by way of another."""
+    places = (each for each in all_expressions(loop.body) if isinstance(each, Designator))
+    hops = ([x for x in each.parts if x.symbol.rank or x.symbol.has(INDIRECT)] for each in places)
+    return max(map(len, hops), default=0) > 1 and not product(loop.extents).constant
 
 
 def _tests_overlap(condition: Expr) -> bool:

@@ -22,6 +22,8 @@ from esharp.partition.order import Order
 from esharp.reasons import Reason
 from esharp.report import Note
 
+_LASTING = ("present", "allocated", "associated")  # no statement of a run makes these false
+
 
 @dataclass(frozen=True)
 class Run:
@@ -40,7 +42,7 @@ class Run:
 def may_fuse(site: Site, lowered: Lowered) -> bool:
     if lowered.is_exact:
         return False  # the user's statements run in place of a small run
-    if not all(isinstance(x, Intrinsic) and x.name == "present" for x in lowered.conditions):
+    if not all(isinstance(x, Intrinsic) and x.name in _LASTING for x in lowered.conditions):
         return False
     if any(isinstance(step, Finish) for step in lowered.body):
         return is_movable_scalar(site.statement)
@@ -67,13 +69,15 @@ def longest_run(
     parts, inlined = [site], first.inlined
     for site, lowered in others:
         scalars = site.lead_in or ()
-        if lowered.conditions != first.conditions or _sizes_change([*parts, *scalars], lowered):
+        if _presences(lowered) != _presences(first) or _sizes_change([*parts, *scalars], lowered):
             break
         between = (s for each in scalars for s in _explained(order, each, as_written(each)))
         longer = fusion.then((*between, *_explained(order, site, lowered.body)), must_join=True)
         if longer is None:
             break
         fusion, parts, inlined = longer, [*parts, *scalars, site], inlined + lowered.inlined
+        conditions = dict.fromkeys(first.conditions + lowered.conditions)
+        first = replace(first, conditions=tuple(conditions))
     whole = _joined(parts)
 
     def is_dead(array: Symbol, group: Group) -> bool:
@@ -85,6 +89,11 @@ def longest_run(
     body, unstored = fusion.finished(is_dead)
     notes = () if whole.parts else first.notes
     return Run(whole, replace(first, body=body, notes=notes, inlined=inlined), tuple(unstored))
+
+
+def _presences(lowered: Lowered) -> list[Expr]:
+    """An argument is often absent, and then the neighbours should not lose their kernels."""
+    return [x for x in lowered.conditions if isinstance(x, Intrinsic) and x.name == "present"]
 
 
 def as_written(site: Site) -> Body:

@@ -227,3 +227,56 @@ def test_forall_reads_before_its_defined_assignment_stores(tmp_path):
     end
     """
     assert codes(agree(source, tmp_path, expected=" 4 3 2 1\n").built.site("forall"))
+
+
+def test_the_shape_of_an_empty_array_is_not_negative(tmp_path):
+    source = """
+    integer, allocatable :: flat(:, :), thin(:, :)
+    none = command_argument_count()
+    allocate (flat(203, 4:none), thin(none, 203))
+    flat = transpose(thin) + 1
+    print *, shape(flat), lbound(flat), ubound(flat)
+    end
+    """
+    assert agree(source, tmp_path, threads=[1], always_parallel=True).tier("flat = ") == "simd"
+
+
+def test_a_function_on_the_right_of_where_is_called_once(tmp_path):
+    source = """
+    integer :: a(3) = 0, calls = 0
+    where (a == 0) a = next()
+    where (a == 0) a = next() + 1
+    print '(4i2)', a, calls
+    contains
+      integer function next()
+        calls = calls + 1
+        next = calls
+      end function
+    end
+    """
+    run = agree(source, tmp_path, threads=[1], expected=" 1 1 1 1\n")
+    assert "gfortran-differs" in codes(run.built.site(3))
+
+
+def test_many_arguments_that_may_be_absent(tmp_path):
+    source = """
+    integer :: a(5) = 1, b(5) = 100
+    call pass_on(q=b, t=b)
+    call pass_on(b, b, b, b, b)
+    call pass_on()
+    print '(i0)', a(5)
+    contains
+      subroutine pass_on(p, q, r, s, t)
+        integer, optional :: p(:), q(:), r(:), s(:), t(:)
+        a = plus(a, 2, p, q, r, s, t)
+      end subroutine
+      elemental integer function plus(x, y, p, q, r, s, t)
+        integer, intent(in) :: x
+        integer, value, optional :: y
+        integer, intent(in), optional :: p, q, r, s, t
+        plus = x + 1000 * count([present(p), present(q), present(r), present(s), present(t)])
+        if (present(y)) plus = plus + y
+      end function
+    end
+    """
+    agree(source, tmp_path, threads=[1], expected="7007\n")
