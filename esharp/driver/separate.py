@@ -27,7 +27,8 @@ from esharp.parse.files import is_fixed_form
 from esharp.parse.imports import find_imports
 from esharp.parse.summaries import Summary
 from esharp.toolchain.cache import digest
-from esharp.toolchain.compiler import open_compiler, run_command
+from esharp.toolchain.compiler import open_compiler
+from esharp.toolchain.parts import join
 
 if TYPE_CHECKING:
     from esharp.driver.fallback import Rejections
@@ -203,8 +204,7 @@ class Improvement:
                 stack = '.section .note.GNU-stack, "", %progbits'
                 text, marked = Path(scratch, "markers.s"), Path(scratch, "marked.o")
                 text.write_text("\n".join([".section .rodata", *lines, stack, ""]))
-                joining = ["-r", "-nostdlib", str(built.absolute()), str(text), "-o", str(marked)]
-                run_command([self._job.compiler, *joining], None)
+                join(self._job.compiler, [built.absolute(), text], marked)
                 built = marked
             write_whole(os.path.realpath(self._job.output), built.read_bytes())
 

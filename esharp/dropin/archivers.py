@@ -30,12 +30,13 @@ def ranlib() -> NoReturn:
 def _run(tool: str) -> NoReturn:
     try:
         compiler = real_compiler()
-        program, plug_in = (
-            os.fsdecode(run_command([compiler, question], None)).strip()
-            for question in (f"-print-prog-name={tool}", "-print-file-name=liblto_plugin.so")
+        program, helper = (
+            os.fsdecode(run_command([compiler, f"-print-prog-name={each}"], None)).strip()
+            for each in (tool, "lto-wrapper")
         )
     except (CommandFailed, EsharpError) as error:
         sys.exit(f"esharp-gcc-{tool}: error: {error}")
+    plug_in = os.path.join(os.path.dirname(helper), "liblto_plugin.so")
     words = sys.argv[1:]
     if tool == "ar" and words and not words[0].startswith(("-", "@")):
         words[0] = f"-{words[0]}"  # after another option, its operation needs a dash

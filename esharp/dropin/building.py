@@ -13,6 +13,7 @@ from esharp.dropin.arguments import Argument, Command, NotUnderstood, response_f
 from esharp.dropin.meaning import cpu_flags, last
 from esharp.dropin.records import record
 from esharp.dropin.settings import Settings, read_settings
+from esharp.dropin.sysroot import own_sysroot, run_without_naming
 from esharp.errors import EsharpError
 from esharp.options import Options
 
@@ -129,6 +130,8 @@ def _link(compiler: str, command: Command, words: list[str], objects: Sequence[s
             record("the link", (), str(problem).partition("\n")[0])
     # -x applies to every file after it.
     untyped = ["-x", "none"] if command.has("-x") and len(ours) > len(SYSTEM_LIBRARIES) else []
+    if command.has("-v", "--verbose") and (sysroot := own_sysroot(compiler)):
+        return run_without_naming(sysroot, compiler, [*words, *untyped, *ours])
     return run(compiler, [*words, *untyped, *ours])
 
 

@@ -42,6 +42,11 @@ def main() -> NoReturn:
 def _build(compiler: str, words: list[str]) -> int | None:
     try:
         command = Command(words)
+        if command.has("-print-search-dirs", "--print-search-dirs"):
+            from esharp.dropin.sysroot import own_sysroot, run_without_naming
+
+            sysroot = own_sysroot(compiler)
+            return run_without_naming(sysroot, compiler, words) if sysroot else None
         if not command.makes_code:
             return None
         from esharp.dropin.building import build

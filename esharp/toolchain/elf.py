@@ -16,7 +16,7 @@ _FLAGS_AT, _OFFSET_AT = 8, 24  # in a section's header
 _SYMBOL_TABLE, _RELOCATIONS, _NOTE, _GROUP = 2, 4, 7, 17
 _IS_LOADED, _IS_IN_GROUP = 0x2, 0x200
 _LOCAL, _WEAK, _DEFAULT, _HIDDEN = 0, 2, 0, 2
-_VARIABLE = 1
+_VARIABLE, _COMMON = 1, 0xFFF2
 _UNWIND_TABLES = (".eh_frame", ".sframe")  # a linker drops the entries of dropped code by itself
 
 
@@ -37,8 +37,12 @@ class _Symbol(NamedTuple):
     name: str
     binding: int
     type: int
-    is_defined: bool
+    section: int
     size: int
+
+    @property
+    def is_defined(self) -> bool:
+        return self.section != 0
 
 
 def undefined_symbols(content: bytes) -> set[str]:
@@ -49,8 +53,9 @@ def global_definitions(content: bytes) -> set[str]:
     return {each.name for each in _symbols(content) if each.is_defined and each.binding != _LOCAL}
 
 
-def variable_sizes(content: bytes) -> list[int]:
-    return [each.size for each in _symbols(content) if each.is_defined and each.type == _VARIABLE]
+def variable_sizes(content: bytes, *, with_common: bool) -> list[int]:
+    variables = (each for each in _symbols(content) if each.is_defined and each.type == _VARIABLE)
+    return [each.size for each in variables if with_common or each.section != _COMMON]
 
 
 def with_all_in_group(content: bytes) -> bytes:
@@ -124,7 +129,7 @@ def _symbols(content: bytes) -> Iterator[_Symbol]:
     for at in range(table.offset, table.offset + table.size, _SYMBOL.size):
         name_at, info, _, section, size = _SYMBOL.unpack_from(content, at)
         name = _string(content, strings, name_at)
-        yield _Symbol(at, name, info >> 4, info & 15, bool(section), size)
+        yield _Symbol(at, name, info >> 4, info & 15, section, size)
 
 
 def _string(content: bytes, strings: _Section, at: int) -> str:

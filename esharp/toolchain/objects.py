@@ -106,7 +106,8 @@ def _flags_for_far_data(
     """
     if "__x86_64__" not in compiler.macros or "__code_model_small__" not in compiler.macros:
         return []
-    sizes = elf.variable_sizes(host.read_bytes())
+    # The linker places the COMMON blocks that files share, as it does for gfortran.
+    sizes = elf.variable_sizes(host.read_bytes(), with_common=not options.unit)
     if sum(sizes) < _REACH or {"-mcmodel=medium", "-mcmodel=large"} & set(given):
         return []
     # Other files still expect a module's arrays within reach, so only the largest may move.
@@ -140,7 +141,7 @@ def _join(
     wraps = [flags.OUR_TEAM] if translation.uses_openmp and options.target != "serial" else []
     if wraps := wraps + ([parts.WRAP_FREE] if translation.device else []):
         wrapped = objects[0].with_name("wrapped.o")  # apart, since the runtime calls the real ones
-        parts.join(compiler, [*wraps, *objects], wrapped)
+        parts.join(compiler.path, [*wraps, *objects], wrapped)
         objects = [wrapped]
     needed = _needed_parts(compiler, translation, options, objects)
     if needed or len(objects) > 1:

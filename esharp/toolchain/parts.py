@@ -27,6 +27,7 @@ from esharp.toolchain.runtime import (
 
 # The GPU's part must hear of each block that our objects free. Other code is left as it is.
 WRAP_FREE = "-Wl,--wrap=free,--wrap=realloc"
+_JOINING = Path(__file__).absolute().with_name("joining.ld")
 # Zeroed data could land behind an array of the user's, more than 2 GB from the code that needs it.
 _NO_ZEROED_DATA = "SECTIONS { .data 0 : { *(.data .bss COMMON) } }\n"
 
@@ -65,15 +66,19 @@ def program_object(compiler: Compiler) -> Path:
     return cached_folder("parts", key, fill, keep=128) / "program.o"
 
 
-def join(compiler: Compiler, inputs: Iterable[str | Path], output: Path) -> None:
+def join(
+    compiler: str, inputs: Iterable[str | Path], output: Path, script: Path = _JOINING
+) -> None:
     """Makes one object. ESHARP_EXTRA_FLAGS has no say, since it may name libraries."""
-    run_command([compiler.path, "-r", "-nostdlib", *map(str, inputs), "-o", str(output)], None)
+    run_command(
+        [compiler, "-r", "-nostdlib", *map(str, ["-T", script, *inputs, "-o", output])], None
+    )
 
 
 def join_with_parts(
     compiler: Compiler, objects: Sequence[Path], parts: Sequence[Part], output: Path
 ) -> None:
-    join(compiler, [*objects, *(each.file for each in parts)], output)
+    join(compiler.path, [*objects, *(each.file for each in parts)], output)
     new_names = {
         name: f"{name}.{part.key}"
         for part in parts
@@ -105,4 +110,4 @@ def _join_runtime(compiler: Compiler, objects: Path, output: Path, *others: str 
     script = output.with_suffix(".ld")
     script.write_text(_NO_ZEROED_DATA)
     # -d gives Fortran's COMMON symbols a place.
-    join(compiler, ["-Wl,-d", "-T", script, *others, *sorted(objects.glob("*.o"))], output)
+    join(compiler.path, ["-Wl,-d", *others, *sorted(objects.glob("*.o"))], output, script)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from support import ROOT, SECONDS
 from esharp import read_build_report
 from esharp.toolchain.compiler import find_compiler
 
+_COMMANDS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
 _SCRIPT = f"""\
 #!{sys.executable}
 import sys
 sys.path.insert(0, {str(ROOT)!r})
-from esharp.dropin.main import main
-main()
+from {{0}} import {{1}}
+{{1}}()
 """
 
 
@@ -28,8 +30,9 @@ class Builder:
     def __post_init__(self):
         self.driver = self.folder / "bin" / "esharp-gfortran"
         self.driver.parent.mkdir()
-        self.driver.write_text(_SCRIPT)
-        self.driver.chmod(0o755)
+        for name, entry in _COMMANDS.items():
+            self.driver.with_name(name).write_text(_SCRIPT.format(*entry.split(":")))
+            self.driver.with_name(name).chmod(0o755)
         self.real = find_compiler().path
         self.records = self.folder / "records.jsonl"
 
@@ -74,6 +77,15 @@ class Builder:
         output = self.succeed(program, ESHARP_PROFILE=str(profile), **settings)
         entries = json.loads(profile.read_text())["sites"] if profile.exists() else []
         return output, {f"{Path(x['file']).name}:{x['line']}": x["ran_on"] for x in entries}
+
+    def threads(self, *command, **settings):
+        """What it prints when it may take three threads, and how many each place took."""
+        profile = self.folder / "profile.json"
+        profile.unlink(missing_ok=True)
+        settings = {"ESHARP_PROFILE": str(profile), "ESHARP_NUM_THREADS": "3", **settings}
+        output = self.succeed(*command, **settings)
+        entries = json.loads(profile.read_text())["sites"]
+        return output, {f"{Path(x['file']).name}:{x['line']}": x["threads"] for x in entries}
 
     def expected(self, *arguments):
         """What gfortran's build prints. Its module files stay apart from ours."""
