@@ -16,7 +16,6 @@ from esharp.elemental.arrays import (
     without,
 )
 from esharp.elemental.builder import Builder
-from esharp.elemental.components import has_rank
 from esharp.elemental.dimensions import along
 from esharp.elemental.host_values import by_gfortran
 from esharp.elemental.products import matmul
