@@ -9,6 +9,7 @@ from esharp.elemental.arrays import Array, Positions, positions_at, whole_array
 from esharp.elemental.builder import Binding, Builder
 from esharp.elemental.constructors import set_defaults
 from esharp.elemental.effects import location_of, own_variables
+from esharp.elemental.faults import is_doubtful_element, is_read_only_in_branches
 from esharp.elemental.host_values import by_gfortran, substituted
 from esharp.elemental.references import element, section
 from esharp.ir import make
@@ -103,7 +104,7 @@ def inline_elemental(b: Builder, call: Call) -> Expr:
     """The arguments are lowered scalars. A subroutine gives its call back."""
     _check_inlinable(b, call.procedure)
     pairs = zip(call.procedure.dummies, call.arguments, strict=True)
-    actuals = [actual and _scalar_binding(b, dummy, _pinned(b, actual)) for dummy, actual in pairs]
+    actuals = [actual and _scalar_binding(b, dummy, actual) for dummy, actual in pairs]
     return _expand(b, call.procedure, actuals) or call
 
 
@@ -133,7 +134,7 @@ def _argument(b: Builder, dummy: Symbol, actual: Expr | None) -> Binding:
     if dummy.rank and not actual.rank:
         raise Refusal(Reason.UNSUPPORTED, f"an element is passed for the array {dummy.name}")
     if not actual.rank:
-        return _scalar_binding(b, dummy, _pinned(b, b.scalar(actual)))
+        return _scalar_binding(b, dummy, b.scalar(actual))
     if not isinstance(actual, Designator):
         return whole_array(stored_value(b, actual))
     array = section(b, actual, pinned=True)
@@ -154,9 +155,15 @@ def _pinned_subscript(b: Builder, subscript: Expr) -> Expr:
     return index(subscript).with_factors(factor).expr()
 
 
-def _scalar_binding(b: Builder, dummy: Symbol, value: Expr) -> Expr:
+def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr) -> Expr:
+    value = _pinned(b, actual)
     if dummy.has(Attribute.VALUE):
         return b.variable(dummy.name, dummy.type, value)
+    # gfortran passes its address, and a function cannot change what is there.
+    procedure = dummy.owner and dummy.owner.procedure
+    if procedure and procedure.result and is_doubtful_element(actual):
+        if is_read_only_in_branches(dummy):
+            return value
     is_input = dummy.attributes & _INTENTS == Attribute.INTENT_IN
     if is_simple_type(dummy.type) and (is_input or not isinstance(value, Designator)):
         if dummy.type.category is Category.INTEGER or dummy.type.category is Category.LOGICAL:

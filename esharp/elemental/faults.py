@@ -12,8 +12,9 @@ from dataclasses import replace
 
 from esharp.elemental.arrays import Array, length_of
 from esharp.elemental.builder import Builder
+from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir import make
-from esharp.ir.entities import LOGICAL, Attribute, Category, Shape
+from esharp.ir.entities import LOGICAL, Attribute, Category, Procedure, Shape, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Literal
 from esharp.ir.indices import extent, index, lower_bound, product
 from esharp.ir.intrinsics import SIGNATURES, Family
@@ -26,7 +27,9 @@ from esharp.ir.queries import (
     is_inquiry,
     is_simple_type,
     may_fault,
+    scalar_symbol,
 )
+from esharp.ir.statements import Do, Forall, Jump, Other
 from esharp.ir.walk import children, defined_in, descendants, symbols_in
 
 
@@ -69,6 +72,57 @@ def unless_empty(b: Builder, expr: Expr, shape: Expr) -> Array:
         return b.array(expr)
     with b.wanting(make.compare(size.expr(), ">", make.ZERO)):
         return b.array(expr)
+
+
+def array_divisors(expr: Expr) -> list[Expr]:
+    """The plain arrays that each element of an expression is surely divided by, as integers."""
+    found, pending = [], [expr]
+    while pending:
+        each = pending.pop()
+        if each.rank and is_elementwise(each):
+            divisor = divisor_of(each)
+            found += [divisor] if divisor and divisor.rank and not may_fault(divisor) else []
+            is_lazy = isinstance(each, Binary) and each.operator in (".and.", ".or.")
+            skipped = children(each)[1:] if is_lazy else _skippable(each)
+            pending += (x for x in children(each) if id(x) not in map(id, skipped))
+    return found
+
+
+def procedure_that_stops(b: Builder, expr: Expr) -> Procedure | None:
+    """One that is called for each element, and has a STOP."""
+    calls = (each for each in descendants(expr) if isinstance(each, Call) and each.rank)
+    for call in (each for each in calls if each.procedure.is_elemental):
+        for each in b.graph.effects(call.procedure).procedures:
+            inside = all_statements(each.scope.body if each.scope else ())
+            if any(isinstance(x, Other) and x.keyword.endswith("stop") for x in inside):
+                return each
+    return None
+
+
+def is_read_only_in_branches(dummy: Symbol) -> bool:
+    """Whether its procedure may well not read it. One that a loop reads does not count."""
+    is_certain = True
+    for statement in dummy.owner.body if dummy.owner else ():
+        inside = list(all_statements([statement]))
+        loops = [each for each in inside if isinstance(each, Do | Forall)]
+        if dummy in symbols_in(*expressions_in(loops)):
+            return False
+        pending = expressions_of(statement) if is_certain else []
+        while pending:
+            if scalar_symbol(expr := pending.pop()) is dummy:
+                return False
+            pending += (x for x in children(expr) if id(x) not in map(id, _skippable(expr)))
+        is_certain &= not any(isinstance(x, Jump) and x.keyword == "return" for x in inside)
+    return True
+
+
+def is_doubtful_element(place: Expr) -> bool:
+    """Of an array that may have no storage, or by a subscript that another array holds."""
+    if not isinstance(place, Designator) or place.root.has(Attribute.GENERATED):
+        return False
+    subscripts = (each for each in descendants(*children(place)) if isinstance(each, Designator))
+    is_gathered = any(part.subscripts for each in subscripts for part in each.parts)
+    return is_gathered or any(part.symbol.has(INDIRECT) for part in place.parts)
 
 
 def with_shape_in_doubt(side: Array) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from esharp.elemental import faults
 from esharp.elemental.arrays import (
     Array,
     Positions,
@@ -17,13 +18,12 @@ from esharp.elemental.arrays import (
 )
 from esharp.elemental.builder import Builder
 from esharp.elemental.dimensions import along
-from esharp.elemental.faults import unless_empty
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Category, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import index, offset, product
 from esharp.ir.intrinsics import SIGNATURES
-from esharp.ir.loops import Accumulate, Fold
+from esharp.ir.loops import Accumulate, Fold, Label, Leave, Region
 from esharp.ir.queries import is_floating
 from esharp.reasons import Reason, Refusal
 
@@ -74,6 +74,8 @@ def reduction(b: Builder, call: Intrinsic) -> Array:
         return broadcast(dot(b, call.type, b.array(subject), b.array(call.arguments[1]), True))
     terms = _terms(b, subject, given.get("mask"))
     if given["dim"] is None or subject.rank == 1:
+        if call.name in ("any", "all") and not b.in_loop:
+            return broadcast(_search(b, call, subject, terms))
         result = _reduced(b, call, terms)
         return _subscripts(b, call, terms, result) if call.rank else broadcast(result)
 
@@ -88,9 +90,9 @@ def reduction(b: Builder, call: Intrinsic) -> Array:
 
 def _terms(b: Builder, subject: Expr, mask: Expr | None) -> Terms:
     if mask is None or mask is subject:
-        return Terms(unless_empty(b, subject, subject))
+        return Terms(faults.unless_empty(b, subject, subject))
     if mask.rank:
-        return Terms(unless_empty(b, subject, subject), b.array(mask))
+        return Terms(faults.unless_empty(b, subject, subject), b.array(mask))
     selects = b.array(mask)
     with b.wanting(selects.at(())):
         return Terms(b.array(subject), selects)
@@ -135,6 +137,35 @@ def _reduced(b: Builder, call: Intrinsic, terms: Terms) -> Expr:
         return _extreme(b, how, terms)
     found = _first_extreme_in_order(b, how, terms) if b.in_loop else _first_extreme(b, how, terms)
     return found if call.rank and call.arguments[1] is None else make.convert(found, call.type)
+
+
+def _search(b: Builder, call: Intrinsic, subject: Expr, terms: Terms) -> Expr:
+    """gfortran stops at the element that settles ANY or ALL, so a later one cannot fault."""
+    how, values = _FOLDS[call.name], terms.values
+
+    def in_order() -> Expr:
+        total = b.variable(how.value, call.type, make.fold_identity(how, call.type))
+        end = Label("search")
+
+        def visit(value: Expr, _: Positions) -> None:
+            b.store(total, value)
+            b.when(total if how is Fold.ANY else make.negated(total), lambda: b.emit(Leave(end)))
+
+        b.emit(Region(end, b.collect(lambda: terms.each(b, visit, in_order=True))))
+        return total
+
+    if stopper := faults.procedure_that_stops(b, subject):
+        b.note(Reason.PARTLY_SERIAL, f"{stopper.name} may stop, so {call.name} keeps its order")
+        return in_order()
+    if not (divisors := faults.array_divisors(subject)):
+        return fold(b, how, terms)
+    arrays = list(map(b.array, divisors))
+
+    def is_zero(at: Positions) -> Expr:
+        return make.any_of(make.compare(x.at(at), "==", make.number(0, x.type)) for x in arrays)
+
+    has_zero = fold(b, Fold.ANY, Terms(Array(LOGICAL, values.extents, is_zero)))
+    return b.choose(values, has_zero, in_order, lambda: fold(b, how, terms))
 
 
 def _changed(terms: Terms, to: Type, change: Callable[[Expr], Expr]) -> Terms:

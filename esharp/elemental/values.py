@@ -20,7 +20,7 @@ from esharp.elemental.host_values import by_gfortran, named_constant, substitute
 from esharp.elemental.references import element, section
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import INDEX, Category
+from esharp.ir.entities import INDEX, Attribute, Category
 from esharp.ir.expressions import (
     ArrayConstructor,
     Binary,
@@ -173,9 +173,9 @@ def _lazily(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr | Non
     if isinstance(expr, Intrinsic):
         chosen, other, mask = children(expr)
         is_by_whole_arrays = expr.rank and not mask.rank
-        if expr.type.derived or is_by_whole_arrays or may_fault(chosen) or may_fault(other):
+        if expr.type.derived or is_by_whole_arrays or _may_fault(b, chosen) or _may_fault(b, other):
             return b.choose(like, operand(mask), lambda: operand(chosen), lambda: operand(other))
-    if isinstance(expr, Binary) and may_fault(expr.right):
+    if isinstance(expr, Binary) and (_may_fault(b, expr.right) or expr.left.rank < expr.rank):
         left, right, decided = operand(expr.left), expr.right, expr.operator == ".or."
         if isinstance(left, Literal):
             return make.convert(left if left.value == decided else operand(right), expr.type)
@@ -184,6 +184,13 @@ def _lazily(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr | Non
             like, goes_on, lambda: operand(right), lambda: make.number(decided, like.type)
         )
     return None
+
+
+def _may_fault(b: Builder, expr: Expr) -> bool:
+    """A dummy may stand for an element that has not been read."""
+    names = (each for each in symbols_in(expr) if each.has(Attribute.DUMMY))
+    actuals = (b.names.get(each) for each in names if not each.rank and is_simple_type(each.type))
+    return may_fault(expr) or any(isinstance(x, Designator) and may_fault(x) for x in actuals)
 
 
 def _is_slow(expr: Expr) -> bool:

@@ -28,6 +28,20 @@ contains
     capped = sum(copy)
   end function
 
+  elemental integer function weighted(x, weight, uses_weight)
+    integer, intent(in) :: x, weight
+    logical, intent(in) :: uses_weight
+    weighted = x
+    if (.not. uses_weight) return
+    weighted = x * weight
+  end function
+
+  elemental logical function is_large(k)
+    integer, intent(in) :: k
+    if (k == 0) error stop 8
+    is_large = k > 2
+  end function
+
   subroutine show(a)
     integer :: a(n)
     print *, a(1), a(n / 2), a(n), sum(a)
@@ -96,6 +110,20 @@ contains
     print *, maxval(b + n / zero, mask=zero /= 0) < 0, sum(none, mask=allocated(none))
   end subroutine
 
+  subroutine calls(a, b, far)
+    integer :: a(n), b(n), far, places(n), i
+    integer, allocatable :: none(:)
+    allocate (none(n))
+    deallocate (none)
+    a = weighted(b + 1, none, b > 9)
+    call show(a)
+    places = merge(3, far, b > 2)
+    forall (i = 1:n) a(i) = weighted(2, b(places(i)), b(i) > 2)
+    call show(a)
+    print *, any(12 / b == 4), all(mod(7, b) == 0), any(12 / (b + 1) == 5)
+    print *, any(is_large(b))
+  end subroutine
+
   subroutine empties(a, b, zero)
     integer :: a(n), b(n), zero, i
     type(holder), pointer :: nobody
@@ -119,4 +147,5 @@ program main
   call masks(a, b, zero, 2000000000 + zero, [5, 6, 8])
   call merges(a, b, zero, 2000000000 + zero)
   call empties(a, b, zero)
+  call calls(a, b, 2000000000 + zero)
 end program
