@@ -15,3 +15,9 @@ def test_conversions_counters_and_rounding_modes(march, tmp_path, monkeypatch):
     monkeypatch.setenv("ESHARP_MARCH", march)
     run = agree(EDGES, tmp_path, fp="fast", always_parallel=True, expected=gfortran_output(EDGES))
     assert run.tiers == {"simd"}
+
+
+def test_doubles_at_any_word(tmp_path):
+    source = EDGES.with_name("misaligned.f90")
+    run = agree(source, tmp_path, fp="fast", expected=gfortran_output(source))
+    assert run.tiers == {"simd"}
