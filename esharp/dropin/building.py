@@ -122,10 +122,10 @@ def _link(compiler: str, command: Command, words: list[str], objects: Sequence[s
     ours = list(SYSTEM_LIBRARIES)
     if not command.has("-shared") and is_our_program([*objects, *_linked_files(command)]):
         from esharp.toolchain.compiler import CommandFailed, open_compiler
-        from esharp.toolchain.parts import program_object
+        from esharp.toolchain.linking import program_arguments
 
         try:
-            ours.insert(0, str(program_object(open_compiler(compiler))))
+            ours[:0] = program_arguments(open_compiler(compiler))
         except (CommandFailed, EsharpError, OSError) as problem:
             record("the link", (), str(problem).partition("\n")[0])
     # -x applies to every file after it.

@@ -20,6 +20,7 @@ from esharp.elemental.statement_walk import (
     procedure_scopes,
     words_in,
 )
+from esharp.elemental.zeroed import zeroed_when_allocated
 from esharp.ir.constants import known_truth
 from esharp.ir.entities import Procedure, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
@@ -179,8 +180,12 @@ class _Finder:
 
     def _in_body(self, body: Sequence[Statement], scope: Scope, is_pure: bool) -> Iterator[Site]:
         run: list[Site] = []  # the last site that may fuse, and the scalar statements since
+        zeroed = () if self._always_parallel else set(map(id, zeroed_when_allocated(body)))
         for statement in body:
             bare = Site("", scope, statement, (statement.source,), is_pure=is_pure)
+            if id(statement) in zeroed:
+                message = "gfortran gets the array zeroed, so its unused pages take no memory"
+                bare = replace(bare, refusal=Refusal(Reason.UNSUPPORTED, message))
             bare = replace(bare, may_be_hot=id(statement) not in self._run_once)
             found = list(self._in_statement(bare))
             if run and not self._adjacency.follows(statement.source, run[-1].sources[-1]):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from esharp.emit_simd.arithmetic import Arithmetic
 from esharp.emit_simd.expressions import Expressions
+from esharp.emit_simd.filling import announcements
 from esharp.emit_simd.flattening import gaps_between_rows
 from esharp.emit_simd.lane_loops import LaneLoops
 from esharp.emit_simd.layout import Structures
@@ -30,7 +31,7 @@ from esharp.ir.walk import accumulated_outside, all_steps
 from esharp.options import Machine
 from esharp.partition.cost import is_uneven
 from esharp.partition.lanes import FEW_VECTORS, Layout, groups_worth_interleaving
-from esharp.partition.traffic import bytes_per_element
+from esharp.partition.traffic import bytes_per_element, may_be_vast
 from esharp.reasons import Reason, Refusal
 
 _COSTLY_CYCLES = 1000  # of an element whose inner loops are long
@@ -290,7 +291,7 @@ class _Kernel:
         return out.lines
 
     def _joins(self, extents: Sequence[str]) -> list[str]:
-        """Statements that make one row of as many of the leading axes as they can."""
+        """Statements that announce what is filled, and join as many leading axes as they can."""
         self._ops.out = out = Writer(1)
         layout, places = self._request.layout, self._expressions.places
         loops = [each.loop for each in (layout, layout.then) if each]
@@ -299,6 +300,11 @@ class _Kernel:
         def named(factor: Expr) -> Expr:
             return computed(self._expressions.converted(factor, INDEX))
 
+        for loop in filter(may_be_vast, loops):
+            for each in announcements(
+                loop, counts, self._expressions, self._operands, self._structures
+            ):
+                out.line(each)
         with ExitStack() as blocks:
             for axis, gaps in enumerate(gaps_between_rows(loops, counts, places), 1):
                 left = (gap.with_factors(named) for gap in gaps)

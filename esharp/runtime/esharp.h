@@ -146,6 +146,14 @@ static inline bool es_outgrows_cache(const es_space *space, int64_t bytes) {
   return es_always_parallel || (bytes > 2 * es_cache_bytes && space->extent[0] >= LONG_ROW);
 }
 
+/* The kernel will store an element of this size for each index, one after another in memory. */
+enum { ES_HUGE_PAGE_BYTES = 2 << 20 };
+void es_ask_for_huge_pages(const void *memory, size_t bytes);
+static inline void es_will_fill(const es_space *space, const void *first, int64_t bytes) {
+  for (int d = 0; d < space->rank; d++) bytes *= space->extent[d] > 0 ? space->extent[d] : 0;
+  if (bytes >= ES_HUGE_PAGE_BYTES) es_ask_for_huge_pages(first, bytes);
+}
+
 typedef void es_map_body(const void *operands, es_rows *rows);
 void es_map(int site, const es_space *space, es_map_body *body, const void *operands);
 

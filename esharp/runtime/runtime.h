@@ -32,7 +32,6 @@ void es_grow_stacks(int64_t extra_bytes);
 int es_allowed_cpus(void);
 void es_start_team(int threads, int cpus);
 void es_start_workers(void);
-void es_prepare_pages(void);
 void es_start_profile(void);
 
 /* ---- ranks.c ---- */
@@ -93,6 +92,10 @@ extern _Atomic uint64_t es_stack_bytes; /* of each thread that is made from now 
 bool es_can_afford_stacks(int count);
 /* The thread has such a stack, and takes no signal but those of its own faults. */
 bool es_create_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* ---- huge_pages.c ---- */
+
+extern _Atomic unsigned es_large_blocks; /* how many have been allocated */
 
 /* ---- openmp.c ---- */
 

@@ -22,12 +22,12 @@ static _Thread_local struct {
 
 static _Thread_local int64_t first_block, last_block;
 
-ES_HIDDEN void esharp_team(int site, int64_t blocks, double cycles, int *threads) {
+void esharp_team(int site, int64_t blocks, double cycles, int *threads) {
   *threads = blocks > 0 ? es_threads_for(site, blocks, cycles) : 1;
   announced.is_due = true, announced.site = site, announced.blocks = blocks;
 }
 
-ES_HIDDEN void esharp_blocks(int64_t *first, int64_t *last) {
+void esharp_blocks(int64_t *first, int64_t *last) {
   *first = first_block, *last = last_block;
 }
 

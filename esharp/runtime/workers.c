@@ -18,6 +18,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -67,7 +68,7 @@ static bool is_passive;
 
 bool es_is_on_team(void) { return pool && pool->has_key && pthread_getspecific(pool->in_region); }
 uint64_t *es_stack_growth(void) { return &pool->stack_growth; }
-int es_worker_count(void) { return __atomic_load_n(&pool->teams->hired, __ATOMIC_RELAXED); }
+int es_worker_count(void) { return pool ? *(volatile int *)&pool->teams->hired : 0; }
 
 static void mark_thread(es_team *team) {
   if (pool->has_key) pthread_setspecific(pool->in_region, team);
@@ -164,7 +165,7 @@ static bool lapse(es_team *team) {
 
 static void dismiss_all(es_team *team) {
   dismiss_from(team, 1);
-  free(team->workers);
+  if (team->workers) munmap(team->workers, team->places * sizeof(worker));
   team->workers = NULL, team->places = 0;
 }
 
@@ -243,8 +244,10 @@ static void hire(es_team *team, int threads) {
   int before = errno, first = team->hired + 1;
   if (!atomic_exchange(&has_hired, true)) atexit(note_exit);
   if (!team->workers) {
-    team->places = es_all_threads;
-    team->workers = aligned_alloc(ES_ALIGNMENT, team->places * sizeof(worker));
+    /* The user's own malloc may have no aligned_alloc to go with it. */
+    void *memory = mmap(NULL, es_all_threads * sizeof(worker), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory != MAP_FAILED) team->workers = memory, team->places = es_all_threads;
   }
   team->stack_bytes = es_stack_bytes;
   team->is_full = !team->workers;

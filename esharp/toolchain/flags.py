@@ -12,6 +12,8 @@ PLAIN_MESSAGES = ("-fno-diagnostics-show-caret", "-fdiagnostics-color=never", "-
 OPENMP_HOST = ("-fopenmp", "-fmax-stack-var-size=65536")
 # The threads tier runs on our own team: see runtime/threads_tier.c.
 OUR_TEAM = "-Wl,--wrap=GOMP_teams_reg"
+# See runtime/pages.c. With -u, a malloc in an archive of the user's is still linked.
+OUR_MALLOC = "-Wl,--wrap=malloc,-u,malloc"
 
 # A site adds branches that a small one never takes, and they must not keep its procedure from being
 # inlined. This is four times the limit of -O3.

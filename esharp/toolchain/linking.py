@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from esharp.toolchain.compiler import Compiler
+from esharp.toolchain.flags import OUR_MALLOC
 from esharp.toolchain.parts import program_object
 
 # Before 2.34, glibc keeps threads and dlopen in libraries of their own.
@@ -16,8 +17,12 @@ _OF_THE_RUNTIME, _OF_A_MAIN_PROGRAM = b"esharp_core_", b"_gfortran_set_args\0"
 
 def executable_arguments(compiler: Compiler, inputs: Sequence[str]) -> list[str]:
     """What follows these objects and libraries, to link an executable."""
-    program = [str(program_object(compiler))] if is_our_program(inputs) else []
+    program = program_arguments(compiler) if is_our_program(inputs) else []
     return [*program, *SYSTEM_LIBRARIES]
+
+
+def program_arguments(compiler: Compiler) -> list[str]:
+    return [str(program_object(compiler)), OUR_MALLOC]
 
 
 def is_our_program(inputs: Sequence[str]) -> bool:

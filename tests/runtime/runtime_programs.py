@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from esharp.toolchain.compiler import find_compiler
-from esharp.toolchain.flags import OUR_TEAM
+from esharp.toolchain.flags import OUR_MALLOC, OUR_TEAM
 
 PROGRAMS = Path(__file__).parent / "programs"
 RUNTIME = Path(__file__).parents[2] / "esharp" / "runtime"
@@ -69,7 +69,7 @@ class Builder:
         if rebuilt:
             objects += compile_runtime(folder, [RUNTIME / rebuilt], *flags)
         sources = [PROGRAMS / name, PROGRAMS / "sites.c"]
-        options = ["-O1", "-fopenmp", OUR_TEAM, f"-I{self._runtime}", *flags]
+        options = ["-O1", "-fopenmp", OUR_TEAM, OUR_MALLOC, f"-I{self._runtime}", *flags]
         gfortran(folder, *options, *sources, *objects, "-o", "program")
         return folder / "program"
 

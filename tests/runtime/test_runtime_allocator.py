@@ -1,6 +1,7 @@
-"""The malloc and calloc that the runtime gives to ALLOCATE and to gfortran's temporaries."""
+"""The malloc that the runtime gives to ALLOCATE and to gfortran's temporaries."""
 
 import platform
+import resource
 from pathlib import Path
 
 import pytest
@@ -16,13 +17,6 @@ def allocator(builder: Builder) -> Path:
     return builder.program("allocator.c")
 
 
-@pytest.mark.parametrize("size", [1, 1000, LARGE - 1, LARGE, LARGE + 1, 3_000_001, 40_000_003])
-def test_calloc_zeroes_reused_memory_and_no_more(allocator: Path, size: int) -> None:
-    # glibc then fills each block that it hands out, so even a fresh mapping is dirty.
-    for settings in ({}, {"MALLOC_PERTURB_": "90"}):
-        assert output(run(allocator, "zeroes", size, settings=settings)) == ""
-
-
 def test_huge_requests_fail_and_later_ones_succeed(allocator: Path) -> None:
     assert output(run(allocator, "refuses", 3_000_001)) == ""
 
@@ -30,3 +24,13 @@ def test_huge_requests_fail_and_later_ones_succeed(allocator: Path) -> None:
 @pytest.mark.parametrize("size", [LARGE, 3_000_001])
 def test_first_large_arrays_start_on_cache_lines(allocator: Path, size: int) -> None:
     assert output(run(allocator, "aligns", size)) == ""
+
+
+@pytest.mark.parametrize("size", [LARGE, (1 << 20) - 100, 3_000_001])
+def test_arrays_that_a_loop_frees_together_keep_their_pages(allocator: Path, size: int) -> None:
+    assert output(run(allocator, "reuses", size)) == ""
+
+
+def test_workers_give_way_to_an_array(allocator: Path) -> None:
+    limits = {resource.RLIMIT_STACK: 64 << 20, resource.RLIMIT_AS: 1024 << 20}
+    assert output(run(allocator, "makes_room", 950 << 20, threads=4, limits=limits)) == ""

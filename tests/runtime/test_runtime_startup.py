@@ -1,7 +1,6 @@
-"""What the runtime takes from its surroundings: settings, CPUs, stacks and pages."""
+"""What the runtime takes from its surroundings: settings, CPUs and stacks."""
 
 import os
-import platform
 import resource
 import signal
 from pathlib import Path
@@ -94,13 +93,3 @@ def test_extra_stack_reaches_every_thread(builder: Builder, scenarios: Path) -> 
     assert run(scenarios, "stack", 30, threads=3, limits=limits).returncode == -signal.SIGSEGV
     program = builder.program("scenarios.c", f"-DEXTRA_STACK={24 * MEGABYTE}")
     assert output(run(program, "stack", 30, threads=3, limits=limits)) == "3"
-
-
-@pytest.mark.skipif(
-    platform.libc_ver()[0] != "glibc" or not Path("/sys/kernel/mm/transparent_hugepage").exists(),
-    reason="needs glibc and transparent huge pages",
-)
-def test_large_arrays_ask_for_huge_pages_and_are_reused(scenarios: Path) -> None:
-    balloons = Path("/sys/bus/virtio/drivers/virtio_balloon").glob("virtio*/features")
-    wanted = int(not any(each.read_text()[5] == "1" for each in balloons))
-    assert output(run(scenarios, "pages")) == f"0 {wanted} {wanted} 7"

@@ -9,7 +9,6 @@
 void esharp_team(int site, int64_t blocks, double cycles, int *threads);
 
 enum { LONGER_THAN_ANY_REST = 600000 }; /* in microseconds */
-enum { ROUNDS_TO_SHOW_TURNOVER = 4 };
 
 static double numbers[4];
 static const es_space heavy = {1, {1024}, 1, 1e9, false};
@@ -150,35 +149,6 @@ static void fail_everywhere(void) {
   es_map(2, &heavy, give_up, NULL);
 }
 
-static bool wants_huge_pages(const char *address) {
-  FILE *maps = fopen("/proc/self/smaps", "r");
-  bool inside = false, wanted = false;
-  for (char line[512]; fgets(line, sizeof line, maps);) {
-    unsigned long first, end;
-    if (sscanf(line, "%lx-%lx ", &first, &end) == 2)
-      inside = first <= (uintptr_t)address && (uintptr_t)address < end;
-    if (inside && strncmp(line, "VmFlags:", 8) == 0) wanted = strstr(line, " hg");
-  }
-  fclose(maps);
-  return wanted;
-}
-
-static void pages(void) {
-  static char fixed[8 << 20];
-  char *volatile small = malloc(1 << 20);
-  bool small_wants = wants_huge_pages(small + (1 << 19));
-  char *volatile large = malloc(64 << 20);
-  printf("%d %d %d", small_wants, wants_huge_pages(large + (1 << 20)),
-         wants_huge_pages(fixed + (1 << 20)));
-  /* Reuse starts once the program is seen to free large arrays and make new ones. */
-  for (int round = 0; round < ROUNDS_TO_SHOW_TURNOVER; round++) {
-    ((volatile char *)large)[1 << 20] = 7; /* it would be zero after a return to the system */
-    free(large);
-    large = malloc(64 << 20);
-  }
-  printf(" %d\n", large[1 << 20]);
-}
-
 static void odd_file_name(void) { team_of(6, heavy); }
 
 static void change_folder(void) {
@@ -191,6 +161,6 @@ int main(int argc, char **argv) {
 #define SCENARIO(name) if (strcmp(argv[1], #name) == 0) return name(), 0;
   SCENARIO(team) SCENARIO(later_team) SCENARIO(team_after_loss) SCENARIO(threads_tier)
   SCENARIO(owners) SCENARIO(nested) SCENARIO(float_state) SCENARIO(stack) SCENARIO(allocate)
-  SCENARIO(fail_everywhere) SCENARIO(pages) SCENARIO(odd_file_name) SCENARIO(change_folder)
+  SCENARIO(fail_everywhere) SCENARIO(odd_file_name) SCENARIO(change_folder)
   return 99;
 }
