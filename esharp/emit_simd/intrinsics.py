@@ -70,9 +70,13 @@ class Intrinsics:
         return ops.convert(Value(INTEGER, f"es_nint32({ops.kept(a).code})"), gives)
 
     def _floor(self, gives: Type, a: Value) -> Value:
+        if a.is_varying and gives == INTEGER:
+            return self.ops.on_vectors("floor32", a, gives=gives)
         return self._truncated_or_next(gives, a, "<=", "-")
 
     def _ceiling(self, gives: Type, a: Value) -> Value:
+        if a.is_varying and gives == INTEGER:
+            return self.ops.on_vectors("ceiling32", a, gives=gives)
         return self._truncated_or_next(gives, a, ">=", "+")
 
     def _truncated_or_next(self, gives: Type, a: Value, test: str, step: str) -> Value:

@@ -141,11 +141,25 @@ ES_INLINE T OF_T(round)(T v) {
 #endif
 }
 
+ES_INLINE bool OF_T(es_fits_32_bits)(T v) {
+  return ES_LIKELY(OF_MASK(all)(OF_T(lt)(OF_T(abs)(v), OF_T(splat)(0x1p30))));
+}
+
+/* gfortran truncates, and then steps on if that went the wrong way. Out of range, it shows. */
+#define DIRECTED(name, rounding, is_right, step)                                          \
+  ES_INLINE I32 OF_T(name)(T v) {                                                         \
+    if (OF_T(es_fits_32_bits)(v)) return CONVERT(I32, T)(OF_T(rounding)(v));              \
+    I32 whole = CONVERT(I32, T)(v);                                                       \
+    return OF(I32, select)(OF_T(is_right)(CONVERT(T, I32)(whole), v), whole, whole step); \
+  }
+DIRECTED(floor32, floor, le, -1)
+DIRECTED(ceiling32, ceil, ge, +1)
+#undef DIRECTED
+
 /* On x86, gfortran rounds to 64 bits and drops the high ones. */
 ES_INLINE I32 OF_T(nint)(T v) {
 #ifdef __x86_64__
-  if (!ES_LIKELY(OF_MASK(all)(OF_T(lt)(OF_T(abs)(v), OF_T(splat)(0x1p30)))))
-    return CONVERT(I32, I64)(CONVERT(I64, T)(OF_T(round)(v)));
+  if (!OF_T(es_fits_32_bits)(v)) return CONVERT(I32, I64)(CONVERT(I64, T)(OF_T(round)(v)));
   /* Doubling is exact, and carries a fraction that is half or more. */
   return CONVERT(I32, T)(v + v) - CONVERT(I32, T)(v);
 #else
