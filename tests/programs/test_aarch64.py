@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import SECONDS, assert_same, build, gfortran_output
+from support import SECONDS, STRICT, assert_same, build, gfortran_output
 
 TRAPS = Path(__file__).parent / "traps"
 CROSS_COMPILER = os.environ.get("ESHARP_AARCH64_FC", "")
@@ -114,3 +114,11 @@ def test_a_cpu_that_lacks_the_instructions_is_refused(tmp_path):
     old, new = emulated(built.executable), emulated(built.executable, "max")
     assert old.returncode == 1 and "this CPU lacks: LSE" in old.stderr
     assert (new.returncode, new.stdout.strip()) == (0, "1")
+
+
+def test_conversions_out_of_range_are_those_of_arm(tmp_path):
+    source = TRAPS.parent.parent / "emit_simd" / "number_edges.f90"
+    subprocess.run([CROSS_COMPILER, *STRICT, source, "-o", "plain"], cwd=tmp_path, check=True)
+    expected = emulated(tmp_path / "plain")
+    assert expected.returncode == 0, expected.stderr
+    assert_same(emulated(cross_built(source, tmp_path).executable).stdout, expected.stdout)
