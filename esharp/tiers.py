@@ -11,9 +11,11 @@ from typing import TypeVar
 from esharp.elemental.effects import CallGraph
 from esharp.elemental.lowering import Lowered, lower
 from esharp.elemental.sites import Site, is_function_result
+from esharp.elemental.statement_walk import all_statements
 from esharp.elemental.visibility import Visibility, is_accessible
 from esharp.emit_fortran.names import FileNames
 from esharp.emit_fortran.sites import Form, Replacement, replacement
+from esharp.emit_simd.hidden_spans import HiddenSpans
 from esharp.emit_simd.kernels import Kernel, KernelFile, Request
 from esharp.errors import is_debugging
 from esharp.ir import make
@@ -22,6 +24,7 @@ from esharp.ir.entities import Attribute, Procedure, Symbol
 from esharp.ir.expressions import Call, Expr
 from esharp.ir.indices import Index
 from esharp.ir.loops import Body, Let, MatrixProduct, ParallelLoop
+from esharp.ir.statements import CallStatement
 from esharp.ir.walk import all_expressions, all_steps
 from esharp.options import Options
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
@@ -29,6 +32,7 @@ from esharp.partition.lanes import Layout, layouts
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, as_written, longest_run, may_fuse, takes_temporary
 from esharp.partition.stacks import large_frames
+from esharp.preconditions.checkpoints import Setting, shape_tests, tested, tests_ahead
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note, Tier
 
@@ -67,7 +71,8 @@ class Planner:
         plain = attempt(lambda: self._lowered(site, inlines=False))
         if isinstance(plain, Refusal):
             return Plan("serial", (plain.note,), self._timed(site, number, plain.reason))
-        loops = attempt(lambda: replacement(site, Form("serial", plain), self.serial_names))
+        in_order = Form("serial", self._with_shape_tests(site, plain, [plain]))
+        loops = attempt(lambda: replacement(site, in_order, self.serial_names))
         plan = self._best(site, number, plain)
         keeps_statement = _is_left_to_function(site, plain) and not (
             self.options.always_parallel and plan.host
@@ -75,7 +80,7 @@ class Planner:
         if isinstance(loops, Refusal) or keeps_statement:
             return plan
         if plain.is_exact and plan.host is None:
-            plan = replace(plan, host=replacement(site, Form("serial", plain), self.host_names))
+            plan = replace(plan, host=replacement(site, in_order, self.host_names))
         return replace(plan, serial=loops)
 
     def plan_fused(self, neighbours: Sequence[Site], number: int) -> tuple[Site, Plan] | None:
@@ -95,14 +100,20 @@ class Planner:
                 if not may_fuse(site, lowered):
                     break
                 forms[site] = lowered
-        if len(forms) < 2 or not (run := self._longest_run(list(forms.items()))).site.parts:
+        candidates = list(forms.items())
+        while len(candidates) > 1 and (run := self._longest_run(candidates)).site.parts:
+            site, hidden = run.site, HiddenSpans(self.kernel_file)
+            if not self.options.always_parallel and self._is_small(site, run.lowered):
+                return None
+            if (tests := tests_ahead(run.unfused, self._setting(site, hidden))) is not None:
+                break
+            del candidates[len(site.profiled) - 1 :]
+        else:
             return None
-        site = run.site
-        if not self.options.always_parallel and self._is_small(site, run.lowered):
-            return None
-        plan = self._with_kernels(site, number, run.lowered)
+        plan = self._with_kernels(site, number, run.lowered, (*tests, *run.lowered.body), hidden)
         steps = (step for each in site.parts for step in self._as_plain_loops(each))
-        serial = Form("serial", replace(run.lowered, body=tuple(steps)))
+        in_order = replace(run.lowered, body=tuple(steps))
+        serial = Form("serial", self._with_shape_tests(site, in_order, run.unfused))
         loops = attempt(lambda: replacement(site, serial, self.serial_names))
         return site, replace(
             plan,
@@ -184,24 +195,54 @@ class Planner:
         if lowered.conditions and self._is_entry(site):
             raise Refusal(Reason.UNSUPPORTED, "an argument may be absent")
         try:
-            if not takes_temporary(lowered):
-                lowered = self._longest_run([(site, lowered)]).lowered
-            return self._with_kernels(site, number, lowered)
+            return self._alone(site, number, lowered, plain)
         except Refusal:
             if not lowered.inlined:
                 raise
         lowered = _as_exact_as(plain, self._lowered(site, inlines=True))
-        return self._with_kernels(site, number, lowered)
+        return self._alone(site, number, lowered, plain)
 
-    def _with_kernels(self, site: Site, number: int, lowered: Lowered) -> Plan:
+    def _alone(self, site: Site, number: int, lowered: Lowered, plain: Lowered) -> Plan:
+        fused = lowered
+        if not takes_temporary(lowered):
+            fused = self._longest_run([(site, lowered)]).lowered
+        hidden = HiddenSpans(self.kernel_file)
+        body = self._tested(site, lowered, plain, hidden, fused.body)
+        return self._with_kernels(site, number, fused, body, hidden)
+
+    def _tested(
+        self, site: Site, lowered: Lowered, plain: Lowered, hidden: HiddenSpans, fused: Body
+    ) -> Body:
+        if self._is_entry(site):
+            return fused  # its caller has tested the arrays
+        in_order = plain.body if lowered.is_exact else None
+        body = tested(lowered, fused, self._setting(site, hidden), in_order)
+        breaches = check(body)
+        assert not breaches, breaches[0]
+        return body
+
+    def _with_shape_tests(self, site: Site, lowered: Lowered, parts: Sequence[Lowered]) -> Lowered:
+        tests = shape_tests(parts, self._setting(site, HiddenSpans(self.kernel_file)))
+        return replace(lowered, body=(*tests, *lowered.body))
+
+    def _setting(self, site: Site, hidden: HiddenSpans) -> Setting:
+        statements = all_statements(site.statements)
+        has_call = any(isinstance(each, CallStatement) for each in statements)
+        return Setting(self.graph, self.costs(site).host_can_name, hidden.routine, has_call)
+
+    def _with_kernels(
+        self, site: Site, number: int, lowered: Lowered, body: Body, hidden: HiddenSpans
+    ) -> Plan:
+        """`body`: the steps of `lowered`, with their tests."""
         costs = self.costs(site)
         if self.options.target in ("auto", "cpu"):  # a GPU needs independent trips
-            lowered = replace(lowered, body=rolled(lowered.body, self.graph, costs.host_can_name))
-        loops = [step for step in all_steps(lowered.body) if isinstance(step, ParallelLoop)]
+            body = rolled(body, self.graph, costs.host_can_name)
+        loops = [step for step in all_steps(body) if isinstance(step, ParallelLoop)]
         kernels = {loop: self._kernel(site, number, loop, costs) for loop in loops}
         calls = {loop: kernel.call for loop, kernel in kernels.items()}
-        plan = self._guarded(site, "simd", Form("simd", lowered, number, kernels=calls))
-        return replace(plan, kernels=tuple(kernels.values())) if plan.host else plan
+        form = Form("simd", replace(lowered, body=body), number, kernels=calls)
+        plan = self._guarded(site, "simd", form, lowered)
+        return replace(plan, kernels=(*kernels.values(), *hidden.kernels)) if plan.host else plan
 
     def _kernel(self, site: Site, number: int, loop: ParallelLoop, costs: Costs) -> Kernel:
         cycles, refusals = costs.of_element(loop).expr(), []
@@ -223,15 +264,15 @@ class Planner:
             raise Refusal(Reason.PURE_HOST, "gfortran starts no threads in pure code")
         if self._is_entry(site):
             return Plan("threads", plain.notes, frames=large_frames(plain.body, self.graph))
-        costs = self.costs(site)
-        form = Form("threads", plain, number, cycles=lambda loop: costs.of_element(loop).expr())
-        plan = self._guarded(site, "threads", form)
-        return replace(plan, frames=large_frames(plain.body, self.graph)) if plan.host else plan
+        costs, hidden = self.costs(site), HiddenSpans(self.kernel_file)
+        lowered = replace(plain, body=self._tested(site, plain, plain, hidden, plain.body))
+        form = Form("threads", lowered, number, cycles=lambda loop: costs.of_element(loop).expr())
+        if not (plan := self._guarded(site, "threads", form, plain)).host:
+            return plan
+        return replace(plan, frames=large_frames(plain.body, self.graph), kernels=hidden.kernels)
 
-    def _guarded(self, site: Site, tier: Tier, form: Form) -> Plan:
-        """Leaves the user's statement to run where it has too little work for anything else."""
-        lowered = form.lowered
-        assert lowered is not None
+    def _guarded(self, site: Site, tier: Tier, form: Form, lowered: Lowered) -> Plan:
+        """Leaves the user's statement to run where `lowered` has too little work for any other."""
         notes = lowered.notes
         if not self.options.always_parallel and not self._is_entry(site):
             if _is_left_to_function(site, lowered):

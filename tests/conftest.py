@@ -13,4 +13,5 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     cache = tempfile.mkdtemp(prefix="esharp-test-cache-")
     os.environ["ESHARP_CACHE_DIR"] = cache
+    os.environ["ESHARP_DEBUG"] = "1"  # so that a crash cannot pass for a fallback
     config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))

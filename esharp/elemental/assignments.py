@@ -94,7 +94,9 @@ def sides_of(b: Builder, statement: Assignment) -> Sides:
 
 def _places(b: Builder, target: Designator) -> Array:
     if target.rank:
-        return section(b, target, is_target=True)
+        places = section(b, target, is_target=True)
+        b.note_shape(target, places)
+        return places
     place = element(b, target)
     assert isinstance(place, Designator)
     return replace(broadcast(place), length=length_of(place))

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from esharp.elemental.arrays import Array, Positions, whole_array
 from esharp.elemental.effects import CallGraph
+from esharp.elemental.shapes import Shapes
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Category, Procedure, Symbol, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
@@ -61,6 +62,7 @@ class Builder(ABC):
         self.assumed: Mapping[Expr, bool] = {}  # those that the steps around have tested
         self.is_exact = False  # gfortran may get the statement wrong, so it is no fallback
         self.is_wanted: Expr = make.TRUE  # unless it holds, no element of this array is used
+        self.shapes = Shapes()
         self._depth = 0
         self._step_count = 0
         self._constants: set[Symbol] = set()
@@ -89,6 +91,11 @@ class Builder(ABC):
     def note(self, reason: Reason, message: str) -> None:
         if not self.callers:
             self.notes[reason.note(message)] = None
+
+    def note_shape(self, expr: Expr, value: Array) -> None:
+        if not self.callers:
+            is_unsure = make.all_of([self.is_wanted, value.has_shape]) != make.TRUE
+            self.shapes.note(expr, value.extents, is_unsure=is_unsure)
 
     def differs_from_gfortran(self, why: str) -> None:
         self.is_exact = True

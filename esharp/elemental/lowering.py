@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from esharp.elemental import faults, foralls, masks, values
-from esharp.elemental.arrays import Array
+from esharp.elemental.arrays import Array, broadcast
 from esharp.elemental.assignments import assign
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
@@ -17,6 +17,7 @@ from esharp.elemental.concurrent import concurrent
 from esharp.elemental.effects import CallGraph, location_of
 from esharp.elemental.host_values import substituted
 from esharp.elemental.output_lists import tabulated
+from esharp.elemental.shapes import EqualExtents
 from esharp.elemental.sites import Site, is_function_result
 from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.elemental.subroutines import call_subroutine
@@ -42,14 +43,19 @@ class Lowered:
     conditions: tuple[Expr, ...]  # unless all hold, the user's statement must run instead
     is_exact: bool  # gfortran may get the user's statement wrong
     inlined: tuple[Procedure, ...] = ()  # array-valued functions, whose results are never stored
+    equal_extents: tuple[EqualExtents, ...] = ()  # as the steps take them to be
 
 
 class _Lowering(Builder):
     def scalar(self, expr: Expr) -> Expr:
-        return values.scalar(self, expr)
+        result = values.scalar(self, expr)
+        self.note_shape(expr, broadcast(result))
+        return result
 
     def array(self, expr: Expr) -> Array:
-        return values.array(self, expr)
+        result = values.array(self, expr)
+        self.note_shape(expr, result)
+        return result
 
     def run(self, statements: Sequence[Statement]) -> None:
         flow = Flow(self)
@@ -104,8 +110,9 @@ def lower(
     if b.inlined:
         names = ", ".join(each.name for each in b.inlined)
         b.note(Reason.INLINED, f"it does the work of {names} itself")
+    equal = b.shapes.equal_in(site.statement, b.steps)
     return Lowered(
-        tuple(b.steps), tuple(b.notes), tuple(b.conditions), b.is_exact, tuple(b.inlined)
+        tuple(b.steps), tuple(b.notes), tuple(b.conditions), b.is_exact, tuple(b.inlined), equal
     )
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 from esharp.elemental.effects import CallGraph
 from esharp.ir import make
-from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.entities import Attribute, Shape, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Triplet
-from esharp.ir.indices import Index, index
+from esharp.ir.indices import Index, index, unclamped
 from esharp.ir.loops import Let, Loop, ParallelLoop, Step
 from esharp.ir.queries import is_inquiry, is_simple_type, scalar_symbol
 from esharp.ir.walk import (
@@ -49,7 +49,7 @@ def accesses(steps: Iterable[Step], graph: CallGraph) -> list[Access]:
                 found.append(Access(expr, any(expr is target for target in written)))
             elif isinstance(expr, Call):
                 found += hidden_accesses(expr, graph)
-            elif isinstance(expr, Intrinsic) and is_inquiry(expr):
+            elif isinstance(expr, Intrinsic) and (is_inquiry(expr) or expr.name == "address"):
                 if isinstance(subject := inner[0], Designator):
                     found.append(Access(subject, reads_bounds_only=True))
                     inner[:1] = children(subject)
@@ -87,15 +87,19 @@ def may_alias(first: Designator, second: Designator | None) -> bool:
         if all(root.has(Attribute.COMMON) for root in roots):
             if first.root.owner is not second.root.owner:
                 return True
-        elif any(root.has(Attribute.DUMMY) for root in roots) and all(
-            map(_may_be_pointed_at, pair)
-        ):
+        elif any(map(_may_share_by_right, roots)) and all(map(_may_be_pointed_at, pair)):
             return _types_may_meet(first, second)
     shared = _shared_parts(first, second)
     # A pointer that both go through in the same way leads them to the same object.
     if not any(through_pointer(each, shared) for each in pair):
         return False
     return all(map(_may_be_pointed_at, pair)) and _types_may_meet(first, second)
+
+
+def _may_share_by_right(root: Symbol) -> bool:
+    """The standard allows it of a dummy that is a target, unless a caller may have to copy it."""
+    is_as_passed = not root.rank or root.shape in (Shape.ASSUMED_SHAPE, Shape.DEFERRED)
+    return root.has(Attribute.DUMMY) and is_as_passed and not root.has(Attribute.CONTIGUOUS)
 
 
 def _shared_parts(first: Designator, second: Designator) -> int:
@@ -130,12 +134,13 @@ def meets_by_association(conflict: Conflict) -> bool:
     write, other = conflict.write, conflict.other.place
     if other is None or other.root is write.root:
         return False
-    first, second = found = _selected(write), _selected(other)
+    first, second = found = selected(write), selected(other)
     is_copy = any(each.root.selector for each in found)  # of an expression
     return found != (write, other) and not is_copy and may_meet(first, second)
 
 
-def _selected(place: Designator) -> Designator:
+def selected(place: Designator) -> Designator:
+    """The way to it without associate names. Its subscripts mean nothing."""
     while isinstance(selector := place.root.selector, Designator):
         place = replace(place, parts=(*selector.parts, *place.parts[1:]))
     return place
@@ -154,16 +159,14 @@ def _last_values(steps: Iterable[Step]) -> Iterator[tuple[Symbol | None, Expr]]:
         elif isinstance(step, Loop) and step.start == step.step == make.ONE:
             counts = [(step.variable, step.stop)]
         for symbol, count in counts:
-            is_clamped = isinstance(count, Intrinsic) and count.name == "max"
-            operands = children(count)
-            yield symbol, operands[0] if is_clamped and operands[1:] == [make.ZERO] else count
+            yield symbol, unclamped(count)
 
 
 class Trips:
     """The trips of one loop."""
 
     def __init__(self, loop: Loop | ParallelLoop, graph: CallGraph) -> None:
-        # In a DO loop a factor may be zero. Elsewhere two trips would then store to one element.
+        # A factor may be zero. For a parallel loop, `preconditions/` tests that it is not.
         self._trusts_strides = isinstance(loop, ParallelLoop)
         self._indices = defined_by(loop)
         own = defined_in(loop.body)

@@ -32,9 +32,15 @@ def _call_elementwise(b: Builder, call: Call) -> None:
     written = outputs_of(call)
     _refuse_hidden_reads(b, call, written)
     outputs = {id(each): section(b, each) for each in written}
+    for each in written:
+        b.note_shape(each, outputs[id(each)])
     inputs = {id(each): b.array(each) for each in children(call) if id(each) not in outputs}
+    variables = {id(each): each for each in children(call) if isinstance(each, Designator)}
     extents = common_extents([*outputs.values(), *inputs.values()])
     for key, values in inputs.items():
+        # gfortran passes a variable as it is, so `preconditions/` tests those for overlap.
+        if key in variables:
+            continue
         if values.rank and any(_crosses(b, values, each) for each in outputs.values()):
             b.note(Reason.TEMPORARY, "an input may overlap an output")
             inputs[key] = b.materialised(values)
@@ -50,7 +56,8 @@ def _call_elementwise(b: Builder, call: Call) -> None:
         else:
             b.emit(Invoke(scalar))
 
-    b.loop(extents, one)
+    may_overlap = any(x is not y and may_meet(x, y) for x in written for y in variables.values())
+    b.loop(extents, one, in_order=b.in_loop and may_overlap)
 
 
 def _crosses(b: Builder, values: Array, output: Array) -> bool:

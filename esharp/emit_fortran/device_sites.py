@@ -16,7 +16,7 @@ from esharp.emit_fortran.tiers import KernelCalls
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL
 from esharp.ir.interface import DONE, KernelCall
-from esharp.ir.loops import Finish, MatrixProduct, ParallelLoop, Step
+from esharp.ir.loops import Finish, MatrixProduct, ParallelLoop, Require, Step
 from esharp.residency.sites import Bracket, SiteUses
 from esharp.residency.statements import may_jump
 
@@ -70,7 +70,8 @@ class _DeviceBlock(Block):
             return lines
         assert self._form.lowered is not None
         uses = self._uses.of_original()
-        is_conditional = self._form.lowered.conditions or self._marker_test
+        may_give_up = any(isinstance(step, Require) for step in self._form.lowered.body)
+        is_conditional = self._form.lowered.conditions or self._marker_test or may_give_up
         if not is_conditional and not any(each.is_held for each in uses):
             return lines  # it runs only while the GPU is closed
         can_release = not any(map(may_jump, self._site.statements))

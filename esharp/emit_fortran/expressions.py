@@ -49,6 +49,8 @@ _PRECEDENCE |= dict.fromkeys(("==", "/=", "<", "<=", ">", ">="), _RELATION)
 _PRECEDENCE |= {".and.": 3, ".or.": 2, ".eqv.": 1, ".neqv.": 1}
 _OUR_INTRINSICS = {"narrow": "int", "wrap": "mod", "remainder": "mod"}
 
+_ASKED_OF_RUNTIME = ("apart", "apart_or_in_step", "one_to_one", "distinct", "disjoint", "address")
+
 
 class Printer:
     def __init__(self, names: Names) -> None:
@@ -248,6 +250,9 @@ class Printer:
                 return ".true."
             arrays = ", ".join(map(self.described, children(call)))
             return f"{self.names.of_runtime('esharp_overlap')}({arrays})"
+        if call.name in _ASKED_OF_RUNTIME:
+            arguments = ", ".join(map(self.described, children(call)))
+            return f"{self.names.of_runtime(f'esharp_{call.name}')}({arguments})"
         name = _OUR_INTRINSICS.get(call.name, call.name)
         signature = SIGNATURES[name]
         arguments = self._listed(signature.keywords, call.arguments)

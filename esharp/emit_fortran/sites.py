@@ -17,7 +17,7 @@ from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
 from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.interface import KernelCall
-from esharp.ir.loops import Finish, ParallelLoop
+from esharp.ir.loops import Finish, Measure, ParallelLoop, Require
 from esharp.ir.queries import is_simple_type
 from esharp.ir.source import SourceStatement
 from esharp.ir.statements import CallStatement, Other
@@ -77,6 +77,8 @@ class Block:
         # procedures use, and then copies the result of each `a = f(x)` that sets it.
         mentions_target = any(site.scope.lookup(x) in file.result_targets for x in self._words())
         self._depth = 3 if mentions_target and self._may_repeat_text() else 1
+        # Where dummies overlap, the optimiser must not move one statement's work past another's.
+        self._keeps_order = False
         # The time of a call or of output is not the site's.
         self._stops_clock_early = bool(site.pieces) and isinstance(
             site.statement, CallStatement | Other
@@ -154,18 +156,23 @@ class Block:
             self._names.constants += ["interface", *declaration, "end interface"]
             # First, if the other tests rest on what the called procedures read.
             tests.insert(0 if lowered.conditions else len(tests), f"{name}()")
-        if not tests:
-            steps.body(lowered.body)
-            return
-        test = tests[0]
-        if len(tests) > 1:  # one at a time, since a later test may need an earlier one to hold
-            test = self._text(steps.new("goes", LOGICAL))
-            steps.line(f"{test} = {tests[0]}")
+        may_give_up = any(isinstance(step, Require) for step in lowered.body)
+        test = tests[0] if tests else ""
+        if len(tests) > 1 or may_give_up:
+            # One at a time, since a later test may need an earlier one to hold.
+            steps.goes = test = self._text(steps.new("goes", LOGICAL))
+            steps.lines += (Line(f"{test} = {each}") for each in tests[:1])
             steps.lines += (Line(f"if ({test}) {test} = {each}") for each in tests[1:])
-        with steps.construct(f"if ({test}) then"):
+        if tests:
+            with steps.construct(f"if ({test}) then", "end if" if may_give_up else ""):
+                steps.body(lowered.body)
+        else:
             steps.body(lowered.body)
-        with steps.construct("else", "end if"):
-            steps.lines += self._users_statement(())
+        if test:
+            with steps.construct(f"if (.not. {test}) then" if may_give_up else "else", "end if"):
+                self._keeps_order = any(isinstance(step, Measure) for step in lowered.body)
+                steps.lines += self._users_statement(())
+                self._keeps_order = False
 
     def _finish(self, step: Finish) -> list[Line]:
         replacements = [(span, self._text(each)) for span, each in step.replacements]
@@ -178,8 +185,13 @@ class Block:
         return [*clock, *self._users_text(replacements)]
 
     def _users_text(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
-        parts = self._site.parts or [self._site]
-        return [line for each in parts for line in self._text_of(each, replacements)]
+        first, *others = self._site.parts or [self._site]
+        lines = self._text_of(first, replacements)
+        for each in others:
+            if self._keeps_order:
+                lines.append(Line(f"call {self._names.of_runtime('esharp_keep_order')}()"))
+            lines += self._text_of(each, replacements)
+        return lines
 
     def _text_of(self, site: Site, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
         first, *rest = site.sources

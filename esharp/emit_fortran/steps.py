@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from esharp.elemental.components import mended
@@ -26,10 +26,13 @@ from esharp.ir.loops import (
     Let,
     Loop,
     MatrixProduct,
+    Measure,
+    MeasureHidden,
     ParallelLoop,
     Reallocate,
     Region,
     Repeat,
+    Require,
     RunningSum,
     Step,
     Store,
@@ -49,6 +52,7 @@ class Steps:
         self.printer, self.names = printer, printer.names
         self.declarations: list[str] = []
         self.lines: list[Line] = []
+        self.goes = ""  # the variable that a Require sets
         self._finish = finish
         self._labels: dict[Label, str] = {}
         self._loop_depth = 0
@@ -101,6 +105,12 @@ class Steps:
 
     def body(self, steps: Sequence[Step]) -> None:
         for position, step in enumerate(steps):
+            if isinstance(step, Require):
+                with self.printer.describing(self.lines):
+                    self.line(f"{self.goes} = {self.printer.text(step.condition)}")
+                with self.construct(f"if ({self.goes}) then", "end if"):
+                    self.body(steps[position + 1 :])
+                return
             if isinstance(step, Let) and _is_borrowed(step.value):
                 value = self.printer.text(step.value)
                 self.printer.borrowed.add(step.symbol)
@@ -172,6 +182,10 @@ class Steps:
                 self.matrix_product(step)
             case RunningSum():
                 self._running_sum(step)
+            case Measure():
+                self._measure(step)
+            case MeasureHidden():
+                self._measure_hidden(step)
             case Finish():
                 self.lines += self._finish(step)
 
@@ -270,6 +284,35 @@ class Steps:
         with self.construct(f"if ({allocated}({target})) then", "end if"):
             self.line(f"if ({self.printer.text(differs)}) deallocate({target})")
         self.line(f"if (.not. {allocated}({target})) allocate({target}{bounds})")
+
+    def _span(self, symbol: Symbol) -> str:
+        name = self.names.define(symbol)
+        self.declarations.append(f"type({self.names.of_runtime('esharp_span')}) :: {name}")
+        return name
+
+    def _measure(self, step: Measure) -> None:
+        span, text, runtime = self._span(step.symbol), self.printer.text, self.names.of_runtime
+        first = f"{span}, {text(step.first)}, {text(step.size)}"
+        with ExitStack() as guards:
+            if step.guards:
+                self.line(f"{span}%bytes = 0")
+            for each in step.guards:
+                guards.enter_context(self.construct(f"if ({text(each)}) then", "end if"))
+            self.line(f"call {runtime('esharp_start_span')}({first})")
+            for last, count in step.axes:
+                self.line(
+                    f"call {runtime('esharp_widen_span')}({span}, {text(last)}, {text(count)})"
+                )
+
+    def _measure_hidden(self, step: MeasureHidden) -> None:
+        head = f"  pure subroutine {step.routine}(span) bind(c)"
+        if head not in self.names.constants:
+            body = [
+                "    use esharp_runtime, only: esharp_span",
+                "    type(esharp_span), intent(out) :: span",
+            ]
+            self.names.constants += ["interface", head, *body, "  end subroutine", "end interface"]
+        self.line(f"call {step.routine}({self._span(step.symbol)})")
 
     def _running_sum(self, step: RunningSum) -> None:
         counter = make.generated("i", INDEX)

@@ -119,7 +119,10 @@ def trip_count(start: Operand, stop: Operand, step: Operand) -> Expr:
         return at_least_zero(span * stride)
     if stride.constant and span.constant is not None:
         return make.integer(max(span.constant // stride.constant, 0))
-    return at_least_zero(make.binary("/", span.expr(), stride.expr()))
+    divisor = stride.expr()
+    if stride.constant is None:  # gfortran often does not divide, and so allows a stride of 0
+        divisor = make.merge(make.ONE, divisor, make.compare(divisor, "==", make.ZERO))
+    return at_least_zero(make.binary("/", span.expr(), divisor))
 
 
 def at_least_zero(value: Operand) -> Expr:
@@ -129,6 +132,26 @@ def at_least_zero(value: Operand) -> Expr:
     if isinstance(expr, Intrinsic) and expr.name == "size":
         return expr
     return make.intrinsic("max", INDEX, expr, make.ZERO)
+
+
+def unclamped(count: Expr) -> Expr:
+    """Undoes `at_least_zero`."""
+    match count:
+        case Intrinsic(name="max", arguments=(Expr() as value, make.ZERO)):
+            return value
+    return count
+
+
+def extreme_of(values: Iterable[Index], sign: int) -> Index:
+    """The greatest; or with a `sign` of -1, the least."""
+    kept: list[Index] = []
+    for value in values:
+        if all((gap := (value - each).constant) is None or gap * sign > 0 for each in kept):
+            kept = [*(each for each in kept if (value - each).constant is None), value]
+    if len(kept) == 1:
+        return kept[0]
+    name = "max" if sign > 0 else "min"
+    return index(make.intrinsic(name, INDEX, *(each.expr() for each in kept)))
 
 
 def offset(positions: Sequence[Operand], extents: Sequence[Operand]) -> Index:

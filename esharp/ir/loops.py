@@ -9,8 +9,16 @@ defines them. Beside Fortran's intrinsics, an expression may use these, on integ
     quotient(i, n)     i / n, and
     remainder(i, n)    mod(i, n), for i >= 0 and n > 0
 
-and on the host `overlap(a, b)`: whether the storage of two arrays may meet. `nan()` is a quiet
-NaN, and stands only as the whole value of a Store.
+`nan()` is a quiet NaN, and stands only as the whole value of a Store. The host can also ask the
+runtime these questions, where `s` and `t` are spans that a Measure has defined:
+
+    overlap(a, b)              whether the storage of two arrays may meet
+    apart(s, t)                whether two spans share no byte
+    apart_or_in_step(s, t)     that, or else whether they are the same elements in the same order
+    one_to_one(s)              whether no two elements of a span share a byte
+    distinct(keys)             whether no integer comes twice
+    disjoint(lows, highs)      whether no two of these ranges meet
+    address(x)                 where a scalar or an element lies
 """
 
 from __future__ import annotations
@@ -168,3 +176,29 @@ class Finish(Step):
 
     source: SourceStatement
     replacements: tuple[tuple[tuple[int, int], Expr], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Measure(Step):
+    """Defines a span: the memory of some evenly spaced elements. It reads none of them."""
+
+    symbol: Symbol
+    first: Designator
+    size: Expr  # of an element, in bytes
+    axes: tuple[tuple[Designator, Expr], ...]  # the last element along each, and their number
+    guards: tuple[Expr, ...] = ()  # unless each holds in its turn, the span is empty
+
+
+@dataclass(frozen=True, eq=False)
+class MeasureHidden(Step):
+    """Defines the span of all of a module variable that the site cannot name."""
+
+    symbol: Symbol
+    routine: str  # in kernels.c
+
+
+@dataclass(frozen=True, eq=False)
+class Require(Step):
+    """Unless this holds, the user's statement runs in place of the steps that follow."""
+
+    condition: Expr

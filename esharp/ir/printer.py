@@ -30,10 +30,13 @@ from esharp.ir.loops import (
     Let,
     Loop,
     MatrixProduct,
+    Measure,
+    MeasureHidden,
     ParallelLoop,
     Reallocate,
     Region,
     Repeat,
+    Require,
     RunningSum,
     Step,
     Store,
@@ -116,6 +119,13 @@ class _Printer:
                 return f"{text(step.result)} = tiled matmul({self._list([step.left, step.right])})"
             case RunningSum():
                 return f"running sum of {text(step.counts)}(1:{text(step.extent)})"
+            case Measure():
+                axes_text = "".join(f", to {text(last)} in {text(n)}" for last, n in step.axes)
+                return f"measure {name(step.symbol)} from {text(step.first)}{axes_text}"
+            case MeasureHidden():
+                return f"measure {name(step.symbol)} by {step.routine}"
+            case Require():
+                return f"require {text(step.condition)}"
             case Finish():
                 statement = step.source.text
                 for (start, end), value in sorted(step.replacements, key=lambda r: -r[0][0]):

@@ -28,10 +28,13 @@ from esharp.ir.loops import (
     Let,
     Loop,
     MatrixProduct,
+    Measure,
+    MeasureHidden,
     ParallelLoop,
     Reallocate,
     Region,
     Repeat,
+    Require,
     RunningSum,
     Step,
     Store,
@@ -168,8 +171,12 @@ def own_expressions(step: Step) -> tuple[Expr, ...]:
             return declared_sizes(step.symbol)
         case Invoke():
             return (step.call,)
-        case When():
+        case When() | Require():
             return (step.condition,)
+        case Measure():
+            places = (step.first, *(last for last, _ in step.axes))
+            subscripts = (each for place in places for each in children(place))
+            return *step.guards, step.size, *(count for _, count in step.axes), *subscripts
         case Loop():
             return step.start, step.stop, step.step
         case ParallelLoop():
@@ -202,6 +209,10 @@ def rewritten(body: Body, rewrite: Rewrite) -> Body:
                 target = rewrite(step.target)
                 assert isinstance(target, Designator)
                 return Store(target, rewrite(step.value))
+            case Invoke():
+                call = rewrite(step.call)
+                assert isinstance(call, Call)
+                return Invoke(call)
             case When():
                 return replace(step, condition=rewrite(step.condition))
             case Loop():
@@ -213,7 +224,7 @@ def rewritten(body: Body, rewrite: Rewrite) -> Body:
 
 
 def defined_by(step: Step) -> tuple[Symbol, ...]:
-    if isinstance(step, Let | Declare):
+    if isinstance(step, Let | Declare | Measure | MeasureHidden):
         return (step.symbol,)
     if isinstance(step, Loop):
         return (step.variable,)

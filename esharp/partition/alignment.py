@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Symbol
 from esharp.ir.expressions import Designator, Expr, Intrinsic
-from esharp.ir.indices import Index, at_least_zero, index, same
+from esharp.ir.indices import Index, at_least_zero, extreme_of, index, same, unclamped
 from esharp.ir.loops import Body, ParallelLoop, When
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import children, defined_in, rewritten, with_children
@@ -28,12 +28,6 @@ class Box:
 
     def end(self, axis: int) -> Index:
         return self.offsets[axis] + unclamped(self.loop.extents[axis])
-
-
-def unclamped(count: Expr) -> Expr:
-    operands = children(count)
-    is_clamped = isinstance(count, Intrinsic) and count.name == "max"
-    return operands[0] if is_clamped and operands[1:] == [make.ZERO] else count
 
 
 def shift(ours: Designator, theirs: Designator, loop: ParallelLoop) -> tuple[Index, ...] | None:
@@ -79,21 +73,10 @@ def around(boxes: Sequence[Box]) -> list[ParallelLoop]:
     """Each of the loops, over the box that holds them all."""
     indices = boxes[0].loop.indices
     axes = range(len(indices))
-    starts = [_extreme("min", [each.offsets[axis] for each in boxes]) for axis in axes]
-    ends = [_extreme("max", [each.end(axis) for each in boxes]) for axis in axes]
+    starts = [extreme_of((each.offsets[axis] for each in boxes), -1) for axis in axes]
+    ends = [extreme_of((each.end(axis) for each in boxes), 1) for axis in axes]
     extents = tuple(at_least_zero(end - start) for start, end in zip(starts, ends, strict=True))
     return [ParallelLoop(indices, extents, _within(each, starts, ends)) for each in boxes]
-
-
-def _extreme(name: str, values: Sequence[Index]) -> Index:
-    sign = 1 if name == "max" else -1
-    kept: list[Index] = []
-    for value in values:
-        if all((gap := (value - each).constant) is None or gap * sign > 0 for each in kept):
-            kept = [*(each for each in kept if (value - each).constant is None), value]
-    if len(kept) == 1:
-        return kept[0]
-    return index(make.intrinsic(name, INDEX, *(each.expr() for each in kept)))
 
 
 def _within(box: Box, starts: Sequence[Index], ends: Sequence[Index]) -> Body:

@@ -11,7 +11,7 @@ from esharp.elemental.overlap import Conflict, Trips, may_alias, may_meet
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr, Intrinsic, Literal
-from esharp.ir.indices import Index, extent, index, same
+from esharp.ir.indices import Index, extent, index, same, unclamped
 from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Reallocate, Step, When
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import (
@@ -24,7 +24,7 @@ from esharp.ir.walk import (
     with_children,
 )
 from esharp.partition.affinity import Affinity
-from esharp.partition.alignment import Box, around, far_apart, shift, unclamped
+from esharp.partition.alignment import Box, around, far_apart, shift
 from esharp.partition.order import Order
 from esharp.partition.registers import in_registers
 

@@ -240,11 +240,10 @@ class _InnerLanes:
         targets = (target for step in all_steps(loop.body) for target in targets_of(step))
         if any(not children(each) and each.root not in own for each in targets):
             return False
-        if loop.is_independent:
-            return True
         trips = Trips(loop, self._graph)
-        return (
-            not accumulated_outside(loop.body)
-            and all(map(trips.is_private, trips.writes))
-            and not any(trips.conflicts(is_one_to_one=False))
+        # Even in an array assignment, a vector subscript may repeat.
+        if not all(map(trips.is_private, trips.writes)):
+            return False
+        return loop.is_independent or not (
+            accumulated_outside(loop.body) or any(trips.conflicts(is_one_to_one=False))
         )

@@ -31,10 +31,13 @@ class Order:
         """Says what the user's own statement does, which its step does not show."""
         self._meanings[finish] = meaning
 
+    def meaning(self, step: Step) -> Step:
+        return self._meanings.get(step, step)
+
     def accesses(self, step: Step) -> list[Access]:
         """All that it reads and writes, but for the variables that live inside it."""
         if step not in self._accesses:
-            meant = self._meanings.get(step, step)
+            meant = self.meaning(step)
             found = accesses([meant], self.graph)
             found += (Access(place, True) for each in all_steps([meant]) for place in _set_by(each))
             own = set() if isinstance(step, Let | Declare) else defined_in([meant])

@@ -30,6 +30,7 @@ class Run:
     site: Site  # the first itself, if no other joins it
     lowered: Lowered
     unstored: tuple[Symbol, ...]  # arrays that live in registers
+    unfused: tuple[Lowered, ...]  # each statement's own steps, with a store for a scalar's text
 
     def note(self) -> Note:
         first, *_, last = (each.source.location.line for each in self.site.profiled)
@@ -66,18 +67,19 @@ def longest_run(
     affinity = Affinity((lowered.body for _, lowered in neighbours), has_outer_lanes)
     fusion = Fusion(order, affinity).then(_explained(order, site, first.body))
     assert fusion is not None
-    parts, inlined = [site], first.inlined
+    parts, inlined, unfused = [site], first.inlined, [first]
     for site, lowered in others:
         scalars = site.lead_in or ()
         if _presences(lowered) != _presences(first) or _sizes_change([*parts, *scalars], lowered):
             break
-        between = (s for each in scalars for s in _explained(order, each, as_written(each)))
+        between = tuple(s for each in scalars for s in _explained(order, each, as_written(each)))
         longer = fusion.then((*between, *_explained(order, site, lowered.body)), must_join=True)
         if longer is None:
             break
         fusion, parts, inlined = longer, [*parts, *scalars, site], inlined + lowered.inlined
         conditions = dict.fromkeys(first.conditions + lowered.conditions)
         first = replace(first, conditions=tuple(conditions))
+        unfused += replace(lowered, body=between, equal_extents=()), lowered
     whole = _joined(parts)
 
     def is_dead(array: Symbol, group: Group) -> bool:
@@ -88,7 +90,9 @@ def longest_run(
 
     body, unstored = fusion.finished(is_dead)
     notes = () if whole.parts else first.notes
-    return Run(whole, replace(first, body=body, notes=notes, inlined=inlined), tuple(unstored))
+    meant = tuple(replace(x, body=tuple(map(order.meaning, x.body))) for x in unfused)
+    fused = replace(first, body=body, notes=notes, inlined=inlined)
+    return Run(whole, fused, tuple(unstored), meant)
 
 
 def _presences(lowered: Lowered) -> list[Expr]:

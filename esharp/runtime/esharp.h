@@ -186,6 +186,7 @@ void es_reduce(int site, const es_space *space, es_reduce_body *body, const void
 typedef struct {
   char *base;
   int64_t lower[ES_MAX_RANK], extent[ES_MAX_RANK], stride[ES_MAX_RANK];
+  int64_t rank, bytes; /* of one element */
 } es_view;
 
 /* ---- Services for kernels ---- */

@@ -5,12 +5,19 @@ module esharp_runtime
   private
   public :: esharp_enter, esharp_leave, esharp_team, esharp_blocks, esharp_overlap, esharp_describe
   public :: esharp_running_sum, esharp_matmul, esharp_complex_matmul
+  public :: esharp_start_span, esharp_widen_span, esharp_apart, esharp_apart_or_in_step
+  public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
 
   logical(c_bool), bind(c), public :: esharp_profiling
 
   type, bind(c), public :: esharp_view
-    integer(c_int64_t) :: base, lower(15), extent(15), stride(15)
+    integer(c_int64_t) :: base, lower(15), extent(15), stride(15), rank, bytes
   end type esharp_view
+
+  ! The memory of some evenly spaced elements, as in esharp_spans.h.
+  type, bind(c), public :: esharp_span
+    integer(c_int64_t) :: bytes, origin, low, high, rank, stride(7), count(7)
+  end type esharp_span
 
   interface
     ! These two stand around a site while esharp_profiling is set.
@@ -45,6 +52,64 @@ module esharp_runtime
       import
       type(*), intent(in) :: a(..), b(..)
     end function esharp_overlap
+
+    ! Makes a span of one element.
+    pure subroutine esharp_start_span(span, first, bytes) bind(c)
+      import
+      type(esharp_span), intent(out) :: span
+      !GCC$ attributes no_arg_check :: first
+      type(*), intent(in) :: first
+      integer(c_int64_t), value :: bytes
+    end subroutine esharp_start_span
+
+    ! Adds an axis, which has `count` elements from the span's first one to `last`.
+    pure subroutine esharp_widen_span(span, last, count) bind(c)
+      import
+      type(esharp_span), intent(inout) :: span
+      !GCC$ attributes no_arg_check :: last
+      type(*), intent(in) :: last
+      integer(c_int64_t), value :: count
+    end subroutine esharp_widen_span
+
+    ! Whether two spans surely share no byte.
+    pure logical(c_bool) function esharp_apart(a, b) bind(c)
+      import
+      type(esharp_span), intent(in) :: a, b
+    end function esharp_apart
+
+    ! The same, or else whether they are the same elements in the same order.
+    pure logical(c_bool) function esharp_apart_or_in_step(a, b) bind(c)
+      import
+      type(esharp_span), intent(in) :: a, b
+    end function esharp_apart_or_in_step
+
+    ! Whether no two elements of a span share a byte.
+    pure logical(c_bool) function esharp_one_to_one(span) bind(c)
+      import
+      type(esharp_span), intent(in) :: span
+    end function esharp_one_to_one
+
+    ! Whether no integer comes twice. Above rank 1, the array must be contiguous.
+    pure logical(c_bool) function esharp_distinct(keys) bind(c)
+      import
+      type(*), intent(in) :: keys(..)
+    end function esharp_distinct
+
+    ! Whether no two ranges meet. Both arrays are contiguous, and of kind 8.
+    pure logical(c_bool) function esharp_disjoint(lows, highs) bind(c)
+      import
+      type(*), intent(in) :: lows(..), highs(..)
+    end function esharp_disjoint
+
+    pure integer(c_int64_t) function esharp_address(place) bind(c)
+      import
+      !GCC$ attributes no_arg_check :: place
+      type(*), intent(in) :: place
+    end function esharp_address
+
+    ! It does nothing, but the optimiser moves no load or store across it.
+    pure subroutine esharp_keep_order() bind(c)
+    end subroutine esharp_keep_order
 
     ! Sets all of the view but its lower bounds.
     pure subroutine esharp_describe(variable, view) bind(c)

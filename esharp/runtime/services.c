@@ -58,6 +58,8 @@ bool esharp_overlap(const CFI_cdesc_t *a, const CFI_cdesc_t *b) {
 
 void esharp_describe(const CFI_cdesc_t *variable, es_view *view) {
   view->base = variable->base_addr;
+  view->rank = variable->rank;
+  view->bytes = variable->elem_len;
   for (int d = 0; d < variable->rank; d++) {
     view->extent[d] = es_most(variable->dim[d].extent, 0);
     view->stride[d] = variable->dim[d].sm;

@@ -10,7 +10,7 @@ from support import agree, build, codes, execute, explain, gfortran_output, tran
 from esharp.toolchain.compiler import find_compiler
 from esharp.toolchain.runtime import compiled_runtime
 
-GUARD = re.compile(r"if \(.*size\(u\b.*>= (\d+)\w*\) then")
+GUARD = re.compile(r"(?:if \(|es_goes = ).*size\(u\b.*>= (\d+)")
 HEAVY = """
     elemental real function heavy(x)
       real, intent(in) :: x

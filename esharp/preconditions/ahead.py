@@ -1,0 +1,158 @@
+"""What the host can work out at the checkpoint, before a site has stored anything."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from esharp.elemental.overlap import may_meet
+from esharp.ir import make
+from esharp.ir.entities import INDEX, LOGICAL, Attribute, Category, Symbol
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Triplet
+from esharp.ir.indices import extent, index, lower_bound
+from esharp.ir.loops import Reallocate
+from esharp.ir.queries import INDIRECT, is_constant, is_inquiry, is_named, scalar_symbol
+from esharp.ir.walk import children, descendants, with_children
+
+_MOST_NODES = 200  # of a value that takes its name's place
+
+
+class Ahead:
+    """It follows the steps in order, so that a name can be replaced by what it stands for."""
+
+    def __init__(
+        self,
+        defined: set[Symbol],
+        written: Sequence[Designator],
+        can_name: Callable[[Symbol], bool],
+    ) -> None:
+        """`defined`: by the steps before the checkpoint. `written`: by those after it."""
+        self.can_name = can_name
+        self._defined, self._written = defined, written
+        self._values: dict[Symbol, Expr] = {}
+        self._certain: set[Expr] = set()
+        self._reallocations: dict[Designator, dict[Expr, Expr]] = {}
+
+    def let(self, symbol: Symbol, value: Expr) -> None:
+        """The value must be resolved, and stay the same for as long as its name is used."""
+        if next(islice(descendants(value), _MOST_NODES, None), None) is None:
+            self._values[symbol] = value
+
+    def evaluates(self, expr: Expr) -> None:
+        """The site surely evaluates this, so to do that early adds no fault."""
+        self._certain.update(descendants(expr))
+
+    def reallocate(self, step: Reallocate) -> None:
+        sizes = {extent(step.target, n): self.resolved(x) for n, x in enumerate(step.extents)}
+        self._reallocations[step.target] = sizes
+
+    def is_reallocated(self, whole: Designator) -> bool:
+        return whole in self._reallocations
+
+    def snapshot(self) -> Ahead:
+        """One that goes on learning values, but knows of no later reallocation."""
+        copy = Ahead(self._defined, self._written, self.can_name)
+        copy._values, copy._certain = self._values, self._certain
+        copy._reallocations = dict(self._reallocations)
+        return copy
+
+    def resolved(self, expr: Expr, but_for: Container[Symbol] = ()) -> Expr:
+        """The same value, in terms of what the variables hold at the checkpoint."""
+        if (symbol := scalar_symbol(expr)) in self._values and symbol not in but_for:
+            return self._values[symbol]
+        if is_inquiry(expr) and isinstance(subject := children(expr)[0], Designator):
+            if (answers := self._reallocations.get(subject)) is not None:
+                if expr not in answers:  # a name that nothing defines, and so is never known
+                    answers[expr] = make.variable(make.generated("bound", expr.type))
+                return answers[expr]
+        return with_children(expr, lambda each: self.resolved(each, but_for))
+
+    def is_unchanged(self, place: Designator) -> bool:
+        """Whether it holds at the checkpoint what it will hold when the site reads it."""
+        root = place.root
+        if root.has(Attribute.GENERATED) and root not in self._defined:
+            return False
+        return not any(may_meet(write, place) for write in self._written)
+
+    def keeps_bounds(self, array: Designator) -> bool:
+        if array.root.has(Attribute.GENERATED) and array.root not in self._defined:
+            return False
+        # To store a structure may reallocate its components.
+        structures = (each for each in self._written if each.type.derived)
+        return not any(
+            len(array.parts) > len(each.parts) and may_meet(each, array) for each in structures
+        )
+
+    def knows(self, expr: Expr) -> bool:
+        """Whether the host can evaluate a resolved scalar, once its `existence_tests` hold."""
+        inner = children(expr)
+        if is_constant(expr):
+            return True
+        if is_inquiry(expr) and isinstance(subject := inner[0], Designator):
+            if not is_named(subject, self.can_name) or not self.keeps_bounds(subject):
+                return False
+            inner[:1] = children(subject)
+        elif expr.rank or isinstance(expr, Call):
+            return False
+        elif isinstance(expr, Designator):
+            if not is_named(expr, self.can_name) or not self.is_unchanged(expr):
+                return False
+            if expr not in self._certain and not all(map(is_constant, inner)):
+                return False
+        elif may_divide_by_zero(expr) and expr not in self._certain:
+            return False
+        return all(map(self.knows, inner))
+
+
+def may_divide_by_zero(expr: Expr) -> bool:
+    divides = (isinstance(expr, Binary) and expr.operator == "/") or (
+        isinstance(expr, Intrinsic) and expr.name in ("mod", "modulo", "quotient", "remainder")
+    )
+    is_integer = expr.type.category is Category.INTEGER
+    return divides and is_integer and not is_constant(children(expr)[1])
+
+
+def existence_tests(*values: Expr, located: Sequence[Designator] = ()) -> list[Expr]:
+    """What must hold, in order, to evaluate the values and to find where the `located` are."""
+    tests: dict[Expr, None] = {}
+
+    def visit(expr: Expr, is_read: bool) -> None:
+        for position, each in enumerate(children(expr)):
+            visit(each, is_read=position > 0 or not is_inquiry(expr))
+        if isinstance(expr, Designator):
+            tests.update(dict.fromkeys(_way_to(expr, is_read)))
+
+    for each in values:
+        visit(each, is_read=True)
+    for each in located:
+        visit(each, is_read=False)
+    return list(tests)
+
+
+def _way_to(place: Designator, is_read: bool) -> Iterator[Expr]:
+    """To find an address takes no more than the descriptor of the last pointer on the way."""
+    if place.root.has(Attribute.OPTIONAL):
+        yield make.intrinsic("present", LOGICAL, make.variable(place.root))
+    indirect = [n for n, part in enumerate(place.parts) if part.symbol.has(INDIRECT)]
+    followed = len(place.parts) if is_read else max(indirect, default=0)
+    for position, part in enumerate(place.parts[:followed]):
+        whole = make.designator([*place.parts[:position], replace(part, subscripts=None)])
+        if position in indirect:
+            name = "associated" if part.symbol.has(Attribute.POINTER) else "allocated"
+            yield make.intrinsic(name, LOGICAL, whole)
+        if indirect and position < indirect[-1]:
+            yield from _within_bounds(whole, part.subscripts or ())
+
+
+def _within_bounds(whole: Designator, subscripts: Sequence[Expr | Triplet]) -> Iterator[Expr]:
+    """Only where the bounds cannot be false, as those of an explicit shape can."""
+    if not whole.parts[-1].symbol.has(INDIRECT):
+        return
+    for axis, subscript in enumerate(subscripts):
+        if isinstance(subscript, Expr):
+            before = (index(subscript) - lower_bound(whole, axis)).expr()
+            size = make.convert(extent(whole, axis), INDEX)
+            yield make.all_of(
+                [make.compare(before, ">=", make.ZERO), make.compare(before, "<", size)]
+            )

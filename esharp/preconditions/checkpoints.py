@@ -1,0 +1,180 @@
+"""Finds the tests that a site needs, and the place among its steps where it can make them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from esharp.elemental.effects import CallGraph
+from esharp.elemental.lowering import Lowered
+from esharp.elemental.shapes import EqualExtents
+from esharp.ir import make
+from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.expressions import Designator
+from esharp.ir.indices import index, same, unclamped
+from esharp.ir.loops import (
+    Body,
+    Finish,
+    MatrixProduct,
+    ParallelLoop,
+    Reallocate,
+    Require,
+    Step,
+    When,
+)
+from esharp.ir.queries import impure_calls
+from esharp.ir.walk import (
+    all_steps,
+    bodies,
+    defined_by,
+    descendants,
+    own_expressions,
+    targets_of,
+    with_bodies,
+)
+from esharp.preconditions.ahead import Ahead, existence_tests
+from esharp.preconditions.checklist import Checklist, TooEarly
+from esharp.preconditions.extents import Extents
+from esharp.preconditions.overlaps import Overlaps
+from esharp.preconditions.spans import Spans
+from esharp.preconditions.stores import Stores
+from esharp.preconditions.touches import Touch, touches_of
+from esharp.reasons import Refusal
+
+
+@dataclass(frozen=True)
+class Setting:
+    graph: CallGraph
+    can_name: Callable[[Symbol], bool]
+    measure_hidden: Callable[[Symbol], str]
+    is_call: bool  # the site has a call of an elemental subroutine
+
+
+def tests_ahead(parts: Sequence[Lowered], setting: Setting) -> Body | None:
+    """Steps to put before all those of some neighbours; None if the tests must come later."""
+    with suppress(TooEarly, Refusal):
+        first = _Checkpoint(parts, 0, setting)
+        shapes = first.shapes(is_last_chance=False)
+        return _required(shapes) + _required(first.memory(shapes, is_last_chance=False))
+    return None
+
+
+def shape_tests(parts: Sequence[Lowered], setting: Setting) -> Body:
+    """Those that can come first. Loops that run in order need no other test."""
+    if not any(each.equal_extents for each in parts):
+        return ()
+    return _required(_Checkpoint(parts, 0, setting).shapes(is_last_chance=True))
+
+
+def tested(lowered: Lowered, fused: Body, setting: Setting, in_order: Body | None) -> Body:
+    """The steps of one statement, with its tests. Raises Refusal if it cannot make one.
+
+    `fused` has better steps for the statement, which serve if all tests can come first. If a test
+    of memory fails, `in_order` runs if it is given, and else the user's statement.
+    """
+    body, first = lowered.body, _Checkpoint([lowered], 0, setting)
+    early = first.shapes(is_last_chance=True)
+    # Up to here the user's statement can still take over, and up to there nothing is stored.
+    here, there = (_steps_before(body, each) for each in (_leaves_a_trace, _stores))
+    late_shapes: Body = ()
+    if early.is_incomplete and here:
+        late = _Checkpoint([lowered], here, setting).shapes(is_last_chance=True)
+        late.leave_out(early)
+        late_shapes = _required(late)
+    rest = (*body[:here], *late_shapes, *body[here:]) if late_shapes else fused
+    with suppress(TooEarly):
+        memory = first.memory(early, is_last_chance=there == 0)
+        if not late_shapes or in_order is None:
+            return _required(early) + _unless_it_fails(memory, rest, in_order)
+    memory = _Checkpoint([lowered], there, setting).memory(early, is_last_chance=True)
+    before = (*_required(early), *body[:here], *late_shapes, *body[here:there])
+    return before + _unless_it_fails(
+        memory, body[there:], body[there:] if there > here else in_order
+    )
+
+
+class _Checkpoint:
+    """It stands after the first few steps of some neighbours."""
+
+    def __init__(self, parts: Sequence[Lowered], position: int, setting: Setting) -> None:
+        self._parts, self._setting = parts, setting
+        steps = [step for each in parts for step in each.body]
+        defined = {x for step in steps[:position] if not bodies(step) for x in defined_by(step)}
+        ahead = Ahead(defined, _stored_by(steps[position:]), setting.can_name)
+        self._touches: list[Touch] = []
+        self._extents: list[tuple[EqualExtents, Ahead]] = []
+        for part in parts:
+            before = ahead.snapshot()
+            self._extents += ((each, before) for each in part.equal_extents)
+            self._touches += touches_of(part.body, ahead, setting.graph)
+
+    def shapes(self, *, is_last_chance: bool) -> Checklist:
+        checklist = Checklist(self._setting.graph, is_last_chance, self._parts[0].conditions)
+        for extents, ahead in self._extents:
+            _require_equal(extents, ahead, checklist)
+        return checklist
+
+    def memory(self, shapes: Checklist, *, is_last_chance: bool) -> Checklist:
+        """`shapes` must be tested first."""
+        setting = self._setting
+        checklist = Checklist(setting.graph, is_last_chance, shapes.given, shapes.equals)
+        extents = Extents(checklist)
+        spans = Spans(checklist, extents, setting.measure_hidden)
+        may_work_in_place = not setting.is_call and not any(each.inlined for each in self._parts)
+        Overlaps(checklist, extents, spans, setting.is_call, may_work_in_place).test(self._touches)
+        Stores(checklist, spans).test(self._touches)
+        return checklist
+
+
+def _require_equal(extents: EqualExtents, ahead: Ahead, shapes: Checklist) -> None:
+    """Where shapes differ, gfortran's loops may follow another operand than ours do."""
+    first, second = (index(ahead.resolved(x)).expr() for x in (extents.first, extents.second))
+    if same(unclamped(first), unclamped(second)):
+        return
+    for each in (first, second):
+        ahead.evaluates(each)
+    if ahead.knows(first) and ahead.knows(second):
+        arrays = [x for x in descendants(first, second) if isinstance(x, Designator)]
+        shapes.require_equal(first, second, existence_tests(*arrays) if extents.is_unsure else ())
+    else:
+        shapes.try_later()
+
+
+def _required(checklist: Checklist) -> Body:
+    steps, is_safe = checklist.finished()
+    return () if is_safe == make.TRUE else (*steps, Require(is_safe))
+
+
+def _unless_it_fails(checklist: Checklist, body: Body, in_order: Body | None) -> Body:
+    if in_order is None:
+        return _required(checklist) + body
+    steps, is_safe = checklist.finished()
+    return body if is_safe == make.TRUE else (*steps, When(is_safe, body, _one_by_one(in_order)))
+
+
+def _stored_by(body: Sequence[Step]) -> list[Designator]:
+    steps = list(all_steps(body))
+    found = [each for step in steps for each in targets_of(step)]
+    found += (step.result for step in steps if isinstance(step, MatrixProduct))
+    return list(dict.fromkeys(found + [x.target for x in steps if isinstance(x, Reallocate)]))
+
+
+def _steps_before(body: Body, ends: Callable[[Step], bool]) -> int:
+    return next((count for count, step in enumerate(body) if ends(step)), len(body))
+
+
+def _stores(step: Step) -> bool:
+    is_users = any(not each.root.has(Attribute.GENERATED) for each in _stored_by([step]))
+    return is_users or any(isinstance(each, Finish) for each in all_steps([step]))
+
+
+def _leaves_a_trace(step: Step) -> bool:
+    expressions = (each for inner in all_steps([step]) for each in own_expressions(inner))
+    return _stores(step) or bool(impure_calls(*expressions))
+
+
+def _one_by_one(body: Body) -> Body:
+    steps = (with_bodies(step, _one_by_one) for step in body)
+    nests = (make.loop_nest(x) if isinstance(x, ParallelLoop) else (x,) for x in steps)
+    return tuple(step for each in nests for step in each)

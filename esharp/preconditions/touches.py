@@ -1,0 +1,190 @@
+"""Lists each place that a site reads or stores to, with the loops and conditions around it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from esharp.elemental.effects import CallGraph
+from esharp.elemental.overlap import accesses
+from esharp.ir import make
+from esharp.ir.entities import Attribute, Category, Symbol
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Unary
+from esharp.ir.flow import escaping_leaves
+from esharp.ir.indices import Index, index, unclamped
+from esharp.ir.loops import (
+    Body,
+    Let,
+    Loop,
+    MatrixProduct,
+    ParallelLoop,
+    Reallocate,
+    Step,
+    When,
+)
+from esharp.ir.queries import is_inquiry
+from esharp.ir.walk import (
+    all_expressions,
+    bodies,
+    children,
+    own_expressions,
+    with_bodies,
+    with_children,
+)
+from esharp.preconditions.ahead import Ahead, existence_tests
+
+
+@dataclass(frozen=True)
+class Counter:
+    """The values of a loop's index, if the loop has any trips."""
+
+    first: Index
+    last: Index
+    step: Index
+
+
+@dataclass(frozen=True)
+class Context:
+    loop: Step | None = None  # the outermost one
+    counters: Mapping[Expr, Counter] = field(default_factory=dict)  # from the outside in
+    facts: tuple[Index, ...] = ()  # each is at least 0
+    is_conditional: bool = False  # some trips of `loop` may not come here
+    is_certain: bool = True  # the host comes here, in no loop and under no condition
+    is_loop_certain: bool = True  # the same of `loop`
+
+
+@dataclass(frozen=True, eq=False)
+class Touch:
+    place: Designator  # resolved
+    as_written: Designator  # with the names that `step` uses
+    is_write: bool
+    step: Step
+    context: Context
+    ahead: Ahead  # which knows the sizes that arrays have at that step
+    may_not_exist: bool = False  # the step takes a structure, and this is one of its components
+
+    def meaning_of(self, expr: Expr) -> object:
+        """Equal for two touches if their resolved expressions take the same values."""
+        context = self.context
+        if context.is_conditional or context.facts:
+            return expr, self.step
+        numbers = {each: n for n, each in enumerate(context.counters)}
+
+        def numbered(each: Expr) -> Expr:
+            if each in numbers:
+                return make.intrinsic("index", each.type, make.integer(numbers[each]))
+            return with_children(each, numbered)
+
+        ends = (x for each in context.counters.values() for x in (each.first, each.last, each.step))
+        return numbered(expr), tuple(numbered(each.expr()) for each in ends)
+
+    @property
+    def guards(self) -> list[Expr]:
+        """What must hold for the host to run a part of its loop, wherever that loop stands."""
+        if self.context.loop is None or self.context.is_loop_certain:
+            return []
+        places = (x for x in all_expressions([self.context.loop]) if isinstance(x, Designator))
+        wholes = {make.variable(x.root): None for x in places if x.root.has(Attribute.OPTIONAL)}
+        return existence_tests(located=list(wholes))
+
+
+def touches_of(body: Body, ahead: Ahead, graph: CallGraph) -> list[Touch]:
+    """In the order of the steps. A step's reads come before its stores."""
+    return list(_Walk(ahead, graph).body(body, Context()))
+
+
+@dataclass
+class _Walk:
+    ahead: Ahead
+    graph: CallGraph
+
+    def body(self, body: Body, context: Context) -> Iterator[Touch]:
+        for step in body:
+            yield from self._own(step, context)
+            if isinstance(step, Let) and not step.symbol.rank:
+                value = self.ahead.resolved(step.value)
+                if self._stays_the_same(value, context):
+                    self.ahead.let(step.symbol, value)
+            if isinstance(step, Reallocate):
+                self.ahead.reallocate(step)
+            for position, inner in enumerate(bodies(step)):
+                yield from self.body(inner, self._inside(step, position, context))
+            if context.loop and escaping_leaves((step,)):
+                context = replace(context, is_conditional=True)
+
+    def _own(self, step: Step, context: Context) -> Iterator[Touch]:
+        if context.is_certain or (isinstance(step, ParallelLoop) and context.loop is None):
+            for each in own_expressions(step):
+                self.ahead.evaluates(self.ahead.resolved(each))
+        found = accesses([with_bodies(step, lambda _: ())], self.graph)
+        places = [(each.place, each.is_write) for each in found if not each.reads_bounds_only]
+        if isinstance(step, MatrixProduct):
+            places = [(place, place == step.result) for place, _ in places]
+        if isinstance(step, Reallocate):
+            places = [(place, place == step.target) for place, _ in places]
+        ahead = self.ahead.snapshot()
+        for place, is_write in sorted(places, key=lambda each: each[1]):
+            if place and not place.root.has(Attribute.GENERATED | Attribute.PARAMETER):
+                resolved = ahead.resolved(replace(place, span=None))
+                assert isinstance(resolved, Designator)
+                yield Touch(resolved, place, is_write, step, context, ahead)
+
+    def _stays_the_same(self, expr: Expr, context: Context) -> bool:
+        inner = children(expr)
+        if expr in context.counters:
+            return True
+        if is_inquiry(expr) and isinstance(subject := inner[0], Designator):
+            inner[:1] = children(subject)
+        elif isinstance(expr, Call) or (
+            isinstance(expr, Designator) and not self.ahead.is_unchanged(expr)
+        ):
+            return False
+        return all(self._stays_the_same(each, context) for each in inner)
+
+    def _inside(self, step: Step, position: int, outer: Context) -> Context:
+        def resolved(expr: Expr) -> Index:
+            return index(self.ahead.resolved(expr))
+
+        context = replace(outer, is_certain=False)
+        if isinstance(step, When):
+            facts = _facts(self.ahead.resolved(step.condition), holds=position == 0)
+            is_conditional = outer.loop is not None
+            return replace(context, facts=(*outer.facts, *facts), is_conditional=is_conditional)
+        counters: dict[Symbol, Counter] = {}
+        if isinstance(step, ParallelLoop):
+            for symbol, count in zip(step.indices, step.extents, strict=True):
+                last = index(unclamped(resolved(count).expr()))
+                counters[symbol] = Counter(index(1), last, index(1))
+        elif isinstance(step, Loop):
+            first, stride = resolved(step.start), resolved(step.step)
+            last = resolved(step.stop)
+            if first.constant == stride.constant == 1:
+                last = index(unclamped(last.expr()))
+            counters[step.variable] = Counter(first, last, stride)
+        named: dict[Expr, Counter] = {
+            make.variable(symbol): each for symbol, each in counters.items()
+        }
+        if outer.loop is None:
+            context = replace(context, loop=step, is_loop_certain=outer.is_certain, facts=())
+        return replace(context, counters={**outer.counters, **named})
+
+
+def _facts(condition: Expr, *, holds: bool) -> Iterator[Index]:
+    """What a comparison of integers shows to be at least 0."""
+    if isinstance(condition, Unary):
+        yield from _facts(condition.operand, holds=holds != (condition.operator == ".not."))
+    if not isinstance(condition, Binary):
+        return
+    left, right, operator = condition.left, condition.right, condition.operator
+    if operator == (".and." if holds else ".or."):
+        yield from (fact for each in (left, right) for fact in _facts(each, holds=holds))
+    elif left.type.category is right.type.category is Category.INTEGER:
+        gap = index(left) - right
+        operator = operator if holds else _OPPOSITES.get(operator, "")
+        if operator in (">=", ">", "=="):
+            yield gap - int(operator == ">")
+        if operator in ("<=", "<", "=="):
+            yield gap * -1 - int(operator == "<")
+
+
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "/=": "=="}

@@ -1,0 +1,12 @@
+! Expected (gfortran, any -O): "0 450000": no element is selected, so nothing is divided.
+program main
+  integer, parameter :: n = 100000
+  integer :: level(n), hits, total
+  do i = 1, n
+    level(i) = mod(i, 10)
+  end do
+  hits = count(level > 50)
+  total = sum(level, mask=level > 50)
+  where (level > 50) level = total / hits
+  print '(i0, 1x, i0)', hits, sum(level)
+end program
