@@ -123,7 +123,8 @@ class Offload:
 
     @cached_property
     def _reads_flags(self) -> bool:
-        return any(re.search(r"call\s*ieee_get_(flag|status)", each) for each in self._texts)
+        """A renaming has the name too. For one in another file, the runtime looks."""
+        return any(re.search(r"ieee_get_(flag|status)", each) for each in self._texts)
 
     def _unsure_pointers(self, site: Site) -> set[Symbol]:
         read = self.planner.graph.read_by_calls(*expressions_in(site.statements))

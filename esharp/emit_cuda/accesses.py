@@ -12,9 +12,11 @@ from esharp.emit_simd.values import Value
 from esharp.ir import make
 from esharp.ir.entities import CHARACTER, INDEX, Symbol
 from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
-from esharp.ir.indices import Index
+from esharp.ir.indices import Index, extent, index, lower_bound
 from esharp.ir.loops import Loop, Step
 from esharp.ir.queries import INDIRECT
+
+STRAYED = "es_strayed"  # the parameter through which a kernel says that a check failed
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Access:
 @dataclass
 class Log:
     accesses: list[Access] = field(default_factory=list)
+    checked: dict[Access, list[int]] = field(default_factory=dict)  # the axes of each
     within: list[Step] = field(default_factory=list)
     values: dict[Symbol, Expr] = field(default_factory=dict)  # of the variables that never change
 
@@ -62,6 +65,7 @@ def subscripts_of(part: Part) -> list[Expr]:
 
 class DevicePlaces(Places):
     log: Log
+    axes_to_check: Callable[[Access], list[int]]
     _followed: Designator | None = None  # the component whose descriptor is being read
     _stored: Designator | None = None
 
@@ -71,10 +75,21 @@ class DevicePlaces(Places):
 
     def _place(self, source: Designator, is_linear: bool, lane: str = "") -> Place:
         is_store, self._stored = source is self._stored, None
-        if source.root not in self.arrays:
-            access = Access(source, self.host_parts(source), is_store, tuple(self.log.within))
-            self.log.accesses.append(access)
-        return super()._place(source, is_linear, lane)
+        if source.root in self.arrays:
+            return super()._place(source, is_linear, lane)
+        access = Access(source, self.host_parts(source), is_store, tuple(self.log.within))
+        self.log.accesses.append(access)
+        place = super()._place(source, is_linear, lane)
+        self.log.checked[access] = self.axes_to_check(access)
+        checks = [self._check(access, axis) for axis in self.log.checked[access]]
+        if not checks:
+            return place
+        return replace(place, lvalue=f"(*({', '.join(checks)}, &{place.lvalue}))")
+
+    def _check(self, access: Access, axis: int) -> str:
+        whole, text = access.operand, self.addresses.text
+        position = index(access.subscripts[axis]) - lower_bound(whole, axis)
+        return f"es_check({STRAYED}, {text(position)}, {text(index(extent(whole, axis)))})"
 
     def _through_descriptor(self, member: Place, parts: Sequence[Part]) -> Index:
         self._followed = whole_of(parts)

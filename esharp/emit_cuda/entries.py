@@ -29,7 +29,8 @@ class Entries:
     """They share nothing with the program's own kernels, so they cannot change those."""
 
     def __init__(self, program: Program, setting: Setting, attempt: Attempt) -> None:
-        self._setting, self._attempt = replace(setting, structures=Structures()), attempt
+        self._setting = replace(setting, structures=Structures(), doubts_bounds=False)
+        self._attempt = attempt
         self._kernels: list[str] = []
         self._count = 0
         found = list(elemental_procedures(program))

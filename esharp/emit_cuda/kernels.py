@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 from esharp.elemental.effects import CallGraph
 from esharp.elemental.overlap import may_alias, may_meet
-from esharp.emit_cuda.accesses import Access, DevicePlaces, Log
+from esharp.emit_cuda.accesses import STRAYED, Access, DevicePlaces, Log
 from esharp.emit_cuda.control import BlockControl, ThreadControl
 from esharp.emit_cuda.dialect import CudaArithmetic, CudaOperations
 from esharp.emit_cuda.steady import Steady
+from esharp.emit_cuda.touches import Touches
 from esharp.emit_simd.expressions import Expressions
 from esharp.emit_simd.layout import Structures
 from esharp.emit_simd.memory import Place
@@ -20,7 +21,7 @@ from esharp.emit_simd.text import Names, Writer
 from esharp.emit_simd.values import name
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import INDEX, Symbol
+from esharp.ir.entities import INDEX, Attribute, Symbol
 from esharp.ir.expressions import Designator
 from esharp.ir.indices import Index, index, trip_count
 from esharp.ir.loops import Loop, ParallelLoop
@@ -44,6 +45,7 @@ class Setting:
     is_strict: bool
     accessor_of: Callable[[Symbol], str]
     structures: Structures = field(default_factory=Structures)
+    doubts_bounds: bool = True
 
 
 @dataclass
@@ -52,6 +54,7 @@ class Variant:
 
     lines: list[str]
     accesses: list[Access]
+    checked: dict[Access, list[int]]
     steady: Steady
     scratch_bytes: Index
     changing: set[Symbol]
@@ -98,6 +101,7 @@ class DeviceKernel:
         )
         used = set(re.findall(r"\w+", "\n".join(self._all_lines())))
         self.fields: list[Field] = [each for each in self.operands.fields if each[1] in used]
+        self.may_stray = STRAYED in used
         if len(self.fields) > _MOST_PARAMETERS:
             raise Refusal(Reason.GPU_MEMORY, f"it takes more than {_MOST_PARAMETERS} operands")
 
@@ -143,6 +147,8 @@ class DeviceKernel:
         written = {target.root for step in all_steps(loop.body) for target in targets_of(step)}
         places.changing = written | places.own
         control = kind(expressions, places, structures, self.site)
+        touches = Touches(self.loop, control.steady)
+        places.axes_to_check = touches.axes_to_check if self.setting.doubts_bounds else lambda _: []
 
         totals = [
             control.declare(each.symbol, make.fold_identity(each.fold, each.symbol.type))
@@ -161,8 +167,14 @@ class DeviceKernel:
             )
             with out.block("if (es_thread() == 0)"):
                 places.memory.write(Place(partial), total)
+        log = places.log
         return Variant(
-            out.lines, places.log.accesses, control.steady, control.scratch_bytes, places.changing
+            out.lines,
+            log.accesses,
+            log.checked,
+            control.steady,
+            control.scratch_bytes,
+            places.changing,
         )
 
     def _each_element(
@@ -196,7 +208,8 @@ class DeviceKernel:
     def text(self) -> list[str]:
         lines = self.totals_structure()
         for symbol, variant in zip(self.symbols, self.variants, strict=True):
-            parameters = (self._parameter(each, variant is self.wide) for each in self.fields)
+            parameters = [self._parameter(each, variant is self.wide) for each in self.fields]
+            parameters += [f"int *{STRAYED}"] * self.may_stray
             head = Writer()
             head.line(
                 f"ES_KERNEL void {symbol}({', '.join(['const es_context es', *parameters])}) {{"
@@ -223,7 +236,18 @@ class DeviceKernel:
             if may_alias(whole, None) or len(whole.parts) > 1:
                 return False
         return not any(
-            may_meet(whole, other) and (self.is_stored(whole) or self.is_stored(other))
+            (may_meet(whole, other) or _may_be_one_storage(whole.root, other.root))
+            and (self.is_stored(whole) or self.is_stored(other))
             for other in self.operands.pointers.values()
             if other != whole
         )
+
+
+def _may_be_one_storage(first: Symbol, second: Symbol) -> bool:
+    """The standard forbids it, but a dummy may be any variable that its caller could reach."""
+    pair = (first, second)
+    if first is second or any(each.has(Attribute.GENERATED) for each in pair):
+        return False
+    if all(each.has(Attribute.DUMMY | Attribute.COMMON) for each in pair):
+        return True
+    return any(each.has(Attribute.DUMMY) for each in pair) and first.owner is not second.owner

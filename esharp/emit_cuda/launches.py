@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from esharp.emit_cuda.accesses import STRAYED
+from esharp.emit_cuda.bounds import is_unfenced
 from esharp.emit_cuda.kernels import DeviceKernel
 from esharp.emit_cuda.touches import Link, Touch, Touches, flat_stride, links_of
 from esharp.emit_simd.arithmetic import Arithmetic
@@ -13,7 +15,7 @@ from esharp.emit_simd.memory import Place
 from esharp.emit_simd.text import Writer
 from esharp.emit_simd.values import Operations
 from esharp.ir import make
-from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.entities import Attribute, Symbol, Type
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index, index
 from esharp.ir.interface import DONE, KernelCall, Passing
@@ -46,7 +48,7 @@ class Launch:
         touches = [
             touch
             for each in kernel.variants
-            for touch in Touches(kernel.loop, each.steady).of(each.accesses)
+            for touch in Touches(kernel.loop, each.steady).of(each.accesses, each.checked)
         ]
         self._touches = list(dict.fromkeys(map(self._touch, touches)))
         self._certain = {each.operand for each in touches if each.is_certain}
@@ -95,8 +97,9 @@ class Launch:
                 stride = f"({self._text(flat_stride(whole, number))}) * {size}"
             limit = "ES_UNBOUNDED" if axis.limit is None else self._text(axis.limit)
             positions = ", ".join(map(self._text, (axis.first, axis.count, axis.step)))
-            axes.append(f"{{{positions}, {limit}, {stride}}}")
+            axes.append(f"{{{positions}, {limit}, {stride}{', true' * axis.is_checked}}}")
         how = ["ES_WRITES" if touch.is_store else "ES_READS", *["ES_FILLS"] * touch.fills]
+        how += ["ES_CERTAIN"] * touch.is_certain
         if not touch.is_certain and any(each.limit is None for each in touch.axes):
             how.append("ES_DOUBTFUL")
         listed = f", (es_axis[]){{{', '.join(axes)}}}" if axes else ""
@@ -108,7 +111,11 @@ class Launch:
         return [
             *marks(whole),
             *["ES_POINTERS"] * (may_have_gaps or has_component(whole.type, INDIRECT)),
+            *["ES_UNFENCED"] * is_unfenced(whole),
         ]
+
+    def _size_and_alignment(self, of: Type) -> str:
+        return f"sizeof({self._stored(of)}), _Alignof({self._stored(of)})"
 
     def _link_table(self, holder: Designator, links: Mapping[Symbol, Link], marks: Marks) -> str:
         structures, rows = self.kernel.setting.structures, []
@@ -118,7 +125,7 @@ class Launch:
             how = ["ES_READS", *["ES_WRITES"] * link.is_stored, *self._how(link.path, marks)]
             fields = (
                 f"offsetof({self._stored(holder.type)}, {structures.field(symbol)})",
-                f"sizeof({self._stored(symbol.type)})",
+                self._size_and_alignment(symbol.type),
                 f"{link.count}, {symbol.rank}, {str(symbol.has(Attribute.POINTER)).lower()}",
                 "0" if link.count else " | ".join(how),
                 self._link_table(link.path, link.links, marks),
@@ -132,7 +139,7 @@ class Launch:
         if is_pointer and whole.root in self._unsure and whole not in self._certain:
             how.append("ES_DOUBTFUL")
         links = self._link_table(whole, self._links.get(whole, {}), marks)
-        size = f"sizeof({self._stored(whole.type)})"
+        size = self._size_and_alignment(whole.type)
         return f"{{{self._pointers[whole]}, {size}, {' | '.join(how) or '0'}, {links}}},"
 
     def text(self, marks: Marks) -> list[str]:
@@ -158,6 +165,8 @@ class Launch:
             with out.block("const es_touch es_touches[] =", "};"):
                 for each in self._touches:
                     out.line(each)
+            if kernel.may_stray:
+                out.line(f"uint64_t {STRAYED};")
             out.line(f"void *es_parameters[] = {{{', '.join(['NULL', *self._parameters()])}}};")
             self._offer(out)
         return [*out.lines, ""]
@@ -169,6 +178,8 @@ class Launch:
                 yield f"&es_operands[{list(self._pointers).index(pointers[text])}].device"
             else:
                 yield f"&({c_type.strip()}){{{text}}}"
+        if self.kernel.may_stray:
+            yield f"&{STRAYED}"
 
     def _offer(self, out: Writer) -> None:
         kernel = self.kernel
@@ -181,6 +192,8 @@ class Launch:
             "touches": "es_touches",
             "parameters": "es_parameters",
         }
+        if kernel.may_stray:
+            fields["stray_signal"] = f"&{STRAYED}"
         if self._results:
             starts = ", ".join(f"*{each}" for each in self._results)
             out.line(f"struct {kernel.symbol}_totals es_total = {{{starts}}};")

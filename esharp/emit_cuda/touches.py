@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from esharp.emit_cuda.accesses import Access, subscripts_of, whole_of
+from esharp.emit_cuda.bounds import has_end, may_be_passed
 from esharp.emit_cuda.steady import Steady
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import Attribute, Shape, Symbol, Type
-from esharp.ir.expressions import Designator, Expr
+from esharp.ir.entities import Symbol, Type
+from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.indices import Index, extent, index, lower_bound, product, same, trip_count
 from esharp.ir.loops import Loop, ParallelLoop
 from esharp.ir.queries import INDIRECT, scalar_symbol
@@ -27,6 +28,7 @@ class Axis:
     step: Index
     limit: Index | None  # later positions are masked out
     counter: Symbol | None = None
+    is_checked: bool = False  # the kernel gives up if a later position is not
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,32 @@ class Touches:
             for symbol, count in zip(loop.indices, loop.extents, strict=True)
         }
 
-    def of(self, accesses: Sequence[Access]) -> Iterator[Touch]:
+    def axes_to_check(self, access: Access) -> list[int]:
+        """Those on which only the kernel can tell whether a subscript goes past a false bound."""
+        whole = access.operand
+        if self._is_certain(access):
+            return []
+        return [
+            axis
+            for axis in range(len(access.subscripts))
+            if may_be_passed(whole, axis)
+            and has_end(whole, axis)
+            and not self._stays_within(self._span(access, axis), extent(whole, axis))
+        ]
+
+    def _stays_within(self, axis: Axis | None, size: Expr) -> bool:
+        if axis is None or (axis.step.constant or 0) < 1:
+            return False
+        after = self._steady.resolved(size) - axis.first - (axis.count - 1) * axis.step - 1
+        return all(each.constant is not None and each.constant >= 0 for each in (axis.first, after))
+
+    def of(
+        self, accesses: Sequence[Access], checked: Mapping[Access, list[int]]
+    ) -> Iterator[Touch]:
         for access in accesses:
             is_store = access.is_store and not access.is_indirect
             is_certain = self._is_certain(access)
-            axes = self._limited(access, is_certain)
+            axes = self._limited(access, checked[access])
             fills = is_store and is_certain and self._is_whole(access, accesses)
             yield Touch(access.operand, axes, is_store, is_certain, fills)
 
@@ -108,25 +131,30 @@ class Touches:
         found = [self._axis(access, access.operand, *each) for each in enumerate(access.subscripts)]
         return None if None in found else list(filter(None, found))
 
-    def _limited(self, access: Access, is_certain: bool) -> tuple[Axis, ...]:
+    def _span(self, access: Access, axis: int) -> Axis | None:
+        """Also of a subscript that CSHIFT wraps round, which need not reach all of it."""
+        whole, subscript, steady = access.operand, access.subscripts[axis], self._steady
+        if found := self._axis(access, whole, axis, subscript):
+            return found
+        position = steady.resolved(index(subscript) - lower_bound(whole, axis))
+        match [term for term in position.terms if not steady.all_steady(Index([term]))]:
+            case [(step, (Intrinsic(name="wrap", arguments=(_, Expr() as size)),)) as term]:
+                if steady.all_steady(count := steady.resolved(size)):
+                    return Axis(position - Index([term]), count, index(step), None)
+        return None
+
+    def _limited(self, access: Access, checked: list[int]) -> tuple[Axis, ...]:
         whole, axes = access.operand, []
         symbol = whole.parts[-1].symbol
-        for number, subscript in enumerate(access.subscripts):
-            axis = self._axis(access, whole, number, subscript)
-            is_last = number == symbol.rank - 1
-            is_open = is_last and symbol.shape is Shape.ASSUMED_SIZE
-            # Old programs declare a(1) for a dummy of any size.
-            is_open |= (
-                is_last
-                and is_certain
-                and symbol.has(Attribute.DUMMY)
-                and symbol.shape is Shape.EXPLICIT
-            )
-            size = None if is_open else index(extent(whole, number))
-            if axis:
-                axes.append(Axis(axis.first, axis.count, axis.step, size, axis.counter))
+        for number in range(len(access.subscripts)):
+            size = index(extent(whole, number)) if has_end(whole, number) else None
+            is_checked = number in checked
+            if axis := self._span(access, number):
+                axes.append(replace(axis, limit=size, is_checked=is_checked))
             elif size:
-                axes.append(Axis(index(0), size, index(1), size))
+                # One position too many tells the runtime that the check may fail.
+                count = size + int(is_checked)
+                axes.append(Axis(index(0), count, index(1), size, None, is_checked))
             else:
                 message = f"nothing tells how much of the assumed-size array {symbol.name} it reads"
                 raise Refusal(Reason.GPU_MEMORY, message)

@@ -15,6 +15,10 @@ from esharp.residency.uses import Action, Use
 USE_STATEMENT = "use esharp_device"
 # Holds must be known before the GPU is opened, since the statement itself may open it.
 HAS_DEVICE, IS_OPEN = "esharp_has_device", "esharp_on_device"
+_EVEN_WHILE_CLOSED = (
+    *(Action.ARRIVE, Action.DEPART),
+    *(Action.BEGIN_PROGRAM, Action.END_PROGRAM, Action.CALL_OUT),
+)
 
 
 def around(
@@ -32,13 +36,13 @@ def around(
     if holds and can_release:
         begin, end = (Line(f"call esharp_{each}_holds()") for each in ("begin", "end"))
         return _guarded([HAS_DEVICE], [begin, *lines]), _guarded([HAS_DEVICE], [end])
-    is_frame = any(each.action in (Action.ARRIVE, Action.DEPART) for each in uses)
+    is_frame = any(each.action in _EVEN_WHILE_CLOSED for each in uses)
     return _guarded([HAS_DEVICE if holds or is_frame else IS_OPEN], lines), []
 
 
 def _tests(printer: Printer, use: Use) -> list[str]:
     tests = (*use.guards, *(existence_tests(use.place) if use.place else ()))
-    return list(map(printer.text, tests))
+    return [printer.text(each) for each in (*tests, use.only_if) if each]
 
 
 def _call(printer: Printer, use: Use, can_release: bool) -> str:

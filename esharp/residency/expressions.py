@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from esharp.emit_cuda.bounds import is_unfenced
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Generic, Procedure, Shape, Symbol, UnknownName
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
@@ -24,7 +25,7 @@ from esharp.residency.storage import (
     is_strided_by_parent,
 )
 from esharp.residency.touches import Touches
-from esharp.residency.uses import Action, Intent, Use
+from esharp.residency.uses import Action, Intent, Use, truth
 from esharp.residency.words import has_defined_operator, named_part, read_words
 
 _INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
@@ -32,6 +33,7 @@ _INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
 
 class Reader(Touches):
     is_inlined = False  # kernels do the work of its calls, so no callee acquires anything
+    calls_harmless_mpi = False  # a procedure that we do not model, but that takes no buffer
 
     def read(self, expr: Expr) -> None:
         if isinstance(expr, Designator):
@@ -93,8 +95,13 @@ class Reader(Touches):
         calls.note_unknown(self.scope)
         self.leaves_the_file = True
         if not calls.is_closed:
-            self.unnamed(Action.ACQUIRE_SHARED, intent)
+            self._call_out(intent)
         return calls.unknown_may_launch
+
+    def _call_out(self, intent: Intent) -> None:
+        self.unnamed(Action.ACQUIRE_SHARED, intent)
+        may_keep_buffers = intent is not Intent.READ and not self.calls_harmless_mpi
+        self.add(Use(Action.CALL_OUT, operands=(truth(may_keep_buffers),)))
 
     def _reach_imported(self, procedure: Procedure, boundary: Boundary) -> bool:
         """Its arguments are passed as to a procedure in view, and so count as shared."""
@@ -103,7 +110,7 @@ class Reader(Touches):
             key = make.integer(boundary.note_call(procedure))
             self.add(Use(Action.ACQUIRE_FOR_CALLEE, None, intent, True, (key,)))
         else:
-            self.unnamed(Action.ACQUIRE_SHARED, intent)
+            self._call_out(intent)
         if boundary.is_quiet(procedure):
             return False
         self.facts.calls.note_unknown(self.scope)
@@ -114,6 +121,8 @@ class Reader(Touches):
         effects = self.facts.graph.effects(procedure)
         for symbol in effects.outer_reads:
             self.touch_deeply(make.variable(symbol), Intent.READ, pointers=True)
+            if symbol.rank and is_unfenced(make.variable(symbol)):
+                self.touch_all_around(make.variable(symbol), Intent.READ)
         if effects.follows_pointers and self.facts.storage.is_tracked(ALIASED):
             self.unnamed(Action.ACQUIRE_SHARED, Intent.READ)
 
@@ -139,10 +148,21 @@ class Reader(Touches):
                 self._pass_by_reference(actual, each, intent, call.procedure.is_elemental)
             if not storage.read_on_entry.isdisjoint(dummies):
                 self.touch(_all_that_is_passed(actual, dummies), Intent.READ)
+                self._touch_sequence(actual, dummies, Intent.READ)
             return
         follows_pointers = targets is None or self.is_inlined
         passed = _all_that_is_passed(actual, dummies)
         self.touch_deeply(passed, intent, lasts=True, pointers=follows_pointers)
+        self._touch_sequence(actual, dummies, intent)
+
+    def _touch_sequence(self, actual: Designator, dummies: list[Symbol], intent: Intent) -> None:
+        """A dummy with declared bounds may go on into whatever follows its argument."""
+        if dummies:
+            may_go_on = any(each.rank and is_unfenced(make.variable(each)) for each in dummies)
+        else:
+            may_go_on = any(part.symbol.rank for part in actual.parts)
+        if may_go_on:
+            self.touch_all_around(actual, intent, lasts=True)
 
     def _acquires_itself(self, dummy: Symbol) -> bool:
         storage = self.facts.storage
@@ -201,6 +221,8 @@ class Reader(Touches):
             if isinstance(entity, Symbol):
                 place, is_bound = named_part(entity, word.members)
                 named[place, is_bound and self.facts.calls.sees_all_methods] = None
+                if word.follower == "(" and place.rank and is_unfenced(place):
+                    self.touch_all_around(place, intent, lasts=True)
                 is_call |= is_bound or is_object(place.parts[-1].symbol)
                 is_call |= not is_plain and entity.type.derived is not None
             elif isinstance(entity, Procedure | Generic):

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from esharp.emit_cuda.bounds import has_end
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Designator, Expr, Triplet
-from esharp.ir.indices import Index, index
+from esharp.ir.indices import Index, extent, index, lower_bound
 from esharp.ir.queries import INDIRECT, is_inquiry, is_plain_scalar, scalar_symbol
 from esharp.ir.statements import Range
 from esharp.ir.walk import children
-from esharp.residency.places import ALL_OF_AN_AXIS, Subscript, cover
+from esharp.residency.places import ALL_OF_AN_AXIS, Subscript, cover, unsure_axes
 from esharp.residency.storage import Storage, segment_start
 from esharp.residency.uses import Action, Intent, Use
 
@@ -32,7 +33,8 @@ class QuietLoop:
         place = use.place
         intent = Intent.WRITE if use.intent is Intent.REPLACE else use.intent
         if place is None:
-            return use if use.action.name.startswith("ACQUIRE") else None
+            is_for_all = use.action is Action.CALL_OUT or use.action.name.startswith("ACQUIRE")
+            return use if is_for_all else None
         if use.action not in (Action.ACQUIRE, Action.ACQUIRE_IF_COPIED):
             return None
         if not self.can_name(place.root) or not self._stays_bound(place):
@@ -48,6 +50,16 @@ class QuietLoop:
             guards = (make.compare(self.counted.start, order, self.counted.stop), *guards)
         wider = cover(place, self.over_all_trips, self.storage)
         return Use(Action.ACQUIRE, wider, intent, guards=guards) if wider else None
+
+    def if_astray(self, use: Use) -> Use | None:
+        """What must stay in the loop, where the wider use rests on a bound that may be false."""
+        tests: list[Expr] = []
+        for whole, axis, ends in unsure_axes(use.place, self.over_all_trips) if use.place else ():
+            for position in (index(each) - lower_bound(whole, axis) for each in ends):
+                tests.append(make.compare(position.expr(), "<", make.ZERO))
+                if has_end(whole, axis):
+                    tests.append(make.compare(position.expr(), ">=", extent(whole, axis)))
+        return replace(use, only_if=make.any_of(tests)) if tests else None
 
     def replaces(self, use: Use, wider: Use) -> bool:
         """Whether, if each trip has this use, the loop stores to every element of the wider one."""
@@ -85,7 +97,7 @@ class QuietLoop:
                 return False
             if subject is expr:
                 has_one_name = is_plain_scalar(expr) and not self.storage.is_associated(root)
-                return has_one_name and root not in self.stored
+                return has_one_name and not any(_may_be(root, each) for each in self.stored)
             if len(subject.parts) > 1 or children(subject):
                 return False
             return not root.has(INDIRECT) or not (self.rebinds or root in self.stored)
@@ -118,3 +130,13 @@ class QuietLoop:
             is_at_end = multiple * sign * self._direction > 0
             result += index(counted.stop if is_at_end else counted.start) * multiple
         return result.expr()
+
+
+def _may_be(scalar: Symbol, stored: Symbol) -> bool:
+    """A dummy may be any variable of its type that the caller could reach, or an element of one."""
+    pair = (scalar, stored)
+    if scalar is stored or scalar.type != stored.type:
+        return scalar is stored
+    dummies = [each.has(Attribute.DUMMY) and not each.has(Attribute.VALUE) for each in pair]
+    is_outer = scalar.owner is not stored.owner or stored.has(Attribute.COMMON)
+    return all(dummies) or (any(dummies) and is_outer)

@@ -16,7 +16,7 @@ from esharp.elemental.statement_walk import (
 )
 from esharp.elemental.visibility import procedure_scope
 from esharp.ir import make
-from esharp.ir.entities import INTEGER, Attribute, Category, Scope, Symbol
+from esharp.ir.entities import INTEGER, Attribute, Category, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.queries import INDIRECT
 from esharp.ir.source import SourceStatement
@@ -27,7 +27,7 @@ from esharp.residency.places import may_evaluate_early
 from esharp.residency.statements import StatementReader, may_jump, of_statements
 from esharp.residency.storage import is_object
 from esharp.residency.touches import Facts
-from esharp.residency.uses import Action, Intent, Use
+from esharp.residency.uses import Action, Intent, Use, truth
 
 
 @dataclass(eq=False)
@@ -92,8 +92,10 @@ class Walker:
         for scope in self._facts.storage.scopes:
             self._ban_what_declarations_read(scope)
             self._body(scope.body, scope)
-            if scope.first_executable and self._announces(scope):
-                arrival = [Use(Action.ARRIVE), *self._holds_of_dummies(scope)]
+            arrival = [Use(Action.BEGIN_PROGRAM)] if scope.kind is ScopeKind.PROGRAM else []
+            if self._announces(scope):
+                arrival += [Use(Action.ARRIVE), *self._holds_of_dummies(scope)]
+            if scope.first_executable and scope.body:
                 self._hooks.append(Hook(scope, scope.first_executable, arrival, is_entry=True))
             if (last := scope.contains or scope.end) and (uses := self._on_leaving(scope)):
                 self._hooks.append(Hook(scope, last, uses))
@@ -136,6 +138,8 @@ class Walker:
 
     def _on_leaving(self, scope: Scope) -> list[Use]:
         storage, procedure = self._facts.storage, scope.procedure
+        if scope.kind is ScopeKind.PROGRAM:
+            return [self._facts.end_of_program]
         if procedure is None or not storage.has_exits(scope):
             return []
         reader = StatementReader(self._facts, scope)
@@ -150,12 +154,10 @@ class Walker:
             if not storage.is_tracked(storage.family(whole)) or not _holds_bytes(symbol):
                 continue
             if lender > 0 and not symbol.has(Attribute.VALUE):
-                operands = make.integer(lender, INTEGER), _truth(symbol.has(Attribute.TARGET))
+                operands = make.integer(lender, INTEGER), truth(symbol.has(Attribute.TARGET))
                 uses.append(Use(Action.RETURN, whole, operands=operands))
             else:
-                uses.append(
-                    Use(Action.FORGET, whole, operands=(_truth(bool(symbol.type.derived)),))
-                )
+                uses.append(Use(Action.FORGET, whole, operands=(truth(bool(symbol.type.derived)),)))
         return [*uses, *[Use(Action.DEPART)] * self._announces(scope)]
 
     def _body(
@@ -304,7 +306,8 @@ def _hoisted(inside: _Summary, quiet: QuietLoop, jumps: bool) -> list[Use]:
     filled: dict[Use, None] = {}
     for hook, is_certain in inside.hooks:
         widened = {use: quiet.widened(use, is_certain and not jumps) for use in hook.uses}
-        hook.uses = [use for use, wider in widened.items() if wider is None]
+        staying = (quiet.if_astray(use) if wider else use for use, wider in widened.items())
+        hook.uses = list(filter(None, staying))
         inside.acquires_late |= bool(hook.uses)
         for use, wider in widened.items():
             if wider:
@@ -322,7 +325,3 @@ def _is_return(statement: Statement) -> bool:
 def _holds_bytes(symbol: Symbol) -> bool:
     """Whether a kernel could leave a part of the variable itself on the device."""
     return symbol.rank > 0 or symbol.type.derived is not None
-
-
-def _truth(value: bool) -> Expr:
-    return make.TRUE if value else make.FALSE

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Procedure, Symbol
@@ -12,14 +11,23 @@ from esharp.ir.expressions import Designator, Expr, Opaque
 from esharp.residency.expressions import Reader
 from esharp.residency.mpi_routines import (
     ALLOCATES_A_WINDOW,
+    BASIC_DATATYPE,
+    HARMLESS,
     Buffer,
     Routine,
     Span,
     is_mpi_value,
     routine_named,
 )
-from esharp.residency.places import cover, may_evaluate_early, with_parts
-from esharp.residency.storage import is_object, segment_start
+from esharp.residency.places import (
+    cover,
+    may_be_a_part,
+    may_evaluate_early,
+    outermost,
+    whole_array,
+    with_parts,
+)
+from esharp.residency.storage import is_object
 from esharp.residency.uses import Action, Intent, Use
 
 Actuals = Sequence[tuple[str | None, Expr]]
@@ -37,6 +45,7 @@ class MessageReader(Reader):
         if ALLOCATES_A_WINDOW.fullmatch(name):
             self._tell(Action.ANY_MESSAGE)
             self._tell(Action.KEEP_MESSAGES)
+        self.calls_harmless_mpi = HARMLESS.fullmatch(name) is not None
         routine = routine_named(name)
         if routine is None or calls.is_external(name):
             return False
@@ -46,12 +55,17 @@ class MessageReader(Reader):
         buffers = {each.name: each for each in routine.buffers or ()}
         for key, actual in given.items():
             if key in buffers:
-                self._buffer(actual, buffers[key], given, routine.span)
+                datatype = buffers[key].datatype
+                is_basic = not datatype or _is_basic_datatype(given.get(datatype))
+                self._buffer(actual, buffers[key], given, routine.span, is_basic)
             elif routine.buffers is None and not self._is_handle(actual):
-                self._buffer(actual, Buffer(key, Intent.WRITE, "", ""), given, routine.span)
+                is_basic = sum(map(_is_basic_datatype, given.values())) == routine.datatypes
+                self._buffer(
+                    actual, Buffer(key, Intent.WRITE, "", ""), given, routine.span, is_basic
+                )
             elif isinstance(actual, Designator):
                 self.locate(actual)
-                self.touch(_whole_array(actual), Intent.WRITE)
+                self.touch(whole_array(actual), Intent.WRITE)
             else:
                 self.read(actual)
         if not buffers.keys() <= given.keys():  # a library's keywords may not be the standard's
@@ -62,7 +76,10 @@ class MessageReader(Reader):
     def _tell(self, action: Action, *operands: Expr) -> None:
         self.add(Use(action, None, Intent.WRITE, True, operands))
 
-    def _buffer(self, actual: Expr, buffer: Buffer, given: dict[str, Expr], span: Span) -> None:
+    def _buffer(
+        self, actual: Expr, buffer: Buffer, given: dict[str, Expr], span: Span, is_basic: bool
+    ) -> None:
+        """`is_basic`: the message is a run of bytes that starts at the buffer."""
         is_bottom = isinstance(actual, Designator) and actual.root.name == "mpi_bottom"
         if is_bottom or (isinstance(actual, Opaque) and not self._is_handle(actual)):
             self._tell(Action.ANY_MESSAGE)
@@ -83,9 +100,18 @@ class MessageReader(Reader):
             self.add(
                 Use(Action.MESSAGE, held, intent, True, (make.convert(count, INDEX), datatype))
             )
-        else:
+        elif is_basic and not self._may_run_on(outermost(held)):
             operands = _UNKNOWN_COUNT, _UNKNOWN_COUNT
-            self.add(Use(Action.MESSAGE, _outermost(held), intent, True, operands))
+            self.add(Use(Action.MESSAGE, outermost(held), intent, True, operands))
+        else:
+            self._tell(Action.ANY_MESSAGE)
+
+    def _may_run_on(self, whole: Designator) -> bool:
+        """Into another variable. An integer dummy is taken for a count or a handle."""
+        is_plain_scalar = not whole.rank and self.facts.storage.family(whole) is None
+        return may_be_a_part(whole) and not (
+            is_plain_scalar and whole.type.category is Category.INTEGER
+        )
 
     def _requests(self, routine: Routine, given: dict[str, Expr], can_release: bool) -> None:
         if routine.ends:
@@ -136,13 +162,7 @@ def _request_among(given: dict[str, Expr]) -> Expr | None:
     return before if last.type.category is Category.INTEGER else None
 
 
-def _outermost(place: Designator) -> Designator:
-    """From `a(1)%v(1)`, a message may reach all of `a`."""
-    ends = range(segment_start(place), len(place.parts))
-    end = next(n for n in ends if not is_object(place.parts[n].symbol))
-    return _whole_array(with_parts(place.parts[: end + 1]))
-
-
-def _whole_array(place: Designator) -> Designator:
-    *before, last = place.parts
-    return with_parts([*before, replace(last, subscripts=None)])
+def _is_basic_datatype(expr: Expr | None) -> bool:
+    if isinstance(expr, Designator):
+        return len(expr.parts) == 1 and BASIC_DATATYPE.fullmatch(expr.root.name) is not None
+    return isinstance(expr, Opaque) and BASIC_DATATYPE.fullmatch(expr.text.lower()) is not None

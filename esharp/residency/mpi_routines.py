@@ -32,6 +32,7 @@ class Routine:
     buffers: tuple[Buffer, ...] | None = ()  # None: any argument may be one, of any length
     span: Span = Span.CALL
     ends: str = ""  # the dummy whose requests it may complete
+    datatypes: int | None = None  # how many it takes, if its buffers start where they are given
 
 
 def _routine(dummies: str, *buffers: Buffer, span: Span = Span.CALL, ends: str = "") -> Routine:
@@ -97,13 +98,32 @@ _ENDING = {
     ),
     "request_free": _routine("request", span=Span.EVER, ends="request"),
 }
+# The patterns of those that take no datatype, one or three. The others take two.
+_DATATYPES = {
+    0: r"win_.* | buffer_attach",
+    1: r"file_.* | i?reduce.* | (bcast|allreduce|(ex)?scan|psend|precv)_init | fetch.* | compare.*",
+    3: r"r?get_accumulate",
+}
+_WITH_DISPLACEMENTS = re.compile(r".*(gather|scatter|alltoall)[vw].*")
+# These leave no buffer with MPI, though they may run procedures of the user's.
+HARMLESS = re.compile(
+    r"""mpi_(init(_thread|ialized)? | finalized? | abort | query_thread | dims_create | pack_size
+    | (comm|cart|graph|dist_graph|group|type|get|info|op|error|errhandler)_\w+
+    | file_(open|close|delete|seek|sync|[sg]et_\w+))""",
+    re.X,
+)
 # These make a window of memory that they allocate, and that no argument names.
 ALLOCATES_A_WINDOW = re.compile(r"mpi_win_(allocate(_shared)?|shared_query)")
 
+BASIC_DATATYPE = re.compile(
+    r"""mpi_(byte | packed | (2?(integer|real)|logical|complex)\d* | character
+    | 2?double_(precision|complex) | datatype_null)""",
+    re.X,
+)
 _CONSTANT = re.compile(
-    r"""mpi_(comm_(world|self|null) | (proc|request|datatype|info|op)_null | any_(source|tag)
-    | status(es)?_ignore | in_place | success | undefined | wtime | wtick | byte | packed
-    | (2?(integer|real)|logical|complex)\d* | character | 2?double_(precision|complex)
+    BASIC_DATATYPE.pattern
+    + r"""| mpi_(comm_(world|self|null) | (proc|request|info|op)_null | any_(source|tag)
+    | status(es)?_ignore | in_place | success | undefined | wtime | wtick
     | sum | prod | (min|max)(loc)? | [lb](and|x?or))""",
     re.X,
 )
@@ -122,7 +142,13 @@ def routine_named(name: str) -> Routine | None:
     if re.fullmatch(_WITHOUT_BUFFERS, name, re.X):
         return Routine()
     spans = (span for span, names in _UNMEASURED.items() if re.fullmatch(names, name, re.X))
-    return next((Routine((), None, span) for span in spans), None)
+    return next((Routine((), None, span, datatypes=_datatypes(name)) for span in spans), None)
+
+
+def _datatypes(name: str) -> int | None:
+    if _WITH_DISPLACEMENTS.fullmatch(name):
+        return None
+    return next((n for n, names in _DATATYPES.items() if re.fullmatch(names, name, re.X)), 2)
 
 
 def is_mpi_value(name: str, entity: Entity | None) -> bool:

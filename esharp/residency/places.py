@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from esharp.emit_cuda.accesses import whole_of
+from esharp.emit_cuda.bounds import is_unfenced, may_be_passed
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Shape, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Opaque, Part, Triplet
@@ -79,6 +81,41 @@ def cover(
     if held.rank and storage.may_be_spanned(held):
         return with_parts([*parts[:-1], replace(parts[-1], subscripts=None)])
     return held
+
+
+def unsure_axes(
+    place: Designator, narrow: Callable[[Subscript], Subscript]
+) -> Iterator[tuple[Designator, int, list[Expr]]]:
+    """Where `narrow` puts a bound that may be false for a subscript. With that subscript's ends."""
+    for position in range(segment_start(place), len(place.parts)):
+        for axis, given in enumerate(place.parts[position].subscripts or ()):
+            ends, taken = _ends(given), _ends(narrow(given))
+            whole = whole_of(place.parts[: position + 1])
+            if taken.count(None) > ends.count(None) and may_be_passed(whole, axis):
+                yield whole, axis, list(dict.fromkeys(filter(None, ends)))
+
+
+def _ends(subscript: Subscript) -> list[Expr | None]:
+    return [subscript] * 2 if isinstance(subscript, Expr) else [subscript.lower, subscript.upper]
+
+
+def outermost(place: Designator) -> Designator:
+    """From `a(1)%v(1)`, a walk may reach all of `a`."""
+    ends = range(segment_start(place), len(place.parts))
+    end = next((n for n in ends if not is_object(place.parts[n].symbol)), ends[-1])
+    return whole_array(with_parts(place.parts[: end + 1]))
+
+
+def whole_array(place: Designator) -> Designator:
+    *before, last = place.parts
+    return with_parts([*before, replace(last, subscripts=None)])
+
+
+def may_be_a_part(whole: Designator) -> bool:
+    """Whether it may lie within a larger array, as what a dummy or a pointer stands for may."""
+    symbol = whole.parts[-1].symbol
+    is_a_view = symbol.has(Attribute.POINTER) or symbol.shape is Shape.ASSUMED_SHAPE
+    return is_a_view or is_unfenced(whole)
 
 
 def _is_one_object(place: Designator) -> bool:

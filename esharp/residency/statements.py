@@ -26,6 +26,7 @@ Swaps = Mapping[tuple[int, int], Expr]  # the variables that stand for spans of 
 _TOUCH_NOTHING = ("format", "entry", "data", "assign", "namelist", "continue")
 _MOLD = re.compile(r"(?i),\s*mold\s*=[\w$%\s]+(?=[,)])")
 _COMPLEX_PART = re.compile(r"(?i)%\s*(re|im)$")
+_EXIT = re.compile(r"(?i)call\s*exit\b")
 _JUMPS = ("goto", "if", "stop", "errorstop", "return", "")
 
 
@@ -85,7 +86,7 @@ class StatementReader(MessageReader):
         def given(expr: Expr) -> Expr:
             return swapped(expr, swaps or {})
 
-        text = statement.source.text
+        text, self.calls_harmless_mpi = statement.source.text, False
         if isinstance(statement, CallStatement):
             actuals = [(keyword, given(value)) for keyword, value in statement.actuals]
             if self.message_call(statement.name, actuals, can_release=not may_jump(statement)):
@@ -113,6 +114,7 @@ class StatementReader(MessageReader):
 
     def _assignment(self, target: Expr, value: Expr, text: str, is_certain: bool) -> None:
         if not isinstance(target, Designator) or isinstance(value, Opaque):
+            self.calls_harmless_mpi = self._is_handle(target)
             self.words(text, is_call=self.scope.lookup("assignment(=)") is not None)
             if _has_bound_assignment(target.type):
                 # gfortran calls it on temporaries, and then copies what it has allocated.
@@ -132,6 +134,8 @@ class StatementReader(MessageReader):
     def _other(self, statement: Other, given: Callable[[Expr], Expr]) -> None:
         if statement.keyword in _TOUCH_NOTHING:
             return
+        if statement.keyword == "stop" or _EXIT.match(statement.source.text):
+            self.add(self.facts.end_of_program)
         self.unsteady.update(each.variable for each in implied_dos(statement.loops))
         text = statement.source.text
         for each in (*expressions_of(statement), *statement.handles):

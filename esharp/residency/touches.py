@@ -17,11 +17,14 @@ from esharp.residency.places import (
     ALL_OF_AN_AXIS,
     Subscript,
     cover,
+    may_be_a_part,
     may_evaluate_early,
+    outermost,
+    unsure_axes,
     with_parts,
 )
 from esharp.residency.storage import ALIASED, Storage, indirect_components, is_object, segment_start
-from esharp.residency.uses import Action, Intent, Use
+from esharp.residency.uses import Action, Intent, Use, truth
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class Facts:
     visibility: Visibility
     graph: CallGraph
     boundary: Boundary | None = None  # if other files are compiled apart
+
+    @property
+    def end_of_program(self) -> Use:
+        return Use(Action.END_PROGRAM, operands=(truth(not self.calls.is_closed),))
 
 
 class Touches:
@@ -101,6 +108,8 @@ class Touches:
             self.stored.add(place.root)
         if not self._is_tracked(place):
             return
+        if any(unsure_axes(place, self.narrow)):
+            self.touch_all_around(place, intent, lasts=lasts)
         held = self._cover(place)
         if held is None:
             owner = place.root.owner
@@ -108,13 +117,26 @@ class Touches:
                 owner is None or owner.kind is ScopeKind.CONSTRUCT
             )
             if segment_start(place) or not is_hidden_local or place.root.has(Attribute.POINTER):
-                is_shared = "ES_SHARED" in self._storage.marks(place)
-                self.unnamed(Action.ACQUIRE_SHARED if is_shared else Action.ACQUIRE_ALL, intent)
+                self._touch_family(place, intent)
             return
         is_exact = held.parts == with_parts(place.parts).parts and not place.substring
         if intent is Intent.REPLACE and not is_exact:
             intent = Intent.WRITE
         self.add(Use(Action.ACQUIRE, held, intent, lasts))
+
+    def touch_all_around(self, place: Designator, intent: Intent, *, lasts: bool = False) -> None:
+        """All the storage that holds it, which code that goes past a bound may reach."""
+        if not self._is_tracked(place):
+            return
+        intent = Intent.READ if intent is Intent.READ else Intent.WRITE
+        if may_be_a_part(whole := outermost(place)):
+            self._touch_family(place, intent)
+        else:
+            self.touch(whole, intent, lasts=lasts)
+
+    def _touch_family(self, place: Designator, intent: Intent) -> None:
+        is_shared = "ES_SHARED" in self._storage.marks(place)
+        self.unnamed(Action.ACQUIRE_SHARED if is_shared else Action.ACQUIRE_ALL, intent)
 
     def _cover(self, place: Designator) -> Designator | None:
         return cover(place, self.narrow, self._storage) if self.can_name(place.root) else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from esharp.ir import make
 from esharp.ir.expressions import Designator, Expr
 
 
@@ -28,6 +29,9 @@ class Action(Enum):
     ARRIVE = auto()
     HOLD = auto()
     DEPART = auto()
+    BEGIN_PROGRAM = auto()
+    END_PROGRAM = auto()
+    CALL_OUT = auto()
     MESSAGE = auto()
     ANY_MESSAGE = auto()
     START_REQUEST = auto()
@@ -40,6 +44,10 @@ class Action(Enum):
         return self.value >= Action.MESSAGE.value
 
 
+def truth(value: bool) -> Expr:
+    return make.TRUE if value else make.FALSE
+
+
 @dataclass(frozen=True)
 class Use:
     action: Action
@@ -48,3 +56,4 @@ class Use:
     is_held: bool = False  # it must stay current while the statement's calls launch kernels
     operands: tuple[Expr, ...] = ()  # what the procedure takes last
     guards: tuple[Expr, ...] = ()  # unless these hold, the place may not exist
+    only_if: Expr | None = None  # for a place that exists

@@ -5,7 +5,6 @@
 #include "runtime.h"
 
 enum es_device_setting es_device_setting;
-bool es_has_gpu_code;
 
 void es_read_device_setting(void) {
   const char *setting = getenv("ESHARP_DEVICE");

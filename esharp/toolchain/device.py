@@ -106,9 +106,10 @@ def compile_device_code(
         lines.append(f'ES_EMBED(es_image_{number}, "{name}");')
         rows.append(f"{{{capability(arch)}, {int(kind == 'ptx')}, es_image_{number}}}")
     major, minor = nvrtc_version()
+    facts = f"{len(rows)}, {1000 * major + 10 * minor}, {int(options.fp == 'strict')}"
     lines += [
         f"static const es_image es_items[] = {{{', '.join(rows)}}};",
-        f"static es_images es_all = {{es_items, {len(rows)}, {1000 * major + 10 * minor}}};",
+        f"static es_images es_all = {{es_items, {facts}}};",
         "__attribute__((constructor)) static void es_start_images(void) {",
         "  es_join_device(&ES_UNIT, &es_all);",
         "}",

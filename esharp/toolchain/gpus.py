@@ -10,8 +10,9 @@ from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.toolchain.nvrtc import library_folder, supported_archs
 
-# With no GPU in sight: machine code for the H100, and PTX for all from the V100 on.
-DEFAULT_ARCHS = ("sm_70", "sm_90")
+# With no GPU in sight: machine code for each generation from the V100 to the H100, since a driver
+# that is older than NVRTC refuses PTX. That for sm_80 also runs on sm_86 and sm_89.
+DEFAULT_ARCHS = ("sm_70", "sm_80", "sm_90")
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # from cuda.h
 
 

@@ -31,6 +31,7 @@ FLAGS = (
 )
 SETTINGS = {
     "memory": ("SIZE", "bytes of each device, with K, M or G if you like (4G)"),
+    "launch_memory": ("SIZE", "bytes that must be free for a kernel to start (0)"),
     "devices": ("N", "the number of devices (1)"),
     "driver_version": ("N", "as cuDriverGetVersion gives it (12090)"),
     "capability": ("N", "the compute capability (90)"),
@@ -62,7 +63,7 @@ def processor_features() -> str:
 def build(library: Path) -> None:
     library.parent.mkdir(exist_ok=True)
     partial = library.with_name("partial")
-    command = [c_compiler(), *FLAGS, *map(str, sorted(SOURCES.glob("*.c"))), "-lm"]
+    command = [c_compiler(), *FLAGS, *map(str, sorted(SOURCES.glob("*.c"))), "-lm", "-ldl"]
     done = subprocess.run([*command, "-o", partial], capture_output=True, text=True, check=False)
     if done.returncode:
         raise BuildError(f"cannot build the stand-in driver:\n{done.stderr}")

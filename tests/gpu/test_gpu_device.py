@@ -63,7 +63,7 @@ def test_auto_takes_the_heavy_site_and_leaves_the_light_one(heavy):
 def test_auto_opens_no_gpu_for_work_that_does_not_repay_its_copies(tmp_path):
     run = on_gpu(build_for_gpu(LIGHT, tmp_path), "auto", log=tmp_path / "log")
     assert run.tier("b = 2 * a") == "simd"
-    assert calls(tmp_path / "log") == [("cuDriverGetVersion",)]
+    assert not calls(tmp_path / "log")
 
 
 def test_cpu_leaves_the_driver_alone(heavy, tmp_path):
@@ -74,7 +74,10 @@ def test_cpu_leaves_the_driver_alone(heavy, tmp_path):
 UNUSABLE = {
     "no driver": ({}, "there is no NVIDIA driver"),
     "old driver": ({"driver_version": 11080}, "too old: it has CUDA 11.8"),
-    "driver older than the PTX": ({"driver_version": 12000}, "cannot load the kernels"),
+    "driver older than the PTX": (
+        {"driver_version": 12000, "capability": 100},
+        "cannot load the kernels",
+    ),
     "no device": ({"devices": 0}, "finds no GPU"),
     "older device": ({"capability": 75}, "--gpu-arch sm_75"),
     "driver at fault": ({"fail": "cuInit:999"}, "does not start"),
@@ -91,7 +94,12 @@ def test_with_no_usable_gpu(case, heavy):
     variables = environment(**settings) if settings else {}
     variables |= {"CUDA_VISIBLE_DEVICES": "-1"} if case == "hidden device" else {}
     auto = run_with(heavy, variables)
-    assert (auto.status, auto.output, auto.errors) == (0, gfortran_output(HEAVY), "")
+    assert (auto.status, auto.output) == (0, gfortran_output(HEAVY))
+    if case in ("no driver", "no device", "hidden device"):
+        assert auto.errors == ""
+    else:
+        (warning,) = auto.errors.splitlines()
+        assert warning.startswith("esharp: warning: ") and cause in warning
     assert auto.tiers == {"simd"}
     forced = run_with(heavy, variables | {"ESHARP_DEVICE": "cuda"})
     assert (forced.status, forced.output) == (1, "") and cause in forced.errors
@@ -135,7 +143,7 @@ def test_launches_do_not_wait_and_memory_is_used_again(tmp_path):
     names = [each[0] for each in calls(tmp_path / "log")]
     assert run.output == gfortran_output(text)
     counts = [names.count(f"cu{each}") for each in ("LaunchKernel", "MemAlloc", "CtxSynchronize")]
-    assert counts == [61, 2, 1]
+    assert counts == [61, 2, 0]
 
 
 FAULTY = """
@@ -152,7 +160,7 @@ end program faulty
 """
 
 
-@pytest.mark.parametrize("last", ["print *, b(1)", "continue"])
+@pytest.mark.parametrize("last", ["print *, b(1)", "continue", "if (i > 0) stop", "call exit(0)"])
 def test_a_fault_names_its_own_site(last, tmp_path):
     built = build_for_gpu(FAULTY.replace("INDEX", "2000000000").replace("LAST", last), tmp_path)
     run = run_with(built, gpu_environment(), profiles=False)

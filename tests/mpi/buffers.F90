@@ -32,6 +32,8 @@ program buffers
     real :: both(2)
   end type pair
   type(pair) :: pairs(n)
+  real :: head(n), tail(n, n)
+  common /both/ head, tail
 
   call mpi_init(error)
   call mpi_comm_rank(mpi_comm_world, rank, error)
@@ -107,6 +109,19 @@ program buffers
   i = 0
   call mpi_pack(got, 1, apart, b, 4 * n, i, mpi_comm_world, error)
   call show('apart')
+  a = a + 1
+  call mpi_allgather(got, 1, apart, b, n, mpi_real, mpi_comm_world, error)
+  call show('gathered apart')
+
+  ! A count reaches from one member of COMMON into the next.
+  head = rank
+  tail = a + 2
+  call mpi_allgather(head, 3 * n, mpi_real, b, 3 * n, mpi_real, mpi_comm_world, error)
+  call show('common')
+  tail = a + 3
+  call mpi_bcast(head, twice(n), mpi_real, 1, mpi_comm_world, error)
+  b = b + tail
+  call show('counted')
 
   ! By now nothing is in MPI's hands, so nothing moves for this statement after its first run.
   do round = 1, 20
@@ -141,6 +156,11 @@ program buffers
   call mpi_finalize(error)
 
 contains
+
+  integer function twice(count)
+    integer, intent(in) :: count
+    twice = 2 * count
+  end function twice
 
   ! The device must see what arrived.
   subroutine show(title)

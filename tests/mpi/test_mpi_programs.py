@@ -113,3 +113,14 @@ def test_buffers_are_current_and_messages_survive(tmp_path, binding):
     assert "persistent" in output and output == job.launch(2, "./plain")[0]
     assert {each["ran_on"] for each in profile.values()} == {"cuda"}
     assert profile[line_of(BUFFERS, "a = a + 7")]["bytes_to_device"] <= 4 * 64 * 64
+
+
+@pytest.mark.parametrize("receiver", ["receiver.f90", "receiver.c"])
+def test_a_message_that_unseen_code_started_survives(tmp_path, receiver):
+    job, main = Job(tmp_path), BUFFERS.with_name("unseen.f90")
+    job.build("receiver.o", BUFFERS.with_name(receiver), "-c")
+    job.build("plain", main, "receiver.o")
+    job.build("ours", main, "receiver.o", options="--target cuda --always-parallel")
+    output, (profile, _) = job.launch(2, "./ours", **gpu_environment())
+    assert "201.0" in output and output == job.launch(2, "./plain")[0]
+    assert profile[line_of(main, "+ 3")]["ran_on"] == "cuda"

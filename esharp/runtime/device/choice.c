@@ -63,6 +63,12 @@ static traffic traffic_of(const es_footprint *footprint) {
     }
     es_ranges_set(&counted[is_written], *piece);
   }
+  /* The CPU checks no subscript, and so needs all that one might stray into. */
+  double to_stray = 0;
+  for (int is_written = 0; is_written <= 1; is_written++)
+    ES_EACH_RUN(run, es_first_in, &footprint->beyond[is_written], ES_EVERYTHING)
+      to_stray += copying(es_bytes_in(is_written ? &es_on_gpu : &es_only_gpu, run));
+  sum.to_cpu = longer(sum.to_cpu, to_stray);
   return sum;
 }
 

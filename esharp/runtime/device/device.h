@@ -47,10 +47,26 @@ static inline es_range es_after(es_range part, es_range whole) {
   for (es_range run = find(set, range); !es_is_empty(run); \
        run = find(set, es_after(run, range)))
 
-/* ---- driver.c ---- */
+/* ---- opening.c ---- */
 
 extern bool esharp_has_device;         /* there is a driver, so a kernel may run on a GPU */
 extern volatile bool esharp_on_device; /* the GPU is open, so data may be there */
+extern bool es_is_ending;              /* the main program is over, so no kernel may start */
+
+bool es_finds_gpu(void); /* which it does not open */
+bool es_open_device(void);
+bool es_has_kernels(int site); /* those that were registered later may not suit the open GPU */
+void es_warn_of_cpu(const char *cause); /* only the first call counts */
+
+/* ---- imports.c ---- */
+
+typedef struct {
+  bool reads_flags, sets_underflow, leaves_messages;
+} es_imports;
+
+es_imports es_imports_now(void);
+
+/* ---- driver.c ---- */
 
 typedef struct {
   unsigned x, y;
@@ -58,9 +74,7 @@ typedef struct {
 
 void es_lock(void);
 void es_unlock(void);
-void es_register_images(es_images *images);
-bool es_open_device(void);
-bool es_has_kernels(int site); /* those of a library that came later may not suit the open GPU */
+void es_leave_context(void); /* sooner than es_unlock would */
 uint64_t es_device_allocate(int64_t bytes); /* 0 if the device is full */
 void es_device_free(uint64_t memory);
 int64_t es_device_capacity(void);
@@ -73,6 +87,9 @@ void es_copy_on_device(uint64_t to, uint64_t from, int64_t bytes);
 bool es_start_kernel(int site, const char *name, void **function, es_extents grid, es_extents block,
                      void **parameters);
 void es_wait_for_device(void);
+/* Where a kernel says that a subscript has left its bounds, and whether the last one did so. */
+uint64_t es_stray_signal(void);
+bool es_has_strayed(void);
 
 /* ---- regions.c: where host addresses lie on the device ---- */
 
@@ -91,11 +108,14 @@ typedef struct {
 
 extern es_region *es_regions; /* in order, and apart */
 extern int64_t es_region_count;
+extern es_block es_pool[]; /* of free blocks, oldest first */
+extern int es_pooled;
 
 /* What is taken or mapped from now on is not evicted until this is called again. */
 void es_begin_use(void);
 es_block es_take_block(int64_t bytes); /* its address is 0 if nothing can make room */
 void es_return_block(es_block block);
+void es_empty_pool(void);
 es_region *es_region_at(uintptr_t address);
 void es_pin(es_range range);
 /* Puts `range` in one region. Where regions must be joined, it tries all of `whole` at once. */
@@ -128,6 +148,7 @@ int64_t *es_bytes_fetched(int site);
 /* Hands back what the statements under way on the host have asked to keep. */
 void es_honour_holds(void);
 bool es_is_held(es_range range);
+bool es_has_run_unseen_code(void);
 es_range es_span_of(const CFI_cdesc_t *array);
 bool es_is_contiguous(const CFI_cdesc_t *array);
 
@@ -138,6 +159,7 @@ extern es_ranges es_in_messages; /* none of these bytes is ever in es_on_gpu */
 void es_begin_statement(void);
 void es_end_statement(void);
 void es_forget_messages(es_range gone);
+void es_allow_for_unseen_messages(void);
 
 /* ---- footprint.c: the bytes that one launch touches. A tag holds ES_READS and its kin ---- */
 
@@ -145,10 +167,15 @@ typedef struct {
   es_range *pieces, *hulls, *wholes; /* a hull holds all the pieces of one operand */
   int64_t count, room;
   int64_t first_linked; /* the pieces from here on are reached through components */
-  bool is_out_of_reach; /* a doubtful operand is not all in memory */
+  bool is_out_of_reach; /* an operand is misaligned, or doubtful and not all in memory */
+  es_ranges beyond[2];  /* what it might read, and write, if a subscript strays past its bounds */
 } es_footprint;
 
 const es_footprint *es_footprint_of(const es_launch *launch);
+
+static inline bool es_may_stray(const es_footprint *footprint) {
+  return footprint->beyond[0].count || footprint->beyond[1].count;
+}
 
 /* ---- choice.c ---- */
 

@@ -55,6 +55,19 @@ module esharp_device
       integer(8), value :: key
     end subroutine esharp_acquire_for_callee
 
+    ! No call of CUDA may come before the first, or after the second, which also precedes STOP.
+    pure subroutine esharp_begin_program() bind(c)
+    end subroutine esharp_begin_program
+
+    pure subroutine esharp_end_program(has_unseen_code) bind(c)
+      logical(4), value :: has_unseen_code
+    end subroutine esharp_end_program
+
+    ! Before code that is not in view. It may end the program, and it may leave buffers with MPI.
+    pure subroutine esharp_call_out(may_keep_buffers) bind(c)
+      logical(4), value :: may_keep_buffers
+    end subroutine esharp_call_out
+
     ! Around a procedure that other files can call. What its callers hold comes back at the end.
     pure subroutine esharp_arrive() bind(c)
     end subroutine esharp_arrive

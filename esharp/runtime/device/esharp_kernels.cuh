@@ -36,8 +36,8 @@ typedef unsigned long uint64_t;
 #endif
 
 #define ES_FUNCTION static __device__ __forceinline__
-/* With launch bounds, ptxas spills to gain occupancy. A block of ours fits with any registers. */
-#define ES_KERNEL extern "C" __global__
+/* Our largest block must fit. Unless it is told that one is enough, ptxas spills to fit more. */
+#define ES_KERNEL extern "C" __global__ __launch_bounds__(ES_BLOCK, 1)
 #define __builtin_popcountll(i) __popcll(i)
 #define __builtin_clzll(i) __clzll(i)
 #define __builtin_ctzll(i) (__ffsll(i) - 1)
@@ -107,6 +107,13 @@ ES_FUNCTION char *es_at(const void *base, int64_t bytes) { return (char *)base +
 ES_FUNCTION char *es_at(int, int64_t address) { return (char *)address; }
 #define ES_AT(type, base, bytes) (*(type *)es_at(base, bytes))
 
+/* A declared bound may be false. The runtime then has the CPU do the work. */
+ES_FUNCTION void es_check(int *strayed, int64_t position, int64_t extent) {
+  if (position >= 0 && position < extent) return;
+  *(volatile int *)strayed = 1;
+  asm volatile("exit;" ::: "memory");
+}
+
 /* Descriptors keep the host's addresses, so that a structure can go back as it is. */
 ES_FUNCTION int64_t es_device_address(const es_context &es, uint64_t host) {
   if (es.mapping_count <= 1) return host + es.first_shift;
@@ -130,15 +137,14 @@ ES_WRAPPING(int32_t)
 ES_WRAPPING(int64_t)
 #undef ES_WRAPPING
 
-/* An operation with a rounding mode of its own is never fused into the next. */
-ES_FUNCTION float ES_ROUNDED(float x) {
-  asm("mul.rn.f32 %0, %0, 0f3F800000;" : "+f"(x));
-  return x;
-}
+/* Keeps a product from being fused with a sum. ptxas drops any operation that it knows to change
+   nothing, but it cannot know this variable, which the host could set. */
+__constant__ int es_zero = 0;
+
+ES_FUNCTION float ES_ROUNDED(float x) { return __int_as_float(__float_as_int(x) ^ es_zero); }
 
 ES_FUNCTION double ES_ROUNDED(double x) {
-  asm("mul.rn.f64 %0, %0, 0d3FF0000000000000;" : "+d"(x));
-  return x;
+  return __hiloint2double(__double2hiint(x), __double2loint(x) ^ es_zero);
 }
 
 ES_FUNCTION float es_erfc_scaled_float(float x) { return erfcxf(x); }

@@ -22,7 +22,9 @@ typedef struct {
 typedef struct es_images {
   const es_image *items;
   int count, cuda_version;
-  void *module; /* the runtime sets these two */
+  bool is_strict;
+  void *module; /* the runtime sets these three */
+  bool is_unusable;
   struct es_images *next;
 } es_images;
 
@@ -56,11 +58,15 @@ enum {
   ES_SHARED = 16,    /* code that we cannot see may reach it */
   ES_DOUBTFUL = 32,  /* the address may be that of an undefined pointer, which no trip follows */
   ES_POINTERS = 64,  /* descriptors may lie among the elements, and gfortran reads those at will */
+  ES_CERTAIN = 128,  /* it touches each of these positions, whatever the declared bounds are */
+  ES_UNFENCED = 256, /* more of the same storage may follow the array, as in COMMON */
 };
 
-/* The positions first, first + step, ..., counted from 0. Those past `extent` are masked out. */
+/* The positions first, first + step, ..., counted from 0. Unless the touch is certain, those past
+   `extent` are taken to be masked out. */
 typedef struct {
   int64_t first, count, step, extent, stride;
+  bool is_checked; /* the kernel gives up if one of those is not */
 } es_axis;
 enum { ES_UNBOUNDED = -1 };
 
@@ -71,7 +77,7 @@ typedef struct {
 
 /* A component on the way to what a pointer or allocatable component refers to. */
 typedef struct es_link {
-  int64_t offset, element_size;
+  int64_t offset, element_size, alignment;
   int64_t count; /* of the elements that lie within the structure itself; else 0 */
   int rank;
   bool is_pointer;
@@ -82,7 +88,7 @@ typedef struct es_link {
 
 typedef struct {
   const void *host;
-  int64_t element_size;
+  int64_t element_size, alignment;
   int how;
   int link_count;
   const es_link *links;
@@ -99,7 +105,7 @@ typedef struct {
   bool prefers_wide;     /* that form reads memory in a better order */
   void *function, *wide_function;
   double credit, patience;
-  bool has_run, has_just_paid;
+  bool has_run, has_just_paid, has_strayed;
 } es_kernel;
 
 typedef struct {
@@ -112,6 +118,7 @@ typedef struct {
   es_operand *operands;
   const es_touch *touches;
   void **parameters; /* the first is left for the context */
+  uint64_t *stray_signal; /* the parameter for it, if the kernel checks subscripts */
   es_combine *combine;
   void *total;
   size_t total_size;

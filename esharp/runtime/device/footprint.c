@@ -30,6 +30,13 @@ static void stretch(es_range *range, int64_t distance) {
   *(distance < 0 ? &range->first : &range->end) += distance;
 }
 
+/* A CPU takes a real(8) from any address, and a GPU faults. */
+static void check_alignment(const void *base, const es_axis *axes, int rank, int64_t alignment) {
+  uintptr_t bits = (uintptr_t)base;
+  for (int d = 0; d < rank; d++) bits |= axes[d].count > 1 || axes[d].first ? axes[d].stride : 0;
+  found.is_out_of_reach |= bits % alignment != 0;
+}
+
 /* ---- An undefined pointer may hold any address ---- */
 
 static es_ranges readable;
@@ -98,6 +105,7 @@ static void follow_descriptor(const descriptor *given, const es_link *link, int 
     elements *= count;
   }
   if (how & ES_DOUBTFUL && (!is_in_memory(piece) || elements > es_size_of(piece))) return;
+  check_alignment(given->base, axes, link->rank, link->alignment);
   add_linked(piece);
   if (!link->link_count) return;
   es_acquire(piece, ES_TO_READ);
@@ -128,15 +136,23 @@ static void join_linked(void) {
 
 /* ---- Operands ---- */
 
+static es_axis ascending(es_axis axis) {
+  if (axis.step < 0) {
+    axis.first += (axis.count - 1) * axis.step;
+    axis.step = -axis.step;
+  }
+  if (axis.step == 0 && axis.count > 0) axis.count = axis.step = 1;
+  return axis;
+}
+
+static bool leaves_bounds(es_axis axis) {
+  axis = ascending(axis);
+  return axis.count > 0 && axis.extent != ES_UNBOUNDED &&
+         (axis.first < 0 || axis.first + (axis.count - 1) * axis.step >= axis.extent);
+}
+
 /* Leaves out the positions that lie outside the array. False if none is left. */
 static bool clip(es_axis *axis) {
-  if (axis->count <= 0) return false;
-  if (axis->step < 0) {
-    axis->first += (axis->count - 1) * axis->step;
-    axis->step = -axis->step;
-  }
-  if (axis->step == 0) axis->count = axis->step = 1;
-  if (axis->extent == ES_UNBOUNDED) return true;
   int64_t before = es_divide_up(es_most(-axis->first, 0), axis->step);
   axis->first += before * axis->step;
   if (axis->first >= axis->extent) return false;
@@ -150,8 +166,13 @@ static es_range piece_of(const es_operand *operand, const es_touch *touch, es_ax
   es_range piece = {base, base + operand->element_size, operand->how | touch->how};
   int64_t bytes = operand->element_size;
   for (int d = 0; d < touch->rank; d++) {
-    axes[d] = touch->axes[d];
-    if (!clip(&axes[d])) return (es_range){0};
+    axes[d] = ascending(touch->axes[d]);
+    if (axes[d].count <= 0) return (es_range){0};
+    if (leaves_bounds(axes[d])) {
+      /* Nothing tells whose bytes lie past a bound, or when they go. */
+      if (piece.tag & ES_CERTAIN) piece.tag |= ES_DOUBTFUL;
+      else if (!clip(&axes[d])) return (es_range){0};
+    }
     piece.first += axes[d].first * axes[d].stride;
     piece.end += axes[d].first * axes[d].stride;
     stretch(&piece, (axes[d].count - 1) * axes[d].step * axes[d].stride);
@@ -171,14 +192,24 @@ static es_range whole_of(const es_operand *operand, const es_touch *touch) {
   return whole;
 }
 
+static void note_straying(const es_operand *operand, const es_touch *touch) {
+  for (int d = 0; d < touch->rank; d++)
+    if (touch->axes[d].is_checked && leaves_bounds(touch->axes[d]))
+      es_ranges_set(&found.beyond[(touch->how & ES_WRITES) != 0],
+                    operand->how & ES_UNFENCED ? ES_EVERYTHING : whole_of(operand, touch));
+}
+
 static void add_operand(const es_launch *launch, int number) {
   const es_operand *operand = &launch->operands[number];
   int64_t first = found.count;
   es_range hull = {UINTPTR_MAX, 0, number}, whole = hull;
   for (const es_touch *touch = launch->touches; touch < launch->touches + launch->touch_count; touch++) {
     es_axis axes[ES_MAX_RANK];
-    es_range piece = touch->operand == number ? piece_of(operand, touch, axes) : (es_range){0};
+    if (touch->operand != number || !operand->host) continue;
+    note_straying(operand, touch);
+    es_range piece = piece_of(operand, touch, axes);
     if (es_is_empty(piece)) continue;
+    check_alignment(operand->host, axes, touch->rank, operand->alignment);
     found.is_out_of_reach |= piece.tag & ES_DOUBTFUL && !is_in_memory(piece);
     hull = widened(hull, piece);
     whole = widened(widened(whole, hull), piece.tag & ES_DOUBTFUL ? hull : whole_of(operand, touch));
@@ -188,7 +219,7 @@ static void add_operand(const es_launch *launch, int number) {
 }
 
 const es_footprint *es_footprint_of(const es_launch *launch) {
-  found.count = 0;
+  found.count = found.beyond[0].count = found.beyond[1].count = 0;
   found.is_out_of_reach = knows_readable = false;
   for (int number = 0; number < launch->operand_count; number++) add_operand(launch, number);
   found.first_linked = found.count;

@@ -1,5 +1,6 @@
 /* What host.f90 says of the data that it is about to use. esharp_device.f90 describes each call. */
 #define _GNU_SOURCE
+#include <fenv.h>
 #include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -18,6 +19,8 @@ enum { FEW_COPIES = 64, MOST_DOUBLINGS = 12 };
 
 static const es_range WHAT_IS_SHARED = {0, 0};
 
+static bool has_main_program;
+static _Atomic bool has_called_out;
 static int64_t copies_since_launch;
 static es_ranges lent; /* storage that is no compiler's temporary. The tag is who says so */
 
@@ -160,7 +163,19 @@ static void honour_callers_holds(void) {
   lent.count = 0;
 }
 
+/* ESHARP_DEVICE=cuda opens the GPU at the first chance that CUDA allows. */
+static void open_if_demanded(void) {
+  if (esharp_on_device || es_device_setting != ES_CUDA_DEVICE || es_is_ending) return;
+  fenv_t modes;
+  feholdexcept(&modes);
+  es_lock();
+  es_open_device();
+  es_unlock();
+  fesetenv(&modes);
+}
+
 void esharp_arrive(void) {
+  open_if_demanded();
   if (!es_in_parallel_region()) push_hold((es_range){.tag = START_OF_PROCEDURE});
 }
 
@@ -175,6 +190,12 @@ void esharp_depart(void) {
   if (!esharp_on_device) return;
   es_lock();
   honour_callers_holds();
+  if (es_has_other_files && is_shared_held()) es_wait_for_device();
+  /* The caller may go on to end the program or to unload us, and then nothing can be fetched. */
+  if (!holds.count && !has_main_program) {
+    es_acquire(ES_EVERYTHING, ES_TO_WRITE);
+    es_release_unused(ES_EVERYTHING);
+  }
   es_unlock();
 }
 
@@ -197,6 +218,34 @@ bool es_is_held(es_range range) {
   }
   return es_is_empty(es_first_out(&held_for_good[ES_TO_WRITE], range)) ||
          (is_shared && shared_for_good == ES_TO_WRITE);
+}
+
+/* ---- Where control comes into view, and leaves it ---- */
+
+void esharp_begin_program(void) {
+  has_main_program = true;
+  open_if_demanded();
+}
+
+/* A fault in a kernel whose results nobody read is still a fault. */
+void esharp_end_program(int has_unseen_code) {
+  es_lock();
+  es_is_ending = true;
+  if (has_unseen_code) es_acquire_shared(ES_TO_READ); /* for its exit handlers */
+  es_wait_for_device();
+  es_unlock();
+}
+
+void esharp_call_out(int may_keep_buffers) {
+  if (may_keep_buffers && !has_called_out) has_called_out = true;
+  if (!esharp_on_device) return;
+  es_lock();
+  es_wait_for_device();
+  es_unlock();
+}
+
+bool es_has_run_unseen_code(void) {
+  return has_called_out || (es_has_other_files && !has_main_program);
 }
 
 /* ---- Acquiring ---- */
@@ -241,7 +290,9 @@ void esharp_acquire_for_callee(int how, int64_t key) {
   es_lock();
   bool is_trusted = es_is_empty(es_first_in(&distrusted, (es_range){key, key + 1}));
   es_unlock();
-  if (!is_trusted) esharp_acquire_shared(how);
+  if (is_trusted) return;
+  esharp_acquire_shared(how);
+  esharp_call_out((how & INTENT) != ES_TO_READ);
 }
 
 void esharp_acquire_if_copied(const CFI_cdesc_t *array, int how) {

@@ -193,14 +193,48 @@ static void combine_partials(const es_launch *launch, es_block partials, int64_t
   __real_free(each);
 }
 
+/* ---- A kernel whose subscripts may stray past a false bound ----
+
+   Such a kernel gives up, and the CPU does the work again. That mends all that the kernel stored,
+   but for what the work also reads. So the device keeps a copy of those bytes. */
+
+static es_ranges overwritten;
+
+static void find_overwritten(const es_footprint *footprint, bool is_wide) {
+  overwritten.count = 0;
+  if (!es_may_stray(footprint)) return;
+  EACH_PIECE(stored, footprint) {
+    if (!(stored->tag & ES_WRITES)) continue;
+    es_range bytes = {stored->first, stored->end};
+    /* A block goes on without a thread that gave up, and may then store anything. */
+    if (is_wide || stored >= footprint->pieces + footprint->first_linked)
+      es_ranges_set(&overwritten, bytes);
+    EACH_PIECE(read, footprint)
+      if (!(read->tag & ES_WRITES))
+        es_ranges_set(&overwritten, (es_range){es_most(read->first, bytes.first),
+                                               es_least(read->end, bytes.end)});
+  }
+}
+
+static void copy_overwritten(es_block spare, bool is_restoring) {
+  uint64_t kept = spare.address;
+  ES_EACH_RUN(run, es_first_in, &overwritten, ES_EVERYTHING) {
+    const es_region *region = es_region_at(run.first);
+    run.end = es_least(run.end, region->host.end);
+    uint64_t own = run.first + region->shift;
+    es_copy_on_device(is_restoring ? own : kept, is_restoring ? kept : own, es_size_of(run));
+    kept += es_size_of(run);
+  }
+}
+
 /* ---- The whole ---- */
 
-/* False if the device has no room, and then nothing has changed but where data lies. */
+/* False if the device has no room or the kernel strays. Then the CPU can do the work. */
 static bool run_on_device(const es_launch *launch, const es_footprint *footprint) {
   es_kernel *kernel = launch->kernel;
   shape s = shape_of(launch);
   es_context context = {.scratch_bytes = launch->scratch_bytes};
-  es_block partials = {0}, scratch = {0}, mappings = {0};
+  es_block partials = {0}, scratch = {0}, mappings = {0}, spare = {0};
   es_begin_use();
   bool fits = map_footprint(footprint);
   if (fits && launch->combine) {
@@ -211,30 +245,46 @@ static bool run_on_device(const es_launch *launch, const es_footprint *footprint
     scratch = es_take_block(s.elements_at_once * launch->scratch_bytes);
     fits = (context.scratch = (char *)scratch.address);
   }
+  find_overwritten(footprint, s.is_wide);
+  if (fits && overwritten.count) {
+    spare = es_take_block(es_bytes_in(&overwritten, ES_EVERYTHING));
+    fits = spare.address;
+  }
   if (fits) {
     mappings = list_mappings(launch, footprint, &context);
     fits = context.mapping_count <= 1 || mappings.address;
   }
   if (fits) {
     launch->parameters[0] = &context;
+    if (launch->stray_signal) *launch->stray_signal = es_stray_signal();
     upload(launch, footprint);
     char *sent = send_borrowed(kernel->site);
+    copy_overwritten(spare, false);
     fits = es_start_kernel(kernel->site, s.is_wide ? kernel->wide_name : kernel->name,
                            s.is_wide ? &kernel->wide_function : &kernel->function, s.grid, s.block,
                            launch->parameters);
+    if (fits && es_may_stray(footprint) && es_has_strayed()) {
+      copy_overwritten(spare, true);
+      kernel->has_strayed = true;
+      fits = false;
+    }
     if (fits) take_back_borrowed(kernel->site, sent);
     __real_free(sent);
   }
   if (fits && launch->combine) combine_partials(launch, partials, s.blocks);
   if (fits) settle(kernel->site, footprint);
   es_return_block(partials), es_return_block(scratch), es_return_block(mappings);
+  es_return_block(spare);
   return fits;
 }
 
-/* A region that is larger than this launch needs may be all that keeps it from fitting. */
+/* The driver needs memory of its own to start a kernel, and we may be holding all of it. Or a
+   region may be larger than this launch needs. */
 static bool run_afresh(const es_launch *launch, const es_footprint *footprint) {
+  if (launch->kernel->has_strayed) return false;
   es_acquire(ES_EVERYTHING, ES_TO_WRITE);
   es_release_unused(ES_EVERYTHING);
+  es_empty_pool();
   return run_on_device(launch, footprint);
 }
 
@@ -248,31 +298,44 @@ static void warn_of_no_room(int site) {
 
 /* A failed launch may have sent data that is not to stay, so that too is taken back. */
 static void hand_to_host(const es_footprint *footprint) {
+  es_acquire_each(&footprint->beyond[0], ES_TO_READ);
+  es_acquire_each(&footprint->beyond[1], ES_TO_WRITE);
   EACH_PIECE(piece, footprint) if (piece->tag & ES_READS) es_acquire(*piece, ES_TO_READ);
   EACH_PIECE(piece, footprint)
     if (piece->tag & (ES_WRITES | ES_FLEETING)) es_acquire(*piece, ES_TO_REPLACE);
 }
 
-/* A GPU always rounds to nearest, keeps subnormal numbers, and traps nothing. */
-static bool has_default_float_modes(void) {
+/* Why a GPU would not compute as the program expects, or NULL. It rounds to nearest, keeps subnormal
+   numbers, traps nothing and raises no flags. */
+static const char *unlike_a_gpu(int site, uint64_t state) {
 #if defined __x86_64__
-  return (__builtin_ia32_stmxcsr() & ~0x3f) == 0x1f80;
-#elif defined __aarch64__
-  return __builtin_aarch64_get_fpcr() == 0;
+  const uint64_t flushing = 0x8040; /* both bits, as -Ofast sets them */
 #else
-  return true;
+  const uint64_t flushing = 1ull << 56;
 #endif
+  const uint64_t changed = (state & ~(uint64_t)ES_EXCEPTION_FLAGS) ^ ES_USUAL_MODES;
+  if (es_imports_now().reads_flags) return "the program reads exception flags, and a GPU raises none";
+  if (!changed) return NULL;
+  if (es_without_traps(state) != state) return "floating-point exceptions trap, and on a GPU none does";
+  if (changed & ~flushing) return "the program has changed the rounding mode";
+  /* -Ofast allows subnormal numbers to be lost, but does not promise it. */
+  bool is_optional = changed == flushing && !es_imports_now().sets_underflow &&
+                     !es_records[site]->unit->images->is_strict;
+  return is_optional ? NULL : "subnormal numbers are to be flushed to zero, and a GPU keeps them";
 }
 
-static bool offload(const es_launch *launch, bool is_free) {
-  bool is_forced = es_device_setting == ES_CUDA_DEVICE;
+static bool offload(const es_launch *launch, bool is_free, uint64_t float_state) {
+  const char *hindrance = is_free ? unlike_a_gpu(launch->kernel->site, float_state) : NULL;
+  es_allow_for_unseen_messages();
   const es_footprint *footprint = es_footprint_of(launch);
-  bool runs = is_free && !footprint->is_out_of_reach &&
-              (is_forced || es_repays(launch, footprint)) && es_open_device() &&
-              es_has_kernels(launch->kernel->site);
+  bool runs = is_free && !footprint->is_out_of_reach && !launch->kernel->has_strayed &&
+              (es_device_setting == ES_CUDA_DEVICE || es_repays(launch, footprint)) && es_finds_gpu();
+  if (runs && hindrance) es_warn_of_cpu(hindrance);
+  runs = runs && !hindrance && es_open_device() && es_has_kernels(launch->kernel->site);
   if (runs) {
     runs = could_fit(footprint) && (run_on_device(launch, footprint) || run_afresh(launch, footprint));
-    if (!runs) warn_of_no_room(launch->kernel->site), es_honour_holds();
+    if (!runs && !launch->kernel->has_strayed) warn_of_no_room(launch->kernel->site);
+    if (!runs) es_honour_holds();
   }
   if (!runs) hand_to_host(footprint);
   EACH_PIECE(piece, footprint) es_release_unused(*piece);
@@ -282,15 +345,16 @@ static bool offload(const es_launch *launch, bool is_free) {
 }
 
 bool es_offload(const es_launch *launch) {
-  bool is_free = !es_in_parallel_region() && has_default_float_modes();
+  bool is_free = !es_in_parallel_region() && !es_is_ending;
   bool has_run = is_free && es_device_setting == ES_CUDA_DEVICE; /* if there is nothing to do */
   bool matters = esharp_on_device || (is_free && es_may_repay(launch));
   if (launch->row > 0 && launch->rows > 0 && matters) {
-    /* The driver must raise no exception that STOP would report. */
+    /* Our own arithmetic must raise no exception that STOP would report. */
+    const uint64_t float_state = es_float_state();
     fenv_t modes;
     feholdexcept(&modes);
     es_lock();
-    has_run = offload(launch, is_free);
+    has_run = offload(launch, is_free, float_state);
     es_unlock();
     fesetenv(&modes);
   }

@@ -2,6 +2,7 @@
 
    A request is known by its handle, which MPI changes when the request is complete. So the bytes of
    a persistent request, or of one whose end we do not see, stay on the host. */
+#include <stdio.h>
 #include <string.h>
 
 #include "device.h"
@@ -115,6 +116,17 @@ void esharp_free_request(const CFI_cdesc_t *request) {
     if (!messages[at].statement && messages[at].handle == handle_at(request->base_addr))
       keep_for_good(at);
   es_unlock();
+}
+
+/* Code that we cannot see may have handed any bytes to MPI, and will not say when it has them back. */
+void es_allow_for_unseen_messages(void) {
+  if (!es_has_run_unseen_code() || !es_imports_now().leaves_messages) return;
+  if (es_is_empty(es_first_out(&for_good, ES_EVERYTHING)) || !es_finds_gpu()) return;
+  fputs("esharp: warning: no data stays on the GPU, since code that was not built for it may have "
+        "left buffers with MPI\n", stderr);
+  es_acquire(ES_EVERYTHING, ES_TO_WRITE);
+  es_ranges_set(&for_good, ES_EVERYTHING);
+  list_bytes();
 }
 
 void es_begin_statement(void) { depth++; }

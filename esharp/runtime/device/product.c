@@ -14,7 +14,7 @@ bool es_offload_product(es_kernel *kernel, const CFI_cdesc_t *const arrays[3], c
   es_touch touches[3];
   for (int n = 0; n < 3; n++) {
     const es_matrix m = matrices[n] = matrix_of(arrays[n]);
-    operands[n] = (es_operand){m.base, arrays[n]->elem_len, how[n]};
+    operands[n] = (es_operand){m.base, arrays[n]->elem_len, arrays[n]->elem_len, how[n]};
     axes[n][0] = (es_axis){0, m.rows, 1, m.rows, m.row_step};
     axes[n][1] = (es_axis){0, m.columns, 1, m.columns, m.column_step};
     touches[n] = (es_touch){n, n ? ES_READS : ES_WRITES | ES_FILLS, 2, axes[n]};

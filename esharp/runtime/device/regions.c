@@ -12,31 +12,35 @@ enum { ALIGNMENT = 16 };
 es_region *es_regions;
 int64_t es_region_count;
 static int64_t region_room, now;
-static es_block pool[MOST_POOLED]; /* oldest first */
-static int pooled;
+es_block es_pool[MOST_POOLED];
+int es_pooled;
 
 void es_begin_use(void) { now++; }
 
 /* ---- The pool ---- */
 
 static es_block leave_pool(int position) {
-  es_block block = pool[position];
-  memmove(pool + position, pool + position + 1, (--pooled - position) * sizeof *pool);
+  es_block block = es_pool[position];
+  memmove(es_pool + position, es_pool + position + 1, (--es_pooled - position) * sizeof *es_pool);
   return block;
 }
 
 void es_return_block(es_block block) {
   if (!block.address) return;
-  if (pooled == MOST_POOLED) es_device_free(leave_pool(0).address);
-  pool[pooled++] = block;
+  if (es_pooled == MOST_POOLED) es_device_free(leave_pool(0).address);
+  es_pool[es_pooled++] = block;
+}
+
+void es_empty_pool(void) {
+  while (es_pooled) es_device_free(leave_pool(es_pooled - 1).address);
 }
 
 /* The smallest that wastes no more than an eighth. */
 static es_block from_pool(int64_t bytes) {
   int best = -1;
-  for (int each = 0; each < pooled; each++) {
-    int64_t size = pool[each].size;
-    if (size >= bytes && size - bytes <= bytes / 8 && (best < 0 || size <= pool[best].size))
+  for (int each = 0; each < es_pooled; each++) {
+    int64_t size = es_pool[each].size;
+    if (size >= bytes && size - bytes <= bytes / 8 && (best < 0 || size <= es_pool[best].size))
       best = each;
   }
   return best < 0 ? (es_block){0} : leave_pool(best);
@@ -90,7 +94,7 @@ static es_block take_block(int64_t bytes, bool may_evict) {
     es_block block = from_pool(bytes);
     if (!block.address) block = (es_block){es_device_allocate(bytes), bytes};
     if (block.address) return block;
-    if (pooled) while (pooled) es_device_free(leave_pool(pooled - 1).address);
+    if (es_pooled) es_empty_pool();
     else if (!may_evict || !evict_least_recent()) return block;
   }
 }

@@ -53,6 +53,7 @@ void es_acquire(es_range range, es_intent intent) {
 }
 
 void es_acquire_each(const es_ranges *runs, es_intent intent) {
+  if (!runs->count) return;
   for (int64_t at = 0; at < runs->count && intent != ES_TO_REPLACE; at++) queue_fetch(runs->items[at]);
   es_copy_queued(false);
   es_ranges_subtract(&es_only_gpu, runs);

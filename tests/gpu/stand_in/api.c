@@ -43,6 +43,8 @@ Result begin_call(const char *function, Need need, const char *format, ...) {
     va_end(arguments);
     dprintf(settings.log, "%s%s\n", name, details[1] ? details : "");
   }
+  check_moment(name);
+  REQUIRE(need == NEEDS_NOTHING ? !is_forked || strcmp(name, "cuInit") : !is_forked, NOT_INITIALIZED);
   TRY(injected_error(name));
   REQUIRE(need == NEEDS_NOTHING || initialised, NOT_INITIALIZED);
   return need >= NEEDS_CONTEXT ? check_context(need) : SUCCESS;

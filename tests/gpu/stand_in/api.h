@@ -13,7 +13,7 @@ enum { MAX_DEVICES = 16, OPTED_SHARED_LIMIT = 227 << 10 };
 /* ---- settings.c ---- */
 
 extern struct Settings {
-  u64 memory;
+  u64 memory, launch_memory;
   int devices; /* the visible ones */
   int installed[MAX_DEVICES]; /* each visible device's number among all */
   bool devices_repeat;
@@ -23,6 +23,13 @@ extern struct Settings {
 
 void read_settings(void);
 Result injected_error(const char *name);
+
+/* ---- moments.c ---- */
+
+extern bool is_forked; /* from a process that had called cuInit */
+
+void watch_for_forks(void);
+void check_moment(const char *function);
 
 /* ---- api.c ---- */
 
@@ -59,6 +66,7 @@ Result check_context(Need need);
 
 /* ---- api_memory.c and api_launch.c ---- */
 
+u64 memory_left(void);
 void free_context_memory(Context *context);
 Result check_stream(const void *stream);
 

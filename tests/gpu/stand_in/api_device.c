@@ -11,6 +11,7 @@ API cuInit(unsigned flags) {
   REQUIRE(!flags, INVALID_VALUE);
   REQUIRE(!settings.devices_repeat, INVALID_DEVICE);
   REQUIRE(settings.devices, NO_DEVICE);
+  if (!initialised) watch_for_forks();
   initialised = true;
   return SUCCESS;
 }
@@ -146,6 +147,13 @@ API cuDevicePrimaryCtxRelease_v2(int device) {
 }
 
 API cuDevicePrimaryCtxRelease(int device) { return cuDevicePrimaryCtxRelease_v2(device); }
+
+API cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active) {
+  BEGIN(NEEDS_INIT, "%d", device);
+  TRY(check_device(device));
+  TRY(give((int *)flags, 0));
+  return give(is_active, primaries[device].references > 0);
+}
 
 API cuCtxCreate_v2(Context **context, unsigned flags, int device) {
   BEGIN(NEEDS_INIT, "%d", device);

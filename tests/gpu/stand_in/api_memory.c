@@ -17,9 +17,11 @@ void free_context_memory(Context *context) {
   release_all(context);
 }
 
+u64 memory_left(void) { return settings.memory - memory_used[current->device]; }
+
 API cuMemGetInfo_v2(size_t *free, size_t *total) {
   BEGIN(NEEDS_CONTEXT);
-  if (free) *free = settings.memory - memory_used[current->device];
+  if (free) *free = memory_left();
   if (total) *total = settings.memory;
   return SUCCESS;
 }
@@ -27,7 +29,7 @@ API cuMemGetInfo_v2(size_t *free, size_t *total) {
 API cuMemAlloc_v2(u64 *address, size_t bytes) {
   BEGIN(NEEDS_CONTEXT, "%zu", bytes);
   REQUIRE(address && bytes, INVALID_VALUE);
-  REQUIRE(bytes <= settings.memory - memory_used[current->device], OUT_OF_MEMORY);
+  REQUIRE(bytes <= memory_left(), OUT_OF_MEMORY);
   const Allocation *allocation = allocate(current, bytes, DEVICE_MEMORY);
   REQUIRE(allocation, OUT_OF_MEMORY);
   memory_used[current->device] += bytes;

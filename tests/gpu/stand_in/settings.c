@@ -34,14 +34,14 @@ static int whole_number(const char *name, int usual, int most) {
   return number;
 }
 
-static u64 memory_size(void) {
+static u64 memory_size(const char *name, const char *usual) {
   static const char suffixes[] = "KMG";
-  const char *value = value_of("STAND_IN_MEMORY") ?: "4G";
+  const char *value = value_of(name) ?: usual;
   char *end;
   u64 size = strtoull(value, &end, 10);
   const char *suffix = *end ? strchr(suffixes, toupper(*end)) : NULL;
   if (!isdigit(*value) || end[suffix != NULL])
-    refuse("STAND_IN_MEMORY", "a number of bytes, with K, M or G if you like");
+    refuse(name, "a number of bytes, with K, M or G if you like");
   return suffix ? size << 10 * (suffix - suffixes + 1) : size;
 }
 
@@ -77,7 +77,8 @@ static void read_injections(void) {
 }
 
 void read_settings(void) {
-  settings.memory = memory_size();
+  settings.memory = memory_size("STAND_IN_MEMORY", "4G");
+  settings.launch_memory = memory_size("STAND_IN_LAUNCH_MEMORY", "0");
   settings.driver_version = whole_number("STAND_IN_DRIVER_VERSION", 12090, 99999);
   settings.capability = whole_number("STAND_IN_CAPABILITY", 90, 999);
   choose_devices(whole_number("STAND_IN_DEVICES", 1, MAX_DEVICES));

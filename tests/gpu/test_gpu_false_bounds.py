@@ -1,0 +1,44 @@
+"""Code that breaks the standard and works: false bounds, shared storage, misaligned data."""
+
+from pathlib import Path
+
+from dropin_support import Builder
+from gpu_support import agree_on_gpu, gpu_environment
+from support import assert_close, gfortran_output
+
+FAULTS = Path(__file__).with_name("faults")
+FALSE_BOUNDS = FAULTS / "false_bounds.f90"
+
+
+def test_false_bounds_on_the_host_and_in_kernels(tmp_path):
+    run = agree_on_gpu(FALSE_BOUNDS, tmp_path, always_parallel=True)
+    assert run.errors == ""
+    for statement in ("field = field + 1", "picked + v(at + offset)", "x = x + 7", "x = 1.5d0"):
+        assert run.tier(statement) == "cuda", statement
+
+
+def test_false_bounds_where_files_are_compiled_apart(tmp_path):
+    builder = Builder(tmp_path)
+    options = "--target cuda --gpu-arch sm_90 --always-parallel"
+    builder.ours("-O2", "-w", FALSE_BOUNDS, ESHARP_OPTIONS=options)
+    output, tiers = builder.run(**gpu_environment())
+    assert output == gfortran_output(FALSE_BOUNDS) and "cuda" in tiers.values()
+
+
+def test_the_host_s_own_tests_find_their_data(tmp_path):
+    source = FAULTS.parents[1] / "programs" / "assumptions.f90"
+    assert "cuda" in agree_on_gpu(source, tmp_path, always_parallel=True).tiers
+
+
+def test_a_walk_through_a_common_block(tmp_path):
+    run = agree_on_gpu(FAULTS / "common_span.f90", tmp_path)
+    assert (run.output, run.tier("c = b + 1")) == ("60000.0\n", "cuda")
+
+
+def test_a_misaligned_work_array(tmp_path):
+    builder, flags = Builder(tmp_path), ("-O2", "-w", "-fallow-argument-mismatch")
+    builder.write(work_f90=(FAULTS / "misaligned_work_array.f90").read_text())
+    builder.ours(*flags, "work.f90", ESHARP_OPTIONS="--target cuda --gpu-arch sm_90")
+    output, tiers = builder.run(**gpu_environment())
+    assert_close(output, builder.expected(*flags, "work.f90"))
+    assert set(tiers.values()) == {"simd"}
