@@ -69,8 +69,8 @@ class _DeviceBlock(Block):
         if self._is_finishing:
             return lines
         assert self._form.lowered is not None
-        uses = self._uses.of_original()
         may_give_up = any(isinstance(step, Require) for step in self._form.lowered.body)
+        uses = self._uses.of_original(doubts_shapes=may_give_up)
         is_conditional = self._form.lowered.conditions or self._marker_test or may_give_up
         if not is_conditional and not any(each.is_held for each in uses):
             return lines  # it runs only while the GPU is closed

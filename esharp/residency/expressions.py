@@ -46,7 +46,8 @@ class Reader(Touches):
         else:
             inner = children(expr)
             takes_two = isinstance(expr, Intrinsic) and expr.name in ("associated", "overlap")
-            unread = 2 if takes_two else is_inquiry(expr)
+            takes_one = is_inquiry(expr) or (isinstance(expr, Intrinsic) and expr.name == "address")
+            unread = 2 if takes_two else takes_one
             for position, each in enumerate(inner):
                 (self.locate if position < unread else self.read)(each)
 

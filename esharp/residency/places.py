@@ -8,7 +8,7 @@ from dataclasses import replace
 from esharp.emit_cuda.accesses import whole_of
 from esharp.emit_cuda.bounds import is_unfenced, may_be_passed
 from esharp.ir import make
-from esharp.ir.entities import Attribute, Category, Shape, Symbol
+from esharp.ir.entities import INDEX, Attribute, Category, Shape, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Opaque, Part, Triplet
 from esharp.ir.queries import INDIRECT, is_constant, is_inquiry
 from esharp.ir.walk import children
@@ -41,6 +41,17 @@ def may_evaluate_early(expr: Expr, is_steady: Callable[[Symbol], bool]) -> bool:
     if divides and not is_constant(inner[-1]):
         return False
     return all(may_evaluate_early(each, is_steady) for each in inner)
+
+
+def without_zero_stride(subscript: Subscript) -> Subscript:
+    """To describe a section, gfortran divides by its stride. The user's statement may not."""
+    if isinstance(subscript, Expr) or subscript.stride is None or is_constant(subscript.stride):
+        return subscript
+    lower, upper, stride = subscript.lower, subscript.upper, subscript.stride
+    is_zero = make.compare(stride, "==", make.integer(0, stride.type))
+    if lower and upper:
+        upper = make.merge(make.convert(lower, INDEX), make.convert(upper, INDEX), is_zero)
+    return Triplet(lower, upper, make.merge(make.integer(1, stride.type), stride, is_zero))
 
 
 def with_parts(parts: Sequence[Part]) -> Designator:

@@ -66,11 +66,14 @@ class SiteUses:
         (statement,) = (s for s in self.site.statements if s.source.start == step.source.start)
         reader.statement(statement, swaps)
 
-    def of_original(self) -> list[Use]:
+    def of_original(self, *, doubts_shapes: bool) -> list[Use]:
         """For when the user's own statement runs instead."""
         if not self.site.is_header:
-            return of_statements(self.facts, self.site.scope, self.site.statements).uses
+            return of_statements(
+                self.facts, self.site.scope, self.site.statements, doubts_shapes=doubts_shapes
+            ).uses
         reader = StatementReader(self.facts, self.site.scope)
+        reader.doubts_shapes = doubts_shapes
         for each in self.site.expressions:
             reader.read(each)
         return reader.uses

@@ -10,7 +10,7 @@ from esharp.ir import make
 from esharp.ir.entities import Attribute, Scope, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, ImpliedDo, Opaque, Triplet
 from esharp.ir.loops import Reallocate, RunningSum, Step, Store
-from esharp.ir.queries import implied_dos
+from esharp.ir.queries import implied_dos, is_whole_array
 from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Other, Range, Statement
 from esharp.ir.walk import all_steps, defined_in, own_expressions, targets_of, with_children
 from esharp.residency.hoisting import QuietLoop
@@ -121,6 +121,9 @@ class StatementReader(MessageReader):
                 self.unnamed(Action.ACQUIRE_SHARED, Intent.WRITE)
             return
         self.read(value)
+        # If shapes differ, gfortran may store only as many elements as the value has.
+        is_fitted = target.parts[-1].symbol.has(Attribute.ALLOCATABLE) and is_whole_array(target)
+        is_certain &= is_fitted or not value.rank
         self._store(target, Intent.REPLACE if is_certain else Intent.WRITE)
 
     def _store(self, target: Designator, intent: Intent) -> None:
@@ -209,14 +212,19 @@ class StatementReader(MessageReader):
 
 
 def of_statements(
-    facts: Facts, scope: Scope, statements: Iterable[Statement], *, is_inlined: bool = False
+    facts: Facts,
+    scope: Scope,
+    statements: Iterable[Statement],
+    *,
+    is_inlined: bool = False,
+    doubts_shapes: bool = False,
 ) -> StatementReader:
     """Ahead of several statements, or of a construct that has no room for a call inside it."""
     inside = list(all_statements(statements))
 
     def reader(unsteady: Iterable[Symbol]) -> StatementReader:
         result = StatementReader(facts, scope, unsteady)
-        result.is_inlined = is_inlined
+        result.is_inlined, result.doubts_shapes = is_inlined, doubts_shapes
         for each in inside:
             result.statement(each, is_certain=len(inside) == 1)
             for _, selector in each.selectors if isinstance(each, Construct) else ():

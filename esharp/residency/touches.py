@@ -22,6 +22,7 @@ from esharp.residency.places import (
     outermost,
     unsure_axes,
     with_parts,
+    without_zero_stride,
 )
 from esharp.residency.storage import ALIASED, Storage, indirect_components, is_object, segment_start
 from esharp.residency.uses import Action, Intent, Use, truth
@@ -52,6 +53,7 @@ class Touches:
         self._found: dict[Use, None] = {}
         self.families: set[Symbol] = set()  # all that it touches, tracked or not
         self.stored: set[Symbol] = set()
+        self.doubts_shapes = False  # gfortran may walk an array by the shape of another
         self.has_calls = False
         self.may_launch = False
         self.leaves_the_file = False  # it calls code elsewhere, which may touch arrays
@@ -100,7 +102,7 @@ class Touches:
         else:
             bounds = filter(None, [subscript])
         is_known = all(may_evaluate_early(each, self._is_steady) for each in bounds)
-        return subscript if is_known else ALL_OF_AN_AXIS
+        return without_zero_stride(subscript) if is_known else ALL_OF_AN_AXIS
 
     def touch(self, place: Designator, intent: Intent, *, lasts: bool = False) -> None:
         """Its own bytes. `lasts`: the host may come to them after a call of the statement's."""
@@ -108,8 +110,11 @@ class Touches:
             self.stored.add(place.root)
         if not self._is_tracked(place):
             return
-        if any(unsure_axes(place, self.narrow)):
+        if any(unsure_axes(place, self.narrow)) or (self.doubts_shapes and place.rank):
             self.touch_all_around(place, intent, lasts=lasts)
+        self._touch_cover(place, intent, lasts)
+
+    def _touch_cover(self, place: Designator, intent: Intent, lasts: bool) -> None:
         held = self._cover(place)
         if held is None:
             owner = place.root.owner
@@ -128,11 +133,13 @@ class Touches:
         """All the storage that holds it, which code that goes past a bound may reach."""
         if not self._is_tracked(place):
             return
-        intent = Intent.READ if intent is Intent.READ else Intent.WRITE
+        if intent is not Intent.READ:
+            intent = Intent.WRITE
+            self.stored.add(place.root)
         if may_be_a_part(whole := outermost(place)):
             self._touch_family(place, intent)
         else:
-            self.touch(whole, intent, lasts=lasts)
+            self._touch_cover(whole, intent, lasts)
 
     def _touch_family(self, place: Designator, intent: Intent) -> None:
         is_shared = "ES_SHARED" in self._storage.marks(place)

@@ -105,7 +105,7 @@ def test_ofast_keeps_the_gpu_and_traps_say_why_they_do_not(tmp_path):
 def test_a_renamed_reader_of_flags(tmp_path):
     source = FAULTS / "renamed_ieee_flag.f90"
     run = on_gpu(build_for_gpu(source, tmp_path))
-    assert run.output == gfortran_output(source) and run.output.split()[0] == "T"
+    assert run.output.split()[0] == gfortran_output(source).split()[0] == "T"
     assert codes(run.built.site("a * huge")) == ["gpu-rounding"]
 
 

@@ -15,6 +15,7 @@ def test_false_bounds_on_the_host_and_in_kernels(tmp_path):
     assert run.errors == ""
     for statement in ("field = field + 1", "picked + v(at + offset)", "x = x + 7", "x = 1.5d0"):
         assert run.tier(statement) == "cuda", statement
+    assert run.tier("3 * a(at + 1500)") == run.tier("grid(at / 2 + 1, 2)") == "simd"
 
 
 def test_false_bounds_where_files_are_compiled_apart(tmp_path):

@@ -60,6 +60,15 @@ program false_bounds
     print *, 'beyond', sum(picked)
   end do
 
+  b = b + 1
+  print *, b(1)
+  picked = picked + 3 * a(at + 1500)
+  print *, 'next member', sum(picked)
+  grid = grid + 1
+  print *, grid(1, 1)
+  picked = picked + grid(at / 2 + 1, 2)
+  print *, 'next column', sum(picked)
+
   ! One storage under two names.
   field = field + 1
   call twice(field, field, n)
