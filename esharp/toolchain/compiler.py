@@ -131,7 +131,8 @@ def open_compiler(path: str, march: str | None = None) -> Compiler:
 
 def cpu_flag_for(path: str, cpu: str) -> str:
     macros = _plain(path).macros
-    if cpu == "native" and f"__{platform.machine()}__" not in macros:
+    others = {"__x86_64__", "__aarch64__"} - {f"__{platform.machine()}__"}
+    if cpu == "native" and others & macros.keys():
         return ""  # a cross compiler builds for any CPU of its kind
     is_architecture = "__x86_64__" in macros or cpu.startswith("armv")
     return f"-march={cpu}" if is_architecture else f"-mcpu={cpu}"
