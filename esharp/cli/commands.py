@@ -302,7 +302,7 @@ def libs(
     shared: Annotated[bool, typer.Option("--shared", help="For a shared library.")] = False,
     march: March = None,
 ) -> None:
-    """Print what a C or C++ compiler needs, beside -lgfortran, to link esharp's objects."""
+    """Print what a link of esharp's objects needs, beside -lgfortran, before glibc 2.34."""
     print(shlex.join(esharp.link_flags(is_shared=shared, march=march)))
 
 

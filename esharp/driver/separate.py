@@ -27,7 +27,7 @@ from esharp.parse.files import is_fixed_form
 from esharp.parse.imports import find_imports
 from esharp.parse.summaries import Summary
 from esharp.toolchain.cache import digest
-from esharp.toolchain.compiler import open_compiler
+from esharp.toolchain.compiler import open_compiler, run_command
 from esharp.toolchain.parts import join
 
 if TYPE_CHECKING:
@@ -204,7 +204,8 @@ class Improvement:
                 stack = '.section .note.GNU-stack, "", %progbits'
                 text, marked = Path(scratch, "markers.s"), Path(scratch, "marked.o")
                 text.write_text("\n".join([".section .rodata", *lines, stack, ""]))
-                join(self._job.compiler, [built.absolute(), text], marked)
+                run_command([self._job.compiler, "-c", text.name], Path(scratch))
+                join(self._job.compiler, [built.absolute(), text.with_suffix(".o")], marked)
                 built = marked
             write_whole(os.path.realpath(self._job.output), built.read_bytes())
 

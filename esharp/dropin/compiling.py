@@ -111,6 +111,8 @@ def _may_put_off(command: Command, job: Job) -> bool:
     names = [each.name for each in command.options]
     if last(names, r"-O(.*)") in (None, "0") or any(map(_NEEDS_THE_OPTIMISER.fullmatch, names)):
         return False
+    if "compiler_options" in job.sources.source.text.lower():
+        return False  # a module file would tell of -fsyntax-only
     is_serial = job.sources.dialect.serial_flag or job.options.target == "serial"
     return not (is_serial or job.hides_intrinsics)
 

@@ -8,8 +8,10 @@ the group and of its symbols keeps apart the copies that are for other CPUs or o
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from esharp.toolchain import elf
@@ -26,7 +28,7 @@ from esharp.toolchain.runtime import (
 )
 
 # The GPU's part must hear of each block that our objects free. Other code is left as it is.
-WRAP_FREE = "-Wl,--wrap=free,--wrap=realloc"
+WRAP_FREE = ("--wrap=free", "--wrap=realloc")
 _JOINING = Path(__file__).absolute().with_name("joining.ld")
 # Zeroed data could land behind an array of the user's, more than 2 GB from the code that needs it.
 _NO_ZEROED_DATA = "SECTIONS { .data 0 : { *(.data .bss COMMON) } }\n"
@@ -43,7 +45,7 @@ def core_part(compiler: Compiler) -> Part:
 
 
 def device_part(compiler: Compiler) -> Part:
-    return _part(compiler, "device", compiled_runtime(compiler, DEVICE_SOURCES), WRAP_FREE)
+    return _part(compiler, "device", compiled_runtime(compiler, DEVICE_SOURCES), *WRAP_FREE)
 
 
 def matmul_part(compiler: Compiler) -> Part:
@@ -69,10 +71,14 @@ def program_object(compiler: Compiler) -> Path:
 def join(
     compiler: str, inputs: Iterable[str | Path], output: Path, script: Path = _JOINING
 ) -> None:
-    """Makes one object. ESHARP_EXTRA_FLAGS has no say, since it may name libraries."""
-    run_command(
-        [compiler, "-r", "-nostdlib", *map(str, ["-T", script, *inputs, "-o", output])], None
-    )
+    """Makes one object. The linker runs alone, since mpif90 would add libraries."""
+    words = [_linker(compiler), "-r", "-T", script, *inputs, "-o", output]
+    run_command(list(map(str, words)), None)
+
+
+@cache
+def _linker(compiler: str) -> str:
+    return os.fsdecode(run_command([compiler, "-print-prog-name=ld"], None)).strip()
 
 
 def join_with_parts(
@@ -98,7 +104,8 @@ def _part(
         group, output = folder / "group.c", folder / "part.o"
         section = f'.rodata.esharp, \\"aG\\", %progbits, esharp_{name}_{key}, comdat'
         group.write_text(f'__asm__(".pushsection {section}\\n.byte 0\\n.popsection");\n')
-        _join_runtime(compiler, objects, output, *flags, group)
+        compiler.run("-fno-lto", "-c", group, cwd=folder)
+        _join_runtime(compiler, objects, output, *flags, folder / "group.o")
         output.write_bytes(elf.with_all_in_group(output.read_bytes()))
 
     recipe = digest_files([Path(__file__), Path(elf.__file__)])
@@ -110,4 +117,4 @@ def _join_runtime(compiler: Compiler, objects: Path, output: Path, *others: str 
     script = output.with_suffix(".ld")
     script.write_text(_NO_ZEROED_DATA)
     # -d gives Fortran's COMMON symbols a place.
-    join(compiler.path, ["-Wl,-d", *others, *sorted(objects.glob("*.o"))], output, script)
+    join(compiler.path, ["-d", *others, *sorted(objects.glob("*.o"))], output, script)

@@ -44,6 +44,25 @@ def test_it_gives_what_gfortran_gives(builder, name, flags):
     assert others == {each: each.read_bytes() for each in builder.folder.glob("*.deps")}
 
 
+def test_a_module_gives_the_options_of_its_own_file(builder):
+    module = """\
+        module m
+          use iso_fortran_env
+          character(*), parameter :: given = compiler_options()
+          real :: a(100000) = 1
+        contains
+          subroutine fill
+            a = 2
+          end subroutine
+        end module
+    """
+    builder.write(m_f90=module, p_f90="use m\ncall fill\nprint *, given\nend\n")
+    for compiler, program in ((builder.theirs, "theirs"), (builder.ours, "a.out")):
+        compiler("-O2", "-c", "m.f90")
+        compiler("-O1", "p.f90", "m.o", "-o", program)
+    assert builder.run() == (builder.succeed("./theirs"), {"m.f90:7": "simd"})
+
+
 def test_a_function_of_that_name_is_left_alone(builder):
     builder.write(own_f90=OWN)
     builder.ours("own.f90")

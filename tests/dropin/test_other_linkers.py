@@ -99,6 +99,8 @@ def copies_of(symbol, builder, file):
 )
 @pytest.mark.parametrize("inputs", [OBJECTS, ("libboth.a",)], ids=["objects", "archive"])
 def test_a_c_compiler_links_them_with_one_runtime(objects, inputs, flags):
+    if "-static" in flags and platform.machine() == "x86_64":
+        flags += " -lgfortran -lquadmath"  # gfortran's own objects need this too
     objects.write(empty_c="int main(void) {}")
     if objects.start("cc", "empty.c", *flags.split(), *LIBRARIES).returncode:
         pytest.skip(f"cc cannot link anything with {flags}")
@@ -145,6 +147,17 @@ def test_a_fortran_program_is_stopped_by_a_bad_setting(objects):
     objects.ours("-flto", "caller.f90", "-L.", "-lboth")
     done = objects.start("./a.out", ESHARP_NUM_THREADS="many")
     assert done.returncode == 1 and done.stderr.startswith("esharp: ESHARP_NUM_THREADS must")
+
+
+def test_a_gfortran_that_adds_a_library_to_every_link(builder):
+    """As mpif90 does."""
+    wrapper = builder.folder / "wrapper"
+    wrapper.write_text(f'#!/bin/sh\nexec "{builder.real}" "$@" -lgfortran -lgcc_s\n')
+    wrapper.chmod(0o755)
+    builder.write(p_f90="real :: a(100000) = 1\na = a / 2\nprint '(f3.1)', a(9)\nend\n")
+    esharp = builder.driver.with_name("esharp")
+    builder.succeed(esharp, "compile", "p.f90", "--always-parallel", ESHARP_FC=str(wrapper))
+    assert_parallel(builder, "./p", answer="0.5\n", places=["p.f90:2"])
 
 
 def test_meson_with_a_c_main_program(builder, tools):

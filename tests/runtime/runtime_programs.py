@@ -69,7 +69,7 @@ class Builder:
         if rebuilt:
             objects += compile_runtime(folder, [RUNTIME / rebuilt], *flags)
         sources = [PROGRAMS / name, PROGRAMS / "sites.c"]
-        options = ["-O1", "-fopenmp", OUR_TEAM, OUR_MALLOC, f"-I{self._runtime}", *flags]
+        options = ["-O1", "-fopenmp", f"-Wl,{OUR_TEAM}", OUR_MALLOC, f"-I{self._runtime}", *flags]
         gfortran(folder, *options, *sources, *objects, "-o", "program")
         return folder / "program"
 
