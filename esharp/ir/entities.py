@@ -58,6 +58,7 @@ class Attribute(Flag):
     COMMON = auto()
     ALIAS = auto()  # may share storage with anything: EQUIVALENCE, associate name, Cray pointee
     VOLATILE = auto()  # also THREADPRIVATE
+    WHOLE_ONLY = auto()  # an associate name that gfortran fails on if we add subscripts
     POLYMORPHIC = auto()  # class(t): `type` is the declared type
     IMPLICIT = auto()  # no specification statement mentions it
     DEFERRED_LENGTH = auto()  # character(len=:)

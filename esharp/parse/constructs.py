@@ -230,6 +230,7 @@ class BodyReader:
         for association in phrase.rest.group()[0].split():
             name, selector = association.word(), Typer(env, phrase.source).read(association.cut(2))
             inner.scope.names[name] = _associate_name(name, selector, inner.scope, phrase)
+            _mark_named_again(inner.scope.names[name], selector, inner.scope, phrase)
             selectors.append((name, selector))
         return replace(self._close(phrase, inner), selectors=tuple(selectors))
 
@@ -322,6 +323,32 @@ def _is_further_down(procedure: Procedure, scope: Scope, phrase: Phrase) -> bool
     return scope.is_within(body.parent) and body.header.start > phrase.source.start
 
 
+def _is_computed_further_down(name: Symbol, scope: Scope, phrase: Phrase) -> bool:
+    """Whether it is an associate name for a value, and no variable, that such a function makes."""
+    selector = name.selector
+    if isinstance(selector, Designator):
+        return _is_computed_further_down(selector.root, scope, phrase)
+    result = selector.procedure.result if isinstance(selector, Call) else None
+    if selector is None or (result and result.has(Attribute.POINTER)):
+        return False
+    return any(
+        _is_further_down(each.procedure, scope, phrase)
+        if isinstance(each, Call)
+        else isinstance(each, Designator) and _is_computed_further_down(each.root, scope, phrase)
+        for each in descendants(selector)
+    )
+
+
+def _mark_named_again(name: Entity, selector: Expr, scope: Scope, phrase: Phrase) -> None:
+    """A subscript on the outer name makes gfortran 16 fail here, and one on the inner, 12 too."""
+    roots = (each.root for each in descendants(selector) if isinstance(each, Designator))
+    outer = [each for each in roots if _is_computed_further_down(each, scope, phrase)]
+    if outer and isinstance(name, Symbol) and _is_computed_further_down(name, scope, phrase):
+        name.attributes |= Attribute.WHOLE_ONLY
+    for each in outer:
+        each.attributes |= Attribute.WHOLE_ONLY
+
+
 def _associate_name(name: str, selector: Expr, scope: Scope, phrase: Phrase) -> Entity:
     if isinstance(selector, Opaque):
         why = selector.why.removeprefix(f"{name}: ")
@@ -339,6 +366,9 @@ def _associate_name(name: str, selector: Expr, scope: Scope, phrase: Phrase) -> 
         attributes |= selector.procedure.result.attributes & Attribute.POLYMORPHIC
     dimensions = (Dimension(None, None),) * selector.rank
     shape = Shape.ASSUMED_SHAPE if dimensions else Shape.EXPLICIT
+    if isinstance(selector, Designator) and selector.parts[-1].subscripts is None:
+        if selector.parts[-1].symbol.shape is Shape.ASSUMED_SIZE:
+            dimensions, shape = selector.parts[-1].symbol.dimensions, Shape.ASSUMED_SIZE
     return Symbol(
         name, selector.type, dimensions, shape, attributes, owner=scope, selector=selector
     )
