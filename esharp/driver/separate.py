@@ -99,6 +99,8 @@ class Improvement:
         markers = _markers(summaries)
         # Under LTO the linker would ignore a symbol that we add to gfortran's object.
         must_rebuild = is_serial or (bool(markers) and job.has_lto)
+        # Without a command of the user's, gfortran's object would tell of flags that are ours.
+        must_rebuild |= not job.user_command and "compiler_options" in sources.source.text.lower()
         try:
             must_rebuild |= _passes_arrays_on(sources) and self._options().target == "cuda"
             program = None

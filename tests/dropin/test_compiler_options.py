@@ -79,6 +79,14 @@ def test_a_name_that_another_file_gave_it_leaves_the_file_to_gfortran(builder):
     assert builder.succeed("./a.out") == builder.succeed("./theirs")
 
 
+def test_an_object_without_sites_tells_of_no_flags_of_ours(builder):
+    builder.write(p_f90="use iso_fortran_env\nprint *, compiler_options()\nend\n")
+    builder.succeed(builder.driver.with_name("esharp"), "compile", "-c", "p.f90", "--fp", "strict")
+    builder.theirs("p.o", "-o", "p")
+    builder.theirs("-O2", "-ffp-contract=off", "-fno-tree-vectorize", "p.f90")
+    assert builder.succeed("./p") == builder.succeed("./a.out")
+
+
 def test_esharp_compile_tells_only_of_its_optimisation(builder):
     builder.write(p_f90=PROGRAM)
     builder.succeed(builder.driver.with_name("esharp"), "compile", "p.f90", "--fp", "strict")
