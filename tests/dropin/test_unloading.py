@@ -4,6 +4,7 @@ import json
 
 import pytest
 from dropin_support import Builder
+from gpu_support import archs, gpu_environment
 
 PLUG = """\
 subroutine work(n, a) bind(c)
@@ -91,3 +92,15 @@ def test_the_table_is_printed_once_for_all(plugs):
     assert [line.split()[-1] for line in done.stderr.splitlines()] == [
         *("profile", "site", "plug1.F90:4", "plug2.F90:4")
     ]
+
+
+def test_libraries_for_the_gpu_that_a_c_compiler_links_are_reloaded_too(plugs):
+    options = "--target cuda" + "".join(f" --gpu-arch {each}" for each in archs())
+    for n in (1, 3):
+        plugs.ours("-O2", "-fPIC", "-c", f"-DVERSION={n}", f"plug{n}.F90", ESHARP_OPTIONS=options)
+        (plugs.folder / f"plug{n}.so").unlink()
+        plugs.succeed("cc", "-shared", f"plug{n}.o", "-lgfortran", "-lm", "-o", f"plug{n}.so")
+    steps = ("o1", "r1", "c1", "b1", "o1", "r1", "c1")
+    output, _ = plugs.threads("./LOCAL", *steps, **gpu_environment())
+    sites = json.loads((plugs.folder / "profile.json").read_text())["sites"]
+    assert (output, [each["ran_on"] for each in sites]) == ("1 3 ", ["cuda", "cuda"])
