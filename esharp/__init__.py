@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from esharp.build.executables import cached_executable, compile_program
+    from esharp.build.objects import CompiledObject, compile_objects, link_flags
+    from esharp.build.project import check_program, explain_program
     from esharp.check.rules import Violation
-    from esharp.driver.build import cached_executable, compile_program
-    from esharp.driver.build_report import BuildReport, read_build_report
-    from esharp.driver.doctor import Finding, diagnose
-    from esharp.driver.objects import CompiledObject, compile_objects, link_flags
-    from esharp.driver.project import check_program, explain_program
-    from esharp.driver.tune import Timing, Tuning, tune_program
-    from esharp.driver.tuning_plot import plot_tuning
-    from esharp.driver.verdicts import Verdict, Verification
-    from esharp.driver.verify import verify_program
+    from esharp.cli.doctor import Finding, diagnose
+    from esharp.cli.dropin.build_report import BuildReport, read_build_report
+    from esharp.cli.page.explain import explain_as_html
+    from esharp.cli.tune.plot import plot_tuning
+    from esharp.cli.tune.timing import Timing, Tuning, tune_program
+    from esharp.cli.verify.comparing import verify_program
+    from esharp.cli.verify.verdicts import Verdict, Verification
     from esharp.errors import EsharpError, InternalError
     from esharp.ir.source import SourceError
     from esharp.options import Options
-    from esharp.page.explain import explain_as_html
+    from esharp.python.ufuncs import load
     from esharp.report import SiteReport
     from esharp.toolchain.install import install_compiler
-    from esharp.ufuncs import load
 
 __version__ = "0.1.0"
 
@@ -57,22 +57,22 @@ __all__ = [
 # Each is imported when it is first used: a build starts `esharp-gfortran` for every file.
 _HOMES = {
     "check.rules": "Violation",
-    "driver.build": "cached_executable compile_program",
-    "driver.build_report": "BuildReport read_build_report",
-    "driver.objects": "CompiledObject compile_objects link_flags",
-    "driver.doctor": "Finding diagnose",
-    "driver.project": "check_program explain_program",
-    "driver.tune": "Timing Tuning tune_program",
-    "driver.tuning_plot": "plot_tuning",
-    "driver.verdicts": "Verdict Verification",
-    "driver.verify": "verify_program",
+    "build.executables": "cached_executable compile_program",
+    "cli.dropin.build_report": "BuildReport read_build_report",
+    "build.objects": "CompiledObject compile_objects link_flags",
+    "cli.doctor": "Finding diagnose",
+    "build.project": "check_program explain_program",
+    "cli.tune.timing": "Timing Tuning tune_program",
+    "cli.tune.plot": "plot_tuning",
+    "cli.verify.verdicts": "Verdict Verification",
+    "cli.verify.comparing": "verify_program",
     "errors": "EsharpError InternalError",
     "ir.source": "SourceError",
     "options": "Options",
-    "page.explain": "explain_as_html",
+    "cli.page.explain": "explain_as_html",
     "report": "SiteReport",
     "toolchain.install": "install_compiler",
-    "ufuncs": "load",
+    "python.ufuncs": "load",
 }
 
 if not TYPE_CHECKING:

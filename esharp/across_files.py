@@ -11,12 +11,12 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from esharp.elemental.effects import CallGraph
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.visibility import procedure_scope, unit_of
 from esharp.elemental.sites import Site
-from esharp.elemental.statement_walk import expressions_in
-from esharp.elemental.visibility import procedure_scope, unit_of
 from esharp.ir.entities import Attribute, Category, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call
+from esharp.ir.statement_walk import expressions_in
 from esharp.ir.symbols import has_own_accessor, tagged
 from esharp.ir.walk import descendants
 from esharp.options import Dialect

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from esharp.elemental.sites import Site
-from esharp.elemental.statement_walk import expressions_in
 from esharp.emit_cuda.entries import Entries
 from esharp.emit_cuda.files import DeviceFiles, Offer
 from esharp.emit_cuda.kernels import Setting
@@ -16,6 +15,7 @@ from esharp.emit_fortran.device_sites import device_replacement
 from esharp.ir.entities import Attribute, Program, Symbol
 from esharp.ir.interface import KernelCall
 from esharp.ir.loops import MatrixProduct, ParallelLoop, Step
+from esharp.ir.statement_walk import expressions_in
 from esharp.ir.walk import all_steps
 from esharp.reasons import Reason, Refusal
 from esharp.report import DeviceCode

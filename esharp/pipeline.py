@@ -13,9 +13,8 @@ from esharp.across_files import (
     imported_parents,
     weak_accessors,
 )
-from esharp.deep_stack import with_deep_stack
+from esharp.analysis.visibility import Visibility
 from esharp.elemental.sites import find_sites
-from esharp.elemental.visibility import Visibility
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, wrapped
@@ -29,6 +28,7 @@ from esharp.ir.symbols import has_own_accessor
 from esharp.listings import listing_of
 from esharp.options import Dialect, Machine, Options
 from esharp.parse import Sources, analyse
+from esharp.parse.deep_stack import with_deep_stack
 from esharp.plans import fused_numbers, plan_sites, reports_of
 from esharp.rejections import CautiousPlanner, suspects
 from esharp.report import Translation

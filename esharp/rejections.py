@@ -1,6 +1,6 @@
 """Holds back the sites whose generated code the compiler fails on, and says where that code is.
 
-`driver/fallback.py` finds those sites, by building again.
+`build/fallback.py` finds those sites, by building again.
 """
 
 from __future__ import annotations

@@ -8,11 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from esharp.elemental.effects import CallGraph
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.visibility import Visibility, is_accessible
 from esharp.elemental.lowering import Lowered, lower
 from esharp.elemental.sites import Site, is_function_result
-from esharp.elemental.statement_walk import all_statements
-from esharp.elemental.visibility import Visibility, is_accessible
 from esharp.emit_fortran.names import FileNames
 from esharp.emit_fortran.sites import Form, Replacement, replacement
 from esharp.emit_simd.hidden_spans import HiddenSpans
@@ -24,6 +23,7 @@ from esharp.ir.entities import Attribute, Procedure, Symbol
 from esharp.ir.expressions import Call, Expr
 from esharp.ir.indices import Index
 from esharp.ir.loops import Body, Let, MatrixProduct, ParallelLoop
+from esharp.ir.statement_walk import all_statements
 from esharp.ir.statements import CallStatement
 from esharp.ir.walk import all_expressions, all_steps
 from esharp.options import Options

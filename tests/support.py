@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from esharp import Options, SiteReport, compile_program
-from esharp.driver.compare import compare_outputs
+from esharp.cli.verify.compare import compare_outputs
 from esharp.options import FloatingPoint, Machine
 from esharp.parse import read_sources
 from esharp.pipeline import translate

@@ -12,8 +12,9 @@ from typing import Annotated
 import typer
 
 import esharp
-from esharp.cli import show, tuning
-from esharp.driver.tuning_plot import check_plot_path
+from esharp.cli import show
+from esharp.cli.tune import show as tuning
+from esharp.cli.tune.plot import check_plot_path
 from esharp.options import Options
 
 COMMANDS_THAT_RUN = ("run", "verify", "tune")

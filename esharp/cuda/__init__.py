@@ -14,8 +14,8 @@ except ImportError as error:
         name="pycuda",
     ) from None
 
-from esharp.cuda.procedure import Generic, Procedure
-from esharp.cuda.program import Program, load
-from esharp.cuda.variables import Bounded
+from esharp.python.cuda.procedure import Generic, Procedure
+from esharp.python.cuda.program import Program, load
+from esharp.python.cuda.variables import Bounded
 
 __all__ = ["Bounded", "Generic", "Procedure", "Program", "load"]

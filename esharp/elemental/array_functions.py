@@ -10,11 +10,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
+from esharp.analysis.effects import own_variables
 from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.builder import Binding, Builder
-from esharp.elemental.effects import own_variables
 from esharp.elemental.references import element
-from esharp.elemental.statement_walk import expressions_in
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Procedure, Shape, Symbol, UnknownName
@@ -28,6 +27,7 @@ from esharp.ir.queries import (
     is_simple_type,
     is_whole_array,
 )
+from esharp.ir.statement_walk import expressions_in
 from esharp.ir.statements import Assignment, Statement
 from esharp.ir.walk import all_expressions, children, declared_sizes, descendants, symbols_in
 from esharp.reasons import Reason, Refusal

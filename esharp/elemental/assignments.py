@@ -5,6 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from esharp.analysis.overlap import (
+    Conflict,
+    Trips,
+    accesses,
+    may_alias,
+    may_meet,
+    may_touch,
+    meets_by_association,
+    through_pointer,
+)
 from esharp.elemental import calls, faults
 from esharp.elemental.arrays import (
     Array,
@@ -16,16 +26,6 @@ from esharp.elemental.arrays import (
 )
 from esharp.elemental.builder import Builder
 from esharp.elemental.nests import NO_FORALL, Nest
-from esharp.elemental.overlap import (
-    Conflict,
-    Trips,
-    accesses,
-    may_alias,
-    may_meet,
-    may_touch,
-    meets_by_association,
-    through_pointer,
-)
 from esharp.elemental.references import element, may_be_misplaced, section
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Symbol

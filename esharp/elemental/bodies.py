@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from esharp.analysis.mentions import is_read_outside
 from esharp.elemental import calls, foralls, masks
 from esharp.elemental.assignments import assign
 from esharp.elemental.builder import Builder
-from esharp.elemental.mentions import is_read_outside
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir import make
 from esharp.ir.entities import Category

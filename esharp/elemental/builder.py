@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
+from esharp.analysis.effects import CallGraph
 from esharp.elemental.arrays import Array, Positions, whole_array
-from esharp.elemental.effects import CallGraph
 from esharp.elemental.shapes import Shapes
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Category, Procedure, Symbol, Type

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from esharp.analysis.effects import location_of, own_variables
 from esharp.elemental.arrays import Array, Positions, positions_at, whole_array
 from esharp.elemental.builder import Binding, Builder
 from esharp.elemental.constructors import set_defaults
-from esharp.elemental.effects import location_of, own_variables
 from esharp.elemental.faults import is_doubtful_element, is_read_only_in_branches
 from esharp.elemental.host_values import by_gfortran, substituted
 from esharp.elemental.references import element, section

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+from esharp.analysis.flow import Settings
+from esharp.analysis.mentions import is_read_outside
+from esharp.analysis.overlap import Trips
 from esharp.elemental.arrays import whole_array
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
 from esharp.elemental.calls import local
 from esharp.elemental.foralls import trips_of
-from esharp.elemental.mentions import is_read_outside
-from esharp.elemental.overlap import Trips
-from esharp.elemental.statement_walk import (
+from esharp.ir import make
+from esharp.ir.constants import constant_shape
+from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.loops import Body
+from esharp.ir.queries import INDIRECT, has_component, is_plain_scalar, is_simple_type
+from esharp.ir.statement_walk import (
     all_statements,
     construct_scopes,
     expressions_in,
     range_bounds,
 )
-from esharp.ir import make
-from esharp.ir.constants import constant_shape
-from esharp.ir.entities import Attribute, Symbol
-from esharp.ir.expressions import Call, Designator, Expr
-from esharp.ir.flow import Settings
-from esharp.ir.loops import Body
-from esharp.ir.queries import INDIRECT, has_component, is_plain_scalar, is_simple_type
 from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Forall, Jump, Statement
 from esharp.ir.walk import outputs_of, symbols_in
 from esharp.reasons import Reason, Refusal

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from esharp.elemental.effects import CallGraph
+from esharp.analysis.effects import CallGraph
 from esharp.elemental.lowering import lower
 from esharp.elemental.sites import Site
 from esharp.ir import make

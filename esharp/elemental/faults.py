@@ -12,7 +12,6 @@ from dataclasses import replace
 
 from esharp.elemental.arrays import Array, length_of
 from esharp.elemental.builder import Builder
-from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute, Category, Procedure, Shape, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Literal
@@ -29,6 +28,7 @@ from esharp.ir.queries import (
     may_fault,
     scalar_symbol,
 )
+from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir.statements import Do, Forall, Jump, Other
 from esharp.ir.walk import children, defined_in, descendants, symbols_in
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from esharp.analysis.overlap import Trips
 from esharp.elemental import masks
 from esharp.elemental.arrays import Positions
 from esharp.elemental.assignments import assign, sweep
 from esharp.elemental.builder import Builder
 from esharp.elemental.constructors import Progression, progression
 from esharp.elemental.nests import NO_FORALL, Nest, Trip
-from esharp.elemental.overlap import Trips
-from esharp.elemental.statement_walk import all_statements
 from esharp.ir import make
 from esharp.ir.entities import INDEX
 from esharp.ir.expressions import Expr
 from esharp.ir.loops import ParallelLoop
 from esharp.ir.queries import is_constant
+from esharp.ir.statement_walk import all_statements
 from esharp.ir.statements import Assignment, Forall, Range, Statement, Where
 from esharp.ir.walk import children, symbols_in
 

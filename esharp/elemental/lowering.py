@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from esharp.analysis.effects import CallGraph, location_of
 from esharp.elemental import faults, foralls, masks, values
 from esharp.elemental.arrays import Array, broadcast
 from esharp.elemental.assignments import assign
@@ -14,18 +15,17 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.calls import stored_value
 from esharp.elemental.components import mended
 from esharp.elemental.concurrent import concurrent
-from esharp.elemental.effects import CallGraph, location_of
 from esharp.elemental.host_values import substituted
 from esharp.elemental.output_lists import tabulated
 from esharp.elemental.shapes import EqualExtents
 from esharp.elemental.sites import Site, is_function_result
-from esharp.elemental.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir import make
 from esharp.ir.entities import Category, Procedure
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Unary
 from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
 from esharp.ir.queries import impure_calls
+from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir.statements import Assignment, CallStatement, Forall, Other, Statement, Where
 from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in, with_bodies
 from esharp.reasons import Reason, Refusal

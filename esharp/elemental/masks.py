@@ -6,18 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from esharp.analysis.overlap import Trips, accesses, may_meet, meets_by_association
 from esharp.elemental import faults
 from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.assignments import Control, everywhere, sides_of, sweep, target_of
 from esharp.elemental.builder import Builder
 from esharp.elemental.nests import NO_FORALL, Nest, Trip
-from esharp.elemental.overlap import Trips, accesses, may_meet, meets_by_association
-from esharp.elemental.statement_walk import all_statements
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Category, Type
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Accumulate, Body, Fold
 from esharp.ir.queries import impure_calls, may_fault
+from esharp.ir.statement_walk import all_statements
 from esharp.ir.statements import Assignment, Branch, Statement, Where
 from esharp.ir.walk import all_steps, descendants, own_expressions
 from esharp.reasons import Reason, Refusal

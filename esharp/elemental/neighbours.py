@@ -6,11 +6,11 @@ import re
 from itertools import pairwise
 
 from esharp.elemental.array_functions import is_inlinable
-from esharp.elemental.statement_walk import expressions_in
 from esharp.ir.entities import Attribute, Program
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.queries import is_simple_type
 from esharp.ir.source import SourceStatement
+from esharp.ir.statement_walk import expressions_in
 from esharp.ir.statements import Assignment, CallStatement, Forall, Statement, Where
 from esharp.ir.walk import descendants
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from esharp.analysis.overlap import may_touch
 from esharp.elemental.arrays import Positions
 from esharp.elemental.builder import Builder
 from esharp.elemental.constructors import progression
-from esharp.elemental.overlap import may_touch
 from esharp.ir import make
 from esharp.ir.entities import Category
 from esharp.ir.expressions import Designator, Expr, ImpliedDo

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from esharp.analysis.overlap import may_touch
 from esharp.elemental.arrays import Array, Positions, length_of, whole_array
 from esharp.elemental.builder import Builder
 from esharp.elemental.components import has_rank
-from esharp.elemental.overlap import may_touch
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape
 from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet

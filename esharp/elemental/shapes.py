@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from esharp.elemental.statement_walk import all_statements
 from esharp.ir.expressions import Binary, Call, Expr, Intrinsic
 from esharp.ir.intrinsics import Family
 from esharp.ir.loops import Loop, ParallelLoop, Step
 from esharp.ir.queries import family_of
+from esharp.ir.statement_walk import all_statements
 from esharp.ir.statements import Assignment, CallStatement, Statement, Where
 from esharp.ir.walk import all_steps, children, defined_in, symbols_in
 

@@ -7,19 +7,11 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.overlap import hidden_accesses, may_meet
 from esharp.elemental.array_functions import is_inlinable
 from esharp.elemental.calls import is_worth_lowering
-from esharp.elemental.effects import CallGraph
 from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
-from esharp.elemental.overlap import hidden_accesses, may_meet
-from esharp.elemental.statement_walk import (
-    all_statements,
-    expressions_in,
-    expressions_of,
-    inner_bodies,
-    procedure_scopes,
-    words_in,
-)
 from esharp.elemental.zeroed import zeroed_when_allocated
 from esharp.ir.constants import known_truth
 from esharp.ir.entities import Procedure, Program, Scope, ScopeKind, Symbol
@@ -27,6 +19,14 @@ from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import family_of, is_constant, is_inquiry, is_simple_type
 from esharp.ir.source import SourceStatement
+from esharp.ir.statement_walk import (
+    all_statements,
+    expressions_in,
+    expressions_of,
+    inner_bodies,
+    procedure_scopes,
+    words_in,
+)
 from esharp.ir.statements import (
     Assignment,
     CallStatement,

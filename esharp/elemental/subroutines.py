@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from esharp.analysis.overlap import Trips, may_meet
 from esharp.elemental import calls
 from esharp.elemental.arrays import Array, Positions, common_extents
 from esharp.elemental.builder import Builder
 from esharp.elemental.host_values import substituted
-from esharp.elemental.overlap import Trips, may_meet
 from esharp.elemental.references import section
 from esharp.ir import make
 from esharp.ir.expressions import Call, Designator, Expr

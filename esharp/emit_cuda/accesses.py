@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from esharp.emit_simd.memory import Place
-from esharp.emit_simd.places import Places
-from esharp.emit_simd.values import Value
+from esharp.emit_c.memory import Place
+from esharp.emit_c.places import Places
+from esharp.emit_c.values import Value
 from esharp.ir import make
 from esharp.ir.entities import CHARACTER, INDEX, Symbol
 from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
@@ -28,7 +28,7 @@ class Access:
 
     @property
     def operand(self) -> Designator:
-        return whole_of(self.place.parts[: self.host_parts])
+        return make.whole(self.place.parts[: self.host_parts])
 
     @property
     def subscripts(self) -> list[Expr]:
@@ -53,10 +53,6 @@ class Log:
     checked: dict[Access, list[int]] = field(default_factory=dict)  # the axes of each
     within: list[Step] = field(default_factory=list)
     values: dict[Symbol, Expr] = field(default_factory=dict)  # of the variables that never change
-
-
-def whole_of(parts: Sequence[Part]) -> Designator:
-    return make.designator([*parts[:-1], replace(parts[-1], subscripts=None)])
 
 
 def subscripts_of(part: Part) -> list[Expr]:
@@ -92,7 +88,7 @@ class DevicePlaces(Places):
         return f"es_check({STRAYED}, {text(position)}, {text(index(extent(whole, axis)))})"
 
     def _through_descriptor(self, member: Place, parts: Sequence[Part]) -> Index:
-        self._followed = whole_of(parts)
+        self._followed = make.whole(parts)
         address = super()._through_descriptor(member, parts)
         self._followed = None
         return address

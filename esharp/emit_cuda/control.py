@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from esharp.emit_c.control import Control
+from esharp.emit_c.expressions import Expressions
+from esharp.emit_c.layout import Structures
+from esharp.emit_c.values import Value, joined
 from esharp.emit_cuda.accesses import DevicePlaces
 from esharp.emit_cuda.steady import Steady
-from esharp.emit_simd.control import Control
-from esharp.emit_simd.expressions import Expressions
-from esharp.emit_simd.layout import Structures
-from esharp.emit_simd.values import Value, joined
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Category, Symbol

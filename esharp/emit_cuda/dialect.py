@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from esharp.emit_simd.arithmetic import Arithmetic, type_of
-from esharp.emit_simd.layout import scalar_name
-from esharp.emit_simd.values import Binding, Operations, Value, joined, name
+from esharp.emit_c.arithmetic import Arithmetic, type_of
+from esharp.emit_c.layout import scalar_name
+from esharp.emit_c.values import Binding, Operations, Value, joined, name
 from esharp.ir.entities import LOGICAL, Category, Type
 from esharp.reasons import Reason, Refusal
 

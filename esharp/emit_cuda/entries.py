@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from esharp.analysis.layouts import layout_of
 from esharp.elemental.entries import element_type, elemental_procedures, entry_of, omissions
+from esharp.emit_c.layout import Structures
+from esharp.emit_cuda.formulas import Formula, Formulas
 from esharp.emit_cuda.kernels import DeviceKernel, Setting
-from esharp.emit_simd.layout import Structures
-from esharp.interop.formulas import Formula, Formulas
-from esharp.interop.layouts import layout_of
 from esharp.ir.entities import Attribute, Generic, Procedure, Program, Symbol
 from esharp.reasons import Refusal
 

@@ -6,10 +6,10 @@ import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from esharp.emit_c.text import comment
 from esharp.emit_cuda.kernels import DeviceKernel, Setting
 from esharp.emit_cuda.launches import Launch, Marks
 from esharp.emit_cuda.products import ProductLaunch
-from esharp.emit_simd.text import comment
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.loops import MatrixProduct, ParallelLoop

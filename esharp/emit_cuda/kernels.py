@@ -6,19 +6,19 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.overlap import may_alias, may_meet
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.overlap import may_alias, may_meet
+from esharp.emit_c.expressions import Expressions
+from esharp.emit_c.layout import Structures
+from esharp.emit_c.memory import Place
+from esharp.emit_c.operands import Operands
+from esharp.emit_c.text import Names, Writer
+from esharp.emit_c.values import name
 from esharp.emit_cuda.accesses import STRAYED, Access, DevicePlaces, Log
 from esharp.emit_cuda.control import BlockControl, ThreadControl
 from esharp.emit_cuda.dialect import CudaArithmetic, CudaOperations
 from esharp.emit_cuda.steady import Steady
 from esharp.emit_cuda.touches import Touches
-from esharp.emit_simd.expressions import Expressions
-from esharp.emit_simd.layout import Structures
-from esharp.emit_simd.memory import Place
-from esharp.emit_simd.operands import Operands
-from esharp.emit_simd.text import Names, Writer
-from esharp.emit_simd.values import name
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Attribute, Symbol

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from esharp.emit_c.arithmetic import Arithmetic
+from esharp.emit_c.control import Control
+from esharp.emit_c.expressions import Expressions
+from esharp.emit_c.memory import Place
+from esharp.emit_c.text import Writer
+from esharp.emit_c.values import Operations
 from esharp.emit_cuda.accesses import STRAYED
-from esharp.emit_cuda.bounds import is_unfenced
 from esharp.emit_cuda.kernels import DeviceKernel
 from esharp.emit_cuda.touches import Link, Touch, Touches, flat_stride, links_of
-from esharp.emit_simd.arithmetic import Arithmetic
-from esharp.emit_simd.control import Control
-from esharp.emit_simd.expressions import Expressions
-from esharp.emit_simd.memory import Place
-from esharp.emit_simd.text import Writer
-from esharp.emit_simd.values import Operations
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Symbol, Type
 from esharp.ir.expressions import Designator, Expr
@@ -21,6 +20,7 @@ from esharp.ir.indices import Index, index
 from esharp.ir.interface import DONE, KernelCall, Passing
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.options import Machine
+from esharp.residency.bounds import is_unfenced
 
 # Gives the runtime's flags for the storage of a variable: ES_FLEETING and ES_SHARED.
 Marks = Callable[[Designator], Sequence[str]]

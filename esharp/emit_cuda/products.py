@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from esharp.emit_c.layout import scalar_name
 from esharp.emit_cuda.launches import Marks
-from esharp.emit_simd.layout import scalar_name
 from esharp.ir.expressions import Designator
 from esharp.ir.interface import DONE, Argument, KernelCall, Passing
 from esharp.ir.loops import MatrixProduct

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from esharp.emit_c.operands import Operands
 from esharp.emit_cuda.accesses import DevicePlaces
-from esharp.emit_simd.operands import Operands
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Category
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary

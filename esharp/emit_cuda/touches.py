@@ -6,8 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from esharp.emit_cuda.accesses import Access, subscripts_of, whole_of
-from esharp.emit_cuda.bounds import has_end, may_be_passed
+from esharp.emit_cuda.accesses import Access, subscripts_of
 from esharp.emit_cuda.steady import Steady
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
@@ -17,6 +16,7 @@ from esharp.ir.indices import Index, extent, index, lower_bound, product, same, 
 from esharp.ir.loops import Loop, ParallelLoop
 from esharp.ir.queries import INDIRECT, scalar_symbol
 from esharp.reasons import Reason, Refusal
+from esharp.residency.bounds import has_end, may_be_passed
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def links_of(accesses: Sequence[Access]) -> dict[Designator, dict[Symbol, Link]]
         parts, links = access.place.parts, found.setdefault(access.operand, {})
         last = max(n for n, part in enumerate(parts) if part.symbol.has(INDIRECT))
         for at in range(access.host_parts, last + 1):
-            link = links.setdefault(parts[at].symbol, Link(whole_of(parts[: at + 1])))
+            link = links.setdefault(parts[at].symbol, Link(make.whole(parts[: at + 1])))
             link.is_stored |= access.is_store and at == last
             links = link.links
     return found

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from esharp.elemental.statement_walk import all_statements, procedure_scopes
-from esharp.elemental.visibility import procedure_scope
+from esharp.analysis.visibility import procedure_scope
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.sites import Replacement, replaced
 from esharp.ir.entities import Program, Scope
 from esharp.ir.source import SourceStatement
+from esharp.ir.statement_walk import all_statements, procedure_scopes
 from esharp.ir.statements import Construct, Do, If, Statement
 
 _NAME = r"(?:[a-z][\w$]*\s*:\s*)?"

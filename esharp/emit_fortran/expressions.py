@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from esharp.elemental.visibility import is_accessible
+from esharp.analysis.visibility import is_accessible
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.names import Names
 from esharp.ir import make

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.sites import Site
-from esharp.elemental.visibility import procedure_scope
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented

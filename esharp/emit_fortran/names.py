@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from esharp.analysis.visibility import Name, Visibility
 from esharp.elemental.sites import Site, result_targets
-from esharp.elemental.visibility import Name, Visibility
 from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
 from esharp.ir.symbols import tagged
 from esharp.reasons import Reason, Refusal

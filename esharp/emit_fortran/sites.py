@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.sites import Site
-from esharp.elemental.statement_walk import words_in
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, comment, indented
 from esharp.emit_fortran.names import FileNames, Names
@@ -20,6 +19,7 @@ from esharp.ir.interface import KernelCall
 from esharp.ir.loops import Finish, Measure, ParallelLoop, Require
 from esharp.ir.queries import is_simple_type
 from esharp.ir.source import SourceStatement
+from esharp.ir.statement_walk import words_in
 from esharp.ir.statements import CallStatement, Other
 from esharp.reasons import Reason, Refusal
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from esharp.emit_simd.expressions import Expressions
-from esharp.emit_simd.layout import Structures
-from esharp.emit_simd.operands import Operands
-from esharp.emit_simd.places import Places
-from esharp.emit_simd.values import computed
+from esharp.emit_c.expressions import Expressions
+from esharp.emit_c.layout import Structures
+from esharp.emit_c.operands import Operands
+from esharp.emit_c.places import Places
+from esharp.emit_c.values import computed
 from esharp.ir import make
 from esharp.ir.entities import INDEX
 from esharp.ir.expressions import Designator, Expr

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from esharp.emit_simd.places import Places
+from esharp.emit_c.places import Places
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr

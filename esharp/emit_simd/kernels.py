@@ -6,18 +6,18 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from esharp.emit_simd.arithmetic import Arithmetic
-from esharp.emit_simd.expressions import Expressions
+from esharp.emit_c.arithmetic import Arithmetic
+from esharp.emit_c.expressions import Expressions
+from esharp.emit_c.layout import Structures
+from esharp.emit_c.memory import Place
+from esharp.emit_c.operands import Operands
+from esharp.emit_c.text import Names, Writer, comment, string_literal
+from esharp.emit_c.values import Operations, TooWide, computed, name
 from esharp.emit_simd.filling import announcements
 from esharp.emit_simd.flattening import gaps_between_rows
 from esharp.emit_simd.lane_loops import LaneLoops
-from esharp.emit_simd.layout import Structures
-from esharp.emit_simd.memory import Place
-from esharp.emit_simd.operands import Operands
 from esharp.emit_simd.rows import Rows
-from esharp.emit_simd.text import Names, Writer, comment, string_literal
 from esharp.emit_simd.twins import without_names
-from esharp.emit_simd.values import Operations, TooWide, computed, name
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Attribute, Scope, Symbol

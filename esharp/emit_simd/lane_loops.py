@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from esharp.emit_simd.control import Control
-from esharp.emit_simd.expressions import Expressions
-from esharp.emit_simd.layout import Structures
-from esharp.emit_simd.text import VECTOR_NUMBER
-from esharp.emit_simd.values import Value, joined, name
+from esharp.emit_c.control import Control
+from esharp.emit_c.expressions import Expressions
+from esharp.emit_c.layout import Structures
+from esharp.emit_c.text import VECTOR_NUMBER
+from esharp.emit_c.values import Value, joined, name
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import LOGICAL, Symbol

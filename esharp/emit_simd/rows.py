@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from esharp.emit_simd.expressions import Expressions
+from esharp.emit_c.expressions import Expressions
+from esharp.emit_c.values import Value, name
 from esharp.emit_simd.lane_loops import LaneLoops
-from esharp.emit_simd.values import Value, name
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX
 from esharp.ir.loops import Body, Fold, Loop

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from esharp.ir.entities import (
     INDEX,
@@ -132,6 +133,11 @@ def designator(parts: Sequence[Part]) -> Designator:
     """A scalar, or a whole array if a part that has a rank has no subscripts."""
     rank = max(part.symbol.rank if part.subscripts is None else 0 for part in parts)
     return Designator(parts[-1].symbol.type, rank, tuple(parts))
+
+
+def whole(parts: Sequence[Part]) -> Designator:
+    """All of the array that the last part is an element or a section of."""
+    return designator([*parts[:-1], replace(parts[-1], subscripts=None)])
 
 
 def element(whole: Designator, subscripts: Iterable[Expr]) -> Designator:

@@ -9,9 +9,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from esharp.deep_stack import with_deep_stack
 from esharp.ir.source import SourceError
 from esharp.parse import analyse, limits
+from esharp.parse.deep_stack import with_deep_stack
 from esharp.parse.sources import Sources
 
 _PIECE = re.compile(r"""'[^']*'|"[^"]*"|([(\[,\])]|[-+*/<>=]|\.[a-z]+\.)""", re.IGNORECASE)

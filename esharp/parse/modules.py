@@ -23,8 +23,8 @@ from esharp.ir.expressions import Literal
 from esharp.ir.source import Location
 from esharp.parse.environment import Environment, World
 from esharp.parse.grammar import Use, read_use
-from esharp.parse.imports import Opened
 from esharp.parse.outline import Phrase
+from esharp.parse.summaries.imports import Opened
 from esharp.parse.tokens import Unreadable
 
 _CONSTANTS: dict[str, dict[int, str]] = {

@@ -25,13 +25,13 @@ from esharp.parse.constructs import BodyReader
 from esharp.parse.environment import Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
 from esharp.parse.grammar import Header, read_header
-from esharp.parse.imports import Imports
 from esharp.parse.interfaces import link_external_bodies
 from esharp.parse.modules import add_compiled_module
 from esharp.parse.outline import Phrase, Unit, outline
 from esharp.parse.sources import Sources
 from esharp.parse.specifications import Specifications
-from esharp.parse.summaries import Summary
+from esharp.parse.summaries.contents import Summary
+from esharp.parse.summaries.imports import Imports
 from esharp.parse.tokens import Unreadable
 from esharp.parse.type_specs import read_type_spec
 

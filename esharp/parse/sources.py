@@ -16,7 +16,7 @@ from esharp.parse.free_form import cut_statements
 from esharp.parse.outline import Unit, outline
 
 if TYPE_CHECKING:
-    from esharp.parse.imports import Imports
+    from esharp.parse.summaries.imports import Imports
 
 _MODULE = re.compile(r"module\s+([\w$]+)$", re.I)
 _SUBMODULE = re.compile(r"submodule\s*\(\s*([\w$]+)\s*(?::\s*([\w$]+)\s*)?\)\s*([\w$]+)$", re.I)

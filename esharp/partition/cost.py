@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from esharp.elemental.effects import CallGraph
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.flow import escaping_leaves
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Literal, Unary
-from esharp.ir.flow import escaping_leaves
 from esharp.ir.indices import Index, index, product, trip_count
 from esharp.ir.loops import Body, Finish, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step, When
 from esharp.ir.queries import (

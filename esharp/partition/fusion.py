@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
+from esharp.analysis.overlap import Conflict, Trips, may_alias, may_meet
 from esharp.elemental.assignments import address_tests
-from esharp.elemental.overlap import Conflict, Trips, may_alias, may_meet
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr, Intrinsic, Literal

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.overlap import Trips
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.overlap import Trips
+from esharp.analysis.uniformity import Uniformity
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr
-from esharp.ir.flow import escaping_leaves
 from esharp.ir.indices import index, trip_count
 from esharp.ir.loops import Body, Declare, Loop, ParallelLoop, Repeat, Step
 from esharp.ir.queries import INDIRECT, scalar_symbol
@@ -33,7 +34,6 @@ from esharp.partition.locals import (
 )
 from esharp.partition.rolling import RollingLoop
 from esharp.partition.traffic import crosses_rows, may_be_vast, written_only
-from esharp.partition.uniformity import Uniformity
 
 _UNKNOWN_TRIPS = 64
 _SHUFFLED, _GATHERED = 4, 16  # the cost of loading a vector that is not contiguous

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from esharp.elemental.overlap import may_meet
+from esharp.analysis.flow import Settings, escaping_leaves, mentions
+from esharp.analysis.overlap import may_meet
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Part
-from esharp.ir.flow import Settings, escaping_leaves, mentions
 from esharp.ir.indices import extent, index, lower_bound, trip_count
 from esharp.ir.loops import (
     Body,

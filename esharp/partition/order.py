@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.overlap import Access, accesses, may_meet
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.overlap import Access, accesses, may_meet
 from esharp.ir import make
 from esharp.ir.expressions import Designator
 from esharp.ir.loops import (

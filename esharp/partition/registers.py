@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.overlap import accesses, may_meet
 from esharp.elemental.array_functions import rounded
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.overlap import accesses, may_meet
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr

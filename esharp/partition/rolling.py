@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.overlap import accesses, may_alias, may_meet, through_pointer
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.overlap import accesses, may_alias, may_meet, through_pointer
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Symbol
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Part

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.liveness import is_dead_after, is_whole
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.liveness import is_dead_after, is_whole
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.neighbours import is_movable_scalar
 from esharp.elemental.sites import Site
-from esharp.elemental.statement_walk import expressions_in
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.loops import Body, Declare, Finish, Loop, ParallelLoop, Store
+from esharp.ir.statement_walk import expressions_in
 from esharp.ir.statements import Assignment
 from esharp.ir.walk import all_steps, descendants, own_expressions, symbols_in, with_children
 from esharp.partition.affinity import Affinity

@@ -9,13 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from esharp.elemental.statement_walk import (
-    all_statements,
-    expressions_in,
-    has_entry,
-    inner_bodies,
-    procedure_scopes,
-)
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import LOGICAL, Attribute, Category, Program, Scope, Symbol
@@ -29,6 +22,13 @@ from esharp.ir.expressions import (
     Opaque,
 )
 from esharp.ir.queries import INDIRECT, is_constant, is_floating, is_simple_type, scalar_symbol
+from esharp.ir.statement_walk import (
+    all_statements,
+    expressions_in,
+    has_entry,
+    inner_bodies,
+    procedure_scopes,
+)
 from esharp.ir.statements import Assignment, Do, Forall, If, Jump, Range, Select, Statement, Where
 from esharp.ir.walk import children, descendants, with_children
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 
-from esharp.elemental.effects import CallGraph, location_of, own_variables
-from esharp.elemental.statement_walk import construct_scopes
-from esharp.elemental.visibility import unit_of
+from esharp.analysis.effects import CallGraph, location_of, own_variables
+from esharp.analysis.visibility import unit_of
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Procedure, Scope, Symbol
 from esharp.ir.expressions import Call
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.queries import INDIRECT
+from esharp.ir.statement_walk import construct_scopes
 from esharp.ir.walk import all_expressions, all_steps, declared_sizes, symbols_in
 from esharp.reasons import Reason, Refusal
 

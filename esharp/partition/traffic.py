@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.overlap import accesses, may_meet
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.overlap import accesses, may_meet
 from esharp.ir.entities import Category
 from esharp.ir.expressions import Designator
 from esharp.ir.indices import product

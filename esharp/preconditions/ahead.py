@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from esharp.elemental.overlap import may_meet
+from esharp.analysis.overlap import may_meet
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Category, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Triplet

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from esharp.elemental.effects import CallGraph
+from esharp.analysis.effects import CallGraph
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL
 from esharp.ir.expressions import Expr, Literal

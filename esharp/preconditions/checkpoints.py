@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from esharp.elemental.effects import CallGraph
+from esharp.analysis.effects import CallGraph
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.shapes import EqualExtents
 from esharp.ir import make

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.overlap import accesses
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.flow import escaping_leaves, mentions
+from esharp.analysis.overlap import accesses
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Call, Designator, Expr
-from esharp.ir.flow import escaping_leaves, mentions
 from esharp.ir.indices import index
 from esharp.ir.loops import (
     Accumulate,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from esharp.elemental.overlap import Trips, may_alias, may_meet, through_pointer
+from esharp.analysis.overlap import Trips, may_alias, may_meet, through_pointer
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute, ScopeKind
 from esharp.ir.expressions import Designator, Expr

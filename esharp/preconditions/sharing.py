@@ -1,12 +1,12 @@
 """Which two names may stand for the same memory in a program that breaks the standard.
 
-`elemental/overlap.py` answers that for a program that keeps it.
+`analysis/overlap.py` answers that for a program that keeps it.
 """
 
 from __future__ import annotations
 
-from esharp.elemental.overlap import may_meet, selected, through_pointer
-from esharp.elemental.visibility import procedure_scope
+from esharp.analysis.overlap import may_meet, selected, through_pointer
+from esharp.analysis.visibility import procedure_scope
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Designator
 from esharp.ir.queries import INDIRECT, is_simple_type

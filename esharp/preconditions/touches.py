@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.overlap import accesses
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.overlap import accesses
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Unary
-from esharp.ir.flow import escaping_leaves
 from esharp.ir.indices import Index, index, unclamped
 from esharp.ir.loops import (
     Body,

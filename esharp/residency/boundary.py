@@ -11,11 +11,11 @@ import hashlib
 import re
 from collections.abc import Iterator
 
-from esharp.elemental.effects import CallGraph, own_variables
-from esharp.elemental.statement_walk import construct_scopes
+from esharp.analysis.effects import CallGraph, own_variables
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Procedure, Program, Scope, ScopeKind, Symbol, UnknownName
 from esharp.ir.queries import stored_components
+from esharp.ir.statement_walk import construct_scopes
 from esharp.residency.storage import Storage, indirect_components
 
 _PROTOCOL = 1  # raise it with any change in what a caller leaves to its callee

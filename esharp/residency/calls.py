@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable
 
-from esharp.elemental.visibility import procedure_scope
+from esharp.analysis.visibility import procedure_scope
 from esharp.ir.entities import Attribute, Procedure, Scope, ScopeKind
 from esharp.ir.expressions import Call
 

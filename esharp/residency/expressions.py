@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from esharp.emit_cuda.bounds import is_unfenced
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Generic, Procedure, Shape, Symbol, UnknownName
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.queries import INDIRECT, is_inquiry, is_whole_array, stored_components
 from esharp.ir.walk import children
 from esharp.residency.boundary import Boundary
+from esharp.residency.bounds import is_unfenced
 from esharp.residency.calls import is_dummy
 from esharp.residency.mpi_routines import is_mpi_value
 from esharp.residency.places import with_parts

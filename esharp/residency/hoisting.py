@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from esharp.emit_cuda.bounds import has_end
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Symbol
@@ -14,6 +13,7 @@ from esharp.ir.indices import Index, extent, index, lower_bound
 from esharp.ir.queries import INDIRECT, is_inquiry, is_plain_scalar, scalar_symbol
 from esharp.ir.statements import Range
 from esharp.ir.walk import children
+from esharp.residency.bounds import has_end
 from esharp.residency.places import ALL_OF_AN_AXIS, Subscript, cover, unsure_axes
 from esharp.residency.storage import Storage, segment_start
 from esharp.residency.uses import Action, Intent, Use

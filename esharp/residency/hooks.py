@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from esharp.elemental.effects import own_variables
+from esharp.analysis.effects import own_variables
+from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.sites import Site
-from esharp.elemental.statement_walk import (
+from esharp.ir import make
+from esharp.ir.entities import INTEGER, Attribute, Category, Scope, ScopeKind, Symbol
+from esharp.ir.expressions import Expr
+from esharp.ir.queries import INDIRECT
+from esharp.ir.source import SourceStatement
+from esharp.ir.statement_walk import (
     all_statements,
     construct_scopes,
     expressions_of,
     inner_bodies,
     range_bounds,
 )
-from esharp.elemental.visibility import procedure_scope
-from esharp.ir import make
-from esharp.ir.entities import INTEGER, Attribute, Category, Scope, ScopeKind, Symbol
-from esharp.ir.expressions import Expr
-from esharp.ir.queries import INDIRECT
-from esharp.ir.source import SourceStatement
 from esharp.ir.statements import Construct, Do, Forall, If, Jump, Other, Select, Statement
 from esharp.ir.walk import declared_sizes
 from esharp.residency.hoisting import QuietLoop

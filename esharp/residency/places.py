@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from esharp.emit_cuda.accesses import whole_of
-from esharp.emit_cuda.bounds import is_unfenced, may_be_passed
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Category, Shape, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Opaque, Part, Triplet
 from esharp.ir.queries import INDIRECT, is_constant, is_inquiry
 from esharp.ir.walk import children
+from esharp.residency.bounds import is_unfenced, may_be_passed
 from esharp.residency.storage import (
     Storage,
     has_rank,
@@ -101,7 +100,7 @@ def unsure_axes(
     for position in range(segment_start(place), len(place.parts)):
         for axis, given in enumerate(place.parts[position].subscripts or ()):
             ends, taken = _ends(given), _ends(narrow(given))
-            whole = whole_of(place.parts[: position + 1])
+            whole = make.whole(place.parts[: position + 1])
             if taken.count(None) > ends.count(None) and may_be_passed(whole, axis):
                 yield whole, axis, list(dict.fromkeys(filter(None, ends)))
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from esharp.elemental.statement_walk import all_statements, expressions_of
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Scope, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, ImpliedDo, Opaque, Triplet
 from esharp.ir.loops import Reallocate, RunningSum, Step, Store
 from esharp.ir.queries import implied_dos, is_whole_array
+from esharp.ir.statement_walk import all_statements, expressions_of
 from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Other, Range, Statement
 from esharp.ir.walk import all_steps, defined_in, own_expressions, targets_of, with_children
 from esharp.residency.hoisting import QuietLoop

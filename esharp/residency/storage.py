@@ -6,13 +6,7 @@ import math
 import zlib
 from collections.abc import Iterator
 
-from esharp.elemental.effects import own_variables
-from esharp.elemental.statement_walk import (
-    all_statements,
-    construct_scopes,
-    has_entry,
-    procedure_scopes,
-)
+from esharp.analysis.effects import own_variables
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import (
@@ -29,6 +23,12 @@ from esharp.ir.entities import (
 )
 from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.queries import INDIRECT, stored_components
+from esharp.ir.statement_walk import (
+    all_statements,
+    construct_scopes,
+    has_entry,
+    procedure_scopes,
+)
 from esharp.ir.statements import Construct
 from esharp.ir.walk import children
 from esharp.partition.stacks import MOST_ON_THE_STACK

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from esharp.elemental.effects import CallGraph
-from esharp.elemental.visibility import Visibility
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.visibility import Visibility
 from esharp.ir import make
 from esharp.ir.entities import INTEGER, Attribute, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Designator, Triplet

@@ -18,9 +18,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from esharp import EsharpError, Options, SourceError, compile_program
-from esharp.driver import compare
-from esharp.driver.project import open_project
-from esharp.driver.runs import timed_run
+from esharp.build.project import open_project
+from esharp.cli.trials.runs import timed_run
+from esharp.cli.verify import compare
 from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import CommandFailed, find_compiler
 from esharp.toolchain.nvrtc import compile_cuda
@@ -105,8 +105,8 @@ def fill_pack(pack: Path, cases: Sequence[Case], arch: str, is_small: bool) -> N
                 raise EsharpError("this gfortran cannot link libgfortran and libgomp statically")
     (pack / "arguments.json").write_text(json.dumps(arguments) + "\n")
     shutil.copy(HERE / "run.py", pack)
-    (pack / "esharp/driver").mkdir(parents=True)
-    shutil.copy(compare.__file__, pack / "esharp/driver")  # all of esharp that run.py needs
+    (pack / "esharp/cli/verify").mkdir(parents=True)
+    shutil.copy(compare.__file__, pack / "esharp/cli/verify")  # all of esharp that run.py needs
 
 
 def write_pack(out: Path, cases: Sequence[Case], arch: str, is_small: bool) -> None:

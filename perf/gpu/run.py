@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from esharp.driver.compare import compare_outputs
+from esharp.cli.verify.compare import compare_outputs
 
 PACK = Path(__file__).absolute().parent
 SIDES = ("hand-written", "esharp")

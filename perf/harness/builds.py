@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from esharp import EsharpError, SourceError
-from esharp.driver.project import Project
+from esharp.build.project import Project
 from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
 from esharp.toolchain.flags import FORTRAN_DIALECT

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from esharp import Options
-from esharp.driver.compare import compare_outputs
-from esharp.driver.project import open_project
+from esharp.build.project import open_project
+from esharp.cli.verify.compare import compare_outputs
 from esharp.toolchain.diagnostics import first_error, printable
 from esharp.toolchain.originals import scratch_folder
 from harness import builds, machine, results

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from esharp.driver.tune import thread_counts_up_to
+from esharp.cli.tune.timing import thread_counts_up_to
 from harness import machine
 from harness.builds import AVX2, ESHARP, GFORTRAN, HAND_TUNED, OTHER_COMPILERS, applies
 from harness.programs import SIZED, TRAFFIC, Program

@@ -7,7 +7,7 @@ import os
 import pytest
 
 import esharp
-from esharp.driver import runs
+from esharp.cli.trials import runs
 
 # Each step would fail, or print another number, on what an earlier run left.
 BUSY = """\

@@ -6,8 +6,8 @@ import pytest
 
 import esharp
 from esharp import Timing, Tuning
-from esharp.driver.runs import PrivateRuns, Run
-from esharp.driver.tune import thread_counts_up_to
+from esharp.cli.trials.runs import PrivateRuns, Run
+from esharp.cli.tune.timing import thread_counts_up_to
 
 CHECKS_ITS_RUNS = """\
 character(len=20) :: threads, argument

@@ -3,10 +3,10 @@
 import pytest
 
 import esharp
-from esharp.driver.compare import compare_outputs
-from esharp.driver.noise import Noise
-from esharp.driver.runs import Run
-from esharp.driver.verdicts import Verdict, compared, judge
+from esharp.cli.trials.runs import Run
+from esharp.cli.verify.compare import compare_outputs
+from esharp.cli.verify.noise import Noise
+from esharp.cli.verify.verdicts import Verdict, compared, judge
 
 # Added in order, each 1.0 is lost against the first element. Regrouped, most of them count.
 ORDERED_SUM = """\

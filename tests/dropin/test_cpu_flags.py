@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from esharp.dropin.meaning import cpu_flags
+from esharp.cli.dropin.meaning import cpu_flags
 
 PROGRAM = """\
 real(8), allocatable :: a(:), b(:, :)

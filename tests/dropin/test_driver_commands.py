@@ -6,9 +6,9 @@ import re
 import pytest
 from support import codes
 
-from esharp.dropin.arguments import Command, response_file
-from esharp.dropin.meaning import dialect_of
-from esharp.parse.module_files import read_module_file
+from esharp.cli.dropin.arguments import Command, response_file
+from esharp.cli.dropin.meaning import dialect_of
+from esharp.parse.summaries.module_files import read_module_file
 
 FILL = """\
 program fill

@@ -192,7 +192,7 @@ def test_only_what_changed_or_is_from_another_version_is_compiled_again(project,
     assert compiled() == ["kinds.o"]
     (project.folder / "kinds.o.esharp" / ".last-build.json").write_text('{"version": 7}')
     assert compiled() == ["kinds.o"]
-    monkeypatch.setattr("esharp.driver.objects.our_digest", lambda: "another version")
+    monkeypatch.setattr("esharp.build.objects.our_digest", lambda: "another version")
     assert compiled() == ["kinds.o", "library.o"]
 
 
@@ -213,7 +213,7 @@ def test_a_summary_is_read_once_however_many_modules_use_it(builder, monkeypatch
     builder.ours("-c", "modules.f90")
     monkeypatch.chdir(builder.folder)
     reader = Mock(wraps=summaries.read_summary)
-    monkeypatch.setattr("esharp.parse.imports.read_summary", reader)
+    monkeypatch.setattr("esharp.parse.summaries.imports.read_summary", reader)
     explain_program(["main.f90"], CPU)
     assert reader.call_count == 6
 

@@ -6,7 +6,7 @@ from textwrap import dedent
 
 from support import file_of
 
-from esharp.elemental.effects import CallGraph
+from esharp.analysis.effects import CallGraph
 from esharp.elemental.lowering import Lowered, lower
 from esharp.elemental.sites import Site, find_sites
 from esharp.ir.checks import check

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from fuzz.program import Program, batch_source
 from gpu_support import archs, gpu_environment
 
-from esharp.driver.project import open_project
+from esharp.build.project import open_project
 from esharp.options import Options
 from esharp.report import SiteReport
 from esharp.toolchain.cache import cached_folder, digest

@@ -3,12 +3,12 @@
 import pytest
 from elemental.snippets import lowered
 
-from esharp.elemental.effects import CallGraph
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.uniformity import Uniformity
 from esharp.ir.loops import ParallelLoop
 from esharp.ir.printer import dump
 from esharp.partition.cost import is_uneven
 from esharp.partition.lanes import Layout, layouts
-from esharp.partition.uniformity import Uniformity
 
 
 def loop_of(statement: str, procedures: str = "") -> ParallelLoop:

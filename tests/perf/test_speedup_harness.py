@@ -15,7 +15,7 @@ from harness.sections import SECTIONS, Contender, contenders, covers
 from harness.targets import verdicts
 
 from esharp import EsharpError, Options
-from esharp.driver.project import open_project
+from esharp.build.project import open_project
 
 HARNESS = (sys.executable, PERF / "speedup.py")
 MACHINE = {"cpu": "Example", "cpus": "2", "gfortran": "12"}

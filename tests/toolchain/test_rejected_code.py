@@ -10,7 +10,7 @@ from dropin_support import Builder
 from support import codes, execute, gfortran_output, translated
 
 from esharp import InternalError, Options, SourceError, compile_objects, compile_program, load
-from esharp.driver import fallback
+from esharp.build import fallback
 from esharp.report import Suspect
 from esharp.toolchain.compiler import CommandFailed, find_compiler
 

@@ -1,6 +1,6 @@
 /* Leads each path into a mirror of the file system, which grows as the program looks around.
  *
- * ESHARP_MIRROR names a folder that driver/mirror.py has begun. Under its root/, each entry is a
+ * ESHARP_MIRROR names a folder that cli/trials/mirror.py has begun. Under its root/, each entry is a
  * private copy, or a stand-in: a symbolic link to the user's file, marked by how its target starts.
  * A stand-in becomes a copy before it is written. removed/ holds the names that must not come back.
  *

@@ -6,7 +6,7 @@
 
 #include "runtime.h"
 
-/* esharp/ufuncs/ has these numbers too. */
+/* esharp/python/ufuncs/ has these numbers too. */
 enum { ES_MESSAGE_BYTES = 400, ES_MOST_AXES = 64, ES_MOST_OPERANDS = 64, ES_MOST_STRINGS = 15 };
 enum { ES_IS_READ = 1, ES_IS_WRITTEN = 2, ES_IS_LOGICAL = 4, ES_IS_TEXT = 8 };
 

@@ -1,0 +1,1 @@
+"""What passes need to know of a program: effects, overlap, liveness and visibility."""

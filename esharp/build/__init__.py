@@ -1,0 +1,1 @@
+"""Takes source files to objects and executables: translates, compiles and links."""

@@ -1,0 +1,187 @@
+"""The user's files, read once and taken from there to a translation or an executable.
+
+The translator is imported where it is first needed: `doctor` and a cached `run` do without it.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+from esharp.build.fallback import NothingBuilds, Rejections, built
+from esharp.check.rules import Violation
+from esharp.errors import EsharpError, is_debugging
+from esharp.ir.source import SourceError
+from esharp.options import FloatingPoint, Options, Target
+from esharp.report import SiteReport, Translation
+from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
+from esharp.toolchain.device import accepted, with_usage
+from esharp.toolchain.flags import fortran_optimisation
+from esharp.toolchain.generated import build_translation, rejection
+from esharp.toolchain.gpus import with_settled_target
+from esharp.toolchain.linking import SYSTEM_LIBRARIES
+from esharp.toolchain.machine import probe_machine
+from esharp.toolchain.nvrtc import nvrtc_version
+from esharp.toolchain.originals import Originals
+from esharp.toolchain.runtime import compiled_runtime, precompiled_header
+
+if TYPE_CHECKING:
+    from esharp.parse import Sources
+
+Paths = Sequence[str | os.PathLike[str]]
+DEFAULT_OPTIONS = Options()
+_LINKED = re.compile(r".*\.(?:o|a|so(?:\.\d+)*)", re.S)
+
+
+@dataclass(frozen=True)
+class Project:
+    sources: Sources
+    options: Options
+    compiler: Compiler
+    originals: Originals
+    linked: tuple[str, ...] = ()  # objects and libraries
+
+    @property
+    def name(self) -> str:
+        """The stem of the file that holds the main program."""
+        paths = self.sources.paths
+        files = (
+            statement.location.file
+            for statement in self.sources.statements
+            if re.fullmatch(r"program\s+\w+", statement.text, re.IGNORECASE)
+        )
+        paths = paths or self.linked
+        return Path(next((file for file in files if file in paths), paths[-1])).stem
+
+    @property
+    def inputs(self) -> set[str]:
+        """Every file that the program is read from."""
+        return {
+            *self.sources.paths,
+            *self.sources.included,
+            *self.originals.headers(),
+            *self.linked,
+        }
+
+    @property
+    def search_folders(self) -> list[str]:
+        return self.originals.search_folders(self.sources.paths)
+
+    @property
+    def device_compiler(self) -> object:
+        return nvrtc_version() if self.options.target == "cuda" else None
+
+    def with_fp(self, fp: FloatingPoint) -> Project:
+        return replace(self, options=replace(self.options, fp=fp))
+
+    def check_syntax(self) -> None:
+        self.originals.check_syntax(self.sources.paths)
+
+    def translate(self, rejected: Rejections | None = None) -> Translation:
+        """Call `check_syntax` first: the translator takes the program to be valid."""
+        from esharp.pipeline import translate
+
+        machine = replace(probe_machine(self.compiler), rejected_sites=rejected or {})
+        return accepted(partial(translate, self.sources, self.options), machine, self.options)
+
+    def build(self, executable: Path) -> Translation:
+        self.check_syntax()
+        with ThreadPoolExecutor() as pool:
+            if self.options.target != "serial" and not self.options.unit:
+                # A cold cache fills while we translate. The build asks again, and sees any error.
+                pool.submit(compiled_runtime, self.compiler)
+                pool.submit(precompiled_header, self.compiler, self.options.fp)
+            try:
+                translation = built(self.translate, partial(self._build, executable))
+            except NothingBuilds as failure:
+                # This also finds faults of the user's that pass the syntax check.
+                self.build_reference(executable)
+                if is_debugging():
+                    raise rejection(failure.tried, failure) from None
+                translation = failure.held_back
+        return self.with_usage(translation)
+
+    def _build(self, executable: Path, translation: Translation) -> None:
+        if not translation.has_main and not self.linked:
+            raise SourceError(f"there is no main program in {', '.join(self.sources.paths)}")
+        folders = self.module_folders
+        try:
+            build_translation(
+                self.compiler, translation, self.options, folders, executable, self.linked
+            )
+        except SourceError as error:
+            self.build_reference(executable)  # if gfortran can link it, the fault is ours
+            raise CommandFailed(str(error)) from None
+
+    def with_usage(self, translation: Translation) -> Translation:
+        try:
+            return with_usage(translation, self.options)
+        except CommandFailed as failure:
+            raise rejection(translation, failure) from None
+
+    def build_reference(self, executable: Path) -> None:
+        """Builds the user's files with gfortran alone."""
+        flags = fortran_optimisation(self.compiler, self.options.fp)
+        self.originals.build(self.sources.paths, flags, executable, self._link_inputs)
+
+    @property
+    def _link_inputs(self) -> list[str]:
+        runtime = SYSTEM_LIBRARIES if self.linked else ()
+        return [*map(os.path.abspath, self.linked), *runtime]
+
+    @property
+    def module_folders(self) -> list[str]:
+        """With those of the modules that the user's text reaches only through others."""
+        found = self.sources.imports.found.values() if self.sources.imports else ()
+        return list(dict.fromkeys([*self.search_folders, *(each.folder for each in found)]))
+
+
+def open_project(paths: Paths, options: Options) -> Project:
+    from esharp.build.separate import with_imports
+    from esharp.parse import read_sources
+    from esharp.parse.depths import check_depths
+
+    if not paths:
+        raise EsharpError("no source files were given")
+    if options.target not in get_args(Target):
+        raise EsharpError(f"there is no target {options.target!r}")
+    options = with_settled_target(options)
+    compiler = find_compiler(options.march)
+    # A file named twice, as by `main.f95 *.f95`, is read once.
+    names = list({os.path.realpath(path): os.fspath(path) for path in paths}.values())
+    linked = tuple(os.fspath(each) for each in paths if _LINKED.fullmatch(os.fspath(each)))
+    for name in linked:
+        if not os.path.isfile(name):
+            raise SourceError(f"{name}: no such file")
+    if linked:  # -c leaves their module files here
+        options = replace(options, include_dirs=(*options.include_dirs, "."))
+    originals = Originals(compiler, options)
+    names = [each for each in names if each not in linked]
+    sources = read_sources(names, options.include_dirs, originals.preprocess)
+    sources = with_imports(sources, originals.search_folders(sources.paths))
+    check_depths(sources)
+    if not options.unit and (linked or (sources.imports and sources.imports.found)):
+        options = replace(options, unit="program")
+    return Project(sources, options, compiler, originals, linked)
+
+
+def explain_program(paths: Paths, options: Options = DEFAULT_OPTIONS) -> tuple[SiteReport, ...]:
+    """Each array statement, with its tier and the reasons for it."""
+    project = open_project(paths, options)
+    project.check_syntax()
+    return project.with_usage(project.translate()).sites
+
+
+def check_program(paths: Paths, options: Options = DEFAULT_OPTIONS) -> tuple[Violation, ...]:
+    """Each place that is outside the F subset, with the F way to say it."""
+    from esharp.check.program import find_violations
+
+    project = open_project(paths, replace(options, target="serial", gpu_archs=()))
+    objections = project.originals.beyond_fortran_95(project.sources.paths)
+    return find_violations(project.sources, objections)

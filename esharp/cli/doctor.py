@@ -1,0 +1,82 @@
+"""`esharp doctor`: what was found on this machine, and whether it works."""
+
+from __future__ import annotations
+
+import os
+import platform
+from dataclasses import dataclass
+
+from esharp.build.project import open_project
+from esharp.cli.trials.runs import timed_run
+from esharp.errors import EsharpError
+from esharp.ir.source import SourceError
+from esharp.options import Options
+from esharp.toolchain.cache import cache_root
+from esharp.toolchain.compiler import find_compiler
+from esharp.toolchain.diagnostics import first_error
+from esharp.toolchain.gpus import driver, local_gpus
+from esharp.toolchain.machine import probe_machine
+from esharp.toolchain.nvrtc import library_folder, nvrtc_version
+from esharp.toolchain.originals import scratch_folder
+
+_TRIAL = """\
+program trial
+  real, dimension(1000) :: a
+  a = 0.0
+  a = exp(a)
+  print "(i0)", nint(sum(a))
+end program trial
+"""
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    text: str
+    is_problem: bool = False
+
+
+def diagnose() -> list[Finding]:
+    findings = [Finding("python", platform.python_version()), Finding("cache", str(cache_root()))]
+    try:
+        compiler = find_compiler()
+    except EsharpError as error:
+        return [*findings, Finding("gfortran", str(error), is_problem=True)]
+    machine = probe_machine(compiler)
+    maths = f"libmvec, {len(machine.vector_math)} functions" if machine.vector_math else None
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return [
+        *findings,
+        Finding("gfortran", f"{compiler.version} at {compiler.path}"),
+        Finding("cpus", str(cpus)),
+        Finding("vectors", f"{machine.vector_bytes * 8} bits ({compiler.cpu_flag})"),
+        Finding("vector maths", maths or "no libmvec: maths functions run lane by lane"),
+        _cuda(),
+        _try_a_program(),
+    ]
+
+
+def _cuda() -> Finding:
+    """None of this is a problem, since a GPU is optional."""
+    if library_folder():
+        compiler = "NVRTC {}.{}".format(*nvrtc_version())
+    else:
+        compiler = "no NVRTC (install the cuda extra)"
+    gpus = ", ".join(f"{each.name} ({each.arch})" for each in local_gpus())
+    return Finding("cuda", f"{compiler}; {gpus or ('no GPU' if driver() else 'no NVIDIA driver')}")
+
+
+def _try_a_program() -> Finding:
+    subject = "test program"
+    with scratch_folder() as scratch:
+        source, executable = scratch / "trial.f90", scratch / "trial"
+        source.write_text(_TRIAL)
+        try:
+            open_project([source], Options(always_parallel=True)).build(executable)
+        except (EsharpError, SourceError) as error:
+            return Finding(subject, str(error), is_problem=True)
+        run = timed_run(executable)
+    if run.status != 0 or run.stdout != b"1000\n":
+        cause = first_error(os.fsdecode(run.stderr or run.stdout))
+        return Finding(subject, f"builds, but does not run right: {cause}", is_problem=True)
+    return Finding(subject, "builds and runs")

@@ -1,0 +1,154 @@
+"""Splits a command into one compilation for each Fortran file, and a link."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from tempfile import NamedTemporaryFile, TemporaryDirectory, TemporaryFile
+
+from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood, response_file
+from esharp.cli.dropin.meaning import cpu_flags, last
+from esharp.cli.dropin.records import record
+from esharp.cli.dropin.settings import Settings, read_settings
+from esharp.cli.dropin.sysroot import own_sysroot, run_without_naming
+from esharp.errors import EsharpError
+from esharp.options import Options
+
+# gfortran names these files after the object, or after the executable if it links too.
+_WRITES_OTHER_FILES = re.compile(
+    r"-M.*|-save-temps.*|--coverage|-f(?:dump|profile|test-cov|stack-usage).*|-gsplit-dwarf|-dump.*"
+)
+_LONGEST_COMMAND = 100_000  # bytes; well under what any Linux takes
+
+
+def build(compiler: str, command: Command, words: Sequence[str]) -> int | None:
+    """The exit status; None if the command is gfortran's alone."""
+    settings = _settings(command)
+    if not command.has("-c"):
+        return _compile_and_link(compiler, command, settings)
+    if not command.sources:
+        return None
+    outputs = command.values("-o")
+    if len(command.inputs) == 1:
+        output = outputs[-1] if outputs else _object_name(command.sources[0])
+        return _compile(compiler, command, command.sources[0], output, settings, words)
+    if outputs:
+        raise NotUnderstood("it has -c and -o with several files")
+    statuses = [
+        _compile(compiler, command, each, _object_name(each), settings, _alone(command, each))
+        if each.is_fortran
+        else run(compiler, _alone(command, each))
+        for each in command.inputs
+    ]
+    return next(filter(None, statuses), 0)
+
+
+def _settings(command: Command) -> Settings:
+    names = [each.name for each in command.options]
+    is_strict = last(names, r"-ffp-contract=(.*)") == "off"
+    march = " ".join(cpu_flags(names)) or None
+    return read_settings(Options(fp="strict" if is_strict else "fast", march=march))
+
+
+def _object_name(source: Argument) -> str:
+    return os.path.splitext(os.path.basename(source.value))[0] + ".o"
+
+
+def _written(arguments: Iterable[Argument]) -> list[str]:
+    return [word for each in arguments for word in each.words]
+
+
+def _alone(command: Command, source: Argument) -> list[str]:
+    options = (x for x in command.options if x.name not in ("-x", "-o") and not x.is_for_the_linker)
+    return [*_written(options), "-x", source.language, source.value]
+
+
+def _compile(
+    compiler: str,
+    command: Command,
+    source: Argument,
+    output: str,
+    settings: Settings,
+    words: Sequence[str],
+) -> int:
+    from esharp.cli.dropin.compiling import Gfortran, compile_source
+
+    def passes_in_silence() -> bool:
+        with TemporaryFile() as messages:
+            status = run(compiler, [*words, "-fsyntax-only"], messages.fileno())
+            return not status and not os.fstat(messages.fileno()).st_size
+
+    gfortran = Gfortran(lambda: run(compiler, words), passes_in_silence)
+    return compile_source(compiler, command, source, output, settings, gfortran)
+
+
+def _compile_and_link(compiler: str, command: Command, settings: Settings) -> int | None:
+    if command.sources:
+        for option in filter(_WRITES_OTHER_FILES.fullmatch, (x.name for x in command.options)):
+            record(command.sources[0].value, (), f"it has {option}, and links too")
+            return _link(compiler, command, _written(command.arguments))
+        outputs = filter(os.path.exists, command.values("-o"))
+        inputs = list(filter(os.path.exists, (each.value for each in command.inputs)))
+        if any(os.path.samefile(output, each) for output in outputs for each in inputs):
+            raise NotUnderstood("its output is one of its inputs")  # which gfortran refuses
+    with TemporaryDirectory(prefix="esharp-") as scratch:
+        words, objects, status = list[str](), list[str](), 0
+        for position, each in enumerate(command.arguments):
+            if not each.is_fortran:
+                words += each.words
+                continue
+            output = os.path.join(scratch, f"{position}-{_object_name(each)}")
+            alone = [*_alone(command, each), "-c", "-o", output]
+            if (failure := _compile(compiler, command, each, output, settings, alone)) < 0:
+                return failure
+            status = status or failure
+            objects.append(output)
+            is_typed = each.language != "none"
+            words += ["-x", "none", output, "-x", each.language] if is_typed else [output]
+        while words[-2:-1] == ["-x"]:  # gfortran would warn that it has no effect
+            del words[-2:]
+        return status or _link(compiler, command, words, objects)
+
+
+def _link(compiler: str, command: Command, words: list[str], objects: Sequence[str] = ()) -> int:
+    """`objects` are those that this very command has compiled."""
+    if command.has("-r", "-nostdlib", "-nodefaultlibs"):
+        return run(compiler, words)
+    from esharp.toolchain.linking import SYSTEM_LIBRARIES, is_our_program
+
+    ours = list(SYSTEM_LIBRARIES)
+    if not command.has("-shared") and is_our_program([*objects, *_linked_files(command)]):
+        from esharp.toolchain.compiler import CommandFailed, open_compiler
+        from esharp.toolchain.linking import program_arguments
+
+        try:
+            ours[:0] = program_arguments(open_compiler(compiler))
+        except (CommandFailed, EsharpError, OSError) as problem:
+            record("the link", (), str(problem).partition("\n")[0])
+    # -x applies to every file after it.
+    untyped = ["-x", "none"] if command.has("-x") and len(ours) > len(SYSTEM_LIBRARIES) else []
+    if command.has("-v", "--verbose") and (sysroot := own_sysroot(compiler)):
+        return run_without_naming(sysroot, compiler, [*words, *untyped, *ours])
+    return run(compiler, [*words, *untyped, *ours])
+
+
+def _linked_files(command: Command) -> list[str]:
+    files = [each.value for each in command.inputs if each.language == "none"]
+    for name in command.values("-l"):
+        kinds = [f"lib{name}.a"] if command.has("-static") else [f"lib{name}.so", f"lib{name}.a"]
+        paths = (os.path.join(folder, each) for folder in command.values("-L") for each in kinds)
+        files += islice(filter(os.path.isfile, paths), 1)
+    return [each for each in files if os.path.isfile(each)]
+
+
+def run(compiler: str, words: Sequence[str], errors: int | None = None) -> int:
+    """Descriptors stay open, for the job server of Make."""
+    if sum(map(len, words)) < _LONGEST_COMMAND:
+        return subprocess.call([compiler, *words], stderr=errors, close_fds=False)
+    with NamedTemporaryFile(prefix="esharp-") as file:
+        file.write(response_file(words))
+        file.flush()
+        return run(compiler, [f"@{file.name}"], errors)

@@ -1,0 +1,1 @@
+"""`esharp tune`: times a program over thread counts."""

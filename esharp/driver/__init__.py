@@ -1,1 +1,0 @@
-"""What each command does: it joins the translator to the toolchain."""

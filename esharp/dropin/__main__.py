@@ -1,5 +1,0 @@
-"""`python -m esharp.dropin`."""
-
-from esharp.dropin.main import main
-
-main()

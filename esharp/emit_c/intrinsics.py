@@ -1,0 +1,232 @@
+"""The elemental intrinsics, each with the result that gfortran gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+
+from esharp.emit_c.arithmetic import Arithmetic
+from esharp.emit_c.layout import part_type, scalar_name
+from esharp.emit_c.values import Value, joined, number
+from esharp.ir.entities import INTEGER, Category, Type
+from esharp.reasons import Reason, Refusal
+
+_LIBM = {
+    **{name: name for name in ("acos", "asin", "atan", "atan2", "cos", "sin", "tan", "hypot")},
+    **{name: name for name in ("acosh", "asinh", "atanh", "cosh", "sinh", "tanh")},
+    **{name: name for name in ("exp", "log", "log10", "erf", "erfc")},
+    **{f"bessel_{name}": name for name in ("j0", "j1", "y0", "y1")},
+    "gamma": "tgamma",
+    "log_gamma": "lgamma",
+}
+# Defined in esharp_scalars.h: for each real kind, and for integers of a given width.
+_OF_REALS = {"erfc_scaled", "exponent", "fraction", "nearest", "rrspacing", "scale"}
+_OF_REALS |= {"set_exponent", "spacing"}
+_OF_BITS = ("dshiftl", "dshiftr", "ishftc", "leadz", "maskl", "maskr", "popcnt", "poppar", "trailz")
+_BITWISE = {"iand": "&", "ior": "|", "ieor": "^"}
+_ROUNDINGS = {"aint": "trunc", "anint": "round"}
+_UNSIGNED_ORDER = {"bge": ">=", "bgt": ">", "ble": "<=", "blt": "<"}
+
+
+class Intrinsics:
+    def __init__(self, arithmetic: Arithmetic) -> None:
+        self.math, self.ops = arithmetic, arithmetic.ops
+
+    def apply(self, name: str, gives: Type, operands: list[Value]) -> Value:
+        ops, math, first = self.ops, self.math, operands[0]
+        if name in ("int", "real", "logical", "narrow"):
+            return ops.convert(first, gives)
+        if name in _LIBM:
+            return math.library(_LIBM[name], *operands)
+        if name in _ROUNDINGS:
+            return math.exact(_ROUNDINGS[name], _ROUNDINGS[name], ops.convert(first, gives))
+        if name in _BITWISE:
+            return ops.infix(first, _BITWISE[name], operands[1])
+        if name in _UNSIGNED_ORDER:
+            return self._compare_unsigned(first, _UNSIGNED_ORDER[name], operands[1])
+        if name in _OF_REALS:
+            return math.scalar_call(f"es_{name}_{scalar_name(first.type)}", gives, *operands)
+        if name in _OF_BITS:
+            width = number(8 * (gives if name.startswith("mask") else first.type).kind, INTEGER)
+            size = [width] if name == "ishftc" and len(operands) == 2 else []
+            return math.scalar_call(f"es_{name}", gives, width, *operands, *size)
+        if name in ("min", "max"):
+            alike = (ops.convert(each, gives) for each in operands)
+            return reduce(lambda a, b: math.extreme(name, a, b), alike)
+        method: Callable[..., Value] | None = getattr(self, f"_{name}", None)
+        if method is None:
+            raise Refusal(Reason.UNSUPPORTED, f"{name} has no vector code")
+        return method(gives, *operands)
+
+    def _abs(self, _: Type, a: Value) -> Value:
+        return self.math.absolute(a)
+
+    def _nint(self, gives: Type, a: Value) -> Value:
+        ops = self.ops
+        if gives.kind > INTEGER.kind:
+            return ops.convert(self.math.exact("round", "round", a), gives)
+        if a.is_varying:
+            return ops.convert(ops.on_vectors("nint", a, gives=INTEGER), gives)
+        return ops.convert(Value(INTEGER, f"es_nint32({ops.kept(a).code})"), gives)
+
+    def _floor(self, gives: Type, a: Value) -> Value:
+        if a.is_varying and gives == INTEGER:
+            return self.ops.on_vectors("floor32", a, gives=gives)
+        return self._truncated_or_next(gives, a, "<=", "-")
+
+    def _ceiling(self, gives: Type, a: Value) -> Value:
+        if a.is_varying and gives == INTEGER:
+            return self.ops.on_vectors("ceiling32", a, gives=gives)
+        return self._truncated_or_next(gives, a, ">=", "+")
+
+    def _truncated_or_next(self, gives: Type, a: Value, test: str, step: str) -> Value:
+        """As gfortran finds them, which shows where the result is out of range."""
+        ops, a = self.ops, self.ops.kept(a)
+        whole = ops.kept(ops.convert(a, gives), "whole")
+        is_right = ops.compare(ops.convert(whole, a.type), test, a)
+        return ops.select(is_right, whole, ops.infix(whole, step, number(1, gives)))
+
+    def _aimag(self, _: Type, z: Value) -> Value:
+        return z.parts[1]
+
+    def _conjg(self, _: Type, z: Value) -> Value:
+        return joined([z.real, self.math.negative(z.parts[1])])
+
+    def _cmplx(self, gives: Type, x: Value, y: Value | None = None) -> Value:
+        if y is None:
+            return self.ops.convert(x, gives)
+        return joined([self.ops.convert(each, part_type(gives)) for each in (x, y)])
+
+    def _dprod(self, gives: Type, x: Value, y: Value) -> Value:
+        return self.ops.infix(self.ops.convert(x, gives), "*", self.ops.convert(y, gives))
+
+    def _sqrt(self, _: Type, x: Value) -> Value:
+        if x.imaginary:
+            return self.math.library("sqrt", x)
+        return self.math.exact("sqrt", "sqrt", self.ops.harmless(x))
+
+    def _isnan(self, _: Type, x: Value) -> Value:
+        x = self.ops.kept(x)
+        return self.ops.compare(x, "!=", x)
+
+    def _merge(self, _: Type, chosen: Value, other: Value, mask: Value) -> Value:
+        return self.ops.select(mask, chosen, other)
+
+    def _dim(self, gives: Type, x: Value, y: Value) -> Value:
+        ops, zero = self.ops, number(0, gives)
+        excess = ops.kept(ops.infix(ops.convert(x, gives), "-", ops.convert(y, gives)))
+        return ops.select(ops.compare(excess, "<=", zero), zero, excess)
+
+    def _sign(self, gives: Type, a: Value, b: Value) -> Value:
+        if a.is_real:
+            return self.math.exact("copysign", "copysign", a, b)
+        size = self.ops.kept(self.math.absolute(a))
+        return self.ops.select(self._is_negative(b), self.math.negative(size), size)
+
+    def _mod(self, gives: Type, a: Value, p: Value) -> Value:
+        return self.math.remainder(self.ops.convert(a, gives), self.ops.convert(p, gives))
+
+    def _modulo(self, gives: Type, a: Value, p: Value) -> Value:
+        ops, zero = self.ops, number(0, gives)
+        p = ops.kept(ops.convert(p, gives))
+        rest = ops.kept(self._mod(gives, a, p), "rest")
+        signs_differ = ops.logical(self._is_negative(rest), "^", self._is_negative(p))
+        moved = ops.select(signs_differ, ops.infix(rest, "+", p), rest)
+        if rest.is_real:
+            zero = self._sign(gives, zero, p)
+        return ops.select(ops.compare(rest, "!=", number(0, gives)), moved, zero)
+
+    def _is_negative(self, value: Value) -> Value:
+        return self.ops.compare(value, "<", number(0, value.type))
+
+    def _transfer(self, gives: Type, source: Value, _mold: Value) -> Value:
+        numbers = (Category.INTEGER, Category.REAL)
+        is_plain = not source.imaginary and source.type.category in numbers
+        if not is_plain or gives.category not in numbers or gives.kind != source.type.kind:
+            raise Refusal(Reason.UNSUPPORTED, "its transfer is not between numbers of one size")
+        if source.is_varying:
+            return self.ops.cast(source, self.ops.vector_name(gives), gives)
+        return Value(
+            gives, f"ES_BITS({scalar_name(gives)}, {scalar_name(source.type)}, {source.code})"
+        )
+
+    def _wrap(self, gives: Type, i: Value, n: Value) -> Value:
+        i, n = self.ops.kept(self.ops.convert(i, gives)), self.ops.convert(n, gives)
+        return self.ops.select(self.ops.compare(i, ">=", n), self.ops.infix(i, "-", n), i)
+
+    def _quotient(self, gives: Type, i: Value, n: Value) -> Value:
+        return self.math.divide(self.ops.convert(i, gives), self.ops.convert(n, gives))
+
+    def _remainder(self, gives: Type, i: Value, n: Value) -> Value:
+        return self._mod(gives, i, n)
+
+    def _not(self, _: Type, i: Value) -> Value:
+        return self.ops.prefix("~", i)
+
+    def _merge_bits(self, _: Type, i: Value, j: Value, mask: Value) -> Value:
+        ops, mask = self.ops, self.ops.kept(mask)
+        return ops.infix(ops.infix(i, "&", mask), "|", ops.infix(j, "&", ops.prefix("~", mask)))
+
+    def _shifted(self, i: Value, operator: str, places: Value, *, is_signed: bool = False) -> Value:
+        """By any number of places up to the width. C's shifts stop one short of that."""
+        ops, of, width = self.ops, i.type, 8 * i.type.kind
+        if places.code.isdigit() and int(places.code) < width:
+            is_whole = None
+        else:
+            places = ops.kept(places)
+            is_whole = ops.compare(places, ">=", number(width, places.type))
+            places = ops.select(is_whole, number(width - 1, places.type), places)
+        if i.is_varying or places.is_varying:
+            signed, unsigned = ops.vector_name(of), ops.vector_name(of, "u")
+            i = ops.spread(i)
+        else:
+            signed, unsigned = scalar_name(of), f"u{scalar_name(of)}"
+        if places.is_varying:
+            places = ops.cast(ops.convert(places, of), signed if is_signed else unsigned)
+        bits = ops.cast(i, signed if is_signed else unsigned)
+        result = ops.cast(ops.infix(bits, operator, places), signed)
+        return result if is_signed or not is_whole else ops.select(is_whole, number(0, of), result)
+
+    def _shiftl(self, _: Type, i: Value, shift: Value) -> Value:
+        return self._shifted(i, "<<", shift)
+
+    def _shiftr(self, _: Type, i: Value, shift: Value) -> Value:
+        return self._shifted(i, ">>", shift)
+
+    def _shifta(self, _: Type, i: Value, shift: Value) -> Value:
+        return self._shifted(i, ">>", shift, is_signed=True)
+
+    def _ishft(self, _: Type, i: Value, shift: Value) -> Value:
+        digits = shift.code.strip("(-L)")
+        if digits.isdigit():
+            return self._shifted(
+                i, ">>" if "-" in shift.code else "<<", number(int(digits), INTEGER)
+            )
+        i, shift = self.ops.kept(i), self.ops.kept(shift)
+        places = self.ops.kept(self.math.absolute(shift), "places")
+        right, left = self._shifted(i, ">>", places), self._shifted(i, "<<", places)
+        return self.ops.select(self._is_negative(shift), right, left)
+
+    def _bit(self, of: Type, position: Value) -> Value:
+        return self._shifted(number(1, of), "<<", position)
+
+    def _btest(self, _: Type, i: Value, position: Value) -> Value:
+        bit = self.ops.infix(i, "&", self._bit(i.type, position))
+        return self.ops.compare(bit, "!=", number(0, i.type))
+
+    def _ibset(self, gives: Type, i: Value, position: Value) -> Value:
+        return self.ops.infix(i, "|", self._bit(gives, position))
+
+    def _ibclr(self, gives: Type, i: Value, position: Value) -> Value:
+        return self.ops.infix(i, "&", self.ops.prefix("~", self._bit(gives, position)))
+
+    def _ibits(self, gives: Type, i: Value, position: Value, length: Value) -> Value:
+        mask = self.ops.prefix("~", self._shifted(number(-1, gives), "<<", length))
+        return self.ops.infix(self._shifted(i, ">>", position), "&", mask)
+
+    def _compare_unsigned(self, i: Value, operator: str, j: Value) -> Value:
+        if i.type != j.type:
+            raise Refusal(Reason.UNSUPPORTED, "it compares the bits of integers of two kinds")
+        sign_bit = number(-(1 << 8 * i.type.kind - 1), i.type)
+        flipped = [self.ops.infix(each, "^", sign_bit) for each in (i, j)]
+        return self.ops.compare(flipped[0], operator, flipped[1])

@@ -1,1 +1,0 @@
-"""Fortran's types and constants as NumPy holds them, for callers outside the program."""

@@ -1,0 +1,1 @@
+"""What a module's users need of its source, kept beside its .mod file."""

@@ -1,0 +1,1 @@
+"""Calls Fortran procedures from Python, on NumPy's arrays and on PyCUDA's."""

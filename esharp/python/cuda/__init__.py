@@ -1,0 +1,1 @@
+"""What is behind `esharp.cuda`. No compile imports it."""
