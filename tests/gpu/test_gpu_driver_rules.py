@@ -127,11 +127,18 @@ end
 """
 
 
-@pytest.mark.parametrize("read", ["getf(ieee_overflow, f)", "keep(state)"])
-def test_a_reader_of_flags_that_another_file_renames(read, tmp_path):
+@pytest.mark.parametrize(
+    ("read", "flag"),
+    [
+        ("getf(ieee_overflow, f)", "-O2"),
+        ("keep(state)", "-O2"),
+        ("getf(ieee_overflow, f)", "-static-libgfortran"),
+    ],
+)
+def test_a_reader_of_flags_that_another_file_renames(read, flag, tmp_path):
     builder = Builder(tmp_path)
     builder.write(renaming_f90=RENAMING, reader_f90=READER.replace("READ", read))
-    builder.ours("-O2", "renaming.f90", "reader.f90", **FOR_CUDA)
+    builder.ours("-O2", flag, "renaming.f90", "reader.f90", **FOR_CUDA)
     output, errors, tiers = on_stand_in(builder)
     assert (output, tiers) == (["T", "Infinity"], {"simd"})
     assert errors.count("reads exception flags") == 1

@@ -18,6 +18,11 @@ def test_false_bounds_on_the_host_and_in_kernels(tmp_path):
     assert run.tier("3 * a(at + 1500)") == run.tier("grid(at / 2 + 1, 2)") == "simd"
 
 
+def test_false_bounds_in_other_forms(tmp_path):
+    run = agree_on_gpu(FAULTS / "more_false_bounds.f90", tmp_path, fp="fast", always_parallel=True)
+    assert run.tier("sum(g(at / 2") == "simd" and run.tier("c = matmul(a, b)") == "cuda"
+
+
 def test_false_bounds_where_files_are_compiled_apart(tmp_path):
     builder = Builder(tmp_path)
     options = "--target cuda --gpu-arch sm_90 --always-parallel"

@@ -124,3 +124,28 @@ def test_a_message_that_unseen_code_started_survives(tmp_path, receiver):
     output, (profile, _) = job.launch(2, "./ours", **gpu_environment())
     assert "201.0" in output and output == job.launch(2, "./plain")[0]
     assert profile[line_of(main, "+ 3")]["ran_on"] == "cuda"
+
+
+BLOCKING = """use mpi
+real :: a(9000)
+call mpi_init(i)
+call elsewhere
+a = 1
+do k = 1, 9
+  a = a + 2
+  call mpi_bcast(a, 1, mpi_real, 0, mpi_comm_world, i)
+end do
+print *, sum(a)
+call mpi_finalize(i)
+end
+"""
+
+
+def test_unseen_code_costs_nothing_where_all_calls_block(tmp_path):
+    job = Job(tmp_path)
+    job.write(main_f90=BLOCKING, elsewhere_f90="subroutine elsewhere\nend\n")
+    job.build("elsewhere.o", "elsewhere.f90", "-c")
+    job.build("ours", "main.f90", "elsewhere.o", options="--target cuda --always-parallel")
+    output, (profile,) = job.launch(1, "./ours", **gpu_environment())
+    assert float(output) == 9000 * 19
+    assert profile[7]["ran_on"] == "cuda" and profile[7]["bytes_to_device"] < 100

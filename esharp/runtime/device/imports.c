@@ -13,11 +13,12 @@ static const char LASTING[] =
     "^p?mpix?_(i([brs]?send|m?recv|bcast|reduce|(ex)?scan|all|gather|scatter|neighbor_)|file_i(read|write)"
     "|[a-z_]+_(init|begin)(_|$)|win_(create|attach|allocate|shared)|r?(put|get|accumulate)(_c|_f08.*|_*)$)";
 
-__attribute__((weak)) void PMPI_Initialized(void);
+/* A static library leaves no names to read. But if these are there, so may be their neighbours. */
+__attribute__((weak)) void PMPI_Initialized(void), __ieee_exceptions_MOD_ieee_set_flag(void);
 
 typedef struct {
   es_imports found;
-  bool has_mpi_library;
+  bool has_mpi_library, has_fortran_library;
 } survey;
 
 static bool starts_with(const char *text, const char *start) {
@@ -50,8 +51,10 @@ static int read_file(struct dl_phdr_info *file, size_t size, void *argument) {
   /* These define the names. */
   const char *slash = strrchr(file->dlpi_name, '/'), *name = slash ? slash + 1 : file->dlpi_name;
   bool is_mpi = starts_with(name, "libmpi") || starts_with(name, "mca_");
+  bool is_fortran = starts_with(name, "libgfortran");
   all->has_mpi_library |= is_mpi;
-  if (is_mpi || starts_with(name, "libgfortran")) return 0;
+  all->has_fortran_library |= is_fortran;
+  if (is_mpi || is_fortran) return 0;
   uintptr_t names = 0, bytes = 0;
   for (const ElfW(Phdr) *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum; part++) {
     if (part->p_type != PT_DYNAMIC) continue;
@@ -78,7 +81,7 @@ es_imports es_imports_now(void) {
   dl_iterate_phdr(count_loads, &loads);
   if (loads != loads_then) dl_iterate_phdr(read_file, &all);
   loads_then = loads;
-  /* A static MPI leaves no names to read. */
+  all.found.reads_flags |= __ieee_exceptions_MOD_ieee_set_flag && !all.has_fortran_library;
   all.found.leaves_messages |= PMPI_Initialized && !all.has_mpi_library;
   return all.found;
 }
