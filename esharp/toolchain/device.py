@@ -17,8 +17,6 @@ from esharp.toolchain.gpus import capability
 from esharp.toolchain.nvrtc import Image, compile_cuda, kernel_headers, nvrtc_version
 from esharp.toolchain.runtime import DEVICE_SOURCES, RUNTIME_SOURCES
 
-# The runtime must hear of each block that gfortran's code frees.
-LINK_FLAGS = ("-Wl,--wrap=free,--wrap=realloc", "-ldl")
 _KERNEL = re.compile(r"^ES_KERNEL void (\w+).*?^}\n", re.MULTILINE | re.DOTALL)
 
 

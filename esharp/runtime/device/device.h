@@ -177,6 +177,15 @@ static inline bool es_may_stray(const es_footprint *footprint) {
   return footprint->beyond[0].count || footprint->beyond[1].count;
 }
 
+#define EACH_PIECE(piece, footprint)               \
+  for (const es_range *piece = (footprint)->pieces; \
+       piece < (footprint)->pieces + (footprint)->count; piece++)
+
+/* ---- straying.c ---- */
+
+int64_t es_find_overwritten(const es_footprint *footprint, bool is_wide); /* gives their bytes */
+void es_copy_overwritten(es_block spare, bool is_restoring);
+
 /* ---- choice.c ---- */
 
 bool es_may_repay(const es_launch *launch);

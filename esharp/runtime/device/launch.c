@@ -10,10 +10,6 @@ enum { MOST_ALONG_X = INT32_MAX, MOST_ALONG_Y = 65535 };
 /* Changing any of these changes the last bits of real reductions. */
 enum { REDUCING_BLOCKS = 1024, SCRATCH_BYTES = 256 << 20, ELEMENTS_THAT_FILL_A_GPU = 1 << 15 };
 
-#define EACH_PIECE(piece, footprint)               \
-  for (const es_range *piece = (footprint)->pieces; \
-       piece < (footprint)->pieces + (footprint)->count; piece++)
-
 /* ---- The grid, which depends on the sizes alone ---- */
 
 typedef struct {
@@ -193,40 +189,6 @@ static void combine_partials(const es_launch *launch, es_block partials, int64_t
   __real_free(each);
 }
 
-/* ---- A kernel whose subscripts may stray past a false bound ----
-
-   Such a kernel gives up, and the CPU does the work again. That mends all that the kernel stored,
-   but for what the work also reads. So the device keeps a copy of those bytes. */
-
-static es_ranges overwritten;
-
-static void find_overwritten(const es_footprint *footprint, bool is_wide) {
-  overwritten.count = 0;
-  if (!es_may_stray(footprint)) return;
-  EACH_PIECE(stored, footprint) {
-    if (!(stored->tag & ES_WRITES)) continue;
-    es_range bytes = {stored->first, stored->end};
-    /* A block goes on without a thread that gave up, and may then store anything. */
-    if (is_wide || stored >= footprint->pieces + footprint->first_linked)
-      es_ranges_set(&overwritten, bytes);
-    EACH_PIECE(read, footprint)
-      if (!(read->tag & ES_WRITES))
-        es_ranges_set(&overwritten, (es_range){es_most(read->first, bytes.first),
-                                               es_least(read->end, bytes.end)});
-  }
-}
-
-static void copy_overwritten(es_block spare, bool is_restoring) {
-  uint64_t kept = spare.address;
-  ES_EACH_RUN(run, es_first_in, &overwritten, ES_EVERYTHING) {
-    const es_region *region = es_region_at(run.first);
-    run.end = es_least(run.end, region->host.end);
-    uint64_t own = run.first + region->shift;
-    es_copy_on_device(is_restoring ? own : kept, is_restoring ? kept : own, es_size_of(run));
-    kept += es_size_of(run);
-  }
-}
-
 /* ---- The whole ---- */
 
 /* False if the device has no room or the kernel strays. Then the CPU can do the work. */
@@ -245,9 +207,9 @@ static bool run_on_device(const es_launch *launch, const es_footprint *footprint
     scratch = es_take_block(s.elements_at_once * launch->scratch_bytes);
     fits = (context.scratch = (char *)scratch.address);
   }
-  find_overwritten(footprint, s.is_wide);
-  if (fits && overwritten.count) {
-    spare = es_take_block(es_bytes_in(&overwritten, ES_EVERYTHING));
+  int64_t spare_bytes = es_find_overwritten(footprint, s.is_wide);
+  if (fits && spare_bytes) {
+    spare = es_take_block(spare_bytes);
     fits = spare.address;
   }
   if (fits) {
@@ -259,12 +221,12 @@ static bool run_on_device(const es_launch *launch, const es_footprint *footprint
     if (launch->stray_signal) *launch->stray_signal = es_stray_signal();
     upload(launch, footprint);
     char *sent = send_borrowed(kernel->site);
-    copy_overwritten(spare, false);
+    es_copy_overwritten(spare, false);
     fits = es_start_kernel(kernel->site, s.is_wide ? kernel->wide_name : kernel->name,
                            s.is_wide ? &kernel->wide_function : &kernel->function, s.grid, s.block,
                            launch->parameters);
     if (fits && es_may_stray(footprint) && es_has_strayed()) {
-      copy_overwritten(spare, true);
+      es_copy_overwritten(spare, true);
       kernel->has_strayed = true;
       fits = false;
     }
