@@ -1,4 +1,4 @@
-"""One call: works out a kernel's parameters by the formulas of emit_cuda/formulas.py, and runs it."""
+"""One call: works out a kernel's parameters by their formulas, and runs it."""
 
 from __future__ import annotations
 
