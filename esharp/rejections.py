@@ -52,12 +52,14 @@ def suspects(
         code = plan.serial if is_serial else plan.host
         if code is None:
             continue
-        is_exact = bool(code.form.lowered and code.form.lowered.is_exact)
+        gfortran_may_err = bool(code.form.lowered and code.form.lowered.gfortran_may_err)
         kernels = tuple(each.code for each in plan.kernels)
         for part in site.profiled:
-            yield Suspect(_key(part), is_exact, lines.get(site.source.start, range(0)), kernels)
+            yield Suspect(
+                _key(part), gfortran_may_err, lines.get(site.source.start, range(0)), kernels
+            )
         # These get code of their own if their DO CONCURRENT is held back.
         inner = list(site.inner)
         for each in inner:  # grows as we go
             inner += each.inner
-            yield Suspect(_key(each), is_exact=True)
+            yield Suspect(_key(each), gfortran_may_err=True)

@@ -57,7 +57,7 @@ class Suspect:
     """A site that has generated code, and so may be at fault if that does not build."""
 
     key: SiteKey
-    is_exact: bool  # gfortran may get the user's statement wrong
+    gfortran_may_err: bool  # on the user's own statement, which is then no fallback
     lines: range = range(0)  # of the Fortran file that is compiled
     kernels: tuple[str, ...] = ()  # its pieces of kernels.c
 

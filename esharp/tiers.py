@@ -79,7 +79,7 @@ class Planner:
         )
         if isinstance(loops, Refusal) or keeps_statement:
             return plan
-        if plain.is_exact and plan.host is None:
+        if plain.gfortran_may_err and plan.host is None:
             plan = replace(plan, host=replacement(site, in_order, self.host_names))
         return replace(plan, serial=loops)
 
@@ -95,7 +95,7 @@ class Planner:
         with suppress(Refusal):
             for site in neighbours:
                 plain, lowered = self._lowered(site, inlines=False), self._for_kernels(site)
-                if plain.is_exact or _is_left_to_function(site, lowered):
+                if plain.gfortran_may_err or _is_left_to_function(site, lowered):
                     break
                 if not may_fuse(site, lowered):
                     break
@@ -143,7 +143,9 @@ class Planner:
             if not plain.notes and not any(arrays):
                 return Plan("simd", (_SMALL,))  # a constructor of scalars
             notes = plain.notes or (Reason.UNSUPPORTED.note("gfortran computes all of it"),)
-            return Plan("serial", notes, None if plain.is_exact else self._timed(site, number))
+            return Plan(
+                "serial", notes, None if plain.gfortran_may_err else self._timed(site, number)
+            )
         reasons: list[Note] = []
         for tier in (self._simd, self._threads):
             plan = attempt(lambda: tier(site, number, plain))  # noqa: B023
@@ -151,7 +153,7 @@ class Planner:
                 return replace(plan, notes=(*reasons, *plan.notes))
             reasons.append(plan.note)
         notes = tuple(dict.fromkeys([*reasons, *plain.notes]))
-        return Plan("serial", notes, None if plain.is_exact else self._timed(site, number))
+        return Plan("serial", notes, None if plain.gfortran_may_err else self._timed(site, number))
 
     def _lowered(self, site: Site, *, inlines: bool, array_functions: bool = False) -> Lowered:
         if known := self._known.get(key := (site, inlines, array_functions)):
@@ -215,7 +217,7 @@ class Planner:
     ) -> Body:
         if self._is_entry(site):
             return fused  # its caller has tested the arrays
-        in_order = plain.body if lowered.is_exact else None
+        in_order = plain.body if lowered.gfortran_may_err else None
         body = tested(lowered, fused, self._setting(site, hidden), in_order)
         breaches = check(body)
         assert not breaches, breaches[0]
@@ -281,18 +283,18 @@ class Planner:
             if self._is_small(site, lowered) and not self._needs_kernel(site, lowered):
                 notes = tuple(each for each in notes if each.code != Reason.INLINED.value)
                 may_follow = self.options.target == "cuda" and tier == "simd"
-                if not may_follow or lowered.is_exact or not skims(lowered.body):
+                if not may_follow or lowered.gfortran_may_err or not skims(lowered.body):
                     return Plan(tier, (_SMALL, *notes))
                 form, notes = replace(form, guard=make.FALSE), (_SMALL_ON_CPU, *notes)
             work, _ = self.costs(site).of_site(lowered.body)
-            if work.constant is None and not lowered.is_exact:
+            if work.constant is None and not lowered.gfortran_may_err:
                 form = replace(form, guard=_is_worth_a_kernel(work))
         return Plan(tier, notes, replacement(site, form, self.host_names))
 
     def _needs_kernel(self, site: Site, lowered: Lowered) -> bool:
         """Whether plain loops would leave to gfortran the part that it gets wrong."""
         differs = any(note.code == Reason.GFORTRAN_DIFFERS.value for note in lowered.notes)
-        return differs and not self._lowered(site, inlines=False).is_exact
+        return differs and not self._lowered(site, inlines=False).gfortran_may_err
 
     def _is_entry(self, site: Site) -> bool:
         return site.source.location.file == self.options.entries
@@ -316,10 +318,14 @@ class Planner:
 
 def _as_exact_as(plain: Lowered, inlined: Lowered) -> Lowered:
     """Inlining shows an overlap that a call hides, but gfortran would still miss it."""
-    if not plain.is_exact or all(note.code != Reason.TEMPORARY.value for note in inlined.notes):
+    if not plain.gfortran_may_err or all(
+        note.code != Reason.TEMPORARY.value for note in inlined.notes
+    ):
         return inlined
     warnings = (note for note in plain.notes if note.code == Reason.GFORTRAN_DIFFERS.value)
-    return replace(inlined, is_exact=True, notes=tuple(dict.fromkeys([*inlined.notes, *warnings])))
+    return replace(
+        inlined, gfortran_may_err=True, notes=tuple(dict.fromkeys([*inlined.notes, *warnings]))
+    )
 
 
 def _is_left_to_function(site: Site, lowered: Lowered) -> bool:

@@ -79,9 +79,9 @@ class _Search:
         """Raises CommandFailed if no site is to blame."""
         self._let_in(list(self._held), as_loops=False)
         # gfortran may get the user's own statement wrong, so these need their plain loops.
-        exact = {each.key: None for each in suspects if each.is_exact and each.key in self._held}
+        unsafe = {x.key: None for x in suspects if x.gfortran_may_err and x.key in self._held}
         self._builds_left = max(self._builds_left, MOST_BUILDS // 4)
-        self._let_in(list(exact), as_loops=True)
+        self._let_in(list(unsafe), as_loops=True)
         return self._held
 
     def _let_in(self, group: list[SiteKey], *, as_loops: bool) -> None:

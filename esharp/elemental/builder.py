@@ -60,7 +60,7 @@ class Builder(ABC):
         self.conditions: dict[Expr, None] = {}  # unless these hold, the user's statement must run
         self.presences: dict[Expr, None] = {}  # those that say whether an argument is absent
         self.assumed: Mapping[Expr, bool] = {}  # those that the steps around have tested
-        self.is_exact = False  # gfortran may get the statement wrong, so it is no fallback
+        self.gfortran_may_err = False  # on the user's own statement, which is then no fallback
         self.is_wanted: Expr = make.TRUE  # unless it holds, no element of this array is used
         self.shapes = Shapes()
         self._depth = 0
@@ -98,7 +98,7 @@ class Builder(ABC):
             self.shapes.note(expr, value.extents, is_unsure=is_unsure)
 
     def differs_from_gfortran(self, why: str) -> None:
-        self.is_exact = True
+        self.gfortran_may_err = True
         self.note(Reason.GFORTRAN_DIFFERS, f"{why}; gfortran may break the standard here")
 
     def emit(self, *steps: Step) -> None:

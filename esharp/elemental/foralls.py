@@ -33,7 +33,8 @@ def forall(b: Builder, statement: Forall) -> None:
     steps, is_right = b.capture(fused)
     # gfortran misses some dependences, such as through a subscript, a stride or an inner bound.
     strides = (each.step for each in statement.ranges if each.step)
-    b.is_exact |= not is_right or any(children(each) and not is_constant(each) for each in strides)
+    has_computed_stride = any(children(each) and not is_constant(each) for each in strides)
+    b.gfortran_may_err |= has_computed_stride or not is_right
     if is_right:
         b.emit(*steps)
     else:

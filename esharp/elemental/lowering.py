@@ -41,7 +41,7 @@ class Lowered:
     body: Body
     notes: tuple[Note, ...]
     conditions: tuple[Expr, ...]  # unless all hold, the user's statement must run instead
-    is_exact: bool  # gfortran may get the user's statement wrong
+    gfortran_may_err: bool  # on the user's own statement, which is then no fallback
     inlined: tuple[Procedure, ...] = ()  # array-valued functions, whose results are never stored
     equal_extents: tuple[EqualExtents, ...] = ()  # as the steps take them to be
 
@@ -104,7 +104,7 @@ def lower(
         if inlines or not mends or len(site.sources) > 1 or refusal.reason is Reason.NOT_UNDERSTOOD:
             raise
         return _left_with_copies(site, mends, refusal)
-    if b.is_exact and b.presences:
+    if b.gfortran_may_err and b.presences:
         with suppress(Refusal):
             b = built(list(b.presences)[:_MOST_PRESENCES])
     if b.inlined:
@@ -112,7 +112,12 @@ def lower(
         b.note(Reason.INLINED, f"it does the work of {names} itself")
     equal = b.shapes.equal_in(site.statement, b.steps)
     return Lowered(
-        tuple(b.steps), tuple(b.notes), tuple(b.conditions), b.is_exact, tuple(b.inlined), equal
+        tuple(b.steps),
+        tuple(b.notes),
+        tuple(b.conditions),
+        b.gfortran_may_err,
+        tuple(b.inlined),
+        equal,
     )
 
 
@@ -146,7 +151,7 @@ def _left_with_copies(site: Site, mends: Sequence[tuple[Expr, Expr]], why: Refus
     """The user's statement, but for the parentheses that gfortran needs."""
     replacements = tuple((old.span, new) for old, new in mends if old.span)
     notes = why.note, Reason.GFORTRAN_DIFFERS.note(f"{_MISREAD}, so gfortran is given a copy")
-    return Lowered((Finish(site.source, replacements),), notes, (), is_exact=True)
+    return Lowered((Finish(site.source, replacements),), notes, (), gfortran_may_err=True)
 
 
 def _serial_if_absent(action: Callable[[Builder], None]) -> Callable[[Builder], None]:

@@ -41,7 +41,7 @@ class Run:
 
 
 def may_fuse(site: Site, lowered: Lowered) -> bool:
-    if lowered.is_exact:
+    if lowered.gfortran_may_err:
         return False  # the user's statements run in place of a small run
     if not all(isinstance(x, Intrinsic) and x.name in _LASTING for x in lowered.conditions):
         return False

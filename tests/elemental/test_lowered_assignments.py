@@ -93,7 +93,7 @@ def test_pointers_are_compared_at_run_time():
 def test_a_function_that_reads_the_target_forces_a_temporary_and_a_warning():
     result = lowered("forall (i = 1:100) table(i) = peek(101 - i)", PEEK, inlines=False)
     assert outline(result.body) == [Declare, ParallelLoop, ParallelLoop]
-    assert result.is_exact
+    assert result.gfortran_may_err
     assert {note.code for note in result.notes} == {"temporary", "gfortran-differs"}
 
 
