@@ -9,6 +9,7 @@ import argparse
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
 from esharp.toolchain.originals import scratch_folder
 
@@ -51,17 +52,18 @@ def program(sites: int, sites_each: int) -> str:
     return "\n".join([*lines, "end module work", *main, *calls, "  print *, total", "end", ""])
 
 
-def compile_seconds(text: str) -> float:
-    def spent() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
+def cpu_seconds(command: list[str], folder: Path) -> float:
+    """Of the command and all that it starts."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime - before.ru_utime + after.ru_stime - before.ru_stime
 
+
+def compile_seconds(text: str) -> float:
     with scratch_folder() as scratch:
         (scratch / "main.f90").write_text(text)
-        before = spent()
-        command = [sys.executable, "-m", "esharp", "compile", "main.f90"]
-        subprocess.run(command, cwd=scratch, check=True, stdout=subprocess.DEVNULL)
-        return spent() - before
+        return cpu_seconds([sys.executable, "-m", "esharp", "compile", "main.f90"], scratch)
 
 
 def main() -> None:

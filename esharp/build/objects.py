@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from esharp.build.fallback import NothingBuilds
+from esharp.build.gfortran import Gfortran
 from esharp.build.outputs import check_output, install_listings, listing_folder
 from esharp.build.project import DEFAULT_OPTIONS, Paths, Project, open_project
 from esharp.build.unchanged import our_digest, remember, sites_if_unchanged
@@ -16,7 +17,7 @@ from esharp.options import Options
 from esharp.report import SiteReport
 from esharp.toolchain import diagnostics, flags
 from esharp.toolchain.cache import digest
-from esharp.toolchain.compiler import CommandFailed
+from esharp.toolchain.compiler import CommandFailed, Compiler
 from esharp.toolchain.generated import generated_files, rejection
 from esharp.toolchain.linking import SYSTEM_LIBRARIES
 
@@ -26,6 +27,34 @@ class CompiledObject:
     path: Path
     sites: tuple[SiteReport, ...]
     was_unchanged: bool  # so nothing was compiled
+
+
+@dataclass
+class _Quietly(Gfortran):
+    """`esharp compile` shows errors in its own form, and no warnings."""
+
+    compiler: Compiler
+    flags: list[str]
+    path: str
+    output: str
+
+    def _run_in_full(self) -> int:
+        self._run("-c", "-o", Path(self.output).absolute())
+        return 0
+
+    def check(self) -> bool:
+        self._run("-fsyntax-only")
+        return True
+
+    def give_warnings(self) -> None:
+        pass
+
+    def _run(self, *action: str | Path) -> None:
+        operand = f"./{self.path}" if self.path.startswith(("-", "@")) else self.path
+        try:
+            self.compiler.run(*self.flags, *action, operand)
+        except CommandFailed as failure:
+            raise SourceError(diagnostics.source_errors(self.path, failure.messages, {})) from None
 
 
 def compile_objects(
@@ -58,7 +87,7 @@ def link_flags(*, is_shared: bool = False, march: str | None = None) -> list[str
 
 
 def _compile(project: Project, path: str, output: str, modules: str) -> CompiledObject:
-    from esharp.build.separate import Improvement, Job, with_imports
+    from esharp.build.separate import CompileJob, Request, with_imports
     from esharp.parse import read_sources
 
     compiler, options = project.compiler, replace(project.options, unit="")
@@ -73,26 +102,22 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
     if (known := sites_if_unchanged(output, fingerprint)) is not None:
         return CompiledObject(Path(output).absolute(), known, was_unchanged=True)
 
-    common = (*flags.fortran_optimisation(compiler, options.fp), "-fPIC", "-g1")
-    common += (*flags.FORTRAN_DIALECT, *flags.PLAIN_MESSAGES)
-    job = Job(compiler.path, sources, output, options, common, modules, folders, wants_sites=True)
-    improvement = Improvement(job)
+    common = (*flags.own_fortran_flags(compiler, options), "-fPIC", *flags.FORTRAN_DIALECT)
+    request = Request(
+        compiler.path, sources, output, options, common, modules, folders, wants_sites=True
+    )
     own = [f"-D{each}" for each in options.defines if each]
     own += (f"-I{each}" for each in options.include_dirs if each)
-    operand = f"./{path}" if path.startswith(("-", "@")) else path
+    job = CompileJob(request, _Quietly(compiler, [*common, *own, "-J", modules], path, output))
     try:
-        compiler.run(*common, *own, "-J", modules, "-c", operand, "-o", Path(output).absolute())
-    except CommandFailed as failure:
-        raise SourceError(diagnostics.source_errors(path, failure.messages, {})) from None
-    try:
-        improvement.apply()
+        job.run()
     except NothingBuilds as failure:  # gfortran's own object stays
         if is_debugging():
             raise rejection(failure.tried, failure) from None
-    translation = improvement.translation
+    translation = job.translation
     files = generated_files(translation) if translation else {}
     sites = translation.sites if translation else ()
     install_listings(output, files)
     listings = (listing_folder(output) / name for name in files)
-    remember(output, fingerprint, [*improvement.published.paths, *listings], sites)
+    remember(output, fingerprint, [*job.published.paths, *listings], sites)
     return CompiledObject(Path(output).absolute(), sites, was_unchanged=False)

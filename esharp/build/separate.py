@@ -1,8 +1,8 @@
 """One source file to one object, with summaries for the files that use its modules.
 
-gfortran first compiles the user's own text, so its messages, its module files and a right object
-are there whatever happens next. An object with kernels then takes that one's place.
-Where that seems likely, gfortran may only check the text, and make its object if that is needed.
+gfortran first reads the user's own text, so its messages and its module files are there whatever
+happens next. If the file has sites, it is translated, and an object with kernels takes the place
+of gfortran's own.
 The translator is slow to load, so each part of it is imported only once the file needs it.
 """
 
@@ -10,13 +10,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from esharp.build.gfortran import Gfortran
 from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.parse import Sources, analyse
@@ -39,7 +40,7 @@ _DIRECTIVE = re.compile(r"^[ \t]*!\$omp\b[ \t]*(\w*)", re.I | re.M)
 
 
 @dataclass(frozen=True)
-class Job:
+class Request:
     compiler: str
     sources: Sources
     output: str
@@ -58,19 +59,16 @@ def with_imports(sources: Sources, folders: Sequence[str]) -> Sources:
     return replace(sources, imports=imports)
 
 
-class Improvement:
-    """Make it before gfortran compiles the file, and `apply` it once that has succeeded."""
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self.published = Published(job.sources, job.module_folder)
+class CompileJob:
+    def __init__(self, request: Request, gfortran: Gfortran) -> None:
+        self._request, self._gfortran = request, gfortran
+        self.published = Published(request.sources, request.module_folder)
         self.translation: Translation | None = None
-        self.is_rebuilt = False
 
     @cached_property
     def _sources(self) -> Sources:
-        sources = self._job.sources
-        return sources if sources.imports else with_imports(sources, self._job.search_folders)
+        sources = self._request.sources
+        return sources if sources.imports else with_imports(sources, self._request.search_folders)
 
     @cached_property
     def _arrays(self) -> tuple[set[str], set[str]]:
@@ -78,47 +76,54 @@ class Improvement:
         return arrays_of(self._sources.units, self._sources.imports.arrays)
 
     @cached_property
-    def may_have_sites(self) -> bool:
+    def _may_have_sites(self) -> bool:
         return any(candidates(self._sources.units, self._arrays[0]))
 
-    def apply(self, serial_flag: str = "", put_off: Callable[[], object] | None = None) -> None:
-        """Whatever it raises, the object and the module files are right.
+    def _may_get_kernels(self) -> bool:
+        request = self._request
+        if "compiler_options" in request.sources.source.text.lower():
+            return False  # a module file would tell of -fsyntax-only
+        is_serial = request.sources.dialect.serial_flag or request.options.target == "serial"
+        return not is_serial and self._may_have_sites
 
-        With `put_off`, gfortran has only checked the file. That compiles it, the first time that it
-        is called. The caller must call it too, unless the object `is_rebuilt`.
-        """
-        job = self._job
+    def run(self) -> None:
+        """If it raises, `Gfortran.compile` makes sure of a right object and module files."""
+        request, gfortran = self._request, self._gfortran
+        if not (self._may_get_kernels() and gfortran.check()):
+            gfortran.compile()
         self.published.withdraw()
-        serial_flag = serial_flag or _openmp_objection(job.sources)
-        if (serial_flag or job.sources.dialect.serial_flag) and not job.wants_sites:
+        serial_flag = gfortran.serial_flag() or _openmp_objection(request.sources)
+        if serial_flag:
+            gfortran.compile()
+        if (serial_flag or request.sources.dialect.serial_flag) and not request.wants_sites:
             return
         sources, (_, shared) = self._sources.with_serial_flag(serial_flag), self._arrays
         # serial.f90 has no accessors, which a marker would promise.
-        is_serial = job.options.target == "serial"
+        is_serial = request.options.target == "serial"
         summaries = [] if is_serial else self.published.summaries(sources, shared)
         markers = _markers(summaries)
         # Under LTO the linker would ignore a symbol that we add to gfortran's object.
-        must_rebuild = is_serial or (bool(markers) and job.has_lto)
+        must_rebuild = is_serial or (bool(markers) and request.has_lto)
         # Without a command of the user's, gfortran's object would tell of flags that are ours.
-        must_rebuild |= not job.user_command and "compiler_options" in sources.source.text.lower()
+        must_rebuild |= (
+            not request.user_command and "compiler_options" in sources.source.text.lower()
+        )
         try:
             must_rebuild |= _passes_arrays_on(sources) and self._options().target == "cuda"
             program = None
-            if must_rebuild or self.may_have_sites or may_export_variables(sources.units):
+            if must_rebuild or self._may_have_sites or may_export_variables(sources.units):
                 program = with_deep_stack(lambda: self._worth_translating(sources, must_rebuild))
             self.translation = self._translate(program, sources, {}) if program else None
             if sources.dialect.serial_flag:
                 return
             if program and self.translation and (self.translation.changes_code or must_rebuild):
-                self._rebuild(program, sources, markers, put_off)
+                self._rebuild(program, sources, markers)
             else:
-                if put_off:
-                    put_off()
+                gfortran.compile()
                 if markers:
-                    self._mark(Path(job.output), markers)
+                    self._mark(Path(request.output), markers)
         except Exception:
-            if put_off:  # now, since gfortran writes module files with no stamp
-                put_off()
+            gfortran.compile()  # now, since gfortran writes module files with no stamp
             # Its users may still learn the types and constants of a module that has no bodies.
             if not markers and not sources.dialect.serial_flag:
                 self.published.write(summaries)
@@ -130,7 +135,7 @@ class Improvement:
         from esharp.analysis.effects import CallGraph
         from esharp.elemental.sites import find_sites
 
-        program, options = analyse(sources), self._job.options
+        program, options = analyse(sources), self._request.options
         sites = find_sites(program, always_parallel=options.always_parallel)
         return program if always or sites or exported_variables(program, CallGraph()) else None
 
@@ -140,7 +145,7 @@ class Improvement:
         from esharp.toolchain.machine import probe_machine
 
         options = self._options()
-        machine = probe_machine(open_compiler(self._job.compiler, options.march))
+        machine = probe_machine(open_compiler(self._request.compiler, options.march))
         machine = replace(machine, rejected_sites=rejected)
         translate = partial(translate_program, program, sources.dialect, options)
         return with_deep_stack(lambda: accepted(translate, machine, options))
@@ -148,40 +153,36 @@ class Improvement:
     def _options(self) -> Options:
         from esharp.toolchain.gpus import with_settled_target
 
-        sources = self._job.sources
+        sources = self._request.sources
         return replace(
-            with_settled_target(self._job.options), unit=digest(sources.paths, sources.source.text)
+            with_settled_target(self._request.options),
+            unit=digest(sources.paths, sources.source.text),
         )
 
-    def _rebuild(
-        self,
-        program: Program,
-        sources: Sources,
-        markers: list[str],
-        put_off: Callable[[], object] | None,
-    ) -> None:
+    def _rebuild(self, program: Program, sources: Sources, markers: list[str]) -> None:
         from esharp.build.fallback import NothingBuilds, built
         from esharp.toolchain.objects import compile_object
 
-        job, whole = self._job, self.translation
+        request, gfortran, whole = self._request, self._gfortran, self.translation
         assert sources.imports is not None
         # A site may name a module that the user's own text reaches only through another.
         indirect = (each.folder for each in sources.imports.found.values())
-        search = [f"-I{each}" for each in dict.fromkeys([*job.search_folders, *indirect])]
+        search = [f"-I{each}" for each in dict.fromkeys([*request.search_folders, *indirect])]
 
         def translate(rejected: Rejections) -> Translation:
             return whole if whole and not rejected else self._translate(program, sources, rejected)
 
         def build(translation: Translation) -> None:
             compile_object(
-                open_compiler(job.compiler, job.options.march),
+                open_compiler(request.compiler, request.options.march),
                 translation,
                 self._options(),
-                [*search, *job.flags, "-J", scratch],
+                [*search, *request.flags, *gfortran.host_warnings, "-J", scratch],
                 ours,
                 c_flags=["-fPIC"],  # so that a marker that is missing has the address 0
-                on_warning=put_off,  # the optimiser may have the same to say of the user's text
-                user_command=job.user_command,
+                # The optimiser may have the same to say of the user's text.
+                on_warning=gfortran.compile if gfortran.status is None else None,
+                user_command=request.user_command,
             )
 
         with TemporaryDirectory(prefix="esharp-") as scratch:
@@ -191,10 +192,12 @@ class Improvement:
             except NothingBuilds as failure:
                 self.translation = failure.held_back
                 raise
-            if job.hides_intrinsics:
-                _check_calls(Path(job.output), ours)
+            if gfortran.status is None:
+                gfortran.give_warnings()
+            if request.hides_intrinsics and gfortran.status is not None:
+                _check_calls(Path(request.output), ours)
             self._mark(ours, markers)
-        self.is_rebuilt = True
+        gfortran.is_replaced = True
 
     def _mark(self, built: Path, markers: list[str]) -> None:
         """Puts `built` in place, with these symbols."""
@@ -206,10 +209,10 @@ class Improvement:
                 stack = '.section .note.GNU-stack, "", %progbits'
                 text, marked = Path(scratch, "markers.s"), Path(scratch, "marked.o")
                 text.write_text("\n".join([".section .rodata", *lines, stack, ""]))
-                run_command([self._job.compiler, "-c", text.name], Path(scratch))
-                join(self._job.compiler, [built.absolute(), text.with_suffix(".o")], marked)
+                run_command([self._request.compiler, "-c", text.name], Path(scratch))
+                join(self._request.compiler, [built.absolute(), text.with_suffix(".o")], marked)
                 built = marked
-            write_whole(os.path.realpath(self._job.output), built.read_bytes())
+            write_whole(os.path.realpath(self._request.output), built.read_bytes())
 
 
 def _markers(summaries: Sequence[Summary]) -> list[str]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from esharp.options import FloatingPoint
+from esharp.options import FloatingPoint, Options
 from esharp.toolchain.compiler import Compiler
 
-FORTRAN_DIALECT = ("-w", "-ffree-line-length-none")
+LONG_LINES = "-ffree-line-length-none"
+FORTRAN_DIALECT = ("-w", LONG_LINES)
 PLAIN_MESSAGES = ("-fno-diagnostics-show-caret", "-fdiagnostics-color=never", "-fmax-errors=5")
 
 # Alone, -fopenmp implies -frecursive, which puts large local arrays on the stack.
@@ -17,7 +18,7 @@ OUR_MALLOC = "-Wl,--wrap=malloc,-u,malloc"
 
 # A site adds branches that a small one never takes, and they must not keep its procedure from being
 # inlined. This is four times the limit of -O3.
-FAST_HOST = ("--param=max-inline-insns-auto=120",)
+_FAST_HOST = ("--param=max-inline-insns-auto=120",)
 
 RUNTIME = ("-O2", "-fPIC", "-fno-semantic-interposition")
 
@@ -26,6 +27,12 @@ def fortran_optimisation(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ..
     if fp == "strict":
         return ("-O2", "-ffp-contract=off", "-fno-tree-vectorize")
     return ("-O3", *compiler.cpu_flags)
+
+
+def own_fortran_flags(compiler: Compiler, options: Options) -> tuple[str, ...]:
+    """For the host, in every build where esharp chooses the flags and not the user."""
+    inlining = _FAST_HOST if options.fp == "fast" and options.target != "serial" else ()
+    return (*fortran_optimisation(compiler, options.fp), *inlining, *PLAIN_MESSAGES, "-g1")
 
 
 def kernel_flags(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:

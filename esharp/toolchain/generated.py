@@ -42,15 +42,11 @@ def build_translation(
     """Raises CommandFailed if a generated file is rejected, and LinkFailed if the link fails."""
     with scratch_folder() as scratch:
         fortran = [
-            *flags.fortran_optimisation(compiler, options.fp),
-            *flags.PLAIN_MESSAGES,
+            *flags.own_fortran_flags(compiler, options),
             "-fallow-argument-mismatch",  # the user's separate files are one file here
-            "-g1",
             f"-fdebug-prefix-map={scratch}={os.getcwd()}",  # line markers are relative to it
             *(f"-I{folder}" for folder in search_folders),
         ]
-        if options.fp == "fast" and options.target != "serial":
-            fortran += flags.FAST_HOST
         # With other files, a marker that is missing must have the address 0.
         own, pic = scratch / "program.o", ["-fPIC"] if options.unit else []
         compile_object(compiler, translation, options, fortran, own, c_flags=pic, cwd=scratch)

@@ -66,8 +66,8 @@ def compile_object(
         words = [*_host_flags(compiler, translation, options, fortran_flags), *pic]
         if not user_command and _SETS_ROUNDING.search(translation.host):
             words.append("-fno-tree-vectorize")  # libmvec is accurate only in the usual mode
-        if on_warning:
-            words = [each for each in words if each != "-w"]
+        if not on_warning:
+            words.append("-w")
         source, host = scratch / ("serial.f90" if is_serial else "host.f90"), scratch / "host.o"
         source.write_bytes(
             (translation.serial if is_serial else translation.host).encode("latin-1")
@@ -88,7 +88,7 @@ def compile_object(
 def _host_flags(
     compiler: Compiler, translation: Translation, options: Options, given: Sequence[str]
 ) -> list[str]:
-    common = [*given, *flags.FORTRAN_DIALECT, "-fno-lto"]
+    common = [*given, flags.LONG_LINES, "-fno-lto"]
     if options.target == "serial":
         return common
     sources = [RUNTIME_SOURCES, DEVICE_SOURCES] if translation.device else [RUNTIME_SOURCES]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from support import ROOT, SECONDS
@@ -40,6 +41,17 @@ class Builder:
         """`main_f90` is main.f90."""
         for name, text in files.items():
             (self.folder / ".".join(name.rsplit("_", 1))).write_text(text)
+
+    @cached_property
+    def spy(self):
+        """For ESHARP_FC: the real gfortran, which notes its `commands`."""
+        spy = self.folder / "spy"
+        spy.write_text(f'#!/bin/sh\necho "$*" >> "$0.log"\nexec "{self.real}" "$@"\n')
+        spy.chmod(0o755)
+        return str(spy)
+
+    def commands(self):
+        return Path(f"{self.spy}.log").read_text().splitlines()
 
     def start(self, *command, **settings):
         usual = {

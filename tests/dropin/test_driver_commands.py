@@ -142,12 +142,13 @@ def test_long_fixed_form_lines_and_run_time_errors(builder):
     assert "At line 4 of file old.f" in done.stderr
 
 
-def test_a_name_that_std_takes_from_gnu_stays_the_users(builder):
+@pytest.mark.parametrize("flags", [[], ["-O2"], ["-O2", "-w"], ["-O2", "-Wall"]], ids=" ".join)
+def test_a_name_that_std_takes_from_gnu_stays_the_users(builder, flags):
     builder.write(
         main_f90="real :: a(100000)\na = 2\ncall second(a(1))\nprint *, a(:2)\nend\n",
         second_f90="subroutine second(x)\nx = 42\nend\n",
     )
-    builder.ours("-std=f2008", "main.f90", "second.f90")
+    builder.succeed(builder.driver, "-std=f2008", *flags, "main.f90", "second.f90")
     assert builder.run()[0].split() == ["42.0000000", "2.00000000"]
     assert "takes second for an intrinsic" in builder.report.left_to_gfortran["main.f90"]
 
@@ -159,19 +160,17 @@ def test_a_failure_of_ours_leaves_gfortrans_object(builder):
     assert builder.run() == (builder.expected("fill.f90"), {})
 
 
-def test_an_optimised_file_with_kernels_is_optimised_once(builder):
-    spy = builder.folder / "spy"
-    spy.write_text(f'#!/bin/sh\necho "$*" >> commands\nexec "{builder.real}" "$@"\n')
-    spy.chmod(0o755)
+@pytest.mark.parametrize("flags", [[], ["-Wall", "-Wextra", "-std=f2018"]], ids=" ".join)
+def test_an_optimised_file_with_kernels_is_optimised_once(builder, flags):
     builder.write(fill_f90=FILL)
-    words = ["-O2", "-cpp", "-MD", "-c", "fill.f90", "-o", "out.o"]
-    builder.theirs(*words)
+    words = ["-O2", "-cpp", "-MD", "-c", "fill.f90", "-o", "out.o", *flags]
+    warnings = builder.start(builder.real, *words).stderr
+    assert ("unused" in warnings) == bool(flags)
     made = builder.folder / "out.d"
     dependencies = made.read_text()
     made.unlink()
-    builder.ours(*words, ESHARP_FC=str(spy))
-    commands = (builder.folder / "commands").read_text().splitlines()
-    assert [x.split()[-1] for x in commands if "-o out.o" in x] == ["-fsyntax-only"]
+    assert builder.start(builder.driver, *words, ESHARP_FC=builder.spy).stderr == warnings
+    assert {x.split()[-1] for x in builder.commands() if "-o out.o" in x} == {"-fsyntax-only"}
     assert made.read_text() == dependencies
     builder.ours("out.o")
     assert builder.run()[1]
@@ -194,6 +193,29 @@ def test_a_compilation_that_was_put_off_is_made_up_for(builder, statements, sett
     theirs = builder.start(builder.real, "-O2", "-c", "m.f90")
     assert (ours.returncode, ours.stderr) == (0, theirs.stderr)
     assert ("Warning" in ours.stderr) == statements.startswith("do")
+
+
+@pytest.mark.parametrize(
+    ("statements", "warning"),
+    [
+        ("real :: x\na = x", "-Wuninitialized"),
+        ("real :: x\nif (a(1) > 0) x = a(2)\na = a + 1\ncall t(x + 1)", "-Wmaybe-uninitialized"),
+        ("real :: c(8000)\nc = a(:8000) + c(7)\nprint *, c", "-Wuninitialized"),
+        ("real, allocatable :: c(:)\nallocate(c(9000))\nc = a + c(7)\nprint *, c", "uninitialized"),
+        ("a = 1\ncontains\nsubroutine never\nprint *, 1\nend", "-Wunused-function"),
+        ("real, save :: c\na = 1", "-Wunused-variable"),
+        ("integer :: i(size(a))\ni = a\na = i(size(a):1:-1)", "-Wconversion"),
+    ],
+)
+def test_each_stage_of_gfortran_gives_its_warnings(builder, statements, warning):
+    start = "module m\nprivate\npublic s\ncontains\nsubroutine s(a)\nreal :: a(:)"
+    builder.write(m_f90=f"{start}\n{statements}\nend\nend\n")
+    words = ["-O3", "-Wall", "-c", "m.f90"]
+    theirs, ours = (builder.start(each, *words) for each in (builder.real, builder.driver))
+    assert warning in theirs.stderr
+    assert (ours.returncode, ours.stderr) == (0, theirs.stderr)
+    assert b"esharp_kernel" in (builder.folder / "m.o").read_bytes()
+    assert read_module_file(str(builder.folder / "m.mod")).stamp
 
 
 def test_kernels_that_differ_only_in_names_are_compiled_once(builder):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from tempfile import NamedTemporaryFile, TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 
-from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood, response_file
+from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood
 from esharp.cli.dropin.meaning import cpu_flags, last
 from esharp.cli.dropin.records import record
+from esharp.cli.dropin.running import run
 from esharp.cli.dropin.settings import Settings, read_settings
 from esharp.cli.dropin.sysroot import own_sysroot, run_without_naming
 from esharp.errors import EsharpError
@@ -21,7 +21,6 @@ from esharp.options import Options
 _WRITES_OTHER_FILES = re.compile(
     r"-M.*|-save-temps.*|--coverage|-f(?:dump|profile|test-cov|stack-usage).*|-gsplit-dwarf|-dump.*"
 )
-_LONGEST_COMMAND = 100_000  # bytes; well under what any Linux takes
 
 
 def build(compiler: str, command: Command, words: Sequence[str]) -> int | None:
@@ -74,15 +73,10 @@ def _compile(
     settings: Settings,
     words: Sequence[str],
 ) -> int:
-    from esharp.cli.dropin.compiling import Gfortran, compile_source
+    from esharp.cli.dropin.compiling import compile_source
+    from esharp.cli.dropin.users_command import UsersCommand
 
-    def passes_in_silence() -> bool:
-        with TemporaryFile() as messages:
-            status = run(compiler, [*words, "-fsyntax-only"], messages.fileno())
-            return not status and not os.fstat(messages.fileno()).st_size
-
-    gfortran = Gfortran(lambda: run(compiler, words), passes_in_silence)
-    return compile_source(compiler, command, source, output, settings, gfortran)
+    return compile_source(UsersCommand(compiler, command, source, words), output, settings)
 
 
 def _compile_and_link(compiler: str, command: Command, settings: Settings) -> int | None:
@@ -142,13 +136,3 @@ def _linked_files(command: Command) -> list[str]:
         paths = (os.path.join(folder, each) for folder in command.values("-L") for each in kinds)
         files += islice(filter(os.path.isfile, paths), 1)
     return [each for each in files if os.path.isfile(each)]
-
-
-def run(compiler: str, words: Sequence[str], errors: int | None = None) -> int:
-    """Descriptors stay open, for the job server of Make."""
-    if sum(map(len, words)) < _LONGEST_COMMAND:
-        return subprocess.call([compiler, *words], stderr=errors, close_fds=False)
-    with NamedTemporaryFile(prefix="esharp-") as file:
-        file.write(response_file(words))
-        file.flush()
-        return run(compiler, [f"@{file.name}"], errors)

@@ -81,6 +81,12 @@ def dialect_of(flags: Sequence[str], language: str) -> Dialect:
     )
 
 
+def hides_intrinsics(flags: Sequence[str]) -> bool:
+    """Whether -std leaves the names of GNU's intrinsics, such as `flush`, to the user."""
+    standard = last(flags, r"-std=(.*)") or "gnu"
+    return standard.startswith("f") and "-fall-intrinsics" not in flags
+
+
 def _serial_flag(flags: Sequence[str]) -> str:
     return next((each for each in flags if not _HARMLESS.fullmatch(each)), "")
 

@@ -113,8 +113,8 @@ def _build(project: Project, folder: Path) -> None:
     project = replace(project, sources=extended(project.sources, _WRAPPERS, lines))
     compiler, options = project.compiler, project.options
     with scratch_folder() as scratch:
-        fortran = [*flags.fortran_optimisation(compiler, options.fp), *_fortran_flags(project)]
-        fortran += ["-g1", f"-fdebug-prefix-map={scratch}={os.getcwd()}"]
+        fortran = [*flags.own_fortran_flags(compiler, options), *_fortran_flags(project)]
+        fortran.append(f"-fdebug-prefix-map={scratch}={os.getcwd()}")
         whole = scratch / "whole.o"
 
         def build(translation: Translation) -> None:
