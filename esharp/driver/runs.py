@@ -104,6 +104,7 @@ class PrivateRuns:
         return (self._written / file_digest).read_bytes()
 
     def _digest(self, file: Path, keeps: bool) -> str:
+        file.parent.chmod(0o700)  # the program may have locked them
         file.chmod(0o600)
         with file.open("rb") as opened:
             name = hashlib.file_digest(opened, "sha256").hexdigest()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ESHARP = (sys.executable, "-m", "esharp")
-_SETTINGS = ("ESHARP_DEBUG", "ESHARP_NUM_THREADS", "ESHARP_PROFILE", "NO_COLOR", "FORCE_COLOR")
+_SETTINGS = ("ESHARP_NUM_THREADS", "ESHARP_PROFILE", "NO_COLOR", "FORCE_COLOR")
 
 TOTAL = """\
 program total

@@ -166,7 +166,8 @@ def test_a_fault_of_the_users_is_still_theirs(fail_on):
         (set(range(0, 1000, 2)), "crash", False),
     ],
 )
-def test_the_builds_are_bounded(at_fault, message, is_precise):
+def test_the_builds_are_bounded(at_fault, message, is_precise, monkeypatch):
+    monkeypatch.setenv("ESHARP_DEBUG", "0")
     blank, builds = translated("end\n"), []
 
     def translate(held):
