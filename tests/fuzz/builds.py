@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from fuzz.program import Program, batch_source
 from gpu_support import archs, gpu_environment
@@ -20,6 +21,7 @@ from gpu_support import archs, gpu_environment
 from esharp.driver.project import open_project
 from esharp.options import Options
 from esharp.report import SiteReport
+from esharp.toolchain import flags
 from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import CommandFailed, find_compiler
 from esharp.toolchain.diagnostics import first_error
@@ -31,6 +33,8 @@ Builder = Callable[[Path, Path], Sequence[SiteReport]]
 
 _SECONDS_TO_RUN = 30
 _STRICT = ("-O2", "-ffp-contract=off", "-fno-tree-vectorize")
+# At -O3, copies of the code that fills and hashes arrays would take most of a build's time.
+_FEW_COPIES = ("--param=max-inline-insns-auto=4", "-fno-ipa-cp-clone")
 _CHECKS = (
     "-O0",
     "-fcheck=all,no-array-temps",
@@ -57,7 +61,7 @@ class Outcome:
     """What a program printed, or why it printed no more."""
 
     output: str = ""
-    fault: str | None = None  # "crash", "timeout", "build" or "traceback"
+    fault: str | None = None  # "crash", "timeout", "build", "traceback" or "differs"
     cause: str = ""  # one line
     details: str = ""
 
@@ -70,10 +74,10 @@ class SiteCounts:
     off_the_gpu: list[str] = field(default_factory=list)  # sites that were promised to it
 
 
-def _gfortran(flags: Sequence[str]) -> Builder:
+def _gfortran(options: Sequence[str]) -> Builder:
     def build(source: Path, executable: Path) -> Sequence[SiteReport]:
         # Not Compiler.run: ESHARP_EXTRA_FLAGS is for the build under test alone.
-        command = [find_compiler().path, "-w", *PLAIN_MESSAGES, *flags, source, "-o", executable]
+        command = [find_compiler().path, "-w", *PLAIN_MESSAGES, *options, source, "-o", executable]
         done = subprocess.run(command, cwd=source.parent, capture_output=True, check=False)
         if done.returncode != 0:
             raise CommandFailed(os.fsdecode(done.stderr))
@@ -86,14 +90,17 @@ def _esharp(**options: object) -> Builder:
     def build(source: Path, executable: Path) -> Sequence[SiteReport]:
         # Project.build would check the syntax again, and keep the files of each failure.
         project = open_project([source], Options(always_parallel=True, **options))
-        translation = project.translate()
-        build_translation(project.compiler, translation, project.options, [], executable)
+        with patch.dict(os.environ, ESHARP_DEBUG="1"):  # a crash must not pass for a fallback
+            translation = project.translate()
+        with patch.object(flags, "FAST_HOST", _FEW_COPIES):
+            build_translation(project.compiler, translation, project.options, [], executable)
         return translation.sites
 
     return build
 
 
 REFERENCE = Build("reference", _gfortran(_STRICT))
+UNOPTIMISED = Build("unoptimised", _gfortran(["-O0", "-ffp-contract=off"]))
 CHECKED = Build("checked", _gfortran(_CHECKS))
 BUILDS = {
     build.name: build
@@ -177,11 +184,22 @@ def outcomes(
     return [outcome for part in parts for outcome in outcomes(build, part, counts)]
 
 
+def gfortran_outcomes(programs: Sequence[Program]) -> list[Outcome]:
+    """A program that breaks the standard has an answer only if -O0 gives it too."""
+    found = [run for (run,) in outcomes(REFERENCE, programs)]
+    lawless = [n for n, each in enumerate(programs) if not each.is_lawful and not found[n].fault]
+    runs = outcomes(UNOPTIMISED, [programs[n] for n in lawless])
+    for n, (run,) in zip(lawless, runs, strict=True):
+        if run != found[n]:
+            found[n] = Outcome(found[n].output, "differs", "at O0", run.output + run.details)
+    return found
+
+
 def reference_outcomes(programs: Sequence[Program]) -> list[Outcome]:
     """Cached, since a campaign is run again after each fix."""
 
     def fill(folder: Path) -> None:
-        runs = [astuple(run) for (run,) in outcomes(REFERENCE, programs)]
+        runs = list(map(astuple, gfortran_outcomes(programs)))
         (folder / "outcomes.json").write_text(json.dumps(runs))
 
     compiler = find_compiler()

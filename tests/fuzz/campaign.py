@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections import Counter, defaultdict
@@ -106,7 +107,8 @@ class Campaign:
 
 
 def _may_be_gfortrans_fault(failure: Failure) -> bool:
-    return failure.build is not CHECKED and failure.actual.fault in (None, "crash")
+    can_be_checked = failure.program.is_lawful and failure.build is not CHECKED
+    return can_be_checked and failure.actual.fault in (None, "crash")
 
 
 def _listed(tally: Counter[str]) -> str:
@@ -156,4 +158,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)
     sys.exit(main())

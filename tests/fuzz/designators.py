@@ -1,4 +1,4 @@
-"""References to variables: whole arrays, sections, elements and components, all within bounds."""
+"""References to variables: whole arrays, sections, elements and components."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def target(
     suits: Callable[[Variable], bool] = lambda _: True,
     use: str = "write",
 ) -> Target:
-    """No element of it is named twice. With `use` "pass", it has no vector subscript."""
+    """In call 0, no element is named twice. With `use` "pass", it has no vector subscript."""
     variable, component, ranks = _supplier(
         scope, type_, axes, lambda variable: variable.storage.writable and suits(variable)
     )
@@ -93,7 +93,7 @@ def _supplier(
                 found.append((variable, scope.pick(*names), ranks))
     if scope.for_fusion(0.8):
         found = [each for each in found if list(each[0].extents) == list(axes)] or found
-    if found and scope.chance(0.95 if scope.call_depth else 0.72):
+    if found and scope.chance(0.95 if scope.call_depth else scope.draft.reuse):
         variable, component, ranks = scope.pick(*found)
         if variable.is_target and not component and scope.chance(0.5):
             return _pointer(scope, variable, ranks), "", list(axes)
@@ -158,10 +158,14 @@ def _reference(
     open_ended = variable.home == "assumed-size"
     is_part = open_ended or list(variable.extents) != list(ranks)
     if ranks and (is_part or (not scope.for_fusion(0.6) and scope.chance(0.3))):
-        subscripts = (
+        subscripts = [
             _subscript(scope, low, extent, axis, use, not open_ended, children)
             for low, extent, axis in zip(variable.lower, variable.extents, ranks, strict=True)
-        )
+        ]
+        if variable.drift:
+            parts = subscripts[0].split(":")
+            ends = (f"{each or variable.lower[0]} + {variable.drift}" for each in parts[:2])
+            subscripts[0] = ":".join([*ends, *parts[2:]])
         text += f"({', '.join(subscripts)})"
     bound = (COMPONENT_BOUND if component else variable.storage.bound) if type_.numeric else 0
     return Node(text + component, tuple(children), type_, shape, bound, is_real_data=type_.floating)
@@ -184,21 +188,35 @@ def _subscript(
         return wrapped if low == 0 else f"{wrapped} + {type_.literal(low)}".replace("+ -", "- ")
     if axis is None:
         return scope.number(scope.random.randrange(low, low + extent))
-    if use != "pass" and scope.sees_locals and scope.chance(0.07):
+    may_repeat = scope.draft.repeats_subscripts and use == "write" and _length(axis) > 1
+    if may_repeat and isinstance(axis, Index) and scope.chance(0.4):
+        return _many_to_one(scope, low, axis)
+    if use != "pass" and scope.sees_locals and scope.chance(0.5 if may_repeat else 0.07):
         name = scope.new_name("v")
         first, length = (axis.low, axis.span) if isinstance(axis, Index) else (1, axis)
         seed = scope.random.randrange(10_000)
-        scope.define(
-            name,
-            local=f"integer :: {name}({first}:{first + length - 1})",
-            setup=f"call shuffle({name}, {length}, {seed}, {low}, {extent})",
-        )
+        setup = f"call shuffle({name}, {length}, {seed}, {low}, {extent})"
+        if may_repeat:
+            count = scope.by_call(0, 1, 1, length // 2, 3 * length)
+            setup += f"\ncall repeat_some({name}, {length}, {seed}, {count})"
+        scope.define(name, local=f"integer :: {name}({first}:{first + length - 1})", setup=setup)
         return f"{name}({axis.name})" if isinstance(axis, Index) else name
     if isinstance(axis, int):
         return _triplet(scope, low, extent, axis, may_omit)
     first, stride = _walk(scope, low, extent, axis.span)
     scaled = {1: "", -1: "-"}.get(stride, f"{stride} * ") + axis.name
     return plus(scaled, first - stride * axis.low)
+
+
+def _many_to_one(scope: Scope, low: int, index: Index) -> str:
+    position = f"({plus(index.name, -index.low)})"
+    template, values = scope.pick(
+        ("{0} * {1}", (1, 0)),
+        ("{0} / {1}", (1, 2, 3, index.span)),
+        ("mod({0}, {1})", (index.span, 1, 2, index.span - 1)),
+        ("min({0}, {1})", (index.span, 0, index.span - 2)),
+    )
+    return plus(template.format(position, scope.by_call(*values)), low)
 
 
 def _walk(scope: Scope, low: int, extent: int, length: int) -> tuple[int, int]:

@@ -153,7 +153,7 @@ def _publish(scope: Scope, name: str, arity: int) -> str:
 def _inner_scope(scope: Scope, internal: bool) -> Scope:
     return Scope(
         scope.draft,
-        variables=[],
+        variables=list(scope.draft.globals),
         repeats=True,
         call_depth=scope.call_depth + 1,
         sees_locals=internal,

@@ -16,6 +16,7 @@ from fuzz.tree import Node
 Placement = Literal["plain", "internal", "pure", "recursive"]
 
 MOST_STATEMENTS = 4
+LAWLESS_CALLS = (1, 2)  # call 0 keeps the standard
 _WIDTH = 100
 _NAME = re.compile(r"[a-z]\w*")
 _OPENS = re.compile(
@@ -27,7 +28,10 @@ _DIVIDES = re.compile(r"else|case |contains")
 
 @dataclass(frozen=True)
 class Definition:
-    """What a name needs, by section of the module. It is written only if the name is used."""
+    """What a name needs, by section of the module. It is written only if the name is used.
+
+    For call 2 of `work`, "before 2" follows "before", and "actual 2" takes the place of "actual".
+    """
 
     name: str
     sections: Mapping[str, str]
@@ -46,6 +50,11 @@ class Program:
     placement: Placement
     definitions: tuple[Definition, ...]
     statements: Node
+    calls: tuple[int, ...] = (0,)  # of `work`, each on fresh data
+
+    @property
+    def is_lawful(self) -> bool:
+        return not any(self.calls)
 
     @cached_property
     def used(self) -> tuple[Definition, ...]:
@@ -58,7 +67,8 @@ class Program:
 
     @property
     def size(self) -> int:
-        return len(self.statements.text) + sum(len(definition.text) for definition in self.used)
+        texts = (each.text for each in (self.statements, *self.used))
+        return sum(map(len, texts)) + len(self.calls)
 
     def module(self, number: int) -> str:
         """`run_<number>` owns the storage of the dummy arguments, and `work` has the sites."""
@@ -82,10 +92,9 @@ class Program:
             *lines["procedures"],
             f"subroutine run_{number}()",
             *lines["owner"],
+            *["integer :: turn"] * (len(self.calls) > 1),
             f"zeros_have_signs = {'.false.' if self.exact else '.true.'}",
-            *lines["before"],
-            f"call work({', '.join(lines['actual'])})",
-            *lines["after"],
+            *self._calls(lines),
             f"end subroutine run_{number}",
             f"{prefix}subroutine work({', '.join(lines['dummy'])})",
             *lines["local"],
@@ -96,6 +105,24 @@ class Program:
             f"end module case_{number}\n",
         ]
         return "\n".join(parts)
+
+    def _calls(self, lines: Mapping[str, list[str]]) -> list[str]:
+        def in_call(call: int) -> list[str]:
+            sections = [each.sections for each in self.used]
+            actuals = (x.get(f"actual {call}", x["actual"]) for x in sections if "actual" in x)
+            return [*lines[f"before {call}"], f"call work({', '.join(actuals)})"]
+
+        if len(self.calls) == 1:
+            return [*lines["before"], *in_call(self.calls[0]), *lines["after"]]
+        return [
+            f"do turn = {self.calls[0]}, {self.calls[-1]}",
+            *lines["before"],
+            "select case (turn)",
+            *(line for call in self.calls for line in (f"case ({call})", *in_call(call))),
+            "end select",
+            *lines["after"],
+            "end do",
+        ]
 
 
 def batch_source(programs: Sequence[Program]) -> str:

@@ -9,7 +9,7 @@ from random import Random
 from typing import TypeVar
 
 from fuzz.datatypes import INTEGER, LOGICAL, WEIGHTS, Type
-from fuzz.program import Definition, Placement
+from fuzz.program import LAWLESS_CALLS, Definition, Placement
 from fuzz.tree import PRIMARY, PRODUCT, SUM, Node, Shape
 
 Choice = TypeVar("Choice")
@@ -42,6 +42,7 @@ class Variable:
     storage: Storage
     home: str  # "local", "assumed-size", "pointer" and so on
     is_target: bool = False
+    drift: str = ""  # a variable to add to its first subscript, which takes that out of bounds
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ class Draft:
     functions: list[Function] = field(default_factory=list)
     names_given: int = 0
     favours_fusion: bool = False  # whole arrays of one shape, and functions that can be inlined
+    reuse: float = 0.72  # how often a reference is to a variable that there is already
+    repeats_subscripts: bool = False
+    globals: list[Variable] = field(default_factory=list)  # generated procedures read these too
 
 
 @dataclass(frozen=True)
@@ -146,6 +150,14 @@ class Scope:
     def module_number(self, value: int) -> str:
         name = f"n{value}".replace("-", "m")
         self.define(name, module=f"integer :: {name}", before=f"{name} = {plus('zero', value)}")
+        return name
+
+    def by_call(self, lawful: int, *others: int) -> str:
+        """A variable that has the lawful value in call 0, and one of the others after that."""
+        name = self.new_name("m")
+        values = {0: lawful} | {call: self.pick(*others) for call in LAWLESS_CALLS}
+        sections = {f"before {call}": f"{name} = {plus('zero', x)}" for call, x in values.items()}
+        self.define(name, module=f"integer :: {name}", **sections)
         return name
 
     def some_type(self, suits: Callable[[Type], bool] = lambda _: True) -> Type:

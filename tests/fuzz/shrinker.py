@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from fuzz.builds import REFERENCE, outcomes
+from fuzz.builds import gfortran_outcomes
 from fuzz.failures import Failure, compare
 from fuzz.program import Program
 from fuzz.tree import Node, block, with_a_simpler_expression, without_a_statement
@@ -31,15 +31,17 @@ def shrink(failure: Failure, rounds: int = 12) -> Failure:
 
 
 def _failures(failure: Failure, candidates: Sequence[Program]) -> list[Failure]:
-    runs = zip(candidates, outcomes(REFERENCE, candidates), strict=True)
-    return compare(failure.build, [(each, run) for each, (run,) in runs if not run.fault])
+    runs = zip(candidates, gfortran_outcomes(candidates), strict=True)
+    return compare(failure.build, [(each, run) for each, run in runs if not run.fault])
 
 
 def _smaller(program: Program) -> Iterator[Program]:
-    """Each statement alone, and then the other changes, those that remove most first."""
+    """Each statement and call alone, and then the other changes, those that remove most first."""
     statements = program.statements.children
     if len(statements) > 1:
         yield from (replace(program, statements=block([each])) for each in statements)
+    if len(program.calls) > 1:
+        yield from (replace(program, calls=(each,)) for each in program.calls)
     changes = [
         *_changed(program, without_a_statement),
         *_changed(program, with_a_simpler_expression),

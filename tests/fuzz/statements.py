@@ -49,12 +49,12 @@ def _depth(scope: Scope) -> int:
     return scope.pick(1, 1, 2, 2, 2, 3)
 
 
-def _unread_by_functions(variable: Variable) -> bool:
+def unread_by_functions(variable: Variable) -> bool:
     """gfortran misses the overlap when a function in a WHERE or FORALL reads the target."""
     return not variable.storage.read_by_functions
 
 
-def _limit(scope: Scope, destination: Target) -> float:
+def limit_of(scope: Scope, destination: Target) -> float:
     storage, type_ = destination.storage, destination.value.type
     if not type_.numeric:
         return math.inf
@@ -63,7 +63,7 @@ def _limit(scope: Scope, destination: Target) -> float:
     return storage.bound if storage.bound_is_fixed or scope.repeats else scope.capacity(type_)
 
 
-def _store(scope: Scope, step: Step, destination: Target, value: Node) -> Node:
+def store(scope: Scope, step: Step, destination: Target, value: Node) -> Node:
     storage = destination.storage
     if storage.type.numeric and not (storage.bound_is_fixed or scope.repeats):
         bound = math.ceil(value.bound) if storage.type.base == "integer" else value.bound
@@ -76,7 +76,7 @@ def assigned(scope: Scope, step: Step, destination: Target, depth: int) -> Node:
     type_, shape, limit = (
         destination.value.type,
         destination.value.shape,
-        _limit(scope, destination),
+        limit_of(scope, destination),
     )
     if type_ == PAIR and not destination.is_scattered and scope.chance(0.3):
         type_ = INTEGER  # a defined assignment
@@ -85,7 +85,7 @@ def assigned(scope: Scope, step: Step, destination: Target, depth: int) -> Node:
     elif type_.base in ("logical", "character") and scope.chance(0.3):
         type_ = scope.type_of(type_.base)
     value = scope.expression(type_, shape if scope.chance(0.95) else (), depth, limit)
-    return _store(scope, step, destination, value)
+    return store(scope, step, destination, value)
 
 
 def assignment(scope: Scope, step: Step) -> Node:
@@ -105,13 +105,13 @@ def function_call(scope: Scope, step: Step) -> Node | None:
     if value is None:
         return None
     destination = target(scope, type_, step.shape)
-    return _store(scope, step, destination, scope.fitted(value, _limit(scope, destination)))
+    return store(scope, step, destination, scope.fitted(value, limit_of(scope, destination)))
 
 
 def subroutine_call(scope: Scope, step: Step) -> Node:
     outputs: list[Target] = []
     for _ in range(scope.pick(1, 2)):
-        outputs.append(target(scope, scope.some_type(), step.shape, _unread_by_functions, "pass"))
+        outputs.append(target(scope, scope.some_type(), step.shape, unread_by_functions, "pass"))
         scope = scope.hiding(outputs[-1].storage)
     name, dummies = new_subroutine(scope, [output.value for output in outputs])
     inputs = [
@@ -143,12 +143,12 @@ def reduction(scope: Scope, step: Step) -> Node:
         type_ = scope.some_type(lambda type_: type_.numeric or type_.base == "logical")
         value = _reduce(scope, type_, scope.pick((), step.shape[1:]), depth)
     destination = target(scope, value.type, value.shape)
-    return _store(scope, step, destination, scope.fitted(value, _limit(scope, destination)))
+    return store(scope, step, destination, scope.fitted(value, limit_of(scope, destination)))
 
 
 def _masked_assignment(scope: Scope, step: Step, indices: tuple[Index, ...], shape: Shape) -> Node:
     axes = interleaved(scope, shape, indices)
-    destination = target(scope, scope.some_type(), axes, _unread_by_functions)
+    destination = target(scope, scope.some_type(), axes, unread_by_functions)
     return assigned(scope, step, destination, scope.pick(0, 1, 1, 2))
 
 
@@ -182,10 +182,10 @@ def _where(scope: Scope, step: Step, shape: Shape, nesting: int) -> Node:
 
 def _guarded_division(scope: Scope, step: Step) -> Node:
     type_ = scope.type_of("integer")
-    destination = target(scope, type_, step.shape, _unread_by_functions)
-    dividend = scope.expression(type_, step.shape, 1, _limit(scope, destination))
+    destination = target(scope, type_, step.shape, unread_by_functions)
+    dividend = scope.expression(type_, step.shape, 1, limit_of(scope, destination))
     source = scope.expression(type_, step.shape, 0)
-    _store(scope, step, destination, dividend)
+    store(scope, step, destination, dividend)
     divisor = f"mod({{2}}, {type_.literal(3)})"
     template = f"where ({divisor} /= 0) {{0}} = {{1:7}} / {divisor}"
     return code(template, destination.place, dividend, source)
@@ -244,7 +244,7 @@ def concurrent(scope: Scope, step: Step) -> Node:
     destinations: list[Target] = []
     for _ in range(scope.pick(1, 1, 2)):
         axes = interleaved(inner, extents[count:], indices)
-        destinations.append(target(inner, inner.some_type(), axes, _unread_by_functions))
+        destinations.append(target(inner, inner.some_type(), axes, unread_by_functions))
         inner = inner.hiding(destinations[-1].storage)
     control = (inner.expression(LOGICAL, (), 1),) if scope.chance(0.3) else ()
     own = tuple(each.value for each in destinations if not each.value.shape)

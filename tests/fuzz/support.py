@@ -172,6 +172,18 @@ end do
 end subroutine
 """
 
+_REPEAT_SOME = """\
+pure subroutine repeat_some(x, n, seed, times)
+integer, intent(in) :: n, seed, times
+integer, intent(inout) :: x(n)
+integer :: q, from
+do q = 1, times
+from = 1 + int(modulo(draw(seed + 1, q, 100000_8), int(n, 8)))
+x(1 + mod(from + mod(seed + q, n - 1), n)) = x(from)
+end do
+end subroutine
+"""
+
 _SET_CELL = """\
 x%tag = draw(seed, 1, limit)
 x%mass = draw(seed, 2, limit) * step
@@ -195,7 +207,7 @@ b = mix(mix(b, bits(real(x%z, 8))), bits(real(aimag(x%z), 8)))"""
 
 def support_module(names: set[str]) -> str:
     """The module, with those procedures of each type that `names` need."""
-    parts = [_HEAD]
+    parts = [_HEAD, _REPEAT_SOME * ("repeat_some" in names)]
     for type_ in WEIGHTS:
         wanted = {
             job for job in ("fill", "set", "hash", "bits", "spoil") if _has(names, job, type_)
