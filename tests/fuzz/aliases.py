@@ -36,7 +36,8 @@ def add_family(scope: Scope, type_: Type, shape: Shape, *, has_false_bounds: boo
     for storage in storages:
         storage.bound, storage.bound_is_fixed = bound, True
     if pool.home in ("module", "common", "structure") and scope.chance(0.4):
-        pool.storage.read_by_functions = True
+        # gfortran may miss that a function reads the target, so only the dummies store to it.
+        pool.storage.writable = False
         draft.globals.append(pool)
 
 

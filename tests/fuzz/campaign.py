@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-# Ahead of this folder, whose support.py would hide that of the tests.
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 sys.path.append(str(Path(__file__).absolute().parents[1] / "gpu"))
 

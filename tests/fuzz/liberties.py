@@ -84,7 +84,8 @@ def empty_where(scope: Scope, step: Step) -> Node:
     destination = target(scope, type_, step.shape, unread_by_functions)
     control = _narrowed(mask(scope, step.shape, 1), divisor)
     shape = scope.pick((), (), step.shape)
-    dividend = scope.expression(type_, shape, 1, limit_of(scope, destination))
+    others = scope.hiding(destination.storage)  # gfortran may read an element after storing it
+    dividend = others.expression(type_, shape, 1, limit_of(scope, destination))
     store(scope, step, destination, dividend)
     assignment = scope.pick(
         f"{{1}} = {{2:7}} / {divisor}", f"{{1}} = mod({{2}}, int({divisor}, {type_.kind}))"

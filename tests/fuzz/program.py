@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from fuzz.support import support_module
+from fuzz.shared_module import support_module
 from fuzz.tree import Node
 
 # What kind of procedure holds the statements.
