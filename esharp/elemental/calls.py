@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from esharp.elemental.arrays import Array, Positions, positions_at, whole_array
@@ -11,13 +11,14 @@ from esharp.elemental.constructors import set_defaults
 from esharp.elemental.effects import location_of, own_variables
 from esharp.elemental.faults import is_doubtful_element, is_read_only_in_branches
 from esharp.elemental.host_values import by_gfortran, substituted
+from esharp.elemental.overlap import may_meet
 from esharp.elemental.references import element, section
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute, Category, Procedure, Scope, Shape, Symbol
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.indices import at_least_zero, index, offset, same, trip_count
 from esharp.ir.queries import INDIRECT, is_constant, is_simple_type
-from esharp.ir.walk import with_children
+from esharp.ir.walk import outputs_of, with_children
 from esharp.reasons import Reason, Refusal
 
 _INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
@@ -100,19 +101,43 @@ def _if_present(b: Builder, dummy: Symbol, actual: Expr | None) -> Expr | None:
     return actual
 
 
-def inline_elemental(b: Builder, call: Call) -> Expr:
+def inline_elemental(b: Builder, call: Call, exposed: Container[Symbol] = ()) -> Expr:
     """The arguments are lowered scalars. A subroutine gives its call back."""
     _check_inlinable(b, call.procedure)
     pairs = zip(call.procedure.dummies, call.arguments, strict=True)
-    actuals = [actual and _scalar_binding(b, dummy, actual) for dummy, actual in pairs]
+    actuals = [x and _scalar_binding(b, dummy, x, dummy in exposed) for dummy, x in pairs]
     return _expand(b, call.procedure, actuals) or call
 
 
 def inline(b: Builder, call: Call) -> Designator | None:
     _check_inlinable(b, call.procedure)
     pairs = zip(call.procedure.dummies, call.arguments, strict=True)
-    actuals = [_argument(b, dummy, _if_present(b, dummy, actual)) for dummy, actual in pairs]
+    exposed = exposed_dummies(b, call)
+    actuals = [
+        _argument(b, dummy, _if_present(b, dummy, x), dummy in exposed) for dummy, x in pairs
+    ]
     return _expand(b, call.procedure, actuals)
+
+
+def exposed_dummies(b: Builder, call: Call) -> set[Symbol]:
+    """Those given a variable that the call may store to, as `x` is in `call step(x, x)`."""
+    if call.procedure.result:
+        return set()
+    outputs = [_behind(b, each) for each in outputs_of(call)]
+    pairs = zip(call.procedure.dummies, call.arguments, strict=True)
+    places = ((dummy, _behind(b, x)) for dummy, x in pairs if isinstance(x, Designator))
+    return {dummy for dummy, place in places if any(may_meet(each, place) for each in outputs)}
+
+
+def _behind(b: Builder, variable: Designator) -> Designator:
+    """What an argument of an enclosing call stands for. Its subscripts mean nothing."""
+    bound = b.names.get(variable.root)
+    if isinstance(bound, Array) and bound.is_place:
+        array = bound
+        _, bound = b.capture(lambda: array.place([make.ONE] * array.rank))
+    if not isinstance(bound, Designator):
+        return variable
+    return replace(variable, parts=(*bound.parts, *variable.parts[1:]))
 
 
 def _check_inlinable(b: Builder, procedure: Procedure) -> None:
@@ -122,7 +147,7 @@ def _check_inlinable(b: Builder, procedure: Procedure) -> None:
         raise Refusal(Reason.RECURSION, f"{procedure.name} is recursive", location_of(procedure))
 
 
-def _argument(b: Builder, dummy: Symbol, actual: Expr | None) -> Binding:
+def _argument(b: Builder, dummy: Symbol, actual: Expr | None, is_exposed: bool) -> Binding:
     if actual is None:
         return None
     if dummy.has(INDIRECT):
@@ -134,7 +159,7 @@ def _argument(b: Builder, dummy: Symbol, actual: Expr | None) -> Binding:
     if dummy.rank and not actual.rank:
         raise Refusal(Reason.UNSUPPORTED, f"an element is passed for the array {dummy.name}")
     if not actual.rank:
-        return _scalar_binding(b, dummy, b.scalar(actual))
+        return _scalar_binding(b, dummy, b.scalar(actual), is_exposed)
     if not isinstance(actual, Designator):
         return whole_array(stored_value(b, actual))
     array = section(b, actual, pinned=True)
@@ -155,7 +180,7 @@ def _pinned_subscript(b: Builder, subscript: Expr) -> Expr:
     return index(subscript).with_factors(factor).expr()
 
 
-def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr) -> Expr:
+def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr, is_exposed: bool) -> Expr:
     value = _pinned(b, actual)
     if dummy.has(Attribute.VALUE):
         return b.variable(dummy.name, dummy.type, value)
@@ -164,7 +189,7 @@ def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr) -> Expr:
     if procedure and procedure.result and is_doubtful_element(actual):
         if is_read_only_in_branches(dummy):
             return value
-    is_input = dummy.attributes & _INTENTS == Attribute.INTENT_IN
+    is_input = dummy.attributes & _INTENTS == Attribute.INTENT_IN and not is_exposed
     if is_simple_type(dummy.type) and (is_input or not isinstance(value, Designator)):
         if dummy.type.category is Category.INTEGER or dummy.type.category is Category.LOGICAL:
             return b.hold(value, dummy.name, pinned=True)

@@ -52,7 +52,7 @@ def _call_elementwise(b: Builder, call: Call) -> None:
 
         scalar = replace(call, rank=0, arguments=tuple(map(actual, call.arguments)))
         if b.in_kernel:
-            calls.inline_elemental(b, scalar)
+            calls.inline_elemental(b, scalar, calls.exposed_dummies(b, call))
         else:
             b.emit(Invoke(scalar))
 
