@@ -102,13 +102,15 @@ def translate_program(
         uses_openmp=any(plan.uses_openmp for plan in plans.values()),
         uses_lanes=bool(kernels),
         device=device and replace(device, launches=device.launches + weak),
-        changes_code=bool(exported) or any(x.host and x.host.form.lowered for x in plans.values()),
+        changes_code=bool(exported)
+        or any(x.copies or (x.host and x.host.form.lowered) for x in plans.values()),
         suspects=tuple(suspects(plans, (serial if is_serial else host).lines, is_serial=is_serial)),
     )
 
 
 def _serial(program: Program, plans: Sequence[Plan], names: FileNames) -> Spliced:
     edits = Edits(program)
+    edits.parenthesise([each for plan in plans for each in plan.copies])
     for replacement in filter(None, (plan.serial for plan in plans)):
         edits.replace(replacement)
     edits.move_loop_ends()
@@ -126,6 +128,7 @@ def _host(
     offload: Offload | None,
 ) -> Spliced:
     edits = Edits(program)
+    edits.parenthesise([each for plan in plans for each in plan.copies])
     replacements = [plan.host for plan in plans if plan.host]
     if offload:
         from esharp.emit_fortran.hooks import HookEdits

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from esharp.elemental.copies import MISREAD, Copy, needed_copies
 from esharp.elemental.effects import CallGraph
 from esharp.elemental.lowering import Lowered, lower
 from esharp.elemental.sites import Site, is_function_result
@@ -50,6 +51,7 @@ class Plan:
     kernels: tuple[Kernel, ...] = ()
     frames: dict[Procedure, int] = field(default_factory=dict)  # that must move to the stack
     notes_of_parts: dict[Site, tuple[Note, ...]] = field(default_factory=dict)  # if it is fused
+    copies: tuple[Copy, ...] = ()  # what gets parentheses, in text that is left to gfortran
 
     @property
     def uses_openmp(self) -> bool:
@@ -70,6 +72,11 @@ class Planner:
     def plan(self, site: Site, number: int) -> Plan:
         plain = attempt(lambda: self._lowered(site, inlines=False))
         if isinstance(plain, Refusal):
+            # The statements of a DO CONCURRENT are now sites of their own.
+            inner = {source.start for each in site.inner for source in each.sources}
+            if copies := tuple(x for x in needed_copies(site) if x[0].start not in inner):
+                remark = Reason.GFORTRAN_DIFFERS.note(f"{MISREAD}, so gfortran is given a copy")
+                return Plan("serial", (plain.note, remark), copies=copies)
             return Plan("serial", (plain.note,), self._timed(site, number, plain.reason))
         in_order = Form("serial", self._with_shape_tests(site, plain, [plain]))
         loops = attempt(lambda: replacement(site, in_order, self.serial_names))
@@ -80,8 +87,17 @@ class Planner:
         if isinstance(loops, Refusal) or keeps_statement:
             return plan
         if plain.is_exact and plan.host is None:
-            plan = replace(plan, host=replacement(site, in_order, self.host_names))
+            plan = self._with_plain_loops(site, plan, plain, in_order)
         return replace(plan, serial=loops)
+
+    def _with_plain_loops(self, site: Site, plan: Plan, plain: Lowered, untested: Form) -> Plan:
+        """Even in order, our loops may lack a temporary that gfortran's have."""
+        hidden = HiddenSpans(self.kernel_file)
+        with suppress(Refusal):
+            body = self._tested(site, plain, plain, hidden, plain.body)
+            host = replacement(site, Form("serial", replace(plain, body=body)), self.host_names)
+            return replace(plan, host=host, kernels=hidden.kernels)
+        return replace(plan, host=replacement(site, untested, self.host_names))
 
     def plan_fused(self, neighbours: Sequence[Site], number: int) -> tuple[Site, Plan] | None:
         """One plan for the first of these and as many of the next as fuse with it, if any do."""

@@ -12,8 +12,8 @@ from esharp.elemental.assignments import assign
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
 from esharp.elemental.calls import stored_value
-from esharp.elemental.components import mended
 from esharp.elemental.concurrent import concurrent
+from esharp.elemental.copies import MISREAD, needed_copies
 from esharp.elemental.effects import CallGraph, location_of
 from esharp.elemental.host_values import substituted
 from esharp.elemental.output_lists import tabulated
@@ -33,7 +33,6 @@ from esharp.report import Note
 
 # Each doubles the steps. Beyond the first number, only the case with all present has kernels.
 _FEW_PRESENCES, _MOST_PRESENCES = 3, 8
-_MISREAD = "an array may lie one component in each element of another"
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,6 @@ def lower(
         raise site.refusal
     is_whole = inlines_array_functions and is_function_result(site.statement, only_inlinable=True)
 
-    mends = _mends(site)
-
     def lower_site(b: Builder) -> None:
         if site.call_reads_target:
             _lower_call_that_reads_target(b, site)
@@ -94,16 +91,11 @@ def lower(
         _in_each_case(b, presences, _serial_if_absent(lower_site) if has_many else lower_site)
         _refuse_hazards(b)
         _require_storage(b, site)
-        if mends:
-            b.differs_from_gfortran(_MISREAD)
+        if needed_copies(site):
+            b.differs_from_gfortran(MISREAD)
         return b
 
-    try:
-        b = built(())
-    except Refusal as refusal:
-        if inlines or not mends or len(site.sources) > 1 or refusal.reason is Reason.NOT_UNDERSTOOD:
-            raise
-        return _left_with_copies(site, mends, refusal)
+    b = built(())
     if b.is_exact and b.presences:
         with suppress(Refusal):
             b = built(list(b.presences)[:_MOST_PRESENCES])
@@ -130,23 +122,6 @@ def _require_storage(b: Builder, site: Site) -> None:
         faults.require_storage(b, [statement.value], statement.target)
     elif not isinstance(statement, Forall):
         faults.require_storage(b, site.expressions or expressions_in([statement]))
-
-
-def _mends(site: Site) -> list[tuple[Expr, Expr]]:
-    """Each expression that gfortran may misread, with one that it reads rightly."""
-    roots, targets = list(site.pieces), {}
-    if not roots or isinstance(site.statement, Assignment):
-        roots, inside = expressions_in([site.statement]), all_statements([site.statement])
-        targets = {id(each.value): each.target for each in inside if isinstance(each, Assignment)}
-    pairs = ((each, mended(each, targets.get(id(each)))) for each in roots)
-    return [(old, new) for old, new in pairs if old is not new]
-
-
-def _left_with_copies(site: Site, mends: Sequence[tuple[Expr, Expr]], why: Refusal) -> Lowered:
-    """The user's statement, but for the parentheses that gfortran needs."""
-    replacements = tuple((old.span, new) for old, new in mends if old.span)
-    notes = why.note, Reason.GFORTRAN_DIFFERS.note(f"{_MISREAD}, so gfortran is given a copy")
-    return Lowered((Finish(site.source, replacements),), notes, (), is_exact=True)
 
 
 def _serial_if_absent(action: Callable[[Builder], None]) -> Callable[[Builder], None]:

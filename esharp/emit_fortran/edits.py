@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from esharp.elemental.copies import Copy, parentheses
 from esharp.elemental.statement_walk import all_statements, procedure_scopes
 from esharp.elemental.visibility import procedure_scope
 from esharp.emit_fortran.lines import Line, indented
@@ -46,6 +47,12 @@ class Edits:
     def _of(self, source: SourceStatement) -> Edit:
         whole = self._whole[source.start]
         return self.by_start.setdefault(source.start, Edit(whole, whole.text))
+
+    def parenthesise(self, copies: Sequence[Copy]) -> None:
+        """Before any other edit."""
+        for source, _ in copies:
+            edit = self._of(source)
+            edit.text = replaced(edit.source.text, parentheses(edit.source, copies))
 
     def replace(self, replacement: Replacement) -> None:
         site, lines = replacement.site, replacement.lines

@@ -61,7 +61,7 @@ def tests_ahead(parts: Sequence[Lowered], setting: Setting) -> Body | None:
 
 
 def shape_tests(parts: Sequence[Lowered], setting: Setting) -> Body:
-    """Those that can come first. Loops that run in order need no other test."""
+    """Those that can come first. They need no runtime library, so `serial.f90` has them too."""
     if not any(each.equal_extents for each in parts):
         return ()
     return _required(_Checkpoint(parts, 0, setting).shapes(is_last_chance=True))
@@ -71,7 +71,8 @@ def tested(lowered: Lowered, fused: Body, setting: Setting, in_order: Body | Non
     """The steps of one statement, with its tests. Raises Refusal if it cannot make one.
 
     `fused` has better steps for the statement, which serve if all tests can come first. If a test
-    of memory fails, `in_order` runs if it is given, and else the user's statement.
+    of memory fails, the program breaks the standard, so the user's statement runs. But a test that
+    had to guess may fail in a lawful program too, and then `in_order` runs if it is given.
     """
     body, first = lowered.body, _Checkpoint([lowered], 0, setting)
     early = first.shapes(is_last_chance=True)
@@ -85,12 +86,14 @@ def tested(lowered: Lowered, fused: Body, setting: Setting, in_order: Body | Non
     rest = (*body[:here], *late_shapes, *body[here:]) if late_shapes else fused
     with suppress(TooEarly):
         memory = first.memory(early, is_last_chance=there == 0)
-        if not late_shapes or in_order is None:
-            return _required(early) + _unless_it_fails(memory, rest, in_order)
+        instead = in_order if memory.is_incomplete else None
+        if not late_shapes or instead is None:
+            return _required(early) + _unless_it_fails(memory, rest, instead)
     memory = _Checkpoint([lowered], there, setting).memory(early, is_last_chance=True)
     before = (*_required(early), *body[:here], *late_shapes, *body[here:there])
+    instead = in_order if memory.is_incomplete else None
     return before + _unless_it_fails(
-        memory, body[there:], body[there:] if there > here else in_order
+        memory, body[there:], body[there:] if there > here else instead
     )
 
 

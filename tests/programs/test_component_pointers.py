@@ -15,6 +15,14 @@ CASES = {
     "r = cshift(b, 1); w = out%y": "cshift(b, 1)",
     "w = eoshift(q, 1) + spread(maxval(q, 1), 1, n)": "eoshift(a, 1) + spread(maxval(a, 1), 1, n)",
     "w = reshape(q, [n, n], order=order)": "transpose(a)",
+    "associate (t => matmul(q, b))\nw = t\nend associate": "matmul(a, b)",
+    "associate (t => transpose(pairs%y))\nw = t\nend associate": "transpose(a)",
+    # Two calls of an impure function leave these to gfortran.
+    "if (n > 0) w = cshift(q, one()) * one()": "cshift(a, 1)",
+    "where (a < 0)\nw = 0\nelsewhere\nw = cshift(q, one()) * one()\nend where": "cshift(a, 1)",
+    "w = 0\nwhere (a < 0)\nelsewhere (cshift(q, one()) > one())\nw = 1\nend where": (
+        "merge(1, 0, cshift(a, 1) > 1)"
+    ),
 }
 CHECKS = "\n".join(
     f"{statement}\nprint '(l1)', all(w == {expected})" for statement, expected in CASES.items()
@@ -27,7 +35,13 @@ module components
   type, extends(pair) :: triple
     real :: z
   end type
+  integer :: calls = 0
 contains
+  integer function one()
+    calls = calls + 1
+    one = 1
+  end function
+
   subroutine check(n, a, b, pairs, heap, out, q, r, v)
     real :: a(n, n), b(n, n), w(n, n)
     type(pair), target :: pairs(n, n), out(n, n)
