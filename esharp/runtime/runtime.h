@@ -182,8 +182,6 @@ void es_note_bytes(int site, int64_t to_device, int64_t to_host);
 
 extern enum es_device_setting { ES_ANY_DEVICE, ES_CPU_DEVICE, ES_CUDA_DEVICE } es_device_setting;
 
-extern bool es_has_gpu_code; /* some unit was built for --target cuda */
-
 void es_read_device_setting(void);
 
 #endif
