@@ -17,11 +17,11 @@ from esharp.elemental.statement_walk import expressions_in
 from esharp.elemental.visibility import procedure_scope, unit_of
 from esharp.ir.entities import Attribute, Category, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call
+from esharp.ir.queries import is_object
 from esharp.ir.symbols import has_own_accessor, tagged
 from esharp.ir.walk import descendants
 from esharp.options import Dialect
 from esharp.reasons import Reason, Refusal
-from esharp.residency.storage import is_object
 
 _DIRECTIVE = re.compile(r"^[ \t]*!\$omp\b", re.I | re.M)
 

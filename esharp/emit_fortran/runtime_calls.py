@@ -8,8 +8,8 @@ from itertools import groupby
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.ir.expressions import Opaque
+from esharp.ir.queries import is_object
 from esharp.residency.places import existence_tests
-from esharp.residency.storage import is_object
 from esharp.residency.uses import Action, Use
 
 USE_STATEMENT = "use esharp_device"

@@ -38,7 +38,7 @@ from esharp.ir.loops import (
     Store,
     When,
 )
-from esharp.ir.queries import INDIRECT, has_component, is_simple_type, stored_components
+from esharp.ir.queries import INDIRECT, has_component, is_object, is_simple_type, stored_components
 from esharp.ir.walk import all_expressions, descendants
 from esharp.partition.stacks import MOST_ON_THE_STACK
 
@@ -298,11 +298,11 @@ class Steps:
                 self.line(f"{span}%bytes = 0")
             for each in step.guards:
                 guards.enter_context(self.construct(f"if ({text(each)}) then", "end if"))
-            self.line(f"call {runtime('esharp_start_span')}({first})")
+            kind = "object_span" if is_object(step.first.parts[-1].symbol) else "span"
+            self.line(f"call {runtime(f'esharp_start_{kind}')}({first})")
             for last, count in step.axes:
-                self.line(
-                    f"call {runtime('esharp_widen_span')}({span}, {text(last)}, {text(count)})"
-                )
+                widen = runtime(f"esharp_widen_{kind}")
+                self.line(f"call {widen}({span}, {text(last)}, {text(count)})")
 
     def _measure_hidden(self, step: MeasureHidden) -> None:
         head = f"  pure subroutine {step.routine}(span) bind(c)"

@@ -12,7 +12,7 @@ from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Category, ScopeKind, Shape, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.interface import Argument, Passing
-from esharp.ir.queries import stored_components
+from esharp.ir.queries import is_object
 from esharp.reasons import Reason, Refusal
 
 
@@ -76,8 +76,7 @@ class Operands:
 
     def _new_storage(self, whole: Designator) -> Storage:
         symbol = whole.parts[-1].symbol
-        held = (each.type.derived for each in (symbol, *stored_components(symbol.type.derived)))
-        if symbol.has(Attribute.POLYMORPHIC) or any(each and each.has_bindings for each in held):
+        if is_object(symbol):
             message = f"{symbol.name} has type-bound procedures, or is polymorphic"
             raise Refusal(Reason.OBJECT_ORIENTED, message)
         is_flat = symbol.shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE)

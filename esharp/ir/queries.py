@@ -139,6 +139,12 @@ def stored_components(derived: DerivedType | None) -> Iterator[Symbol]:
             yield from stored_components(component.type.derived)
 
 
+def is_object(symbol: Symbol) -> bool:
+    """Whether gfortran refuses to describe it to C."""
+    held = (each.type.derived for each in (symbol, *stored_components(symbol.type.derived)))
+    return symbol.has(Attribute.POLYMORPHIC) or any(each and each.has_bindings for each in held)
+
+
 def owned_components(derived: DerivedType | None) -> list[Symbol]:
     """All that an assignment copies: the stored components, and those of allocatable ones."""
     types = [derived] if derived else []

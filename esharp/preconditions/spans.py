@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from esharp.elemental.arrays import length_of
 from esharp.ir import make
-from esharp.ir.entities import INDEX, UNKNOWN, Attribute, Category, Symbol
+from esharp.ir.entities import INDEX, UNKNOWN, Category, Symbol
 from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.indices import Index, extreme_of, index
 from esharp.ir.loops import Measure, MeasureHidden, ParallelLoop
@@ -36,8 +36,6 @@ class Spans:
         count = reachable_parts(touch)
         if count == 0:
             return self._of_hidden(touch.place.root)
-        if touch.place.parts[count - 1].symbol.has(Attribute.POLYMORPHIC):
-            return None
         is_single = all(each.place == touch.place for each in touches)
         outline = trip_by_trip(touch) if is_single else None
         return self.measured(outline or self._box(touches, count), is_optional=touch.may_not_exist)

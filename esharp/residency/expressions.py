@@ -12,7 +12,7 @@ from esharp.emit_cuda.bounds import is_unfenced
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Generic, Procedure, Shape, Symbol, UnknownName
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
-from esharp.ir.queries import INDIRECT, is_inquiry, is_whole_array, stored_components
+from esharp.ir.queries import INDIRECT, is_inquiry, is_object, is_whole_array, stored_components
 from esharp.ir.walk import children
 from esharp.residency.boundary import Boundary
 from esharp.residency.calls import is_dummy
@@ -21,7 +21,6 @@ from esharp.residency.places import with_parts
 from esharp.residency.storage import (
     ALIASED,
     has_vector_subscript,
-    is_object,
     is_strided_by_parent,
 )
 from esharp.residency.touches import Touches

@@ -18,14 +18,13 @@ from esharp.elemental.visibility import procedure_scope
 from esharp.ir import make
 from esharp.ir.entities import INTEGER, Attribute, Category, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Expr
-from esharp.ir.queries import INDIRECT
+from esharp.ir.queries import INDIRECT, is_object
 from esharp.ir.source import SourceStatement
 from esharp.ir.statements import Construct, Do, Forall, If, Jump, Other, Select, Statement
 from esharp.ir.walk import declared_sizes
 from esharp.residency.hoisting import QuietLoop
 from esharp.residency.places import may_evaluate_early
 from esharp.residency.statements import StatementReader, may_jump, of_statements
-from esharp.residency.storage import is_object
 from esharp.residency.touches import Facts
 from esharp.residency.uses import Action, Intent, Use, truth
 

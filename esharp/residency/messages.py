@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Procedure, Symbol
 from esharp.ir.expressions import Designator, Expr, Opaque
+from esharp.ir.queries import is_object
 from esharp.residency.expressions import Reader
 from esharp.residency.mpi_routines import (
     ALLOCATES_A_WINDOW,
@@ -27,7 +28,6 @@ from esharp.residency.places import (
     whole_array,
     with_parts,
 )
-from esharp.residency.storage import is_object
 from esharp.residency.uses import Action, Intent, Use
 
 Actuals = Sequence[tuple[str | None, Expr]]

@@ -10,13 +10,12 @@ from esharp.emit_cuda.bounds import is_unfenced, may_be_passed
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Category, Shape, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Opaque, Part, Triplet
-from esharp.ir.queries import INDIRECT, is_constant, is_inquiry
+from esharp.ir.queries import INDIRECT, is_constant, is_inquiry, is_object
 from esharp.ir.walk import children
 from esharp.residency.storage import (
     Storage,
     has_rank,
     has_vector_subscript,
-    is_object,
     segment_start,
 )
 

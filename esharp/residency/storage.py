@@ -28,7 +28,7 @@ from esharp.ir.entities import (
     Type,
 )
 from esharp.ir.expressions import Designator, Expr, Part
-from esharp.ir.queries import INDIRECT, stored_components
+from esharp.ir.queries import INDIRECT, is_object, stored_components
 from esharp.ir.statements import Construct
 from esharp.ir.walk import children
 from esharp.partition.stacks import MOST_ON_THE_STACK
@@ -41,12 +41,6 @@ BY_POINTER, FOR_ITS_LIFE = -1, 0  # lenders, beside the numbers of procedures
 def segment_start(place: Designator) -> int:
     """The position of the part whose storage holds the place: the root, or a later descriptor."""
     return max((n for n, part in enumerate(place.parts) if part.symbol.has(INDIRECT)), default=0)
-
-
-def is_object(symbol: Symbol) -> bool:
-    """Whether gfortran refuses to describe it to C."""
-    held = (each.type.derived for each in (symbol, *stored_components(symbol.type.derived)))
-    return symbol.has(Attribute.POLYMORPHIC) or any(each and each.has_bindings for each in held)
 
 
 def _holds_arrays(of: Type, also: Attribute = Attribute.NONE) -> bool:

@@ -10,7 +10,7 @@ from esharp.elemental.visibility import Visibility
 from esharp.ir import make
 from esharp.ir.entities import INTEGER, Attribute, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Designator, Triplet
-from esharp.ir.queries import INDIRECT
+from esharp.ir.queries import INDIRECT, is_object
 from esharp.residency.boundary import Boundary
 from esharp.residency.calls import Calls
 from esharp.residency.places import (
@@ -24,7 +24,7 @@ from esharp.residency.places import (
     with_parts,
     without_zero_stride,
 )
-from esharp.residency.storage import ALIASED, Storage, indirect_components, is_object, segment_start
+from esharp.residency.storage import ALIASED, Storage, indirect_components, segment_start
 from esharp.residency.uses import Action, Intent, Use, truth
 
 

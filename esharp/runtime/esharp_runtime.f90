@@ -6,6 +6,7 @@ module esharp_runtime
   public :: esharp_enter, esharp_leave, esharp_team, esharp_blocks, esharp_overlap, esharp_describe
   public :: esharp_running_sum, esharp_matmul, esharp_complex_matmul
   public :: esharp_start_span, esharp_widen_span, esharp_apart, esharp_apart_or_in_step
+  public :: esharp_start_object_span, esharp_widen_object_span
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
 
   logical(c_bool), bind(c), public :: esharp_profiling
@@ -70,6 +71,20 @@ module esharp_runtime
       type(*), intent(in) :: last
       integer(c_int64_t), value :: count
     end subroutine esharp_widen_span
+
+    ! The same two for objects, which gfortran passes to no BIND(C) procedure. As procedures of
+    ! the module, they have names that no option changes.
+    pure module subroutine esharp_start_object_span(span, first, bytes)
+      type(esharp_span), intent(out) :: span
+      class(*), intent(in) :: first
+      integer(c_int64_t), value :: bytes
+    end subroutine esharp_start_object_span
+
+    pure module subroutine esharp_widen_object_span(span, last, count)
+      type(esharp_span), intent(inout) :: span
+      class(*), intent(in) :: last
+      integer(c_int64_t), value :: count
+    end subroutine esharp_widen_object_span
 
     ! Whether two spans surely share no byte.
     pure logical(c_bool) function esharp_apart(a, b) bind(c)

@@ -29,6 +29,17 @@ void esharp_widen_span(es_span *span, const void *last, int64_t count) {
   add_axis(span, is_dense || count <= 1 ? span->bytes : reach / (count - 1), count);
 }
 
+/* gfortran passes a CLASS(*) scalar as a structure that starts with the object's address. */
+void __esharp_runtime_MOD_esharp_start_object_span(es_span *span, const void *const *first,
+                                                   int64_t bytes) {
+  esharp_start_span(span, *first, bytes);
+}
+
+void __esharp_runtime_MOD_esharp_widen_object_span(es_span *span, const void *const *last,
+                                                   int64_t count) {
+  esharp_widen_span(span, *last, count);
+}
+
 void es_span_of_view(es_span *span, const es_view *view) {
   esharp_start_span(span, view->base, view->base ? view->bytes : 0);
   for (int d = 0; d < view->rank; d++) add_axis(span, view->stride[d], view->extent[d]);

@@ -8,8 +8,8 @@ from support import agree, gfortran_output
 PROGRAM = Path(__file__).with_name("assumptions.f90")
 
 
-def marked(mark):
-    lines = PROGRAM.read_text().split("\n")
+def marked(mark, program=PROGRAM):
+    lines = program.read_text().split("\n")
     return [number for number, line in enumerate(lines, 1) if line.endswith(f"! {mark}")]
 
 
@@ -30,3 +30,9 @@ def test_answers_are_gfortrans_and_lawful_calls_stay_parallel(tmp_path, tier):
 @pytest.mark.parametrize("target", ["cpu", "serial"])
 def test_answers_are_gfortrans_by_default(tmp_path, target):
     agree(PROGRAM, tmp_path, threads=(2,), target=target)
+
+
+def test_objects_are_tested_for_overlap(tmp_path):
+    program = PROGRAM.with_name("overlapping_objects.f90")
+    run = agree(program, tmp_path, threads=(1, 2, 5), always_parallel=True)
+    assert [line for line in marked("parallel", program) if run.threads(line) < 2] == []
