@@ -30,6 +30,7 @@ from esharp.listings import listing_of
 from esharp.options import Dialect, Machine, Options
 from esharp.parse import Sources, analyse
 from esharp.plans import fused_numbers, plan_sites, reports_of
+from esharp.preconditions.shared_actuals import overlap_of_arguments
 from esharp.rejections import CautiousPlanner, suspects
 from esharp.report import Translation
 from esharp.tiers import Plan
@@ -105,6 +106,7 @@ def translate_program(
         changes_code=bool(exported)
         or any(x.copies or (x.host and x.host.form.lowered) for x in plans.values()),
         suspects=tuple(suspects(plans, (serial if is_serial else host).lines, is_serial=is_serial)),
+        overlap=overlap_of_arguments(program),
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any, Literal
 
 from esharp.ir.source import Location
@@ -76,6 +77,14 @@ class DeviceCode:
     symbols: tuple[tuple[str, ...], ...]  # the names of the kernels of each of the sites
 
 
+class Overlap(Enum):
+    """Whether the program's calls may give a procedure two names for one array."""
+
+    NONE = auto()
+    POSSIBLE = auto()
+    IN_CONCURRENT_LOOPS = auto()  # and some procedure has a DO CONCURRENT
+
+
 @dataclass(frozen=True)
 class Translation:
     """The files hold one character a byte: write them as Latin-1."""
@@ -91,3 +100,4 @@ class Translation:
     changes_code: bool = True  # False if gfortran's own object would do as well
     listings: tuple[Listing, ...] = ()  # one for each of the sites
     suspects: tuple[Suspect, ...] = ()
+    overlap: Overlap = Overlap.NONE

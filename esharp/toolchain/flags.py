@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from esharp.options import FloatingPoint
+from esharp.report import Overlap
 from esharp.toolchain.compiler import Compiler
 
 FORTRAN_DIALECT = ("-w", "-ffree-line-length-none")
@@ -18,6 +19,14 @@ OUR_MALLOC = "-Wl,--wrap=malloc,-u,malloc"
 # A site adds branches that a small one never takes, and they must not keep its procedure from being
 # inlined. This is four times the limit of -O3.
 FAST_HOST = ("--param=max-inline-insns-auto=120",)
+
+# Without points-to analysis, gfortran makes no use of the rule that dummies lie apart, and tests
+# for overlap before a vector loop. In a DO CONCURRENT it never tests.
+FOR_OVERLAP = {
+    Overlap.NONE: (),
+    Overlap.POSSIBLE: ("-fno-tree-pta",),
+    Overlap.IN_CONCURRENT_LOOPS: ("-fno-tree-pta", "-fno-tree-loop-vectorize"),
+}
 
 RUNTIME = ("-O2", "-fPIC", "-fno-semantic-interposition")
 

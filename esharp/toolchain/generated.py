@@ -43,6 +43,7 @@ def build_translation(
     with scratch_folder() as scratch:
         fortran = [
             *flags.fortran_optimisation(compiler, options.fp),
+            *flags.FOR_OVERLAP[translation.overlap],
             *flags.PLAIN_MESSAGES,
             "-fallow-argument-mismatch",  # the user's separate files are one file here
             "-g1",

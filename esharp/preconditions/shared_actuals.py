@@ -1,0 +1,107 @@
+"""Finds the calls that may give a procedure two names for one array.
+
+gfortran's optimiser takes it on trust that there are none. Where it vectorises on that trust, a
+program that works at -O0 and -O2 gets other answers, in its plain loops as in its sites.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import combinations
+
+from esharp.elemental.overlap import may_meet, selected, through_pointer
+from esharp.elemental.statement_walk import (
+    all_statements,
+    expressions_in,
+    expressions_of,
+    procedure_scopes,
+)
+from esharp.ir.entities import Attribute, Program, Scope, Symbol
+from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.indices import index
+from esharp.ir.statements import CallStatement, Forall
+from esharp.ir.walk import descendants, symbols_in
+from esharp.report import Overlap
+
+Pair = tuple[Symbol | None, Expr | None]  # a dummy, if it is known, and its actual argument
+
+
+def overlap_of_arguments(program: Program) -> Overlap:
+    scopes = procedure_scopes(program)
+    named = {each.name: each for each in scopes if each.procedure}
+    outer_arrays = cache(_outer_arrays)
+    for callee, pairs in (each for scope in scopes for each in _calls_in(scope, named)):
+        arrays = [
+            (actual, _is_only_read(dummy))
+            for dummy, actual in pairs
+            if isinstance(actual, Designator) and _may_pass_array(dummy, actual)
+        ]
+        is_twice = any(
+            _may_overlap(first, second) and not (reads_first and reads_second)
+            for (first, reads_first), (second, reads_second) in combinations(arrays, 2)
+        )
+        reached = outer_arrays(callee) if callee else ()
+        if is_twice or any(_is_same(selected(x).root, each) for x, _ in arrays for each in reached):
+            # The callee may hand the arrays on to any other procedure.
+            is_concurrent = any(map(_has_concurrent_loop, named.values()))
+            return Overlap.IN_CONCURRENT_LOOPS if is_concurrent else Overlap.POSSIBLE
+    return Overlap.NONE
+
+
+def _calls_in(scope: Scope, named: dict[str, Scope]) -> Iterator[tuple[Scope | None, list[Pair]]]:
+    """Each with the body that it runs, if the program holds it."""
+    for statement in all_statements(scope.body):
+        if isinstance(statement, CallStatement) and not isinstance(statement.call, Call):
+            yield named.get(statement.name), [(None, each) for _, each in statement.actuals]
+        for call in descendants(*expressions_of(statement)):
+            if isinstance(call, Call) and not call.procedure.is_elemental:
+                callee = call.procedure.scope or named.get(call.procedure.name)
+                dummies = ((callee and callee.procedure) or call.procedure).dummies
+                known = dummies if len(dummies) == len(call.arguments) else None
+                yield (
+                    callee,
+                    [(known[n] if known else None, x) for n, x in enumerate(call.arguments)],
+                )
+
+
+def _may_pass_array(dummy: Symbol | None, actual: Designator) -> bool:
+    """An element may stand for the rest of its array, and a structure may hold one."""
+    if actual.root.has(Attribute.PARAMETER):
+        return False
+    has_elements = dummy.rank if dummy else actual.parts[-1].symbol.rank
+    return bool(has_elements or actual.type.derived)
+
+
+def _may_overlap(first: Designator, second: Designator) -> bool:
+    """Two sections do not if a subscript tells them apart, as in `a(:, j)` and `a(:, j + 1)`."""
+    if first.root is second.root and first.rank and second.rank:
+        ours, theirs = (each.parts[0].subscripts or () for each in (first, second))
+        for x, y in zip(ours, theirs, strict=False):
+            if isinstance(x, Expr) and isinstance(y, Expr) and not (x.rank or y.rank):
+                if (index(x) - y).constant and not through_pointer(first, 1):
+                    return False
+    return may_meet(selected(first), selected(second))
+
+
+def _is_only_read(dummy: Symbol | None) -> bool:
+    return bool(dummy and dummy.has(Attribute.INTENT_IN) and not dummy.has(Attribute.INTENT_OUT))
+
+
+def _outer_arrays(callee: Scope) -> list[Symbol]:
+    """Those that it names, and that its callers may name too."""
+    return [
+        each
+        for each in symbols_in(*expressions_in(callee.body))
+        if each.rank or each.type.derived
+        if each.has(Attribute.COMMON) or not (each.owner and each.owner.is_within(callee))
+    ]
+
+
+def _is_same(first: Symbol, second: Symbol) -> bool:
+    in_common = first.has(Attribute.COMMON) and second.has(Attribute.COMMON)
+    return first is second or (in_common and first.name == second.name)
+
+
+def _has_concurrent_loop(callee: Scope) -> bool:
+    return any(isinstance(x, Forall) and x.is_concurrent for x in all_statements(callee.body))
