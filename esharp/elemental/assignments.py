@@ -27,6 +27,7 @@ from esharp.elemental.overlap import (
     through_pointer,
 )
 from esharp.elemental.references import element, may_be_misplaced, section
+from esharp.elemental.statement_walk import expressions_in
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
@@ -34,7 +35,7 @@ from esharp.ir.intrinsics import Family
 from esharp.ir.loops import Body, Invoke, MatrixProduct, ParallelLoop, Reallocate, When
 from esharp.ir.queries import family_of, is_whole_array
 from esharp.ir.statements import Assignment
-from esharp.ir.walk import children, defined_in, symbols_in, with_children
+from esharp.ir.walk import children, defined_in, descendants, symbols_in, with_children
 from esharp.reasons import Reason, Refusal
 
 # Whether an element is assigned, given the trip of the FORALLs and its own positions.
@@ -82,7 +83,26 @@ def target_of(b: Builder, statement: Assignment) -> Designator:
         calls.elemental_reference(b, statement.defined)
         if not statement.defined.procedure.is_elemental and (target.rank or statement.value.rank):
             raise Refusal(Reason.UNSUPPORTED, "its defined assignment is not elemental")
+    if _is_read_through_its_holder(b, target, statement.value):
+        b.differs_from_gfortran(f"a function reads {last.name} in the object that it is given")
     return target
+
+
+def _is_read_through_its_holder(b: Builder, target: Designator, value: Expr) -> bool:
+    """As in `s%u = f(s, x)`, where gfortran may let the elemental `f` see its own results."""
+    component = target.parts[-1].symbol
+    for call in descendants(value) if len(target.parts) > 1 and target.rank else ():
+        if not (isinstance(call, Call) and call.rank and call.procedure.is_elemental):
+            continue
+        objects = (x for x in children(call) if isinstance(x, Designator) and x.type.derived)
+        if any(not each.rank and may_meet(target, each) for each in objects):
+            reached = {call.procedure, *b.graph.effects(call.procedure).procedures}
+            bodies = (each.scope.body for each in reached if each.scope)
+            nodes = (x for body in bodies for x in descendants(*expressions_in(body)))
+            parts = (part for each in nodes if isinstance(each, Designator) for part in each.parts)
+            if any(part.symbol is component for part in parts):
+                return True
+    return False
 
 
 def sides_of(b: Builder, statement: Assignment) -> Sides:
@@ -322,6 +342,8 @@ def _array_of(place: Designator) -> Designator | None:
         if part.symbol.rank:
             derived = part.symbol.type.derived
             if through_pointer(place, count + 1) or (derived and derived.has_bindings):
+                return None
+            if part.symbol.has(Attribute.POLYMORPHIC):  # gfortran 12 crashes on its descriptor
                 return None
             if any(each.symbol.has(Attribute.ALLOCATABLE) for each in place.parts[count + 1 :]):
                 return None

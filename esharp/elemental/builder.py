@@ -21,11 +21,12 @@ from esharp.ir.queries import (
     impure_calls,
     is_constant,
     is_plain_scalar,
+    is_polymorphic,
     owned_components,
     scalar_symbol,
 )
 from esharp.ir.statements import Statement
-from esharp.ir.walk import children, descendants
+from esharp.ir.walk import children, descendants, with_children
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
 
@@ -156,6 +157,8 @@ class Builder(ABC):
 
         `pinned`: whatever is later stored to scalars, too.
         """
+        if is_polymorphic(value):
+            return self._in_place(value)
         # What stays unnamed is copied at each use, so it must not grow with each call inlined.
         is_short = next(islice(descendants(value), _MOST_UNNAMED, None), None) is None
         if self._is_steady(value, pinned) and (is_short or value.span):
@@ -163,6 +166,12 @@ class Builder(ABC):
         if value not in self._held or impure_calls(value):
             self._held[value] = self.let(name, value)
         return self._held[value]
+
+    def _in_place(self, value: Expr) -> Expr:
+        """A polymorphic object is never copied. The test for overlap sees that loops read it."""
+        if not isinstance(value, Designator):
+            raise Refusal(Reason.OBJECT_ORIENTED, "it computes a polymorphic value")
+        return with_children(value, lambda each: self.hold(each, "at", pinned=True))
 
     def _is_steady(self, value: Expr, pinned: bool) -> bool:
         if value.type.derived and not isinstance(value, Designator):

@@ -13,9 +13,10 @@ from esharp.ir import make
 from esharp.ir.constants import constant_shape
 from esharp.ir.entities import Attribute, Category, Dimension, Shape, Symbol
 from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Intrinsic, Opaque
+from esharp.ir.indices import index
 from esharp.ir.loops import Let
 from esharp.ir.queries import INDIRECT, has_component
-from esharp.ir.walk import descendants, with_children
+from esharp.ir.walk import descendants, item_expressions, with_children
 from esharp.reasons import Reason, Refusal
 
 _MOST_FOLDED = 65535  # elements: gfortran's -fmax-array-constructor
@@ -59,10 +60,26 @@ def named_constant(b: Builder, expr: Expr) -> Array | None:
     for each in descendants(expr):
         if has_component(each.type, INDIRECT):
             return None
+        if isinstance(each, Designator) and each.substring and _width(each) is None:
+            return None
         # The length in a type-spec may be a variable.
         if isinstance(each, ArrayConstructor) and each.type.category is Category.CHARACTER:
             if not re.fullmatch(r"(?i)(character|len|[\s\d()=*])*", each.type_spec):
                 return None
     bounds = tuple(Dimension(make.ONE, make.integer(each)) for each in shape)
     symbol = Symbol("table", expr.type, bounds, attributes=Attribute.PARAMETER, initial=expr)
+    if isinstance(expr, ArrayConstructor) and expr.type.category is Category.CHARACTER:
+        # Left to itself, gfortran may take the length of the string that a substring is cut from.
+        items = () if expr.type_spec else item_expressions(expr.items)
+        widths = (_width(x) for x in items if isinstance(x, Designator) and x.substring)
+        symbol.length = next(widths, None)
     return whole_array(make.variable(symbol))
+
+
+def _width(string: Designator) -> Expr | None:
+    """The length of a substring, if that is the same for all values of its variables."""
+    assert string.substring is not None
+    first = string.substring.lower or make.ONE
+    last = string.substring.upper or string.parts[-1].symbol.length
+    gap = (index(last) - first).constant if last else None
+    return None if gap is None else make.integer(max(gap + 1, 0))

@@ -41,6 +41,7 @@ from esharp.ir.queries import (
     impure_calls,
     is_constant,
     is_floating,
+    is_polymorphic,
     is_simple_type,
     may_fault,
 )
@@ -75,8 +76,10 @@ def scalar(b: Builder, expr: Expr) -> Expr:
 
 
 def array(b: Builder, expr: Expr) -> Array:
+    if is_polymorphic(expr) and not isinstance(expr, Designator):
+        raise Refusal(Reason.OBJECT_ORIENTED, "it computes a polymorphic value")
     if expr.rank == 0:
-        may_skip = b.is_wanted != make.TRUE and not impure_calls(expr)
+        may_skip = b.is_wanted != make.TRUE and not (impure_calls(expr) or is_polymorphic(expr))
         if may_skip and faults.is_worth_guarding(expr):
             value: Expr = faults.only_if(b, expr, b.is_wanted)
         else:
@@ -85,6 +88,9 @@ def array(b: Builder, expr: Expr) -> Array:
     if isinstance(expr, Opaque):
         raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
     if isinstance(expr, Designator):
+        if expr.root.has(Attribute.WHOLE_ONLY) and not expr.parts[0].subscripts:
+            b.note(Reason.PARTLY_SERIAL, f"gfortran copies {expr.root.name} first")
+            return by_gfortran(b, expr)
         return section(b, expr)
     if b.is_strict and (folded := _folded_by_gfortran(b, expr)):
         return folded

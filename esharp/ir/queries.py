@@ -119,6 +119,16 @@ def is_constant(expr: Expr) -> bool:
     return True
 
 
+def is_polymorphic(expr: Expr) -> bool:
+    """Whether its type at run time may be an extension, which a copy of ours would lose."""
+    if isinstance(expr, Designator):
+        return expr.parts[-1].symbol.has(Attribute.POLYMORPHIC)
+    if isinstance(expr, Call):
+        return bool(expr.procedure.result and expr.procedure.result.has(Attribute.POLYMORPHIC))
+    passes_type_on = bool(expr.type.derived) and isinstance(expr, Unary | Intrinsic)
+    return passes_type_on and any(map(is_polymorphic, children(expr)))
+
+
 def implied_dos(items: tuple[Expr | ImpliedDo, ...]) -> Iterator[ImpliedDo]:
     for item in items:
         if isinstance(item, ImpliedDo):
