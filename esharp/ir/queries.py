@@ -119,6 +119,16 @@ def is_constant(expr: Expr) -> bool:
     return True
 
 
+def is_polymorphic(expr: Expr) -> bool:
+    """Whether its type at run time may be an extension, which a copy of ours would lose."""
+    if isinstance(expr, Designator):
+        return expr.parts[-1].symbol.has(Attribute.POLYMORPHIC)
+    if isinstance(expr, Call):
+        return bool(expr.procedure.result and expr.procedure.result.has(Attribute.POLYMORPHIC))
+    passes_type_on = bool(expr.type.derived) and isinstance(expr, Unary | Intrinsic)
+    return passes_type_on and any(map(is_polymorphic, children(expr)))
+
+
 def implied_dos(items: tuple[Expr | ImpliedDo, ...]) -> Iterator[ImpliedDo]:
     for item in items:
         if isinstance(item, ImpliedDo):
@@ -137,6 +147,12 @@ def stored_components(derived: DerivedType | None) -> Iterator[Symbol]:
         yield component
         if not component.has(INDIRECT):
             yield from stored_components(component.type.derived)
+
+
+def is_object(symbol: Symbol) -> bool:
+    """Whether gfortran refuses to describe it to C."""
+    held = (each.type.derived for each in (symbol, *stored_components(symbol.type.derived)))
+    return symbol.has(Attribute.POLYMORPHIC) or any(each and each.has_bindings for each in held)
 
 
 def owned_components(derived: DerivedType | None) -> list[Symbol]:

@@ -43,6 +43,7 @@ def build_translation(
     with scratch_folder() as scratch:
         fortran = [
             *flags.own_fortran_flags(compiler, options),
+            *flags.FOR_OVERLAP[translation.overlap],
             "-fallow-argument-mismatch",  # the user's separate files are one file here
             f"-fdebug-prefix-map={scratch}={os.getcwd()}",  # line markers are relative to it
             *(f"-I{folder}" for folder in search_folders),

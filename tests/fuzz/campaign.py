@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections import Counter, defaultdict
@@ -10,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-# Ahead of this folder, whose support.py would hide that of the tests.
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 sys.path.append(str(Path(__file__).absolute().parents[1] / "gpu"))
 
@@ -106,7 +106,8 @@ class Campaign:
 
 
 def _may_be_gfortrans_fault(failure: Failure) -> bool:
-    return failure.build is not CHECKED and failure.actual.fault in (None, "crash")
+    can_be_checked = failure.program.is_lawful and failure.build is not CHECKED
+    return can_be_checked and failure.actual.fault in (None, "crash")
 
 
 def _listed(tally: Counter[str]) -> str:
@@ -156,4 +157,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)
     sys.exit(main())
