@@ -6,8 +6,6 @@ So the site runs your own statement unless the program holds the marker of each 
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -22,8 +20,6 @@ from esharp.ir.symbols import has_own_accessor, tagged
 from esharp.ir.walk import descendants
 from esharp.options import Dialect
 from esharp.reasons import Reason, Refusal
-
-_DIRECTIVE = re.compile(r"^[ \t]*!\$omp\b", re.I | re.M)
 
 
 @dataclass
@@ -87,12 +83,11 @@ def weak_accessors(views: Mapping[Symbol, str]) -> str:
 
 def held_back(sites: Sequence[Site], program: Program, dialect: Dialect) -> list[Site]:
     """The sites, with a refusal for each that a flag keeps serial."""
-    directives = [each.start() for each in _DIRECTIVE.finditer(program.source.text)]
 
     def hold(site: Site) -> Site:
         if dialect.serial_flag:
             message = f"kernels would not keep the meaning of {dialect.serial_flag}"
-        elif dialect.has_openmp and _has_directive(procedure_scope(site.scope), directives):
+        elif dialect.has_openmp and _has_directive(procedure_scope(site.scope), program):
             message = "under -fopenmp, its procedure has OpenMP directives of its own"
         else:
             return site
@@ -102,8 +97,8 @@ def held_back(sites: Sequence[Site], program: Program, dialect: Dialect) -> list
     return list(map(hold, sites))
 
 
-def _has_directive(scope: Scope, directives: list[int]) -> bool:
+def _has_directive(scope: Scope, program: Program) -> bool:
     end = scope.contains or scope.end
     assert end is not None
-    position = bisect_right(directives, scope.header.start if scope.header else -1)
-    return position < len(directives) and directives[position] < end.start
+    start = scope.header.start if scope.header else 0
+    return program.has_directive(start, end.start, only_openmp=True)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from esharp.elemental.sites import Site
 from esharp.emit_cuda.entries import Entries
@@ -27,10 +25,6 @@ from esharp.residency.storage import ALIASED, Storage
 from esharp.residency.touches import Facts
 from esharp.tiers import Plan, Planner, attempt
 
-# gfortran calls these procedures where no statement says so.
-_FINAL = re.compile(r"final\b[\s:]*(.*)")
-_DEFINED_TRANSFER = re.compile(r"\b(read|write)\s*\(\s*(un)?formatted\s*\)")
-
 
 @dataclass
 class Offload:
@@ -46,11 +40,10 @@ class Offload:
         setting = Setting(planner.graph, is_strict, planner.kernel_file.accessor_of)
         self.files = DeviceFiles(setting, planner.options.unit)
         self._storage = Storage(self.program, planner.options.unit)
-        self._texts = [each.text.lower() for each in self.program.statements]
         boundary = None
         if planner.options.unit:
             boundary = Boundary(self.program, self._storage, planner.graph)
-        calls = Calls(self._storage.scopes, self._texts, boundary.imported if boundary else None)
+        calls = Calls(self._storage.scopes, boundary.imported if boundary else None)
         self._facts = Facts(self._storage, calls, planner.visibility, planner.graph, boundary)
 
     def run(self, plans: Mapping[Site, Plan]) -> dict[Site, Plan]:
@@ -104,7 +97,7 @@ class Offload:
 
     def _offers(self, site: Site, plan: Plan) -> dict[Step, Offer]:
         assert plan.host and plan.host.form.lowered and plan.host.form.number is not None
-        if self._reads_flags:
+        if self.program.reads_exception_flags:  # for a reader in another file, the runtime looks
             message = "the program reads exception flags, and a GPU raises none"
             raise Refusal(Reason.GPU_ROUNDING, message)
         costs, number = self.planner.costs(site), plan.host.form.number
@@ -120,11 +113,6 @@ class Offload:
         if any(rejected.intersection(each.symbols) for each in offers.values()):
             raise Refusal(Reason.GPU_COMPILER, "NVRTC fails on its kernel; please report this")
         return offers
-
-    @cached_property
-    def _reads_flags(self) -> bool:
-        """A renaming has the name too. For one in another file, the runtime looks."""
-        return any(re.search(r"ieee_get_(flag|status)", each) for each in self._texts)
 
     def _unsure_pointers(self, site: Site) -> set[Symbol]:
         read = self.planner.graph.read_by_calls(*expressions_in(site.statements))
@@ -167,16 +155,7 @@ class Offload:
             for each in (dummy for dummy in dummies if dummy.has(Attribute.ALLOCATABLE)):
                 storage.join(each, ALIASED)
         storage.ban_what_is_copied_for_kernels()
-        if self._has_hidden_launches():
+        if calls.has_hidden_launches:
             storage.ban_all()
         if self._facts.boundary:
             self._facts.boundary.settle()
-
-    def _has_hidden_launches(self) -> bool:
-        calls = self._facts.calls
-        finals = filter(None, map(_FINAL.fullmatch, self._texts))
-        names = {name for each in finals for name in re.findall(r"\w+", each[1])}
-        has_transfers = any(map(_DEFINED_TRANSFER.search, self._texts))
-        return (has_transfers and calls.unknown_may_launch) or any(
-            scope.name in names for scope in calls.launching
-        )

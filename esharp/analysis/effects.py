@@ -13,11 +13,11 @@ from esharp.ir.entities import (
     Symbol,
     UnknownName,
 )
-from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.expressions import Call, Designator, Expr, Mention, Opaque
 from esharp.ir.queries import stored_components
 from esharp.ir.source import Location
-from esharp.ir.statement_walk import all_statements, expressions_of, words_in
-from esharp.ir.statements import Construct, Do, Other, Statement
+from esharp.ir.statement_walk import all_statements, expressions_of, mentions_of, other_operands
+from esharp.ir.statements import Action, Construct, Do, Statement, Unread
 from esharp.ir.walk import declared_sizes, descendants
 from esharp.reasons import Reason, Refusal
 
@@ -104,7 +104,7 @@ class _Reader:
             self._variable(symbol)
         for statement in all_statements(scope.body):
             self._where = statement.source.location
-            self._statement(statement, scope)
+            self._statement(statement)
 
     def _variable(self, symbol: Symbol) -> None:
         self._expressions(list(declared_sizes(symbol)))
@@ -113,34 +113,30 @@ class _Reader:
         if any(each.has_finalizer for each in types):
             self._refuse(Reason.OBJECT_ORIENTED, f"{symbol.name} in {self._name} has a finalizer")
 
-    def _statement(self, statement: Statement, scope: Scope) -> None:
+    def _statement(self, statement: Statement) -> None:
         self._expressions(expressions_of(statement))
         if isinstance(statement, Do):
             self.effects.operations += 50
-        if isinstance(statement, Construct):
-            self._words(statement, scope)
-            for inner in statement.scopes:
-                self._scope(inner)
-        elif isinstance(statement, Other):
-            if not statement.keyword:
-                self._refuse(
-                    Reason.NOT_UNDERSTOOD, f"a statement of {self._name} is not understood"
-                )
-            self._words(statement, scope)
+        if isinstance(statement, Unread):
+            self._refuse(Reason.NOT_UNDERSTOOD, f"a statement of {self._name} is not understood")
+        # An associate name, ALLOCATE, I/O and their kin may all lead through a pointer.
+        self.effects.follows_pointers |= isinstance(statement, Action | Construct)
+        for expr in descendants(*other_operands(statement)):
+            self._operand(expr)
+        for inner in statement.scopes if isinstance(statement, Construct) else ():
+            self._scope(inner)
 
-    def _words(self, statement: Statement, scope: Scope) -> None:
-        """With no tree to go by, takes every name in the text to be read or called."""
-        self.effects.follows_pointers = True
-        for word in words_in(statement.source.text):
-            entity = scope.lookup(word)
-            if isinstance(entity, Symbol):
-                self._read(entity)
-            elif isinstance(entity, Procedure):
-                self.effects.procedures.append(entity)
-            elif isinstance(entity, Generic):
-                self.effects.procedures += entity.specifics
-            elif isinstance(entity, UnknownName):
-                self._unknown(entity)
+    def _mention(self, mention: Mention) -> None:
+        """With no tree to go by, we take the name to be read or called."""
+        entity = mention.entity
+        if isinstance(entity, Symbol):
+            self._read(entity)
+        elif isinstance(entity, Procedure):
+            self.effects.procedures.append(entity)
+        elif isinstance(entity, Generic):
+            self.effects.procedures += entity.specifics
+        elif isinstance(entity, UnknownName):
+            self._unknown(entity)
 
     def _unknown(self, name: UnknownName) -> None:
         self._where = name.location
@@ -149,15 +145,20 @@ class _Reader:
     def _expressions(self, roots: list[Expr]) -> None:
         for expr in descendants(*roots):
             self.effects.operations += 10 if expr.rank else 1
-            if isinstance(expr, Designator):
-                self._read(expr.root)
-                if any(part.symbol.has(Attribute.POINTER) for part in expr.parts):
-                    self.effects.follows_pointers = True
-            elif isinstance(expr, Call):
-                self.effects.procedures.append(expr.procedure)
-            elif isinstance(expr, Opaque):
+            if isinstance(expr, Opaque):
                 self._where = expr.cause or self._where
                 self._refuse(Reason.NOT_UNDERSTOOD, f"in {self._name}, {expr.why}")
+            self._operand(expr)
+
+    def _operand(self, expr: Expr) -> None:
+        if isinstance(expr, Designator):
+            self._read(expr.root)
+            if any(part.symbol.has(Attribute.POINTER) for part in expr.parts):
+                self.effects.follows_pointers = True
+        elif isinstance(expr, Call):
+            self.effects.procedures.append(expr.procedure)
+        for mention in mentions_of(expr):
+            self._mention(mention)
 
     def _read(self, symbol: Symbol) -> None:
         owner = symbol.owner

@@ -1,4 +1,8 @@
-"""Whether a variable is set before it is read."""
+"""Definite assignment: which scalars some lowered steps surely set, and which they may read first.
+
+After `when c: t = 1`, the variable `t` is not surely set, so a later read of it may see the value
+that it had before the steps. Such a variable cannot be private to a trip of a loop.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ def mentions(step: Step) -> set[Symbol]:
     return found | {step.symbol} if isinstance(step, Accumulate) else found
 
 
-class Settings:
+class DefiniteAssignment:
     """What a body does with scalars, on every path through it."""
 
     def __init__(self, body: Body) -> None:
@@ -34,7 +38,7 @@ class Settings:
             if isinstance(step, When):
                 known = results[0] & results[1]
             elif isinstance(step, Region):
-                known = Settings(_before_any_leave(step.body)).surely_set | known
+                known = DefiniteAssignment(_before_any_leave(step.body)).surely_set | known
         return known
 
 

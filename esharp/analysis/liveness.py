@@ -1,139 +1,185 @@
-"""Whether anything can read what some statements leave in a local array."""
+"""Whether anything can read the value that some statements leave in a variable.
+
+If nothing can, a fused array is never stored, and a loop's private variable is not copied out.
+Here no one reads what the first two statements leave in `t`, since the third replaces all of it:
+
+    t = a + b
+    c = t * t
+    t = c - 1
+    print *, t
+
+The answer comes from a search of the control-flow graph. It starts at those statements, and looks
+for a read on a path that has no assignment to the whole variable. A wrong "no" would be a wrong
+result, so the answer is "yes" for any variable that code could reach without naming it.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
-from esharp.analysis.mentions import is_seen_outside_body
+from esharp.analysis.control_flow import ControlFlow, Node
+from esharp.analysis.effects import own_variables
 from esharp.analysis.visibility import procedure_scope
-from esharp.ir.entities import Attribute, Scope, Symbol
-from esharp.ir.expressions import Call, Designator, Opaque, Triplet
-from esharp.ir.source import SourceStatement
-from esharp.ir.statement_walk import all_statements, expressions_of, inner_bodies, words_in
+from esharp.ir.entities import Attribute, Scope, ScopeKind, Symbol, UnknownName
+from esharp.ir.expressions import Call, Designator, Expr, Opaque, Triplet
+from esharp.ir.queries import is_inquiry
+from esharp.ir.statement_walk import construct_scopes, mentions_of, range_bounds, variables_in
 from esharp.ir.statements import (
+    Action,
+    Allocate,
     Assignment,
     Construct,
     Do,
-    Forall,
-    If,
-    Other,
+    IntrinsicCall,
     Statement,
-    Where,
 )
-from esharp.ir.walk import descendants
+from esharp.ir.walk import children, declared_sizes, descendants
 
-_INQUIRY = re.compile(r"(?<![\w%$])(size|lbound|ubound|shape|allocated)\s*\(\s*([\w$]+)\s*[,)]")
-
-
-def is_dead_after(array: Symbol, run: Sequence[Statement], scope: Scope) -> bool:
-    """The run, which stands in `scope`, must itself set each element before it reads it."""
-    owner = array.owner
-    if owner is None or is_seen_outside_body(array):
-        return False
-    if procedure_scope(owner) is not procedure_scope(scope):
-        return False
-    procedure = procedure_scope(owner).procedure
-    if procedure and (procedure.is_recursive or array.has(Attribute.SAVE)):
-        return False  # a saved array would carry it to another call, as -frecursive allows
-    others = (each for each in all_statements(owner.body) if isinstance(each, Other))
-    if any(each.source.text.lower().startswith("entry") for each in others):
-        return False  # it may be an argument or the result there
-    if any(_may_keep_address(each, array) for each in all_statements(owner.body)):
-        return False
-    return not _Search(array, run, owner).is_read(owner.body, may_hold=True)
+_SEEN_ELSEWHERE = (
+    Attribute.DUMMY
+    | Attribute.COMMON
+    | Attribute.ALIAS
+    | Attribute.TARGET
+    | Attribute.POINTER
+    | Attribute.VOLATILE
+)
 
 
-def _may_keep_address(statement: Statement, array: Symbol) -> bool:
-    """Impure code may read it later, as MPI does for a persistent request."""
-    if not any(array.name in words_in(each.text) for each in _own_sources(statement)):
-        return False
-    return any(
-        isinstance(each, Opaque) or (isinstance(each, Call) and not each.procedure.is_pure)
-        for each in descendants(*expressions_of(statement))
-    )
+def is_live_after(symbol: Symbol, statements: Sequence[Statement]) -> bool:
+    """What the statements themselves read does not count: the caller must see to that."""
+    owner = symbol.owner
+    if owner is None or symbol.has(_SEEN_ELSEWHERE):
+        return True
+    if symbol.type.derived and symbol.type.derived.has_finalizer:
+        return True
+    scope = procedure_scope(owner)
+    if scope.kind in (ScopeKind.MODULE, ScopeKind.SUBMODULE):
+        return True
+    if scope.procedure and (scope.procedure.result is symbol or not scope.procedure.has_interface):
+        return True  # with no interface, we could not read which variables are its dummies
+    return _liveness(scope).is_live_after(symbol, statements)
+
+
+def is_counter_live_after(loop: Do) -> bool:
+    assert loop.range is not None
+    counter = loop.range.variable
+    return counter in variables_in(*range_bounds([loop.range])) or is_live_after(counter, [loop])
 
 
 def is_whole(place: Designator) -> bool:
     subscripts = place.parts[0].subscripts or ()
-    return len(place.parts) == 1 and all(each == Triplet() for each in subscripts)
+    is_variable = len(place.parts) == 1 and not place.substring
+    return is_variable and all(each == Triplet() for each in subscripts)
 
 
-class _Search:
-    """Looks for a read that no assignment to the whole array surely comes before."""
+@lru_cache(maxsize=16)
+def _liveness(scope: Scope) -> _Liveness:
+    return _Liveness(scope)
 
-    def __init__(self, array: Symbol, run: Sequence[Statement], scope: Scope) -> None:
-        self._array, self._scope = array, scope
-        self._run = {id(each) for each in run}
 
-    def is_read(self, body: Sequence[Statement], *, may_hold: bool) -> bool:
-        """`may_hold`: at the start of the body, the array may hold what the run left."""
-        for statement in body:
-            if id(statement) in self._run:
-                may_hold = True
-                continue
-            has_run = any(id(each) in self._run for each in all_statements([statement]))
-            may_hold |= _may_be_jumped_to(statement) or (has_run and _repeats(statement))
-            resets = self._resets(statement)
-            # Under ASSOCIATE, it may be read by another name.
-            if may_hold or isinstance(statement, Construct):
-                if sum(map(self._mentions, _headers(statement))) > resets:
-                    return True
-            if any(self.is_read(each, may_hold=may_hold) for each in _bodies(statement)):
+class _Liveness:
+    """Of the variables of one procedure or main program, and of its constructs."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._flow = scope, ControlFlow(scope)
+        self._readers: dict[Symbol, set[Node]] = defaultdict(set)
+        self._escaped: set[Symbol] = set()  # they may be read where no node says so
+        self._unmodelled: set[str] = set()  # the names that declarations read
+        self._mentioned: set[str] = set()  # the names outside the tree
+        for node in self._flow.nodes:
+            for symbol in self._read_by(node):
+                self._readers[symbol].add(node)
+        for inner in scope.contained:
+            for node in ControlFlow(inner).nodes:
+                self._escaped |= self._read_by(node)
+        for each in (scope, *scope.contained):
+            for inner in (each, *construct_scopes(each.body)):
+                self._unmodelled |= inner.unmodelled_reads
+                sizes = (size for x in own_variables(inner) for size in declared_sizes(x))
+                self._escaped |= variables_in(*sizes)
+        self._mentioned |= self._unmodelled
+
+    def is_live_after(self, symbol: Symbol, statements: Sequence[Statement]) -> bool:
+        if self._has_escaped(symbol):
+            return True
+        start = self._flow.nodes_of(statements)
+        readers, procedure = self._readers[symbol] - start, self._scope.procedure
+        # Where calls of the procedure nest, or the statements are an internal procedure's, the
+        # graph does not tell what runs next.
+        is_shared_by_calls = procedure and (procedure.is_recursive or symbol.has(Attribute.SAVE))
+        if not readers or not start or is_shared_by_calls:
+            return bool(readers)
+        # Old programs count on a local to keep its value until the next call.
+        reached = [*start, self._flow.entry]
+        seen = set(reached)
+        for node in reached:  # grows as we go
+            if node in readers:
                 return True
-            inside = list(all_statements([statement]))[1:]
-            may_hold = (may_hold and not resets) or has_run or any(map(_may_be_jumped_to, inside))
+            if node in start or _replaced_by(node.statement) is not symbol:
+                reached += (each for each in node.successors if each not in seen)
+                seen.update(node.successors)
         return False
 
-    def _resets(self, statement: Statement) -> bool:
-        if not isinstance(statement, Assignment) or statement.defined:
-            return False
-        target = statement.target
-        return isinstance(target, Designator) and target.root is self._array and is_whole(target)
+    def _has_escaped(self, symbol: Symbol) -> bool:
+        assert symbol.owner is not None
+        # A name that we cannot model, such as a Cray pointee, may stand for any variable.
+        names = map(symbol.owner.names.get, self._mentioned)
+        has_unknown = any(isinstance(each, UnknownName) for each in names)
+        return has_unknown or symbol in self._escaped or symbol.name in self._unmodelled
 
-    def _mentions(self, source: SourceStatement) -> int:
-        """But for those that leave the elements alone."""
-        text, name = source.text.lower(), self._array.name
-        count = words_in(text).count(name)
-        if count:
-            asked = _INQUIRY.findall(text)
-            count -= sum(each == name and not self._scope.lookup(by) for by, each in asked)
-            count -= _allocated_by(text).count(name)
-        return count
+    def _read_by(self, node: Node) -> set[Symbol]:
+        """A DO loop's counter does not count inside that loop, which has set it."""
+        inside = descendants(*node.operands)
+        self._mentioned.update(each.name for expr in inside for each in mentions_of(expr))
+        self._escaped |= variables_in(*_given_away(node)) - node.counters
+        return set(_values_read(node)) - node.counters
 
 
-def _bodies(statement: Statement) -> list[tuple[Statement, ...]]:
-    """A masked assignment resets nothing, so the text of such a body counts as a header."""
-    return [] if isinstance(statement, Where | Forall) else inner_bodies(statement)
+def _given_away(node: Node) -> Iterator[Expr]:
+    """That whose address may be kept, as by an associate name or a persistent request of MPI's."""
+    statement = node.statement
+    if isinstance(statement, Construct) or (
+        isinstance(statement, Assignment) and statement.mentions
+    ):
+        yield from node.operands
+    for each in descendants(*node.operands):
+        if isinstance(each, Opaque) or (isinstance(each, Call) and not each.procedure.is_pure):
+            yield each
 
 
-def _headers(statement: Statement) -> list[SourceStatement]:
-    if isinstance(statement, Where | Forall):
-        inside = all_statements([statement])
-        return [source for each in inside for source in _own_sources(each)]
-    return _own_sources(statement)
+def _values_read(node: Node) -> Iterator[Symbol]:
+    unread = list(map(id, _only_located(node.statement)))
+    pending = list(node.operands)
+    while pending:
+        expr = pending.pop()
+        inner = children(expr)
+        if is_inquiry(expr):
+            unread += map(id, inner[:1])
+        # A component's descriptor is a part of its structure's value.
+        if isinstance(expr, Designator) and (id(expr) not in unread or len(expr.parts) > 1):
+            yield expr.root
+        yield from (x.entity for x in mentions_of(expr) if isinstance(x.entity, Symbol))
+        pending += inner
 
 
-def _own_sources(statement: Statement) -> list[SourceStatement]:
-    if isinstance(statement, If | Where):
-        return [branch.source for branch in statement.branches]
-    return [statement.source]
+def _only_located(statement: Statement | None) -> list[Expr]:
+    """The operands whose values it does not read."""
+    if isinstance(statement, Assignment) and not statement.defined:
+        return [statement.target]
+    if isinstance(statement, Allocate) and statement.mold:
+        return [*statement.handles, statement.mold]
+    if isinstance(statement, Action) and not isinstance(statement, IntrinsicCall):
+        return list(statement.handles)
+    return []
 
 
-def _repeats(statement: Statement) -> bool:
-    is_unmodelled_loop = isinstance(statement, Construct) and statement.keyword == "do"
-    return is_unmodelled_loop or isinstance(statement, Do | Forall)
-
-
-def _may_be_jumped_to(statement: Statement) -> bool:
-    end = statement.end if isinstance(statement, If) else None
-    return bool(statement.source.label or (end and end.label))
-
-
-def _allocated_by(text: str) -> list[str]:
-    """The names that an ALLOCATE or DEALLOCATE statement lists."""
-    found = re.fullmatch(r"(?:de)?allocate\s*\((.*)\)", text)
-    listed, count = found[1] if found else "", 1
-    while count:
-        listed, count = re.subn(r"\([^()]*\)", "", listed)
-    return [] if "(" in listed else [each.strip() for each in listed.split(",")]
+def _replaced_by(statement: Statement | None) -> Symbol | None:
+    """The variable that it surely gives a whole new value."""
+    if isinstance(statement, Do) and statement.range:
+        return statement.range.variable
+    if isinstance(statement, Assignment) and not statement.defined:
+        if isinstance(statement.target, Designator) and is_whole(statement.target):
+            return statement.target.root
+    return None

@@ -10,7 +10,7 @@ from esharp.check.units import CheckedUnit, nodes
 from esharp.ir.entities import Attribute, Category, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call, Designator
 from esharp.ir.source import SourceStatement
-from esharp.ir.statements import Assignment, CallStatement, Do, Other, Statement
+from esharp.ir.statements import Action, Assignment, CallStatement, Do, Statement
 from esharp.parse.outline import Phrase, classify
 from esharp.parse.tokens import Tokens
 
@@ -58,7 +58,7 @@ class Effects:
             yield statement.range.variable
         elif isinstance(statement, CallStatement) and isinstance(statement.call, Call):
             yield from self._changed_by_call(statement.call)
-        elif isinstance(statement, Other):
+        elif isinstance(statement, Action):
             phrase = classify(statement.source)
             for variable in _set_by(phrase):
                 symbol = scope.lookup(variable.word())

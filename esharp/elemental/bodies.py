@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from esharp.analysis.mentions import is_read_outside
+from esharp.analysis.liveness import is_counter_live_after
 from esharp.elemental import calls, foralls, masks
 from esharp.elemental.assignments import assign
 from esharp.elemental.builder import Builder
@@ -17,6 +17,7 @@ from esharp.ir.indices import index, narrowed, trip_count
 from esharp.ir.loops import Label, Leave, Loop, Region, Repeat
 from esharp.ir.queries import is_simple_type
 from esharp.ir.statements import (
+    Action,
     Assignment,
     Branch,
     CallStatement,
@@ -25,8 +26,8 @@ from esharp.ir.statements import (
     Do,
     Forall,
     If,
+    Inert,
     Jump,
-    Other,
     Range,
     Select,
     Statement,
@@ -106,10 +107,10 @@ class Flow:
                 with b.binding({}):
                     calls.declare_locals(b, scope)
                     self.run(scope.body)
-            case Other(keyword="continue"):
+            case Inert(keyword="continue"):
                 pass
             case _:
-                word = statement.keyword if isinstance(statement, Other | Construct) else ""
+                word = statement.keyword if isinstance(statement, Action | Construct) else ""
                 raise Refusal(Reason.UNSUPPORTED, f"it has a statement with no vector code: {word}")
 
     def _if(self, branches: Sequence[Branch]) -> None:
@@ -157,7 +158,7 @@ class Flow:
         if loop.range is None:
             b.emit(Repeat(b.collect(trip)))
         else:
-            self._counted(loop.range, trip, is_read_outside(loop.range.variable))
+            self._counted(loop.range, trip, is_counter_live_after(loop))
 
     def _concurrent(self, loop: Forall, ranges: list[Range]) -> None:
         """Inside a lane or a trip, it is a nest of plain loops."""

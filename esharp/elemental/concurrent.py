@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from esharp.analysis.flow import Settings
-from esharp.analysis.mentions import is_read_outside
+from esharp.analysis.flow import DefiniteAssignment
+from esharp.analysis.liveness import is_counter_live_after, is_live_after
 from esharp.analysis.overlap import Trips
 from esharp.elemental.arrays import whole_array
 from esharp.elemental.bodies import Flow
@@ -44,7 +44,7 @@ def concurrent(b: Builder, loop: Forall) -> None:
             body = b.collect(lambda: flow.region("cycle", loop.name, lambda: flow.run(loop.body)))
         b.emit(*body)
         kept.extend(_kept_afterwards(loop, private, body))
-        kept.extend(each for each in scratch if is_read_outside(each, loop))
+        kept.extend(each for each in scratch if is_live_after(each, [loop]))
         if kept:
             b.when(is_last, lambda: _copy_out(b, kept, private | copies))
 
@@ -78,7 +78,7 @@ def _scratch_variables(loop: Forall) -> list[Symbol]:
             is_whole = statement.target == make.variable(symbol) and not statement.defined
             is_first = symbol not in seen | symbols_in(statement.value)
             if is_whole and is_first and _is_scratch(symbol):
-                if loop.mask is None or not is_read_outside(symbol, loop):
+                if loop.mask is None or not is_live_after(symbol, [loop]):
                     found.append(symbol)
         seen |= symbols_in(*expressions_in([statement]))
     return found
@@ -109,7 +109,7 @@ def _targets(statement: Statement) -> list[Expr]:
         return list(outputs_of(statement.call))
     if isinstance(statement, Do) and statement.range:
         counter = statement.range.variable
-        return [make.variable(counter)] if is_read_outside(counter) else []
+        return [make.variable(counter)] if is_counter_live_after(statement) else []
     return []
 
 
@@ -121,10 +121,10 @@ def _read_elsewhere(b: Builder, loop: Forall) -> set[Symbol]:
 
 def _kept_afterwards(loop: Forall, private: dict[Symbol, Designator], body: Body) -> list[Symbol]:
     """The private variables that must end with the last trip's value."""
-    settings = Settings(body)
-    kept = [symbol for symbol in private if is_read_outside(symbol, loop)]
+    assigned = DefiniteAssignment(body)
+    kept = [symbol for symbol in private if is_live_after(symbol, [loop])]
     for symbol, copy in private.items():
-        is_last_trips = loop.mask is None and copy.root in settings.surely_set
-        if copy.root in settings.read_unset or (symbol in kept and not is_last_trips):
+        is_last_trips = loop.mask is None and copy.root in assigned.surely_set
+        if copy.root in assigned.read_unset or (symbol in kept and not is_last_trips):
             raise _dependence(symbol)
     return kept

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from esharp.elemental.components import mended
 from esharp.elemental.sites import Site
@@ -25,16 +25,6 @@ def needed_copies(site: Site) -> tuple[Copy, ...]:
             added = (x for x in descendants(new) if isinstance(x, Unary) and x.span is None)
             found += ((source, each.operand.span) for each in added if each.operand.span)
     return tuple(found)
-
-
-def parentheses(source: SourceStatement, copies: Iterable[Copy]) -> list[tuple[Span, str]]:
-    """What to insert in the text of one statement, which may end with another one."""
-    found = []
-    for inner, (start, end) in copies:
-        if inner.start == source.start:
-            shift = len(source.text) - len(inner.text) if source.text.endswith(inner.text) else 0
-            found += [((at + shift, at + shift), x) for at, x in ((start, "("), (end, ")"))]
-    return found
 
 
 def _expressions(site: Site) -> Iterator[tuple[SourceStatement, Expr, Expr | None]]:

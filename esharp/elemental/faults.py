@@ -29,7 +29,7 @@ from esharp.ir.queries import (
     scalar_symbol,
 )
 from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
-from esharp.ir.statements import Do, Forall, Jump, Other
+from esharp.ir.statements import Do, Forall, Jump, Stop
 from esharp.ir.walk import children, defined_in, descendants, symbols_in
 
 
@@ -94,7 +94,7 @@ def procedure_that_stops(b: Builder, expr: Expr) -> Procedure | None:
     for call in (each for each in calls if each.procedure.is_elemental):
         for each in b.graph.effects(call.procedure).procedures:
             inside = all_statements(each.scope.body if each.scope else ())
-            if any(isinstance(x, Other) and x.keyword.endswith("stop") for x in inside):
+            if any(isinstance(x, Stop) for x in inside):
                 return each
     return None
 

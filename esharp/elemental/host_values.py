@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import replace
 
 from esharp.elemental.arrays import Array, whole_array
@@ -64,7 +63,7 @@ def named_constant(b: Builder, expr: Expr) -> Array | None:
             return None
         # The length in a type-spec may be a variable.
         if isinstance(each, ArrayConstructor) and each.type.category is Category.CHARACTER:
-            if not re.fullmatch(r"(?i)(character|len|[\s\d()=*])*", each.type_spec):
+            if each.mentions:
                 return None
     bounds = tuple(Dimension(make.ONE, make.integer(each)) for each in shape)
     symbol = Symbol("table", expr.type, bounds, attributes=Attribute.PARAMETER, initial=expr)

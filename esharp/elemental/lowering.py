@@ -26,7 +26,15 @@ from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Una
 from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
 from esharp.ir.queries import impure_calls
 from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
-from esharp.ir.statements import Assignment, CallStatement, Forall, Other, Statement, Where
+from esharp.ir.statements import (
+    Action,
+    Assignment,
+    CallStatement,
+    Forall,
+    InputOutput,
+    Statement,
+    Where,
+)
 from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in, with_bodies
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
@@ -209,7 +217,7 @@ def _lower_pieces(b: Builder, site: Site) -> None:
     calls = impure_calls(*site.expressions)
     inside = impure_calls(*site.pieces)
     after = [call for call in calls if _encloses(call, site.pieces)]
-    is_alone = len(inside) == len(site.pieces) == 1 and not isinstance(site.statement, Other)
+    is_alone = len(inside) == len(site.pieces) == 1 and not isinstance(site.statement, Action)
     if len(calls) > len(after) + is_alone:
         raise _keeps_order(next(call for call in calls if call not in after).procedure)
     replacements: list[tuple[tuple[int, int], Designator]] = []
@@ -221,8 +229,9 @@ def _lower_pieces(b: Builder, site: Site) -> None:
 
 
 def _evaluated(b: Builder, statement: Statement, piece: Expr) -> Designator:
-    if isinstance(statement, Other) and any(e is piece for e in descendants(*statement.repeated)):
-        return tabulated(b, statement, piece)
+    if isinstance(statement, InputOutput):
+        if any(each is piece for each in descendants(*statement.repeated)):
+            return tabulated(b, statement, piece)
     return stored_value(b, piece) if piece.rank else b.let("result", b.scalar(piece))
 
 

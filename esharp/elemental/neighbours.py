@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from itertools import pairwise
 
 from esharp.elemental.array_functions import is_inlinable
@@ -13,8 +12,6 @@ from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.statements import Assignment, CallStatement, Forall, Statement, Where
 from esharp.ir.walk import descendants
-
-_DIRECTIVE = re.compile(r"!(\$|\w+\$)|^\s*#", re.MULTILINE)
 
 
 def is_movable_scalar(statement: Statement) -> bool:
@@ -52,7 +49,7 @@ def _is_plain(expr: Expr) -> bool:
 
 class Adjacency:
     def __init__(self, program: Program) -> None:
-        self._text = program.source.text
+        self._program = program
         statements = program.statements
         self._before = {b.start: a for a, b in pairwise(statements)}
 
@@ -61,4 +58,4 @@ class Adjacency:
         previous = self._before.get(source.start)
         if source.label or previous is None or previous.start != before.start:
             return False
-        return not _DIRECTIVE.search(self._text[previous.end : source.start])
+        return not self._program.has_directive(previous.end, source.start)

@@ -11,12 +11,12 @@ from esharp.ir.entities import Category
 from esharp.ir.expressions import Designator, Expr, ImpliedDo
 from esharp.ir.indices import index
 from esharp.ir.queries import implied_dos, impure_calls, is_simple_type
-from esharp.ir.statements import Other
+from esharp.ir.statements import InputOutput
 from esharp.ir.walk import descendants, item_expressions
 from esharp.reasons import Reason, Refusal
 
 
-def tabulated(b: Builder, statement: Other, piece: Expr) -> Designator:
+def tabulated(b: Builder, statement: InputOutput, piece: Expr) -> Designator:
     """A table with the value of a piece in each trip; gives the element for the present trip."""
     loops = list(implied_dos(statement.loops))
     around = [loop for loop in loops if _holds(loop, piece)]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.overlap import hidden_accesses, may_meet
+from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.array_functions import is_inlinable
 from esharp.elemental.calls import is_worth_lowering
 from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
@@ -17,15 +17,16 @@ from esharp.ir.constants import known_truth
 from esharp.ir.entities import Procedure, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
-from esharp.ir.queries import family_of, is_constant, is_inquiry, is_simple_type
+from esharp.ir.queries import family_of, is_constant, is_inquiry
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import (
     all_statements,
     expressions_in,
     expressions_of,
     inner_bodies,
+    other_operands,
     procedure_scopes,
-    words_in,
+    variables_in,
 )
 from esharp.ir.statements import (
     Assignment,
@@ -34,7 +35,7 @@ from esharp.ir.statements import (
     Do,
     Forall,
     If,
-    Other,
+    IntrinsicCall,
     Select,
     Statement,
     Where,
@@ -89,11 +90,11 @@ class Site:
 
     def calls_without_interface(self) -> bool:
         """Or an intrinsic that is declared with a type, as old programs declare them."""
-        words = re.findall(r"(?<!%)\b(\w+)\s*\(", " ".join(s.text.lower() for s in self.sources))
-        for entity in map(self.scope.lookup, words):
-            if isinstance(entity, Symbol) and not entity.rank and is_simple_type(entity.type):
-                return True
-        return not all(each.has_interface for each in self.called())
+        typed = procedure_scope(self.scope).typed_intrinsic_calls
+        nodes = descendants(*other_operands(self.statement))
+        called = [*self.called(), *(each.procedure for each in nodes if isinstance(each, Call))]
+        has_typed = any(each.start in typed for each in self.sources)
+        return has_typed or not all(each.has_interface for each in called)
 
     def may_inline_array_functions(self) -> bool:
         """Not where an impure call could tell, or where an index hides a name of theirs."""
@@ -296,13 +297,9 @@ def _under(indices: tuple[Symbol, ...], site: Site) -> Site:
 
 def _other_sites(site: Site) -> Iterator[Site]:
     statement = site.statement
-    if not isinstance(statement, Other):
-        yield from _expression_site(site, expressions_of(statement))
-        return
     yield from _expression_site(site, expressions_of(statement))
-    if re.match(r"call\s*random_number\b", site.source.text, re.IGNORECASE):
-        harvest = (site.scope.lookup(word) for word in words_in(site.source.text))
-        if any(isinstance(each, Symbol) and each.rank for each in harvest):
+    if isinstance(statement, IntrinsicCall) and statement.name == "random_number":
+        if any(each.rank for each in variables_in(*statement.expressions, *statement.outputs)):
             refusal = Refusal(Reason.IMPURE, "random_number keeps its order, and so its stream")
             yield replace(site, kind="call", refusal=refusal)
 

@@ -13,7 +13,7 @@ from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Literal
 from esharp.ir.queries import is_simple_type
-from esharp.ir.statements import Assignment, Other, Statement
+from esharp.ir.statements import Allocate, Assignment, Statement
 from esharp.ir.walk import children
 
 _VAST_BYTES = 32 << 20
@@ -22,7 +22,7 @@ _VAST_BYTES = 32 << 20
 def zeroed_when_allocated(body: Sequence[Statement]) -> Iterator[Statement]:
     fresh: list[tuple[object, ...]] = []
     for statement in body:
-        if isinstance(statement, Other) and statement.keyword == "allocate":
+        if isinstance(statement, Allocate):
             fresh += (_path(each) for each in statement.handles if _is_vast(each, statement))
         elif fresh and isinstance(statement, Assignment) and _stores_zeros(statement):
             if isinstance(statement.target, Designator) and _path(statement.target) in fresh:
@@ -35,7 +35,7 @@ def _path(place: Designator) -> tuple[object, ...]:
     return tuple(part.symbol for part in place.parts)
 
 
-def _is_vast(array: Designator, allocation: Other) -> bool:
+def _is_vast(array: Designator, allocation: Allocate) -> bool:
     """We are not told which bounds are this array's, so it is given the largest."""
     bounds = [integer_value(each) for each in allocation.expressions]
     largest = sorted((abs(each) for each in bounds if each is not None), reverse=True)

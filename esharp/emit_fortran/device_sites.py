@@ -17,8 +17,8 @@ from esharp.ir import make
 from esharp.ir.entities import LOGICAL
 from esharp.ir.interface import DONE, KernelCall
 from esharp.ir.loops import Finish, MatrixProduct, ParallelLoop, Require, Step
+from esharp.ir.statement_walk import may_jump
 from esharp.residency.sites import Bracket, SiteUses
-from esharp.residency.statements import may_jump
 
 
 def device_replacement(

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from esharp.analysis.visibility import procedure_scope
-from esharp.elemental.copies import Copy, parentheses
+from esharp.elemental.copies import Copy, Span
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.sites import Replacement, replaced
 from esharp.ir.entities import Program, Scope
@@ -52,7 +52,7 @@ class Edits:
         """Before any other edit."""
         for source, _ in copies:
             edit = self._of(source)
-            edit.text = replaced(edit.source.text, parentheses(edit.source, copies))
+            edit.text = replaced(edit.source.text, _parentheses(edit.source, copies))
 
     def replace(self, replacement: Replacement) -> None:
         site, lines = replacement.site, replacement.lines
@@ -170,3 +170,13 @@ class Edits:
     def _statements(self) -> Iterator[Statement]:
         for scope in procedure_scopes(self._program):
             yield from all_statements(scope.body)
+
+
+def _parentheses(source: SourceStatement, copies: Sequence[Copy]) -> list[tuple[Span, str]]:
+    """What to insert in the text of one statement, which may end with another one."""
+    found = []
+    for inner, (start, end) in copies:
+        if inner.start == source.start:
+            shift = len(source.text) - len(inner.text) if source.text.endswith(inner.text) else 0
+            found += [((at + shift, at + shift), x) for at, x in ((start, "("), (end, ")"))]
+    return found

@@ -17,9 +17,9 @@ from esharp.emit_fortran.sites import Form, Replacement
 from esharp.ir.entities import LOGICAL, Program, Scope
 from esharp.ir.queries import is_simple_type
 from esharp.ir.source import SourceStatement
+from esharp.ir.statement_walk import may_jump
 from esharp.ir.statements import Construct, Do, Forall, If, Select, Where
 from esharp.residency.hooks import Hook
-from esharp.residency.statements import may_jump
 
 _AS_IT_IS = Form("host", None)
 

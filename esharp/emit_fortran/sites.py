@@ -19,8 +19,7 @@ from esharp.ir.interface import KernelCall
 from esharp.ir.loops import Finish, Measure, ParallelLoop, Require
 from esharp.ir.queries import is_simple_type
 from esharp.ir.source import SourceStatement
-from esharp.ir.statement_walk import words_in
-from esharp.ir.statements import CallStatement, Other
+from esharp.ir.statements import Action, CallStatement
 from esharp.reasons import Reason, Refusal
 
 Span = tuple[int, int]
@@ -81,7 +80,7 @@ class Block:
         self._keeps_order = False
         # The time of a call or of output is not the site's.
         self._stops_clock_early = bool(site.pieces) and isinstance(
-            site.statement, CallStatement | Other
+            site.statement, CallStatement | Action
         )
 
     def _emitter(self) -> Steps:
@@ -225,7 +224,8 @@ class Block:
         return [Line(f"if ({flag}) call {name}({arguments})")]
 
     def _words(self) -> list[str]:
-        return list(dict.fromkeys(x for each in self._site.sources for x in words_in(each.text)))
+        text = " ".join(each.text for each in self._site.sources).lower()
+        return list(dict.fromkeys(re.findall(r"[a-z][\w$]*", text)))
 
     def _may_repeat_text(self) -> bool:
         """Names and labels cannot be written twice."""

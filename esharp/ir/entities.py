@@ -6,12 +6,13 @@ them in as it reads. Later passes never change them. All names are in lower case
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from esharp.ir.expressions import Expr
+    from esharp.ir.expressions import Expr, Mention
     from esharp.ir.source import Location, SourceStatement, SourceText
     from esharp.ir.statements import Statement
 
@@ -105,15 +106,49 @@ class Symbol:
 
 
 @dataclass(eq=False)
+class Binding:
+    """A type-bound procedure. `procedure :: area => disc_area` has the target `disc_area`."""
+
+    target: str  # of a deferred binding, its interface
+    procedure: Procedure | None = field(default=None, repr=False)  # None if we do not know it
+
+
+@dataclass(eq=False)
 class DerivedType:
     name: str
     # In storage order. An extension's first component is its parent, named as the parent type.
     components: list[Symbol] = field(default_factory=list, repr=False)
     is_extension: bool = False
-    has_bindings: bool = False  # its own or inherited, final procedures included
-    has_finalizer: bool = False
-    has_bound_assignment: bool = False  # generic :: assignment(=)
     is_complete: bool = True  # False if a component is missing: unread, or a procedure pointer
+    # These three tables also hold what the type inherits.
+    bindings: dict[str, Binding] = field(default_factory=dict, repr=False)
+    # For a generic name, `operator(+)` or `assignment(=)`, the names of its bindings.
+    generics: dict[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    finalizers: list[Binding] = field(default_factory=list, repr=False)
+
+    @property
+    def has_bindings(self) -> bool:
+        return bool(self.bindings or self.generics or self.finalizers)
+
+    @property
+    def has_finalizer(self) -> bool:
+        return bool(self.finalizers)
+
+    @property
+    def has_bound_assignment(self) -> bool:
+        return "assignment(=)" in self.generics
+
+    @property
+    def parent(self) -> DerivedType | None:
+        return self.components[0].type.derived if self.is_extension else None
+
+    def path_to(self, name: str) -> list[Symbol]:
+        """The component of that name, after the parent components that lead to it."""
+        for component in self.components:
+            if component.name == name:
+                return [component]
+        inherited = self.parent.path_to(name) if self.parent else []
+        return [self.components[0], *inherited] if inherited else []
 
 
 @dataclass(eq=False)
@@ -128,7 +163,9 @@ class Procedure:
     is_recursive: bool = False
     has_interface: bool = True  # False: `dummies` is empty, and arguments stand as written
     scope: Scope | None = field(default=None, repr=False)  # None unless we have its body
-    definition: str = field(default="", repr=False)  # the text of a statement function
+    is_abstract: bool = False  # an interface that only describes other procedures
+    # Of a statement function, the names in its expression. None for any other procedure.
+    definition: tuple[Mention, ...] | None = field(default=None, repr=False)
 
 
 @dataclass(eq=False)
@@ -148,6 +185,7 @@ class UnknownName:
     name: str
     location: Location
     why: str
+    type_name: str = ""  # if it is a variable of a derived type that we do not know
 
 
 Entity = Symbol | DerivedType | Procedure | Generic | UnknownName
@@ -179,6 +217,10 @@ class Scope:
     hidden_names: UnknownName | None = None
     # Names in statement functions, namelists and unread declarations, of which we keep no tree.
     unmodelled_reads: set[str] = field(default_factory=set, repr=False)
+    finalizers: list[Binding] = field(default_factory=list, repr=False)  # of the types defined here
+    has_defined_io: bool = False  # it names a procedure for the input or output of a type
+    # The starts of its statements that call an intrinsic which is declared with a type.
+    typed_intrinsic_calls: set[int] = field(default_factory=set, repr=False)
     # Of a module that was compiled before: a symbol that its object has if it matches our text.
     marker: str = ""
 
@@ -207,3 +249,12 @@ class Program:
     statements: tuple[SourceStatement, ...]  # all of them, in the order of the text
     imported: tuple[Scope, ...] = ()  # from summaries; `source` does not hold their text
     default_real_kind: int = 4
+    # Offsets in the text of the comments that speak to a compiler, and of the preprocessor's lines.
+    directives: tuple[int, ...] = ()
+    openmp_directives: tuple[int, ...] = ()  # those of them that start with `!$omp`
+    reads_exception_flags: bool = False  # it names ieee_get_flag or ieee_get_status
+
+    def has_directive(self, start: int, end: int, *, only_openmp: bool = False) -> bool:
+        """Between two offsets in the text."""
+        offsets = self.openmp_directives if only_openmp else self.directives
+        return bisect_left(offsets, start) < bisect_left(offsets, end)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from esharp.ir.entities import Procedure, Symbol, Type
+from esharp.ir.entities import Entity, Procedure, Scope, Symbol, Type
 from esharp.ir.source import Location
 
 
@@ -109,6 +109,8 @@ class ImpliedDo:
 class ArrayConstructor(Expr):
     items: tuple[Expr | ImpliedDo, ...]
     type_spec: str = ""  # the text before `::`, if any
+    # The names in the parentheses of that text: `n` in `character(len=n)`.
+    mentions: tuple[Mention, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,27 @@ class StructureConstructor(Expr):
 
     values: tuple[Expr | None, ...]
     spelling: str = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A name in text that has no tree. A defined operator has the name `operator(.dot.)`."""
+
+    name: str
+    scope: Scope  # where it stands
+    span: tuple[int, int]  # with its components and subscripts
+    members: tuple[str, ...] = ()  # u and v in `name(i)%u%v`
+    is_applied: bool = False  # it has subscripts or arguments
+    is_assigned: bool = False  # `=` follows, so it may be only an argument's keyword
+
+    @property
+    def entity(self) -> Entity | None:
+        """It is looked up late, since a statement function may come before a declaration."""
+        return self.scope.lookup(self.name)
+
+    @property
+    def is_operator(self) -> bool:
+        return self.name.startswith("operator(")
 
 
 @dataclass(frozen=True)
@@ -129,3 +152,5 @@ class Opaque(Expr):
     text: str
     why: str
     cause: Location | None = None  # the declaration to blame, if it is not this statement
+    # All the names in it, in order. It may read, set or call any of them.
+    mentions: tuple[Mention, ...] = field(default=(), compare=False, repr=False)

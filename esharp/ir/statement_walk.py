@@ -1,25 +1,29 @@
-"""Visits the user's statements."""
+"""Visits the user's statements, and lists the expressions that each of them holds."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 
-from esharp.ir.entities import Program, Scope
-from esharp.ir.expressions import Expr
+from esharp.ir.entities import Program, Scope, Symbol
+from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Mention, Opaque
 from esharp.ir.statements import (
+    Action,
+    Allocate,
     Assignment,
     CallStatement,
     Construct,
     Do,
+    Entry,
     Forall,
     If,
-    Other,
+    InputOutput,
+    PointerAssignment,
     Range,
     Select,
     Statement,
     Where,
 )
+from esharp.ir.walk import descendants
 
 
 def inner_bodies(statement: Statement) -> list[tuple[Statement, ...]]:
@@ -51,7 +55,7 @@ def procedure_scopes(program: Program) -> list[Scope]:
 
 
 def has_entry(scope: Scope) -> bool:
-    return any(isinstance(s, Other) and s.keyword == "entry" for s in all_statements(scope.body))
+    return any(isinstance(each, Entry) for each in all_statements(scope.body))
 
 
 def construct_scopes(body: Iterable[Statement]) -> list[Scope]:
@@ -65,7 +69,7 @@ def range_bounds(ranges: Iterable[Range]) -> list[Expr]:
 
 
 def expressions_of(statement: Statement) -> list[Expr]:
-    """The statement's own expressions, but not those of its bodies."""
+    """The statement's own expressions that may hold sites, but not those of its bodies."""
     match statement:
         case Assignment():
             return [statement.defined] if statement.defined else [statement.target, statement.value]
@@ -79,8 +83,10 @@ def expressions_of(statement: Statement) -> list[Expr]:
             return range_bounds(statement.ranges) + ([statement.mask] if statement.mask else [])
         case Select():
             return [statement.selector]
-        case Other():
+        case InputOutput():
             return [*statement.expressions, *statement.repeated]
+        case Action():
+            return list(statement.expressions)
     return []
 
 
@@ -88,6 +94,35 @@ def expressions_in(body: Iterable[Statement]) -> list[Expr]:
     return [expr for statement in all_statements(body) for expr in expressions_of(statement)]
 
 
-def words_in(text: str) -> list[str]:
-    """Every name that a statement could mention, and some that it does not."""
-    return re.findall(r"[a-z][\w$]*", text.lower())
+def other_operands(statement: Statement) -> list[Expr]:
+    """With `expressions_of`, these are all that the statement itself names."""
+    if isinstance(statement, Construct):
+        return [*(each for _, each in statement.selectors), *filter(None, [statement.header])]
+    if not isinstance(statement, Action):
+        return []
+    operands: list[Expr] = [*statement.inputs, *statement.outputs, *statement.handles]
+    if isinstance(statement, PointerAssignment):
+        operands.append(statement.target)
+    elif isinstance(statement, Allocate) and statement.mold:
+        operands.append(statement.mold)
+    return operands
+
+
+def mentions_of(expr: Expr) -> tuple[Mention, ...]:
+    """The names that this node holds outside the tree."""
+    return expr.mentions if isinstance(expr, Opaque | ArrayConstructor) else ()
+
+
+def variables_in(*roots: Expr) -> set[Symbol]:
+    """All that they name, in their trees or outside them."""
+    nodes = list(descendants(*roots))
+    mentioned = (mention.entity for each in nodes for mention in mentions_of(each))
+    found = {each for each in mentioned if isinstance(each, Symbol)}
+    return found | {each.root for each in nodes if isinstance(each, Designator)}
+
+
+def may_jump(statement: Statement) -> bool:
+    """Whether control may not come to the statement after it. A Jump does not count."""
+    if isinstance(statement, Action):
+        return statement.labels != () or not statement.falls_through
+    return isinstance(statement, CallStatement) and bool(statement.labels)

@@ -1,11 +1,15 @@
-"""The user's executable statements, as a tree."""
+"""The user's executable statements, as a tree.
+
+The tree holds all that an analysis needs, so that none of them reads a statement's text. What the
+parser cannot type stands in it as an `Opaque` expression, which lists the names that it mentions.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from esharp.ir.entities import Scope, Symbol
-from esharp.ir.expressions import Call, Designator, Expr, ImpliedDo
+from esharp.ir.expressions import Call, Designator, Expr, ImpliedDo, Mention, Opaque
 from esharp.ir.source import SourceStatement
 
 
@@ -19,6 +23,7 @@ class Assignment(Statement):
     target: Expr  # a Designator, or Opaque
     value: Expr  # Opaque too if the assignment may be a defined one that we cannot resolve
     defined: Call | None = None
+    mentions: tuple[Mention, ...] = ()  # of both sides, if either is Opaque
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class CallStatement(Statement):
     # As written, with keywords. They are known even where the procedure is not.
     name: str = ""
     actuals: tuple[tuple[str | None, Expr], ...] = ()
+    labels: tuple[int, ...] = ()  # of its alternate returns
 
 
 @dataclass(frozen=True)
@@ -115,17 +121,80 @@ class Construct(Statement):
     scopes: tuple[Scope, ...]
     name: str | None = None
     selectors: tuple[tuple[str, Expr], ...] = ()  # what each associate name stands for
+    header: Opaque | None = None  # of a DO loop that we do not model, such as one that counts reals
 
 
 @dataclass(frozen=True)
-class Other(Statement):
-    """Any other statement: I/O, ALLOCATE, GO TO, `=>`, CONTINUE, or one that we cannot read."""
+class Action(Statement):
+    """A simple statement that is neither an assignment nor a call of the user's procedure.
 
-    keyword: str  # in lower case with no blanks ("print", "goto", "=>"); "" if unread
-    # What it evaluates before it acts, where we can tell: output items, extents to allocate.
+    Its operands are sorted by what it does with them, which is all that most analyses ask. In
+    `read (unit, *, iostat=status, end=9) a`, the input is `unit`, the outputs are `status` and `a`,
+    and the label is 9. PAUSE and the statements of coarrays have no class of their own.
+    """
+
+    keyword: str  # in lower case with no blanks: "print", "goto", "=>"
+    # Values that a site may work out ahead of it: output items, and bounds to allocate.
     expressions: tuple[Expr, ...] = ()
+    inputs: tuple[Expr, ...] = ()  # the other values that it reads
+    outputs: tuple[Designator | Opaque, ...] = ()  # the variables that it may set, or read too
+    # What it allocates, frees or points elsewhere, without touching the elements.
+    handles: tuple[Designator, ...] = ()
+    labels: tuple[int, ...] | None = ()  # where it may jump; None for anywhere
+    falls_through: bool = True  # whether the next statement may follow it
+
+
+class Inert(Action):
+    """CONTINUE, FORMAT, DATA and the like, which touch no variable as the program runs."""
+
+
+class Entry(Action):
+    """ENTRY. One among the declarations comes first in its procedure's body."""
+
+
+class GoTo(Action):
+    """A plain, computed or assigned GO TO, or an arithmetic IF."""
+
+
+class AlternateReturn(Action):
+    """`return 2`. A plain RETURN is a Jump."""
+
+
+class Stop(Action):
+    """STOP or ERROR STOP."""
+
+
+@dataclass(frozen=True)
+class InputOutput(Action):
+    """READ, WRITE, PRINT, or a statement about a file, such as OPEN."""
+
     # Output items under an implied DO, whose value may change from trip to trip.
     repeated: tuple[Expr, ...] = ()
     loops: tuple[ImpliedDo, ...] = ()  # that hold those items; each counts with the user's variable
-    # What it allocates, frees or points at, without touching the elements.
-    handles: tuple[Designator, ...] = ()
+
+
+@dataclass(frozen=True)
+class Allocate(Action):
+    mold: Designator | None = None  # it gives a shape and a type, and no values
+
+
+class Deallocate(Action):
+    """DEALLOCATE or NULLIFY."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointerAssignment(Action):
+    """The pointer is its one handle, or if that is Opaque its one output."""
+
+    target: Designator | Opaque
+
+
+@dataclass(frozen=True, kw_only=True)
+class IntrinsicCall(Action):
+    """A call of an intrinsic subroutine."""
+
+    name: str
+
+
+class Unread(Action):
+    """A statement that we cannot read. Its one output is all of it, and it may jump anywhere."""

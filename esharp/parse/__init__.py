@@ -7,7 +7,7 @@ __all__ = ["Sources", "analyse", "read_sources"]
 
 
 def analyse(sources: Sources) -> Program:
-    """Type a program that gfortran accepts. What we cannot read is Opaque, Other or UnknownName."""
+    """Type a program that gfortran accepts. What we cannot read is Opaque, Unread or unknown."""
     # Imported here because the front end is slow to load, and a cached build does not need it.
     from esharp.parse.program import build_program
 

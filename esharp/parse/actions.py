@@ -1,65 +1,65 @@
-"""Executable statements that hold no others."""
+"""Reads the executable statements that hold no others: assignments, calls, jumps and the rest."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from esharp.ir.entities import Attribute, Category, DerivedType, Generic, Procedure, Symbol
-from esharp.ir.expressions import Call, Designator, Expr, ImpliedDo, Opaque
-from esharp.ir.statements import Assignment, CallStatement, Jump, Other, Statement
+from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.statements import (
+    Action,
+    Allocate,
+    AlternateReturn,
+    Assignment,
+    CallStatement,
+    Deallocate,
+    Entry,
+    GoTo,
+    Inert,
+    IntrinsicCall,
+    Jump,
+    PointerAssignment,
+    Statement,
+    Stop,
+    Unread,
+)
 from esharp.parse import intrinsic_names, syntax
 from esharp.parse.environment import Environment
 from esharp.parse.expressions import Typer, external_procedure
+from esharp.parse.input_output import read_input_output
+from esharp.parse.operands import Operands, label_in
 from esharp.parse.operators import NUMERIC
-from esharp.parse.outline import Phrase, words
-from esharp.parse.overloads import Fit, choose_specific, sole_subroutine
+from esharp.parse.outline import Phrase
+from esharp.parse.overloads import Actual, Fit, choose_specific, sole_subroutine
 from esharp.parse.specifications import note_data
-from esharp.parse.tokens import Tokens, Unreadable, tokenise
+from esharp.parse.tokens import Unreadable, tokenise
 
-_WITH_VARIABLES = words(
-    """=> open close inquire rewind backspace endfile flush wait deallocate nullify goto continue
-    stop errorstop pause return if read print write allocate call syncall syncimages syncmemory
-    lock unlock"""
-)
-_WITHOUT_VARIABLES = words("format entry data assign critical endcritical namelist")
+# The positions and keywords of arguments that an intrinsic subroutine is known only to read.
+_ONLY_READ: dict[str, set[int | str]] = {
+    "mvbits": {0, 1, 2, 4, "from", "frompos", "len", "topos"},
+    "random_seed": {1, "put"},
+}
 
 
 def read_action(phrase: Phrase, env: Environment) -> Statement:
-    keyword, source, rest = phrase.keyword, phrase.source, phrase.rest
-    typer = Typer(env, source)
-    try:
-        if keyword == "=":
-            return _assignment(phrase, typer)
-        if keyword == "call":
-            return _call(phrase, typer)
-        if keyword in ("print", "write", "read"):
-            return _transfer(phrase, typer)
-        if keyword == "allocate":
-            return _allocate(phrase, typer)
-    except Unreadable:
-        pass
-    if keyword in ("exit", "cycle") or (keyword == "return" and not rest):
-        return Jump(source, keyword, rest.word() or None)
-    if keyword == "data":
-        note_data(env, phrase)
-    if keyword in _WITHOUT_VARIABLES:
-        return Other(source, keyword)
-    env.note_variables(rest)
-    if keyword == "=>":
-        return Other(source, keyword, handles=_handles(rest.split("=>"), typer))
-    if keyword in ("deallocate", "nullify") and rest.word() == "(":
-        return Other(source, keyword, handles=_handles(rest.group()[0].split(), typer))
-    return Other(source, keyword if keyword in _WITH_VARIABLES else "")
-
-
-def _handles(pieces: Sequence[Tokens], typer: Typer) -> tuple[Designator, ...]:
-    known = (each for each in pieces if isinstance(typer.env.scope.lookup(each.word()), Symbol))
-    typed = (typer.read(each) for each in known if each.word(1) != "=")
-    return tuple(each for each in typed if isinstance(each, Designator))
+    typer = Typer(env, phrase.source)
+    if reader := _READERS.get(phrase.keyword):
+        with suppress(Unreadable):
+            return reader(phrase, typer)
+    env.note_variables(phrase.rest)
+    whole = typer.opaque(tokenise(phrase.source.text).span, "the statement is not understood")
+    return Unread(phrase.source, "", outputs=(whole,), labels=None)
 
 
 def _assignment(phrase: Phrase, typer: Typer) -> Statement:
+    assignment = _resolved_assignment(phrase, typer)
+    is_opaque = isinstance(assignment.target, Opaque) or isinstance(assignment.value, Opaque)
+    return replace(assignment, mentions=typer.mentions) if is_opaque else assignment
+
+
+def _resolved_assignment(phrase: Phrase, typer: Typer) -> Assignment:
     sides = phrase.rest.split("=")
     if len(sides) != 2:
         raise Unreadable("the assignment is not understood")
@@ -68,10 +68,14 @@ def _assignment(phrase: Phrase, typer: Typer) -> Statement:
         target = typer.opaque(sides[0].span, "the target is a function's result", [target])
     if isinstance(value, Opaque):
         return Assignment(phrase.source, target, value)
-    doubtful = typer.opaque(sides[1].span, "the assignment may be a defined one", [value])
+
+    def doubtful() -> Assignment:
+        unknown = typer.opaque(sides[1].span, "the assignment may be a defined one", [value])
+        return Assignment(phrase.source, target, unknown)
+
     if isinstance(target, Opaque):
         may_be_defined = value.type.derived or typer.env.scope.lookup("assignment(=)")
-        return Assignment(phrase.source, target, doubtful if may_be_defined else value)
+        return doubtful() if may_be_defined else Assignment(phrase.source, target, value)
     left, right = target.type, value.type
     agree = left == right or (left.category in NUMERIC and right.category in NUMERIC)
     agree |= left.category is right.category is Category.LOGICAL
@@ -79,7 +83,7 @@ def _assignment(phrase: Phrase, typer: Typer) -> Statement:
     if is_intrinsic and left.derived is None:
         return Assignment(phrase.source, target, value)
     if any(each and each.has_bound_assignment for each in (left.derived, right.derived)):
-        return Assignment(phrase.source, target, doubtful)
+        return doubtful()
     actuals = [(None, target), (None, value)]
     specific = choose_specific(typer.env, "assignment(=)", actuals)
     if isinstance(specific, Procedure):
@@ -88,7 +92,7 @@ def _assignment(phrase: Phrase, typer: Typer) -> Statement:
             return Assignment(phrase.source, target, value, call)
     if specific is Fit.NO and is_intrinsic and not _assigns_by_binding(left.derived, set()):
         return Assignment(phrase.source, target, value)
-    return Assignment(phrase.source, target, doubtful)
+    return doubtful()
 
 
 def _assigns_by_binding(derived: DerivedType | None, seen: set[DerivedType]) -> bool:
@@ -110,9 +114,13 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
         node = syntax.parse_expression(tokens, phrase.source.location)
     except Unreadable as error:
         rank = env.note_variables(tokens.cut(1))
-        return CallStatement(
-            phrase.source, replace(typer.opaque(tokens.span, str(error)), rank=rank)
+        unknown = replace(typer.opaque(tokens.span, str(error)), rank=rank)
+        labels = (
+            label_in(tokens.cut(at + 1))
+            for at, token in enumerate(tokens.items)
+            if token.word in ("*", "&") and tokens.word(at - 1) in ("(", ",")
         )
+        return CallStatement(phrase.source, unknown, labels=tuple(filter(None, labels)))
     if not isinstance(node, syntax.Reference) or len(node.steps) > 1:
         unknown = typer.opaque(tokens.span, "", [typer.typed(node)])
         if isinstance(node, syntax.Reference) and _only_passes_arrays(node, typer):
@@ -127,12 +135,7 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
         is_intrinsic = name in intrinsic_names.SUBROUTINES
         callee = callee if is_intrinsic else sole_subroutine(entity, actuals)
     if name in intrinsic_names.SUBROUTINES and callee in (None, Fit.NO):
-        # A variable may be an output, so only the other arguments are surely evaluated.
-        evaluated = tuple(value for value in values if not isinstance(value, Designator))
-        moved = tuple(
-            each for each in values if isinstance(each, Designator) and name == "move_alloc"
-        )
-        return Other(phrase.source, "call", evaluated, handles=moved)
+        return _intrinsic_call(phrase, name, actuals)
     if callee is None or isinstance(callee, Symbol):
         is_dummy = callee is not None and callee.has(Attribute.DUMMY)
         callee = external_procedure(name, None, callee if is_dummy else None)
@@ -147,69 +150,148 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
 
 def _only_passes_arrays(call: syntax.Reference, typer: Typer) -> bool:
     """Whether a type-bound call is surely no array statement."""
-    owner, binding = typer.env.scope.lookup(call.steps[0].name), call.steps[-1]
-    if not isinstance(owner, Symbol) or f"{binding.name}!" in typer.env.world.arrays:
+    *path, last = call.steps
+    owner = typer.env.scope.lookup(path[0].name)
+    derived = owner.type.derived if isinstance(owner, Symbol) else None
+    for step in path[1:]:
+        components = derived.path_to(step.name) if derived else []
+        derived = components[-1].type.derived if components else None
+    if not isinstance(owner, Symbol) or (derived and _may_be_elemental(derived, last.name)):
         return False
-    actuals = typer.actuals(binding.lists[0] if binding.lists else [], call.span)
+    actuals = typer.actuals(last.lists[0] if last.lists else [], call.span)
     return all(isinstance(value, Designator) or not value.rank for _, value in actuals)
 
 
-def _transfer(phrase: Phrase, typer: Typer) -> Statement:
-    rest = phrase.rest
-    if phrase.keyword != "print" and rest.word() == "(":
-        control_length = rest.at(0).width
-    else:
-        control_length = len(rest.split()[0]) if rest else 0
-    typer.env.note_variables(rest.cut(0, control_length))
-    once: list[Expr] = []
-    repeated: list[Expr] = []
-    counters: set[str] = set()
-
-    def gather(items: list[syntax.Node | syntax.Loop], into: list[Expr]) -> list[Expr | ImpliedDo]:
-        typed: list[Expr | ImpliedDo] = []
-        for item in items:
-            if isinstance(item, syntax.Loop):
-                counters.add(item.variable)
-                counter = typer.env.variable(item.variable)
-                start, stop, *step = map(typer.typed, item.bounds)
-                inner = tuple(gather(item.items, repeated))
-                if isinstance(counter, Symbol):
-                    typed.append(ImpliedDo(counter, start, stop, step[0] if step else None, inner))
-            else:
-                # An item after a loop sees the value at which the loop left its counter.
-                is_late = counters and not counters.isdisjoint(_words_in(rest, item.span))
-                typed.append(expr := typer.typed(item))
-                (repeated if is_late else into).append(expr)
-        return typed
-
-    listed = rest.cut(control_length).without(",")
-    items = gather(syntax.parse_items(listed, phrase.source.location), once)
-    if phrase.keyword == "read":
-        return Other(phrase.source, "read")
-    loops = tuple(each for each in items if isinstance(each, ImpliedDo))
-    return Other(phrase.source, phrase.keyword, tuple(once), tuple(repeated), loops)
+def _may_be_elemental(derived: DerivedType, name: str) -> bool:
+    """A name that has no binding is a procedure pointer's, and that cannot be elemental."""
+    bindings = filter(None, map(derived.bindings.get, derived.generics.get(name, (name,))))
+    return any(each.procedure is None or each.procedure.is_elemental for each in bindings)
 
 
-def _words_in(tokens: Tokens, span: tuple[int, int]) -> list[str]:
-    return [token.word for token in tokenise(tokens.statement_text[span[0] : span[1]]).items]
+def _intrinsic_call(phrase: Phrase, name: str, actuals: list[Actual]) -> Statement:
+    """A variable may be an output, so only the other arguments are surely evaluated."""
+    values, inputs, outputs, handles = [], [], [], []
+    for position, (keyword, value) in enumerate(actuals):
+        if not isinstance(value, Designator):
+            values.append(value)
+        elif (keyword or position) in _ONLY_READ.get(name, ()):
+            inputs.append(value)
+        elif name == "move_alloc" and (keyword or position) in (0, 1, "from", "to"):
+            handles.append(value)
+        else:
+            outputs.append(value)
+    return IntrinsicCall(
+        phrase.source,
+        "call",
+        tuple(values),
+        tuple(inputs),
+        tuple(outputs),
+        tuple(handles),
+        name=name,
+    )
 
 
 def _allocate(phrase: Phrase, typer: Typer) -> Statement:
+    operands, mold = Operands(typer), None
     listed, _ = phrase.rest.group()
-    if not listed:
-        raise Unreadable("nothing is allocated")
-    listed = listed.split("::")[-1]
-    extents: list[Expr] = []
-    objects: list[Tokens] = []
-    for piece in listed.split():
+    *type_spec, objects = listed.split("::") or [listed]
+    operands.inputs += (typer.opaque(each.span, "it is a type") for each in type_spec)
+    for piece in objects.split():
         last = piece.outer_positions()[-1] if piece else 0
-        if piece.word(1) == "=":
-            typer.read(piece.cut(2))  # for its implicit variables
+        if piece.word() == "mold" and piece.word(1) == "=":
+            model = typer.read(piece.cut(2))
+            mold = model if isinstance(model, Designator) else None
+            operands.inputs += [] if mold else [model]
+        elif piece.word(1) == "=":
+            operands.add_specifier(piece)
         elif piece.word(last) == "(":
-            typer.env.note_variables(piece.cut(0, last))
-            objects.append(piece.cut(0, last))
+            operands.add_handle(piece.cut(0, last))
             for dimension in piece.cut(last).group()[0].split():
-                extents += map(typer.read, dimension.split(":"))
+                operands.expressions += map(typer.read, dimension.split(":"))
         else:
-            objects.append(piece)
-    return Other(phrase.source, "allocate", tuple(extents), handles=_handles(objects, typer))
+            operands.add_handle(piece)
+    return replace(operands.of(Allocate, phrase), mold=mold)
+
+
+def _deallocate(phrase: Phrase, typer: Typer) -> Statement:
+    operands = Operands(typer)
+    for piece in phrase.rest.group()[0].split():
+        (operands.add_specifier if piece.word(1) == "=" else operands.add_handle)(piece)
+    return operands.of(Deallocate, phrase)
+
+
+def _pointer_assignment(phrase: Phrase, typer: Typer) -> Statement:
+    operands, (left, *right) = Operands(typer), phrase.rest.split("=>")
+    if len(right) != 1:
+        raise Unreadable("the assignment is not understood")
+    operands.add_handle(left)
+    return PointerAssignment(
+        phrase.source,
+        phrase.keyword,
+        outputs=tuple(operands.outputs),
+        handles=tuple(operands.handles),
+        target=operands.variable(right[0]),
+    )
+
+
+def _go_to(phrase: Phrase, typer: Typer) -> Statement:
+    source, rest = phrase.source, phrase.rest
+    if rest.at(0).kind == "name":  # the variable of an assigned GO TO holds no value of the user's
+        typer.env.note_variables(rest)
+        return GoTo(source, "goto", labels=None, falls_through=False)
+    listed, inputs = rest, list[Expr]()
+    is_computed = phrase.keyword == "goto" and rest.word() == "("
+    if rest.word() == "(":
+        first, second = rest.group()
+        listed, selector = (first, second.without(",")) if is_computed else (second, first)
+        inputs.append(typer.read(selector))
+    labels = tuple(map(label_in, listed.split()))
+    return GoTo(
+        source, phrase.keyword, inputs=tuple(inputs), labels=labels, falls_through=is_computed
+    )
+
+
+def _jump(phrase: Phrase, typer: Typer) -> Statement:
+    if phrase.keyword == "return" and phrase.rest:
+        inputs = (typer.read(phrase.rest),)
+        return AlternateReturn(phrase.source, "return", inputs=inputs, falls_through=False)
+    return Jump(phrase.source, phrase.keyword, phrase.rest.word() or None)
+
+
+def _stop(phrase: Phrase, typer: Typer) -> Statement:
+    operands = Operands(typer)
+    for piece in phrase.rest.split():
+        operands.add_specifier(piece)
+    return replace(operands.of(Stop, phrase), falls_through=False)
+
+
+def _inert(phrase: Phrase, typer: Typer) -> Statement:
+    if phrase.keyword == "data":
+        note_data(typer.env, phrase)
+    return (Entry if phrase.keyword == "entry" else Inert)(phrase.source, phrase.keyword)
+
+
+def _wait(phrase: Phrase, typer: Typer) -> Statement:
+    """For the user, or for another image."""
+    named = typer.unread(phrase.rest, "its operands are not understood")
+    return Action(phrase.source, phrase.keyword, outputs=(named,))
+
+
+_READERS: dict[str, Callable[[Phrase, Typer], Statement]] = {
+    keyword: reader
+    for keywords, reader in (
+        ("=", _assignment),
+        ("=>", _pointer_assignment),
+        ("call", _call),
+        ("allocate", _allocate),
+        ("deallocate nullify", _deallocate),
+        ("goto if", _go_to),
+        ("exit cycle return", _jump),
+        ("stop errorstop", _stop),
+        ("read write print open close inquire", read_input_output),
+        ("rewind backspace endfile flush wait", read_input_output),
+        ("continue format entry data assign namelist", _inert),
+        ("pause syncall syncimages syncmemory lock unlock", _wait),
+    )
+    for keyword in keywords.split()
+}

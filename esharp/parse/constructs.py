@@ -189,7 +189,8 @@ class BodyReader:
         scope = inner.scope
         scope.body, scope.end = self._loop_body(inner, label)
         scope.first_executable = scope.body[0].source if scope.body else None
-        return Construct(phrase.source, "do", (scope,), phrase.name)
+        header = Typer(env, phrase.source).opaque(phrase.rest.span, "the loop is not understood")
+        return Construct(phrase.source, "do", (scope,), phrase.name, header=header)
 
     def _select_case(self, phrase: Phrase, env: Environment) -> Statement:
         selector = Typer(env, phrase.source).read(phrase.rest.group()[0])

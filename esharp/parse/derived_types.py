@@ -1,10 +1,20 @@
-"""Derived type definitions."""
+"""Reads the definition of a derived type: its components, and its table of bindings."""
 
 from __future__ import annotations
 
-from esharp.ir.entities import UNKNOWN, Attribute, Category, DerivedType, Generic, Symbol, Type
+from esharp.ir.entities import (
+    UNKNOWN,
+    Attribute,
+    Binding,
+    Category,
+    DerivedType,
+    Generic,
+    Symbol,
+    Type,
+)
 from esharp.parse.environment import Environment
 from esharp.parse.expressions import Typer
+from esharp.parse.interfaces import is_defined_io
 from esharp.parse.outline import Phrase, TypeDefinition
 from esharp.parse.tokens import Tokens, Unreadable
 from esharp.parse.type_specs import read_type_spec
@@ -36,25 +46,25 @@ def announce_type(env: Environment, definition: TypeDefinition) -> None:
 
 def define_type(env: Environment, definition: TypeDefinition) -> None:
     attributes, named = _header(definition)
+    keywords = [each.keyword for each in definition.members]
+    count = keywords.index("contains") if "contains" in keywords else len(keywords)
     derived = env.derived_type(named.word())
+    for attribute in (each for each in attributes if each.word() == "extends"):
+        parent = env.derived_type(attribute.word(2))
+        if derived and parent and parent is not derived:
+            _extend(derived, parent, attribute.word(2))
+        elif derived:
+            why = "it extends a type that is not known"
+            env.give_up_on(derived.name, definition.header.source.location, why)
+            derived.is_complete, derived = False, None
+    # gfortran calls the final procedures of a type that we do not model, too.
+    for member in definition.members[count + 1 :]:
+        _add_bindings(env, derived or DerivedType(named.word()), member)
     if derived is None:
         return
-    for attribute in attributes:
-        if attribute.word() == "extends":
-            parent = env.derived_type(attribute.word(2))
-            if parent is None or parent is derived:
-                why = "it extends a type that is not known"
-                env.give_up_on(derived.name, definition.header.source.location, why)
-                derived.is_complete = False
-                return
-            _extend(derived, parent, attribute.word(2))
-    is_private = in_bindings = False
-    for member in definition.members:
-        if in_bindings:
-            _note_binding(env, derived, member)
-        elif member.keyword == "contains":
-            in_bindings = True
-        elif member.keyword == "private":
+    is_private = False
+    for member in definition.members[:count]:
+        if member.keyword == "private":
             is_private = True
         elif member.keyword == "declaration":
             _add_components(env, derived, member, is_private)
@@ -65,19 +75,33 @@ def define_type(env: Environment, definition: TypeDefinition) -> None:
 def _extend(derived: DerivedType, parent: DerivedType, parent_name: str) -> None:
     derived.components.append(Symbol(parent_name, Type(Category.DERIVED, 0, parent)))
     derived.is_extension = True
-    derived.has_bindings = parent.has_bindings
-    derived.has_finalizer = parent.has_finalizer
-    derived.has_bound_assignment = parent.has_bound_assignment
+    derived.bindings, derived.generics = dict(parent.bindings), dict(parent.generics)
+    derived.finalizers = list(parent.finalizers)
     derived.is_complete = parent.is_complete
 
 
-def _note_binding(env: Environment, derived: DerivedType, member: Phrase) -> None:
-    derived.has_bindings |= member.keyword != "private"
-    derived.has_finalizer |= member.keyword == "final"
-    for name in member.rest.outer_names():
-        derived.has_bound_assignment |= name == "assignment(=)"
-        if name.startswith("operator("):
-            env.world.types_with_operators.add(derived)
+def _add_bindings(env: Environment, derived: DerivedType, member: Phrase) -> None:
+    *_, listed = member.rest.split("::") or [member.rest]
+    if member.keyword == "generic":
+        name = "".join(token.word for token in listed.split("=>")[0].items)
+        specifics = listed.split("=>")[-1].outer_names()
+        derived.generics[name] = (*derived.generics.get(name, ()), *specifics)
+        env.scope.has_defined_io |= is_defined_io(name)
+    elif member.keyword == "final":
+        finalizers = [_binding(env, name) for name in listed.outer_names()]
+        derived.finalizers += finalizers
+        env.scope.finalizers += finalizers
+    elif member.keyword == "procedure":
+        interface = member.rest.word(1) if member.rest.word() == "(" else ""
+        for each in listed.split():
+            derived.bindings[each.word()] = _binding(env, interface or each.word(len(each) - 1))
+
+
+def _binding(env: Environment, target: str) -> Binding:
+    """Its procedure is found later, since an interface block may come after the type."""
+    binding = Binding(target)
+    env.world.postpone(lambda: setattr(binding, "procedure", env.specific(target)))
+    return binding
 
 
 def _add_components(

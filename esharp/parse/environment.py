@@ -47,7 +47,6 @@ class World:
     environments: list[Environment] = field(default_factory=list)
     unready: set[Procedure] = field(default_factory=set)  # whose interfaces are not yet read
     external_interfaces: list[Procedure] = field(default_factory=list)
-    types_with_operators: set[DerivedType] = field(default_factory=set)  # bound ones
     declared_intrinsic: set[str] = field(default_factory=set)
     choices: dict[object, Procedure] = field(default_factory=dict)  # made from generics so far
     _postponed: list[Callable[[], None]] = field(default_factory=list)
@@ -165,12 +164,18 @@ class Environment:
             return entity.structure
         return entity if isinstance(entity, DerivedType) else None
 
-    def give_up_on(self, name: str, location: Location, why: str) -> None:
+    def specific(self, name: str) -> Procedure | None:
+        """The procedure of that name, though a generic may have the name too."""
+        env: Environment | None = self
+        while env is not None and name not in env.scope.names:
+            env = env.host
+        entity = env.procedures.get(name) or env.scope.names[name] if env else None
+        if isinstance(entity, Generic):
+            return next((each for each in entity.specifics if each.name == name), None)
+        return entity if isinstance(entity, Procedure) else None
+
+    def give_up_on(self, name: str, location: Location, why: str, type_name: str = "") -> None:
         entity = self.scope.names.get(name)
         if isinstance(entity, Symbol) and entity.owner is self.scope:
             entity.type = UNKNOWN  # it may live on as a dummy or a result
-        self.scope.names[name] = UnknownName(name, location, why)
-
-
-def parent_type(derived: DerivedType) -> DerivedType | None:
-    return derived.components[0].type.derived if derived.is_extension else None
+        self.scope.names[name] = UnknownName(name, location, why, type_name)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import (
@@ -28,6 +30,7 @@ from esharp.ir.expressions import (
     ImpliedDo,
     Intrinsic,
     Literal,
+    Mention,
     Opaque,
     Part,
     StructureConstructor,
@@ -39,9 +42,10 @@ from esharp.parse import intrinsic_names, syntax
 from esharp.parse.environment import Environment
 from esharp.parse.intrinsic_calls import intrinsic_call
 from esharp.parse.literals import boz_value, read_literal
+from esharp.parse.mentions import mentions_in
 from esharp.parse.operators import binary_type, unary_type
-from esharp.parse.overloads import Actual, Fit, ancestry, arrange, choose_specific
-from esharp.parse.tokens import Tokens, Unreadable
+from esharp.parse.overloads import Actual, Fit, arrange, choose_specific
+from esharp.parse.tokens import Tokens, Unreadable, tokenise
 from esharp.parse.type_specs import read_bare_type
 
 Span = tuple[int, int]
@@ -55,14 +59,27 @@ class Typer:
     def __init__(self, env: Environment, source: SourceStatement) -> None:
         self.env = env
         self._source = source
+        self._scope = env.scope  # `env` changes inside an implied DO
         self._depth = 0
+
+    @cached_property
+    def mentions(self) -> tuple[Mention, ...]:
+        """Those of the whole statement."""
+        return tuple(mentions_in(tokenise(self._source.text), self._scope))
+
+    def _mentions_within(self, span: Span) -> tuple[Mention, ...]:
+        first, last = (bisect_left(self.mentions, at, key=lambda x: x.span[0]) for at in span)
+        return self.mentions[first:last]
+
+    def unread(self, tokens: Tokens, why: str) -> Opaque:
+        """Text that we do not parse."""
+        return replace(self.opaque(tokens.span, why), rank=self.env.note_variables(tokens))
 
     def read(self, tokens: Tokens) -> Expr:
         try:
             node = syntax.parse_expression(tokens, self._source.location)
         except Unreadable as error:
-            rank = self.env.note_variables(tokens)
-            return Opaque(UNKNOWN, rank, tokens.text, str(error), span=tokens.span)
+            return self.unread(tokens, str(error))
         return self.typed(node)
 
     def typed(self, node: syntax.Node) -> Expr:
@@ -96,7 +113,8 @@ class Typer:
         if inner := _first_opaque(inside):
             why, cause = inner.why, inner.cause
         rank = max((each.rank for each in inside), default=0)
-        return Opaque(UNKNOWN, rank, self._source.text[span[0] : span[1]], why, cause, span=span)
+        text = self._source.text[span[0] : span[1]]
+        return Opaque(UNKNOWN, rank, text, why, cause, self._mentions_within(span), span=span)
 
     def _operation(self, operator: str, nodes: list[syntax.Node], span: Span) -> Expr:
         operands = [self.typed(node) for node in nodes]
@@ -107,8 +125,8 @@ class Typer:
             return Unary(result, rank, operator, operands[0], span=span)
         if len(operands) == 2 and (result := binary_type(operator, *operands)):
             return Binary(result, rank, operator, operands[0], operands[1], span=span)
-        types = (each for operand in operands for each in ancestry(operand.type.derived))
-        if not self.env.world.types_with_operators.isdisjoint(types):
+        types = filter(None, (operand.type.derived for operand in operands))
+        if any(name.startswith("operator(") for each in types for name in each.generics):
             return self.opaque(span, f"the operator {operator} may be type-bound", operands)
         actuals = [(None, operand) for operand in operands]
         specific = choose_specific(self.env, f"operator({operator})", actuals)
@@ -138,8 +156,11 @@ class Typer:
         if element == UNKNOWN or _first_opaque(values + inside):
             why = "the type of an array constructor is not known"
             return replace(self.opaque(node.span, why, values + inside), rank=1)
-        type_spec = node.type_spec.text if node.type_spec else ""
-        return ArrayConstructor(element, 1, items, type_spec, span=node.span)
+        if not node.type_spec:
+            return ArrayConstructor(element, 1, items, span=node.span)
+        _, *named = self._mentions_within(node.type_spec.span)
+        mentions = tuple(each for each in named if not each.is_assigned)
+        return ArrayConstructor(element, 1, items, node.type_spec.text, mentions, span=node.span)
 
     def _items(
         self, nodes: list[syntax.Node | syntax.Loop], values: list[Expr], controls: list[Expr]
@@ -200,7 +221,7 @@ class Typer:
         rank, why = 0, ""
         for step in node.steps:
             holder = parts[-1].symbol.type.derived if parts else None
-            path = _component_path(holder, step.name) if parts else [root]
+            path = holder.path_to(step.name) if holder else [] if parts else [root]
             if not (why or path) and holder and holder.has_bindings and holder.is_complete:
                 why = f"the call of {step.name} is type-bound" if step.lists else ""
             if why or not path:
@@ -260,6 +281,8 @@ class Typer:
             # A type declaration alone does not hide an intrinsic.
             is_dummy = entity is not None and entity.has(Attribute.DUMMY)
             if name in intrinsic_names.FUNCTIONS and not is_dummy:
+                if entity is not None:
+                    self.env.unit.scope.typed_intrinsic_calls.add(self._source.start)
                 return self._intrinsic(step, actuals, span)
             spec = self.env.implicit_type(name)
             result = replace(entity) if entity else Symbol(name, spec.type, length=spec.length)
@@ -343,14 +366,3 @@ def _expressions_in(subscripts: Iterable[Expr | Triplet]) -> list[Expr]:
 
 def _is_substring(arguments: list[syntax.Argument]) -> bool:
     return len(arguments) == 1 and isinstance(arguments[0].value, syntax.Colons)
-
-
-def _component_path(derived: DerivedType | None, name: str) -> list[Symbol]:
-    """The component of that name, after the parent components that lead to it."""
-    parents: list[Symbol] = []
-    for each in ancestry(derived):
-        for component in each.components:
-            if component.name == name:
-                return [*parents, component]
-        parents += each.components[:1]
-    return []

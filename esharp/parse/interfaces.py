@@ -33,9 +33,11 @@ class Interfaces:
         env = self._env
         name = "".join(token.word for token in block.header.rest.items)
         generic = self._generic(name) if name else None
+        env.scope.has_defined_io |= is_defined_io(name)
         for member in block.members:
             if isinstance(member, Unit):
                 procedure, is_external = self._read_body(member, env)
+                procedure.is_abstract = block.header.keyword == "abstractinterface"
                 env.procedures.setdefault(procedure.name, procedure)
                 if not isinstance(env.scope.names.get(procedure.name), Generic):
                     env.scope.names[procedure.name] = env.procedures[procedure.name]
@@ -72,19 +74,10 @@ class Interfaces:
             procedure.result = Symbol(name, env.implicit_type(name).type)
 
     def _copy_interface(self, procedure: Procedure, name: str) -> None:
-        model = self._specific(name)
+        model = self._env.specific(name)
         if model is not None and model not in self._env.world.unready:
-            vars(procedure).update(vars(model), name=procedure.name, scope=None)
+            vars(procedure).update(vars(model), name=procedure.name, scope=None, is_abstract=False)
             self._env.world.unready.remove(procedure)
-
-    def _specific(self, name: str) -> Procedure | None:
-        env: Environment | None = self._env
-        while env is not None and name not in env.scope.names:
-            env = env.host
-        entity = env.procedures.get(name) or env.scope.names[name] if env else None
-        if isinstance(entity, Generic):
-            return next((each for each in entity.specifics if each.name == name), None)
-        return entity if isinstance(entity, Procedure) else None
 
     def close(self, not_external: Container[str]) -> None:
         """`not_external` holds the names of dummies and pointers."""
@@ -93,7 +86,7 @@ class Interfaces:
             each for each in self._externals if each.name not in not_external
         ]
         for generic, name in self._named_specifics:
-            specific = self._specific(name)
+            specific = self._env.specific(name)
             if specific is None:
                 generic.is_complete = False
             elif specific not in generic.specifics:
@@ -102,6 +95,10 @@ class Interfaces:
             if isinstance(entity := scope.names.get(name), Generic):
                 extend_generic(entity, scope.hidden_names)
                 extend_generic(entity, scope.parent.lookup(name) if scope.parent else None)
+
+
+def is_defined_io(generic: str) -> bool:
+    return generic.startswith(("read(", "write("))
 
 
 def link_external_bodies(world: World, units: Sequence[Scope]) -> None:

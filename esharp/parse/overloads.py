@@ -16,7 +16,7 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.expressions import Expr, Opaque
-from esharp.parse.environment import Environment, parent_type
+from esharp.parse.environment import Environment
 
 Actual = tuple[str | None, Expr]  # an argument, and its keyword
 
@@ -128,5 +128,5 @@ def ancestry(derived: DerivedType | None) -> list[DerivedType]:
     chain = []
     while derived is not None:
         chain.append(derived)
-        derived = parent_type(derived)
+        derived = derived.parent
     return chain

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.source import SourceError, SourceStatement
-from esharp.ir.statements import Other
+from esharp.ir.statements import Entry
 from esharp.parse import limits
 from esharp.parse.candidates import arrays_of, is_pure
 from esharp.parse.constructs import BodyReader
@@ -35,10 +36,14 @@ from esharp.parse.summaries.imports import Imports
 from esharp.parse.tokens import Unreadable
 from esharp.parse.type_specs import read_type_spec
 
+_DIRECTIVE = re.compile(r"!\w*\$|^[ \t]*#", re.M)
+_OPENMP_DIRECTIVE = re.compile(r"^[ \t]*!\$omp\b", re.I | re.M)
+
 
 def build_program(sources: Sources) -> Program:
     imports = sources.imports or Imports()
-    summaries = list(imports.reached_by(" ".join(each.text for each in sources.statements)))
+    code = " ".join(each.text for each in sources.statements).lower()
+    summaries = list(imports.reached_by(code))
     texts = (each.text for _, statements, _ in summaries for each in statements)
     world = World(" ".join([sources.source.text, *texts]).lower(), sources.dialect.real_kinds)
     world.arrays, _ = arrays_of(sources.units, imports.arrays)
@@ -51,8 +56,17 @@ def build_program(sources: Sources) -> Program:
             units = builder.build(sources.units)
     except RecursionError:
         raise SourceError(f"{sources.paths[-1]}: the program nests too deeply") from None
-    real_kind, _ = sources.dialect.real_kinds
-    return Program(sources.source, tuple(units), sources.statements, tuple(imported), real_kind)
+    return Program(
+        sources.source,
+        tuple(units),
+        sources.statements,
+        tuple(imported),
+        default_real_kind=sources.dialect.real_kinds[0],
+        directives=tuple(x.start() for x in _DIRECTIVE.finditer(sources.source.text)),
+        openmp_directives=tuple(x.start() for x in _OPENMP_DIRECTIVE.finditer(sources.source.text)),
+        # A USE statement that renames one of them has the name too.
+        reads_exception_flags="ieee_get_flag" in code or "ieee_get_status" in code,
+    )
 
 
 @contextmanager
@@ -94,7 +108,7 @@ class _Builder:
         for env, unit, start in self._bodies:  # a host comes first, with its implicit variables
             BodyReader(unit.items, start, self._read_interface_body).fill(env)
             early = _entries(unit, start)
-            env.scope.body = (*(Other(each.source, "entry") for each in early), *env.scope.body)
+            env.scope.body = (*(Entry(each.source, "entry") for each in early), *env.scope.body)
         return scopes
 
     def _declare_program_unit(self, unit: Unit) -> Scope:
@@ -314,4 +328,4 @@ def _type_result(
     except Unreadable as error:
         specifications.give_type(result.name, TypeSpec(UNKNOWN), typer)
         if is_last_try:
-            env.give_up_on(result.name, phrase.source.location, str(error))
+            env.give_up_on(result.name, phrase.source.location, str(error), error.type_name)

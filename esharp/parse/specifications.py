@@ -22,6 +22,7 @@ from esharp.parse.derived_types import announce_type, define_type
 from esharp.parse.environment import Environment, TypeSpec
 from esharp.parse.expressions import Typer, external_procedure
 from esharp.parse.interfaces import Interfaces, ReadBody
+from esharp.parse.mentions import mentions_in
 from esharp.parse.modules import apply_uses
 from esharp.parse.outline import (
     ATTRIBUTE_STATEMENTS,
@@ -172,7 +173,7 @@ class Specifications:
 
     def _give_up_on(self, name: str, phrase: Phrase, error: Unreadable) -> None:
         self.local(name)  # so that a later statement does not declare it afresh
-        self.env.give_up_on(name, phrase.source.location, str(error))
+        self.env.give_up_on(name, phrase.source.location, str(error), error.type_name)
         self.env.scope.unmodelled_reads.update(each.word for each in phrase.rest.items)
 
     def _declare(
@@ -338,16 +339,18 @@ class Specifications:
         name = phrase.rest.word()
         dummies, definition = phrase.rest.cut(1).group()
         hidden = [Symbol(dummy, UNKNOWN) for dummy in dummies.outer_names()]
-        self.env.with_indices(hidden).note_variables(definition)
-        read = {each.word for each in definition.items}.difference(dummies.outer_names())
-        self.env.scope.unmodelled_reads |= read
+        inner = self.env.with_indices(hidden)
+        inner.note_variables(definition)
+        named = mentions_in(definition, self.env.scope)
+        mentions = tuple(each for each in named if each.name not in inner.scope.names)
+        self.env.scope.unmodelled_reads.update(each.name for each in mentions)
         outer = self.env.scope.lookup(name)
         if outer is not None and name not in self._symbols:
             why = "a statement function hides another name"
             self.env.scope.names[name] = UnknownName(name, phrase.source.location, why)
         else:
             symbol = self.local(name)
-            external_procedure(name, replace(symbol), symbol).definition = definition.text
+            external_procedure(name, replace(symbol), symbol).definition = mentions
 
 
 def _has_statement_function_form(phrase: Phrase) -> bool:

@@ -9,6 +9,10 @@ from dataclasses import dataclass
 class Unreadable(Exception):
     """Text that gfortran takes and we do not. It never leaves this package."""
 
+    def __init__(self, why: str, type_name: str = "") -> None:
+        super().__init__(why)
+        self.type_name = type_name  # if the cause is a derived type that we do not know
+
 
 _KIND = r"(?:_[\w$]+)?"
 _STRING = r"""(?:'(?:[^']|'')*'|"(?:[^"]|"")*")"""

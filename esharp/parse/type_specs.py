@@ -71,7 +71,7 @@ def _is_intrinsic(tokens: Tokens, env: Environment) -> bool:
 def _derived(tokens: Tokens, env: Environment) -> Type:
     derived = env.derived_type(tokens.word()) if len(tokens) == 1 else None
     if derived is None:
-        raise Unreadable(f"esharp does not model the type ({tokens.text})")
+        raise Unreadable(f"esharp does not model the type ({tokens.text})", tokens.text.lower())
     return Type(Category.DERIVED, 0, derived)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from esharp.analysis.flow import Settings, escaping_leaves, mentions
+from esharp.analysis.flow import DefiniteAssignment, escaping_leaves, mentions
 from esharp.analysis.overlap import may_meet
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -119,7 +119,7 @@ def _declaring(step: Step, declaration: Declare) -> Step | None:
             return replace(step, then=(declaration, *step.then))
         return replace(step, otherwise=(declaration, *step.otherwise))
     if isinstance(step, Loop | Repeat):
-        if symbol.rank or symbol in Settings(step.body).read_unset:
+        if symbol.rank or symbol in DefiniteAssignment(step.body).read_unset:
             return None
     assert isinstance(step, Loop | Repeat | Region)
     return replace(step, body=(declaration, *step.body))

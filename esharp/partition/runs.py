@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.liveness import is_dead_after, is_whole
+from esharp.analysis.liveness import is_live_after, is_whole
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.neighbours import is_movable_scalar
 from esharp.elemental.sites import Site
@@ -86,7 +86,7 @@ def longest_run(
         # Were its sections to differ in length, one could read what an earlier run had stored.
         if group.doubts_extents and not all(map(is_whole, _references(whole, array))):
             return False
-        return is_dead_after(array, whole.statements, whole.scope)
+        return not is_live_after(array, whole.statements)
 
     body, unstored = fusion.finished(is_dead)
     notes = () if whole.parts else first.notes

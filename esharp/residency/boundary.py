@@ -8,7 +8,6 @@ link finds that marker leaves the data on the device.
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Iterator
 
 from esharp.analysis.effects import CallGraph, own_variables
@@ -19,7 +18,7 @@ from esharp.ir.statement_walk import construct_scopes
 from esharp.residency.storage import Storage, indirect_components
 
 _PROTOCOL = 1  # raise it with any change in what a caller leaves to its callee
-_FOREIGN_TYPE = re.compile(r"(?i)does not model the type \((?!mpi_|c_(fun)?ptr)")
+_NEVER_FINALIZED = ("mpi_", "c_ptr", "c_funptr")  # how the names of such types start
 
 
 class Boundary:
@@ -95,7 +94,7 @@ def _module_procedures(units: tuple[Scope, ...]) -> dict[Procedure, Scope]:
 
 def _may_be_finalized(entity: object) -> bool:
     if isinstance(entity, UnknownName):
-        return _FOREIGN_TYPE.search(entity.why) is not None
+        return bool(entity.type_name) and not entity.type_name.startswith(_NEVER_FINALIZED)
     if not isinstance(entity, Symbol):
         return False
     derived = entity.type.derived

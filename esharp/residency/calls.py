@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Container, Iterable
 
 from esharp.analysis.visibility import procedure_scope
 from esharp.ir.entities import Attribute, Procedure, Scope, ScopeKind
 from esharp.ir.expressions import Call
-
-_LIKE_AN_INTERFACE = re.compile(r"procedure\s*\(\s*([\w$]+)")
+from esharp.ir.statement_walk import construct_scopes
 
 
 class Calls:
     """What is noted while the program is first read holds once `settle` has been called."""
 
-    def __init__(
-        self, scopes: list[Scope], texts: Iterable[str], imported: Container[Procedure] | None
-    ) -> None:
+    def __init__(self, scopes: list[Scope], imported: Container[Procedure] | None) -> None:
         """`imported` is None unless other files are compiled apart."""
         self._imported, self._has_other_files = imported or (), imported is not None
         self._procedures = [each.procedure for each in scopes if each.procedure]
@@ -30,10 +26,12 @@ class Calls:
         self._has_whole_program &= not any(each.hidden_names for each in scopes)
         self._has_whole_program &= not self._has_other_files
         self.is_closed = self._has_whole_program  # whether all code that may run is in view
-        models = {each[1] for each in map(_LIKE_AN_INTERFACE.match, texts) if each}
+        inner = [each for scope in scopes for each in (scope, *construct_scopes(scope.body))]
+        self._finalizers = {each.target for scope in inner for each in scope.finalizers}
+        self.has_defined_io = any(each.has_defined_io for each in inner)
         self._has_unseen_methods = any(
             isinstance(each, Procedure)
-            and not (each.scope or each.name in models or self.is_external(each.name))
+            and not (each.scope or each.is_abstract or self.is_external(each.name))
             and any(dummy.has(Attribute.POLYMORPHIC) for dummy in each.dummies)
             for scope in scopes
             for each in scope.names.values()
@@ -47,6 +45,13 @@ class Calls:
     @property
     def has_unknown_calls(self) -> bool:
         return bool(self._callers[None]) or not self.is_closed
+
+    @property
+    def has_hidden_launches(self) -> bool:
+        """gfortran calls final procedures, and those for I/O, where no statement says so."""
+        if self.has_defined_io and self.unknown_may_launch:
+            return True
+        return any(scope.name in self._finalizers for scope in self.launching)
 
     def is_external(self, name: str) -> bool:
         return name in self._externals

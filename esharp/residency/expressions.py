@@ -6,11 +6,12 @@ rest, and whatever gfortran may copy on the way in.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Generic, Procedure, Shape, Symbol, UnknownName
-from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Mention, Opaque
 from esharp.ir.queries import INDIRECT, is_inquiry, is_object, is_whole_array, stored_components
 from esharp.ir.walk import children
 from esharp.residency.boundary import Boundary
@@ -25,7 +26,6 @@ from esharp.residency.storage import (
 )
 from esharp.residency.touches import Touches
 from esharp.residency.uses import Action, Intent, Use, truth
-from esharp.residency.words import has_defined_operator, named_part, read_words
 
 _INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
 
@@ -41,7 +41,7 @@ class Reader(Touches):
         elif isinstance(expr, Call):
             self.call(expr)
         elif isinstance(expr, Opaque):
-            self.words(expr.text)
+            self.mentioned(expr.mentions)
         else:
             inner = children(expr)
             takes_two = isinstance(expr, Intrinsic) and expr.name in ("associated", "overlap")
@@ -64,8 +64,8 @@ class Reader(Touches):
     def call(self, call: Call) -> None:
         procedure, calls = call.procedure, self.facts.calls
         self.has_calls = True
-        if procedure.definition:
-            self.words(procedure.definition, intent=Intent.READ)
+        if procedure.definition is not None:
+            self.mentioned(procedure.definition, intent=Intent.READ)
             for each in children(call):
                 self.read(each)
             return
@@ -203,40 +203,42 @@ class Reader(Touches):
 
     # ---- Text that has no tree ----
 
-    def words(
+    def mentioned(
         self,
-        text: str,
+        mentions: Sequence[Mention],
         *,
         intent: Intent = Intent.WRITE,
         is_call: bool = False,
         is_plain: bool = False,
     ) -> None:
-        """Takes every name to be used in full. `is_plain`: it has no defined operator."""
-        is_call |= not is_plain and has_defined_operator(text)
+        """Takes every name to be used in full. `is_plain`: no pointer to one is kept, and no
+        intrinsic operator is overloaded.
+        """
+        is_call |= any(each.is_operator for each in mentions)
         named: dict[tuple[Designator, bool], None] = {}
-        for word in read_words(text):
-            entity = self.scope.lookup(word.name)
-            if is_mpi_value(word.name, entity):
+        for mention in mentions:
+            entity = mention.entity
+            if is_mpi_value(mention.name, entity):
                 continue
             if isinstance(entity, Symbol):
-                place, is_bound = named_part(entity, word.members)
+                place, is_bound = _named_part(entity, mention.members)
                 named[place, is_bound and self.facts.calls.sees_all_methods] = None
-                if word.follower == "(" and place.rank and is_unfenced(place):
+                if mention.is_applied and place.rank and is_unfenced(place):
                     self.touch_all_around(place, intent, lasts=True)
                 is_call |= is_bound or is_object(place.parts[-1].symbol)
                 is_call |= not is_plain and entity.type.derived is not None
             elif isinstance(entity, Procedure | Generic):
-                is_call |= word.follower == "("
+                is_call |= mention.is_applied
                 self._note_procedure(entity)
             elif isinstance(entity, UnknownName):
-                is_foreign = entity is self.scope.lookup("")  # which only hidden names match
-                if not is_foreign or word.follower != "=":
+                is_foreign = entity is mention.scope.lookup("")  # which only hidden names match
+                if not is_foreign or not mention.is_assigned:
                     self.unnamed(
                         Action.ACQUIRE_SHARED if is_foreign else Action.ACQUIRE_ALL, intent
                     )
-                    is_call |= word.follower == "(" or not is_plain
-            elif word.follower == "(":
-                is_call |= self.facts.calls.is_external(word.name)
+                    is_call |= mention.is_applied or not is_plain
+            elif mention.is_applied:
+                is_call |= self.facts.calls.is_external(mention.name)
         for place, is_method_object in named:
             if intent is not Intent.READ:
                 self.touch_descriptor(place)
@@ -258,10 +260,25 @@ class Reader(Touches):
         """One that is passed on or pointed at may be called from anywhere."""
         calls = self.facts.calls
         for each in entity.specifics if isinstance(entity, Generic) else [entity]:
-            if each.definition:
-                self.words(each.definition, intent=Intent.READ)
+            if each.definition is not None:
+                self.mentioned(each.definition, intent=Intent.READ)
             elif not calls.body_of(each, self.scope) and not is_dummy(each, self.scope):
                 calls.is_closed = False
+
+
+def _named_part(root: Symbol, members: Sequence[str]) -> tuple[Designator, bool]:
+    """As far as the members lead through scalars, and whether a bound procedure comes next."""
+    place = make.variable(root)
+    for name in members:
+        derived = place.type.derived
+        if place.rank or derived is None:
+            break
+        path = derived.path_to(name)
+        if not path:
+            return place, derived.has_bindings and derived.is_complete
+        for component in path:
+            place = make.component(place, component)
+    return place, False
 
 
 def _all_that_is_passed(actual: Designator, dummies: list[Symbol]) -> Designator:

@@ -18,13 +18,14 @@ from esharp.ir.statement_walk import (
     construct_scopes,
     expressions_of,
     inner_bodies,
+    may_jump,
     range_bounds,
 )
-from esharp.ir.statements import Construct, Do, Forall, If, Jump, Other, Select, Statement
+from esharp.ir.statements import AlternateReturn, Construct, Do, Forall, If, Jump, Select, Statement
 from esharp.ir.walk import declared_sizes
 from esharp.residency.hoisting import QuietLoop
 from esharp.residency.places import may_evaluate_early
-from esharp.residency.statements import StatementReader, may_jump, of_statements
+from esharp.residency.statements import StatementReader, of_statements
 from esharp.residency.touches import Facts
 from esharp.residency.uses import Action, Intent, Use, truth
 
@@ -318,7 +319,7 @@ def _hoisted(inside: _Summary, quiet: QuietLoop, jumps: bool) -> list[Use]:
 
 
 def _is_return(statement: Statement) -> bool:
-    return isinstance(statement, Jump | Other) and statement.keyword == "return"
+    return isinstance(statement, Jump | AlternateReturn) and statement.keyword == "return"
 
 
 def _holds_bytes(symbol: Symbol) -> bool:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Procedure, Symbol
-from esharp.ir.expressions import Designator, Expr, Opaque
+from esharp.ir.expressions import Designator, Expr, Mention, Opaque
 from esharp.ir.queries import is_object
 from esharp.residency.expressions import Reader
 from esharp.residency.mpi_routines import (
     ALLOCATES_A_WINDOW,
-    BASIC_DATATYPE,
-    HARMLESS,
+    BASIC_DATATYPES,
     Buffer,
     Routine,
     Span,
+    is_harmless,
     is_mpi_value,
     routine_named,
 )
@@ -33,7 +32,6 @@ from esharp.residency.uses import Action, Intent, Use
 Actuals = Sequence[tuple[str | None, Expr]]
 
 _UNKNOWN_COUNT = make.integer(-1)
-_PLAIN_VARIABLE = re.compile(r"([\w$]+)\s*(?:\(([\w\s,:+*-]*)\))?")
 
 
 class MessageReader(Reader):
@@ -42,10 +40,10 @@ class MessageReader(Reader):
         callee, calls = self.scope.lookup(name), self.facts.calls
         if isinstance(callee, Procedure) and calls.body_of(callee, self.scope):
             return False
-        if ALLOCATES_A_WINDOW.fullmatch(name):
+        if name in ALLOCATES_A_WINDOW:
             self._tell(Action.ANY_MESSAGE)
             self._tell(Action.KEEP_MESSAGES)
-        self.calls_harmless_mpi = HARMLESS.fullmatch(name) is not None
+        self.calls_harmless_mpi = is_harmless(name)
         routine = routine_named(name)
         if routine is None or calls.is_external(name):
             return False
@@ -132,16 +130,16 @@ class MessageReader(Reader):
         return expr.type.category is Category.INTEGER and self._again(expr) is not None
 
     def _is_handle(self, expr: Expr) -> bool:
-        found = _PLAIN_VARIABLE.fullmatch(expr.text.lower()) if isinstance(expr, Opaque) else None
-        return found is not None and is_mpi_value(found[1], self.scope.lookup(found[1]))
+        found = _plain_variable(expr)
+        return found is not None and is_mpi_value(found.name, found.entity)
 
     def _again(self, expr: Expr | None, *, is_variable: bool = False) -> Expr | None:
         """An argument, if the runtime can be given it too: the same, and with no copy."""
         if isinstance(expr, Opaque):
-            found = _PLAIN_VARIABLE.fullmatch(expr.text.lower())
-            if found is None or not (found[2] is None or self._is_handle(expr)):
+            found = _plain_variable(expr)
+            if found is None or (found.is_applied and not self._is_handle(expr)):
                 return None
-            inner = map(self.scope.lookup, re.findall(r"\b[a-z]\w*", found[2] or ""))
+            inner = (each.entity for each in expr.mentions[1:])
             is_plain = all(isinstance(each, Symbol) and not each.rank for each in inner)
             return expr if is_plain and (is_variable or self._is_handle(expr)) else None
         if expr is None or expr.type.category is not Category.INTEGER:
@@ -162,7 +160,17 @@ def _request_among(given: dict[str, Expr]) -> Expr | None:
     return before if last.type.category is Category.INTEGER else None
 
 
+def _plain_variable(expr: Expr | None) -> Mention | None:
+    """Of an opaque expression that is one name, with subscripts that call nothing."""
+    if not isinstance(expr, Opaque) or not expr.mentions:
+        return None
+    first, *inner = expr.mentions
+    is_plain = not any(each.is_applied or each.members for each in inner)
+    return first if is_plain and first.span == expr.span and not first.members else None
+
+
 def _is_basic_datatype(expr: Expr | None) -> bool:
     if isinstance(expr, Designator):
-        return len(expr.parts) == 1 and BASIC_DATATYPE.fullmatch(expr.root.name) is not None
-    return isinstance(expr, Opaque) and BASIC_DATATYPE.fullmatch(expr.text.lower()) is not None
+        return len(expr.parts) == 1 and expr.root.name in BASIC_DATATYPES
+    found = _plain_variable(expr)
+    return found is not None and found.name in BASIC_DATATYPES

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import product
 
 from esharp.ir.entities import Entity, Procedure, UnknownName
 from esharp.residency.uses import Intent
@@ -73,20 +73,47 @@ _BLOCKING = {
         _routine("sendbuf recvbuf count datatype op comm", *_REDUCED),
     ),
 }
-_COLLECTIVE = r"""(neighbor_)?(allgatherv?|alltoall[vw]?) | gatherv? | scatterv?
-    | reduce_scatter(_block)?"""
-_FILE_ACCESS = r"(read|write)(_at|_all|_at_all|_shared|_ordered)?"
+
+
+def _names(*parts: str) -> str:
+    """All the names made of one word from each part. A `-` stands for nothing."""
+    joined = map("".join, product(*map(str.split, parts)))
+    return " ".join(each.replace("-", "") for each in joined)
+
+
+def _set(*lists: str, prefix: str = "") -> frozenset[str]:
+    return frozenset(prefix + name for each in lists for name in each.split())
+
+
+_COLLECTIVES = (
+    _names("- neighbor_", "allgather allgatherv alltoall alltoallv alltoallw")
+    + " gather gatherv scatter scatterv reduce_scatter reduce_scatter_block"
+)
+_FILE_ACCESS = _names("read write", "- _at _all _at_all _shared _ordered")
+_PERSISTENT = _names("bcast reduce allreduce scan exscan psend precv", "_init")
 _UNMEASURED = {
-    Span.CALL: rf"{_COLLECTIVE} | file_{_FILE_ACCESS} | reduce_local",
-    Span.REQUEST: rf"""i({_COLLECTIVE}) | ({_COLLECTIVE})_init | file_i{_FILE_ACCESS}
-        | (bcast|(all)?reduce|(ex)?scan|psend|precv)_init | r(put|get|accumulate|get_accumulate)""",
-    Span.EVER: rf"""win_(create|attach) | put | get | (get_)?accumulate | fetch_and_op
-        | compare_and_swap | buffer_attach | file_{_FILE_ACCESS}_begin""",
+    Span.CALL: _set(_COLLECTIVES, _names("file_", _FILE_ACCESS), "reduce_local"),
+    Span.REQUEST: _set(
+        _names("i", _COLLECTIVES),
+        _names(_COLLECTIVES, "_init"),
+        _names("file_i", _FILE_ACCESS),
+        _PERSISTENT,
+        "rput rget raccumulate rget_accumulate",
+    ),
+    Span.EVER: _set(
+        "win_create win_attach put get accumulate get_accumulate fetch_and_op compare_and_swap",
+        "buffer_attach",
+        _names("file_", _FILE_ACCESS, "_begin"),
+    ),
 }
-_WITHOUT_BUFFERS = r"""start(all)? | i?barrier | i?m?probe | get_(count|elements|address) | cancel
-    | comm_(rank|size) | cart_(shift|coords|rank|get) | type_(commit|size|contiguous|vector)
-    | win_(fence|(un)?lock(_all)?|flush(_local)?(_all)?|sync|post|start|complete|wait)
-    | wtime | wtick"""
+_WITHOUT_BUFFERS = _set(
+    "start startall barrier ibarrier probe iprobe mprobe improbe cancel wtime wtick",
+    "get_count get_elements get_address comm_rank comm_size",
+    _names("cart_", "shift coords rank get"),
+    _names("type_", "commit size contiguous vector"),
+    _names("win_", "lock unlock flush flush_local", "- _all"),
+    _names("win_", "fence sync post start complete wait"),
+)
 _ENDING = {
     **dict.fromkeys(("wait", "test"), _routine("request", ends="request")),
     **dict.fromkeys(
@@ -98,36 +125,44 @@ _ENDING = {
     ),
     "request_free": _routine("request", span=Span.EVER, ends="request"),
 }
-# The patterns of those that take no datatype, one or three. The others take two.
+# How the names start of those that take no datatype, one or three. The others take two.
 _DATATYPES = {
-    0: r"win_.* | buffer_attach",
-    1: r"file_.* | i?reduce.* | (bcast|allreduce|(ex)?scan|psend|precv)_init | fetch.* | compare.*",
-    3: r"r?get_accumulate",
+    0: ("win_", "buffer_attach"),
+    1: ("file_", "reduce", "ireduce", "fetch", "compare", *_PERSISTENT.split()),
+    3: ("get_accumulate", "rget_accumulate"),
 }
-_WITH_DISPLACEMENTS = re.compile(r".*(gather|scatter|alltoall)[vw].*")
-# These leave no buffer with MPI, though they may run procedures of the user's.
-HARMLESS = re.compile(
-    r"""mpi_(init(_thread|ialized)? | finalized? | abort | query_thread | dims_create | pack_size
-    | (comm|cart|graph|dist_graph|group|type|get|info|op|error|errhandler)_\w+
-    | file_(open|close|delete|seek|sync|[sg]et_\w+))""",
-    re.X,
+_WITH_DISPLACEMENTS = _set(_names("gather scatter alltoall", "v w"))
+_HARMLESS = _set(
+    "init init_thread initialized finalize finalized abort query_thread dims_create pack_size",
+    _names("file_", "open close delete seek sync"),
+    prefix="mpi_",
+)
+_HARMLESS_FAMILIES = _set(
+    "comm_ cart_ graph_ dist_graph_ group_ type_ get_ info_ op_ error_ errhandler_",
+    "file_get_ file_set_",
+    prefix="mpi_",
 )
 # These make a window of memory that they allocate, and that no argument names.
-ALLOCATES_A_WINDOW = re.compile(r"mpi_win_(allocate(_shared)?|shared_query)")
+ALLOCATES_A_WINDOW = _set("allocate allocate_shared shared_query", prefix="mpi_win_")
+BASIC_DATATYPES = _set(
+    "byte packed character datatype_null",
+    _names("integer 2integer real 2real logical complex", "- 1 2 4 8 16 32"),
+    _names("- 2", "double_precision double_complex"),
+    prefix="mpi_",
+)
+_CONSTANTS = BASIC_DATATYPES | _set(
+    "comm_world comm_self any_source any_tag status_ignore statuses_ignore",
+    _names("comm proc request info op", "_null"),
+    "in_place success undefined wtime wtick sum prod min max minloc maxloc",
+    _names("l b", "and or xor"),
+    prefix="mpi_",
+)
+_HANDLES = _set("comm datatype request status op win", prefix="mpi_")
 
-BASIC_DATATYPE = re.compile(
-    r"""mpi_(byte | packed | (2?(integer|real)|logical|complex)\d* | character
-    | 2?double_(precision|complex) | datatype_null)""",
-    re.X,
-)
-_CONSTANT = re.compile(
-    BASIC_DATATYPE.pattern
-    + r"""| mpi_(comm_(world|self|null) | (proc|request|info|op)_null | any_(source|tag)
-    | status(es)?_ignore | in_place | success | undefined | wtime | wtick
-    | sum | prod | (min|max)(loc)? | [lb](and|x?or))""",
-    re.X,
-)
-_HANDLE = re.compile(r"(?i)does not model the type \(mpi_(comm|datatype|request|status|op|win)\)")
+
+def is_harmless(name: str) -> bool:
+    """Whether it leaves no buffer with MPI, though it may run procedures of the user's."""
+    return name in _HARMLESS or name.startswith(tuple(_HARMLESS_FAMILIES))
 
 
 def routine_named(name: str) -> Routine | None:
@@ -136,23 +171,23 @@ def routine_named(name: str) -> Routine | None:
     name = name.removeprefix("mpi_")
     if known := _BLOCKING.get(name) or _ENDING.get(name):
         return known
-    is_persistent = re.fullmatch(r"([brs]?send|recv)_init", name)
+    is_persistent = name in _set(_names("send bsend rsend ssend recv", "_init"))
     if started := _BLOCKING.get(name[:-5] if is_persistent else name[1:] * name.startswith("i")):
         return Routine((*started.dummies, "request"), started.buffers, Span.REQUEST)
-    if re.fullmatch(_WITHOUT_BUFFERS, name, re.X):
+    if name in _WITHOUT_BUFFERS:
         return Routine()
-    spans = (span for span, names in _UNMEASURED.items() if re.fullmatch(names, name, re.X))
+    spans = (span for span, names in _UNMEASURED.items() if name in names)
     return next((Routine((), None, span, datatypes=_datatypes(name)) for span in spans), None)
 
 
 def _datatypes(name: str) -> int | None:
-    if _WITH_DISPLACEMENTS.fullmatch(name):
+    if any(each in name for each in _WITH_DISPLACEMENTS):
         return None
-    return next((n for n, names in _DATATYPES.items() if re.fullmatch(names, name, re.X)), 2)
+    return next((n for n, starts in _DATATYPES.items() if name.startswith(starts)), 2)
 
 
 def is_mpi_value(name: str, entity: Entity | None) -> bool:
     """Whether it is a constant, a clock or a variable of MPI's, which no kernel can touch."""
     if isinstance(entity, UnknownName):
-        return bool(_CONSTANT.fullmatch(name) or _HANDLE.search(entity.why))
+        return name in _CONSTANTS or entity.type_name in _HANDLES
     return isinstance(entity, Procedure) and not entity.scope and name in ("mpi_wtime", "mpi_wtick")

@@ -9,8 +9,9 @@ from esharp.elemental.sites import Site
 from esharp.ir.interface import KernelCall, Passing
 from esharp.ir.loops import Body, Finish, MatrixProduct, ParallelLoop, Region, Step, When
 from esharp.ir.queries import variable_in
+from esharp.ir.statement_walk import may_jump
 from esharp.ir.walk import with_bodies
-from esharp.residency.statements import StatementReader, may_jump, of_statements, of_steps, swapped
+from esharp.residency.statements import StatementReader, of_statements, of_steps, swapped
 from esharp.residency.touches import Facts
 from esharp.residency.uses import Use
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from esharp.ir import make
+from esharp.ir import statements as tree
 from esharp.ir.entities import Attribute, Scope, Symbol, Type
-from esharp.ir.expressions import Designator, Expr, ImpliedDo, Opaque, Triplet
+from esharp.ir.expressions import Designator, Expr, ImpliedDo, Mention, Opaque, Triplet
 from esharp.ir.loops import Reallocate, RunningSum, Step, Store
 from esharp.ir.queries import implied_dos, is_whole_array
-from esharp.ir.statement_walk import all_statements, expressions_of
-from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Other, Range, Statement
+from esharp.ir.statement_walk import all_statements, expressions_of, may_jump, variables_in
+from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Range, Statement
 from esharp.ir.walk import all_steps, defined_in, own_expressions, targets_of, with_children
 from esharp.residency.hoisting import QuietLoop
 from esharp.residency.messages import MessageReader
@@ -19,23 +19,8 @@ from esharp.residency.places import ALL_OF_AN_AXIS, Subscript
 from esharp.residency.storage import has_vector_subscript
 from esharp.residency.touches import Facts
 from esharp.residency.uses import Action, Intent
-from esharp.residency.words import named_part, read_words
 
 Swaps = Mapping[tuple[int, int], Expr]  # the variables that stand for spans of a statement
-
-_TOUCH_NOTHING = ("format", "entry", "data", "assign", "namelist", "continue")
-_MOLD = re.compile(r"(?i),\s*mold\s*=[\w$%\s]+(?=[,)])")
-_COMPLEX_PART = re.compile(r"(?i)%\s*(re|im)$")
-_EXIT = re.compile(r"(?i)call\s*exit\b")
-_JUMPS = ("goto", "if", "stop", "errorstop", "return", "")
-
-
-def may_jump(statement: Statement) -> bool:
-    """Whether control may not come to the statement after it."""
-    if isinstance(statement, Other) and statement.keyword in _JUMPS:
-        return True
-    has_labels = re.search(r"(?i)\b(err|end|eor)\s*=|[,(]\s*[*&]\s*\d", statement.source.text)
-    return isinstance(statement, Other | CallStatement) and has_labels is not None
 
 
 def swapped(expr: Expr, swaps: Swaps) -> Expr:
@@ -86,18 +71,19 @@ class StatementReader(MessageReader):
         def given(expr: Expr) -> Expr:
             return swapped(expr, swaps or {})
 
-        text, self.calls_harmless_mpi = statement.source.text, False
+        self.calls_harmless_mpi = False
         if isinstance(statement, CallStatement):
             actuals = [(keyword, given(value)) for keyword, value in statement.actuals]
             if self.message_call(statement.name, actuals, can_release=not may_jump(statement)):
                 return
         match statement:
             case Assignment() if statement.defined is None:
-                self._assignment(given(statement.target), given(statement.value), text, is_certain)
-            case CallStatement(call=Opaque()):
-                self.words(text[4:], is_call=True)
-            case Other():
-                self._other(statement, given)
+                target, value = given(statement.target), given(statement.value)
+                self._assignment(target, value, statement.mentions, is_certain)
+            case CallStatement(call=Opaque() as call):
+                self.mentioned(call.mentions, is_call=True)
+            case tree.Action():
+                self._action(statement, given)
             case Construct():
                 self._construct(statement)
             case _:
@@ -112,10 +98,12 @@ class StatementReader(MessageReader):
         if family := self._storage.family(make.variable(counter)):
             self._storage.ban(family)
 
-    def _assignment(self, target: Expr, value: Expr, text: str, is_certain: bool) -> None:
+    def _assignment(
+        self, target: Expr, value: Expr, mentions: Sequence[Mention], is_certain: bool
+    ) -> None:
         if not isinstance(target, Designator) or isinstance(value, Opaque):
             self.calls_harmless_mpi = self._is_handle(target)
-            self.words(text, is_call=self.scope.lookup("assignment(=)") is not None)
+            self.mentioned(mentions, is_call=self.scope.lookup("assignment(=)") is not None)
             if _has_bound_assignment(target.type):
                 # gfortran calls it on temporaries, and then copies what it has allocated.
                 self.unnamed(Action.ACQUIRE_SHARED, Intent.WRITE)
@@ -134,64 +122,74 @@ class StatementReader(MessageReader):
         self.rebinds |= target.type.derived is not None
         self.touch_deeply(target, intent, lasts=True)
 
-    def _other(self, statement: Other, given: Callable[[Expr], Expr]) -> None:
-        if statement.keyword in _TOUCH_NOTHING:
-            return
-        if statement.keyword == "stop" or _EXIT.match(statement.source.text):
+    def _action(self, action: tree.Action, given: Callable[[Expr], Expr]) -> None:
+        is_exit = isinstance(action, tree.IntrinsicCall) and action.name == "exit"
+        if action.keyword == "stop" or is_exit:
             self.add(self.facts.end_of_program)
-        self.unsteady.update(each.variable for each in implied_dos(statement.loops))
-        text = statement.source.text
-        for each in (*expressions_of(statement), *statement.handles):
-            start, end = each.span or (0, 0)
-            text = text[:start] + " " * (end - start) + text[end:]
-        loops_around = dict(_output_items(statement.loops))
-        for each in expressions_of(statement):
+        loops = action.loops if isinstance(action, tree.InputOutput) else ()
+        self.unsteady.update(each.variable for each in implied_dos(loops))
+        loops_around = dict(_output_items(loops))
+        for each in expressions_of(action):
             self._loops = loops_around.get(each.span, ())
             self.read(given(each))
         self._loops = ()
-        self._handles(statement)
-        if self.facts.boundary and self._may_be_defined_transfer(statement):
-            self.words(statement.source.text, is_call=True, is_plain=True)
-        if statement.keyword == "allocate":
-            text = _MOLD.sub("", text)
-        if statement.keyword == "=>" or not statement.keyword:
-            self.words(text, is_call=not statement.keyword)
-        else:
-            self.words(re.sub(r"(?i)^(call\s*\w+|[a-z]+(?=[\s(*]))", "", text), is_plain=True)
+        self._handles(action)
+        if isinstance(action, tree.InputOutput):
+            self._defined_input_output(action)
+        # One operand may set what another's subscripts read, as in `read *, n, a(n)`.
+        self.unsteady |= variables_in(*action.inputs, *action.outputs)
+        is_plain = not isinstance(action, tree.Unread | tree.PointerAssignment)
+        for each in (*action.inputs, *action.outputs):
+            if isinstance(each, Opaque):
+                is_call = isinstance(action, tree.Unread)
+                self.mentioned(each.mentions, is_call=is_call, is_plain=is_plain)
+            elif isinstance(each, Designator) and each in action.outputs:
+                self.locate(each)
+                self.touch_descriptor(each)
+                self.touch_deeply(each, Intent.WRITE, lasts=True, pointers=True)
+            else:
+                self.read(each)
 
-    def _may_be_defined_transfer(self, statement: Other) -> bool:
-        """Another file may have a procedure for the input or output of a type."""
-        if statement.keyword == "read":
-            named = ((self.scope.lookup(w.name), w) for w in read_words(statement.source.text))
-            items = [named_part(x, w.members)[0] for x, w in named if isinstance(x, Symbol)]
-            return any(each.type.derived for each in items)
-        is_output = statement.keyword in ("print", "write")
-        return is_output and any(each.type.derived for each in expressions_of(statement))
+    def _defined_input_output(self, statement: tree.InputOutput) -> None:
+        """It calls any procedure that this file or another has for the I/O of a type."""
+        if not self.facts.boundary and not self.facts.calls.has_defined_io:
+            return
+        items = [*expressions_of(statement), *statement.outputs]
+        variables = [make.variable(each) for each in variables_in(*items) if each.type.derived]
+        is_unsure = variables and any(isinstance(each, Opaque) for each in statement.outputs)
+        if is_unsure or any(each.type.derived for each in items):
+            for each in sorted(variables, key=lambda each: each.root.name):
+                self.touch_deeply(each, Intent.WRITE, lasts=True, pointers=True)
+            self.mentioned((), is_call=True)
 
-    def _handles(self, statement: Other) -> None:
-        storage, handles = self.facts.storage, statement.handles
-        for each in handles:
+    def _handles(self, action: tree.Action) -> None:
+        storage = self.facts.storage
+        for each in action.handles:
             self.locate(each)
-        is_pointing = statement.keyword == "=>"
-        starts_it = [each for each in handles if each.span and each.span[0] == 0]
-        for each in starts_it if is_pointing else handles:
+        for each in action.handles:
             self.touch_descriptor(each)
-        self.rebinds |= bool(handles)
-        if is_pointing and starts_it and len(handles) == 2:
-            storage.note_pointing(*handles)
-        elif is_pointing and starts_it and _COMPLEX_PART.search(statement.source.text):
-            storage.note_pointing(handles[0], None)
-        if statement.keyword == "call":
-            families = list(filter(None, map(storage.family, handles[:2])))
+        self.rebinds |= bool(action.handles)
+        if isinstance(action, tree.PointerAssignment):
+            self._point(action.handles, action.target)
+        elif isinstance(action, tree.Allocate) and action.mold:
+            self.locate(action.mold)
+        elif isinstance(action, tree.IntrinsicCall):  # move_alloc
+            families = list(filter(None, map(storage.family, action.handles)))
             storage.moved.update(families)
             if len(families) == 2:
                 storage.join(*families)
-            for each in handles[2:]:
-                self.touch(each, Intent.WRITE)
+
+    def _point(self, pointers: Sequence[Designator], target: Designator | Opaque) -> None:
+        self.locate(target)
+        for pointer in pointers:
+            if isinstance(target, Designator):
+                self.facts.storage.note_pointing(pointer, target)
+            elif any(each.members[-1:] in (("re",), ("im",)) for each in target.mentions):
+                self.facts.storage.note_pointing(pointer, None)
 
     def _construct(self, construct: Construct) -> None:
-        if construct.keyword == "do":
-            self.words(construct.source.text, is_plain=True)
+        if construct.header:
+            self.mentioned(construct.header.mentions, is_plain=True)
         for _, selector in construct.selectors:
             is_variable = isinstance(selector, Designator) and not has_vector_subscript(selector)
             (self.locate if is_variable else self.read)(selector)

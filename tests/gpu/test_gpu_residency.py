@@ -55,6 +55,11 @@ def test_accesses_that_no_statement_shows(tmp_path):
     assert_promises_kept(run)
 
 
+def test_operands_of_io_jumps_and_allocation_are_current(tmp_path):
+    run = agree_on_gpu(Path(__file__).with_name("operands.f90"), tmp_path, always_parallel=True)
+    assert {run.tier(each) for each in ("c = a + b", "k = k + 1", "g = g + 1")} == {"cuda"}
+
+
 def test_a_do_variable_under_an_array(tmp_path):
     statements = "over = a\n do j = 1, 3\n end do\n print *, sum(over)"
     text = program(statements, "integer :: over(n), j\n equivalence (over(2), j)")

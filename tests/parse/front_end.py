@@ -17,7 +17,7 @@ from esharp.ir.statements import (
     Do,
     Forall,
     If,
-    Other,
+    InputOutput,
     Range,
     Select,
     Statement,
@@ -50,7 +50,7 @@ def last_unit(content: str) -> Scope:
 def printed(scope: Scope) -> tuple[Expr, ...]:
     """The items of the PRINT statement that ends a scope."""
     statement = scope.body[-1]
-    assert isinstance(statement, Other) and statement.keyword == "print"
+    assert isinstance(statement, InputOutput) and statement.keyword == "print"
     return statement.expressions
 
 

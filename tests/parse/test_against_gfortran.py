@@ -9,7 +9,7 @@ from front_end import ROOT, all_scopes, all_statements, own_expressions, subexpr
 from esharp.ir.constants import constant_shape
 from esharp.ir.entities import Category, Procedure, Program, Shape, UnknownName
 from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Opaque
-from esharp.ir.statements import Assignment, Forall, Other, Where
+from esharp.ir.statements import Action, Assignment, Forall, Unread, Where
 from esharp.parse import analyse, read_sources
 from esharp.parse.syntax import parse_expression
 from esharp.parse.tokens import tokenise
@@ -27,7 +27,7 @@ def test_all_is_understood(program: Program) -> None:
     for scope in all_scopes(program.units):
         assert not [each for each in scope.names.values() if isinstance(each, UnknownName)]
         for statement in all_statements(scope.body):
-            assert not isinstance(statement, Other) or statement.keyword, statement
+            assert not isinstance(statement, Unread), statement
             for _, expr in own_expressions(statement):
                 if isinstance(expr, Opaque):  # the IR has no node for a procedure as an argument
                     assert isinstance(scope.lookup(expr.text), Procedure), expr
@@ -52,9 +52,9 @@ def test_gfortran_agrees_on_types_and_ranks(program: Program, tmp_path: Path) ->
         closed = {each.source.start for each in masked}
         for statement in statements:
             source = statement.source
-            if source.start in closed or not isinstance(statement, Assignment | Other):
+            if source.start in closed or not isinstance(statement, Assignment | Action):
                 continue
-            tops = (statement.expressions if isinstance(statement, Other) else statement.value,)
+            tops = (statement.expressions if isinstance(statement, Action) else statement.value,)
             for expr in filter(can_be_passed, subexpressions(tops, enter_loops=False)):
                 assert expr.span
                 name, taker = taker_of(expr)

@@ -13,7 +13,7 @@ from esharp.ir.statements import (
     Do,
     Forall,
     If,
-    Other,
+    InputOutput,
     Select,
     Statement,
     Where,
@@ -101,7 +101,7 @@ def test_an_index_is_apart_from_the_variable_of_its_name() -> None:
 
 def test_output_items_that_depend_on_an_implied_do_are_kept_apart() -> None:
     (statement,) = statements_of("write (*, '(9f5.1)') sum(a), (a(:i), i=1, 3), a(:i - 1), a")
-    assert isinstance(statement, Other)
+    assert isinstance(statement, InputOutput)
     assert list(map(described, statement.expressions)) == ["real4", "real4/1"]
     assert len(statement.repeated) == 2
 
