@@ -8,7 +8,7 @@ import pytest
 from support import codes
 
 from esharp import Options, compile_objects, compile_program, explain_program
-from esharp.parse import summaries
+from esharp.parse.summaries import contents
 
 KINDS = """\
 module kinds
@@ -153,7 +153,7 @@ def edited(**fields):
 @pytest.mark.parametrize(
     ("spoil", "why"),
     [
-        (edited(format=summaries.FORMAT + 1, parts="of another shape"), "another version"),
+        (edited(format=contents.FORMAT + 1, parts="of another shape"), "another version"),
         (edited(esharp="0.0.1"), "another version"),
         (lambda text: text.replace("2 * n", "4 * n"), "does not match its module file"),
         (lambda text: text[: len(text) // 2], "cannot be read"),
@@ -212,7 +212,7 @@ def test_a_summary_is_read_once_however_many_modules_use_it(builder, monkeypatch
     builder.write(modules_f90=modules, main_f90=f"{uses[6]}end\n")
     builder.ours("-c", "modules.f90")
     monkeypatch.chdir(builder.folder)
-    reader = Mock(wraps=summaries.read_summary)
+    reader = Mock(wraps=contents.read_summary)
     monkeypatch.setattr("esharp.parse.summaries.imports.read_summary", reader)
     explain_program(["main.f90"], CPU)
     assert reader.call_count == 6
