@@ -54,7 +54,10 @@ end
 """
 SHAPES = "1, 4000, 3, 9001, 9, 2500, 64, 400, 301, 155, 9000, 10, 40, 131"
 
-# Each statement, and what its kernel must hold.
+# Solving this test for `i` would overflow, so the row must not be cut there.
+UNCUT = "forall (i = 1:n, j = 1:m, i <= huge(1_8) - 2 + k) a(i, j) = a(i, j) + j"
+
+# Each statement, and the text in its kernel that shows the walk.
 WALKS = {
     "joined": {
         "a = a + 2 * b": "es_join_rows",
@@ -70,9 +73,9 @@ WALKS = {
         "b = cshift(a, 1) - cshift(a, -k) + cshift(cshift(a, k), 5)": "es_before_cut",
         "a = eoshift(b, k) + eoshift(b, -20, 3.0) + eoshift(b, 1, dim=2)": "es_before_cut",
         "forall (i = 1:n, j = 1:m, j > i .or. 40 - i >= k) b(i, j) = -a(i, j)": "es_before_cut",
-        "forall (i = 1:n, j = 1:m, i <= huge(1_8) + min(k, 0)) a(i, j) = a(i, j) + j": "es_map",
+        UNCUT: "le_i64x",
         "w(1) = count(cshift(v, k) > v) + merge(1, 0, any(eoshift(v, 9) > 95))": "es_before_cut",
-        "b = reshape(transpose(a) + 1, [n, m]) + transpose(transpose(a) * 2)": "es_map",
+        "b = reshape(transpose(a) + 1, [n, m]) + transpose(transpose(a) * 2)": "es_next_tile",
         "forall (j = 1:min(n, m), i = 1:min(n, m)) a(i, j) = b(j, i)": "es_next_tile",
     },
     "rolled": {
@@ -121,6 +124,15 @@ def test_streams_pairs_and_folds_with_narrower_vectors(march, tmp_path, monkeypa
 )
 def test_far_reads_keep_a_whole_temporary(statement):
     assert "es_roll" not in translated(program([statement])).kernels
+
+
+def test_a_row_is_not_cut_at_a_position_that_could_overflow():
+    assert "es_before_cut" not in translated(program([UNCUT])).kernels
+    assert "es_before_cut" in translated(program([UNCUT.replace("huge(1_8)", "40_8")])).kernels
+
+
+def test_only_a_transposed_read_is_tiled():
+    assert "es_next_tile" not in translated(program(["b = transpose(transpose(a) * 2)"])).kernels
 
 
 def test_an_array_that_is_also_read_is_not_streamed():

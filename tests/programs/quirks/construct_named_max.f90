@@ -3,7 +3,7 @@ program p
   integer :: n, k
   n = 10000
   max: do k = 1, 2
-    a(1:n) = k
+    a(1:n) = k  ! simd
   end do max
   print *, a(1)
 end

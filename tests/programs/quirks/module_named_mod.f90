@@ -3,6 +3,6 @@ module mod
 end module
 program p
   use mod
-  w = 'ab'
+  w = 'ab'  ! threads
   print *, w(1,1)
 end

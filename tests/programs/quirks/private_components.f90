@@ -34,8 +34,8 @@ program private_components
   type(holder) :: outer
   real :: x(6000), y(6000)
   integer :: i
-  x = [(mod(i, 7), i = 1, 6000)]
+  x = [(mod(i, 7), i = 1, 6000)]  ! simd
   call fill(one); call fill(two(2)); call fill(outer%inner)
-  y = looked_up(one, x) + looked_up(two(2), x) + looked_up(outer%inner, x)
+  y = looked_up(one, x) + looked_up(two(2), x) + looked_up(outer%inner, x)  ! simd
   print *, y(:9)
 end program private_components

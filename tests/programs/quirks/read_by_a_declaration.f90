@@ -1,6 +1,6 @@
 program p
   integer :: i, m, k(6000)
-  do concurrent (i=1:6000)
+  do concurrent (i=1:6000)  ! simd
     m = 3
     k(i) = m
   end do

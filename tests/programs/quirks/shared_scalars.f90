@@ -10,7 +10,7 @@ program p
   print *, s
   bad = 0
   do k = 1, 50
-    do concurrent (j=1:n, i=1:n)
+    do concurrent (j=1:n, i=1:n)  ! simd
       t = j
       a(i,j) = t*i
     end do

@@ -2,9 +2,9 @@ program p
   implicit none
   real(8) :: a(6000), f, y
   integer :: g
-  a = 1
-  y = f(a*2)
-  a = a + g(3)
+  a = 1  ! simd
+  y = f(a*2)  ! simd
+  a = a + g(3)  ! simd
   print *, y, a(1)
 end
 real(8) function f(x)

@@ -1,0 +1,155 @@
+"""Where gfortran breaks the standard, esharp follows it. See docs/floating-point.md."""
+
+from support import agree, codes
+
+
+def test_where_reads_an_element_of_its_target_once(tmp_path):
+    source = "integer :: a(4) = [2, 4, 6, 8], v(4) = [1, 2, 3, 4]\n"
+    source += "where (v > 0) a(v) = a(1) + a(2)\nprint '(4i2)', a\nend\n"
+    run = agree(source, tmp_path, expected=" 6 6 6 6\n")
+    assert "gfortran-differs" in codes(run.built.site(2))
+
+
+def test_a_function_on_the_right_of_where_is_called_once(tmp_path):
+    source = """
+    integer :: a(3) = 0, calls = 0
+    where (a == 0) a = next()
+    where (a == 0) a = next() + 1
+    print '(4i2)', a, calls
+    contains
+      integer function next()
+        calls = calls + 1
+        next = calls
+      end function
+    end
+    """
+    run = agree(source, tmp_path, threads=[1], expected=" 1 1 1 1\n")
+    assert "gfortran-differs" in codes(run.built.site(3))
+
+
+def test_small_statements_keep_the_dependences_that_gfortran_misses(tmp_path):
+    source = """
+    type box
+      integer, allocatable :: held(:)
+    end type
+    type(box), target :: b
+    integer, pointer :: p(:)
+    integer :: a(4) = [1, 2, 3, 4], table(4) = [2, 3, 4, 1], i
+    b%held = [1, 2, 3, 4, 5]
+    p => b%held(2:)
+    p(:) = b%held(:4)
+    forall (i = 1:4) a(i) = table(a(5 - i))
+    associate (back => table(4:1:-1))
+      table = back + 1
+      a = a + back - back
+      where (back < 4) table = 0
+    end associate
+    print '(13i2)', b%held, a, table
+    end
+    """
+    built = agree(source, tmp_path, expected=" 1 1 2 3 4 1 4 3 2 0 5 4 0\n").built
+    assert built.site("p(:) =").reasons
+    assert "gfortran-differs" not in codes(built.site("back - back"))
+
+
+def test_forall_reads_before_its_defined_assignment_stores(tmp_path):
+    source = """
+    module m
+      type cell
+        integer :: k
+      end type
+      interface assignment(=)
+        module procedure put
+      end interface
+    contains
+      elemental subroutine put(c, k)
+        type(cell), intent(inout) :: c
+        integer, intent(in) :: k
+        c%k = k
+      end subroutine
+    end module
+    use m
+    type(cell) :: c(4) = [cell(1), cell(2), cell(3), cell(4)]
+    integer :: i
+    forall (i = 1:4) c(i) = c(5 - i)%k
+    print '(4i2)', c
+    end
+    """
+    assert codes(agree(source, tmp_path, expected=" 4 3 2 1\n").built.site("forall"))
+
+
+def test_a_transposed_component_is_right_at_every_size(tmp_path):
+    source = """
+    type point
+      integer :: x, y
+    end type
+    type(point), target :: points(2, 2)
+    integer, pointer :: p(:, :)
+    integer :: s(2, 2), t(2, 2), u(2, 2)
+    points = reshape([(point(9, i), i = 1, 4)], [2, 2])
+    p => points%y
+    s = cshift(transpose(p), 1)
+    t = matmul(transpose(points(:, :)%y), s) + 1
+    associate (y => points%y)
+      u = eoshift(transpose(y), 1)
+    end associate
+    print '(12i3)', s, t, u
+    end
+    """
+    run = agree(source, tmp_path, threads=[1], expected="  3  1  4  2  6 14  9 21  3  0  4  0\n")
+    assert "gfortran-differs" in codes(run.built.site("s = cshift"))
+
+
+def test_an_optional_value_is_present_at_every_size(tmp_path):
+    source = """
+    integer :: a(3) = 1, b(6000) = 1, n
+    integer, allocatable :: none(:)
+    n = 2 + command_argument_count()
+    a = plus(a, 2)
+    b(:n) = plus(b(:n), a(:n))
+    b = plus(b, 1)
+    forall (n = 3:3) b(n) = sum(plus(a(:2), 1))
+    call pass_on(none)
+    call pass_on()
+    print '(6i2)', a, b(:3)
+    contains
+      subroutine pass_on(z)
+        integer, allocatable, optional :: z(:)
+        a = plus(a, 2, z)
+      end subroutine
+      elemental integer function plus(x, y, z)
+        integer, intent(in) :: x
+        integer, value, optional :: y
+        integer, intent(in), optional :: z
+        plus = x
+        if (present(y)) plus = x + y
+        if (present(z)) plus = z
+      end function
+    end
+    """
+    run = agree(source, tmp_path, expected=" 7 7 7 5 5 8\n")
+    assert "gfortran-differs" in codes(run.built.site("a = plus(a, 2)"))
+
+
+def test_many_arguments_that_may_be_absent(tmp_path):
+    source = """
+    integer :: a(5) = 1, b(5) = 100
+    call pass_on(q=b, t=b)
+    call pass_on(b, b, b, b, b)
+    call pass_on()
+    print '(i0)', a(5)
+    contains
+      subroutine pass_on(p, q, r, s, t)
+        integer, optional :: p(:), q(:), r(:), s(:), t(:)
+        a = plus(a, 2, p, q, r, s, t)
+      end subroutine
+      elemental integer function plus(x, y, p, q, r, s, t)
+        integer, intent(in) :: x
+        integer, value, optional :: y
+        integer, intent(in), optional :: p, q, r, s, t
+        plus = x + 1000 * count([present(p), present(q), present(r), present(s), present(t)])
+        if (present(y)) plus = plus + y
+      end function
+    end
+    """
+    agree(source, tmp_path, threads=[1], expected="7007\n")
