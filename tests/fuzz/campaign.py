@@ -1,4 +1,4 @@
-"""Checks generated programs against gfortran. See docs/testing.md."""
+"""Checks generated programs against gfortran. See docs/fuzzing.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A slice of the campaign that docs/testing.md describes."""
+"""A slice of the campaign that docs/fuzzing.md describes."""
 
 import subprocess
 from pathlib import Path

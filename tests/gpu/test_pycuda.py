@@ -36,7 +36,7 @@ end
 """
 
 
-@pytest.mark.skipif(not PYTHON, reason="needs PyCUDA: see ESHARP_PYCUDA_PYTHON in docs/pycuda.md")
+@pytest.mark.skipif(not PYTHON, reason="needs PyCUDA: see ESHARP_PYCUDA_PYTHON in docs/testing.md")
 def test_procedures_on_gpuarrays_give_gfortrans_results(tmp_path):
     """One build and one process serve all the cases."""
     archs = tuple({"sm_90", *(gpu.arch for gpu in local_gpus())})
