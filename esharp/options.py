@@ -45,9 +45,9 @@ STANDARD_DIALECT = Dialect()
 
 @dataclass(frozen=True)
 class Rejection:
-    """The compiler fails on the code of a site."""
+    """The code of a site cannot be printed, or the compiler fails on it."""
 
-    cause: str
+    message: str  # for the user
     keeps_loops: bool = False  # they build, and gfortran may get the user's statement wrong
 
 

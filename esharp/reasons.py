@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Enum
+from typing import TypeVar
 
+from esharp.errors import is_debugging
 from esharp.ir.source import Location
 from esharp.report import Note
+
+Result = TypeVar("Result")
 
 
 class Reason(Enum):
@@ -62,3 +67,21 @@ class Refusal(Exception):
     @property
     def note(self) -> Note:
         return self.reason.note(f"{self.message} ({self.cause})" if self.cause else self.message)
+
+
+def attempt(action: Callable[[], Result]) -> Result | Refusal:
+    try:
+        return action()
+    except Refusal as refusal:
+        return refusal
+    except Exception as fault:
+        # A fault of ours costs this site its speed, and not the user the program.
+        if is_debugging():
+            raise
+        return Refusal(Reason.INTERNAL, f"esharp failed on it ({fault!r}); please report this")
+
+
+def accepted(outcome: Result | Refusal) -> Result:
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome

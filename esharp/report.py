@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Literal
@@ -89,15 +89,24 @@ class Overlap(Enum):
 class Translation:
     """The files hold one character a byte: write them as Latin-1."""
 
-    serial: str
     host: str
     kernels: str
     sites: tuple[SiteReport, ...]
     has_main: bool
     uses_openmp: bool  # host.f90 holds directives of ours, for the threads tier
     uses_lanes: bool  # kernels.c includes esharp_lanes.h
+    print_serial: Callable[[], str]  # most builds need neither of these
+    print_listings: Callable[[], tuple[Listing, ...]]
     device: DeviceCode | None = None
     changes_code: bool = True  # False if gfortran's own object would do as well
-    listings: tuple[Listing, ...] = ()  # one for each of the sites
     suspects: tuple[Suspect, ...] = ()
     overlap: Overlap = Overlap.NONE
+
+    @property
+    def serial(self) -> str:
+        return self.print_serial()
+
+    @property
+    def listings(self) -> tuple[Listing, ...]:
+        """One for each of the sites."""
+        return self.print_listings()

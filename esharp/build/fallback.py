@@ -47,7 +47,7 @@ def built(
         return whole
     if is_debugging():
         raise NothingBuilds(first, whole, whole)
-    everything = {each.key: Rejection(_cause(first)) for each in whole.suspects}
+    everything = {each.key: _rejection(first) for each in whole.suspects}
     try:
         reduced = translate(_Search(translate, build, everything).run(whole.suspects))
         build(reduced)
@@ -56,10 +56,11 @@ def built(
     return reduced
 
 
-def _cause(failure: CommandFailed) -> str:
+def _rejection(failure: CommandFailed) -> Rejection:
     found = _CAUSE.search(failure.messages)
     cause = found[1] if found else failure.first_line
-    return re.sub(r"(?i)^error: | at \(1\)", "", cause)[:200]
+    cause = re.sub(r"(?i)^error: | at \(1\)", "", cause)[:200]
+    return Rejection(f"the compiler fails on its code ({cause}); please report this")
 
 
 class _Search:
@@ -99,7 +100,7 @@ class _Search:
             return
         failure, named = outcome
         if not as_loops:
-            self._held |= dict.fromkeys(group, Rejection(_cause(failure)))
+            self._held |= dict.fromkeys(group, _rejection(failure))
         if len(group) == 1:
             return
         parts = [[x for x in group if x not in named], [x for x in group if x in named]]

@@ -131,12 +131,12 @@ class CompileJob:
         self.published.write(summaries)
 
     def _worth_translating(self, sources: Sources, always: bool) -> Program | None:
-        from esharp.across_files import exported_variables
         from esharp.analysis.effects import CallGraph
         from esharp.elemental.sites import find_sites
+        from esharp.passes.across_files import exported_variables
 
         program, options = analyse(sources), self._request.options
-        sites = find_sites(program, always_parallel=options.always_parallel)
+        sites = find_sites(program, always_parallel=options.always_parallel).roots
         return program if always or sites or exported_variables(program, CallGraph()) else None
 
     def _translate(self, program: Program, sources: Sources, rejected: Rejections) -> Translation:
@@ -148,7 +148,7 @@ class CompileJob:
         machine = probe_machine(open_compiler(self._request.compiler, options.march))
         machine = replace(machine, rejected_sites=rejected)
         translate = partial(translate_program, program, sources.dialect, options)
-        return with_deep_stack(lambda: accepted(translate, machine, options))
+        return accepted(translate, machine, options)
 
     def _options(self) -> Options:
         from esharp.toolchain.gpus import with_settled_target

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from esharp.elemental.components import mended
-from esharp.elemental.sites import Site
 from esharp.ir.expressions import Expr, Unary
+from esharp.ir.sites import Site
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import all_statements, expressions_of
 from esharp.ir.statements import Assignment, Where

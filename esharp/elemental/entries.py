@@ -8,7 +8,6 @@ from itertools import combinations
 
 from esharp.analysis.effects import CallGraph
 from esharp.elemental.lowering import lower
-from esharp.elemental.sites import Site
 from esharp.ir import make
 from esharp.ir.checks import check
 from esharp.ir.entities import (
@@ -26,6 +25,7 @@ from esharp.ir.entities import (
 )
 from esharp.ir.expressions import Call
 from esharp.ir.loops import ParallelLoop
+from esharp.ir.sites import Site
 from esharp.ir.statements import Assignment, CallStatement, Statement
 from esharp.reasons import Reason, Refusal
 

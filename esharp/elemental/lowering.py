@@ -18,13 +18,14 @@ from esharp.elemental.copies import MISREAD, needed_copies
 from esharp.elemental.host_values import substituted
 from esharp.elemental.output_lists import tabulated
 from esharp.elemental.shapes import EqualExtents
-from esharp.elemental.sites import Site, is_function_result
+from esharp.elemental.sites import is_function_result
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir import make
 from esharp.ir.entities import Category, Procedure
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Unary
 from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
 from esharp.ir.queries import impure_calls
+from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir.statements import (
     Action,
@@ -79,8 +80,6 @@ def lower(
     inlines_array_functions: bool = False,
 ) -> Lowered:
     """Raises Refusal if the site cannot become loops, or with `inlines`, loops of arithmetic."""
-    if site.refusal:
-        raise site.refusal
     is_whole = inlines_array_functions and is_function_result(site.statement, only_inlinable=True)
 
     def lower_site(b: Builder) -> None:

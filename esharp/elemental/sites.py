@@ -1,9 +1,19 @@
-"""Finds the statements that are sites."""
+"""The pass that finds the sites of a program.
+
+It takes the typed program, and gives the tree of its sites (see `ir/sites.py`). Beside the tree it
+notes which sites may fuse with the one before, and which must stay as they are. In
+
+    a = b + 1
+    s = 2
+    if (any(a > s)) c = a
+
+it finds an assignment, a reduction in the IF's condition, and a second assignment.
+"""
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from esharp.analysis.effects import CallGraph
@@ -14,14 +24,13 @@ from esharp.elemental.calls import is_worth_lowering
 from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
 from esharp.elemental.zeroed import zeroed_when_allocated
 from esharp.ir.constants import known_truth
-from esharp.ir.entities import Procedure, Program, Scope, ScopeKind, Symbol
+from esharp.ir.entities import Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import family_of, is_constant, is_inquiry
-from esharp.ir.source import SourceStatement
+from esharp.ir.sites import SCALAR, Site, all_sites
 from esharp.ir.statement_walk import (
     all_statements,
-    expressions_in,
     expressions_of,
     inner_bodies,
     other_operands,
@@ -36,7 +45,6 @@ from esharp.ir.statements import (
     Forall,
     If,
     IntrinsicCall,
-    Select,
     Statement,
     Where,
 )
@@ -44,77 +52,18 @@ from esharp.ir.walk import children, descendants
 from esharp.reasons import Reason, Refusal
 
 
-@dataclass(frozen=True, eq=False)
-class Site:
-    kind: str
-    scope: Scope
-    statement: Statement
-    sources: tuple[SourceStatement, ...]  # its text: one statement, or all of a construct
-    # Of an expression site, what the statement evaluates, and the arrays and reductions in that.
-    expressions: tuple[Expr, ...] = ()
-    pieces: tuple[Expr, ...] = ()
-    action_of: If | None = None  # the one-line IF whose action it is
-    is_pure: bool = False  # it stands where only pure code may
-    may_be_hot: bool = True  # it is in a procedure or a DO loop
-    indices: tuple[Symbol, ...] = ()  # of the DO CONCURRENTs around it
-    # It is `a = f(x)`, and the function may read `a` other than as an argument.
-    call_reads_target: bool = False
-    refusal: Refusal | None = None  # why it cannot be lowered at all
-    inner: tuple[Site, ...] = ()  # those in a DO CONCURRENT, for when that stays serial
-    # If it may fuse with the site before it, the scalar statements between the two.
-    lead_in: tuple[Site, ...] | None = None
-    parts: tuple[Site, ...] = ()  # the neighbours that it fuses; a scalar statement has no kind
-
-    @property
-    def source(self) -> SourceStatement:
-        return self.sources[0]
-
-    @property
-    def statements(self) -> tuple[Statement, ...]:
-        """All that it stands for."""
-        return tuple(each.statement for each in self.parts) or (self.statement,)
-
-    @property
-    def profiled(self) -> tuple[Site, ...]:
-        """Those that have a line in the profile. The runtime knows it by the first's number."""
-        return tuple(each for each in self.parts if each.kind) or (self,)
-
-    @property
-    def is_header(self) -> bool:
-        """Whether it is in the IF, ELSE IF, DO or SELECT CASE statement of a construct."""
-        return isinstance(self.statement, If | Do | Select)
-
-    def called(self) -> list[Procedure]:
-        nodes = descendants(*(self.expressions or expressions_in(self.statements)))
-        return [each.procedure for each in nodes if isinstance(each, Call)]
-
-    def calls_without_interface(self) -> bool:
-        """Or an intrinsic that is declared with a type, as old programs declare them."""
-        typed = procedure_scope(self.scope).typed_intrinsic_calls
-        nodes = descendants(*other_operands(self.statement))
-        called = [*self.called(), *(each.procedure for each in nodes if isinstance(each, Call))]
-        has_typed = any(each.start in typed for each in self.sources)
-        return has_typed or not all(each.has_interface for each in called)
-
-    def may_inline_array_functions(self) -> bool:
-        """Not where an impure call could tell, or where an index hides a name of theirs."""
-        called = self.called()
-        small = list(filter(is_inlinable, called))
-        return bool(small) and not self.indices and all(p.is_pure or p in small for p in called)
-
-    def members(self) -> list[SourceStatement]:
-        """The array statements inside it."""
-        if not isinstance(self.statement, Where | Forall):
-            return []
-        inside = list(all_statements([self.statement]))[1:]
-        is_loop = isinstance(self.statement, Forall) and self.statement.is_concurrent
-        sources = [each.source for each in (self.inner if is_loop else inside)]
-        return list({s.start: s for s in sources if s.start != self.source.start}.values())
+@dataclass(frozen=True)
+class FoundSites:
+    roots: tuple[Site, ...]  # those that are inside no other, in the order of the text
+    refusals: dict[Site, Refusal]  # why some cannot be lowered at all
+    # For each that may fuse with the site before it, the scalar statements between the two.
+    lead_ins: dict[Site, tuple[Site, ...]]
 
 
-def find_sites(program: Program, *, always_parallel: bool) -> list[Site]:
+def find_sites(program: Program, *, always_parallel: bool) -> FoundSites:
     finder = _Finder(program, always_parallel)
-    return [site for unit in program.units for site in finder.in_scope(unit)]
+    roots = tuple(site for unit in program.units for site in finder.in_scope(unit))
+    return FoundSites(roots, finder.refusals, finder.lead_ins)
 
 
 def pieces_of(roots: Sequence[Expr]) -> list[Expr]:
@@ -155,6 +104,15 @@ def is_function_result(statement: Statement, *, only_inlinable: bool = False) ->
     return not only_inlinable or is_inlinable(value.procedure)
 
 
+def calls_without_interface(site: Site) -> bool:
+    """Or an intrinsic that is declared with a type, as old programs declare them."""
+    typed = procedure_scope(site.scope).typed_intrinsic_calls
+    nodes = descendants(*other_operands(site.statement))
+    called = [*site.called(), *(each.procedure for each in nodes if isinstance(each, Call))]
+    has_typed = any(each.start in typed for each in site.sources)
+    return has_typed or not all(each.has_interface for each in called)
+
+
 def result_targets(program: Program) -> frozenset[Symbol]:
     """The arrays that gfortran may let a function write its result to."""
     scopes = procedure_scopes(program)
@@ -163,8 +121,24 @@ def result_targets(program: Program) -> frozenset[Symbol]:
     return frozenset(each.root for each in targets if isinstance(each, Designator))
 
 
+@dataclass(frozen=True)
+class _Surroundings:
+    scope: Scope
+    is_pure: bool
+    indices: tuple[Symbol, ...] = ()
+    action_of: If | None = None
+
+    def scalar(self, statement: Statement, *, may_be_hot: bool) -> Site:
+        sources = (statement.source,)
+        return Site(
+            SCALAR, statement=statement, sources=sources, may_be_hot=may_be_hot, **vars(self)
+        )
+
+
 class _Finder:
     def __init__(self, program: Program, always_parallel: bool) -> None:
+        self.refusals: dict[Site, Refusal] = {}
+        self.lead_ins: dict[Site, tuple[Site, ...]] = {}
         self._statements = program.statements
         self._always_parallel = always_parallel
         self._adjacency = Adjacency(program)
@@ -175,61 +149,93 @@ class _Finder:
 
     def in_scope(self, scope: Scope) -> Iterator[Site]:
         is_pure = scope.procedure is not None and scope.procedure.is_pure
-        yield from self._in_body(scope.body, scope, is_pure)
+        yield from self._in_body(scope.body, _Surroundings(scope, is_pure))
         for inner in scope.contained:
             yield from self.in_scope(inner)
 
-    def _in_body(self, body: Sequence[Statement], scope: Scope, is_pure: bool) -> Iterator[Site]:
+    def _in_body(self, body: Sequence[Statement], around: _Surroundings) -> Iterator[Site]:
         run: list[Site] = []  # the last site that may fuse, and the scalar statements since
         zeroed = () if self._always_parallel else set(map(id, zeroed_when_allocated(body)))
         for statement in body:
-            bare = Site("", scope, statement, (statement.source,), is_pure=is_pure)
+            bare = around.scalar(statement, may_be_hot=id(statement) not in self._run_once)
+            found = list(self._in_statement(bare, around))
             if id(statement) in zeroed:
                 message = "gfortran gets the array zeroed, so its unused pages take no memory"
-                bare = replace(bare, refusal=Refusal(Reason.UNSUPPORTED, message))
-            bare = replace(bare, may_be_hot=id(statement) not in self._run_once)
-            found = list(self._in_statement(bare))
+                self._refuse(found, Reason.UNSUPPORTED, message)
             if run and not self._adjacency.follows(statement.source, run[-1].sources[-1]):
                 run = []
             if not found:
-                run = [*run, bare] if run and _may_move(bare) else []
-            elif found[0].statement is statement and _may_move(found[0]):
-                found[0] = replace(found[0], lead_in=tuple(run[1:]) if run else None)
+                run = [*run, bare] if run and self._may_move(bare) else []
+            elif found[0].statement is statement and self._may_move(found[0]):
+                if run:
+                    self.lead_ins[found[0]] = tuple(run[1:])
                 run = found[:1]
             else:
                 run = []
             yield from found
 
-    def _in_statement(self, site: Site) -> Iterator[Site]:
-        statement, scope = site.statement, site.scope
+    def _may_move(self, site: Site) -> bool:
+        if site in self.refusals or site.indices or any(each.label for each in site.sources[1:]):
+            return False
+        is_array = site.kind != SCALAR and (not site.pieces or is_function_result(site.statement))
+        is_movable = is_movable_array if is_array else is_movable_scalar
+        return is_movable(site.statement) and not calls_without_interface(site)
+
+    def _refuse(self, sites: Iterable[Site], reason: Reason, message: str) -> list[Site]:
+        refused = list(sites)
+        self.refusals |= dict.fromkeys(all_sites(refused), Refusal(reason, message))
+        return refused
+
+    def _in_statement(self, site: Site, around: _Surroundings) -> Iterator[Site]:
+        """`site` has the statement and its place, and each that is found is a copy of it."""
+        statement = site.statement
         if isinstance(statement, Where | Forall):
             yield self._construct(site, statement)
         elif isinstance(statement, If):
-            yield from self._in_branches(site, statement)
+            yield from self._in_branches(site, statement, around)
         elif isinstance(statement, Construct):
-            yield from _selector_site(site, statement)
+            selectors = [each for _, each in statement.selectors if not isinstance(each, Opaque)]
+            message = "gfortran evaluates a selector; assign it to a variable first"
+            yield from self._refuse(self._expression(site, selectors), Reason.UNSUPPORTED, message)
             for each in statement.scopes:
-                yield from self._in_body(each.body, each, site.is_pure)
+                yield from self._in_body(each.body, replace(around, scope=each))
         elif self._call_reads_target(statement):
             yield replace(site, kind="assignment", call_reads_target=True)
         elif kind := self._array_statement(statement):
             yield replace(site, kind=kind)
         else:
-            yield from _other_sites(site)
+            yield from self._expression(site, expressions_of(statement))
+            if _draws_an_array(statement):
+                message = "random_number keeps its order, and so its stream"
+                yield from self._refuse([replace(site, kind="call")], Reason.IMPURE, message)
             for body in inner_bodies(statement):
-                yield from self._in_body(body, scope, site.is_pure)
+                yield from self._in_body(body, around)
 
-    def _in_branches(self, site: Site, statement: If) -> Iterator[Site]:
+    def _in_branches(self, site: Site, statement: If, around: _Surroundings) -> Iterator[Site]:
+        inside = around if statement.end else replace(around, action_of=statement)
         is_settled = False  # an earlier condition always holds
         for branch in statement.branches:
             conditions = [branch.condition] if branch.condition else []
-            for each in _expression_site(replace(site, sources=(branch.source,)), conditions):
-                yield _never_run(each) if is_settled else each
             truth = known_truth(branch.condition) if branch.condition else True
-            for inner in self._in_body(branch.body, site.scope, site.is_pure):
-                inner = _never_run(inner) if is_settled or truth is False else inner
-                yield inner if statement.end else replace(inner, action_of=statement)
+            tests = list(self._expression(replace(site, sources=(branch.source,)), conditions))
+            actions = list(self._in_body(branch.body, inside))
+            never_run = tests + actions if is_settled else actions if truth is False else []
+            self._refuse(never_run, Reason.NEVER_RUNS, "a constant condition rules its branch out")
+            yield from tests + actions
             is_settled |= truth is True
+
+    def _expression(self, site: Site, expressions: Sequence[Expr]) -> Iterator[Site]:
+        pieces = pieces_of(expressions)
+        if not pieces:
+            return
+        kind = "expression" if any(each.rank for each in pieces) else "reduction"
+        if is_function_result(site.statement):
+            kind = "assignment"
+        site = replace(site, kind=kind, expressions=tuple(expressions), pieces=tuple(pieces))
+        unknown = (each for each in descendants(*expressions) if isinstance(each, Opaque))
+        if doubt := next(unknown, None):
+            self.refusals[site] = Refusal(Reason.NOT_UNDERSTOOD, doubt.why, doubt.cause)
+        yield site
 
     def _call_reads_target(self, statement: Statement) -> bool:
         if not isinstance(statement, Assignment) or not is_function_result(statement):
@@ -262,10 +268,9 @@ class _Finder:
             site = replace(site, sources=self._statements[first : last + 1])
         if isinstance(statement, Where) or not statement.is_concurrent:
             return replace(site, kind="where" if isinstance(statement, Where) else "forall")
-        indices = tuple(each.variable for each in statement.ranges)
-        found = self._in_body(statement.body, site.scope, is_pure=True)
-        inner = tuple(_under(indices, each) for each in found)
-        return replace(site, kind="do concurrent", inner=inner)
+        indices = (*site.indices, *(each.variable for each in statement.ranges))
+        inner = self._in_body(statement.body, _Surroundings(site.scope, True, indices))
+        return replace(site, kind="do concurrent", inner=tuple(inner))
 
 
 def _outside_loops(body: Sequence[Statement]) -> Iterator[Statement]:
@@ -277,49 +282,7 @@ def _outside_loops(body: Sequence[Statement]) -> Iterator[Statement]:
                 yield from _outside_loops(inner)
 
 
-def _may_move(site: Site) -> bool:
-    if site.refusal or any(each.label for each in site.sources[1:]):
+def _draws_an_array(statement: Statement) -> bool:
+    if not isinstance(statement, IntrinsicCall) or statement.name != "random_number":
         return False
-    is_array = site.kind and (not site.pieces or is_function_result(site.statement))
-    is_movable = is_movable_array if is_array else is_movable_scalar
-    return is_movable(site.statement) and not site.calls_without_interface()
-
-
-def _never_run(site: Site) -> Site:
-    refusal = Refusal(Reason.NEVER_RUNS, "a constant condition rules its branch out")
-    return replace(site, refusal=refusal, inner=tuple(map(_never_run, site.inner)), lead_in=None)
-
-
-def _under(indices: tuple[Symbol, ...], site: Site) -> Site:
-    inner = tuple(_under(indices, each) for each in site.inner)
-    return replace(site, indices=(*indices, *site.indices), inner=inner, lead_in=None)
-
-
-def _other_sites(site: Site) -> Iterator[Site]:
-    statement = site.statement
-    yield from _expression_site(site, expressions_of(statement))
-    if isinstance(statement, IntrinsicCall) and statement.name == "random_number":
-        if any(each.rank for each in variables_in(*statement.expressions, *statement.outputs)):
-            refusal = Refusal(Reason.IMPURE, "random_number keeps its order, and so its stream")
-            yield replace(site, kind="call", refusal=refusal)
-
-
-def _selector_site(site: Site, construct: Construct) -> Iterator[Site]:
-    selectors = [each for _, each in construct.selectors if not isinstance(each, Opaque)]
-    message = "gfortran evaluates a selector; assign it to a variable first"
-    for each in _expression_site(site, selectors):
-        yield replace(each, refusal=Refusal(Reason.UNSUPPORTED, message))
-
-
-def _expression_site(site: Site, expressions: Sequence[Expr]) -> Iterator[Site]:
-    pieces = pieces_of(expressions)
-    if not pieces:
-        return
-    kind = "expression" if any(each.rank for each in pieces) else "reduction"
-    if is_function_result(site.statement):
-        kind = "assignment"
-    site = replace(site, kind=kind, expressions=tuple(expressions), pieces=tuple(pieces))
-    unknown = (each for each in descendants(*expressions) if isinstance(each, Opaque))
-    if doubt := next(unknown, None):
-        site = replace(site, refusal=Refusal(Reason.NOT_UNDERSTOOD, doubt.why, doubt.cause))
-    yield site
+    return any(each.rank for each in variables_in(*statement.expressions, *statement.outputs))

@@ -6,18 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from esharp.elemental.sites import Site
 from esharp.emit_fortran.lines import Line
 from esharp.emit_fortran.names import FileNames
 from esharp.emit_fortran.runtime_calls import HAS_DEVICE, IS_OPEN, around
-from esharp.emit_fortran.sites import Block, Form, Replacement, Span
+from esharp.emit_fortran.sites import Block, Replacement, Span
 from esharp.emit_fortran.steps import Steps
 from esharp.emit_fortran.tiers import KernelCalls
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL
 from esharp.ir.interface import DONE, KernelCall
 from esharp.ir.loops import Finish, MatrixProduct, ParallelLoop, Require, Step
+from esharp.ir.sites import Site
 from esharp.ir.statement_walk import may_jump
+from esharp.partition.plans import Form
 from esharp.residency.sites import Bracket, SiteUses
 
 

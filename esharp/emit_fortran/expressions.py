@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from esharp.analysis.visibility import is_accessible
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.names import Names
 from esharp.ir import make
@@ -17,8 +16,6 @@ from esharp.ir.entities import (
     INTEGER,
     Attribute,
     Category,
-    Generic,
-    Procedure,
     Shape,
     Symbol,
     Type,
@@ -41,7 +38,7 @@ from esharp.ir.indices import lower_bound
 from esharp.ir.intrinsics import SIGNATURES
 from esharp.ir.queries import is_simple_type
 from esharp.ir.walk import children, descendants
-from esharp.reasons import Reason, Refusal
+from esharp.partition.fortran_limits import given_components, written_components
 
 _PRIMARY, _POWER, _SUM, _RELATION, _NOT = 10, 9, 7, 5, 4
 _PRECEDENCE = {"**": _POWER, "*": 8, "/": 8, "+": _SUM, "-": _SUM, "//": 6}
@@ -154,8 +151,9 @@ class Printer:
             case StructureConstructor():
                 assert expr.type.derived is not None
                 name = self.names.of_type(expr.type.derived)
-                return f"{name}({', '.join(self._components(expr))})", _PRIMARY
-        raise Refusal(Reason.NOT_UNDERSTOOD, "it depends on a constant that is not understood")
+                values = (f"{part.name}={self.text(x)}" for part, x in given_components(expr))
+                return f"{name}({', '.join(values)})", _PRIMARY
+        raise TypeError(f"cannot print {type(expr).__name__}")
 
     def _binary(self, expr: Binary) -> str:
         left, right, level = expr.left, expr.right, _PRECEDENCE[expr.operator]
@@ -171,12 +169,9 @@ class Printer:
 
     def _designator(self, expr: Designator) -> str:
         texts = []
-        for position, part in enumerate(expr.parts):
-            holder = expr.parts[position - 1].symbol.type.derived if position else None
-            is_parent = holder and holder.is_extension and holder.components[0] is part.symbol
-            if is_parent and position < len(expr.parts) - 1:
-                continue
-            name = self._component(part.symbol) if position else self._root(part.symbol)
+        for position in written_components(expr):
+            part = expr.parts[position]
+            name = part.symbol.name if position else self._root(part.symbol)
             texts.append(name + (self._subscripts(part.subscripts) if part.subscripts else ""))
         return "%".join(texts) + (self._subscripts([expr.substring]) if expr.substring else "")
 
@@ -189,25 +184,16 @@ class Printer:
 
         return f"({', '.join(map(one, subscripts))})"
 
-    def _component(self, symbol: Symbol) -> str:
-        if not is_accessible(symbol, self.names.scope):
-            raise Refusal(Reason.INACCESSIBLE, f"the component {symbol.name} is private")
-        return symbol.name
-
     def _root(self, symbol: Symbol) -> str:
-        name = self.names.of_variable(symbol)
-        if name is None and symbol.has(Attribute.PARAMETER) and symbol.initial:
-            return self._redeclared(symbol, symbol.initial)
-        if name is None:
-            raise Refusal(Reason.INACCESSIBLE, f"the site cannot name {symbol.name}")
-        return name
+        return self.names.of_variable(symbol) or self._redeclared(symbol)
 
-    def _redeclared(self, constant: Symbol, initial: Expr) -> str:
-        whole = make.variable(constant)
+    def _redeclared(self, constant: Symbol) -> str:
+        """A named constant that is out of reach is declared anew at the site."""
+        whole, initial = make.variable(constant), constant.initial
         shape = constant_shape(whole)
+        assert constant.has(Attribute.PARAMETER), f"the site cannot name {constant.name}"
+        assert initial and shape is not None
         lowers = [integer_value(lower_bound(whole, axis)) for axis in range(constant.rank)]
-        if shape is None or None in lowers:
-            raise Refusal(Reason.INACCESSIBLE, f"the bounds of {constant.name} are not known")
         bounds = ", ".join(
             f"{low}:{(low or 0) + n - 1}" for low, n in zip(lowers, shape, strict=True)
         )
@@ -232,17 +218,6 @@ class Printer:
             return f"({self._items(item.items)}, {counter} = {', '.join(bounds)})"
 
         return ", ".join(map(one, items))
-
-    def _components(self, expr: StructureConstructor) -> list[str]:
-        derived, texts = expr.type.derived, []
-        assert derived is not None
-        for part, value in zip(derived.components, expr.values, strict=True):
-            is_parent = derived.is_extension and part is derived.components[0]
-            if is_parent and isinstance(value, StructureConstructor):
-                texts += self._components(value)
-            elif value:
-                texts.append(f"{self._component(part)}={self.text(value)}")
-        return texts
 
     def _intrinsic(self, call: Intrinsic) -> str:
         if call.name == "overlap":
@@ -274,52 +249,18 @@ class Printer:
 
     def _function(self, call: Call) -> str:
         name = self._callee(call)
-        if _is_name(name):
+        if name[:1].isalpha():
             return f"{name}({self._arguments(call)})"
         *left, right = (self.text(each, _PRIMARY) for each in children(call))
         return f"({' '.join([*left, name, right])})"
 
     def call_statement(self, call: Call) -> str:
         if call.spelling == "=":
-            self._check_generic(call, "assignment(=)")
             return " = ".join(map(self.text, children(call)))
         return f"call {self._callee(call)}({self._arguments(call)})"
 
     def _callee(self, call: Call) -> str:
-        if name := self.names.of_procedure(call.procedure):
-            return name
-        spelling = call.spelling
-        self._check_generic(call, spelling if _is_name(spelling) else f"operator({spelling})")
-        return spelling
-
-    def _check_generic(self, call: Call, name: str) -> None:
-        """Given scalars for arrays, a generic name may choose another procedure."""
-        types = [each.type for each in children(call)]
-        for other in self._specifics_for_scalars(name, types):
-            if other is not call.procedure and call.procedure.is_elemental:
-                message = f"for one element, {name} would mean {other.name}"
-                raise Refusal(Reason.INACCESSIBLE, message)
-
-    def check_assignment(self, target: Type, value: Type) -> None:
-        """Our own copies must not turn into calls of a defined assignment."""
-        if target.derived and self._specifics_for_scalars("assignment(=)", [target, value]):
-            message = f"a copy of type {target.derived.name} would call its defined assignment"
-            raise Refusal(Reason.INACCESSIBLE, message)
-
-    def _specifics_for_scalars(self, name: str, types: list[Type]) -> list[Procedure]:
-        generic = self.names.scope.lookup(name)
-        return [
-            each
-            for each in (generic.specifics if isinstance(generic, Generic) else [])
-            if not any(dummy.rank for dummy in each.dummies if not dummy.has(Attribute.OPTIONAL))
-            and len(each.dummies) >= len(types)
-            and all(of in [dummy.type for dummy in each.dummies] for of in types)
-            and (name != "assignment(=)" or [dummy.type for dummy in each.dummies] == types)
-        ]
-
-
-def _is_name(spelling: str) -> bool:
-    return re.match(r"[a-z]", spelling, re.IGNORECASE) is not None
+        return self.names.of_procedure(call.procedure) or call.spelling
 
 
 def _literal(literal: Literal, default_real_kind: int) -> str:

@@ -7,18 +7,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from esharp.analysis.visibility import procedure_scope
-from esharp.elemental.sites import Site
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.names import FileNames, Names
 from esharp.emit_fortran.runtime_calls import USE_STATEMENT, around
-from esharp.emit_fortran.sites import Form, Replacement
+from esharp.emit_fortran.sites import Replacement
 from esharp.ir.entities import LOGICAL, Program, Scope
 from esharp.ir.queries import is_simple_type
+from esharp.ir.sites import SCALAR, Site
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import may_jump
 from esharp.ir.statements import Construct, Do, Forall, If, Select, Where
+from esharp.partition.plans import Form
 from esharp.residency.hooks import Hook
 
 _AS_IT_IS = Form("host", None)
@@ -70,7 +71,7 @@ class HookEdits:
             hook, bool(statement and not is_header and not may_jump(statement))
         )
         if statement and hook.action_of:
-            site = Site("", hook.scope, statement, (source,), action_of=hook.action_of)
+            site = Site(SCALAR, hook.scope, statement, (source,), action_of=hook.action_of)
             lines = [*before, Line(source.text, source.location), *after]
             self._edits.replace(Replacement(site, _AS_IT_IS, lines))
             return
@@ -99,7 +100,7 @@ class HookEdits:
             results.append((name, f"{spec} :: {name}", expr.span))
             lines.append(Line(f"{name} = {source.text[slice(*expr.span)]}", source.location))
         before, after = self._around(hook, can_release=True)
-        site = Site("", hook.scope, statement, (source,))
+        site = Site(SCALAR, hook.scope, statement, (source,))
         self._edits.replace(Replacement(site, _AS_IT_IS, [*before, *lines, *after], results))
 
     def _add_use_statements(self) -> None:

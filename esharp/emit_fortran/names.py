@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from esharp.analysis.visibility import Name, Visibility
-from esharp.elemental.sites import Site, result_targets
+from esharp.elemental.sites import result_targets
 from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
+from esharp.ir.sites import Site
 from esharp.ir.symbols import tagged
-from esharp.reasons import Reason, Refusal
 
 INTRINSICS_MODULE = "esharp_intrinsics"
 
@@ -101,9 +101,7 @@ class Names:
 
     def of_type(self, derived: DerivedType) -> str:
         found = self._file.visibility.name(derived, self.scope)
-        if found is None:
-            message = f"it needs a variable of type {derived.name}, which the site cannot name"
-            raise Refusal(Reason.INACCESSIBLE, message)
+        assert found is not None, f"the site cannot name {derived.name}"
         return self._reach(found)
 
     def of_procedure(self, procedure: Procedure) -> str | None:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from esharp.elemental.lowering import Lowered
-from esharp.elemental.sites import Site
+from esharp.elemental.sites import calls_without_interface
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, comment, indented
 from esharp.emit_fortran.names import FileNames, Names
@@ -15,12 +14,11 @@ from esharp.emit_fortran.steps import Steps
 from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
 from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Symbol
 from esharp.ir.expressions import Expr
-from esharp.ir.interface import KernelCall
-from esharp.ir.loops import Finish, Measure, ParallelLoop, Require
-from esharp.ir.queries import is_simple_type
+from esharp.ir.loops import Finish, Measure, Require
+from esharp.ir.sites import FusedSite, Site
 from esharp.ir.source import SourceStatement
 from esharp.ir.statements import Action, CallStatement
-from esharp.reasons import Reason, Refusal
+from esharp.partition.plans import Form
 
 Span = tuple[int, int]
 
@@ -33,18 +31,6 @@ class Replacement:
     # For a site in a construct's header: each variable that `lines` set, with its declaration,
     # and the span of the header that it stands for.
     results: list[tuple[str, str, Span]] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Form:
-    """With neither `kernels` nor `cycles`, loops are serial. With no steps, it is only timed."""
-
-    title: str
-    lowered: Lowered | None
-    number: int | None = None  # in the profile
-    guard: Expr | None = None  # unless it holds, the user's statement runs
-    kernels: Mapping[ParallelLoop, KernelCall] | None = None
-    cycles: Callable[[ParallelLoop], Expr] | None = None
 
 
 def replaced(text: str, replacements: Iterable[tuple[Span, str]]) -> str:
@@ -75,7 +61,7 @@ class Block:
         # gfortran takes a variable that is mentioned one or two BLOCKs down for one that internal
         # procedures use, and then copies the result of each `a = f(x)` that sets it.
         mentions_target = any(site.scope.lookup(x) in file.result_targets for x in self._words())
-        self._depth = 3 if mentions_target and self._may_repeat_text() else 1
+        self._depth = 3 if mentions_target and self._site.may_repeat_text() else 1
         # Where dummies overlap, the optimiser must not move one statement's work past another's.
         self._keeps_order = False
         # The time of a call or of output is not the site's.
@@ -98,8 +84,7 @@ class Block:
     def _header_results(self, prefix: str) -> list[tuple[str, str, Span]]:
         results = []
         for position, expr in enumerate(self._site.expressions):
-            if expr.span is None or not is_simple_type(expr.type):
-                raise Refusal(Reason.CHARACTER, "it chooses a case by a string")
+            assert expr.span is not None
             name = f"{prefix}header_{self._site.source.start}_{position + 1}"
             results.append((name, f"{self._printer.type_spec(expr.type)} :: {name}", expr.span))
         return results
@@ -132,7 +117,7 @@ class Block:
             return None
         # One more copy of a call would make gfortran less willing to inline it.
         is_worth_a_copy = self._site.may_be_hot and not self._site.called()
-        return form.guard if is_worth_a_copy and self._may_repeat_text() else None
+        return form.guard if is_worth_a_copy and self._site.may_repeat_text() else None
 
     def _timed_choice(self) -> None:
         self._steps.lines += self._clock("esharp_enter", self._started)
@@ -175,7 +160,7 @@ class Block:
 
     def _finish(self, step: Finish) -> list[Line]:
         replacements = [(span, self._text(each)) for span, each in step.replacements]
-        if not self._site.parts:
+        if not isinstance(self._site, FusedSite):
             return self._users_statement(replacements)
         return [Line(replaced(step.source.text, replacements), step.source.location)]
 
@@ -184,7 +169,7 @@ class Block:
         return [*clock, *self._users_text(replacements)]
 
     def _users_text(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
-        first, *others = self._site.parts or [self._site]
+        first, *others = self._site.parts
         lines = self._text_of(first, replacements)
         for each in others:
             if self._keeps_order:
@@ -227,12 +212,6 @@ class Block:
         text = " ".join(each.text for each in self._site.sources).lower()
         return list(dict.fromkeys(re.findall(r"[a-z][\w$]*", text)))
 
-    def _may_repeat_text(self) -> bool:
-        """Names and labels cannot be written twice."""
-        sources = self._site.sources
-        names = (re.match(r"\w+\s*:", each.text) for each in sources)
-        return not any(names) and not any(each.label for each in sources[1:])
-
     def _first_mentions(self) -> list[Line]:
         """gfortran settles what an undeclared name is in the BLOCK that first mentions it.
 
@@ -246,12 +225,9 @@ class Block:
             and symbol.has(Attribute.IMPLICIT)
             and not symbol.has(Attribute.DUMMY | Attribute.PARAMETER)
         ]
-        if not implicit and not site.calls_without_interface() and self._depth == 1:
+        if not implicit and not calls_without_interface(site) and self._depth == 1:
             return []
-        if self._may_repeat_text():
+        if self._site.may_repeat_text():
             return [Line("if (.false.) then"), *indented(self._users_text(())), Line("end if")]
-        if site.calls_without_interface():
-            message = "a named construct calls a function that has no interface"
-            raise Refusal(Reason.UNSUPPORTED, message)
         pairs = ", ".join(f"{self._names.fresh(word)} => {word}" for word in implicit)
         return [Line(f"associate ({pairs}); end associate")]

@@ -12,7 +12,7 @@ from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import DOUBLE, INDEX, LOGICAL, Attribute, Category, Shape, Symbol, Type
+from esharp.ir.entities import DOUBLE, INDEX, LOGICAL, Category, Shape, Symbol, Type
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic
 from esharp.ir.indices import extent, index, lower_bound, product
 from esharp.ir.loops import (
@@ -38,9 +38,10 @@ from esharp.ir.loops import (
     Store,
     When,
 )
-from esharp.ir.queries import INDIRECT, has_component, is_object, is_simple_type, stored_components
-from esharp.ir.walk import all_expressions, descendants
-from esharp.partition.stacks import MOST_ON_THE_STACK
+from esharp.ir.queries import INDIRECT, is_object, is_simple_type
+from esharp.ir.walk import all_expressions
+from esharp.partition.fortran_limits import tests_overlap
+from esharp.partition.stacks import MOST_ON_THE_STACK, may_be_large
 
 Finisher = Callable[[Finish], list[Line]]  # writes the user's statement around its pieces
 
@@ -98,7 +99,6 @@ class Steps:
             # From a variable: gfortran refuses, or crashes on, a constant NaN of some kinds.
             self.assign(bits := self.new("bits"), make.integer(-1))
             value = make.intrinsic("transfer", DOUBLE, bits, make.number(1, DOUBLE), None)
-        self.printer.check_assignment(target.type, value.type)
         is_integer = target.type.category is value.type.category is Category.INTEGER
         text = self.printer.index(value) if is_integer else self.printer.text(value)
         self.line(f"{self.printer.text(target)} = {text}")
@@ -146,7 +146,7 @@ class Steps:
                 self.accumulate(make.variable(step.symbol), step.fold, step.value)
             case Invoke():
                 self.line(self.printer.call_statement(step.call))
-            case When() if not self.has_runtime and _tests_overlap(step.condition):
+            case When() if not self.has_runtime and tests_overlap(step):
                 self.body(step.then)
             case When():
                 with self.construct(f"if ({text(step.condition)}) then"):
@@ -332,19 +332,7 @@ def _follows_pointers(loop: ParallelLoop) -> bool:
     return max(map(len, hops), default=0) > 1 and not product(loop.extents).constant
 
 
-def _tests_overlap(condition: Expr) -> bool:
-    nodes = descendants(condition)
-    return any(isinstance(each, Intrinsic) and each.name == "overlap" for each in nodes)
-
-
 def _is_borrowed(value: Expr) -> bool:
     """Whether it is a function's array result, which ASSOCIATE can name with no copy."""
     result = value.procedure.result if isinstance(value, Call) and value.rank else None
     return result is not None and result.shape is Shape.EXPLICIT and is_simple_type(result.type)
-
-
-def may_be_large(of: Type) -> bool:
-    """gfortran makes a large variable static, and then threads would share it."""
-    if has_component(of, Attribute.DEFERRED_LENGTH):
-        return False  # in an OpenMP region, it would miscopy an allocatable one
-    return any(each.rank or each.length for each in stored_components(of.derived))

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from esharp.elemental.arrays import positions_at
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
-from esharp.emit_fortran.steps import Finisher, Steps, may_be_large
+from esharp.emit_fortran.steps import Finisher, Steps
 from esharp.ir import make
-from esharp.ir.constants import integer_value
 from esharp.ir.entities import DOUBLE, INDEX, INTEGER, Attribute, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, product
 from esharp.ir.interface import Argument, KernelCall, Passing
 from esharp.ir.loops import Declare, Let, Loop, MatrixProduct, ParallelLoop
-from esharp.ir.queries import INDIRECT, has_component, owned_components
+from esharp.ir.queries import INDIRECT, has_component
 from esharp.ir.source import Location
-from esharp.ir.walk import accumulated_outside, all_expressions
-from esharp.reasons import Reason, Refusal
+from esharp.ir.walk import accumulated_outside
 
 # Changing this changes the last bits of real reductions on the threads tier.
 _MOST_BLOCKS = 1024
@@ -90,19 +88,18 @@ class KernelCalls(_Parallel):
 
 class ThreadLoops(_Parallel):
     def __init__(
-        self, printer: Printer, finish: Finisher, site: int, cycles: Callable[[ParallelLoop], Expr]
+        self, printer: Printer, finish: Finisher, site: int, cycles: Mapping[ParallelLoop, Expr]
     ) -> None:
         super().__init__(printer, finish, site)
         self.cycles = cycles  # of one element
 
     def parallel_loop(self, loop: ParallelLoop) -> None:
         """The blocks depend on the size alone, so a reduction is the same on any team."""
-        _check_strings(loop)
         text = self.printer.text
         size, blocks, threads = self.new("size"), self.new("blocks"), self.new("threads", INTEGER)
         self.assign(size, product(loop.extents).expr())
         self.assign(blocks, make.intrinsic("min", INDEX, size, make.integer(_MOST_BLOCKS)))
-        work = make.binary("*", make.convert(size, DOUBLE), make.convert(self.cycles(loop), DOUBLE))
+        work = make.binary("*", make.convert(size, DOUBLE), make.convert(self.cycles[loop], DOUBLE))
         team = self.names.of_runtime("esharp_team")
         site = self.names.of_site(self.site)
         self.line(f"call {team}({site}, {text(blocks)}, {text(work)}, {text(threads)})")
@@ -140,23 +137,6 @@ class ThreadLoops(_Parallel):
             with self.loop(f"do {self.scalar(block.root)} = {bounds}"):
                 yield
         self.line("!$omp end teams")
-
-
-def _check_strings(loop: ParallelLoop) -> None:
-    for each in all_expressions(loop.body):
-        if isinstance(each, Designator) and _loses_length(each.root):
-            message = f"gfortran loses the length of {each.root.name} in a parallel region"
-            raise Refusal(Reason.NOT_THREAD_SAFE, message)
-
-
-def _loses_length(symbol: Symbol) -> bool:
-    is_string = symbol.type.category is Category.CHARACTER
-    is_dynamic = is_string and integer_value(symbol.length) is None
-    owned = owned_components(symbol.type.derived)
-    is_dynamic |= any(each.has(Attribute.DEFERRED_LENGTH) for each in owned)
-    is_ours = bool(owned) and symbol.has(Attribute.GENERATED) and may_be_large(symbol.type)
-    is_allocated_scalar = (symbol.has(Attribute.ALLOCATABLE) or is_ours) and not symbol.rank
-    return symbol.has(Attribute.DEFERRED_LENGTH) or (is_allocated_scalar and is_dynamic)
 
 
 def _block_of(loop: ParallelLoop, size: Expr, blocks: Expr, block: Designator) -> Loop:

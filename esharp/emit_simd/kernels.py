@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import count
 
 from esharp.emit_c.arithmetic import Arithmetic
 from esharp.emit_c.expressions import Expressions
@@ -64,6 +65,7 @@ class KernelFile:
     # Of its submodules, in other files. They export only what their own procedures read.
     parents: frozenset[Scope] = frozenset()
     structures: Structures = field(default_factory=Structures)
+    numbers: Iterator[int] = field(default_factory=lambda: count(1))
 
     def kernel(self, number: int, request: Request) -> Kernel:
         """Raises Refusal if the loop has no vector code."""

@@ -19,9 +19,10 @@ from esharp.ir.loops import (
 from esharp.ir.walk import all_steps, bodies, defined_by, own_expressions, symbols_in, targets_of
 
 
-def check(body: Body) -> list[str]:
+def check(body: Body, given: frozenset[Symbol] = frozenset()) -> list[str]:
+    """`given`: generated variables that no step defines, since the runtime provides them."""
     return [
-        *variables_are_defined_before_use(body),
+        *variables_are_defined_before_use(body, given),
         *constants_are_not_assigned(body),
         *leaves_are_inside_their_regions(body),
         *stores_are_scalar(body),

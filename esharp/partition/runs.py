@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.liveness import is_live_after, is_whole
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.neighbours import is_movable_scalar
-from esharp.elemental.sites import Site
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.loops import Body, Declare, Finish, Loop, ParallelLoop, Store
+from esharp.ir.sites import FusedSite, Site
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.statements import Assignment
 from esharp.ir.walk import all_steps, descendants, own_expressions, symbols_in, with_children
@@ -58,6 +58,7 @@ def takes_temporary(lowered: Lowered) -> bool:
 
 def longest_run(
     neighbours: Sequence[tuple[Site, Lowered]],
+    lead_ins: Mapping[Site, tuple[Site, ...]],
     graph: CallGraph,
     has_outer_lanes: Callable[[ParallelLoop], bool],
 ) -> Run:
@@ -69,10 +70,10 @@ def longest_run(
     assert fusion is not None
     parts, inlined, unfused = [site], first.inlined, [first]
     for site, lowered in others:
-        scalars = site.lead_in or ()
+        scalars = lead_ins[site]
         if _presences(lowered) != _presences(first) or _sizes_change([*parts, *scalars], lowered):
             break
-        between = tuple(s for each in scalars for s in _explained(order, each, as_written(each)))
+        between = tuple(s for each in scalars for s in _explained(order, each, _as_written(each)))
         longer = fusion.then((*between, *_explained(order, site, lowered.body)), must_join=True)
         if longer is None:
             break
@@ -89,7 +90,7 @@ def longest_run(
         return not is_live_after(array, whole.statements)
 
     body, unstored = fusion.finished(is_dead)
-    notes = () if whole.parts else first.notes
+    notes = first.notes if len(parts) == 1 else ()
     meant = tuple(replace(x, body=tuple(map(order.meaning, x.body))) for x in unfused)
     fused = replace(first, body=body, notes=notes, inlined=inlined)
     return Run(whole, fused, tuple(unstored), meant)
@@ -100,7 +101,7 @@ def _presences(lowered: Lowered) -> list[Expr]:
     return [x for x in lowered.conditions if isinstance(x, Intrinsic) and x.name == "present"]
 
 
-def as_written(site: Site) -> Body:
+def _as_written(site: Site) -> Body:
     return (Finish(site.source, ()),)
 
 
@@ -109,8 +110,14 @@ def _joined(parts: Sequence[Site]) -> Site:
     if len(parts) == 1:
         return first
     sources = tuple(source for each in parts for source in each.sources)
-    return replace(
-        first, kind="fused", sources=sources, expressions=(), pieces=(), parts=tuple(parts)
+    return FusedSite(
+        "fused",
+        first.scope,
+        first.statement,
+        sources,
+        neighbours=tuple(parts),
+        is_pure=first.is_pure,
+        may_be_hot=first.may_be_hot,
     )
 
 

@@ -8,10 +8,10 @@ from esharp.analysis.effects import CallGraph, location_of, own_variables
 from esharp.analysis.visibility import unit_of
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import Attribute, Category, Procedure, Scope, Symbol
+from esharp.ir.entities import Attribute, Category, Procedure, Scope, Symbol, Type
 from esharp.ir.expressions import Call
 from esharp.ir.loops import Body, ParallelLoop
-from esharp.ir.queries import INDIRECT
+from esharp.ir.queries import INDIRECT, has_component, stored_components
 from esharp.ir.statement_walk import construct_scopes
 from esharp.ir.walk import all_expressions, all_steps, declared_sizes, symbols_in
 from esharp.reasons import Reason, Refusal
@@ -68,3 +68,10 @@ def _bytes(symbol: Symbol) -> int:
         is_automatic = any(each.has(Attribute.DUMMY) for each in read)
         return 0 if is_automatic else 2 * _SURELY_ON_THE_STACK
     return unit * math.prod(shape) * (integer_value(symbol.length) or 1)
+
+
+def may_be_large(of: Type) -> bool:
+    """gfortran makes a large variable static, and then threads would share it."""
+    if has_component(of, Attribute.DEFERRED_LENGTH):
+        return False  # in an OpenMP region, it would miscopy an allocatable one
+    return any(each.rank or each.length for each in stored_components(of.derived))

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from esharp.analysis.effects import own_variables
 from esharp.analysis.visibility import procedure_scope
-from esharp.elemental.sites import Site
 from esharp.ir import make
 from esharp.ir.entities import INTEGER, Attribute, Category, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.queries import INDIRECT, is_object
+from esharp.ir.sites import Site
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import (
     all_statements,

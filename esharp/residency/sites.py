@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from esharp.elemental.sites import Site
 from esharp.ir.interface import KernelCall, Passing
 from esharp.ir.loops import Body, Finish, MatrixProduct, ParallelLoop, Region, Step, When
 from esharp.ir.queries import variable_in
+from esharp.ir.sites import Site
 from esharp.ir.statement_walk import may_jump
 from esharp.ir.walk import with_bodies
 from esharp.residency.statements import StatementReader, of_statements, of_steps, swapped

@@ -35,7 +35,8 @@ def lines_of(path):
     sources = read_sources([str(path)])
     arrays, _ = arrays_of(sources.units, ())
     sites = find_sites(analyse(sources), always_parallel=True)
-    understood = (x for x in sites if not x.refusal or x.refusal.reason.value != "not-understood")
+    unread = [x for x, why in sites.refusals.items() if why.reason.value == "not-understood"]
+    understood = (x for x in sites.roots if x not in unread)
     found = candidates(sources.units, arrays)
     return {each.location.line for each in found}, {x.source.location.line for x in understood}
 

@@ -8,10 +8,12 @@ from support import file_of
 
 from esharp.analysis.effects import CallGraph
 from esharp.elemental.lowering import Lowered, lower
-from esharp.elemental.sites import Site, find_sites
+from esharp.elemental.sites import find_sites
 from esharp.ir.checks import check
 from esharp.ir.printer import dump
+from esharp.ir.sites import Site
 from esharp.parse import analyse, read_sources
+from esharp.reasons import Refusal
 
 _MODULE = """\
 module snippet
@@ -46,18 +48,25 @@ def source(statements: str, procedures: str = "") -> str:
     return _MODULE.format(statements=dedent(statements), procedures=dedent(procedures))
 
 
-def sites(statements: str, procedures: str = "") -> list[Site]:
-    """Those among the statements, and none of the procedures'."""
+def _found(statements: str, procedures: str) -> tuple[list[Site], dict[Site, Refusal]]:
     with tempfile.TemporaryDirectory() as folder:
         path = file_of(source(statements, procedures), Path(folder))
         program = analyse(read_sources([str(path)]))
-    return [s for s in find_sites(program, always_parallel=False) if s.scope.name == "host"]
+    found = find_sites(program, always_parallel=False)
+    return [each for each in found.roots if each.scope.name == "host"], found.refusals
+
+
+def sites(statements: str, procedures: str = "") -> list[Site]:
+    """Those among the statements, and none of the procedures'."""
+    return _found(statements, procedures)[0]
 
 
 def lowered(
     statements: str, procedures: str = "", *, inlines: bool = True, is_strict: bool = False
 ) -> Lowered:
-    (site,) = sites(statements, procedures)
+    (site,), refusals = _found(statements, procedures)
+    if site in refusals:
+        raise refusals[site]
     result = lower(site, CallGraph(), inlines=inlines, is_strict=is_strict)
     assert check(result.body) == []
     return result

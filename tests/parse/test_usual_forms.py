@@ -63,6 +63,6 @@ def test_a_usual_file_loads_neither_fparser_nor_the_gpu_passes(tmp_path):
     script = f"""
 import sys, esharp
 esharp.explain_program([{str(tmp_path / "s.f90")!r}], esharp.Options(target="cpu"))
-assert not {{"fparser", "esharp.offload"}} & set(sys.modules)
+assert not {{"fparser", "esharp.residency.tracking"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -6,7 +6,8 @@ import pytest
 from manual import table
 from support import codes, explain, file_of
 
-from esharp import Options, explain_program, tiers
+from esharp import Options, explain_program
+from esharp.elemental import versions
 from esharp.reasons import Reason
 
 TIERS = {code.strip("`"): tier.strip("`") for code, tier, *_ in table("reasons.md", "Code")}
@@ -124,7 +125,7 @@ def break_the_lowering(monkeypatch):
     def fail(*_, **__):
         raise KeyError("a fault of ours")
 
-    monkeypatch.setattr(tiers, "lower", fail)
+    monkeypatch.setattr(versions, "lower", fail)
     monkeypatch.delenv("ESHARP_DEBUG", raising=False)
 
 

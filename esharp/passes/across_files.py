@@ -6,20 +6,18 @@ So the site runs your own statement unless the program holds the marker of each 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.visibility import procedure_scope, unit_of
-from esharp.elemental.sites import Site
+from esharp.analysis.visibility import unit_of
 from esharp.ir.entities import Attribute, Category, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call
 from esharp.ir.queries import is_object
+from esharp.ir.sites import Site
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.symbols import has_own_accessor, tagged
 from esharp.ir.walk import descendants
-from esharp.options import Dialect
-from esharp.reasons import Reason, Refusal
 
 
 @dataclass
@@ -68,37 +66,7 @@ def _has_view(symbol: Symbol) -> bool:
     )
 
 
-def imported_parents(program: Program) -> frozenset[Scope]:
-    ancestors = [unit.parent for unit in program.units]
-    for each in ancestors:  # grows as we go
-        ancestors += [each.parent] if each else []
-    return frozenset(each for each in ancestors if each and each.marker)
-
-
 def weak_accessors(views: Mapping[Symbol, str]) -> str:
     """C text. A library that gfortran alone has rebuilt has none of these, and must still link."""
     imported = (each for each in views if each.owner and each.owner.marker)
     return "".join(f"#pragma weak {views[x]}\n" for x in imported if not has_own_accessor(x))
-
-
-def held_back(sites: Sequence[Site], program: Program, dialect: Dialect) -> list[Site]:
-    """The sites, with a refusal for each that a flag keeps serial."""
-
-    def hold(site: Site) -> Site:
-        if dialect.serial_flag:
-            message = f"kernels would not keep the meaning of {dialect.serial_flag}"
-        elif dialect.has_openmp and _has_directive(procedure_scope(site.scope), program):
-            message = "under -fopenmp, its procedure has OpenMP directives of its own"
-        else:
-            return site
-        inner = tuple(map(hold, site.inner))
-        return replace(site, refusal=Refusal(Reason.FLAG, message), inner=inner, lead_in=None)
-
-    return list(map(hold, sites))
-
-
-def _has_directive(scope: Scope, program: Program) -> bool:
-    end = scope.contains or scope.end
-    assert end is not None
-    start = scope.header.start if scope.header else 0
-    return program.has_directive(start, end.start, only_openmp=True)

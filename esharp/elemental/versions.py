@@ -1,0 +1,83 @@
+"""The two passes that lower a site: with its calls kept, and with them inlined.
+
+Each takes a site and gives its steps. For `a = twice(b)` with an elemental `twice`, they are
+
+    parallel $i = 1:100              parallel $i = 1:100
+      a($i) = twice(b($i))             a($i) = 2 * b($i)
+
+Fortran loops run the first version, and kernels need the second. `lowering.py` does the work.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from esharp.analysis.facts import Facts
+from esharp.elemental.array_functions import is_inlinable
+from esharp.elemental.lowering import Lowered, lower
+from esharp.elemental.sites import FoundSites, is_function_result
+from esharp.ir.expressions import Call
+from esharp.ir.sites import Site
+from esharp.ir.walk import all_expressions
+from esharp.reasons import Reason, Refusal, accepted
+
+
+class Inlining(NamedTuple):
+    site: Site
+    takes_array_functions: bool  # as well as scalar and elemental ones
+
+
+Lower = Callable[[Site], Lowered | Refusal]
+Inline = Callable[[Inlining], Lowered | Refusal]
+
+
+def with_calls_kept(facts: Facts, sites: FoundSites, site: Site) -> Lowered:
+    if refusal := sites.refusals.get(site):
+        raise refusal
+    return _lowered(facts, site, inlines=False, array_functions=False)
+
+
+def with_calls_inlined(facts: Facts, lower: Lower, inlining: Inlining) -> Lowered:
+    site = inlining.site
+    plain = accepted(lower(site))
+    inlined = _lowered(facts, site, inlines=True, array_functions=inlining.takes_array_functions)
+    calls = (each for each in all_expressions(inlined.body) if isinstance(each, Call))
+    for call in calls if inlined.inlined else ():
+        name = facts.visibility.name(call.procedure, site.scope)
+        if name is None or name.module:
+            raise Refusal(Reason.INACCESSIBLE, f"the site cannot name {call.procedure.name}")
+    if plain.gfortran_may_err and any(x.code == Reason.TEMPORARY.value for x in inlined.notes):
+        # Inlining shows an overlap that a call hides, but gfortran would still miss it.
+        warnings = (note for note in plain.notes if note.code == Reason.GFORTRAN_DIFFERS.value)
+        notes = tuple(dict.fromkeys([*inlined.notes, *warnings]))
+        return replace(inlined, gfortran_may_err=True, notes=notes)
+    return inlined
+
+
+def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) -> Lowered:
+    return lower(
+        site,
+        facts.graph,
+        inlines=inlines,
+        is_strict=facts.options.fp == "strict",
+        tiles_complex_products=facts.options.target != "cuda",
+        inlines_array_functions=array_functions,
+    )
+
+
+def may_inline_array_functions(site: Site) -> bool:
+    """Not where an impure call could tell, or where an index hides a name of theirs."""
+    called = site.called()
+    small = list(filter(is_inlinable, called))
+    return bool(small) and not site.indices and all(p.is_pure or p in small for p in called)
+
+
+def is_left_to_function(site: Site, lowered: Lowered) -> bool:
+    """Whether it is `a = f(x)`, and best left for the function to write to `a` itself."""
+    if site.call_reads_target:
+        return False
+    if lowered.inlined and is_function_result(site.statement, only_inlinable=True):
+        return False
+    return is_function_result(site.statement) and not site.pieces

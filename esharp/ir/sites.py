@@ -1,0 +1,104 @@
+"""A site is a statement, or a part of one, that esharp may replace with parallel code.
+
+This file describes only what the user wrote and where it stands. Sites form a tree, since a
+DO CONCURRENT is a site and may hold array statements that are sites too. `elemental/sites.py`
+finds them, and `partition/` decides what becomes of each.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from esharp.ir.entities import Procedure, Scope, Symbol
+from esharp.ir.expressions import Call, Expr
+from esharp.ir.source import SourceStatement
+from esharp.ir.statement_walk import all_statements, expressions_in
+from esharp.ir.statements import Do, Forall, If, Select, Statement, Where
+from esharp.ir.walk import descendants
+
+# The kind of a statement that has no array work, and is replaced along with those around it.
+SCALAR = "scalar"
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    kind: str
+    scope: Scope
+    statement: Statement
+    sources: tuple[SourceStatement, ...]  # its text: one statement, or all of a construct
+    # Of an expression site, what the statement evaluates, and the arrays and reductions in that.
+    expressions: tuple[Expr, ...] = ()
+    pieces: tuple[Expr, ...] = ()
+    action_of: If | None = None  # the one-line IF whose action it is
+    is_pure: bool = False  # it stands where only pure code may
+    may_be_hot: bool = True  # it is in a procedure or a DO loop
+    indices: tuple[Symbol, ...] = ()  # of the DO CONCURRENTs around it
+    # It is `a = f(x)`, and the function may read `a` other than as an argument.
+    call_reads_target: bool = False
+    inner: tuple[Site, ...] = ()  # the sites in its body
+
+    @property
+    def source(self) -> SourceStatement:
+        return self.sources[0]
+
+    @property
+    def key(self) -> tuple[int, bool]:
+        """It is the same in each translation of the same text."""
+        return self.source.start, self.is_header
+
+    @property
+    def parts(self) -> tuple[Site, ...]:
+        """The sites and scalar statements that it stands for."""
+        return (self,)
+
+    @property
+    def statements(self) -> tuple[Statement, ...]:
+        return tuple(each.statement for each in self.parts)
+
+    @property
+    def profiled(self) -> tuple[Site, ...]:
+        """The parts that have a line in the profile. The runtime knows it by the first's number."""
+        return tuple(each for each in self.parts if each.kind != SCALAR)
+
+    @property
+    def is_header(self) -> bool:
+        """Whether it is in the IF, ELSE IF, DO or SELECT CASE statement of a construct."""
+        return isinstance(self.statement, If | Do | Select)
+
+    def called(self) -> list[Procedure]:
+        nodes = descendants(*(self.expressions or expressions_in(self.statements)))
+        return [each.procedure for each in nodes if isinstance(each, Call)]
+
+    def may_repeat_text(self) -> bool:
+        """Construct names and labels cannot be written twice."""
+        names = (re.match(r"\w+\s*:", each.text) for each in self.sources)
+        return not any(names) and not any(each.label for each in self.sources[1:])
+
+    def members(self) -> list[SourceStatement]:
+        """The array statements inside it."""
+        if not isinstance(self.statement, Where | Forall):
+            return []
+        inside = list(all_statements([self.statement]))[1:]
+        is_loop = isinstance(self.statement, Forall) and self.statement.is_concurrent
+        sources = [each.source for each in (self.inner if is_loop else inside)]
+        return list({s.start: s for s in sources if s.start != self.source.start}.values())
+
+
+@dataclass(frozen=True, eq=False)
+class FusedSite(Site):
+    """Neighbours that are replaced together, with the scalar statements between them."""
+
+    neighbours: tuple[Site, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Site, ...]:
+        return self.neighbours
+
+
+def all_sites(roots: Iterable[Site]) -> Iterator[Site]:
+    """Each comes before those inside it."""
+    for site in roots:
+        yield site
+        yield from all_sites(site.inner)

@@ -1,0 +1,181 @@
+"""The pass that selects a plan for each site.
+
+It takes the tree of sites, and gives their plans. It lists the candidates for a site, and asks for
+them to be worked out in order of cost, so the first that is legal is also the cheapest and no time
+goes on the others. Why each cheaper tier was refused is kept for the user. For
+
+    names = trim(names) // '.f90'
+
+the kernels are refused, as they hold no strings, and the plan is threads, with the reason
+`character`. If a DO CONCURRENT has no legal candidate, the sites inside it are planned instead.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+from esharp.analysis.facts import Facts
+from esharp.elemental.copies import MISREAD, needed_copies
+from esharp.elemental.lowering import Lowered
+from esharp.elemental.sites import FoundSites, calls_without_interface
+from esharp.elemental.versions import Lower, is_left_to_function, may_inline_array_functions
+from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
+from esharp.ir.sites import Site
+from esharp.ir.walk import all_steps
+from esharp.partition.cost import Costs
+from esharp.partition.plans import SMALL, Candidate, Form, Plan, Plans, Strategy, TooManyFused
+from esharp.reasons import Reason, Refusal
+from esharp.report import Note
+
+WorkOut = Callable[[Candidate], Candidate | Refusal]
+
+_MOST_FUSED = 16
+# About the time that each takes for a large site, as a share of the time of plain loops. It allows
+# for two threads and four lanes, and for each array that need not be stored and read again.
+_COSTS = {
+    Strategy.FUSED: 0.08,
+    Strategy.INLINED: 0.1,
+    Strategy.KERNELS: 0.125,
+    Strategy.THREADS: 0.5,
+}
+# A refusal of any other does not cost the site its tier, so the user is not told of it.
+_LAST_OF_TIER = (Strategy.KERNELS, Strategy.THREADS)
+
+
+def select(facts: Facts, sites: FoundSites, lower: Lower, work_out: WorkOut) -> Plans:
+    selector = _Selector(facts, sites, lower, work_out)
+    selector.plan_all(sites.roots)
+    return tuple(selector.plans)
+
+
+@dataclass
+class _Selector:
+    facts: Facts
+    sites: FoundSites
+    lower: Lower
+    work_out: WorkOut
+    plans: list[Plan] = field(default_factory=list)
+    number: int = 0  # of the next site, in the profile
+
+    def plan_all(self, siblings: Sequence[Site]) -> None:
+        position = 0
+        while position < len(siblings):
+            site, *following = siblings[position : position + _MOST_FUSED]
+            followers = takewhile(lambda each: each in self.sites.lead_ins, following)
+            plan = self._plan(site, tuple(followers))
+            self.plans.append(plan)
+            position += len(plan.site.profiled)
+            self.number += len(plan.site.profiled)
+            if plan.leaves_inner_sites:
+                self.plan_all(site.inner)
+
+    def _plan(self, site: Site, followers: tuple[Site, ...]) -> Plan:
+        plain = self.lower(site)
+        if isinstance(plain, Refusal):
+            return self._as_written(site, plain)
+        if rejection := self.facts.machine.rejected_sites.get(site.key):
+            plan = Plan(site, "serial", (Reason.INTERNAL.note(rejection.message), *plain.notes))
+        elif self.facts.options.target == "serial":
+            requested = Reason.REQUESTED.note("the target is serial")
+            plan = Plan(site, "serial", (requested, *plain.notes))
+        else:
+            plan = self._cheapest(site, plain, list(self._candidates(site, plain, followers)))
+        return self._with_plain_loops(plan, plain)
+
+    def _as_written(self, site: Site, why: Refusal) -> Plan:
+        # The statements of a DO CONCURRENT are now sites of their own.
+        inner = {source.start for each in site.inner for source in each.sources}
+        if copies := tuple(x for x in needed_copies(site) if x[0].start not in inner):
+            remark = Reason.GFORTRAN_DIFFERS.note(f"{MISREAD}, so gfortran is given a copy")
+            return Plan(site, "serial", (why.note, remark), copies=copies)
+        is_doubtful = why.reason is Reason.NOT_UNDERSTOOD or site in self.sites.refusals
+        return Plan(site, "serial", (why.note,), None if is_doubtful else self._timed(site))
+
+    def _candidates(
+        self, site: Site, plain: Lowered, followers: tuple[Site, ...]
+    ) -> Iterator[Candidate]:
+        if followers:
+            yield Candidate(Strategy.FUSED, site, self.number, plain, followers)
+        if _has_parallel_work(plain):
+            if may_inline_array_functions(site):
+                yield Candidate(Strategy.INLINED, site, self.number, plain)
+            yield Candidate(Strategy.KERNELS, site, self.number, plain)
+            yield Candidate(Strategy.THREADS, site, self.number, plain)
+
+    def _cheapest(self, site: Site, plain: Lowered, candidates: list[Candidate]) -> Plan:
+        reasons: list[Note] = []
+        while candidates:
+            candidate = min(candidates, key=lambda each: _COSTS[each.strategy])
+            candidates.remove(candidate)
+            outcome = self._ruled_out(candidate) or self.work_out(candidate)
+            if isinstance(outcome, Candidate):
+                return self._plan_from(outcome, reasons)
+            if isinstance(outcome, TooManyFused):
+                candidates.append(replace(candidate, followers=outcome.followers))
+            elif candidate.strategy in _LAST_OF_TIER or outcome.reason is Reason.INTERNAL:
+                reasons.append(outcome.note)
+        notes = tuple(dict.fromkeys([*reasons, *plain.notes]))
+        if not notes:
+            if not any(isinstance(s, Let) and s.symbol.rank for s in all_steps(plain.body)):
+                return Plan(site, "simd", (SMALL,))  # a constructor of scalars
+            notes = (Reason.UNSUPPORTED.note("gfortran computes all of it"),)
+        return Plan(site, "serial", notes, None if plain.gfortran_may_err else self._timed(site))
+
+    def _ruled_out(self, candidate: Candidate) -> Refusal | None:
+        """What can be told without looking at its steps."""
+        tier = candidate.strategy.tier
+        if tier == "simd" and self.facts.options.best_tier != "simd":
+            return Refusal(Reason.REQUESTED, "the SIMD tier is turned off")
+        if tier == "threads" and candidate.site.is_pure:
+            return Refusal(Reason.PURE_HOST, "gfortran starts no threads in pure code")
+        return None
+
+    def _plan_from(self, chosen: Candidate, reasons: list[Note]) -> Plan:
+        site, tier = chosen.site, chosen.strategy.tier
+        plan = Plan(site, tier, (*reasons, *chosen.notes), frames=chosen.frames)
+        if chosen.keeps_statement:
+            return plan
+        form = Form(tier, replace(chosen.lowered, body=chosen.body), chosen.number, chosen.guard)
+        if tier == "simd":
+            form = replace(form, kernels=chosen.calls)
+        else:
+            costs = Costs(self.facts.graph, self.facts.can_name(site))
+            loops = (step for step in all_steps(chosen.body) if isinstance(step, ParallelLoop))
+            form = replace(form, cycles={each: costs.of_element(each).expr() for each in loops})
+        return replace(
+            plan, host=form, kernels=chosen.kernels, notes_of_parts=chosen.notes_of_parts
+        )
+
+    def _with_plain_loops(self, plan: Plan, plain: Lowered) -> Plan:
+        """For the serial target, and in place of a statement that gfortran may get wrong."""
+        site = plan.site
+        stands_in = plain.gfortran_may_err and plan.host is None
+        is_whole_loop = plan.tier == "serial" and site.inner
+        if not (stands_in or is_whole_loop or self.facts.options.target == "serial"):
+            return plan
+        if is_left_to_function(site, plain):
+            return plan
+        loops = self.work_out(Candidate(Strategy.LOOPS, site, self.number, plain))
+        if isinstance(loops, Refusal):
+            return plan
+        form = Form("serial", replace(plain, body=loops.body))
+        if not stands_in:
+            return replace(plan, serial=form)
+        # Even in order, our loops may lack a temporary that gfortran's have.
+        tested = self.work_out(Candidate(Strategy.TESTED_LOOPS, site, self.number, plain))
+        if isinstance(tested, Refusal):
+            return replace(plan, host=form, serial=form)
+        host = Form("serial", replace(plain, body=tested.body))
+        return replace(plan, host=host, serial=form, kernels=tested.kernels)
+
+    def _timed(self, site: Site) -> Form | None:
+        """The user's statement with a clock, where a BLOCK around it is surely harmless."""
+        if site.pieces or site.kind == "do concurrent" or calls_without_interface(site):
+            return None
+        return Form("serial", None, self.number)
+
+
+def _has_parallel_work(lowered: Lowered) -> bool:
+    return any(isinstance(step, ParallelLoop | MatrixProduct) for step in all_steps(lowered.body))

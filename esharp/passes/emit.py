@@ -1,0 +1,181 @@
+"""The last pass, which prints the plans.
+
+It takes the plans, and for a GPU their offers and hooks. It gives the `Translation`: host.f90,
+kernels.c, the GPU's files, and the report of each site. Nothing is decided here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from esharp.analysis.facts import Facts
+from esharp.emit_fortran.files import host_file, serial_file
+from esharp.emit_fortran.lines import wrapped
+from esharp.emit_fortran.names import file_names
+from esharp.emit_fortran.sites import Replacement, replacement
+from esharp.emit_fortran.splice import Spliced
+from esharp.emit_simd.kernels import KernelFile
+from esharp.ir.entities import ScopeKind
+from esharp.ir.sites import Site, all_sites
+from esharp.options import SiteKey
+from esharp.partition.plans import Form, Plan, Plans
+from esharp.passes.across_files import MarkerTests, exported_variables, weak_accessors
+from esharp.reasons import Refusal, attempt
+from esharp.report import DeviceCode, Listing, Overlap, SiteReport, Suspect, Translation
+
+if TYPE_CHECKING:
+    from esharp.passes.offload import Offers
+    from esharp.residency.tracking import Residency
+
+
+class PrintingFailed(Exception):
+    """A fault of ours, in the code of some sites. The program can do without those."""
+
+    def __init__(self, messages: Mapping[SiteKey, str]) -> None:
+        super().__init__(*messages.values())
+        self.messages = messages
+
+
+def emit(
+    facts: Facts,
+    file: KernelFile,
+    plans: Plans,
+    offers: Offers | None,
+    residency: Residency | None,
+    overlap: Overlap,
+    serial_text: Callable[[], str],
+) -> Translation:
+    """`serial_text` gives serial.f90 on demand, if the target is another."""
+    program, options = facts.program, facts.options
+    on_gpu = offers.by_site if offers else {}
+    marker_tests = MarkerTests(options.unit, facts.graph)
+    names = file_names(program, facts.visibility, options.unit)
+    names.marker_test = marker_tests.of_site
+
+    def host_block(site: Site, form: Form) -> Replacement:
+        if residency is None or site not in on_gpu:
+            return replacement(site, form, names)
+        from esharp.emit_fortran.device_sites import device_replacement
+
+        launches = {step: offer.launch.call for step, offer in on_gpu[site].items()}
+        return device_replacement(site, form, names, launches, residency.sites[site])
+
+    blocks = _blocks({plan.site: plan.host for plan in plans}, host_block)
+    kernels = [kernel for plan in plans for kernel in plan.kernels]
+    calls = [kernel.call for kernel in kernels]
+    calls += (each.launch.call for of_site in on_gpu.values() for each in of_site.values())
+    exported = exported_variables(program, facts.graph) if options.unit else []
+    views = {each: file.accessor_of(each) for each in exported}
+    views |= (view for call in calls for view in call.views)
+    host = host_file(facts, plans, list(blocks.values()), views, names, residency)
+    serial = _serial(facts, plans) if options.target == "serial" else None
+
+    reports = [(plan, each) for plan in plans for each in _reports(plan, offers)]
+    weak, device = weak_accessors(views), None
+    if offers and residency:
+        device = _device_code(facts, [plan.site for plan, _ in reports], offers, residency)
+        device = replace(device, launches=device.launches + weak)
+
+    def listing(plan: Plan) -> Listing:
+        lines = blocks[plan.site].lines if plan.host else ()
+        return Listing(
+            plan.site.source.location,
+            host="\n".join(text for line in lines for text in wrapped(line.text)),
+            simd="\n".join(kernel.code for kernel in plan.kernels),
+            cuda="\n".join(x for each in on_gpu.get(plan.site, {}).values() for x in each.lines),
+        )
+
+    return Translation(
+        host=host.text,
+        kernels=_kernels_text(facts, file, plans) + marker_tests.c_text() + weak,
+        sites=tuple(each for _, each in reports),
+        has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),
+        uses_openmp=any(plan.uses_openmp for plan in plans),
+        uses_lanes=bool(kernels),
+        print_serial=(lambda: serial.text) if serial else serial_text,
+        print_listings=cache(lambda: tuple(listing(plan) for plan, _ in reports)),
+        device=device,
+        changes_code=bool(exported) or any(x.copies or (x.host and x.host.lowered) for x in plans),
+        suspects=tuple(x for plan in plans for x in _suspects(plan, host, serial)),
+        overlap=overlap,
+    )
+
+
+def _blocks(
+    forms: Mapping[Site, Form | None], printed: Callable[[Site, Form], Replacement]
+) -> dict[Site, Replacement]:
+    blocks: dict[Site, Replacement] = {}
+    faults: dict[SiteKey, str] = {}
+    for site, form in forms.items():
+        block = attempt(partial(printed, site, form)) if form else None
+        if isinstance(block, Refusal):
+            faults |= {each.key: block.message for each in site.profiled}
+        elif block:
+            blocks[site] = block
+    if faults:
+        raise PrintingFailed(faults)
+    return blocks
+
+
+def _serial(facts: Facts, plans: Plans) -> Spliced:
+    names = file_names(facts.program, facts.visibility, facts.options.unit)
+    blocks = _blocks({plan.site: plan.serial for plan in plans}, partial(replacement, file=names))
+    return serial_file(facts.program, plans, list(blocks.values()), names)
+
+
+def _kernels_text(facts: Facts, file: KernelFile, plans: Plans) -> str:
+    profiled = [(each, plan.site) for plan in plans for each in plan.site.profiled]
+    frames = {each: size for plan in plans for each, size in plan.frames.items()}
+    return file.text(
+        [kernel for plan in plans for kernel in plan.kernels],
+        [each.source.location for each, _ in profiled],
+        always_parallel=facts.options.always_parallel,
+        extra_stack=sum(frames.values()),
+        fused={n for n, (each, whole) in enumerate(profiled) if each is not whole.profiled[0]},
+    )
+
+
+def _device_code(
+    facts: Facts, sites: list[Site], offers: Offers, residency: Residency
+) -> DeviceCode:
+    from esharp.emit_cuda.entries import Entries
+
+    def symbols(site: Site) -> tuple[str, ...]:
+        of_site = offers.by_site.get(site, {}).values()
+        return tuple(dict.fromkeys(name for each in of_site for name in each.symbols))
+
+    files = offers.files
+    launches = files.launches_text(lambda place: list(residency.storage.marks(place)))
+    launches += residency.boundary.c_text() if residency.boundary else ""
+    entries = Entries(facts.program, files.setting, attempt)
+    files.keep_unlaunched(entries.lines())
+    return DeviceCode(
+        files.kernels_text(), launches, entries.description(), tuple(map(symbols, sites))
+    )
+
+
+def _reports(plan: Plan, offers: Offers | None) -> Iterator[SiteReport]:
+    """One for each array statement that the plan covers."""
+    is_on_gpu = offers is not None and plan.site in offers.by_site
+    refusal = offers.refusals.get(plan.site) if offers else None
+    for site in plan.site.profiled:
+        notes = (*plan.notes_of_parts.get(site, ()), *plan.notes, *filter(None, [refusal]))
+        members = [] if site.inner and plan.leaves_inner_sites else site.members()
+        for where in (each.location for each in (site.source, *members)):
+            yield SiteReport(where.file, where.line, site.kind, plan.tier, notes, is_on_gpu)
+
+
+def _suspects(plan: Plan, host: Spliced, serial: Spliced | None) -> Iterator[Suspect]:
+    """Where the plan's code is, so that `build/fallback.py` can tell whom a message is about."""
+    site, form = plan.site, plan.serial if serial else plan.host
+    if form is None:
+        return
+    may_err = bool(form.lowered and form.lowered.gfortran_may_err)
+    lines = (serial or host).lines.get(site.source.start, range(0))
+    kernels = tuple(each.code for each in plan.kernels)
+    yield from (Suspect(each.key, may_err, lines, kernels) for each in site.profiled)
+    # These get code of their own if their DO CONCURRENT is held back.
+    yield from (Suspect(each.key, gfortran_may_err=True) for each in all_sites(site.inner))

@@ -1,0 +1,217 @@
+"""The passes that work out one candidate, or find the reason why its tier cannot run the site.
+
+Each takes a `Candidate` and gives it back with more filled in, or raises `Refusal`. They run in the
+order of this file. The examples follow the candidate that fuses
+
+    t = b + 1
+    a = t * t
+
+in a procedure whose dummies `a` and `b` have `n` elements, and where `t` is a local array.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from esharp.analysis.facts import Facts
+from esharp.elemental.lowering import Lowered
+from esharp.elemental.sites import FoundSites
+from esharp.elemental.versions import (
+    Inline,
+    Inlining,
+    Lower,
+    is_left_to_function,
+    may_inline_array_functions,
+)
+from esharp.emit_simd.hidden_spans import HiddenSpans
+from esharp.emit_simd.kernels import Kernel, KernelFile, Request
+from esharp.ir import make
+from esharp.ir.expressions import Expr
+from esharp.ir.indices import Index
+from esharp.ir.loops import ParallelLoop
+from esharp.ir.sites import Site
+from esharp.ir.statement_walk import all_statements
+from esharp.ir.statements import CallStatement
+from esharp.ir.walk import all_steps
+from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
+from esharp.partition.fortran_limits import check_fortran
+from esharp.partition.lanes import Layout, layouts
+from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
+from esharp.partition.rolling import rolled
+from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
+from esharp.partition.stacks import large_frames
+from esharp.preconditions.checkpoints import Setting, shape_tests, tested, tests_ahead
+from esharp.reasons import Reason, Refusal, accepted
+
+_SMALL_ON_CPU = Reason.SMALL.note("it is so small that it runs inline, unless the GPU is in use")
+
+
+def fuse(
+    facts: Facts, sites: FoundSites, lower: Lower, inline: Inline, candidate: Candidate
+) -> Candidate:
+    """Takes the version of the steps that the tier needs, and joins their loops.
+
+    The example becomes one loop, in which `t` is a scalar.
+    """
+    site, strategy = candidate.site, candidate.strategy
+
+    def run_of(neighbours: list[tuple[Site, Lowered]]) -> Run:
+        return longest_run(
+            neighbours, sites.lead_ins, facts.graph, lambda x: _layouts(facts, x)[0].has_outer_lanes
+        )
+
+    if strategy is Strategy.FUSED:
+        neighbours = _that_may_fuse((site, *candidate.followers), lower, inline)
+        if len(neighbours) < 2 or (run := run_of(neighbours)).site is site:
+            raise Refusal(Reason.DEPENDENCE, "it can share no loop with the next site")
+        if not facts.options.always_parallel and _is_small(facts, run.site, run.lowered):
+            raise Refusal(Reason.SMALL, "even together they are too small for a kernel")
+        candidate = replace(candidate, site=run.site, parts=run.unfused, notes=(run.note(),))
+        notes = {each: steps.notes for each, steps in neighbours}
+        return replace(candidate, lowered=run.lowered, body=run.lowered.body, notes_of_parts=notes)
+    own = fused = candidate.lowered
+    if strategy.tier == "simd":
+        own = fused = accepted(inline(Inlining(site, strategy is Strategy.INLINED)))
+        if own.conditions and facts.is_entry(site):
+            raise Refusal(Reason.UNSUPPORTED, "an argument may be absent")
+        if not takes_temporary(own):
+            fused = run_of([(site, own)]).lowered
+    return replace(candidate, lowered=fused, parts=(own,), body=fused.body, notes=fused.notes)
+
+
+def _that_may_fuse(
+    sites: tuple[Site, ...], lower: Lower, inline: Inline
+) -> list[tuple[Site, Lowered]]:
+    """The sites before the first that cannot, each with its steps."""
+    found = []
+    for site in sites:
+        plain = lower(site)
+        if isinstance(plain, Refusal) or plain.gfortran_may_err:
+            break
+        steps = inline(Inlining(site, may_inline_array_functions(site)))
+        if isinstance(steps, Refusal):
+            steps = inline(Inlining(site, takes_array_functions=False))
+        if isinstance(steps, Refusal) or is_left_to_function(site, steps):
+            break
+        if not may_fuse(site, steps):
+            break
+        found.append((site, steps))
+    return found
+
+
+def prove(facts: Facts, file: KernelFile, lower: Lower, candidate: Candidate) -> Candidate:
+    """Proves that the trips may run at once, and adds run-time tests for what it cannot prove.
+
+    The example gets a test that `a` and `b` lie apart, or else are the same elements.
+    """
+    site, parts, body = candidate.site, candidate.parts, candidate.body
+    hidden = HiddenSpans(file)
+    has_call = any(isinstance(each, CallStatement) for each in all_statements(site.statements))
+    setting = Setting(facts.graph, facts.can_name(site), hidden.routine, has_call)
+    if candidate.strategy is Strategy.LOOPS:
+        body = shape_tests(parts, setting) + body
+    elif candidate.strategy is Strategy.FUSED:
+        if (tests := tests_ahead(parts, setting)) is None:
+            raise TooManyFused("a test must come after a store", site.profiled[1:-1])
+        body = tests + body
+    elif not facts.is_entry(site):
+        in_order = accepted(lower(site)).body if parts[0].gfortran_may_err else None
+        body = tested(parts[0], body, setting, in_order)
+    return replace(candidate, body=body, kernels=hidden.kernels)
+
+
+def schedule(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
+    """Rolls temporaries into windows, and decides from what size the steps repay their cost.
+
+    The example gets a guard such as `n >= 1000`. Below that size the user's statements run.
+    """
+    site, lowered, tier = candidate.site, candidate.lowered, candidate.strategy.tier
+    options = facts.options
+    if tier == "simd" and options.target in ("auto", "cpu"):  # a GPU needs independent trips
+        body = rolled(candidate.body, facts.graph, facts.can_name(site))
+        candidate = replace(candidate, body=body)
+    if facts.is_entry(site):
+        return replace(candidate, keeps_statement=tier == "threads")
+    if tier == "serial" or options.always_parallel:
+        return candidate
+    if is_left_to_function(site, lowered):
+        message = "the function writes its result in place, and its own sites do the work"
+        note = Reason.FUNCTION_RESULT.note(message)
+        return replace(candidate, keeps_statement=True, notes=(note,))
+    # Plain loops may leave to gfortran the very part that it gets wrong.
+    differs = any(note.code == Reason.GFORTRAN_DIFFERS.value for note in lowered.notes)
+    needs_kernel = differs and not accepted(lower(site)).gfortran_may_err
+    work, is_whole = _costs(facts, site).of_site(lowered.body)
+    if is_whole and _is_little(work) and not needs_kernel:
+        notes = tuple(each for each in candidate.notes if each.code != Reason.INLINED.value)
+        may_follow_data = options.target == "cuda" and tier == "simd"
+        if may_follow_data and not lowered.gfortran_may_err and skims(lowered.body):
+            return replace(candidate, guard=make.FALSE, notes=(_SMALL_ON_CPU, *notes))
+        return replace(candidate, keeps_statement=True, notes=(SMALL, *notes))
+    if work.constant is None and not lowered.gfortran_may_err:
+        return replace(candidate, guard=_is_worth_a_kernel(work))
+    return candidate
+
+
+def _is_small(facts: Facts, site: Site, lowered: Lowered) -> bool:
+    work, is_whole = _costs(facts, site).of_site(lowered.body)
+    return is_whole and _is_little(work)
+
+
+def _is_little(work: Index) -> bool:
+    return work.constant is not None and work.constant < WORTH_A_KERNEL
+
+
+def _is_worth_a_kernel(work: Index) -> Expr:
+    each = math.gcd(*(multiple for multiple, _ in work.terms))
+    elements = Index((multiple // each, factors) for multiple, factors in work.terms)
+    return make.compare(elements.expr(), ">=", make.integer(-(-WORTH_A_KERNEL // each)))
+
+
+def outline(facts: Facts, file: KernelFile, candidate: Candidate) -> Candidate:
+    """Chooses the lanes and tiles of each parallel loop, and makes a kernel of it.
+
+    The example's kernel has lanes across its elements, and takes `a`, `b` and `n` from the host.
+    """
+    if candidate.strategy.tier != "simd":
+        return candidate
+    loops = (step for step in all_steps(candidate.body) if isinstance(step, ParallelLoop))
+    kernels = {loop: _kernel(facts, file, candidate, loop) for loop in loops}
+    calls = {loop: kernel.call for loop, kernel in kernels.items()}
+    return replace(candidate, calls=calls, kernels=(*kernels.values(), *candidate.kernels))
+
+
+def _kernel(facts: Facts, file: KernelFile, candidate: Candidate, loop: ParallelLoop) -> Kernel:
+    site, costs = candidate.site, _costs(facts, candidate.site)
+    cycles, refusals, number = costs.of_element(loop).expr(), [], next(file.numbers)
+    for layout in _layouts(facts, loop):
+        request = Request(layout, candidate.number, site.source, cycles, costs.host_can_name)
+        try:
+            return file.kernel(number, request)
+        except Refusal as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def _layouts(facts: Facts, loop: ParallelLoop) -> list[Layout]:
+    lanes = facts.machine.vector_bytes // 4
+    return layouts(loop, facts.graph, lanes, must_vectorise=facts.options.always_parallel)
+
+
+def legalise(facts: Facts, candidate: Candidate) -> Candidate:
+    """Checks that the host can run its part: see `fortran_limits.py` and `stacks.py`.
+
+    In the example the host need only name `a`, `b` and `n`, and it can.
+    """
+    site, tier = candidate.site, candidate.strategy.tier
+    if not candidate.keeps_statement:
+        tests = (*candidate.lowered.conditions, *filter(None, [candidate.guard]))
+        check_fortran(site, tier, tests, candidate.body, candidate.calls, facts.visibility)
+    if tier == "threads" and (facts.is_entry(site) or not candidate.keeps_statement):
+        return replace(candidate, frames=large_frames(candidate.lowered.body, facts.graph))
+    return candidate
+
+
+def _costs(facts: Facts, site: Site) -> Costs:
+    return Costs(facts.graph, facts.can_name(site))

@@ -1,0 +1,92 @@
+"""The pass that finds where the host touches data that may be on the GPU.
+
+It takes the plans and their offers to the GPU. It gives the hooks that go around the host's own
+statements, and the like for the steps inside each site. In
+
+    a = b + 1
+    print *, a(1)
+
+the assignment may leave `a` on the GPU, so the PRINT gets a hook that fetches `a(1)`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from esharp.analysis.facts import Facts as ProgramFacts
+from esharp.ir.entities import Attribute
+from esharp.ir.interface import KernelCall
+from esharp.ir.loops import ParallelLoop, Step
+from esharp.ir.sites import Site
+from esharp.partition.plans import Form, Plans
+from esharp.residency.boundary import Boundary
+from esharp.residency.calls import Calls
+from esharp.residency.hooks import Hook, Replaced, Walker
+from esharp.residency.sites import SiteUses
+from esharp.residency.storage import ALIASED, Storage
+from esharp.residency.touches import Facts
+
+if TYPE_CHECKING:
+    from esharp.emit_cuda.files import Offer
+
+
+@dataclass(frozen=True)
+class Residency:
+    hooks: list[Hook]
+    sites: dict[Site, SiteUses]  # those that have offers
+    storage: Storage
+    boundary: Boundary | None
+
+
+def track_data(
+    known: ProgramFacts, plans: Plans, offers: Mapping[Site, Mapping[Step, Offer]]
+) -> Residency:
+    program, unit = known.program, known.options.unit
+    storage = Storage(program, unit)
+    boundary = Boundary(program, storage, known.graph) if unit else None
+    if not offers and not boundary:
+        return Residency([], {}, storage, None)
+    calls = Calls(storage.scopes, boundary.imported if boundary else None)
+    facts = Facts(storage, calls, known.visibility, known.graph, boundary)
+    forms = {plan.site: plan.host for plan in plans if plan.host}
+    replaced = [Replaced(site, site in offers, x.lowered is not None) for site, x in forms.items()]
+    sites = {site: SiteUses(facts, site, _calls(forms[site], offers[site])) for site in offers}
+
+    # The first walks find the calls, and the variables that may name the same storage.
+    settled = None
+    while settled != (calls.is_closed, len(storage.read_on_entry)):
+        settled = calls.is_closed, len(storage.read_on_entry)
+        Walker(facts, replaced).hooks()
+        for site, uses in sites.items():
+            lowered = forms[site].lowered
+            assert lowered is not None
+            uses.bracketed(lowered.body)
+    calls.settle(site.scope for site in offers)
+    for offer in (each for of_site in offers.values() for each in of_site.values()):
+        for place in offer.launch.storage:
+            storage.may_stay(place)
+    _ban_what_cannot_be_tracked(storage, calls)
+    if boundary:
+        boundary.settle()
+    return Residency(Walker(facts, replaced).hooks(), sites, storage, boundary)
+
+
+def _calls(form: Form, offers: Mapping[Step, Offer]) -> dict[Step, list[KernelCall]]:
+    """Those of each loop, for the GPU and for the CPU."""
+    on_cpu = form.kernels or {}
+    return {
+        step: [offer.launch.call, *([on_cpu[step]] if isinstance(step, ParallelLoop) else [])]
+        for step, offer in offers.items()
+    }
+
+
+def _ban_what_cannot_be_tracked(storage: Storage, calls: Calls) -> None:
+    if calls.has_unknown_calls:
+        dummies = (d for s in storage.scopes if s.procedure for d in s.procedure.dummies)
+        for each in (dummy for dummy in dummies if dummy.has(Attribute.ALLOCATABLE)):
+            storage.join(each, ALIASED)
+    storage.ban_what_is_copied_for_kernels()
+    if calls.has_hidden_launches:
+        storage.ban_all()
