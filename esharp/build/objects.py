@@ -14,7 +14,7 @@ from esharp.build.unchanged import our_digest, remember, sites_if_unchanged
 from esharp.errors import EsharpError, is_debugging
 from esharp.ir.source import SourceError
 from esharp.options import Options
-from esharp.report import SiteReport
+from esharp.report import Overlap, SiteReport
 from esharp.toolchain import diagnostics, flags
 from esharp.toolchain.cache import digest
 from esharp.toolchain.compiler import CommandFailed, Compiler
@@ -103,6 +103,8 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
         return CompiledObject(Path(output).absolute(), known, was_unchanged=True)
 
     common = (*flags.own_fortran_flags(compiler, options), "-fPIC", *flags.FORTRAN_DIALECT)
+    if options.fp == "fast":  # callers in other files may pass one array twice
+        common += flags.FOR_OVERLAP[Overlap.POSSIBLE]
     request = Request(
         compiler.path, sources, output, options, common, modules, folders, wants_sites=True
     )

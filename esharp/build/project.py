@@ -19,10 +19,10 @@ from esharp.check.rules import Violation
 from esharp.errors import EsharpError, is_debugging
 from esharp.ir.source import SourceError
 from esharp.options import FloatingPoint, Options, Target
-from esharp.report import SiteReport, Translation
+from esharp.report import Overlap, SiteReport, Translation
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
 from esharp.toolchain.device import accepted, with_usage
-from esharp.toolchain.flags import fortran_optimisation
+from esharp.toolchain.flags import FOR_OVERLAP, fortran_optimisation
 from esharp.toolchain.generated import build_translation, rejection
 from esharp.toolchain.gpus import with_settled_target
 from esharp.toolchain.linking import SYSTEM_LIBRARIES
@@ -101,7 +101,7 @@ class Project:
                 translation = built(self.translate, partial(self._build, executable))
             except NothingBuilds as failure:
                 # This also finds faults of the user's that pass the syntax check.
-                self.build_reference(executable)
+                self.build_reference(executable, failure.tried.overlap)
                 if is_debugging():
                     raise rejection(failure.tried, failure) from None
                 translation = failure.held_back
@@ -125,9 +125,9 @@ class Project:
         except CommandFailed as failure:
             raise rejection(translation, failure) from None
 
-    def build_reference(self, executable: Path) -> None:
+    def build_reference(self, executable: Path, overlap: Overlap = Overlap.NONE) -> None:
         """Builds the user's files with gfortran alone."""
-        flags = fortran_optimisation(self.compiler, self.options.fp)
+        flags = (*fortran_optimisation(self.compiler, self.options.fp), *FOR_OVERLAP[overlap])
         self.originals.build(self.sources.paths, flags, executable, self._link_inputs)
 
     @property

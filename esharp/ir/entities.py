@@ -96,6 +96,7 @@ class Symbol:
     owner: Scope | None = field(default=None, repr=False)  # None for components and indices
     private_to: Scope | None = field(default=None, repr=False)  # a private component's module
     selector: Expr | None = field(default=None, repr=False)  # what an associate name stands for
+    common_block: str | None = field(default=None, repr=False)  # "" for blank COMMON
 
     @property
     def rank(self) -> int:

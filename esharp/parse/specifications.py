@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import (
@@ -273,10 +274,15 @@ class Specifications:
         return [member for run in runs for member in run.split() if member]
 
     def _common(self, phrase: Phrase) -> None:
-        for member in self._listed_after_slashes(phrase.rest):
-            for declarator in read_declarators(member):
-                self._declare(phrase, declarator, None, [])
-                self.local(declarator.name).attributes |= Attribute.COMMON
+        pieces = phrase.rest.split("/")
+        names = ["", *(each.word() for each in pieces[1::2])]
+        for name, between in zip(names, pieces[::2], strict=False):
+            for count, run in enumerate(between.split("//")):
+                members = (read_declarators(each) for each in run.split() if each)
+                for declarator in chain.from_iterable(members):
+                    self._declare(phrase, declarator, None, [])
+                    self.local(declarator.name).attributes |= Attribute.COMMON
+                    self.local(declarator.name).common_block = "" if count else name
 
     def _namelist(self, phrase: Phrase) -> None:
         for group in phrase.rest.split("/")[1::2]:

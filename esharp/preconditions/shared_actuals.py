@@ -30,8 +30,22 @@ Pair = tuple[Symbol | None, Expr | None]  # a dummy, if it is known, and its act
 def overlap_of_arguments(program: Program) -> Overlap:
     scopes = procedure_scopes(program)
     named = {each.name: each for each in scopes if each.procedure}
-    outer_arrays = cache(_outer_arrays)
-    for callee, pairs in (each for scope in scopes for each in _calls_in(scope, named)):
+    calls = {scope: list(_calls_in(scope, named)) for scope in scopes}
+    own_arrays = cache(_outer_arrays)
+
+    @cache
+    def outer_arrays(first: Scope) -> set[Symbol]:
+        """Those that it names, or that the procedures which it calls do."""
+        reached = {first: None}
+        pending = [first]
+        while pending:
+            callees = (callee for callee, _ in calls.get(pending.pop(), ()) if callee)
+            pending += (new := [each for each in callees if each not in reached])
+            reached |= dict.fromkeys(new)
+        found = (each for scope in reached for each in own_arrays(scope))
+        return {each for each in found if _is_shared_with_callers(each, first)}
+
+    for callee, pairs in (each for scope in scopes for each in calls[scope]):
         arrays = [
             (actual, _is_only_read(dummy))
             for dummy, actual in pairs
@@ -41,7 +55,7 @@ def overlap_of_arguments(program: Program) -> Overlap:
             _may_overlap(first, second) and not (reads_first and reads_second)
             for (first, reads_first), (second, reads_second) in combinations(arrays, 2)
         )
-        reached = outer_arrays(callee) if callee else ()
+        reached = outer_arrays(callee) if callee and arrays else ()
         if is_twice or any(_is_same(selected(x).root, each) for x, _ in arrays for each in reached):
             # The callee may hand the arrays on to any other procedure.
             is_concurrent = any(map(_has_concurrent_loop, named.values()))
@@ -89,18 +103,22 @@ def _is_only_read(dummy: Symbol | None) -> bool:
 
 
 def _outer_arrays(callee: Scope) -> list[Symbol]:
-    """Those that it names, and that its callers may name too."""
-    return [
-        each
-        for each in symbols_in(*expressions_in(callee.body))
-        if each.rank or each.type.derived
-        if each.has(Attribute.COMMON) or not (each.owner and each.owner.is_within(callee))
-    ]
+    arrays = (x for x in symbols_in(*expressions_in(callee.body)) if x.rank or x.type.derived)
+    return [each for each in arrays if _is_shared_with_callers(each, callee)]
 
 
-def _is_same(first: Symbol, second: Symbol) -> bool:
-    in_common = first.has(Attribute.COMMON) and second.has(Attribute.COMMON)
-    return first is second or (in_common and first.name == second.name)
+def _is_shared_with_callers(variable: Symbol, callee: Scope) -> bool:
+    is_own = variable.owner is not None and variable.owner.is_within(callee)
+    return variable.has(Attribute.COMMON) or not is_own
+
+
+def _is_same(passed: Symbol, named: Symbol) -> bool:
+    """Two scopes that give a member of COMMON one name are taken to lay the block out alike."""
+    if passed.common_block is None or passed.common_block != named.common_block:
+        return passed is named
+    namesake = named.owner.names.get(passed.name) if named.owner else None
+    is_alike = isinstance(namesake, Symbol) and namesake.common_block == passed.common_block
+    return namesake is named or not is_alike
 
 
 def _has_concurrent_loop(callee: Scope) -> bool:

@@ -1,8 +1,9 @@
 """A program that passes one array twice gets the answers that gfortran gives at -O0 and -O2."""
 
 import pytest
-from support import agree, gfortran_output
+from support import agree, execute, gfortran_output
 
+from esharp import compile_objects, compile_program, verify_program
 from esharp.parse import analyse, read_sources
 from esharp.preconditions.shared_actuals import overlap_of_arguments
 from esharp.report import Overlap
@@ -49,6 +50,14 @@ def test_the_host_is_not_vectorised_on_trust(tmp_path, body):
     agree(program, tmp_path, fp="fast", threads=(2,), expected=gfortran_output(program))
 
 
+def test_verify_and_separate_objects_agree_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (program := tmp_path / "twice.f90").write_text(PROGRAM.format(IN_ORDER.replace("; ", "\n  ")))
+    assert verify_program([program]).is_success
+    executable, _ = compile_program([each.path for each in compile_objects([program])], "linked")
+    assert execute(executable) == gfortran_output(program)
+
+
 CALLS = """
 module m
   real :: g(9), h(9)
@@ -56,6 +65,20 @@ contains
   subroutine copy(x, y)
     real :: x(9), y(9)
     y = x + g
+  end subroutine
+  subroutine indirectly(x)
+    real :: x(9), local(9)
+    call copy(local, x)
+  end subroutine
+  subroutine same_names(x)
+    real :: x(9)
+    common /block/ p(9), q(9)
+    x = q
+  end subroutine
+  subroutine other_names(x)
+    real :: x(9)
+    common /block/ all(18) // blank(9)
+    x = all(:9)
   end subroutine
   real function dot(x, y)
     real, intent(in) :: x(9), y(9)
@@ -67,6 +90,7 @@ contains
 end module
 use m
 real :: a(20), b(20), c(9, 2)
+common /block/ p(9), q(9), /other/ r(9)
 {}
 end
 """
@@ -83,6 +107,12 @@ end
         ("call copy(c(:, 1), c(:, j))", True),
         ("call copy(a(1), a(2))", True),
         ("call copy(a, g)", True),
+        ("call indirectly(g)", True),
+        ("call indirectly(h)", False),
+        ("call same_names(q)", True),
+        ("call same_names(p)", False),
+        ("call other_names(p)", True),
+        ("call other_names(r)", False),
         ("call elsewhere(a, a)", True),
     ],
 )

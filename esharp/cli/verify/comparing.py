@@ -13,6 +13,7 @@ from esharp.cli.trials.runs import PrivateRuns, Run
 from esharp.cli.verify.noise import CLOCK_PACE, Noise
 from esharp.cli.verify.verdicts import Verdict, Verification, compared, judge
 from esharp.options import Options
+from esharp.report import Overlap
 from esharp.toolchain.originals import scratch_folder
 
 _READS_A_CLOCK = re.compile(
@@ -131,6 +132,8 @@ def build_both(project: Project, folder: Path) -> tuple[Path, Path]:
     ours.parent.mkdir()
     with ThreadPoolExecutor(1) as pool:
         building = pool.submit(project.build_reference, reference)
-        project.build(ours)
+        overlap = project.build(ours).overlap
         building.result()
+    if overlap is not Overlap.NONE:  # at -O3, gfortran would differ from its own -O0 and -O2
+        project.build_reference(reference, overlap)
     return reference, ours
