@@ -10,6 +10,12 @@ FOLDER = Path(__file__).parent / "traps"
 THREADS = (1, 3, 8)
 # The flags in /proc/cpuinfo that code for each CPU needs.
 OTHER_CPUS = {"haswell": {"avx2", "fma", "bmi2", "movbe"}, "x86-64": {"sse2"}}
+# Every other site is on the simd tier.
+SLOWER_LINES = {
+    "characters": dict.fromkeys((17, 18, 19, 23, 26, 29, 32, 35, 38), "threads"),
+    "derived_types": dict.fromkeys((60, 61, 63), "threads"),
+    "side_effects": {63: "serial"},
+}
 
 each_trap = pytest.mark.parametrize("trap", sorted(FOLDER.glob("*.f95")), ids=lambda p: p.stem)
 
@@ -31,7 +37,12 @@ def test_always_parallel(trap, tmp_path):
     run = agree(
         trap, tmp_path, fp="fast", threads=THREADS, expected=expected(trap), always_parallel=True
     )
-    assert ("threads" if trap.stem == "characters" else "simd") in run.tiers
+    sites = run.built.sites
+    slower = {site.line: site.cpu for site in sites if site.cpu != "simd"}
+    assert slower == SLOWER_LINES.get(trap.stem, {})
+    # An inlined statement, or one inside a construct, has no line of its own in the profile.
+    timed = [site for site in sites if run.tier(site.line)]
+    assert timed and [site.line for site in timed if run.tier(site.line) != site.cpu] == []
 
 
 @each_trap
