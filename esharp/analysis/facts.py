@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.visibility import Visibility, is_accessible
+from esharp.analysis.visibility import Name, Visibility, is_accessible
 from esharp.ir.entities import Attribute, Program, Scope, Symbol
 from esharp.ir.sites import Site
 from esharp.options import Dialect, Machine, Options
@@ -36,8 +36,8 @@ class Facts:
             if symbol.has(Attribute.GENERATED | Attribute.PARAMETER) or symbol in site.indices:
                 return True
             name = self.visibility.name(symbol, site.scope)
-            hidden = {each.name for each in site.indices}
-            return name is not None and name.module is None and name.text not in hidden
+            hidden = {Name(each.name) for each in site.indices}
+            return name is not None and name.module is None and name not in hidden
 
         return can_name
 
