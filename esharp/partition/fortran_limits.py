@@ -2,9 +2,9 @@
 
 Steps may hold what the user's statement never spelled out: a variable or a private component from
 an inlined procedure, a temporary of a derived type, or a call with scalars where the user passed
-arrays. Each must have a name at the site, and must mean the same there. For example, if `f` is a
-generic name with one specific for scalars and one that is elemental, the loop for `a = f(b)` would
-call the wrong one. `emit_fortran/` prints whatever passes here, and refuses nothing.
+arrays. Each must have a name at the site, and must mean the same there. For example, the steps of
+`a = g(f(1), b)` hold `f(1)` in a variable, which cannot be declared if its type is private to a
+module. `emit_fortran/` prints whatever passes here, and refuses nothing.
 """
 
 from __future__ import annotations
