@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from esharp.analysis.dependence import Dependence, DependenceTest
 from esharp.analysis.overlap import (
-    Conflict,
-    Trips,
     accesses,
     may_alias,
     may_meet,
@@ -175,7 +174,7 @@ def _assign_allocatable(b: Builder, statement: Assignment, target: Designator) -
     trial = b.space(source.extents, lambda at: b.emit(When(source.at(at), ())))
     reads = [each for each in accesses([trial], b.graph) if may_meet(whole, each.place)]
     if reads:
-        _warn(b, [Conflict(whole, each) for each in reads])
+        _warn(b, [Dependence(whole, each) for each in reads])
         name = whole.parts[-1].symbol.name
         b.note(Reason.TEMPORARY, f"it may read {name}, which it may also reallocate")
         source = b.materialised(source)
@@ -210,28 +209,28 @@ def sweep(b: Builder, nest: Nest, statement: Assignment, control: Control = ever
 def _sweep(
     b: Builder, nest: Nest, statement: Assignment, prepare: Callable[[], Sides], control: Control
 ) -> None:
-    direct, conflicts, sample = _directly(b, nest, lambda _: prepare(), control)
-    if not conflicts:
+    direct, dependences, sample = _directly(b, nest, lambda _: prepare(), control)
+    if not dependences:
         b.emit(*direct)
         return
-    _warn(b, conflicts)
+    _warn(b, dependences)
     like = sample.source if statement.defined else sample.target
     if like.length and not defined_in(direct).isdisjoint(symbols_in(like.length)):
         raise Refusal(Reason.CHARACTER, "the length of a string differs from trip to trip")
-    tests = None if nest.box or b.in_loop else address_tests(conflicts)
+    tests = None if nest.box or b.in_loop else address_tests(dependences)
     staged = b.collect(lambda: _through_temporary(b, nest, statement, prepare, control, like))
     if tests:
         b.note(Reason.TEMPORARY, "it takes a temporary if its arrays overlap at run time")
         b.emit(When(make.any_of(tests), staged, direct))
     else:
-        name = conflicts[0].write.root.name
+        name = dependences[0].write.root.name
         b.note(Reason.TEMPORARY, f"it may read elements of {name} that it also stores")
         b.emit(*staged)
 
 
 def _directly(
     b: Builder, nest: Nest, prepare: Callable[[Positions], Sides], control: Control
-) -> tuple[Body, list[Conflict], Sides]:
+) -> tuple[Body, Sequence[Dependence], Sides]:
     indices: set[Symbol] = set()
     samples = []
 
@@ -244,8 +243,9 @@ def _directly(
         b.loop(sides.extents, lambda at: one(trip, sides, at))
 
     steps = b.collect(lambda: nest.run(all_of_a_trip))
-    trips = Trips(ParallelLoop(tuple(indices), (), steps), b.graph)
-    return steps, list(trips.conflicts(is_one_to_one=True)), samples[0]
+    # The loops are among the steps, and we test all their indices at once.
+    test = DependenceTest(ParallelLoop(tuple(indices), (), steps), b.graph)
+    return steps, test.of_loop(is_one_assignment=True).dependences, samples[0]
 
 
 def _through_temporary(
@@ -271,11 +271,11 @@ def _through_temporary(
     if not nest.box:
         whole = prepare()
         last = Sides(whole.target, row((), whole.extents), statement.defined)
-        steps, conflicts, _ = _directly(b, nest, lambda _: last, control)
+        steps, dependences, _ = _directly(b, nest, lambda _: last, control)
     else:
-        steps, conflicts = _store_saved(b, nest, statement, row, control)
-    if conflicts:
-        name = conflicts[0].write.root.name
+        steps, dependences = _store_saved(b, nest, statement, row, control)
+    if dependences:
+        name = dependences[0].write.root.name
         raise Refusal(Reason.DEPENDENCE, f"storing one element of {name} may read another")
     b.emit(*steps)
 
@@ -286,7 +286,7 @@ def _store_saved(
     statement: Assignment,
     row: Callable[[Positions, Sequence[Expr]], Array],
     control: Control,
-) -> tuple[Body, list[Conflict]]:
+) -> tuple[Body, Sequence[Dependence]]:
     """The stores of a FORALL, to the places that its subscripts named before the first of them."""
     target = target_of(b, statement)
     saved: dict[Symbol, Array] = {}
@@ -309,27 +309,27 @@ def _store_saved(
     return _directly(b, nest, prepare, control)[:2]
 
 
-def _warn(b: Builder, conflicts: Iterable[Conflict]) -> None:
-    for conflict in conflicts:
-        write, other = conflict.write, conflict.other.place
-        if conflict.other.is_hidden and (other is None or other.root is write.root):
+def _warn(b: Builder, dependences: Iterable[Dependence]) -> None:
+    for dependence in dependences:
+        write, other = dependence.write, dependence.other.place
+        if dependence.other.is_hidden and (other is None or other.root is write.root):
             b.differs_from_gfortran(f"a function that it calls may read {write.root.name}")
         elif other and may_alias(write, other) and max(len(write.parts), len(other.parts)) > 1:
             b.differs_from_gfortran("its two sides may overlap through a pointer and a component")
         elif other and (through_pointer(write, 1) or through_pointer(other, 1)):
             b.differs_from_gfortran("its two sides may overlap through a pointer component")
-        elif meets_by_association(conflict):
+        elif meets_by_association(write, other):
             b.differs_from_gfortran("its two sides may overlap through an associate name")
 
 
-def address_tests(conflicts: Iterable[Conflict]) -> list[Expr] | None:
-    """Tests that are all false if no conflict is real; None if addresses cannot tell."""
+def address_tests(dependences: Iterable[Dependence]) -> list[Expr] | None:
+    """Tests that are all false if no dependence is real; None if addresses cannot tell."""
     tests: dict[Expr, None] = {}
-    for conflict in conflicts:
-        other = conflict.other.place
-        if other is None or conflict.other.is_hidden or not may_alias(conflict.write, other):
+    for dependence in dependences:
+        other = dependence.other.place
+        if other is None or dependence.other.is_hidden or not may_alias(dependence.write, other):
             return None
-        arrays = _array_of(conflict.write), _array_of(other)
+        arrays = _array_of(dependence.write), _array_of(other)
         if None in arrays:
             return None
         tests[make.intrinsic("overlap", LOGICAL, *arrays)] = None
@@ -347,5 +347,5 @@ def _array_of(place: Designator) -> Designator | None:
                 return None
             if any(each.symbol.has(Attribute.ALLOCATABLE) for each in place.parts[count + 1 :]):
                 return None
-            return make.designator([*place.parts[:count], replace(part, subscripts=None)])
+            return make.whole(place.parts[: count + 1])
     return None

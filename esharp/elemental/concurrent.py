@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from esharp.analysis.dependence import DependenceTest, Distinct
 from esharp.analysis.flow import DefiniteAssignment
 from esharp.analysis.liveness import is_counter_live_after, is_live_after
-from esharp.analysis.overlap import Trips
 from esharp.elemental.arrays import whole_array
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
@@ -49,12 +49,12 @@ def concurrent(b: Builder, loop: Forall) -> None:
             b.when(is_last, lambda: _copy_out(b, kept, private | copies))
 
     space = trips_of(b, loop, trip)
-    trips = Trips(space, b.graph)
-    for conflict in trips.conflicts(is_one_to_one=False):
-        raise _dependence(conflict.write.root)
-    for write in trips.writes:
-        if write.root not in kept and not trips.is_private(write):
-            raise _dependence(write.root)
+    verdict = DependenceTest(space, b.graph).of_loop()
+    if verdict.dependences:
+        raise _dependence(verdict.dependences[0].write.root)
+    for each in verdict.conditions:
+        if isinstance(each, Distinct) and each.place.root not in kept:
+            raise _dependence(each.place.root)
     b.emit_space(space)
 
 

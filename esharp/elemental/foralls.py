@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from esharp.analysis.overlap import Trips
+from esharp.analysis.dependence import DependenceTest
 from esharp.elemental import masks
 from esharp.elemental.arrays import Positions
 from esharp.elemental.assignments import assign, sweep
@@ -17,7 +17,7 @@ from esharp.ir.entities import INDEX
 from esharp.ir.expressions import Expr
 from esharp.ir.loops import ParallelLoop
 from esharp.ir.queries import is_constant
-from esharp.ir.statement_walk import all_statements
+from esharp.ir.statement_walk import all_statements, range_bounds
 from esharp.ir.statements import Assignment, Forall, Range, Statement, Where
 from esharp.ir.walk import children, symbols_in
 
@@ -28,17 +28,25 @@ def forall(b: Builder, statement: Forall) -> None:
         b.emit_space(space)
         inner = all_statements(statement.body)
         is_single = sum(isinstance(each, Assignment) for each in inner) == 1
-        return not any(Trips(space, b.graph).conflicts(is_one_to_one=is_single))
+        return DependenceTest(space, b.graph).of_loop(is_one_assignment=is_single).is_independent
 
     steps, is_right = b.capture(fused)
     # gfortran misses some dependences, such as through a subscript, a stride or an inner bound.
-    strides = (each.step for each in statement.ranges if each.step)
-    has_computed_stride = any(children(each) and not is_constant(each) for each in strides)
-    b.gfortran_may_err |= has_computed_stride or not is_right
+    b.gfortran_may_err |= not is_right or _has_hard_ranges(statement)
     if is_right:
         b.emit(*steps)
     else:
         _stepwise(b, NO_FORALL, statement)
+
+
+def _has_hard_ranges(statement: Forall) -> bool:
+    """gfortran also fails on a computed stride, and on an inner mask in a triangular nest."""
+    strides = (each.step for each in statement.ranges if each.step)
+    if any(children(each) and not is_constant(each) for each in strides):
+        return True
+    inner = [each for each in all_statements(statement.body) if isinstance(each, Forall)]
+    used = symbols_in(*(bound for each in inner for bound in range_bounds(each.ranges)))
+    return any(x.mask for x in inner) and any(x.variable in used for x in statement.ranges)
 
 
 def trips_of(b: Builder, statement: Forall, body: Callable[[Expr], object]) -> ParallelLoop:

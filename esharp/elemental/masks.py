@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from esharp.analysis.overlap import Trips, accesses, may_meet, meets_by_association
+from esharp.analysis.dependence import DependenceTest
+from esharp.analysis.overlap import accesses, may_meet, meets_by_association
 from esharp.elemental import faults
 from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.assignments import Control, everywhere, sides_of, sweep, target_of
@@ -69,11 +70,11 @@ class _Fusion:
         element = self._branches(statement.branches, lambda _, action: action())
         space = self._b.space(self._extents[0], element)
         self._b.emit_space(space)
-        trips = Trips(space, self._b.graph)
-        conflicts = list(trips.conflicts(is_one_to_one=len(self._targets) == 1))
-        if any(map(meets_by_association, conflicts)):
+        test = DependenceTest(space, self._b.graph)
+        verdict = test.of_loop(is_one_assignment=len(self._targets) == 1)
+        if any(meets_by_association(each.write, each.other.place) for each in verdict.dependences):
             self._b.differs_from_gfortran("its two sides may overlap through an associate name")
-        return self._is_right and not conflicts
+        return self._is_right and verdict.is_independent
 
     def _ahead(self, prepare: Callable[[], Prepared]) -> Prepared:
         """Evaluates scalars before the loop, and so before the stores of earlier statements."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from esharp.analysis.overlap import Trips, may_meet
+from esharp.analysis.dependence import DependenceTest
+from esharp.analysis.overlap import may_meet
 from esharp.elemental import calls
 from esharp.elemental.arrays import Array, Positions, common_extents
 from esharp.elemental.builder import Builder
@@ -64,8 +65,10 @@ def _crosses(b: Builder, values: Array, output: Array) -> bool:
     space = b.space(output.extents, lambda at: b.emit(Store(output.place(at), values.at(at))))
     # A structure is passed by reference, so even its own element must not change under it.
     is_copied = values.type.derived is None and values.length is None
-    trips = Trips(space, b.graph)
-    return any(trips.conflicts(is_one_to_one=True)) or (not is_copied and trips.reads_own_stores())
+    test = DependenceTest(space, b.graph)
+    if not test.of_loop(is_one_assignment=True).is_independent:
+        return True
+    return not is_copied and test.reads_own_stores()
 
 
 def _refuse_hidden_reads(b: Builder, call: Call, written: list[Designator]) -> None:

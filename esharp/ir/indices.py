@@ -12,29 +12,35 @@ from esharp.ir.entities import INDEX, INTEGER, Attribute, Category, Shape, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
 
 Factors = tuple[Expr, ...]
+Term = tuple[int, Factors]
 _MOST_TERMS = 64  # a larger product is not multiplied out
 
 
 class Index:
     """A sum of integer multiples of products of factors. A factor is any other expression."""
 
-    def __init__(self, terms: Iterable[tuple[int, Factors]] = ()) -> None:
-        merged: dict[object, tuple[int, Factors]] = {}
+    def __init__(self, terms: Iterable[Term] = (), plus: Index | None = None) -> None:
+        """The terms come after those of `plus`, which need not be merged again."""
+        merged: dict[object, Term] = dict(plus._merged) if plus else {}
         for multiple, factors in terms:
             key = factors if len(factors) < 2 else frozenset(Counter(factors).items())
-            before, first_order = merged.get(key, (0, factors))
-            merged[key] = (before + multiple, first_order)
-        self.terms = [term for term in merged.values() if term[0]]
+            before = merged.get(key)
+            merged[key] = (before[0] + multiple, before[1]) if before else (multiple, factors)
+        self.terms = list(merged.values())
+        if not all(multiple for multiple, _ in self.terms):
+            merged = {key: term for key, term in merged.items() if term[0]}
+            self.terms = list(merged.values())
+        self._merged: dict[object, Term] = merged
 
     def __add__(self, other: Operand) -> Index:
-        return Index([*self.terms, *index(other).terms])
+        return Index(index(other).terms, plus=self)
 
     def __sub__(self, other: Operand) -> Index:
-        return self + index(other) * -1
+        return Index([(-multiple, factors) for multiple, factors in index(other).terms], plus=self)
 
     def __mul__(self, other: Operand) -> Index:
         right = index(other).terms
-        return Index((m * n, a + b) for m, a in self.terms for n, b in right)
+        return Index([(m * n, a + b) for m, a in self.terms for n, b in right])
 
     @property
     def constant(self) -> int | None:
@@ -44,6 +50,17 @@ class Index:
 
     def factors(self) -> Iterator[Expr]:
         return (factor for _, factors in self.terms for factor in factors)
+
+    def split(self, factor: Expr) -> tuple[Index, Index] | None:
+        """The `m` and `r` of `m * factor + r`; None if it has a power of the factor."""
+        multiple: list[Term] = []
+        rest: list[Term] = []
+        for number, factors in self.terms:
+            others = tuple(each for each in factors if each != factor)
+            if len(others) < len(factors) - 1:
+                return None
+            (multiple if len(others) < len(factors) else rest).append((number, others))
+        return Index(multiple), Index(rest)
 
     def with_factors(self, rewrite: Callable[[Expr], Expr]) -> Index:
         terms = []
@@ -73,6 +90,14 @@ def index(value: Operand) -> Index:
         return value
     if isinstance(value, int):
         return Index([(value, ())])
+    # Passes ask for the same subscripts again and again, so each expression keeps its answer.
+    known: dict[str, Index] = vars(value)
+    if "_index" not in known:
+        known["_index"] = _polynomial(value)
+    return known["_index"]
+
+
+def _polynomial(value: Expr) -> Index:
     if isinstance(value, Binary) and value.operator in ("+", "-", "*"):
         left, right = index(value.left), index(value.right)
         if value.operator != "*":

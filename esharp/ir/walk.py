@@ -40,6 +40,7 @@ from esharp.ir.loops import (
     Store,
     When,
 )
+from esharp.ir.make import ONE
 
 Rewrite = Callable[[Expr], Expr]
 
@@ -229,6 +230,13 @@ def defined_by(step: Step) -> tuple[Symbol, ...]:
     if isinstance(step, Loop):
         return (step.variable,)
     return step.indices if isinstance(step, ParallelLoop) else ()
+
+
+def ranges_of(step: Step) -> list[tuple[Symbol, Expr, Expr, Expr]]:
+    """The variable, start, stop and step of each index of a loop."""
+    if isinstance(step, ParallelLoop):
+        return [(x, ONE, count, ONE) for x, count in zip(step.indices, step.extents, strict=False)]
+    return [(step.variable, step.start, step.stop, step.step)] if isinstance(step, Loop) else []
 
 
 def defined_in(body: Iterable[Step]) -> set[Symbol]:

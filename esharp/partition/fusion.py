@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from esharp.analysis.overlap import Conflict, Trips, may_alias, may_meet
+from esharp.analysis.dependence import Dependence, DependenceTest
+from esharp.analysis.overlap import may_alias, may_meet
 from esharp.elemental.assignments import address_tests
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Symbol
@@ -183,13 +184,13 @@ class Fusion:
     def _in_step(self, first: Group, second: Group, doubts: Sequence[Expr]) -> Group | None:
         """The loops have one index space, unless one of `doubts` proves true."""
         loop = replace(first.loop, body=first.loop.body + second.loop.body)
-        trips, overlaps = Trips(loop, self.order.graph), []
+        test, overlaps = DependenceTest(loop, self.order.graph), []
         for write, access in self.order.clashes(first.loop, second.loop):
             if access.place is None or access.reads_bounds_only:
                 return None
             if may_alias(write, access.place):
-                overlaps.append(Conflict(write, access))
-            elif trips.may_cross(write, access.place):
+                overlaps.append(Dependence(write, access))
+            elif not test.of_pair(write, access.place).is_independent:
                 return None
         if (tests := address_tests(overlaps)) is None:
             return None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+from esharp.analysis.dependence import DependenceTest, WithinColumns
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import escaping_leaves
-from esharp.analysis.overlap import Trips
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Symbol
@@ -240,10 +240,9 @@ class _InnerLanes:
         targets = (target for step in all_steps(loop.body) for target in targets_of(step))
         if any(not children(each) and each.root not in own for each in targets):
             return False
-        trips = Trips(loop, self._graph)
+        verdict = DependenceTest(loop, self._graph).of_loop(is_one_assignment=loop.is_independent)
         # Even in an array assignment, a vector subscript may repeat.
-        if not all(map(trips.is_private, trips.writes)):
+        if not all(isinstance(each, WithinColumns) for each in verdict.conditions):
             return False
-        return loop.is_independent or not (
-            accumulated_outside(loop.body) or any(trips.conflicts(is_one_to_one=False))
-        )
+        is_proved = verdict.is_independent and not accumulated_outside(loop.body)
+        return loop.is_independent or is_proved

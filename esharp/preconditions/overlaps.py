@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from esharp.analysis.overlap import Trips, may_alias, may_meet, through_pointer
+from esharp.analysis.dependence import DependenceTest, column_axes
+from esharp.analysis.overlap import may_alias, may_meet, through_pointer
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute, ScopeKind
 from esharp.ir.expressions import Designator, Expr
@@ -14,7 +15,7 @@ from esharp.ir.indices import index
 from esharp.ir.loops import ParallelLoop, Reallocate
 from esharp.ir.queries import INDIRECT
 from esharp.preconditions.checklist import Checklist
-from esharp.preconditions.extents import Extents, axes_of
+from esharp.preconditions.extents import Axis, Extents, axes_of
 from esharp.preconditions.sharing import are_neighbours, may_be_associated
 from esharp.preconditions.spans import Spans, is_swept, reachable_parts
 from esharp.preconditions.touches import Touch
@@ -65,9 +66,9 @@ class Overlaps:
             if may_alias(write.place, other.place):
                 raise _untestable(write.place, other.place)
             return False  # `stores.py` tests that no two elements point at the same memory
-        trips = Trips(loop, self.checklist.graph)
-        ours, theirs = write.as_written, other.as_written
-        return may_alias(ours, theirs) or (ours != theirs and trips.may_cross(ours, theirs))
+        if (ours := write.as_written) == (theirs := other.as_written):
+            return False
+        return not DependenceTest(loop, self.checklist.graph).of_pair(ours, theirs).is_independent
 
     def _require_apart(self, written: Group, other: Group, is_read_first: bool) -> None:
         for ours, theirs in ((written, other), (other, written)):
@@ -102,15 +103,11 @@ class Overlaps:
             self._require_whole_columns(touches)
 
     def _require_whole_columns(self, touches: Sequence[Touch]) -> None:
-        """Past the end of a column lies the next, which has other subscripts."""
+        """The dependence test's condition `WithinColumns`."""
         for touch in touches:
-            axes = list(axes_of(touch, reachable_parts(touch)))
-            for axis in axes:
-                is_outermost = axis.part == axes[0].part or touch.place.parts[axis.part].symbol.has(
-                    INDIRECT
-                )
-                if not (axis.is_last and is_outermost):
-                    self.extents.require_within_bounds(axis)
+            for part, number in column_axes(touch.place):
+                if part < reachable_parts(touch):
+                    self.extents.require_within_bounds(Axis(touch, part, number))
 
 
 def _untestable(write: Designator, other: Designator) -> Refusal:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from esharp.ir import make
 from esharp.ir.entities import INDEX
 from esharp.ir.expressions import Expr, Intrinsic
-from esharp.ir.indices import Index, extreme_of, index, product
+from esharp.ir.indices import Index, extreme_of, index
 from esharp.ir.walk import children
 from esharp.preconditions.ahead import Ahead
 from esharp.preconditions.touches import Context
@@ -35,7 +35,7 @@ def trips(counter: Expr, context: Context, ahead: Ahead) -> Index | None:
 def line_of(subscript: Index, context: Context, ahead: Ahead) -> Line | None:
     strides: dict[Expr, Index] = {}
     for counter, values in reversed(list(context.counters.items())):
-        if (found := split(subscript, counter)) is None:
+        if (found := subscript.split(counter)) is None:
             return None
         multiple, rest = found
         if multiple.terms:
@@ -63,7 +63,7 @@ def _extreme(value: Index, sign: int, context: Context, ahead: Ahead) -> Index |
         if not moving:
             return value
         factor = max(moving, key=lambda x: order.index(x) if x in order else len(order))
-        found = split(value, factor)
+        found = value.split(factor)
         if found is None or not _is_known(found[0], ahead):
             return None
         multiple, rest = found
@@ -100,20 +100,6 @@ def _end(factor: Expr, sign: int, context: Context, ahead: Ahead) -> Index | Non
             ahead.evaluates(quotient := make.binary("/", most.expr(), divisor))
             return index(quotient)
     return None
-
-
-def split(value: Index, factor: Expr) -> tuple[Index, Index] | None:
-    """The `m` and `r` of `m * factor + r`; None if it has a power of the factor."""
-    multiple, rest = index(0), index(0)
-    for number, factors in value.terms:
-        others = [each for each in factors if each != factor]
-        if len(others) < len(factors) - 1:
-            return None
-        if len(others) < len(factors):
-            multiple += product(others) * number
-        else:
-            rest += Index([(number, factors)])
-    return multiple, rest
 
 
 def _is_known(value: Index, ahead: Ahead) -> bool:

@@ -1,10 +1,17 @@
-"""Tests that no two trips of a parallel loop store to the same place."""
+"""Tests that no two trips of a parallel loop store to the same place.
+
+This settles the dependence test's conditions `Distinct` and `NonZero`, by the cheapest test that
+will do. `a(i * s)` needs only `s /= 0`, and `a(order(i))` one look at `order`. `a(i + j * n)` is
+measured as a span. For anything else, a dry run of the loop lists the elements.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
+from esharp.analysis.dependence import revealing_strides
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute
 from esharp.ir.expressions import Designator, Expr, Triplet
@@ -15,7 +22,7 @@ from esharp.ir.walk import all_steps, defined_in, symbols_in
 from esharp.preconditions.checklist import Checklist, guarded
 from esharp.preconditions.dry_runs import add_dry_run, dry_run
 from esharp.preconditions.extents import Axis, axes_of
-from esharp.preconditions.ranges import line_of, split, trips
+from esharp.preconditions.ranges import line_of, trips
 from esharp.preconditions.spans import Spans, reachable_parts, trip_by_trip
 from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal
@@ -41,65 +48,58 @@ class Stores:
 
 
 class _Store:
-    """An index is *told* once the place is known to differ between any two of its values."""
-
     def __init__(self, checklist: Checklist, spans: Spans, touch: Touch, loop: ParallelLoop):
         self._checklist, self._spans, self._touch, self._loop = checklist, spans, touch, loop
         self._context, self._ahead = touch.context, touch.ahead
         self._own = defined_in([loop])
-        counters = (make.variable(each) for each in loop.indices)
-        self._untold = [each for each in counters if not self._has_one_value(each)]
+        self._indices: list[Expr] = [make.variable(each) for each in loop.indices]
+        # The indices that may yet differ between two trips that store to one place.
+        self._open = [each for each in self._indices if not self._has_one_value(each)]
         self._axes = [x for x in axes_of(touch) if isinstance(x.subscript, Expr)]
         self._axes = [x for x in self._axes if not _scalar(x.subscript).rank]
 
     def test(self) -> None:
         self._test_pointers()
-        for needs_test in (False, True):
-            while any(self._tells(each, may_test=needs_test) for each in self._axes):
-                pass
-        if not self._untold:
+        subscripts = [index(_scalar(each.subscript)) for each in self._axes]
+        self._test_strides(subscripts)
+        for subscript, counter in product(subscripts, tuple(self._open)):
+            if counter in self._open and (vector := self._vector(subscript, counter)):
+                self._checklist.require(make.intrinsic("distinct", LOGICAL, vector))
+                self._open.remove(counter)
+                self._test_strides(subscripts)
+        # A mask such as `i == j` fixes a value that is the same in all the trips that store.
+        facts = self._context.facts
+        self._test_strides(subscripts + [x for x in facts if any(same(x * -1, y) for y in facts)])
+        if not self._open:
             return
         outline = None if self._context.is_conditional else trip_by_trip(self._touch)
-        if outline and all(self._moves_with(each) for each in self._untold):
+        if outline and all(self._moves_with(each) for each in self._open):
             span = self._spans.measured(outline)
             self._checklist.require(make.intrinsic("one_to_one", LOGICAL, span))
         else:
             self._test_keys()
 
     def _has_one_value(self, counter: Expr) -> bool:
-        values, facts = self._context.counters[counter], self._context.facts
-        if ((values.last - values.first).constant or 0) < 0 or same(values.last, values.first):
-            return True
-        equalities = (x for x in facts if any(same(x * -1, each) for each in facts))
-        return any(self._stride(each, counter, [counter]) for each in equalities)
+        values = self._context.counters[counter]
+        gap = (values.last - values.first).constant
+        return gap is not None and gap <= 0
 
     def _moves_with(self, counter: Expr) -> bool:
         return any(counter in index(_scalar(x.subscript)).factors() for x in self._axes)
 
-    def _stride(self, value: Index, counter: Expr, unsettled: Sequence[Expr]) -> Index | None:
-        """If the value is a multiple of the counter, plus what is the same in such trips."""
-        settled = {make.variable(each) for each in self._loop.indices} - set(unsettled)
-        found = split(value, counter)
-        if found is None or not found[0].terms:
-            return None
-        others = (each for side in found for each in side.factors() if each not in settled)
-        return found[0] if self._own.isdisjoint(symbols_in(*others)) else None
+    def _test_strides(self, subscripts: Sequence[Index]) -> None:
+        def varies(factor: Expr) -> bool:
+            if factor in self._indices:
+                return factor in self._open
+            return not self._own.isdisjoint(symbols_in(factor))
 
-    def _tells(self, axis: Axis, *, may_test: bool) -> bool:
-        value = index(_scalar(axis.subscript))
-        for counter in self._untold:
-            stride = self._stride(value, counter, self._untold)
-            if stride and stride.constant is None:
-                if not may_test or not all(map(self._ahead.knows, stride.factors())):
-                    continue
+        def may_test(stride: Index) -> bool:
+            return all(map(self._ahead.knows, stride.factors()))
+
+        for counter, stride in revealing_strides(subscripts, self._open, varies, may_test).items():
+            self._open.remove(counter)
+            if not stride.constant:
                 self._checklist.require(make.compare(stride.expr(), "/=", make.ZERO))
-            if not stride:
-                if not may_test or (vector := self._vector(value, counter)) is None:
-                    continue
-                self._checklist.require(make.intrinsic("distinct", LOGICAL, vector))
-            self._untold.remove(counter)
-            return True
-        return False
 
     def _vector(self, value: Index, counter: Expr) -> Designator | None:
         """The section that the value reads its way along, as the subscript of `a(order)` does."""
@@ -107,11 +107,11 @@ class _Store:
         if len(moving) != 1 or self._context.is_conditional:
             return None
         element, context, ahead = moving[0], self._context, self._ahead
-        found, count = split(value, element), trips(counter, context, ahead)
+        found, count = value.split(element), trips(counter, context, ahead)
         if not isinstance(element, Designator) or not found or not found[0].constant or not count:
             return None
         *before, last = element.parts
-        whole = make.designator([*before, replace(last, subscripts=None)])
+        whole = make.whole(element.parts)
         size = make.intrinsic("size", INDEX, whole, None)
         if not ahead.knows(size) or not ahead.is_unchanged(element):
             return None
@@ -140,12 +140,12 @@ class _Store:
         changing = self._own - set(self._loop.indices)
         steady = [x for x in self._axes if changing.isdisjoint(symbols_in(_scalar(x.subscript)))]
         mentioned = symbols_in(*(_scalar(each.subscript) for each in steady))
-        is_range = is_repeated and not symbols_in(*self._untold) <= mentioned
+        is_range = is_repeated and not symbols_in(*self._open) <= mentioned
         key = _key(steady if is_repeated and not is_range else self._axes)
 
         trial = self._dry_run((Let(make.generated("key", INDEX), key),))
-        at = [make.variable(each) for each in trial.indices]
-        for counter in (each for each in self._untold if each not in at):
+        at = _cell(trial)
+        for counter in (each for each in self._open if each not in at):
             self._checklist.require_at_least_zero(index(1) - self._context.counters[counter].last)
         if is_range:
             lows, highs = (self._table(name, trial) for name in ("lows", "highs"))
@@ -197,15 +197,14 @@ class _Store:
         moving = (x.part for x in self._axes if self._own & symbols_in(_scalar(x.subscript)))
         later = range(next(moving, len(place.parts)) + 1, len(place.parts))
         pointers = [n for n in later if place.parts[n].symbol.has(Attribute.POINTER)]
-        if not pointers or not self._untold:
+        if not pointers or not self._open:
             return
-        written = self._touch.as_written.parts[: pointers[-1] + 1]
-        whole = make.designator([*written[:-1], replace(written[-1], subscripts=None)])
+        whole = make.whole(self._touch.as_written.parts[: pointers[-1] + 1])
         if not reachable_parts(self._touch):
             raise self._may_repeat()
         trial = self._dry_run((Let(make.generated("key", INDEX), _address(whole, "lbound")),))
         lows, highs = (self._table(name, trial) for name in ("lows", "highs"))
-        low, high = (make.element(x, map(make.variable, trial.indices)) for x in (lows, highs))
+        low, high = (make.element(x, _cell(trial)) for x in (lows, highs))
         ends = [_address(whole, each) for each in ("lbound", "ubound")]
         probe = (
             Store(low, make.intrinsic("min", INDEX, low, *ends)),
@@ -225,14 +224,18 @@ def _scalar(subscript: Expr | Triplet) -> Expr:
     return subscript
 
 
+def _cell(trial: ParallelLoop) -> list[Expr]:
+    """Of a table. A dry run that needs no index has one trip, and must not be given one."""
+    axes = zip(trial.indices, trial.extents, strict=True)
+    return [count if count == make.ONE else make.variable(each) for each, count in axes]
+
+
 def _key(axes: Sequence[Axis]) -> Expr:
     """A number that is the same wherever these subscripts are."""
     key = index(0)
     for axis in sorted(axes, key=lambda each: (each.part, -each.number)):
         if key.terms:
-            parts = axis.touch.as_written.parts[: axis.part + 1]
-            whole = make.designator([*parts[:-1], replace(parts[-1], subscripts=None)])
-            key *= extent(whole, axis.number)
+            key *= extent(make.whole(axis.touch.as_written.parts[: axis.part + 1]), axis.number)
         key += _scalar(axis.as_written)
     return key.expr()
 
