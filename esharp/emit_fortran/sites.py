@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from esharp.elemental.sites import calls_without_interface
+from esharp.elemental.lowering import Lowered
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, comment, indented
 from esharp.emit_fortran.names import FileNames, Names
@@ -45,6 +46,10 @@ def replacement(site: Site, form: Form, file: FileNames) -> Replacement:
     return Block(site, form, file).build()
 
 
+def _tests_for_overlap(lowered: Lowered) -> bool:
+    return any(isinstance(step, Measure) for step in lowered.body)
+
+
 class Block:
     def __init__(self, site: Site, form: Form, file: FileNames) -> None:
         self._site, self._form = site, form
@@ -55,9 +60,11 @@ class Block:
         self._marker_test = form.lowered and file.marker_test(site)
         self._steps = self._emitter()
         self._results = self._header_results(file.prefix) if site.is_header else []
-        self._started = (
-            "" if form.number is None else self._text(self._steps.new("started", DOUBLE))
-        )
+        self._started = self._timed = ""
+        if form.number is not None:
+            self._started = self._text(self._steps.new("started", DOUBLE))
+            # The optimiser knows that no call changes this copy of the runtime's flag.
+            self._timed = self._text(self._steps.new("timed", LOGICAL))
         # gfortran takes a variable that is mentioned one or two BLOCKs down for one that internal
         # procedures use, and then copies the result of each `a = f(x)` that sets it.
         mentions_target = any(site.scope.lookup(x) in file.result_targets for x in self._words())
@@ -94,7 +101,6 @@ class Block:
         if (guard := self._sole_guard()) is None:
             self._timed_choice()
         else:
-            # A small site pays for one test: clocks around it would hinder the optimiser.
             flag = self._names.of_runtime("esharp_profiling")
             with steps.construct(f"if ({self._text(guard)} .or. {flag}) then"):
                 self._timed_choice()
@@ -112,14 +118,24 @@ class Block:
         return Replacement(self._site, self._form, lines, self._results)
 
     def _sole_guard(self) -> Expr | None:
+        """The size test, if a small site needs a copy of the user's statements for itself.
+
+        Each copy is optimised, so most sites have only one. But where fused statements test for
+        overlap, that one has barriers between them, which would slow a small site down.
+        """
         form = self._form
         if form.lowered is None or form.lowered.conditions or form.number is None:
+            return None
+        if len(self._site.parts) == 1 or not _tests_for_overlap(form.lowered):
             return None
         # One more copy of a call would make gfortran less willing to inline it.
         is_worth_a_copy = self._site.may_be_hot and not self._site.called()
         return form.guard if is_worth_a_copy and self._site.may_repeat_text() else None
 
     def _timed_choice(self) -> None:
+        if self._timed:
+            flag = self._names.of_runtime("esharp_profiling")
+            self._steps.lines.append(Line(f"{self._timed} = {flag}"))
         self._steps.lines += self._clock("esharp_enter", self._started)
         self._choice()
         if not self._stops_clock_early:
@@ -154,7 +170,7 @@ class Block:
             steps.body(lowered.body)
         if test:
             with steps.construct(f"if (.not. {test}) then" if may_give_up else "else", "end if"):
-                self._keeps_order = any(isinstance(step, Measure) for step in lowered.body)
+                self._keeps_order = _tests_for_overlap(lowered)
                 steps.lines += self._users_statement(())
                 self._keeps_order = False
 
@@ -205,8 +221,7 @@ class Block:
     def _clock(self, procedure: str, arguments: str) -> list[Line]:
         if self._form.number is None:
             return []
-        flag, name = map(self._names.of_runtime, ("esharp_profiling", procedure))
-        return [Line(f"if ({flag}) call {name}({arguments})")]
+        return [Line(f"if ({self._timed}) call {self._names.of_runtime(procedure)}({arguments})")]
 
     def _words(self) -> list[str]:
         text = " ".join(each.text for each in self._site.sources).lower()

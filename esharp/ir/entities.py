@@ -103,7 +103,7 @@ class Symbol:
         return len(self.dimensions)
 
     def has(self, any_of: Attribute) -> bool:
-        return bool(self.attributes & any_of)
+        return bool(self.attributes._value_ & any_of._value_)  # `&` of flags is slow
 
 
 @dataclass(eq=False)

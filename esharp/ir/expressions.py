@@ -13,7 +13,7 @@ from esharp.ir.source import Location
 
 @dataclass(frozen=True)
 class Expr:
-    type: Type
+    type: Type = field(hash=False)  # it seldom tells two apart, and is slow to hash
     rank: int
     # Start and end in the text of its statement, if the user wrote it.
     span: tuple[int, int] | None = field(default=None, compare=False, repr=False, kw_only=True)

@@ -70,12 +70,17 @@ def test_the_guard_is_tested_at_run_time(tier, tmp_path):
     assert (run.tier("many + 2"), run.threads("many + 2")) == (tier, 3)
 
 
-def test_a_small_site_runs_with_no_clock_unless_it_is_profiled():
+def test_the_host_holds_a_statement_once():
     lines = [each.strip() for each in translated(source("u = v")).host.splitlines()]
+    assert lines.count("u = v") == 1
+
+
+def test_small_fused_statements_run_with_no_barrier_between_them():
+    lines = [each.strip() for each in translated(source("u = v; v = u + 1")).host.splitlines()]
     lines = [each for each in lines if not each.startswith("#")]
     end = lines.index("end block")
-    assert lines[end - 3 : end] == ["else", "u = v", "end if"]
-    assert sum(each.endswith(".or. esharp_profiling) then") for each in lines) == 1
+    assert "call esharp_keep_order()" in lines
+    assert lines[end - 4 : end] == ["else", "u = v", "v = u + 1", "end if"]
 
 
 def test_a_site_does_not_make_gfortran_copy_a_function_result(tmp_path):
