@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from esharp.elemental.sites import calls_without_interface
 from esharp.elemental.lowering import Lowered
+from esharp.elemental.sites import calls_without_interface
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, comment, indented
 from esharp.emit_fortran.names import FileNames, Names
