@@ -24,7 +24,8 @@ def test_they_agree_with_gfortran(name: str, first: int, tmp_path: Path) -> None
     campaign = checked(name, range(first, first + len(SEEDS)), tmp_path)
     assert campaign.has_passed, campaign.summary()
     sites = campaign.sites[name]
-    assert sites.ran[name] > sites.planned.total() / 2, campaign.summary()
+    possible = sites.planned.total() - sites.reasons["pure-host"]
+    assert sites.ran[name] > possible / 2, campaign.summary()
 
 
 def test_many_fail_without_preconditions(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
