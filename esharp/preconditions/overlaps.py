@@ -15,6 +15,7 @@ from esharp.ir.loops import ParallelLoop, Reallocate
 from esharp.ir.queries import INDIRECT
 from esharp.preconditions.checklist import Checklist
 from esharp.preconditions.extents import Extents, axes_of
+from esharp.preconditions.held_arrays import may_hold, require_held_apart
 from esharp.preconditions.sharing import are_neighbours, may_be_associated
 from esharp.preconditions.spans import Spans, is_swept, reachable_parts
 from esharp.preconditions.touches import Touch
@@ -80,6 +81,9 @@ class Overlaps:
         first, second = self.spans.of(written), self.spans.of(other)
         if first is None or second is None:
             return
+        for group, rest, span in ((written, other, second), (other, written, first)):
+            for touch in {x.place.parts[:-1]: x for x in group if may_hold(x, rest[0])}.values():
+                require_held_apart(self.checklist, self.extents, touch, span)
         touches = [*written, *other]
         is_in_step = (
             self.may_work_in_place

@@ -51,7 +51,7 @@ class Spans:
         if (outline := (first, axes)) not in self._measured:
             counts = [count for _, count in axes]
             places = [first, *(last for last, _ in axes)]
-            size = _bytes_of(first)
+            size = bytes_of(first)
             guards = existence_tests(size, *counts, located=places)
             if is_optional or not axes:
                 guards = [*existence_tests(first), *guards]
@@ -77,11 +77,11 @@ class Spans:
             highs.append(extreme_of([high for _, high in ranges], 1))
         parts = touches[0].place.parts[:count]
         axes = (
-            (_element(parts, [*lows[:n], high, *lows[n + 1 :]]), (high - low + 1).expr())
+            (element_at(parts, [*lows[:n], high, *lows[n + 1 :]]), (high - low + 1).expr())
             for n, (low, high) in enumerate(zip(lows, highs, strict=True))
             if (high - low).terms
         )
-        return _element(parts, lows), tuple(axes)
+        return element_at(parts, lows), tuple(axes)
 
 
 def reachable_parts(touch: Touch) -> int:
@@ -114,9 +114,9 @@ def trip_by_trip(touch: Touch) -> Outline | None:
             count = trips(counter, context, ahead)
             if count and any(counter in each.strides for each in lines):
                 ends = [x.origin + x.strides.get(counter, index(0)) * (count - 1) for x in lines]
-                yield _element(touch.place.parts, ends), count.expr()
+                yield element_at(touch.place.parts, ends), count.expr()
 
-    return _element(touch.place.parts, [each.origin for each in lines]), tuple(axes())
+    return element_at(touch.place.parts, [each.origin for each in lines]), tuple(axes())
 
 
 def is_swept(touch: Touch) -> bool:
@@ -128,7 +128,7 @@ def is_swept(touch: Touch) -> bool:
     return outline is not None and len(outline[1]) == len(loop.indices)
 
 
-def _element(parts: Sequence[Part], subscripts: Sequence[Index]) -> Designator:
+def element_at(parts: Sequence[Part], subscripts: Sequence[Index]) -> Designator:
     remaining = iter(subscripts)
     return make.designator(
         [
@@ -139,7 +139,7 @@ def _element(parts: Sequence[Part], subscripts: Sequence[Index]) -> Designator:
     )
 
 
-def _bytes_of(element: Designator) -> Expr:
+def bytes_of(element: Designator) -> Expr:
     of = element.type
     if is_simple_type(of):
         size = 16 if of.kind == 10 else of.kind

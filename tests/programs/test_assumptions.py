@@ -32,7 +32,8 @@ def test_answers_are_gfortrans_by_default(tmp_path, target):
     agree(PROGRAM, tmp_path, threads=(2,), target=target)
 
 
-def test_objects_are_tested_for_overlap(tmp_path):
-    program = PROGRAM.with_name("overlapping_objects.f90")
+@pytest.mark.parametrize("name", ["overlapping_objects.f90", "held_arrays.f90"])
+def test_objects_and_what_they_hold_are_tested_for_overlap(tmp_path, name):
+    program = PROGRAM.with_name(name)
     run = agree(program, tmp_path, threads=(1, 2, 5), always_parallel=True)
     assert [line for line in marked("parallel", program) if run.threads(line) < 2] == []
