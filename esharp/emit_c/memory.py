@@ -12,7 +12,7 @@ from esharp.ir.entities import INDEX, INTEGER, Category, Type
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import Index, index, product
 
-_MOST_SHUFFLED = 8  # elements between lanes, as in lanes_memory.h
+_MOST_SHUFFLED = 8  # elements between lanes, as in runtime/lanes/memory.h
 Term = tuple[Index, str]  # so many units, and the C for a unit's bytes
 
 

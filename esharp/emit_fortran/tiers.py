@@ -129,7 +129,7 @@ class ThreadLoops(_Parallel):
 
     @contextmanager
     def _on_team(self, threads: Expr, block: Designator) -> Iterator[None]:
-        """The construct only makes a function of the loop: see runtime/threads_tier.c."""
+        """The construct only makes a function of the loop: see runtime/team/threads_tier.c."""
         self.line(f"!$omp teams num_teams({self.printer.text(threads)})")
         with self.block():
             bounds = ", ".join(self.printer.text(self.new(each)) for each in ("first", "last"))

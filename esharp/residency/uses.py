@@ -16,7 +16,7 @@ class Intent(Enum):
 
 
 class Action(Enum):
-    """Each is a procedure of runtime/device/esharp_device.f90."""
+    """Each is a procedure of runtime/places/esharp_device.f90."""
 
     ACQUIRE = auto()
     ACQUIRE_IF_COPIED = auto()

@@ -15,7 +15,7 @@ from esharp.toolchain import flags
 from esharp.toolchain.compiler import CommandFailed, Compiler
 from esharp.toolchain.gpus import capability
 from esharp.toolchain.nvrtc import Image, compile_cuda, kernel_headers, nvrtc_version
-from esharp.toolchain.runtime import DEVICE_SOURCES, RUNTIME_SOURCES
+from esharp.toolchain.runtime import DEVICE_SOURCES, HEADERS
 
 _KERNEL = re.compile(r"^ES_KERNEL void (\w+).*?^}\n", re.MULTILINE | re.DOTALL)
 
@@ -113,7 +113,7 @@ def compile_device_code(
         "}",
     ]
     (scratch / "images.c").write_text("\n".join([*lines, ""]))
-    includes = [f"-I{folder}" for folder in (RUNTIME_SOURCES, DEVICE_SOURCES)]
+    includes = [f"-I{folder}" for folder in (HEADERS, DEVICE_SOURCES)]
     c_flags = ["-O1", "-fwrapv", "-ffp-contract=off", *flags.PLAIN_MESSAGES, *extra_flags]
     compiler.run(*c_flags, *includes, "-c", "launches.c", "images.c", cwd=scratch)
     return ["launches.o", "images.o"]

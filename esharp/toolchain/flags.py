@@ -12,7 +12,7 @@ PLAIN_MESSAGES = ("-fno-diagnostics-show-caret", "-fdiagnostics-color=never", "-
 
 # Alone, -fopenmp implies -frecursive, which puts large local arrays on the stack.
 OPENMP_HOST = ("-fopenmp", "-fmax-stack-var-size=65536")
-# The threads tier runs on our own team: see runtime/threads_tier.c.
+# The threads tier runs on our own team: see runtime/team/threads_tier.c.
 OUR_TEAM = "--wrap=GOMP_teams_reg"
 # See runtime/pages.c. With -u, a malloc in an archive of the user's is still linked.
 OUR_MALLOC = "-Wl,--wrap=malloc,-u,malloc"

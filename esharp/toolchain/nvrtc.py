@@ -21,10 +21,10 @@ from esharp.toolchain.compiler import CommandFailed
 from esharp.toolchain.runtime import RUNTIME_SOURCES
 
 _HEADERS = (
-    "device/esharp_kernels.cuh",
-    "device/esharp_complex.cuh",
-    "device/esharp_context.h",
-    "esharp_numbers.h",
+    "places/esharp_kernels.cuh",
+    "places/esharp_complex.cuh",
+    "places/esharp_context.h",
+    "include/esharp_numbers.h",
 )
 _USAGE = re.compile(
     r"Function properties for (\w+)\s.*?(\d+) bytes stack frame, (\d+) bytes spill stores"

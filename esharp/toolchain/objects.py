@@ -18,7 +18,7 @@ from esharp.toolchain.compiler_options import spell_out_options
 from esharp.toolchain.originals import scratch_folder
 from esharp.toolchain.runtime import (
     DEVICE_SOURCES,
-    RUNTIME_SOURCES,
+    HEADERS,
     compiled_runtime,
     precompiled_header,
 )
@@ -91,8 +91,9 @@ def _host_flags(
     common = [*given, flags.LONG_LINES, "-fno-lto"]
     if options.target == "serial":
         return common
-    sources = [RUNTIME_SOURCES, DEVICE_SOURCES] if translation.device else [RUNTIME_SOURCES]
-    modules = [f"-I{compiled_runtime(compiler, each)}" for each in sources]
+    modules = [f"-I{compiled_runtime(compiler)}"]
+    if translation.device:
+        modules.append(f"-I{compiled_runtime(compiler, DEVICE_SOURCES)}")
     openmp = flags.OPENMP_HOST if translation.uses_openmp and "-fopenmp" not in given else ()
     return [*modules, *openmp, *common]
 
@@ -125,7 +126,7 @@ def _compile_kernels(
     (scratch / "kernels.c").write_bytes(translation.kernels.encode("latin-1"))
     pic = [each for each in extra_flags if each == "-fPIC"]
     search = [precompiled_header(compiler, options.fp, *pic)] if translation.uses_lanes else []
-    includes = [f"-I{folder}" for folder in (*search, RUNTIME_SOURCES)]
+    includes = [f"-I{folder}" for folder in (*search, HEADERS)]
     c_flags = [*flags.kernel_flags(compiler, options.fp), *flags.PLAIN_MESSAGES, *extra_flags]
     compiler.run(*c_flags, *includes, "-c", "kernels.c", "-fno-lto", cwd=scratch)
     return ["kernels.o"]

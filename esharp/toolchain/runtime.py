@@ -16,9 +16,10 @@ from esharp.toolchain.diagnostics import first_error
 from esharp.toolchain.flags import PLAIN_MESSAGES, RUNTIME, kernel_flags
 
 RUNTIME_SOURCES = Path(__file__).absolute().parent.parent / "runtime"
-DEVICE_SOURCES = RUNTIME_SOURCES / "device"
-# These are compiled apart from the rest of their folder, and only when they are needed.
-MATMUL, CPU_CHECK = RUNTIME_SOURCES / "matmul.c", RUNTIME_SOURCES / "cpu_check.c"
+HEADERS = RUNTIME_SOURCES / "include"  # what generated code includes
+DEVICE_SOURCES = RUNTIME_SOURCES / "places"
+# These are compiled apart from the core, and only when they are needed.
+MATMUL, CPU_CHECK = RUNTIME_SOURCES / "matmul" / "matmul.c", RUNTIME_SOURCES / "cpu_check.c"
 ONLY_IN_PROGRAMS = (RUNTIME_SOURCES / "pages.c", RUNTIME_SOURCES / "program.c")
 _LANES_HEADER = "esharp_lanes.h"
 
@@ -30,16 +31,24 @@ def runtime_version() -> str:
     return digest_files(x for x in RUNTIME_SOURCES.rglob("*") if x.suffix in kinds)[:12]
 
 
-def compiled_runtime(compiler: Compiler, part: Path = RUNTIME_SOURCES) -> Path:
-    """The objects and the Fortran module of a folder of the runtime. They run on any CPU."""
-    sources = {*part.glob("*.c"), *part.glob("*.f90")} - {MATMUL, CPU_CHECK, *ONLY_IN_PROGRAMS}
-    return compiled_sources(compiler.for_any_cpu, sorted(sources))
+def sources_in(*folders: Path) -> list[Path]:
+    return sorted(x for folder in folders for x in folder.iterdir() if x.suffix in (".c", ".f90"))
+
+
+def core_sources() -> list[Path]:
+    sources = sources_in(RUNTIME_SOURCES, HEADERS, RUNTIME_SOURCES / "team")
+    return [each for each in sources if each not in (CPU_CHECK, *ONLY_IN_PROGRAMS)]
+
+
+def compiled_runtime(compiler: Compiler, folder: Path | None = None) -> Path:
+    """The objects and the Fortran module of the core, or of one folder. They run on any CPU."""
+    return compiled_sources(compiler.for_any_cpu, sources_in(folder) if folder else core_sources())
 
 
 def compiled_sources(compiler: Compiler, sources: Sequence[Path]) -> Path:
     """A folder with an object for each of these files."""
     version = f'-DES_VERSION="{runtime_version()}"'
-    flags = (*RUNTIME, *compiler.cpu_flags, version, f"-I{RUNTIME_SOURCES}")
+    flags = (*RUNTIME, *compiler.cpu_flags, version, f"-I{RUNTIME_SOURCES}", f"-I{HEADERS}")
 
     def fill(folder: Path) -> None:
         def compile_one(source: Path) -> None:
@@ -57,10 +66,10 @@ def precompiled_header(compiler: Compiler, fp: FloatingPoint, *extra_flags: str)
     flags = (*kernel_flags(compiler, fp), *extra_flags)
 
     def fill(folder: Path) -> None:
-        header = RUNTIME_SOURCES / _LANES_HEADER
+        header = HEADERS / _LANES_HEADER
         _run(compiler, folder, *flags, "-c", "-x", "c-header", header, "-o", f"{_LANES_HEADER}.gch")
 
-    contents = digest_files(RUNTIME_SOURCES.glob("*.h"))
+    contents = digest_files([*HEADERS.glob("*.h"), *RUNTIME_SOURCES.glob("lanes/*.h")])
     # Few are kept: each is tens of megabytes.
     return cached_folder("headers", digest(compiler.identity, flags, contents), fill, keep=16)
 

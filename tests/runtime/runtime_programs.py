@@ -14,9 +14,16 @@ import pytest
 
 from esharp.toolchain.compiler import find_compiler
 from esharp.toolchain.flags import OUR_MALLOC, OUR_TEAM
+from esharp.toolchain.runtime import (
+    CPU_CHECK,
+    HEADERS,
+    MATMUL,
+    ONLY_IN_PROGRAMS,
+    RUNTIME_SOURCES,
+    core_sources,
+)
 
 PROGRAMS = Path(__file__).parent / "programs"
-RUNTIME = Path(__file__).parents[2] / "esharp" / "runtime"
 THREAD_COUNTS = (1, 2, 3, 7, 128)
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
 
@@ -39,7 +46,7 @@ def skip_unless_cpu_runs(flag: str) -> None:
 
 def gfortran(folder: Path, *arguments: str | Path) -> None:
     """gfortran compiles C too, and knows where ISO_Fortran_binding.h is."""
-    command = [find_compiler().path, f"-I{RUNTIME}", *arguments]
+    command = [find_compiler().path, f"-I{RUNTIME_SOURCES}", f"-I{HEADERS}", *arguments]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
 
@@ -58,7 +65,7 @@ class Builder:
     def __init__(self, folders: pytest.TempPathFactory) -> None:
         self._folders = folders
         self._runtime = folders.mktemp("runtime")
-        sources = [*RUNTIME.glob("*.c"), *RUNTIME.glob("*.f90")]
+        sources = [*core_sources(), MATMUL, CPU_CHECK, *ONLY_IN_PROGRAMS]
         self.objects = compile_runtime(self._runtime, sources, NATIVE, IDLE_MACHINE)
         self.program = functools.cache(self._program)
 
@@ -67,7 +74,7 @@ class Builder:
         folder = self._folders.mktemp("program")
         objects = [path for path in self.objects if path.stem != rebuilt]
         if rebuilt:
-            objects += compile_runtime(folder, [RUNTIME / rebuilt], *flags)
+            objects += compile_runtime(folder, RUNTIME_SOURCES.rglob(rebuilt), *flags)
         sources = [PROGRAMS / name, PROGRAMS / "sites.c"]
         options = ["-O1", "-fopenmp", f"-Wl,{OUR_TEAM}", OUR_MALLOC, f"-I{self._runtime}", *flags]
         gfortran(folder, *options, *sources, *objects, "-o", "program")

@@ -1,7 +1,9 @@
 """How the MPI ranks of a node share out its CPUs, on a made-up node."""
 
 import pytest
-from runtime_programs import PROGRAMS, RUNTIME, WARNINGS, gfortran, output, run
+from runtime_programs import PROGRAMS, WARNINGS, gfortran, output, run
+
+from esharp.toolchain.runtime import RUNTIME_SOURCES
 
 NO_QUOTA = 1 << 30
 
@@ -17,7 +19,9 @@ def slurm(tasks, node, rank):
 @pytest.fixture(scope="module")
 def share(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    gfortran(folder, *WARNINGS, PROGRAMS / "share.c", RUNTIME / "ranks.c", "-o", "share")
+    gfortran(
+        folder, *WARNINGS, PROGRAMS / "share.c", RUNTIME_SOURCES / "team/ranks.c", "-o", "share"
+    )
     return folder / "share"
 
 

@@ -10,7 +10,7 @@ import pycuda.driver as cuda
 
 from esharp.errors import EsharpError
 
-# These, and the context that `launch` packs, follow runtime/device/esharp_context.h and launch.c.
+# These, and the context that `launch` packs, follow runtime/places/esharp_context.h and launch.c.
 _BLOCK, _WARP, _SCRATCH_BYTES = 256, 32, 256 << 20
 _MOST_BLOCKS = 2**31 - 1
 _MOST_KEPT, _MOST_KEPT_BYTES = 1024, 64 << 20

@@ -4,17 +4,17 @@
 #define REAL 0
 #define BITS 8
 #define SUFFIX epi8
-#include "lanes_one_type.h"
+#include "one_type.h"
 #define BITS 16
 #define SUFFIX epi16
-#include "lanes_one_type.h"
+#include "one_type.h"
 #define BITS 32
 #define SUFFIX epi32
-#include "lanes_one_type.h"
+#include "one_type.h"
 #if N == HALF
 #define BITS 64
 #define SUFFIX epi64
-#include "lanes_one_type.h"
+#include "one_type.h"
 #endif
 #undef LETTER
 #undef REAL
@@ -23,11 +23,11 @@
 #define REAL 1
 #define BITS 32
 #define SUFFIX ps
-#include "lanes_one_type.h"
+#include "one_type.h"
 #if N == HALF
 #define BITS 64
 #define SUFFIX pd
-#include "lanes_one_type.h"
+#include "one_type.h"
 #endif
 #undef LETTER
 #undef REAL

@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
   int site;
   matrix c, a, b;
-  bool complex; /* all three are seen as real: see matmul_complex.h */
+  bool complex; /* all three are seen as real: see complex.h */
 } product;
 
 /* A matrix that is read a tile's rows at a time, whether it is packed or not. */
@@ -110,7 +110,7 @@ static product share_of(const product *whole, int tile_rows, int thread, int thr
 #define real float
 #define MASKED(move) __builtin_ia32_##move##ups512_mask
 #define TYPED(name) name##_float
-#include "matmul_typed.h"
+#include "typed.h"
 #undef real
 #undef MASKED
 #undef TYPED
@@ -118,7 +118,7 @@ static product share_of(const product *whole, int tile_rows, int thread, int thr
 #define real double
 #define MASKED(move) __builtin_ia32_##move##upd512_mask
 #define TYPED(name) name##_double
-#include "matmul_typed.h"
+#include "typed.h"
 #undef real
 #undef MASKED
 #undef TYPED

@@ -23,30 +23,30 @@ VECTOR_TYPE(f64, double);
 #define MASK_LANES I32
 #endif
 
-#include "lanes_mask.h"
+#include "mask.h"
 
-#define TEMPLATE "lanes_register.h"
-#include "lanes_each_type.h"
+#define TEMPLATE "register.h"
+#include "each_type.h"
 
 #if N == WHOLE
-#include "lanes_halves.h"
+#include "halves.h"
 #endif
 
-#include "lanes_convert.h"
+#include "convert.h"
 
-#define TEMPLATE "lanes_arithmetic.h"
-#include "lanes_each_type.h"
+#define TEMPLATE "arithmetic.h"
+#include "each_type.h"
 
-#include "lanes_divide.h"
+#include "divide.h"
 
-#define TEMPLATE "lanes_gather.h"
-#include "lanes_each_type.h"
+#define TEMPLATE "gather.h"
+#include "each_type.h"
 
-#define TEMPLATE "lanes_memory.h"
-#include "lanes_each_type.h"
+#define TEMPLATE "memory.h"
+#include "each_type.h"
 
 #if N == WHOLE
-#include "lanes_overwide.h"
+#include "overwide.h"
 #endif
 
 #undef MASK_LANES

@@ -49,4 +49,4 @@ ES_INLINE MASK es_join_mask(HALF_MASK low, HALF_MASK high) {
 }
 #endif
 
-/* HALF_OF and HALF_MASK stay defined to the end of lanes_overwide.h. */
+/* HALF_OF and HALF_MASK stay defined to the end of overwide.h. */

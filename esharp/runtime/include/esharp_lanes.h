@@ -6,7 +6,7 @@
 
    A dead lane, one that is off in the mask `on`, never faults, traps or stores.
 
-   The lanes_*.h files are templates, which are included once for each family or type. */
+   The files in lanes/ are templates, which are included once for each family or type. */
 #ifndef ESHARP_LANES_H
 #define ESHARP_LANES_H
 
@@ -123,11 +123,11 @@ typedef double es_f64;
 #endif
 
 #define N HALF
-#include "lanes_family.h"
+#include "../lanes/family.h"
 #undef N
 
 #define N WHOLE
-#include "lanes_family.h"
+#include "../lanes/family.h"
 #undef N
 
 #undef PASTE

@@ -17,8 +17,8 @@ static void TYPED(multiply_plainly)(const product *p) {
     }
 }
 
-#include "matmul_thin.h"
-#include "matmul_tiles.h"
+#include "thin.h"
+#include "tiles.h"
 
 static void TYPED(multiply_by_tiles)(const product *p) {
   double multiplications = (double)p->c.rows * p->c.columns * p->a.columns;
@@ -27,7 +27,7 @@ static void TYPED(multiply_by_tiles)(const product *p) {
   es_run_team(p->site, threads, TYPED(multiply_share), p);
 }
 
-#include "matmul_complex.h"
+#include "complex.h"
 
 static void TYPED(multiply)(const product *p) {
   double multiplications = (double)p->c.rows * p->c.columns * p->a.columns;
