@@ -6,6 +6,7 @@ Operands keep their own types: a conversion that Fortran implies is not a node.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TypeVar, dataclass_transform
 
 from esharp.ir.entities import Entity, Procedure, Scope, Symbol, Type
 from esharp.ir.source import Location
@@ -19,7 +20,23 @@ class Expr:
     span: tuple[int, int] | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
-@dataclass(frozen=True)
+Node = TypeVar("Node", bound=Expr)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def _node(kind: type[Node]) -> type[Node]:
+    """A frozen dataclass that keeps its hash, which would take a walk over all its operands."""
+    walk = dataclass(frozen=True)(kind).__hash__
+
+    def kept_hash(self: Node) -> int:
+        known: dict[str, int] = self.__dict__
+        return known.get("_hash") or known.setdefault("_hash", walk(self))
+
+    kind.__hash__ = kept_hash  # type: ignore[assignment,method-assign]
+    return kind
+
+
+@_node
 class Literal(Expr):
     """A real holds its decimal digits as C would read them ("1.5e3"), so nothing rounds twice.
 
@@ -45,7 +62,7 @@ class Part:
     spelling: str = field(default="", compare=False)  # if a USE renamed it
 
 
-@dataclass(frozen=True)
+@_node
 class Designator(Expr):
     """A variable or named constant, or a piece of one."""
 
@@ -57,20 +74,20 @@ class Designator(Expr):
         return self.parts[0].symbol
 
 
-@dataclass(frozen=True)
+@_node
 class Unary(Expr):
     operator: str  # + - .not. and () for parentheses
     operand: Expr
 
 
-@dataclass(frozen=True)
+@_node
 class Binary(Expr):
     operator: str  # + - * / ** // == /= < <= > >= .and. .or. .eqv. .neqv.
     left: Expr
     right: Expr
 
 
-@dataclass(frozen=True)
+@_node
 class Intrinsic(Expr):
     """An intrinsic function by its generic name: `dsqrt` is `sqrt`, `dble` and `float` are `real`.
 
@@ -82,7 +99,7 @@ class Intrinsic(Expr):
     arguments: tuple[Expr | None, ...]
 
 
-@dataclass(frozen=True)
+@_node
 class Call(Expr):
     """A reference to a user's procedure. For a subroutine, `type` is UNKNOWN.
 
@@ -105,7 +122,7 @@ class ImpliedDo:
     items: tuple[Expr | ImpliedDo, ...]
 
 
-@dataclass(frozen=True)
+@_node
 class ArrayConstructor(Expr):
     items: tuple[Expr | ImpliedDo, ...]
     type_spec: str = ""  # the text before `::`, if any
@@ -113,7 +130,7 @@ class ArrayConstructor(Expr):
     mentions: tuple[Mention, ...] = field(default=(), compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@_node
 class StructureConstructor(Expr):
     """One value for each of the type's components, with None for each omitted one."""
 
@@ -142,7 +159,7 @@ class Mention:
         return self.name.startswith("operator(")
 
 
-@dataclass(frozen=True)
+@_node
 class Opaque(Expr):
     """What we cannot type, or cannot model. No other expression holds one, but for a Call's
     arguments: whatever is built on it is opaque too. Its type is UNKNOWN, and its rank is the

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from esharp.analysis.dependence import DependenceTest, column_axes
@@ -22,7 +22,7 @@ from esharp.preconditions.spans import Spans, is_swept, reachable_parts
 from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal
 
-Group = list[Touch]  # of one array in one loop, with subscripts that differ by constants at most
+Group = tuple[Touch, ...]  # of one array in one loop; subscripts differ by constants at most
 
 
 @dataclass
@@ -32,6 +32,9 @@ class Overlaps:
     spans: Spans
     is_call: bool  # of an elemental subroutine, for which gfortran takes no temporary
     may_work_in_place: bool  # gfortran, too, reads an element just before it stores that one
+    # An array is in many pairs, so we keep what is known of each.
+    _within_columns: set[Touch] = field(default_factory=set)
+    _tests: dict[ParallelLoop, DependenceTest] = field(default_factory=dict)
 
     def test(self, touches: Sequence[Touch]) -> None:
         touches = [each for one in touches for each in _with_components(one)]
@@ -69,7 +72,9 @@ class Overlaps:
             return False  # `stores.py` tests that no two elements point at the same memory
         if (ours := write.as_written) == (theirs := other.as_written):
             return False
-        return not DependenceTest(loop, self.checklist.graph).of_pair(ours, theirs).is_independent
+        if loop not in self._tests:
+            self._tests[loop] = DependenceTest(loop, self.checklist.graph)
+        return not self._tests[loop].of_pair(ours, theirs).is_independent
 
     def _require_apart(self, written: Group, other: Group, is_read_first: bool) -> None:
         for ours, theirs in ((written, other), (other, written)):
@@ -80,8 +85,6 @@ class Overlaps:
                     raise _untestable(written[0].place, other[0].place)
                 return
         first, second = self.spans.of(written), self.spans.of(other)
-        if first is None or second is None:
-            return
         for group, rest, span in ((written, other, second), (other, written, first)):
             for touch in {x.place.parts[:-1]: x for x in group if may_hold(x, rest[0])}.values():
                 require_held_apart(self.checklist, self.extents, touch, span)
@@ -108,7 +111,8 @@ class Overlaps:
 
     def _require_whole_columns(self, touches: Sequence[Touch]) -> None:
         """The dependence test's condition `WithinColumns`."""
-        for touch in touches:
+        for touch in (each for each in touches if each not in self._within_columns):
+            self._within_columns.add(touch)
             for part, number in column_axes(touch.place):
                 if part < reachable_parts(touch):
                     self.extents.require_within_bounds(Axis(touch, part, number))
@@ -127,7 +131,7 @@ def _moving_axes(touch: Touch) -> int:
 
 def _groups(touches: Sequence[Touch]) -> list[Group]:
     """Each store has a group of its own."""
-    groups: dict[object, Group] = {}
+    groups: dict[object, list[Touch]] = {}
     for touch in touches:
         if _is_in_new_memory(touch):
             continue
@@ -135,7 +139,7 @@ def _groups(touches: Sequence[Touch]) -> list[Group]:
         route = tuple(part.symbol for part in touch.place.parts)
         key = touch.place if touch.is_write else (route, *subscripts)
         groups.setdefault((key, touch.context.loop, touch.may_not_exist), []).append(touch)
-    return list(groups.values())
+    return list(map(tuple, groups.values()))
 
 
 def _without_constant(subscript: object) -> object:

@@ -29,9 +29,15 @@ class Spans:
     extents: Extents
     measure_hidden: Callable[[Symbol], str]  # gives the C routine that measures a variable
     _measured: dict[Outline | Symbol, Designator] = field(default_factory=dict)
+    _of_group: dict[tuple[Touch, ...], Designator] = field(default_factory=dict)
 
-    def of(self, touches: Sequence[Touch]) -> Designator | None:
-        """They must differ in their subscripts alone. None if the host cannot find the place."""
+    def of(self, touches: tuple[Touch, ...]) -> Designator:
+        """They must differ in their subscripts alone."""
+        if touches not in self._of_group:
+            self._of_group[touches] = self._around(touches)
+        return self._of_group[touches]
+
+    def _around(self, touches: Sequence[Touch]) -> Designator:
         touch = touches[0]
         count = reachable_parts(touch)
         if count == 0:
