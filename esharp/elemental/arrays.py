@@ -69,7 +69,7 @@ def length_of(place: Designator) -> Expr | None:
         if (known := integer_value(place.parts[-1].symbol.length)) is not None:
             return make.integer(max(known, 0))
         if len(place.parts) == 1 and place.root.shape is not Shape.ASSUMED_SIZE:
-            place = make.designator([replace(place.parts[0], subscripts=None)])
+            place = make.whole(place.parts)
     return make.intrinsic("len", INDEX, replace(place, span=None))
 
 

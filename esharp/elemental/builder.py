@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from typing import TypeVar
 
 from esharp.analysis.effects import CallGraph
@@ -26,7 +25,7 @@ from esharp.ir.queries import (
     scalar_symbol,
 )
 from esharp.ir.statements import Statement
-from esharp.ir.walk import children, descendants, with_children
+from esharp.ir.walk import children, has_at_most, with_children
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
 
@@ -160,8 +159,7 @@ class Builder(ABC):
         if is_polymorphic(value):
             return self._in_place(value)
         # What stays unnamed is copied at each use, so it must not grow with each call inlined.
-        is_short = next(islice(descendants(value), _MOST_UNNAMED, None), None) is None
-        if self._is_steady(value, pinned) and (is_short or value.span):
+        if self._is_steady(value, pinned) and (value.span or has_at_most(value, _MOST_UNNAMED)):
             return value
         if value not in self._held or impure_calls(value):
             self._held[value] = self.let(name, value)

@@ -15,6 +15,7 @@ from esharp.elemental.host_values import by_gfortran, substituted
 from esharp.elemental.references import element, section
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute, Category, Procedure, Scope, Shape, Symbol
+from esharp.ir.existence import has_storage
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.indices import at_least_zero, index, offset, same, trip_count
 from esharp.ir.queries import INDIRECT, is_constant, is_simple_type
@@ -84,16 +85,14 @@ def _if_present(b: Builder, dummy: Symbol, actual: Expr | None) -> Expr | None:
         return actual
     if b.names.get(actual.root, actual) is None:
         return None
-    tests, last = [], actual.parts[-1]
+    last, tests = actual.parts[-1], list[Expr]()
     if actual.root.has(Attribute.OPTIONAL) and actual.root not in b.names:
-        root = make.designator([replace(actual.parts[0], subscripts=None)])
-        tests.append(make.intrinsic("present", LOGICAL, root))
+        tests.append(make.intrinsic("present", LOGICAL, make.variable(actual.root)))
     if last.symbol.has(INDIRECT) and last.subscripts is None and not dummy.has(INDIRECT):
         # Such an argument counts as absent while it has no storage.
         if b.in_loop:
             raise Refusal(Reason.POINTER, f"{last.symbol.name} may stand for an absent argument")
-        inquiry = "associated" if last.symbol.has(Attribute.POINTER) else "allocated"
-        tests.append(make.intrinsic(inquiry, LOGICAL, actual))
+        tests.append(has_storage(actual))
     if not all(b.assumed.get(each, True) for each in tests):
         return None
     for each in tests:

@@ -14,6 +14,7 @@ from esharp.elemental.arrays import Array, length_of
 from esharp.elemental.builder import Builder
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute, Category, Procedure, Shape, Symbol
+from esharp.ir.existence import existence_tests, has_storage
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Literal
 from esharp.ir.indices import extent, index, lower_bound, product
 from esharp.ir.intrinsics import SIGNATURES, Family
@@ -206,25 +207,11 @@ def _length_ahead(scalar: Expr) -> Expr | None:
 
 def _storage_tests(place: Designator) -> list[Expr] | None:
     """In order, whether each pointer or allocatable has storage. None if that takes a subscript."""
-    tests: list[Expr] = []
-    for count, part in enumerate(place.parts):
-        if part.symbol.has(INDIRECT):
-            if any(each.subscripts for each in place.parts[:count]):
-                return None
-            tests.append(_has_storage(_whole(place, count)))
-    if tests and place.root.has(Attribute.OPTIONAL):
-        tests.insert(0, make.intrinsic("present", LOGICAL, _whole(place, 0)))
-    return tests
-
-
-def _has_storage(whole: Designator) -> Expr:
-    if whole.parts[-1].symbol.has(Attribute.POINTER):
-        return make.intrinsic("associated", LOGICAL, whole)
-    return make.intrinsic("allocated", LOGICAL, whole)
-
-
-def _whole(place: Designator, count: int) -> Designator:
-    return make.designator([*place.parts[:count], replace(place.parts[count], subscripts=None)])
+    indirect = [n for n, part in enumerate(place.parts) if part.symbol.has(INDIRECT)]
+    if not indirect:
+        return []
+    is_plain = not any(part.subscripts for part in place.parts[: indirect[-1]])
+    return list(existence_tests(place)) if is_plain else None
 
 
 def _tests_of(scalar: Expr) -> list[Expr] | None:
@@ -242,11 +229,11 @@ def _tests_of(scalar: Expr) -> list[Expr] | None:
         tests.append(make.compare(divisor, "/=", make.number(0, divisor.type)))
     for count, part in enumerate(scalar.parts if isinstance(scalar, Designator) else ()):
         assert isinstance(scalar, Designator)
-        whole = _whole(scalar, count)
+        whole = make.whole(scalar.parts[: count + 1])
         if part.symbol.shape is Shape.ASSUMED_SIZE:
             return None
         if part.symbol.has(INDIRECT):
-            tests.append(_has_storage(whole))
+            tests.append(has_storage(whole))
         for axis, subscript in enumerate(part.subscripts or ()):
             assert isinstance(subscript, Expr)
             if part.symbol.has(INDIRECT) or not is_constant(subscript):

@@ -20,7 +20,6 @@ from esharp.elemental.output_lists import tabulated
 from esharp.elemental.shapes import EqualExtents
 from esharp.elemental.sites import is_function_result
 from esharp.elemental.subroutines import call_subroutine
-from esharp.ir import make
 from esharp.ir.entities import Category, Procedure
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Unary
 from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
@@ -36,7 +35,13 @@ from esharp.ir.statements import (
     Statement,
     Where,
 )
-from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in, with_bodies
+from esharp.ir.walk import (
+    all_expressions,
+    all_steps,
+    as_plain_loops,
+    descendants,
+    symbols_in,
+)
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
 
@@ -137,18 +142,13 @@ def _require_storage(b: Builder, site: Site) -> None:
 
 
 def _serial_if_absent(action: Callable[[Builder], None]) -> Callable[[Builder], None]:
-    def as_nests(body: Body) -> Body:
-        steps = (with_bodies(step, as_nests) for step in body)
-        nests = (make.loop_nest(s) if isinstance(s, ParallelLoop) else (s,) for s in steps)
-        return tuple(step for nest in nests for step in nest)
-
     def lower_case(b: Builder) -> None:
         if all(b.assumed.values()):
             action(b)
             return
         outer = b.inlines, b.inlines_array_functions
         b.inlines = b.inlines_array_functions = False
-        b.emit(*as_nests(b.collect(lambda: action(b))))
+        b.emit(*as_plain_loops(b.collect(lambda: action(b))))
         b.inlines, b.inlines_array_functions = outer
 
     return lower_case

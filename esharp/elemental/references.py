@@ -106,7 +106,7 @@ def _whole(b: Builder, source: Designator, ranked: int, pinned: bool) -> Array:
     root = _root(b, source)
     if ranked == 0 and isinstance(root, Array):
         return root
-    path = make.designator([*source.parts[:ranked], replace(source.parts[ranked], subscripts=None)])
+    path = make.whole(source.parts[: ranked + 1])
     has_subscripts = any(part.subscripts for part in path.parts)
     whole = element(b, path, pinned=pinned or has_subscripts)
     assert isinstance(whole, Designator)

@@ -91,7 +91,7 @@ class Printer:
             return self.text(array)
         assert isinstance(array, Designator) and self._associations is not None
         part = array.parts[position]
-        whole = make.designator([*array.parts[:position], replace(part, subscripts=None)])
+        whole = make.whole(array.parts[: position + 1])
         first, *others = part.subscripts or [Triplet()] * part.symbol.rank
         if isinstance(first, Triplet):
             lower, upper = (

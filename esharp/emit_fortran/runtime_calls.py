@@ -7,9 +7,9 @@ from itertools import groupby
 
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
+from esharp.ir.existence import existence_tests
 from esharp.ir.expressions import Opaque
 from esharp.ir.queries import is_object
-from esharp.residency.places import existence_tests
 from esharp.residency.uses import Action, Use
 
 USE_STATEMENT = "use esharp_device"

@@ -46,6 +46,18 @@ def is_inquiry(expr: Expr) -> bool:
     return isinstance(expr, Intrinsic) and family_of(expr) is Family.INQUIRY
 
 
+def subject_of(expr: Expr) -> Designator | None:
+    """The variable that an inquiry asks about, and does not read: `a` in `size(a)`."""
+    subject = children(expr)[0] if is_inquiry(expr) else None
+    return subject if isinstance(subject, Designator) else None
+
+
+def evaluated_operands(expr: Expr) -> list[Expr]:
+    """Its children, but with only the subscripts of a variable that it asks about."""
+    subject = subject_of(expr)
+    return children(subject) + children(expr)[1:] if subject else children(expr)
+
+
 def is_elementwise(expr: Expr) -> bool:
     """An operator or an elemental function."""
     if isinstance(expr, Intrinsic):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import (
@@ -40,7 +41,7 @@ from esharp.ir.loops import (
     Store,
     When,
 )
-from esharp.ir.make import ONE
+from esharp.ir.make import ONE, loop_nest, variable
 
 Rewrite = Callable[[Expr], Expr]
 
@@ -86,6 +87,10 @@ def descendants(*roots: Expr) -> Iterator[Expr]:
         expr = pending.pop()
         yield expr
         pending += reversed(children(expr))
+
+
+def has_at_most(expr: Expr, nodes: int) -> bool:
+    return next(islice(descendants(expr), nodes, None), None) is None
 
 
 def symbols_in(*roots: Expr) -> set[Symbol]:
@@ -143,6 +148,13 @@ def with_bodies(step: Step, rewrite: Callable[[Body], Body]) -> Step:
     if isinstance(step, Loop | Repeat | Region | ParallelLoop):
         return replace(step, body=rewrite(step.body))
     return step
+
+
+def as_plain_loops(body: Body) -> Body:
+    """With a nest of loops that run in order in place of each parallel loop."""
+    steps = (with_bodies(step, as_plain_loops) for step in body)
+    nests = (loop_nest(step) if isinstance(step, ParallelLoop) else (step,) for step in steps)
+    return tuple(step for nest in nests for step in nest)
 
 
 def all_steps(body: Iterable[Step]) -> Iterator[Step]:
@@ -256,6 +268,20 @@ def targets_of(step: Step) -> list[Designator]:
     if isinstance(step, Store):
         return [step.target]
     return outputs_of(step.call) if isinstance(step, Invoke) else []
+
+
+def changed_by(step: Step) -> list[Designator]:
+    """The targets of its stores, and whatever else it gives a value or bounds."""
+    match step:
+        case Let() | Declare() | Accumulate():
+            return [variable(step.symbol)]
+        case Reallocate():
+            return [step.target]
+        case MatrixProduct():
+            return [step.result]
+        case RunningSum():
+            return [step.counts]
+    return targets_of(step)
 
 
 def accumulated_outside(body: Body) -> list[Accumulate]:

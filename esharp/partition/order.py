@@ -1,4 +1,7 @@
-"""Whether two steps of a site may change places."""
+"""Tells whether two steps of a site may change places.
+
+They may if neither stores to an array or a variable that the other uses.
+"""
 
 from __future__ import annotations
 
@@ -6,19 +9,15 @@ from collections.abc import Iterable, Sequence
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.overlap import Access, accesses, may_meet
-from esharp.ir import make
 from esharp.ir.expressions import Designator
 from esharp.ir.loops import (
-    Accumulate,
     Declare,
     Finish,
     Let,
-    MatrixProduct,
     Reallocate,
-    RunningSum,
     Step,
 )
-from esharp.ir.walk import all_steps, defined_in
+from esharp.ir.walk import all_steps, changed_by, defined_in
 
 
 class Order:
@@ -38,8 +37,8 @@ class Order:
         """All that it reads and writes, but for the variables that live inside it."""
         if step not in self._accesses:
             meant = self.meaning(step)
-            found = accesses([meant], self.graph)
-            found += (Access(place, True) for each in all_steps([meant]) for place in _set_by(each))
+            changed = (Access(x, True) for each in all_steps([meant]) for x in changed_by(each))
+            found = dict.fromkeys([*accesses([meant], self.graph), *changed])
             own = set() if isinstance(step, Let | Declare) else defined_in([meant])
             self._accesses[step] = [a for a in found if not (a.place and a.place.root in own)]
         return self._accesses[step]
@@ -62,17 +61,3 @@ class Order:
 def _outer(step: Step) -> list[Step]:
     """The step, and the reallocations within it."""
     return [step, *(each for each in all_steps([step]) if isinstance(each, Reallocate))]
-
-
-def _set_by(step: Step) -> list[Designator]:
-    """What a step changes other than by a store."""
-    match step:
-        case Let() | Declare() | Accumulate():
-            return [make.variable(step.symbol)]
-        case Reallocate():
-            return [step.target]
-        case MatrixProduct():
-            return [step.result]
-        case RunningSum():
-            return [step.counts]
-    return []

@@ -12,7 +12,7 @@ from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Body, Declare, ParallelLoop, Step, Store, When
-from esharp.ir.queries import is_inquiry, is_simple_type, may_fault
+from esharp.ir.queries import evaluated_operands, is_simple_type, may_fault
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -70,13 +70,8 @@ def _own_elements(loop: ParallelLoop, graph: CallGraph) -> list[Designator]:
 
 def _values_in(roots: Sequence[Expr]) -> set[Symbol]:
     """The variables that they read, and do not only ask about."""
-    found: set[Symbol] = set()
-    for expr in roots:
-        inner = children(expr)
-        if is_inquiry(expr) and isinstance(inner[0], Designator):
-            inner[:1] = children(inner[0])
-        found |= _values_in(inner) | ({expr.root} if isinstance(expr, Designator) else set())
-    return found
+    found = {each.root for each in roots if isinstance(each, Designator)}
+    return found.union(*(_values_in(evaluated_operands(each)) for each in roots))
 
 
 def _stored_once(body: Body, place: Designator) -> Body:

@@ -1,19 +1,29 @@
-"""What the host can work out at the checkpoint, before a site has stored anything."""
+"""Tells which values the host can work out ahead of a site's loops.
+
+The tests stand at a *checkpoint*, before the site has stored anything. They can use a value only
+if the later steps do not change it, and if it cannot fault to evaluate it that early.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Callable, Container, Sequence
 
 from esharp.analysis.overlap import may_meet
 from esharp.ir import make
-from esharp.ir.entities import INDEX, LOGICAL, Attribute, Category, Symbol
-from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Triplet
-from esharp.ir.indices import extent, index, lower_bound
+from esharp.ir.entities import Attribute, Category, Symbol
+from esharp.ir.existence import existence_tests
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic
+from esharp.ir.indices import extent
 from esharp.ir.loops import Reallocate
-from esharp.ir.queries import INDIRECT, is_constant, is_inquiry, is_named, scalar_symbol
-from esharp.ir.walk import children, descendants, with_children
+from esharp.ir.queries import (
+    evaluated_operands,
+    is_constant,
+    is_inquiry,
+    is_named,
+    scalar_symbol,
+    subject_of,
+)
+from esharp.ir.walk import children, descendants, has_at_most, with_children
 
 _MOST_NODES = 200  # of a value that takes its name's place
 
@@ -36,7 +46,7 @@ class Ahead:
 
     def let(self, symbol: Symbol, value: Expr) -> None:
         """The value must be resolved, and stay the same for as long as its name is used."""
-        if next(islice(descendants(value), _MOST_NODES, None), None) is None:
+        if has_at_most(value, _MOST_NODES):
             self._values[symbol] = value
 
     def evaluates(self, expr: Expr) -> None:
@@ -61,7 +71,7 @@ class Ahead:
         """The same value, in terms of what the variables hold at the checkpoint."""
         if (symbol := scalar_symbol(expr)) in self._values and symbol not in but_for:
             return self._values[symbol]
-        if is_inquiry(expr) and isinstance(subject := children(expr)[0], Designator):
+        if subject := subject_of(expr):
             if (answers := self._reallocations.get(subject)) is not None:
                 if expr not in answers:  # a name that nothing defines, and so is never known
                     answers[expr] = make.variable(make.generated("bound", expr.type))
@@ -85,14 +95,13 @@ class Ahead:
         )
 
     def knows(self, expr: Expr) -> bool:
-        """Whether the host can evaluate a resolved scalar, once its `existence_tests` hold."""
-        inner = children(expr)
+        """Whether the host can evaluate a resolved scalar, once its `guards_of` hold."""
+        inner = evaluated_operands(expr)
         if is_constant(expr):
             return True
-        if is_inquiry(expr) and isinstance(subject := inner[0], Designator):
+        if subject := subject_of(expr):
             if not is_named(subject, self.can_name) or not self.keeps_bounds(subject):
                 return False
-            inner[:1] = children(subject)
         elif expr.rank or isinstance(expr, Call):
             return False
         elif isinstance(expr, Designator):
@@ -113,7 +122,7 @@ def may_divide_by_zero(expr: Expr) -> bool:
     return divides and is_integer and not is_constant(children(expr)[1])
 
 
-def existence_tests(*values: Expr, located: Sequence[Designator] = ()) -> list[Expr]:
+def guards_of(*values: Expr, located: Sequence[Designator] = ()) -> list[Expr]:
     """What must hold, in order, to evaluate the values and to find where the `located` are."""
     tests: dict[Expr, None] = {}
 
@@ -121,38 +130,11 @@ def existence_tests(*values: Expr, located: Sequence[Designator] = ()) -> list[E
         for position, each in enumerate(children(expr)):
             visit(each, is_read=position > 0 or not is_inquiry(expr))
         if isinstance(expr, Designator):
-            tests.update(dict.fromkeys(_way_to(expr, is_read)))
+            found = existence_tests(expr, is_read=is_read, tests_subscripts=True)
+            tests.update(dict.fromkeys(found))
 
     for each in values:
         visit(each, is_read=True)
     for each in located:
         visit(each, is_read=False)
     return list(tests)
-
-
-def _way_to(place: Designator, is_read: bool) -> Iterator[Expr]:
-    """To find an address takes no more than the descriptor of the last pointer on the way."""
-    if place.root.has(Attribute.OPTIONAL):
-        yield make.intrinsic("present", LOGICAL, make.variable(place.root))
-    indirect = [n for n, part in enumerate(place.parts) if part.symbol.has(INDIRECT)]
-    followed = len(place.parts) if is_read else max(indirect, default=0)
-    for position, part in enumerate(place.parts[:followed]):
-        whole = make.designator([*place.parts[:position], replace(part, subscripts=None)])
-        if position in indirect:
-            name = "associated" if part.symbol.has(Attribute.POINTER) else "allocated"
-            yield make.intrinsic(name, LOGICAL, whole)
-        if indirect and position < indirect[-1]:
-            yield from _within_bounds(whole, part.subscripts or ())
-
-
-def _within_bounds(whole: Designator, subscripts: Sequence[Expr | Triplet]) -> Iterator[Expr]:
-    """Only where the bounds cannot be false, as those of an explicit shape can."""
-    if not whole.parts[-1].symbol.has(INDIRECT):
-        return
-    for axis, subscript in enumerate(subscripts):
-        if isinstance(subscript, Expr):
-            before = (index(subscript) - lower_bound(whole, axis)).expr()
-            size = make.convert(extent(whole, axis), INDEX)
-            yield make.all_of(
-                [make.compare(before, ">=", make.ZERO), make.compare(before, "<", size)]
-            )

@@ -12,7 +12,7 @@ from esharp.ir.expressions import Expr, Literal
 from esharp.ir.indices import Index
 from esharp.ir.loops import Body, Declare, Step, Store, When
 from esharp.ir.walk import with_children
-from esharp.preconditions.ahead import existence_tests
+from esharp.preconditions.ahead import guards_of
 
 
 class TooEarly(Exception):
@@ -32,7 +32,7 @@ class Checklist:
 
     def require(self, test: Expr, guards: Sequence[Expr] = ()) -> None:
         """It counts as passed where a guard fails, or what it reads does not exist."""
-        self._tests[test] = self.still_open([*existence_tests(test), *guards])
+        self._tests[test] = self.still_open([*guards_of(test), *guards])
 
     def require_equal(self, first: Expr, second: Expr, guards: Sequence[Expr]) -> None:
         """Unless it follows from the others."""

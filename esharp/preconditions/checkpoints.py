@@ -1,4 +1,8 @@
-"""Finds the tests that a site needs, and the place among its steps where it can make them."""
+"""Finds the tests that a site needs, and the place among its steps where it can make them.
+
+That place is the *checkpoint*. We try the very start first. If a test needs a value that the site
+computes, such as a subscript that a function returns, it moves to just before the first store.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +18,11 @@ from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Designator
 from esharp.ir.indices import index, same, unclamped
 from esharp.ir.loops import (
+    Accumulate,
     Body,
+    Declare,
     Finish,
-    MatrixProduct,
-    ParallelLoop,
-    Reallocate,
+    Let,
     Require,
     Step,
     When,
@@ -26,14 +30,14 @@ from esharp.ir.loops import (
 from esharp.ir.queries import impure_calls
 from esharp.ir.walk import (
     all_steps,
+    as_plain_loops,
     bodies,
+    changed_by,
     defined_by,
     descendants,
     own_expressions,
-    targets_of,
-    with_bodies,
 )
-from esharp.preconditions.ahead import Ahead, existence_tests
+from esharp.preconditions.ahead import Ahead, guards_of
 from esharp.preconditions.checklist import Checklist, TooEarly
 from esharp.preconditions.extents import Extents
 from esharp.preconditions.overlaps import Overlaps
@@ -139,7 +143,7 @@ def _require_equal(extents: EqualExtents, ahead: Ahead, shapes: Checklist) -> No
         ahead.evaluates(each)
     if ahead.knows(first) and ahead.knows(second):
         arrays = [x for x in descendants(first, second) if isinstance(x, Designator)]
-        shapes.require_equal(first, second, existence_tests(*arrays) if extents.is_unsure else ())
+        shapes.require_equal(first, second, guards_of(*arrays) if extents.is_unsure else ())
     else:
         shapes.try_later()
 
@@ -153,14 +157,12 @@ def _unless_it_fails(checklist: Checklist, body: Body, in_order: Body | None) ->
     if in_order is None:
         return _required(checklist) + body
     steps, is_safe = checklist.finished()
-    return body if is_safe == make.TRUE else (*steps, When(is_safe, body, _one_by_one(in_order)))
+    return body if is_safe == make.TRUE else (*steps, When(is_safe, body, as_plain_loops(in_order)))
 
 
 def _stored_by(body: Sequence[Step]) -> list[Designator]:
-    steps = list(all_steps(body))
-    found = [each for step in steps for each in targets_of(step)]
-    found += (step.result for step in steps if isinstance(step, MatrixProduct))
-    return list(dict.fromkeys(found + [x.target for x in steps if isinstance(x, Reallocate)]))
+    steps = (x for x in all_steps(body) if not isinstance(x, Let | Declare | Accumulate))
+    return list(dict.fromkeys(each for step in steps for each in changed_by(step)))
 
 
 def _steps_before(body: Body, ends: Callable[[Step], bool]) -> int:
@@ -175,9 +177,3 @@ def _stores(step: Step) -> bool:
 def _leaves_a_trace(step: Step) -> bool:
     expressions = (each for inner in all_steps([step]) for each in own_expressions(inner))
     return _stores(step) or bool(impure_calls(*expressions))
-
-
-def _one_by_one(body: Body) -> Body:
-    steps = (with_bodies(step, _one_by_one) for step in body)
-    nests = (make.loop_nest(x) if isinstance(x, ParallelLoop) else (x,) for x in steps)
-    return tuple(step for each in nests for step in each)

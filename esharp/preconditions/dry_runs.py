@@ -12,7 +12,6 @@ from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.indices import index
 from esharp.ir.loops import (
-    Accumulate,
     Body,
     Declare,
     Invoke,
@@ -29,12 +28,12 @@ from esharp.ir.walk import (
     all_expressions,
     all_steps,
     bodies,
+    changed_by,
     children,
     declared_sizes,
     defined_in,
     rewritten,
     symbols_in,
-    targets_of,
     with_bodies,
 )
 from esharp.preconditions.ahead import may_divide_by_zero
@@ -144,9 +143,7 @@ def _does_work(step: Step) -> bool:
 
 
 def _set_by(step: Step) -> list[Symbol]:
-    if isinstance(step, Let | Declare | Accumulate):
-        return [step.symbol]
-    return [each.root for each in targets_of(step)]
+    return [each.root for each in changed_by(step)]
 
 
 def _unmasked(body: Body, target: Step) -> Body:

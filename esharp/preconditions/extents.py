@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Shape
@@ -30,8 +30,7 @@ class Axis:
 
     @property
     def whole(self) -> Designator:
-        parts = self.touch.place.parts
-        return make.designator([*parts[: self.part], replace(parts[self.part], subscripts=None)])
+        return make.whole(self.touch.place.parts[: self.part + 1])
 
     @property
     def subscript(self) -> Expr | Triplet:

@@ -8,7 +8,7 @@ from esharp.ir.expressions import Designator
 from esharp.ir.indices import extent, extreme_of, index, lower_bound
 from esharp.ir.loops import Body, Declare, Loop, Measure, Store
 from esharp.ir.queries import is_simple_type, named_parts
-from esharp.preconditions.ahead import existence_tests
+from esharp.preconditions.ahead import guards_of
 from esharp.preconditions.checklist import Checklist, guarded
 from esharp.preconditions.extents import Extents, axes_of
 from esharp.preconditions.spans import bytes_of, element_at, reachable_parts
@@ -54,8 +54,8 @@ def require_held_apart(
     is_apart = make.variable(make.generated("is_apart", LOGICAL))
     test = make.intrinsic("apart", LOGICAL, make.variable(own), span)
     reaches = tuple((corner(n), count) for n, count in enumerate(counts))
-    outer = existence_tests(axes[0].whole)
-    inner = [each for each in existence_tests(whole) if each not in outer]
+    outer = guards_of(axes[0].whole)
+    inner = [each for each in guards_of(whole) if each not in outer]
     body: Body = (
         Measure(own, first, bytes_of(first), reaches, tuple(inner)),
         Store(is_apart, make.all_of([is_apart, test])),

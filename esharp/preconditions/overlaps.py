@@ -1,4 +1,9 @@
-"""Tests that what a site stores to lies apart from all else that it uses."""
+"""Tests that what a site stores to lies apart from all else that it uses.
+
+Each store is paired with each other array. If the two may be one array under two names, the host
+compares their addresses. If they have one name, the dependence test has compared their subscripts,
+and the host tests that these stay within their columns.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which two names may stand for the same memory in a program that breaks the standard.
+"""Tells which two names may stand for the same memory in a program that breaks the standard.
 
 `analysis/overlap.py` answers that for a program that keeps it.
 """

@@ -1,4 +1,8 @@
-"""Measures the memory that some touches of one array cover."""
+"""Measures the memory that some touches of one array cover.
+
+The result is a *span*: a first element, and a stride and a count for each axis. It has exactly the
+elements that are touched if each subscript moves evenly, and is otherwise a box around them.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ from esharp.ir.indices import Index, extreme_of, index
 from esharp.ir.loops import Measure, MeasureHidden, ParallelLoop
 from esharp.ir.queries import INDIRECT, is_simple_type, named_parts
 from esharp.ir.walk import with_children
-from esharp.preconditions.ahead import existence_tests
+from esharp.preconditions.ahead import guards_of
 from esharp.preconditions.checklist import Checklist
 from esharp.preconditions.extents import Axis, Extents, axes_of
 from esharp.preconditions.ranges import line_of, trips
@@ -58,9 +62,9 @@ class Spans:
             counts = [count for _, count in axes]
             places = [first, *(last for last, _ in axes)]
             size = bytes_of(first)
-            guards = existence_tests(size, *counts, located=places)
+            guards = guards_of(size, *counts, located=places)
             if is_optional or not axes:
-                guards = [*existence_tests(first), *guards]
+                guards = [*guards_of(first), *guards]
             symbol = make.generated(f"{first.parts[-1].symbol.name}_span", UNKNOWN)
             step = Measure(symbol, first, size, axes, self.checklist.still_open(guards))
             self.checklist.steps.append(step)

@@ -7,31 +7,30 @@ from dataclasses import dataclass, field, replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import escaping_leaves
-from esharp.analysis.overlap import accesses
+from esharp.analysis.overlap import own_accesses
 from esharp.ir import make
-from esharp.ir.entities import Attribute, Category, Symbol
+from esharp.ir.entities import Attribute, Category
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Unary
 from esharp.ir.indices import Index, index, unclamped
 from esharp.ir.loops import (
     Body,
     Let,
-    Loop,
     MatrixProduct,
     ParallelLoop,
     Reallocate,
     Step,
     When,
 )
-from esharp.ir.queries import is_inquiry
+from esharp.ir.queries import evaluated_operands
 from esharp.ir.walk import (
     all_expressions,
     bodies,
-    children,
+    changed_by,
     own_expressions,
-    with_bodies,
+    ranges_of,
     with_children,
 )
-from esharp.preconditions.ahead import Ahead, existence_tests
+from esharp.preconditions.ahead import Ahead, guards_of
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class Touch:
             return []
         places = (x for x in all_expressions([self.context.loop]) if isinstance(x, Designator))
         wholes = {make.variable(x.root): None for x in places if x.root.has(Attribute.OPTIONAL)}
-        return existence_tests(located=list(wholes))
+        return guards_of(located=list(wholes))
 
 
 def touches_of(body: Body, ahead: Ahead, graph: CallGraph) -> list[Touch]:
@@ -116,12 +115,10 @@ class _Walk:
         if context.is_certain or (isinstance(step, ParallelLoop) and context.loop is None):
             for each in own_expressions(step):
                 self.ahead.evaluates(self.ahead.resolved(each))
-        found = accesses([with_bodies(step, lambda _: ())], self.graph)
+        found = dict.fromkeys(own_accesses(step, self.graph))
         places = [(each.place, each.is_write) for each in found if not each.reads_bounds_only]
-        if isinstance(step, MatrixProduct):
-            places = [(place, place == step.result) for place, _ in places]
-        if isinstance(step, Reallocate):
-            places = [(place, place == step.target) for place, _ in places]
+        if isinstance(step, MatrixProduct | Reallocate):
+            places = [(place, place in changed_by(step)) for place, _ in places]
         ahead = self.ahead.snapshot()
         for place, is_write in sorted(places, key=lambda each: each[1]):
             if place and not place.root.has(Attribute.GENERATED | Attribute.PARAMETER):
@@ -130,43 +127,28 @@ class _Walk:
                 yield Touch(resolved, place, is_write, step, context, ahead)
 
     def _stays_the_same(self, expr: Expr, context: Context) -> bool:
-        inner = children(expr)
         if expr in context.counters:
             return True
-        if is_inquiry(expr) and isinstance(subject := inner[0], Designator):
-            inner[:1] = children(subject)
-        elif isinstance(expr, Call) or (
-            isinstance(expr, Designator) and not self.ahead.is_unchanged(expr)
-        ):
+        may_change = isinstance(expr, Designator) and not self.ahead.is_unchanged(expr)
+        if may_change or isinstance(expr, Call):
             return False
-        return all(self._stays_the_same(each, context) for each in inner)
+        return all(self._stays_the_same(each, context) for each in evaluated_operands(expr))
 
     def _inside(self, step: Step, position: int, outer: Context) -> Context:
-        def resolved(expr: Expr) -> Index:
-            return index(self.ahead.resolved(expr))
-
         context = replace(outer, is_certain=False)
         if isinstance(step, When):
             facts = _facts(self.ahead.resolved(step.condition), holds=position == 0)
             is_conditional = outer.loop is not None
             return replace(context, facts=(*outer.facts, *facts), is_conditional=is_conditional)
-        counters: dict[Symbol, Counter] = {}
-        if isinstance(step, ParallelLoop):
-            for symbol, count in zip(step.indices, step.extents, strict=True):
-                last = index(unclamped(resolved(count).expr()))
-                counters[symbol] = Counter(index(1), last, index(1))
-        elif isinstance(step, Loop):
-            first, stride = resolved(step.start), resolved(step.step)
-            last = resolved(step.stop)
+        counters = dict(outer.counters)
+        for symbol, start, stop, by in ranges_of(step):
+            first, last, stride = (index(self.ahead.resolved(each)) for each in (start, stop, by))
             if first.constant == stride.constant == 1:
                 last = index(unclamped(last.expr()))
-            counters[step.variable] = Counter(first, last, stride)
-        named: dict[Expr, Counter] = {
-            make.variable(symbol): each for symbol, each in counters.items()
-        }
+            counters[make.variable(symbol)] = Counter(first, last, stride)
         if outer.loop is None:
             context = replace(context, loop=step, is_loop_certain=outer.is_certain, facts=())
-        return replace(context, counters={**outer.counters, **named})
+        return replace(context, counters=counters)
 
 
 def _facts(condition: Expr, *, holds: bool) -> Iterator[Index]:

@@ -8,8 +8,12 @@ from dataclasses import replace
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Category, Shape, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Opaque, Part, Triplet
-from esharp.ir.queries import INDIRECT, is_constant, is_inquiry, is_object
-from esharp.ir.walk import children
+from esharp.ir.queries import (
+    evaluated_operands,
+    is_constant,
+    is_object,
+    subject_of,
+)
 from esharp.residency.bounds import is_unfenced, may_be_passed
 from esharp.residency.storage import (
     Storage,
@@ -24,13 +28,12 @@ ALL_OF_AN_AXIS = Triplet()
 
 def may_evaluate_early(expr: Expr, is_steady: Callable[[Symbol], bool]) -> bool:
     """Whether a scalar is cheap and harmless to evaluate ahead of its statement, and the same."""
-    inner = children(expr)
+    inner = evaluated_operands(expr)
     if isinstance(expr, Call | Opaque) or expr.rank:
         return False
-    if is_inquiry(expr) and isinstance(subject := inner[0], Designator):
+    if subject := subject_of(expr):
         if not is_steady(subject.root) or has_vector_subscript(subject):
             return False
-        inner[:1] = children(subject)
     elif isinstance(expr, Designator):
         if not is_steady(expr.root) or expr.root.has(Attribute.OPTIONAL):
             return False
@@ -132,14 +135,3 @@ def _is_one_object(place: Designator) -> bool:
     last = place.parts[-1].symbol
     is_of_many = last.rank > 0 and last.has(Attribute.POLYMORPHIC)
     return not (place.rank or is_of_many or last.has(Attribute.ALIAS) or not last.type.derived)
-
-
-def existence_tests(place: Designator) -> Iterator[Expr]:
-    """In the order in which they can be evaluated."""
-    if place.root.has(Attribute.OPTIONAL):
-        yield make.intrinsic("present", make.TRUE.type, make.variable(place.root))
-    for position, part in enumerate(place.parts):
-        if part.symbol.has(INDIRECT):
-            name = "associated" if part.symbol.has(Attribute.POINTER) else "allocated"
-            whole = make.designator([*place.parts[:position], replace(part, subscripts=None)])
-            yield make.intrinsic(name, make.TRUE.type, whole)
