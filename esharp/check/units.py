@@ -148,9 +148,9 @@ def declared_names(phrases: Sequence[Phrase]) -> dict[str, Declared]:
         if phrase.keyword not in LISTS_OF_NAMES:
             continue
         listing = name_list(phrase)
-        said = {_joined(attribute) for attribute in listing.attributes}
+        said = {attribute.joined for attribute in listing.attributes}
         if phrase.keyword == "intent":
-            said.add("intent" + _joined(phrase.rest.cut(0, phrase.rest.at(0).width)))
+            said.add("intent" + phrase.rest.cut(0, phrase.rest.at(0).width).joined)
         shapes = [each for each in listing.attributes if each.word() == "dimension"]
         for name in listing.names:
             entry = declared.setdefault(name.word(), Declared(phrase, name.at(0)))
@@ -188,7 +188,3 @@ def nodes(scope: Scope) -> Iterator[object]:
         elif isinstance(node, _TREE_NODES):
             yield node
             waiting += vars(node).values()
-
-
-def _joined(tokens: Tokens) -> str:
-    return "".join(token.word for token in tokens.items)

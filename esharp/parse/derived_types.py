@@ -83,7 +83,7 @@ def _extend(derived: DerivedType, parent: DerivedType, parent_name: str) -> None
 def _add_bindings(env: Environment, derived: DerivedType, member: Phrase) -> None:
     *_, listed = member.rest.split("::") or [member.rest]
     if member.keyword == "generic":
-        name = "".join(token.word for token in listed.split("=>")[0].items)
+        name = listed.split("=>")[0].joined
         specifics = listed.split("=>")[-1].outer_names()
         derived.generics[name] = (*derived.generics.get(name, ()), *specifics)
         env.scope.has_defined_io |= is_defined_io(name)

@@ -31,7 +31,7 @@ class Interfaces:
 
     def read_block(self, block: InterfaceBlock) -> None:
         env = self._env
-        name = "".join(token.word for token in block.header.rest.items)
+        name = block.header.rest.joined
         generic = self._generic(name) if name else None
         env.scope.has_defined_io |= is_defined_io(name)
         for member in block.members:

@@ -105,6 +105,11 @@ class Tokens:
         return [token.word for token in outer if token.kind == "name"]
 
     @property
+    def joined(self) -> str:
+        """Its words with no blanks between them, as in "intent(inout)"."""
+        return "".join(each.word for each in self.items)
+
+    @property
     def span(self) -> tuple[int, int]:
         return self.at(0).start, self.at(len(self.items) - 1).end
 

@@ -184,6 +184,6 @@ class _Cutter:
 
 def _interface_names(block: InterfaceBlock) -> list[str]:
     """None for an operator, since no word tells that a file uses it."""
-    generic = "".join(token.word for token in block.header.rest.items)
+    generic = block.header.rest.joined
     bodies = [name for each in block.members if isinstance(each, Unit) for name in _names(each)]
     return [] if "(" in generic else [*filter(None, [generic]), *bodies]
