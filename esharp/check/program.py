@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from esharp.analysis.effects import CallGraph
 from esharp.check.declarations import declaration_breaches
-from esharp.check.effects import Effects
+from esharp.check.effects import side_effect_breaches
 from esharp.check.layout import Layout
 from esharp.check.names import name_breaches
 from esharp.check.rules import Breach, Rule, Violation
@@ -39,7 +40,7 @@ def find_violations(
 
 
 def _breaches(sources: Sources) -> Iterator[Breach]:
-    layout, effects = Layout(sources), Effects()
+    layout, graph = Layout(sources), CallGraph(enters_impure=True)
     yield from layout.breaches()
     for unit in checked_units(analyse(sources)):
         for phrase in unit.phrases():
@@ -48,4 +49,4 @@ def _breaches(sources: Sources) -> Iterator[Breach]:
         yield from declaration_breaches(unit, layout)
         yield from name_breaches(unit, layout)
         yield from structure_breaches(unit, layout)
-        yield from effects.breaches(unit)
+        yield from side_effect_breaches(unit, graph)
