@@ -21,7 +21,6 @@ from esharp.build.gfortran import Gfortran
 from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.parse import Sources, analyse
-from esharp.parse.candidates import arrays_of, candidates, may_export_variables
 from esharp.parse.deep_stack import with_deep_stack
 from esharp.parse.files import is_fixed_form
 from esharp.parse.summaries.contents import Summary
@@ -71,20 +70,16 @@ class CompileJob:
         return sources if sources.imports else with_imports(sources, self._request.search_folders)
 
     @cached_property
-    def _arrays(self) -> tuple[set[str], set[str]]:
-        assert self._sources.imports is not None
-        return arrays_of(self._sources.units, self._sources.imports.arrays)
-
-    @cached_property
-    def _may_have_sites(self) -> bool:
-        return any(candidates(self._sources.units, self._arrays[0]))
+    def _has_code(self) -> bool:
+        """A file of mere declarations, as many are, is spared the rest of the front end."""
+        return any(each.has_code for each in self._sources.units)
 
     def _may_get_kernels(self) -> bool:
         request = self._request
         if "compiler_options" in request.sources.source.text.lower():
             return False  # a module file would tell of -fsyntax-only
         is_serial = request.sources.dialect.serial_flag or request.options.target == "serial"
-        return not is_serial and self._may_have_sites
+        return not is_serial and self._has_code
 
     def run(self) -> None:
         """If it raises, `Gfortran.compile` makes sure of a right object and module files."""
@@ -97,10 +92,10 @@ class CompileJob:
             gfortran.compile()
         if (serial_flag or request.sources.dialect.serial_flag) and not request.wants_sites:
             return
-        sources, (_, shared) = self._sources.with_serial_flag(serial_flag), self._arrays
+        sources = self._sources.with_serial_flag(serial_flag)
         # serial.f90 has no accessors, which a marker would promise.
         is_serial = request.options.target == "serial"
-        summaries = [] if is_serial else self.published.summaries(sources, shared)
+        summaries = [] if is_serial else self.published.summaries(sources)
         markers = _markers(summaries)
         # Under LTO the linker would ignore a symbol that we add to gfortran's object.
         must_rebuild = is_serial or (bool(markers) and request.has_lto)
@@ -111,7 +106,7 @@ class CompileJob:
         try:
             must_rebuild |= _passes_arrays_on(sources) and self._options().target == "cuda"
             program = None
-            if must_rebuild or self._may_have_sites or may_export_variables(sources.units):
+            if must_rebuild or self._has_code:
                 program = with_deep_stack(lambda: self._worth_translating(sources, must_rebuild))
             self.translation = self._translate(program, sources, {}) if program else None
             if sources.dialect.serial_flag:

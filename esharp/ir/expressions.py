@@ -5,6 +5,7 @@ Operands keep their own types: a conversion that Fortran implies is not a node.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar, dataclass_transform
 
@@ -170,4 +171,4 @@ class Opaque(Expr):
     why: str
     cause: Location | None = None  # the declaration to blame, if it is not this statement
     # All the names in it, in order. It may read, set or call any of them.
-    mentions: tuple[Mention, ...] = field(default=(), compare=False, repr=False)
+    mentions: Iterable[Mention] = field(default=(), compare=False, repr=False)

@@ -108,7 +108,7 @@ def other_operands(statement: Statement) -> list[Expr]:
     return operands
 
 
-def mentions_of(expr: Expr) -> tuple[Mention, ...]:
+def mentions_of(expr: Expr) -> Iterable[Mention]:
     """The names that this node holds outside the tree."""
     return expr.mentions if isinstance(expr, Opaque | ArrayConstructor) else ()
 

@@ -6,7 +6,8 @@ parser cannot type stands in it as an `Opaque` expression, which lists the names
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from esharp.ir.entities import Scope, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, ImpliedDo, Mention, Opaque
@@ -23,7 +24,8 @@ class Assignment(Statement):
     target: Expr  # a Designator, or Opaque
     value: Expr  # Opaque too if the assignment may be a defined one that we cannot resolve
     defined: Call | None = None
-    mentions: tuple[Mention, ...] = ()  # of both sides, if either is Opaque
+    # Those of both sides, if either is Opaque.
+    mentions: Iterable[Mention] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

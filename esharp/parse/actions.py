@@ -56,7 +56,9 @@ def read_action(phrase: Phrase, env: Environment) -> Statement:
 def _assignment(phrase: Phrase, typer: Typer) -> Statement:
     assignment = _resolved_assignment(phrase, typer)
     is_opaque = isinstance(assignment.target, Opaque) or isinstance(assignment.value, Opaque)
-    return replace(assignment, mentions=typer.mentions) if is_opaque else assignment
+    if is_opaque:
+        return replace(assignment, mentions=typer.mentions(phrase.rest.span))
+    return assignment
 
 
 def _resolved_assignment(phrase: Phrase, typer: Typer) -> Assignment:

@@ -41,7 +41,6 @@ class World:
 
     text: str
     real_kinds: tuple[int, int] = (4, 8)  # of default real, and of double precision
-    arrays: set[str] = field(default_factory=set)  # as `candidates` lists them
     missing: dict[str, str] = field(default_factory=dict)  # why a module's source is not in view
     modules: dict[str, Environment] = field(default_factory=dict)  # a submodule is "module:name"
     environments: list[Environment] = field(default_factory=list)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import (
@@ -30,7 +28,6 @@ from esharp.ir.expressions import (
     ImpliedDo,
     Intrinsic,
     Literal,
-    Mention,
     Opaque,
     Part,
     StructureConstructor,
@@ -42,10 +39,10 @@ from esharp.parse import intrinsic_names, syntax
 from esharp.parse.environment import Environment
 from esharp.parse.intrinsic_calls import intrinsic_call
 from esharp.parse.literals import boz_value, read_literal
-from esharp.parse.mentions import mentions_in
+from esharp.parse.mentions import MentionsWithin
 from esharp.parse.operators import binary_type, unary_type
 from esharp.parse.overloads import Actual, Fit, arrange, choose_specific
-from esharp.parse.tokens import Tokens, Unreadable, tokenise
+from esharp.parse.tokens import Tokens, Unreadable
 from esharp.parse.type_specs import read_bare_type
 
 Span = tuple[int, int]
@@ -59,17 +56,10 @@ class Typer:
     def __init__(self, env: Environment, source: SourceStatement) -> None:
         self.env = env
         self._source = source
-        self._scope = env.scope  # `env` changes inside an implied DO
         self._depth = 0
 
-    @cached_property
-    def mentions(self) -> tuple[Mention, ...]:
-        """Those of the whole statement."""
-        return tuple(mentions_in(tokenise(self._source.text), self._scope))
-
-    def _mentions_within(self, span: Span) -> tuple[Mention, ...]:
-        first, last = (bisect_left(self.mentions, at, key=lambda x: x.span[0]) for at in span)
-        return self.mentions[first:last]
+    def mentions(self, span: Span) -> MentionsWithin:
+        return MentionsWithin(self._source.text, span, self.env.scope)
 
     def unread(self, tokens: Tokens, why: str) -> Opaque:
         """Text that we do not parse."""
@@ -114,7 +104,7 @@ class Typer:
             why, cause = inner.why, inner.cause
         rank = max((each.rank for each in inside), default=0)
         text = self._source.text[span[0] : span[1]]
-        return Opaque(UNKNOWN, rank, text, why, cause, self._mentions_within(span), span=span)
+        return Opaque(UNKNOWN, rank, text, why, cause, self.mentions(span), span=span)
 
     def _operation(self, operator: str, nodes: list[syntax.Node], span: Span) -> Expr:
         operands = [self.typed(node) for node in nodes]
@@ -158,7 +148,7 @@ class Typer:
             return replace(self.opaque(node.span, why, values + inside), rank=1)
         if not node.type_spec:
             return ArrayConstructor(element, 1, items, span=node.span)
-        _, *named = self._mentions_within(node.type_spec.span)
+        _, *named = self.mentions(node.type_spec.span)
         mentions = tuple(each for each in named if not each.is_assigned)
         return ArrayConstructor(element, 1, items, node.type_spec.text, mentions, span=node.span)
 

@@ -6,12 +6,32 @@ In `x%cells(i) .near. f(2)`, the names are `x` with the member `cells`, `i`, the
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 from esharp.ir.entities import Scope
 from esharp.ir.expressions import Mention
-from esharp.parse.tokens import Tokens
+from esharp.parse.tokens import Tokens, tokenise
 
 _INTRINSIC_OPERATORS = (".not.", ".and.", ".or.", ".eqv.", ".neqv.")
+
+
+@dataclass
+class MentionsWithin:
+    """Those in a span of a statement. Few are ever asked for, so they are listed only then."""
+
+    statement_text: str
+    span: tuple[int, int]
+    scope: Scope
+
+    @cached_property
+    def _listed(self) -> list[Mention]:
+        (start, end), tokens = self.span, tokenise(self.statement_text)
+        inside = [each for each in tokens.items if start <= each.start < end]
+        return list(mentions_in(Tokens(inside, self.statement_text), self.scope))
+
+    def __iter__(self) -> Iterator[Mention]:
+        return iter(self._listed)
 
 
 def mentions_in(tokens: Tokens, scope: Scope) -> Iterator[Mention]:
@@ -31,5 +51,5 @@ def _reference(tokens: Tokens, start: int, scope: Scope) -> Mention:
             members.append(tokens.word(after + 1))
         is_applied |= word == "("
         after += 2 if word == "%" else tokens.at(after).width
-    span = tokens.cut(start, after).span
+    span = tokens.at(start).start, tokens.at(min(after, len(tokens)) - 1).end
     return Mention(tokens.word(start), scope, span, tuple(members), is_applied, word == "=")

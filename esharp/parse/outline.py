@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 
 from esharp.ir.source import SourceStatement
 from esharp.parse.tokens import Tokens, tokenise
@@ -61,6 +62,30 @@ class Unit:
     unreached: Sequence[str] = ()
     has_body: bool = True
 
+    @property
+    def has_code(self) -> bool:
+        """Whether it has a procedure or an executable statement."""
+        phrases = (item for item in self.items if isinstance(item, Phrase))
+        return bool(self.contained) or any(x.keyword not in SPECIFICATIONS for x in phrases)
+
+    @property
+    def is_pure(self) -> bool:
+        prefixes = self._prefixes()
+        return "pure" in prefixes or ("elemental" in prefixes and "impure" not in prefixes)
+
+    @property
+    def procedure_name(self) -> str:
+        """Even where the rest of the header cannot be read."""
+        names = self.header.rest.outer_names() if self.header else []
+        return next(iter(names[len(self._prefixes()) + 1 :]), "")
+
+    def _prefixes(self) -> list[str]:
+        """The words before FUNCTION or SUBROUTINE."""
+        header = self.header
+        if header is None or header.keyword not in ("function", "subroutine"):
+            return []
+        return list(takewhile(lambda word: word != header.keyword, header.rest.outer_names()))
+
     @cached_property
     def words(self) -> set[str]:
         """Those of its statements that could name a variable."""
@@ -106,7 +131,7 @@ def classify(source: SourceStatement) -> Phrase:
 
 def _keyword(tokens: Tokens) -> tuple[str, int]:
     for length in (3, 2):
-        joined = "".join(token.word for token in tokens.items[:length])
+        joined = tokens.cut(0, length).joined
         is_type_named_is = joined == "typeis" and tokens.word(length) != "("
         if joined in _COMPOUNDS and length <= len(tokens) and not is_type_named_is:
             return joined, length

@@ -21,7 +21,6 @@ from esharp.ir.entities import (
 from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import Entry
 from esharp.parse import limits
-from esharp.parse.candidates import arrays_of, is_pure
 from esharp.parse.constructs import BodyReader
 from esharp.parse.environment import Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
@@ -46,7 +45,6 @@ def build_program(sources: Sources) -> Program:
     summaries = list(imports.reached_by(code))
     texts = (each.text for _, statements, _ in summaries for each in statements)
     world = World(" ".join([sources.source.text, *texts]).lower(), sources.dialect.real_kinds)
-    world.arrays, _ = arrays_of(sources.units, imports.arrays)
     for name, module in imports.plain.items():
         add_compiled_module(world, name, module)
     builder = _Builder(world)
@@ -94,7 +92,7 @@ class _Builder:
         (unit,) = outline(statements)
         unit.unreached = unreached
         for each in unit.contained:
-            each.has_body = is_pure(each)
+            each.has_body = each.is_pure
         scope = self._declare_program_unit(unit)
         scope.marker = summary.marker
         return scope
@@ -208,9 +206,7 @@ def _header(unit: Unit) -> Header:
         try:
             return read_header(unit.header.rest)
         except Unreadable:
-            names = unit.header.rest.outer_names()
-            if unit.header.keyword in names[:-1]:
-                name = names[names.index(unit.header.keyword) + 1]
+            name = unit.procedure_name
     return Header(name, frozenset(["unread"]), None, [], None, False)
 
 

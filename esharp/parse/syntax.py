@@ -128,7 +128,7 @@ class _Parser:
         return self._tokens.at(self._at + ahead)
 
     def _accept(self, word: str) -> bool:
-        found = self._peek().word == word
+        found = self._tokens.word(self._at) == word
         self._at += found
         return found
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 
 class Unreadable(Exception):
@@ -16,16 +17,18 @@ class Unreadable(Exception):
 
 _KIND = r"(?:_[\w$]+)?"
 _STRING = r"""(?:'(?:[^']|'')*'|"(?:[^"]|"")*")"""
+# The commonest kinds come first, since the alternatives are tried in order.
 _TOKEN = re.compile(
-    rf"""(?P<generic>(?:operator|assignment)\s*\(\s*(?:[-+*/=<>]+|\.(?!true|false)[a-z]+\.)\s*\))
+    rf"""\s*+(?:(?P<symbol>\(/|/\)|\*\*|//(?!\))|==|/=|<=|>=|=>|::|[^\w$.'"])
+    |(?P<generic>(?:operator|assignment)\s*\(\s*(?:[-+*/=<>]+|\.(?!true|false)[a-z]+\.)\s*\))
     |(?P<boz>[bozx](?:'[0-9a-f]+'|"[0-9a-f]+"))
+    |(?P<name>[a-z][\w$]*+(?!(?<=_)['"]))
     |(?P<string>(?:[\w$]+_)?{_STRING})
-    |(?P<name>[a-z][\w$]*)
     |(?P<real>(?:(?:\d+\.(?![a-z]+\.)\d*|\.\d+)(?:[edq][-+]?\d+)?|\d+[edq][-+]?\d+){_KIND})
     |(?P<integer>\d+{_KIND})
     |(?P<logical>\.(?:true|false)\.{_KIND})
     |(?P<dotted>\.[a-z]+\.)
-    |(?P<symbol>\(/|/\)|\*\*|//(?!\))|==|/=|<=|>=|=>|::|\S)""",
+    |(?P<stray>\S))""",
     re.X | re.ASCII,
 )
 _SYNONYMS = {
@@ -53,9 +56,9 @@ class Token:
 NO_TOKEN = Token("", "", 0, 0)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Tokens:
-    """A run of tokens. Searches look only outside brackets."""
+    """A run of tokens. Searches look only outside brackets. It is never changed."""
 
     items: list[Token]
     statement_text: str
@@ -67,7 +70,7 @@ class Tokens:
         return self.items[index] if 0 <= index < len(self.items) else NO_TOKEN
 
     def word(self, index: int = 0) -> str:
-        return self.at(index).word
+        return self.items[index].word if 0 <= index < len(self.items) else ""
 
     def name(self, index: int = 0) -> str:
         if self.at(index).kind != "name":
@@ -96,9 +99,14 @@ class Tokens:
         return positions
 
     def split(self, separator: str = ",") -> list[Tokens]:
-        cuts = [index for index in self.outer_positions() if self.items[index].word == separator]
-        edges = zip([-1, *cuts], [*cuts, len(self.items)], strict=True)
-        return [self.cut(start + 1, stop) for start, stop in edges] if self.items else []
+        items, pieces, start, index = self.items, [], 0, 0
+        while index < len(items):
+            token = items[index]
+            if token.word == separator:
+                pieces.append(Tokens(items[start:index], self.statement_text))
+                start = index + 1
+            index += token.width
+        return [*pieces, self.cut(start)] if items else []
 
     def outer_names(self) -> list[str]:
         outer = (self.items[index] for index in self.outer_positions())
@@ -119,11 +127,13 @@ class Tokens:
         return self.statement_text[start:end]
 
 
+@lru_cache(maxsize=4096)  # statements repeat, and an opaque one is read twice
 def tokenise(text: str) -> Tokens:
     items: list[Token] = []
     open_brackets = []
     for found in _TOKEN.finditer(text.lower()):
-        kind, word = found.lastgroup or "", found[0]
+        kind = found.lastgroup or ""
+        word, (start, end) = found[kind], found.span(kind)
         if kind == "symbol":
             if word in _OPENERS:
                 open_brackets.append(len(items))
@@ -135,5 +145,5 @@ def tokenise(text: str) -> Tokens:
         elif kind == "generic":
             keyword, operator = (part.strip() for part in word[:-1].split("("))
             kind, word = "name", f"{keyword}({_SYNONYMS.get(operator, operator)})"
-        items.append(Token(kind, word, found.start(), found.end()))
+        items.append(Token(kind, word, start, end))
     return Tokens(items, text)

@@ -58,12 +58,11 @@ def read_declaration(tokens: Tokens, type_length: int | None = None) -> Declarat
         attributes.append(read_attribute(attribute))
         if attributes[-1] == "dimension":
             bounds, _ = attribute.cut(1).group()
-    declarators = [
-        replace(each, bounds=each.bounds or bounds, is_coarray=True)
-        if "codimension" in attributes
-        else replace(each, bounds=each.bounds or bounds)
-        for each in read_declarators(listed)
-    ]
+    declarators = read_declarators(listed)
+    if bounds:
+        declarators = [replace(each, bounds=each.bounds or bounds) for each in declarators]
+    if "codimension" in attributes:
+        declarators = [replace(each, is_coarray=True) for each in declarators]
     return Declaration(tokens.cut(0, length), attributes, declarators)
 
 

@@ -6,7 +6,7 @@ rest, and whatever gfortran may copy on the way in.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from esharp.ir import make
@@ -205,7 +205,7 @@ class Reader(Touches):
 
     def mentioned(
         self,
-        mentions: Sequence[Mention],
+        mentions: Iterable[Mention],
         *,
         intent: Intent = Intent.WRITE,
         is_call: bool = False,

@@ -139,7 +139,7 @@ class MessageReader(Reader):
             found = _plain_variable(expr)
             if found is None or (found.is_applied and not self._is_handle(expr)):
                 return None
-            inner = (each.entity for each in expr.mentions[1:])
+            _, *inner = (each.entity for each in expr.mentions)
             is_plain = all(isinstance(each, Symbol) and not each.rank for each in inner)
             return expr if is_plain and (is_variable or self._is_handle(expr)) else None
         if expr is None or expr.type.category is not Category.INTEGER:
@@ -162,7 +162,7 @@ def _request_among(given: dict[str, Expr]) -> Expr | None:
 
 def _plain_variable(expr: Expr | None) -> Mention | None:
     """Of an opaque expression that is one name, with subscripts that call nothing."""
-    if not isinstance(expr, Opaque) or not expr.mentions:
+    if not isinstance(expr, Opaque) or not any(expr.mentions):
         return None
     first, *inner = expr.mentions
     is_plain = not any(each.is_applied or each.members for each in inner)

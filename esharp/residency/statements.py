@@ -79,7 +79,7 @@ class StatementReader(MessageReader):
         match statement:
             case Assignment() if statement.defined is None:
                 target, value = given(statement.target), given(statement.value)
-                self._assignment(target, value, statement.mentions, is_certain)
+                self._assignment(target, value, statement.mentions or (), is_certain)
             case CallStatement(call=Opaque() as call):
                 self.mentioned(call.mentions, is_call=True)
             case tree.Action():
@@ -99,7 +99,7 @@ class StatementReader(MessageReader):
             self._storage.ban(family)
 
     def _assignment(
-        self, target: Expr, value: Expr, mentions: Sequence[Mention], is_certain: bool
+        self, target: Expr, value: Expr, mentions: Iterable[Mention], is_certain: bool
     ) -> None:
         if not isinstance(target, Designator) or isinstance(value, Opaque):
             self.calls_harmless_mpi = self._is_handle(target)

@@ -14,7 +14,6 @@ from functools import cached_property
 
 from esharp import __version__
 from esharp.ir.source import SourceStatement
-from esharp.parse.candidates import is_pure, name_of
 from esharp.parse.outline import SPECIFICATIONS, InterfaceBlock, Phrase, Unit
 from esharp.parse.sources import Sources, module_defined_by
 
@@ -50,7 +49,6 @@ class Summary:
     default_kinds: tuple[int, ...] = ()  # of real and double precision
     interface: str = ""  # a digest of what gfortran wrote in the module file
     dependencies: dict[str, Dependency] = field(default_factory=dict)  # by module file's name
-    arrays: tuple[str, ...] = ()  # as `candidates` wants them
 
     @cached_property
     def digest(self) -> str:
@@ -99,7 +97,6 @@ def read_summary(path: str, stamp: str) -> Summary:
             tuple(fields["default_kinds"]),
             fields["interface"],
             {name: Dependency(**each) for name, each in fields["dependencies"].items()},
-            tuple(fields["arrays"]),
         )
         if summary.digest != stamp:
             raise UnusableSummary("does not match its module file")
@@ -126,13 +123,13 @@ def summarise(sources: Sources) -> list[Summary]:
 
 
 def _has_bodies(module: Unit) -> bool:
-    return any(map(is_pure, module.contained))
+    return any(each.is_pure for each in module.contained)
 
 
 def _names(unit: Unit) -> list[str]:
     """A procedure's own, and those of its entries."""
     entries = (each for each in unit.items if isinstance(each, Phrase) and each.keyword == "entry")
-    return [name_of(unit), *(each.rest.word() for each in entries)]
+    return [unit.procedure_name, *(each.rest.word() for each in entries)]
 
 
 def _part(names: Iterable[str], statements: Iterable[SourceStatement]) -> Part:
@@ -162,7 +159,7 @@ class _Cutter:
             assert each.header and each.end
             if each.header.keyword != "moduleprocedure":  # its interface speaks for it
                 whole = self._between(each.header, each.end)
-                kept = whole if is_pure(each) else self._specifications(each)
+                kept = whole if each.is_pure else self._specifications(each)
                 yield _part(_names(each), [*kept, each.end.source])
         yield _part((), [module.end.source])
 

@@ -26,6 +26,8 @@ from esharp.parse.summaries.module_files import (
 
 _RENAME = re.compile(r"([\w$]+)\s*=>\s*([\w$]+)")
 _INTERFACE_MODEL = re.compile(r"procedure\s*\(\s*([\w$]+)")
+_BINDING = re.compile(r"([\w$]+)\s*=>(?=([\w$,\s]+))")  # and its targets, with any later binding
+_DEFERRED_BINDING = re.compile(r"procedure\s*\(\s*([\w$]+)[^:]*::(.*)")
 _OPERATOR_BLOCK = re.compile(r"interface\s*(operator|assignment)\s*\(")
 
 
@@ -56,10 +58,6 @@ class Imports:
         files = {name: each.file.identity for name, each in self.found.items()}
         return [files, list(self.summaries)]
 
-    @property
-    def arrays(self) -> set[str]:
-        return {name for each in self.summaries.values() for name in each.arrays}
-
     def reached_by(self, text: str) -> Iterator[tuple[Summary, list[SourceStatement], list[str]]]:
         """Each summary, the statements of it that `text` can reach, and the names of the rest."""
         reached, start = self._reach(words_of([text])), 0
@@ -87,7 +85,7 @@ class Imports:
                 words |= words_of([text])
             elif model := _INTERFACE_MODEL.match(text):
                 words.add(model[1])
-            for new, old in _RENAME.findall(text) if text.startswith("use") else ():
+            for new, old in _other_names(part):
                 leads.setdefault(new, []).append(old)
         pending = list(words)
         while pending:
@@ -96,6 +94,17 @@ class Imports:
                 pending += more - words
                 words |= more
         return words
+
+
+def _other_names(part: Part) -> Iterator[tuple[str, str]]:
+    """Each name that a USE statement or a type's binding gives, and what it may stand for."""
+    first, *members = (row[3].lower() for row in part.rows)
+    if first.startswith("use"):
+        yield from _RENAME.findall(first)
+    for member in members if first.startswith("type") else ():
+        yield from _BINDING.findall(member)
+        if deferred := _DEFERRED_BINDING.match(member):
+            yield from ((name, deferred[1]) for name in words_of([deferred[2]]))
 
 
 def needed_file_names(texts: Sequence[str]) -> dict[str, str]:

@@ -39,7 +39,7 @@ class Published:
     def _summary_path(self, module: str) -> str:
         return os.path.join(self._folder, summary_file_name(module))
 
-    def summaries(self, sources: Sources, arrays: set[str]) -> list[Summary]:
+    def summaries(self, sources: Sources) -> list[Summary]:
         imports = sources.imports or Imports()
         known = {
             name: Dependency(each.file.identity, os.path.relpath(each.folder, self._folder))
@@ -54,7 +54,6 @@ class Published:
                 default_kinds=sources.dialect.real_kinds,
                 interface=" ".join(each.interface_digest for each in files.values()),
                 dependencies={name: known[name] for name in needs if name in known},
-                arrays=tuple(sorted(arrays - imports.arrays)),
             )
             known |= {os.path.basename(path): Dependency(whole.digest, ".") for path in files}
             summaries.append(whole)
