@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 from esharp.analysis.facts import Facts, gather_facts
 from esharp.elemental.held_back import sites_of
 from esharp.elemental.versions import with_calls_inlined, with_calls_kept
-from esharp.emit_simd.kernels import KernelFile
 from esharp.ir.entities import Program
 from esharp.options import Dialect, Machine, Options, Rejection
 from esharp.parse import Sources, analyse
 from esharp.parse.deep_stack import with_deep_stack
+from esharp.partition.kernels import KernelSetting
 from esharp.partition.plans import Plans
 from esharp.partition.selection import select
 from esharp.passes.emit import PrintingFailed, emit
@@ -31,18 +31,25 @@ if TYPE_CHECKING:
     from esharp.residency.tracking import Residency
 
 
-def _kernel_file(facts: Facts) -> KernelFile:
+def _kernel_setting(facts: Facts) -> KernelSetting:
     options = facts.options
-    return KernelFile(facts.machine, options.fp == "strict", options.unit, facts.imported_parents)
+    return KernelSetting(
+        facts.graph,
+        facts.machine,
+        is_strict=options.fp == "strict",
+        must_vectorise=options.always_parallel,
+        unit=options.unit,
+        parents=facts.imported_parents,
+    )
 
 
 # The GPU's passes are slow to load, and a build starts us for every file.
-def _offload(facts: Facts, file: KernelFile, plans: Plans) -> Offers | None:
+def _offload(facts: Facts, setting: KernelSetting, plans: Plans) -> Offers | None:
     if facts.options.target != "cuda":
         return None
     from esharp.passes.offload import offload
 
-    return offload(facts, file, plans)
+    return offload(facts, setting, plans)
 
 
 def _track_data(facts: Facts, plans: Plans, offers: Offers | None) -> Residency | None:
@@ -58,22 +65,22 @@ PASSES = (
     Pass("parse", analyse, "sources", "program"),
     Pass("analyse", gather_facts, "program dialect options machine", "facts"),
     Pass("aliases", overlap_of_arguments, "program", "overlap"),
-    Pass("target", _kernel_file, "facts", "file"),
+    Pass("target", _kernel_setting, "facts", "setting"),
     Pass("sites", sites_of, "facts", "sites"),
     # For each site whose steps a later pass asks for:
     Pass("lower", with_calls_kept, "facts sites", "lowered", on_demand=True),
     Pass("inline", with_calls_inlined, "facts lowered", "inlined", on_demand=True),
     # For each candidate that `select` asks for, cheapest first. Any of them may refuse it.
-    Pass("fuse", fuse, "facts sites lowered inlined", "candidates", on_demand=True),
-    Pass("prove", prove, "facts file lowered", "candidates", on_demand=True),
+    Pass("fuse", fuse, "facts setting sites lowered inlined", "candidates", on_demand=True),
+    Pass("prove", prove, "facts setting lowered", "candidates", on_demand=True),
     Pass("schedule", schedule, "facts lowered", "candidates", on_demand=True),
-    Pass("outline", outline, "facts file", "candidates", on_demand=True),
+    Pass("outline", outline, "facts setting", "candidates", on_demand=True),
     Pass("legalise", legalise, "facts", "candidates", on_demand=True),
     # For the whole program again:
     Pass("select", select, "facts sites lowered candidates", "plans"),
-    Pass("offload", _offload, "facts file plans", "offers"),
+    Pass("offload", _offload, "facts setting plans", "offers"),
     Pass("residency", _track_data, "facts plans offers", "residency"),
-    Pass("emit", emit, "facts file plans offers residency overlap serial_text", "translation"),
+    Pass("emit", emit, "facts setting plans offers residency overlap serial_text", "translation"),
 )
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from esharp.analysis.layouts import layout_of
+from esharp.analysis.numpy_formats import numpy_format
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.dtypes import dtype_of
@@ -223,7 +223,7 @@ def _is_arithmetic(expr: Expr) -> bool:
 def _dtype(of: Type) -> np.dtype[Any]:
     if of.kind > 8:
         raise Refusal(Reason.WIDE_KIND, f"a constant is of kind {of.kind}")
-    return dtype_of(layout_of(of).format)
+    return dtype_of(numpy_format(of))
 
 
 def _as(value: Any, of: Type) -> Array:

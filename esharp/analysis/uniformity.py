@@ -1,12 +1,27 @@
-"""Which variables may differ between lanes, and which regions some lanes may leave alone."""
+"""Finds what differs from lane to lane in a loop whose trips run side by side.
+
+A variable is *varying* if its value depends on the lane index, or if only some lanes assign it.
+Otherwise it is *uniform*. A region is *divergent* if some lanes may leave it while others go on. In
+
+    loop i
+      let k = 2 * n
+      if a(i) > 0
+        t = k
+
+`k` is uniform, and `t` is varying.
+"""
 
 from __future__ import annotations
 
 from esharp.ir.entities import Symbol
-from esharp.ir.expressions import Expr
+from esharp.ir.expressions import Designator, Expr, Intrinsic, Part
+from esharp.ir.indices import Index, index
+from esharp.ir.layouts import subscripts_of
 from esharp.ir.loops import Accumulate, Body, Declare, Label, Leave, Let, Loop, Region, Store, When
-from esharp.ir.walk import bodies, own_expressions, symbols_in
+from esharp.ir.queries import INDIRECT, scalar_symbol
+from esharp.ir.walk import bodies, children, own_expressions, symbols_in
 
+_PIECEWISE = ("wrap", "quotient", "remainder")
 # The constructs around a step: whether each parts the lanes, and the label of a Region.
 _Around = tuple[tuple[bool, Label | None], ...]
 
@@ -15,6 +30,7 @@ class Uniformity:
     """All is taken to be uniform until something shows that it is not."""
 
     def __init__(self, body: Body = (), lane_index: Symbol | None = None) -> None:
+        self.lane_index = lane_index
         self.varying: set[Symbol] = {lane_index} if lane_index else set()
         self.divergent: set[Label] = set()
         self._declared_at: dict[Symbol, int] = {}
@@ -24,7 +40,36 @@ class Uniformity:
             self._walk(body, ())
 
     def varies(self, *roots: Expr) -> bool:
-        return not self.varying.isdisjoint(symbols_in(*roots))
+        return bool(self.varying) and not self.varying.isdisjoint(symbols_in(*roots))
+
+    def moves(self, part: Part) -> bool:
+        return self.varies(*subscripts_of(part))
+
+    def is_linear(self, subscript: Index, *, with_guards: bool = True) -> bool:
+        """Whether it takes even steps. `with_guards`, that need hold only within a period."""
+        for _, factors in subscript.terms:
+            moving = list(filter(self.varies, factors))
+            if len(moving) > 1 or not all(self._is_linear(each, with_guards) for each in moving):
+                return False
+        return True
+
+    def _is_linear(self, factor: Expr, with_guards: bool) -> bool:
+        if with_guards and isinstance(factor, Intrinsic) and factor.name in _PIECEWISE:
+            inner, period = children(factor)
+            return not self.varies(period) and self.is_linear(index(inner))
+        return scalar_symbol(factor) is self.lane_index
+
+    def is_evenly_spaced(self, place: Designator, *, with_guards: bool = True) -> bool:
+        """Whether each lane's address is the same distance from the last one's."""
+        has_moved = False
+        for part in place.parts:
+            if has_moved and part.symbol.has(INDIRECT):
+                return False
+            moving = list(filter(self.varies, subscripts_of(part)))
+            if not all(self.is_linear(index(each), with_guards=with_guards) for each in moving):
+                return False
+            has_moved |= bool(moving)
+        return True
 
     def _walk(self, body: Body, around: _Around) -> None:
         for step in body:

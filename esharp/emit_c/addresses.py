@@ -13,8 +13,6 @@ from esharp.ir.indices import Index, index, product
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import children, descendants
 
-_PIECEWISE = ("wrap", "quotient", "remainder")
-
 
 @dataclass(frozen=True)
 class Linear:
@@ -29,26 +27,12 @@ class Addresses:
     def __init__(self, ops: Operations, value: Callable[[Expr], Value]) -> None:
         self._ops, self._value = ops, value
         self.uniformity = Uniformity()
-        self.lane_index: Symbol | None = None
         self.lane_step = 1
         self.counters: dict[Symbol, str] = {}  # in 64 bits; of the lane index, for the first lane
 
     def varies(self, expr: Expr) -> bool:
         leaves = (each for each in descendants(expr) if isinstance(each, Computed))
         return self.uniformity.varies(expr) or any(each.value.is_varying for each in leaves)
-
-    def is_linear(self, subscript: Index, *, with_guards: bool = True) -> bool:
-        for _, factors in subscript.terms:
-            moving = [each for each in factors if self.varies(each)]
-            if len(moving) > 1 or not all(self._is_linear(each, with_guards) for each in moving):
-                return False
-        return True
-
-    def _is_linear(self, factor: Expr, with_guards: bool) -> bool:
-        if with_guards and isinstance(factor, Intrinsic) and factor.name in _PIECEWISE:
-            inner, period = children(factor)
-            return not self.varies(period) and self.is_linear(index(inner))
-        return scalar_symbol(factor) is self.lane_index
 
     def linear(self, subscript: Index, lane: str = "") -> Linear:
         """With `lane`, `first` is the value in that lane."""
@@ -67,8 +51,8 @@ class Addresses:
 
     def _linear_factor(self, factor: Expr, lane: str) -> Linear:
         if not isinstance(factor, Intrinsic):
-            assert self.lane_index is not None
-            first = _leaf(self.counters[self.lane_index])
+            assert self.uniformity.lane_index is not None
+            first = _leaf(self.counters[self.uniformity.lane_index])
             return Linear(
                 first + _leaf(lane) * self.lane_step if lane else first, index(self.lane_step)
             )

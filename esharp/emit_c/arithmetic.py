@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from esharp.emit_c.layout import scalar_name
+from esharp.emit_c.types import scalar_name
 from esharp.emit_c.values import Binding, Operations, Value, joined, name, number
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Category, Type
 from esharp.options import Machine
+from esharp.partition.legality import MOST_EXACT_POWER
 
 _INSTRUCTION_SETS = "edbn"  # libmvec's letters, best first
 
@@ -187,8 +188,7 @@ class Arithmetic:
             return exponent >= 0
         if of.category is Category.COMPLEX and self.is_strict:
             return -1 <= exponent <= 2  # libgfortran does the rest, with other signs of zero
-        # Beyond these, gcc groups the products in a way of its own.
-        return abs(exponent) <= (4 if self.is_strict else 256)
+        return abs(exponent) <= (MOST_EXACT_POWER if self.is_strict else 256)
 
     def _multiplied_out(self, base: Value, exponent: int) -> Value:
         one = number(1, type_of(base))

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 
 from esharp.analysis.uniformity import Uniformity
 from esharp.emit_c.expressions import Expressions
-from esharp.emit_c.layout import Structures, part_type
+from esharp.emit_c.operands import Field
+from esharp.emit_c.types import part_type
 from esharp.emit_c.values import Binding, Value, computed, name, number
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
-from esharp.ir.indices import extent, index, product
+from esharp.ir.indices import index
+from esharp.ir.layouts import element_count, layout_of
 from esharp.ir.loops import (
     Accumulate,
     Body,
@@ -39,9 +41,9 @@ from esharp.ir.walk import (
     targets_of,
 )
 from esharp.partition.cost import operation_cycles, operations
-from esharp.reasons import Reason, Refusal
 
-_STACK_BYTES, _MOST_BYTES = 1 << 20, 64 << 20  # of an element's own arrays
+SITE = "es_site_number"  # the first parameter of a kernel's entry point
+_STACK_BYTES = 1 << 20  # of an element's own arrays
 _CHEAP_CYCLES = 8  # a branch this short is run with no test that a lane takes it
 
 
@@ -58,8 +60,8 @@ class _Level:
 class Control:
     """Takes the lanes as given: see `LaneLoops`."""
 
-    def __init__(self, expressions: Expressions, structures: Structures, site: int) -> None:
-        self._expressions, self._structures, self._site = expressions, structures, site
+    def __init__(self, expressions: Expressions) -> None:
+        self._expressions, self._structures = expressions, expressions.structures
         self._ops, self._places = expressions.ops, expressions.places
         self._addresses, self._out = self._places.addresses, self._ops.out
         self._value = expressions.value
@@ -103,11 +105,11 @@ class Control:
     def lanes(self, counter: Symbol, first: str, step: int, live: str, body: Body) -> None:
         """Runs a body for one vector of trips. `first` is the counter in the first lane."""
         addresses = self._addresses
-        addresses.uniformity, addresses.lane_index = Uniformity(body, counter), counter
+        addresses.uniformity = Uniformity(body, counter)
         addresses.counters[counter], addresses.lane_step = first, step
         with self._level(live):
             self.body(body)
-        addresses.uniformity, addresses.lane_index = Uniformity(), None
+        addresses.uniformity = Uniformity()
 
     def _step(self, step: Step) -> None:
         match step:
@@ -126,13 +128,6 @@ class Control:
                 self._store(make.variable(symbol), total)
             case Leave():
                 self._leave(step.label)
-            case _:
-                was_certain, self._places.is_certain = self._places.is_certain, False
-                self._construct(step)
-                self._places.is_certain = was_certain
-
-    def _construct(self, step: Step) -> None:
-        match step:
             case When():
                 self._when(step)
             case Loop():
@@ -142,29 +137,23 @@ class Control:
                     self.body(step.body)
             case Region():
                 self._region(step)
-            case _:
-                raise Refusal(Reason.UNSUPPORTED, "it has a statement with no vector code")
 
     def _declare_array(self, symbol: Symbol) -> None:
-        ops, whole = self._ops, make.variable(symbol)
-        count = product(extent(whole, axis) for axis in range(symbol.rank))
-        if any(map(self._addresses.varies, count.factors())):
-            raise Refusal(Reason.UNSUPPORTED, f"the size of {symbol.name} differs between elements")
+        ops, count = self._ops, element_count(symbol)
         is_varying = symbol in self._addresses.uniformity.varying
-        c_type, size = self._structures.stored(symbol.type), symbol.type.kind
+        c_type, size = self._structures.stored(symbol.type), layout_of(symbol.type).size
         if is_varying:
             c_type, size = ops.vector_name(part_type(symbol.type)), size * ops.lanes
             if symbol.type.category is Category.COMPLEX:
                 c_type = f"struct {{ {c_type} re, im; }}"
-        size *= 2 if symbol.type.category is Category.COMPLEX else 1
         text, known = ops.fresh(symbol.name, is_varying), count.constant
-        if known is not None and size * known > _MOST_BYTES:
-            raise Refusal(Reason.TOO_LARGE, f"{symbol.name} is too large to copy for each lane")
         if known is not None and self._stack_bytes + size * known <= _STACK_BYTES:
             self._stack_bytes += size * known
             self._out.line(f"{c_type} {text}[{max(known, 1)}];")
         else:
-            allocation = f"es_allocate(ES_SITE({self._site}), {self._addresses.text(count * size)})"
+            if (site := Field("int ", SITE, SITE)) not in self._expressions.operands.fields:
+                self._expressions.operands.fields.append(site)
+            allocation = f"es_allocate({SITE}, {self._addresses.text(count * size)})"
             self._out.line(f"{c_type} *{text} ES_ON_THE_HEAP = {allocation};")
         self._places.arrays[symbol] = text, is_varying
         self._declared_at[symbol] = len(self._levels)
@@ -276,7 +265,9 @@ class Control:
         if place.rank or scalar_symbol(place):
             return len(place.parts) == 1 and (place.rank > 0 or not place.root.has(INDIRECT))
         subscripts = list(map(index, children(place)))
-        is_even = all(self._addresses.is_linear(each, with_guards=False) for each in subscripts)
+        is_even = all(
+            self._addresses.uniformity.is_linear(each, with_guards=False) for each in subscripts
+        )
         factors = (factor for each in subscripts for factor in each.factors())
         return len(place.parts) == 1 and is_even and any(map(self._addresses.varies, factors))
 

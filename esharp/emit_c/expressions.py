@@ -2,73 +2,77 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from esharp.emit_c.arithmetic import Arithmetic
 from esharp.emit_c.intrinsics import Intrinsics
-from esharp.emit_c.layout import Structures, check_scalar, scalar_name
 from esharp.emit_c.operands import Operands
 from esharp.emit_c.places import Places
-from esharp.emit_c.values import Binding, Computed, Operations, Value, name, number
-from esharp.ir import make
+from esharp.emit_c.types import Structures, scalar_name
+from esharp.emit_c.values import Binding, Computed, Operations, Value, computed, name, number
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import INDEX, Attribute, Category, Symbol, Type
+from esharp.ir.entities import INDEX, Category, Symbol, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
-from esharp.ir.indices import index
-from esharp.ir.queries import INDIRECT, is_constant, is_inquiry, is_named, scalar_symbol
+from esharp.ir.indices import Index, index
+from esharp.ir.queries import is_constant, is_inquiry
 from esharp.ir.walk import children
-from esharp.reasons import Reason, Refusal
+from esharp.partition.evaluation import Evaluation, asks_existence, inquired, named_constant
+from esharp.partition.legality import is_real_square
+from esharp.partition.widths import compared_type
 
 _LOGICAL_OPERATORS = {".and.": "&", ".or.": "|", ".neqv.": "^", ".eqv.": "^"}
 _COMPARISONS = {"==": "==", "/=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
 _LIMITS = {"huge": "MAX", "tiny": "MIN", "epsilon": "EPSILON"}
-_BY_WIDTH = [Category.INTEGER, Category.REAL, Category.COMPLEX]
 
 
 class Expressions:
-    def __init__(self, math: Arithmetic, operands: Operands, structures: Structures) -> None:
-        self.math, self.operands = math, operands
+    def __init__(
+        self,
+        math: Arithmetic,
+        operands: Operands,
+        structures: Structures,
+        evaluation: Evaluation,
+        kind_of_places: type[Places] = Places,
+    ) -> None:
+        self.math, self.operands, self.structures = math, operands, structures
         self.ops: Operations = math.ops
-        self.places = Places(self.ops, operands, structures, self.value)
+        self.evaluation = evaluation
+        self.places = kind_of_places(self.ops, operands, structures, evaluation, self.value)
         self.variables: dict[Symbol, Value] = {}
         self._intrinsics = Intrinsics(math)
 
     def value(self, expr: Expr) -> Value:
         if isinstance(expr, Computed):
             return expr.value
-        check_scalar(expr.type)
         if isinstance(expr, Literal):
             return _literal(expr)
-        if is_constant(expr):
-            if (known := integer_value(expr)) is not None:
-                return number(known, expr.type)
-            # One with no span came of inlining, and may be invalid where no lane evaluates it.
-            if expr.span and not _folds_alike_in_c(expr):
-                return self.operands.value(_name_for(expr), expr)
+        if is_constant(expr) and (known := integer_value(expr)) is not None:
+            return number(known, expr.type)
+        if isinstance(expr, Designator) and expr.root in self.variables:
+            is_lane_index = expr.root is self.places.addresses.uniformity.lane_index
+            return (
+                self._in_even_steps(expr, expr.type) if is_lane_index else self.variables[expr.root]
+            )
+        if self.evaluation.is_host_value(expr):
+            return self.operands.value(expr)
         if isinstance(expr, Designator):
-            return self._designator(expr)
+            initial = named_constant(expr)
+            return self.converted(initial, expr.type) if initial else self.places.load(expr)
         if isinstance(expr, Unary):
             return self._unary(expr)
         if isinstance(expr, Binary):
             return self._binary(expr)
-        if isinstance(expr, Intrinsic):
-            return self._inquiry(expr) if is_inquiry(expr) else self._intrinsic(expr)
-        raise Refusal(Reason.UNSUPPORTED, "it has an expression with no vector code")
+        assert isinstance(expr, Intrinsic)
+        return self._inquiry(expr) if is_inquiry(expr) else self._intrinsic(expr)
 
     def converted(self, expr: Expr, to: Type) -> Value:
         return self.ops.convert(self.value(expr), to)
 
-    def _designator(self, expr: Designator) -> Value:
-        root, places = expr.root, self.places
-        if root is places.addresses.lane_index:
-            return self._in_even_steps(expr, expr.type)
-        if root in self.variables:
-            return self.variables[root]
-        if scalar_symbol(expr) and root.has(Attribute.PARAMETER) and root.initial:
-            return self.converted(root.initial, root.type)
-        is_direct = not any(part.symbol.rank or part.symbol.has(INDIRECT) for part in expr.parts)
-        is_direct &= is_named(expr, self.operands.host_can_name)
-        if is_direct and root not in places.changing:
-            return self.operands.value(_name_for(expr), expr)
-        return places.load(expr)
+    def zero_tests(self, sums: Iterable[Index]) -> list[str]:
+        """Conditions that all these are zero, but for those whose terms cancel in C."""
+        named = (x.with_factors(lambda f: computed(self.converted(f, INDEX))) for x in sums)
+        tests = (f"{self.places.addresses.text(each)} == 0" for each in named if each.terms)
+        return list(dict.fromkeys(tests))
 
     def _in_even_steps(self, expr: Expr, to: Type) -> Value:
         ops, addresses = self.ops, self.places.addresses
@@ -108,8 +112,7 @@ class Expressions:
             return math.power(left, self.value(expr.right), integer_value(expr.right))
         right = self.converted(expr.right, expr.type)
         if operator == "**":
-            is_square = isinstance(expr.right, Literal) and float(expr.right.value) == 2
-            if is_square and not left.imaginary:
+            if is_real_square(expr):
                 return math.power(left, number(2, INDEX), 2)
             return math.power(left, right, None)
         if operator in ("+", "-"):
@@ -119,13 +122,7 @@ class Expressions:
         return math.divide(left, right)
 
     def _comparison(self, expr: Binary) -> Value:
-        ops, types = self.ops, (expr.left.type, expr.right.type)
-        check_scalar(types[0])
-        category = max((each.category for each in types), key=_BY_WIDTH.index)
-        counted = [
-            t for t in types if (t.category is Category.INTEGER) == (category is Category.INTEGER)
-        ]
-        common = Type(category, max(each.kind for each in counted))
+        ops, common = self.ops, compared_type(expr)
         left, right = self.converted(expr.left, common), self.converted(expr.right, common)
         operator = _COMPARISONS[expr.operator]
         parts = [ops.compare(a, operator, b) for a, b in zip(left.parts, right.parts, strict=True)]
@@ -138,27 +135,24 @@ class Expressions:
             return self.ops.cast(name(expr.type, "NAN"), scalar_name(expr.type))
         operands, addresses = children(expr), self.places.addresses
         if expr.name == "narrow" and addresses.varies(operands[0]):
-            if addresses.is_linear(index(operands[0]), with_guards=False):
+            if addresses.uniformity.is_linear(index(operands[0]), with_guards=False):
                 return self._in_even_steps(operands[0], expr.type)
         return self._intrinsics.apply(expr.name, expr.type, list(map(self.value, operands)))
 
     def _inquiry(self, expr: Intrinsic) -> Value:
-        subject = children(expr)[0]
         if expr.name in _LIMITS:
             return name(
                 expr.type, f"{'FLT' if expr.type.kind == 4 else 'DBL'}_{_LIMITS[expr.name]}"
             )
-        if not isinstance(subject, Designator) or expr.name == "len":
-            raise Refusal(Reason.UNSUPPORTED, f"{expr.name} has no vector code")
-        if expr.name in ("allocated", "associated"):
+        subject = inquired(expr)
+        assert subject is not None
+        if asks_existence(expr):
             return self.places.is_there(subject)
-        axis = (integer_value(expr.arguments[1]) or 1) - 1 if expr.name != "present" else 0
-        if self.places.host_parts(subject) < len(subject.parts):
+        axis = (integer_value(expr.arguments[1]) or 1) - 1
+        if self.evaluation.place_read(expr):
             return self.places.component_bound(subject, expr.name, axis)
-        if not self.operands.host_can_name(subject.root):
-            field = "lower" if expr.name == "lbound" else "extent"
-            return self.operands.of_view(subject.root, field, axis)
-        return self.operands.value(f"{subject.parts[-1].symbol.name}_{expr.name}{axis + 1}", expr)
+        field = "lower" if expr.name == "lbound" else "extent"
+        return self.operands.of_view(subject.root, field, axis)
 
 
 def _literal(literal: Literal) -> Value:
@@ -167,29 +161,3 @@ def _literal(literal: Literal) -> Value:
     digits = str(literal.value)
     digits += "" if any(mark in digits for mark in ".eE") else ".0"
     return name(literal.type, digits + ("f" if literal.type.kind == 4 else ""))
-
-
-def _name_for(expr: Expr) -> str:
-    if isinstance(expr, Designator):
-        return "_".join(part.symbol.name for part in expr.parts)
-    return "constant"
-
-
-def _folds_alike_in_c(expr: Expr) -> bool:
-    """Whether C gives a constant the bits that gfortran's exact arithmetic gives it."""
-    if expr.rank or expr.type.kind > 8 or expr.type.category not in _BY_WIDTH:
-        return False
-    if isinstance(expr, Literal) or integer_value(expr) is not None:
-        return True
-    if isinstance(expr, Designator):
-        initial = expr.root.initial if scalar_symbol(expr) else None
-        return initial is not None and _folds_alike_in_c(make.convert(initial, expr.type))
-    if isinstance(expr, Intrinsic) and expr.name in _LIMITS:
-        return True
-    if isinstance(expr, Binary):
-        is_simple = expr.operator != "**" and expr.type.category is Category.REAL
-    elif isinstance(expr, Intrinsic):
-        is_simple = expr.name in ("real", "cmplx")
-    else:
-        is_simple = isinstance(expr, Unary)
-    return is_simple and all(map(_folds_alike_in_c, children(expr)))

@@ -6,19 +6,11 @@ from collections.abc import Callable
 from functools import reduce
 
 from esharp.emit_c.arithmetic import Arithmetic
-from esharp.emit_c.layout import part_type, scalar_name
+from esharp.emit_c.types import part_type, scalar_name
 from esharp.emit_c.values import Value, joined, number
-from esharp.ir.entities import INTEGER, Category, Type
-from esharp.reasons import Reason, Refusal
+from esharp.ir.entities import INTEGER, Type
+from esharp.ir.intrinsics import LIBM
 
-_LIBM = {
-    **{name: name for name in ("acos", "asin", "atan", "atan2", "cos", "sin", "tan", "hypot")},
-    **{name: name for name in ("acosh", "asinh", "atanh", "cosh", "sinh", "tanh")},
-    **{name: name for name in ("exp", "log", "log10", "erf", "erfc")},
-    **{f"bessel_{name}": name for name in ("j0", "j1", "y0", "y1")},
-    "gamma": "tgamma",
-    "log_gamma": "lgamma",
-}
 # Defined in esharp_scalars.h: for each real kind, and for integers of a given width.
 _OF_REALS = {"erfc_scaled", "exponent", "fraction", "nearest", "rrspacing", "scale"}
 _OF_REALS |= {"set_exponent", "spacing"}
@@ -36,8 +28,8 @@ class Intrinsics:
         ops, math, first = self.ops, self.math, operands[0]
         if name in ("int", "real", "logical", "narrow"):
             return ops.convert(first, gives)
-        if name in _LIBM:
-            return math.library(_LIBM[name], *operands)
+        if name in LIBM:
+            return math.library(LIBM[name], *operands)
         if name in _ROUNDINGS:
             return math.exact(_ROUNDINGS[name], _ROUNDINGS[name], ops.convert(first, gives))
         if name in _BITWISE:
@@ -53,9 +45,7 @@ class Intrinsics:
         if name in ("min", "max"):
             alike = (ops.convert(each, gives) for each in operands)
             return reduce(lambda a, b: math.extreme(name, a, b), alike)
-        method: Callable[..., Value] | None = getattr(self, f"_{name}", None)
-        if method is None:
-            raise Refusal(Reason.UNSUPPORTED, f"{name} has no vector code")
+        method: Callable[..., Value] = getattr(self, f"_{name}")
         return method(gives, *operands)
 
     def _abs(self, _: Type, a: Value) -> Value:
@@ -140,10 +130,6 @@ class Intrinsics:
         return self.ops.compare(value, "<", number(0, value.type))
 
     def _transfer(self, gives: Type, source: Value, _mold: Value) -> Value:
-        numbers = (Category.INTEGER, Category.REAL)
-        is_plain = not source.imaginary and source.type.category in numbers
-        if not is_plain or gives.category not in numbers or gives.kind != source.type.kind:
-            raise Refusal(Reason.UNSUPPORTED, "its transfer is not between numbers of one size")
         if source.is_varying:
             return self.ops.cast(source, self.ops.vector_name(gives), gives)
         return Value(
@@ -225,8 +211,6 @@ class Intrinsics:
         return self.ops.infix(self._shifted(i, ">>", position), "&", mask)
 
     def _compare_unsigned(self, i: Value, operator: str, j: Value) -> Value:
-        if i.type != j.type:
-            raise Refusal(Reason.UNSUPPORTED, "it compares the bits of integers of two kinds")
         sign_bit = number(-(1 << 8 * i.type.kind - 1), i.type)
         flipped = [self.ops.infix(each, "^", sign_bit) for each in (i, j)]
         return self.ops.compare(flipped[0], operator, flipped[1])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from esharp.emit_c.addresses import Addresses
-from esharp.emit_c.layout import part_type, scalar_name
+from esharp.emit_c.types import part_type, scalar_name
 from esharp.emit_c.values import Operations, Value, computed, joined, number
 from esharp.ir.entities import INDEX, INTEGER, Category, Type
 from esharp.ir.expressions import Expr

@@ -1,19 +1,30 @@
-"""What a kernel takes from the host: values, arrays, and views of module variables."""
+"""Gives C names to the operands that outlining found for a kernel.
+
+The entry point takes them as parameters. The body reads *fields*: the values, and the addresses and
+strides that the entry point takes out of descriptors and views.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from esharp.emit_c.layout import Structures, check_scalar, part_type
 from esharp.emit_c.text import Names
+from esharp.emit_c.types import Structures
 from esharp.emit_c.values import Value, joined, name
-from esharp.ir import make
-from esharp.ir.entities import INDEX, Attribute, Category, ScopeKind, Shape, Symbol
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
-from esharp.ir.interface import Argument, Passing
-from esharp.ir.queries import is_object
-from esharp.reasons import Reason, Refusal
+from esharp.ir.interface import Argument, KernelCall, Passing
+from esharp.ir.layouts import is_contiguous
+from esharp.partition.outline import real_parts
+
+
+class Field(NamedTuple):
+    c_type: str  # as it stands before a name
+    name: str
+    source: str  # its value in the entry point
 
 
 @dataclass(frozen=True)
@@ -23,48 +34,54 @@ class Storage:
 
 
 class Operands:
-    def __init__(
-        self,
-        names: Names,
-        structures: Structures,
-        host_can_name: Callable[[Symbol], bool],
-        accessor_of: Callable[[Symbol], str],
-    ) -> None:
-        self._names, self._structures = names, structures
-        self.host_can_name, self._accessor_of = host_can_name, accessor_of
-        self._arguments: dict[tuple[Expr, bool], Argument] = {}
+    def __init__(self, call: KernelCall, names: Names, structures: Structures) -> None:
+        self._call, self._names, self._structures = call, names, structures
+        self._parameters = {
+            (each.actual, each.passing is Passing.VALUE): names.fresh(each.name)
+            for each in call.arguments
+        }
+        self._views = {each: names.fresh(f"{each.name}_view") for each, _ in call.views}
         self._storage: dict[Expr, Storage] = {}
         self._view_fields: dict[tuple[Symbol, str], Value] = {}
-        self.parameters: list[str] = []  # of the entry point, in the order of `arguments`
-        self.fields: list[tuple[str, str, str]] = []  # C type, name, and value in the entry point
-        self.views: dict[Symbol, tuple[str, str]] = {}  # the view's name, and its accessor's
+        self.fields: list[Field] = []
 
-    @property
-    def arguments(self) -> tuple[Argument, ...]:
-        return tuple(self._arguments.values())
+    def parameters(self) -> Iterator[str]:
+        """Of the entry point, as it declares them."""
+        for argument, text in zip(self._call.arguments, self._parameters.values(), strict=True):
+            yield self._parameter_type(argument) + text
 
-    def parameter(self, wish: str, actual: Expr, passing: Passing, c_type: str) -> str:
-        """For the entry point alone."""
-        key = actual, passing is Passing.VALUE
-        if key not in self._arguments:
-            self._arguments[key] = Argument(self._names.fresh(wish), actual, passing)
-            self.parameters.append(f"{c_type}{self._arguments[key].name}")
-        return self._arguments[key].name
+    def is_parameter(self, text: str) -> bool:
+        return text in self._parameters.values()
 
-    def mark_written(self, whole: Expr) -> None:
-        if (whole, False) in self._arguments:
-            self._arguments[whole, False] = replace(self._arguments[whole, False], is_written=True)
+    def _parameter_type(self, argument: Argument) -> str:
+        if argument.passing is Passing.DESCRIPTOR:
+            return "const CFI_cdesc_t *"
+        stored = self._structures.stored(argument.actual.type)
+        return f"{stored} *" if argument.passing is Passing.ADDRESS else f"{stored} "
 
-    def value(self, wish: str, expr: Expr) -> Value:
-        check_scalar(expr.type)
+    def accessors(self) -> list[str]:
+        return [f"void {accessor}(es_view *);" for _, accessor in self._call.views]
+
+    def take_views(self) -> Iterator[str]:
+        """The entry point's first statements."""
+        for variable, accessor in self._call.views:
+            yield f"es_view {self._views[variable]} = {{0}};"
+            yield f"{accessor}(&{self._views[variable]});"
+
+    def count(self, expr: Expr) -> str:
+        """An integer for the entry point alone."""
+        known = integer_value(expr)
+        return self._parameters[expr, True] if known is None else str(known)
+
+    def result(self, variable: Designator) -> str:
+        return self._parameters[variable, False]
+
+    def value(self, expr: Expr) -> Value:
         if expr.type.category is Category.COMPLEX:
-            part = part_type(expr.type)
-            real, imaginary = (make.intrinsic(each, part, expr) for each in ("real", "aimag"))
-            return joined([self.value(f"{wish}_re", real), self.value(f"{wish}_im", imaginary)])
-        stored = self._structures.stored(expr.type)
-        text = self.parameter(wish, expr, Passing.VALUE, f"{stored} ")
-        field = ("bool " if expr.type.category is Category.LOGICAL else f"{stored} ", text, text)
-        if field not in self.fields:
+            return joined(list(map(self.value, real_parts(expr))))
+        text, is_logical = self._parameters[expr, True], expr.type.category is Category.LOGICAL
+        c_type = "bool " if is_logical else f"{self._structures.stored(expr.type)} "
+        if (field := Field(c_type, text, text)) not in self.fields:
             self.fields.append(field)
         return name(expr.type, text)
 
@@ -76,47 +93,28 @@ class Operands:
 
     def _new_storage(self, whole: Designator) -> Storage:
         symbol = whole.parts[-1].symbol
-        if is_object(symbol):
-            message = f"{symbol.name} has type-bound procedures, or is polymorphic"
-            raise Refusal(Reason.OBJECT_ORIENTED, message)
-        is_flat = symbol.shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE)
-        is_flat |= symbol.has(Attribute.ALLOCATABLE)
-        c_type = self._structures.stored(symbol.type)
-        c_type = f"{c_type} *" if is_flat or not symbol.rank else "char *"
-        axes = range(0 if is_flat else symbol.rank)
-        if not self.host_can_name(whole.root):
-            pointer = self._field(c_type, symbol.name, f"(void *){self._view(symbol)}.base")
-            strides = (self.of_view(symbol, "stride", axis) for axis in axes)
-            return Storage(pointer, tuple(strides))
-        if not axes:
-            pointer = self.parameter(symbol.name, whole, Passing.ADDRESS, c_type)
-            self.fields.append((c_type, pointer, pointer))
-            return Storage(pointer)
-        pointer = self.parameter(symbol.name, whole, Passing.DESCRIPTOR, "const CFI_cdesc_t *")
-        self.fields.append((c_type, pointer, f"{pointer}->base_addr"))
-        spacings = (
+        axes = range(0 if is_contiguous(symbol) else symbol.rank)
+        c_type = "char *" if axes else f"{self._structures.stored(symbol.type)} *"
+        if symbol in self._views:
+            pointer = self._field(c_type, symbol.name, f"(void *){self._views[symbol]}.base")
+            return Storage(pointer, tuple(self.of_view(symbol, "stride", axis) for axis in axes))
+        pointer = self._parameters[whole, False]
+        self.fields.append(Field(c_type, pointer, f"{pointer}->base_addr" if axes else pointer))
+        strides = (
             self._field("int64_t ", f"{pointer}_stride{axis + 1}", f"{pointer}->dim[{axis}].sm")
             for axis in axes
         )
-        return Storage(pointer, tuple(name(INDEX, each) for each in spacings))
+        return Storage(pointer, tuple(name(INDEX, each) for each in strides))
 
     def of_view(self, symbol: Symbol, what: str, axis: int) -> Value:
         """A module array's lower bound, extent or stride."""
         key = symbol, f"{what}[{axis}]"
         if key not in self._view_fields:
-            source = f"{self._view(symbol)}.{key[1]}"
+            source = f"{self._views[symbol]}.{key[1]}"
             text = self._field("int64_t ", f"{symbol.name}_{what}{axis + 1}", source)
             self._view_fields[key] = name(INDEX, text)
         return self._view_fields[key]
 
-    def _view(self, symbol: Symbol) -> str:
-        if symbol.owner is None or symbol.owner.kind is not ScopeKind.MODULE:
-            message = f"a procedure that it calls reads {symbol.name}, which the site cannot name"
-            raise Refusal(Reason.INACCESSIBLE, message)
-        if symbol not in self.views:
-            self.views[symbol] = self._names.fresh(f"{symbol.name}_view"), self._accessor_of(symbol)
-        return self.views[symbol][0]
-
     def _field(self, c_type: str, wish: str, source: str) -> str:
-        self.fields.append((c_type, self._names.fresh(wish), source))
-        return self.fields[-1][1]
+        self.fields.append(Field(c_type, self._names.fresh(wish), source))
+        return self.fields[-1].name

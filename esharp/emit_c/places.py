@@ -7,16 +7,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from esharp.emit_c.addresses import Addresses
-from esharp.emit_c.layout import Structures, part_type
 from esharp.emit_c.memory import Memory, Place
 from esharp.emit_c.operands import Operands
+from esharp.emit_c.types import Structures, part_type
 from esharp.emit_c.values import Binding, Operations, Value, computed, number
 from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category, Symbol
 from esharp.ir.expressions import Designator, Expr, Part
-from esharp.ir.indices import Index, extent, index, lower_bound, product
-from esharp.ir.queries import INDIRECT, is_plain_scalar, named_parts
-from esharp.ir.walk import descendants, symbols_in
+from esharp.ir.indices import Index, index
+from esharp.ir.layouts import contiguous_strides, distances, elements_before, subscripts_of
+from esharp.ir.queries import INDIRECT
+from esharp.ir.walk import symbols_in
+from esharp.partition.evaluation import Evaluation
 
 
 class Places:
@@ -25,16 +27,15 @@ class Places:
         ops: Operations,
         operands: Operands,
         structures: Structures,
+        evaluation: Evaluation,
         value: Callable[[Expr], Value],
     ) -> None:
         self._ops, self._operands, self._structures, self._value = ops, operands, structures, value
+        self._evaluation = evaluation
         self.addresses = Addresses(ops, value)
         self.memory = Memory(ops, self.addresses, value)
-        self.changing: set[Symbol] = set()  # all that the kernel defines or stores to
-        self.own: set[Symbol] = set()
         self.loaded: dict[Designator, Value] = {}  # for at least the lanes that are now live
         self.arrays: dict[Symbol, tuple[str, bool]] = {}  # local ones, and whether they vary
-        self.is_certain = True  # every element reaches the present step
         # Unless None, arrays are taken to have no gaps between lanes, and the C tests go here.
         self.adjacent: dict[str, None] | None = None
         self.streamed: frozenset[Designator] = frozenset()  # targets that may bypass the cache
@@ -52,7 +53,7 @@ class Places:
     def forget(self, stored: Iterable[Symbol]) -> None:
         """Drops the loads that stores to these variables may outdate."""
         changed = set(stored)
-        if changed - self.own:
+        if changed - self._evaluation.own:
             self.loaded.clear()
         for source in [each for each in self.loaded if changed & symbols_in(each)]:
             del self.loaded[source]
@@ -67,7 +68,7 @@ class Places:
 
     def _load(self, source: Designator) -> Value:
         ops, memory = self._ops, self.memory
-        place = self._place(source, self._is_linear(source))
+        place = self._place(source, self.addresses.uniformity.is_evenly_spaced(source))
         if not place.guards:
             return memory.read(place, source.type)
         of = part_type(source.type) if source.type.category is Category.LOGICAL else source.type
@@ -81,28 +82,15 @@ class Places:
         return memory.as_logical(result, source.type)
 
     def store(self, target: Designator, value: Value, *, is_masked: bool) -> None:
-        place = self._place(target, self._is_linear(target, with_guards=False))
+        place = self._place(
+            target, self.addresses.uniformity.is_evenly_spaced(target, with_guards=False)
+        )
         place = replace(place, is_streamed=target in self.streamed)
         self.memory.write(place, value, is_masked=is_masked)
-        if target.root not in self.arrays:
-            count = self.host_parts(target)
-            if not any(part.symbol.has(Attribute.POINTER) for part in target.parts[count:]):
-                self._operands.mark_written(_whole(target.parts[:count]))
-
-    def host_parts(self, source: Designator) -> int:
-        """How many leading parts the host can follow with no risk. The last may be an array."""
-        if not (named := named_parts(source, self._operands.host_can_name)):
-            return 1
-        stops = [n for n, p in enumerate(source.parts) if p.symbol.rank or p.symbol.has(INDIRECT)]
-        for n in stops:
-            is_fixed = all(map(self._is_fixed, _subscripts(source.parts[n])))
-            if n == stops[-1] or not self.is_certain or not is_fixed:
-                return min(n + 1, named)
-        return named
 
     def is_there(self, variable: Designator) -> Value:
         """Whether a pointer is associated, or an allocatable allocated."""
-        if self.host_parts(variable) < len(variable.parts):
+        if self._evaluation.host_parts(variable) < len(variable.parts):
             address = self._descriptor_field(
                 self._member(variable), variable.parts[-1].symbol, "base"
             )
@@ -122,7 +110,9 @@ class Places:
 
     def _member(self, component: Designator) -> Place:
         holder = make.designator(component.parts[:-1])
-        place = self._place(holder, self._is_linear(holder, with_guards=False))
+        place = self._place(
+            holder, self.addresses.uniformity.is_evenly_spaced(holder, with_guards=False)
+        )
         return place.field(self._structures.field(component.parts[-1].symbol))
 
     def _descriptor_field(self, member: Place, symbol: Symbol, text: str) -> Value:
@@ -130,26 +120,6 @@ class Places:
         if text == "base" and not value.is_varying:
             value = self._ops.cast(value, "int64_t")
         return self._ops.constant(f"{symbol.name}_{text.rpartition('.')[2]}", value)
-
-    def _is_fixed(self, subscript: Expr) -> bool:
-        places = (each for each in descendants(subscript) if isinstance(each, Designator))
-        return all(
-            is_plain_scalar(each)
-            and each.root not in self.changing
-            and self._operands.host_can_name(each.root)
-            for each in places
-        )
-
-    def _is_linear(self, source: Designator, *, with_guards: bool = True) -> bool:
-        varies = False
-        for part in source.parts:
-            if varies and part.symbol.has(INDIRECT):
-                return False
-            for each in _subscripts(part):
-                if not self.addresses.is_linear(index(each), with_guards=with_guards):
-                    return False
-                varies |= self.addresses.varies(each)
-        return True
 
     def _place(self, source: Designator, is_linear: bool, lane: str = "") -> Place:
         def moved(outer: Place, count: Index, unit: str) -> tuple[Place, str]:
@@ -165,7 +135,7 @@ class Places:
 
         def in_array(array: Place, parts: Sequence[Part], count: Index | None = None) -> Place:
             c_type = self._structures.stored(parts[-1].symbol.type)
-            spread, first = moved(array, count or _elements_before(parts), f"sizeof({c_type})")
+            spread, first = moved(array, count or elements_before(parts), f"sizeof({c_type})")
             lvalue, of = f"{array.lvalue}[{first}]", parts[-1].symbol.type
             has_fields = of.category in (Category.DERIVED, Category.COMPLEX)
             if spread.steps != array.steps:
@@ -179,21 +149,21 @@ class Places:
 
         if source.root in self.arrays:
             text, is_varying = self.arrays[source.root]
-            if source.root not in self.own:
-                self.spacings[source] = 0, _strides(source.parts)
+            if source.root not in self._evaluation.own:
+                self.spacings[source] = 0, contiguous_strides(source.parts)
             return (
                 self._own_lanes(source, text) if is_varying else in_array(Place(text), source.parts)
             )
-        count = self.host_parts(source)
+        count = self._evaluation.host_parts(source)
         parts = source.parts[:count]
-        storage = self._operands.storage(_whole(parts))
+        storage = self._operands.storage(make.whole(parts))
         strides = [index(computed(each)) for each in storage.strides]
-        self.spacings[source] = count - 1, strides or _strides(parts)
+        self.spacings[source] = count - 1, strides or contiguous_strides(parts)
         if storage.strides and is_linear and self._takes_as_adjacent(parts, storage.strides[0]):
             later = _spaced(parts, storage.strides, first_axis=1)
             column = at_bytes(storage.pointer, later, parts[-1].symbol)
             column = replace(column, lvalue=f"(&{column.lvalue})")
-            place = in_array(column, parts, _from_first(parts)[0])
+            place = in_array(column, parts, distances(parts)[0])
         elif storage.strides:
             place = at_bytes(storage.pointer, _spaced(parts, storage.strides), parts[-1].symbol)
         elif parts[-1].symbol.rank:
@@ -210,7 +180,7 @@ class Places:
         return place
 
     def _takes_as_adjacent(self, parts: Sequence[Part], stride: Value) -> bool:
-        if self.adjacent is None or not self.addresses.varies(_subscripts(parts[-1])[0]):
+        if self.adjacent is None or not self.addresses.varies(subscripts_of(parts[-1])[0]):
             return False
         c_type = self._structures.stored(parts[-1].symbol.type)
         self.adjacent[f"{stride.code} == sizeof({c_type})"] = None
@@ -234,7 +204,7 @@ class Places:
 
     def _own_lanes(self, source: Designator, text: str) -> Place:
         """An element of a local array that holds a vector in each of its elements."""
-        ops, count = self._ops, _elements_before(source.parts)
+        ops, count = self._ops, elements_before(source.parts)
         if not any(map(self.addresses.varies, count.factors())):
             return Place(f"{text}[{self.addresses.text(count)}]", is_vector=True)
         scalars = ops.call("lanes", INTEGER)
@@ -248,35 +218,8 @@ class Places:
         return Place(f"{text}[0]", offsets=(offsets,))
 
 
-def _subscripts(part: Part) -> list[Expr]:
-    return [each for each in part.subscripts or () if isinstance(each, Expr)]
-
-
-def _whole(parts: Sequence[Part]) -> Designator:
-    return make.designator([*parts[:-1], replace(parts[-1], subscripts=None)])
-
-
-def _from_first(parts: Sequence[Part]) -> list[Index]:
-    whole, subscripts = _whole(parts), _subscripts(parts[-1])
-    return [index(each) - lower_bound(whole, axis) for axis, each in enumerate(subscripts)]
-
-
-def _strides(parts: Sequence[Part]) -> list[Index]:
-    """In elements, of an array with no gaps."""
-    whole = _whole(parts)
-    axes = range(parts[-1].symbol.rank)
-    return [product(extent(whole, each) for each in range(axis)) for axis in axes]
-
-
-def _elements_before(parts: Sequence[Part]) -> Index:
-    total = index(0)
-    for distance, stride in zip(_from_first(parts), _strides(parts), strict=False):
-        total += distance * stride
-    return total
-
-
 def _spaced(parts: Sequence[Part], strides: Sequence[Value], first_axis: int = 0) -> Index:
     total = index(0)
-    for distance, stride in zip(_from_first(parts)[first_axis:], strides[first_axis:], strict=True):
+    for distance, stride in zip(distances(parts)[first_axis:], strides[first_axis:], strict=True):
         total += distance * computed(stride)
     return total

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+from esharp.ir.source import SourceStatement
 
 _RESERVED = re.compile(
     r"""auto|break|case|char|const|continue|default|do|double|else|enum|extern|float|for|goto|if
@@ -32,9 +34,6 @@ class Names:
         self._taken: set[str] = set()
         self._counts: dict[str, int] = {}
 
-    def __contains__(self, name: object) -> bool:
-        return name in self._taken
-
     def fresh(self, wish: str) -> str:
         stem = name = wish.replace("$", "_")
         if f"{stem}_".startswith(("es_", "esharp")):
@@ -56,6 +55,10 @@ class Writer:
     def line(self, text: str) -> None:
         lines = _wrapped("  " * self._depth, text)
         self.lines += lines if self._is_deferring else self._for_each_vector(lines)
+
+    def each(self, lines: Iterable[str]) -> None:
+        for text in lines:
+            self.line(text)
 
     def each_of(self, text: str) -> list[str]:
         return [text] if self._is_deferring else self._for_each_vector([text])
@@ -108,7 +111,9 @@ def _wrapped(indent: str, text: str, width: int = 100) -> list[str]:
     return lines
 
 
-def comment(text: str) -> str:
+def heading(source: SourceStatement) -> str:
+    """A comment that quotes a statement."""
+    text = f"{source.location.file_bytes}:{source.location.line}: {source.text[:300]}"
     printable = re.sub(r"[\x00-\x1f\x7f]", " ", text)
     return f"/* {re.sub(r'(?<=[*])(?=/)|(?<=/)(?=[*])', ' ', printable)} */"
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
-from esharp.emit_c.layout import check_scalar, part_type, scalar_name
 from esharp.emit_c.text import EACH_VECTOR, Names, Writer
+from esharp.emit_c.types import part_type, scalar_name
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Category, Type
 from esharp.ir.expressions import Expr
 
@@ -87,10 +87,6 @@ def number(value: int | bool, of: Type) -> Value:
     return name(of, f"({text})" if text.startswith("-") else text)
 
 
-class TooWide(Exception):
-    """A vector of 64-bit numbers is needed, and so half as many lanes."""
-
-
 _COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 # maxval starts from a NaN, and STOP would report the exception that `<` raises for one.
 _QUIET = {"<": "less", "<=": "lessequal", ">": "greater", ">=": "greaterequal"}
@@ -104,11 +100,9 @@ class Operations:
         self.on = ""  # the mask of the live lanes
 
     def vector_name(self, of: Type, letter: str = "") -> str:
-        check_scalar(of)
         if of.category is Category.LOGICAL:
             return self.mask_type
-        if of.kind * self.lanes > self.vector_bytes:
-            raise TooWide
+        assert of.kind * self.lanes <= self.vector_bytes, "the kernel has too many lanes"
         letter = letter or ("i" if of.category is Category.INTEGER else "f")
         return f"{letter}{8 * of.kind}x{self.lanes}"
 
@@ -174,7 +168,6 @@ class Operations:
         return Value(to or value.type, code, value.is_varying, Binding.PREFIX)
 
     def convert(self, value: Value, to: Type) -> Value:
-        check_scalar(to)
         if to.category is Category.COMPLEX:
             parts = [*value.parts, number(0, part_type(to))][:2]
             return joined([self.convert(part, part_type(to)) for part in parts])

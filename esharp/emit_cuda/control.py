@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
-from esharp.emit_c.layout import Structures
 from esharp.emit_c.values import Value, joined
-from esharp.emit_cuda.accesses import DevicePlaces
-from esharp.emit_cuda.steady import Steady
+from esharp.emit_cuda.places import DevicePlaces
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import Category, Symbol
+from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator
-from esharp.ir.indices import Index, extent, index, product
-from esharp.ir.loops import Accumulate, Let, Loop, Step
+from esharp.ir.loops import Accumulate, Loop, Step
 from esharp.ir.walk import accumulated_outside, all_steps, defined_in, targets_of
-from esharp.reasons import Reason, Refusal
-
-# The driver sets a thread's stack aside for every thread that the GPU can hold.
-_STACK_BYTES, _SHARED_BYTES = 4096, 32 << 10
-_ALIGNMENT = 16
+from esharp.residency.local_arrays import Home, Space
 
 
 class ThreadControl(Control):
-    def __init__(
-        self, expressions: Expressions, places: DevicePlaces, structures: Structures, site: int
-    ) -> None:
-        super().__init__(expressions, structures, site)
-        self._log = places.log
-        self.steady = Steady(places, expressions.operands)
-        self.scratch_bytes = index(0)  # for one element
+    _scratch_owner = "es_block() * es_threads() + es_thread()"
+
+    def __init__(self, expressions: Expressions, homes: Mapping[Symbol, Home]) -> None:
+        super().__init__(expressions)
+        self._homes = homes
 
     def across_block(self, fold: Accumulate, own: Value) -> None:
         """Folds the block's values of a variable, in a fixed tree, into the first thread's."""
@@ -39,38 +32,21 @@ class ThreadControl(Control):
             ops.assign(own, self.folded(fold.fold, own, ops.constant("other", joined(parts))))
 
     def _step(self, step: Step) -> None:
-        if isinstance(step, Let):
-            self._log.values[step.symbol] = step.value
+        assert isinstance(self._places, DevicePlaces)
+        self._places.step = step
         super()._step(step)
 
-    def _construct(self, step: Step) -> None:
-        self._log.within.append(step)
-        super()._construct(step)
-        self._log.within.pop()
-
     def _declare_array(self, symbol: Symbol) -> None:
-        size = self._bytes_of(symbol).constant
-        if size is not None and self._stack_bytes + size <= _STACK_BYTES:
-            super()._declare_array(symbol)
-        else:
-            self._in_scratch(symbol, "es_block() * es_threads() + es_thread()")
-
-    def _bytes_of(self, symbol: Symbol) -> Index:
-        whole = make.variable(symbol)
-        size = symbol.type.kind * (2 if symbol.type.category is Category.COMPLEX else 1)
-        return self.steady.resolved(product(extent(whole, n) for n in range(symbol.rank)) * size)
-
-    def _in_scratch(self, symbol: Symbol, owner: str) -> None:
-        size = self._bytes_of(symbol)
-        if not self.steady.all_steady(size):
-            message = f"the size of the local array {symbol.name} is not known before the launch"
-            raise Refusal(Reason.GPU_MEMORY, message)
+        home = self._homes[symbol]
         c_type, text = self._structures.stored(symbol.type), self._ops.names.fresh(symbol.name)
-        start = f"({owner}) * es.scratch_bytes + {self._addresses.text(self.scratch_bytes)}"
-        self._out.line(f"{c_type} *const {text} = ({c_type} *)(es.scratch + {start});")
+        if home.offset is None:
+            space = "__shared__ " if home.space is Space.SHARED else ""
+            self._out.line(f"{space}{c_type} {text}[{max(home.elements, 1)}];")
+        else:
+            offset = self._addresses.text(home.offset)
+            start = f"({self._scratch_owner}) * es.scratch_bytes + {offset}"
+            self._out.line(f"{c_type} *const {text} = ({c_type} *)(es.scratch + {start});")
         self._places.arrays[symbol] = text, False
-        units = make.binary("/", (size + _ALIGNMENT).expr(), make.integer(_ALIGNMENT))
-        self.scratch_bytes += index(units) * _ALIGNMENT
 
 
 class BlockControl(ThreadControl):
@@ -80,21 +56,7 @@ class BlockControl(ThreadControl):
     """
 
     _is_sharing = False
-    _shared_bytes = 0
-
-    def _declare_array(self, symbol: Symbol) -> None:
-        size = self._bytes_of(symbol).constant
-        if self._is_sharing:
-            if size is None or self._stack_bytes + size > _STACK_BYTES:
-                raise Refusal(Reason.GPU_MEMORY, f"{symbol.name} is too large for each thread")
-            super()._declare_array(symbol)
-        elif size is not None and self._shared_bytes + size + _ALIGNMENT <= _SHARED_BYTES:
-            self._shared_bytes += size + _ALIGNMENT
-            c_type, text = self._structures.stored(symbol.type), self._ops.names.fresh(symbol.name)
-            self._out.line(f"__shared__ {c_type} {text}[{max(size, 1)} / sizeof({c_type}) + 1];")
-            self._places.arrays[symbol] = text, False
-        else:
-            self._in_scratch(symbol, "es_block()")
+    _scratch_owner = "es_block()"
 
     def _store(self, target: Designator, value: Value) -> None:
         if self._is_sharing or target.root in self._expressions.variables:
@@ -124,18 +86,14 @@ class BlockControl(ThreadControl):
             f"for (int64_t {counter} = {start} + es_thread(){apart}; "
             f"{counter} {'<=' if stride > 0 else '>='} {last}; {counter} += es_threads(){apart})"
         )
-        self._lines(barrier)
+        self._out.each(barrier)
         self._is_sharing = True
         with self._out.block(head):
             self.body(loop.body)
         self._is_sharing = False
-        self._lines(barrier)
+        self._out.each(barrier)
         for each, total in zip(folds, totals, strict=True):
             own, variables[each.symbol] = variables[each.symbol], total
             self.across_block(each, own)
             parts = [Value(part.type, f"es_from_first_thread({part.code})") for part in own.parts]
             ops.assign(total, self.folded(each.fold, total, ops.constant("all", joined(parts))))
-
-    def _lines(self, lines: list[str]) -> None:
-        for each in lines:
-            self._out.line(each)

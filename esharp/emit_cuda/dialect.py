@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from esharp.emit_c.arithmetic import Arithmetic, type_of
-from esharp.emit_c.layout import scalar_name
+from esharp.emit_c.types import scalar_name
 from esharp.emit_c.values import Binding, Operations, Value, joined, name
 from esharp.ir.entities import LOGICAL, Category, Type
-from esharp.reasons import Reason, Refusal
 
 _WRAPPING = {"+": "es_plus", "-": "es_minus", "*": "es_times"}
 
@@ -32,8 +31,6 @@ class CudaArithmetic(Arithmetic):
         return self._real_function(for_scalars, *operands)
 
     def library(self, function: str, *operands: Value) -> Value:
-        if function != "fmod":
-            self._check_may_differ(function)
         if operands[0].imaginary:
             return self.scalar_call(f"es_c{function}", type_of(operands[0]), *operands)
         return self._real_function(function, *operands)
@@ -46,13 +43,9 @@ class CudaArithmetic(Arithmetic):
         if not is_by_products or (known is not None and self._may_multiply_out(of, known)):
             return super().power(base, exponent, known)
         is_short = of.category is Category.REAL and exponent.type.kind <= 4
-        if is_short and known is not None:
-            self._check_may_differ(f"power to {known}")
         return self.scalar_call("es_power" if is_short else "es_long_power", of, base, exponent)
 
     def scalar_call(self, function: str, gives: Type, *operands: Value) -> Value:
-        if "erfc_scaled" in function:
-            self._check_may_differ("erfc_scaled")
         if gives.category is not Category.COMPLEX:
             return super().scalar_call(function, gives, *operands)
         part = Type(Category.REAL, gives.kind)
@@ -67,8 +60,3 @@ class CudaArithmetic(Arithmetic):
     def _real_function(self, function: str, *operands: Value) -> Value:
         of, arguments = operands[0].type, ", ".join(each.code for each in operands)
         return Value(of, f"::{function}{'f' if of.kind == 4 else ''}({arguments})")
-
-    def _check_may_differ(self, what: str) -> None:
-        if self.is_strict:
-            message = f"a GPU's {what} does not give the bits that --fp strict asks for"
-            raise Refusal(Reason.GPU_ROUNDING, message)

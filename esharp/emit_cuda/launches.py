@@ -1,100 +1,61 @@
-"""The C function through which host.f90 offers a loop to the GPU."""
+"""Prints the C function through which host.f90 offers a loop to the GPU.
+
+The input is a `LoopOffer` and its printed kernel. The function fills in the runtime's tables of the
+operands and of the footprint, and calls `es_offload`, which tells whether the GPU took the loop.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from esharp.emit_c.arithmetic import Arithmetic
-from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
-from esharp.emit_c.memory import Place
 from esharp.emit_c.text import Writer
 from esharp.emit_c.values import Operations
-from esharp.emit_cuda.accesses import STRAYED
-from esharp.emit_cuda.kernels import DeviceKernel
-from esharp.emit_cuda.touches import Link, Touch, Touches, flat_stride, links_of
-from esharp.ir import make
+from esharp.emit_cuda.kernels import PrintedKernel
+from esharp.emit_cuda.places import STRAYED
 from esharp.ir.entities import Attribute, Symbol, Type
-from esharp.ir.expressions import Designator, Expr
-from esharp.ir.indices import Index, index
-from esharp.ir.interface import DONE, KernelCall, Passing
+from esharp.ir.expressions import Designator
+from esharp.ir.interface import DONE
+from esharp.ir.layouts import contiguous_strides
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.options import Machine
 from esharp.residency.bounds import is_unfenced
+from esharp.residency.footprints import Link, Touch
+from esharp.residency.offers import LoopOffer, ProductOffer
 
 # Gives the runtime's flags for the storage of a variable: ES_FLEETING and ES_SHARED.
 Marks = Callable[[Designator], Sequence[str]]
 
 
 class Launch:
-    """`unsure` holds the pointers that only called procedures name, which may be undefined."""
-
-    def __init__(
-        self, kernel: DeviceKernel, symbol: str, cycles: Expr, unsure: set[Symbol]
-    ) -> None:
-        self.kernel, self._unsure = kernel, unsure
-        operands, self._stored = kernel.operands, kernel.setting.structures.stored
-        self._out = Writer(1)
-        self._ops = Operations(self._out, kernel.names, 1, 0)
+    def __init__(self, offer: LoopOffer, printed: PrintedKernel) -> None:
+        self._offer, self._kernel, self._printed = offer, offer.kernel, printed
+        self._operands, self._stored = printed.operands, printed.structures.stored
+        self._out = Writer(1)  # what the footprint's expressions need said first
+        math = Arithmetic(Operations(self._out, printed.names, 1, 0), Machine(), True)
         self._expressions = Expressions(
-            Arithmetic(self._ops, Machine(), True), operands, kernel.setting.structures
+            math, self._operands, printed.structures, self._kernel.outline.evaluation
         )
-        self._links = links_of(kernel.accesses)
-        self._pointers = {
-            operands.pointers[text]: source
-            for _, text, source in kernel.fields
-            if text in operands.pointers
-        }
-        touches = [
-            touch
-            for each in kernel.variants
-            for touch in Touches(kernel.loop, each.steady).of(each.accesses, each.checked)
-        ]
-        self._touches = list(dict.fromkeys(map(self._touch, touches)))
-        self._certain = {each.operand for each in touches if each.is_certain}
-        scratch = (self._text(each.scratch_bytes) for each in kernel.variants)
+        self._text = self._expressions.places.addresses.text
+        self._touches = list(dict.fromkeys(map(self._touch, offer.touches)))
+        scratch = (self._text(each.scratch_bytes) for each in self._kernel.forms)
         self._sizes = {
-            "row": kernel.extents[0],
-            "rows": " * ".join(kernel.extents[1:]) or "1",
-            "cycles": operands.value("cycles", cycles).code
-            if index(cycles).constant is None
-            else self._text(index(cycles)),
-            "width": self._text(kernel.width),
+            "row": printed.extents[0],
+            "rows": " * ".join(printed.extents[1:]) or "1",
+            "cycles": self._operands.count(offer.cycles),
+            "width": self._text(self._kernel.forms[-1].width),
             "scratch_bytes": " + ".join(each for each in scratch if each != "0") or "0",
         }
-        self._results = [self._output(each.name, make.variable(each)) for each in kernel.totals]
-        self._done = self._output("done", DONE)
-        views = tuple((each, accessor) for each, (_, accessor) in operands.views.items())
-        self.call = KernelCall(symbol, operands.arguments, views)
-
-    def _output(self, wish: str, variable: Designator) -> str:
-        operands = self.kernel.operands
-        text = operands.parameter(
-            wish, variable, Passing.ADDRESS, f"{self._stored(variable.type)} *"
-        )
-        operands.mark_written(variable)
-        return text
-
-    def _text(self, value: Index) -> str:
-        return self._expressions.places.addresses.text(value)
-
-    @property
-    def storage(self) -> Iterator[Designator]:
-        """Each variable and component whose bytes may go to the device."""
-        yield from self._pointers
-        pending = [link for links in self._links.values() for link in links.values()]
-        for link in pending:  # grows as we go
-            pending += link.links.values()
-            yield from [] if link.count else [link.path]
 
     def _touch(self, touch: Touch) -> str:
         whole, axes = touch.operand, []
         size = f"(int64_t)sizeof({self._stored(whole.type)})"
-        strides = self.kernel.operands.storage(whole).strides
+        strides = self._operands.storage(whole).strides
         for number, axis in enumerate(touch.axes):
             stride = strides[number].code if strides else size
             if number and not strides:
-                stride = f"({self._text(flat_stride(whole, number))}) * {size}"
+                stride = f"({self._text(contiguous_strides(whole.parts)[number])}) * {size}"
             limit = "ES_UNBOUNDED" if axis.limit is None else self._text(axis.limit)
             positions = ", ".join(map(self._text, (axis.first, axis.count, axis.step)))
             axes.append(f"{{{positions}, {limit}, {stride}{', true' * axis.is_checked}}}")
@@ -103,7 +64,7 @@ class Launch:
         if not touch.is_certain and any(each.limit is None for each in touch.axes):
             how.append("ES_DOUBTFUL")
         listed = f", (es_axis[]){{{', '.join(axes)}}}" if axes else ""
-        return f"{{{list(self._pointers).index(whole)}, {' | '.join(how)}, {len(axes)}{listed}}},"
+        return f"{{{self._kernel.storage.index(whole)}, {' | '.join(how)}, {len(axes)}{listed}}},"
 
     def _how(self, whole: Designator, marks: Marks) -> list[str]:
         symbol = whole.parts[-1].symbol
@@ -118,7 +79,7 @@ class Launch:
         return f"sizeof({self._stored(of)}), _Alignof({self._stored(of)})"
 
     def _link_table(self, holder: Designator, links: Mapping[Symbol, Link], marks: Marks) -> str:
-        structures, rows = self.kernel.setting.structures, []
+        structures, rows = self._printed.structures, []
         for symbol, link in links.items():
             if not link.count and not symbol.has(INDIRECT):
                 continue  # an array of no elements
@@ -134,91 +95,78 @@ class Launch:
         return f"{len(rows)}, (es_link[]){{{', '.join(rows)}}}" if rows else "0, NULL"
 
     def _operand(self, whole: Designator, marks: Marks) -> str:
-        how = self._how(whole, marks)
-        is_pointer = whole.parts[-1].symbol.has(Attribute.POINTER)
-        if is_pointer and whole.root in self._unsure and whole not in self._certain:
+        how, offer = self._how(whole, marks), self._offer
+        is_unsure = whole.parts[-1].symbol.has(Attribute.POINTER) and whole.root in offer.unsure
+        if is_unsure and not any(x.is_certain and x.operand == whole for x in offer.touches):
             how.append("ES_DOUBTFUL")
-        links = self._link_table(whole, self._links.get(whole, {}), marks)
-        size = self._size_and_alignment(whole.type)
-        return f"{{{self._pointers[whole]}, {size}, {' | '.join(how) or '0'}, {links}}},"
+        links = self._link_table(whole, offer.links.get(whole, {}), marks)
+        pointer, size = self._operands.storage(whole).pointer, self._size_and_alignment(whole.type)
+        source = next(each.source for each in self._printed.fields if each.name == pointer)
+        return f"{{{source}, {size}, {' | '.join(how) or '0'}, {links}}},"
 
     def text(self, marks: Marks) -> list[str]:
-        kernel, operands, out = self.kernel, self.kernel.operands, Writer()
-        out.lines += [f"void {accessor}(es_view *);" for _, accessor in self.call.views]
-        out.lines += [*kernel.totals_structure(), *self._combine()]
-        with out.block(f"void {self.call.name}({', '.join(operands.parameters)})"):
+        kernel, operands, totals, out = self._kernel, self._operands, self._printed.totals, Writer()
+        out.lines += operands.accessors()
+        out.lines += totals.definition(self._printed.structures)
+        out.lines += totals.combining_function(self._expressions)
+        with out.block(f"void {self._offer.call.name}({', '.join(operands.parameters())})"):
             names = ", ".join(f'"{each}"' for each in kernel.symbols)
-            preference = ", true" if kernel.wide and kernel.prefers_wide else ""
+            preference = ", true" if kernel.prefers_wide else ""
             out.line(f"static es_kernel es_which = {{0, {names}{preference}}};")
-            out.line(f"es_which.site = ES_SITE({kernel.site});")
-            for view, accessor in operands.views.values():
-                out.line(f"es_view {view} = {{0}};")
-                out.line(f"{accessor}(&{view});")
-            given = {each.name for each in self.call.arguments}
+            out.line(f"es_which.site = ES_SITE({self._offer.site});")
+            out.each(operands.take_views())
             for c_type, text, source in operands.fields:
-                if text not in given:
+                if not operands.is_parameter(text):
                     out.line(f"{c_type}const {text} = {source};")
             out.lines += self._out.lines
             with out.block("es_operand es_operands[] =", "};"):
-                for whole in self._pointers:
-                    out.line(self._operand(whole, marks))
+                out.each(self._operand(whole, marks) for whole in kernel.storage)
             with out.block("const es_touch es_touches[] =", "};"):
-                for each in self._touches:
-                    out.line(each)
+                out.each(self._touches)
             if kernel.may_stray:
                 out.line(f"uint64_t {STRAYED};")
             out.line(f"void *es_parameters[] = {{{', '.join(['NULL', *self._parameters()])}}};")
-            self._offer(out)
+            offload = f"*{operands.result(DONE)} = es_offload(&(es_launch){{{self._launch()}}});"
+            out.each(totals.around(offload, self._expressions))
         return [*out.lines, ""]
 
     def _parameters(self) -> Iterator[str]:
-        pointers = self.kernel.operands.pointers
-        for c_type, text, _ in self.kernel.fields:
+        pointers = list(self._printed.pointers)
+        for c_type, text, _ in self._printed.fields:
             if text in pointers:
-                yield f"&es_operands[{list(self._pointers).index(pointers[text])}].device"
+                yield f"&es_operands[{pointers.index(text)}].device"
             else:
                 yield f"&({c_type.strip()}){{{text}}}"
-        if self.kernel.may_stray:
+        if self._kernel.may_stray:
             yield f"&{STRAYED}"
 
-    def _offer(self, out: Writer) -> None:
-        kernel = self.kernel
+    def _launch(self) -> str:
         fields = {
             "kernel": "&es_which",
             **{key: value for key, value in self._sizes.items() if value != "0"},
-            "operand_count": len(self._pointers),
+            "operand_count": len(self._kernel.storage),
             "operands": "es_operands",
             "touch_count": len(self._touches),
             "touches": "es_touches",
             "parameters": "es_parameters",
         }
-        if kernel.may_stray:
+        if self._kernel.may_stray:
             fields["stray_signal"] = f"&{STRAYED}"
-        if self._results:
-            starts = ", ".join(f"*{each}" for each in self._results)
-            out.line(f"struct {kernel.symbol}_totals es_total = {{{starts}}};")
-            fields |= {"combine": f"{kernel.symbol}_combine", "total": "&es_total"}
+        if self._printed.totals.folds:
+            fields |= {"combine": self._printed.totals.combine, "total": "&es_total"}
             fields |= {"total_size": "sizeof es_total"}
-        listed = ", ".join(f".{key} = {value}" for key, value in fields.items())
-        out.line(f"*{self._done} = es_offload(&(es_launch){{{listed}}});")
-        for result, member in zip(self._results, kernel.totals.values(), strict=True):
-            out.line(f"*{result} = es_total.{member};")
+        return ", ".join(f".{key} = {value}" for key, value in fields.items())
 
-    def _combine(self) -> list[str]:
-        kernel = self.kernel
-        if not kernel.folds:
-            return []
-        self._ops.out = out = Writer()
-        control = Control(self._expressions, kernel.setting.structures, kernel.site)
-        memory, totals = self._expressions.places.memory, f"struct {kernel.symbol}_totals"
-        with out.block(
-            f"static void {kernel.symbol}_combine(void *es_result, const void *es_block)"
-        ):
-            out.line(f"{totals} *es_total = es_result;")
-            out.line(f"const {totals} *es_partial = es_block;")
-            for each in kernel.folds:
-                member = kernel.totals[each.symbol]
-                places = [Place(f"{holder}->{member}") for holder in ("es_total", "es_partial")]
-                total, partial = (memory.read(place, each.symbol.type) for place in places)
-                memory.write(places[0], control.folded(each.fold, total, partial))
-        return [*out.lines, ""]
+
+def product_launch(offer: ProductOffer, marks: Marks) -> list[str]:
+    matrices = ", ".join(f"const CFI_cdesc_t *{name}" for name in "cab")
+    how = ", ".join(" | ".join(marks(each)) or "0" for each in offer.storage)
+    return [
+        f"void {offer.call.name}({matrices}, int32_t *done) {{",
+        f'  static es_kernel es_which = {{0, "{offer.symbols[0]}"}};',
+        f"  es_which.site = ES_SITE({offer.site});",
+        "  const CFI_cdesc_t *const matrices[] = {c, a, b};",
+        f"  *done = es_offload_product(&es_which, matrices, (int[]){{{how}}});",
+        "}",
+        "",
+    ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 from esharp.elemental.arrays import positions_at
 from esharp.emit_fortran.expressions import Printer
@@ -51,8 +52,11 @@ class KernelCalls(_Parallel):
 
     def parallel_loop(self, loop: ParallelLoop) -> None:
         call = self.calls[loop]
-        self.names.constants += (each.text for each in self._interface(call))
-        actuals = ", ".join(map(self._actual, call.arguments))
+        if not any(f" {call.name}(" in each for each in self.names.constants):  # else a twin did
+            site = Argument("esharp_site_number", make.integer(self.site, INTEGER), Passing.VALUE)
+            declared = self._interface(replace(call, arguments=(site, *call.arguments)))
+            self.names.constants += (each.text for each in declared)
+        actuals = ", ".join([self.names.of_site(self.site), *map(self._actual, call.arguments)])
         self.lines.append(Line(f"call {call.name}({actuals})", self.origin))
 
     def _actual(self, argument: Argument) -> str:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
-from esharp.emit_c.layout import Structures
 from esharp.emit_c.text import VECTOR_NUMBER
 from esharp.emit_c.values import Value, joined, name
 from esharp.ir import make
@@ -23,8 +22,8 @@ _MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than co
 
 
 class LaneLoops(Control):
-    def __init__(self, expressions: Expressions, structures: Structures, site: int) -> None:
-        super().__init__(expressions, structures, site)
+    def __init__(self, expressions: Expressions) -> None:
+        super().__init__(expressions)
         # For a real extreme, the lanes that have seen a number. NaN is kept out of their totals,
         # so that each step waits on just one instruction of the last.
         self._seen: dict[Symbol, Value] = {}

@@ -8,31 +8,30 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from esharp.emit_c.expressions import Expressions
+from esharp.emit_c.operands import Field
 from esharp.emit_c.values import Value, name
 from esharp.emit_simd.lane_loops import LaneLoops
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX
 from esharp.ir.loops import Body, Fold, Loop
-from esharp.ir.walk import accumulated_outside, all_steps, defined_in, targets_of, with_bodies
-from esharp.partition.cuts import Cut, cut_rows
-from esharp.partition.lanes import SHORT_ROW, Layout, is_light
+from esharp.ir.walk import accumulated_outside, all_steps, targets_of, with_bodies
+from esharp.partition.cuts import Cut
+from esharp.partition.lanes import SHORT_ROW, Schedule, is_light
 
 
 class Rows:
-    def __init__(self, expressions: Expressions, control: LaneLoops, layout: Layout) -> None:
-        self._expressions, self._control, self._layout = expressions, control, layout
-        self._ops, self._places, self._loop = expressions.ops, expressions.places, layout.loop
+    def __init__(self, expressions: Expressions, control: LaneLoops, schedule: Schedule) -> None:
+        self._expressions, self._control, self._schedule = expressions, control, schedule
+        self._ops, self._places, self._loop = expressions.ops, expressions.places, schedule.loop
         self._out = self._ops.out
         self._folds = accumulated_outside(self._loop.body)
         steps = all_steps(self._loop.body)
         written = {target.root for step in steps for target in targets_of(step)}
-        self._places.own = defined_in([self._loop])
-        self._places.changing = written | self._places.own
         # One true element settles ANY, and one false element ALL.
         self._may_stop_early = (
-            layout.has_outer_lanes
+            schedule.has_outer_lanes
             and [each.fold for each in self._folds] in ([Fold.ANY], [Fold.ALL])
-            and written <= self._places.own
+            and written <= expressions.evaluation.own
         )
         self.unit = 1  # a row may be cut after any multiple of this many elements
         counters = self._places.addresses.counters
@@ -45,9 +44,10 @@ class Rows:
         """A light body has lanes only where they gain: on rows of some length, with no gaps."""
         out, places = self._out, self._places
         if self._may_stop_early:
-            self._expressions.operands.fields.append(("bool *", "es_settled", "&(bool){false}"))
+            settled = Field("bool *", "es_settled", "&(bool){false}")
+            self._expressions.operands.fields.append(settled)
         places.adjacent = {} if is_light(self._loop.body) else None
-        places.memory.crosses_rows = self._layout.is_tiled and places.adjacent is not None
+        places.memory.crosses_rows = self._schedule.is_tiled and places.adjacent is not None
         start = len(out.lines)
         self._in_lanes()
         needs, places.adjacent = list(places.adjacent or ()), None
@@ -61,7 +61,7 @@ class Rows:
     def _may_be_too_short(self) -> bool:
         body, known = self._loop.body, integer_value(self._loop.extents[0])
         return (
-            self._layout.has_outer_lanes
+            self._schedule.has_outer_lanes
             and len(self._loop.indices) > 1
             and (known is None or known <= SHORT_ROW)
             and is_light(body)
@@ -70,18 +70,18 @@ class Rows:
 
     def _in_lanes(self) -> None:
         control, loop = self._control, self._loop
-        if not self._layout.has_outer_lanes:
+        if not self._schedule.has_outer_lanes:
             self._one_by_one(loop.body)
             return
         row = integer_value(loop.extents[0])
-        self._places.streamed = self._layout.streamed
+        self._places.streamed = self._schedule.streamed
         with (
             control.interleaving(loop.body, row) as vectors,
             control.partial_totals(loop.body) as totals,
             self._each_row(),
         ):
             self.unit = vectors * self._ops.lanes
-            body, cuts = cut_rows(loop) if vectors == 1 else (loop.body, ())
+            body, cuts = self._schedule.cut_rows(self._ops.lanes, self._ops.vector_bytes)
             stop_early = functools.partial(self._stop_if_settled, totals)
             grouped = f"es_chunk->space->lanes >= {self.unit}"
             with self._each_piece(cuts) as left:
@@ -102,7 +102,7 @@ class Rows:
                 out.line(f"int64_t {first} = es_chunk->from, es_left = es_chunk->to - {first} + 1;")
                 yield
             return
-        walk = "es_next_tile" if self._layout.is_tiled else "es_next_rows"
+        walk = "es_next_tile" if self._schedule.is_tiled else "es_next_rows"
         with out.block(f"for (es_tile es_part = {{0}}; {goes_on}{walk}(es_chunk, &es_part);)"):
             for axis, counter in enumerate(others[1:], 2):
                 out.line(f"const int64_t {counter} = es_chunk->index[{axis}];")

@@ -1,4 +1,4 @@
-"""The NumPy type of a layout. Apart from layouts.py, since NumPy is slow to import."""
+"""The NumPy type of a format. Apart from numpy_formats.py, since NumPy is slow to import."""
 
 from __future__ import annotations
 

@@ -112,6 +112,16 @@ SIGNATURES = {
     for name, signature in _table(family, rows).items()
 }
 
+# The intrinsics that are functions of C's maths library, with their names there.
+LIBM = {
+    **{name: name for name in ("acos", "asin", "atan", "atan2", "cos", "sin", "tan", "hypot")},
+    **{name: name for name in ("acosh", "asinh", "atanh", "cosh", "sinh", "tanh")},
+    **{name: name for name in ("exp", "log", "log10", "erf", "erfc")},
+    **{f"bessel_{name}": name for name in ("j0", "j1", "y0", "y1")},
+    "gamma": "tgamma",
+    "log_gamma": "lgamma",
+}
+
 # The keywords of a call as the user writes it, with KIND= in its place.
 WRITTEN_KEYWORDS = {
     name: tuple(keywords.split())

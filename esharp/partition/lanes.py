@@ -1,9 +1,15 @@
-"""Chooses the lane axis: across the elements of a site, or along loops inside each element."""
+"""Schedules a parallel loop: its lanes go across its elements, or along a loop inside each.
+
+The input is a loop whose calls are inlined. The output is its schedules, ordered by an estimate of
+their instructions. For `a = b + c`, the lanes go across the elements. For `s = sum(m, dim=1)`, they
+go along the inner loop that adds up one column, since that reads neighbours in memory.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from esharp.analysis.dependence import DependenceTest, WithinColumns
 from esharp.analysis.effects import CallGraph
@@ -26,6 +32,7 @@ from esharp.ir.walk import (
     with_bodies,
 )
 from esharp.partition.cost import operation_cycles, operations
+from esharp.partition.cuts import Cut, cut_rows
 from esharp.partition.locals import (
     hoist_elements,
     hold_own_elements,
@@ -48,62 +55,76 @@ SHORT_ROW = 3  # elements; a light body runs so few faster with no lanes
 
 
 @dataclass(frozen=True)
-class Layout:
+class Schedule:
     loop: ParallelLoop
     has_outer_lanes: bool  # else some of its inner loops may have lanes
     is_tiled: bool = False
     streamed: frozenset[Designator] = frozenset()  # what it may store without caching
     rolling: RollingLoop | None = None  # if so, `loop` is the part that computes
-    then: Layout | None = None  # and this is the part that stores
-    if_few: Layout | None = None  # for rows of a few costly elements
+    then: Schedule | None = None  # and this is the part that stores
+    if_few: Schedule | None = None  # for rows of a few costly elements
+
+    @property
+    def forms(self) -> list[Schedule]:
+        """Each becomes a function of the kernel."""
+        return [each for each in (self, self.then, self.if_few) if each]
+
+    def cut_rows(self, lanes: int, vector_bytes: int) -> tuple[Body, tuple[Cut, ...]]:
+        """The body for outer lanes, and the cuts. Vectors that take turns need a whole row."""
+        body, row = self.loop.body, integer_value(self.loop.extents[0])
+        return self._cut if vectors_at_once(body, row, lanes, vector_bytes) == 1 else (body, ())
+
+    @cached_property
+    def _cut(self) -> tuple[Body, tuple[Cut, ...]]:
+        return cut_rows(self.loop)
 
 
-def layouts(
+def schedules(
     loop: ParallelLoop, graph: CallGraph, lanes: int, *, must_vectorise: bool
-) -> list[Layout]:
+) -> list[Schedule]:
     """The ways to give a loop lanes, best first."""
     if not isinstance(loop, RollingLoop):
         loop = _tidied(loop)
         loop = _best_axis_first(replace(loop, body=hold_own_elements(loop)), lanes)
-        return _layouts(loop, graph, lanes, must_vectorise)
+        return _schedules(loop, graph, lanes, must_vectorise)
     computes, stores = (
         [
             replace(each, streamed=frozenset(), if_few=None)
-            for each in _layouts(_tidied(part), graph, lanes, must_vectorise)
+            for each in _schedules(_tidied(part), graph, lanes, must_vectorise)
         ]
         for part in (loop.compute, loop.store)
     )
     return [replace(each, then=stores[0], rolling=loop) for each in computes]
 
 
-def layouts_along_first_axis(loop: ParallelLoop, graph: CallGraph, lanes: int) -> list[Layout]:
+def schedules_along_first_axis(loop: ParallelLoop, graph: CallGraph, lanes: int) -> list[Schedule]:
     """One of them has outer lanes, whatever that costs."""
-    return _layouts(_tidied(loop), graph, lanes, must_vectorise=True)
+    return _schedules(_tidied(loop), graph, lanes, must_vectorise=True)
 
 
 def _tidied(loop: ParallelLoop) -> ParallelLoop:
     return replace(loop, body=sink_declarations(split_structures(loop.body)))
 
 
-def _layouts(
+def _schedules(
     loop: ParallelLoop, graph: CallGraph, lanes: int, must_vectorise: bool
-) -> list[Layout]:
+) -> list[Schedule]:
     body = loop.body
     across = _across(loop, 0, lanes)
     inner_body, inner = _InnerLanes(graph, lanes).best(body)
     has_lanes = any(isinstance(step, Loop) and step.has_lanes for step in all_steps(inner_body))
     streamed = written_only(loop, graph) if must_vectorise or may_be_vast(loop) else frozenset()
     is_tiled = crosses_rows(loop)
-    outer_layout = Layout(replace(loop, body=hoist_elements(body)), True, is_tiled, streamed)
+    outer_schedule = Schedule(replace(loop, body=hoist_elements(body)), True, is_tiled, streamed)
     if not has_lanes and (must_vectorise or inner >= across):
-        return [outer_layout]
-    inner_layout = Layout(replace(loop, body=hoist_elements(inner_body)), False, is_tiled)
+        return [outer_schedule]
+    inner_schedule = Schedule(replace(loop, body=hoist_elements(inner_body)), False, is_tiled)
     if inner <= across * _INNER_PREFERENCE:
-        return [inner_layout, outer_layout]
+        return [inner_schedule, outer_schedule]
     may_be_few = (index(loop.extents[0]).constant or 0) < FEW_VECTORS * lanes
     if has_lanes and may_be_few and inner <= across * _INNER_IF_FEW:
-        return [replace(outer_layout, if_few=inner_layout), outer_layout, inner_layout]
-    return [outer_layout, inner_layout]
+        return [replace(outer_schedule, if_few=inner_schedule), outer_schedule, inner_schedule]
+    return [outer_schedule, inner_schedule]
 
 
 def _across(loop: ParallelLoop, axis: int, lanes: int) -> float:

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING
 
 from esharp.elemental.copies import Copy
 from esharp.elemental.lowering import Lowered
@@ -18,12 +17,9 @@ from esharp.ir.expressions import Expr
 from esharp.ir.interface import KernelCall
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.sites import Site
+from esharp.partition.kernels import Kernel
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note, Tier
-
-if TYPE_CHECKING:
-    from esharp.emit_simd.kernels import Kernel
-
 
 SMALL = Reason.SMALL.note("it is so small that it runs inline")
 

@@ -68,7 +68,7 @@ def _lines(result: object) -> Iterator[str]:
         case Offers():
             for site, offers in result.by_site.items():
                 yield heading(site)
-                yield from _inside(_call(each.launch.call) for each in offers.values())
+                yield from _inside(_call(each.call) for each in offers.values())
             for site, note in result.refusals.items():
                 yield from (heading(site), *_inside(_notes([note])))
         case Residency():

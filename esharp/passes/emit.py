@@ -6,10 +6,10 @@ kernels.c, the GPU's files, and the report of each site. Nothing is decided here
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from esharp.analysis.facts import Facts
 from esharp.emit_fortran.files import host_file, serial_file
@@ -17,18 +17,22 @@ from esharp.emit_fortran.lines import wrapped
 from esharp.emit_fortran.names import file_names
 from esharp.emit_fortran.sites import Replacement, replacement
 from esharp.emit_fortran.splice import Spliced
-from esharp.emit_simd.kernels import KernelFile
+from esharp.emit_simd.files import piece_of, unit_text
 from esharp.ir.entities import ScopeKind
 from esharp.ir.sites import Site, all_sites
 from esharp.options import SiteKey
+from esharp.partition.kernels import Kernel, KernelSetting
 from esharp.partition.plans import Form, Plan, Plans
 from esharp.passes.across_files import MarkerTests, exported_variables, weak_accessors
 from esharp.reasons import Refusal, attempt
-from esharp.report import DeviceCode, Listing, Overlap, SiteReport, Suspect, Translation
+from esharp.report import DeviceCode, Listing, Overlap, Piece, SiteReport, Suspect, Translation
 
 if TYPE_CHECKING:
     from esharp.passes.offload import Offers
     from esharp.residency.tracking import Residency
+
+Key = TypeVar("Key")
+Text = TypeVar("Text")
 
 
 class PrintingFailed(Exception):
@@ -41,7 +45,7 @@ class PrintingFailed(Exception):
 
 def emit(
     facts: Facts,
-    file: KernelFile,
+    setting: KernelSetting,
     plans: Plans,
     offers: Offers | None,
     residency: Residency | None,
@@ -60,64 +64,87 @@ def emit(
             return replacement(site, form, names)
         from esharp.emit_fortran.device_sites import device_replacement
 
-        launches = {step: offer.launch.call for step, offer in on_gpu[site].items()}
+        launches = {step: offer.call for step, offer in on_gpu[site].items()}
         return device_replacement(site, form, names, launches, residency.sites[site])
 
     blocks = _blocks({plan.site: plan.host for plan in plans}, host_block)
+    pieces = _pieces(plans)
     kernels = [kernel for plan in plans for kernel in plan.kernels]
     calls = [kernel.call for kernel in kernels]
-    calls += (each.launch.call for of_site in on_gpu.values() for each in of_site.values())
+    calls += (each.call for of_site in on_gpu.values() for each in of_site.values())
     exported = exported_variables(program, facts.graph) if options.unit else []
-    views = {each: file.accessor_of(each) for each in exported}
+    views = {each: setting.accessor_of(each) for each in exported}
     views |= (view for call in calls for view in call.views)
     host = host_file(facts, plans, list(blocks.values()), views, names, residency)
     serial = _serial(facts, plans) if options.target == "serial" else None
 
     reports = [(plan, each) for plan in plans for each in _reports(plan, offers)]
     weak, device = weak_accessors(views), None
+    cuda: dict[Site, str] = {}
     if offers and residency:
-        device = _device_code(facts, [plan.site for plan, _ in reports], offers, residency)
+        device, cuda = _device_code(facts, [plan.site for plan, _ in reports], offers, residency)
         device = replace(device, launches=device.launches + weak)
+
+    def c_of(plan: Plan) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(pieces[each.call.name].code for each in plan.kernels))
 
     def listing(plan: Plan) -> Listing:
         lines = blocks[plan.site].lines if plan.host else ()
         return Listing(
             plan.site.source.location,
             host="\n".join(text for line in lines for text in wrapped(line.text)),
-            simd="\n".join(kernel.code for kernel in plan.kernels),
-            cuda="\n".join(x for each in on_gpu.get(plan.site, {}).values() for x in each.lines),
+            simd="\n".join(c_of(plan)),
+            cuda=cuda.get(plan.site, ""),
         )
 
     return Translation(
         host=host.text,
-        kernels=_kernels_text(facts, file, plans) + marker_tests.c_text() + weak,
+        pieces=tuple(pieces.values()),
+        unit_text=_unit_text(facts, plans) + marker_tests.c_text() + weak,
         sites=tuple(each for _, each in reports),
         has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),
         uses_openmp=any(plan.uses_openmp for plan in plans),
-        uses_lanes=bool(kernels),
         print_serial=(lambda: serial.text) if serial else serial_text,
         print_listings=cache(lambda: tuple(listing(plan) for plan, _ in reports)),
         device=device,
         changes_code=bool(exported) or any(x.copies or (x.host and x.host.lowered) for x in plans),
-        suspects=tuple(x for plan in plans for x in _suspects(plan, host, serial)),
+        suspects=tuple(x for plan in plans for x in _suspects(plan, c_of(plan), host, serial)),
         overlap=overlap,
     )
 
 
-def _blocks(
-    forms: Mapping[Site, Form | None], printed: Callable[[Site, Form], Replacement]
-) -> dict[Site, Replacement]:
-    blocks: dict[Site, Replacement] = {}
+def _printed(jobs: Mapping[Key, tuple[Sequence[Site], Callable[[], Text]]]) -> dict[Key, Text]:
+    """Runs each printer. If some fail, all the sites that need their text are to blame."""
+    texts: dict[Key, Text] = {}
     faults: dict[SiteKey, str] = {}
-    for site, form in forms.items():
-        block = attempt(partial(printed, site, form)) if form else None
-        if isinstance(block, Refusal):
-            faults |= {each.key: block.message for each in site.profiled}
-        elif block:
-            blocks[site] = block
+    for key, (sites, printer) in jobs.items():
+        if isinstance(text := attempt(printer), Refusal):
+            faults |= {each.key: text.message for site in sites for each in site.profiled}
+        else:
+            texts[key] = text
     if faults:
         raise PrintingFailed(faults)
-    return blocks
+    return texts
+
+
+def _blocks(
+    forms: Mapping[Site, Form | None], printer: Callable[[Site, Form], Replacement]
+) -> dict[Site, Replacement]:
+    return _printed({site: ([site], partial(printer, site, x)) for site, x in forms.items() if x})
+
+
+def _pieces(plans: Plans) -> dict[str, Piece]:
+    """By the name of the entry point. Twins have one name, and only the first is printed."""
+    twins: dict[str, tuple[Kernel, list[Site]]] = {}
+    for plan in plans:
+        for kernel in plan.kernels:
+            twins.setdefault(kernel.call.name, (kernel, []))[1].append(plan.site)
+    return _printed(
+        {
+            name: (sites, partial(piece_of, kernel, [each.source for each in sites]))
+            for name, (kernel, sites) in twins.items()
+        }
+    )
 
 
 def _serial(facts: Facts, plans: Plans) -> Spliced:
@@ -126,11 +153,11 @@ def _serial(facts: Facts, plans: Plans) -> Spliced:
     return serial_file(facts.program, plans, list(blocks.values()), names)
 
 
-def _kernels_text(facts: Facts, file: KernelFile, plans: Plans) -> str:
+def _unit_text(facts: Facts, plans: Plans) -> str:
     profiled = [(each, plan.site) for plan in plans for each in plan.site.profiled]
     frames = {each: size for plan in plans for each, size in plan.frames.items()}
-    return file.text(
-        [kernel for plan in plans for kernel in plan.kernels],
+    return unit_text(
+        facts.options.unit,
         [each.source.location for each, _ in profiled],
         always_parallel=facts.options.always_parallel,
         extra_stack=sum(frames.values()),
@@ -140,21 +167,28 @@ def _kernels_text(facts: Facts, file: KernelFile, plans: Plans) -> str:
 
 def _device_code(
     facts: Facts, sites: list[Site], offers: Offers, residency: Residency
-) -> DeviceCode:
-    from esharp.emit_cuda.entries import Entries
+) -> tuple[DeviceCode, dict[Site, str]]:
+    """Also gives the kernels of each site."""
+    from esharp.emit_cuda.files import DeviceFiles
 
     def symbols(site: Site) -> tuple[str, ...]:
         of_site = offers.by_site.get(site, {}).values()
         return tuple(dict.fromkeys(name for each in of_site for name in each.symbols))
 
-    files = offers.files
+    files = DeviceFiles(facts.options.unit)
+    listings = _printed(
+        {
+            site: ([site], partial(files.add, site.source, list(of_site.values())))
+            for site, of_site in offers.by_site.items()
+        }
+    )
     launches = files.launches_text(lambda place: list(residency.storage.marks(place)))
     launches += residency.boundary.c_text() if residency.boundary else ""
-    entries = Entries(facts.program, files.setting, attempt)
-    files.keep_unlaunched(entries.lines())
+    attempt(partial(files.add_procedures, offers.entries.kernels))  # the program needs none of them
+    description = offers.entries.description()
     return DeviceCode(
-        files.kernels_text(), launches, entries.description(), tuple(map(symbols, sites))
-    )
+        files.kernels_text(), launches, description, tuple(map(symbols, sites))
+    ), listings
 
 
 def _reports(plan: Plan, offers: Offers | None) -> Iterator[SiteReport]:
@@ -168,14 +202,15 @@ def _reports(plan: Plan, offers: Offers | None) -> Iterator[SiteReport]:
             yield SiteReport(where.file, where.line, site.kind, plan.tier, notes, is_on_gpu)
 
 
-def _suspects(plan: Plan, host: Spliced, serial: Spliced | None) -> Iterator[Suspect]:
+def _suspects(
+    plan: Plan, kernels: tuple[str, ...], host: Spliced, serial: Spliced | None
+) -> Iterator[Suspect]:
     """Where the plan's code is, so that `build/fallback.py` can tell whom a message is about."""
     site, form = plan.site, plan.serial if serial else plan.host
     if form is None:
         return
     may_err = bool(form.lowered and form.lowered.gfortran_may_err)
     lines = (serial or host).lines.get(site.source.start, range(0))
-    kernels = tuple(each.code for each in plan.kernels)
     yield from (Suspect(each.key, may_err, lines, kernels) for each in site.profiled)
     # These get code of their own if their DO CONCURRENT is held back.
     yield from (Suspect(each.key, gfortran_may_err=True) for each in all_sites(site.inner))

@@ -24,8 +24,6 @@ from esharp.elemental.versions import (
     is_left_to_function,
     may_inline_array_functions,
 )
-from esharp.emit_simd.hidden_spans import HiddenSpans
-from esharp.emit_simd.kernels import Kernel, KernelFile, Request
 from esharp.ir import make
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import Index
@@ -36,7 +34,7 @@ from esharp.ir.statements import CallStatement
 from esharp.ir.walk import all_steps
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
 from esharp.partition.fortran_limits import check_fortran
-from esharp.partition.lanes import Layout, layouts
+from esharp.partition.kernels import HiddenSpans, KernelSetting, simd_kernel
 from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
@@ -48,7 +46,12 @@ _SMALL_ON_CPU = Reason.SMALL.note("it is so small that it runs inline, unless th
 
 
 def fuse(
-    facts: Facts, sites: FoundSites, lower: Lower, inline: Inline, candidate: Candidate
+    facts: Facts,
+    setting: KernelSetting,
+    sites: FoundSites,
+    lower: Lower,
+    inline: Inline,
+    candidate: Candidate,
 ) -> Candidate:
     """Takes the version of the steps that the tier needs, and joins their loops.
 
@@ -58,7 +61,10 @@ def fuse(
 
     def run_of(neighbours: list[tuple[Site, Lowered]]) -> Run:
         return longest_run(
-            neighbours, sites.lead_ins, facts.graph, lambda x: _layouts(facts, x)[0].has_outer_lanes
+            neighbours,
+            sites.lead_ins,
+            facts.graph,
+            lambda x: setting.schedules(x)[0].has_outer_lanes,
         )
 
     if strategy is Strategy.FUSED:
@@ -100,25 +106,25 @@ def _that_may_fuse(
     return found
 
 
-def prove(facts: Facts, file: KernelFile, lower: Lower, candidate: Candidate) -> Candidate:
+def prove(facts: Facts, setting: KernelSetting, lower: Lower, candidate: Candidate) -> Candidate:
     """Proves that the trips may run at once, and adds run-time tests for what it cannot prove.
 
     The example gets a test that `a` and `b` lie apart, or else are the same elements.
     """
     site, parts, body = candidate.site, candidate.parts, candidate.body
-    hidden = HiddenSpans(file)
+    hidden = HiddenSpans(setting)
     has_call = any(isinstance(each, CallStatement) for each in all_statements(site.statements))
-    setting = Setting(facts.graph, facts.can_name(site), hidden.routine, has_call)
+    testing = Setting(facts.graph, facts.can_name(site), hidden.routine, has_call)
     if candidate.strategy is Strategy.LOOPS:
-        body = shape_tests(parts, setting) + body
+        body = shape_tests(parts, testing) + body
     elif candidate.strategy is Strategy.FUSED:
-        if (tests := tests_ahead(parts, setting)) is None:
+        if (tests := tests_ahead(parts, testing)) is None:
             raise TooManyFused("a test must come after a store", site.profiled[1:-1])
         body = tests + body
     elif not facts.is_entry(site):
         in_order = accepted(lower(site)).body if parts[0].gfortran_may_err else None
-        body = tested(parts[0], body, setting, in_order)
-    return replace(candidate, body=body, kernels=hidden.kernels)
+        body = tested(parts[0], body, testing, in_order)
+    return replace(candidate, body=body, kernels=hidden.spans)
 
 
 def schedule(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
@@ -169,34 +175,17 @@ def _is_worth_a_kernel(work: Index) -> Expr:
     return make.compare(elements.expr(), ">=", make.integer(-(-WORTH_A_KERNEL // each)))
 
 
-def outline(facts: Facts, file: KernelFile, candidate: Candidate) -> Candidate:
-    """Chooses the lanes and tiles of each parallel loop, and makes a kernel of it.
+def outline(facts: Facts, setting: KernelSetting, candidate: Candidate) -> Candidate:
+    """Makes a kernel of each parallel loop, if it can be one: see `partition/kernels.py`.
 
     The example's kernel has lanes across its elements, and takes `a`, `b` and `n` from the host.
     """
     if candidate.strategy.tier != "simd":
         return candidate
     loops = (step for step in all_steps(candidate.body) if isinstance(step, ParallelLoop))
-    kernels = {loop: _kernel(facts, file, candidate, loop) for loop in loops}
+    kernels = {loop: simd_kernel(loop, _costs(facts, candidate.site), setting) for loop in loops}
     calls = {loop: kernel.call for loop, kernel in kernels.items()}
     return replace(candidate, calls=calls, kernels=(*kernels.values(), *candidate.kernels))
-
-
-def _kernel(facts: Facts, file: KernelFile, candidate: Candidate, loop: ParallelLoop) -> Kernel:
-    site, costs = candidate.site, _costs(facts, candidate.site)
-    cycles, refusals, number = costs.of_element(loop).expr(), [], next(file.numbers)
-    for layout in _layouts(facts, loop):
-        request = Request(layout, candidate.number, site.source, cycles, costs.host_can_name)
-        try:
-            return file.kernel(number, request)
-        except Refusal as refusal:
-            refusals.append(refusal)
-    raise refusals[0]
-
-
-def _layouts(facts: Facts, loop: ParallelLoop) -> list[Layout]:
-    lanes = facts.machine.vector_bytes // 4
-    return layouts(loop, facts.graph, lanes, must_vectorise=facts.options.always_parallel)
 
 
 def legalise(facts: Facts, candidate: Candidate) -> Candidate:

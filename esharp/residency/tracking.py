@@ -13,7 +13,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from esharp.analysis.facts import Facts as ProgramFacts
 from esharp.ir.entities import Attribute
@@ -24,12 +23,10 @@ from esharp.partition.plans import Form, Plans
 from esharp.residency.boundary import Boundary
 from esharp.residency.calls import Calls
 from esharp.residency.hooks import Hook, Replaced, Walker
+from esharp.residency.offers import Offer
 from esharp.residency.sites import SiteUses
 from esharp.residency.storage import ALIASED, Storage
 from esharp.residency.touches import Facts
-
-if TYPE_CHECKING:
-    from esharp.emit_cuda.files import Offer
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ def track_data(
             uses.bracketed(lowered.body)
     calls.settle(site.scope for site in offers)
     for offer in (each for of_site in offers.values() for each in of_site.values()):
-        for place in offer.launch.storage:
+        for place in offer.storage:
             storage.may_stay(place)
     _ban_what_cannot_be_tracked(storage, calls)
     if boundary:
@@ -77,7 +74,7 @@ def _calls(form: Form, offers: Mapping[Step, Offer]) -> dict[Step, list[KernelCa
     """Those of each loop, for the GPU and for the CPU."""
     on_cpu = form.kernels or {}
     return {
-        step: [offer.launch.call, *([on_cpu[step]] if isinstance(step, ParallelLoop) else [])]
+        step: [offer.call, *([on_cpu[step]] if isinstance(step, ParallelLoop) else [])]
         for step, offer in offers.items()
     }
 

@@ -239,7 +239,9 @@ def test_kernels_that_differ_only_in_names_are_compiled_once(builder):
     builder.ours("twins.o")
     assert builder.run()[0] == builder.expected("twins.f90")
     kernels = (builder.folder / "twins.o.esharp" / "kernels.c").read_text()
-    assert len(re.findall(r"#define es_kernel_\d+_rows", kernels)) == 6  # five sums, and d = b - a
+    host = (builder.folder / "twins.o.esharp" / "host.f90").read_text()
+    twins = host.count("call esharp_kernel_") - kernels.count("void esharp_kernel_")
+    assert twins == 6  # five sums, and d = b - a
 
 
 def test_a_build_that_is_killed_leaves_nothing_wrong(builder):

@@ -12,7 +12,7 @@ import pytest
 import stand_in_driver
 from support import ROOT, SECONDS, agree, build, gfortran_output, translated
 
-from esharp.emit_cuda.entries import Entries
+from esharp.emit_cuda.files import DeviceFiles
 from esharp.toolchain.gpus import local_gpus
 
 FOLDER = Path(__file__).parent / "pycuda_cases"
@@ -144,16 +144,17 @@ def test_a_constant_that_only_gfortran_can_work_out_is_a_reason():
 
 
 def test_a_fault_in_an_entry_does_not_fail_the_compile(tmp_path, monkeypatch):
-    source, lines = SMALL.format(declarations="", value="i"), Entries.lines
+    source, printed = SMALL.format(declarations="", value="i"), DeviceFiles.kernels_text
 
     def spoiled(self):
-        return [line.replace("es_first_in_row", "no_such_function") for line in lines(self)]
+        sites, start, entries = printed(self).partition("namespace procedures")
+        return sites + start + entries.replace("es_first_in_row", "no_such_function")
 
-    monkeypatch.setattr(Entries, "lines", spoiled)
+    monkeypatch.setattr(DeviceFiles, "kernels_text", spoiled)
     built = agree(source, tmp_path, target="cuda", gpu_archs=("sm_90",), threads=[1]).built
     assert "no_such_function" in built.generated("kernels.cu").read_text()
     monkeypatch.delenv("ESHARP_DEBUG", raising=False)
-    monkeypatch.setattr("esharp.emit_cuda.entries.entry_of", None)
+    monkeypatch.setattr("esharp.residency.procedures.entry_of", None)
     assert described(source)[0]["procedures"][0]["reason"]["code"] == "internal"
 
 

@@ -8,7 +8,7 @@ from esharp.analysis.uniformity import Uniformity
 from esharp.ir.loops import ParallelLoop
 from esharp.ir.printer import dump
 from esharp.partition.cost import is_uneven
-from esharp.partition.lanes import Layout, layouts
+from esharp.partition.lanes import Schedule, schedules
 
 
 def loop_of(statement: str, procedures: str = "") -> ParallelLoop:
@@ -16,12 +16,12 @@ def loop_of(statement: str, procedures: str = "") -> ParallelLoop:
     return loop
 
 
-def best(statement: str, procedures: str = "") -> Layout:
-    return layouts(loop_of(statement, procedures), CallGraph(), 8, must_vectorise=False)[0]
+def best(statement: str, procedures: str = "") -> Schedule:
+    return schedules(loop_of(statement, procedures), CallGraph(), 8, must_vectorise=False)[0]
 
 
-def lane_loops(layout: Layout) -> int:
-    return dump(layout.loop.body).count("lanes ")
+def lane_loops(schedule: Schedule) -> int:
+    return dump(schedule.loop.body).count("lanes ")
 
 
 def on_tiles(element: str) -> str:
@@ -51,23 +51,23 @@ def function(body: str) -> str:
 
 @pytest.mark.parametrize("statement", ["a = b * c", "a(:10) = sum(g, dim=2)"])
 def test_lanes_go_across_contiguous_elements(statement):
-    layout = best(statement)
-    assert layout.has_outer_lanes and lane_loops(layout) == 0
+    schedule = best(statement)
+    assert schedule.has_outer_lanes and lane_loops(schedule) == 0
 
 
 def test_lanes_go_along_a_sum_of_columns():
-    layout = best("a(:10) = sum(tall, dim=1)")
-    assert not layout.has_outer_lanes and lane_loops(layout) == 1
+    schedule = best("a(:10) = sum(tall, dim=1)")
+    assert not schedule.has_outer_lanes and lane_loops(schedule) == 1
 
 
 def test_lanes_go_along_the_loop_of_a_tile():
-    layout = best("call work(tiles)", on_tiles("sqrt(t%cells(i))"))
-    assert not layout.has_outer_lanes and lane_loops(layout) == 1
+    schedule = best("call work(tiles)", on_tiles("sqrt(t%cells(i))"))
+    assert not schedule.has_outer_lanes and lane_loops(schedule) == 1
 
 
 def test_a_recurrence_never_gets_lanes():
     loop = loop_of("call work(tiles)", on_tiles("sqrt(t%cells(i - 1))"))
-    choices = layouts(loop, CallGraph(), 8, must_vectorise=False)
+    choices = schedules(loop, CallGraph(), 8, must_vectorise=False)
     assert {lane_loops(each) for each in choices} == {0}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from esharp.analysis.layouts import layout_of
+from esharp.analysis.numpy_formats import numpy_format
 from esharp.elemental.entries import element_type, omissions
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
@@ -18,6 +18,7 @@ from esharp.ir.entities import (
     Symbol,
     Type,
 )
+from esharp.ir.layouts import layout_of
 from esharp.python.ufuncs.exports import Exports
 from esharp.python.ufuncs.wrappers import Wrapper
 from esharp.reasons import Reason, Refusal
@@ -68,8 +69,8 @@ class Description:
                     return self._describe(entity.structure)
                 raise Refusal(Reason.UNSUPPORTED, "it has no elemental procedure")
             case DerivedType():
-                layout = layout_of(Type(Category.DERIVED, derived=entity))
-                return {"kind": "type", "dtype": layout.format}
+                dtype = numpy_format(Type(Category.DERIVED, derived=entity))
+                return {"kind": "type", "dtype": dtype}
             case Symbol():
                 return self._variable(entity)
         raise Refusal(Reason.NOT_UNDERSTOOD, entity.why)
@@ -152,7 +153,8 @@ def _operand(symbol: Symbol) -> Json:
             )
         dtype = f"S{size or ''}"
     else:
-        size, dtype = layout_of(of).size, layout_of(element_type(symbol)).format
+        numpy_format(of)  # refuses a type that has no layout
+        size, dtype = layout_of(of).size, numpy_format(element_type(symbol))
     return {
         "name": symbol.name,
         "dtype": dtype,

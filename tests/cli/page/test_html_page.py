@@ -137,8 +137,8 @@ def test_each_site_has_its_tier_reasons_and_code(user):
     assert list(simd.lines()) == [20, 21]
     assert [each.text for each in serial.all("b")] == ["impure"]
     assert "character" in [each.text for each in threads.all("b")]
-    assert "esharp_kernel_1(" in simd.listings()["host.f90"]
-    assert "void esharp_kernel_1(" in simd.listings()["kernels.c"]
+    assert "call esharp_kernel_" in simd.listings()["host.f90"]
+    assert "void esharp_kernel_" in simd.listings()["kernels.c"]
     assert list(threads.listings()) == ["host.f90"] and "!$omp" in threads.text
     assert [each.text for each in page.site("a = b / 9").all("a")] == ["tiers.f90:20"]  # fused
     slower = [row[0] for row in cells(page.all("table")[0])[1:]]

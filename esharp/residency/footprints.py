@@ -1,22 +1,28 @@
-"""Which elements of each operand a kernel may touch, in terms that the host can evaluate."""
+"""Finds the footprint of a GPU kernel: the elements of each operand that it may touch.
+
+The input is the kernel's accesses. The output is a `Touch` for each, in launch-invariant terms, so
+that the runtime moves only those bytes. In a loop over `i = 1:n`, the load `b(2 * i)` touches `n`
+elements from the second on, in steps of 2. The load `b(k(i))` may touch all of `b`.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from esharp.emit_cuda.accesses import Access, subscripts_of
-from esharp.emit_cuda.steady import Steady
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Symbol, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic
-from esharp.ir.indices import Index, extent, index, lower_bound, product, same, trip_count
+from esharp.ir.indices import Index, extent, index, lower_bound, same, trip_count
+from esharp.ir.layouts import subscripts_of
 from esharp.ir.loops import Loop, ParallelLoop
 from esharp.ir.queries import INDIRECT, scalar_symbol
 from esharp.reasons import Reason, Refusal
+from esharp.residency.accesses import Access
 from esharp.residency.bounds import has_end, may_be_passed
+from esharp.residency.invariants import LaunchInvariants
 
 
 @dataclass(frozen=True)
@@ -67,9 +73,9 @@ def links_of(accesses: Sequence[Access]) -> dict[Designator, dict[Symbol, Link]]
     return found
 
 
-class Touches:
-    def __init__(self, loop: ParallelLoop, steady: Steady) -> None:
-        self._steady = steady
+class Footprint:
+    def __init__(self, loop: ParallelLoop, invariants: LaunchInvariants) -> None:
+        self._invariants = invariants
         self._indices = {
             symbol: Loop(symbol, make.ONE, count, make.ONE, ())
             for symbol, count in zip(loop.indices, loop.extents, strict=True)
@@ -91,24 +97,25 @@ class Touches:
     def _stays_within(self, axis: Axis | None, size: Expr) -> bool:
         if axis is None or (axis.step.constant or 0) < 1:
             return False
-        after = self._steady.resolved(size) - axis.first - (axis.count - 1) * axis.step - 1
+        after = self._invariants.resolved(size) - axis.first - (axis.count - 1) * axis.step - 1
         return all(each.constant is not None and each.constant >= 0 for each in (axis.first, after))
 
-    def of(
-        self, accesses: Sequence[Access], checked: Mapping[Access, list[int]]
-    ) -> Iterator[Touch]:
+    def of(self, accesses: Sequence[Access]) -> Iterator[Touch]:
         for access in accesses:
             is_store = access.is_store and not access.is_indirect
             is_certain = self._is_certain(access)
-            axes = self._limited(access, checked[access])
+            axes = self._limited(access, self.axes_to_check(access))
             fills = is_store and is_certain and self._is_whole(access, accesses)
             yield Touch(access.operand, axes, is_store, is_certain, fills)
 
     def _axis(self, access: Access, whole: Designator, axis: int, subscript: Expr) -> Axis | None:
-        """None unless the subscript is steady, or follows one counter in even steps."""
-        steady, loops = self._steady, self._indices | {each.variable: each for each in access.loops}
-        position = steady.resolved(index(subscript) - lower_bound(whole, axis))
-        moving = {each for each in position.factors() if not steady.is_steady(each)}
+        """None unless the subscript is invariant, or follows one counter in even steps."""
+        invariants, loops = (
+            self._invariants,
+            self._indices | {each.variable: each for each in access.loops},
+        )
+        position = invariants.resolved(index(subscript) - lower_bound(whole, axis))
+        moving = {each for each in position.factors() if not invariants.is_invariant(each)}
         if not moving:
             return Axis(position, index(1), index(1), None)
         factor = moving.pop()
@@ -119,9 +126,9 @@ class Touches:
         if moving or loop is None or any(factors.count(factor) > 1 for _, factors in terms):
             return None
         slope = Index((m, tuple(f for f in factors if f != factor)) for m, factors in terms)
-        start, stop = steady.resolved(loop.start), steady.resolved(loop.stop)
+        start, stop = invariants.resolved(loop.start), invariants.resolved(loop.stop)
         stride = integer_value(loop.step)
-        if not stride or not steady.all_steady(start, stop):
+        if not stride or not invariants.are_invariant(start, stop):
             return None
         first = position - Index(terms) + slope * start
         count = stop if loop.variable in self._indices else index(trip_count(start, stop, stride))
@@ -133,13 +140,13 @@ class Touches:
 
     def _span(self, access: Access, axis: int) -> Axis | None:
         """Also of a subscript that CSHIFT wraps round, which need not reach all of it."""
-        whole, subscript, steady = access.operand, access.subscripts[axis], self._steady
+        whole, subscript, invariants = access.operand, access.subscripts[axis], self._invariants
         if found := self._axis(access, whole, axis, subscript):
             return found
-        position = steady.resolved(index(subscript) - lower_bound(whole, axis))
-        match [term for term in position.terms if not steady.all_steady(Index([term]))]:
+        position = invariants.resolved(index(subscript) - lower_bound(whole, axis))
+        match [term for term in position.terms if not invariants.are_invariant(Index([term]))]:
             case [(step, (Intrinsic(name="wrap", arguments=(_, Expr() as size)),)) as term]:
-                if steady.all_steady(count := steady.resolved(size)):
+                if invariants.are_invariant(count := invariants.resolved(size)):
                     return Axis(position - Index([term]), count, index(step), None)
         return None
 
@@ -213,8 +220,3 @@ def _leaves(of: Type) -> Iterator[tuple[Symbol, ...]]:
     for each in of.derived.components if of.derived else ():
         inner = [] if each.has(INDIRECT) else list(_leaves(each.type))
         yield from ((each, *path) for path in inner or [()])
-
-
-def flat_stride(whole: Designator, axis: int) -> Index:
-    """In elements, for an array that is contiguous."""
-    return product(extent(whole, each) for each in range(axis))

@@ -1,38 +1,30 @@
-"""The kernels through which Python runs elemental procedures, and procedures.json."""
+"""Outlines the GPU kernels through which Python runs elemental procedures, for procedures.json."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
-from esharp.analysis.layouts import layout_of
+from esharp.analysis.numpy_formats import numpy_format
 from esharp.elemental.entries import element_type, elemental_procedures, entry_of, omissions
-from esharp.emit_c.layout import Structures
-from esharp.emit_cuda.formulas import Formula, Formulas
-from esharp.emit_cuda.kernels import DeviceKernel, Setting
-from esharp.ir.entities import Attribute, Generic, Procedure, Program, Symbol
-from esharp.reasons import Refusal
+from esharp.ir.entities import Attribute, Category, Generic, Procedure, Program, Symbol, Type
+from esharp.ir.layouts import is_contiguous
+from esharp.partition.kernels import KernelSetting
+from esharp.reasons import Refusal, attempt
+from esharp.residency.formulas import Formula, Formulas
+from esharp.residency.offers import GpuKernel, gpu_kernel
 
 FORMAT = 1
 _RESULT = "(result)"
-_PACKED = {"bool": "?", "float": "f", "double": "d"} | {
-    f"int{bits}_t": letter for bits, letter in zip((8, 16, 32, 64), "bhiq", strict=True)
-}
 
 Json = dict[str, Any]
-Attempt = Callable[[Callable[[], Json]], Json | Refusal]
 
 
 class Entries:
-    """They share nothing with the program's own kernels, so they cannot change those."""
-
-    def __init__(self, program: Program, setting: Setting, attempt: Attempt) -> None:
-        self._setting = replace(setting, structures=Structures(), doubts_bounds=False)
-        self._attempt = attempt
-        self._kernels: list[str] = []
-        self._count = 0
+    def __init__(self, program: Program, setting: KernelSetting) -> None:
+        self._setting = setting
+        self.kernels: list[GpuKernel] = []
         found = list(elemental_procedures(program))
         self._procedures = [
             {"name": each.name, "module": module and module.name}
@@ -50,23 +42,8 @@ class Entries:
         described = {"format": FORMAT, "procedures": self._procedures, "generics": self._generics}
         return json.dumps(described) + "\n"
 
-    def lines(self) -> list[str]:
-        if not self._kernels:
-            return []
-        return [
-            "/* Elemental procedures, for callers outside the program: see procedures.json. */",
-            "#ifndef ES_NO_PROCEDURES",
-            "namespace procedures {",
-            "",
-            *self._setting.structures.definitions,
-            *self._kernels,
-            "}",
-            "#endif",
-            "",
-        ]
-
     def _or_reason(self, describe: Callable[..., Json], *arguments: object) -> Json:
-        described = self._attempt(lambda: describe(*arguments))
+        described = attempt(lambda: describe(*arguments))
         if isinstance(described, Refusal):
             return {"reason": {"code": described.note.code, "message": described.note.message}}
         return described
@@ -89,22 +66,19 @@ class Entries:
         setting = self._setting
         entry = entry_of(procedure, absent, setting.graph, is_strict=setting.is_strict)
         for vector in entry.vectors.values():
-            layout_of(vector.type)  # refuses what Python cannot pass
+            numpy_format(vector.type)  # refuses what Python cannot pass
         formulas.vectors = {
             vector: _RESULT if dummy is procedure.result else dummy.name
             for dummy, vector in entry.vectors.items()
         }
-        symbol = f"esharp_{procedure.name.replace('$', '_')}_entry{self._count + 1}"
-        kernel = DeviceKernel(setting, symbol, entry.loop, 0, lambda _: True)
-        kernel.wide = None  # it would double the time to compile
+        symbol = f"esharp_{procedure.name.replace('$', '_')}_entry{len(self.kernels) + 1}"
+        kernel = gpu_kernel(entry.loop, symbol, lambda _: True, setting, is_for_python=True)
         described = {
             "symbol": symbol,
             "parameters": _parameters(kernel, formulas),
-            "scratch_bytes": formulas.value(kernel.narrow.scratch_bytes.expr()),
+            "scratch_bytes": formulas.value(kernel.forms[0].scratch_bytes.expr()),
         }
-        # A function's result may take the place of an argument.
-        self._kernels += [line.replace("__restrict__ ", "") for line in kernel.text()]
-        self._count += 1
+        self.kernels.append(kernel)
         return described
 
 
@@ -112,27 +86,25 @@ def _argument(dummy: Symbol, name: str) -> Json:
     is_input = dummy.has(Attribute.INTENT_IN | Attribute.VALUE)
     return {
         "name": name,
-        "dtype": layout_of(element_type(dummy)).format,
+        "dtype": numpy_format(element_type(dummy)),
         "is_output": dummy.has(Attribute.INTENT_OUT) or not is_input,
         "is_optional": dummy.has(Attribute.OPTIONAL),
     }
 
 
-def _parameters(kernel: DeviceKernel, formulas: Formulas) -> list[tuple[str, Formula]]:
+def _parameters(kernel: GpuKernel, formulas: Formulas) -> list[tuple[str, Formula]]:
     """Those after the context, each with its letter in Python's `struct`."""
-    operands = kernel.operands
-    pointers, actuals = operands.pointers, {each.name: each.actual for each in operands.arguments}
-    strides = {
-        stride.code: (whole, axis)
-        for whole in pointers.values()
-        for axis, stride in enumerate(operands.storage(whole).strides)
-    }
+    parameters = [(_letter(each.type), formulas.value(each)) for each in kernel.values]
+    for whole in kernel.storage:
+        array = whole.parts[-1].symbol
+        axes = range(0 if is_contiguous(array) else array.rank)
+        parameters.append(("Q", formulas.address(whole)))
+        parameters += (("q", formulas.stride(whole, axis)) for axis in axes)
+    return parameters
 
-    def parameter(c_type: str, name: str) -> tuple[str, Formula]:
-        if name in pointers:
-            return "Q", formulas.address(pointers[name])
-        if name in strides:
-            return "q", formulas.stride(*strides[name])
-        return _PACKED[c_type.strip()], formulas.value(actuals[name])
 
-    return [parameter(c_type, name) for c_type, name, _ in kernel.fields]
+def _letter(of: Type) -> str:
+    if of.category is Category.LOGICAL:
+        return "?"
+    letters = {4: "f", 8: "d"} if of.category is Category.REAL else {1: "b", 2: "h", 4: "i", 8: "q"}
+    return letters[of.kind]

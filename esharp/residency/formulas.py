@@ -19,12 +19,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from esharp.analysis.layouts import layout_of, offset_of
+from esharp.analysis.numpy_formats import numpy_format
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
-from esharp.ir.indices import extent, index, lower_bound, offset
+from esharp.ir.indices import index
+from esharp.ir.layouts import elements_before, layout_of
 from esharp.ir.queries import is_constant
 from esharp.ir.walk import children
 from esharp.reasons import Reason, Refusal
@@ -56,7 +57,7 @@ class Formulas:
     def value(self, expr: Expr) -> Formula:
         if (known := integer_value(expr)) is not None:
             return known
-        dtype, operands = layout_of(expr.type).format, children(expr)
+        dtype, operands = numpy_format(expr.type), children(expr)
         if is_constant(expr):
             return ["constant", _folded(expr), dtype]
         is_integer = expr.type.category is Category.INTEGER
@@ -81,15 +82,14 @@ class Formulas:
         raise Refusal(Reason.UNSUPPORTED, "it needs a value that only the program can work out")
 
     def _offset(self, place: Designator) -> Formula:
+        numpy_format(place.root.type)  # refuses what Python cannot pass
         total = index(0)
         for count, part in enumerate(place.parts):
             if count:
-                total += offset_of(part.symbol, place.parts[count - 1].symbol.type)
-            whole, axes = make.variable(part.symbol), range(part.symbol.rank)
-            if subscripts := [each for each in part.subscripts or () if isinstance(each, Expr)]:
-                positions = [index(subscripts[n]) - lower_bound(whole, n) + 1 for n in axes]
-                before = offset(positions, [extent(whole, n) for n in axes])
-                total += before * layout_of(part.symbol.type).size
+                members = layout_of(place.parts[count - 1].symbol.type).members
+                total += next(each.offset for each in members if each.symbol is part.symbol)
+            before = elements_before([part])
+            total += before * layout_of(part.symbol.type).size
         return self.value(total.expr())
 
     def _name(self, symbol: Symbol) -> str:
@@ -109,7 +109,7 @@ def _variable(symbol: Symbol) -> dict[str, Any]:
     if symbol.has(Attribute.ALIAS):
         raise Refusal(Reason.UNSUPPORTED, f"{symbol.name} shares its storage")
     described = {
-        "dtype": layout_of(symbol.type).format,
+        "dtype": numpy_format(symbol.type),
         "is_logical": symbol.type.category is Category.LOGICAL,
         "rank": symbol.rank,
         "shape": constant_shape(make.variable(symbol)),

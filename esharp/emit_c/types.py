@@ -1,0 +1,60 @@
+"""The C types of Fortran's data. A structure has the members that `ir/layouts.py` gives it."""
+
+from __future__ import annotations
+
+from esharp.emit_c.text import Names
+from esharp.ir.entities import Category, DerivedType, Symbol, Type
+from esharp.ir.layouts import Member, layout_of
+from esharp.ir.queries import INDIRECT, is_simple_type
+
+
+def part_type(of: Type) -> Type:
+    """What memory holds: a complex as two reals, and a logical as an integer."""
+    parts = {Category.COMPLEX: Category.REAL, Category.LOGICAL: Category.INTEGER}
+    return Type(parts.get(of.category, of.category), of.kind)
+
+
+def scalar_name(of: Type) -> str:
+    assert is_simple_type(of) and of.kind <= 8, of
+    if of.category is Category.LOGICAL:
+        return "bool"
+    if of.category is Category.INTEGER:
+        return f"int{8 * of.kind}_t"
+    return "float" if of.kind == 4 else "double"
+
+
+class Structures:
+    """Defines each structure when it is first named. Their tags start with `prefix`."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self.definitions: list[str] = []
+        self._prefix, self._tags = prefix, Names()
+        self._names: dict[DerivedType, str] = {}
+        self._fields: dict[Symbol, str] = {}
+
+    def stored(self, of: Type) -> str:
+        if of.category is Category.COMPLEX:
+            return f"es_complex_{scalar_name(of)}"
+        if of.derived is None:
+            return scalar_name(part_type(of))
+        if of.derived not in self._names:
+            names = Names()
+            self._fields |= {each: names.fresh(each.name) for each in of.derived.components}
+            members = "".join(f"  {self._member(each)};\n" for each in layout_of(of).members)
+            self._names[of.derived] = f"struct {self._prefix}{self._tags.fresh(of.derived.name)}"
+            self.definitions.append(f"{self._names[of.derived]} {{\n{members}}};\n")
+        return self._names[of.derived]
+
+    def field(self, component: Symbol) -> str:
+        return self._fields[component]
+
+    def _member(self, member: Member) -> str:
+        component = member.symbol
+        name, of = self._fields[component], component.type
+        if component.has(INDIRECT):
+            return f"ES_DESCRIPTOR({component.rank}) {name}" if component.rank else f"char *{name}"
+        if of.category is Category.CHARACTER:
+            return f"int{8 * of.kind}_t {name}[{member.count}]"
+        if of.kind > 8:
+            return f"__int128 {name}[{member.count * layout_of(of).size // 16}]"
+        return f"{self.stored(of)} {name}" + (f"[{member.count}]" if component.rank else "")

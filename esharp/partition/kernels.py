@@ -1,0 +1,142 @@
+"""Makes a parallel loop into a kernel of the SIMD tier, or says why it cannot be one.
+
+The input is a loop whose calls are inlined. Its schedules are tried from the best down. The first
+that is legal gets its lanes, is outlined, and is hashed. The output holds no text: for `a = 2 * b`
+it says "lanes across the elements, 8 of them; takes b, a and the extent; writes a".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.uniformity import Uniformity
+from esharp.ir import make
+from esharp.ir.entities import Attribute, Scope, Symbol
+from esharp.ir.expressions import Expr
+from esharp.ir.interface import KernelCall
+from esharp.ir.loops import Body, Loop, ParallelLoop
+from esharp.ir.symbols import accessor_name, tagged
+from esharp.ir.walk import accumulated_outside, all_steps
+from esharp.options import Machine
+from esharp.partition.cost import Costs
+from esharp.partition.digests import kernel_digest
+from esharp.partition.evaluation import Evaluation
+from esharp.partition.lanes import Schedule, schedules
+from esharp.partition.legality import check_kernel, check_local_arrays
+from esharp.partition.outline import Outline
+from esharp.partition.widths import has_wide_vectors
+from esharp.reasons import Reason, Refusal
+
+
+@dataclass(frozen=True)
+class KernelSetting:
+    """What all the kernels of one translation share."""
+
+    graph: CallGraph
+    machine: Machine
+    is_strict: bool
+    must_vectorise: bool
+    unit: str = ""
+    # Of its submodules, in other files. They export only what their own procedures read.
+    parents: frozenset[Scope] = frozenset()
+
+    def accessor_of(self, variable: Symbol) -> str:
+        if variable.owner in self.parents and variable.has(Attribute.PRIVATE):
+            message = f"a procedure that it calls reads {variable.name}, which the site hides"
+            raise Refusal(Reason.INACCESSIBLE, message)
+        return accessor_name(variable, self.unit)
+
+    def schedules(self, loop: ParallelLoop) -> list[Schedule]:
+        lanes = self.machine.vector_bytes // 4
+        return schedules(loop, self.graph, lanes, must_vectorise=self.must_vectorise)
+
+
+@dataclass(frozen=True)
+class SimdKernel:
+    setting: KernelSetting
+    schedule: Schedule
+    evaluation: Evaluation
+    lanes: int
+    cycles: Expr  # of one element in scalar code
+    call: KernelCall  # the host passes the number of the site before these arguments
+    digest: str
+
+
+@dataclass(frozen=True)
+class HiddenSpan:
+    """A routine that measures a module variable, for a site that cannot name it."""
+
+    call: KernelCall
+
+
+Kernel = SimdKernel | HiddenSpan
+
+
+class HiddenSpans:
+    """Gathers those of one site."""
+
+    def __init__(self, setting: KernelSetting) -> None:
+        self._setting = setting
+        self.spans: tuple[HiddenSpan, ...] = ()
+
+    def routine(self, variable: Symbol) -> str:
+        accessor = self._setting.accessor_of(variable)
+        stem = variable.name[:32].replace("$", "_")
+        name = tagged(f"esharp_span_{stem}", accessor + self._setting.unit)
+        self.spans += (HiddenSpan(KernelCall(name, (), ((variable, accessor),))),)
+        return name
+
+
+def simd_kernel(loop: ParallelLoop, costs: Costs, setting: KernelSetting) -> SimdKernel:
+    """If no schedule is legal, raises the `Refusal` of the best one."""
+    refusals = []
+    for schedule in setting.schedules(loop):
+        try:
+            return _kernel(schedule, costs.of_element(loop).expr(), costs, setting)
+        except Refusal as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetting) -> SimdKernel:
+    rolling, machine = schedule.rolling, setting.machine
+    loops = [each.loop for each in schedule.forms]
+    evaluation = Evaluation(loops, costs.host_can_name, rolling.window if rolling else None)
+    check_kernel(evaluation)
+
+    lanes = machine.vector_bytes // 4
+    if any(has_wide_vectors(*each, evaluation) for each in _in_lanes(schedule, lanes, machine)):
+        lanes //= 2
+    for body, uniformity in _in_lanes(schedule, lanes, machine):
+        check_local_arrays(body, uniformity, lanes)
+    for loop in loops:
+        check_local_arrays(loop.body, Uniformity(), 1)
+
+    outline = Outline(evaluation, setting.accessor_of)
+    counts = {f"extent{axis}": each for axis, each in enumerate(schedule.loop.extents, 1)}
+    counts |= {"cycles": cycles} | ({"reach": rolling.reach} if rolling else {})
+    for name, count in counts.items():
+        outline.add_count(name, count)
+    for fold in accumulated_outside(schedule.loop.body):
+        outline.add_result(make.variable(fold.symbol))
+
+    call = outline.call("")
+    settings = lanes, machine.vector_bytes, sorted(machine.vector_math), setting.is_strict
+    digest = kernel_digest(schedule, evaluation, call, counts.values(), settings)
+    call = replace(call, name=tagged(f"esharp_kernel_{digest[:12]}", setting.unit))
+    return SimdKernel(setting, schedule, evaluation, lanes, cycles, call, digest)
+
+
+def _in_lanes(
+    schedule: Schedule, lanes: int, machine: Machine
+) -> Iterator[tuple[Body, Uniformity]]:
+    """The body of each loop whose trips run side by side, and what varies in it."""
+    for form in schedule.forms:
+        if form.has_outer_lanes:
+            body, _ = form.cut_rows(lanes, machine.vector_bytes)
+            yield body, Uniformity(body, form.loop.indices[0])
+        for step in all_steps(form.loop.body):
+            if isinstance(step, Loop) and step.has_lanes:
+                yield step.body, Uniformity(step.body, step.variable)

@@ -1,0 +1,234 @@
+"""Outlines a loop for the GPU, or says why it cannot run there.
+
+The input is a parallel loop or a matrix product. The output is an *offer*, which holds no text: the
+kernel's forms, its operands, and its footprint, which is the elements that it may touch. For
+
+    parallel i = 1:n
+      a(i) = b(i + 1)
+
+the offer says "a thread for each i; reads n elements of b from the second; fills n of a".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from esharp.ir import make
+from esharp.ir.entities import Category, Symbol
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.indices import Index, extent, index, trip_count
+from esharp.ir.interface import DONE, Argument, KernelCall, Passing
+from esharp.ir.layouts import contiguous_strides, distances, is_contiguous
+from esharp.ir.loops import MatrixProduct, ParallelLoop, Step
+from esharp.ir.queries import variable_in
+from esharp.ir.symbols import tagged
+from esharp.ir.walk import accumulated_outside
+from esharp.partition.cost import UNKNOWN_TRIPS, Costs
+from esharp.partition.evaluation import Evaluation
+from esharp.partition.kernels import KernelSetting
+from esharp.partition.lanes import schedules_along_first_axis
+from esharp.partition.legality import check_gpu_rounding, check_kernel
+from esharp.partition.outline import Outline
+from esharp.reasons import Reason, Refusal
+from esharp.residency.accesses import Access, accesses_in
+from esharp.residency.footprints import Footprint, Link, Touch, links_of
+from esharp.residency.invariants import LaunchInvariants
+from esharp.residency.local_arrays import Home, homes_of_arrays, shared_loops
+
+_WARP = 32
+_MOST_PARAMETERS = 500  # of 8 bytes, beside the context, in the 4,096 that every GPU takes
+
+
+class GpuForm:
+    """One function of a kernel. The narrow form gives an element a thread, the wide one a block."""
+
+    def __init__(self, loop: ParallelLoop, evaluation: Evaluation, *, checks_bounds: bool) -> None:
+        self.loop, self.accesses = loop, accesses_in(loop.body, evaluation)
+        self.invariants = LaunchInvariants(loop, evaluation, {x.operand for x in self.accesses})
+        self.footprint = Footprint(loop, self.invariants)
+        self.homes: dict[Symbol, Home]
+        self.homes, self.scratch_bytes = homes_of_arrays(loop.body, self.invariants)
+        # Each subscript that the kernel compares with its bounds: how far it goes, and may go.
+        self.checks: dict[tuple[Step, Designator], dict[int, tuple[Index, Index]]] = {}
+        for each in self.accesses if checks_bounds else ():
+            for axis in self.footprint.axes_to_check(each):
+                distance = distances(each.place.parts[: each.host_parts])[axis]
+                limits = self.checks.setdefault((each.step, each.place), {})
+                limits[axis] = distance, index(extent(each.operand, axis))
+
+    @property
+    def width(self) -> Index:
+        """The most trips that the threads of a block share."""
+        trips = (trip_count(s.start, s.stop, s.step) for s in shared_loops(self.loop.body))
+        counts = (
+            each if self.invariants.are_invariant(each) else index(UNKNOWN_TRIPS)
+            for each in map(self.invariants.resolved, trips)
+        )
+        return max(counts, key=lambda x: (x.constant is None, x.constant or 0), default=index(0))
+
+
+@dataclass(frozen=True)
+class GpuKernel:
+    symbol: str
+    forms: Sequence[GpuForm]  # the narrow one first
+    prefers_wide: bool
+    is_strict: bool
+    outline: Outline  # a launch adds its own operands to it
+    # Its parameters, in this order. An array that may have gaps is followed by its strides.
+    values: tuple[Expr, ...]
+    storage: tuple[Designator, ...]
+
+    @property
+    def loop(self) -> ParallelLoop:
+        return self.forms[0].loop
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return (self.symbol, f"{self.symbol}_wide")[: len(self.forms)]
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [access for each in self.forms for access in each.accesses]
+
+    @property
+    def may_stray(self) -> bool:
+        """Whether it may find a subscript out of bounds, and give up."""
+        return any(each.checks for each in self.forms)
+
+
+@dataclass(frozen=True)
+class LoopOffer:
+    kernel: GpuKernel
+    site: int
+    call: KernelCall
+    cycles: Expr  # of one element
+    touches: tuple[Touch, ...]
+    links: dict[Designator, dict[Symbol, Link]]
+    unsure: set[Symbol]  # the pointers that only called procedures name, which may be undefined
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return self.kernel.symbols
+
+    @property
+    def storage(self) -> Iterator[Designator]:
+        """Each variable and component whose bytes may go to the device."""
+        yield from self.kernel.storage
+        pending = [link for links in self.links.values() for link in links.values()]
+        for link in pending:  # grows as we go
+            pending += link.links.values()
+            if not link.count:
+                yield link.path
+
+
+@dataclass(frozen=True)
+class ProductOffer:
+    """The kernels' header holds the tiled matrix product."""
+
+    step: MatrixProduct
+    site: int
+    call: KernelCall
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        of = self.step.result.type
+        reals = "float" if of.kind == 4 else "double"
+        return (
+            f"esharp_product_{reals if of.category is Category.REAL else f'int{8 * of.kind}_t'}",
+        )
+
+    @property
+    def storage(self) -> Iterator[Designator]:
+        matrices = map(variable_in, (self.step.result, self.step.left, self.step.right))
+        return (each for each in matrices if isinstance(each, Designator))
+
+
+Offer = LoopOffer | ProductOffer
+
+
+def gpu_offer(
+    step: ParallelLoop | MatrixProduct,
+    number: int,
+    site: int,
+    costs: Costs,
+    setting: KernelSetting,
+    unsure: set[Symbol],
+) -> Offer:
+    """Raises Refusal if it cannot run on a GPU. `number` tells it from the file's other offers."""
+    name = tagged(f"esharp_launch_{number}", setting.unit)
+    if isinstance(step, MatrixProduct):
+        matrices = {"c": step.result, "a": step.left, "b": step.right}
+        arguments = (
+            Argument(n, each, Passing.DESCRIPTOR, n == "c") for n, each in matrices.items()
+        )
+        done = Argument("done", DONE, Passing.ADDRESS, is_written=True)
+        return ProductOffer(step, site, KernelCall(name, (*arguments, done), ()))
+
+    kernel = gpu_kernel(step, f"esharp_gpu_{number}", costs.host_can_name, setting)
+    outline, cycles = kernel.outline, costs.of_element(step).expr()
+    touches = tuple(touch for form in kernel.forms for touch in form.footprint.of(form.accesses))
+    for touch in touches:
+        for axis in touch.axes:
+            _add_factors(outline, [axis.first, axis.count, axis.step, axis.limit])
+        if is_contiguous(touch.operand.parts[-1].symbol):
+            _add_factors(outline, contiguous_strides(touch.operand.parts))
+    for form in kernel.forms:
+        _add_factors(outline, [form.width, form.scratch_bytes])
+    outline.add_count("cycles", cycles)
+    for result in (*(make.variable(x.symbol) for x in accumulated_outside(step.body)), DONE):
+        outline.add_result(result)
+    links = links_of(kernel.accesses)
+    return LoopOffer(kernel, site, outline.call(name), cycles, touches, links, unsure)
+
+
+def gpu_kernel(
+    loop: ParallelLoop,
+    symbol: str,
+    host_can_name: Callable[[Symbol], bool],
+    setting: KernelSetting,
+    *,
+    is_for_python: bool = False,
+) -> GpuKernel:
+    """One for Python trusts declared bounds, and has no wide form, which is slow to compile."""
+    ways = schedules_along_first_axis(loop, setting.graph, _WARP)
+
+    def outlined(*loops: ParallelLoop) -> GpuKernel:
+        evaluation = Evaluation(loops, host_can_name)
+        check_kernel(evaluation)
+        if setting.is_strict:
+            check_gpu_rounding(evaluation)
+        forms = [GpuForm(each, evaluation, checks_bounds=not is_for_python) for each in loops]
+        outline = _outline(forms, Outline(evaluation, setting.accessor_of))
+        prefers_wide = len(forms) > 1 and not ways[0].has_outer_lanes
+        parameters = tuple(outline.values), tuple(outline.storage)
+        return GpuKernel(symbol, forms, prefers_wide, setting.is_strict, outline, *parameters)
+
+    narrow = next(each.loop for each in ways if each.has_outer_lanes)
+    wide = next((each.loop for each in ways if shared_loops(each.loop.body)), None)
+    if wide and not is_for_python:
+        with suppress(Refusal):
+            return outlined(narrow, wide)
+    return outlined(narrow)
+
+
+def _outline(forms: Sequence[GpuForm], outline: Outline) -> Outline:
+    """Adds what a kernel reads beside its bodies."""
+    for axis, count in enumerate(forms[0].loop.extents, 1):
+        outline.add_count(f"extent{axis}", count)
+    for form in forms:
+        _add_factors(outline, (each.offset for each in form.homes.values()))
+        for limits in form.checks.values():
+            _add_factors(outline, (each for pair in limits.values() for each in pair))
+    arrays = [each.parts[-1].symbol for each in outline.storage]
+    strides = sum(each.rank for each in arrays if not is_contiguous(each))
+    bounds = sum(2 * each.rank for each, _ in outline.call("").views)
+    if len(outline.values) + len(arrays) + strides + bounds > _MOST_PARAMETERS:
+        raise Refusal(Reason.GPU_MEMORY, f"it takes more than {_MOST_PARAMETERS} operands")
+    return outline
+
+
+def _add_factors(outline: Outline, sums: Iterable[Index | None]) -> None:
+    factors = (factor for each in sums if each for factor in each.factors())
+    outline.add_operands(outline.evaluation.within(*factors))
