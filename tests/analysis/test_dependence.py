@@ -253,6 +253,12 @@ def test_it_states_what_it_cannot_prove():
     assert verdict_of((first, second)).conditions == (WithinColumns(first), WithinColumns(second))
 
 
+def test_a_variable_that_the_loop_changes_is_not_the_same_in_two_trips():
+    place = at(VECTOR, index(I) + N)
+    loop = ParallelLoop((I.root,), (S,), (Store(place, S), Store(N, (index(N) - 1).expr())))
+    assert not DependenceTest(loop, CallGraph()).of_pair(place, place).is_independent
+
+
 def test_halves_of_any_size_are_independent():
     verdict = verdict_of((at(VECTOR, I), at(VECTOR, index(I) + N)))
     assert verdict.is_independent and not verdict.conditions
