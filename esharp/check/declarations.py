@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from esharp.check.layout import Layout
+from esharp.check.layout import SourceLayout
 from esharp.check.rules import Breach, Rule
 from esharp.check.units import LISTS_OF_NAMES, CheckedUnit, name_list
 from esharp.parse.outline import Phrase, procedure_keyword_position, type_spec_length
@@ -13,7 +13,7 @@ from esharp.parse.tokens import Token, Tokens
 _Fault = tuple[Token, Rule, str]
 
 
-def declaration_breaches(unit: CheckedUnit, layout: Layout) -> Iterator[Breach]:
+def declaration_breaches(unit: CheckedUnit, layout: SourceLayout) -> Iterator[Breach]:
     for phrase in unit.phrases():
         for token, rule, message in _faults(phrase):
             yield Breach(layout.place(phrase.source, token), rule, message)

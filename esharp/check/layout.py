@@ -19,7 +19,7 @@ _SEMICOLON = re.compile(r"[ \t\f]*;")
 _INCLUDE = re.compile(rb"""(?:\xef\xbb\xbf)?[ \t]*#?[ \t]*include[ \t]*["'<]""", re.IGNORECASE)
 
 
-class Layout:
+class SourceLayout:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._lines = sources.source.text.split("\n")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from esharp.check.layout import Layout
+from esharp.check.layout import SourceLayout
 from esharp.check.rules import Breach, Rule
 from esharp.check.units import CheckedUnit, declared_names, nodes, type_name, unit_name
 from esharp.check.vocabulary import F_KEYWORDS, RESERVED
@@ -15,7 +15,7 @@ from esharp.ir.statements import Range
 from esharp.parse.tokens import tokenise
 
 
-def name_breaches(unit: CheckedUnit, layout: Layout) -> Iterator[Breach]:
+def name_breaches(unit: CheckedUnit, layout: SourceLayout) -> Iterator[Breach]:
     for name, place in _made_up_names(unit, layout):
         if name in RESERVED:
             what = "a keyword" if name in F_KEYWORDS else "the name of an intrinsic"
@@ -28,7 +28,7 @@ def name_breaches(unit: CheckedUnit, layout: Layout) -> Iterator[Breach]:
         yield from _implicitly_typed(unit, unit.scope, layout)
 
 
-def _made_up_names(unit: CheckedUnit, layout: Layout) -> Iterator[tuple[str, Location]]:
+def _made_up_names(unit: CheckedUnit, layout: SourceLayout) -> Iterator[tuple[str, Location]]:
     yield unit_name(unit.unit), unit.place
     declared = list(unit.declared.items())
     for definition in unit.type_definitions():
@@ -46,7 +46,7 @@ def _made_up_names(unit: CheckedUnit, layout: Layout) -> Iterator[tuple[str, Loc
             yield phrase.name, phrase.source.location
 
 
-def _implicitly_typed(unit: CheckedUnit, scope: Scope, layout: Layout) -> Iterator[Breach]:
+def _implicitly_typed(unit: CheckedUnit, scope: Scope, layout: SourceLayout) -> Iterator[Breach]:
     """Each name that has no type declaration, where it is first written."""
     typed = {name for name, entry in unit.declared.items() if entry.is_typed}
     if unit.header and unit.header.type_spec:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from esharp.analysis.effects import CallGraph
 from esharp.check.declarations import declaration_breaches
 from esharp.check.effects import side_effect_breaches
-from esharp.check.layout import Layout
+from esharp.check.layout import SourceLayout
 from esharp.check.names import name_breaches
 from esharp.check.rules import Breach, Rule, Violation
 from esharp.check.spelling import spelling_breaches
@@ -40,7 +40,7 @@ def find_violations(
 
 
 def _breaches(sources: Sources) -> Iterator[Breach]:
-    layout, graph = Layout(sources), CallGraph(enters_impure=True)
+    layout, graph = SourceLayout(sources), CallGraph(enters_impure=True)
     yield from layout.breaches()
     for unit in checked_units(analyse(sources)):
         for phrase in unit.phrases():

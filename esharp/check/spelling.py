@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from esharp.check.layout import Layout
+from esharp.check.layout import SourceLayout
 from esharp.check.rules import Breach, Rule
 from esharp.check.units import CheckedUnit
 from esharp.check.vocabulary import INTRINSICS, IO_STATEMENTS, LOWER_CASE
@@ -25,7 +25,7 @@ Fault = tuple[Rule, str, str]  # the rule, the message, and any advice of its ow
 
 
 def spelling_breaches(
-    statement: SourceStatement, unit: CheckedUnit, layout: Layout
+    statement: SourceStatement, unit: CheckedUnit, layout: SourceLayout
 ) -> Iterator[Breach]:
     tokens = tokenise(statement.text)
     if statement.label is not None and tokens.word() == "format" and len(tokens.split("=")) == 1:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from esharp.check.layout import Layout
+from esharp.check.layout import SourceLayout
 from esharp.check.rules import Breach, Rule
 from esharp.check.units import ACCESS, CheckedUnit, Declared, type_name, unit_name
 from esharp.ir.entities import Procedure
@@ -13,7 +13,7 @@ from esharp.parse.grammar import Header
 from esharp.parse.outline import Phrase, Unit
 
 
-def structure_breaches(unit: CheckedUnit, layout: Layout) -> Iterator[Breach]:
+def structure_breaches(unit: CheckedUnit, layout: SourceLayout) -> Iterator[Breach]:
     yield from _end_breaches(unit)
     if unit.keyword == "module":
         yield from _access_breaches(unit, layout)
@@ -41,7 +41,7 @@ def _unnamed_end(end: Phrase, advice: str) -> Iterator[Breach]:
         yield Breach(end.source.location, Rule.UNNAMED_END, "END has no name", advice)
 
 
-def _access_breaches(module: CheckedUnit, layout: Layout) -> Iterator[Breach]:
+def _access_breaches(module: CheckedUnit, layout: SourceLayout) -> Iterator[Breach]:
     own = [item for item in module.unit.items if isinstance(item, Phrase)]
     uses = any(phrase.keyword == "use" for phrase in own)
     if uses and not any(phrase.keyword == "private" and not phrase.rest for phrase in own):
@@ -53,7 +53,7 @@ def _access_breaches(module: CheckedUnit, layout: Layout) -> Iterator[Breach]:
 
 
 def _entities_without_attribute(
-    module: CheckedUnit, layout: Layout
+    module: CheckedUnit, layout: SourceLayout
 ) -> Iterator[tuple[str, Location]]:
     """What the module defines, but for the types whose own statement gives their access."""
     for name, declared in module.declared.items():
@@ -72,7 +72,9 @@ def _entities_without_attribute(
             yield unit_name(procedure), procedure.header.source.location
 
 
-def _procedure_breaches(unit: CheckedUnit, header: Header, layout: Layout) -> Iterator[Breach]:
+def _procedure_breaches(
+    unit: CheckedUnit, header: Header, layout: SourceLayout
+) -> Iterator[Breach]:
     if unit.keyword == "function":
         if header.result is None:
             advice = f"write `function {header.name}(...) result(y)`, and assign to `y`"
