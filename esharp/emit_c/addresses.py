@@ -1,4 +1,9 @@
-"""How a subscript moves from lane to lane: not at all, in even steps, or in no pattern."""
+"""Prints the subscripts that move in even steps from lane to lane, and the uniform ones.
+
+Such a subscript needs no vector: it is a first value and a step. `2 * i + k` starts at its value in
+the first lane, and steps by 2. One that wraps round, as in CSHIFT, also gets a guard that no lane
+crosses the end.
+"""
 
 from __future__ import annotations
 
@@ -39,13 +44,13 @@ class Addresses:
         first, step = index(0), index(0)
         guards: tuple[str, ...] = ()
         for multiple, factors in subscript.terms:
-            steady = product(each for each in factors if not self.varies(each)) * multiple
+            uniform = product(each for each in factors if not self.varies(each)) * multiple
             moving = next((each for each in factors if self.varies(each)), None)
             if moving is None:
-                first += steady
+                first += uniform
                 continue
             inner = self._linear_factor(moving, lane)
-            first, step = first + steady * inner.first, step + steady * inner.step
+            first, step = first + uniform * inner.first, step + uniform * inner.step
             guards += inner.guards
         return Linear(first, step, guards)
 

@@ -1,4 +1,9 @@
-"""Turns the steps of a kernel into C. Where lanes part ways, control flow becomes masks."""
+"""Prints the steps of a kernel as C. Where lanes part ways, control flow becomes masks.
+
+A test that is the same in all lanes stays an `if`. For `if (x > 0) y = x`, where `x` varies, the
+lanes that pass get a mask of their own, and `y` is stored under that mask. With no lanes at all, as
+on a GPU, the same code prints plain scalar C.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +63,7 @@ class _Level:
 
 
 class Control:
-    """Takes the lanes as given: see `LaneLoops`."""
+    """Prints a body. The loops that give it its lanes are printed by `LaneLoops`."""
 
     def __init__(self, expressions: Expressions) -> None:
         self._expressions, self._structures = expressions, expressions.structures

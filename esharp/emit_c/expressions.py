@@ -1,4 +1,9 @@
-"""Turns a scalar expression of a kernel into C, for one value or for all lanes."""
+"""Prints a scalar expression of a kernel as C, for one value or for all lanes.
+
+The input has been legalised, so every node has some C. What the host evaluates becomes the name of
+an operand, and a load becomes a constant of its own. `s * b(i) + 1` gives the line
+`const f32x8 b_2 = read_f32x8(&b[i - 1], on);` and the value `s * b_2 + 1.0f`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Follows a designator to its address in each lane."""
+"""Follows a designator to its address in each lane.
+
+It starts from the array or scalar that the host passes, and adds each subscript and component. The
+result is a `Place`: for `points(i)%y` that is `points[i - 1].y` in the first lane, with the next
+lane one structure further on. `memory.py` then chooses the load or store for such a spacing.
+"""
 
 from __future__ import annotations
 
@@ -81,11 +86,13 @@ class Places:
                 ops.assign(ops.in_lane(result), memory.read(alone, of))
         return memory.as_logical(result, source.type)
 
+    def _even_or_scattered(self, source: Designator) -> Place:
+        """Where no guard can be tested, as for a store."""
+        uniformity = self.addresses.uniformity
+        return self._place(source, uniformity.is_evenly_spaced(source, with_guards=False))
+
     def store(self, target: Designator, value: Value, *, is_masked: bool) -> None:
-        place = self._place(
-            target, self.addresses.uniformity.is_evenly_spaced(target, with_guards=False)
-        )
-        place = replace(place, is_streamed=target in self.streamed)
+        place = replace(self._even_or_scattered(target), is_streamed=target in self.streamed)
         self.memory.write(place, value, is_masked=is_masked)
 
     def is_there(self, variable: Designator) -> Value:
@@ -109,10 +116,7 @@ class Places:
         return ops.kept(self._value(make.intrinsic("max", INDEX, count, make.ZERO)), "size")
 
     def _member(self, component: Designator) -> Place:
-        holder = make.designator(component.parts[:-1])
-        place = self._place(
-            holder, self.addresses.uniformity.is_evenly_spaced(holder, with_guards=False)
-        )
+        place = self._even_or_scattered(make.designator(component.parts[:-1]))
         return place.field(self._structures.field(component.parts[-1].symbol))
 
     def _descriptor_field(self, member: Place, symbol: Symbol, text: str) -> Value:

@@ -1,4 +1,8 @@
-"""C expressions for one value or for a vector of them, and the plain operations on them."""
+"""C expressions for one value or for a vector of them, and the plain operations on them.
+
+A `Value` is a piece of C with its Fortran type, and knows whether it is a vector. `Operations`
+combines values, and spreads a scalar over the lanes where it meets a vector.
+"""
 
 from __future__ import annotations
 

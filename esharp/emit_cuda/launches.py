@@ -59,21 +59,17 @@ class Launch:
             limit = "ES_UNBOUNDED" if axis.limit is None else self._text(axis.limit)
             positions = ", ".join(map(self._text, (axis.first, axis.count, axis.step)))
             axes.append(f"{{{positions}, {limit}, {stride}{', true' * axis.is_checked}}}")
-        how = ["ES_WRITES" if touch.is_store else "ES_READS", *["ES_FILLS"] * touch.fills]
-        how += ["ES_CERTAIN"] * touch.is_certain
-        if not touch.is_certain and any(each.limit is None for each in touch.axes):
-            how.append("ES_DOUBTFUL")
+        how = ["ES_WRITES" if touch.is_store else "ES_READS"]
+        is_doubtful = not touch.is_certain and any(each.limit is None for each in touch.axes)
+        how += _flags(ES_FILLS=touch.fills, ES_CERTAIN=touch.is_certain, ES_DOUBTFUL=is_doubtful)
         listed = f", (es_axis[]){{{', '.join(axes)}}}" if axes else ""
         return f"{{{self._kernel.storage.index(whole)}, {' | '.join(how)}, {len(axes)}{listed}}},"
 
     def _how(self, whole: Designator, marks: Marks) -> list[str]:
         symbol = whole.parts[-1].symbol
         may_have_gaps = symbol.has(Attribute.POINTER | Attribute.ALIAS)
-        return [
-            *marks(whole),
-            *["ES_POINTERS"] * (may_have_gaps or has_component(whole.type, INDIRECT)),
-            *["ES_UNFENCED"] * is_unfenced(whole),
-        ]
+        has_pointers = may_have_gaps or has_component(whole.type, INDIRECT)
+        return [*marks(whole), *_flags(ES_POINTERS=has_pointers, ES_UNFENCED=is_unfenced(whole))]
 
     def _size_and_alignment(self, of: Type) -> str:
         return f"sizeof({self._stored(of)}), _Alignof({self._stored(of)})"
@@ -83,7 +79,7 @@ class Launch:
         for symbol, link in links.items():
             if not link.count and not symbol.has(INDIRECT):
                 continue  # an array of no elements
-            how = ["ES_READS", *["ES_WRITES"] * link.is_stored, *self._how(link.path, marks)]
+            how = ["ES_READS", *_flags(ES_WRITES=link.is_stored), *self._how(link.path, marks)]
             fields = (
                 f"offsetof({self._stored(holder.type)}, {structures.field(symbol)})",
                 self._size_and_alignment(symbol.type),
@@ -156,6 +152,10 @@ class Launch:
             fields |= {"combine": self._printed.totals.combine, "total": "&es_total"}
             fields |= {"total_size": "sizeof es_total"}
         return ", ".join(f".{key} = {value}" for key, value in fields.items())
+
+
+def _flags(**flags: bool) -> list[str]:
+    return [name for name, is_set in flags.items() if is_set]
 
 
 def product_launch(offer: ProductOffer, marks: Marks) -> list[str]:

@@ -103,7 +103,7 @@ class LaneLoops(Control):
         every, some = f"splat_{ops.mask_type}(true)", f"first_{ops.mask_type}({left})"
 
         def loop(least: int, width: int, test: str = "") -> str:
-            goes_on = f"{test} && " * bool(test) + f"{left} >= {least}"
+            goes_on = f"{test} && {left} >= {least}" if test else f"{left} >= {least}"
             return f"for (; {goes_on}; {left} -= {width}, {first} += {width * step})"
 
         at_once = out.vectors

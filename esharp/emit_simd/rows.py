@@ -1,4 +1,8 @@
-"""The loops that walk a chunk of the index space: by tiles, by rows, and along each row."""
+"""Prints the loops that walk a chunk of the index space: by tiles, by rows, and along a row.
+
+The runtime hands out the rows. Along a row, the loop takes whole vectors and then a masked one. A
+light body is printed a second time without lanes, for short rows and for arrays with gaps.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +21,8 @@ from esharp.ir.loops import Body, Fold, Loop
 from esharp.ir.walk import accumulated_outside, all_steps, targets_of, with_bodies
 from esharp.partition.cuts import Cut
 from esharp.partition.lanes import SHORT_ROW, Schedule, is_light
+
+_UNSETTLED = "!__atomic_load_n(es_settled, __ATOMIC_RELAXED) && "
 
 
 class Rows:
@@ -96,7 +102,7 @@ class Rows:
     def _each_row(self) -> Iterator[None]:
         out, counters = self._out, self._places.addresses.counters
         first, *others = (counters[each] for each in self._loop.indices)
-        goes_on = "!__atomic_load_n(es_settled, __ATOMIC_RELAXED) && " * self._may_stop_early
+        goes_on = _UNSETTLED if self._may_stop_early else ""
         if not others:
             with out.block(f"while ({goes_on}es_next_row(es_chunk))"):
                 out.line(f"int64_t {first} = es_chunk->from, es_left = es_chunk->to - {first} + 1;")

@@ -5,8 +5,9 @@ Operands keep their own types: a conversion that Fortran implies is not a node.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import TypeVar, dataclass_transform
 
 from esharp.ir.entities import Entity, Procedure, Scope, Symbol, Type
@@ -22,6 +23,21 @@ class Expr:
 
 
 Node = TypeVar("Node", bound=Expr)
+Answer = TypeVar("Answer")
+
+
+def remembered(question: Callable[[Expr], Answer]) -> Callable[[Expr], Answer]:
+    """Passes ask the same of an expression again and again, so it keeps the answer."""
+    key = question.__name__
+
+    @wraps(question)
+    def ask(expr: Expr) -> Answer:
+        known: dict[str, Answer] = expr.__dict__
+        if key not in known:
+            known[key] = question(expr)
+        return known[key]
+
+    return ask
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))

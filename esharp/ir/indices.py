@@ -9,7 +9,7 @@ from dataclasses import replace
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, INTEGER, Attribute, Category, Shape, Type
-from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary, remembered
 
 Factors = tuple[Expr, ...]
 Term = tuple[int, Factors]
@@ -90,13 +90,10 @@ def index(value: Operand) -> Index:
         return value
     if isinstance(value, int):
         return Index([(value, ())])
-    # Passes ask for the same subscripts again and again, so each expression keeps its answer.
-    known: dict[str, Index] = vars(value)
-    if "_index" not in known:
-        known["_index"] = _polynomial(value)
-    return known["_index"]
+    return _polynomial(value)
 
 
+@remembered
 def _polynomial(value: Expr) -> Index:
     if isinstance(value, Binary) and value.operator in ("+", "-", "*"):
         left, right = index(value.left), index(value.right)

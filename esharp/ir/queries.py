@@ -16,6 +16,7 @@ from esharp.ir.expressions import (
     Literal,
     StructureConstructor,
     Unary,
+    remembered,
 )
 from esharp.ir.intrinsics import SIGNATURES, Family
 from esharp.ir.walk import children, descendants
@@ -113,6 +114,7 @@ def variable_in(matrix: Expr) -> Expr:
     return variable_in(children(matrix)[0]) if is_transpose else matrix
 
 
+@remembered
 def is_constant(expr: Expr) -> bool:
     """Whether gfortran folds it while compiling."""
     pending, counters = [expr], set()

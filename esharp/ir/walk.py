@@ -19,6 +19,7 @@ from esharp.ir.expressions import (
     StructureConstructor,
     Triplet,
     Unary,
+    remembered,
 )
 from esharp.ir.loops import (
     Accumulate,
@@ -94,7 +95,12 @@ def has_at_most(expr: Expr, nodes: int) -> bool:
 
 
 def symbols_in(*roots: Expr) -> set[Symbol]:
-    return {each.root for each in descendants(*roots) if isinstance(each, Designator)}
+    return set().union(*map(_symbols_of, roots))
+
+
+@remembered
+def _symbols_of(expr: Expr) -> frozenset[Symbol]:
+    return frozenset(each.root for each in descendants(expr) if isinstance(each, Designator))
 
 
 def with_children(expr: Expr, rewrite: Rewrite) -> Expr:

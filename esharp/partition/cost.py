@@ -12,7 +12,16 @@ from esharp.analysis.flow import escaping_leaves
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
-from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Literal, Unary
+from esharp.ir.expressions import (
+    Binary,
+    Call,
+    Designator,
+    Expr,
+    Intrinsic,
+    Literal,
+    Unary,
+    remembered,
+)
 from esharp.ir.indices import Index, index, product, trip_count
 from esharp.ir.loops import Body, Finish, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step, When
 from esharp.ir.queries import (
@@ -60,7 +69,12 @@ def operation_cycles(expr: Expr) -> int:
 
 def operations(*roots: Expr) -> list[Expr]:
     """The nodes that cost something in each trip: not constants, bounds or plain subscripts."""
-    found, pending = [], list(roots)
+    return [each for root in reversed(roots) for each in _operations_in(root)]
+
+
+@remembered
+def _operations_in(root: Expr) -> list[Expr]:
+    found, pending = [], [root]
     while pending:
         expr = pending.pop()
         if is_inquiry(expr) or (not isinstance(expr, Binary) and is_constant(expr)):

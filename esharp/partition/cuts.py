@@ -20,7 +20,7 @@ from esharp.ir.walk import (
     targets_of,
     with_children,
 )
-from esharp.partition.locals import is_steady
+from esharp.partition.locals import is_invariant
 
 _MOST_CUTS = 32
 
@@ -72,7 +72,7 @@ class _Cutter:
         return expr
 
     def _answer(self, test: Binary) -> Expr | None:
-        if not all(is_steady(each, self._changing) for each in children(test)):
+        if not all(is_invariant(each, self._changing) for each in children(test)):
             return None
         high, low = children(test)[:: 1 if ">" in test.operator else -1]
         margin = _exact(high) - _exact(low) - int("=" not in test.operator)  # >= 0 where it holds

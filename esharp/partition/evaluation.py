@@ -20,7 +20,16 @@ from functools import cached_property
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
-from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Part, Unary
+from esharp.ir.expressions import (
+    Binary,
+    Designator,
+    Expr,
+    Intrinsic,
+    Literal,
+    Part,
+    Unary,
+    remembered,
+)
 from esharp.ir.indices import Index, index
 from esharp.ir.layouts import (
     distances,
@@ -65,7 +74,8 @@ class Evaluation:
     ) -> None:
         self.loops, self.host_can_name, self._window = loops, host_can_name, window
         self.own = defined_in(loops)
-        self.changing = self.own | {t.root for step in all_steps(loops) for t in targets_of(step)}
+        self.steps = list(all_steps(step for loop in loops for step in loop.body))
+        self.changing = self.own | {t.root for step in self.steps for t in targets_of(step)}
         self._offsets: dict[Designator, list[Index]] = {}
 
     def is_local(self, variable: Symbol) -> bool:
@@ -191,6 +201,7 @@ def asks_existence(expr: Expr) -> bool:
     return isinstance(expr, Intrinsic) and expr.name in ("allocated", "associated")
 
 
+@remembered
 def is_known(expr: Expr) -> bool:
     """Whether a kernel holds it as a literal."""
     return isinstance(expr, Literal) or (is_constant(expr) and integer_value(expr) is not None)

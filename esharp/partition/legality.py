@@ -39,7 +39,7 @@ MOST_EXACT_POWER = 4  # beyond this, gcc groups the products of a power in a way
 
 def check_kernel(evaluation: Evaluation) -> None:
     """What both the SIMD tier and the GPU ask of a loop."""
-    for step in all_steps(each for loop in evaluation.loops for each in loop.body):
+    for step in evaluation.steps:
         if not isinstance(step, _KERNEL_STEPS):
             raise Refusal(Reason.UNSUPPORTED, "it has a statement with no vector code")
         if isinstance(step, Accumulate):
@@ -129,7 +129,7 @@ def check_local_arrays(body: Body, uniformity: Uniformity, lanes: int) -> None:
 
 def check_gpu_rounding(evaluation: Evaluation) -> None:
     """Under --fp strict, a GPU may compute only what has the same bits everywhere."""
-    for step in all_steps(each for loop in evaluation.loops for each in loop.body):
+    for step in evaluation.steps:
         for expr in reversed(list(evaluation.of_step(step))):  # the innermost call is named
             if evaluation.operands(expr) and (what := _inexact_function(expr)):
                 message = f"a GPU's {what} does not give the bits that --fp strict asks for"

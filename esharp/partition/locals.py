@@ -240,10 +240,10 @@ def _unwrapped(body: Body) -> Body:
 
 def _is_plain_element(place: Designator, changing: set[Symbol]) -> bool:
     is_direct = not any(part.symbol.has(INDIRECT) for part in place.parts[1:])
-    return is_direct and all(is_steady(each, changing) for each in children(place))
+    return is_direct and all(is_invariant(each, changing) for each in children(place))
 
 
-def is_steady(expr: Expr, changing: set[Symbol]) -> bool:
+def is_invariant(expr: Expr, changing: set[Symbol]) -> bool:
     """Whether an integer reads nothing that changes, and is safe to evaluate ahead of its use."""
     if isinstance(expr, Intrinsic) and expr.name in ("size", "lbound"):
         subject = children(expr)[0]
@@ -262,4 +262,4 @@ def is_steady(expr: Expr, changing: set[Symbol]) -> bool:
         return False
     if isinstance(expr, Intrinsic) and expr.name not in ("max", "merge", "int", "narrow"):
         return False
-    return all(is_steady(each, changing) for each in children(expr))
+    return all(is_invariant(each, changing) for each in children(expr))

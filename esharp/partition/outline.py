@@ -21,7 +21,6 @@ from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.interface import Argument, KernelCall, Passing
 from esharp.ir.layouts import is_contiguous
 from esharp.ir.loops import Store
-from esharp.ir.walk import all_steps
 from esharp.partition.evaluation import Evaluation, asks_existence, inquired
 
 
@@ -34,7 +33,7 @@ class Outline:
         self.storage: dict[Designator, None] = {}  # whole arrays and scalars, views among them
         self._arguments: dict[tuple[Expr, bool], Argument] = {}
         self._views: dict[Symbol, str] = {}
-        for step in all_steps(each for loop in evaluation.loops for each in loop.body):
+        for step in evaluation.steps:
             self.add_operands(evaluation.of_step(step))
             if isinstance(step, Store) and not evaluation.is_local(step.target.root):
                 later = step.target.parts[evaluation.host_parts(step.target) :]

@@ -26,7 +26,7 @@ from esharp.ir.walk import (
     with_bodies,
     with_children,
 )
-from esharp.partition.locals import is_steady
+from esharp.partition.locals import is_invariant
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ def _reach(
     def is_known(value: Index) -> bool:
         factors = list(value.factors())
         can_name = all(map(host_can_name, symbols_in(*factors)))
-        return can_name and all(is_steady(each, changing) for each in factors)
+        return can_name and all(is_invariant(each, changing) for each in factors)
 
     reaches: dict[Expr, None] = {}
     for write in writes:
