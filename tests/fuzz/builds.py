@@ -92,7 +92,7 @@ def _esharp(**options: object) -> Builder:
         project = open_project([source], Options(always_parallel=True, **options))
         with patch.dict(os.environ, ESHARP_DEBUG="1"):  # a crash must not pass for a fallback
             translation = project.translate()
-        with patch.object(flags, "FAST_HOST", _FEW_COPIES):
+        with patch.object(flags, "_FAST_HOST", _FEW_COPIES):
             build_translation(project.compiler, translation, project.options, [], executable)
         return translation.sites
 
