@@ -18,6 +18,7 @@ from esharp.options import Dialect, Machine, Options, Rejection
 from esharp.parse import Sources, analyse
 from esharp.parse.deep_stack import with_deep_stack
 from esharp.partition.kernels import KernelSetting
+from esharp.partition.literals import repeated_sites
 from esharp.partition.plans import Plans
 from esharp.partition.selection import select
 from esharp.passes.emit import PrintingFailed, emit
@@ -67,13 +68,14 @@ PASSES = (
     Pass("aliases", overlap_of_arguments, "program", "overlap"),
     Pass("target", _kernel_setting, "facts", "setting"),
     Pass("sites", sites_of, "facts", "sites"),
+    Pass("repeats", repeated_sites, "sites", "repeated"),
     # For each site whose steps a later pass asks for:
     Pass("lower", with_calls_kept, "facts sites", "lowered", on_demand=True),
     Pass("inline", with_calls_inlined, "facts lowered", "inlined", on_demand=True),
     # For each candidate that `select` asks for, cheapest first. Any of them may refuse it.
     Pass("fuse", fuse, "facts setting sites lowered inlined", "candidates", on_demand=True),
     Pass("prove", prove, "facts setting lowered", "candidates", on_demand=True),
-    Pass("schedule", schedule, "facts lowered", "candidates", on_demand=True),
+    Pass("schedule", schedule, "facts repeated lowered", "candidates", on_demand=True),
     Pass("outline", outline, "facts setting", "candidates", on_demand=True),
     Pass("legalise", legalise, "facts", "candidates", on_demand=True),
     # For the whole program again:

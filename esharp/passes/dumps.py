@@ -48,6 +48,8 @@ def _lines(result: object) -> Iterator[str]:
             yield f"overlap of arguments: {result.name.lower()}"
         case FoundSites():
             yield from _sites(result, result.roots)
+        case frozenset():
+            yield from map(heading, sorted(result, key=lambda site: site.source.start))
         case Lowered():
             yield dump(result.body)
             yield from (f"only if {show(each)}" for each in result.conditions)

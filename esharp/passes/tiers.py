@@ -35,11 +35,13 @@ from esharp.ir.walk import all_steps
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
 from esharp.partition.fortran_limits import check_fortran
 from esharp.partition.kernels import HiddenSpans, KernelSetting, simd_kernel
+from esharp.partition.literals import with_literals_as_operands
 from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
 from esharp.partition.stacks import large_frames
 from esharp.preconditions.checkpoints import Setting, shape_tests, tested, tests_ahead
+from esharp.preconditions.settled import without_settled_doubts
 from esharp.reasons import Reason, Refusal, accepted
 
 _SMALL_ON_CPU = Reason.SMALL.note("it is so small that it runs inline, unless the GPU is in use")
@@ -120,14 +122,16 @@ def prove(facts: Facts, setting: KernelSetting, lower: Lower, candidate: Candida
     elif candidate.strategy is Strategy.FUSED:
         if (tests := tests_ahead(parts, testing)) is None:
             raise TooManyFused("a test must come after a store", site.profiled[1:-1])
-        body = tests + body
+        body = without_settled_doubts(tests + body)
     elif not facts.is_entry(site):
         in_order = accepted(lower(site)).body if parts[0].gfortran_may_err else None
         body = tested(parts[0], body, testing, in_order)
     return replace(candidate, body=body, kernels=hidden.spans)
 
 
-def schedule(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
+def schedule(
+    facts: Facts, repeated: frozenset[Site], lower: Lower, candidate: Candidate
+) -> Candidate:
     """Rolls temporaries into windows, and decides from what size the steps repay their cost.
 
     The example gets a guard such as `n >= 1000`. Below that size the user's statements run.
@@ -135,7 +139,10 @@ def schedule(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
     site, lowered, tier = candidate.site, candidate.lowered, candidate.strategy.tier
     options = facts.options
     if tier == "simd" and options.target in ("auto", "cpu"):  # a GPU needs independent trips
-        body = rolled(candidate.body, facts.graph, facts.can_name(site))
+        body = candidate.body
+        if not repeated.isdisjoint(site.parts):
+            body = with_literals_as_operands(body)
+        body = rolled(body, facts.graph, facts.can_name(site))
         candidate = replace(candidate, body=body)
     if facts.is_entry(site):
         return replace(candidate, keeps_statement=tier == "threads")

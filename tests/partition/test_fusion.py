@@ -65,7 +65,7 @@ def test_no_fusion(statements):
     assert remarks(statements, "pure real function first(); first = table(1); end") == ["", ""]
 
 
-@pytest.mark.parametrize("statements", ["u = 2 * v; v = u + 1", "p = 2 * a; b = q + a"])
+@pytest.mark.parametrize("statements", ["u = 2 * u; s = sum(u(:n))", "p = 2 * a; b = q + a"])
 def test_a_doubt_keeps_the_separate_loops_as_the_other_branch(statements):
     assert kernels(statements) == 3
 
