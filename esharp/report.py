@@ -90,7 +90,6 @@ class Piece:
     """The C of one kernel. It holds no site's number, and needs nothing of any other piece."""
 
     name: str  # of its one global symbol
-    digest: str  # of its IR, which leaves out the user's names and lines
     declarations: tuple[str, ...]  # other pieces may have the same
     code: str
 
@@ -124,11 +123,6 @@ class Translation:
     changes_code: bool = True  # False if gfortran's own object would do as well
     suspects: tuple[Suspect, ...] = ()
     overlap: Overlap = Overlap.NONE
-
-    @property
-    def uses_lanes(self) -> bool:
-        """Whether kernels.c includes esharp_lanes.h."""
-        return bool(self.pieces)
 
     @property
     def kernels(self) -> str:

@@ -21,7 +21,7 @@ def piece_of(kernel: Kernel, sources: Sequence[SourceStatement]) -> Piece:
         return KernelPrinter(kernel).piece(sources)
     name, ((_, accessor),) = kernel.call.name, kernel.call.views
     declarations = '#include "esharp_spans.h"', f"ES_DEFINE_HIDDEN_SPAN({name}, {accessor})"
-    return Piece(name, name, declarations, "")
+    return Piece(name, declarations, "")
 
 
 def unit_text(

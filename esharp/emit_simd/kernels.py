@@ -76,7 +76,7 @@ class KernelPrinter:
             "",
         ]
         declarations = *self._math.declarations.values(), *self._operands.accessors()
-        return Piece(self._kernel.call.name, self._kernel.digest, declarations, "\n".join(lines))
+        return Piece(self._kernel.call.name, declarations, "\n".join(lines))
 
     def _function(self, suffix: str, body: list[str]) -> list[str]:
         prefix, fields = self._prefix, self._operands.fields

@@ -15,12 +15,11 @@ from esharp.report import Translation
 from esharp.toolchain import device, elf, flags, parts
 from esharp.toolchain.compiler import Compiler
 from esharp.toolchain.compiler_options import spell_out_options
+from esharp.toolchain.kernels import KernelBuild
 from esharp.toolchain.originals import scratch_folder
 from esharp.toolchain.runtime import (
     DEVICE_SOURCES,
-    HEADERS,
     compiled_runtime,
-    precompiled_header,
 )
 
 _PRODUCTS = {"esharp_matmul", "esharp_complex_matmul"}
@@ -54,9 +53,8 @@ def compile_object(
         own = (*pic, "-fvisibility=hidden", *c_flags)
         others = []
         if not is_serial and (translation.sites or code or not options.unit):
-            others.append(
-                pool.submit(_compile_kernels, compiler, translation, options, scratch, own)
-            )
+            kernels = KernelBuild(compiler, translation, options, scratch, own)
+            others.append(pool.submit(kernels.run))
         if code:
             for name, content in device.device_files(code).items():
                 (scratch / name).write_bytes(content)
@@ -114,22 +112,6 @@ def _flags_for_far_data(
     # Other files still expect a module's arrays within reach, so only the largest may move.
     threshold = [f"-mlarge-data-threshold={min(max(sizes) - 1, _REACH)}"] if options.unit else []
     return ["-mcmodel=medium", *threshold]
-
-
-def _compile_kernels(
-    compiler: Compiler,
-    translation: Translation,
-    options: Options,
-    scratch: Path,
-    extra_flags: Sequence[str],
-) -> list[str]:
-    (scratch / "kernels.c").write_bytes(translation.kernels.encode("latin-1"))
-    pic = [each for each in extra_flags if each == "-fPIC"]
-    search = [precompiled_header(compiler, options.fp, *pic)] if translation.uses_lanes else []
-    includes = [f"-I{folder}" for folder in (*search, HEADERS)]
-    c_flags = [*flags.kernel_flags(compiler, options.fp), *flags.PLAIN_MESSAGES, *extra_flags]
-    compiler.run(*c_flags, *includes, "-c", "kernels.c", "-fno-lto", cwd=scratch)
-    return ["kernels.o"]
 
 
 def _join(

@@ -19,7 +19,7 @@ def repeated(count):
 
 
 def test_many_statements_that_differ_in_their_numbers_share_a_kernel(tmp_path):
-    assert "10.1" not in translated(repeated(9)).kernels.replace("a = 10.1", "")
+    assert kernels(repeated(9)) == 2
     run = agree(repeated(9), tmp_path)
     assert run.tier("10.1 * b") == run.tier("- 1) + 10") == "simd"
 

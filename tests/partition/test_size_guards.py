@@ -26,7 +26,7 @@ HEAVY = """
 def least_size(statement: str, procedures: str = "", **options) -> int | None:
     """The fewest elements of `u` for which the host calls a kernel."""
     translation = translated(source(statement, procedures), **options)
-    assert translation.uses_lanes
+    assert translation.pieces
     guard = GUARD.search(translation.host)
     return int(guard[1]) if guard else None
 
@@ -36,11 +36,11 @@ def test_a_few_light_elements_stay_as_the_user_wrote_them():
     assert codes(explain(text).site("three = 2")) == ["small"]
     translation = translated(text)
     assert "three = 2 * three" in translation.host.splitlines()
-    assert not translation.uses_lanes
+    assert not translation.pieces
 
 
 def test_a_few_heavy_elements_get_a_kernel():
-    assert translated(source("three = heavy(three)", HEAVY)).uses_lanes
+    assert translated(source("three = heavy(three)", HEAVY)).pieces
 
 
 def test_the_guard_falls_as_the_cost_of_an_element_rises():
