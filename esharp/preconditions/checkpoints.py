@@ -39,12 +39,12 @@ from esharp.ir.walk import (
 )
 from esharp.preconditions.ahead import Ahead, guards_of
 from esharp.preconditions.checklist import Checklist, TooEarly
-from esharp.preconditions.extents import Extents
+from esharp.preconditions.extents import Extents, axes_of
 from esharp.preconditions.overlaps import Overlaps
 from esharp.preconditions.spans import Spans
 from esharp.preconditions.stores import Stores
 from esharp.preconditions.touches import Touch, touches_of
-from esharp.reasons import Refusal
+from esharp.reasons import Reason, Refusal
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,11 @@ class _Checkpoint:
         may_work_in_place = not setting.is_call and not any(each.inlined for each in self._parts)
         Overlaps(checklist, extents, spans, setting.is_call, may_work_in_place).test(self._touches)
         Stores(checklist, spans).test(self._touches)
+        if any(note.code == Reason.TEMPORARY.value for each in self._parts for note in each.notes):
+            # gfortran sees no overlap in an array of one element, and takes no temporary.
+            axes = (axis for each in self._touches if each.is_write for axis in axes_of(each))
+            for axis in (each for each in axes if each.is_placeholder):
+                extents.require_within_bounds(axis)
         return checklist
 
 

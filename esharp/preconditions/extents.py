@@ -55,6 +55,12 @@ class Axis:
         is_declared = symbol.shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE)
         return is_declared and symbol.has(Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS)
 
+    @property
+    def is_placeholder(self) -> bool:
+        """As the bound in `dimension a(1)` is."""
+        first, last = self.declared()
+        return self.may_be_false and self.is_last and (last - first).constant == 0
+
     def declared(self) -> Range:
         first = index(lower_bound(self.whole, self.number))
         count = _ENDLESS if self.has_no_end else extent(self.whole, self.number)
@@ -85,8 +91,7 @@ class Extents:
         if found := self._by_dry_run(axis):
             return found
         self.checklist.try_later()
-        is_placeholder = axis.is_last and (last - first).constant == 0
-        return first, first + _ENDLESS if is_placeholder else last
+        return first, first + _ENDLESS if axis.is_placeholder else last
 
     def known_range(self, axis: Axis) -> Range | None:
         subscript, context, ahead = axis.subscript, axis.touch.context, axis.touch.ahead

@@ -198,6 +198,11 @@ subroutine reverse_old(m, x, y)
   y(1:m) = work(1:m) ! parallel
 end
 
+subroutine reverse_in_place(m, x)
+  dimension x(1)
+  x(1:m) = x(m:1:-1) + 0.5
+end
+
 subroutine gather_old(m, x, at, y)
   dimension x(1), y(1), work(3000)
   integer at(1)
@@ -286,6 +291,7 @@ program main
   call fill(a)
   call strided(1000, a, 2, b, 3); call strided(n, a, none, b, none); call show('strides', b)
   call reverse_old(1000, a, a(1001)); call reverse_old(2000, a, a(500)); call show('a(1)', a)
+  call reverse_in_place(n, a); call show('a(1) in place', a)
   call gather_old(1000, a, same, a(1001)); call gather_old(2000, a, at, a(500))
   call show('gather from a(1)', a)
   call next_column(a, 1000, 1000); call next_column(a, 1000, 1900); call show('columns', a)
