@@ -25,6 +25,8 @@ def our_digest() -> str:
 
 def sites_if_unchanged(output: str, fingerprint: str) -> tuple[SiteReport, ...] | None:
     """None unless the last build had this fingerprint, and all that it wrote is as it was."""
+    if os.environ.get("ESHARP_DUMP"):  # only passes that run can be dumped
+        return None
     try:
         record = json.loads((listing_folder(output) / _RECORD).read_bytes())
         if record["fingerprint"] != fingerprint:

@@ -65,14 +65,10 @@ def build_translation(
 def rejection(translation: Translation, failure: CommandFailed) -> InternalError:
     """The error for generated code that does not build. Keeps the code for a bug report."""
     kept = Path(tempfile.mkdtemp(prefix="esharp-failed-"))
-    _write(translation, kept)
+    for name, content in generated_files(translation).items():
+        (kept / name).write_bytes(content)
     (kept / "messages.txt").write_bytes(os.fsencode(failure.messages))
     return InternalError(
         f"the generated code does not build: {diagnostics.first_error(failure.messages)}\n"
         f"The files are kept in {kept}"
     )
-
-
-def _write(translation: Translation, folder: Path) -> None:
-    for name, content in generated_files(translation).items():
-        (folder / name).write_bytes(content)

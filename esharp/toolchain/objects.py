@@ -17,10 +17,7 @@ from esharp.toolchain.compiler import Compiler
 from esharp.toolchain.compiler_options import spell_out_options
 from esharp.toolchain.kernels import KernelBuild
 from esharp.toolchain.originals import scratch_folder
-from esharp.toolchain.runtime import (
-    DEVICE_SOURCES,
-    compiled_runtime,
-)
+from esharp.toolchain.runtime import DEVICE_SOURCES, compiled_runtime
 
 _PRODUCTS = {"esharp_matmul", "esharp_complex_matmul"}
 _SETS_ROUNDING = re.compile(r"ieee_set_rounding_mode|fesetround", re.I)
