@@ -17,40 +17,27 @@ from esharp.ir.entities import Program
 from esharp.options import Dialect, Machine, Options, Rejection
 from esharp.parse import Sources, analyse
 from esharp.parse.deep_stack import with_deep_stack
-from esharp.partition.kernels import KernelSetting
 from esharp.partition.literals import repeated_sites
 from esharp.partition.plans import Plans
 from esharp.partition.selection import select
+from esharp.partition.tiers import fuse, legalise, outline, prove, schedule
 from esharp.passes.emit import PrintingFailed, emit
 from esharp.passes.runner import Pass, run_passes
-from esharp.passes.tiers import fuse, legalise, outline, prove, schedule
 from esharp.preconditions.shared_actuals import overlap_of_arguments
 from esharp.report import Translation
 
 if TYPE_CHECKING:
-    from esharp.passes.offload import Offers
+    from esharp.residency.offload import Offers
     from esharp.residency.tracking import Residency
 
 
-def _kernel_setting(facts: Facts) -> KernelSetting:
-    options = facts.options
-    return KernelSetting(
-        facts.graph,
-        facts.machine,
-        is_strict=options.fp == "strict",
-        must_vectorise=options.always_parallel,
-        unit=options.unit,
-        parents=facts.imported_parents,
-    )
-
-
 # The GPU's passes are slow to load, and a build starts us for every file.
-def _offload(facts: Facts, setting: KernelSetting, plans: Plans) -> Offers | None:
+def _offload(facts: Facts, plans: Plans) -> Offers | None:
     if facts.options.target != "cuda":
         return None
-    from esharp.passes.offload import offload
+    from esharp.residency.offload import offload
 
-    return offload(facts, setting, plans)
+    return offload(facts, plans)
 
 
 def _track_data(facts: Facts, plans: Plans, offers: Offers | None) -> Residency | None:
@@ -66,23 +53,22 @@ PASSES = (
     Pass("parse", analyse, "sources", "program"),
     Pass("analyse", gather_facts, "program dialect options machine", "facts"),
     Pass("aliases", overlap_of_arguments, "program", "overlap"),
-    Pass("target", _kernel_setting, "facts", "setting"),
     Pass("sites", sites_of, "facts", "sites"),
     Pass("repeats", repeated_sites, "sites", "repeated"),
     # For each site whose steps a later pass asks for:
     Pass("lower", with_calls_kept, "facts sites", "lowered", on_demand=True),
     Pass("inline", with_calls_inlined, "facts lowered", "inlined", on_demand=True),
     # For each candidate that `select` asks for, cheapest first. Any of them may refuse it.
-    Pass("fuse", fuse, "facts setting sites lowered inlined", "candidates", on_demand=True),
-    Pass("prove", prove, "facts setting lowered", "candidates", on_demand=True),
+    Pass("fuse", fuse, "facts sites lowered inlined", "candidates", on_demand=True),
+    Pass("prove", prove, "facts lowered", "candidates", on_demand=True),
     Pass("schedule", schedule, "facts repeated lowered", "candidates", on_demand=True),
-    Pass("outline", outline, "facts setting", "candidates", on_demand=True),
+    Pass("outline", outline, "facts", "candidates", on_demand=True),
     Pass("legalise", legalise, "facts", "candidates", on_demand=True),
     # For the whole program again:
     Pass("select", select, "facts sites lowered candidates", "plans"),
-    Pass("offload", _offload, "facts setting plans", "offers"),
+    Pass("offload", _offload, "facts plans", "offers"),
     Pass("residency", _track_data, "facts plans offers", "residency"),
-    Pass("emit", emit, "facts setting plans offers residency overlap serial_text", "translation"),
+    Pass("emit", emit, "facts plans offers residency overlap serial_text", "translation"),
 )
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from esharp.analysis.effects import CallGraph
+from esharp.analysis.facts import Facts
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Scope, Symbol
@@ -51,6 +52,18 @@ class KernelSetting:
     def schedules(self, loop: ParallelLoop) -> list[Schedule]:
         lanes = self.machine.vector_bytes // 4
         return schedules(loop, self.graph, lanes, must_vectorise=self.must_vectorise)
+
+
+def kernel_setting(facts: Facts) -> KernelSetting:
+    options = facts.options
+    return KernelSetting(
+        facts.graph,
+        facts.machine,
+        is_strict=options.fp == "strict",
+        must_vectorise=options.always_parallel,
+        unit=options.unit,
+        parents=facts.imported_parents,
+    )
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from esharp.ir.sites import Site
 from esharp.ir.statement_walk import expressions_of, inner_bodies, procedure_scopes
 from esharp.ir.statements import Statement
 from esharp.partition.plans import Candidate, Plan
-from esharp.passes.offload import Offers
 from esharp.reasons import Refusal
 from esharp.report import Note, Overlap, Translation
+from esharp.residency.offload import Offers
 from esharp.residency.tracking import Residency
 
 

@@ -21,14 +21,14 @@ from esharp.emit_simd.files import piece_of, unit_text
 from esharp.ir.entities import ScopeKind
 from esharp.ir.sites import Site, all_sites
 from esharp.options import SiteKey
-from esharp.partition.kernels import Kernel, KernelSetting
+from esharp.partition.kernels import Kernel, kernel_setting
 from esharp.partition.plans import Form, Plan, Plans
 from esharp.passes.across_files import MarkerTests, exported_variables, weak_accessors
 from esharp.reasons import Refusal, attempt
 from esharp.report import DeviceCode, Listing, Overlap, Piece, SiteReport, Suspect, Translation
 
 if TYPE_CHECKING:
-    from esharp.passes.offload import Offers
+    from esharp.residency.offload import Offers
     from esharp.residency.tracking import Residency
 
 Key = TypeVar("Key")
@@ -45,7 +45,6 @@ class PrintingFailed(Exception):
 
 def emit(
     facts: Facts,
-    setting: KernelSetting,
     plans: Plans,
     offers: Offers | None,
     residency: Residency | None,
@@ -73,7 +72,7 @@ def emit(
     calls = [kernel.call for kernel in kernels]
     calls += (each.call for of_site in on_gpu.values() for each in of_site.values())
     exported = exported_variables(program, facts.graph) if options.unit else []
-    views = {each: setting.accessor_of(each) for each in exported}
+    views = {each: kernel_setting(facts).accessor_of(each) for each in exported}
     views |= (view for call in calls for view in call.views)
     host = host_file(facts, plans, list(blocks.values()), views, names, residency)
     serial = _serial(facts, plans) if options.target == "serial" else None

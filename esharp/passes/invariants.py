@@ -10,7 +10,8 @@ from esharp.elemental.sites import FoundSites
 from esharp.ir.checks import check
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.sites import all_sites
-from esharp.ir.walk import all_steps
+from esharp.ir.walk import all_steps, defined_in
+from esharp.partition.kernels import SimdKernel
 from esharp.partition.plans import Candidate, Form, Plan, Plans
 from esharp.partition.rolling import RollingLoop
 
@@ -24,18 +25,26 @@ class Invariants:
         match result:
             case FoundSites():
                 yield from _sites_follow_the_text(result)
-            case Lowered() | Candidate():
+            case Lowered():
                 yield from self._of_steps(result.body)
+            case Candidate():
+                yield from self._of_steps(result.body)
+                for kernel in (each for each in result.kernels if isinstance(each, SimdKernel)):
+                    loops = tuple(each.loop for each in kernel.schedule.forms)
+                    yield from self._of_steps(loops, around=result.body)
             case tuple((Plan(), *_)):
                 yield from _plans_are_numbered_in_order(result)
                 for form in (x for plan in result for x in (plan.host, plan.serial) if x):
                     yield from self._of_steps(form.lowered.body if form.lowered else ())
                     yield from _each_loop_has_a_kernel(form)
 
-    def _of_steps(self, body: Body) -> Iterator[str]:
+    def _of_steps(self, body: Body, around: Body = ()) -> Iterator[str]:
+        """`around`: the site's steps, if `body` holds the loops that a kernel makes of one."""
         if body not in self._valid:
-            rolling = (step for step in all_steps(body) if isinstance(step, RollingLoop))
-            if not (found := check(body, frozenset(each.window for each in rolling))):
+            loops = [x for x in all_steps(around or body) if isinstance(x, ParallelLoop)]
+            given = {each.window for each in loops if isinstance(each, RollingLoop)}
+            given |= defined_in(around) - defined_in(loops) if around else set()
+            if not (found := check(body, frozenset(given))):
                 self._valid.add(body)
             yield from found
 

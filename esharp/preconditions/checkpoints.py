@@ -71,6 +71,15 @@ def shape_tests(parts: Sequence[Lowered], setting: Setting) -> Body:
     return _required(_Checkpoint(parts, 0, setting).shapes(is_last_chance=True))
 
 
+def needs_test_of_memory(lowered: Lowered, setting: Setting) -> bool:
+    """Whether its steps rely on arrays that may overlap, or on subscripts that may repeat."""
+    with suppress(TooEarly, Refusal):
+        first = _Checkpoint([lowered], 0, setting)
+        memory = first.memory(first.shapes(is_last_chance=True), is_last_chance=False)
+        return memory.finished()[1] != make.TRUE
+    return True
+
+
 def tested(lowered: Lowered, fused: Body, setting: Setting, in_order: Body | None) -> Body:
     """The steps of one statement, with its tests. Raises Refusal if it cannot make one.
 

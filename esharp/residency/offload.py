@@ -19,7 +19,7 @@ from esharp.ir.sites import Site
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.walk import all_steps
 from esharp.partition.cost import Costs
-from esharp.partition.kernels import KernelSetting
+from esharp.partition.kernels import KernelSetting, kernel_setting
 from esharp.partition.plans import Form, Plans
 from esharp.reasons import Reason, Refusal, attempt
 from esharp.report import Note
@@ -34,7 +34,8 @@ class Offers:
     refusals: dict[Site, Note] = field(default_factory=dict)
 
 
-def offload(facts: Facts, setting: KernelSetting, plans: Plans) -> Offers:
+def offload(facts: Facts, plans: Plans) -> Offers:
+    setting = kernel_setting(facts)
     offers, numbers = Offers(Entries(facts.program, setting)), count(1)
     for plan in plans:
         if plan.host is None or plan.host.kernels is None:

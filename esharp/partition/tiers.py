@@ -25,22 +25,30 @@ from esharp.elemental.versions import (
     may_inline_array_functions,
 )
 from esharp.ir import make
-from esharp.ir.expressions import Expr
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import Index
+from esharp.ir.intrinsics import Family
 from esharp.ir.loops import ParallelLoop
+from esharp.ir.queries import family_of
 from esharp.ir.sites import Site
-from esharp.ir.statement_walk import all_statements
-from esharp.ir.statements import CallStatement
-from esharp.ir.walk import all_steps
+from esharp.ir.statement_walk import all_statements, expressions_in
+from esharp.ir.statements import Assignment, CallStatement
+from esharp.ir.walk import all_steps, children, descendants
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
 from esharp.partition.fortran_limits import check_fortran
-from esharp.partition.kernels import HiddenSpans, KernelSetting, simd_kernel
+from esharp.partition.kernels import HiddenSpans, kernel_setting, simd_kernel
 from esharp.partition.literals import with_literals_as_operands
 from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
 from esharp.partition.stacks import large_frames
-from esharp.preconditions.checkpoints import Setting, shape_tests, tested, tests_ahead
+from esharp.preconditions.checkpoints import (
+    Setting,
+    needs_test_of_memory,
+    shape_tests,
+    tested,
+    tests_ahead,
+)
 from esharp.preconditions.settled import without_settled_doubts
 from esharp.reasons import Reason, Refusal, accepted
 
@@ -49,7 +57,6 @@ _SMALL_ON_CPU = Reason.SMALL.note("it is so small that it runs inline, unless th
 
 def fuse(
     facts: Facts,
-    setting: KernelSetting,
     sites: FoundSites,
     lower: Lower,
     inline: Inline,
@@ -66,7 +73,7 @@ def fuse(
             neighbours,
             sites.lead_ins,
             facts.graph,
-            lambda x: setting.schedules(x)[0].has_outer_lanes,
+            lambda x: kernel_setting(facts).schedules(x)[0].has_outer_lanes,
         )
 
     if strategy is Strategy.FUSED:
@@ -108,16 +115,21 @@ def _that_may_fuse(
     return found
 
 
-def prove(facts: Facts, setting: KernelSetting, lower: Lower, candidate: Candidate) -> Candidate:
+def prove(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
     """Proves that the trips may run at once, and adds run-time tests for what it cannot prove.
 
     The example gets a test that `a` and `b` lie apart, or else are the same elements.
     """
     site, parts, body = candidate.site, candidate.parts, candidate.body
-    hidden = HiddenSpans(setting)
+    hidden = HiddenSpans(kernel_setting(facts))
     has_call = any(isinstance(each, CallStatement) for each in all_statements(site.statements))
     testing = Setting(facts.graph, facts.can_name(site), hidden.routine, has_call)
     if candidate.strategy is Strategy.LOOPS:
+        # The serial target has no runtime to test memory, so it leaves such a site to gfortran.
+        has_choice = facts.options.target == "serial" and not parts[0].gfortran_may_err
+        may_differ = has_choice and not _has_gfortrans_order(site, parts[0])
+        if may_differ and needs_test_of_memory(parts[0], testing):
+            raise Refusal(Reason.DEPENDENCE, "its arrays may overlap, or its subscripts repeat")
         body = shape_tests(parts, testing) + body
     elif candidate.strategy is Strategy.FUSED:
         if (tests := tests_ahead(parts, testing)) is None:
@@ -127,6 +139,24 @@ def prove(facts: Facts, setting: KernelSetting, lower: Lower, candidate: Candida
         in_order = accepted(lower(site)).body if parts[0].gfortran_may_err else None
         body = tested(parts[0], body, testing, in_order)
     return replace(candidate, body=body, kernels=hidden.spans)
+
+
+def _has_gfortrans_order(site: Site, lowered: Lowered) -> bool:
+    """Whether plain loops load and store as gfortran's do, so that overlap cannot tell them apart.
+
+    But for elementwise assignments with no call, gfortran may take a temporary or run backwards.
+    """
+    arrays = (each for each in descendants(*expressions_in(site.statements)) if each.rank)
+    is_elementwise = isinstance(site.statement, Assignment) and all(map(_is_elementwise, arrays))
+    return is_elementwise and not takes_temporary(lowered)
+
+
+def _is_elementwise(array: Expr) -> bool:
+    if isinstance(array, Intrinsic):
+        return family_of(array) is Family.ELEMENTAL
+    if isinstance(array, Designator):
+        return not any(subscript.rank for subscript in children(array))
+    return isinstance(array, Unary | Binary)
 
 
 def schedule(
@@ -182,7 +212,7 @@ def _is_worth_a_kernel(work: Index) -> Expr:
     return make.compare(elements.expr(), ">=", make.integer(-(-WORTH_A_KERNEL // each)))
 
 
-def outline(facts: Facts, setting: KernelSetting, candidate: Candidate) -> Candidate:
+def outline(facts: Facts, candidate: Candidate) -> Candidate:
     """Makes a kernel of each parallel loop, if it can be one: see `partition/kernels.py`.
 
     The example's kernel has lanes across its elements, and takes `a`, `b` and `n` from the host.
@@ -190,7 +220,10 @@ def outline(facts: Facts, setting: KernelSetting, candidate: Candidate) -> Candi
     if candidate.strategy.tier != "simd":
         return candidate
     loops = (step for step in all_steps(candidate.body) if isinstance(step, ParallelLoop))
-    kernels = {loop: simd_kernel(loop, _costs(facts, candidate.site), setting) for loop in loops}
+    kernels = {
+        loop: simd_kernel(loop, _costs(facts, candidate.site), kernel_setting(facts))
+        for loop in loops
+    }
     calls = {loop: kernel.call for loop, kernel in kernels.items()}
     return replace(candidate, calls=calls, kernels=(*kernels.values(), *candidate.kernels))
 
