@@ -7,7 +7,7 @@ from fuzz.builds import BUILDS
 from fuzz.campaign import Campaign
 from fuzz.generator import FIRST_LAWLESS_SEED, generate
 
-from esharp import tiers
+from esharp.partition import tiers
 
 SEEDS = range(FIRST_LAWLESS_SEED, FIRST_LAWLESS_SEED + 14)
 
