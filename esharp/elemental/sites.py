@@ -24,7 +24,7 @@ from esharp.elemental.calls import is_worth_lowering
 from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
 from esharp.elemental.zeroed import zeroed_when_allocated
 from esharp.ir.constants import known_truth
-from esharp.ir.entities import Program, Scope, ScopeKind, Symbol
+from esharp.ir.entities import Procedure, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import family_of, is_constant, is_inquiry
@@ -111,6 +111,14 @@ def calls_without_interface(site: Site) -> bool:
     called = [*site.called(), *(each.procedure for each in nodes if isinstance(each, Call))]
     has_typed = any(each.start in typed for each in site.sources)
     return has_typed or not all(each.has_interface for each in called)
+
+
+def reached_by_elementals(program: Program) -> frozenset[Procedure]:
+    """The elemental functions, and all that they call."""
+    graph = CallGraph(enters_impure=True)
+    procedures = (scope.procedure for scope in procedure_scopes(program))
+    functions = (each for each in procedures if each and each.is_elemental and each.result)
+    return frozenset(x for each in functions for x in graph.effects(each).procedures)
 
 
 def result_targets(program: Program) -> frozenset[Symbol]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from esharp.analysis.visibility import Name, Visibility
-from esharp.elemental.sites import result_targets
+from esharp.elemental.sites import reached_by_elementals, result_targets
 from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
 from esharp.ir.sites import Site
 from esharp.ir.symbols import tagged
@@ -22,6 +22,7 @@ class FileNames:
     prefix: str
     global_names: frozenset[str]
     result_targets: frozenset[Symbol]  # each `a` of an `a = f(x)`
+    reached_by_elementals: frozenset[Procedure]
     unit: str
     default_real_kind: int
     # The C function that must say yes before a site relies on other files' summaries.
@@ -51,6 +52,7 @@ def file_names(program: Program, visibility: Visibility, unit: str = "") -> File
         prefix,
         frozenset(names),
         result_targets(program),
+        reached_by_elementals(program),
         unit,
         program.default_real_kind,
     )

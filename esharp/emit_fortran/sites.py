@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.sites import calls_without_interface
 from esharp.emit_fortran.expressions import Printer
@@ -13,7 +14,7 @@ from esharp.emit_fortran.lines import Line, comment, indented
 from esharp.emit_fortran.names import FileNames, Names
 from esharp.emit_fortran.steps import Steps
 from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
-from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Symbol
+from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Shape, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.loops import Finish, Measure, Require
 from esharp.ir.sites import FusedSite, Site
@@ -58,6 +59,7 @@ class Block:
             self._names.define(each, each.name)
         self._printer = Printer(self._names)
         self._marker_test = form.lowered and file.marker_test(site)
+        self._reached_by_elementals = file.reached_by_elementals
         self._steps = self._emitter()
         self._results = self._header_results(file.prefix) if site.is_header else []
         self._started = self._timed = ""
@@ -231,18 +233,26 @@ class Block:
         """gfortran settles what an undeclared name is in the BLOCK that first mentions it.
 
         And in a deep BLOCK it would miss that a variable really is its host's.
+        It would also forget that an elemental function reads a module's or a host's array, and
+        then take no temporary for a statement that calls it.
         """
         site, scope = self._site, self._site.scope
-        implicit = [
-            word
-            for word in self._words()
-            if isinstance(symbol := scope.lookup(word), Symbol)
-            and symbol.has(Attribute.IMPLICIT)
-            and not symbol.has(Attribute.DUMMY | Attribute.PARAMETER)
-        ]
-        if not implicit and not calls_without_interface(site) and self._depth == 1:
+        home = procedure_scope(scope)
+        is_in_elemental = home.procedure in self._reached_by_elementals
+
+        def needs_mention(symbol: Symbol) -> bool:
+            is_outer = symbol.has(Attribute.COMMON) or symbol.owner is not home
+            if is_in_elemental and symbol.rank and is_outer:
+                return symbol.shape is not Shape.ASSUMED_SIZE
+            is_declared = symbol.has(Attribute.DUMMY | Attribute.PARAMETER)
+            return symbol.has(Attribute.IMPLICIT) and not is_declared
+
+        found = ((word, scope.lookup(word)) for word in self._words())
+        words = [word for word, each in found if isinstance(each, Symbol) and needs_mention(each)]
+        has_call = calls_without_interface(site) or (is_in_elemental and bool(site.called()))
+        if not words and not has_call and self._depth == 1:
             return []
         if self._site.may_repeat_text():
             return [Line("if (.false.) then"), *indented(self._users_text(())), Line("end if")]
-        pairs = ", ".join(f"{self._names.fresh(word)} => {word}" for word in implicit)
-        return [Line(f"associate ({pairs}); end associate")]
+        pairs = ", ".join(f"{self._names.fresh(word)} => {word}" for word in words)
+        return [Line(f"associate ({pairs}); end associate")] if words else []

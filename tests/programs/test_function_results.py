@@ -143,3 +143,23 @@ def test_results_of_strings_and_structures_and_a_target_that_grows(check, tmp_pa
 def test_a_function_that_reads_another_array_still_writes_in_place():
     source = READS_ITS_TARGET.format(n=60000).replace("u = looped(2.0)", "ones = looped(2.0)")
     assert codes(explain(source).site("ones = looped")) == ["function-result"]
+
+
+def test_a_site_in_an_elemental_function_leaves_its_callers_their_temporary(tmp_path):
+    source = """
+    module m
+      integer :: a(6) = [1, 2, 3, 4, 5, 6]
+    contains
+      impure elemental integer function total_to(i)
+        integer, intent(in) :: i
+        total_to = sum(a(:i))
+      end function
+    end module
+    use m
+    a = total_to([(i, i = 1, 6)])
+    print '(6i3)', a
+    end
+    """
+    expected = "  1  3  6 10 15 21\n"
+    run = agree(source, tmp_path, expected=expected, always_parallel=True)
+    assert run.tier("total_to = sum") == "simd"
