@@ -79,7 +79,7 @@ def may_alias(first: Designator, second: Designator | None) -> bool:
         if all(root.has(Attribute.COMMON) for root in roots):
             if first.root.owner is not second.root.owner:
                 return True
-        elif any(map(_may_share_by_right, roots)) and all(map(_may_be_pointed_at, pair)):
+        elif _may_share_by_right(roots) and all(map(_may_be_pointed_at, pair)):
             return _types_may_meet(first, second)
     shared = _shared_parts(first, second)
     # A pointer that both go through in the same way leads them to the same object.
@@ -88,10 +88,14 @@ def may_alias(first: Designator, second: Designator | None) -> bool:
     return all(map(_may_be_pointed_at, pair)) and _types_may_meet(first, second)
 
 
-def _may_share_by_right(root: Symbol) -> bool:
-    """The standard allows it of a dummy that is a target, unless a caller may have to copy it."""
-    is_as_passed = not root.rank or root.shape in (Shape.ASSUMED_SHAPE, Shape.DEFERRED)
-    return root.has(Attribute.DUMMY) and is_as_passed and not root.has(Attribute.CONTIGUOUS)
+def _may_share_by_right(roots: tuple[Symbol, Symbol]) -> bool:
+    """The standard allows it of dummies that are targets, unless a caller may have to copy one."""
+    dummies = [each for each in roots if each.has(Attribute.DUMMY)]
+    return bool(dummies) and all(
+        (not each.rank or each.shape in (Shape.ASSUMED_SHAPE, Shape.DEFERRED))
+        and not each.has(Attribute.CONTIGUOUS)
+        for each in dummies
+    )
 
 
 def _shared_parts(first: Designator, second: Designator) -> int:

@@ -180,6 +180,11 @@ contains
     histogram_peak = maxval(counts)
   end function
 
+  subroutine turn(x, y)
+    real, target :: x(60, 50), y(:, :)
+    y = cshift(x, -1, dim=2) ! parallel
+  end subroutine
+
   subroutine copy(x, y)
     real :: x(:), y(:)
     y = x + 3 ! parallel
@@ -286,6 +291,7 @@ program main
   call flat(a, 60); call flat(a, 7); call show('flat', a)
   forall (i = 1:3) b(i) = histogram_peak(i + none)
   call show('inside a function', b(:3))
+  call turn(table, other); call turn(table, table); call show('targets', [table])
   call copy(a, b); call copy(a(:n / 2), b); call show('shapes', b)
 
   call fill(a)
