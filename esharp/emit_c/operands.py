@@ -18,6 +18,7 @@ from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.interface import Argument, KernelCall, Passing
 from esharp.ir.layouts import is_contiguous
+from esharp.ir.symbols import accessor_declaration
 from esharp.partition.outline import real_parts
 
 
@@ -60,7 +61,7 @@ class Operands:
         return f"{stored} *" if argument.passing is Passing.ADDRESS else f"{stored} "
 
     def accessors(self) -> list[str]:
-        return [f"void {accessor}(es_view *);" for _, accessor in self._call.views]
+        return [accessor_declaration(*each) for each in self._call.views]
 
     def take_views(self) -> Iterator[str]:
         """The entry point's first statements."""

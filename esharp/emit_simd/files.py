@@ -10,7 +10,7 @@ from collections.abc import Container, Sequence
 from esharp.emit_c.text import string_literal
 from esharp.emit_simd.kernels import KernelPrinter
 from esharp.ir.source import Location, SourceStatement
-from esharp.ir.symbols import tagged, unit_declaration
+from esharp.ir.symbols import accessor_declaration, tagged, unit_declaration
 from esharp.partition.kernels import HiddenSpan, Kernel
 from esharp.report import Piece
 
@@ -19,8 +19,12 @@ def piece_of(kernel: Kernel, sources: Sequence[SourceStatement]) -> Piece:
     """`sources` are the statements that call it, or a twin of it."""
     if not isinstance(kernel, HiddenSpan):
         return KernelPrinter(kernel).piece(sources)
-    name, ((_, accessor),) = kernel.call.name, kernel.call.views
-    declarations = '#include "esharp_spans.h"', f"ES_DEFINE_HIDDEN_SPAN({name}, {accessor})"
+    name, ((variable, accessor),) = kernel.call.name, kernel.call.views
+    declarations = (
+        '#include "esharp_spans.h"',
+        accessor_declaration(variable, accessor),
+        f"ES_DEFINE_HIDDEN_SPAN({name}, {accessor})",
+    )
     return Piece(name, declarations, "")
 
 

@@ -15,7 +15,7 @@ from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, DerivedType, Shape, Symbol, Type
 from esharp.ir.expressions import Expr, Part
 from esharp.ir.indices import Index, extent, index, lower_bound, product
-from esharp.ir.queries import INDIRECT
+from esharp.ir.queries import INDIRECT, is_built_in_place
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,7 @@ def _rounded_up(offset: int, alignment: int) -> int:
 def is_contiguous(variable: Symbol) -> bool:
     """Whether its declaration alone rules out gaps between its elements."""
     is_explicit = variable.shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE)
+    is_explicit &= not is_built_in_place(variable)
     return is_explicit or variable.has(Attribute.ALLOCATABLE) or not variable.rank
 
 

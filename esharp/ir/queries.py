@@ -102,6 +102,13 @@ def is_named(place: Designator, can_name: Callable[[Symbol], bool]) -> bool:
     return named_parts(place, can_name) == len(place.parts)
 
 
+def is_built_in_place(variable: Symbol) -> bool:
+    """gfortran lets a function build its array result in the caller's variable, gaps and all."""
+    procedure = variable.owner.procedure if variable.owner else None
+    is_result = procedure is not None and procedure.result is variable
+    return is_result and variable.rank > 0 and not variable.has(INDIRECT)
+
+
 def is_whole_array(expr: Expr) -> bool:
     if not isinstance(expr, Designator) or expr.substring:
         return False

@@ -26,6 +26,12 @@ def has_own_accessor(variable: Symbol) -> bool:
     return bool(variable.owner and variable.owner.marker) and not variable.has(Attribute.PRIVATE)
 
 
+def accessor_declaration(variable: Symbol, accessor: str) -> str:
+    """In C. A library that gfortran alone has rebuilt has no accessors, and must still link."""
+    is_imported = variable.owner and variable.owner.marker and not has_own_accessor(variable)
+    return f"{'__attribute__((weak)) ' if is_imported else ''}void {accessor}(es_view *);"
+
+
 def unit_declaration(unit: str) -> list[str]:
     """The lines of C that ES_SITE needs."""
     return [f"#define ES_UNIT {tagged('esharp_unit', unit)}", "extern ES_HIDDEN es_unit ES_UNIT;"]

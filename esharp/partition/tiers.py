@@ -25,6 +25,7 @@ from esharp.elemental.versions import (
     may_inline_array_functions,
 )
 from esharp.ir import make
+from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import Index
 from esharp.ir.intrinsics import Family
@@ -33,7 +34,7 @@ from esharp.ir.queries import family_of
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, CallStatement
-from esharp.ir.walk import all_steps, children, descendants
+from esharp.ir.walk import all_steps, children, descendants, symbols_in
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
 from esharp.partition.fortran_limits import check_fortran
 from esharp.partition.kernels import HiddenSpans, kernel_setting, simd_kernel
@@ -146,9 +147,13 @@ def _has_gfortrans_order(site: Site, lowered: Lowered) -> bool:
 
     But for elementwise assignments with no call, gfortran may take a temporary or run backwards.
     """
-    arrays = (each for each in descendants(*expressions_in(site.statements)) if each.rank)
+    arrays = [each for each in descendants(*expressions_in(site.statements)) if each.rank]
     is_elementwise = isinstance(site.statement, Assignment) and all(map(_is_elementwise, arrays))
-    return is_elementwise and not takes_temporary(lowered)
+    # gfortran reads a scalar once, and the loops read a scalar dummy in each trip.
+    operands = (x for each in arrays if not isinstance(each, Designator) for x in children(each))
+    scalars = symbols_in(*(each for each in operands if not each.rank))
+    rereads = any(each.has(Attribute.DUMMY) and not each.rank for each in scalars)
+    return is_elementwise and not rereads and not takes_temporary(lowered)
 
 
 def _is_elementwise(array: Expr) -> bool:

@@ -6,7 +6,6 @@ So the site runs your own statement unless the program holds the marker of each 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from esharp.analysis.effects import CallGraph
@@ -16,7 +15,7 @@ from esharp.ir.expressions import Call
 from esharp.ir.queries import is_object
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import expressions_in
-from esharp.ir.symbols import has_own_accessor, tagged
+from esharp.ir.symbols import tagged
 from esharp.ir.walk import descendants
 
 
@@ -64,9 +63,3 @@ def _has_view(symbol: Symbol) -> bool:
         Category.CHARACTER,
         Category.UNKNOWN,
     )
-
-
-def weak_accessors(views: Mapping[Symbol, str]) -> str:
-    """C text. A library that gfortran alone has rebuilt has none of these, and must still link."""
-    imported = (each for each in views if each.owner and each.owner.marker)
-    return "".join(f"#pragma weak {views[x]}\n" for x in imported if not has_own_accessor(x))

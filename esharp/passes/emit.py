@@ -7,7 +7,6 @@ kernels.c, the GPU's files, and the report of each site. Nothing is decided here
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -23,7 +22,7 @@ from esharp.ir.sites import Site, all_sites
 from esharp.options import SiteKey
 from esharp.partition.kernels import Kernel, kernel_setting
 from esharp.partition.plans import Form, Plan, Plans
-from esharp.passes.across_files import MarkerTests, exported_variables, weak_accessors
+from esharp.passes.across_files import MarkerTests, exported_variables
 from esharp.reasons import Refusal, attempt
 from esharp.report import DeviceCode, Listing, Overlap, Piece, SiteReport, Suspect, Translation
 
@@ -78,11 +77,10 @@ def emit(
     serial = _serial(facts, plans) if options.target == "serial" else None
 
     reports = [(plan, each) for plan in plans for each in _reports(plan, offers)]
-    weak, device = weak_accessors(views), None
+    device = None
     cuda: dict[Site, str] = {}
     if offers and residency:
         device, cuda = _device_code(facts, [plan.site for plan, _ in reports], offers, residency)
-        device = replace(device, launches=device.launches + weak)
 
     def c_of(plan: Plan) -> tuple[str, ...]:
         return tuple(dict.fromkeys(pieces[each.call.name].code for each in plan.kernels))
@@ -99,7 +97,7 @@ def emit(
     return Translation(
         host=host.text,
         pieces=tuple(pieces.values()),
-        unit_text=_unit_text(facts, plans) + marker_tests.c_text() + weak,
+        unit_text=_unit_text(facts, plans) + marker_tests.c_text(),
         sites=tuple(each for _, each in reports),
         has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),
         uses_openmp=any(plan.uses_openmp for plan in plans),

@@ -9,7 +9,7 @@ from esharp.analysis.overlap import may_meet, selected, through_pointer
 from esharp.analysis.visibility import procedure_scope
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Designator
-from esharp.ir.queries import INDIRECT, is_simple_type
+from esharp.ir.queries import INDIRECT, is_built_in_place, is_simple_type
 
 
 def may_be_associated(write: Designator, other: Designator) -> bool:
@@ -46,12 +46,9 @@ def _may_stand_for(name: Designator, other: Designator) -> bool:
 
 
 def _is_borrowed(place: Designator) -> bool:
-    """gfortran lets a function build its array result in the caller's variable."""
     root = place.root
-    procedure = root.owner.procedure if root.owner else None
-    is_result = procedure is not None and procedure.result is root and root.rank > 0
     is_dummy = root.has(Attribute.DUMMY) and not root.has(Attribute.VALUE)
-    return is_dummy or (is_result and not root.has(INDIRECT)) or through_pointer(place)
+    return is_dummy or is_built_in_place(root) or through_pointer(place)
 
 
 def _is_lone_scalar(place: Designator) -> bool:

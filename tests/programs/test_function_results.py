@@ -163,3 +163,32 @@ def test_a_site_in_an_elemental_function_leaves_its_callers_their_temporary(tmp_
     expected = "  1  3  6 10 15 21\n"
     run = agree(source, tmp_path, expected=expected, always_parallel=True)
     assert run.tier("total_to = sum") == "simd"
+
+
+STRIDED_RESULT = """
+module m
+contains
+  pure function ramp(x) result(r)
+    integer, intent(in) :: x(:, :)
+    integer :: r(60, 500)
+    r = 2 * x
+    if (r(1, 1) > 0) r = r + 1
+    r(:, 1) = r(:, 2)
+  end function
+end module
+use m
+integer :: x(60, 500)
+integer, target :: a(120, 500) = 0
+integer, pointer :: p(:, :)
+x = reshape([(i, i = 1, size(x))], shape(x))
+a(60:1:-1, :) = ramp(x)
+print *, a(1, 9), a(60, 500), sum(a)
+p => a(::2, :)
+p = ramp(x)
+print *, a(3, 9), a(60, 500), sum(a)
+end
+"""
+
+
+def test_a_result_may_lie_in_a_section_with_gaps(tmp_path):
+    assert agree(STRIDED_RESULT, tmp_path).tier("r = 2 * x") == "simd"
