@@ -30,7 +30,7 @@ from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import Index
 from esharp.ir.intrinsics import Family
 from esharp.ir.loops import ParallelLoop
-from esharp.ir.queries import family_of
+from esharp.ir.queries import family_of, may_fault
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, CallStatement
@@ -149,10 +149,12 @@ def _has_gfortrans_order(site: Site, lowered: Lowered) -> bool:
     """
     arrays = [each for each in descendants(*expressions_in(site.statements)) if each.rank]
     is_elementwise = isinstance(site.statement, Assignment) and all(map(_is_elementwise, arrays))
-    # gfortran reads a scalar once, and the loops read a scalar dummy in each trip.
     operands = (x for each in arrays if not isinstance(each, Designator) for x in children(each))
-    scalars = symbols_in(*(each for each in operands if not each.rank))
-    rereads = any(each.has(Attribute.DUMMY) and not each.rank for each in scalars)
+    scalars = [each for each in operands if not each.rank]
+    # gfortran reads a scalar once, and the loops read a scalar dummy in each trip.
+    rereads = any(each.has(Attribute.DUMMY) and not each.rank for each in symbols_in(*scalars))
+    # But only the loops skip a scalar that may fault where no element needs it.
+    rereads &= not any(map(may_fault, scalars))
     return is_elementwise and not rereads and not takes_temporary(lowered)
 
 
