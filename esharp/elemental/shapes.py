@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Binary, Call, Expr, Intrinsic
 from esharp.ir.intrinsics import Family
 from esharp.ir.loops import Loop, ParallelLoop, Step
@@ -86,8 +87,15 @@ def _all_equal(shapes: Sequence[_Shape]) -> list[EqualExtents]:
 
 def _among_operands(expr: Expr, known: Mapping[int, _Shape]) -> list[EqualExtents]:
     shapes = [known.get(id(each), _Shape()) for each in children(expr)]
-    if isinstance(expr, Binary) or (isinstance(expr, Call) and expr.procedure.is_elemental):
+    if isinstance(expr, Binary):
         return _all_equal(shapes)
+    if isinstance(expr, Call) and expr.procedure.is_elemental:
+        # An array with no storage stands for an absent argument.
+        pairs = zip(expr.procedure.dummies, expr.arguments, strict=False)
+        given = zip((dummy for dummy, actual in pairs if actual), shapes, strict=False)
+        return _all_equal(
+            [replace(x, is_unsure=True) if d.has(Attribute.OPTIONAL) else x for d, x in given]
+        )
     if not isinstance(expr, Intrinsic):
         return []
     if expr.name == "merge":
