@@ -37,6 +37,8 @@ class Dialect:
     fixed_columns: int | None = 72  # None: no limit
     real_kinds: tuple[int, int] = (4, 8)  # of default real, and of double precision
     has_openmp: bool = False
+    # -fno-automatic: a local keeps its value between calls, unless its procedure is RECURSIVE.
+    saves_locals: bool = False
     serial_flag: str = ""  # one whose meaning kernels would not keep
 
 
