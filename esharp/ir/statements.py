@@ -178,6 +178,9 @@ class InputOutput(Action):
 @dataclass(frozen=True)
 class Allocate(Action):
     mold: Designator | None = None  # it gives a shape and a type, and no values
+    values: Expr | None = None  # its SOURCE=, which is also one of the inputs
+    # For each handle, the bounds of each dimension as written: the upper, or the lower and upper.
+    bounds: tuple[tuple[tuple[Expr, ...], ...], ...] = ()
 
 
 class Deallocate(Action):

@@ -194,7 +194,8 @@ def _intrinsic_call(phrase: Phrase, name: str, actuals: list[Actual]) -> Stateme
 
 
 def _allocate(phrase: Phrase, typer: Typer) -> Statement:
-    operands, mold = Operands(typer), None
+    operands, mold, values = Operands(typer), None, None
+    bounds: list[tuple[tuple[Expr, ...], ...]] = []
     listed, _ = phrase.rest.group()
     *type_spec, objects = listed.split("::") or [listed]
     operands.inputs += (typer.opaque(each.span, "it is a type") for each in type_spec)
@@ -206,13 +207,17 @@ def _allocate(phrase: Phrase, typer: Typer) -> Statement:
             operands.inputs += [] if mold else [model]
         elif piece.word(1) == "=":
             operands.add_specifier(piece)
+            if piece.word() == "source" and operands.inputs:
+                values = operands.inputs[-1]
         elif piece.word(last) == "(":
             operands.add_handle(piece.cut(0, last))
-            for dimension in piece.cut(last).group()[0].split():
-                operands.expressions += map(typer.read, dimension.split(":"))
+            dimensions = piece.cut(last).group()[0].split()
+            bounds.append(tuple(tuple(map(typer.read, each.split(":"))) for each in dimensions))
+            operands.expressions += (each for pair in bounds[-1] for each in pair)
         else:
             operands.add_handle(piece)
-    return replace(operands.of(Allocate, phrase), mold=mold)
+            bounds.append(())
+    return replace(operands.of(Allocate, phrase), mold=mold, values=values, bounds=tuple(bounds))
 
 
 def _deallocate(phrase: Phrase, typer: Typer) -> Statement:
