@@ -13,40 +13,46 @@
 
 #include "runtime.h"
 
-enum { LARGE_BYTES = 256 << 10, LARGEST_ON_THE_HEAP = 32 << 20 };
+enum { MEDIUM_BYTES = 16 << 10, LARGE_BYTES = 256 << 10, LARGEST_ON_THE_HEAP = 32 << 20 };
 enum { CACHE_LINE_BYTES = 64, PERIOD = 4096 };
 
 void *__real_malloc(size_t);
 __attribute__((weak)) void *__libc_malloc(size_t), __libc_free(void *);
 
+static bool is_glibcs(void) { return __real_malloc == __libc_malloc && free == __libc_free; }
+
 /* Pages that go back to the system are faulted in again at their next use. Where a loop does that to
-   several arrays at once, glibc is shown a block large enough for it to keep them all. */
+   several arrays at once, as an expression of operators does to their results, glibc is shown a
+   block large enough for it to keep them all. It ignores that if the user has set its limits. */
 static void keep_pages_that_come_back(char *old_end) {
   static char *_Atomic highest;
   char *end = sbrk(0);
   ptrdiff_t returned = highest ? highest - old_end : 0, lesson = returned / 2 + LARGE_BYTES;
   if (end > highest) highest = end;
-  if (end <= old_end || returned < LARGE_BYTES) return;
+  if (end <= old_end || returned < MEDIUM_BYTES) return;
   highest = end;
   if (lesson >= LARGEST_ON_THE_HEAP) return;
   void *volatile block = __real_malloc(lesson);
   free(block);
 }
 
-/* Aligned blocks would fragment the heap, so neighbours are only kept a multiple of 4 KB apart. At
-   a few bytes more, x86 takes each load for one that depends on the store before it. */
-static void *on_the_heap(size_t bytes) {
-  enum { HEADER = sizeof(size_t) };
+static void *watched(size_t bytes) {
   char *old_end = sbrk(0);
-  void *memory = __real_malloc((bytes + HEADER + PERIOD - 1) / PERIOD * PERIOD - HEADER);
+  void *memory = __real_malloc(bytes);
   keep_pages_that_come_back(old_end);
   return memory;
 }
 
+/* Aligned blocks would fragment the heap, so neighbours are only kept a multiple of 4 KB apart. At
+   a few bytes more, x86 takes each load for one that depends on the store before it. */
+static void *on_the_heap(size_t bytes) {
+  enum { HEADER = sizeof(size_t) };
+  return watched((bytes + HEADER + PERIOD - 1) / PERIOD * PERIOD - HEADER);
+}
+
 static void *placed(size_t bytes) {
   static atomic_bool uses_the_heap;
-  bool is_glibcs = __real_malloc == __libc_malloc && free == __libc_free;
-  if (!is_glibcs || bytes > PTRDIFF_MAX) return __real_malloc(bytes);
+  if (!is_glibcs() || bytes > PTRDIFF_MAX) return __real_malloc(bytes);
   if (uses_the_heap && bytes < LARGEST_ON_THE_HEAP) return on_the_heap(bytes);
   void *memory;
   if (posix_memalign(&memory, CACHE_LINE_BYTES, (bytes + PERIOD - 1) / PERIOD * PERIOD) != 0)
@@ -56,7 +62,8 @@ static void *placed(size_t bytes) {
   return memory;
 }
 
-static __attribute__((noinline)) void *allocate_large(size_t bytes) {
+static __attribute__((noinline)) void *allocate_array(size_t bytes) {
+  if (bytes < LARGE_BYTES) return is_glibcs() ? watched(bytes) : __real_malloc(bytes);
   es_large_blocks++;
   void *memory = placed(bytes);
   if (memory || !es_worker_count()) return memory;
@@ -66,5 +73,5 @@ static __attribute__((noinline)) void *allocate_large(size_t bytes) {
 
 /* Weak, in case the user wraps malloc too. */
 __attribute__((weak)) void *__wrap_malloc(size_t bytes) {
-  return bytes < LARGE_BYTES ? __real_malloc(bytes) : allocate_large(bytes);
+  return bytes < MEDIUM_BYTES ? __real_malloc(bytes) : allocate_array(bytes);
 }

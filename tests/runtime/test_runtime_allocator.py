@@ -26,9 +26,14 @@ def test_first_large_arrays_start_on_cache_lines(allocator: Path, size: int) -> 
     assert output(run(allocator, "aligns", size)) == ""
 
 
-@pytest.mark.parametrize("size", [LARGE, (1 << 20) - 100, 3_000_001])
+@pytest.mark.parametrize("size", [20_000, 165_000, LARGE, (1 << 20) - 100, 3_000_001])
 def test_arrays_that_a_loop_frees_together_keep_their_pages(allocator: Path, size: int) -> None:
     assert output(run(allocator, "reuses", size)) == ""
+
+
+def test_the_users_limit_on_free_pages_holds(allocator: Path) -> None:
+    settings = {"MALLOC_TRIM_THRESHOLD_": "100000"}
+    assert output(run(allocator, "gives_back", 60_000, settings=settings)) == ""
 
 
 def test_workers_give_way_to_an_array(allocator: Path) -> None:

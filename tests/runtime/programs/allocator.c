@@ -36,8 +36,8 @@ static long page_faults(void) {
 }
 
 /* glibc alone would give these pages back in each round. */
-static void reuses(size_t bytes) {
-  enum { ARRAYS = 6, ROUNDS_TO_LEARN = 5 };
+static long faults_in_later_rounds(size_t bytes) {
+  enum { ARRAYS = 16, ROUNDS_TO_LEARN = 5 };
   long before = 0;
   for (int round = 0; round < 2 * ROUNDS_TO_LEARN; round++) {
     char *arrays[ARRAYS];
@@ -45,8 +45,12 @@ static void reuses(size_t bytes) {
     for (int n = 0; n < ARRAYS; n++) arrays[n] = filled(bytes);
     for (int n = 0; n < ARRAYS; n++) release(arrays[n]);
   }
-  CHECK(page_faults() - before < 20);
+  return page_faults() - before;
 }
+
+static void reuses(size_t bytes) { CHECK(faults_in_later_rounds(bytes) < 20); }
+
+static void gives_back(size_t bytes) { CHECK(faults_in_later_rounds(bytes) > 500); }
 
 static void do_nothing(const void *job, int thread, int threads) {
   (void)job, (void)thread, (void)threads;
@@ -62,6 +66,6 @@ static void makes_room(size_t bytes) {
 int main(int argc, char **argv) {
   CHECK(argc == 3);
 #define SCENARIO(name) if (strcmp(argv[1], #name) == 0) return name(atoll(argv[2])), 0;
-  SCENARIO(refuses) SCENARIO(aligns) SCENARIO(reuses) SCENARIO(makes_room)
+  SCENARIO(refuses) SCENARIO(aligns) SCENARIO(reuses) SCENARIO(gives_back) SCENARIO(makes_room)
   return 99;
 }
