@@ -27,6 +27,7 @@ class Reason(Enum):
     VOLATILE = "volatile"
     FLAG = "flag"
     NEVER_RUNS = "never-runs"
+    FEW_TRIPS = "few-trips"
     INTERNAL = "internal"
     # It runs on threads, or serially if they cannot run it either.
     CHARACTER = "character"

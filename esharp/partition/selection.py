@@ -1,13 +1,14 @@
 """The pass that selects a plan for each site.
 
-It takes the tree of sites, and gives their plans. It lists the candidates for a site, and asks for
-them to be worked out in order of cost, so the first that is legal is also the cheapest and no time
-goes on the others. Why each cheaper tier was refused is kept for the user. For
+It takes the tree of sites, and gives their plans. Each candidate for a site does the work of the
+next with fewer passes over memory, or with lanes. So they are worked out in turn until one is
+legal, and no time goes on the others. Why each faster tier was refused is kept for the user. For
 
     names = trim(names) // '.f90'
 
 the kernels are refused, as they hold no strings, and the plan is threads, with the reason
-`character`. If a DO CONCURRENT has no legal candidate, the sites inside it are planned instead.
+`character`. The sites inside a DO CONCURRENT are planned instead of it if it has no legal
+candidate, or if `nesting.py` finds that they take less time.
 """
 
 from __future__ import annotations
@@ -25,21 +26,14 @@ from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
 from esharp.ir.sites import Site
 from esharp.ir.walk import all_steps
 from esharp.partition.cost import Costs
+from esharp.partition.nesting import Work, are_faster_apart, leaves_threads_idle, work_of
 from esharp.partition.plans import SMALL, Candidate, Form, Plan, Plans, Strategy, TooManyFused
-from esharp.reasons import Reason, Refusal
+from esharp.reasons import Reason, Refusal, accepted
 from esharp.report import Note
 
 WorkOut = Callable[[Candidate], Candidate | Refusal]
 
 _MOST_FUSED = 16
-# About the time that each takes for a large site, as a share of the time of plain loops. It allows
-# for two threads and four lanes, and for each array that need not be stored and read again.
-_COSTS = {
-    Strategy.FUSED: 0.08,
-    Strategy.INLINED: 0.1,
-    Strategy.KERNELS: 0.125,
-    Strategy.THREADS: 0.5,
-}
 # A refusal of any other does not cost the site its tier, so the user is not told of it.
 _LAST_OF_TIER = (Strategy.KERNELS, Strategy.THREADS)
 
@@ -64,12 +58,34 @@ class _Selector:
         while position < len(siblings):
             site, *following = siblings[position : position + _MOST_FUSED]
             followers = takewhile(lambda each: each in self.sites.lead_ins, following)
-            plan = self._plan(site, tuple(followers))
+            plan = self._left_to_inner_sites(site) or self._plan(site, tuple(followers))
             self.plans.append(plan)
             position += len(plan.site.profiled)
             self.number += len(plan.site.profiled)
             if plan.leaves_inner_sites:
                 self.plan_all(site.inner)
+
+    def _left_to_inner_sites(self, site: Site) -> Plan | None:
+        """The plan of a loop that stays as it is, if the sites in its body take less time."""
+        options = self.facts.options
+        if not site.inner or options.always_parallel or options.target not in ("auto", "cpu"):
+            return None
+        plain = self.lower(site)
+        if isinstance(plain, Refusal) or plain.gfortran_may_err:
+            return None
+        if not leaves_threads_idle(loop := self._work(site)):
+            return None
+        trial = replace(self, plans=[], number=self.number + 1)
+        trial.plan_all(site.inner)
+        parallel = (plan.site for plan in trial.plans if plan.host and plan.tier != "serial")
+        if not are_faster_apart(loop, [self._work(x) for each in parallel for x in each.profiled]):
+            return None
+        message = f"it has only {loop.trips(0)} trips, so its array statements use the threads"
+        return Plan(site, "serial", (Reason.FEW_TRIPS.note(message),))
+
+    def _work(self, site: Site) -> Work:
+        costs = Costs(self.facts.graph, self.facts.can_name(site))
+        return work_of(accepted(self.lower(site)).body, costs)
 
     def _plan(self, site: Site, followers: tuple[Site, ...]) -> Plan:
         plain = self.lower(site)
@@ -81,7 +97,7 @@ class _Selector:
             requested = Reason.REQUESTED.note("the target is serial")
             plan = Plan(site, "serial", (requested, *plain.notes))
         else:
-            plan = self._cheapest(site, plain, list(self._candidates(site, plain, followers)))
+            plan = self._first_legal(site, plain, list(self._candidates(site, plain, followers)))
         return self._with_plain_loops(plan, plain)
 
     def _as_written(self, site: Site, why: Refusal) -> Plan:
@@ -104,16 +120,15 @@ class _Selector:
             yield Candidate(Strategy.KERNELS, site, self.number, plain)
             yield Candidate(Strategy.THREADS, site, self.number, plain)
 
-    def _cheapest(self, site: Site, plain: Lowered, candidates: list[Candidate]) -> Plan:
+    def _first_legal(self, site: Site, plain: Lowered, candidates: list[Candidate]) -> Plan:
         reasons: list[Note] = []
         while candidates:
-            candidate = min(candidates, key=lambda each: _COSTS[each.strategy])
-            candidates.remove(candidate)
+            candidate = candidates.pop(0)
             outcome = self._ruled_out(candidate) or self.work_out(candidate)
             if isinstance(outcome, Candidate):
                 return self._plan_from(outcome, reasons)
             if isinstance(outcome, TooManyFused):
-                candidates.append(replace(candidate, followers=outcome.followers))
+                candidates.insert(0, replace(candidate, followers=outcome.followers))
             elif candidate.strategy in _LAST_OF_TIER or outcome.reason is Reason.INTERNAL:
                 reasons.append(outcome.note)
         notes = tuple(dict.fromkeys([*reasons, *plain.notes]))
@@ -152,8 +167,7 @@ class _Selector:
         """For the serial target, and in place of a statement that gfortran may get wrong."""
         site = plan.site
         stands_in = plain.gfortran_may_err and plan.host is None
-        is_whole_loop = plan.tier == "serial" and site.inner
-        if not (stands_in or is_whole_loop or self.facts.options.target == "serial"):
+        if not stands_in and self.facts.options.target != "serial":
             return plan
         if is_left_to_function(site, plain):
             return plan

@@ -56,6 +56,9 @@ CASES = {
     "impure": Case("a = f(b)", procedures=function("print *, x; y = x", "impure elemental")),
     "no-source": Case("a = f(b)", f"interface; {function('')}; end interface"),
     "never-runs": Case("if (debugs .and. i > 0) a = b", "logical, parameter :: debugs = 0 > 1"),
+    "few-trips": Case(
+        "do concurrent (i = 1:2); w(:, i) = b; end do; a = w(:, 1)", "real :: w(size(a), 2)"
+    ),
     "not-understood": Case("a(:1) = findloc(b, 1.0)"),
     "not-thread-safe": Case(
         "a = f(b)",
