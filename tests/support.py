@@ -22,8 +22,9 @@ from typing import Any
 from esharp import Options, SiteReport, compile_program
 from esharp.cli.verify.compare import compare_outputs
 from esharp.options import FloatingPoint, Machine
-from esharp.parse import read_sources
-from esharp.pipeline import translate
+from esharp.parse import Sources, read_sources
+from esharp.passes.runner import run_passes
+from esharp.pipeline import PASSES, translate
 from esharp.report import Translation
 from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import find_compiler
@@ -155,17 +156,27 @@ def gfortran_output(source: Source, flags: Sequence[str] = STRICT) -> str:
     return text_of(cached_folder("references", key, fill, keep=1000) / "output")
 
 
-def translated(source: Source, vector_bytes: int = 32, **options: Any) -> Translation:
-    """The generated text. It runs no compiler, so the source must be valid and need no cpp."""
-
+def _sources(source: Source, folder: str) -> Sources:
     def preprocess(path: str) -> bytes:
         raise AssertionError(f"{path} needs the preprocessor")
 
+    return read_sources([str(file_of(source, Path(folder)))], (), preprocess)
+
+
+def translated(source: Source, vector_bytes: int = 32, **options: Any) -> Translation:
+    """The generated text. It runs no compiler, so the source must be valid and need no cpp."""
     with tempfile.TemporaryDirectory() as folder:
-        sources = read_sources([str(file_of(source, Path(folder)))], (), preprocess)
-        translation = translate(sources, Options(**options), Machine(vector_bytes))
+        translation = translate(_sources(source, folder), Options(**options), Machine(vector_bytes))
     Explained(text_of(source), translation.sites)
     return translation
+
+
+def passes_of(source: Source, vector_bytes: int = 32, **options: Any) -> dict[str, Any]:
+    """The result of each pass, by the name that `pipeline.py` gives it."""
+    with tempfile.TemporaryDirectory() as folder:
+        sources = _sources(source, folder)
+    given = {"options": Options(**options), "machine": Machine(vector_bytes), "serial_text": str}
+    return run_passes(PASSES, sources=sources, dialect=sources.dialect, **given)
 
 
 def explain(source: Source, **options: Any) -> Explained:

@@ -120,7 +120,7 @@ def fold(b: Builder, how: Fold, terms: Terms) -> Designator:
         b.note(Reason.STRICT_ORDER, IN_ORDER)
         terms = _computed_once(b, terms)
     total = b.variable(how.value, of, make.fold_identity(how, of))
-    terms.each(b, lambda value, _: b.emit(Accumulate(total.root, how, value)), in_order)
+    terms.each(b, lambda value, _: b.emit(Accumulate(total.root, how, value, in_order)), in_order)
     return total
 
 
@@ -194,13 +194,14 @@ def _extreme(b: Builder, how: Fold, terms: Terms) -> Expr:
     # Of nothing it is the largest number of the other sign; of nothing but NaN, it is NaN.
     best = b.variable(how.value, of, make.fold_identity(how, of))
     seen = b.variable("seen", LOGICAL, make.FALSE) if terms.mask.rank else None
+    in_order = b.is_strict and b.in_loop
 
     def use(value: Expr, _: Positions) -> None:
-        b.emit(Accumulate(best.root, how, value))
+        b.emit(Accumulate(best.root, how, value, in_order))
         if seen:
             b.emit(Accumulate(seen.root, Fold.ANY, make.TRUE))
 
-    terms.each(b, use, in_order=b.is_strict and b.in_loop)
+    terms.each(b, use, in_order)
     if b.is_strict and not b.in_loop:
         b.when(
             make.compare(best, "==", make.number(0, of)), lambda: _take_first_zero(b, terms, best)

@@ -16,7 +16,8 @@ from esharp.ir.expressions import Expr
 from esharp.ir.indices import index, trip_count
 from esharp.ir.loops import Accumulate, Body, Fold, Loop, Step
 from esharp.ir.walk import accumulated_outside
-from esharp.partition.lanes import SHORT_ROW, is_light, operation_count, vectors_at_once
+from esharp.partition.cost import operation_count
+from esharp.partition.lanes import SHORT_ROW, is_light, vectors_at_once
 
 _MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than compiling it twice
 

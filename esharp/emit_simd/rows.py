@@ -1,4 +1,4 @@
-"""Prints the loops that walk a chunk of the index space: by tiles, by rows, and along a row.
+"""Prints the loops that walk a chunk of the index space, as `partition/walks.py` has nested them.
 
 The runtime hands out the rows. Along a row, the loop takes whole vectors and then a masked one. A
 light body is printed a second time without lanes, for short rows and for arrays with gaps.
@@ -8,19 +8,28 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.operands import Field
 from esharp.emit_c.values import Value, name
 from esharp.emit_simd.lane_loops import LaneLoops
+from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX
 from esharp.ir.loops import Body, Fold, Loop
-from esharp.ir.walk import accumulated_outside, all_steps, targets_of, with_bodies
+from esharp.ir.walk import (
+    accumulated_outside,
+    all_steps,
+    children,
+    own_expressions,
+    targets_of,
+    with_bodies,
+)
 from esharp.partition.cuts import Cut
 from esharp.partition.lanes import SHORT_ROW, Schedule, is_light
+from esharp.partition.walks import FROM_RUNTIME
 
 _UNSETTLED = "!__atomic_load_n(es_settled, __ATOMIC_RELAXED) && "
 
@@ -41,7 +50,7 @@ class Rows:
         )
         self.unit = 1  # a row may be cut after any multiple of this many elements
         counters = self._places.addresses.counters
-        for symbol in self._loop.indices:
+        for symbol in dict.fromkeys([*self._loop.indices, *(x.variable for x in schedule.nest)]):
             counters[symbol] = self._ops.names.fresh(symbol.name)
             expressions.variables[symbol] = name(INDEX, counters[symbol])
         self._first = counters[self._loop.indices[0]]
@@ -100,23 +109,38 @@ class Rows:
 
     @contextmanager
     def _each_row(self) -> Iterator[None]:
+        """Opens the loops of the nest, but for the last, whose trips it counts in `es_left`."""
         out, counters = self._out, self._places.addresses.counters
-        first, *others = (counters[each] for each in self._loop.indices)
+        *outer, row = self._schedule.nest
         goes_on = _UNSETTLED if self._may_stop_early else ""
-        if not others:
-            with out.block(f"while ({goes_on}es_next_row(es_chunk))"):
-                out.line(f"int64_t {first} = es_chunk->from, es_left = es_chunk->to - {first} + 1;")
-                yield
-            return
-        walk = "es_next_tile" if self._schedule.is_tiled else "es_next_rows"
-        with out.block(f"for (es_tile es_part = {{0}}; {goes_on}{walk}(es_chunk, &es_part);)"):
-            for axis, counter in enumerate(others[1:], 2):
-                out.line(f"const int64_t {counter} = es_chunk->index[{axis}];")
-            row = others[0]
-            test = f"{goes_on}{row} <= es_part.last_row"
-            with out.block(f"for (int64_t {row} = es_part.first_row; {test}; {row}++)"):
-                out.line(f"int64_t {first} = es_part.from, es_left = es_part.to - {first} + 1;")
-                yield
+        part = "es_part." if outer else "es_chunk->"
+        members = (f"{part}{each}" for each in ("from", "to", "first_row", "last_row"))
+        given = *members, "es_chunk->space->extent[0]", "es_chunk->space->lanes"
+        for variable, text in zip(FROM_RUNTIME, given, strict=True):
+            self._expressions.variables[variable.root] = name(INDEX, text)
+
+        def bounds(loop: Loop) -> Iterator[str]:
+            for bound in own_expressions(loop):
+                value = self._expressions.value(bound)
+                yield (self._ops.constant("last", value) if children(bound) else value).code
+
+        with ExitStack() as blocks:
+            rectangles = (
+                f"for (es_tile es_part = {{0}}; {goes_on}es_next_rows(es_chunk, &es_part);)"
+            )
+            rows = f"while ({goes_on}es_next_row(es_chunk))"
+            blocks.enter_context(out.block(rectangles if outer else rows))
+            for axis, each in enumerate(self._loop.indices[2:], 2):
+                out.line(f"const int64_t {counters[each]} = es_chunk->index[{axis}];")
+            self._control.body(self._schedule.walk[:-1])
+            for loop in outer:
+                counter, (start, stop, step) = counters[loop.variable], bounds(loop)
+                advance = f"{counter}++" if loop.step == make.ONE else f"{counter} += {step}"
+                head = f"int64_t {counter} = {start}; {goes_on}{counter} <= {stop}; {advance}"
+                blocks.enter_context(out.block(f"for ({head})"))
+            start, stop, _ = bounds(row)
+            out.line(f"int64_t {self._first} = {start}, es_left = {stop} - {self._first} + 1;")
+            yield
 
     @contextmanager
     def _each_piece(self, cuts: tuple[Cut, ...]) -> Iterator[str]:

@@ -16,7 +16,15 @@ from esharp.ir.loops import (
     Region,
     Store,
 )
-from esharp.ir.walk import all_steps, bodies, defined_by, own_expressions, symbols_in, targets_of
+from esharp.ir.walk import (
+    accumulated_outside,
+    all_steps,
+    bodies,
+    defined_by,
+    own_expressions,
+    symbols_in,
+    targets_of,
+)
 
 
 def check(body: Body, given: frozenset[Symbol] = frozenset()) -> list[str]:
@@ -27,6 +35,7 @@ def check(body: Body, given: frozenset[Symbol] = frozenset()) -> list[str]:
         *leaves_are_inside_their_regions(body),
         *stores_are_scalar(body),
         *parallelism_does_not_nest(body),
+        *ordered_accumulations_stay_in_order(body),
     ]
 
 
@@ -89,3 +98,13 @@ def parallelism_does_not_nest(body: Body) -> Iterator[str]:
             inner_loops = (each for each in all_steps(step.body) if isinstance(each, Loop))
             if any(loop.has_lanes for loop in inner_loops):
                 yield "a loop with lanes holds another"
+
+
+def ordered_accumulations_stay_in_order(body: Body) -> Iterator[str]:
+    ordered = {x.symbol for x in all_steps(body) if isinstance(x, Accumulate) and x.in_order}
+    for step in all_steps(body) if ordered else ():
+        may_regroup = isinstance(step, Loop) and (step.is_independent or step.has_lanes)
+        if may_regroup or isinstance(step, ParallelLoop):
+            for each in accumulated_outside(*bodies(step)):
+                if each.symbol in ordered:
+                    yield f"{each.symbol.name} must be accumulated in order, and is not"

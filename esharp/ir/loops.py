@@ -89,6 +89,7 @@ class Accumulate(Step):
     symbol: Symbol
     fold: Fold
     value: Expr
+    in_order: bool = False  # the values may not be regrouped, so no loop that repeats it has lanes
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,7 +96,8 @@ class _Printer:
             case Invoke():
                 return f"call {text(step.call)}"
             case Accumulate():
-                return f"{name(step.symbol)} {step.fold.value}= {text(step.value)}"
+                order = ", in order" if step.in_order else ""
+                return f"{name(step.symbol)} {step.fold.value}= {text(step.value)}{order}"
             case When():
                 return f"if {text(step.condition)}"
             case Loop():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
@@ -240,6 +240,24 @@ def rewritten(body: Body, rewrite: Rewrite) -> Body:
         return step
 
     return tuple(map(one, body))
+
+
+def renamed(body: Body, names: Mapping[Symbol, Symbol]) -> Body:
+    """A kernel's steps, with other variables in the place of some. No Declare may define those."""
+
+    def rename(expr: Expr) -> Expr:
+        expr = with_children(expr, rename)
+        if isinstance(expr, Designator) and expr.root in names:
+            root, *rest = expr.parts
+            return replace(expr, parts=(Part(names[root.symbol], root.subscripts), *rest))
+        return expr
+
+    def redefine(step: Step) -> Step:
+        if isinstance(step, Let | Accumulate) and step.symbol in names:
+            return replace(step, symbol=names[step.symbol])
+        return with_bodies(step, lambda inner: tuple(map(redefine, inner)))
+
+    return tuple(map(redefine, rewritten(body, rename)))
 
 
 def defined_by(step: Step) -> tuple[Symbol, ...]:

@@ -13,11 +13,10 @@ from esharp.ir.walk import (
     all_steps,
     children,
     defined_in,
-    own_expressions,
     symbols_in,
     targets_of,
 )
-from esharp.partition.cost import operations
+from esharp.partition.cost import operation_count
 
 Route = tuple[Symbol, ...]  # an array, whatever its subscripts
 
@@ -51,11 +50,7 @@ class Affinity:
         ours, theirs = _places(first), _places(second)
         if len(ours | theirs) > max(_MOST_PLACES, len(ours) + 1, len(theirs) + 1):
             return False
-        steps = all_steps(first.body + second.body)
-        if (
-            len(operations(*(x for each in steps for x in own_expressions(each))))
-            > _MOST_OPERATIONS
-        ):
+        if operation_count(first.body + second.body) > _MOST_OPERATIONS:
             return False
         # ANY and ALL stop at the first element that settles them, but only in a loop of their own.
         if _may_stop_early(first) or (

@@ -72,6 +72,10 @@ def operations(*roots: Expr) -> list[Expr]:
     return [each for root in reversed(roots) for each in _operations_in(root)]
 
 
+def operation_count(body: Body) -> int:
+    return len(operations(*(each for step in all_steps(body) for each in own_expressions(step))))
+
+
 @remembered
 def _operations_in(root: Expr) -> list[Expr]:
     found, pending = [], [root]

@@ -38,9 +38,9 @@ def kernel_digest(
     words = _Words(evaluation, call)
     words.add(*settings)
     for each in schedule.forms:
-        words.add(each.has_outer_lanes, each.is_tiled, each is schedule.then)
+        words.add(each is schedule.then)
         words.symbols(each.loop.indices)
-        words.body(each.loop.body, each.streamed)
+        words.body(each.walk, each.streamed)
     words.symbols([schedule.rolling.window] if schedule.rolling else [])
     for count in counts:
         words.add(integer_value(count), index(count).constant, words.position(count))

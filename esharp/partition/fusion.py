@@ -14,13 +14,12 @@ from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr, Intrinsic, Literal
 from esharp.ir.indices import Index, extent, index, same, unclamped
 from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Reallocate, Step, When
-from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import (
     all_steps,
     children,
     declared_sizes,
     descendants,
-    rewritten,
+    renamed,
     symbols_in,
     with_children,
 )
@@ -253,10 +252,5 @@ def _with_indices(loop: ParallelLoop, indices: Sequence[Symbol]) -> ParallelLoop
     sizes = symbols_in(*(size for each in declared for size in declared_sizes(each)))
     if len(indices) != len(loop.indices) or not sizes.isdisjoint(loop.indices):
         return None
-    names: dict[Symbol | None, Symbol] = dict(zip(loop.indices, indices, strict=True))
-
-    def renamed(expr: Expr) -> Expr:
-        symbol = names.get(scalar_symbol(expr))
-        return make.variable(symbol) if symbol else with_children(expr, renamed)
-
-    return ParallelLoop(tuple(indices), loop.extents, rewritten(loop.body, renamed))
+    names = dict(zip(loop.indices, indices, strict=True))
+    return ParallelLoop(tuple(indices), loop.extents, renamed(loop.body, names))

@@ -31,7 +31,7 @@ from esharp.ir.walk import (
     targets_of,
     with_bodies,
 )
-from esharp.partition.cost import operation_cycles, operations
+from esharp.partition.cost import operation_count, operation_cycles, operations
 from esharp.partition.cuts import Cut, cut_rows
 from esharp.partition.locals import (
     hoist_elements,
@@ -40,7 +40,8 @@ from esharp.partition.locals import (
     split_structures,
 )
 from esharp.partition.rolling import RollingLoop
-from esharp.partition.traffic import crosses_rows, may_be_vast, written_only
+from esharp.partition.traffic import may_be_vast, written_only
+from esharp.partition.walks import walk_of, with_short_loops_unrolled
 
 _UNKNOWN_TRIPS = 64
 _SHUFFLED, _GATHERED = 4, 16  # the cost of loading a vector that is not contiguous
@@ -57,12 +58,26 @@ SHORT_ROW = 3  # elements; a light body runs so few faster with no lanes
 @dataclass(frozen=True)
 class Schedule:
     loop: ParallelLoop
-    has_outer_lanes: bool  # else some of its inner loops may have lanes
-    is_tiled: bool = False
+    walk: Body  # what a thread runs: it ends in a nest, with the body of `loop` innermost
     streamed: frozenset[Designator] = frozenset()  # what it may store without caching
     rolling: RollingLoop | None = None  # if so, `loop` is the part that computes
     then: Schedule | None = None  # and this is the part that stores
     if_few: Schedule | None = None  # for rows of a few costly elements
+
+    @cached_property
+    def nest(self) -> list[Loop]:
+        """The loops of the walk, from the outermost to the one that goes along a row."""
+        loops = [each for each in all_steps(self.walk) if isinstance(each, Loop)]
+        return loops[: 1 + [each.variable for each in loops].index(self.loop.indices[0])]
+
+    @property
+    def has_outer_lanes(self) -> bool:
+        """Otherwise some loops within an element may have lanes."""
+        return self.nest[-1].has_lanes
+
+    @property
+    def is_tiled(self) -> bool:
+        return self.nest[0].variable not in self.loop.indices
 
     @property
     def forms(self) -> list[Schedule]:
@@ -98,8 +113,8 @@ def schedules(
 
 
 def schedules_along_first_axis(loop: ParallelLoop, graph: CallGraph, lanes: int) -> list[Schedule]:
-    """One of them has outer lanes, whatever that costs."""
-    return _schedules(_tidied(loop), graph, lanes, must_vectorise=True)
+    """One of them has outer lanes, whatever that costs. A GPU's compiler does the unrolling."""
+    return _schedules(_tidied(loop), graph, lanes, must_vectorise=True, unrolls=False)
 
 
 def _tidied(loop: ParallelLoop) -> ParallelLoop:
@@ -107,18 +122,23 @@ def _tidied(loop: ParallelLoop) -> ParallelLoop:
 
 
 def _schedules(
-    loop: ParallelLoop, graph: CallGraph, lanes: int, must_vectorise: bool
+    loop: ParallelLoop, graph: CallGraph, lanes: int, must_vectorise: bool, unrolls: bool = True
 ) -> list[Schedule]:
     body = loop.body
     across = _across(loop, 0, lanes)
     inner_body, inner = _InnerLanes(graph, lanes).best(body)
     has_lanes = any(isinstance(step, Loop) and step.has_lanes for step in all_steps(inner_body))
     streamed = written_only(loop, graph) if must_vectorise or may_be_vast(loop) else frozenset()
-    is_tiled = crosses_rows(loop)
-    outer_schedule = Schedule(replace(loop, body=hoist_elements(body)), True, is_tiled, streamed)
+
+    def scheduled(steps: Body, has_lanes: bool) -> Schedule:
+        steps = hoist_elements(steps)
+        form = replace(loop, body=with_short_loops_unrolled(steps) if unrolls else steps)
+        return Schedule(form, walk_of(form, has_lanes=has_lanes, cuts_short_rows=must_vectorise))
+
+    outer_schedule = replace(scheduled(body, has_lanes=True), streamed=streamed)
     if not has_lanes and (must_vectorise or inner >= across):
         return [outer_schedule]
-    inner_schedule = Schedule(replace(loop, body=hoist_elements(inner_body)), False, is_tiled)
+    inner_schedule = scheduled(inner_body, has_lanes=False)
     if inner <= across * _INNER_PREFERENCE:
         return [inner_schedule, outer_schedule]
     may_be_few = (index(loop.extents[0]).constant or 0) < FEW_VECTORS * lanes
@@ -159,10 +179,6 @@ def is_light(body: Body) -> bool:
         return False
     nodes = operations(*(each for step in steps for each in own_expressions(step)))
     return len(nodes) <= _MOST_IF_LIGHT and all(operation_cycles(n) < _SLOW_CYCLES for n in nodes)
-
-
-def operation_count(body: Body) -> int:
-    return len(operations(*(each for step in all_steps(body) for each in own_expressions(step))))
 
 
 def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int) -> int:
@@ -257,6 +273,8 @@ class _InnerLanes:
     def _may_have_lanes(self, loop: Loop) -> bool:
         if escaping_leaves(loop.body) or not integer_value(loop.step):
             return False
+        if any(each.in_order for each in accumulated_outside(loop.body)):
+            return False
         own = defined_in(loop.body)
         targets = (target for step in all_steps(loop.body) for target in targets_of(step))
         if any(not children(each) and each.root not in own for each in targets):
@@ -265,5 +283,4 @@ class _InnerLanes:
         # Even in an array assignment, a vector subscript may repeat.
         if not all(isinstance(each, WithinColumns) for each in verdict.conditions):
             return False
-        is_proved = verdict.is_independent and not accumulated_outside(loop.body)
-        return loop.is_independent or is_proved
+        return loop.is_independent or verdict.is_independent

@@ -6,13 +6,13 @@ In `a(2:n-1) = a(1:n-2) + a(3:n)`, a value may be stored once its neighbours hav
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.overlap import accesses, may_alias, may_meet, through_pointer
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Symbol
-from esharp.ir.expressions import Designator, Expr, Intrinsic, Part
+from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.indices import Index, index, product, same
 from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Step, When
 from esharp.ir.queries import is_simple_type
@@ -21,10 +21,9 @@ from esharp.ir.walk import (
     all_expressions,
     children,
     defined_in,
-    rewritten,
+    renamed,
     symbols_in,
     with_bodies,
-    with_children,
 )
 from esharp.partition.locals import is_invariant
 
@@ -172,11 +171,5 @@ def _rolling(table: Symbol, compute: ParallelLoop, store: ParallelLoop, reach: E
 
 
 def _renamed(loop: ParallelLoop, names: dict[Symbol, Symbol]) -> ParallelLoop:
-    def rename(expr: Expr) -> Expr:
-        expr = with_children(expr, rename)
-        if isinstance(expr, Designator) and expr.root in names:
-            return replace(expr, parts=(Part(names[expr.root], expr.parts[0].subscripts),))
-        return expr
-
     indices = tuple(names.get(each, each) for each in loop.indices)
-    return ParallelLoop(indices, loop.extents, rewritten(loop.body, rename))
+    return ParallelLoop(indices, loop.extents, renamed(loop.body, names))

@@ -8,12 +8,14 @@ from itertools import pairwise
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.sites import FoundSites
 from esharp.ir.checks import check
+from esharp.ir.entities import Symbol
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.sites import all_sites
 from esharp.ir.walk import all_steps, defined_in
 from esharp.partition.kernels import SimdKernel
 from esharp.partition.plans import Candidate, Form, Plan, Plans
 from esharp.partition.rolling import RollingLoop
+from esharp.partition.walks import FROM_RUNTIME
 
 
 class Invariants:
@@ -30,23 +32,30 @@ class Invariants:
             case Candidate():
                 yield from self._of_steps(result.body)
                 for kernel in (each for each in result.kernels if isinstance(each, SimdKernel)):
-                    loops = tuple(each.loop for each in kernel.schedule.forms)
-                    yield from self._of_steps(loops, around=result.body)
+                    for form in kernel.schedule.forms:
+                        given = _outside_loops(result.body) | {x.root for x in FROM_RUNTIME}
+                        yield from check(form.walk, frozenset(given).union(form.loop.indices[2:]))
             case tuple((Plan(), *_)):
                 yield from _plans_are_numbered_in_order(result)
                 for form in (x for plan in result for x in (plan.host, plan.serial) if x):
                     yield from self._of_steps(form.lowered.body if form.lowered else ())
                     yield from _each_loop_has_a_kernel(form)
 
-    def _of_steps(self, body: Body, around: Body = ()) -> Iterator[str]:
-        """`around`: the site's steps, if `body` holds the loops that a kernel makes of one."""
+    def _of_steps(self, body: Body) -> Iterator[str]:
         if body not in self._valid:
-            loops = [x for x in all_steps(around or body) if isinstance(x, ParallelLoop)]
-            given = {each.window for each in loops if isinstance(each, RollingLoop)}
-            given |= defined_in(around) - defined_in(loops) if around else set()
-            if not (found := check(body, frozenset(given))):
+            if not (found := check(body, frozenset(_windows(body)))):
                 self._valid.add(body)
             yield from found
+
+
+def _windows(body: Body) -> set[Symbol]:
+    return {each.window for each in all_steps(body) if isinstance(each, RollingLoop)}
+
+
+def _outside_loops(body: Body) -> set[Symbol]:
+    """The generated variables that a kernel may take from the host, or from the runtime."""
+    loops = (each for each in all_steps(body) if isinstance(each, ParallelLoop))
+    return (defined_in(body) - defined_in(loops)) | _windows(body)
 
 
 def _sites_follow_the_text(sites: FoundSites) -> Iterator[str]:

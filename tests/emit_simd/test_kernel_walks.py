@@ -2,7 +2,11 @@
 
 import pytest
 from runtime.runtime_programs import skip_unless_cpu_runs
-from support import agree, build, repeatable, translated
+from support import agree, build, passes_of, repeatable, translated
+
+from esharp.ir.loops import Loop
+from esharp.ir.printer import dump, show
+from esharp.ir.walk import all_steps
 
 FRAME = """
 module walks
@@ -57,39 +61,46 @@ SHAPES = "1, 4000, 3, 9001, 9, 2500, 64, 400, 301, 155, 9000, 10, 40, 131"
 # Solving this test for `i` would overflow, so the row must not be cut there.
 UNCUT = "forall (i = 1:n, j = 1:m, i <= huge(1_8) - 2 + k) a(i, j) = a(i, j) + j"
 
-# Each statement, and the text in its kernel that shows the walk.
+JOINED = [
+    "a = a + 2 * b",
+    "g(:, :, 2:) = 1 - g(:, :, 2:)",
+    "g(:, 2:4, :) = g(:, 2:4, :) * 2",
+    "z = z * (0.0, 1.0) + a",
+    "v(1) = count(a > b) + maxval(a - b)",
+]
+ALONG_COLUMNS = "w = maxval(a, dim=1) + count(b > 3, dim=1)"
+# Each statement, and a word of `walks` that its schedule must have.
 WALKS = {
     "joined": {
-        "a = a + 2 * b": "es_join_rows",
-        "g(:, :, 2:) = 1 - g(:, :, 2:)": "es_join_rows(&es_all, 2)",
-        "g(:, 2:4, :) = g(:, 2:4, :) * 2": "es_join_rows",
-        "z = z * (0.0, 1.0) + a": "write_pairs",
-        "v(1) = count(a > b) + maxval(a - b)": "es_join_rows",
-        "b = a - spread(w, 1, n)": "extent[0] > 3",
-        "w = maxval(a, dim=1) + count(b > 3, dim=1)": "swapped_",
-        "b = a * 3": "stream_f32",
+        **dict.fromkeys(JOINED, "across"),
+        "b = a - spread(w, 1, n)": "across",
+        ALONG_COLUMNS: "along",
+        "b = a * 3": "streamed",
     },
     "cut": {
-        "b = cshift(a, 1) - cshift(a, -k) + cshift(cshift(a, k), 5)": "es_before_cut",
-        "a = eoshift(b, k) + eoshift(b, -20, 3.0) + eoshift(b, 1, dim=2)": "es_before_cut",
-        "forall (i = 1:n, j = 1:m, j > i .or. 40 - i >= k) b(i, j) = -a(i, j)": "es_before_cut",
-        UNCUT: "le_i64x",
-        "w(1) = count(cshift(v, k) > v) + merge(1, 0, any(eoshift(v, 9) > 95))": "es_before_cut",
-        "b = reshape(transpose(a) + 1, [n, m]) + transpose(transpose(a) * 2)": "es_next_tile",
-        "forall (j = 1:min(n, m), i = 1:min(n, m)) a(i, j) = b(j, i)": "es_next_tile",
+        "b = cshift(a, 1) - cshift(a, -k) + cshift(cshift(a, k), 5)": "cut",
+        "a = eoshift(b, k) + eoshift(b, -20, 3.0) + eoshift(b, 1, dim=2)": "cut",
+        "forall (i = 1:n, j = 1:m, j > i .or. 40 - i >= k) b(i, j) = -a(i, j)": "cut",
+        UNCUT: "across",
+        "w(1) = count(cshift(v, k) > v) + merge(1, 0, any(eoshift(v, 9) > 95))": "cut",
+        "b = reshape(transpose(a) + 1, [n, m]) + transpose(transpose(a) * 2)": "tiled",
+        "forall (j = 1:min(n, m), i = 1:min(n, m)) a(i, j) = b(j, i)": "tiled",
     },
-    "rolled": {
-        "v(2:n * m - 1) = v(:n * m - 2) - v(3:)": "es_roll",
-        "v(50 + k:) = v(:n * m - 49 - k) + 1": "es_roll",
-        "v(:n * m / 2) = v(n * m / 3 + 1:n * m / 3 + n * m / 2)": "es_roll",
-        "v = cshift(v, k) - cshift(v, -4100)": "es_roll",
-        "a(2:n - 1, 2:m - 1) = a(:n - 2, 3:) - a(3:, :m - 2) + b(2:n - 1, 3:)": "es_roll",
-        "b = cshift(b, k, 1) + cshift(b, -k, 2) - eoshift(b, 2, dim=2)": "es_roll",
-        "a = a(n:1:-1, :) + cshift(a, 1, 2)": "es_roll",
-        "g(:, :, 2:) = g(:, 5:1:-1, 2:) - g(:, :, :m / 5 - 1)": "es_roll",
-        "where (b(:, 2:) > 3) z(:, 2:) = z(:, :m - 1)": "es_roll",
-        "forall (i = 2:n, j = 1:m - 1, w(j) > 2) b(i, j) = b(i - 1, j + 1)": "es_roll",
-    },
+    "rolled": dict.fromkeys(
+        [
+            "v(2:n * m - 1) = v(:n * m - 2) - v(3:)",
+            "v(50 + k:) = v(:n * m - 49 - k) + 1",
+            "v(:n * m / 2) = v(n * m / 3 + 1:n * m / 3 + n * m / 2)",
+            "v = cshift(v, k) - cshift(v, -4100)",
+            "a(2:n - 1, 2:m - 1) = a(:n - 2, 3:) - a(3:, :m - 2) + b(2:n - 1, 3:)",
+            "b = cshift(b, k, 1) + cshift(b, -k, 2) - eoshift(b, 2, dim=2)",
+            "a = a(n:1:-1, :) + cshift(a, 1, 2)",
+            "g(:, :, 2:) = g(:, 5:1:-1, 2:) - g(:, :, :m / 5 - 1)",
+            "where (b(:, 2:) > 3) z(:, 2:) = z(:, :m - 1)",
+            "forall (i = 2:n, j = 1:m - 1, w(j) > 2) b(i, j) = b(i - 1, j + 1)",
+        ],
+        "rolled",
+    ),
 }
 
 
@@ -98,16 +109,47 @@ def program(statements):
     return FRAME.format(statements=lines, shapes=SHAPES)
 
 
+def schedules(source, statement, **options):
+    plans = passes_of(source, target="cpu", **options)["plans"]
+    (plan,) = (each for each in plans if statement in (x.text for x in each.site.sources))
+    return [each.schedule for each in plan.kernels]
+
+
+def walks(statement, **options):
+    """Words for what the schedules of a statement do."""
+    found = set()
+    for each in schedules(program([statement]), statement, **options):
+        has = {
+            "across": each.has_outer_lanes,
+            "along": not each.has_outer_lanes and "lanes" in dump(each.loop.body),
+            "cut": each.has_outer_lanes and each.cut_rows(8, 32)[1],
+            "tiled": each.is_tiled,
+            "rolled": each.rolling,
+            "streamed": each.streamed,
+        }
+        found |= {word for word, holds in has.items() if holds}
+    return found
+
+
+@pytest.mark.parametrize(
+    ("statement", "word"), [x for each in WALKS.values() for x in each.items()]
+)
+def test_each_statement_has_its_schedule(statement, word):
+    assert word in walks(statement, always_parallel=True)
+
+
 @pytest.mark.parametrize("always_parallel", [False, True])
 @pytest.mark.parametrize("group", WALKS)
 def test_each_walk_gives_gfortrans_bits(group, always_parallel, tmp_path):
     source = program(WALKS[group])
     run = agree(source, tmp_path, threads=(1, 2, 7), always_parallel=always_parallel)
-    kernels = run.built.generated("kernels.c").read_text().split("/* ")
-    for statement, mark in WALKS[group].items():
-        assert run.tier(statement) == "simd"
-        if always_parallel:
-            assert any(statement in each and mark in each for each in kernels), statement
+    assert {each: run.tier(each) for each in WALKS[group]} == dict.fromkeys(WALKS[group], "simd")
+
+
+@pytest.mark.parametrize("statement", JOINED)
+def test_rows_are_joined_if_the_strides_allow(statement):
+    """Strides are known only when the kernel is called, so its entry point decides this."""
+    assert "es_join_rows" in translated(program([statement])).kernels
 
 
 @pytest.mark.parametrize("march", ["x86-64-v3", "x86-64"])
@@ -123,26 +165,31 @@ def test_streams_pairs_and_folds_with_narrower_vectors(march, tmp_path, monkeypa
     "statement", ["v = v(n * m:1:-1)", "a = a(:, m:1:-1)", "v(:m) = v(int(w) + 1)"]
 )
 def test_far_reads_keep_a_whole_temporary(statement):
-    assert "es_roll" not in translated(program([statement])).kernels
+    found = walks(statement)
+    assert found and "rolled" not in found
 
 
 def test_a_row_is_not_cut_at_a_position_that_could_overflow():
-    assert "es_before_cut" not in translated(program([UNCUT])).kernels
-    assert "es_before_cut" in translated(program([UNCUT.replace("huge(1_8)", "40_8")])).kernels
+    assert "cut" not in walks(UNCUT)
+    assert "cut" in walks(UNCUT.replace("huge(1_8)", "40_8"))
 
 
 def test_only_a_transposed_read_is_tiled():
-    assert "es_next_tile" not in translated(program(["b = transpose(transpose(a) * 2)"])).kernels
+    assert "tiled" not in walks("b = transpose(transpose(a) * 2)")
+    (tiled,) = schedules(program(["b = transpose(a)"]), "b = transpose(a)")
+    assert [each.variable.name for each in tiled.nest] == ["j_block", "i_block", "j", "i"]
+    assert [each.has_lanes for each in tiled.nest] == [False, False, False, True]
 
 
 def test_an_array_that_is_also_read_is_not_streamed():
-    assert "stream_f32" in translated(program(["b = a + 1"])).kernels
-    assert "stream_f32" not in translated(program(["b = b + 1"])).kernels
+    assert "streamed" in walks("b = a + 1")
+    assert "streamed" not in walks("b = b + 1")
 
 
 def test_lanes_follow_memory_whatever_the_order_of_the_indices():
-    kernels = translated(program(["forall (j = 1:m, i = 1:n) a(i, j) = b(i, j)"])).kernels
-    assert "b_stride1 == sizeof(float)" in kernels
+    statement = "forall (j = 1:m, i = 1:n) a(i, j) = b(i, j)"
+    (schedule,) = schedules(program([statement]), statement)
+    assert schedule.has_outer_lanes and "(n" in show(schedule.loop.extents[0])
 
 
 def test_rounding_does_not_depend_on_where_a_chunk_ends(tmp_path):
@@ -194,4 +241,38 @@ end
 def test_the_forms_for_few_elements_and_for_many_share_no_names(tmp_path):
     run = agree(TRIANGLES, tmp_path, fp="fast")
     assert run.tier("a = area(") == "simd"
-    assert "es_few ?" in translated(TRIANGLES, vector_bytes=64, fp="fast").kernels
+    (schedule,) = schedules(TRIANGLES, "a = area(k)", vector_bytes=64, fp="fast")
+    assert schedule.if_few
+
+
+SHORT_LOOPS = """
+module short_loops
+contains
+  elemental real function gap(x, k)
+    real, intent(in) :: x
+    integer, intent(in) :: k
+    real :: d(3), e(0:6)
+    integer :: i
+    d = [x, x * x, real(k)]
+    do i = 3, 1, -1
+      d(i) = d(i) * i - d(1)
+    end do
+    e = 1
+    if (k > 2) e(0:6:3) = d
+    gap = sum(d**2) + maxval(d) + e(mod(k, 7))
+  end function
+end module
+use short_loops
+real :: a(1001)
+a = [(mod(i, 13) / 8.0, i = 1, 1001)]
+a = gap(a, [(i, i = 1, 1001)])
+print *, a
+end
+"""
+
+
+def test_short_loops_over_local_arrays_are_unrolled(tmp_path):
+    statement = "a = gap(a, [(i, i = 1, 1001)])"
+    assert agree(SHORT_LOOPS, tmp_path).tier(statement) == "simd"
+    steps = all_steps(schedules(SHORT_LOOPS, statement)[-1].loop.body)
+    assert [show(each.stop) for each in steps if isinstance(each, Loop)] == ["7"]

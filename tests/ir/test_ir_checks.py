@@ -38,6 +38,8 @@ def loop(counter, *body, has_lanes=False):
 
 UNDEFINED = "x is used outside its definition"
 CONSTANT = "x is a constant, and is assigned"
+ADD_IN_ORDER = Accumulate(X, Fold.SUM, ONE, in_order=True)
+REGROUPED = "x must be accumulated in order, and is not"
 BAD = {
     checks.variables_are_defined_before_use: [
         ((READ_X, Declare(X)), UNDEFINED),
@@ -63,6 +65,10 @@ BAD = {
     checks.parallelism_does_not_nest: [
         ((parallel(J, When(TRUE, (parallel(K),))),), "a parallel loop holds another"),
         ((loop(J, loop(K, has_lanes=True), has_lanes=True),), "a loop with lanes holds another"),
+    ],
+    checks.ordered_accumulations_stay_in_order: [
+        ((Declare(X), parallel(J, ADD_IN_ORDER)), REGROUPED),
+        ((Declare(X), loop(J, loop(K, ADD_IN_ORDER), has_lanes=True)), REGROUPED),
     ],
 }
 

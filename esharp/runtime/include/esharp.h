@@ -86,7 +86,7 @@ static inline bool es_next_row(es_rows *rows) {
   return true;
 }
 
-/* A rectangle of the first two indices. It starts as all zeros. */
+/* A rectangle of the first two indices. */
 typedef struct {
   int64_t from, to, first_row, last_row;
 } es_tile;
@@ -100,25 +100,6 @@ static inline bool es_next_rows(es_rows *rows, es_tile *tile) {
   *tile = (es_tile){rows->from, rows->to, rows->index[1], rows->index[1] + more};
   rows->index[1] += more;
   rows->elements_left -= more * width;
-  return true;
-}
-
-/* The same in small tiles, for a kernel that crosses the rows of some array. */
-static inline bool es_next_tile(es_rows *rows, es_tile *tile) {
-  enum { WIDTH = 8, HEIGHT = 512, CACHED_ROW = 256 };
-  if (tile->to && tile->to < rows->to) {
-    tile->from = tile->to + 1;
-  } else if (tile->to && tile->last_row < rows->index[1]) {
-    tile->from = rows->from;
-    tile->first_row = tile->last_row + 1;
-  } else if (!es_next_rows(rows, tile)) {
-    return false;
-  }
-  int64_t width = rows->space->lanes > WIDTH ? rows->space->lanes : WIDTH;
-  if (rows->space->extent[0] <= CACHED_ROW && !es_always_parallel) width = CACHED_ROW;
-  int64_t to = tile->from + width - 1, last_row = tile->first_row + HEIGHT - 1;
-  tile->to = to < rows->to ? to : rows->to;
-  tile->last_row = last_row < rows->index[1] ? last_row : rows->index[1];
   return true;
 }
 

@@ -1,0 +1,64 @@
+"""Gives the nest of loops in which one thread walks its share of a parallel loop.
+
+The runtime cuts the index space into rectangles of the first two indices, and the nest walks one of
+those. It goes row by row, unless some array is transposed. Then it goes in tall, narrow tiles, so
+that the lines of that array are still in the cache when the next row needs them.
+"""
+
+from __future__ import annotations
+
+from esharp.ir import make
+from esharp.ir.entities import INDEX
+from esharp.ir.indices import index, trip_count
+from esharp.ir.loops import Body, Declare, Leave, Let, Loop, ParallelLoop, Step
+from esharp.ir.rewrites import tile, unroll
+from esharp.ir.walk import all_steps, bodies, own_expressions, symbols_in, with_bodies
+from esharp.partition.cost import operation_count
+from esharp.partition.traffic import crosses_rows
+
+# What the runtime tells a nest: the corners of its rectangle, the length of a whole row, and the
+# number of elements after any multiple of which a row may be cut.
+FROM_RUNTIME = FIRST, LAST, FIRST_ROW, LAST_ROW, ROW_LENGTH, GRAIN = tuple(
+    make.variable(make.generated(name, INDEX))
+    for name in ("first", "last", "first_row", "last_row", "row_length", "grain")
+)
+
+_TILE_HEIGHT, _TILE_WIDTH = make.integer(512), make.integer(8)
+_CACHED_ROW = make.integer(256)  # a row this short needs no cutting
+_FEW_TRIPS, _MOST_UNROLLED = 4, 48  # the second counts the operations of all the trips
+
+
+def walk_of(loop: ParallelLoop, *, has_lanes: bool, cuts_short_rows: bool) -> Body:
+    """`has_lanes`: whether the innermost loop, which goes along a row, has the lanes."""
+    row = Loop(loop.indices[0], FIRST, LAST, make.ONE, loop.body, True, has_lanes)
+    if len(loop.indices) == 1:
+        return (row,)
+    rows = Loop(loop.indices[1], FIRST_ROW, LAST_ROW, make.ONE, (row,), is_independent=True)
+    if not crosses_rows(loop):
+        return (rows,)
+    narrow = make.intrinsic("max", INDEX, GRAIN, _TILE_WIDTH)
+    width = make.merge(_CACHED_ROW, narrow, make.compare(ROW_LENGTH, "<=", _CACHED_ROW))
+    let = Let(make.generated("tile_width", INDEX), narrow if cuts_short_rows else width)
+    return let, tile(rows, _TILE_HEIGHT, make.variable(let.symbol))
+
+
+def with_short_loops_unrolled(body: Body) -> Body:
+    """Those that go through an element's own small arrays, which can then live in registers."""
+    arrays = {x.symbol for x in all_steps(body) if isinstance(x, Declare) and x.symbol.rank}
+
+    def gains(loop: Loop) -> bool:
+        trips = index(trip_count(loop.start, loop.stop, loop.step)).constant
+        if loop.has_lanes or trips is None or not 0 < trips <= _FEW_TRIPS:
+            return False
+        if any(bodies(step) or isinstance(step, Declare | Leave) for step in loop.body):
+            return False
+        used = symbols_in(*(each for step in loop.body for each in own_expressions(step)))
+        return bool(arrays & used) and trips * operation_count(loop.body) <= _MOST_UNROLLED
+
+    def unrolled(steps: Body) -> Body:
+        result: list[Step] = []
+        for step in (with_bodies(each, unrolled) for each in steps):
+            result += unroll(step) if isinstance(step, Loop) and gains(step) else (step,)
+        return tuple(result)
+
+    return unrolled(body) if arrays else body
