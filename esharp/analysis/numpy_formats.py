@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from esharp.ir.entities import Category, Type
+from esharp.ir.entities import Attribute, Category, Type
 from esharp.ir.layouts import Member, layout_of, why_no_layout
 from esharp.ir.queries import INDIRECT
 from esharp.reasons import Reason, Refusal
@@ -33,7 +33,7 @@ def numpy_format(of: Type) -> Any:
 
 def _field(member: Member) -> Any:
     name, of = member.symbol.name, member.symbol.type
-    if member.symbol.has(INDIRECT):
+    if member.symbol.has(INDIRECT | Attribute.PROCEDURE):
         message = f"the component {name} refers to other storage, as no NumPy field can"
         raise Refusal(Reason.POINTER, message)
     is_string = of.category is Category.CHARACTER

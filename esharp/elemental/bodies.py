@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from esharp.analysis.liveness import is_counter_live_after
 from esharp.elemental import calls, foralls, masks
@@ -83,8 +83,7 @@ class Flow:
         match statement:
             case Assignment(defined=Call() as call) if not call.procedure.is_elemental:
                 value = Unary(statement.value.type, statement.value.rank, "()", statement.value)
-                arguments = statement.target, value
-                call_subroutine(b, Call(call.type, 0, call.procedure, arguments, call.spelling))
+                call_subroutine(b, replace(call, arguments=(statement.target, value)))
             case Assignment():
                 assign(b, statement)
             case CallStatement(call=Call() as call):

@@ -12,9 +12,9 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.host_values import substituted
 from esharp.elemental.references import section
 from esharp.ir import make
-from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.expressions import Call, Designator
 from esharp.ir.loops import Invoke, Store
-from esharp.ir.walk import children, outputs_of
+from esharp.ir.walk import children, outputs_of, with_children
 from esharp.reasons import Reason, Refusal
 
 
@@ -48,10 +48,8 @@ def _call_elementwise(b: Builder, call: Call) -> None:
     arrays = inputs | outputs
 
     def one(at: Positions) -> None:
-        def actual(expr: Expr | None) -> Expr | None:
-            return expr and arrays[id(expr)].at(at)
-
-        scalar = replace(call, rank=0, arguments=tuple(map(actual, call.arguments)))
+        scalar = replace(with_children(call, lambda each: arrays[id(each)].at(at)), rank=0)
+        assert isinstance(scalar, Call)
         if b.in_kernel:
             calls.inline_elemental(b, scalar, calls.exposed_dummies(b, call))
         else:

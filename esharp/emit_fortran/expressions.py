@@ -245,7 +245,10 @@ class Printer:
         return ", ".join(texts)
 
     def _arguments(self, call: Call) -> str:
-        return self._listed([dummy.name for dummy in call.procedure.dummies], call.arguments)
+        keywords, arguments = [each.name for each in call.procedure.dummies], list(call.arguments)
+        if call.passed is not None:
+            del keywords[call.passed], arguments[call.passed]
+        return self._listed(keywords, arguments)
 
     def _function(self, call: Call) -> str:
         name = self._callee(call)
@@ -260,6 +263,9 @@ class Printer:
         return f"call {self._callee(call)}({self._arguments(call)})"
 
     def _callee(self, call: Call) -> str:
+        if holder := call.object:
+            is_operator = not call.spelling[0].isalpha()
+            return call.spelling if is_operator else f"{self.text(holder)}%{call.spelling}"
         return self.names.of_procedure(call.procedure) or call.spelling
 
 

@@ -65,6 +65,7 @@ class Attribute(Flag):
     DEFERRED_LENGTH = auto()  # character(len=:)
     CONTIGUOUS = auto()
     GENERATED = auto()  # made by a pass, not by the user
+    PROCEDURE = auto()  # a procedure pointer component, which we take for an 8-byte integer
 
 
 class Shape(Enum):
@@ -112,6 +113,9 @@ class Binding:
 
     target: str  # of a deferred binding, its interface
     procedure: Procedure | None = field(default=None, repr=False)  # None if we do not know it
+    passes: str | None = ""  # the dummy that takes the object: "" for the first, None for NOPASS
+    may_be_overridden: bool = True
+    pointer: Symbol | None = None  # the component, if it is a procedure pointer and no binding
 
 
 @dataclass(eq=False)
@@ -120,12 +124,18 @@ class DerivedType:
     # In storage order. An extension's first component is its parent, named as the parent type.
     components: list[Symbol] = field(default_factory=list, repr=False)
     is_extension: bool = False
-    is_complete: bool = True  # False if a component is missing: unread, or a procedure pointer
-    # These three tables also hold what the type inherits.
+    is_complete: bool = True  # False if a component is missing, since we could not read it
+    is_abstract: bool = False
+    owner: Scope | None = field(default=None, repr=False)
+    extensions: list[DerivedType] = field(default_factory=list, repr=False)  # its children in view
+    # These tables also hold what the type inherits.
+    pointers: dict[str, Binding] = field(default_factory=dict, repr=False)  # to procedures
     bindings: dict[str, Binding] = field(default_factory=dict, repr=False)
     # For a generic name, `operator(+)` or `assignment(=)`, the names of its bindings.
     generics: dict[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     finalizers: list[Binding] = field(default_factory=list, repr=False)
+    # The module outside which its `assignment(=)` may be private, and so not be called.
+    assigns_only_in: Scope | None = field(default=None, repr=False)
 
     @property
     def has_bindings(self) -> bool:
@@ -143,6 +153,15 @@ class DerivedType:
     def parent(self) -> DerivedType | None:
         return self.components[0].type.derived if self.is_extension else None
 
+    def ancestry(self) -> list[DerivedType]:
+        """Itself, its parent, and so on."""
+        return [self, *(self.parent.ancestry() if self.parent else ())]
+
+    def dynamic_types(self) -> list[DerivedType]:
+        """Those in view that a `class` of it may have."""
+        own = [] if self.is_abstract else [self]
+        return own + [each for child in self.extensions for each in child.dynamic_types()]
+
     def path_to(self, name: str) -> list[Symbol]:
         """The component of that name, after the parent components that lead to it."""
         for component in self.components:
@@ -150,6 +169,17 @@ class DerivedType:
                 return [component]
         inherited = self.parent.path_to(name) if self.parent else []
         return [self.components[0], *inherited] if inherited else []
+
+
+@dataclass(eq=False)
+class Indirection:
+    """What picks a call's target as the program runs: a variable, or an object's dynamic type."""
+
+    variable: Symbol | None  # a dummy procedure or a procedure pointer, which may be a component
+    declared: DerivedType | None = None  # or else the object's declared type,
+    binding: str = ""  # and the name of its specific binding
+    # Those in view that it may pick. Files that are compiled apart may have others.
+    targets: list[Procedure] = field(default_factory=list, repr=False)
 
 
 @dataclass(eq=False)
@@ -165,6 +195,7 @@ class Procedure:
     has_interface: bool = True  # False: `dummies` is empty, and arguments stand as written
     scope: Scope | None = field(default=None, repr=False)  # None unless we have its body
     is_abstract: bool = False  # an interface that only describes other procedures
+    indirection: Indirection | None = field(default=None, repr=False)  # if it stands for others
     # Of a statement function, the names in its expression. None for any other procedure.
     definition: tuple[Mention, ...] | None = field(default=None, repr=False)
 

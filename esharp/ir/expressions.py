@@ -128,6 +128,15 @@ class Call(Expr):
     arguments: tuple[Expr | None, ...]
     # How the source reaches it: a specific or generic name, an operator ("+", ".dot."), or "=".
     spelling: str = field(compare=False)
+    # In `x%f(y)`, whose spelling is "f", the position of `x` among the arguments. With NOPASS it
+    # is not among them, and is the `holder`. The operands of a type-bound operator count too.
+    passed: int | None = None
+    holder: Expr | None = None
+
+    @property
+    def object(self) -> Expr | None:
+        """The one whose binding or procedure pointer is called."""
+        return self.holder if self.passed is None else self.arguments[self.passed]
 
 
 @dataclass(frozen=True)

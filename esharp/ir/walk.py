@@ -57,8 +57,10 @@ def children(expr: Expr) -> list[Expr]:
         return [each for subscript in subscripts for each in _bounds(subscript)]
     if isinstance(expr, Unary):
         return [expr.operand]
-    if isinstance(expr, Intrinsic | Call):
+    if isinstance(expr, Intrinsic):
         return [each for each in expr.arguments if each is not None]
+    if isinstance(expr, Call):
+        return [each for each in (*expr.arguments, expr.holder) if each is not None]
     if isinstance(expr, StructureConstructor):
         return [each for each in expr.values if each is not None]
     if isinstance(expr, ArrayConstructor):
@@ -131,8 +133,11 @@ def with_children(expr: Expr, rewrite: Rewrite) -> Expr:
         return replace(expr, parts=parts, substring=expr.substring and triplet(expr.substring))
     if isinstance(expr, Unary):
         return replace(expr, operand=rewrite(expr.operand))
-    if isinstance(expr, Intrinsic | Call):
+    if isinstance(expr, Intrinsic):
         return replace(expr, arguments=tuple(map(optional, expr.arguments)))
+    if isinstance(expr, Call):
+        arguments = tuple(map(optional, expr.arguments))
+        return replace(expr, arguments=arguments, holder=optional(expr.holder))
     if isinstance(expr, StructureConstructor):
         return replace(expr, values=tuple(map(optional, expr.values)))
     if isinstance(expr, ArrayConstructor):

@@ -84,15 +84,13 @@ def _resolved_assignment(phrase: Phrase, typer: Typer) -> Assignment:
     is_intrinsic = agree and value.rank in (0, target.rank)
     if is_intrinsic and left.derived is None:
         return Assignment(phrase.source, target, value)
-    if any(each and each.has_bound_assignment for each in (left.derived, right.derived)):
+    homes = (each.assigns_only_in for each in (left.derived, right.derived) if each)
+    if any(home and not typer.env.scope.is_within(home) for home in homes):
         return doubtful()
-    actuals = [(None, target), (None, value)]
-    specific = choose_specific(typer.env, "assignment(=)", actuals)
-    if isinstance(specific, Procedure):
-        call = typer.call(specific, actuals, "=", phrase.rest.span)
-        if isinstance(call, Call):
-            return Assignment(phrase.source, target, value, call)
-    if specific is Fit.NO and is_intrinsic and not _assigns_by_binding(left.derived, set()):
+    call = typer.defined("assignment(=)", [target, value], "=", phrase.rest.span)
+    if isinstance(call, Call):
+        return Assignment(phrase.source, target, value, call)
+    if call is Fit.NO and is_intrinsic and not _assigns_by_binding(left.derived, set()):
         return Assignment(phrase.source, target, value)
     return doubtful()
 
@@ -123,11 +121,13 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
             if token.word in ("*", "&") and tokens.word(at - 1) in ("(", ",")
         )
         return CallStatement(phrase.source, unknown, labels=tuple(filter(None, labels)))
-    if not isinstance(node, syntax.Reference) or len(node.steps) > 1:
-        unknown = typer.opaque(tokens.span, "", [typer.typed(node)])
-        if isinstance(node, syntax.Reference) and _only_passes_arrays(node, typer):
-            unknown = replace(unknown, rank=0)
-        return CallStatement(phrase.source, replace(unknown, why="the call is type-bound"))
+    if not isinstance(node, syntax.Reference):
+        raise Unreadable("the call is not understood")
+    if len(node.steps) > 1:
+        call = typer.bound_call(node)
+        if isinstance(call, Opaque) and _only_passes_arrays(node, typer):
+            call = replace(call, rank=0)
+        return CallStatement(phrase.source, call)
     name, lists = node.steps[0].name, node.steps[0].lists
     actuals = typer.actuals(lists[0] if lists else [], node.span)
     values = [value for _, value in actuals]

@@ -19,6 +19,7 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Opaque, Unary
+from esharp.ir.queries import is_polymorphic
 from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import (
     Branch,
@@ -360,11 +361,8 @@ def _associate_name(name: str, selector: Expr, scope: Scope, phrase: Phrase) -> 
     attributes = Attribute.ALIAS
     if isinstance(selector, Designator):
         attributes |= selector.root.attributes & Attribute.VOLATILE
-        attributes |= selector.parts[-1].symbol.attributes & Attribute.POLYMORPHIC
-    elif selector.type.derived and phrase.keyword == "selecttype":
+    if is_polymorphic(selector) or (selector.type.derived and phrase.keyword == "selecttype"):
         attributes |= Attribute.POLYMORPHIC
-    elif isinstance(selector, Call) and selector.procedure.result:
-        attributes |= selector.procedure.result.attributes & Attribute.POLYMORPHIC
     dimensions = (Dimension(None, None),) * selector.rank
     shape = Shape.ASSUMED_SHAPE if dimensions else Shape.EXPLICIT
     if isinstance(selector, Designator) and selector.parts[-1].subscripts is None:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from esharp.ir import make
 from esharp.ir.entities import (
+    INDEX,
     UNKNOWN,
     Attribute,
     Binding,
@@ -36,12 +40,14 @@ def announce_type(env: Environment, definition: TypeDefinition) -> None:
         if attribute.word() in ("public", "private"):
             env.is_public[name] = attribute.word() == "public"
     present = env.scope.names.get(name)
+    is_abstract = any(each.word() == "abstract" for each in attributes)
+    derived = DerivedType(name, is_abstract=is_abstract, owner=env.scope)
     if len(named) != 1:
         env.give_up_on(name, definition.header.source.location, "it is a parameterised type")
     elif isinstance(present, Generic):
-        present.structure = DerivedType(name)
+        present.structure = derived
     else:
-        env.scope.names[name] = DerivedType(name)
+        env.scope.names[name] = derived
 
 
 def define_type(env: Environment, definition: TypeDefinition) -> None:
@@ -59,7 +65,8 @@ def define_type(env: Environment, definition: TypeDefinition) -> None:
             derived.is_complete, derived = False, None
     # gfortran calls the final procedures of a type that we do not model, too.
     for member in definition.members[count + 1 :]:
-        _add_bindings(env, derived or DerivedType(named.word()), member)
+        hides = "private" in keywords[count:]
+        _add_bindings(env, derived or DerivedType(named.word()), member, is_private=hides)
     if derived is None:
         return
     is_private = False
@@ -68,6 +75,8 @@ def define_type(env: Environment, definition: TypeDefinition) -> None:
             is_private = True
         elif member.keyword == "declaration":
             _add_components(env, derived, member, is_private)
+        elif member.keyword == "procedure":
+            _add_pointers(env, derived, member, is_private)
         elif member.keyword not in ("sequence", "public"):
             derived.is_complete = False
 
@@ -77,29 +86,68 @@ def _extend(derived: DerivedType, parent: DerivedType, parent_name: str) -> None
     derived.is_extension = True
     derived.bindings, derived.generics = dict(parent.bindings), dict(parent.generics)
     derived.finalizers = list(parent.finalizers)
+    derived.pointers, derived.assigns_only_in = dict(parent.pointers), parent.assigns_only_in
     derived.is_complete = parent.is_complete
+    parent.extensions.append(derived)
 
 
-def _add_bindings(env: Environment, derived: DerivedType, member: Phrase) -> None:
-    *_, listed = member.rest.split("::") or [member.rest]
+def _attributes_and_list(member: Phrase) -> tuple[dict[str, str], Tokens]:
+    """Each attribute with the name in its parentheses, and what follows `::`.
+
+    The interface in `procedure(area)` is the attribute "(".
+    """
+    *before, listed = member.rest.split("::") or [member.rest]
+    if not before and listed.word() == "(":
+        before, listed = [listed.cut(0, listed.at(0).width)], listed.group()[1]
+    pieces = [each for each in before[0].split() if each] if before else []
+    return {each.word(): each.word(1 if each.word() == "(" else 2) for each in pieces}, listed
+
+
+def _hides(attributes: dict[str, str], is_private: bool) -> bool:
+    return "private" in attributes or (is_private and "public" not in attributes)
+
+
+def _add_bindings(env: Environment, derived: DerivedType, member: Phrase, is_private: bool) -> None:
+    attributes, listed = _attributes_and_list(member)
     if member.keyword == "generic":
         name = listed.split("=>")[0].joined
         specifics = listed.split("=>")[-1].outer_names()
         derived.generics[name] = (*derived.generics.get(name, ()), *specifics)
         env.scope.has_defined_io |= is_defined_io(name)
+        if name == "assignment(=)" and _hides(attributes, is_private):
+            derived.assigns_only_in = env.scope
     elif member.keyword == "final":
-        finalizers = [_binding(env, name) for name in listed.outer_names()]
+        finalizers = [_binding(env, name, {}) for name in listed.outer_names()]
         derived.finalizers += finalizers
         env.scope.finalizers += finalizers
     elif member.keyword == "procedure":
-        interface = member.rest.word(1) if member.rest.word() == "(" else ""
         for each in listed.split():
-            derived.bindings[each.word()] = _binding(env, interface or each.word(len(each) - 1))
+            target = attributes.get("(") or each.word(len(each) - 1)
+            derived.bindings[each.word()] = _binding(env, target, attributes)
 
 
-def _binding(env: Environment, target: str) -> Binding:
+def _add_pointers(env: Environment, derived: DerivedType, member: Phrase, is_private: bool) -> None:
+    """Each is a component too, since it takes room and a copy of the structure copies it."""
+    attributes, listed = _attributes_and_list(member)
+    for each in listed.split():
+        component = Symbol(each.word(), INDEX, attributes=Attribute.PROCEDURE)
+        if _hides(attributes, is_private):
+            component.attributes |= Attribute.PRIVATE
+            component.private_to = env.scope
+        if each.word(3) == "(":  # => null()
+            component.initial = make.ZERO
+        elif each.word(1) == "=>":
+            env.world.postpone(partial(env.note_pointed_at, each.word(2)))
+            derived.is_complete = False  # a kernel could not give it this default
+        derived.components.append(component)
+        derived.pointers[component.name] = _binding(env, attributes.get("(", ""), attributes)
+        derived.pointers[component.name].pointer = component
+
+
+def _binding(env: Environment, target: str, attributes: dict[str, str]) -> Binding:
     """Its procedure is found later, since an interface block may come after the type."""
-    binding = Binding(target)
+    binding = Binding(target, may_be_overridden="non_overridable" not in attributes)
+    binding.passes = None if "nopass" in attributes else attributes.get("pass", "")
     env.world.postpone(lambda: setattr(binding, "procedure", env.specific(target)))
     return binding
 

@@ -48,6 +48,9 @@ class World:
     external_interfaces: list[Procedure] = field(default_factory=list)
     declared_intrinsic: set[str] = field(default_factory=set)
     choices: dict[object, Procedure] = field(default_factory=dict)  # made from generics so far
+    stand_ins: dict[tuple[DerivedType, str], Procedure] = field(default_factory=dict)  # of members
+    indirect: list[Procedure] = field(default_factory=list)  # those, dummies and pointers
+    pointed_at: dict[Procedure, None] = field(default_factory=dict)  # or passed as arguments
     _postponed: list[Callable[[], None]] = field(default_factory=list)
 
     @cached_property
@@ -172,6 +175,10 @@ class Environment:
         if isinstance(entity, Generic):
             return next((each for each in entity.specifics if each.name == name), None)
         return entity if isinstance(entity, Procedure) else None
+
+    def note_pointed_at(self, name: str) -> None:
+        if procedure := self.specific(name):
+            self.world.pointed_at[procedure] = None
 
     def give_up_on(self, name: str, location: Location, why: str, type_name: str = "") -> None:
         entity = self.scope.names.get(name)

@@ -36,6 +36,7 @@ from esharp.ir.expressions import (
 )
 from esharp.ir.source import Location, SourceStatement
 from esharp.parse import intrinsic_names, syntax
+from esharp.parse.bindings import Member, choose_member, choose_operator, has_member
 from esharp.parse.environment import Environment
 from esharp.parse.intrinsic_calls import intrinsic_call
 from esharp.parse.literals import boz_value, read_literal
@@ -115,14 +116,44 @@ class Typer:
             return Unary(result, rank, operator, operands[0], span=span)
         if len(operands) == 2 and (result := binary_type(operator, *operands)):
             return Binary(result, rank, operator, operands[0], operands[1], span=span)
-        types = filter(None, (operand.type.derived for operand in operands))
-        if any(name.startswith("operator(") for each in types for name in each.generics):
-            return self.opaque(span, f"the operator {operator} may be type-bound", operands)
-        actuals = [(None, operand) for operand in operands]
-        specific = choose_specific(self.env, f"operator({operator})", actuals)
-        if isinstance(specific, Fit):
+        call = self.defined(f"operator({operator})", operands, operator, span)
+        if isinstance(call, Fit):
             return self.opaque(span, f"the operator {operator} could not be resolved", operands)
-        return self.call(specific, actuals, operator, span)
+        return call
+
+    def defined(self, generic: str, operands: list[Expr], spelling: str, span: Span) -> Expr | Fit:
+        """The call that a defined operator or assignment makes. Fit.NO if surely none fits."""
+        actuals = [(None, operand) for operand in operands]
+        bound = choose_operator(self.env, generic, operands)
+        free = choose_specific(self.env, generic, actuals)
+        if bound is Fit.NO:
+            return free if isinstance(free, Fit) else self.call(free, actuals, spelling, span)
+        # An interface can compete with a binding only if one of the two is elemental.
+        if isinstance(bound, Fit) or isinstance(free, Procedure):
+            return Fit.UNSURE
+        if free is Fit.UNSURE and bound.procedure.is_elemental:
+            return Fit.UNSURE
+        return self._member_call(bound, None, spelling, span)
+
+    def bound_call(self, node: syntax.Reference) -> Expr:
+        """`x%f(y)`, or in a CALL statement `x%f` too."""
+        *path, last = node.steps
+        holder = self._reference(syntax.Reference(node.span, path))
+        return self._call_of(replace(holder, span=None), last, node.span)
+
+    def _call_of(self, holder: Expr, step: syntax.Step, span: Span) -> Expr:
+        actuals = self.actuals(step.lists[0] if step.lists else [], span)
+        inside = [holder, *(value for _, value in actuals)]
+        if isinstance(holder, Designator) and has_member(holder.type.derived, step.name):
+            if member := choose_member(self.env, holder, step.name, actuals):
+                return self._member_call(member, holder, step.name, span)
+        return self.opaque(span, f"the type-bound {step.name} could not be resolved", inside)
+
+    def _member_call(self, member: Member, holder: Expr | None, spelling: str, span: Span) -> Expr:
+        call = self.call(member.procedure, member.actuals, spelling, span)
+        if not isinstance(call, Call):
+            return call
+        return replace(call, passed=member.passed, holder=holder if member.passed is None else None)
 
     def _complex(self, node: syntax.ComplexPair) -> Expr:
         parts = (self.typed(node.real), self.typed(node.imaginary))
@@ -186,6 +217,7 @@ class Typer:
         return self._unusable(entity, first.name, node.span, inside)
 
     def _unusable(self, entity: Entity | None, name: str, span: Span, inside: list[Expr]) -> Expr:
+        self.env.note_pointed_at(name)
         if isinstance(entity, UnknownName):
             unknown = self.opaque(span, "", inside)
             return replace(unknown, why=f"{name}: {entity.why}", cause=entity.location)
@@ -212,8 +244,12 @@ class Typer:
         for step in node.steps:
             holder = parts[-1].symbol.type.derived if parts else None
             path = holder.path_to(step.name) if holder else [] if parts else [root]
-            if not (why or path) and holder and holder.has_bindings and holder.is_complete:
-                why = f"the call of {step.name} is type-bound" if step.lists else ""
+            if not why and has_member(holder, step.name):
+                why = f"{step.name} is a procedure"
+                is_call = step is node.steps[-1] and len(step.lists) == 1
+                if is_call and all(each.type.category is Category.INTEGER for each in inside):
+                    owner = Designator(parts[-1].symbol.type, rank, tuple(parts))
+                    return self._call_of(owner, step, node.span)
             if why or not path:
                 why = why or f"{step.name} is not a data component that esharp knows"
                 inside += self._listed(step)
@@ -302,13 +338,12 @@ class Typer:
         self, derived: DerivedType, actuals: list[Actual], name: str, span: Span
     ) -> Expr:
         inside = [value for _, value in actuals]
-        values = arrange([component.name for component in derived.components], actuals)
-        if values is None or derived.is_extension or not derived.is_complete:
+        structure = _constructed(derived, actuals) if derived.is_complete else None
+        if structure is None:
             return self.opaque(span, f"esharp does not model the constructor of {name}", inside)
         if _first_opaque(inside):
             return self.opaque(span, "", inside)
-        result = Type(Category.DERIVED, 0, derived)
-        return StructureConstructor(result, 0, tuple(values), name, span=span)
+        return replace(structure, spelling=name, span=span)
 
     def call(
         self, procedure: Procedure, actuals: Sequence[Actual], spelling: str, span: Span
@@ -338,6 +373,28 @@ def external_procedure(name: str, result: Symbol | None, declared: Symbol | None
         declared.owner.names[declared.name] = procedure
         declared.type = UNKNOWN
     return procedure
+
+
+def _constructed(derived: DerivedType, actuals: list[Actual]) -> StructureConstructor | None:
+    """The values of inherited components go into a constructor of the parent."""
+    own = [
+        [each.name for each in level.components[level.is_extension :]]
+        for level in reversed(derived.ancestry())
+    ]
+    names = [name for level in own for name in level]
+    parents = [each.components[0].name for each in derived.ancestry() if each.is_extension]
+    values = arrange(names + parents, actuals)
+    if values is None:
+        return None
+    given = dict(zip(names + parents, values, strict=True))
+
+    def of_level(level: DerivedType) -> StructureConstructor:
+        listed = [given[each.name] for each in level.components]
+        if level.parent and listed[0] is None:
+            listed[0] = of_level(level.parent)
+        return StructureConstructor(Type(Category.DERIVED, 0, level), 0, tuple(listed), level.name)
+
+    return of_level(derived)
 
 
 def _first_opaque(expressions: Iterable[Expr]) -> Opaque | None:

@@ -8,7 +8,6 @@ from enum import Enum, auto
 from esharp.ir.entities import (
     UNKNOWN,
     Attribute,
-    DerivedType,
     Generic,
     Procedure,
     Scope,
@@ -54,7 +53,7 @@ def choose_specific(env: Environment, name: str, actuals: Sequence[Actual]) -> P
 
 def sole_subroutine(generic: Generic, actuals: Sequence[Actual]) -> Procedure | Fit:
     """gfortran accepts the call, so if just one specific may fit, it does."""
-    left = [each for each in generic.specifics if _fit(each, actuals) is not Fit.NO]
+    left = [each for each in generic.specifics if fit(each, actuals) is not Fit.NO]
     is_sure = generic.is_complete and len(left) == 1 and not left[0].is_elemental
     return left[0] if is_sure else Fit.UNSURE
 
@@ -63,10 +62,10 @@ def _best_specific(
     env: Environment, name: str, generic: Generic, actuals: Sequence[Actual]
 ) -> Procedure | Fit:
     fits = {
-        specific: Fit.UNSURE if specific in env.world.unready else _fit(specific, actuals)
+        specific: Fit.UNSURE if specific in env.world.unready else fit(specific, actuals)
         for specific in generic.specifics
     }
-    matches = [specific for specific, fit in fits.items() if fit is Fit.YES]
+    matches = [specific for specific, how in fits.items() if how is Fit.YES]
     # A match here wins over the host's. Within one scope, an elemental one comes last.
     from_host = _host_specifics(env.scope, name)
     nearest = [specific for specific in matches if specific not in from_host] or matches
@@ -86,7 +85,7 @@ def _host_specifics(scope: Scope, name: str) -> list[Procedure]:
     return outer.specifics if isinstance(outer, Generic) else []
 
 
-def _fit(procedure: Procedure, actuals: Sequence[Actual]) -> Fit:
+def fit(procedure: Procedure, actuals: Sequence[Actual]) -> Fit:
     if not procedure.has_interface:
         return Fit.UNSURE
     arranged = arrange([dummy.name for dummy in procedure.dummies], actuals)
@@ -100,7 +99,7 @@ def _fit(procedure: Procedure, actuals: Sequence[Actual]) -> Fit:
         ranks = {actual.rank for _, actual in actuals if not isinstance(actual, Opaque)}
         if len(ranks - {0}) > 1:
             return Fit.NO
-    return next((fit for fit in (Fit.NO, Fit.UNSURE) if fit in fits), Fit.YES)
+    return next((how for how in (Fit.NO, Fit.UNSURE) if how in fits), Fit.YES)
 
 
 def _argument_fit(dummy: Symbol, actual: Expr | None, is_elemental: bool) -> Fit:
@@ -117,16 +116,7 @@ def _argument_fit(dummy: Symbol, actual: Expr | None, is_elemental: bool) -> Fit
     wanted, given = dummy.type.derived, actual.type.derived
     if wanted is None or given is None:
         return Fit.NO
-    if dummy.has(Attribute.POLYMORPHIC) and wanted in ancestry(given):
+    if dummy.has(Attribute.POLYMORPHIC) and wanted in given.ancestry():
         return Fit.YES
     # Two definitions of a SEQUENCE or BIND(C) type are the same type.
     return Fit.UNSURE if wanted.name == given.name else Fit.NO
-
-
-def ancestry(derived: DerivedType | None) -> list[DerivedType]:
-    """A type, its parent, and so on."""
-    chain = []
-    while derived is not None:
-        chain.append(derived)
-        derived = derived.parent
-    return chain

@@ -21,6 +21,7 @@ from esharp.ir.entities import (
 from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import Entry
 from esharp.parse import limits
+from esharp.parse.bindings import list_targets
 from esharp.parse.constructs import BodyReader
 from esharp.parse.environment import Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
@@ -107,6 +108,7 @@ class _Builder:
             BodyReader(unit.items, start, self._read_interface_body).fill(env)
             early = _entries(unit, start)
             env.scope.body = (*(Entry(each.source, "entry") for each in early), *env.scope.body)
+        list_targets(self._world)
         return scopes
 
     def _declare_program_unit(self, unit: Unit) -> Scope:

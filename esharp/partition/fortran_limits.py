@@ -145,7 +145,7 @@ class _Limits:
                     self._component(expr.parts[position].symbol)
             case Call():
                 found = self._visibility.name(expr.procedure, self._scope)
-                if found is None or found.module:
+                if found is None or found.module or expr.object:
                     is_name = expr.spelling[:1].isalpha()
                     self._generic(expr, expr.spelling if is_name else f"operator({expr.spelling})")
             case ArrayConstructor():
@@ -196,10 +196,18 @@ class _Limits:
 
     def _generic(self, call: Call, name: str) -> None:
         """Given scalars for arrays, a generic name may choose another procedure."""
-        for other in self._specifics_for_scalars(name, [each.type for each in children(call)]):
-            if other is not call.procedure and call.procedure.is_elemental:
-                message = f"for one element, {name} would mean {other.name}"
-                raise Refusal(Reason.INACCESSIBLE, message)
+        if not call.procedure.is_elemental:
+            return
+        given = [each for each in call.arguments if each]
+        rivals = self._specifics_for_scalars(name, [each.type for each in given])
+        if call.object and name.isidentifier():
+            rivals, given = [], [call.object]
+        for derived in filter(None, (each.type.derived for each in given)):
+            bound = (derived.bindings[each].procedure for each in derived.generics.get(name, ()))
+            rivals += (x for x in bound if x and not x.is_elemental and _may_take_scalars(x, call))
+        for other in (each for each in rivals if each is not call.procedure):
+            message = f"for one element, {name} would mean {other.name}"
+            raise Refusal(Reason.INACCESSIBLE, message)
 
     def _copy(self, target: Type, value: Type) -> None:
         """Our own copies must not turn into calls of a defined assignment."""
@@ -217,6 +225,13 @@ class _Limits:
             and all(of in [dummy.type for dummy in each.dummies] for of in types)
             and (name != "assignment(=)" or [dummy.type for dummy in each.dummies] == types)
         ]
+
+
+def _may_take_scalars(procedure: Procedure, call: Call) -> bool:
+    """Whether it may take one element of each argument, in any order."""
+    needed = [each for each in procedure.dummies if not each.has(Attribute.OPTIONAL)]
+    given = [each.type for each in call.arguments if each]
+    return all(not each.rank and (each.type.derived or each.type in given) for each in needed)
 
 
 def _check_strings(loop: ParallelLoop) -> None:

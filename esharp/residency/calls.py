@@ -67,6 +67,10 @@ class Calls:
         procedure = call.procedure
         if body := self.body_of(procedure, scope):
             found = [body] if len(body.dummies) == len(call.arguments) else []
+        elif (way := procedure.indirection) and way.binding:
+            is_in_view = all(each.scope for each in way.targets)
+            found = way.targets if way.declared and self.sees_all_methods and is_in_view else []
+            self.is_closed &= bool(found or way.variable)  # a pointer is set by code in view
         elif is_dummy(procedure, scope) and self.is_closed:
             found = [each for each in self._procedures if _may_take(each, call)]
         else:

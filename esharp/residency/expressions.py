@@ -87,6 +87,8 @@ class Reader(Touches):
                 self._pass(call, position, actual, targets)
             elif actual is not None:
                 self.read(actual)
+        if call.holder:
+            self.read(call.holder)
         if self.is_inlined and procedure.scope:
             self._read_what_it_reaches(procedure)
 
@@ -276,6 +278,8 @@ def _named_part(root: Symbol, members: Sequence[str]) -> tuple[Designator, bool]
         path = derived.path_to(name)
         if not path:
             return place, derived.has_bindings and derived.is_complete
+        if path[-1].has(Attribute.PROCEDURE):
+            break
         for component in path:
             place = make.component(place, component)
     return place, False

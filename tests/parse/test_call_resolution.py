@@ -122,7 +122,7 @@ def test_an_external_function_may_be_its_own_argument() -> None:
         ("v = 1", "intrinsic"),
         ("ts = s", "intrinsic"),
         ("ts = v", "from_real"),
-        ("b = b", "in doubt"),
+        ("b = b", "copy"),
         ("h = h", "in doubt"),
     ],
 )
@@ -178,6 +178,52 @@ def test_a_generic_subroutine_that_takes_a_procedure(arguments: str, called: str
     assert (statement.call.procedure.name if isinstance(statement.call, Call) else None) == called
 
 
-def test_a_type_bound_function_is_named_as_one() -> None:
-    found = expression("b%copy(1)", "use m\ntype(bound) b", MODULE)
-    assert isinstance(found, Opaque) and found.why == "the call of copy is type-bound"
+BOUND = """
+module m
+  type base
+    procedure(first), pointer :: held => null()
+  contains
+    procedure :: first
+    procedure, pass(self) :: second
+    procedure, nopass :: alone
+    procedure, non_overridable :: fixed => first
+    procedure :: whole
+    generic :: either => first, whole
+    generic :: operator(*) => first, second
+  end type
+  type, extends(base) :: child
+  contains
+    procedure :: first => again
+  end type
+contains
+  pure real function first(self, x); class(base), intent(in) :: self; intent(in) x; end function
+  pure real function again(self, x); class(child), intent(in) :: self; intent(in) x; end function
+  elemental function second(x, self); class(base), intent(in) :: self; intent(in) x; end function
+  real function alone(x); end function
+  real function whole(self, x); class(base) self; real x(:); end function
+end module
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "called", "passed"),
+    [
+        ("b%first(1.)", "first", 0),
+        ("c%first(x=1.)", "again", 0),
+        ("c%base%first(1.)", "first", 0),
+        ("c%second(v)", "second", 1),
+        ("c%alone(1.)", "alone", None),
+        ("c%either(1.)", "again", 0),
+        ("c%either(v)", "whole", 0),
+        ("c * 2.", "again", 0),
+        ("v * c", "second", 1),
+        ("p%first(1.)", "base%first", 0),
+        ("p * 2.", "base%first", 0),
+        ("p%fixed(1.)", "first", 0),
+        ("b%held(1.)", "base%held", 0),
+    ],
+)
+def test_a_type_bound_call_finds_its_procedure(text: str, called: str, passed: int | None) -> None:
+    declarations = "use m\ntype(base) b\ntype(child) c\nclass(base), pointer :: p\nreal v(3)"
+    found = expression(text, declarations, BOUND)
+    assert isinstance(found, Call) and (found.procedure.name, found.passed) == (called, passed)

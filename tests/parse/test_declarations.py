@@ -210,7 +210,7 @@ def test_an_inherited_component_is_reached_through_its_parent() -> None:
     item = expression("x%r", declarations)
     assert isinstance(item, Designator)
     assert [part.symbol.name for part in item.parts] == ["x", "a", "r"]
-    assert item.root.type.derived and not item.root.type.derived.is_complete
+    assert item.root.type.derived and item.root.type.derived.is_complete
 
 
 @pytest.mark.parametrize("generic", ["write(formatted)", "READ ( unformatted )"])

@@ -28,6 +28,7 @@ _RENAME = re.compile(r"([\w$]+)\s*=>\s*([\w$]+)")
 _INTERFACE_MODEL = re.compile(r"procedure\s*\(\s*([\w$]+)")
 _BINDING = re.compile(r"([\w$]+)\s*=>(?=([\w$,\s]+))")  # and its targets, with any later binding
 _DEFERRED_BINDING = re.compile(r"procedure\s*\(\s*([\w$]+)[^:]*::(.*)")
+_BOUND_OPERATOR = re.compile(r"generic.*(?:operator|assignment)\s*\(.*\)\s*=>(.*)")
 _OPERATOR_BLOCK = re.compile(r"interface\s*(operator|assignment)\s*\(")
 
 
@@ -85,6 +86,9 @@ class Imports:
                 words |= words_of([text])
             elif model := _INTERFACE_MODEL.match(text):
                 words.add(model[1])
+            if text.startswith("type"):  # no word tells that a file uses an operator
+                bound = (_BOUND_OPERATOR.match(row[3].lower()) for row in part.rows)
+                words |= words_of(each[1] for each in bound if each)
             for new, old in _other_names(part):
                 leads.setdefault(new, []).append(old)
         pending = list(words)
