@@ -10,9 +10,9 @@ from __future__ import annotations
 from esharp.ir import make
 from esharp.ir.entities import INDEX
 from esharp.ir.indices import index, trip_count
-from esharp.ir.loops import Body, Declare, Leave, Let, Loop, ParallelLoop, Step
+from esharp.ir.loops import Accumulate, Body, Declare, Let, Loop, ParallelLoop, Step, Store, When
 from esharp.ir.rewrites import tile, unroll
-from esharp.ir.walk import all_steps, bodies, own_expressions, symbols_in, with_bodies
+from esharp.ir.walk import all_steps, own_expressions, symbols_in, with_bodies
 from esharp.partition.cost import operation_count
 from esharp.partition.traffic import crosses_rows
 
@@ -25,7 +25,7 @@ FROM_RUNTIME = FIRST, LAST, FIRST_ROW, LAST_ROW, ROW_LENGTH, GRAIN = tuple(
 
 _TILE_HEIGHT, _TILE_WIDTH = make.integer(512), make.integer(8)
 _CACHED_ROW = make.integer(256)  # a row this short needs no cutting
-_FEW_TRIPS, _MOST_UNROLLED = 4, 48  # the second counts the operations of all the trips
+_FEW_TRIPS, _MOST_UNROLLED = 4, 400  # the second counts the operations of a whole element
 
 
 def walk_of(loop: ParallelLoop, *, has_lanes: bool, cuts_short_rows: bool) -> Body:
@@ -50,10 +50,9 @@ def with_short_loops_unrolled(body: Body) -> Body:
         trips = index(trip_count(loop.start, loop.stop, loop.step)).constant
         if loop.has_lanes or trips is None or not 0 < trips <= _FEW_TRIPS:
             return False
-        if any(bodies(step) or isinstance(step, Declare | Leave) for step in loop.body):
-            return False
-        used = symbols_in(*(each for step in loop.body for each in own_expressions(step)))
-        return bool(arrays & used) and trips * operation_count(loop.body) <= _MOST_UNROLLED
+        steps = list(all_steps(loop.body))
+        is_plain = all(isinstance(each, Let | Store | Accumulate | When) for each in steps)
+        return is_plain and any(arrays & symbols_in(*own_expressions(each)) for each in steps)
 
     def unrolled(steps: Body) -> Body:
         result: list[Step] = []
@@ -61,4 +60,6 @@ def with_short_loops_unrolled(body: Body) -> Body:
             result += unroll(step) if isinstance(step, Loop) and gains(step) else (step,)
         return tuple(result)
 
-    return unrolled(body) if arrays else body
+    # All or none, since one loop that is left keeps its array in memory.
+    whole = unrolled(body) if arrays else ()
+    return whole if whole and operation_count(whole) <= _MOST_UNROLLED else body
