@@ -7,7 +7,6 @@ finds them, and `partition/` decides what becomes of each.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -15,11 +14,12 @@ from esharp.ir.entities import Procedure, Scope, Symbol
 from esharp.ir.expressions import Call, Expr
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import all_statements, expressions_in
-from esharp.ir.statements import Do, Forall, If, Select, Statement, Where
+from esharp.ir.statements import Construct, Do, Forall, If, Select, Statement, Where
 from esharp.ir.walk import descendants
 
 # The kind of a statement that has no array work, and is replaced along with those around it.
 SCALAR = "scalar"
+_NAMED = (If, Do, Select, Where, Forall, Construct)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +73,12 @@ class Site:
 
     def may_repeat_text(self) -> bool:
         """Construct names and labels cannot be written twice."""
-        names = (re.match(r"\w+\s*:", each.text) for each in self.sources)
-        return not any(names) and not any(each.label for each in self.sources[1:])
+        if self.is_header:  # the ELSE IF of a named construct does not define the name
+            held = [self.statement] if self.source.start == self.statement.source.start else []
+        else:
+            held = list(all_statements(self.statements))
+        has_name = any(isinstance(each, _NAMED) and each.name for each in held)
+        return not has_name and not any(each.label for each in self.sources[1:])
 
     def members(self) -> list[SourceStatement]:
         """The array statements inside it."""

@@ -57,6 +57,7 @@ class If(Statement):
 class Where(Statement):
     branches: tuple[Branch, ...]
     end: SourceStatement | None
+    name: str | None = None
 
 
 @dataclass(frozen=True)

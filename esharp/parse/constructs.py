@@ -141,7 +141,7 @@ class BodyReader:
         if phrase.rest.group()[1]:
             return Where(phrase.source, self._one_branch(phrase, env), None)
         branches = self._branches(phrase, env, "elsewhere", "endwhere")
-        return Where(phrase.source, branches, self._take().source)
+        return Where(phrase.source, branches, self._take().source, phrase.name)
 
     def _forall(self, phrase: Phrase, env: Environment) -> Statement:
         header, action = phrase.rest.group()

@@ -36,8 +36,8 @@ class Pass:
 
 def run_passes(passes: Sequence[Pass], **given: object) -> dict[str, Any]:
     """All the results, by name. A pass whose result is among the `given` does not run again."""
-    runner = _Runner(_asked_for(passes))
     results: dict[str, Any] = dict(given)
+    runner = _Runner(_asked_for(passes), Invariants(results))
     for each in passes:
         if each.gives in given:
             runner.review(each, given[each.gives])
@@ -63,10 +63,10 @@ def _asked_for(passes: Sequence[Pass]) -> set[str]:
 
 
 class _Runner:
-    def __init__(self, dumps: set[str]) -> None:
+    def __init__(self, dumps: set[str], invariants: Invariants) -> None:
         self.dumps = dumps
         self.seconds: defaultdict[str, float] = defaultdict(float)
-        self._invariants = Invariants()
+        self._invariants = invariants
         self._counted = 0.0  # the sum of `seconds`
 
     def run(self, step: Pass, arguments: Sequence[object], item: object = None) -> object:
@@ -101,7 +101,7 @@ class _Runner:
             from esharp.passes.dumps import dumped, heading  # an ordinary build need not load it
 
             _write(f"{step.name}: {heading(item)}" if item else step.name, dumped(result))
-        breach = next(self._invariants.breaches(result), None)
+        breach = next(self._invariants.breaches(step.gives, result), None)
         assert breach is None, f"after the pass {step.name}, {breach}"
 
 

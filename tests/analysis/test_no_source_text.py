@@ -39,6 +39,11 @@ def test_no_analysis_reads_text(folder):
     assert not [f"{path}:{line}" for path in paths for line in offences(path.read_text())]
 
 
+@pytest.mark.parametrize("name", ["sites", "statement_walk", "queries", "walk", "rewrites"])
+def test_nor_does_what_they_ask_of_the_ir(name):
+    assert not list(offences((ROOT / "esharp" / "ir" / f"{name}.py").read_text()))
+
+
 def test_each_offence_is_noticed():
     source = "import os, re\nfrom re import sub\nfrom esharp.parse import x\ns.source.text\ns.body"
     assert sorted(offences(source)) == [1, 2, 3, 4]

@@ -42,9 +42,9 @@ def dumps(capsys):
 def test_the_ir_is_valid_after_every_pass(path, monkeypatch, capsys):
     checked, breaches = [], Invariants.breaches
 
-    def counted(self, result):
+    def counted(self, name, result):
         checked.append(result)
-        return breaches(self, result)
+        return breaches(self, name, result)
 
     monkeypatch.setattr(Invariants, "breaches", counted)
     monkeypatch.setenv("ESHARP_DEBUG", "1")  # a breach is then an error
