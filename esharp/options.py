@@ -29,16 +29,30 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Meaning:
+    """What gfortran's flags make the statements of a file mean.
+
+    A file can inline the procedures of another only if the two agree in this.
+    """
+
+    real_kinds: tuple[int, int] = (4, 8)  # of default real, and of double precision
+    integer_kind: int = 4  # of default integer, and of default logical
+    has_escapes: bool = False  # -fbackslash
+    # -fno-automatic: a local keeps its value between calls, unless its procedure is RECURSIVE.
+    saves_locals: bool = False
+    # What -finit-real=nan and its kin give a local as a call starts, as ("real", "nan").
+    presets: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
 class Dialect:
     """What gfortran's flags say of how a file is read, and of what it means."""
 
     is_fixed: bool | None = None  # None: by the file's suffix
     is_preprocessed: bool | None = None  # whether the preprocessor must run; None: by the suffix
     fixed_columns: int | None = 72  # None: no limit
-    real_kinds: tuple[int, int] = (4, 8)  # of default real, and of double precision
-    has_openmp: bool = False
-    # -fno-automatic: a local keeps its value between calls, unless its procedure is RECURSIVE.
-    saves_locals: bool = False
+    meaning: Meaning = field(default_factory=Meaning)
+    openmp: Literal["", "simd", "all"] = ""  # which OpenMP directives gfortran obeys
     serial_flag: str = ""  # one whose meaning kernels would not keep
 
 

@@ -24,7 +24,7 @@ from esharp.ir.expressions import Call, Designator, Expr, Mention, Opaque
 from esharp.ir.queries import stored_components
 from esharp.ir.source import Location
 from esharp.ir.statement_walk import all_statements, expressions_of, mentions_of, other_operands
-from esharp.ir.statements import Action, Construct, Do, Statement, Unread
+from esharp.ir.statements import Action, Construct, Directive, Do, Statement, Unread
 from esharp.ir.walk import declared_sizes, descendants
 from esharp.reasons import Reason, Refusal
 
@@ -175,6 +175,8 @@ class _Reader:
             self.effects.operations += 50
         if isinstance(statement, Unread):
             self._refuse(Reason.NOT_UNDERSTOOD, f"a statement of {self._name} is not understood")
+        if isinstance(statement, Directive) and not statement.is_hint:
+            self._refuse(Reason.IMPURE, f"{self._name} has an OpenMP directive")
         # An associate name, ALLOCATE, I/O and their kin may all lead through a pointer.
         self.effects.follows_pointers |= isinstance(statement, Action | Construct)
         for expr in descendants(*other_operands(statement)):

@@ -9,10 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.visibility import Name, Visibility, is_accessible
 from esharp.ir.entities import Attribute, Program, Scope, Symbol
+from esharp.ir.regions import Regions
 from esharp.ir.sites import Site
 from esharp.options import Dialect, Machine, Options
 
@@ -26,6 +28,10 @@ class Facts:
     graph: CallGraph
     visibility: Visibility
     imported_parents: frozenset[Scope]  # the ancestors of its submodules that are in other files
+
+    @cached_property
+    def regions(self) -> Regions:
+        return Regions(self.program)
 
     def can_name(self, site: Site) -> Callable[[Symbol], bool]:
         """Tells whether the host can name a variable or a component there, with no new USE."""

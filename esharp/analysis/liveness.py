@@ -25,12 +25,19 @@ from esharp.analysis.visibility import procedure_scope
 from esharp.ir.entities import Attribute, Scope, ScopeKind, Symbol, UnknownName
 from esharp.ir.expressions import Call, Designator, Expr, Opaque, Triplet
 from esharp.ir.queries import is_inquiry
-from esharp.ir.statement_walk import construct_scopes, mentions_of, range_bounds, variables_in
+from esharp.ir.statement_walk import (
+    all_statements,
+    construct_scopes,
+    mentions_of,
+    range_bounds,
+    variables_in,
+)
 from esharp.ir.statements import (
     Action,
     Allocate,
     Assignment,
     Construct,
+    Directive,
     Do,
     IntrinsicCall,
     Statement,
@@ -88,6 +95,9 @@ class _Liveness:
         self._escaped: set[Symbol] = set()  # they may be read where no node says so
         self._unmodelled: set[str] = set()  # the names that declarations read
         self._mentioned: set[str] = set()  # the names outside the tree
+        # Other threads run other paths, and a store may go to a private copy.
+        statements = (each for x in (scope, *scope.contained) for each in all_statements(x.body))
+        self._has_directive = any(isinstance(each, Directive) for each in statements)
         for node in self._flow.nodes:
             for symbol in self._read_by(node):
                 self._readers[symbol].add(node)
@@ -102,7 +112,7 @@ class _Liveness:
         self._mentioned |= self._unmodelled
 
     def is_live_after(self, symbol: Symbol, statements: Sequence[Statement]) -> bool:
-        if self._has_escaped(symbol):
+        if self._has_directive or self._has_escaped(symbol):
             return True
         start = self._flow.nodes_of(statements)
         readers, procedure = self._readers[symbol] - start, self._scope.procedure

@@ -92,7 +92,8 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
 
     compiler, options = project.compiler, replace(project.options, unit="")
     folders = (".", os.path.dirname(path) or ".", *filter(None, options.include_dirs), modules)
-    alone = read_sources([path], options.include_dirs, project.originals.preprocess)
+    preprocess, dialect = project.originals.preprocess, project.sources.dialect
+    alone = read_sources([path], options.include_dirs, preprocess, dialect)
     sources = with_imports(alone, folders)
     assert sources.imports is not None
     fingerprint = digest(

@@ -18,7 +18,7 @@ from esharp.build.fallback import NothingBuilds, Rejections, built
 from esharp.check.rules import Violation
 from esharp.errors import EsharpError, is_debugging
 from esharp.ir.source import SourceError
-from esharp.options import FloatingPoint, Options, Target
+from esharp.options import Dialect, FloatingPoint, Options, Target
 from esharp.report import Overlap, SiteReport, Translation
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
 from esharp.toolchain.device import accepted, with_usage
@@ -27,6 +27,7 @@ from esharp.toolchain.generated import build_translation, rejection
 from esharp.toolchain.gpus import with_settled_target
 from esharp.toolchain.linking import SYSTEM_LIBRARIES
 from esharp.toolchain.machine import probe_machine
+from esharp.toolchain.meaning import meaning_of
 from esharp.toolchain.nvrtc import nvrtc_version
 from esharp.toolchain.originals import Originals
 from esharp.toolchain.runtime import compiled_runtime, precompiled_header
@@ -163,12 +164,20 @@ def open_project(paths: Paths, options: Options) -> Project:
         options = replace(options, include_dirs=(*options.include_dirs, "."))
     originals = Originals(compiler, options)
     names = [each for each in names if each not in linked]
-    sources = read_sources(names, options.include_dirs, originals.preprocess)
+    sources = read_sources(names, options.include_dirs, originals.preprocess, _dialect(compiler))
     sources = with_imports(sources, originals.search_folders(sources.paths))
     check_depths(sources)
     if not options.unit and (linked or (sources.imports and sources.imports.found)):
         options = replace(options, unit="program")
     return Project(sources, options, compiler, originals, linked)
+
+
+def _dialect(compiler: Compiler) -> Dialect:
+    """That of ESHARP_EXTRA_FLAGS. Kernels get those flags too, so an unknown one is no obstacle."""
+    meaning = meaning_of(compiler.extra_flags)
+    if meaning.saves_locals:  # it comes last on every command line, so the host cannot undo it
+        raise EsharpError("ESHARP_EXTRA_FLAGS cannot hold -fno-automatic; use esharp-gfortran")
+    return Dialect(meaning=meaning)
 
 
 def explain_program(paths: Paths, options: Options = DEFAULT_OPTIONS) -> tuple[SiteReport, ...]:

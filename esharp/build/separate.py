@@ -22,20 +22,18 @@ from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.parse import Sources, analyse
 from esharp.parse.deep_stack import with_deep_stack
-from esharp.parse.files import is_fixed_form
 from esharp.parse.summaries.contents import Summary
 from esharp.parse.summaries.imports import find_imports
 from esharp.parse.summaries.published import Published, write_whole
 from esharp.toolchain.cache import digest
 from esharp.toolchain.compiler import open_compiler, run_command
+from esharp.toolchain.flags import AUTOMATIC_LOCALS
 from esharp.toolchain.parts import join
 
 if TYPE_CHECKING:
     from esharp.build.fallback import Rejections
     from esharp.ir.entities import Program
     from esharp.report import Translation
-
-_DIRECTIVE = re.compile(r"^[ \t]*!\$omp\b[ \t]*(\w*)", re.I | re.M)
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Request:
 
 
 def with_imports(sources: Sources, folders: Sequence[str]) -> Sources:
-    imports = find_imports(sources.statements, folders, sources.dialect.real_kinds)
+    imports = find_imports(sources.statements, folders, sources.dialect.meaning)
     return replace(sources, imports=imports)
 
 
@@ -78,6 +76,8 @@ class CompileJob:
         request = self._request
         if "compiler_options" in request.sources.source.text.lower():
             return False  # a module file would tell of -fsyntax-only
+        if request.sources.has_directives:
+            return False  # -fsyntax-only does not check them all
         is_serial = request.sources.dialect.serial_flag or request.options.target == "serial"
         return not is_serial and self._has_code
 
@@ -87,7 +87,7 @@ class CompileJob:
         if not (self._may_get_kernels() and gfortran.check()):
             gfortran.compile()
         self.published.withdraw()
-        serial_flag = gfortran.serial_flag() or _openmp_objection(request.sources)
+        serial_flag = gfortran.serial_flag()
         if serial_flag:
             gfortran.compile()
         if (serial_flag or request.sources.dialect.serial_flag) and not request.wants_sites:
@@ -148,11 +148,11 @@ class CompileJob:
     def _options(self) -> Options:
         from esharp.toolchain.gpus import with_settled_target
 
-        sources = self._request.sources
-        return replace(
-            with_settled_target(self._request.options),
-            unit=digest(sources.paths, sources.source.text),
-        )
+        sources, options = self._request.sources, with_settled_target(self._request.options)
+        if options.target == "cuda" and sources.has_directives:
+            # Clauses copy arrays where no statement shows it, so we could not track their data.
+            options = replace(options, target="cpu", gpu_archs=())
+        return replace(options, unit=digest(sources.paths, sources.source.text))
 
     def _rebuild(self, program: Program, sources: Sources, markers: list[str]) -> None:
         from esharp.build.fallback import NothingBuilds, built
@@ -160,6 +160,7 @@ class CompileJob:
 
         request, gfortran, whole = self._request, self._gfortran, self.translation
         assert sources.imports is not None
+        flags = _without_saving(request.flags, program)
         # A site may name a module that the user's own text reaches only through another.
         indirect = (each.folder for each in sources.imports.found.values())
         search = [f"-I{each}" for each in dict.fromkeys([*request.search_folders, *indirect])]
@@ -172,7 +173,7 @@ class CompileJob:
                 open_compiler(request.compiler, request.options.march),
                 translation,
                 self._options(),
-                [*search, *request.flags, *gfortran.host_warnings, "-J", scratch],
+                [*search, *flags, *gfortran.host_warnings, "-J", scratch],
                 ours,
                 c_flags=["-fPIC"],  # so that a marker that is missing has the address 0
                 # The optimiser may have the same to say of the user's text.
@@ -190,7 +191,7 @@ class CompileJob:
             if gfortran.status is None:
                 gfortran.give_warnings()
             if request.hides_intrinsics and gfortran.status is not None:
-                _check_calls(Path(request.output), ours)
+                _check_calls(Path(request.output), ours, "-fno-underscoring" not in flags)
             self._mark(ours, markers)
         gfortran.is_replaced = True
 
@@ -214,23 +215,26 @@ def _markers(summaries: Sequence[Summary]) -> list[str]:
     return [each.marker for each in summaries if each.has_bodies]
 
 
-def _openmp_objection(sources: Sources) -> str:
-    """Directives are comments to us. Some of them change more than their own procedure."""
-    dialect = sources.dialect
-    directives = _DIRECTIVE.findall(sources.source.text) if dialect.has_openmp else []
-    if "threadprivate" in map(str.lower, directives):
-        return "-fopenmp with THREADPRIVATE"
-    if directives and is_fixed_form(sources.paths[0], dialect):
-        return "-fopenmp with directives in fixed form"
-    return ""
+def _without_saving(flags: Sequence[str], program: Program) -> Sequence[str]:
+    """-fno-automatic would save our variables too, so the host has SAVE statements instead."""
+    from esharp.ir.entities import Attribute
+    from esharp.ir.statement_walk import procedure_scopes
+
+    saving = [each for each in procedure_scopes(program) if each.saves_locals]
+    for procedure in filter(None, (each.procedure for each in saving)):
+        if procedure.result and procedure.result.has(Attribute.SAVE):  # which no statement can say
+            why = f"under -fno-automatic, {procedure.name} may return its last result again"
+            raise EsharpError(why)
+    return [*flags, *AUTOMATIC_LOCALS] if program.meaning.saves_locals else flags
 
 
-def _check_calls(plain: Path, built: Path) -> None:
+def _check_calls(plain: Path, built: Path, has_underscores: bool) -> None:
     """Under -std, a name such as `second` or `flush` is the user's, and not GNU's intrinsic."""
     from esharp.toolchain.elf import undefined_symbols
 
     wanted, given = (undefined_symbols(each.read_bytes()) for each in (plain, built))
-    if lost := sorted(each for each in wanted - given if re.fullmatch(r"[a-z]\w*_", each)):
+    procedure = r"[a-z]\w*_" if has_underscores else r"[a-z]\w*"
+    if lost := sorted(each for each in wanted - given if re.fullmatch(procedure, each)):
         raise EsharpError(f"without -std, gfortran takes {lost[0].rstrip('_')} for an intrinsic")
 
 

@@ -40,6 +40,7 @@ _UNUSUAL = (
     Attribute.POINTER
     | Attribute.OPTIONAL
     | Attribute.SAVE
+    | Attribute.PRESET
     | Attribute.COMMON
     | Attribute.ALIAS
     | Attribute.VOLATILE

@@ -23,6 +23,7 @@ from esharp.ir.statements import (
     CallStatement,
     Case,
     Construct,
+    Directive,
     Do,
     Forall,
     If,
@@ -106,7 +107,7 @@ class Flow:
                 with b.binding({}):
                     calls.declare_locals(b, scope)
                     self.run(scope.body)
-            case Inert(keyword="continue"):
+            case Inert(keyword="continue") | Directive(is_hint=True):
                 pass
             case _:
                 word = statement.keyword if isinstance(statement, Action | Construct) else ""

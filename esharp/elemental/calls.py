@@ -276,11 +276,23 @@ def local(b: Builder, symbol: Symbol, name: str) -> Designator:
     bounds = [(low, at_least_zero(high) if low == make.ONE else high) for low, high in bounds]
     place = b.declare(make.generated(name, symbol.type, bounds))
     b.names = {**b.names, symbol: place}
+    if symbol.has(Attribute.PRESET) and symbol.initial:
+        _fill(b, place, b.scalar(symbol.initial))
     set_defaults(b, whole_array(place) if place.rank else place)
     return place
 
 
+def _fill(b: Builder, place: Designator, value: Expr) -> None:
+    if place.rank:
+        array = whole_array(place)
+        b.emit_space(b.space(array.extents, lambda at: b.store(array.place(at), value)))
+    else:
+        b.store(place, value)
+
+
 def _check_variable(symbol: Symbol) -> None:
+    if symbol.has(Attribute.PRESET) and symbol.initial is None:
+        raise Refusal(Reason.FLAG, f"{symbol.name} may be read while it has its value from -finit")
     if symbol.type.category is Category.CHARACTER:
         raise Refusal(Reason.CHARACTER, f"{symbol.name} is a string")
     if symbol.has(Attribute.POLYMORPHIC):

@@ -7,32 +7,26 @@ fault listed in the machine's `rejected_sites`.
 from __future__ import annotations
 
 from esharp.analysis.facts import Facts
-from esharp.analysis.visibility import procedure_scope
+from esharp.elemental.openmp import Obstacles
 from esharp.elemental.sites import FoundSites, find_sites
-from esharp.ir.entities import Program, Scope
 from esharp.ir.sites import all_sites
 from esharp.reasons import Reason, Refusal
 
 
 def sites_of(facts: Facts) -> FoundSites:
     found = find_sites(facts.program, always_parallel=facts.options.always_parallel)
-    dialect = facts.dialect
+    dialect, obstacles = facts.dialect, Obstacles(facts)
     for site in all_sites(found.roots):
         if dialect.serial_flag:
             message = f"kernels would not keep the meaning of {dialect.serial_flag}"
             found.refusals[site] = Refusal(Reason.FLAG, message)
-        elif dialect.has_openmp and _has_directive(procedure_scope(site.scope), facts.program):
-            message = "under -fopenmp, its procedure has OpenMP directives of its own"
-            found.refusals[site] = Refusal(Reason.FLAG, message)
+        elif refusal := obstacles.of_site(site):
+            found.lead_ins.pop(site, None)
+            found.refusals[site] = refusal
+        elif any(map(obstacles.of_site, found.lead_ins.get(site, ()))):
+            del found.lead_ins[site]
         if rejection := facts.machine.rejected_sites.get(site.key):
             found.lead_ins.pop(site, None)
             if not rejection.keeps_loops:
                 found.refusals[site] = Refusal(Reason.INTERNAL, rejection.message)
     return found
-
-
-def _has_directive(scope: Scope, program: Program) -> bool:
-    end = scope.contains or scope.end
-    assert end is not None
-    start = scope.header.start if scope.header else 0
-    return program.has_directive(start, end.start, only_openmp=True)

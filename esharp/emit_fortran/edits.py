@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.copies import Copy, Span
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.sites import Replacement, replaced
-from esharp.ir.entities import Program, Scope
+from esharp.ir.entities import Procedure, Program, Scope
+from esharp.ir.regions import Regions
 from esharp.ir.source import SourceStatement
-from esharp.ir.statement_walk import all_statements, procedure_scopes
-from esharp.ir.statements import Construct, Do, If, Statement
+from esharp.ir.statement_walk import all_statements, construct_scopes, procedure_scopes
+from esharp.ir.statements import Construct, Directive, Do, If, Statement
 
 _NAME = r"(?:[a-z][\w$]*\s*:\s*)?"
-_DEFAULT_NONE = re.compile(r"(?i)\)\s*default\s*\(\s*none\s*\)")
+_DEFAULT_NONE = re.compile(r"(?i)\bdefault\s*\(\s*none\s*\)")
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Edits:
         self._program = program
         self._whole = {each.start: each for each in program.statements}
         self.by_start: dict[int, Edit] = {}
+        self.regions = Regions(program)
 
     def _of(self, source: SourceStatement) -> Edit:
         whole = self._whole[source.start]
@@ -57,6 +59,8 @@ class Edits:
     def replace(self, replacement: Replacement) -> None:
         site, lines = replacement.site, replacement.lines
         edit = self._of(site.source)
+        if self.regions.follows_directive(site.source):
+            edit.ahead.append(Line("continue"))  # a BLOCK just there would be the whole region
         if site.is_header:
             self._replace_in_header(replacement, edit)
         elif site.action_of:
@@ -72,6 +76,8 @@ class Edits:
         first = procedure_scope(site.scope).first_executable
         assert first is not None
         self._of(first).ahead += (Line(declaration) for _, declaration, _ in replacement.results)
+        for name, _, _ in replacement.results:
+            self.make_private(name, site.source)
         condition, _, (start, _) = replacement.results[0]
         if isinstance(construct, Do) and construct.condition:
             edit.text = re.sub(r"(?i),?\s*while\s*\(\s*$", "", edit.text[:start])
@@ -112,6 +118,11 @@ class Edits:
         assert scope.first_executable is not None
         self.precede(scope.first_executable, [Line(declaration)])
 
+    def make_private(self, name: str, source: SourceStatement) -> None:
+        """Gives each of the user's threads at `source` its own copy of a variable of ours."""
+        if team := self.regions.innermost_team(source):
+            self._of(team.source).text += f" private({name})"
+
     def precede(self, source: SourceStatement, lines: list[Line]) -> None:
         self._of(source).ahead[:0] = lines
 
@@ -124,6 +135,13 @@ class Edits:
         assert scope.header is not None
         edit = self._of(scope.header)
         edit.text = f"recursive {edit.text}"
+
+    def save_locals(self, on_threads: Container[Procedure]) -> None:
+        """Does what -fno-automatic does, but not to our BLOCKs, or to what our threads call."""
+        for outer in procedure_scopes(self._program) if self._program.meaning.saves_locals else ():
+            for scope in (outer, *construct_scopes(outer.body)):
+                if scope.saves_locals and outer.procedure not in on_threads:
+                    self.declare(scope, "save")
 
     def add_procedure(self, module: Scope, lines: list[Line]) -> None:
         assert module.end is not None
@@ -156,12 +174,15 @@ class Edits:
             header.text = re.sub(rf"(?i)^({_NAME}do\s*)\d+", rf"\g<1>{label}", header.text)
 
     def lift_default_none(self) -> None:
-        """It would forbid our variables in the loop. gfortran has checked the user's."""
+        """It would forbid our variables in the loop or region. gfortran has checked the user's."""
         for each in self._statements():
             is_loop = isinstance(each, Construct) and each.keyword == "do"
             if is_loop and _DEFAULT_NONE.search(each.source.text):
                 edit = self._of(each.source)
-                edit.text = _DEFAULT_NONE.sub(")", edit.text)
+                edit.text = _DEFAULT_NONE.sub("", edit.text)
+            elif isinstance(each, Directive) and "default(none)" in each.clauses:
+                edit = self._of(each.source)
+                edit.text = _DEFAULT_NONE.sub("default(shared)", edit.text)
 
     def _labelled_loops(self) -> Iterator[Do]:
         loops = (each for each in self._statements() if isinstance(each, Do))

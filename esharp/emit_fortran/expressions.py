@@ -38,6 +38,7 @@ from esharp.ir.indices import lower_bound
 from esharp.ir.intrinsics import SIGNATURES
 from esharp.ir.queries import is_simple_type
 from esharp.ir.walk import children, descendants
+from esharp.options import Meaning
 from esharp.partition.fortran_limits import given_components, written_components
 
 _PRIMARY, _POWER, _SUM, _RELATION, _NOT = 10, 9, 7, 5, 4
@@ -62,7 +63,8 @@ class Printer:
     def index(self, expr: Expr, at_least: int = 0) -> str:
         """An integer whose kind does not matter."""
         if isinstance(expr, Literal) and abs(int(expr.value)) < 2**31:
-            return self.text(make.integer(int(expr.value), INTEGER), at_least)
+            default = Type(Category.INTEGER, self.names.meaning.integer_kind)
+            return self.text(make.integer(int(expr.value), default), at_least)
         return self.text(expr, at_least)
 
     @contextmanager
@@ -122,7 +124,7 @@ class Printer:
     def _printed(self, expr: Expr) -> tuple[str, int]:
         match expr:
             case Literal():
-                text = _literal(expr, self.names.default_real_kind)
+                text = _literal(expr, self.names.meaning)
                 return text, _SUM if text.startswith("-") else _PRIMARY
             case Designator():
                 return self._designator(expr), _PRIMARY
@@ -231,8 +233,8 @@ class Printer:
         name = _OUR_INTRINSICS.get(call.name, call.name)
         signature = SIGNATURES[name]
         arguments = self._listed(signature.keywords, call.arguments)
-        default_kind = {Category.INTEGER: 4, Category.CHARACTER: 1}.get(call.type.category)
-        if signature.takes_kind and call.type.kind != default_kind:
+        default_kinds = {Category.INTEGER: self.names.meaning.integer_kind, Category.CHARACTER: 1}
+        if signature.takes_kind and call.type.kind != default_kinds.get(call.type.category):
             arguments += f", kind={call.type.kind}"
         return f"{self.names.of_intrinsic(name)}({arguments})"
 
@@ -269,15 +271,18 @@ class Printer:
         return self.names.of_procedure(call.procedure) or call.spelling
 
 
-def _literal(literal: Literal, default_real_kind: int) -> str:
+def _literal(literal: Literal, meaning: Meaning) -> str:
     of, value = literal.type, literal.value
-    suffix = "" if of.kind == 4 else f"_{of.kind}"
+    suffix = "" if of.kind == meaning.integer_kind == 4 else f"_{of.kind}"
     if of.category is Category.LOGICAL:
         return (".true." if value else ".false.") + suffix
     if of.category is Category.CHARACTER:
-        return (f"{of.kind}_" if of.kind > 1 else "") + '"' + str(value).replace('"', '""') + '"'
+        text = str(value).replace('"', '""')
+        if meaning.has_escapes:
+            text = re.sub(r"[\0-\x1f\\]", lambda found: f"\\x{ord(found[0]):02x}", text)
+        return f'{of.kind}_"{text}"' if of.kind > 1 else f'"{text}"'
     if of.category is Category.REAL:
-        suffix = "" if of.kind == default_real_kind == 4 else f"_{of.kind}"
+        suffix = "" if of.kind == meaning.real_kinds[0] == 4 else f"_{of.kind}"
         return f"{value}{'' if re.search('[.eE]', str(value)) else '.0'}{suffix}"
     if value == -(1 << 8 * of.kind - 1):
         return f"{int(value) + 1}{suffix} - 1{suffix}"

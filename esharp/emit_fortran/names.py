@@ -12,6 +12,7 @@ from esharp.elemental.sites import reached_by_elementals, result_targets
 from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
 from esharp.ir.sites import Site
 from esharp.ir.symbols import tagged
+from esharp.options import Meaning
 
 INTRINSICS_MODULE = "esharp_intrinsics"
 
@@ -24,7 +25,7 @@ class FileNames:
     result_targets: frozenset[Symbol]  # each `a` of an `a = f(x)`
     reached_by_elementals: frozenset[Procedure]
     unit: str
-    default_real_kind: int
+    meaning: Meaning
     # The C function that must say yes before a site relies on other files' summaries.
     marker_test: Callable[[Site], str | None] = lambda _: None
     hidden_intrinsics: set[str] = field(default_factory=set)
@@ -54,7 +55,7 @@ def file_names(program: Program, visibility: Visibility, unit: str = "") -> File
         result_targets(program),
         reached_by_elementals(program),
         unit,
-        program.default_real_kind,
+        program.meaning,
     )
 
 
@@ -63,7 +64,7 @@ class Names:
 
     def __init__(self, file: FileNames, scope: Scope) -> None:
         self._file, self.scope = file, scope
-        self.default_real_kind = file.default_real_kind
+        self.meaning = file.meaning
         self._counts: dict[str, int] = {}
         self._taken: set[str] = set()
         self._variables: dict[Symbol, str] = {}
@@ -122,7 +123,7 @@ class Names:
     def of_site(self, number: int) -> str:
         """The runtime's number for it. Only a whole program knows that its own come first."""
         if not self._file.unit:
-            return str(number)
+            return f"{number}_4" if self.meaning.integer_kind != 4 else str(number)
         function = tagged("esharp_site", self._file.unit)
         head = f"  pure integer(4) function {function}(number) bind(c)"
         if head not in self.constants:

@@ -28,6 +28,8 @@ def add_plain_loops(
         if each.form.lowered:
             guards.setdefault(each.site.source.start, []).append(each.form.guard)
     for small in small_loops(program, guards):
+        if edits.regions.holds_loop(small.loop):
+            continue
         if sources := _text_to_repeat(program, small):
             flag = f"{file.prefix}large_{small.loop.source.start}"
             lines = [
@@ -37,6 +39,7 @@ def add_plain_loops(
                 Line("else"),
             ]
             edits.declare(small.scope, f"logical :: {flag}")
+            edits.make_private(flag, small.loop.source)
             edits.enclose(sources[0], lines, sources[-1], [Line("end if")])
 
 

@@ -62,7 +62,11 @@ class KernelCalls(_Parallel):
     def _actual(self, argument: Argument) -> str:
         if argument.passing is Passing.DESCRIPTOR:
             return self.printer.described(argument.actual)
-        return self.printer.text(argument.actual)
+        actual = argument.actual
+        if actual.type.category is Category.LOGICAL and not isinstance(actual, Designator):
+            if self.names.meaning.integer_kind != 4:  # the kind of a comparison that a pass made
+                actual = make.intrinsic("logical", actual.type, actual)
+        return self.printer.text(actual)
 
     def _interface(self, call: KernelCall) -> list[Line]:
         names = [

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from esharp.ir.expressions import Expr, Mention
     from esharp.ir.source import Location, SourceStatement, SourceText
     from esharp.ir.statements import Statement
+    from esharp.options import Meaning
 
 
 class Category(Enum):
@@ -58,7 +59,9 @@ class Attribute(Flag):
     PRIVATE = auto()  # in the module that declares it
     COMMON = auto()
     ALIAS = auto()  # may share storage with anything: EQUIVALENCE, associate name, Cray pointee
-    VOLATILE = auto()  # also THREADPRIVATE
+    VOLATILE = auto()
+    THREADPRIVATE = auto()
+    PRESET = auto()  # it may be read while it holds what -finit gave it: `initial`, if we know that
     WHOLE_ONLY = auto()  # an associate name that gfortran fails on if we add subscripts
     POLYMORPHIC = auto()  # class(t): `type` is the declared type
     IMPLICIT = auto()  # no specification statement mentions it
@@ -251,6 +254,8 @@ class Scope:
     unmodelled_reads: set[str] = field(default_factory=set, repr=False)
     finalizers: list[Binding] = field(default_factory=list, repr=False)  # of the types defined here
     has_defined_io: bool = False  # it names a procedure for the input or output of a type
+    saves_locals: bool = False  # by -fno-automatic. Those whose old values matter have SAVE
+    is_for_device: bool = False  # by OpenMP's DECLARE TARGET
     # The starts of its statements that call an intrinsic which is declared with a type.
     typed_intrinsic_calls: set[int] = field(default_factory=set, repr=False)
     # Of a module that was compiled before: a symbol that its object has if it matches our text.
@@ -279,14 +284,13 @@ class Program:
     source: SourceText
     units: tuple[Scope, ...]  # in the order of the text
     statements: tuple[SourceStatement, ...]  # all of them, in the order of the text
+    meaning: Meaning
     imported: tuple[Scope, ...] = ()  # from summaries; `source` does not hold their text
-    default_real_kind: int = 4
     # Offsets in the text of the comments that speak to a compiler, and of the preprocessor's lines.
     directives: tuple[int, ...] = ()
-    openmp_directives: tuple[int, ...] = ()  # those of them that start with `!$omp`
+    has_dormant_directive: bool = False  # one of OpenMP's, which gfortran takes for a comment
     reads_exception_flags: bool = False  # it names ieee_get_flag or ieee_get_status
 
-    def has_directive(self, start: int, end: int, *, only_openmp: bool = False) -> bool:
+    def has_directive(self, start: int, end: int) -> bool:
         """Between two offsets in the text."""
-        offsets = self.openmp_directives if only_openmp else self.directives
-        return bisect_left(offsets, start) < bisect_left(offsets, end)
+        return bisect_left(self.directives, start) < bisect_left(self.directives, end)

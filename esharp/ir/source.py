@@ -45,6 +45,11 @@ class SourceStatement:
     text: str  # on one line, in the user's case, with no label, comment or `&`
     label: int | None = None
 
+    @property
+    def is_directive(self) -> bool:
+        """An OpenMP directive counts as a statement if gfortran obeys it."""
+        return self.text.startswith("!")
+
 
 class SourceError(Exception):
     """Input that esharp refuses. The message names the cause, with file and line if it has one."""

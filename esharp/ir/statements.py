@@ -151,6 +151,20 @@ class Inert(Action):
     """CONTINUE, FORMAT, DATA and the like, which touch no variable as the program runs."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Directive(Action):
+    """An executable OpenMP directive that gfortran obeys. `ir/regions.py` finds what it governs."""
+
+    words: tuple[str, ...]  # its name, as ("end", "parallel", "do")
+    clauses: tuple[str, ...] = ()  # their names, but DEFAULT with its value: "default(none)"
+    copied: tuple[Symbol, ...] = ()  # those of which its clauses make private copies
+
+    @property
+    def is_hint(self) -> bool:
+        """Whether the program means the same without it."""
+        return self.words in (("simd",), ("end", "simd")) and "private" not in self.clauses
+
+
 class Entry(Action):
     """ENTRY. One among the declarations comes first in its procedure's body."""
 

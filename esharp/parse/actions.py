@@ -15,6 +15,7 @@ from esharp.ir.statements import (
     Assignment,
     CallStatement,
     Deallocate,
+    Directive,
     Entry,
     GoTo,
     Inert,
@@ -26,6 +27,7 @@ from esharp.ir.statements import (
     Unread,
 )
 from esharp.parse import intrinsic_names, syntax
+from esharp.parse.directives import name_and_clauses
 from esharp.parse.environment import Environment
 from esharp.parse.expressions import Typer, external_procedure
 from esharp.parse.input_output import read_input_output
@@ -278,6 +280,16 @@ def _inert(phrase: Phrase, typer: Typer) -> Statement:
     return (Entry if phrase.keyword == "entry" else Inert)(phrase.source, phrase.keyword)
 
 
+def _directive(phrase: Phrase, typer: Typer) -> Statement:
+    words, clauses = name_and_clauses(phrase.rest)
+    names = [f"default({x.joined})" if name == "default" else name for name, x in clauses]
+    lists = [x.split(":")[-1] for name, x in clauses if name.endswith(("private", "reduction"))]
+    lists += (x.split(":")[0] for name, x in clauses if name == "linear")
+    named = (typer.env.variable(name) for each in lists for name in each.outer_names())
+    copied = tuple(each for each in named if isinstance(each, Symbol))
+    return Directive(phrase.source, "!$omp", words=words, clauses=tuple(names), copied=copied)
+
+
 def _wait(phrase: Phrase, typer: Typer) -> Statement:
     """For the user, or for another image."""
     named = typer.unread(phrase.rest, "its operands are not understood")
@@ -297,7 +309,8 @@ _READERS: dict[str, Callable[[Phrase, Typer], Statement]] = {
         ("stop errorstop", _stop),
         ("read write print open close inquire", read_input_output),
         ("rewind backspace endfile flush wait", read_input_output),
-        ("continue format entry data assign namelist", _inert),
+        ("continue format entry data assign namelist !declaration", _inert),
+        ("!action", _directive),
         ("pause syncall syncimages syncmemory lock unlock", _wait),
     )
     for keyword in keywords.split()

@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import filterfalse
 
 from esharp.ir.entities import (
-    INTEGER,
     UNKNOWN,
     Attribute,
     Category,
@@ -24,6 +23,7 @@ from esharp.ir.entities import (
 )
 from esharp.ir.expressions import Expr
 from esharp.ir.source import Location
+from esharp.options import Meaning
 from esharp.parse.tokens import Tokens
 
 
@@ -40,7 +40,7 @@ class World:
     """What all the scopes of a program share."""
 
     text: str
-    real_kinds: tuple[int, int] = (4, 8)  # of default real, and of double precision
+    meaning: Meaning
     missing: dict[str, str] = field(default_factory=dict)  # why a module's source is not in view
     modules: dict[str, Environment] = field(default_factory=dict)  # a submodule is "module:name"
     environments: list[Environment] = field(default_factory=list)
@@ -54,10 +54,15 @@ class World:
     _postponed: list[Callable[[], None]] = field(default_factory=list)
 
     @cached_property
+    def integer(self) -> Type:
+        """The default one."""
+        return Type(Category.INTEGER, self.meaning.integer_kind)
+
+    @cached_property
     def default_typing(self) -> dict[str, TypeSpec]:
-        real = Type(Category.REAL, self.real_kinds[0])
+        real = Type(Category.REAL, self.meaning.real_kinds[0])
         return {
-            letter: TypeSpec(INTEGER if letter in "ijklmn" else real)
+            letter: TypeSpec(self.integer if letter in "ijklmn" else real)
             for letter in "abcdefghijklmnopqrstuvwxyz"
         }
 

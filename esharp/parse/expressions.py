@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import (
-    INTEGER,
     UNKNOWN,
     Attribute,
     Category,
@@ -90,7 +89,7 @@ class Typer:
             assert isinstance(node, syntax.Constant)
             try:
                 expr = read_literal(
-                    node.token, self._source.text, self.env.scope, self.env.world.real_kinds
+                    node.token, self._source.text, self.env.scope, self.env.world.meaning
                 )
             except Unreadable as error:
                 expr = self.opaque(node.span, str(error))
@@ -114,7 +113,8 @@ class Typer:
         rank = max(operand.rank for operand in operands)
         if len(operands) == 1 and (result := unary_type(operator, operands[0])):
             return Unary(result, rank, operator, operands[0], span=span)
-        if len(operands) == 2 and (result := binary_type(operator, *operands)):
+        kind = self.env.world.integer.kind
+        if len(operands) == 2 and (result := binary_type(operator, operands[0], operands[1], kind)):
             return Binary(result, rank, operator, operands[0], operands[1], span=span)
         call = self.defined(f"operator({operator})", operands, operator, span)
         if isinstance(call, Fit):
@@ -160,7 +160,7 @@ class Typer:
         if _first_opaque(parts):
             return self.opaque(node.span, "", parts)
         kinds = [part.type.kind for part in parts if part.type.category is Category.REAL]
-        result = Type(Category.COMPLEX, max(kinds, default=self.env.world.real_kinds[0]))
+        result = Type(Category.COMPLEX, max(kinds, default=self.env.world.meaning.real_kinds[0]))
         return Intrinsic(result, 0, "cmplx", parts, span=node.span)
 
     def _constructor(self, node: syntax.Constructor) -> Expr:
@@ -321,16 +321,16 @@ class Typer:
         values = [value for _, value in actuals]
         first = step.lists[0][0].value if actuals else None
         if step.name == "int" and isinstance(first, syntax.Constant) and first.token.kind == "boz":
-            kind = integer_value(values[1]) if values[1:] else INTEGER.kind
+            kind = integer_value(values[1]) if values[1:] else self.env.world.integer.kind
             if kind and (value := boz_value(first.token)) < 1 << (8 * kind - 1):
                 return Literal(Type(Category.INTEGER, kind), 0, value, span=span)
         if step.name == "selected_char_kind" and values and isinstance(values[0], Literal):
             kind = _CHARACTER_KINDS.get(str(values[0].value).rstrip().lower(), -1)
-            return Literal(INTEGER, 0, kind, span=span)
+            return Literal(self.env.world.integer, 0, kind, span=span)
         if _first_opaque(values):
             return self.opaque(span, "", values)
         try:
-            return intrinsic_call(step.name, actuals, span, self.env.world.real_kinds)
+            return intrinsic_call(step.name, actuals, span, self.env.world.meaning)
         except Unreadable as error:
             return self.opaque(span, str(error), values)
 

@@ -75,7 +75,7 @@ class FileReader:
                 continue
             location = Location(path, number)
             conditional = _FIXED_CONDITIONAL if self._is_fixed else _FREE_CONDITIONAL
-            if self._dialect.has_openmp and (found := conditional.match(line)):
+            if self._dialect.openmp and (found := conditional.match(line)):
                 line = f"{found[1]}  {line[found.end() :]}"
             if self._is_fixed:
                 include = _FIXED_INCLUDE.fullmatch(line[: self._dialect.fixed_columns])

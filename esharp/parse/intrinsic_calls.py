@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import DOUBLE, INTEGER, LOGICAL, Category, Type
+from esharp.ir.entities import DOUBLE, Category, Type
 from esharp.ir.expressions import Expr, Intrinsic
 from esharp.ir.intrinsics import SIGNATURES, WRITTEN_KEYWORDS, Family
+from esharp.options import Meaning
 from esharp.parse.intrinsic_names import SPECIFICS, Specific
 from esharp.parse.operators import common_type
 from esharp.parse.outline import words
@@ -29,14 +30,17 @@ _OPTIONAL = words("dim mask kind back size pad order boundary target vector")
 
 
 def intrinsic_call(
-    name: str, actuals: Sequence[Actual], span: tuple[int, int], real_kinds: tuple[int, int]
+    name: str, actuals: Sequence[Actual], span: tuple[int, int], meaning: Meaning
 ) -> Expr:
     """`actuals` holds nothing opaque."""
-    specific = SPECIFICS.get(name) or Specific(name)
+    specific, real_kinds = SPECIFICS.get(name) or Specific(name), meaning.real_kinds
     generic = "atan2" if name == "atan" and len(actuals) == 2 else specific.generic
     if generic not in SIGNATURES:
         raise Unreadable(f"esharp does not know the intrinsic {name}")
-    if specific.argument and any(value.type != specific.argument for _, value in actuals):
+    own = specific.argument
+    if own and own.category is Category.INTEGER:
+        own = Type(Category.INTEGER, meaning.integer_kind)
+    if own and any(value.type != own for _, value in actuals):
         raise Unreadable(f"{name} is given an argument of another type than its own")
     given = _by_keyword(generic, actuals)
     if real_kinds != (4, 8) and name in _UNSURE_WHEN_PROMOTED:
@@ -48,11 +52,11 @@ def intrinsic_call(
             raise Unreadable(f"the kind of {name} could not be worked out")
     keywords = list(given) if generic in ("max", "min") else SIGNATURES[generic].keywords
     arguments = tuple(given.get(keyword) for keyword in keywords)
-    result = _result_type(generic, list(given.values()), kind, real_kinds[0])
+    result = _result_type(generic, list(given.values()), kind, meaning)
     call = Intrinsic(result, _result_rank(generic, given), generic, arguments, span=span)
     if specific.conversion:
         inner = Intrinsic(call.type, call.rank, generic, arguments)
-        return intrinsic_call(specific.conversion, [(None, inner)], span, real_kinds)
+        return intrinsic_call(specific.conversion, [(None, inner)], span, meaning)
     return call
 
 
@@ -77,12 +81,12 @@ def _by_keyword(name: str, actuals: Sequence[Actual]) -> dict[str, Expr]:
     return given
 
 
-def _result_type(name: str, arguments: list[Expr], kind: int | None, real_kind: int) -> Type:
-    first = arguments[0].type
+def _result_type(name: str, arguments: list[Expr], kind: int | None, meaning: Meaning) -> Type:
+    first, real_kind = arguments[0].type, meaning.real_kinds[0]
     if name in _GIVE_INTEGER:
-        return Type(Category.INTEGER, kind or INTEGER.kind)
+        return Type(Category.INTEGER, kind or meaning.integer_kind)
     if name in _GIVE_LOGICAL:
-        return Type(Category.LOGICAL, kind or LOGICAL.kind)
+        return Type(Category.LOGICAL, kind or meaning.integer_kind)
     if name in ("char", "achar"):
         return Type(Category.CHARACTER, kind or 1)
     if name == "cmplx":

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from esharp.ir.constants import REAL_KINDS, integer_value
 from esharp.ir.entities import (
-    INTEGER,
     Attribute,
     Category,
     DerivedType,
@@ -139,7 +138,7 @@ def _find_module(world: World, use: Use, location: Location) -> Environment | No
             scope.names[name] = UnknownName(name, location, why)
         for value, names in _CONSTANTS.get(use.module, {}).items():
             for name in names.split():
-                scope.names[name] = _constant(name, Literal(INTEGER, 0, value), scope)
+                scope.names[name] = _constant(name, Literal(world.integer, 0, value), scope)
     return world.modules[key]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from esharp.ir.entities import LOGICAL, Category, Type
+from esharp.ir.entities import Category, Type
 from esharp.ir.expressions import Expr
 
 NUMERIC = (Category.INTEGER, Category.REAL, Category.COMPLEX)  # each promotes to the next
@@ -29,8 +29,9 @@ def unary_type(operator: str, operand: Expr) -> Type | None:
     return operand.type if is_sign or is_negation or operator == "()" else None
 
 
-def binary_type(operator: str, left: Expr, right: Expr) -> Type | None:
+def binary_type(operator: str, left: Expr, right: Expr, logical_kind: int) -> Type | None:
     """None if this is not an intrinsic operation."""
+    truth = Type(Category.LOGICAL, logical_kind)
     common = common_type(left.type, right.type)
     if common is None or (left.rank and right.rank and left.rank != right.rank):
         return None
@@ -39,9 +40,9 @@ def binary_type(operator: str, left: Expr, right: Expr) -> Type | None:
     if common.category is Category.CHARACTER and left.type != right.type:
         return None
     if operator in ("==", "/="):
-        return LOGICAL
+        return truth
     if operator in ("<", "<=", ">", ">="):
-        return None if common.category is Category.COMPLEX else LOGICAL
+        return None if common.category is Category.COMPLEX else truth
     if common.category is Category.CHARACTER:
         return common if operator == "//" else None
     return common if operator in ("+", "-", "*", "/", "**") else None

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from esharp.ir.source import SourceStatement
+from esharp.parse.directives import SENTINEL, directive_keyword
 from esharp.parse.tokens import Tokens, tokenise
 
 
@@ -23,7 +24,7 @@ ATTRIBUTE_STATEMENTS = words(
 )
 SPECIFICATIONS = ATTRIBUTE_STATEMENTS | words(
     """declaration use import implicit parameter common equivalence data namelist public private
-    procedure bind enum enumerator endenum format entry unread"""
+    procedure bind enum enumerator endenum format entry unread !threadprivate !declaration"""
 )
 _UNREAD_DECLARATIONS = words("unsigned typeof classof")  # and any other statement with `::`
 _UNIT_STARTS = words("program module submodule blockdata function subroutine moduleprocedure")
@@ -109,6 +110,9 @@ Item = Phrase | TypeDefinition | InterfaceBlock
 
 
 def classify(source: SourceStatement) -> Phrase:
+    if source.is_directive:
+        tokens = tokenise(source.text.removeprefix(SENTINEL))
+        return Phrase(source, directive_keyword(tokens), tokens)
     tokens = tokenise(source.text)
     name = None
     if tokens.word(1) == ":":
@@ -174,7 +178,9 @@ def _unit(first: Phrase, phrases: Iterator[Phrase]) -> Unit:
             phrase = Phrase(phrase.source, "endblock", phrase.rest)
         if phrase.keyword in _UNIT_ENDS:
             break
-        if unit.contains:
+        if unit.contains and phrase.source.is_directive:
+            pass  # it can only declare something, and of no variable
+        elif unit.contains:
             unit.contained.append(_unit(phrase, phrases))
         elif phrase.keyword == "contains":
             unit.contains = phrase
@@ -194,7 +200,9 @@ def _item(first: Phrase, phrases: Iterator[Phrase]) -> Item:
             for phrase in _until("endinterface", phrases)
         ]
         return InterfaceBlock(first, members)
-    has_double_colon = first.keyword not in ("=", "=>") and len(first.rest.split("::")) > 1
+    has_double_colon = (
+        first.keyword not in ("=", "=>", "!action") and len(first.rest.split("::")) > 1
+    )
     if first.keyword not in SPECIFICATIONS and (
         has_double_colon or first.keyword in _UNREAD_DECLARATIONS
     ):

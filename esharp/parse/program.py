@@ -25,6 +25,7 @@ from esharp.parse.bindings import list_targets
 from esharp.parse.constructs import BodyReader
 from esharp.parse.environment import Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
+from esharp.parse.first_values import mark_first_values
 from esharp.parse.grammar import Header, read_header
 from esharp.parse.interfaces import link_external_bodies
 from esharp.parse.modules import add_compiled_module
@@ -37,7 +38,6 @@ from esharp.parse.tokens import Unreadable
 from esharp.parse.type_specs import read_type_spec
 
 _DIRECTIVE = re.compile(r"!\w*\$|^[ \t]*#", re.M)
-_OPENMP_DIRECTIVE = re.compile(r"^[ \t]*!\$omp\b", re.I | re.M)
 
 
 def build_program(sources: Sources) -> Program:
@@ -45,7 +45,7 @@ def build_program(sources: Sources) -> Program:
     code = " ".join(each.text for each in sources.statements).lower()
     summaries = list(imports.reached_by(code))
     texts = (each.text for _, statements, _ in summaries for each in statements)
-    world = World(" ".join([sources.source.text, *texts]).lower(), sources.dialect.real_kinds)
+    world = World(" ".join([sources.source.text, *texts]).lower(), sources.dialect.meaning)
     for name, module in imports.plain.items():
         add_compiled_module(world, name, module)
     builder = _Builder(world)
@@ -59,10 +59,10 @@ def build_program(sources: Sources) -> Program:
         sources.source,
         tuple(units),
         sources.statements,
+        sources.dialect.meaning,
         tuple(imported),
-        default_real_kind=sources.dialect.real_kinds[0],
         directives=tuple(x.start() for x in _DIRECTIVE.finditer(sources.source.text)),
-        openmp_directives=tuple(x.start() for x in _OPENMP_DIRECTIVE.finditer(sources.source.text)),
+        has_dormant_directive=sources.has_dormant_directive,
         # A USE statement that renames one of them has the name too.
         reads_exception_flags="ieee_get_flag" in code or "ieee_get_status" in code,
     )
@@ -109,6 +109,8 @@ class _Builder:
             early = _entries(unit, start)
             env.scope.body = (*(Entry(each.source, "entry") for each in early), *env.scope.body)
         list_targets(self._world)
+        for env, _, _ in self._bodies:
+            mark_first_values(env.scope, self._world.meaning)
         return scopes
 
     def _declare_program_unit(self, unit: Unit) -> Scope:

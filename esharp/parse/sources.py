@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from esharp.ir.source import SourceError, SourceStatement, SourceText
 from esharp.options import STANDARD_DIALECT, Dialect
+from esharp.parse import directives
 from esharp.parse.files import FileReader, Line, is_fixed_form
 from esharp.parse.fixed_form import to_free_form
 from esharp.parse.free_form import cut_statements
@@ -38,6 +39,16 @@ class Sources:
         return replace(self, dialect=replace(self.dialect, serial_flag=flag))
 
     @cached_property
+    def has_directives(self) -> bool:
+        """Whether it has OpenMP directives that gfortran obeys."""
+        return bool(self.dialect.openmp) and any(each.is_directive for each in self.statements)
+
+    @property
+    def has_dormant_directive(self) -> bool:
+        """Whether -fopenmp would make more of a directive than -fopenmp-simd does."""
+        return self.dialect.openmp == "simd" and directives.has_more_than_simd(self.source.text)
+
+    @cached_property
     def units(self) -> list[Unit]:
         return outline(self.statements)
 
@@ -63,8 +74,14 @@ def read_sources(
         lines = reader.read(preprocess)
         included += reader.included
         if is_fixed_form(path, dialect):
+            if dialect.openmp:
+                lines = directives.with_free_directives(lines, dialect.fixed_columns)
             lines = to_free_form(lines, dialect.fixed_columns)
-        files.append(_File(path, lines, cut_statements(lines)))
+        found = cut_statements(lines)
+        if dialect.openmp:
+            found += directives.cut_directives(lines, only_simd=dialect.openmp == "simd")
+            found.sort(key=lambda each: each.start)
+        files.append(_File(path, lines, found))
         if not files[-1].statements:
             raise SourceError(f"{path}: the file is empty: it has no Fortran statement")
     files = _modules_first(files)

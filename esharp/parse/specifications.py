@@ -158,6 +158,8 @@ class Specifications:
             "private": self._access,
             "procedure": self._procedure,
             "enum": self._enumerators,
+            "!threadprivate": self._threadprivate,
+            "!declaration": self._declaring_directive,
             "enumerator": self._enumerators,
         }
         try:
@@ -235,6 +237,20 @@ class Specifications:
     def _give_later(self, name: str, attribute: Attribute) -> None:
         if isinstance(symbol := self.env.scope.lookup(name), Symbol):
             symbol.attributes |= attribute
+
+    def _declaring_directive(self, phrase: Phrase) -> None:
+        self.env.scope.is_for_device |= phrase.rest.joined.startswith("declaretarget")
+
+    def _threadprivate(self, phrase: Phrase) -> None:
+        listed = phrase.rest.items[2:-1]  # `(/` may open a COMMON block's name, and is one token
+        names = {each.word for each in listed if each.kind == "name"}
+
+        def mark() -> None:
+            for name, symbol in self._symbols.items():
+                if name in names or symbol.common_block in names:
+                    symbol.attributes |= Attribute.THREADPRIVATE
+
+        self.env.world.postpone(mark)
 
     def _cray_pointers(self, phrase: Phrase) -> None:
         for pair in phrase.rest.split():

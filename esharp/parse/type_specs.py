@@ -22,7 +22,7 @@ def read_type_spec(tokens: Tokens, env: Environment, read: ReadExpression) -> Ty
     keyword, selector = tokens.word(), tokens.cut(1)
     if keyword == "double":
         keyword += tokens.word(1)
-    single, double = env.world.real_kinds
+    single, double = env.world.meaning.real_kinds
     if keyword in _DOUBLES:
         return TypeSpec(Type(_DOUBLES[keyword], double))
     if keyword == "byte":
@@ -41,7 +41,7 @@ def read_type_spec(tokens: Tokens, env: Environment, read: ReadExpression) -> Ty
     if selector.word() == "*":
         size = _kind(selector.cut(1), read)
         return TypeSpec(Type(category, size // 2 if category is Category.COMPLEX else size))
-    default = single if category in (Category.REAL, Category.COMPLEX) else 4
+    default = single if category in (Category.REAL, Category.COMPLEX) else env.world.integer.kind
     return TypeSpec(Type(category, _kind(selector.group()[0], read) if selector else default))
 
 

@@ -20,6 +20,7 @@ from itertools import takewhile
 from esharp.analysis.facts import Facts
 from esharp.elemental.copies import MISREAD, needed_copies
 from esharp.elemental.lowering import Lowered
+from esharp.elemental.openmp import obstacle_to_threads
 from esharp.elemental.sites import FoundSites, calls_without_interface
 from esharp.elemental.versions import Lower, is_left_to_function, may_inline_array_functions
 from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
@@ -145,7 +146,7 @@ class _Selector:
             return Refusal(Reason.REQUESTED, "the SIMD tier is turned off")
         if tier == "threads" and candidate.site.is_pure:
             return Refusal(Reason.PURE_HOST, "gfortran starts no threads in pure code")
-        return None
+        return obstacle_to_threads(self.facts, candidate.site) if tier == "threads" else None
 
     def _plan_from(self, chosen: Candidate, reasons: list[Note]) -> Plan:
         site, tier = chosen.site, chosen.strategy.tier

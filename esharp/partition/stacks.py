@@ -21,24 +21,30 @@ _SURELY_ON_THE_STACK = 16384  # bytes; well under the size at which gfortran mak
 
 
 def large_frames(body: Body, graph: CallGraph) -> dict[Procedure, int]:
-    """The bytes of fixed-size locals, of each procedure that a team reaches and that has many."""
+    """The bytes of fixed-size locals, of each procedure that a team reaches, if they are static."""
     loops = (step for step in all_steps(body) if isinstance(step, ParallelLoop))
     calls = (
         each for loop in loops for each in all_expressions(loop.body) if isinstance(each, Call)
     )
     reached = (each for call in calls for each in graph.effects(call.procedure).procedures)
     frames = {each: _frame(each.scope) for each in reached if each.scope and not each.is_recursive}
-    large = {each: size for each, size in frames.items() if size > _SURELY_ON_THE_STACK}
+    large = {each: size for each, size in frames.items() if _may_be_static(each, size)}
     for procedure in large:
         if procedure.scope and unit_of(procedure.scope).marker:
-            message = f"{procedure.name} has large static locals, and is in another file"
+            message = f"{procedure.name} has static locals, and is in another file"
             raise Refusal(Reason.NOT_THREAD_SAFE, message, location_of(procedure))
         result = procedure.result
         if result and result.name == procedure.name and _is_callers(result):
             # Once it is recursive, gfortran takes a subscript of its result for a call.
-            message = f"{procedure.name} has large static locals, and no RESULT clause"
+            message = f"{procedure.name} has static locals, and no RESULT clause"
             raise Refusal(Reason.NOT_THREAD_SAFE, message, location_of(procedure))
     return large
+
+
+def _may_be_static(procedure: Procedure, size: int) -> bool:
+    assert procedure.scope is not None
+    scopes = [procedure.scope, *construct_scopes(procedure.scope.body)]
+    return size > _SURELY_ON_THE_STACK or any(each.saves_locals for each in scopes)
 
 
 def _is_callers(result: Symbol) -> bool:

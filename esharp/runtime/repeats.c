@@ -1,4 +1,5 @@
 /* Tells whether the subscripts of a store repeat. With no memory for that, it says they may. */
+#define _GNU_SOURCE
 #include <stdlib.h>
 
 #include "runtime.h"
@@ -25,7 +26,9 @@ FOR_EACH_KIND int64_t key_at(key_list keys, int bytes, int64_t position) {
   }
 }
 
-static int compare_first_integers(const void *a, const void *b) {
+/* For qsort_r, since under -fno-underscoring `qsort` may well be a subroutine of the user's. */
+static int compare_first_integers(const void *a, const void *b, void *unused) {
+  (void)unused;
   int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
   return (first > second) - (first < second);
 }
@@ -34,7 +37,7 @@ FOR_EACH_KIND bool distinct_by_sorting(key_list keys, int bytes) {
   int64_t *sorted = malloc(keys.count * sizeof *sorted);
   if (!sorted) return false;
   for (int64_t i = 0; i < keys.count; i++) sorted[i] = key_at(keys, bytes, i);
-  qsort(sorted, keys.count, sizeof *sorted, compare_first_integers);
+  qsort_r(sorted, keys.count, sizeof *sorted, compare_first_integers, NULL);
   bool distinct = true;
   for (int64_t i = 1; i < keys.count; i++)
     distinct &= sorted[i] != sorted[i - 1] || sorted[i] == NO_KEY;
@@ -109,7 +112,7 @@ bool esharp_disjoint(const CFI_cdesc_t *low_ends, const CFI_cdesc_t *high_ends) 
     is_sorted &= count == 0 || ranges[count - 1].low <= lows[i];
     ranges[count].low = lows[i], ranges[count++].high = highs[i];
   }
-  if (!is_sorted) qsort(ranges, count, sizeof *ranges, compare_first_integers);
+  if (!is_sorted) qsort_r(ranges, count, sizeof *ranges, compare_first_integers, NULL);
   for (int64_t i = 1; i < count; i++) disjoint &= ranges[i - 1].high < ranges[i].low;
   free(ranges);
   return disjoint;

@@ -78,4 +78,4 @@ def _options_under(compiler: Compiler, command: Sequence[str]) -> str:
 
 def _literal(value: str) -> str:
     quoted = "'" + value.replace("'", "''") + "'"
-    return re.sub(r"[\0-\x1f]", lambda found: f"' // achar({ord(found[0])}) // '", quoted)
+    return re.sub(r"[\0-\x1f\\]", lambda found: f"' // achar({ord(found[0])}) // '", quoted)

@@ -12,6 +12,8 @@ PLAIN_MESSAGES = ("-fno-diagnostics-show-caret", "-fdiagnostics-color=never", "-
 
 # Alone, -fopenmp implies -frecursive, which puts large local arrays on the stack.
 OPENMP_HOST = ("-fopenmp", "-fmax-stack-var-size=65536")
+# These undo -fno-automatic, and leave large local arrays static.
+AUTOMATIC_LOCALS = ("-fautomatic", "-fmax-stack-var-size=65536")
 # The threads tier runs on our own team: see runtime/team/threads_tier.c.
 OUR_TEAM = "--wrap=GOMP_teams_reg"
 # See runtime/pages.c. With -u, a malloc in an archive of the user's is still linked.

@@ -9,17 +9,19 @@ from itertools import islice
 from tempfile import TemporaryDirectory
 
 from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood
-from esharp.cli.dropin.meaning import cpu_flags, last
 from esharp.cli.dropin.records import record
 from esharp.cli.dropin.running import run
 from esharp.cli.dropin.settings import Settings, read_settings
 from esharp.cli.dropin.sysroot import own_sysroot, run_without_naming
 from esharp.errors import EsharpError
 from esharp.options import Options
+from esharp.toolchain.meaning import cpu_flags, last
 
 # gfortran names these files after the object, or after the executable if it links too.
 _WRITES_OTHER_FILES = re.compile(
-    r"-M.*|-save-temps.*|--coverage|-f(?:dump|profile|test-cov|stack-usage).*|-gsplit-dwarf|-dump.*"
+    r"""-M.*|-save-temps.*|--coverage|-gsplit-dwarf|-dump.*
+    |-f(?:dump|profile-(?:arcs|generate|note)|test-cov|stack-usage|save-optimization).*""",
+    re.X,
 )
 
 

@@ -11,15 +11,16 @@ from dataclasses import replace
 from esharp.build.gfortran import Rejected
 from esharp.build.separate import CompileJob, Request
 from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood
-from esharp.cli.dropin.meaning import dialect_of, hides_intrinsics, is_on, last
 from esharp.cli.dropin.records import is_recording, record
 from esharp.cli.dropin.settings import Settings
 from esharp.cli.dropin.users_command import UsersCommand
 from esharp.errors import EsharpError, is_debugging
 from esharp.ir.source import SourceError
 from esharp.parse import Sources, read_sources
+from esharp.parse.files import is_fixed_form
 from esharp.report import SiteReport
 from esharp.toolchain.compiler import CommandFailed, run_command
+from esharp.toolchain.meaning import dialect_of, hides_intrinsics, is_on, last
 
 # The host is free-form, preprocessed and in GNU's dialect, and gfortran has spoken already.
 _NOT_FOR_THE_HOST = re.compile(
@@ -86,7 +87,7 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
         except CommandFailed:
             raise NotUnderstood("the preprocessor fails on it") from None
 
-    dialect = dialect_of(names, source.language)
+    dialect = dialect_of(names, source.language, compiler)
     folders = [_own_folder(source.value, "-fpreprocessed" in names), *command.values("-I")]
     folders += command.values("-J")
     if "-fpreprocessed" in names:
@@ -97,7 +98,9 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
         own = os.fsdecode(run_command([compiler, "-print-file-name=finclude"], None)).strip()
         sources = read_sources([source.value], [*folders, own], preprocess, dialect)
     _check_line_length(sources, names)
-    flags = (w for x in options if not _NOT_FOR_THE_HOST.fullmatch(x.name) for w in x.words)
+    flags = [w for x in options if not _NOT_FOR_THE_HOST.fullmatch(x.name) for w in x.words]
+    if gfortran.profile_name:  # it still fits each procedure that has no site
+        flags += [*gfortran.profile_name, "-Wno-coverage-mismatch", "-Wno-missing-profile"]
     standard = last(names, r"-std=(.*)") or "gnu"
     if hides_intrinsics(names) and is_on(
         names, "lto"
@@ -137,6 +140,8 @@ def _check_line_length(sources: Sources, names: list[str]) -> None:
     """gfortran cuts a long line short, and with these flags that is no error."""
     limit = last(names, r"-ffree-line-length-(.*)") or "132"
     may_pass = any(re.fullmatch(r"-w|-Wno-(?:error.*|line-truncation)", each) for each in names)
+    if is_fixed_form(sources.paths[0], sources.dialect):
+        return
     if not may_pass or not limit.isdigit() or not int(limit):
         return
     text = sources.source.text

@@ -10,15 +10,21 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
 from tempfile import TemporaryDirectory, TemporaryFile
 
 from esharp.build.gfortran import Gfortran
 from esharp.cli.dropin.arguments import Argument, Command
-from esharp.cli.dropin.meaning import hides_intrinsics, last
 from esharp.cli.dropin.running import run
+from esharp.toolchain.meaning import hides_intrinsics, last
 
-_NAMES_AN_OUTPUT = re.compile(r"-[cvoxHPC]|--verbose|-M.*|-fopt-info.*|-save-temps.*|-dump.*")
+_NAMES_AN_OUTPUT = re.compile(
+    r"-[cvoxHPC]|--verbose|-M.*|-fopt-info.*|-fsave-optimization-record|-save-temps.*|-dump.*"
+)
+_READS_A_PROFILE = r"-f(?:profile-use.*|branch-probabilities)"
 _OF_THE_FRONT_END = """
     aliasing|align-commons|ampersand|array-temporaries|c-binding-type|character-truncation
     |compare-reals|conversion(?:-extra)?|do-subscript|implicit-(?:interface|procedure)
@@ -29,7 +35,8 @@ _OF_LATER_STAGES = "all|extra|unused.*|(?:maybe-)?uninitialized"
 # -Werror is among these, since the exit status must be gfortran's whatever it finds.
 _NEEDS_A_FULL_COMPILATION = re.compile(
     rf"""-W(?!l,|no-|(?:(?:error=)?(?:{_OF_THE_FRONT_END})|{_OF_LATER_STAGES})$).*
-    |-fopt-info.*|-fstack-usage|-fdiagnostics-(?:format|[a-z]+-output)=.*""",
+    |-fopt-info.*|-fstack-usage|-fdiagnostics-(?:format|[a-z]+-output)=.*
+    |-fsave-optimization-record|{_READS_A_PROFILE}""",
     re.X,
 )
 
@@ -52,8 +59,25 @@ class UsersCommand(Gfortran):
         options = (each for each in self.command.options if not each.is_for_the_linker)
         return [each for each in options if not _NAMES_AN_OUTPUT.fullmatch(each.name)]
 
+    @cached_property
+    def profile_name(self) -> list[str]:
+        """The flags that lead a compilation with any output to the profile that the user means.
+
+        gfortran names a profile after the object, or after the executable if it links too.
+        """
+        if not last(self._names, f"({_READS_A_PROFILE})"):
+            return []
+        whole = [word for each in self.command.arguments for word in each.words]
+        for line in os.fsdecode(self._captured(["-###", *whole])[1]).splitlines():
+            words = shlex.split(line) if "f951 " in line else []
+            if self.source.value in words[1:2]:
+                pairs = (each for each in pairwise(words) if each[0].startswith("-dump"))
+                return [word for each in pairs for word in each]
+        return []
+
     def _run_in_full(self) -> int:
-        return run(self.compiler, self._words)
+        is_split_off = not self.command.has("-c")
+        return run(self.compiler, [*self._words, *(self.profile_name if is_split_off else ())])
 
     def check(self) -> bool:
         is_optimised = last(self._names, r"-O(.*)") not in (None, "0")

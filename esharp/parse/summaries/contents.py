@@ -46,7 +46,7 @@ class Summary:
     module: str  # a submodule is "module:name"
     parts: tuple[Part, ...]
     has_bodies: bool
-    default_kinds: tuple[int, ...] = ()  # of real and double precision
+    meaning: str = ""  # the `Meaning` that its flags gave it
     interface: str = ""  # a digest of what gfortran wrote in the module file
     dependencies: dict[str, Dependency] = field(default_factory=dict)  # by module file's name
 
@@ -55,7 +55,7 @@ class Summary:
         """Of all that gives it meaning. A new comment moves its lines, and changes nothing here."""
         text = [[each.names, [row[2:] for row in each.rows]] for each in self.parts]
         needs = {name: each.identity for name, each in self.dependencies.items()}
-        own = [self.module, self.has_bodies, self.default_kinds, self.interface]
+        own = [self.module, self.has_bodies, self.meaning, self.interface]
         whole = json.dumps([FORMAT, __version__, own, needs, text], sort_keys=True)
         return hashlib.sha256(whole.encode()).hexdigest()[:32]
 
@@ -94,7 +94,7 @@ def read_summary(path: str, stamp: str) -> Summary:
             fields["module"],
             tuple(parts),
             fields["has_bodies"],
-            tuple(fields["default_kinds"]),
+            fields["meaning"],
             fields["interface"],
             {name: Dependency(**each) for name, each in fields["dependencies"].items()},
         )

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from esharp.ir.source import Location, SourceStatement
+from esharp.options import Meaning
 from esharp.parse.sources import module_defined_by, module_needed_by
 from esharp.parse.summaries.contents import (
     Part,
@@ -130,10 +131,10 @@ def find_module_file(name: str, folders: Sequence[str]) -> Found | None:
 
 
 def find_imports(
-    statements: Sequence[SourceStatement], folders: Sequence[str], default_kinds: tuple[int, ...]
+    statements: Sequence[SourceStatement], folders: Sequence[str], meaning: Meaning
 ) -> Imports:
     texts = [each.text for each in statements]
-    finder = _Finder(folders, set(filter(None, map(module_defined_by, texts))), default_kinds)
+    finder = _Finder(folders, set(filter(None, map(module_defined_by, texts))), meaning)
     for name, module in needed_file_names(texts).items():
         if module not in finder.own and (found := find_module_file(name, folders)):
             finder.add(name, module, found)
@@ -144,7 +145,7 @@ def find_imports(
 class _Finder:
     folders: Sequence[str]
     own: set[str]
-    default_kinds: tuple[int, ...]
+    meaning: Meaning
     imports: Imports = field(default_factory=Imports)
 
     def add(self, name: str, module: str, found: Found) -> None:
@@ -166,8 +167,8 @@ class _Finder:
             raise UnusableSummary
         path = os.path.join(found.folder, summary_file_name(module))
         summary = read_summary(path, found.file.stamp)
-        if summary.default_kinds != self.default_kinds:
-            raise UnusableSummary("is for other default kinds")
+        if summary.meaning != repr(self.meaning):
+            raise UnusableSummary("is for other default kinds, or other flags that change meaning")
         for name, needed in needed_file_names(summary.texts).items():
             if needed in self.own:
                 raise UnusableSummary(f"is older than module {needed}")

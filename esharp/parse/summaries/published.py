@@ -51,7 +51,7 @@ class Published:
             needs = needed_file_names(summary.texts)
             whole = replace(
                 summary,
-                default_kinds=sources.dialect.real_kinds,
+                meaning=repr(sources.dialect.meaning),
                 interface=" ".join(each.interface_digest for each in files.values()),
                 dependencies={name: known[name] for name in needs if name in known},
             )

@@ -1,4 +1,5 @@
 /* Works out the bytes that a launch touches, following pointer and allocatable components. */
+#define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -121,15 +122,16 @@ static void follow(const char *element, const es_link *links, int count, int how
   }
 }
 
-static int by_address(const void *left, const void *right) {
+static int by_address(const void *left, const void *right, void *unused) {
+  (void)unused;
   uintptr_t a = ((const es_range *)left)->first, b = ((const es_range *)right)->first;
   return (a > b) - (a < b);
 }
 
 static void join_linked(void) {
   int64_t count = found.count;
-  qsort(found.pieces + found.first_linked, count - found.first_linked, sizeof *found.pieces,
-        by_address);
+  qsort_r(found.pieces + found.first_linked, count - found.first_linked, sizeof *found.pieces,
+          by_address, NULL);
   found.count = found.first_linked;
   for (int64_t at = found.first_linked; at < count; at++) add_linked(found.pieces[at]);
 }

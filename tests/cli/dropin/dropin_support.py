@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -14,6 +15,7 @@ from support import ROOT, SECONDS
 from esharp import read_build_report
 from esharp.toolchain.compiler import find_compiler
 
+ALWAYS = {"ESHARP_OPTIONS": "--target cpu --always-parallel"}
 _COMMANDS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
 _SCRIPT = f"""\
 #!{sys.executable}
@@ -107,6 +109,23 @@ class Builder:
             (apart / source).write_bytes((self.folder / source).read_bytes())
         subprocess.run([self.real, "-w", *arguments], cwd=apart, check=True, timeout=SECONDS)
         return self.succeed(apart / "a.out")
+
+    def agree(self, *arguments, only_ours=0):
+        """Builds both ways and compares. gfortran does not get the last `only_ours` arguments.
+
+        A line that ends in `! simd` must run on that tier, and one in `! parallel` on either. Any
+        other word there is the reason why the line is serial.
+        """
+        self.succeed(self.driver, *arguments, **ALWAYS)
+        output, tiers = self.run(ESHARP_NUM_THREADS="3")
+        assert output == self.expected(*arguments[: len(arguments) - only_ours])
+        for name in (each for each in arguments if not each.startswith("-")):
+            for number, line in enumerate((self.folder / name).read_text().splitlines(), 1):
+                if mark := re.search(r" ! ([\w-]+)$", line):
+                    site = self.site(place := f"{name}:{number}")
+                    met = {tiers.get(place), *(each.code for each in site.reasons)}
+                    met |= {"parallel"} if met & {"simd", "threads"} else set()
+                    assert mark[1] in met, (line, site)
 
     @property
     def report(self):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from esharp.cli.dropin.meaning import cpu_flags
+from esharp.toolchain.meaning import cpu_flags
 
 PROGRAM = """\
 real(8), allocatable :: a(:), b(:, :)

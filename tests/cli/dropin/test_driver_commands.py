@@ -7,7 +7,6 @@ import pytest
 from support import codes
 
 from esharp.cli.dropin.arguments import Command, response_file
-from esharp.cli.dropin.meaning import dialect_of
 from esharp.parse.summaries.module_files import read_module_file
 
 FILL = """\
@@ -58,9 +57,7 @@ def test_warnings_come_once_and_default_real_8_holds_in_kernels(builder):
     assert (output, tiers["fill.txt:4"]) == (expected, "simd")
 
 
-@pytest.mark.parametrize(
-    "flag", ["-fcheck=bounds", "-ffpe-trap=invalid", "-fdefault-integer-8", "-fno-automatic"]
-)
+@pytest.mark.parametrize("flag", ["-fcheck=bounds", "-ffpe-trap=invalid", "-ftrapv"])
 def test_a_flag_that_kernels_lack_keeps_sites_serial(builder, flag):
     builder.write(fill_f90=FILL)
     builder.theirs("-c", flag, "fill.f90", "-o", "theirs.o")
@@ -86,14 +83,6 @@ def test_no_range_check_matters_only_where_a_constant_overflows(builder):
     )
     builder.ours("-c", "-fno-range-check", "wraps.f90", "fits.f90")
     assert [codes(builder.site(f"{x}.f90:2")) for x in ("wraps", "fits")] == [["flag"], ["small"]]
-
-
-def test_usual_flags_are_not_in_the_way():
-    usual = "-O3 -g -fPIC -march=native -funroll-loops -Wall -std=f2018 -fimplicit-none -pthread"
-    usual += " -fcoarray=single -ffree-line-length-none -fdiagnostics-color=always -fno-backtrace"
-    assert dialect_of(usual.split(), "none").serial_flag == ""
-    for flag in ("-fbackslash", "-freal-4-real-8", "-fsanitize=address", "-fnew-in-gcc-99", "-m32"):
-        assert dialect_of([*usual.split(), flag], "none").serial_flag == flag
 
 
 HYBRID = """\

@@ -1,0 +1,122 @@
+"""Says which sites the user's OpenMP directives keep serial, and which they keep off threads.
+
+Most sites have nothing to fear. Outside a region they run as ever, and inside one they run as
+vector code on the thread that reaches them. In
+
+    !$omp parallel do
+    do j = 1, count(wet)
+      u(:, j) = u(:, j) + f(v(:, j))
+    end do
+
+only `count(wet)` is left to gfortran, since nothing may stand between the directive and its loop.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from esharp.analysis.facts import Facts
+from esharp.analysis.visibility import procedure_scope
+from esharp.ir.entities import Attribute, Procedure, Scope, ScopeKind, Symbol
+from esharp.ir.expressions import Call
+from esharp.ir.regions import Governed
+from esharp.ir.sites import Site
+from esharp.ir.statement_walk import all_statements, expressions_in, variables_in
+from esharp.ir.statements import Directive, Do, InputOutput, Statement
+from esharp.ir.walk import descendants
+from esharp.reasons import Reason, Refusal
+
+# These take only the statements that the standard lists, or make vector code of their own.
+_TAKE_NO_CALLS = ("workshare", "atomic", "simd", "loop", "tile", "unroll", "dispatch", "allocators")
+_COPIES_ALL = {"default(private)", "default(firstprivate)"}
+
+
+class Obstacles:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+
+    def of_site(self, site: Site) -> Refusal | None:
+        if self._runs_on_device(procedure_scope(site.scope)):
+            return Refusal(Reason.FLAG, "its procedure may run on an OpenMP TARGET device")
+        regions = self._facts.regions
+        is_loop = isinstance(site.statement, Do) or site.kind == "do concurrent"
+        if is_loop and regions.holds_loop(site.statement):
+            return Refusal(Reason.FLAG, "its loop belongs to an OpenMP directive")
+        for region in regions.around(site.source):
+            if why := self._objection(site, region):
+                return Refusal(Reason.FLAG, why, region.directive.source.location)
+        return None
+
+    def _objection(self, site: Site, region: Governed) -> str:
+        directive = region.directive
+        words, clauses = directive.words, set(directive.clauses)
+        if _is_target(directive) or any(each in words for each in _TAKE_NO_CALLS):
+            return f"your OpenMP {' '.join(words).upper()} says how it runs"
+        if not words or "metadirective" in words:
+            return "it may be governed by an OpenMP directive that esharp does not know"
+        if clauses & _COPIES_ALL:
+            return "its region's DEFAULT clause would copy the variables of esharp's runtime"
+        if site.kind == "do concurrent" and any(_counters(site.statements)):
+            return "OpenMP makes the counter of its inner DO private to the whole region"
+        # The host passes what an inlined procedure reads, and here that would be a private copy.
+        for symbol in self._facts.graph.read_by_calls(*expressions_in(site.statements)):
+            if _may_be_copied(symbol, region):
+                return f"a procedure that it calls reads {symbol.name}, which its region may copy"
+        return ""
+
+    @cached_property
+    def _on_device(self) -> set[Procedure]:
+        """What the TARGET regions call."""
+        regions = (each for each in self._facts.regions.all if _is_target(each.directive))
+        pending, found = [each.body for each in regions], set[Procedure]()
+        while pending:
+            for each in descendants(*expressions_in(pending.pop())):
+                if isinstance(each, Call) and each.procedure not in found:
+                    found.add(each.procedure)
+                    pending += [each.procedure.scope.body] if each.procedure.scope else []
+        return found
+
+    def _runs_on_device(self, scope: Scope) -> bool:
+        """By name, since a call without an interface does not lead to the body."""
+        return scope.is_for_device or any(each.name == scope.name for each in self._on_device)
+
+
+def obstacle_to_threads(facts: Facts, site: Site) -> Refusal | None:
+    """The threads tier is an OpenMP construct of ours, in which gfortran's own code runs."""
+    if regions := facts.regions.around(site.source):
+        cause = regions[-1].directive.source.location
+        return Refusal(Reason.FLAG, "it runs on the thread that reaches it in your region", cause)
+    if facts.program.has_dormant_directive:
+        message = "threads need -fopenmp, which would wake directives that -fopenmp-simd ignores"
+        return Refusal(Reason.FLAG, message)
+    roots = expressions_in(site.statements)
+    for symbol in (*variables_in(*roots), *facts.graph.read_by_calls(*roots)):
+        if symbol.has(Attribute.THREADPRIVATE):
+            return Refusal(Reason.VOLATILE, "it has a THREADPRIVATE variable")
+    return None
+
+
+def _is_target(directive: Directive) -> bool:
+    return "target" in directive.words and "data" not in directive.words
+
+
+def _counters(body: Sequence[Statement]) -> Iterator[Symbol]:
+    """OpenMP makes these private without a clause."""
+    for statement in all_statements(body):
+        if isinstance(statement, Do) and statement.range:
+            yield statement.range.variable
+        elif isinstance(statement, InputOutput):
+            yield from (each.variable for each in statement.loops)
+
+
+def _may_be_copied(symbol: Symbol, region: Governed) -> bool:
+    directive = region.directive
+    if symbol.has(Attribute.THREADPRIVATE):
+        return False  # the procedure sees the thread's own, just as the host does
+    if symbol in directive.copied or symbol.has(Attribute.COMMON | Attribute.ALIAS):
+        return True
+    is_of_module = symbol.owner is not None and symbol.owner.kind is ScopeKind.MODULE
+    if not is_of_module and ("task" in directive.words or "taskloop" in directive.words):
+        return True
+    return symbol in _counters(region.body)
