@@ -134,6 +134,7 @@ class _Reference:
 
 class DependenceTest:
     def __init__(self, loop: Loop | ParallelLoop, graph: CallGraph) -> None:
+        self._graph = graph
         self._indices = defined_by(loop)
         # Only the stores of a parallel loop are tested at run time.
         self._may_test_strides = isinstance(loop, ParallelLoop)
@@ -186,7 +187,7 @@ class DependenceTest:
             if isinstance(inner[0], Designator):
                 expr, varying = inner[0], self._reshaped
                 inner[:1] = children(expr)
-        if isinstance(expr, Call) and not expr.procedure.is_pure:
+        if isinstance(expr, Call) and not self._graph.is_pure(expr.procedure):
             return True
         is_varying = isinstance(expr, Designator) and expr.root in varying
         return is_varying or any(map(self.varies, inner))

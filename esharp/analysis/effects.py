@@ -1,14 +1,18 @@
-"""What a call of a procedure reads and writes, and whether threads may make it.
+"""What a call of a procedure reads and writes, whether it is pure, and whether threads may make it.
 
 Each body is read once, for its own effects and its calls. The effects of a call are then the sum
 over all that it reaches. They name only variables and procedures, so that a pass can decide about
 a call without looking at any body.
+
+A procedure that is not declared pure counts as pure if that sum has no effect: a function stores
+to nothing that outlasts the call, and a subroutine only to its arguments.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from esharp.analysis.purity import effect_of, is_scratch, is_static_for_its_size
 from esharp.analysis.writes import region, stores_of, stores_of_call
 from esharp.ir import make
 from esharp.ir.entities import (
@@ -21,11 +25,11 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.expressions import Call, Designator, Expr, Mention, Opaque
-from esharp.ir.queries import stored_components
+from esharp.ir.queries import is_constant, stored_components
 from esharp.ir.source import Location
 from esharp.ir.statement_walk import all_statements, expressions_of, mentions_of, other_operands
-from esharp.ir.statements import Action, Construct, Directive, Do, Statement, Unread
-from esharp.ir.walk import declared_sizes, descendants
+from esharp.ir.statements import Action, Construct, Do, Statement, Stop, Unread
+from esharp.ir.walk import declared_sizes, descendants, may_change
 from esharp.reasons import Reason, Refusal
 
 _OUTLASTS_A_CALL = Attribute.DUMMY | Attribute.SAVE | Attribute.COMMON
@@ -37,12 +41,15 @@ class Effects:
     procedures: list[Procedure] = field(default_factory=list)  # all that are reached
     # The variables that it names by USE, host or COMMON, those that it only writes among them.
     outer_reads: dict[Symbol, None] = field(default_factory=dict)
-    # The regions that it writes, of such variables, of saved ones and of its own dummies.
-    writes: dict[Designator, None] = field(default_factory=dict)
+    # The regions that it writes, of such variables, of saved ones and of its own dummies, each
+    # with a statement that does so.
+    writes: dict[Designator, Location | None] = field(default_factory=dict)
     writes_more: bool = False  # through a pointer or an alias, or in code that we cannot read
     follows_pointers: bool = False
     operations: int = 0  # a rough measure of the work in one call
-    hazard: Refusal | None = None  # why threads may not run it
+    impurity: Refusal | None = None  # why it does not count as pure
+    hazard: Refusal | None = None  # why no parallel loop may call it
+    saved_scratch: Symbol | None = None  # a kernel has its own copy, but threads would share it
 
 
 def own_variables(scope: Scope) -> list[Symbol]:
@@ -56,8 +63,7 @@ def location_of(procedure: Procedure) -> Location | None:
 
 
 class CallGraph:
-    def __init__(self, *, enters_impure: bool = False) -> None:
-        self._enters_impure = enters_impure
+    def __init__(self) -> None:
         self._own: dict[Procedure, _Reader] = {}
         self._reached: dict[Procedure, Effects] = {}
 
@@ -67,7 +73,7 @@ class CallGraph:
             total, seen = Effects([procedure]), {procedure}
             for each in total.procedures:  # grows as we go
                 if each not in self._own:
-                    self._own[each] = _Reader(each, self._enters_impure)
+                    self._own[each] = _Reader(each)
                 own = self._own[each].effects
                 for callee in own.procedures:
                     if callee not in seen:
@@ -77,26 +83,47 @@ class CallGraph:
                 total.follows_pointers |= own.follows_pointers
                 total.operations += own.operations
                 total.hazard = total.hazard or own.hazard
-            self._pass_writes_up(total.procedures)
-            total.writes = self._own[procedure].effects.writes
-            total.writes_more = any(self._own[x].effects.writes_more for x in total.procedures)
+                total.saved_scratch = total.saved_scratch or own.saved_scratch
+            readers = [self._own[each] for each in total.procedures]
+            self._pass_writes_up(readers[::-1])
+            total.writes = readers[0].effects.writes
+            total.writes_more = any(each.effects.writes_more for each in readers)
+            if not all(each.is_pure for each in total.procedures):
+                total.impurity = _impurity(procedure, readers)
+            total.hazard = total.impurity or total.hazard
             self._reached[procedure] = total
         return self._reached[procedure]
 
-    def _pass_writes_up(self, procedures: list[Procedure]) -> None:
+    def _pass_writes_up(self, readers: list[_Reader]) -> None:
         """From callees to their callers, again and again, since calls may go round in a circle."""
-        readers = [self._own[each] for each in reversed(procedures)]
+        readers = [each for each in readers if each.calls]
         before = None
         while before != (count := sum(len(each.effects.writes) for each in readers)):
             before = count
-            for reader in readers:
-                for call in reader.calls:
-                    for place in list(
-                        stores_of_call(call, self._own[call.procedure].effects.writes)
-                    ):
-                        reader.store(place)
+            for reader, call in ((each, call) for each in readers for call in each.calls):
+                for written, where in list(self._own[call.procedure].effects.writes.items()):
+                    for place in stores_of_call(call, [written]):
+                        reader.store(place, where)
         for reader in readers:
             reader.calls.clear()  # they have nothing more to give
+
+    def is_pure(self, procedure: Procedure) -> bool:
+        """Whether it is declared so, or its body shows that it could be."""
+        return procedure.is_pure or self.effects(procedure).impurity is None
+
+    def impurity(self, procedure: Procedure) -> Refusal:
+        """Of one that is not pure."""
+        cause = self.effects(procedure).impurity
+        assert cause is not None
+        return Refusal(cause.reason, cause.message, cause.cause)
+
+    def impure_calls(self, *roots: Expr) -> list[Call]:
+        calls = (each for each in descendants(*roots) if isinstance(each, Call))
+        return [call for call in calls if not self.is_pure(call.procedure)]
+
+    def stores_to(self, dummy: Symbol) -> bool:
+        procedure = dummy.owner and dummy.owner.procedure
+        return any(x.root is dummy for x in self.effects(procedure).writes) if procedure else False
 
     def read_by_calls(self, *roots: Expr) -> set[Symbol]:
         """What the procedures that these call read by USE, host or COMMON."""
@@ -104,23 +131,58 @@ class CallGraph:
         return {symbol for call in calls for symbol in self.effects(call.procedure).outer_reads}
 
 
+def _impurity(procedure: Procedure, readers: list[_Reader]) -> Refusal | None:
+    """`readers` are those of all that it reaches. A sure effect comes ahead of a doubt."""
+
+    def impure(culprit: Procedure, effect: str, where: Location | None) -> Refusal:
+        subject = "it" if culprit is procedure else culprit.name
+        return Refusal(Reason.IMPURE, f"{procedure.name} is not pure: {subject} {effect}", where)
+
+    undeclared = [each for each in readers if not each.procedure.is_pure]
+    for each in undeclared:
+        if each.effect:
+            return impure(each.procedure, *each.effect)
+    for place, where in readers[0].effects.writes.items():
+        root = place.root
+        is_output = not procedure.result and root in procedure.dummies and may_change(root)
+        if where and not is_output:  # with no place, only an interface says that it may be written
+            return impure(procedure, f"changes {root.name}", where)
+    # What is declared pure is taken at its word, but for the undeclared procedures under it.
+    judged = undeclared if procedure.is_pure else readers
+    stops = [stop for each in judged for stop in each.error_stops]
+    for stop in stops if len(stops) > 1 or any(map(_has_variable_code, stops)) else ():
+        effect = "has an ERROR STOP whose message would tell which call came first"
+        return impure(procedure, effect, stop.source.location)
+    for each in undeclared:
+        if each.doubt:
+            return each.doubt
+    for each in judged:
+        if each.effects.writes_more and not (each.procedure.is_pure and each.procedure.result):
+            effect = "may store through a pointer, or to shared storage"
+            return each.doubt or impure(each.procedure, effect, each.stores_elsewhere)
+    return None
+
+
+def _has_variable_code(stop: Stop) -> bool:
+    return not all(map(is_constant, stop.inputs))
+
+
 class _Reader:
     """Finds the effects of one procedure's own text."""
 
-    def __init__(self, procedure: Procedure, enters_impure: bool) -> None:
-        self.effects = Effects()
+    def __init__(self, procedure: Procedure) -> None:
+        self.procedure, self.effects = procedure, Effects()
         self.calls: list[Call] = []
+        self.effect: tuple[str, Location | None] | None = None  # the first that is no store
+        self.doubt: Refusal | None = None  # why it may have others
+        self.error_stops: list[Stop] = []
         self._steady = [
             x for x in procedure.dummies if x.attributes & _INTENTS == Attribute.INTENT_IN
         ]
         self._name = name = procedure.name
-        self._where = location_of(procedure)
+        self._where = self.stores_elsewhere = location_of(procedure)
         self._scopes: set[Scope] = set()
-        if not procedure.is_pure:
-            self._refuse(Reason.IMPURE, f"{name} is not pure; declare it pure if it is")
-            if enters_impure and procedure.scope:
-                self._scope(procedure.scope)
-        elif procedure.scope is None:
+        if procedure.scope is None:
             self._refuse(Reason.NO_SOURCE, f"the source of {name} is not in view")
         else:
             if procedure.result and procedure.result.has(Attribute.DEFERRED_LENGTH):
@@ -132,27 +194,35 @@ class _Reader:
         for dummy in procedure.dummies:
             is_changed = not self._scopes or not dummy.has(Attribute.INTENT_IN)
             if dummy.has(Attribute.INTENT_OUT) and is_changed:
-                self.store(make.variable(dummy))
+                self.store(make.variable(dummy), location_of(procedure))
 
-    def store(self, place: Expr) -> None:
+    def store(self, place: Expr, where: Location | None) -> None:
         while isinstance(place, Designator) and place.root.selector:
             place = place.root.selector  # all that the associate name stands for
+        indirect = Attribute.POINTER | Attribute.ALIAS
+        if not isinstance(place, Designator) or any(x.symbol.has(indirect) for x in place.parts):
+            self.effects.writes_more, self.stores_elsewhere = True, where
         if not isinstance(place, Designator):
-            self.effects.writes_more = True
             return
-        root, indirect = place.root, Attribute.POINTER | Attribute.ALIAS
-        self.effects.writes_more |= any(part.symbol.has(indirect) for part in place.parts)
-        if self._is_outer(root) or (root.has(_OUTLASTS_A_CALL) and not root.has(Attribute.VALUE)):
-            self.effects.writes[region(place, self._steady)] = None
+        root, is_outer = place.root, self._is_outer(place.root)
+        if root.has(Attribute.SAVE) and not is_outer and is_scratch(root):
+            self.effects.saved_scratch = root
+        elif is_outer or (root.has(_OUTLASTS_A_CALL) and not root.has(Attribute.VALUE)):
+            self.effects.writes.setdefault(region(place, self._steady), where)
 
     def _refuse(self, reason: Reason, message: str) -> None:
-        self.effects.hazard = self.effects.hazard or Refusal(reason, message, self._where)
+        refusal = Refusal(reason, message, self._where)
+        self.effects.hazard = self.effects.hazard or refusal
+        if reason is not Reason.NOT_THREAD_SAFE:
+            self.doubt = self.doubt or refusal
+
+    def _has_effect(self, effect: str) -> None:
+        self.effect = self.effect or (effect, self._where)
 
     def _scope(self, scope: Scope) -> None:
         self._scopes.add(scope)
-        for entity in scope.names.values():
-            if isinstance(entity, UnknownName):
-                self._unknown(entity)
+        for name in scope.unknown_locals:
+            self._unknown(name)
         for symbol in own_variables(scope):
             self._variable(symbol)
         for statement in all_statements(scope.body):
@@ -161,6 +231,8 @@ class _Reader:
 
     def _variable(self, symbol: Symbol) -> None:
         self._expressions(list(declared_sizes(symbol)))
+        if not self.procedure.is_pure and is_static_for_its_size(symbol) and not is_scratch(symbol):
+            self._has_effect(f"may read what its last call left in the large local {symbol.name}")
         held = [symbol, *stored_components(symbol.type.derived)]
         types = [each.type.derived for each in held if each.type.derived]
         if any(each.has_finalizer for each in types):
@@ -170,13 +242,15 @@ class _Reader:
     def _statement(self, statement: Statement) -> None:
         self._expressions(expressions_of(statement))
         for place in stores_of(statement):
-            self.store(place)
+            self.store(place, statement.source.location)
+        if effect := effect_of(statement):
+            self._has_effect(effect)
+        elif isinstance(statement, Stop):
+            self.error_stops.append(statement)
         if isinstance(statement, Do):
             self.effects.operations += 50
         if isinstance(statement, Unread):
             self._refuse(Reason.NOT_UNDERSTOOD, f"a statement of {self._name} is not understood")
-        if isinstance(statement, Directive) and not statement.is_hint:
-            self._refuse(Reason.IMPURE, f"{self._name} has an OpenMP directive")
         # An associate name, ALLOCATE, I/O and their kin may all lead through a pointer.
         self.effects.follows_pointers |= isinstance(statement, Action | Construct)
         for expr in descendants(*other_operands(statement)):
@@ -213,10 +287,15 @@ class _Reader:
             self._read(expr.root)
             if any(part.symbol.has(Attribute.POINTER) for part in expr.parts):
                 self.effects.follows_pointers = True
+            if expr.root.has(Attribute.VOLATILE):
+                self._has_effect(f"uses the volatile or threadprivate {expr.root.name}")
         elif isinstance(expr, Call):
             self.effects.procedures.append(expr.procedure)
             self.calls.append(expr)
-        self.effects.writes_more |= isinstance(expr, Opaque)
+        elif isinstance(expr, Opaque):
+            self.effects.writes_more = True
+            why = f"in {self._name}, {expr.why}"
+            self.doubt = self.doubt or Refusal(Reason.NOT_UNDERSTOOD, why, self._where)
         for mention in mentions_of(expr):
             self._mention(mention)
 

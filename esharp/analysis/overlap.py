@@ -40,7 +40,7 @@ def own_accesses(step: Step, graph: CallGraph) -> Iterator[Access]:
         inner = children(expr)
         if isinstance(expr, Designator):
             yield Access(expr, any(expr is target for target in written))
-        elif isinstance(expr, Call):
+        elif isinstance(expr, Call) and graph.is_pure(expr.procedure):
             yield from hidden_accesses(expr, graph)
         elif isinstance(expr, Intrinsic) and (is_inquiry(expr) or expr.name == "address"):
             if isinstance(subject := inner[0], Designator):
@@ -52,6 +52,10 @@ def own_accesses(step: Step, graph: CallGraph) -> Iterator[Access]:
 def hidden_accesses(call: Call, graph: CallGraph) -> list[Access]:
     effects = graph.effects(call.procedure)
     found = [Access(make.variable(each), is_hidden=True) for each in effects.outer_reads]
+    for dummy, actual in zip(call.procedure.dummies, call.arguments, strict=False):
+        if dummy.rank and isinstance(actual, Designator) and actual.parts[-1].subscripts:
+            # An element that is passed for an array stands for all that follow it.
+            found += [] if actual.rank else [Access(make.whole(actual.parts), is_hidden=True)]
     return [*found, Access(None, is_hidden=True)] if effects.follows_pointers else found
 
 

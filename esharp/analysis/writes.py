@@ -31,7 +31,7 @@ def stores_of(statement: Statement) -> list[Expr]:
     return [*statement.handles, *statement.outputs] if isinstance(statement, Action) else []
 
 
-def stores_of_call(call: Call, written: Iterable[Designator]) -> Iterator[Designator]:
+def stores_of_call(call: Call, written: Iterable[Designator]) -> Iterator[Expr]:
     """The regions that the callee writes, in the caller's terms."""
     actuals = dict(zip(call.procedure.dummies, call.arguments, strict=False))
     for place in written:
@@ -42,6 +42,12 @@ def stores_of_call(call: Call, written: Iterable[Designator]) -> Iterator[Design
             # A dummy with declared bounds may go on past the end of its argument.
             may_go_on = dummy.rank and dummy.shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE)
             yield make.variable(actual.root) if may_go_on else actual
+        elif isinstance(actual, Call) and _gives_pointer(actual):
+            yield actual
+
+
+def _gives_pointer(call: Call) -> bool:
+    return call.procedure.result is not None and call.procedure.result.has(Attribute.POINTER)
 
 
 def region(place: Designator, steady: Container[Symbol]) -> Designator:

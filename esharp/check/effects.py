@@ -15,7 +15,6 @@ from esharp.ir.statements import CallStatement, Statement
 
 
 def side_effect_breaches(unit: CheckedUnit, graph: CallGraph) -> Iterator[Breach]:
-    """`graph` must enter impure procedures."""
     scope = unit.scope
     if unit.keyword != "function" or scope is None or scope.procedure is None:
         return

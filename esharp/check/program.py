@@ -40,7 +40,7 @@ def find_violations(
 
 
 def _breaches(sources: Sources) -> Iterator[Breach]:
-    layout, graph = SourceLayout(sources), CallGraph(enters_impure=True)
+    layout, graph = SourceLayout(sources), CallGraph()
     yield from layout.breaches()
     for unit in checked_units(analyse(sources)):
         for phrase in unit.phrases():

@@ -60,7 +60,7 @@ def is_inlinable(procedure: Procedure) -> bool:
     if not all(map(_is_plain, own)) or not all(_sets_whole(each, own) for each in scope.body):
         return False
     roots = [*expressions_in(scope.body), *(size for each in own for size in declared_sizes(each))]
-    return all(_may_move(each, own, procedure.is_pure) for each in descendants(*roots))
+    return all(_may_move(each, own) for each in descendants(*roots))
 
 
 def _is_plain(symbol: Symbol) -> bool:
@@ -85,10 +85,7 @@ def _sets_whole(statement: Statement, own: set[Symbol]) -> bool:
     return not target.root.has(Attribute.DUMMY) and all(each == Triplet() for each in subscripts)
 
 
-def _may_move(expr: Expr, own: set[Symbol], is_pure: bool) -> bool:
-    """A function that is not declared pure must show that it is, by reaching for nothing."""
-    if isinstance(expr, Call):
-        return is_pure
+def _may_move(expr: Expr, own: set[Symbol]) -> bool:
     if isinstance(expr, Intrinsic):
         return expr.name != "matmul" or expr.rank == 1  # a product of matrices is stored anyway
     if not isinstance(expr, Designator):
@@ -97,7 +94,7 @@ def _may_move(expr: Expr, own: set[Symbol], is_pure: bool) -> bool:
         return False
     if expr.root in own or expr.root.has(Attribute.PARAMETER) or expr.root.owner is None:
         return True
-    return is_pure and not expr.root.has(Attribute.IMPLICIT)
+    return not expr.root.has(Attribute.IMPLICIT)
 
 
 def inlined(b: Builder, call: Call) -> Array:

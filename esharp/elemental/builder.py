@@ -17,7 +17,6 @@ from esharp.ir.indices import index
 from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Step, Store, When
 from esharp.ir.queries import (
     INDIRECT,
-    impure_calls,
     is_constant,
     is_plain_scalar,
     is_polymorphic,
@@ -161,7 +160,7 @@ class Builder(ABC):
         # What stays unnamed is copied at each use, so it must not grow with each call inlined.
         if self._is_steady(value, pinned) and (value.span or has_at_most(value, _MOST_UNNAMED)):
             return value
-        if value not in self._held or impure_calls(value):
+        if value not in self._held or self.graph.impure_calls(value):
             self._held[value] = self.let(name, value)
         return self._held[value]
 

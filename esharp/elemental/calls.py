@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from esharp.analysis.effects import location_of, own_variables
 from esharp.analysis.overlap import may_meet
+from esharp.analysis.purity import is_scratch
 from esharp.elemental.arrays import Array, Positions, positions_at, whole_array
 from esharp.elemental.builder import Binding, Builder
 from esharp.elemental.constructors import set_defaults
@@ -23,6 +24,7 @@ from esharp.ir.walk import outputs_of, with_children
 from esharp.reasons import Reason, Refusal
 
 _INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
+_SHARES_STORAGE = Attribute.ALIAS | Attribute.TARGET
 
 
 def scalar_result(b: Builder, call: Call) -> Expr:
@@ -70,9 +72,8 @@ def stored_value(b: Builder, expr: Expr) -> Designator:
 
 def elemental_reference(b: Builder, call: Call) -> Call:
     """The call without its absent arguments. Refuses one that must run in element order."""
-    if not call.procedure.is_pure:
-        message = f"{call.procedure.name} is not pure, so its calls keep their order"
-        raise Refusal(Reason.IMPURE, message, location_of(call.procedure))
+    if not b.graph.is_pure(call.procedure):
+        raise b.graph.impurity(call.procedure)
     pairs = list(zip(call.procedure.dummies, call.arguments, strict=True))
     for dummy, actual in pairs if call.rank and not b.callers else ():
         if actual and dummy.has(Attribute.OPTIONAL) and dummy.has(Attribute.VALUE):
@@ -183,6 +184,8 @@ def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr, is_exposed: bool) -
     value = _pinned(b, actual)
     if dummy.has(Attribute.VALUE):
         return b.variable(dummy.name, dummy.type, value)
+    if not _is_variable(value) and b.graph.stores_to(dummy):
+        return b.variable(dummy.name, dummy.type, value)
     # gfortran passes its address, and a function cannot change what is there.
     procedure = dummy.owner and dummy.owner.procedure
     if procedure and procedure.result and is_doubtful_element(actual):
@@ -194,6 +197,10 @@ def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr, is_exposed: bool) -
             return b.hold(value, dummy.name, pinned=True)
         return b.let(dummy.name, value)
     return value
+
+
+def _is_variable(value: Expr) -> bool:
+    return isinstance(value, Designator) and not value.root.has(Attribute.PARAMETER)
 
 
 def _expand(b: Builder, procedure: Procedure, actuals: Sequence[Binding]) -> Designator | None:
@@ -269,7 +276,13 @@ def local(b: Builder, symbol: Symbol, name: str) -> Designator:
     if symbol.has(INDIRECT):
         reason = Reason.POINTER if symbol.has(Attribute.POINTER) else Reason.ALLOCATABLE
         raise Refusal(reason, f"it has the local {reason.value} {symbol.name}")
-    if symbol.has(Attribute.ALIAS | Attribute.SAVE):
+    # Of what a pure procedure saves, each variable is either scratch or never stored to.
+    is_saved = symbol.has(Attribute.SAVE) and not (b.callers and is_scratch(symbol))
+    if is_saved and b.callers and symbol.initial and not symbol.has(_SHARES_STORAGE):
+        constant = make.variable(replace(symbol, attributes=Attribute.PARAMETER, owner=None))
+        b.names = {**b.names, symbol: constant}
+        return constant
+    if is_saved or symbol.has(Attribute.ALIAS):
         raise Refusal(Reason.UNSUPPORTED, f"{symbol.name} is saved, or shares its storage")
     bounds = [(_bound(b, each.lower), _bound(b, each.upper)) for each in symbol.dimensions]
     # The upper bound of a generated array that counts from 1 is taken for its extent.

@@ -21,7 +21,7 @@ from esharp.ir.expressions import (
     StructureConstructor,
 )
 from esharp.ir.indices import Index, index, narrowed, offset, product, trip_count
-from esharp.ir.queries import INDIRECT, implied_dos, impure_calls, is_constant
+from esharp.ir.queries import INDIRECT, implied_dos, is_constant
 from esharp.ir.walk import item_expressions, symbols_in
 from esharp.reasons import Reason, Refusal
 
@@ -55,9 +55,9 @@ def array(b: Builder, expr: ArrayConstructor) -> Array:
     if (is_text or not loops) and is_constant(expr) and (table := named_constant(b, expr)):
         return table
     length = _string_length(b, expr) if is_text else None
-    if (is_text and not length) or not _is_regular(expr, loops):
-        if calls := impure_calls(expr):
-            raise Refusal(Reason.IMPURE, f"{calls[0].procedure.name} is not pure")
+    if (is_text and not length) or not _is_regular(b, expr, loops):
+        if calls := b.graph.impure_calls(expr):
+            raise b.graph.impurity(calls[0].procedure)
         b.note(Reason.PARTLY_SERIAL, "gfortran builds its array constructor")
         return by_gfortran(b, expr)
     ranges = {id(x): progression(b, x.variable, x.start, x.stop, x.step) for x in loops}
@@ -72,19 +72,19 @@ def _string_length(b: Builder, expr: ArrayConstructor) -> Expr | None:
     for item in () if expr.type_spec else expr.items:
         if isinstance(item, Literal):
             return make.integer(len(str(item.value)))
-        if isinstance(item, Designator) and not impure_calls(item):
+        if isinstance(item, Designator) and not b.graph.impure_calls(item):
             return length_of(item) if not b.names else None
     inner = item_expressions(expr.items)
     is_single = any(isinstance(e, Intrinsic) and e.name in ("char", "achar") for e in inner)
     return make.ONE if is_single and not expr.type_spec else None
 
 
-def _is_regular(expr: ArrayConstructor, loops: list[ImpliedDo]) -> bool:
+def _is_regular(b: Builder, expr: ArrayConstructor, loops: list[ImpliedDo]) -> bool:
     """Whether each trip of each implied DO gives as many elements as the others."""
     counters = {loop.variable for loop in loops}
     for loop in loops:
         bounds = [each for each in (loop.start, loop.stop, loop.step) if each]
-        if counters & symbols_in(*bounds) or impure_calls(*item_expressions(loop.items)):
+        if counters & symbols_in(*bounds) or b.graph.impure_calls(*item_expressions(loop.items)):
             return False
         if any(constant_shape(each) is None for each in loop.items if isinstance(each, Expr)):
             return False

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
-from esharp.analysis.effects import CallGraph, location_of
+from esharp.analysis.effects import CallGraph
 from esharp.elemental import faults, foralls, masks, values
 from esharp.elemental.arrays import Array, broadcast
 from esharp.elemental.assignments import assign
@@ -23,7 +24,6 @@ from esharp.elemental.subroutines import call_subroutine
 from esharp.ir.entities import Category, Procedure
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Unary
 from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
-from esharp.ir.queries import impure_calls
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir.statements import (
@@ -183,8 +183,8 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
         if isinstance(expr, Opaque):
             raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
     for each in all_statements([statement]):
-        if len(calls := impure_calls(*expressions_of(each))) > 1:
-            raise _keeps_order(calls[0].procedure)
+        if not _are_nested(calls := b.graph.impure_calls(*expressions_of(each))):
+            raise _keeps_order(b, calls)
     match statement:
         case Assignment():
             assign(b, statement)
@@ -213,12 +213,12 @@ def _lower_call_that_reads_target(b: Builder, site: Site) -> None:
 
 def _lower_pieces(b: Builder, site: Site) -> None:
     """Evaluates the pieces first, and leaves the rest of the statement as the user wrote it."""
-    calls = impure_calls(*site.expressions)
-    inside = impure_calls(*site.pieces)
+    calls = b.graph.impure_calls(*site.expressions)
+    inside = b.graph.impure_calls(*site.pieces)
     after = [call for call in calls if _encloses(call, site.pieces)]
-    is_alone = len(inside) == len(site.pieces) == 1 and not isinstance(site.statement, Action)
-    if len(calls) > len(after) + is_alone:
-        raise _keeps_order(next(call for call in calls if call not in after).procedure)
+    is_alone = len(site.pieces) == 1 and not isinstance(site.statement, Action)
+    if len(calls) > len(after) + len(inside) * (is_alone and _are_nested(inside)):
+        raise _keeps_order(b, [call for call in calls if call not in after] or calls)
     replacements: list[tuple[tuple[int, int], Designator]] = []
     for piece in site.pieces:
         if piece.span is None:
@@ -239,6 +239,14 @@ def _encloses(call: Call, pieces: Sequence[Expr]) -> bool:
     return all(id(piece) in inner for piece in pieces)
 
 
-def _keeps_order(procedure: Procedure) -> Refusal:
-    message = f"{procedure.name} is not pure, so the statement keeps its order of evaluation"
-    return Refusal(Reason.IMPURE, message, location_of(procedure))
+def _are_nested(calls: Sequence[Call]) -> bool:
+    """As in `f(g(x))`, which has only one order of evaluation."""
+    return all(_encloses(outer, [inner]) for outer, inner in pairwise(calls))
+
+
+def _keeps_order(b: Builder, calls: Sequence[Call]) -> Refusal:
+    """It blames a call that is surely impure, ahead of one whose body is out of sight."""
+    causes = (b.graph.impurity(each.procedure) for each in calls)
+    cause = min(causes, key=lambda each: each.reason is not Reason.IMPURE)
+    message = f"the statement keeps its order of evaluation, since {cause.message}"
+    return Refusal(cause.reason, message, cause.cause)

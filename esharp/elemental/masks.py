@@ -17,7 +17,7 @@ from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Category, Type
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Accumulate, Body, Fold
-from esharp.ir.queries import impure_calls, may_fault
+from esharp.ir.queries import may_fault
 from esharp.ir.statement_walk import all_statements
 from esharp.ir.statements import Assignment, Branch, Statement, Where
 from esharp.ir.walk import all_steps, descendants, own_expressions
@@ -51,9 +51,9 @@ def _note_what_gfortran_gets_wrong(b: Builder, statement: Where) -> None:
                 b.differs_from_gfortran(
                     f"an element of {target.root.name} is read once, beforehand"
                 )
-            if not each.value.rank and impure_calls(each.value):
+            if not each.value.rank and b.graph.impure_calls(each.value):
                 b.differs_from_gfortran("the function on its right side is called once")
-    if impure_calls(*masks):
+    if b.graph.impure_calls(*masks):
         b.differs_from_gfortran("the function in its mask is called once")
 
 
@@ -85,7 +85,7 @@ class _Fusion:
 
     def _check_ahead(self, steps: Body) -> None:
         reads = accesses(steps, self._b.graph)
-        is_impure = any(impure_calls(*own_expressions(step)) for step in all_steps(steps))
+        is_impure = any(self._b.graph.impure_calls(*own_expressions(x)) for x in all_steps(steps))
         if any(may_meet(target, each.place) for target in self._targets for each in reads):
             self._is_right = False
         if is_impure and self._extents:
@@ -175,7 +175,7 @@ def stepwise(b: Builder, nest: Nest, statement: Where, pending: Control = everyw
 def _sweep(b: Builder, nest: Nest, assignment: Assignment, control: Control) -> None:
     value, target = assignment.value, assignment.target
     is_varying_string = bool(nest.box) and value.type.category is Category.CHARACTER
-    if not _is_evaluated_under_mask(value) or impure_calls(target) or is_varying_string:
+    if not _is_evaluated_under_mask(value) or b.graph.impure_calls(target) or is_varying_string:
         sweep(b, nest, assignment, control)
         return
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from esharp.elemental.array_functions import is_inlinable
+from esharp.analysis.effects import CallGraph
 from esharp.ir.entities import Attribute, Program
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.queries import is_simple_type
@@ -14,7 +14,7 @@ from esharp.ir.statements import Assignment, CallStatement, Forall, Statement, W
 from esharp.ir.walk import descendants
 
 
-def is_movable_scalar(statement: Statement) -> bool:
+def is_movable_scalar(statement: Statement, graph: CallGraph) -> bool:
     """Whether it only gives one number a value, from what its text shows or pure code reads."""
     if not isinstance(statement, Assignment) or statement.defined:
         return False
@@ -23,25 +23,25 @@ def is_movable_scalar(statement: Statement) -> bool:
         return False
     last = target.parts[-1]
     may_allocate = last.symbol.has(Attribute.ALLOCATABLE) and not last.subscripts
-    return not may_allocate and _hides_nothing(statement)
+    return not may_allocate and _hides_nothing(statement, graph)
 
 
-def is_movable_array(statement: Statement) -> bool:
+def is_movable_array(statement: Statement, graph: CallGraph) -> bool:
     """Of a statement that is a site as a whole."""
     if isinstance(statement, Forall) and statement.is_concurrent:
         return False
     kinds = Assignment | CallStatement | Where | Forall
-    return isinstance(statement, kinds) and _hides_nothing(statement)
+    return isinstance(statement, kinds) and _hides_nothing(statement, graph)
 
 
-def _hides_nothing(statement: Statement) -> bool:
-    return all(map(_is_plain, descendants(*expressions_in([statement]))))
+def _hides_nothing(statement: Statement, graph: CallGraph) -> bool:
+    return all(_is_plain(each, graph) for each in descendants(*expressions_in([statement])))
 
 
-def _is_plain(expr: Expr) -> bool:
+def _is_plain(expr: Expr, graph: CallGraph) -> bool:
     if isinstance(expr, Call):
         procedure = expr.procedure
-        return procedure.scope is not None and (procedure.is_pure or is_inlinable(procedure))
+        return procedure.scope is not None and graph.is_pure(procedure)
     if isinstance(expr, Designator):
         return not any(part.symbol.has(Attribute.VOLATILE) for part in expr.parts)
     return not isinstance(expr, Opaque)

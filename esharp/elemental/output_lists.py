@@ -10,7 +10,7 @@ from esharp.ir import make
 from esharp.ir.entities import Category
 from esharp.ir.expressions import Designator, Expr, ImpliedDo
 from esharp.ir.indices import index
-from esharp.ir.queries import implied_dos, impure_calls, is_simple_type
+from esharp.ir.queries import implied_dos, is_simple_type
 from esharp.ir.statements import InputOutput
 from esharp.ir.walk import descendants, item_expressions
 from esharp.reasons import Reason, Refusal
@@ -21,7 +21,7 @@ def tabulated(b: Builder, statement: InputOutput, piece: Expr) -> Designator:
     loops = list(implied_dos(statement.loops))
     around = [loop for loop in loops if _holds(loop, piece)]
     bounds = [each for loop in around for each in (loop.start, loop.stop, loop.step) if each]
-    is_regular = bool(around) and not impure_calls(*bounds)
+    is_regular = bool(around) and not b.graph.impure_calls(*bounds)
     is_regular &= not piece.rank and is_simple_type(piece.type)
     for loop in loops:
         counter = make.variable(loop.variable)

@@ -115,10 +115,11 @@ def calls_without_interface(site: Site) -> bool:
 
 def reached_by_elementals(program: Program) -> frozenset[Procedure]:
     """The elemental functions, and all that they call."""
-    graph = CallGraph(enters_impure=True)
+    graph = CallGraph()
     procedures = (scope.procedure for scope in procedure_scopes(program))
     functions = (each for each in procedures if each and each.is_elemental and each.result)
-    return frozenset(x for each in functions for x in graph.effects(each).procedures)
+    reached = (x.scope for each in functions for x in graph.effects(each).procedures)
+    return frozenset(x.procedure for x in reached if x and x.procedure)
 
 
 def result_targets(program: Program) -> frozenset[Symbol]:
@@ -150,8 +151,7 @@ class _Finder:
         self._statements = program.statements
         self._always_parallel = always_parallel
         self._adjacency = Adjacency(program)
-        # gfortran also trusts a function that it finds to be pure, though not declared so.
-        self._graph = CallGraph(enters_impure=True)
+        self._graph = CallGraph()
         mains = (unit for unit in program.units if unit.kind is ScopeKind.PROGRAM)
         self._run_once = {id(each) for unit in mains for each in _outside_loops(unit.body)}
 
@@ -187,7 +187,7 @@ class _Finder:
             return False
         is_array = site.kind != SCALAR and (not site.pieces or is_function_result(site.statement))
         is_movable = is_movable_array if is_array else is_movable_scalar
-        return is_movable(site.statement) and not calls_without_interface(site)
+        return is_movable(site.statement, self._graph) and not calls_without_interface(site)
 
     def _refuse(self, sites: Iterable[Site], reason: Reason, message: str) -> list[Site]:
         refused = list(sites)
@@ -251,6 +251,7 @@ class _Finder:
         target, call = statement.target, statement.value
         if not isinstance(target, Designator) or not isinstance(call, Call):
             return False
+        # gfortran also trusts a function that it finds to be pure, though not declared so.
         reads = hidden_accesses(call, self._graph)
         return any(may_meet(target, each.place) for each in reads)
 

@@ -38,7 +38,6 @@ from esharp.ir.intrinsics import Family
 from esharp.ir.queries import (
     MATHEMATICAL,
     family_of,
-    impure_calls,
     is_constant,
     is_floating,
     is_polymorphic,
@@ -79,7 +78,9 @@ def array(b: Builder, expr: Expr) -> Array:
     if is_polymorphic(expr) and not isinstance(expr, Designator):
         raise Refusal(Reason.OBJECT_ORIENTED, "it computes a polymorphic value")
     if expr.rank == 0:
-        may_skip = b.is_wanted != make.TRUE and not (impure_calls(expr) or is_polymorphic(expr))
+        may_skip = b.is_wanted != make.TRUE and not (
+            b.graph.impure_calls(expr) or is_polymorphic(expr)
+        )
         if may_skip and faults.is_worth_guarding(expr):
             value: Expr = faults.only_if(b, expr, b.is_wanted)
         else:
@@ -174,7 +175,7 @@ def _lazily(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr | Non
     is_logic = isinstance(expr, Binary) and expr.operator in (".and.", ".or.")
     if not (is_logic or (isinstance(expr, Intrinsic) and expr.name == "merge")):
         return None
-    if not b.in_loop and impure_calls(expr):
+    if not b.in_loop and b.graph.impure_calls(expr):
         return None
     if isinstance(expr, Intrinsic):
         chosen, other, mask = children(expr)

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from esharp.analysis.effects import CallGraph
 from esharp.analysis.facts import Facts
 from esharp.elemental.array_functions import is_inlinable
 from esharp.elemental.lowering import Lowered, lower
@@ -67,11 +68,10 @@ def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) 
     )
 
 
-def may_inline_array_functions(site: Site) -> bool:
+def may_inline_array_functions(site: Site, graph: CallGraph) -> bool:
     """Not where an impure call could tell, or where an index hides a name of theirs."""
     called = site.called()
-    small = list(filter(is_inlinable, called))
-    return bool(small) and not site.indices and all(p.is_pure or p in small for p in called)
+    return any(map(is_inlinable, called)) and not site.indices and all(map(graph.is_pure, called))
 
 
 def is_left_to_function(site: Site, lowered: Lowered) -> bool:

@@ -192,13 +192,15 @@ class Procedure:
     name: str
     dummies: list[Symbol] = field(default_factory=list, repr=False)  # procedures have type UNKNOWN
     result: Symbol | None = field(default=None, repr=False)
-    is_pure: bool = False  # true of an elemental that is not `impure`
+    is_pure: bool = False  # as declared. `CallGraph.is_pure` goes by the body too
     is_elemental: bool = False
     is_recursive: bool = False
-    has_interface: bool = True  # False: `dummies` is empty, and arguments stand as written
+    has_interface: bool = True  # False: arguments stand as written, and only a body gives dummies
     scope: Scope | None = field(default=None, repr=False)  # None unless we have its body
     is_abstract: bool = False  # an interface that only describes other procedures
     indirection: Indirection | None = field(default=None, repr=False)  # if it stands for others
+    # What a link knows it by: an external's name, or `module%name`. Empty for a dummy or a pointer.
+    link_name: str = ""
     # Of a statement function, the names in its expression. None for any other procedure.
     definition: tuple[Mention, ...] | None = field(default=None, repr=False)
 
@@ -250,6 +252,7 @@ class Scope:
     end: SourceStatement | None = None
     # Set if names that we cannot list may be visible here, as after USE of an unseen module.
     hidden_names: UnknownName | None = None
+    unknown_locals: list[UnknownName] = field(default_factory=list, repr=False)  # declared here
     # Names in statement functions, namelists and unread declarations, of which we keep no tree.
     unmodelled_reads: set[str] = field(default_factory=set, repr=False)
     finalizers: list[Binding] = field(default_factory=list, repr=False)  # of the types defined here

@@ -157,11 +157,6 @@ def implied_dos(items: tuple[Expr | ImpliedDo, ...]) -> Iterator[ImpliedDo]:
             yield from implied_dos(item.items)
 
 
-def impure_calls(*roots: Expr) -> list[Call]:
-    calls = (each for each in descendants(*roots) if isinstance(each, Call))
-    return [call for call in calls if not call.procedure.is_pure]
-
-
 def stored_components(derived: DerivedType | None) -> Iterator[Symbol]:
     """The components of a type, and those of the structures that lie within its own storage."""
     for component in derived.components if derived else ():

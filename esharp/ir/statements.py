@@ -185,6 +185,7 @@ class Stop(Action):
 class InputOutput(Action):
     """READ, WRITE, PRINT, or a statement about a file, such as OPEN."""
 
+    unit: Expr | None = None  # it is among the inputs or outputs too. None for `*`
     # Output items under an implied DO, whose value may change from trip to trip.
     repeated: tuple[Expr, ...] = ()
     loops: tuple[ImpliedDo, ...] = ()  # that hold those items; each counts with the user's variable

@@ -289,8 +289,14 @@ def outputs_of(call: Call) -> list[Designator]:
     return [
         actual
         for dummy, actual in zip(call.procedure.dummies, call.arguments, strict=False)
-        if isinstance(actual, Designator) and dummy.has(Attribute.INTENT_OUT | Attribute.POINTER)
+        if isinstance(actual, Designator) and may_change(dummy)
     ]
+
+
+def may_change(dummy: Symbol) -> bool:
+    """Whether its declaration lets a subroutine change its argument, or what that points at."""
+    is_input = dummy.has(Attribute.INTENT_IN | Attribute.VALUE)
+    return not is_input or dummy.has(Attribute.INTENT_OUT | Attribute.POINTER)
 
 
 def targets_of(step: Step) -> list[Designator]:

@@ -27,6 +27,7 @@ from esharp.ir.statements import (
     Unread,
 )
 from esharp.parse import intrinsic_names, syntax
+from esharp.parse.data import note_data
 from esharp.parse.directives import name_and_clauses
 from esharp.parse.environment import Environment
 from esharp.parse.expressions import Typer, external_procedure
@@ -35,7 +36,6 @@ from esharp.parse.operands import Operands, label_in
 from esharp.parse.operators import NUMERIC
 from esharp.parse.outline import Phrase
 from esharp.parse.overloads import Actual, Fit, choose_specific, sole_subroutine
-from esharp.parse.specifications import note_data
 from esharp.parse.tokens import Unreadable, tokenise
 
 # The positions and keywords of arguments that an intrinsic subroutine is known only to read.

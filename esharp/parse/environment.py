@@ -21,7 +21,7 @@ from esharp.ir.entities import (
     Type,
     UnknownName,
 )
-from esharp.ir.expressions import Expr
+from esharp.ir.expressions import Call, Expr
 from esharp.ir.source import Location
 from esharp.options import Meaning
 from esharp.parse.tokens import Tokens
@@ -46,6 +46,7 @@ class World:
     environments: list[Environment] = field(default_factory=list)
     unready: set[Procedure] = field(default_factory=set)  # whose interfaces are not yet read
     external_interfaces: list[Procedure] = field(default_factory=list)
+    implicit_calls: dict[Procedure, list[Call]] = field(default_factory=dict)  # with no interface
     declared_intrinsic: set[str] = field(default_factory=set)
     choices: dict[object, Procedure] = field(default_factory=dict)  # made from generics so far
     stand_ins: dict[tuple[DerivedType, str], Procedure] = field(default_factory=dict)  # of members
@@ -189,4 +190,5 @@ class Environment:
         entity = self.scope.names.get(name)
         if isinstance(entity, Symbol) and entity.owner is self.scope:
             entity.type = UNKNOWN  # it may live on as a dummy or a result
-        self.scope.names[name] = UnknownName(name, location, why, type_name)
+        self.scope.names[name] = unknown = UnknownName(name, location, why, type_name)
+        self.scope.unknown_locals.append(unknown)

@@ -14,6 +14,7 @@ from esharp.ir.entities import (
     Entity,
     Generic,
     Procedure,
+    Scope,
     Symbol,
     Type,
     UnknownName,
@@ -315,6 +316,9 @@ class Typer:
             entity = external_procedure(name, result, entity)
         if entity.result is None or entity.result.type == UNKNOWN:
             return self.opaque(span, f"the result of {name} is not known", values)
+        if hidden := _hidden_from(entity, self.env.scope):
+            why = f"the statement function {name} reads {hidden}, which means another thing here"
+            return self.opaque(span, why, values)
         return self.call(entity, actuals, name, span)
 
     def _intrinsic(self, step: syntax.Step, actuals: list[Actual], span: Span) -> Expr:
@@ -361,12 +365,17 @@ class Typer:
         if procedure.is_elemental:
             rank = max((value.rank for value in values), default=0)
         type_ = result.type if result else UNKNOWN
-        return Call(type_, rank, procedure, tuple(arguments), spelling, span=span)
+        call = Call(type_, rank, procedure, tuple(arguments), spelling, span=span)
+        if not procedure.has_interface:
+            self.env.world.implicit_calls.setdefault(procedure, []).append(call)
+        return call
 
 
 def external_procedure(name: str, result: Symbol | None, declared: Symbol | None) -> Procedure:
     """A procedure with no interface. It takes the place of what was `declared` like a variable."""
     procedure = Procedure(name, result=result, has_interface=False)
+    if declared is None or not declared.has(Attribute.DUMMY | Attribute.POINTER):
+        procedure.link_name = name
     if result is not None:
         result.attributes &= ~(Attribute.DUMMY | Attribute.OPTIONAL | Attribute.SAVE)
     if declared is not None and declared.owner is not None:
@@ -395,6 +404,17 @@ def _constructed(derived: DerivedType, actuals: list[Actual]) -> StructureConstr
         return StructureConstructor(Type(Category.DERIVED, 0, level), 0, tuple(listed), level.name)
 
     return of_level(derived)
+
+
+def _hidden_from(function: Procedure, caller: Scope) -> str:
+    """gfortran lets a statement function see its caller's index or dummy of the same name."""
+    mentions = list(function.definition or ())
+    for each in mentions:  # grows as we go
+        if caller.lookup(each.name) is not (entity := each.entity):
+            return each.name
+        if isinstance(entity, Procedure) and entity is not function:
+            mentions += (x for x in entity.definition or () if x not in mentions)
+    return ""
 
 
 def _first_opaque(expressions: Iterable[Expr]) -> Opaque | None:

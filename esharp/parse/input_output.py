@@ -26,7 +26,7 @@ def read_input_output(phrase: Phrase, typer: Typer) -> Statement:
         reader.specifier(position, specifier)
     loops = reader.list_of_items(listed.without(","))
     statement = reader.operands.of(InputOutput, phrase)
-    return replace(statement, repeated=tuple(reader.repeated), loops=loops)
+    return replace(statement, unit=reader.unit, repeated=tuple(reader.repeated), loops=loops)
 
 
 class _Reader:
@@ -35,6 +35,7 @@ class _Reader:
         self._is_output = phrase.keyword in ("print", "write")
         self._counters: set[str] = set()
         self.operands = Operands(typer)
+        self.unit: Expr | None = None
         self.repeated: list[Expr] = []
 
     def specifier(self, position: int, tokens: Tokens) -> None:
@@ -42,10 +43,12 @@ class _Reader:
         keyword = tokens.word() if tokens.word(1) == "=" else "format" if position else "unit"
         is_answer = statement == "inquire" and keyword not in ("unit", "file")
         operands.add_specifier(tokens, is_output=is_answer)
-        if statement == "write" and keyword == "unit" and operands.inputs:
-            unit = operands.inputs[-1]
-            is_unit = unit.span and unit.span[1] == tokens.span[1]  # and not `*`
-            if is_unit and (isinstance(unit, Opaque) or unit.type.category is Category.CHARACTER):
+        unit = operands.inputs[-1] if keyword == "unit" and operands.inputs else None
+        has_control_list = self._phrase.rest.word() == "("  # or else this is a format
+        if has_control_list and unit and unit.span and unit.span[1] == tokens.span[1]:  # not `*`
+            self.unit = unit
+            may_be_string = isinstance(unit, Opaque) or unit.type.category is Category.CHARACTER
+            if statement == "write" and may_be_string:
                 operands.outputs.append(operands.as_variable(operands.inputs.pop()))
 
     def list_of_items(self, tokens: Tokens) -> tuple[ImpliedDo, ...]:

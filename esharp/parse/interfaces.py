@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
 
-from esharp.ir.entities import UNKNOWN, Attribute, Generic, Procedure, Scope, Symbol
-from esharp.parse.environment import Environment, World
+from esharp.ir.entities import Generic, Procedure, Symbol
+from esharp.parse.environment import Environment
 from esharp.parse.expressions import Typer
 from esharp.parse.modules import extend_generic
 from esharp.parse.outline import InterfaceBlock, Phrase, Unit, type_spec_length
@@ -16,8 +16,6 @@ from esharp.parse.type_specs import read_type_spec
 
 # Reads an interface body. Also says whether an external procedure of its name is its body.
 ReadBody = Callable[[Unit, Environment], tuple[Procedure, bool]]
-
-_CALLING_CONVENTION = Attribute.VALUE | Attribute.OPTIONAL | Attribute.POLYMORPHIC
 
 
 class Interfaces:
@@ -77,14 +75,15 @@ class Interfaces:
         model = self._env.specific(name)
         if model is not None and model not in self._env.world.unready:
             vars(procedure).update(vars(model), name=procedure.name, scope=None, is_abstract=False)
+            procedure.link_name = ""
             self._env.world.unready.remove(procedure)
 
     def close(self, not_external: Container[str]) -> None:
         """`not_external` holds the names of dummies and pointers."""
         scope = self._env.scope
-        self._env.world.external_interfaces += [
-            each for each in self._externals if each.name not in not_external
-        ]
+        for each in self._externals:
+            each.link_name = "" if each.name in not_external else each.name
+            self._env.world.external_interfaces.append(each)
         for generic, name in self._named_specifics:
             specific = self._env.specific(name)
             if specific is None:
@@ -99,34 +98,3 @@ class Interfaces:
 
 def is_defined_io(generic: str) -> bool:
     return generic.startswith(("read(", "write("))
-
-
-def link_external_bodies(world: World, units: Sequence[Scope]) -> None:
-    """Put each external procedure that we have in the place of the interfaces that match it."""
-    bodies = {unit.name: unit.procedure for unit in units if unit.procedure}
-    links = {
-        interface: body
-        for interface in world.external_interfaces
-        if (body := bodies.get(interface.name)) and _outward(body) == _outward(interface)
-    }
-    for env in world.environments if links else ():
-        for name, entity in env.scope.names.items():
-            if isinstance(entity, Procedure):
-                env.scope.names[name] = links.get(entity, entity)
-            elif isinstance(entity, Generic):
-                linked = (links.get(each, each) for each in entity.specifics)
-                entity.specifics = list(dict.fromkeys(linked))
-
-
-def _outward(procedure: Procedure) -> list[object]:
-    """What a caller relies on."""
-    result = procedure.result or Symbol("", UNKNOWN)
-    return [
-        procedure.is_pure,
-        procedure.is_elemental,
-        [dummy.name for dummy in procedure.dummies],
-        [
-            (each.type, each.rank, each.shape, each.attributes & _CALLING_CONVENTION)
-            for each in [*procedure.dummies, result]
-        ],
-    ]

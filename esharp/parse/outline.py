@@ -71,16 +71,17 @@ class Unit:
 
     @property
     def is_pure(self) -> bool:
-        prefixes = self._prefixes()
+        prefixes = self.prefixes
         return "pure" in prefixes or ("elemental" in prefixes and "impure" not in prefixes)
 
     @property
     def procedure_name(self) -> str:
         """Even where the rest of the header cannot be read."""
         names = self.header.rest.outer_names() if self.header else []
-        return next(iter(names[len(self._prefixes()) + 1 :]), "")
+        return next(iter(names[len(self.prefixes) + 1 :]), "")
 
-    def _prefixes(self) -> list[str]:
+    @property
+    def prefixes(self) -> list[str]:
         """The words before FUNCTION or SUBROUTINE."""
         header = self.header
         if header is None or header.keyword not in ("function", "subroutine"):

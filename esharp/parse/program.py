@@ -27,7 +27,7 @@ from esharp.parse.environment import Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
 from esharp.parse.first_values import mark_first_values
 from esharp.parse.grammar import Header, read_header
-from esharp.parse.interfaces import link_external_bodies
+from esharp.parse.linking import link_external_bodies, link_separate_bodies
 from esharp.parse.modules import add_compiled_module
 from esharp.parse.outline import Phrase, Unit, outline
 from esharp.parse.sources import Sources
@@ -102,7 +102,6 @@ class _Builder:
         # BLOCK DATA has no statement to run, and no name that others can see.
         wanted = [unit for unit in units if not unit.header or unit.header.keyword != "blockdata"]
         scopes = [self._declare_program_unit(unit) for unit in wanted]
-        link_external_bodies(self._world, scopes)
         self._world.catch_up()
         for env, unit, start in self._bodies:  # a host comes first, with its implicit variables
             BodyReader(unit.items, start, self._read_interface_body).fill(env)
@@ -111,6 +110,8 @@ class _Builder:
         list_targets(self._world)
         for env, _, _ in self._bodies:
             mark_first_values(env.scope, self._world.meaning)
+        link_separate_bodies(env for env, unit, _ in self._bodies if _is_separate(unit))
+        link_external_bodies(self._world, scopes)
         return scopes
 
     def _declare_program_unit(self, unit: Unit) -> Scope:
@@ -152,7 +153,7 @@ class _Builder:
     def _new_procedure(self, unit: Unit, host: Environment | None) -> Environment:
         name = _header(unit).name
         scope = Scope(ScopeKind.PROCEDURE, name)
-        scope.procedure = Procedure(name, scope=scope)
+        scope.procedure = Procedure(name, scope=scope, link_name=_link_name(unit, host))
         self._world.unready.add(scope.procedure)
         return self._new_environment(scope, host)
 
@@ -193,6 +194,8 @@ class _Builder:
         env = self._new_procedure(unit, host)
         if "module" not in header.prefixes:
             env.scope.parent = None
+            assert env.scope.procedure is not None
+            env.scope.procedure.link_name = ""  # until we know that it is no dummy
         env.typing = self._world.default_typing
         unit.has_body = False
         self._declare(unit, env)
@@ -212,6 +215,22 @@ def _header(unit: Unit) -> Header:
         except Unreadable:
             name = unit.procedure_name
     return Header(name, frozenset(["unread"]), None, [], None, False)
+
+
+def _is_separate(unit: Unit) -> bool:
+    """Whether it is the body of a separate module procedure."""
+    keyword = unit.header.keyword if unit.header else ""
+    return keyword == "moduleprocedure" or "module" in unit.prefixes
+
+
+def _link_name(unit: Unit, host: Environment | None) -> str:
+    header = _header(unit)
+    if host is None:
+        return "" if header.has_binding else header.name
+    module = host.scope
+    while module.kind is ScopeKind.SUBMODULE and module.parent:
+        module = module.parent
+    return f"{module.name}%{header.name}" if module.kind is ScopeKind.MODULE else ""
 
 
 def _entries(unit: Unit, stop: int | None = None) -> list[Phrase]:

@@ -19,6 +19,7 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.expressions import Literal
+from esharp.parse.data import note_data
 from esharp.parse.derived_types import announce_type, define_type
 from esharp.parse.environment import Environment, TypeSpec
 from esharp.parse.expressions import Typer, external_procedure
@@ -33,6 +34,7 @@ from esharp.parse.outline import (
     Phrase,
     TypeDefinition,
 )
+from esharp.parse.statement_functions import give_body
 from esharp.parse.tokens import Tokens, Unreadable
 from esharp.parse.type_specs import read_type_spec
 from esharp.parse.variables import (
@@ -372,7 +374,9 @@ class Specifications:
             self.env.scope.names[name] = UnknownName(name, phrase.source.location, why)
         else:
             symbol = self.local(name)
-            external_procedure(name, replace(symbol), symbol).definition = mentions
+            function = external_procedure(name, replace(symbol), symbol)
+            function.definition, function.link_name = mentions, ""
+            self.env.world.postpone(partial(give_body, function, phrase, self.env))
 
 
 def _has_statement_function_form(phrase: Phrase) -> bool:
@@ -382,18 +386,3 @@ def _has_statement_function_form(phrase: Phrase) -> bool:
     width = tokens.at(1).width
     is_list = all(token.kind == "name" or token.word == "," for token in tokens.items[2:width])
     return is_list and tokens.word(width + 1) == "="
-
-
-def note_data(env: Environment, phrase: Phrase) -> None:
-    """Mark what a DATA statement initialises as saved."""
-    pending = phrase.rest.split("/")[::2]
-    while pending:
-        for member in pending.pop().split():
-            if member.word() == "(":
-                pieces = member.group()[0].split()
-                control = [piece.word(1) == "=" for piece in pieces]
-                pending += pieces[: control.index(True)] if True in control else pieces
-            elif member.at(0).kind == "name":
-                symbol = env.variable(member.word())
-                if isinstance(symbol, Symbol):
-                    symbol.attributes = (symbol.attributes | Attribute.SAVE) & ~Attribute.IMPLICIT

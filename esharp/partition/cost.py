@@ -138,7 +138,8 @@ class Costs:
 
     def _of_operation(self, expr: Expr) -> int:
         if isinstance(expr, Call):
-            return 5 + self.graph.effects(expr.procedure).operations
+            is_pure = self.graph.is_pure(expr.procedure)  # or else it is in no parallel loop
+            return 5 + is_pure * self.graph.effects(expr.procedure).operations
         return operation_cycles(expr) * (UNKNOWN_TRIPS if expr.rank else 1)
 
     def _trips(self, step: Step, own: set[Symbol]) -> Index:

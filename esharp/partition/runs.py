@@ -40,13 +40,13 @@ class Run:
         return Reason.FUSED.note(f"the array statements of {lines} share loops{saving}")
 
 
-def may_fuse(site: Site, lowered: Lowered) -> bool:
+def may_fuse(site: Site, lowered: Lowered, graph: CallGraph) -> bool:
     if lowered.gfortran_may_err:
         return False  # the user's statements run in place of a small run
     if not all(isinstance(x, Intrinsic) and x.name in _LASTING for x in lowered.conditions):
         return False
     if any(isinstance(step, Finish) for step in lowered.body):
-        return is_movable_scalar(site.statement)
+        return is_movable_scalar(site.statement, graph)
     return not takes_temporary(lowered)
 
 

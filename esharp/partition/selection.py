@@ -116,7 +116,7 @@ class _Selector:
         if followers:
             yield Candidate(Strategy.FUSED, site, self.number, plain, followers)
         if _has_parallel_work(plain):
-            if may_inline_array_functions(site):
+            if may_inline_array_functions(site, self.facts.graph):
                 yield Candidate(Strategy.INLINED, site, self.number, plain)
             yield Candidate(Strategy.KERNELS, site, self.number, plain)
             yield Candidate(Strategy.THREADS, site, self.number, plain)

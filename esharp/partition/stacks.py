@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import math
-
 from esharp.analysis.effects import CallGraph, location_of, own_variables
+from esharp.analysis.purity import SURELY_ON_THE_STACK, most_bytes
 from esharp.analysis.visibility import unit_of
-from esharp.ir import make
-from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Procedure, Scope, Symbol, Type
 from esharp.ir.expressions import Call
 from esharp.ir.loops import Body, ParallelLoop
-from esharp.ir.queries import INDIRECT, has_component, stored_components
+from esharp.ir.queries import has_component, stored_components
 from esharp.ir.statement_walk import construct_scopes
-from esharp.ir.walk import all_expressions, all_steps, declared_sizes, symbols_in
+from esharp.ir.walk import all_expressions, all_steps
 from esharp.reasons import Reason, Refusal
 
 MOST_ON_THE_STACK = 64  # elements of a temporary
-_SURELY_ON_THE_STACK = 16384  # bytes; well under the size at which gfortran makes a local static
 
 
 def large_frames(body: Body, graph: CallGraph) -> dict[Procedure, int]:
@@ -26,8 +22,13 @@ def large_frames(body: Body, graph: CallGraph) -> dict[Procedure, int]:
     calls = (
         each for loop in loops for each in all_expressions(loop.body) if isinstance(each, Call)
     )
-    reached = (each for call in calls for each in graph.effects(call.procedure).procedures)
-    frames = {each: _frame(each.scope) for each in reached if each.scope and not each.is_recursive}
+    effects = [graph.effects(call.procedure) for call in calls]
+    for saved in (each.saved_scratch for each in effects if each.saved_scratch):
+        assert saved.owner is not None
+        message = f"threads would share {saved.name}, which {saved.owner.name} saves"
+        raise Refusal(Reason.NOT_THREAD_SAFE, message)
+    scopes = (x.scope for each in effects for x in each.procedures if not x.is_recursive)
+    frames = {each.procedure: _frame(each) for each in scopes if each and each.procedure}
     large = {each: size for each, size in frames.items() if _may_be_static(each, size)}
     for procedure in large:
         if procedure.scope and unit_of(procedure.scope).marker:
@@ -44,7 +45,7 @@ def large_frames(body: Body, graph: CallGraph) -> dict[Procedure, int]:
 def _may_be_static(procedure: Procedure, size: int) -> bool:
     assert procedure.scope is not None
     scopes = [procedure.scope, *construct_scopes(procedure.scope.body)]
-    return size > _SURELY_ON_THE_STACK or any(each.saves_locals for each in scopes)
+    return size > SURELY_ON_THE_STACK or any(each.saves_locals for each in scopes)
 
 
 def _is_callers(result: Symbol) -> bool:
@@ -55,25 +56,11 @@ def _frame(scope: Scope) -> int:
     scopes = [scope, *construct_scopes(scope.body)]
     result = scope.procedure.result if scope.procedure else None
     return sum(
-        _bytes(each)
+        most_bytes(each)
         for inner in scopes
         for each in own_variables(inner)
         if not each.has(Attribute.DUMMY) and not (each is result and _is_callers(each))
     )
-
-
-def _bytes(symbol: Symbol) -> int:
-    """At least as many as it takes, if it could be static."""
-    if symbol.has(INDIRECT):
-        return 512
-    derived = symbol.type.derived
-    unit = sum(_bytes(part) + 8 for part in derived.components) if derived else 2 * symbol.type.kind
-    shape = constant_shape(make.variable(symbol))
-    if shape is None or (symbol.length and integer_value(symbol.length) is None):
-        read = symbols_in(*declared_sizes(symbol))
-        is_automatic = any(each.has(Attribute.DUMMY) for each in read)
-        return 0 if is_automatic else 2 * _SURELY_ON_THE_STACK
-    return unit * math.prod(shape) * (integer_value(symbol.length) or 1)
 
 
 def may_be_large(of: Type) -> bool:

@@ -78,7 +78,7 @@ def fuse(
         )
 
     if strategy is Strategy.FUSED:
-        neighbours = _that_may_fuse((site, *candidate.followers), lower, inline)
+        neighbours = _that_may_fuse(facts, (site, *candidate.followers), lower, inline)
         if len(neighbours) < 2 or (run := run_of(neighbours)).site is site:
             raise Refusal(Reason.DEPENDENCE, "it can share no loop with the next site")
         if not facts.options.always_parallel and _is_small(facts, run.site, run.lowered):
@@ -97,7 +97,7 @@ def fuse(
 
 
 def _that_may_fuse(
-    sites: tuple[Site, ...], lower: Lower, inline: Inline
+    facts: Facts, sites: tuple[Site, ...], lower: Lower, inline: Inline
 ) -> list[tuple[Site, Lowered]]:
     """The sites before the first that cannot, each with its steps."""
     found = []
@@ -105,12 +105,12 @@ def _that_may_fuse(
         plain = lower(site)
         if isinstance(plain, Refusal) or plain.gfortran_may_err:
             break
-        steps = inline(Inlining(site, may_inline_array_functions(site)))
+        steps = inline(Inlining(site, may_inline_array_functions(site, facts.graph)))
         if isinstance(steps, Refusal):
             steps = inline(Inlining(site, takes_array_functions=False))
         if isinstance(steps, Refusal) or is_left_to_function(site, steps):
             break
-        if not may_fuse(site, steps):
+        if not may_fuse(site, steps, facts.graph):
             break
         found.append((site, steps))
     return found
@@ -135,7 +135,7 @@ def prove(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
     elif candidate.strategy is Strategy.FUSED:
         if (tests := tests_ahead(parts, testing)) is None:
             raise TooManyFused("a test must come after a store", site.profiled[1:-1])
-        body = without_settled_doubts(tests + body)
+        body = without_settled_doubts(tests + body, facts.graph)
     elif not facts.is_entry(site):
         in_order = accepted(lower(site)).body if parts[0].gfortran_may_err else None
         body = tested(parts[0], body, testing, in_order)

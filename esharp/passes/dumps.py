@@ -97,6 +97,7 @@ def _effects(facts: Facts) -> Iterator[str]:
         yield procedure.name
         yield from (f"  calls {each.name}" for each in effects.procedures[1:])
         yield from (f"  reads {each.name}" for each in effects.outer_reads)
+        yield from (f"  writes {show(each)}" for each in effects.writes)
         yield from _inside(_lines(effects.hazard))
 
 

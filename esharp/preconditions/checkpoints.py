@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 
 from esharp.analysis.effects import CallGraph
 from esharp.elemental.lowering import Lowered
@@ -27,7 +29,6 @@ from esharp.ir.loops import (
     Step,
     When,
 )
-from esharp.ir.queries import impure_calls
 from esharp.ir.walk import (
     all_steps,
     as_plain_loops,
@@ -90,7 +91,8 @@ def tested(lowered: Lowered, fused: Body, setting: Setting, in_order: Body | Non
     body, first = lowered.body, _Checkpoint([lowered], 0, setting)
     early = first.shapes(is_last_chance=True)
     # Up to here the user's statement can still take over, and up to there nothing is stored.
-    here, there = (_steps_before(body, each) for each in (_leaves_a_trace, _stores))
+    here = _steps_before(body, partial(_leaves_a_trace, setting.graph))
+    there = _steps_before(body, _stores)
     late_shapes: Body = ()
     if early.is_incomplete and here:
         late = _Checkpoint([lowered], here, setting).shapes(is_last_chance=True)
@@ -124,6 +126,11 @@ class _Checkpoint:
             before = ahead.snapshot()
             self._extents += ((each, before) for each in part.equal_extents)
             self._touches += touches_of(part.body, ahead, setting.graph)
+        if len(parts) == 1:
+            # A call that the host makes before any store reads what it would under gfortran.
+            early = takewhile(lambda each: not each.is_write, self._touches)
+            done = {each for each in early if each.is_hidden and not each.context.loop}
+            self._touches = [each for each in self._touches if each not in done]
 
     def shapes(self, *, is_last_chance: bool) -> Checklist:
         checklist = Checklist(self._setting.graph, is_last_chance, self._parts[0].conditions)
@@ -188,6 +195,6 @@ def _stores(step: Step) -> bool:
     return is_users or any(isinstance(each, Finish) for each in all_steps([step]))
 
 
-def _leaves_a_trace(step: Step) -> bool:
+def _leaves_a_trace(graph: CallGraph, step: Step) -> bool:
     expressions = (each for inner in all_steps([step]) for each in own_expressions(inner))
-    return _stores(step) or bool(impure_calls(*expressions))
+    return _stores(step) or bool(graph.impure_calls(*expressions))

@@ -14,14 +14,14 @@ Then only the fused loop stays.
 
 from __future__ import annotations
 
+from esharp.analysis.effects import CallGraph
 from esharp.ir import make
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal
 from esharp.ir.loops import Body, Reallocate, Require, Step, When
-from esharp.ir.queries import impure_calls
 from esharp.ir.walk import all_expressions, all_steps, children
 
 
-def without_settled_doubts(body: Body) -> Body:
+def without_settled_doubts(body: Body, graph: CallGraph) -> Body:
     equals: dict[Expr, set[Expr]] = {}
     steps: list[Step] = []
     for step in body:
@@ -34,7 +34,7 @@ def without_settled_doubts(body: Body) -> Body:
             steps += step.otherwise
         else:
             steps.append(step)
-        if equals and _may_change_sizes(step):
+        if equals and _may_change_sizes(step, graph):
             equals = {}
     return tuple(steps)
 
@@ -65,6 +65,6 @@ def _is_size_of_variable(expr: Expr) -> bool:
     return is_whole and all(isinstance(each, Literal) for each in others)
 
 
-def _may_change_sizes(step: Step) -> bool:
+def _may_change_sizes(step: Step, graph: CallGraph) -> bool:
     reallocates = any(isinstance(each, Reallocate) for each in all_steps([step]))
-    return reallocates or bool(impure_calls(*all_expressions([step])))
+    return reallocates or bool(graph.impure_calls(*all_expressions([step])))

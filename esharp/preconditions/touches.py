@@ -61,6 +61,7 @@ class Touch:
     context: Context
     ahead: Ahead  # which knows the sizes that arrays have at that step
     may_not_exist: bool = False  # the step takes a structure, and this is one of its components
+    is_hidden: bool = False  # a called procedure makes it
 
     def meaning_of(self, expr: Expr) -> object:
         """Equal for two touches if their resolved expressions take the same values."""
@@ -120,11 +121,14 @@ class _Walk:
         if isinstance(step, MatrixProduct | Reallocate):
             places = [(place, place in changed_by(step)) for place, _ in places]
         ahead = self.ahead.snapshot()
+        named = {each.place for each in found if not each.is_hidden}
         for place, is_write in sorted(places, key=lambda each: each[1]):
             if place and not place.root.has(Attribute.GENERATED | Attribute.PARAMETER):
                 resolved = ahead.resolved(replace(place, span=None))
                 assert isinstance(resolved, Designator)
-                yield Touch(resolved, place, is_write, step, context, ahead)
+                yield Touch(
+                    resolved, place, is_write, step, context, ahead, is_hidden=place not in named
+                )
 
     def _stays_the_same(self, expr: Expr, context: Context) -> bool:
         if expr in context.counters:

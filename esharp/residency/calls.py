@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Iterable
 
-from esharp.analysis.visibility import procedure_scope
+from esharp.analysis.visibility import procedure_scope, unit_of
 from esharp.ir.entities import Attribute, Procedure, Scope, ScopeKind
 from esharp.ir.expressions import Call
 from esharp.ir.statement_walk import construct_scopes
@@ -58,8 +58,10 @@ class Calls:
 
     def body_of(self, procedure: Procedure, scope: Scope) -> Procedure | None:
         """An external procedure needs no interface to be one of ours."""
-        if procedure.scope is not None or procedure in self._imported:
+        if procedure in self._imported:
             return procedure
+        if procedure.scope is not None:  # another file's body tells this one nothing of its data
+            return None if unit_of(procedure.scope).marker else procedure
         return None if is_dummy(procedure, scope) else self._externals.get(procedure.name)
 
     def targets(self, call: Call, scope: Scope) -> list[Procedure] | None:

@@ -75,6 +75,6 @@ end module
 )
 def test_the_regions_that_a_procedure_writes(tmp_path, body, regions, writes_more):
     (module,) = analyse(read_sources([str(file_of(MODULE.format(body), tmp_path))])).units
-    effects = CallGraph(enters_impure=True).effects(module.names["s"])
+    effects = CallGraph().effects(module.names["s"])
     assert "; ".join(sorted(map(show, effects.writes))) == regions
     assert effects.writes_more == writes_more

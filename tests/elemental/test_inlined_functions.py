@@ -48,13 +48,16 @@ def test_an_argument_that_is_the_target_takes_a_temporary():
     assert "temporary" in codes(explain(source("u = f(u, 1)", MEAN)).site("u = f("))
 
 
+def test_it_need_not_be_declared_pure():
+    assert loops("u = f(v, 1)", function("y = x * table(1)", "")) == 1
+
+
 @pytest.mark.parametrize(
     ("body", "prefix"),
     [
         ("y = x; y(1) = 0", "pure"),
         ("y = x; if (shift > 0) y = 0", "pure"),
         ("y = x; table = 0", ""),
-        ("y = x * table(1)", ""),
         ("real, save :: total; total = total + 1; y = x * total", ""),
     ],
 )

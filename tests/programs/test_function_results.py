@@ -148,11 +148,12 @@ def test_a_function_that_reads_another_array_still_writes_in_place():
 def test_a_site_in_an_elemental_function_leaves_its_callers_their_temporary(tmp_path):
     source = """
     module m
-      integer :: a(6) = [1, 2, 3, 4, 5, 6]
+      integer :: a(6) = [1, 2, 3, 4, 5, 6], calls = 0
     contains
       impure elemental integer function total_to(i)
         integer, intent(in) :: i
         total_to = sum(a(:i))
+        calls = calls + 1
       end function
     end module
     use m

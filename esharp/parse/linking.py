@@ -1,0 +1,80 @@
+"""Gives each external or separate module procedure the body that the linker would give it.
+
+A call names an interface, or with none a bare name. Once all statements are read, that takes over
+the scope and the dummies of its body. An external's caller and body are compiled in ignorance of
+each other, so they are joined only if they agree on every argument.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from esharp.ir.entities import UNKNOWN, Attribute, Category, Procedure, Scope, Shape, Symbol
+from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.queries import INDIRECT
+from esharp.parse.environment import Environment, World
+
+_CALLING_CONVENTION = Attribute.VALUE | Attribute.OPTIONAL | Attribute.POLYMORPHIC | INDIRECT
+
+
+def link_separate_bodies(bodies: Iterable[Environment]) -> None:
+    """Each is a MODULE PROCEDURE, or has the prefix MODULE. Its interface is in an ancestor."""
+    for env in bodies:
+        body, host = env.scope.procedure, env.host
+        while body and host:
+            interface = host.procedures.get(body.name)
+            if interface and interface.scope is None and interface.link_name == body.link_name:
+                _join(interface, body)
+            host = host.host
+
+
+def link_external_bodies(world: World, units: Sequence[Scope]) -> None:
+    bodies = {x.procedure.link_name: x.procedure for x in units if x.procedure}
+    bodies.pop("", None)
+    for interface in world.external_interfaces:
+        body = bodies.get(interface.link_name)
+        if body and interface.has_interface and _outward(body) == _outward(interface):
+            _join(interface, body)
+    for procedure, calls in world.implicit_calls.items():
+        body = bodies.get(procedure.link_name)
+        if body and not procedure.indirection and all(_fits(each, body) for each in calls):
+            _join(procedure, body)
+
+
+def _join(named: Procedure, body: Procedure) -> None:
+    if body.scope and body.has_interface:
+        named.scope, named.dummies, named.result = body.scope, body.dummies, body.result
+        # An interface may call it pure only to let it print from pure code.
+        named.is_pure, named.is_recursive = body.is_pure, body.is_recursive
+
+
+def _outward(procedure: Procedure) -> list[object]:
+    """What a caller relies on."""
+    dummies, result = procedure.dummies, procedure.result or Symbol("", UNKNOWN)
+    has_keywords = any(each.has(Attribute.OPTIONAL) for each in dummies)  # in calls that we print
+    return [
+        procedure.is_elemental,
+        [each.name for each in dummies if has_keywords],
+        [(x.type, x.rank, x.shape, x.attributes & _CALLING_CONVENTION) for x in (*dummies, result)],
+    ]
+
+
+def _fits(call: Call, body: Procedure) -> bool:
+    """Whether a call with no interface passes what the body takes."""
+    result = body.result or Symbol("", UNKNOWN)
+    if body.is_elemental or len(call.arguments) != len(body.dummies):
+        return False
+    if call.type != result.type or result.rank or result.has(_CALLING_CONVENTION):
+        return False
+    # The caller decides how long a string is that it gets back.
+    is_string = result.type.category is Category.CHARACTER
+    return not is_string and all(map(_takes, body.dummies, call.arguments))
+
+
+def _takes(dummy: Symbol, actual: Expr | None) -> bool:
+    if actual is None or dummy.has(_CALLING_CONVENTION) or dummy.type != actual.type:
+        return False
+    if not dummy.rank:
+        return not actual.rank
+    is_element = isinstance(actual, Designator) and actual.parts[-1].symbol.rank > 0
+    return dummy.shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE) and (actual.rank > 0 or is_element)
