@@ -1,11 +1,12 @@
-"""Lowers sum, maxloc and their kin, with DIM and MASK."""
+"""Lowers sum, maxloc, findloc and their kin, with DIM and MASK."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
-from esharp.elemental import faults
+from esharp.elemental import faults, searches
 from esharp.elemental.arrays import (
     Array,
     Positions,
@@ -19,10 +20,11 @@ from esharp.elemental.arrays import (
 from esharp.elemental.builder import Builder
 from esharp.elemental.dimensions import along
 from esharp.ir import make
+from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, LOGICAL, Category, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import index, offset, product
-from esharp.ir.intrinsics import SIGNATURES
+from esharp.ir.intrinsics import LOCATIONS, argument_of
 from esharp.ir.loops import Accumulate, Fold, Label, Leave, Region
 from esharp.ir.queries import is_floating
 from esharp.reasons import Reason, Refusal
@@ -46,6 +48,7 @@ class Terms:
 
     values: Array
     mask: Array = broadcast(make.TRUE)  # noqa: RUF009
+    is_back: Expr = make.FALSE  # of equal elements, the last is wanted
 
     def each(self, b: Builder, use: Callable[[Expr, Positions], object], in_order: bool) -> None:
         def one(at: Positions) -> None:
@@ -58,34 +61,83 @@ class Terms:
             count = [self.values.extents[axis]]
             return array.mapped(count, lambda at: inserted(through, axis, at[0]))
 
-        return Terms(cut(self.values), cut(self.mask))
+        return replace(self, values=cut(self.values), mask=cut(self.mask))
 
 
 def reduction(b: Builder, call: Intrinsic) -> Array:
-    given = dict(zip(SIGNATURES[call.name].keywords, call.arguments, strict=True))
-    subject = call.arguments[0]
+    subject, dim = call.arguments[0], argument_of(call, "dim")
     assert subject is not None
-    if subject.type.category is Category.CHARACTER:
+    if subject.type.category is Category.CHARACTER and call.name != "findloc":
         raise Refusal(Reason.CHARACTER, f"it takes the {call.name} of strings")
-    if given.get("back"):
-        raise Refusal(Reason.UNSUPPORTED, f"{call.name} is given BACK")
     if call.name == "dot_product":
         assert call.arguments[1] is not None
         return broadcast(dot(b, call.type, b.array(subject), b.array(call.arguments[1]), True))
-    terms = _terms(b, subject, given.get("mask"))
-    if given["dim"] is None or subject.rank == 1:
+    terms = _terms(b, subject, argument_of(call, "mask"))
+    if back := argument_of(call, "back"):
+        terms = replace(terms, is_back=b.array(back).at(()))
+    if sought := argument_of(call, "value"):
+        if dim and terms.mask.rank > 2:
+            b.differs_from_gfortran("findloc has DIM, and a mask of more than two dimensions")
+        terms = Terms(_matches(b, terms, sought), is_back=terms.is_back)
+    if dim is None or subject.rank == 1:
         if call.name in ("any", "all") and not b.in_loop:
-            return broadcast(_search(b, call, subject, terms))
-        result = _reduced(b, call, terms)
+            return broadcast(_settled(b, call, subject, terms))
+        result = _found(b, subject, terms) if sought else _reduced(b, call, terms)
+        if call.name in LOCATIONS and not call.rank:
+            result = make.convert(result, call.type)
         return _subscripts(b, call, terms, result) if call.rank else broadcast(result)
 
     def variant(axis: int) -> Array:
-        extents = without(terms.values.extents, axis)
-        return Array(
-            call.type, extents, lambda at: _reduced(b, call, terms.line(axis, at)), is_costly=True
-        )
+        def at(through: Positions) -> Expr:
+            line = terms.line(axis, through)
+            if not sought:
+                return make.convert(_reduced(b, call, line), call.type)
+            # Vectors go along the first axis. Across it, each lane stops at its own match.
+            search = searches.in_order if axis else searches.in_stages
+            return make.convert(search(b, line.values, line.is_back), call.type)
 
-    return along(b, given["dim"], subject.rank, variant)
+        return Array(call.type, without(terms.values.extents, axis), at, is_costly=True)
+
+    return along(b, dim, subject.rank, variant)
+
+
+def _matches(b: Builder, terms: Terms, sought: Expr) -> Array:
+    """Whether FINDLOC may give each element."""
+    values, value = terms.values, b.array(sought).at(())
+    if _may_not_fit(sought, values.type):
+        b.differs_from_gfortran("the value that findloc seeks may not fit the type of the array")
+    operator = ".eqv." if values.type.category is Category.LOGICAL else "=="
+    like = Array(LOGICAL, values.extents, values.at)
+
+    def at(positions: Positions) -> Expr:
+        def is_equal() -> Expr:
+            return make.compare(values.at(positions), operator, value)
+
+        if (is_selected := terms.mask.at(positions)) == make.TRUE:
+            return is_equal()
+        return b.choose(like, is_selected, is_equal, lambda: make.FALSE)
+
+    return replace(like, at=at)
+
+
+def _may_not_fit(value: Expr, of: Type) -> bool:
+    """gfortran converts the value to the array's type, where the standard compares as `==` does."""
+    if value.type.category is Category.INTEGER and of.category is Category.INTEGER:
+        known, limit = integer_value(value), 1 << 8 * of.kind - 1
+        return value.type.kind > of.kind and (known is None or not -limit <= known < limit)
+    if not is_floating(value.type):
+        return False
+    loses_part = value.type.category is Category.COMPLEX and of.category is not Category.COMPLEX
+    return loses_part or not is_floating(of) or value.type.kind > of.kind
+
+
+def _found(b: Builder, subject: Expr, terms: Terms) -> Expr:
+    in_order = partial(searches.in_order, b, terms.values, terms.is_back)
+    if b.in_loop:
+        return in_order()
+    in_parallel = partial(searches.in_stages, b, terms.values, terms.is_back)
+    like = Array(INDEX, terms.values.extents, terms.values.at)
+    return _in_order_if_it_may_fault(b, "findloc", subject, like, in_order, in_parallel)
 
 
 def _terms(b: Builder, subject: Expr, mask: Expr | None) -> Terms:
@@ -135,13 +187,12 @@ def _reduced(b: Builder, call: Intrinsic, terms: Terms) -> Expr:
     how = Fold.MAX if call.name.startswith("max") else Fold.MIN
     if call.name.endswith("val"):
         return _extreme(b, how, terms)
-    found = _first_extreme_in_order(b, how, terms) if b.in_loop else _first_extreme(b, how, terms)
-    return found if call.rank and call.arguments[1] is None else make.convert(found, call.type)
+    return _first_extreme_in_order(b, how, terms) if b.in_loop else _first_extreme(b, how, terms)
 
 
-def _search(b: Builder, call: Intrinsic, subject: Expr, terms: Terms) -> Expr:
-    """gfortran stops at the element that settles ANY or ALL, so a later one cannot fault."""
-    how, values = _FOLDS[call.name], terms.values
+def _settled(b: Builder, call: Intrinsic, subject: Expr, terms: Terms) -> Expr:
+    """ANY or ALL."""
+    how = _FOLDS[call.name]
 
     def in_order() -> Expr:
         total = b.variable(how.value, call.type, make.fold_identity(how, call.type))
@@ -154,18 +205,34 @@ def _search(b: Builder, call: Intrinsic, subject: Expr, terms: Terms) -> Expr:
         b.emit(Region(end, b.collect(lambda: terms.each(b, visit, in_order=True))))
         return total
 
+    in_parallel = partial(fold, b, how, terms)
+    return _in_order_if_it_may_fault(b, call.name, subject, terms.values, in_order, in_parallel)
+
+
+def _in_order_if_it_may_fault(
+    b: Builder,
+    name: str,
+    subject: Expr,
+    like: Array,
+    in_order: Callable[[], Expr],
+    in_parallel: Callable[[], Expr],
+) -> Expr:
+    """gfortran stops at the element that settles a search, so a later one cannot fault.
+
+    `like` has the type of the result and the extents of the subject.
+    """
     if stopper := faults.procedure_that_stops(b, subject):
-        b.note(Reason.PARTLY_SERIAL, f"{stopper.name} may stop, so {call.name} keeps its order")
+        b.note(Reason.PARTLY_SERIAL, f"{stopper.name} may stop, so {name} keeps its order")
         return in_order()
     if not (divisors := faults.array_divisors(subject)):
-        return fold(b, how, terms)
+        return in_parallel()
     arrays = list(map(b.array, divisors))
 
     def is_zero(at: Positions) -> Expr:
         return make.any_of(make.compare(x.at(at), "==", make.number(0, x.type)) for x in arrays)
 
-    has_zero = fold(b, Fold.ANY, Terms(Array(LOGICAL, values.extents, is_zero)))
-    return b.choose(values, has_zero, in_order, lambda: fold(b, how, terms))
+    has_zero = fold(b, Fold.ANY, Terms(Array(LOGICAL, like.extents, is_zero)))
+    return b.choose(like, has_zero, in_order, in_parallel)
 
 
 def _changed(terms: Terms, to: Type, change: Callable[[Expr], Expr]) -> Terms:
@@ -177,8 +244,8 @@ def _changed(terms: Terms, to: Type, change: Callable[[Expr], Expr]) -> Terms:
 def _computed_once(b: Builder, terms: Terms) -> Terms:
     mask = b.reusable(terms.mask)
     if not terms.values.is_costly:
-        return Terms(terms.values, mask)
-    return Terms(_stored(b, Terms(terms.values, mask)), mask)
+        return replace(terms, mask=mask)
+    return replace(terms, values=_stored(b, Terms(terms.values, mask)), mask=mask)
 
 
 def _stored(b: Builder, terms: Terms) -> Array:
@@ -230,22 +297,24 @@ def _take_first_zero(b: Builder, terms: Terms, best: Designator) -> None:
 
 
 def _first_extreme(b: Builder, how: Fold, terms: Terms) -> Expr:
-    """The number of the first extreme element, or 0. It takes two passes, each in any order."""
+    """The number of the extreme element, or 0. It takes two passes, each in any order."""
     terms = _computed_once(b, terms)
     if is_floating(terms.values.type) and not terms.values.is_place:
         # Two kernels may round one expression differently, and then nothing would be equal.
         terms = replace(terms, values=_stored(b, terms))
     best = fold(b, how, terms)
-    none = make.fold_identity(Fold.MIN, INDEX)
-    first = b.variable("first", INDEX, none)
+    is_back = terms.is_back
+    if is_back != make.FALSE and is_floating(best.type):
+        # Of nothing but NaN, gfortran gives the first in spite of BACK.
+        is_back = b.let("back", make.all_of([is_back, make.negated(make.is_nan(best))]))
+    first = searches.LeastNumber(b, is_back)
 
     def use(value: Expr, at: Positions) -> None:
-        number = (offset(at, terms.values.extents) + 1).expr()
         matches = make.any_of([make.compare(value, "==", best), make.is_nan(best)])
-        b.when(matches, lambda: b.emit(Accumulate(first.root, Fold.MIN, number)))
+        first.offer(matches, offset(at, terms.values.extents) + 1)
 
     terms.each(b, use, in_order=False)
-    return b.let("found", make.merge(make.ZERO, first, make.compare(first, "==", none)))
+    return first.found()
 
 
 def _first_extreme_in_order(b: Builder, how: Fold, terms: Terms) -> Expr:
@@ -259,6 +328,8 @@ def _first_extreme_in_order(b: Builder, how: Fold, terms: Terms) -> Expr:
             make.compare(found, "==", make.ZERO),
             make.compare(value, ">" if how is Fold.MAX else "<", best),
         ]
+        if terms.is_back != make.FALSE:
+            reasons.append(make.all_of([terms.is_back, make.compare(value, "==", best)]))
         if is_floating(of):
             reasons.append(make.all_of([make.is_nan(best), make.negated(make.is_nan(value))]))
 

@@ -13,7 +13,7 @@ from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape
 from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
 from esharp.ir.indices import index, trip_count
-from esharp.ir.queries import is_whole_array, variable_in
+from esharp.ir.queries import complex_holder, is_whole_array, variable_in
 from esharp.reasons import Reason, Refusal
 
 Subscripts = Sequence[Expr | Triplet]
@@ -26,6 +26,8 @@ def element(b: Builder, source: Designator, *, pinned: bool = False) -> Expr:
         value = b.scalar(expr)
         return b.hold(value, "at", pinned=True) if pinned else value
 
+    if holder := complex_holder(source):
+        return _part_of(element(b, holder, pinned=pinned), source)
     first, *rest = (_lowered(part, subscript) for part in source.parts)
     root = _root(b, source)
     if isinstance(root, Array):
@@ -72,7 +74,9 @@ def section(
 
     def at(positions: Positions) -> Expr:
         value = chosen.at(positions)
-        return extended(value) if isinstance(value, Designator) else value
+        if isinstance(value, Designator):
+            return extended(value)
+        return _part_of(value, source) if complex_holder(source) else value
 
     stored = extended(chosen.stored) if isinstance(chosen.stored, Designator) else None
     sample = stored or (extended(whole.stored) if isinstance(whole.stored, Designator) else None)
@@ -85,6 +89,14 @@ def section(
         is_place=chosen.is_place,
         is_costly=chosen.is_costly,
     )
+
+
+def _part_of(number: Expr, source: Designator) -> Expr:
+    """The part of a complex number that `source` ends in. The number may be no variable."""
+    part = source.parts[-1].symbol
+    if isinstance(number, Designator) and not number.root.has(Attribute.PARAMETER):
+        return make.component(number, part)
+    return make.intrinsic("real" if part.name == "re" else "aimag", part.type, number)
 
 
 def _root(b: Builder, source: Designator) -> Expr | Array:

@@ -15,7 +15,7 @@ from esharp.analysis.uniformity import Uniformity
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.operands import Field
 from esharp.emit_c.types import part_type
-from esharp.emit_c.values import Binding, Value, computed, name, number
+from esharp.emit_c.values import Binding, Value, computed, joined, name, number
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Category, Symbol
@@ -165,6 +165,10 @@ class Control:
 
     def _store(self, target: Designator, value: Value) -> None:
         ops = self._ops
+        if holder := self._expressions.own_complex(target):
+            parts = self._value(holder).parts
+            parts[target.parts[-1].symbol.name == "im"] = value
+            target, value = holder, joined(parts)
         is_masked = len(self._levels) > self._declared_at.get(target.root, 0)
         variable = self._expressions.variables.get(target.root)
         if variable is None:

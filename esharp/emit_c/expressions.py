@@ -19,7 +19,7 @@ from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Category, Symbol, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.indices import Index, index
-from esharp.ir.queries import is_constant, is_inquiry
+from esharp.ir.queries import complex_holder, is_constant, is_inquiry
 from esharp.ir.walk import children
 from esharp.partition.evaluation import Evaluation, asks_existence, inquired, named_constant
 from esharp.partition.legality import is_real_square
@@ -53,6 +53,8 @@ class Expressions:
             return _literal(expr)
         if is_constant(expr) and (known := integer_value(expr)) is not None:
             return number(known, expr.type)
+        if isinstance(expr, Designator) and (holder := self.own_complex(expr)):
+            return self.value(holder).parts[expr.parts[-1].symbol.name == "im"]
         if isinstance(expr, Designator) and expr.root in self.variables:
             is_lane_index = expr.root is self.places.addresses.uniformity.lane_index
             return (
@@ -69,6 +71,11 @@ class Expressions:
             return self._binary(expr)
         assert isinstance(expr, Intrinsic)
         return self._inquiry(expr) if is_inquiry(expr) else self._intrinsic(expr)
+
+    def own_complex(self, place: Designator) -> Designator | None:
+        """The number that this is a part of, if the kernel keeps it in a form of its own."""
+        is_own = place.root in self.variables or place.root in self.places.arrays
+        return complex_holder(place) if is_own else None
 
     def converted(self, expr: Expr, to: Type) -> Value:
         return self.ops.convert(self.value(expr), to)

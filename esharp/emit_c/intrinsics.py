@@ -6,10 +6,11 @@ from collections.abc import Callable
 from functools import reduce
 
 from esharp.emit_c.arithmetic import Arithmetic
+from esharp.emit_c.ieee import Ieee
 from esharp.emit_c.types import part_type, scalar_name
-from esharp.emit_c.values import Value, joined, number
+from esharp.emit_c.values import Binding, Value, joined, number
 from esharp.ir.entities import INTEGER, Type
-from esharp.ir.intrinsics import LIBM
+from esharp.ir.intrinsics import IEEE_FUNCTIONS, IN_DEGREES, LIBM
 
 # Defined in esharp_scalars.h: for each real kind, and for integers of a given width.
 _OF_REALS = {"erfc_scaled", "exponent", "fraction", "nearest", "rrspacing", "scale"}
@@ -18,6 +19,14 @@ _OF_BITS = ("dshiftl", "dshiftr", "ishftc", "leadz", "maskl", "maskr", "popcnt",
 _BITWISE = {"iand": "&", "ior": "|", "ieor": "^"}
 _ROUNDINGS = {"aint": "trunc", "anint": "round"}
 _UNSIGNED_ORDER = {"bge": ">=", "bgt": ">", "ble": "<=", "blt": "<"}
+_STATUSES = {"is_iostat_end": -1, "is_iostat_eor": -2}
+# For each real kind, as gfortran rounds them.
+_DEGREES_IN_A_RADIAN = {4: "57.2957763671875f", 8: "57.29577951308232"}
+_RIGHT_ANGLE = {4: "1.57079637f", 8: "1.5707963267948966"}
+
+
+def _of_kind(constant: dict[int, str], of: Type) -> Value:
+    return Value(of, constant[of.kind], binding=Binding.NAME)
 
 
 class Intrinsics:
@@ -30,6 +39,18 @@ class Intrinsics:
             return ops.convert(first, gives)
         if name in LIBM:
             return math.library(LIBM[name], *operands)
+        if name in IEEE_FUNCTIONS:
+            return Ieee(math).apply(name, gives, operands)
+        if name in IN_DEGREES:
+            angle = math.library(IN_DEGREES[name], *operands)
+            return ops.infix(angle, "*", _of_kind(_DEGREES_IN_A_RADIAN, gives))
+        if name in ("sind", "cosd", "tand"):
+            return math.scalar_call(f"_gfortran_{name}_r{gives.kind}", gives, first)
+        if name in ("bessel_jn", "bessel_yn"):
+            function = f"__builtin_{name[-2:]}{'f' if gives.kind == 4 else ''}"
+            return math.scalar_call(function, gives, *operands)
+        if name in _STATUSES:
+            return ops.compare(first, "==", number(_STATUSES[name], first.type))
         if name in _ROUNDINGS:
             return math.exact(_ROUNDINGS[name], _ROUNDINGS[name], ops.convert(first, gives))
         if name in _BITWISE:
@@ -95,6 +116,17 @@ class Intrinsics:
             return self.math.library("sqrt", x)
         return self.math.exact("sqrt", "sqrt", self.ops.harmless(x))
 
+    def _cotan(self, gives: Type, x: Value) -> Value:
+        ops, math = self.ops, self.math
+        if x.imaginary:
+            x = ops.kept(x)
+            return math.divide(math.library("cos", x), math.library("sin", x))
+        return math.negative(math.library("tan", ops.infix(x, "+", _of_kind(_RIGHT_ANGLE, gives))))
+
+    def _cotand(self, gives: Type, x: Value) -> Value:
+        turned = self.ops.infix(x, "+", number(90, gives))
+        return self.math.negative(self.apply("tand", gives, [turned]))
+
     def _isnan(self, _: Type, x: Value) -> Value:
         x = self.ops.kept(x)
         return self.ops.compare(x, "!=", x)
@@ -130,11 +162,7 @@ class Intrinsics:
         return self.ops.compare(value, "<", number(0, value.type))
 
     def _transfer(self, gives: Type, source: Value, _mold: Value) -> Value:
-        if source.is_varying:
-            return self.ops.cast(source, self.ops.vector_name(gives), gives)
-        return Value(
-            gives, f"ES_BITS({scalar_name(gives)}, {scalar_name(source.type)}, {source.code})"
-        )
+        return self.ops.reinterpret(source, gives)
 
     def _wrap(self, gives: Type, i: Value, n: Value) -> Value:
         i, n = self.ops.kept(self.ops.convert(i, gives)), self.ops.convert(n, gives)

@@ -46,7 +46,8 @@ class Structures:
         return self._names[of.derived]
 
     def field(self, component: Symbol) -> str:
-        return self._fields[component]
+        """The parts of a complex have no entry, and keep their names."""
+        return self._fields.get(component, component.name)
 
     def _member(self, member: Member) -> str:
         component = member.symbol

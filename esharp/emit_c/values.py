@@ -171,6 +171,12 @@ class Operations:
         code = f"({c_type}){value.within(Binding.PREFIX)}"
         return Value(to or value.type, code, value.is_varying, Binding.PREFIX)
 
+    def reinterpret(self, value: Value, to: Type) -> Value:
+        """The same bits, as a number of another type of the same size."""
+        if value.is_varying:
+            return self.cast(value, self.vector_name(to), to)
+        return Value(to, f"ES_BITS({scalar_name(to)}, {scalar_name(value.type)}, {value.code})")
+
     def convert(self, value: Value, to: Type) -> Value:
         if to.category is Category.COMPLEX:
             parts = [*value.parts, number(0, part_type(to))][:2]

@@ -35,7 +35,7 @@ from esharp.ir.expressions import (
     Unary,
 )
 from esharp.ir.indices import lower_bound
-from esharp.ir.intrinsics import SIGNATURES
+from esharp.ir.intrinsics import IEEE_CLASSES, IEEE_FUNCTIONS, SIGNATURES
 from esharp.ir.queries import is_simple_type
 from esharp.ir.walk import children, descendants
 from esharp.options import Meaning
@@ -230,6 +230,8 @@ class Printer:
         if call.name in _ASKED_OF_RUNTIME:
             arguments = ", ".join(map(self.described, children(call)))
             return f"{self.names.of_runtime(f'esharp_{call.name}')}({arguments})"
+        if call.name in IEEE_FUNCTIONS:
+            return self._ieee_function(call)
         name = _OUR_INTRINSICS.get(call.name, call.name)
         signature = SIGNATURES[name]
         arguments = self._listed(signature.keywords, call.arguments)
@@ -237,6 +239,15 @@ class Printer:
         if signature.takes_kind and call.type.kind != default_kinds.get(call.type.category):
             arguments += f", kind={call.type.kind}"
         return f"{self.names.of_intrinsic(name)}({arguments})"
+
+    def _ieee_function(self, call: Intrinsic) -> str:
+        function, arguments = self.names.of_ieee(call.name), list(map(self.text, children(call)))
+        if call.name in ("ieee_value", "ieee_class"):
+            arguments[1] = self.names.of_ieee(IEEE_CLASSES[integer_value(call.arguments[1]) or 0])
+        if call.name == "ieee_class":
+            self.names.of_ieee("operator(==)")
+            return f"({function}({arguments[0]}) == {arguments[1]})"
+        return f"{function}({', '.join(arguments)})"
 
     def _listed(self, keywords: Sequence[str], arguments: Sequence[Expr | None]) -> str:
         texts, has_gap = [], False

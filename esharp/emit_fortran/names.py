@@ -15,6 +15,7 @@ from esharp.ir.symbols import tagged
 from esharp.options import Meaning
 
 INTRINSICS_MODULE = "esharp_intrinsics"
+_IEEE = ", intrinsic :: ieee_arithmetic"  # as it follows USE
 
 
 @dataclass
@@ -117,6 +118,12 @@ class Names:
         self._file.hidden_intrinsics.add(name)
         return self._reach(Name(name, tagged(INTRINSICS_MODULE, self._file.unit)))
 
+    def of_ieee(self, name: str) -> str:
+        """A name or an operator of the module ieee_arithmetic."""
+        if name.startswith("operator("):
+            return self._uses.setdefault(_IEEE, {}).setdefault(name, name)
+        return self._reach(Name(name, _IEEE))
+
     def of_runtime(self, name: str) -> str:
         return self._uses.setdefault("esharp_runtime", {}).setdefault(name, name)
 
@@ -141,7 +148,7 @@ class Names:
 
     def use_statements(self) -> list[str]:
         return [
-            f"use {module}, only: "
+            f"use{'' if module == _IEEE else ' '}{module}, only: "
             + ", ".join(
                 own if own == local else f"{local} => {own}" for own, local in names.items()
             )

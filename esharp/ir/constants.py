@@ -22,7 +22,7 @@ from esharp.ir.expressions import (
     Triplet,
     Unary,
 )
-from esharp.ir.intrinsics import SIGNATURES, Family
+from esharp.ir.intrinsics import LOCATIONS, SIGNATURES, Family, argument_of
 
 
 class _RealModel(NamedTuple):
@@ -342,8 +342,8 @@ def _intrinsic_extents(expr: Intrinsic) -> Sequence[int] | None:
     first = expr.arguments[0]
     if first is None:
         return None
-    if expr.name in ("shape", "lbound", "ubound", "maxloc", "minloc"):
-        return [first.rank] if expr.name == "shape" or expr.arguments[1] is None else None
+    if expr.name in ("shape", "lbound", "ubound", *LOCATIONS):
+        return None if argument_of(expr, "dim") else [first.rank]
     if expr.name == "reshape" and expr.arguments[1] is not None:
         return _elements(expr.arguments[1], _NO_INDICES)
     if expr.name == "spread" and first.rank == 0:

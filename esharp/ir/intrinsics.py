@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from esharp.ir.expressions import Expr, Intrinsic
+
 
 class Family(Enum):
     ELEMENTAL = auto()
@@ -30,6 +32,19 @@ def _table(family: Family, rows: dict[str, str]) -> dict[str, Signature]:
     return table
 
 
+# The operator of each. They differ only in the exceptions that they raise.
+IEEE_COMPARISONS = {
+    f"ieee_{manner}_{name}": operator
+    for manner in ("quiet", "signaling")
+    for name, operator in dict(eq="==", ne="/=", lt="<", le="<=", gt=">", ge=">=").items()  # noqa: C408
+}
+# The constants of ieee_class_type, in gfortran's order.
+IEEE_CLASSES = (
+    *(f"ieee_{each}" for each in ("other_value", "signaling_nan", "quiet_nan")),
+    *(f"ieee_negative_{each}" for each in ("inf", "normal", "denormal", "zero")),
+    *(f"ieee_positive_{each}" for each in ("zero", "denormal", "normal", "inf")),
+)
+
 # Each row gives the keywords as the standard orders them, KIND= included.
 _ROWS: dict[Family, dict[str, str]] = {
     Family.ELEMENTAL: {
@@ -42,7 +57,12 @@ _ROWS: dict[Family, dict[str, str]] = {
         "acosh asinh atanh erf erfc erfc_scaled gamma log_gamma": "x",
         "bessel_j0 bessel_j1 bessel_y0 bessel_y1": "x",
         "exponent fraction rrspacing spacing isnan": "x",
-        "atan2": "y x",
+        "acosd asind atand cosd sind tand cotan cotand": "x",
+        "acospi asinpi atanpi cospi sinpi tanpi": "x",
+        "atan2 atan2d atan2pi": "y x",
+        "bessel_jn bessel_yn": "n x",
+        "out_of_range": "x mold round",
+        "is_iostat_end is_iostat_eor": "i",
         "dim dprod hypot": "x y",
         "mod modulo": "a p",
         "sign": "a b",
@@ -66,6 +86,15 @@ _ROWS: dict[Family, dict[str, str]] = {
         "index": "string substring back kind",
         "scan verify": "string set back kind",
         "lge lgt lle llt": "string_a string_b",
+        "ieee_is_finite ieee_is_nan ieee_is_negative ieee_is_normal ieee_signbit": "x",
+        "ieee_logb ieee_rint": "x",
+        "ieee_copy_sign ieee_next_after ieee_rem ieee_unordered": "x y",
+        "ieee_max_num ieee_min_num ieee_max_num_mag ieee_min_num_mag": "x y",
+        "ieee_scalb": "x i",
+        "ieee_fma": "a b c",
+        " ".join(IEEE_COMPARISONS): "a b",
+        # The class is an integer literal. `ieee_class` says whether x is of that class.
+        "ieee_value ieee_class": "x class",
     },
     Family.INQUIRY: {
         "lbound ubound size": "array dim kind",
@@ -82,6 +111,7 @@ _ROWS: dict[Family, dict[str, str]] = {
     Family.REDUCTION: {
         "sum product maxval minval iall iany iparity": "array dim mask",
         "maxloc minloc": "array dim mask kind back",
+        "findloc": "array value dim mask kind back",
         "count": "mask dim kind",
         "all any parity": "mask dim",
         "norm2": "x dim",
@@ -112,6 +142,13 @@ SIGNATURES = {
     for name, signature in _table(family, rows).items()
 }
 
+# These come from the module ieee_arithmetic, and gfortran folds none of them.
+IEEE_FUNCTIONS = frozenset(name for name in SIGNATURES if name.startswith("ieee_"))
+# These give subscripts.
+LOCATIONS = ("maxloc", "minloc", "findloc")
+# The inverse functions in degrees, each with the one in radians that gfortran scales.
+IN_DEGREES = {f"{name}d": name for name in ("acos", "asin", "atan", "atan2")}
+
 # The intrinsics that are functions of C's maths library, with their names there.
 LIBM = {
     **{name: name for name in ("acos", "asin", "atan", "atan2", "cos", "sin", "tan", "hypot")},
@@ -129,3 +166,8 @@ WRITTEN_KEYWORDS = {
     for names, keywords in rows.items()
     for name in names.split()
 }
+
+
+def argument_of(call: Intrinsic, keyword: str) -> Expr | None:
+    """None if it is absent, or if this intrinsic has no such argument."""
+    return dict(zip(SIGNATURES[call.name].keywords, call.arguments, strict=False)).get(keyword)

@@ -18,7 +18,7 @@ from esharp.ir.expressions import (
     Unary,
     remembered,
 )
-from esharp.ir.intrinsics import SIGNATURES, Family
+from esharp.ir.intrinsics import IEEE_FUNCTIONS, SIGNATURES, Family
 from esharp.ir.walk import children, descendants
 
 INDIRECT = Attribute.POINTER | Attribute.ALLOCATABLE
@@ -34,7 +34,9 @@ _UNSTEADY = (
 _FOLDABLE = (Literal, Designator, Unary, Binary, Intrinsic, ArrayConstructor, StructureConstructor)
 MATHEMATICAL = frozenset(
     """acos asin atan atan2 cos cosh exp log log10 sin sinh tan tanh acosh asinh atanh erf erfc
-    erfc_scaled gamma log_gamma hypot bessel_j0 bessel_j1 bessel_y0 bessel_y1""".split()  # noqa: SIM905
+    erfc_scaled gamma log_gamma hypot bessel_j0 bessel_j1 bessel_y0 bessel_y1 bessel_jn bessel_yn
+    acosd asind atand atan2d cosd sind tand cotan cotand acospi asinpi atanpi atan2pi cospi sinpi
+    tanpi ieee_rem""".split()  # noqa: SIM905
 )
 
 
@@ -82,6 +84,13 @@ def scalar_symbol(expr: Expr) -> Symbol | None:
     if not isinstance(expr, Designator) or len(expr.parts) > 1 or expr.substring:
         return None
     return None if expr.root.rank else expr.root
+
+
+def complex_holder(place: Designator) -> Designator | None:
+    """`z(i)` for `z(i)%re` and `z(i)%im`, whose last parts stand as components do."""
+    if len(place.parts) < 2 or (of := place.parts[-2].symbol.type).category is not Category.COMPLEX:
+        return None
+    return Designator(of, place.rank, place.parts[:-1])
 
 
 def is_plain_scalar(expr: Expr) -> bool:
@@ -134,8 +143,9 @@ def is_constant(expr: Expr) -> bool:
         elif isinstance(each, Designator):
             if not each.root.has(Attribute.PARAMETER) and each.root not in counters:
                 return False
-        elif isinstance(each, Intrinsic) and each.name not in SIGNATURES:
-            return False
+        elif isinstance(each, Intrinsic):
+            if each.name not in SIGNATURES or each.name in IEEE_FUNCTIONS:
+                return False
         pending += children(each)
     return True
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from esharp.ir.constants import integer_value
 from esharp.ir.entities import (
+    LOGICAL,
     UNKNOWN,
     Attribute,
     Category,
@@ -38,8 +39,11 @@ from esharp.ir.source import Location, SourceStatement
 from esharp.parse import intrinsic_names, syntax
 from esharp.parse.bindings import Member, choose_member, choose_operator, has_member
 from esharp.parse.environment import Environment
+from esharp.parse.intrinsic_boz import with_boz_typed
 from esharp.parse.intrinsic_calls import intrinsic_call
-from esharp.parse.literals import boz_value, read_literal
+from esharp.parse.intrinsic_ieee import class_test, ieee_function, with_class_typed
+from esharp.parse.intrinsic_parts import PART_FUNCTIONS, complex_part
+from esharp.parse.literals import read_literal
 from esharp.parse.mentions import MentionsWithin
 from esharp.parse.operators import binary_type, unary_type
 from esharp.parse.overloads import Actual, Fit, arrange, choose_specific
@@ -108,6 +112,8 @@ class Typer:
         return Opaque(UNKNOWN, rank, text, why, cause, self.mentions(span), span=span)
 
     def _operation(self, operator: str, nodes: list[syntax.Node], span: Span) -> Expr:
+        if operator in ("==", "/=") and (test := class_test(self.env.scope, nodes)):
+            return self._class_test(operator, self.typed(test[0]), test[1], span)
         operands = [self.typed(node) for node in nodes]
         if _first_opaque(operands):
             return self.opaque(span, "", operands)
@@ -155,6 +161,12 @@ class Typer:
         if not isinstance(call, Call):
             return call
         return replace(call, passed=member.passed, holder=holder if member.passed is None else None)
+
+    def _class_test(self, operator: str, value: Expr, ieee_class: Expr, span: Span) -> Expr:
+        if isinstance(value, Opaque):
+            return self.opaque(span, "", [value])
+        test = Intrinsic(LOGICAL, value.rank, "ieee_class", (value, ieee_class), span=span)
+        return test if operator == "==" else Unary(LOGICAL, test.rank, ".not.", test, span=span)
 
     def _complex(self, node: syntax.ComplexPair) -> Expr:
         parts = (self.typed(node.real), self.typed(node.imaginary))
@@ -207,6 +219,8 @@ class Typer:
         return tuple(items)
 
     def _reference(self, node: syntax.Reference) -> Expr:
+        if part := self._intrinsic_part(node):
+            return part
         first = node.steps[0]
         is_applied = bool(first.lists) and not _is_substring(first.lists[0])
         entity = self.env.scope.lookup(first.name) if is_applied else self.env.variable(first.name)
@@ -216,6 +230,17 @@ class Typer:
             return self._function(first, node.span)
         inside = [each for step in node.steps for each in self._listed(step)]
         return self._unusable(entity, first.name, node.span, inside)
+
+    def _intrinsic_part(self, node: syntax.Reference) -> Expr | None:
+        *before, last = node.steps
+        if not before or last.lists or last.name not in PART_FUNCTIONS:
+            return None
+        holder = self._reference(syntax.Reference(node.span, before))
+        if not isinstance(holder, Designator) or holder.type.derived:
+            return None
+        function = syntax.Step(PART_FUNCTIONS[last.name], [[]])
+        variable = complex_part(holder, last.name)
+        return variable or self._intrinsic(function, [(None, holder)], node.span)
 
     def _unusable(self, entity: Entity | None, name: str, span: Span, inside: list[Expr]) -> Expr:
         self.env.note_pointed_at(name)
@@ -303,10 +328,16 @@ class Typer:
         if isinstance(entity, DerivedType):
             return self._structure(entity, actuals, name, span)
         if isinstance(entity, UnknownName):
+            if function := ieee_function(self.env.scope, name):
+                return self._intrinsic(replace(step, name=function), actuals, span)
             return self._unusable(entity, name, span, values)
         if not isinstance(entity, Procedure):
             # A type declaration alone does not hide an intrinsic.
             is_dummy = entity is not None and entity.has(Attribute.DUMMY)
+            if name in intrinsic_names.RECENT and name not in self.env.world.declared_intrinsic:
+                if entity or self.env.implicit_type(name).type != UNKNOWN:
+                    why = f"{name} may be an external function; declare it INTRINSIC if it is not"
+                    return self.opaque(span, why, values)
             if name in intrinsic_names.FUNCTIONS and not is_dummy:
                 if entity is not None:
                     self.env.unit.scope.typed_intrinsic_calls.add(self._source.start)
@@ -322,19 +353,21 @@ class Typer:
         return self.call(entity, actuals, name, span)
 
     def _intrinsic(self, step: syntax.Step, actuals: list[Actual], span: Span) -> Expr:
+        def call(given: list[Actual]) -> Expr:
+            return intrinsic_call(step.name, given, span, self.env.world.meaning)
+
+        with suppress(Unreadable):
+            actuals = with_boz_typed(step.name, step.lists[0], actuals, call)
+        if step.name == "ieee_value":
+            actuals = with_class_typed(self.env.scope, step.lists[0], actuals)
         values = [value for _, value in actuals]
-        first = step.lists[0][0].value if actuals else None
-        if step.name == "int" and isinstance(first, syntax.Constant) and first.token.kind == "boz":
-            kind = integer_value(values[1]) if values[1:] else self.env.world.integer.kind
-            if kind and (value := boz_value(first.token)) < 1 << (8 * kind - 1):
-                return Literal(Type(Category.INTEGER, kind), 0, value, span=span)
         if step.name == "selected_char_kind" and values and isinstance(values[0], Literal):
             kind = _CHARACTER_KINDS.get(str(values[0].value).rstrip().lower(), -1)
             return Literal(self.env.world.integer, 0, kind, span=span)
         if _first_opaque(values):
             return self.opaque(span, "", values)
         try:
-            return intrinsic_call(step.name, actuals, span, self.env.world.meaning)
+            return call(actuals)
         except Unreadable as error:
             return self.opaque(span, str(error), values)
 

@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import DOUBLE, Category, Type
-from esharp.ir.expressions import Expr, Intrinsic
-from esharp.ir.intrinsics import SIGNATURES, WRITTEN_KEYWORDS, Family
+from esharp.ir.entities import DOUBLE, LOGICAL, Category, Type
+from esharp.ir.expressions import Binary, Expr, Intrinsic
+from esharp.ir.intrinsics import (
+    IEEE_COMPARISONS,
+    IEEE_FUNCTIONS,
+    LOCATIONS,
+    SIGNATURES,
+    WRITTEN_KEYWORDS,
+    Family,
+)
+from esharp.ir.queries import impure_calls
 from esharp.options import Meaning
 from esharp.parse.intrinsic_names import SPECIFICS, Specific
 from esharp.parse.operators import common_type
@@ -18,15 +27,18 @@ from esharp.parse.tokens import Unreadable
 _GIVE_INTEGER = words(
     """ceiling floor int nint exponent leadz trailz popcnt poppar maskl maskr iachar ichar len_trim
     index scan verify lbound ubound size shape len storage_size digits kind maxexponent minexponent
-    precision radix range maxloc minloc count selected_int_kind selected_real_kind"""
+    precision radix range maxloc minloc findloc count selected_int_kind selected_real_kind"""
 )
 _GIVE_LOGICAL = words(
-    "logical isnan bge bgt ble blt btest lge lgt lle llt allocated associated present"
-)
-_PROMOTE = words("max min mod modulo dim dot_product matmul")
-_NEED_ONE_TYPE = words("atan2 hypot sign iand ieor ior dshiftl dshiftr merge")
+    """logical isnan bge bgt ble blt btest lge lgt lle llt allocated associated present out_of_range
+    is_iostat_end is_iostat_eor ieee_is_finite ieee_is_nan ieee_is_negative ieee_is_normal
+    ieee_signbit ieee_unordered ieee_class"""
+).union(IEEE_COMPARISONS)
+_PROMOTE = words("max min mod modulo dim dot_product matmul ieee_rem")
+_NEED_ONE_TYPE = words("atan2 atan2d hypot sign iand ieor ior dshiftl dshiftr merge")
 _UNSURE_WHEN_PROMOTED = words("dprod dreal sngl")
-_OPTIONAL = words("dim mask kind back size pad order boundary target vector")
+_OPTIONAL = words("dim mask kind back size pad order boundary target vector round")
+_OF_LOGICALS = {"and": ".and.", "or": ".or.", "xor": ".neqv."}
 
 
 def intrinsic_call(
@@ -34,18 +46,30 @@ def intrinsic_call(
 ) -> Expr:
     """`actuals` holds nothing opaque."""
     specific, real_kinds = SPECIFICS.get(name) or Specific(name), meaning.real_kinds
-    generic = "atan2" if name == "atan" and len(actuals) == 2 else specific.generic
+    generic = specific.generic
+    if name in ("atan", "atand", "atanpi") and len(actuals) == 2:
+        generic = name.replace("atan", "atan2")
     if generic not in SIGNATURES:
         raise Unreadable(f"esharp does not know the intrinsic {name}")
-    own = specific.argument
-    if own and own.category is Category.INTEGER:
-        own = Type(Category.INTEGER, meaning.integer_kind)
-    if own and any(value.type != own for _, value in actuals):
-        raise Unreadable(f"{name} is given an argument of another type than its own")
+    if generic in ("bessel_jn", "bessel_yn") and len(actuals) == 3:
+        raise Unreadable(f"esharp does not know the form of {name} that takes a range of orders")
     given = _by_keyword(generic, actuals)
+    if name in _OF_LOGICALS and given["i"].type.category is Category.LOGICAL:
+        if impure_calls(*given.values()):  # an operator might skip the call
+            raise Unreadable(f"an argument of {name} calls a function that is not pure")
+        return Binary(given["i"].type, 0, _OF_LOGICALS[name], *given.values(), span=span)
+    if name == "out_of_range":  # its mold need have no value
+        given["mold"] = make.number(0, given["mold"].type)
+    if name == "ieee_value" and not given["x"].rank:
+        given["x"] = make.number(0, given["x"].type)
     if real_kinds != (4, 8) and name in _UNSURE_WHEN_PROMOTED:
         raise Unreadable(f"esharp does not know the kind of {name} under these default kinds")
-    kind = specific.kind and real_kinds[specific.kind == DOUBLE.kind]
+    kind = specific.kind
+    if kind and generic != "int":
+        kind = real_kinds[kind == DOUBLE.kind]
+    if name == "complex":
+        reals = (each.type for each in given.values() if each.type.category is Category.REAL)
+        kind = max((each.kind for each in reals), default=None)
     if "kind" in given:
         kind = integer_value(given.pop("kind"))
         if kind is None:
@@ -56,7 +80,8 @@ def intrinsic_call(
     call = Intrinsic(result, _result_rank(generic, given), generic, arguments, span=span)
     if specific.conversion:
         inner = Intrinsic(call.type, call.rank, generic, arguments)
-        return intrinsic_call(specific.conversion, [(None, inner)], span, meaning)
+        converted = intrinsic_call(specific.conversion, [(None, inner)], span, meaning)
+        return call if converted.type == call.type else converted
     return call
 
 
@@ -65,10 +90,10 @@ def _by_keyword(name: str, actuals: Sequence[Actual]) -> dict[str, Expr]:
     keywords = list(WRITTEN_KEYWORDS[name])
     if name in ("max", "min"):
         keywords = [f"a{number + 1}" for number in range(max(len(actuals), 2))]
-    elif keywords[1:3] == ["dim", "mask"] and len(actuals) > 1:
-        keyword, second = actuals[1]
-        if keyword is None and second.type.category is Category.LOGICAL:
-            keywords.remove("dim")
+    elif "dim" in keywords and "mask" in keywords[1:]:  # MASK may stand in the place of DIM
+        for keyword, value in actuals[keywords.index("dim") :][:1]:
+            if keyword is None and value.type.category is Category.LOGICAL:
+                keywords.remove("dim")
     arranged = arrange(keywords, actuals) or []
     given = {key: value for key, value in zip(keywords, arranged, strict=False) if value}
     required = [keywords[0], *(key for key in keywords if key not in _OPTIONAL)]
@@ -85,6 +110,8 @@ def _result_type(name: str, arguments: list[Expr], kind: int | None, meaning: Me
     first, real_kind = arguments[0].type, meaning.real_kinds[0]
     if name in _GIVE_INTEGER:
         return Type(Category.INTEGER, kind or meaning.integer_kind)
+    if name in _GIVE_LOGICAL and name in IEEE_FUNCTIONS:
+        return LOGICAL  # no flag changes a compiled module
     if name in _GIVE_LOGICAL:
         return Type(Category.LOGICAL, kind or meaning.integer_kind)
     if name in ("char", "achar"):
@@ -97,7 +124,7 @@ def _result_type(name: str, arguments: list[Expr], kind: int | None, meaning: Me
         return Type(Category.REAL, kind or real_kind)
     if name == "dprod":
         return DOUBLE
-    if name == "transfer":
+    if name in ("transfer", "bessel_jn", "bessel_yn"):
         return arguments[1].type
     if name in _NEED_ONE_TYPE and arguments[1].type != first:
         raise Unreadable(f"the arguments of {name} differ in kind")
@@ -116,7 +143,7 @@ def _result_rank(name: str, given: dict[str, Expr]) -> int:
     if family is Family.ELEMENTAL:
         return max(ranks)
     if family is Family.REDUCTION:
-        return ranks[0] - 1 if "dim" in given else int(name in ("maxloc", "minloc"))
+        return ranks[0] - 1 if "dim" in given else int(name in LOCATIONS)
     if family is not Family.TRANSFORMATION:
         return int(name == "shape" or (name in ("lbound", "ubound") and "dim" not in given))
     if name == "reshape":

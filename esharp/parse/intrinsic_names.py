@@ -4,73 +4,78 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from esharp.ir.entities import DOUBLE, INTEGER, REAL, Category, Type
-from esharp.ir.intrinsics import SIGNATURES
+from esharp.ir.intrinsics import IEEE_FUNCTIONS, SIGNATURES
 from esharp.parse.outline import words
-
-_COMPLEX = Type(Category.COMPLEX, 4)
-_DOUBLE_COMPLEX = Type(Category.COMPLEX, 8)
 
 
 class Specific(NamedTuple):
+    """An older name. gfortran has checked that its arguments have the types that it asks for."""
+
     generic: str
-    argument: Type | None = None  # what it must be given, if it is particular
     kind: int | None = None  # as if KIND= were written
     conversion: str | None = None  # an intrinsic to apply to the result
 
 
-def _prefixed(prefix: str, argument: Type, generics: str) -> dict[str, Specific]:
-    return {prefix + generic: Specific(generic, argument) for generic in generics.split()}
+def _prefixed(prefixes: str, generics: str) -> dict[str, Specific]:
+    return {
+        x + generic: Specific(generic) for x in prefixes.split() for generic in generics.split()
+    }
 
 
+_BESSELS = ("j0", "j1", "jn", "y0", "y1", "yn")
 SPECIFICS = {
-    **_prefixed("i", INTEGER, "abs dim sign"),
-    **_prefixed("a", REAL, "log log10 mod"),
-    **_prefixed("c", _COMPLEX, "abs cos exp log sin sqrt"),
-    **_prefixed("z", _DOUBLE_COMPLEX, "abs cos exp log sin sqrt"),
-    **_prefixed("cd", _DOUBLE_COMPLEX, "abs cos exp log sin sqrt"),
-    **_prefixed("d", DOUBLE, "abs acos asin atan atan2 cos cosh dim exp log log10 mod sign sin"),
-    **_prefixed("d", DOUBLE, "sinh sqrt tan tanh acosh asinh atanh erf erfc gamma"),
-    **{f"{name}0": Specific(name, INTEGER) for name in ("max", "min")},
-    **{f"a{name}1": Specific(name, REAL) for name in ("max", "min")},
-    **{f"d{name}1": Specific(name, DOUBLE) for name in ("max", "min")},
-    **{f"a{name}0": Specific(name, INTEGER, conversion="real") for name in ("max", "min")},
-    **{f"{name}1": Specific(name, REAL, conversion="int") for name in ("max", "min")},
-    "dint": Specific("aint", DOUBLE),
-    "dnint": Specific("anint", DOUBLE),
-    "idnint": Specific("nint", DOUBLE),
+    **_prefixed("i", "abs dim sign"),
+    **_prefixed("a", "log log10 mod"),
+    **_prefixed("c z cd", "abs cos exp log sin sqrt"),
+    **_prefixed("c z d", "cotan"),
+    **_prefixed("d", "abs acos asin atan atan2 cos cosh dim exp log log10 mod sign sin"),
+    **_prefixed("d", "sinh sqrt tan tanh acosh asinh atanh erf erfc gamma conjg"),
+    **_prefixed("d", "acosd asind atand atan2d cosd sind tand cotand"),
+    **{f"{x}bes{name}": Specific(f"bessel_{name}") for x in ("", "d") for name in _BESSELS},
+    **{
+        spelling.format(name): Specific(name, conversion=conversion)
+        for name in ("max", "min")
+        for conversion, spellings in (("int", "{}0 {}1"), ("real", "a{}0 a{}1"), ("dble", "d{}1"))
+        for spelling in spellings.split()
+    },
+    "dint": Specific("aint"),
+    "dnint": Specific("anint"),
+    "idnint": Specific("nint"),
     "idint": Specific("int"),
     "ifix": Specific("int"),
+    "int2": Specific("int", kind=2),
+    "int8": Specific("int", kind=8),
     "float": Specific("real", kind=4),
     "sngl": Specific("real", kind=4),
     "dble": Specific("real", kind=8),
     "dfloat": Specific("real", kind=8),
     "dreal": Specific("real", kind=8),
     "realpart": Specific("real"),
+    "complex": Specific("cmplx"),
     "dcmplx": Specific("cmplx", kind=8),
-    "dconjg": Specific("conjg", _DOUBLE_COMPLEX),
-    "dimag": Specific("aimag", _DOUBLE_COMPLEX),
-    "imag": Specific("aimag"),
-    "imagpart": Specific("aimag"),
-    "lgamma": Specific("log_gamma"),
-    "algama": Specific("log_gamma", REAL),
-    "dlgama": Specific("log_gamma", DOUBLE),
+    **dict.fromkeys(("dimag", "imag", "imagpart"), Specific("aimag")),
+    **dict.fromkeys(("lgamma", "algama", "dlgama"), Specific("log_gamma")),
+    "and": Specific("iand"),
+    "or": Specific("ior"),
+    "xor": Specific("ieor"),
+    "lshift": Specific("shiftl"),
+    "rshift": Specific("shifta"),
+    "lnblnk": Specific("len_trim"),
 }
+
+# gfortran 12 lacks these, so a program may have an external function of the same name.
+RECENT = words("acospi asinpi atanpi atan2pi cospi sinpi tanpi out_of_range")
 
 # A reference to one of these must not pass for an implicitly typed external function.
 _UNMODELLED = words(
-    """access acosd acospi and asind asinpi atan2d atan2pi atand atanpi besj0 besj1 besjn besy0
-    besy1 besyn bessel_jn bessel_yn ccotan chdir chmod command_argument_count complex cosd coshape
-    cospi cotan cotand ctime dacosd dasind datan2d datand dbesj0 dbesj1 dbesjn dbesy0 dbesy1 dbesyn
-    dcosd dcotan dcotand dsind dtand dtime etime extends_type_of failed_images fdate fget fgetc
-    findloc fnum fput fputc fstat ftell get_team getcwd getgid getpid getuid hostnm iargc ierrno
-    image_index image_status int2 int8 irand is_contiguous is_iostat_end is_iostat_eor isatty kill
-    lcobound link lnblnk loc long lshift lstat malloc mclock mclock8 null num_images or out_of_range
-    ran rand rank reduce rename rshift same_type_as secnds second selected_char_kind
-    selected_logical_kind short signal sind sinpi sizeof stat stopped_images symlnk system tand
-    tanpi team_number this_image time time8 ttynam ucobound umask unlink xor zcotan"""
+    """access chdir chmod command_argument_count coshape ctime dtime etime extends_type_of
+    failed_images fdate fget fgetc fnum fput fputc fstat ftell get_team getcwd getgid getpid getuid
+    hostnm iargc ierrno image_index image_status irand is_contiguous isatty kill lcobound link loc
+    long lstat malloc mclock mclock8 null num_images ran rand rank reduce rename same_type_as secnds
+    second selected_char_kind selected_logical_kind short signal sizeof stat stopped_images symlnk
+    system team_number this_image time time8 ttynam ucobound umask unlink"""
 )
-FUNCTIONS = _UNMODELLED.union(SIGNATURES, SPECIFICS)
+FUNCTIONS = _UNMODELLED.union(SIGNATURES, SPECIFICS) - IEEE_FUNCTIONS
 SUBROUTINES = words(
     """abort alarm atomic_add atomic_and atomic_cas atomic_define atomic_fetch_add atomic_fetch_and
     atomic_fetch_or atomic_fetch_xor atomic_or atomic_ref atomic_xor backtrace chdir chmod

@@ -58,10 +58,3 @@ def _named_kind(name: str, scope: Scope) -> int:
         if kind is not None and kind > 0:
             return kind
     raise Unreadable(f"the kind {name} could not be worked out")
-
-
-def boz_value(token: Token) -> int:
-    try:
-        return int(token.word[2:-1], {"b": 2, "o": 8}.get(token.word[0], 16))
-    except ValueError:
-        raise Unreadable("a BOZ constant is not understood") from None

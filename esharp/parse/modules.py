@@ -22,6 +22,7 @@ from esharp.ir.expressions import Literal
 from esharp.ir.source import Location
 from esharp.parse.environment import Environment, World
 from esharp.parse.grammar import Use, read_use
+from esharp.parse.intrinsic_ieee import IeeeName, is_only_in_arithmetic
 from esharp.parse.outline import Phrase
 from esharp.parse.summaries.imports import Opened
 from esharp.parse.tokens import Unreadable
@@ -135,7 +136,10 @@ def _find_module(world: World, use: Use, location: Location) -> Environment | No
         world.modules[key] = Environment(world, scope, None, {})
         why = f"esharp does not model this part of {use.module}"
         for name in re.findall(rf"\b(?:{_OTHER_NAMES[use.module]})\b", world.text, re.X):
-            scope.names[name] = UnknownName(name, location, why)
+            if use.module == "ieee_arithmetic":
+                scope.names[name] = IeeeName(name, location, why)
+            elif not is_only_in_arithmetic(name):
+                scope.names[name] = UnknownName(name, location, why)
         for value, names in _CONSTANTS.get(use.module, {}).items():
             for name in names.split():
                 scope.names[name] = _constant(name, Literal(world.integer, 0, value), scope)

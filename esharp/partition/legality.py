@@ -11,7 +11,7 @@ from esharp.analysis.uniformity import Uniformity
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, ScopeKind, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
-from esharp.ir.intrinsics import LIBM, SIGNATURES, Family
+from esharp.ir.intrinsics import IN_DEGREES, LIBM, SIGNATURES, Family
 from esharp.ir.layouts import element_count, layout_of, why_no_layout
 from esharp.ir.loops import (
     Accumulate,
@@ -33,6 +33,10 @@ from esharp.reasons import Reason, Refusal
 _KERNEL_STEPS = (Let, Declare, Store, Accumulate, Leave, When, Loop, Repeat, Region)
 _KERNEL_INTRINSICS = {"narrow", "wrap", "quotient", "remainder", "nan", "transfer"}
 _KERNEL_INTRINSICS |= {name for name, each in SIGNATURES.items() if each.family is Family.ELEMENTAL}
+# What gfortran gives for these depends on its version or on the C library's, so it computes them.
+_KERNEL_INTRINSICS -= {"acospi", "asinpi", "atanpi", "atan2pi", "cospi", "sinpi", "tanpi"}
+_KERNEL_INTRINSICS -= {"out_of_range", "ieee_max_num_mag", "ieee_min_num_mag"}
+_ONLY_ON_THE_CPU = ("sind", "cosd", "tand", "cotand", "bessel_jn", "bessel_yn")
 _MOST_LOCAL_BYTES = 64 << 20
 MOST_EXACT_POWER = 4  # beyond this, gcc groups the products of a power in a way of its own
 
@@ -127,6 +131,14 @@ def check_local_arrays(body: Body, uniformity: Uniformity, lanes: int) -> None:
             raise Refusal(Reason.TOO_LARGE, f"{array.name} is too large to copy for each lane")
 
 
+def check_gpu_operations(evaluation: Evaluation) -> None:
+    """What a GPU's kernel asks of a loop, beyond `check_kernel`."""
+    for expr in (each for step in evaluation.steps for each in evaluation.of_step(step)):
+        if isinstance(expr, Intrinsic) and expr.name in _ONLY_ON_THE_CPU:
+            if evaluation.operands(expr):
+                raise Refusal(Reason.UNSUPPORTED, f"{expr.name} has no code for a GPU")
+
+
 def check_gpu_rounding(evaluation: Evaluation) -> None:
     """Under --fp strict, a GPU may compute only what has the same bits everywhere."""
     for step in evaluation.steps:
@@ -138,6 +150,8 @@ def check_gpu_rounding(evaluation: Evaluation) -> None:
 
 def _inexact_function(expr: Expr) -> str | None:
     if isinstance(expr, Intrinsic):
+        if expr.name in (*IN_DEGREES, "cotan"):
+            return expr.name
         if any(each.type.category is Category.COMPLEX for each in children(expr)):
             return {"abs": "hypot", "sqrt": "sqrt"}.get(expr.name) or LIBM.get(expr.name)
         return expr.name if expr.name == "erfc_scaled" else LIBM.get(expr.name)

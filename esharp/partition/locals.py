@@ -25,6 +25,7 @@ from esharp.ir.loops import (
 )
 from esharp.ir.queries import (
     INDIRECT,
+    complex_holder,
     is_constant,
     is_inquiry,
     is_plain_scalar,
@@ -59,6 +60,10 @@ def split_structures(body: Body) -> Body:
         expr = with_children(expr, leaf)
         if not isinstance(expr, Designator) or expr.root not in leaves:
             return expr
+        if holder := complex_holder(expr):
+            number = leaf(holder)
+            assert isinstance(number, Designator)
+            return make.component(number, expr.parts[-1].symbol)
         path = tuple(part.symbol for part in expr.parts)
         if path not in leaves[expr.root]:
             leaves[expr.root][path] = _leaf_variable(path)

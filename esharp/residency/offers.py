@@ -29,7 +29,7 @@ from esharp.partition.cost import UNKNOWN_TRIPS, Costs
 from esharp.partition.evaluation import Evaluation
 from esharp.partition.kernels import KernelSetting
 from esharp.partition.lanes import schedules_along_first_axis
-from esharp.partition.legality import check_gpu_rounding, check_kernel
+from esharp.partition.legality import check_gpu_operations, check_gpu_rounding, check_kernel
 from esharp.partition.outline import Outline
 from esharp.reasons import Reason, Refusal
 from esharp.residency.accesses import Access, accesses_in
@@ -197,6 +197,7 @@ def gpu_kernel(
     def outlined(*loops: ParallelLoop) -> GpuKernel:
         evaluation = Evaluation(loops, host_can_name)
         check_kernel(evaluation)
+        check_gpu_operations(evaluation)
         if setting.is_strict:
             check_gpu_rounding(evaluation)
         forms = [GpuForm(each, evaluation, checks_bounds=not is_for_python) for each in loops]

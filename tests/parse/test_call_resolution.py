@@ -107,7 +107,7 @@ def test_intrinsics_have_one_name_and_order(text: str, name: str, present: list[
 
 
 def test_an_intrinsic_that_we_lack_is_not_taken_for_an_external_function() -> None:
-    assert isinstance(expression("sind(v)", "real v(3)"), Opaque)
+    assert isinstance(expression("sizeof(v)", "real v(3)"), Opaque)
 
 
 def test_an_external_function_may_be_its_own_argument() -> None:

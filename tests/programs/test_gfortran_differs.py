@@ -153,3 +153,17 @@ def test_many_arguments_that_may_be_absent(tmp_path):
     end
     """
     agree(source, tmp_path, threads=[1], expected="7007\n")
+
+
+def test_findloc_compares_as_equality_does_and_follows_its_mask(tmp_path):
+    source = """
+    integer :: k(3) = [1, 2, 3], cube(2, 2, 2) = 7
+    logical :: mask(2, 2, 2) = .true.
+    real :: x = 2.5
+    mask(1, 1, 2) = .false.
+    print '(i2)', findloc(k, x, 1)
+    print '(4i2)', findloc(cube, 7, 1, mask)
+    end
+    """
+    built = agree(source, tmp_path, threads=[1], expected=" 0\n 1 1 2 1\n").built
+    assert all("gfortran-differs" in codes(built.site(each)) for each in ("(k, x", "(cube, 7"))

@@ -27,11 +27,15 @@ class Example(NamedTuple):
     tier: str
 
 
+def names_in(cell: str) -> list[str]:
+    return re.findall(r"`(\w+)`", cell)
+
+
 def read_examples() -> list[Example]:
     return [
         Example(name, re.sub(r"\bf\(", f"{name}(", text.strip("`")), tier.strip("`"))
         for subject, text, tier, _ in table("language.md", "Construct or intrinsic")
-        for name in re.findall(r"`(\w+)`", subject) or [""]
+        for name in names_in(subject) or [""]
     ]
 
 
@@ -40,8 +44,8 @@ EXAMPLES = read_examples()
 
 def program(examples: list[Example]) -> tuple[str, list[range]]:
     """The source, and the numbers of each example's lines."""
-    lines = [*MODULE.splitlines(), "program examples", "use language", "implicit none"]
-    lines += ["integer :: p, q"]
+    lines = [*MODULE.splitlines(), "program examples", "use language", "use ieee_arithmetic"]
+    lines += ["implicit none", "integer :: p, q"]
     places = []
     for example in examples:
         lines += ["call reset", f"print '(a)', '{example.text}'"]
@@ -54,7 +58,8 @@ def program(examples: list[Example]) -> tuple[str, list[range]]:
 
 def test_every_intrinsic_has_one_row():
     listed = [example.intrinsic for example in EXAMPLES if example.intrinsic]
-    assert sorted(listed) == sorted([*SIGNATURES, "random_number"])
+    recent = [name for row in table("language.md", "Newer intrinsic") for name in names_in(row[0])]
+    assert sorted(listed + recent) == sorted([*SIGNATURES, "random_number"])
 
 
 def test_every_example_of_an_intrinsic_uses_it():
@@ -85,7 +90,7 @@ def test_examples_give_the_bytes_of_gfortran_under_strict(batch, tmp_path):
     assert "simd" in agree(source, tmp_path, fp="strict", always_parallel=True).tiers
 
 
-@pytest.mark.parametrize("text", ["k(:1) = findloc(j, 3)", "k(:1) = maxloc(x, back=.true.)"])
+@pytest.mark.parametrize("text", ["k = j + sizeof(j)", "k(:1) = maxloc(names)"])
 def test_what_the_page_calls_serial_in_passing(text):
     source, [lines] = program([Example("", text, "serial")])
     assert explain(source, always_parallel=True).site(lines[0]).cpu == "serial"

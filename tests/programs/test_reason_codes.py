@@ -59,7 +59,7 @@ CASES = {
     "few-trips": Case(
         "do concurrent (i = 1:2); w(:, i) = b; end do; a = w(:, 1)", "real :: w(size(a), 2)"
     ),
-    "not-understood": Case("a(:1) = findloc(b, 1.0)"),
+    "not-understood": Case("a = b + sizeof(b)"),
     "not-thread-safe": Case(
         "a = f(b)",
         procedures=function("y = len(g(x))")

@@ -57,6 +57,9 @@ _Complex float _gfortran_pow_c4_i8(_Complex float, int64_t);
 _Complex double _gfortran_pow_c8_i4(_Complex double, int32_t);
 _Complex double _gfortran_pow_c8_i8(_Complex double, int64_t);
 
+float _gfortran_sind_r4(float), _gfortran_cosd_r4(float), _gfortran_tand_r4(float);
+double _gfortran_sind_r8(double), _gfortran_cosd_r8(double), _gfortran_tand_r8(double);
+
 float _gfortran_erfc_scaled_r4(float);
 double _gfortran_erfc_scaled_r8(double);
 static inline float es_erfc_scaled_float(float x) { return _gfortran_erfc_scaled_r4(x); }

@@ -1,0 +1,104 @@
+"""Lowers the search of FINDLOC, which ends at the first match as gfortran's does.
+
+A parallel loop cannot stop early. So a large array is searched in three stages of growing size, and
+a stage runs only if those before it have found nothing. Each takes the least number of a matching
+element. With BACK, the stages start from the end, and the numbers are negated.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import pairwise
+
+from esharp.elemental.arrays import Array, Positions
+from esharp.elemental.builder import Builder
+from esharp.ir import make
+from esharp.ir.entities import INDEX
+from esharp.ir.expressions import Designator, Expr, Literal
+from esharp.ir.indices import Index, index, offset, product
+from esharp.ir.loops import Accumulate, Fold, Label, Leave, Region
+
+_FIRST_STAGE = 2048  # elements of a vector
+_GROWTH = 8
+
+
+class LeastNumber:
+    """Finds the first or the last of the elements that a loop offers, in any order."""
+
+    def __init__(self, b: Builder, is_back: Expr) -> None:
+        self._b, self._is_back = b, is_back
+        self._none = make.fold_identity(Fold.MIN, INDEX)
+        self._least = b.variable("first", INDEX, self._none)
+
+    def offer(self, condition: Expr, number: Index) -> None:
+        key = _either(self._is_back, number * -1, number).expr()
+        self._b.when(condition, lambda: self._b.emit(Accumulate(self._least.root, Fold.MIN, key)))
+
+    @property
+    def is_missing(self) -> Expr:
+        return make.compare(self._least, "==", self._none)
+
+    def found(self) -> Designator:
+        """Its number, or 0."""
+        number = make.intrinsic("abs", INDEX, self._least)
+        return self._b.let("found", make.merge(make.ZERO, number, self.is_missing))
+
+
+def in_stages(b: Builder, matches: Array, is_back: Expr) -> Expr:
+    """The number of the first or last true element, or 0. The stages cut the last axis."""
+    least, (*inner, last) = LeastNumber(b, is_back), matches.extents
+
+    def stage(skipped: Expr, count: Expr) -> None:
+        def one(at: Positions) -> None:
+            at = [*at[:-1], (index(at[-1]) + skipped).expr()]
+            least.offer(matches.at(at), offset(at, matches.extents) + 1)
+
+        b.loop([*inner, count], one)
+
+    size = product(matches.extents).constant
+    if b.in_loop or (size is not None and size <= _FIRST_STAGE * _GROWTH):
+        stage(make.ZERO, last)
+        return least.found()
+    if inner:
+        first = make.binary("/", (index(last) + _GROWTH**2 - 1).expr(), make.integer(_GROWTH**2))
+        first_end = b.let("end", first)
+    else:
+        first_end = b.let("end", make.intrinsic("min", INDEX, last, make.integer(_FIRST_STAGE)))
+    share = make.binary("/", index(last).expr(), make.integer(_GROWTH))
+    ends = [
+        make.ZERO,
+        first_end,
+        b.let("end", make.intrinsic("max", INDEX, first_end, share)),
+        last,
+    ]
+    for start, end in pairwise(ends):
+        # Variables make the stages twins, which share one kernel.
+        skipped = b.let("skipped", _either(is_back, index(last) - end, index(start)).expr())
+        count = b.let("count", (index(end) - start).expr())
+        goes_on = make.all_of([least.is_missing, make.compare(count, ">", make.ZERO)])
+        b.when(goes_on if start != make.ZERO else make.TRUE, partial(stage, skipped, count))
+    return least.found()
+
+
+def in_order(b: Builder, matches: Array, is_back: Expr) -> Expr:
+    """The same number, by a loop that evaluates no element after the match."""
+    found, end = b.variable("found", INDEX, make.ZERO), Label("search")
+
+    def visit(steps: Positions) -> None:
+        pairs = zip(steps, matches.extents, strict=True)
+        at = [_either(is_back, index(size) + 1 - step, index(step)).expr() for step, size in pairs]
+
+        def take() -> None:
+            b.store(found, (offset(at, matches.extents) + 1).expr())
+            b.emit(Leave(end))
+
+        b.when(matches.at(at), take)
+
+    b.emit(Region(end, b.collect(lambda: b.loop(matches.extents, visit, in_order=True))))
+    return found
+
+
+def _either(condition: Expr, chosen: Index, other: Index) -> Index:
+    if isinstance(condition, Literal):
+        return chosen if condition.value else other
+    return index(make.merge(chosen.expr(), other.expr(), condition))

@@ -1,0 +1,43 @@
+"""Programs that say in a comment where each of their array statements must run.
+
+`! parallel` and `! simd` ask for the SIMD tier, and `! threads` and `! serial` for those tiers.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+from support import agree
+
+from esharp.toolchain.compiler import find_compiler
+
+HERE = Path(__file__).parent
+# These need a compiler that has Fortran 2018's intrinsics.
+RECENT = {"recent.f90": 15}
+
+
+def each_in(folder):
+    return pytest.mark.parametrize(
+        "program", sorted(HERE.glob(f"{folder}/*")), ids=lambda p: p.stem
+    )
+
+
+def assert_marks_hold(run):
+    lines = enumerate(run.built.text.split("\n"), 1)
+    found = ((n, re.search(r"! (parallel|simd|threads|serial)$", line)) for n, line in lines)
+    marks = {n: mark[1].replace("parallel", "simd") for n, mark in found if mark}
+    wrong = [site for site in run.built.sites if site.cpu != marks.get(site.line, site.cpu)]
+    assert marks and not wrong, "\n".join(map(run.built.describe, wrong))
+    assert {n: run.built.site(n) and (run.tier(n) or "serial") for n in marks} == marks
+
+
+@each_in("faults/serial")
+def test_everyday_code_is_parallel_by_default(program, tmp_path):
+    assert_marks_hold(agree(program, tmp_path, fp="fast"))
+
+
+@each_in("intrinsics")
+def test_intrinsics_give_the_bits_of_gfortran(program, tmp_path):
+    if int(find_compiler().macros["__GNUC__"]) < RECENT.get(program.name, 0):
+        pytest.skip("this gfortran lacks them")
+    assert_marks_hold(agree(program, tmp_path, always_parallel=True))
