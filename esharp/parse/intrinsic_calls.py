@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import DOUBLE, LOGICAL, Category, Type
-from esharp.ir.expressions import Binary, Expr, Intrinsic
+from esharp.ir.expressions import Binary, Call, Expr, Intrinsic
 from esharp.ir.intrinsics import (
     IEEE_COMPARISONS,
     IEEE_FUNCTIONS,
@@ -16,7 +16,7 @@ from esharp.ir.intrinsics import (
     WRITTEN_KEYWORDS,
     Family,
 )
-from esharp.ir.queries import impure_calls
+from esharp.ir.walk import descendants
 from esharp.options import Meaning
 from esharp.parse.intrinsic_names import SPECIFICS, Specific
 from esharp.parse.operators import common_type
@@ -55,7 +55,8 @@ def intrinsic_call(
         raise Unreadable(f"esharp does not know the form of {name} that takes a range of orders")
     given = _by_keyword(generic, actuals)
     if name in _OF_LOGICALS and given["i"].type.category is Category.LOGICAL:
-        if impure_calls(*given.values()):  # an operator might skip the call
+        calls = (each for each in descendants(*given.values()) if isinstance(each, Call))
+        if not all(each.procedure.is_pure for each in calls):  # an operator might skip one
             raise Unreadable(f"an argument of {name} calls a function that is not pure")
         return Binary(given["i"].type, 0, _OF_LOGICALS[name], *given.values(), span=span)
     if name == "out_of_range":  # its mold need have no value
