@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -109,6 +110,18 @@ def codes(site: SiteReport) -> list[str]:
 
 def text_of(source: Source) -> str:
     return source if isinstance(source, str) else source.read_bytes().decode("latin-1")
+
+
+def marked_tiers(source: Source) -> dict[int, str]:
+    """The lines that end in the comment `! simd`, `! threads` or `! serial`, with that tier."""
+    marks = (re.search(r"! (simd|threads|serial)$", x) for x in text_of(source).split("\n"))
+    found = {number: mark[1] for number, mark in enumerate(marks, 1) if mark}
+    assert found, "the program marks no line"
+    return found
+
+
+def assert_ran(run: Run, tiers: Mapping[Place, str]) -> None:
+    assert tiers and {place: run.tier(place) for place in tiers} == tiers
 
 
 def file_of(source: Source, folder: Path) -> Path:

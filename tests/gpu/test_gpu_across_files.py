@@ -44,7 +44,7 @@ def moved(entry):
 
 
 RELAX, GROW = place("solver", "u = u + w"), place("solver", "field = field + 1")
-OWN_LOOP = place("solver", "v = v + 3")
+OWN_LOOP, IN_MAIN = place("solver", "v = v + 3"), place("main", "table = table + u")
 LIBRARY = ("fields.o", "solver.o", "outsider.o")
 
 
@@ -78,7 +78,9 @@ def test_code_that_knows_nothing_of_the_device_finds_its_data(project, name, way
     project.compile(name, way, "other.o")
     objects = ("other.o" if each == f"{name}.o" else each for each in ("main.o", *LIBRARY))
     output, profile = project.on_gpu(*objects)
-    assert output == project.answer and "cuda" in {each["ran_on"] for each in profile.values()}
+    assert output == project.answer
+    on_gpu = [IN_MAIN] if name == "solver" else [RELAX, GROW, OWN_LOOP]
+    assert {profile[each]["ran_on"] for each in on_gpu} == {"cuda"}
     if name != "solver":  # a procedure's own loop copies only at its ends
         assert profile[OWN_LOOP]["calls"] >= 40 and moved(profile[OWN_LOOP]) <= 4
 

@@ -4,16 +4,18 @@ from pathlib import Path
 
 from dropin_support import Builder
 from gpu_support import agree_on_gpu, gpu_environment
-from support import assert_close, gfortran_output
+from support import Explained, assert_close, assert_ran, gfortran_output, text_of
+from test_assumptions import PROGRAM, marked
 
 FAULTS = Path(__file__).with_name("faults")
 FALSE_BOUNDS = FAULTS / "false_bounds.f90"
+ON_THE_GPU = ("field = field + 1", "picked + v(at + offset)", "x = x + 7", "x = 1.5d0")
 
 
 def test_false_bounds_on_the_host_and_in_kernels(tmp_path):
     run = agree_on_gpu(FALSE_BOUNDS, tmp_path, always_parallel=True)
     assert run.errors == ""
-    for statement in ("field = field + 1", "picked + v(at + offset)", "x = x + 7", "x = 1.5d0"):
+    for statement in ON_THE_GPU:
         assert run.tier(statement) == "cuda", statement
     assert run.tier("3 * a(at + 1500)") == run.tier("grid(at / 2 + 1, 2)") == "simd"
 
@@ -28,12 +30,14 @@ def test_false_bounds_where_files_are_compiled_apart(tmp_path):
     options = "--target cuda --gpu-arch sm_90 --always-parallel"
     builder.ours("-O2", "-w", FALSE_BOUNDS, ESHARP_OPTIONS=options)
     output, tiers = builder.run(**gpu_environment())
-    assert output == gfortran_output(FALSE_BOUNDS) and "cuda" in tiers.values()
+    assert output == gfortran_output(FALSE_BOUNDS)
+    lines = map(Explained(text_of(FALSE_BOUNDS), ()).line, ON_THE_GPU)
+    assert {tiers[f"{FALSE_BOUNDS.name}:{line}"] for line in lines} == {"cuda"}
 
 
 def test_the_host_s_own_tests_find_their_data(tmp_path):
-    source = FAULTS.parents[1] / "programs" / "assumptions.f90"
-    assert "cuda" in agree_on_gpu(source, tmp_path, always_parallel=True).tiers
+    run = agree_on_gpu(PROGRAM, tmp_path, always_parallel=True)
+    assert_ran(run, dict.fromkeys(marked("parallel") + marked("in place"), "cuda"))
 
 
 def test_a_walk_through_a_common_block(tmp_path):

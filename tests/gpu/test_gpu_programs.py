@@ -2,8 +2,16 @@
 
 import pytest
 from gpu_support import agree_on_gpu, assert_promises_kept, build_for_gpu, on_gpu
-from support import assert_close, assert_same, codes, file_of, gfortran_output
-from test_example_programs import HOT_STATEMENTS, PROGRAMS, smaller
+from support import (
+    assert_close,
+    assert_ran,
+    assert_same,
+    codes,
+    file_of,
+    gfortran_output,
+    marked_tiers,
+)
+from test_example_programs import HOT_IN_APPS, HOT_STATEMENTS, PROGRAMS, smaller
 from test_traps import FOLDER, each_trap, expected
 
 from esharp import Options, explain_program
@@ -15,7 +23,7 @@ LARGE = [name for name, path in PROGRAMS.items() if path.parent.name != "small"]
 def test_trap_on_the_gpu(trap, tmp_path):
     run = agree_on_gpu(trap, tmp_path, fp="fast", expected=expected(trap), always_parallel=True)
     if trap.stem != "characters":
-        assert_promises_kept(run)
+        assert_ran(run, {x: "cuda" for x, tier in marked_tiers(trap).items() if tier == "simd"})
         assert_same(on_gpu(run.built, memory="600K").output, expected(trap))
 
 
@@ -27,7 +35,7 @@ def test_a_trap_with_the_cost_model(tmp_path):
 def test_program_on_the_gpu(name, tmp_path):
     run = agree_on_gpu(smaller(name), tmp_path, fp="fast")
     assert_promises_kept(run)
-    for statement in HOT_STATEMENTS.get(name, ()):
+    for statement in (HOT_STATEMENTS | HOT_IN_APPS)[name]:
         assert run.tier(statement) == "cuda", statement
     sites = [site for site in run.built.sites if site.cpu == "simd"]
     assert all(site.cuda or {"small", "function-result"} & set(codes(site)) for site in sites)
@@ -61,4 +69,5 @@ def test_a_working_set_larger_than_the_device(name, memory, tmp_path):
     built = build_for_gpu(file_of(smaller(name), tmp_path), tmp_path)
     roomy, tight = on_gpu(built, memory="1G"), on_gpu(built, memory=memory)
     assert_close(tight.output, gfortran_output(smaller(name)))
-    assert "cuda" in tight.tiers and tight.to_host > 2 * roomy.to_host
+    assert tight.to_host > 2 * roomy.to_host
+    assert_ran(tight, dict.fromkeys(HOT_IN_APPS[name], "cuda"))

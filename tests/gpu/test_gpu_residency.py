@@ -47,7 +47,7 @@ def test_host_code_finds_its_data_current(tmp_path):
 
 
 def test_host_code_with_the_cost_model(tmp_path):
-    assert "cuda" in agree_on_gpu(HOST_CODE, tmp_path).tiers
+    assert_promises_kept(agree_on_gpu(HOST_CODE, tmp_path))
 
 
 def test_accesses_that_no_statement_shows(tmp_path):

@@ -53,6 +53,16 @@ HOT_STATEMENTS = {
     "stream": ["b = alpha * c", "c = a + b", "a = b + alpha * c", "dot_product(a, b)"],
     "swaptions": ["prices = simulate("],
 }
+HOT_IN_APPS = {
+    "conjugate_gradient": ["alpha = rho / dot_product(p, q)", "av = diagonal * v"],
+    "fft": ["y(:, 2, :) = (x(:, :, 1) - x(:, :, 2))", "y(:, 1, :) = x(:, :, 1) + x(:, :, 2)"],
+    "heat2d": ["t(1:nx, 1:ny) = t(1:nx, 1:ny) + power"],
+    "kmeans": ["d2(:, c) = sum(", "members(c) = count(label == c)"],
+    "life": ["where (n == 3 .or."],
+    "monte_carlo": ["call follow(", "track(b) = sum(path)"],
+    "saturation_adjust": ["CALL adjust(", "WHERE (qc > 0.0_r8)"],
+    "shallow_water": ["uh = s%u * mean(", "call leapfrog(old%u"],
+}
 
 
 def smaller(name: str) -> str:
@@ -69,9 +79,8 @@ def test_agrees_with_gfortran_and_repeats_for_any_team(name, tmp_path):
     teams = [entry["threads"] for entry in run.profile.values()]
     if PROGRAMS[name].parent.name == "small":
         assert max(teams, default=1) == 1
-    else:
-        assert max(teams) > 1
-    for statement in HOT_STATEMENTS.get(name, ()):
+        return
+    for statement in (HOT_STATEMENTS | HOT_IN_APPS)[name]:
         assert run.tier(statement) == "simd", statement
         assert run.threads(statement) > 1, statement
 
@@ -108,4 +117,5 @@ def test_nine_in_ten_statements_of_the_apps_are_simd():
 
 
 def test_the_first_example(tmp_path):
-    assert "simd" in agree(ROOT / "programs" / "first.f95", tmp_path, fp="fast").tiers
+    run = agree(ROOT / "programs" / "first.f95", tmp_path, fp="fast")
+    assert run.tier("forall (i") == run.tier("sum(4") == "simd"

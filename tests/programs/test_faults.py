@@ -1,10 +1,13 @@
-"""Small programs that each need one rule of the compiler, through both of its commands."""
+"""Small programs that each need one rule of the compiler, through both of its commands.
+
+Under --always-parallel, a line that ends in `! simd` or `! serial` must run on that tier.
+"""
 
 from pathlib import Path
 
 import pytest
 from dropin_support import Builder
-from support import agree, assert_same, gfortran_output
+from support import agree, assert_ran, assert_same, gfortran_output, marked_tiers
 
 FOLDER = Path(__file__).parent / "faults" / "wrong"
 THREADS = (1, 2, 5)
@@ -31,8 +34,8 @@ def test_esharp_compile(program, always_parallel, tmp_path):
     options = {"fp": "fast", "always_parallel": always_parallel}
     run = agree(program, tmp_path, threads=THREADS, expected=expected(program), **options)
     assert_only_inquiries_are_serial(program, run.built.sites)
-    if always_parallel and program.stem != "shift_down_by_copy":  # whose only site overlaps
-        assert "simd" in run.tiers
+    if always_parallel:
+        assert_ran(run, marked_tiers(program))
 
 
 @each_mode
@@ -44,3 +47,6 @@ def test_esharp_gfortran(program, always_parallel, tmp_path):
     for threads in THREADS:
         assert_same(builder.succeed("./a.out", ESHARP_NUM_THREADS=str(threads)), expected(program))
     assert_only_inquiries_are_serial(program, builder.report.sites)
+    if always_parallel:
+        marked = {f"{program.name}:{line}": tier for line, tier in marked_tiers(program).items()}
+        assert builder.run()[1].items() >= marked.items()

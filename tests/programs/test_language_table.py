@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 from manual import table
-from support import agree, explain
+from support import agree, codes, explain
 
 from esharp.ir.intrinsics import SIGNATURES
 
@@ -86,8 +86,13 @@ def test_examples_run_on_their_tiers(batch, tmp_path):
 
 @pytest.mark.parametrize("batch", range(BATCHES))
 def test_examples_give_the_bytes_of_gfortran_under_strict(batch, tmp_path):
-    source, _ = program(EXAMPLES[batch::BATCHES])
-    assert "simd" in agree(source, tmp_path, fp="strict", always_parallel=True).tiers
+    examples = EXAMPLES[batch::BATCHES]
+    source, places = program(examples)
+    run = agree(source, tmp_path, fp="strict", always_parallel=True)
+    for example, lines in zip(examples, places, strict=True):
+        sites = [site for site in run.built.sites if site.line in lines]
+        if example.tier != "serial" and not any("strict-order" in codes(x) for x in sites):
+            assert {run.tier(line) for line in lines} - {None} == {example.tier}, example.text
 
 
 @pytest.mark.parametrize("text", ["k = j + sizeof(j)", "k(:1) = maxloc(names)"])

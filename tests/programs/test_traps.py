@@ -1,10 +1,23 @@
-"""Each trap is a small program that a wrong parallelisation fails. Its output is exact."""
+"""Each trap is a small program that a wrong parallelisation fails. Its output is exact.
+
+Under --always-parallel, a line that ends in `! simd`, `! threads` or `! serial` must run on that
+tier. An inlined statement, or one inside a construct, has no line of its own in the profile.
+"""
 
 import platform
 from pathlib import Path
 
 import pytest
-from support import STRICT, agree, assert_same, gfortran_output, text_of, translated
+from support import (
+    STRICT,
+    agree,
+    assert_ran,
+    assert_same,
+    gfortran_output,
+    marked_tiers,
+    text_of,
+    translated,
+)
 
 FOLDER = Path(__file__).parent / "traps"
 THREADS = (1, 3, 8)
@@ -16,6 +29,8 @@ SLOWER_LINES = {
     "derived_types": dict.fromkeys((60, 61, 63), "threads"),
     "side_effects": {63: "serial"},
 }
+# Marked lines that the threads tier cannot run.
+NOT_ON_THREADS = {"inlined_functions": {52, 80}, "side_effects": {63}}
 
 each_trap = pytest.mark.parametrize("trap", sorted(FOLDER.glob("*.f95")), ids=lambda p: p.stem)
 
@@ -40,16 +55,15 @@ def test_always_parallel(trap, tmp_path):
     sites = run.built.sites
     slower = {site.line: site.cpu for site in sites if site.cpu != "simd"}
     assert slower == SLOWER_LINES.get(trap.stem, {})
-    # An inlined statement, or one inside a construct, has no line of its own in the profile.
-    timed = [site for site in sites if run.tier(site.line)]
-    assert timed and [site.line for site in timed if run.tier(site.line) != site.cpu] == []
+    assert_ran(run, marked_tiers(trap))
 
 
 @each_trap
 def test_on_the_threads_tier(trap, tmp_path):
     options = {"always_parallel": True, "best_tier": "threads"}
     run = agree(trap, tmp_path, threads=THREADS, expected=expected(trap), **options)
-    assert run.tiers - {"serial"} == {"threads"}
+    lines = marked_tiers(trap).keys() - NOT_ON_THREADS.get(trap.stem, set())
+    assert_ran(run, dict.fromkeys(lines, "threads"))
 
 
 @each_trap
@@ -69,4 +83,4 @@ def test_narrower_vectors(name, cpu, tmp_path, monkeypatch):
     run = agree(
         trap, tmp_path, fp="fast", threads=THREADS, expected=expected(trap), always_parallel=True
     )
-    assert "simd" in run.tiers
+    assert_ran(run, marked_tiers(trap))

@@ -17,7 +17,7 @@ contains
     integer :: i
 
     hidden = 3
-    weights = [(mod(i, 5), i = 1, n)]
+    weights = [(mod(i, 5), i = 1, n)]  ! simd
   end subroutine prepare
 
   pure function mean(a, side, dim)
@@ -49,7 +49,7 @@ contains
     type(field), intent(in) :: f
     integer :: weighted(size(f%values))
 
-    weighted = f%values * f%scale * weights + twice(hidden)
+    weighted = f%values * f%scale * weights + twice(hidden)  ! simd
   end function weighted
 
   pure integer function twice(x)
@@ -77,7 +77,7 @@ contains
     integer, intent(in) :: n, x(n, 2)
     integer :: flat(n)
 
-    flat = x(:, 1) - x(:, 2)
+    flat = x(:, 1) - x(:, 2)  ! simd
   end function flat
 
   function counted(x)
@@ -85,7 +85,7 @@ contains
     integer :: counted(size(x))
 
     calls = calls + 1
-    counted = x + calls
+    counted = x + calls  ! simd
   end function counted
 end module small_functions
 
@@ -98,23 +98,23 @@ program inlined_functions
   type(field) :: f
 
   call prepare(n)
-  a = [(mod(i * i, 113), i = 1, n)]
-  g = reshape(a, shape(g))
-  g = mean(mean(g, -1, 1), 1, 2); call show([g])
+  a = [(mod(i * i, 113), i = 1, n)]  ! simd
+  g = reshape(a, shape(g))  ! simd
+  g = mean(mean(g, -1, 1), 1, 2); call show([g])  ! simd
   dim = 2
-  g = g + mean(g * g, 3, dim); call show([g])
-  a(2:) = slope(a); call show(a)
-  grown = slope(mod(a * 7, 31)); call show([grown, lbound(grown)])
-  a = smooth(a); call show(a)
-  where (a > 50) a = smooth(a(n:1:-1))
+  g = g + mean(g * g, 3, dim); call show([g])  ! simd
+  a(2:) = slope(a); call show(a)  ! simd
+  grown = slope(mod(a * 7, 31)); call show([grown, lbound(grown)])  ! simd
+  a = smooth(a); call show(a)  ! simd
+  where (a > 50) a = smooth(a(n:1:-1))  ! simd
   call show(a)
   f = field(a, 2)
-  f%values = weighted(f); call show(f%values)
-  grown = ramp(size(grown) + 5, 0); call show(grown)
-  print *, sum(squared(mod(grown, 9))), maxval(squared(int(sqrt(real(grown)))))
-  a(:1000) = flat(g, 1000); call show(a)
-  a(:60) = flat(g(:, 3:4), 60); call show(a)
-  a = counted(a) + 1; call show([a, calls])
+  f%values = weighted(f); call show(f%values)  ! simd
+  grown = ramp(size(grown) + 5, 0); call show(grown)  ! simd
+  print *, sum(squared(mod(grown, 9))), maxval(squared(int(sqrt(real(grown)))))  ! simd
+  a(:1000) = flat(g, 1000); call show(a)  ! simd
+  a(:60) = flat(g(:, 3:4), 60); call show(a)  ! simd
+  a = counted(a) + 1; call show([a, calls])  ! simd
 
 contains
   subroutine show(x)

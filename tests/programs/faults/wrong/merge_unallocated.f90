@@ -4,7 +4,7 @@ program main
   real :: a(n), b(n)
   real, allocatable :: weights(:)
   if (command_argument_count() > 0) allocate (weights(n), source=3.0)
-  a = 2
-  b = merge(weights, a, allocated(weights))
-  print '(f0.1)', sum(b)
+  a = 2  ! simd
+  b = merge(weights, a, allocated(weights))  ! simd
+  print '(f0.1)', sum(b)  ! simd
 end program

@@ -6,6 +6,6 @@ program p
   integer :: none
   none = command_argument_count()
   allocate (flat(n, 4:none), thin(none, n))
-  flat = transpose(thin) + 1
+  flat = transpose(thin) + 1  ! simd
   print '(i0, 1x, i0)', shape(flat)
 end

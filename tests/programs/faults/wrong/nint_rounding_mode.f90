@@ -8,7 +8,7 @@ program p
   h = 0.5d0 + command_argument_count()
   do m = 1, 2
     call ieee_set_rounding_mode(modes(m))
-    k = nint(h)
+    k = nint(h)  ! simd
     call ieee_set_rounding_mode(ieee_nearest)
     print '(i0)', k(100000)
   end do

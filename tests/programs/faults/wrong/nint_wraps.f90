@@ -6,6 +6,6 @@ program main
   do i = 1, n
     x(i) = i * 42949d0
   end do
-  k = nint(x)
+  k = nint(x)  ! simd
   print '(i0, 1x, i0)', k(n), k(n / 2 + 9)
 end program

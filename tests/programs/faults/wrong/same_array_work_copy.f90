@@ -6,8 +6,8 @@ contains
     real :: work(size(input))
     integer :: n
     n = size(input)
-    work(2:n-1) = (input(1:n-2) + input(3:n)) / 2
-    output(2:n-1) = work(2:n-1)
+    work(2:n-1) = (input(1:n-2) + input(3:n)) / 2  ! simd
+    output(2:n-1) = work(2:n-1)  ! simd
   end subroutine
 end module
 program main
@@ -20,5 +20,5 @@ program main
   end do
   call smooth(u, apart)
   call smooth(u, u)
-  print '(i0, a)', count(u /= apart), ' wrong'
+  print '(i0, a)', count(u /= apart), ' wrong'  ! simd
 end program

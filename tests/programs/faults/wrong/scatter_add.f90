@@ -6,8 +6,8 @@ program main
   do i = 1, n
     node(i) = (i + 3) / 4
   end do
-  w = 4
-  f = 0
-  f(node) = f(node) + sqrt(w) * exp(w - 4)
-  print '(f0.1)', sum(f)
+  w = 4  ! simd
+  f = 0  ! simd
+  f(node) = f(node) + sqrt(w) * exp(w - 4)  ! serial
+  print '(f0.1)', sum(f)  ! simd
 end program

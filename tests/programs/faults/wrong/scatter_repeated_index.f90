@@ -7,7 +7,7 @@ program main
     id(i) = i
   end do
   do trip = 1, 4
-    last(cell) = id
-    print '(i0)', sum(last)
+    last(cell) = id  ! serial
+    print '(i0)', sum(last)  ! simd
   end do
 end program

@@ -18,5 +18,5 @@ program main
 end
 subroutine icopy(n, from, to)
   integer n, from(n), to(n)
-  to = from
+  to = from  ! serial
 end

@@ -5,8 +5,8 @@ program main
   do i = 1, n
     level(i) = mod(i, 10)
   end do
-  hits = count(level > 50)
-  total = sum(level, mask=level > 50)
-  where (level > 50) level = total / hits
-  print '(i0, 1x, i0)', hits, sum(level)
+  hits = count(level > 50)  ! simd
+  total = sum(level, mask=level > 50)  ! simd
+  where (level > 50) level = total / hits  ! simd
+  print '(i0, 1x, i0)', hits, sum(level)  ! simd
 end program
