@@ -24,8 +24,8 @@ from esharp.ir.entities import (
     Symbol,
     UnknownName,
 )
-from esharp.ir.expressions import Call, Designator, Expr, Mention, Opaque
-from esharp.ir.queries import is_constant, stored_components
+from esharp.ir.expressions import Call, Designator, Expr, Mention, Opaque, ProcedureName
+from esharp.ir.queries import has_finalizer, is_constant
 from esharp.ir.source import Location
 from esharp.ir.statement_walk import all_statements, expressions_of, mentions_of, other_operands
 from esharp.ir.statements import Action, Construct, Do, Statement, Stop, Unread
@@ -33,6 +33,7 @@ from esharp.ir.walk import declared_sizes, descendants, may_change
 from esharp.reasons import Reason, Refusal
 
 _OUTLASTS_A_CALL = Attribute.DUMMY | Attribute.SAVE | Attribute.COMMON
+_IS_ANOTHERS = Attribute.DUMMY | Attribute.POINTER | Attribute.ALIAS  # so no return finalizes it
 _INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
 
 
@@ -50,6 +51,9 @@ class Effects:
     impurity: Refusal | None = None  # why it does not count as pure
     hazard: Refusal | None = None  # why no parallel loop may call it
     saved_scratch: Symbol | None = None  # a kernel has its own copy, but threads would share it
+    # Those that it reaches which stand for a target that is picked as the program runs. Whoever
+    # runs the call must make sure of each, for `hazard` says nothing of their targets.
+    stand_ins: list[Procedure] = field(default_factory=list)
 
 
 def own_variables(scope: Scope) -> list[Symbol]:
@@ -91,8 +95,27 @@ class CallGraph:
             if not all(each.is_pure for each in total.procedures):
                 total.impurity = _impurity(procedure, readers)
             total.hazard = total.impurity or total.hazard
+            total.stand_ins = [each for each in total.procedures if each.indirection]
+            self._add_targets(total)
             self._reached[procedure] = total
         return self._reached[procedure]
+
+    def _add_targets(self, total: Effects) -> None:
+        """Adds what any target in view may read. Only one of them runs, so their work is shared."""
+        found = {x: None for each in total.stand_ins for x in _targets(each)}
+        pending, count = [each for each in found if each not in total.procedures], len(found)
+        for each in pending:  # grows as we go
+            if each not in self._own:
+                self._own[each] = _Reader(each)
+            own = self._own[each].effects
+            total.procedures.append(each)
+            new = [x for x in dict.fromkeys([*own.procedures, *_targets(each)]) if x not in found]
+            found |= dict.fromkeys(new)
+            pending += (x for x in new if x not in total.procedures)
+            total.outer_reads |= own.outer_reads
+            total.follows_pointers |= own.follows_pointers
+            total.operations += own.operations // count
+            total.saved_scratch = total.saved_scratch or own.saved_scratch
 
     def _pass_writes_up(self, readers: list[_Reader]) -> None:
         """From callees to their callers, again and again, since calls may go round in a circle."""
@@ -129,6 +152,10 @@ class CallGraph:
         """What the procedures that these call read by USE, host or COMMON."""
         calls = (each for each in descendants(*roots) if isinstance(each, Call))
         return {symbol for call in calls for symbol in self.effects(call.procedure).outer_reads}
+
+
+def _targets(procedure: Procedure) -> list[Procedure]:
+    return procedure.indirection.targets if procedure.indirection else []
 
 
 def _impurity(procedure: Procedure, readers: list[_Reader]) -> Refusal | None:
@@ -182,7 +209,10 @@ class _Reader:
         self._name = name = procedure.name
         self._where = self.stores_elsewhere = location_of(procedure)
         self._scopes: set[Scope] = set()
-        if procedure.scope is None:
+        if procedure.indirection:
+            if not procedure.is_pure:
+                self._has_effect("may lead to any procedure, and its interface is not pure")
+        elif procedure.scope is None:
             self._refuse(Reason.NO_SOURCE, f"the source of {name} is not in view")
         else:
             if procedure.result and procedure.result.has(Attribute.DEFERRED_LENGTH):
@@ -233,9 +263,12 @@ class _Reader:
         self._expressions(list(declared_sizes(symbol)))
         if not self.procedure.is_pure and is_static_for_its_size(symbol) and not is_scratch(symbol):
             self._has_effect(f"may read what its last call left in the large local {symbol.name}")
-        held = [symbol, *stored_components(symbol.type.derived)]
-        types = [each.type.derived for each in held if each.type.derived]
-        if any(each.has_finalizer for each in types):
+        is_reset = symbol.attributes & _INTENTS == Attribute.INTENT_OUT
+        if is_reset or symbol.has(Attribute.VALUE) or not symbol.has(_IS_ANOTHERS):
+            self._finalized(symbol)
+
+    def _finalized(self, symbol: Symbol) -> None:
+        if symbol.type.derived and has_finalizer(symbol):
             self.effects.writes_more = True
             self._refuse(Reason.OBJECT_ORIENTED, f"{symbol.name} in {self._name} has a finalizer")
 
@@ -243,6 +276,8 @@ class _Reader:
         self._expressions(expressions_of(statement))
         for place in stores_of(statement):
             self.store(place, statement.source.location)
+            if isinstance(place, Designator):
+                self._finalized(place.parts[-1].symbol)
         if effect := effect_of(statement):
             self._has_effect(effect)
         elif isinstance(statement, Stop):
@@ -292,6 +327,10 @@ class _Reader:
         elif isinstance(expr, Call):
             self.effects.procedures.append(expr.procedure)
             self.calls.append(expr)
+            if expr.procedure.result and not expr.procedure.result.has(Attribute.POINTER):
+                self._finalized(expr.procedure.result)
+        elif isinstance(expr, ProcedureName):
+            self.effects.procedures.append(expr.procedure)
         elif isinstance(expr, Opaque):
             self.effects.writes_more = True
             why = f"in {self._name}, {expr.why}"

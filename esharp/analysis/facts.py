@@ -13,6 +13,7 @@ from functools import cached_property
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.visibility import Name, Visibility, is_accessible
+from esharp.analysis.whole_program import is_whole
 from esharp.ir.entities import Attribute, Program, Scope, Symbol
 from esharp.ir.regions import Regions
 from esharp.ir.sites import Site
@@ -32,6 +33,10 @@ class Facts:
     @cached_property
     def regions(self) -> Regions:
         return Regions(self.program)
+
+    @cached_property
+    def is_whole_program(self) -> bool:
+        return not self.options.unit and is_whole(self.program)
 
     def can_name(self, site: Site) -> Callable[[Symbol], bool]:
         """Tells whether the host can name a variable or a component there, with no new USE."""

@@ -19,6 +19,8 @@ def numpy_format(of: Type) -> Any:
     if not of.derived and of.category not in _LETTERS:
         raise Refusal(Reason.UNSUPPORTED, f"it takes a value of {of.category.value} type")
     layout = layout_of(of)
+    if of.derived and not layout.size:
+        raise Refusal(Reason.UNSUPPORTED, f"type {of.derived.name} has no components")
     if of.derived:
         return {
             "names": [each.symbol.name for each in layout.members],

@@ -31,7 +31,7 @@ from esharp.ir.entities import INDEX, LOGICAL, Attribute, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
 from esharp.ir.intrinsics import Family
 from esharp.ir.loops import Body, Invoke, MatrixProduct, ParallelLoop, Reallocate, When
-from esharp.ir.queries import family_of, is_whole_array
+from esharp.ir.queries import family_of, is_object, is_polymorphic, is_whole_array
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.statements import Assignment
 from esharp.ir.walk import children, defined_in, descendants, symbols_in, with_children
@@ -58,7 +58,7 @@ class Sides:
     def assign(self, b: Builder, at: Positions) -> None:
         value, place = self.source.at(at), self.target.place(at)
         if self.defined is None:
-            b.store(place, value)
+            b.store(place, value, is_users=True)
         elif b.in_kernel:
             if value.type.derived and may_touch(place, [value], b.graph):
                 value = b.variable("copy", value.type, value)
@@ -73,8 +73,8 @@ def target_of(b: Builder, statement: Assignment) -> Designator:
         b.scalar(target)  # refuses, with the cause
     assert isinstance(target, Designator)
     last = target.parts[-1].symbol
-    if last.has(Attribute.POLYMORPHIC):
-        raise Refusal(Reason.OBJECT_ORIENTED, f"{last.name} is polymorphic")
+    if last.has(Attribute.POLYMORPHIC) and not statement.defined:
+        raise Refusal(Reason.OBJECT_ORIENTED, f"it may change the dynamic type of {last.name}")
     if last.has(Attribute.DEFERRED_LENGTH) and last.has(Attribute.ALLOCATABLE):
         if target.parts[-1].subscripts is None and target.substring is None:
             raise Refusal(Reason.CHARACTER, f"the assignment may change the length of {last.name}")
@@ -256,6 +256,8 @@ def _through_temporary(
     control: Control,
     like: Array,
 ) -> None:
+    if statement.defined and is_polymorphic(statement.value):
+        raise Refusal(Reason.OBJECT_ORIENTED, "it needs a copy of a polymorphic value")
     inner = nest.largest(b, lambda _: prepare().extents)
     table = b.temporary("values", like.type, [*nest.box, *inner], like.length)
 
@@ -340,10 +342,7 @@ def _array_of(place: Designator) -> Designator | None:
     """The whole array that holds an element, if the host can pass it to the runtime."""
     for count, part in enumerate(place.parts):
         if part.symbol.rank:
-            derived = part.symbol.type.derived
-            if through_pointer(place, count + 1) or (derived and derived.has_bindings):
-                return None
-            if part.symbol.has(Attribute.POLYMORPHIC):  # gfortran 12 crashes on its descriptor
+            if through_pointer(place, count + 1) or is_object(part.symbol):
                 return None
             if any(each.symbol.has(Attribute.ALLOCATABLE) for each in place.parts[count + 1 :]):
                 return None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from esharp.analysis.liveness import is_counter_live_after
 from esharp.elemental import calls, foralls, masks
 from esharp.elemental.assignments import assign
+from esharp.elemental.associations import run_with_names
 from esharp.elemental.builder import Builder
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir import make
@@ -107,6 +108,8 @@ class Flow:
                 with b.binding({}):
                     calls.declare_locals(b, scope)
                     self.run(scope.body)
+            case Construct(keyword="associate" | "selecttype"):
+                run_with_names(b, statement, self.run)
             case Inert(keyword="continue") | Directive(is_hint=True):
                 pass
             case _:

@@ -9,15 +9,19 @@ from typing import TypeVar
 
 from esharp.analysis.effects import CallGraph
 from esharp.elemental.arrays import Array, Positions, whole_array
+from esharp.elemental.choices import Choices, Outlook, Question
 from esharp.elemental.shapes import Shapes
 from esharp.ir import make
-from esharp.ir.entities import INDEX, Attribute, Category, Procedure, Symbol, Type
+from esharp.ir.entities import INDEX, Attribute, Category, DerivedType, Procedure, Symbol, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.indices import index
 from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Step, Store, When
+from esharp.ir.members import member
 from esharp.ir.queries import (
     INDIRECT,
+    has_finalizer,
     is_constant,
+    is_object,
     is_plain_scalar,
     is_polymorphic,
     owned_components,
@@ -61,6 +65,10 @@ class Builder(ABC):
         self.assumed: Mapping[Expr, bool] = {}  # those that the steps around have tested
         self.gfortran_may_err = False  # on the user's own statement, which is then no fallback
         self.is_wanted: Expr = make.TRUE  # unless it holds, no element of this array is used
+        self.outlook = Outlook()
+        self.questions: dict[Question, Choices] = {}  # the answers that calls in its loops need
+        self.needs_kernels: Refusal | None = None  # why the host may not run its loops
+        self.let_values: dict[Symbol, Expr] = {}
         self.shapes = Shapes()
         self._depth = 0
         self._step_count = 0
@@ -145,8 +153,9 @@ class Builder(ABC):
     def let(self, name: str, value: Expr) -> Designator:
         if value.type.derived and self.in_kernel:
             return self.variable(name, value.type, value)
-        _check_copy(value.type)
+        self.check_copy(value.type)
         symbol = self.counter(name, value.type)
+        self.let_values[symbol] = value
         self.emit(Let(symbol, value))
         return make.variable(symbol)
 
@@ -155,7 +164,7 @@ class Builder(ABC):
 
         `pinned`: whatever is later stored to scalars, too.
         """
-        if is_polymorphic(value):
+        if is_polymorphic(value) or (isinstance(value, Designator) and is_kept_in_place(value)):
             return self._in_place(value)
         # What stays unnamed is copied at each use, so it must not grow with each call inlined.
         if self._is_steady(value, pinned) and (value.span or has_at_most(value, _MOST_UNNAMED)):
@@ -165,7 +174,7 @@ class Builder(ABC):
         return self._held[value]
 
     def _in_place(self, value: Expr) -> Expr:
-        """A polymorphic object is never copied. The test for overlap sees that loops read it."""
+        """An object is never copied. The test for overlap sees that loops read it."""
         if not isinstance(value, Designator):
             raise Refusal(Reason.OBJECT_ORIENTED, "it computes a polymorphic value")
         return with_children(value, lambda each: self.hold(each, "at", pinned=True))
@@ -194,7 +203,7 @@ class Builder(ABC):
         return self.declare(make.generated(name, of), initial)
 
     def declare(self, symbol: Symbol, initial: Expr | None = None) -> Designator:
-        _check_copy(symbol.type)
+        _check_finalizers(symbol.type)
         if symbol.type.category is Category.CHARACTER and symbol.length is None:
             raise Refusal(Reason.CHARACTER, "the length of a string is not known in advance")
         self.emit(Declare(symbol))
@@ -221,8 +230,12 @@ class Builder(ABC):
     def copy(self, target: Array, value: Array) -> None:
         self.loop(target.extents, lambda at: self.store(target.place(at), value.at(at)))
 
-    def store(self, target: Designator, value: Expr) -> None:
-        _check_copy(target.type)
+    def store(self, target: Designator, value: Expr, *, is_users: bool = False) -> None:
+        """Only an assignment that `is_users` may leave out what an extension adds to the value."""
+        self.check_copy(target.type)
+        if target.type.derived and target.root.has(Attribute.GENERATED) and not is_users:
+            if is_polymorphic(value) or _is_extension(value.type, target.type):
+                raise Refusal(Reason.OBJECT_ORIENTED, "it needs a copy of a polymorphic value")
         if target.type.derived is None or not self.in_kernel:
             self.emit(Store(target, make.convert(value, target.type)))
             return
@@ -231,11 +244,19 @@ class Builder(ABC):
             if part.has(INDIRECT):
                 reason = Reason.POINTER if part.has(Attribute.POINTER) else Reason.ALLOCATABLE
                 raise Refusal(reason, f"it copies the {reason.value} component {part.name}")
-            ours, theirs = make.component(target, part), make.component(value, part)
+            ours, theirs = (member(each, target.type.derived, part) for each in (target, value))
             if part.rank:
                 self.copy(whole_array(ours), whole_array(theirs))
             else:
                 self.store(ours, theirs)
+
+    def check_copy(self, of: Type) -> None:
+        """A kernel copies bytes, but in Fortran our own copy would call a bound assignment."""
+        _check_finalizers(of)
+        for derived in () if self.in_kernel else _types_within(of):
+            if derived.has_bound_assignment:
+                message = f"a copy of type {derived.name} would call its bound assignment"
+                raise Refusal(Reason.OBJECT_ORIENTED, message)
 
     def when(
         self,
@@ -295,9 +316,21 @@ def _is_bare(array: Expr | None) -> bool:
     return isinstance(array, Designator) and not any(part.subscripts for part in array.parts)
 
 
-def _check_copy(of: Type) -> None:
+def is_kept_in_place(scalar: Designator) -> bool:
+    """Whether it is an object, whose copy could be large, or could call the user's procedures."""
+    return scalar.type.derived is not None and is_object(scalar.parts[-1].symbol)
+
+
+def _is_extension(of: Type, base: Type) -> bool:
+    return of.derived is not None and base.derived in of.derived.ancestry()[1:]
+
+
+def _types_within(of: Type) -> list[DerivedType]:
     inner = (each.type.derived for each in owned_components(of.derived))
-    for derived in (of.derived, *inner):
-        if derived and (derived.has_finalizer or derived.has_bound_assignment):
-            message = f"type {derived.name} has a finalizer or a bound assignment"
-            raise Refusal(Reason.OBJECT_ORIENTED, message)
+    return [each for each in (of.derived, *inner) if each]
+
+
+def _check_finalizers(of: Type) -> None:
+    if of.derived and has_finalizer(Symbol("", of)):
+        message = f"a copy of type {of.derived.name} would change how often a finalizer runs"
+        raise Refusal(Reason.OBJECT_ORIENTED, message)

@@ -11,14 +11,16 @@ from esharp.analysis.purity import is_scratch
 from esharp.elemental.arrays import Array, Positions, positions_at, whole_array
 from esharp.elemental.builder import Binding, Builder
 from esharp.elemental.constructors import set_defaults
+from esharp.elemental.dispatch import passed_procedure, resolved, with_dynamic_type
 from esharp.elemental.faults import is_doubtful_element, is_read_only_in_branches
 from esharp.elemental.host_values import by_gfortran, substituted
 from esharp.elemental.references import element, section
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute, Category, Procedure, Scope, Shape, Symbol
 from esharp.ir.existence import has_storage
-from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.expressions import Call, Designator, Expr, ProcedureName
 from esharp.ir.indices import at_least_zero, index, offset, same, trip_count
+from esharp.ir.members import joined
 from esharp.ir.queries import INDIRECT, is_constant, is_simple_type
 from esharp.ir.walk import outputs_of, with_children
 from esharp.reasons import Reason, Refusal
@@ -103,13 +105,16 @@ def _if_present(b: Builder, dummy: Symbol, actual: Expr | None) -> Expr | None:
 
 def inline_elemental(b: Builder, call: Call, exposed: Container[Symbol] = ()) -> Expr:
     """The arguments are lowered scalars. A subroutine gives its call back."""
+    is_exposed = [each in exposed for each in call.procedure.dummies]
+    call = resolved(b, call, is_lowered=True)
     _check_inlinable(b, call.procedure)
-    pairs = zip(call.procedure.dummies, call.arguments, strict=True)
-    actuals = [x and _scalar_binding(b, dummy, x, dummy in exposed) for dummy, x in pairs]
+    given = zip(call.procedure.dummies, call.arguments, is_exposed, strict=True)
+    actuals = [x and _scalar_binding(b, dummy, x, is_seen) for dummy, x, is_seen in given]
     return _expand(b, call.procedure, actuals) or call
 
 
 def inline(b: Builder, call: Call) -> Designator | None:
+    call = resolved(b, call)
     _check_inlinable(b, call.procedure)
     pairs = zip(call.procedure.dummies, call.arguments, strict=True)
     exposed = exposed_dummies(b, call)
@@ -137,7 +142,7 @@ def _behind(b: Builder, variable: Designator) -> Designator:
         _, bound = b.capture(lambda: array.place([make.ONE] * array.rank))
     if not isinstance(bound, Designator):
         return variable
-    return replace(variable, parts=(*bound.parts, *variable.parts[1:]))
+    return joined(bound, variable.root.type.derived, variable.parts[1:])
 
 
 def _check_inlinable(b: Builder, procedure: Procedure) -> None:
@@ -150,6 +155,8 @@ def _check_inlinable(b: Builder, procedure: Procedure) -> None:
 def _argument(b: Builder, dummy: Symbol, actual: Expr | None, is_exposed: bool) -> Binding:
     if actual is None:
         return None
+    if isinstance(actual, ProcedureName):
+        return passed_procedure(b, actual)
     if dummy.has(INDIRECT):
         if dummy.attributes & _INTENTS != Attribute.INTENT_IN or not isinstance(actual, Designator):
             raise Refusal(Reason.POINTER, f"the call may change what {dummy.name} refers to")
@@ -233,7 +240,7 @@ def _has_variable_bounds(dummy: Symbol) -> bool:
 
 def _receive(b: Builder, dummy: Symbol) -> None:
     actual = b.names[dummy]
-    if actual is None or dummy.has(INDIRECT):
+    if actual is None or dummy.has(INDIRECT) or isinstance(actual, ProcedureName):
         return
     _check_variable(dummy)
     if isinstance(actual, Array):
@@ -241,6 +248,8 @@ def _receive(b: Builder, dummy: Symbol) -> None:
         b.names = {**b.names, dummy: actual}
     if dummy.attributes & _INTENTS == Attribute.INTENT_OUT:
         assert isinstance(actual, Designator | Array)
+        if dummy.has(Attribute.POLYMORPHIC):
+            actual = with_dynamic_type(b, actual)
         set_defaults(b, actual)
 
 
@@ -308,7 +317,5 @@ def _check_variable(symbol: Symbol) -> None:
         raise Refusal(Reason.FLAG, f"{symbol.name} may be read while it has its value from -finit")
     if symbol.type.category is Category.CHARACTER:
         raise Refusal(Reason.CHARACTER, f"{symbol.name} is a string")
-    if symbol.has(Attribute.POLYMORPHIC):
-        raise Refusal(Reason.OBJECT_ORIENTED, f"{symbol.name} is polymorphic")
     if symbol.type.category is Category.UNKNOWN:
-        raise Refusal(Reason.UNSUPPORTED, f"{symbol.name} is a procedure")
+        raise Refusal(Reason.UNSUPPORTED, f"{symbol.name} is a procedure that it cannot name")

@@ -21,6 +21,7 @@ from esharp.ir.expressions import (
     StructureConstructor,
 )
 from esharp.ir.indices import Index, index, narrowed, offset, product, trip_count
+from esharp.ir.members import member
 from esharp.ir.queries import INDIRECT, implied_dos, is_constant
 from esharp.ir.walk import item_expressions, symbols_in
 from esharp.reasons import Reason, Refusal
@@ -183,4 +184,4 @@ def set_defaults(b: Builder, target: Designator | Array) -> None:
             b.emit_space(space)
         return
     for part in target.type.derived.components:
-        set_component(b, make.component(target, part), part.initial)
+        set_component(b, member(target, target.type.derived, part), part.initial)

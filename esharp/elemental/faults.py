@@ -51,7 +51,7 @@ def only_if(b: Builder, scalar: Expr, is_wanted: Expr) -> Designator:
 
 def safe_or_wanted(b: Builder, scalar: Expr, is_wanted: Callable[[], Expr]) -> Expr:
     """Whether to evaluate a scalar. `is_wanted` is costly, so it is asked only if in doubt."""
-    tests = _tests_of(scalar)
+    tests = tests_of(scalar)
     if tests is None:
         return is_wanted()
     if not tests:
@@ -214,7 +214,7 @@ def _storage_tests(place: Designator) -> list[Expr] | None:
     return list(existence_tests(place)) if is_plain else None
 
 
-def _tests_of(scalar: Expr) -> list[Expr] | None:
+def tests_of(scalar: Expr) -> list[Expr] | None:
     """If these hold, one after another, the scalar cannot fault. None if no tests can tell."""
     if not may_fault(scalar):
         return []
@@ -222,7 +222,7 @@ def _tests_of(scalar: Expr) -> list[Expr] | None:
         return None
     tests: list[Expr] = []
     for child in children(scalar):
-        if (inner := _tests_of(child)) is None:
+        if (inner := tests_of(child)) is None:
             return None
         tests += inner
     if divisor := divisor_of(scalar):

@@ -14,6 +14,7 @@ from esharp.ir.entities import Attribute, Category, Dimension, Shape, Symbol
 from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.indices import index
 from esharp.ir.loops import Let
+from esharp.ir.members import as_type, joined
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.ir.walk import descendants, item_expressions, with_children
 from esharp.reasons import Reason, Refusal
@@ -35,7 +36,11 @@ def substituted(b: Builder, expr: Expr) -> Expr:
         return bound
     *before, last = bound.parts
     last = replace(last, subscripts=expr.parts[0].subscripts or last.subscripts)
-    return replace(expr, parts=(*before, last, *expr.parts[1:]))
+    place, derived = replace(bound, parts=(*before, last)), expr.root.type.derived
+    if derived and not expr.root.has(Attribute.POLYMORPHIC):
+        place = as_type(place, derived)
+    place = joined(place, derived, expr.parts[1:])
+    return replace(expr, type=place.type if expr.type.derived else expr.type, parts=place.parts)
 
 
 def by_gfortran(b: Builder, expr: Expr) -> Array:
@@ -45,6 +50,7 @@ def by_gfortran(b: Builder, expr: Expr) -> Array:
         raise Refusal(Reason.UNSUPPORTED, f"this form of {what} has no vector code")
     if expr.type.category is Category.CHARACTER:
         raise Refusal(Reason.CHARACTER, "the length of a string is not known in advance")
+    b.check_copy(expr.type)
     unknown = (Dimension(make.ONE, None),) * expr.rank
     symbol = Symbol("values", expr.type, unknown, Shape.DEFERRED, Attribute.GENERATED)
     b.emit(Let(symbol, substituted(b, expr)))

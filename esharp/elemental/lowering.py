@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from esharp.analysis.effects import CallGraph
@@ -14,8 +14,10 @@ from esharp.elemental.assignments import assign
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
 from esharp.elemental.calls import stored_value
+from esharp.elemental.choices import Choices, Outlook, Question
 from esharp.elemental.concurrent import concurrent
 from esharp.elemental.copies import MISREAD, needed_copies
+from esharp.elemental.dispatch import check_kept_calls
 from esharp.elemental.host_values import substituted
 from esharp.elemental.output_lists import tabulated
 from esharp.elemental.shapes import EqualExtents
@@ -23,7 +25,7 @@ from esharp.elemental.sites import is_function_result
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir.entities import Category, Procedure
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Unary
-from esharp.ir.loops import Body, Finish, Loop, ParallelLoop
+from esharp.ir.loops import Body, Finish
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir.statements import (
@@ -36,8 +38,6 @@ from esharp.ir.statements import (
     Where,
 )
 from esharp.ir.walk import (
-    all_expressions,
-    all_steps,
     as_plain_loops,
     descendants,
     symbols_in,
@@ -57,6 +57,9 @@ class Lowered:
     gfortran_may_err: bool  # on the user's own statement, which is then no fallback
     inlined: tuple[Procedure, ...] = ()  # array-valued functions, whose results are never stored
     equal_extents: tuple[EqualExtents, ...] = ()  # as the steps take them to be
+    questions: Mapping[Question, Choices] = field(default_factory=dict)  # the answers that it needs
+    cases: tuple[tuple[Expr, Lowered], ...] = ()  # if the body chooses among them: see cases.py
+    needs_kernels: Refusal | None = None  # why the host may not run its loops
 
 
 class _Lowering(Builder):
@@ -83,6 +86,7 @@ def lower(
     is_strict: bool,
     tiles_complex_products: bool = False,
     inlines_array_functions: bool = False,
+    outlook: Outlook | None = None,
 ) -> Lowered:
     """Raises Refusal if the site cannot become loops, or with `inlines`, loops of arithmetic."""
     is_whole = inlines_array_functions and is_function_result(site.statement, only_inlinable=True)
@@ -99,9 +103,12 @@ def lower(
         b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
         b.tiles_complex_products = tiles_complex_products
         b.inlines_array_functions = inlines_array_functions
+        b.outlook = outlook or b.outlook
         has_many = len(presences) > _FEW_PRESENCES
         _in_each_case(b, presences, _serial_if_absent(lower_site) if has_many else lower_site)
-        _refuse_hazards(b)
+        b.needs_kernels = check_kept_calls(b)
+        if b.needs_kernels and inlines:
+            raise b.needs_kernels
         _require_storage(b, site)
         if needed_copies(site):
             b.differs_from_gfortran(MISREAD)
@@ -122,15 +129,9 @@ def lower(
         b.gfortran_may_err,
         tuple(b.inlined),
         equal,
+        b.questions,
+        needs_kernels=b.needs_kernels,
     )
-
-
-def _refuse_hazards(b: Builder) -> None:
-    loops = (step for step in all_steps(b.steps) if isinstance(step, ParallelLoop | Loop))
-    for loop in loops:
-        for expr in all_expressions(loop.body):
-            if isinstance(expr, Call) and (hazard := b.graph.effects(expr.procedure).hazard):
-                raise hazard
 
 
 def _require_storage(b: Builder, site: Site) -> None:

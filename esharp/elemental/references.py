@@ -10,9 +10,10 @@ from esharp.elemental.arrays import Array, Positions, length_of, whole_array
 from esharp.elemental.builder import Builder
 from esharp.elemental.components import has_rank
 from esharp.ir import make
-from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape
+from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
 from esharp.ir.indices import index, trip_count
+from esharp.ir.members import as_type, joined
 from esharp.ir.queries import complex_holder, is_whole_array, variable_in
 from esharp.reasons import Reason, Refusal
 
@@ -42,7 +43,13 @@ def element(b: Builder, source: Designator, *, pinned: bool = False) -> Expr:
     elif first.subscripts is not None:
         root = make.element(root, _scalars(first.subscripts))
     substring = _substring(source, subscript) or root.substring
-    return Designator(source.type, source.rank, (*root.parts, *rest), substring)
+    place = joined(root, source.root.type.derived, rest)
+    return replace(place, type=_type_of(place, source), rank=source.rank, substring=substring)
+
+
+def _type_of(place: Designator, source: Designator) -> Type:
+    """A CLASS dummy may stand for an object of an extension."""
+    return place.type if source.type.derived else source.type
 
 
 def section(
@@ -52,8 +59,6 @@ def section(
         return b.hold(b.scalar(expr), "at", pinned=pinned)
 
     ranked = next(n for n, part in enumerate(source.parts) if has_rank(part))
-    if any(part.symbol.has(Attribute.POLYMORPHIC) for part in source.parts[ranked:]):
-        raise Refusal(Reason.OBJECT_ORIENTED, f"{source.parts[ranked].symbol.name} is polymorphic")
     whole = _whole(b, source, ranked, pinned)
     if is_whole_array(source):
         return whole
@@ -70,7 +75,8 @@ def section(
     substring = _substring(source, subscript)
 
     def extended(place: Designator) -> Designator:
-        return Designator(source.type, place.rank, (*place.parts, *rest), substring)
+        place = joined(place, source.parts[ranked].symbol.type.derived, rest)
+        return replace(place, type=_type_of(place, source), substring=substring)
 
     def at(positions: Positions) -> Expr:
         value = chosen.at(positions)
@@ -107,11 +113,26 @@ def _root(b: Builder, source: Designator) -> Expr | Array:
         bound = b.names[symbol]
         if bound is None:
             raise Refusal(Reason.UNSUPPORTED, f"{symbol.name} is used where it is absent")
-        return bound
+        return as_declared(bound, symbol)
     root = Designator(symbol.type, symbol.rank, (Part(symbol, None, source.parts[0].spelling),))
     if symbol.has(Attribute.OPTIONAL):
         b.conditions[make.intrinsic("present", LOGICAL, root)] = None
     return root
+
+
+def as_declared(bound: Expr | Array, name: Symbol) -> Expr | Array:
+    """A name that is not polymorphic hides the dynamic type of the object that it stands for."""
+    derived = name.type.derived
+    if derived is None or name.has(Attribute.POLYMORPHIC):
+        return bound
+
+    def exact(value: Expr) -> Expr:
+        return as_type(value, derived) if isinstance(value, Designator) else value
+
+    if not isinstance(bound, Array):
+        return exact(bound)
+    stored = bound.stored if bound.stored and exact(bound.stored) == bound.stored else None
+    return replace(bound, type=name.type, at=lambda at: exact(bound.at(at)), stored=stored)
 
 
 def _whole(b: Builder, source: Designator, ranked: int, pinned: bool) -> Array:

@@ -15,7 +15,7 @@ from esharp.elemental.arrays import (
     common_extents,
     length_of,
 )
-from esharp.elemental.builder import Builder
+from esharp.elemental.builder import Builder, is_kept_in_place
 from esharp.elemental.host_values import by_gfortran, named_constant, substituted
 from esharp.elemental.references import element, section
 from esharp.ir import make
@@ -30,6 +30,7 @@ from esharp.ir.expressions import (
     Intrinsic,
     Literal,
     Opaque,
+    ProcedureName,
     StructureConstructor,
     Unary,
 )
@@ -53,7 +54,7 @@ Operand = Callable[[Expr], Expr]  # evaluates one child of an expression
 def scalar(b: Builder, expr: Expr) -> Expr:
     if isinstance(expr, Opaque):
         raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
-    if isinstance(expr, Literal) or (is_constant(expr) and not expr.type.derived):
+    if isinstance(expr, Literal | ProcedureName) or (is_constant(expr) and not expr.type.derived):
         return expr
     if b.in_loop and not b.inlines:
         return substituted(b, expr)
@@ -78,8 +79,11 @@ def array(b: Builder, expr: Expr) -> Array:
     if is_polymorphic(expr) and not isinstance(expr, Designator):
         raise Refusal(Reason.OBJECT_ORIENTED, "it computes a polymorphic value")
     if expr.rank == 0:
-        may_skip = b.is_wanted != make.TRUE and not (
-            b.graph.impure_calls(expr) or is_polymorphic(expr)
+        is_object = isinstance(expr, Designator) and is_kept_in_place(expr)
+        may_skip = (
+            b.is_wanted != make.TRUE
+            and not is_object
+            and not (b.graph.impure_calls(expr) or is_polymorphic(expr))
         )
         if may_skip and faults.is_worth_guarding(expr):
             value: Expr = faults.only_if(b, expr, b.is_wanted)
@@ -163,7 +167,7 @@ def _operation(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr:
     if isinstance(applied, Call):
         return calls.inline_elemental(b, applied)
     if isinstance(applied, Unary) and applied.type.derived:
-        return b.variable("copy", applied.type, applied.operand)
+        return b.variable("copy", applied.operand.type, applied.operand)
     if isinstance(applied, Unary) and isinstance(applied.operand, Literal):
         if applied.operator == ".not.":
             return replace(applied.operand, value=not applied.operand.value)

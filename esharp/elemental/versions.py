@@ -11,16 +11,22 @@ Fortran loops run the first version, and kernels need the second. `lowering.py` 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.facts import Facts
 from esharp.elemental.array_functions import is_inlinable
+from esharp.elemental.cases import in_each_case
+from esharp.elemental.choices import Outlook
 from esharp.elemental.lowering import Lowered, lower
+from esharp.elemental.outlooks import outlook_of
 from esharp.elemental.sites import FoundSites, is_function_result
 from esharp.ir.expressions import Call
 from esharp.ir.sites import Site
+from esharp.ir.statement_walk import all_statements
+from esharp.ir.statements import Construct
 from esharp.ir.walk import all_expressions
 from esharp.reasons import Reason, Refusal, accepted
 
@@ -37,7 +43,26 @@ Inline = Callable[[Inlining], Lowered | Refusal]
 def with_calls_kept(facts: Facts, sites: FoundSites, site: Site) -> Lowered:
     if refusal := sites.refusals.get(site):
         raise refusal
-    return _lowered(facts, site, inlines=False, array_functions=False)
+    try:
+        return _lowered(facts, site, inlines=False, array_functions=False)
+    except Refusal as refusal:
+        if not _may_yield_to_inlining(site, refusal):
+            raise
+        with suppress(Refusal):
+            inlined = _lowered(facts, site, inlines=True, array_functions=False)
+            return replace(inlined, needs_kernels=refusal)
+        raise
+
+
+def _may_yield_to_inlining(site: Site, refusal: Refusal) -> bool:
+    """A call may read all of an object that it is given, until inlining shows which parts.
+
+    And only a kernel can follow an associate name for a section.
+    """
+    if refusal.reason is Reason.UNSUPPORTED:
+        return any(isinstance(each, Construct) for each in all_statements(site.statements))
+    takes_object = any(dummy.type.derived for each in site.called() for dummy in each.dummies)
+    return takes_object and refusal.reason in (Reason.DEPENDENCE, Reason.OBJECT_ORIENTED)
 
 
 def with_calls_inlined(facts: Facts, lower: Lower, inlining: Inlining) -> Lowered:
@@ -58,14 +83,18 @@ def with_calls_inlined(facts: Facts, lower: Lower, inlining: Inlining) -> Lowere
 
 
 def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) -> Lowered:
-    return lower(
-        site,
-        facts.graph,
-        inlines=inlines,
-        is_strict=facts.options.fp == "strict",
-        tiles_complex_products=facts.options.target != "cuda",
-        inlines_array_functions=array_functions,
-    )
+    def lower_case(outlook: Outlook) -> Lowered:
+        return lower(
+            site,
+            facts.graph,
+            inlines=inlines,
+            is_strict=facts.options.fp == "strict",
+            tiles_complex_products=facts.options.target != "cuda",
+            inlines_array_functions=array_functions,
+            outlook=outlook,
+        )
+
+    return in_each_case(lower_case, outlook_of(facts, site))
 
 
 def may_inline_array_functions(site: Site, graph: CallGraph) -> bool:

@@ -18,6 +18,7 @@ from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.interface import Argument, KernelCall, Passing
 from esharp.ir.layouts import is_contiguous
+from esharp.ir.queries import is_object
 from esharp.ir.symbols import accessor_declaration
 from esharp.partition.outline import real_parts
 
@@ -57,6 +58,8 @@ class Operands:
     def _parameter_type(self, argument: Argument) -> str:
         if argument.passing is Passing.DESCRIPTOR:
             return "const CFI_cdesc_t *"
+        if argument.passing is Passing.CORNERS:
+            return "char *const *"
         stored = self._structures.stored(argument.actual.type)
         return f"{stored} *" if argument.passing is Passing.ADDRESS else f"{stored} "
 
@@ -100,10 +103,14 @@ class Operands:
             pointer = self._field(c_type, symbol.name, f"(void *){self._views[symbol]}.base")
             return Storage(pointer, tuple(self.of_view(symbol, "stride", axis) for axis in axes))
         pointer = self._parameters[whole, False]
-        self.fields.append(Field(c_type, pointer, f"{pointer}->base_addr" if axes else pointer))
+        base = f"{pointer}->base_addr" if axes else pointer
+        gaps = [f"{pointer}->dim[{axis}].sm" for axis in axes]
+        if is_object(symbol):
+            base = f"(void *){pointer}[0]"
+            gaps = [f"{pointer}[{axis + 1}] - {pointer}[0]" for axis in axes]
+        self.fields.append(Field(c_type, pointer, base))
         strides = (
-            self._field("int64_t ", f"{pointer}_stride{axis + 1}", f"{pointer}->dim[{axis}].sm")
-            for axis in axes
+            self._field("int64_t ", f"{pointer}_stride{n}", x) for n, x in enumerate(gaps, 1)
         )
         return Storage(pointer, tuple(name(INDEX, each) for each in strides))
 

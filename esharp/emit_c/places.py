@@ -176,6 +176,10 @@ class Places:
             place = Place(f"(*{storage.pointer})")
         for end in range(count + 1, len(source.parts) + 1):
             parts, symbol = source.parts[:end], source.parts[end - 1].symbol
+            if symbol.has(Attribute.VIEW):
+                viewed = f"ES_AT({self._structures.stored(symbol.type)}, &{place.lvalue}, 0)"
+                place = replace(place, lvalue=viewed, structure=None)
+                continue
             place = place.field(self._structures.field(symbol))
             if symbol.has(INDIRECT):
                 place = at_bytes("0", self._through_descriptor(place, parts), symbol)

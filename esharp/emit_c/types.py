@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from esharp.emit_c.text import Names
-from esharp.ir.entities import Category, DerivedType, Symbol, Type
+from esharp.ir.entities import Attribute, Category, DerivedType, Symbol, Type
 from esharp.ir.layouts import Member, layout_of
 from esharp.ir.queries import INDIRECT, is_simple_type
 
@@ -40,7 +40,10 @@ class Structures:
         if of.derived not in self._names:
             names = Names()
             self._fields |= {each: names.fresh(each.name) for each in of.derived.components}
-            members = "".join(f"  {self._member(each)};\n" for each in layout_of(of).members)
+            layout = layout_of(of)
+            listed = [self._member(each) for each in layout.members]
+            listed += [f"int64_t {names.fresh('lengths')}[{layout.lengths}]"] * bool(layout.lengths)
+            members = "".join(f"  {each};\n" for each in listed)
             self._names[of.derived] = f"struct {self._prefix}{self._tags.fresh(of.derived.name)}"
             self.definitions.append(f"{self._names[of.derived]} {{\n{members}}};\n")
         return self._names[of.derived]
@@ -53,7 +56,10 @@ class Structures:
         component = member.symbol
         name, of = self._fields[component], component.type
         if component.has(INDIRECT):
-            return f"ES_DESCRIPTOR({component.rank}) {name}" if component.rank else f"char *{name}"
+            text = f"ES_DESCRIPTOR({component.rank}) {name}" if component.rank else f"char *{name}"
+            return text + (
+                f"; char *es_{name}_type" if component.has(Attribute.POLYMORPHIC) else ""
+            )
         if of.category is Category.CHARACTER:
             return f"int{8 * of.kind}_t {name}[{member.count}]"
         if of.kind > 8:

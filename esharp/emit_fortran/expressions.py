@@ -30,13 +30,14 @@ from esharp.ir.expressions import (
     Intrinsic,
     Literal,
     Part,
+    ProcedureName,
     StructureConstructor,
     Triplet,
     Unary,
 )
 from esharp.ir.indices import lower_bound
 from esharp.ir.intrinsics import IEEE_CLASSES, IEEE_FUNCTIONS, SIGNATURES
-from esharp.ir.queries import is_simple_type
+from esharp.ir.queries import is_object, is_simple_type
 from esharp.ir.walk import children, descendants
 from esharp.options import Meaning
 from esharp.partition.fortran_limits import given_components, written_components
@@ -140,8 +141,12 @@ class Printer:
                 return "0_8", _PRIMARY  # of an empty array, so never evaluated
             case Intrinsic(name="quotient"):
                 return self._printed(make.binary("/", *children(expr)))
+            case Intrinsic(name="type_table" | "target", arguments=(Expr() as subject,)):
+                return self._address(subject), _PRIMARY
             case Intrinsic():
                 return self._intrinsic(expr), _PRIMARY
+            case ProcedureName():
+                return self.names.of_procedure(expr.procedure) or expr.procedure.name, _PRIMARY
             case Call():
                 return self._function(expr), _PRIMARY
             case ArrayConstructor():
@@ -221,12 +226,25 @@ class Printer:
 
         return ", ".join(map(one, items))
 
+    def _address(self, subject: Expr) -> str:
+        """Of the table of an object's type, or of a procedure."""
+        if isinstance(subject, ProcedureName):
+            return self.names.address_of(subject.procedure)
+        if subject.type.derived is None:
+            return self.names.target_of(self.text(subject))
+        if isinstance(subject, StructureConstructor):
+            return self.names.address_of(subject.type.derived)
+        return f"{self.names.of_runtime('esharp_type_table')}({self.text(subject)})"
+
     def _intrinsic(self, call: Intrinsic) -> str:
         if call.name == "overlap":
             if any(map(_has_doubtful_strings, children(call))):
                 return ".true."
             arrays = ", ".join(map(self.described, children(call)))
             return f"{self.names.of_runtime('esharp_overlap')}({arrays})"
+        if call.name == "address" and isinstance(place := call.arguments[0], Designator):
+            if is_object(place.parts[-1].symbol):
+                return f"{self.names.of_runtime('esharp_object_address')}({self.text(place)})"
         if call.name in _ASKED_OF_RUNTIME:
             arguments = ", ".join(map(self.described, children(call)))
             return f"{self.names.of_runtime(f'esharp_{call.name}')}({arguments})"

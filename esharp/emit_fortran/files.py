@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from esharp.analysis.facts import Facts
+from esharp.emit_fortran.addresses import add_address_functions
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, wrapped
@@ -62,6 +63,7 @@ def host_file(
     for procedure in on_threads:
         assert procedure.scope is not None
         edits.make_recursive(procedure.scope)
+    add_address_functions(names, edits)
     externals = _add_accessors(views, names, edits)
     edits.move_loop_ends()
     edits.lift_default_none()

@@ -11,7 +11,7 @@ from esharp.analysis.visibility import Name, Visibility
 from esharp.elemental.sites import reached_by_elementals, result_targets
 from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
 from esharp.ir.sites import Site
-from esharp.ir.symbols import tagged
+from esharp.ir.symbols import address_function, tagged
 from esharp.options import Meaning
 
 INTRINSICS_MODULE = "esharp_intrinsics"
@@ -30,6 +30,7 @@ class FileNames:
     # The C function that must say yes before a site relies on other files' summaries.
     marker_test: Callable[[Site], str | None] = lambda _: None
     hidden_intrinsics: set[str] = field(default_factory=set)
+    addressed: dict[DerivedType | Procedure, None] = field(default_factory=dict)  # see addresses.py
 
     def intrinsics_module(self) -> list[str]:
         """Lets a site reach an intrinsic whose name the user has taken."""
@@ -123,6 +124,22 @@ class Names:
         if name.startswith("operator("):
             return self._uses.setdefault(_IEEE, {}).setdefault(name, name)
         return self._reach(Name(name, _IEEE))
+
+    def target_of(self, procedure: str) -> str:
+        """The address that this procedure, pointer or dummy has, as an integer."""
+        c_funloc = self._reach(Name("c_funloc", "iso_c_binding"))
+        return f"{self.of_intrinsic('transfer')}({c_funloc}({procedure}), 0_8)"
+
+    def address_of(self, entity: DerivedType | Procedure) -> str:
+        """Of a procedure, or of a type's table."""
+        if isinstance(entity, Procedure) and (name := self.of_procedure(entity)):
+            return self.target_of(name)
+        self._file.addressed[entity] = None
+        function = address_function(entity, self._file.unit)
+        head = f"  pure integer(8) function {function}() bind(c)"
+        if head not in self.constants:
+            self.constants += ["interface", head, "  end function", "end interface"]
+        return f"{function}()"
 
     def of_runtime(self, name: str) -> str:
         return self._uses.setdefault("esharp_runtime", {}).setdefault(name, name)

@@ -20,6 +20,7 @@ from esharp.ir.loops import Finish, Measure, Require
 from esharp.ir.sites import FusedSite, Site
 from esharp.ir.source import SourceStatement
 from esharp.ir.statements import Action, CallStatement
+from esharp.ir.walk import all_steps
 from esharp.partition.plans import Form
 
 Span = tuple[int, int]
@@ -48,7 +49,7 @@ def replacement(site: Site, form: Form, file: FileNames) -> Replacement:
 
 
 def _tests_for_overlap(lowered: Lowered) -> bool:
-    return any(isinstance(step, Measure) for step in lowered.body)
+    return any(isinstance(step, Measure) for step in all_steps(lowered.body))
 
 
 class Block:
@@ -158,7 +159,7 @@ class Block:
             self._names.constants += ["interface", *declaration, "end interface"]
             # First, if the other tests rest on what the called procedures read.
             tests.insert(0 if lowered.conditions else len(tests), f"{name}()")
-        may_give_up = any(isinstance(step, Require) for step in lowered.body)
+        may_give_up = any(isinstance(step, Require) for step in all_steps(lowered.body))
         test = tests[0] if tests else ""
         if len(tests) > 1 or may_give_up:
             # One at a time, since a later test may need an earlier one to hold.

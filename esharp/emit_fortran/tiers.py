@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from esharp.elemental.arrays import positions_at
@@ -12,9 +12,11 @@ from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.steps import Finisher, Steps
 from esharp.ir import make
 from esharp.ir.entities import DOUBLE, INDEX, INTEGER, Attribute, Category, Symbol
+from esharp.ir.existence import existence_tests
 from esharp.ir.expressions import Designator, Expr
-from esharp.ir.indices import index, product
+from esharp.ir.indices import index, lower_bound, product
 from esharp.ir.interface import Argument, KernelCall, Passing
+from esharp.ir.layouts import is_contiguous
 from esharp.ir.loops import Declare, Let, Loop, MatrixProduct, ParallelLoop
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.ir.source import Location
@@ -62,11 +64,30 @@ class KernelCalls(_Parallel):
     def _actual(self, argument: Argument) -> str:
         if argument.passing is Passing.DESCRIPTOR:
             return self.printer.described(argument.actual)
+        if argument.passing is Passing.CORNERS:
+            return self._corners(argument.actual)
         actual = argument.actual
         if actual.type.category is Category.LOGICAL and not isinstance(actual, Designator):
             if self.names.meaning.integer_kind != 4:  # the kind of a comparison that a pass made
                 actual = make.intrinsic("logical", actual.type, actual)
         return self.printer.text(actual)
+
+    def _corners(self, whole: Expr) -> str:
+        """They are 0 while it has no storage, since its dynamic type may then be undefined."""
+        assert isinstance(whole, Designator)
+        first = [index(lower_bound(whole, axis)) for axis in range(whole.rank)]
+        axes = range(0 if is_contiguous(whole.parts[-1].symbol) else whole.rank)
+        rows = [first, *([*first[:n], first[n] + 1, *first[n + 1 :]] for n in axes)]
+        places = (make.element(whole, (x.expr() for x in row)) if row else whole for row in rows)
+        listed = (self.printer.text(make.intrinsic("address", INDEX, each)) for each in places)
+        name = self.names.fresh("corners")
+        self.declarations.append(f"integer(8) :: {name}({len(rows)})")
+        self.line(f"{name} = 0")
+        with ExitStack() as guards:
+            for test in map(self.printer.text, existence_tests(whole, tests_subscripts=True)):
+                guards.enter_context(self.construct(f"if ({test}) then", "end if"))
+            self.line(f"{name} = [{', '.join(listed)}]")
+        return name
 
     def _interface(self, call: KernelCall) -> list[Line]:
         names = [
@@ -87,6 +108,8 @@ class KernelCalls(_Parallel):
     def _attributes(self, argument: Argument) -> str:
         if argument.passing is Passing.VALUE:
             return f"{self.printer.type_spec(argument.actual.type)}, value"
+        if argument.passing is Passing.CORNERS:
+            return "integer(8), dimension(*), target, intent(in)"
         shape = "*" if argument.passing is Passing.ADDRESS else ".."
         # TARGET tells the optimiser that what the components point at may change.
         target = ", target" if has_component(argument.actual.type, INDIRECT) else ""

@@ -9,6 +9,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class Attribute(Flag):
     CONTIGUOUS = auto()
     GENERATED = auto()  # made by a pass, not by the user
     PROCEDURE = auto()  # a procedure pointer component, which we take for an 8-byte integer
+    VIEW = auto()  # no component, but an object taken as another type: see members.py
 
 
 class Shape(Enum):
@@ -156,6 +158,13 @@ class DerivedType:
     def parent(self) -> DerivedType | None:
         return self.components[0].type.derived if self.is_extension else None
 
+    @cached_property
+    def view(self) -> Symbol:
+        """It is private to a scope of its own, so that no site can name it."""
+        view = Symbol(f"<{self.name}>", Type(Category.DERIVED, 0, self), attributes=Attribute.VIEW)
+        view.private_to = Scope(ScopeKind.MODULE, "")
+        return view
+
     def ancestry(self) -> list[DerivedType]:
         """Itself, its parent, and so on."""
         return [self, *(self.parent.ancestry() if self.parent else ())]
@@ -179,8 +188,8 @@ class Indirection:
     """What picks a call's target as the program runs: a variable, or an object's dynamic type."""
 
     variable: Symbol | None  # a dummy procedure or a procedure pointer, which may be a component
-    declared: DerivedType | None = None  # or else the object's declared type,
-    binding: str = ""  # and the name of its specific binding
+    declared: DerivedType | None = None  # of the object, if the call has one
+    binding: str = ""  # the name of its specific binding, or of its component
     # Those in view that it may pick. Files that are compiled apart may have others.
     targets: list[Procedure] = field(default_factory=list, repr=False)
 

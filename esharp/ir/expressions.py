@@ -139,6 +139,13 @@ class Call(Expr):
         return self.holder if self.passed is None else self.arguments[self.passed]
 
 
+@_node
+class ProcedureName(Expr):
+    """A procedure that is passed as an argument. Its type is UNKNOWN."""
+
+    procedure: Procedure
+
+
 @dataclass(frozen=True)
 class ImpliedDo:
     variable: Symbol  # its own symbol, apart from any variable of that name

@@ -17,6 +17,9 @@ class Passing(Enum):
     VALUE = auto()
     ADDRESS = auto()  # of a scalar, or of a contiguous array
     DESCRIPTOR = auto()  # a CFI_cdesc_t
+    # gfortran passes no object to C. So these are the addresses of its first element, and if it may
+    # have gaps, of the second along each axis.
+    CORNERS = auto()
 
 
 @dataclass(frozen=True)

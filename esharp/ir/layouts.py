@@ -37,12 +37,13 @@ class TypeLayout:
     size: int
     alignment: int
     members: tuple[Member, ...] = ()
+    lengths: int = 0  # of its deferred-length strings, each in 8 bytes after the last member
 
 
 def why_no_layout(derived: DerivedType | None) -> str | None:
     if derived is None:
         return None
-    if not derived.is_complete or not derived.components:
+    if not derived.is_complete:
         return f"the layout of type {derived.name} is not known"
     for each in (each for each in derived.components if not each.has(INDIRECT)):
         if None in _shape_and_length(each):
@@ -60,7 +61,8 @@ def layout_of(of: Type) -> TypeLayout:
     members, end, alignment = [], 0, 1
     for each in of.derived.components:
         if each.has(INDIRECT):
-            element = TypeLayout(40 + 24 * each.rank if each.rank else 8, 8)
+            table = 8 * each.has(Attribute.POLYMORPHIC)  # the address of its dynamic type's
+            element = TypeLayout((40 + 24 * each.rank if each.rank else 8) + table, 8)
             member = Member(each, _rounded_up(end, 8))
         else:
             element, (shape, length) = layout_of(each.type), _shape_and_length(each)
@@ -69,7 +71,9 @@ def layout_of(of: Type) -> TypeLayout:
         members.append(member)
         end = member.offset + member.count * element.size
         alignment = max(alignment, element.alignment)
-    return TypeLayout(_rounded_up(end, alignment), alignment, tuple(members))
+    lengths = sum(each.has(Attribute.DEFERRED_LENGTH) for each in of.derived.components)
+    end = _rounded_up(end, 8) + 8 * lengths if lengths else end
+    return TypeLayout(_rounded_up(end, alignment), alignment, tuple(members), lengths)
 
 
 def _shape_and_length(component: Symbol) -> tuple[tuple[int, ...] | None, int | None]:
@@ -84,6 +88,8 @@ def _rounded_up(offset: int, alignment: int) -> int:
 
 def is_contiguous(variable: Symbol) -> bool:
     """Whether its declaration alone rules out gaps between its elements."""
+    if variable.rank and variable.has(Attribute.POLYMORPHIC):
+        return False  # its elements are as far apart as those of its dynamic type
     is_explicit = variable.shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE)
     is_explicit &= not is_built_in_place(variable)
     return is_explicit or variable.has(Attribute.ALLOCATABLE) or not variable.rank

@@ -16,6 +16,7 @@ from esharp.ir.expressions import (
     Intrinsic,
     Literal,
     Opaque,
+    ProcedureName,
     StructureConstructor,
     Triplet,
     Unary,
@@ -192,6 +193,8 @@ class _Printer:
                 return item.name + self._arguments(item.arguments)
             case Call():
                 return item.procedure.name + self._arguments(item.arguments)
+            case ProcedureName():
+                return item.procedure.name
             case ArrayConstructor():
                 return f"[{self._list(item.items)}]"
             case StructureConstructor():

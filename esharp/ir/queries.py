@@ -104,6 +104,8 @@ def named_parts(place: Designator, can_name: Callable[[Symbol], bool]) -> int:
     for count, part in enumerate(place.parts):
         if (count == 0 or part.symbol.private_to) and not can_name(part.symbol):
             return count
+        if part.symbol.has(Attribute.PROCEDURE):  # it is an integer only to a kernel
+            return count
     return len(place.parts)
 
 
@@ -188,6 +190,28 @@ def owned_components(derived: DerivedType | None) -> list[Symbol]:
         inner = (x.type.derived for x in each.components if not x.has(Attribute.POINTER))
         types += (x for x in inner if x and x not in types)
     return [component for each in types for component in each.components]
+
+
+def reached_components(derived: DerivedType | None) -> list[Symbol]:
+    """The stored components, and those of all that they lead to."""
+    types = [derived] if derived else []
+    for each in types:  # grows as we go
+        types += (x for x in (one.type.derived for one in each.components) if x and x not in types)
+    return [component for each in types for component in each.components]
+
+
+def has_finalizer(symbol: Symbol) -> bool:
+    """Whether to finalize it may call a procedure, whichever types in view its parts have."""
+    held = [symbol]
+    for each in held:  # grows as we go
+        derived = each.type.derived
+        types = [derived] if derived else []
+        types += derived.dynamic_types() if derived and each.has(Attribute.POLYMORPHIC) else []
+        if any(one.has_finalizer for one in types):
+            return True
+        parts = (part for one in types for part in one.components if part.type.derived)
+        held += (x for x in parts if not x.has(Attribute.POINTER) and x not in held)
+    return False
 
 
 def has_component(of: Type, any_of: Attribute) -> bool:

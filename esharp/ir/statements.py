@@ -125,6 +125,7 @@ class Construct(Statement):
     name: str | None = None
     selectors: tuple[tuple[str, Expr], ...] = ()  # what each associate name stands for
     header: Opaque | None = None  # of a DO loop that we do not model, such as one that counts reals
+    guards: tuple[str, ...] = ()  # of SELECT TYPE: "typeis", "classis" or "classdefault" for each
 
 
 @dataclass(frozen=True)

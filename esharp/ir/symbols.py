@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+from functools import reduce
 
-from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.entities import Attribute, DerivedType, Procedure, Scope, ScopeKind, Symbol
+
+_LONGEST_TYPE_NAME = 48  # with its module's. gfortran uses a hash in place of a longer one
 
 
 def tagged(name: str, unit: str) -> str:
@@ -30,6 +33,34 @@ def accessor_declaration(variable: Symbol, accessor: str) -> str:
     """In C. A library that gfortran alone has rebuilt has no accessors, and must still link."""
     is_imported = variable.owner and variable.owner.marker and not has_own_accessor(variable)
     return f"{'__attribute__((weak)) ' if is_imported else ''}void {accessor}(es_view *);"
+
+
+def home_of(entity: DerivedType | Procedure) -> Scope | None:
+    """Its module, or for a procedure the main program, if that can give out its address."""
+    if isinstance(entity, DerivedType):
+        return entity.owner if entity.owner and entity.owner.kind is ScopeKind.MODULE else None
+    home = entity.scope and entity.scope.parent
+    if home is None or home.names.get(entity.name) is not entity:  # a generic hides it
+        return None
+    return home if home.kind in (ScopeKind.MODULE, ScopeKind.PROGRAM) else None
+
+
+def address_function(entity: DerivedType | Procedure, unit: str) -> str:
+    digest = _short_digest(f"{link_name(entity)} {unit}")
+    return f"esharp_address_{entity.name[:32].replace('$', '_')}_{digest}"
+
+
+def link_name(entity: DerivedType | Procedure) -> str:
+    """The symbol that gfortran gives a module's procedure, or the table of a module's type."""
+    home = home_of(entity)
+    assert home is not None
+    if isinstance(entity, Procedure):
+        return f"__{home.name}_MOD_{entity.name}"
+    name = f"{home.name}_{entity.name.capitalize()}"
+    if len(name) > _LONGEST_TYPE_NAME:
+        hashed = reduce(lambda total, code: (total * 65599 + code) % 2**32, name.encode(), 0)
+        name = f"{hashed % 10**8:X}"
+    return f"__{home.name}_MOD___vtab_{name}"
 
 
 def unit_declaration(unit: str) -> list[str]:

@@ -106,7 +106,7 @@ def _with_object(
 def _stand_in(world: World, declared: DerivedType, name: str, binding: Binding) -> Procedure:
     assert binding.procedure is not None
     if (declared, name) not in world.stand_ins:
-        way = Indirection(binding.pointer, None if binding.pointer else declared, name)
+        way = Indirection(binding.pointer, declared, name)
         procedure = replace(
             binding.procedure,
             name=f"{declared.name}%{name}",
@@ -128,7 +128,7 @@ def list_targets(world: World) -> None:
     for procedure in world.indirect:
         way = procedure.indirection
         assert way is not None
-        if way.declared is None:
+        if way.variable or way.declared is None:
             way.targets = by_signature.get(_signature(procedure), [])
         else:
             bound = (each.bindings[way.binding].procedure for each in way.declared.dynamic_types())

@@ -211,9 +211,10 @@ class BodyReader:
         association, _ = phrase.rest.group()
         written = association.cut(2) if association.word(1) == "=>" else association
         selector = Typer(env, phrase.source).read(written)
-        scopes = []
+        scopes, guards = [], []
         while self._next_is(*_GUARDS):
             guard = self._take()
+            guards.append(guard.keyword)
             inner = _open(guard, env)
             entity = _associate_name(association.word(), selector, inner.scope, phrase)
             if isinstance(entity, Symbol) and guard.keyword != "classdefault":
@@ -225,7 +226,8 @@ class BodyReader:
             inner.scope.end = self._phrase(self._at).source
         self._take()
         selectors = ((association.word(), selector),)
-        return Construct(phrase.source, phrase.keyword, tuple(scopes), phrase.name, selectors)
+        construct = Construct(phrase.source, phrase.keyword, tuple(scopes), phrase.name, selectors)
+        return replace(construct, guards=tuple(guards))
 
     def _associate(self, phrase: Phrase, env: Environment) -> Statement:
         inner, selectors = _open(phrase, env), []

@@ -31,6 +31,7 @@ from esharp.ir.expressions import (
     Literal,
     Opaque,
     Part,
+    ProcedureName,
     StructureConstructor,
     Triplet,
     Unary,
@@ -382,6 +383,13 @@ class Typer:
             return self.opaque(span, "", inside)
         return replace(structure, spelling=name, span=span)
 
+    def _passed(self, actual: Expr | None) -> Expr | None:
+        """The bare name of a procedure is opaque anywhere but among arguments."""
+        entity = self.env.scope.lookup(actual.text.lower()) if isinstance(actual, Opaque) else None
+        if actual is None or not isinstance(entity, Procedure):
+            return actual
+        return ProcedureName(UNKNOWN, 0, entity, span=actual.span)
+
     def call(
         self, procedure: Procedure, actuals: Sequence[Actual], spelling: str, span: Span
     ) -> Expr:
@@ -389,6 +397,11 @@ class Typer:
         arguments: Sequence[Expr | None] | None = values
         if procedure.has_interface:
             arguments = arrange([dummy.name for dummy in procedure.dummies], actuals)
+        if arguments is not None and procedure.has_interface:
+            pairs = zip(procedure.dummies, arguments, strict=True)
+            arguments = [
+                x if dummy.has(Attribute.POINTER) else self._passed(x) for dummy, x in pairs
+            ]
         result = procedure.result
         is_unknown = procedure in self.env.world.unready or (result and result.type == UNKNOWN)
         # An opaque argument leaves the rank of an elemental call in doubt.

@@ -74,7 +74,8 @@ class Interfaces:
     def _copy_interface(self, procedure: Procedure, name: str) -> None:
         model = self._env.specific(name)
         if model is not None and model not in self._env.world.unready:
-            vars(procedure).update(vars(model), name=procedure.name, scope=None, is_abstract=False)
+            own = {"name": procedure.name, "indirection": procedure.indirection}
+            vars(procedure).update(vars(model), **own, scope=None, is_abstract=False)
             procedure.link_name = ""
             self._env.world.unready.remove(procedure)
 

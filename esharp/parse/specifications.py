@@ -13,6 +13,7 @@ from esharp.ir.entities import (
     UNKNOWN,
     Attribute,
     Generic,
+    Indirection,
     Procedure,
     ScopeKind,
     Symbol,
@@ -133,6 +134,11 @@ class Specifications:
                 if env.scope.lookup(name) is not None:
                     env.give_up_on(name, phrase.source.location, "INTRINSIC hides another name")
         self._interfaces.close(not_external=self._symbols)
+        for name, symbol in self._symbols.items():
+            is_variable = symbol.has(Attribute.DUMMY | Attribute.POINTER)
+            if is_variable and isinstance(procedure := names.get(name), Procedure):
+                procedure.indirection = Indirection(symbol)
+                env.world.indirect.append(procedure)
         for name in env.is_public:
             # The statement may be all that declares a variable, or names one of an unseen module.
             if entity := env.scope.lookup(name) if "(" in name else env.variable(name):
@@ -326,6 +332,8 @@ class Specifications:
         for each in declaration.declarators:
             self._declare(phrase, Declarator(each.name), None, declaration.attributes)
             self._interfaces.declare_like(each.name, interface, phrase)
+            if each.initial:
+                self.env.world.postpone(partial(self.env.note_pointed_at, each.initial.word()))
 
     def _enumerators(self, phrase: Phrase) -> None:
         if phrase.keyword == "enum":

@@ -25,6 +25,7 @@ from esharp.partition.evaluation import Evaluation, named_constant
 from esharp.partition.lanes import Schedule
 
 _PRINTED = INDIRECT | Attribute.PARAMETER | Attribute.OPTIONAL | Attribute.GENERATED
+_PRINTED |= Attribute.POLYMORPHIC | Attribute.DEFERRED_LENGTH | Attribute.VIEW
 
 
 def kernel_digest(

@@ -24,6 +24,7 @@ from esharp.ir.expressions import (
     ImpliedDo,
     Intrinsic,
     Opaque,
+    ProcedureName,
     StructureConstructor,
 )
 from esharp.ir.indices import lower_bound
@@ -148,6 +149,13 @@ class _Limits:
                 if found is None or found.module or expr.object:
                     is_name = expr.spelling[:1].isalpha()
                     self._generic(expr, expr.spelling if is_name else f"operator({expr.spelling})")
+            case Intrinsic(name="type_table" | "target") if not isinstance(inner[0], Designator):
+                return  # `emit_fortran/addresses.py` needs no name for it
+            case ProcedureName():
+                found = self._visibility.name(expr.procedure, self._scope)
+                if found is None or found.module:
+                    message = f"the site cannot name {expr.procedure.name}"
+                    raise Refusal(Reason.INACCESSIBLE, message)
             case ArrayConstructor():
                 self._counters(expr.items)
             case StructureConstructor():
@@ -186,6 +194,9 @@ class _Limits:
         self.expressions(filter(None, [constant.length, constant.initial]))
 
     def _component(self, component: Symbol) -> None:
+        if component.has(Attribute.VIEW):
+            message = f"only a kernel can take an object as a {component.name.strip('<>')}"
+            raise Refusal(Reason.OBJECT_ORIENTED, message)
         if not is_accessible(component, self._scope):
             raise Refusal(Reason.INACCESSIBLE, f"the component {component.name} is private")
 

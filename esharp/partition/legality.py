@@ -7,6 +7,8 @@ What passes can be printed: no emitter refuses.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, ScopeKind, Type
@@ -25,7 +27,7 @@ from esharp.ir.loops import (
     Store,
     When,
 )
-from esharp.ir.queries import INDIRECT, is_floating, is_inquiry, is_object, stored_components
+from esharp.ir.queries import INDIRECT, is_floating, is_inquiry, is_object, reached_components
 from esharp.ir.walk import all_steps, children, defined_by
 from esharp.partition.evaluation import LIMITS, Evaluation, asks_existence, inquired, is_known
 from esharp.reasons import Reason, Refusal
@@ -96,11 +98,17 @@ def _check_memory(expr: Expr, evaluation: Evaluation) -> None:
     # The bounds of a module array come from its view, so its type does not matter to them.
     if evaluation.place_read(expr) or asks_existence(expr):
         passed, *components = (x.symbol for x in place.parts[evaluation.host_parts(place) - 1 :])
-        if is_object(passed):
-            message = f"{passed.name} has type-bound procedures, or is polymorphic"
-            raise Refusal(Reason.OBJECT_ORIENTED, message)
-        for each in (passed, *(x for x in components if x.has(INDIRECT))):
+        if is_object(passed) and not evaluation.host_can_name(place.root):
+            message = f"a procedure that it calls reads the object {passed.name}, which is hidden"
+            raise Refusal(Reason.INACCESSIBLE, message)
+        for each in (passed, *(x for x in components if x.has(INDIRECT | Attribute.VIEW))):
             _check_stored_type(each.type)
+        for each in components:
+            if each.rank and each.has(Attribute.POLYMORPHIC):
+                message = f"the size of an element of {each.name} may differ between elements"
+                raise Refusal(Reason.OBJECT_ORIENTED, message)
+            if each.has(Attribute.DEFERRED_LENGTH):
+                raise Refusal(Reason.CHARACTER, f"the component {each.name} has no fixed length")
     root = place.root
     is_in_module = root.owner is not None and root.owner.kind is ScopeKind.MODULE
     if not is_in_module and not evaluation.host_can_name(root):
@@ -113,11 +121,16 @@ def _check_stored_type(of: Type) -> None:
         _check_value_type(of)
     if why := why_no_layout(of.derived):
         raise Refusal(Reason.UNSUPPORTED, why)
-    for each in stored_components(of.derived):
-        if each.has(Attribute.POLYMORPHIC):
-            raise Refusal(Reason.OBJECT_ORIENTED, f"the component {each.name} is polymorphic")
-        if each.has(Attribute.DEFERRED_LENGTH):
-            raise Refusal(Reason.CHARACTER, f"the component {each.name} has no fixed length")
+
+
+def check_gpu_storage(storage: Iterable[Designator]) -> None:
+    """The runtime copies only structures whose declarations tell all of their bytes."""
+    for passed in (each.parts[-1].symbol for each in storage):
+        held = reached_components(passed.type.derived)
+        types = [x.type.derived for x in (passed, *held) if x.type.derived]
+        is_open = any(each.has(Attribute.POLYMORPHIC | Attribute.DEFERRED_LENGTH) for each in held)
+        if is_object(passed) or is_open or not all(each.components for each in types):
+            raise Refusal(Reason.GPU_MEMORY, f"esharp copies no object like {passed.name} to a GPU")
 
 
 def check_local_arrays(body: Body, uniformity: Uniformity, lanes: int) -> None:

@@ -21,6 +21,7 @@ from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.interface import Argument, KernelCall, Passing
 from esharp.ir.layouts import is_contiguous
 from esharp.ir.loops import Store
+from esharp.ir.queries import is_object
 from esharp.partition.evaluation import Evaluation, asks_existence, inquired
 
 
@@ -79,7 +80,7 @@ class Outline:
             self._add_view(symbol)
         else:
             passing = Passing.ADDRESS if is_contiguous(symbol) else Passing.DESCRIPTOR
-            self._add(symbol.name, whole, passing)
+            self._add(symbol.name, whole, Passing.CORNERS if is_object(symbol) else passing)
 
     def _add_view(self, variable: Symbol) -> None:
         if variable not in self._views:

@@ -15,6 +15,7 @@ import math
 from dataclasses import replace
 
 from esharp.analysis.facts import Facts
+from esharp.elemental.cases import one_of
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.sites import FoundSites
 from esharp.elemental.versions import (
@@ -91,8 +92,10 @@ def fuse(
         own = fused = accepted(inline(Inlining(site, strategy is Strategy.INLINED)))
         if own.conditions and facts.is_entry(site):
             raise Refusal(Reason.UNSUPPORTED, "an argument may be absent")
-        if not takes_temporary(own):
+        if not takes_temporary(own) and not own.cases:
             fused = run_of([(site, own)]).lowered
+    elif own.needs_kernels:
+        raise own.needs_kernels
     return replace(candidate, lowered=fused, parts=(own,), body=fused.body, notes=fused.notes)
 
 
@@ -138,7 +141,11 @@ def prove(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
         body = without_settled_doubts(tests + body, facts.graph)
     elif not facts.is_entry(site):
         in_order = accepted(lower(site)).body if parts[0].gfortran_may_err else None
-        body = tested(parts[0], body, testing, in_order)
+        if cases := parts[0].cases:  # the tests of one may read what another's object lacks
+            bodies = [tested(each, each.body, testing, in_order) for _, each in cases]
+            body = one_of([test for test, _ in cases], bodies)
+        else:
+            body = tested(parts[0], body, testing, in_order)
     return replace(candidate, body=body, kernels=hidden.spans)
 
 

@@ -30,7 +30,11 @@ class MarkerTests:
     def of_site(self, site: Site) -> str | None:
         roots = site.expressions if site.is_header else expressions_in(site.statements)
         calls = (each for each in descendants(*roots) if isinstance(each, Call))
-        reached = (x.scope for call in calls for x in self.graph.effects(call.procedure).procedures)
+        procedures = [x for call in calls for x in self.graph.effects(call.procedure).procedures]
+        # Which procedure a binding leads to is said by the module of the object's type.
+        ways = (each.indirection for each in procedures if each.indirection)
+        types = (each for way in ways if way.declared for each in way.declared.dynamic_types())
+        reached = [*(each.scope for each in procedures), *(each.owner for each in types)]
         modules = frozenset(unit_of(each) for each in reached if each and unit_of(each).marker)
         if not modules:
             return None

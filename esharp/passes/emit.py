@@ -11,6 +11,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from esharp.analysis.facts import Facts
+from esharp.emit_fortran.addresses import address_functions_in_c
 from esharp.emit_fortran.files import host_file, serial_file
 from esharp.emit_fortran.lines import wrapped
 from esharp.emit_fortran.names import file_names
@@ -97,7 +98,9 @@ def emit(
     return Translation(
         host=host.text,
         pieces=tuple(pieces.values()),
-        unit_text=_unit_text(facts, plans) + marker_tests.c_text(),
+        unit_text=_unit_text(facts, plans)
+        + marker_tests.c_text()
+        + address_functions_in_c(names.addressed, options.unit),
         sites=tuple(each for _, each in reports),
         has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),
         uses_openmp=any(plan.uses_openmp for plan in plans),

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, takewhile
 
 from esharp.analysis.dependence import DependenceTest, column_axes
 from esharp.analysis.overlap import may_alias, may_meet, through_pointer
@@ -63,7 +63,10 @@ class Overlaps:
         if may_be_associated(ours, theirs):
             return True
         if are_neighbours(ours, theirs):
-            axes = (axis for each in (*written, *other) for axis in axes_of(each))
+            # No subscript of `p` takes `p(i)%x` to a `p(j)%y`.
+            pairs = zip(ours.parts, theirs.parts, strict=False)
+            shared = len(list(takewhile(lambda pair: pair[0].symbol is pair[1].symbol, pairs)))
+            axes = (x for each in (*written, *other) for x in axes_of(each) if x.part >= shared)
             return not all(map(self.extents.is_within_bounds, axes))
         return self.is_call and any(self._crosses(written[0], each) for each in other)
 

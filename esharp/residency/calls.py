@@ -71,7 +71,7 @@ class Calls:
             found = [body] if len(body.dummies) == len(call.arguments) else []
         elif (way := procedure.indirection) and way.binding:
             is_in_view = all(each.scope for each in way.targets)
-            found = way.targets if way.declared and self.sees_all_methods and is_in_view else []
+            found = way.targets if is_in_view and self.sees_all_methods and not way.variable else []
             self.is_closed &= bool(found or way.variable)  # a pointer is set by code in view
         elif is_dummy(procedure, scope) and self.is_closed:
             found = [each for each in self._procedures if _may_take(each, call)]

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Generic, Procedure, Shape, Symbol, UnknownName
-from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Mention, Opaque
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Mention, Opaque, ProcedureName
 from esharp.ir.queries import INDIRECT, is_inquiry, is_object, is_whole_array, stored_components
 from esharp.ir.walk import children
 from esharp.residency.boundary import Boundary
@@ -42,6 +42,8 @@ class Reader(Touches):
             self.call(expr)
         elif isinstance(expr, Opaque):
             self.mentioned(expr.mentions)
+        elif isinstance(expr, ProcedureName):
+            self._note_procedure(expr.procedure)
         else:
             inner = children(expr)
             takes_two = isinstance(expr, Intrinsic) and expr.name in ("associated", "overlap")
@@ -89,7 +91,7 @@ class Reader(Touches):
                 self.read(actual)
         if call.holder:
             self.read(call.holder)
-        if self.is_inlined and procedure.scope:
+        if self.is_inlined and (procedure.scope or procedure.indirection):
             self._read_what_it_reaches(procedure)
 
     def _reach_unknown(self, intent: Intent) -> bool:

@@ -29,7 +29,12 @@ from esharp.partition.cost import UNKNOWN_TRIPS, Costs
 from esharp.partition.evaluation import Evaluation
 from esharp.partition.kernels import KernelSetting
 from esharp.partition.lanes import schedules_along_first_axis
-from esharp.partition.legality import check_gpu_operations, check_gpu_rounding, check_kernel
+from esharp.partition.legality import (
+    check_gpu_operations,
+    check_gpu_rounding,
+    check_gpu_storage,
+    check_kernel,
+)
 from esharp.partition.outline import Outline
 from esharp.reasons import Reason, Refusal
 from esharp.residency.accesses import Access, accesses_in
@@ -202,6 +207,7 @@ def gpu_kernel(
             check_gpu_rounding(evaluation)
         forms = [GpuForm(each, evaluation, checks_bounds=not is_for_python) for each in loops]
         outline = _outline(forms, Outline(evaluation, setting.accessor_of))
+        check_gpu_storage(outline.storage)
         prefers_wide = len(forms) > 1 and not ways[0].has_outer_lanes
         parameters = tuple(outline.values), tuple(outline.storage)
         return GpuKernel(symbol, forms, prefers_wide, setting.is_strict, outline, *parameters)

@@ -56,6 +56,8 @@ def _offers(
     facts: Facts, setting: KernelSetting, numbers: Iterator[int], site: Site, form: Form
 ) -> dict[Step, Offer]:
     assert form.lowered and form.number is not None
+    if form.lowered.cases:
+        raise Refusal(Reason.GPU_MEMORY, "what it reads depends on the targets of its calls")
     costs = Costs(facts.graph, facts.can_name(site))
     read = facts.graph.read_by_calls(*expressions_in(site.statements))
     unsure = {each for each in read if each.has(Attribute.POINTER) or each.type.derived}

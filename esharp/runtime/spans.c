@@ -40,6 +40,11 @@ void __esharp_runtime_MOD_esharp_widen_object_span(es_span *span, const void *co
   esharp_widen_span(span, *last, count);
 }
 
+int64_t __esharp_runtime_MOD_esharp_object_address(const int64_t *object) { return object[0]; }
+
+/* The second field of that structure. */
+int64_t __esharp_runtime_MOD_esharp_type_table(const int64_t *object) { return object[1]; }
+
 void es_span_of_view(es_span *span, const es_view *view) {
   esharp_start_span(span, view->base, view->base ? view->bytes : 0);
   for (int d = 0; d < view->rank; d++) add_axis(span, view->stride[d], view->extent[d]);

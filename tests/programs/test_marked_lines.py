@@ -41,3 +41,8 @@ def test_intrinsics_give_the_bits_of_gfortran(program, tmp_path):
     if int(find_compiler().macros["__GNUC__"]) < RECENT.get(program.name, 0):
         pytest.skip("this gfortran lacks them")
     assert_marks_hold(agree(program, tmp_path, always_parallel=True))
+
+
+@each_in("objects")
+def test_objects_give_the_bits_of_gfortran(program, tmp_path):
+    assert_marks_hold(agree(program, tmp_path, always_parallel=True))

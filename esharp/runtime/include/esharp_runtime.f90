@@ -7,6 +7,7 @@ module esharp_runtime
   public :: esharp_running_sum, esharp_matmul, esharp_complex_matmul
   public :: esharp_start_span, esharp_widen_span, esharp_apart, esharp_apart_or_in_step
   public :: esharp_start_object_span, esharp_widen_object_span
+  public :: esharp_object_address, esharp_type_table
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
 
   logical(c_bool), bind(c), public :: esharp_profiling
@@ -85,6 +86,16 @@ module esharp_runtime
       class(*), intent(in) :: last
       integer(c_int64_t), value :: count
     end subroutine esharp_widen_object_span
+
+    ! TARGET tells the optimiser that the result leads to the object.
+    pure integer(c_int64_t) module function esharp_object_address(object)
+      class(*), intent(in), target :: object
+    end function esharp_object_address
+
+    ! The address of gfortran's table for the object's dynamic type.
+    pure integer(c_int64_t) module function esharp_type_table(object)
+      class(*), intent(in) :: object
+    end function esharp_type_table
 
     ! Whether two spans surely share no byte.
     pure logical(c_bool) function esharp_apart(a, b) bind(c)

@@ -1,0 +1,30 @@
+"""Works out which questions about its calls the host can ask at a site, and answer."""
+
+from __future__ import annotations
+
+from esharp.analysis.facts import Facts
+from esharp.elemental.choices import Choice, Outlook
+from esharp.ir.entities import Attribute, Procedure
+from esharp.ir.sites import Site
+from esharp.ir.symbols import home_of
+
+
+def outlook_of(facts: Facts, site: Site) -> Outlook:
+    # serial.f90 has no runtime to ask, and the caller of an entry runs no tests of ours.
+    has_tests = facts.options.target != "serial" and not facts.is_entry(site)
+
+    def has_name(procedure: Procedure) -> bool:
+        name = facts.visibility.name(procedure, site.scope)
+        return name is not None and name.module is None
+
+    def can_ask(stand_in: Procedure) -> bool:
+        variable = stand_in.indirection and stand_in.indirection.variable
+        may_have_no_pointer = variable and variable.has(Attribute.OPTIONAL)
+        may_have_no_pointer = may_have_no_pointer and variable and variable.has(Attribute.POINTER)
+        return has_name(stand_in) and not may_have_no_pointer
+
+    def can_recognise(choice: Choice) -> bool:
+        is_named = isinstance(choice, Procedure) and has_name(choice)
+        return has_tests and (is_named or home_of(choice) is not None)
+
+    return Outlook(facts.can_name(site), can_ask, can_recognise, lambda: facts.is_whole_program)
