@@ -319,7 +319,8 @@ class Typer:
         values = [value for _, value in actuals]
         entity = self.env.scope.lookup(name)  # only now: in f(f(x)), the inner call settles it
         if isinstance(entity, Generic):
-            specific = choose_specific(self.env, name, actuals)
+            given = [(keyword, self._passed(value) or value) for keyword, value in actuals]
+            specific = choose_specific(self.env, name, given)
             if specific is Fit.NO and (entity.structure or name in intrinsic_names.FUNCTIONS):
                 entity = entity.structure
             elif isinstance(specific, Fit):

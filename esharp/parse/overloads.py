@@ -14,7 +14,7 @@ from esharp.ir.entities import (
     Symbol,
     UnknownName,
 )
-from esharp.ir.expressions import Expr, Opaque
+from esharp.ir.expressions import Expr, Opaque, ProcedureName
 from esharp.parse.environment import Environment
 
 Actual = tuple[str | None, Expr]  # an argument, and its keyword
@@ -43,7 +43,10 @@ def choose_specific(env: Environment, name: str, actuals: Sequence[Actual]) -> P
     generic = env.scope.lookup(name)
     if not isinstance(generic, Generic):
         return Fit.UNSURE if isinstance(generic, UnknownName) else Fit.NO
-    shapes = tuple((keyword, value.type, value.rank) for keyword, value in actuals)
+    shapes = tuple(
+        (keyword, value if isinstance(value, ProcedureName) else value.type, value.rank)
+        for keyword, value in actuals
+    )
     key = (generic, len(generic.specifics), shapes)  # it grows while its scope is read
     choice = env.world.choices.get(key) or _best_specific(env, name, generic, actuals)
     if isinstance(choice, Procedure):
@@ -102,11 +105,25 @@ def fit(procedure: Procedure, actuals: Sequence[Actual]) -> Fit:
     return next((how for how in (Fit.NO, Fit.UNSURE) if how in fits), Fit.YES)
 
 
+def _procedure_fit(dummy: Symbol, given: Procedure) -> Fit:
+    """A generic tells procedures apart only by their results."""
+    wanted = dummy.owner.names.get(dummy.name) if dummy.owner else None
+    if not isinstance(wanted, Procedure):
+        return Fit.UNSURE if dummy.type == UNKNOWN else Fit.NO
+    results = [x.result and (x.result.type, x.result.rank) for x in (wanted, given)]
+    is_known = wanted.has_interface and given.has_interface
+    if not is_known or any(each and each[0] == UNKNOWN for each in results):
+        return Fit.UNSURE
+    return Fit.YES if results[0] == results[1] else Fit.NO
+
+
 def _argument_fit(dummy: Symbol, actual: Expr | None, is_elemental: bool) -> Fit:
     if actual is None:
         if dummy.has(Attribute.OPTIONAL):
             return Fit.YES
         return Fit.UNSURE if dummy.type == UNKNOWN else Fit.NO
+    if isinstance(actual, ProcedureName):
+        return _procedure_fit(dummy, actual.procedure)
     if UNKNOWN in (dummy.type, actual.type):
         return Fit.UNSURE
     if dummy.rank != actual.rank and not is_elemental:

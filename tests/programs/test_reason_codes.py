@@ -70,7 +70,7 @@ CASES = {
     "strict-order": Case("a(1) = sum(b)", options=Options(fp="strict")),
     "io-implied-do": Case("print *, (a * i, i = 1, 2)"),
     "pure-host": Case("a = len_trim(words)", "character(4) :: words(size(a))", prefix="pure"),
-    "object-oriented": Case("boxes%x = a", "class(box), allocatable :: boxes(:)"),
+    "object-oriented": Case("boxes = [box(1)]", "class(box), allocatable :: boxes(:)"),
     "volatile": Case("a = port", "real, volatile :: port(9000)"),
     "character": Case("a = len_trim(words)", "character(4) :: words(size(a))"),
     "wide-kind": Case("a = b * wide", "real(selected_real_kind(18)) :: wide"),

@@ -32,7 +32,7 @@ contains
     print *, sum(a(1)%v)
     a(m)%u(2:) = a(1)%u(:n - 1) + b(1, 2)%u(2:)
     print *, sum(a(m)%u)
-    x = thick(a(2), x) ! threads
+    x = thick(a(2), x) ! simd
     print *, sum(x)
     x(:m) = a(:m)%c
     print *, sum(x), sum(a(:m)%c), sum(b(:, 1)%c)

@@ -108,7 +108,7 @@ contains
     print *, sum(copies%c)
     copies = many(2)
     print *, sum(copies%c)
-    rule%u = obeyed(rule, rule%u) ! threads
+    rule%u = obeyed(rule, rule%u) ! simd
     print *, sum(rule%u)
     x = thick(made(), x) ! serial
     print *, sum(x)
