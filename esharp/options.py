@@ -24,6 +24,7 @@ class Options:
     march: str | None = None  # the CPU to build for; with none, ESHARP_MARCH or this machine's
     # Not empty if other files are compiled apart. No two objects of a program may have the same.
     unit: str = ""
+    accessors: tuple[str, ...] = ()  # of its private variables, that other files of a link need
     # The file of `esharp.load`'s wrappers. Its sites get small blocks, from a team that is running.
     entries: str | None = None
 

@@ -108,6 +108,17 @@ def c_text(pieces: Sequence[Piece]) -> str:
 
 
 @dataclass(frozen=True)
+class Links:
+    """What a translation needs of the other files of a link, and what it offers them."""
+
+    waiting: tuple[SiteKey, ...] = ()  # the sites that bodies in other files might make parallel
+    awaited: tuple[str, ...] = ()  # the link names of those bodies
+    served: tuple[SiteKey, ...] = ()  # the sites whose code uses a body that the link has lent
+    views: tuple[tuple[str, str], ...] = ()  # each accessor that it needs of a lender, by module
+    accessors: tuple[str, ...] = ()  # those that it defines for other files
+
+
+@dataclass(frozen=True)
 class Translation:
     """The files hold one character a byte: write them as Latin-1."""
 
@@ -123,6 +134,7 @@ class Translation:
     changes_code: bool = True  # False if gfortran's own object would do as well
     suspects: tuple[Suspect, ...] = ()
     overlap: Overlap = Overlap.NONE
+    links: Links = Links()
 
     @property
     def kernels(self) -> str:

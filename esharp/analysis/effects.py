@@ -102,14 +102,14 @@ class CallGraph:
 
     def _add_targets(self, total: Effects) -> None:
         """Adds what any target in view may read. Only one of them runs, so their work is shared."""
-        found = {x: None for each in total.stand_ins for x in _targets(each)}
+        found = {x: None for each in total.stand_ins for x in targets_of(each)}
         pending, count = [each for each in found if each not in total.procedures], len(found)
         for each in pending:  # grows as we go
             if each not in self._own:
                 self._own[each] = _Reader(each)
             own = self._own[each].effects
             total.procedures.append(each)
-            new = [x for x in dict.fromkeys([*own.procedures, *_targets(each)]) if x not in found]
+            new = [x for x in dict.fromkeys([*own.procedures, *targets_of(each)]) if x not in found]
             found |= dict.fromkeys(new)
             pending += (x for x in new if x not in total.procedures)
             total.outer_reads |= own.outer_reads
@@ -154,7 +154,7 @@ class CallGraph:
         return {symbol for call in calls for symbol in self.effects(call.procedure).outer_reads}
 
 
-def _targets(procedure: Procedure) -> list[Procedure]:
+def targets_of(procedure: Procedure) -> list[Procedure]:
     return procedure.indirection.targets if procedure.indirection else []
 
 

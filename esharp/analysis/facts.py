@@ -58,8 +58,8 @@ class Facts:
 
 
 def gather_facts(program: Program, dialect: Dialect, options: Options, machine: Machine) -> Facts:
-    ancestors = [unit.parent for unit in program.units]
+    ancestors = [unit.parent for unit in (*program.units, *program.imported, *program.lent)]
     for each in ancestors:  # grows as we go
         ancestors += [each.parent] if each else []
-    parents = frozenset(each for each in ancestors if each and each.marker)
+    parents = frozenset(each for each in ancestors if each and each.marker and not each.is_lent)
     return Facts(program, dialect, options, machine, CallGraph(), Visibility(program), parents)

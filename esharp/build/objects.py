@@ -87,7 +87,8 @@ def link_flags(*, is_shared: bool = False, march: str | None = None) -> list[str
 
 
 def _compile(project: Project, path: str, output: str, modules: str) -> CompiledObject:
-    from esharp.build.separate import CompileJob, Request, with_imports
+    from esharp.build.separate import CompileJob, Request
+    from esharp.build.units import with_imports
     from esharp.parse import read_sources
 
     compiler, options = project.compiler, replace(project.options, unit="")
@@ -97,7 +98,7 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
     sources = with_imports(alone, folders)
     assert sources.imports is not None
     fingerprint = digest(
-        (output, modules, sources.source, sources.imports.identity, options),
+        (os.getcwd(), output, modules, sources.source, sources.imports.identity, options),
         (compiler.identity, project.device_compiler, our_digest(), is_debugging()),
     )
     if (known := sites_if_unchanged(output, fingerprint)) is not None:
@@ -107,7 +108,15 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
     if options.fp == "fast":  # callers in other files may pass one array twice
         common += flags.FOR_OVERLAP[Overlap.POSSIBLE]
     request = Request(
-        compiler.path, sources, output, options, common, modules, folders, wants_sites=True
+        compiler.path,
+        sources,
+        output,
+        options,
+        common,
+        modules,
+        folders,
+        project.reading,
+        wants_sites=True,
     )
     own = [f"-D{each}" for each in options.defines if each]
     own += (f"-I{each}" for each in options.include_dirs if each)

@@ -9,12 +9,14 @@ import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from esharp.build.fallback import NothingBuilds, Rejections, built
+from esharp.build.recipes import Reading, Recipe, new_recipe, with_recipe
 from esharp.check.rules import Violation
 from esharp.errors import EsharpError, is_debugging
 from esharp.ir.source import SourceError
@@ -23,16 +25,17 @@ from esharp.report import Overlap, SiteReport, Translation
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
 from esharp.toolchain.device import accepted, with_usage
 from esharp.toolchain.flags import FOR_OVERLAP, fortran_optimisation
-from esharp.toolchain.generated import build_translation, rejection
+from esharp.toolchain.generated import compile_translation, link_program, rejection
 from esharp.toolchain.gpus import with_settled_target
-from esharp.toolchain.linking import SYSTEM_LIBRARIES
+from esharp.toolchain.linking import SYSTEM_LIBRARIES, take_recipes
 from esharp.toolchain.machine import probe_machine
 from esharp.toolchain.meaning import meaning_of
 from esharp.toolchain.nvrtc import nvrtc_version
-from esharp.toolchain.originals import Originals
+from esharp.toolchain.originals import Originals, scratch_folder
 from esharp.toolchain.runtime import compiled_runtime, precompiled_header
 
 if TYPE_CHECKING:
+    from esharp.build.relink import Outcome
     from esharp.parse import Sources
 
 Paths = Sequence[str | os.PathLike[str]]
@@ -75,6 +78,10 @@ class Project:
         return self.originals.search_folders(self.sources.paths)
 
     @property
+    def reading(self) -> Reading:
+        return Reading(self.options.include_dirs, self.originals.preprocessor)
+
+    @property
     def device_compiler(self) -> object:
         return nvrtc_version() if self.options.target == "cuda" else None
 
@@ -93,32 +100,65 @@ class Project:
 
     def build(self, executable: Path) -> Translation:
         self.check_syntax()
+        relinked: list[SiteReport] = []
         with ThreadPoolExecutor() as pool:
             if self.options.target != "serial" and not self.options.unit:
                 # A cold cache fills while we translate. The build asks again, and sees any error.
                 pool.submit(compiled_runtime, self.compiler)
                 pool.submit(precompiled_header, self.compiler, self.options.fp)
             try:
-                translation = built(self.translate, partial(self._build, executable))
+                translation = built(self.translate, partial(self._build, executable, relinked))
             except NothingBuilds as failure:
                 # This also finds faults of the user's that pass the syntax check.
                 self.build_reference(executable, failure.tried.overlap)
                 if is_debugging():
                     raise rejection(failure.tried, failure) from None
                 translation = failure.held_back
-        return self.with_usage(translation)
+        translation = self.with_usage(translation)
+        return replace(translation, sites=tuple(relinked)) if relinked else translation
 
-    def _build(self, executable: Path, translation: Translation) -> None:
+    def _build(
+        self, executable: Path, relinked: list[SiteReport], translation: Translation
+    ) -> None:
+        """`relinked` gets the sites, if bodies in the linked objects have changed them."""
         if not translation.has_main and not self.linked:
             raise SourceError(f"there is no main program in {', '.join(self.sources.paths)}")
-        folders = self.module_folders
-        try:
-            build_translation(
-                self.compiler, translation, self.options, folders, executable, self.linked
-            )
-        except SourceError as error:
-            self.build_reference(executable)  # if gfortran can link it, the fault is ours
-            raise CommandFailed(str(error)) from None
+        with scratch_folder() as scratch:
+            own, folders = scratch / "program.o", self.module_folders
+            flags = compile_translation(self.compiler, translation, self.options, folders, own)
+            inputs = [str(own), *map(os.path.abspath, self.linked)]
+            recipe = self._recipe(translation, flags)
+            if recipe:
+                own.write_bytes(with_recipe(own.read_bytes(), recipe))
+            try:
+                link_program(self.compiler, inputs, executable)
+            except SourceError as error:
+                self.build_reference(executable)  # if gfortran can link it, the fault is ours
+                raise CommandFailed(str(error)) from None
+            if self.linked:
+                outcomes = self._relink(inputs, executable)
+                relinked[:] = (x for each in outcomes if each.recipe == recipe for x in each.sites)
+
+    def _recipe(self, translation: Translation, flags: Sequence[str]) -> Recipe | None:
+        if not self.linked or not self.sources.paths or self.options.target == "serial":
+            return None
+        recipe = new_recipe(
+            self.sources, self.reading, self.search_folders, self.compiler.path, flags
+        )
+        return recipe.of_translation(self.options, translation.links)
+
+    def _relink(self, inputs: Sequence[str], executable: Path) -> list[Outcome]:
+        from esharp.build.relink import relink
+
+        def link(words: Sequence[str]) -> bool:
+            with suppress(SourceError, CommandFailed):
+                link_program(self.compiler, words, executable)
+                return True
+            return False
+
+        arguments = [((each,), each) for each in inputs]
+        lines = take_recipes(str(executable))
+        return relink(self.compiler.path, str(executable), lines, arguments, link)
 
     def with_usage(self, translation: Translation) -> Translation:
         try:
@@ -144,7 +184,7 @@ class Project:
 
 
 def open_project(paths: Paths, options: Options) -> Project:
-    from esharp.build.separate import with_imports
+    from esharp.build.units import with_imports
     from esharp.parse import read_sources
     from esharp.parse.depths import check_depths
 

@@ -12,23 +12,22 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from esharp.build import units
 from esharp.build.gfortran import Gfortran
-from esharp.errors import EsharpError
+from esharp.build.recipes import Reading, Recipe, new_recipe, with_recipe
 from esharp.options import Options
 from esharp.parse import Sources, analyse
 from esharp.parse.deep_stack import with_deep_stack
 from esharp.parse.summaries.contents import Summary
-from esharp.parse.summaries.imports import find_imports
 from esharp.parse.summaries.published import Published, write_whole
-from esharp.toolchain.cache import digest
-from esharp.toolchain.compiler import open_compiler, run_command
-from esharp.toolchain.flags import AUTOMATIC_LOCALS
-from esharp.toolchain.parts import join
+from esharp.report import Links
+from esharp.toolchain import elf
+from esharp.toolchain.compiler import open_compiler
 
 if TYPE_CHECKING:
     from esharp.build.fallback import Rejections
@@ -45,15 +44,11 @@ class Request:
     flags: tuple[str, ...]  # for the host; none of them names a file to write
     module_folder: str  # where gfortran writes module files
     search_folders: tuple[str, ...]  # where it looks for them, in its order
+    reading: Reading
     has_lto: bool = False
     hides_intrinsics: bool = False  # by -std, which the host cannot have
     wants_sites: bool = False  # even if none of them can be parallel
     user_command: tuple[str, ...] = ()  # gfortran's options, and then the file's name
-
-
-def with_imports(sources: Sources, folders: Sequence[str]) -> Sources:
-    imports = find_imports(sources.statements, folders, sources.dialect.meaning)
-    return replace(sources, imports=imports)
 
 
 class CompileJob:
@@ -65,7 +60,11 @@ class CompileJob:
     @cached_property
     def _sources(self) -> Sources:
         sources = self._request.sources
-        return sources if sources.imports else with_imports(sources, self._request.search_folders)
+        return (
+            sources
+            if sources.imports
+            else units.with_imports(sources, self._request.search_folders)
+        )
 
     @cached_property
     def _has_code(self) -> bool:
@@ -104,7 +103,7 @@ class CompileJob:
             not request.user_command and "compiler_options" in sources.source.text.lower()
         )
         try:
-            must_rebuild |= _passes_arrays_on(sources) and self._options().target == "cuda"
+            must_rebuild |= _passes_arrays_on(sources) and self._options.target == "cuda"
             program = None
             if must_rebuild or self._has_code:
                 program = with_deep_stack(lambda: self._worth_translating(sources, must_rebuild))
@@ -112,11 +111,10 @@ class CompileJob:
             if sources.dialect.serial_flag:
                 return
             if program and self.translation and (self.translation.changes_code or must_rebuild):
-                self._rebuild(program, sources, markers)
+                self._rebuild(program, sources, summaries)
             else:
                 gfortran.compile()
-                if markers:
-                    self._mark(Path(request.output), markers)
+                self._put_in_place(Path(request.output), sources, summaries)
         except Exception:
             gfortran.compile()  # now, since gfortran writes module files with no stamp
             # Its users may still learn the types and constants of a module that has no bodies.
@@ -135,32 +133,20 @@ class CompileJob:
         return program if always or sites or exported_variables(program, CallGraph()) else None
 
     def _translate(self, program: Program, sources: Sources, rejected: Rejections) -> Translation:
-        from esharp.pipeline import translate_program
-        from esharp.toolchain.device import accepted
-        from esharp.toolchain.machine import probe_machine
+        compiler = self._request.compiler
+        return units.translate(compiler, program, sources.dialect, self._options, rejected)
 
-        options = self._options()
-        machine = probe_machine(open_compiler(self._request.compiler, options.march))
-        machine = replace(machine, rejected_sites=rejected)
-        translate = partial(translate_program, program, sources.dialect, options)
-        return accepted(translate, machine, options)
-
+    @cached_property
     def _options(self) -> Options:
-        from esharp.toolchain.gpus import with_settled_target
+        return units.unit_options(self._request.options, self._request.sources)
 
-        sources, options = self._request.sources, with_settled_target(self._request.options)
-        if options.target == "cuda" and sources.has_directives:
-            # Clauses copy arrays where no statement shows it, so we could not track their data.
-            options = replace(options, target="cpu", gpu_archs=())
-        return replace(options, unit=digest(sources.paths, sources.source.text))
-
-    def _rebuild(self, program: Program, sources: Sources, markers: list[str]) -> None:
+    def _rebuild(self, program: Program, sources: Sources, summaries: Sequence[Summary]) -> None:
         from esharp.build.fallback import NothingBuilds, built
         from esharp.toolchain.objects import compile_object
 
         request, gfortran, whole = self._request, self._gfortran, self.translation
         assert sources.imports is not None
-        flags = _without_saving(request.flags, program)
+        flags = units.without_saving(request.flags, program)
         # A site may name a module that the user's own text reaches only through another.
         indirect = (each.folder for each in sources.imports.found.values())
         search = [f"-I{each}" for each in dict.fromkeys([*request.search_folders, *indirect])]
@@ -172,7 +158,7 @@ class CompileJob:
             compile_object(
                 open_compiler(request.compiler, request.options.march),
                 translation,
-                self._options(),
+                self._options,
                 [*search, *flags, *gfortran.host_warnings, "-J", scratch],
                 ours,
                 c_flags=["-fPIC"],  # so that a marker that is missing has the address 0
@@ -191,51 +177,44 @@ class CompileJob:
             if gfortran.status is None:
                 gfortran.give_warnings()
             if request.hides_intrinsics and gfortran.status is not None:
-                _check_calls(Path(request.output), ours, "-fno-underscoring" not in flags)
-            self._mark(ours, markers)
+                called = units.called_externals(Path(request.output).read_bytes(), flags)
+                units.check_calls(called, ours.read_bytes())
+            self._put_in_place(ours, sources, summaries)
         gfortran.is_replaced = True
 
-    def _mark(self, built: Path, markers: list[str]) -> None:
-        """Puts `built` in place, with these symbols."""
-        with TemporaryDirectory(prefix="esharp-") as scratch:
-            if markers:
-                lines = [
-                    f".globl {x}\n.type {x}, %object\n.size {x}, 1\n{x}: .byte 1" for x in markers
-                ]
-                stack = '.section .note.GNU-stack, "", %progbits'
-                text, marked = Path(scratch, "markers.s"), Path(scratch, "marked.o")
-                text.write_text("\n".join([".section .rodata", *lines, stack, ""]))
-                run_command([self._request.compiler, "-c", text.name], Path(scratch))
-                join(self._request.compiler, [built.absolute(), text.with_suffix(".o")], marked)
-                built = marked
-            write_whole(os.path.realpath(self._request.output), built.read_bytes())
+    def _put_in_place(self, built: Path, sources: Sources, summaries: Sequence[Summary]) -> None:
+        """With its markers, and with its recipe if a link could have a use for that."""
+        request, markers = self._request, _markers(summaries)
+        content = units.with_markers(request.compiler, built, markers)
+        if recipe := self._recipe(sources, summaries, content):
+            content = with_recipe(content, recipe)
+        if markers or recipe or built != Path(request.output):
+            write_whole(os.path.realpath(request.output), content)
+
+    def _recipe(
+        self, sources: Sources, summaries: Sequence[Summary], content: bytes
+    ) -> Recipe | None:
+        request, links = self._request, self.translation.links if self.translation else Links()
+        if request.options.target == "serial" or not elf.is_elf(content):
+            return None
+        recipe = new_recipe(
+            sources, request.reading, request.search_folders, request.compiler, request.flags
+        )
+        if not (summaries or recipe.has_bodies or links.awaited):
+            return None
+        options = self._options if self.translation else request.options
+        calls = units.called_externals(content, request.flags) if request.hides_intrinsics else ()
+        return replace(
+            recipe.of_translation(options, links),
+            user_command=request.user_command,
+            modules=tuple((each.module, each.digest) for each in summaries),
+            markers=tuple(_markers(summaries)),
+            calls=tuple(calls),
+        )
 
 
 def _markers(summaries: Sequence[Summary]) -> list[str]:
     return [each.marker for each in summaries if each.has_bodies]
-
-
-def _without_saving(flags: Sequence[str], program: Program) -> Sequence[str]:
-    """-fno-automatic would save our variables too, so the host has SAVE statements instead."""
-    from esharp.ir.entities import Attribute
-    from esharp.ir.statement_walk import procedure_scopes
-
-    saving = [each for each in procedure_scopes(program) if each.saves_locals]
-    for procedure in filter(None, (each.procedure for each in saving)):
-        if procedure.result and procedure.result.has(Attribute.SAVE):  # which no statement can say
-            why = f"under -fno-automatic, {procedure.name} may return its last result again"
-            raise EsharpError(why)
-    return [*flags, *AUTOMATIC_LOCALS] if program.meaning.saves_locals else flags
-
-
-def _check_calls(plain: Path, built: Path, has_underscores: bool) -> None:
-    """Under -std, a name such as `second` or `flush` is the user's, and not GNU's intrinsic."""
-    from esharp.toolchain.elf import undefined_symbols
-
-    wanted, given = (undefined_symbols(each.read_bytes()) for each in (plain, built))
-    procedure = r"[a-z]\w*_" if has_underscores else r"[a-z]\w*"
-    if lost := sorted(each for each in wanted - given if re.fullmatch(procedure, each)):
-        raise EsharpError(f"without -std, gfortran takes {lost[0].rstrip('_')} for an intrinsic")
 
 
 def _passes_arrays_on(sources: Sources) -> bool:

@@ -272,6 +272,12 @@ class Scope:
     typed_intrinsic_calls: set[int] = field(default_factory=set, repr=False)
     # Of a module that was compiled before: a symbol that its object has if it matches our text.
     marker: str = ""
+    is_lent: bool = False  # it is read whole from another file of this very link: none can differ
+
+    @property
+    def is_module(self) -> bool:
+        """Or a submodule."""
+        return self.kind in (ScopeKind.MODULE, ScopeKind.SUBMODULE)
 
     def lookup(self, name: str) -> Entity | None:
         """What `name` means here; None if it is free, and so may name an intrinsic."""
@@ -298,6 +304,7 @@ class Program:
     statements: tuple[SourceStatement, ...]  # all of them, in the order of the text
     meaning: Meaning
     imported: tuple[Scope, ...] = ()  # from summaries; `source` does not hold their text
+    lent: tuple[Scope, ...] = ()  # what only a link brings into view; no site can USE these
     # Offsets in the text of the comments that speak to a compiler, and of the preprocessor's lines.
     directives: tuple[int, ...] = ()
     has_dormant_directive: bool = False  # one of OpenMP's, which gfortran takes for a comment

@@ -18,7 +18,7 @@ def tagged(name: str, unit: str) -> str:
 def accessor_name(variable: Symbol, unit: str) -> str:
     """Of the procedure through which kernels find a module variable."""
     assert variable.owner is not None
-    path = f"{variable.owner.name} {variable.name}"
+    path = f"{module_key(variable.owner)} {variable.name}"
     if has_own_accessor(variable):
         path += f" for {unit}"
     return f"esharp_view_{variable.name[:32].replace('$', '_')}_{_short_digest(path)}"
@@ -26,7 +26,21 @@ def accessor_name(variable: Symbol, unit: str) -> str:
 
 def has_own_accessor(variable: Symbol) -> bool:
     """Whether we define it for another file's variable. That file exports only private ones."""
-    return bool(variable.owner and variable.owner.marker) and not variable.has(Attribute.PRIVATE)
+    return bool(variable.owner and variable.owner.marker) and not is_hidden(variable)
+
+
+def is_hidden(variable: Symbol) -> bool:
+    """Whether no USE statement can reach this variable of a module or a submodule."""
+    owner = variable.owner
+    return variable.has(Attribute.PRIVATE) or bool(owner and owner.kind is ScopeKind.SUBMODULE)
+
+
+def module_key(module: Scope) -> str:
+    """Its name, or for a submodule "module:name"."""
+    ancestor = module
+    while ancestor.kind is ScopeKind.SUBMODULE and ancestor.parent:
+        ancestor = ancestor.parent
+    return module.name if ancestor is module else f"{ancestor.name}:{module.name}"
 
 
 def accessor_declaration(variable: Symbol, accessor: str) -> str:

@@ -70,6 +70,11 @@ class Unit:
         return bool(self.contained) or any(x.keyword not in SPECIFICATIONS for x in phrases)
 
     @property
+    def is_procedure(self) -> bool:
+        """Whether it starts with FUNCTION or SUBROUTINE."""
+        return self.header is not None and self.header.keyword in ("function", "subroutine")
+
+    @property
     def is_pure(self) -> bool:
         prefixes = self.prefixes
         return "pure" in prefixes or ("elemental" in prefixes and "impure" not in prefixes)
@@ -78,6 +83,8 @@ class Unit:
     def procedure_name(self) -> str:
         """Even where the rest of the header cannot be read."""
         names = self.header.rest.outer_names() if self.header else []
+        if not self.is_procedure:  # MODULE PROCEDURE
+            return next(iter(names), "")
         return next(iter(names[len(self.prefixes) + 1 :]), "")
 
     @property

@@ -32,7 +32,7 @@ from esharp.parse.modules import add_compiled_module
 from esharp.parse.outline import Phrase, Unit, outline
 from esharp.parse.sources import Sources
 from esharp.parse.specifications import Specifications
-from esharp.parse.summaries.contents import Summary
+from esharp.parse.summaries.contents import Lent, Summary
 from esharp.parse.summaries.imports import Imports
 from esharp.parse.tokens import Unreadable
 from esharp.parse.type_specs import read_type_spec
@@ -51,8 +51,12 @@ def build_program(sources: Sources) -> Program:
     builder = _Builder(world)
     try:
         with _room_to_build():
-            imported = [builder.add_summary(*each) for each in summaries]
-            units = builder.build(sources.units)
+            early = (each for each in summaries if each[0].module not in imports.late)
+            imported = [builder.add_summary(*each) for each in early]
+            units = builder.add_units(sources.units)
+            late = (each for each in summaries if each[0].module in imports.late and each[1])
+            lent = [builder.add_summary(*each) for each in late]
+            builder.read_bodies([*units, *lent])
     except RecursionError:
         raise SourceError(f"{sources.paths[-1]}: the program nests too deeply") from None
     return Program(
@@ -61,6 +65,7 @@ def build_program(sources: Sources) -> Program:
         sources.statements,
         sources.dialect.meaning,
         tuple(imported),
+        lent=tuple(lent),
         directives=tuple(x.start() for x in _DIRECTIVE.finditer(sources.source.text)),
         has_dormant_directive=sources.has_dormant_directive,
         # A USE statement that renames one of them has the name too.
@@ -93,15 +98,17 @@ class _Builder:
         (unit,) = outline(statements)
         unit.unreached = unreached
         for each in unit.contained:
-            each.has_body = each.is_pure
+            each.has_body = each.is_pure or isinstance(summary, Lent)
         scope = self._declare_program_unit(unit)
-        scope.marker = summary.marker
+        scope.marker, scope.is_lent = summary.marker, isinstance(summary, Lent)
         return scope
 
-    def build(self, units: list[Unit]) -> list[Scope]:
+    def add_units(self, units: list[Unit]) -> list[Scope]:
         # BLOCK DATA has no statement to run, and no name that others can see.
         wanted = [unit for unit in units if not unit.header or unit.header.keyword != "blockdata"]
-        scopes = [self._declare_program_unit(unit) for unit in wanted]
+        return [self._declare_program_unit(unit) for unit in wanted]
+
+    def read_bodies(self, units: list[Scope]) -> None:
         self._world.catch_up()
         for env, unit, start in self._bodies:  # a host comes first, with its implicit variables
             BodyReader(unit.items, start, self._read_interface_body).fill(env)
@@ -111,8 +118,7 @@ class _Builder:
         for env, _, _ in self._bodies:
             mark_first_values(env.scope, self._world.meaning)
         link_separate_bodies(env for env, unit, _ in self._bodies if _is_separate(unit))
-        link_external_bodies(self._world, scopes)
-        return scopes
+        link_external_bodies(self._world, units)
 
     def _declare_program_unit(self, unit: Unit) -> Scope:
         header = unit.header

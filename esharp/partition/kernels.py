@@ -14,11 +14,11 @@ from esharp.analysis.effects import CallGraph
 from esharp.analysis.facts import Facts
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
-from esharp.ir.entities import Attribute, Scope, Symbol
+from esharp.ir.entities import Scope, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.interface import KernelCall
 from esharp.ir.loops import Body, Loop, ParallelLoop
-from esharp.ir.symbols import accessor_name, tagged
+from esharp.ir.symbols import accessor_name, is_hidden, tagged
 from esharp.ir.walk import accumulated_outside, all_steps
 from esharp.options import Machine
 from esharp.partition.cost import Costs
@@ -44,7 +44,7 @@ class KernelSetting:
     parents: frozenset[Scope] = frozenset()
 
     def accessor_of(self, variable: Symbol) -> str:
-        if variable.owner in self.parents and variable.has(Attribute.PRIVATE):
+        if variable.owner in self.parents and is_hidden(variable):
             message = f"a procedure that it calls reads {variable.name}, which the site hides"
             raise Refusal(Reason.INACCESSIBLE, message)
         return accessor_name(variable, self.unit)

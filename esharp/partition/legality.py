@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import Attribute, Category, ScopeKind, Type
+from esharp.ir.entities import Attribute, Category, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.intrinsics import IN_DEGREES, LIBM, SIGNATURES, Family
 from esharp.ir.layouts import element_count, layout_of, why_no_layout
@@ -110,7 +110,7 @@ def _check_memory(expr: Expr, evaluation: Evaluation) -> None:
             if each.has(Attribute.DEFERRED_LENGTH):
                 raise Refusal(Reason.CHARACTER, f"the component {each.name} has no fixed length")
     root = place.root
-    is_in_module = root.owner is not None and root.owner.kind is ScopeKind.MODULE
+    is_in_module = root.owner is not None and root.owner.is_module
     if not is_in_module and not evaluation.host_can_name(root):
         message = f"a procedure that it calls reads {root.name}, which the site cannot name"
         raise Refusal(Reason.INACCESSIBLE, message)

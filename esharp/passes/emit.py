@@ -23,9 +23,18 @@ from esharp.ir.sites import Site, all_sites
 from esharp.options import SiteKey
 from esharp.partition.kernels import Kernel, kernel_setting
 from esharp.partition.plans import Form, Plan, Plans
-from esharp.passes.across_files import MarkerTests, exported_variables
+from esharp.passes.across_files import MarkerTests, exported_variables, links_of
 from esharp.reasons import Refusal, attempt
-from esharp.report import DeviceCode, Listing, Overlap, Piece, SiteReport, Suspect, Translation
+from esharp.report import (
+    DeviceCode,
+    Links,
+    Listing,
+    Overlap,
+    Piece,
+    SiteReport,
+    Suspect,
+    Translation,
+)
 
 if TYPE_CHECKING:
     from esharp.residency.offload import Offers
@@ -71,7 +80,7 @@ def emit(
     kernels = [kernel for plan in plans for kernel in plan.kernels]
     calls = [kernel.call for kernel in kernels]
     calls += (each.call for of_site in on_gpu.values() for each in of_site.values())
-    exported = exported_variables(program, facts.graph) if options.unit else []
+    exported = exported_variables(program, facts.graph, options.accessors) if options.unit else []
     views = {each: kernel_setting(facts).accessor_of(each) for each in exported}
     views |= (view for call in calls for view in call.views)
     host = host_file(facts, plans, list(blocks.values()), views, names, residency)
@@ -110,6 +119,7 @@ def emit(
         changes_code=bool(exported) or any(x.copies or (x.host and x.host.lowered) for x in plans),
         suspects=tuple(x for plan in plans for x in _suspects(plan, c_of(plan), host, serial)),
         overlap=overlap,
+        links=links_of(plans, views, facts.graph) if options.unit else Links(),
     )
 
 

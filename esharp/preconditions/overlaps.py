@@ -14,7 +14,7 @@ from itertools import combinations, takewhile
 from esharp.analysis.dependence import DependenceTest, column_axes
 from esharp.analysis.overlap import may_alias, may_meet, through_pointer
 from esharp.ir import make
-from esharp.ir.entities import LOGICAL, Attribute, ScopeKind
+from esharp.ir.entities import LOGICAL, Attribute
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index
 from esharp.ir.loops import ParallelLoop, Reallocate
@@ -87,7 +87,7 @@ class Overlaps:
     def _require_apart(self, written: Group, other: Group, is_read_first: bool) -> None:
         for ours, theirs in ((written, other), (other, written)):
             root = ours[0].place.root
-            is_of_module = root.owner is not None and root.owner.kind is ScopeKind.MODULE
+            is_of_module = root.owner is not None and root.owner.is_module
             if not reachable_parts(ours[0]) and not is_of_module:
                 if root.rank and root.type == theirs[0].place.type:
                     raise _untestable(written[0].place, other[0].place)

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator, Mapping
+from mmap import mmap
 from typing import NamedTuple
 
 _SECTION = struct.Struct("<IIQQQQII16x")
 _SYMBOL = struct.Struct("<IBBH8xQ")
 _FLAGS_AT, _OFFSET_AT = 8, 24  # in a section's header
-_SYMBOL_TABLE, _RELOCATIONS, _NOTE, _GROUP = 2, 4, 7, 17
+_DATA, _SYMBOL_TABLE, _RELOCATIONS, _NOTE, _GROUP = 1, 2, 4, 7, 17
+_MOST_SECTIONS = 0xFEFF  # that the file's header can count
 _IS_LOADED, _IS_IN_GROUP = 0x2, 0x200
 _LOCAL, _WEAK, _DEFAULT, _HIDDEN = 0, 2, 0, 2
 _VARIABLE, _COMMON = 1, 0xFFF2
@@ -62,7 +64,7 @@ def with_all_in_group(content: bytes) -> bytes:
     """The object's first group, widened to all of its code and data."""
     image, sections = bytearray(content), _sections(content)
     group = next(each for each in sections if each.type == _GROUP)
-    names = sections[struct.unpack_from("<H", content, 62)[0]]
+    names = _section_names(content, sections)
     added = [
         number
         for number, each in enumerate(sections)
@@ -98,6 +100,44 @@ def with_all_exported(content: bytes) -> bytes:
     return bytes(image)
 
 
+def is_elf(content: bytes | mmap) -> bool:
+    """Of the one kind that we read."""
+    return content[:6] == b"\x7fELF\x02\x01"
+
+
+def with_section(content: bytes, name: str, data: bytes) -> bytes:
+    """With one more section, which a linker keeps and no program loads."""
+    image, sections = bytearray(content), _sections(content)
+    if len(sections) >= _MOST_SECTIONS:
+        return content
+    names = _section_names(content, sections)
+    _extend(image, names, f"{name}\0".encode())
+    table = image[sections[0].header_at : sections[-1].header_at + _SECTION.size]
+    table += struct.pack("<IIQQQQIIQQ", names.size, _DATA, 0, 0, len(image), len(data), 0, 0, 1, 0)
+    image += data + bytes(-(len(image) + len(data)) % 8)
+    struct.pack_into("<Q", image, 40, len(image))
+    struct.pack_into("<H", image, 60, len(sections) + 1)
+    return bytes(image + table)
+
+
+def take_section(image: mmap, name: str) -> bytes:
+    """What the section holds. It is left empty."""
+    sections = _sections(image) if is_elf(image) and any(image[40:48]) else []
+    names = sections and _section_names(image, sections)
+    for each in sections:
+        if names and _string(image, names, each.name_at) == name:
+            data = image[each.offset : each.offset + each.size]
+            image[each.offset : each.offset + each.size] = bytes(each.size)
+            struct.pack_into("<Q", image, each.header_at + _OFFSET_AT + 8, 0)
+            return data
+    return b""
+
+
+def _section_names(content: bytes | mmap, sections: list[_Section]) -> _Section:
+    number: int = struct.unpack_from("<H", content, 62)[0]
+    return sections[sections[0].link if number == 0xFFFF else number]  # a large one is kept there
+
+
 def _extend(image: bytearray, section: _Section, addition: bytes) -> None:
     """The section moves to the end of the file, where it has room."""
     content = image[section.offset : section.offset + section.size] + addition
@@ -106,7 +146,7 @@ def _extend(image: bytearray, section: _Section, addition: bytes) -> None:
     image += content
 
 
-def _sections(content: bytes) -> list[_Section]:
+def _sections(content: bytes | mmap) -> list[_Section]:
     def section(number: int) -> _Section:
         at = table + number * _SECTION.size
         return _Section(at, *_SECTION.unpack_from(content, at))
@@ -132,6 +172,6 @@ def _symbols(content: bytes) -> Iterator[_Symbol]:
         yield _Symbol(at, name, info >> 4, info & 15, section, size)
 
 
-def _string(content: bytes, strings: _Section, at: int) -> str:
+def _string(content: bytes | mmap, strings: _Section, at: int) -> str:
     start = strings.offset + at
-    return content[start : content.index(0, start)].decode("latin-1")
+    return content[start : content.find(b"\0", start)].decode("latin-1")

@@ -16,7 +16,6 @@ from esharp.toolchain import device, diagnostics, flags
 from esharp.toolchain.compiler import CommandFailed, Compiler, LinkFailed
 from esharp.toolchain.linking import executable_arguments
 from esharp.toolchain.objects import compile_object
-from esharp.toolchain.originals import scratch_folder
 
 _OUR_SYMBOL = re.compile(r"^es_|^_ZGV|^GOMP_|esharp")
 
@@ -31,35 +30,38 @@ def generated_files(translation: Translation) -> dict[str, bytes]:
     return files | (device.device_files(translation.device) if translation.device else {})
 
 
-def build_translation(
+def compile_translation(
     compiler: Compiler,
     translation: Translation,
     options: Options,
     search_folders: Sequence[str],
-    executable: Path,
-    linked: Sequence[str] = (),
-) -> None:
-    """Raises CommandFailed if a generated file is rejected, and LinkFailed if the link fails."""
-    with scratch_folder() as scratch:
-        fortran = [
-            *flags.own_fortran_flags(compiler, options),
-            *flags.FOR_OVERLAP[translation.overlap],
-            "-fallow-argument-mismatch",  # the user's separate files are one file here
-            f"-fdebug-prefix-map={scratch}={os.getcwd()}",  # line markers are relative to it
-            *(f"-I{folder}" for folder in search_folders),
-        ]
-        # With other files, a marker that is missing must have the address 0.
-        own, pic = scratch / "program.o", ["-fPIC"] if options.unit else []
-        compile_object(compiler, translation, options, fortran, own, c_flags=pic, cwd=scratch)
-        inputs = [str(own), *map(os.path.abspath, linked)]
-        inputs += executable_arguments(compiler, inputs)
-        try:
-            compiler.run(*inputs, "-o", executable, cwd=scratch)
-        except CommandFailed as failure:
-            missing = diagnostics.undefined_symbols(failure.messages)
-            if missing and not any(_OUR_SYMBOL.search(symbol) for symbol in missing):
-                raise SourceError(diagnostics.link_error(failure.messages)) from None
-            raise LinkFailed(failure.messages) from None
+    output: Path,
+) -> list[str]:
+    """Gives the flags of the host. Raises CommandFailed if a generated file is rejected."""
+    scratch = output.parent
+    fortran = [
+        *flags.own_fortran_flags(compiler, options),
+        *flags.FOR_OVERLAP[translation.overlap],
+        "-fallow-argument-mismatch",  # the user's separate files are one file here
+        *(f"-I{folder}" for folder in search_folders),
+    ]
+    debugging = f"-fdebug-prefix-map={scratch}={os.getcwd()}"  # line markers are relative to it
+    # With other files, a marker that is missing must have the address 0.
+    pic = ["-fPIC"] if options.unit else []
+    words = [*fortran, debugging]
+    compile_object(compiler, translation, options, words, output, c_flags=pic, cwd=scratch)
+    return fortran
+
+
+def link_program(compiler: Compiler, inputs: Sequence[str], executable: Path) -> None:
+    """Raises SourceError if a symbol of the user's is missing, and else LinkFailed."""
+    try:
+        compiler.run(*inputs, *executable_arguments(compiler, inputs), "-o", executable)
+    except CommandFailed as failure:
+        missing = diagnostics.undefined_symbols(failure.messages)
+        if missing and not any(_OUR_SYMBOL.search(symbol) for symbol in missing):
+            raise SourceError(diagnostics.link_error(failure.messages)) from None
+        raise LinkFailed(failure.messages) from None
 
 
 def rejection(translation: Translation, failure: CommandFailed) -> InternalError:

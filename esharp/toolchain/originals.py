@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from esharp.ir.source import Location, SourceError
 from esharp.options import Options
 from esharp.toolchain import diagnostics
-from esharp.toolchain.compiler import CommandFailed, Compiler
+from esharp.toolchain.compiler import CommandFailed, Compiler, run_command
 from esharp.toolchain.flags import FORTRAN_DIALECT, PLAIN_MESSAGES
 
 _LINE_MARKER = re.compile(rb'^# \d+ "((?:[^"\\\n]|\\.)*)"', re.MULTILINE)
@@ -39,14 +39,20 @@ class Originals:
         self._options = options
         self._preprocessed: dict[str, bytes] = {}
 
+    @property
+    def preprocessor(self) -> tuple[str, ...]:
+        """Its command, but for the file's name."""
+        flags = [f"-D{define}" for define in self._options.defines if define]
+        for folder in self._options.include_dirs:
+            flags += ["-I", folder or "."]
+        program, extra = self._compiler.path, self._compiler.extra_flags
+        return (program, "-cpp", "-E", "-w", *PLAIN_MESSAGES, *flags, *extra)
+
     def preprocess(self, path: str) -> bytes:
         if path not in self._preprocessed:
-            flags = [f"-D{define}" for define in self._options.defines if define]
-            for folder in self._options.include_dirs:
-                flags += ["-I", folder or "."]
             operand = f"./{path}" if path.startswith(("-", "@")) else path
             try:
-                text = self._compiler.run("-cpp", "-E", "-w", *PLAIN_MESSAGES, *flags, operand)
+                text = run_command([*self.preprocessor, operand], None)
             except CommandFailed as failure:
                 raise SourceError(diagnostics.source_errors(path, failure.messages, {})) from None
             self._preprocessed[path] = text

@@ -26,7 +26,8 @@ from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import CommandFailed, find_compiler
 from esharp.toolchain.diagnostics import first_error
 from esharp.toolchain.flags import PLAIN_MESSAGES
-from esharp.toolchain.generated import build_translation
+from esharp.toolchain.generated import compile_translation, link_program
+from esharp.toolchain.originals import scratch_folder
 
 # Takes the source and the executable's path.
 Builder = Callable[[Path, Path], Sequence[SiteReport]]
@@ -92,8 +93,10 @@ def _esharp(**options: object) -> Builder:
         project = open_project([source], Options(always_parallel=True, **options))
         with patch.dict(os.environ, ESHARP_DEBUG="1"):  # a crash must not pass for a fallback
             translation = project.translate()
-        with patch.object(flags, "_FAST_HOST", _FEW_COPIES):
-            build_translation(project.compiler, translation, project.options, [], executable)
+        with patch.object(flags, "_FAST_HOST", _FEW_COPIES), scratch_folder() as scratch:
+            own = scratch / "program.o"
+            compile_translation(project.compiler, translation, project.options, [], own)
+            link_program(project.compiler, [str(own)], executable)
         return translation.sites
 
     return build

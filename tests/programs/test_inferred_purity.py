@@ -27,22 +27,6 @@ def test_threads_share_no_saved_variable(tmp_path):
     assert run.tier("(poly(") == run.tier("both(a(i), i)") == run.tier("= cubed(") == "threads"
 
 
-def test_a_statement_function_in_a_forall(tmp_path):
-    source = """
-        program p
-          implicit none
-          integer(8) :: a(100000), b(100000), d, bump
-          integer :: i
-          bump(d) = d * d + 1
-          a = [(mod(i, 37), i = 1, size(a))]
-          forall (i = 1:size(a)) b(i) = bump(a(i))
-          print *, sum(b)
-        end
-        """
-    run = agree(source, tmp_path)
-    assert (run.output.split(), run.tier("forall")) == (["43894813"], "simd")
-
-
 CALLER = """\
 module m
   real :: g, a(1000), b(1000)

@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from tempfile import TemporaryDirectory
 
 from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood
+from esharp.cli.dropin.links import link
 from esharp.cli.dropin.records import record
 from esharp.cli.dropin.running import run
 from esharp.cli.dropin.settings import Settings, read_settings
-from esharp.cli.dropin.sysroot import own_sysroot, run_without_naming
-from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.toolchain.meaning import cpu_flags, last
 
@@ -85,13 +83,13 @@ def _compile_and_link(compiler: str, command: Command, settings: Settings) -> in
     if command.sources:
         for option in filter(_WRITES_OTHER_FILES.fullmatch, (x.name for x in command.options)):
             record(command.sources[0].value, (), f"it has {option}, and links too")
-            return _link(compiler, command, _written(command.arguments))
+            return link(compiler, _written(command.arguments))
         outputs = filter(os.path.exists, command.values("-o"))
         inputs = list(filter(os.path.exists, (each.value for each in command.inputs)))
         if any(os.path.samefile(output, each) for output in outputs for each in inputs):
             raise NotUnderstood("its output is one of its inputs")  # which gfortran refuses
     with TemporaryDirectory(prefix="esharp-") as scratch:
-        words, objects, status = list[str](), list[str](), 0
+        words, status = list[str](), 0
         for position, each in enumerate(command.arguments):
             if not each.is_fortran:
                 words += each.words
@@ -101,40 +99,8 @@ def _compile_and_link(compiler: str, command: Command, settings: Settings) -> in
             if (failure := _compile(compiler, command, each, output, settings, alone)) < 0:
                 return failure
             status = status or failure
-            objects.append(output)
             is_typed = each.language != "none"
             words += ["-x", "none", output, "-x", each.language] if is_typed else [output]
         while words[-2:-1] == ["-x"]:  # gfortran would warn that it has no effect
             del words[-2:]
-        return status or _link(compiler, command, words, objects)
-
-
-def _link(compiler: str, command: Command, words: list[str], objects: Sequence[str] = ()) -> int:
-    """`objects` are those that this very command has compiled."""
-    if command.has("-r", "-nostdlib", "-nodefaultlibs"):
-        return run(compiler, words)
-    from esharp.toolchain.linking import SYSTEM_LIBRARIES, is_our_program
-
-    ours = list(SYSTEM_LIBRARIES)
-    if not command.has("-shared") and is_our_program([*objects, *_linked_files(command)]):
-        from esharp.toolchain.compiler import CommandFailed, open_compiler
-        from esharp.toolchain.linking import program_arguments
-
-        try:
-            ours[:0] = program_arguments(open_compiler(compiler))
-        except (CommandFailed, EsharpError, OSError) as problem:
-            record("the link", (), str(problem).partition("\n")[0])
-    # -x applies to every file after it.
-    untyped = ["-x", "none"] if command.has("-x") and len(ours) > len(SYSTEM_LIBRARIES) else []
-    if command.has("-v", "--verbose") and (sysroot := own_sysroot(compiler)):
-        return run_without_naming(sysroot, compiler, [*words, *untyped, *ours])
-    return run(compiler, [*words, *untyped, *ours])
-
-
-def _linked_files(command: Command) -> list[str]:
-    files = [each.value for each in command.inputs if each.language == "none"]
-    for name in command.values("-l"):
-        kinds = [f"lib{name}.a"] if command.has("-static") else [f"lib{name}.so", f"lib{name}.a"]
-        paths = (os.path.join(folder, each) for folder in command.values("-L") for each in kinds)
-        files += islice(filter(os.path.isfile, paths), 1)
-    return [each for each in files if os.path.isfile(each)]
+        return status or link(compiler, words)

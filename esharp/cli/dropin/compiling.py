@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from esharp.build.gfortran import Rejected
+from esharp.build.recipes import Reading
 from esharp.build.separate import CompileJob, Request
 from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood
 from esharp.cli.dropin.records import is_recording, record
@@ -80,10 +81,12 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
     names = [each.name for each in command.options]
     options = gfortran.options
 
+    written = (word for each in options for word in each.words)
+    preprocessor = (compiler, *written, "-cpp", "-E", "-x", source.language)
+
     def preprocess(path: str) -> bytes:
-        flags = (word for each in options for word in each.words)
         try:
-            return run_command([compiler, *flags, "-cpp", "-E", "-x", source.language, path], None)
+            return run_command([*preprocessor, path], None)
         except CommandFailed:
             raise NotUnderstood("the preprocessor fails on it") from None
 
@@ -92,11 +95,13 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
     folders += command.values("-J")
     if "-fpreprocessed" in names:
         dialect = replace(dialect, is_preprocessed=False)
+    included = tuple(folders)
     try:
-        sources = read_sources([source.value], folders, preprocess, dialect)
+        sources = read_sources([source.value], included, preprocess, dialect)
     except SourceError:  # it may include omp_lib.h, which lies in gfortran's own folder
         own = os.fsdecode(run_command([compiler, "-print-file-name=finclude"], None)).strip()
-        sources = read_sources([source.value], [*folders, own], preprocess, dialect)
+        included += (own,)
+        sources = read_sources([source.value], included, preprocess, dialect)
     _check_line_length(sources, names)
     flags = [w for x in options if not _NOT_FOR_THE_HOST.fullmatch(x.name) for w in x.words]
     if gfortran.profile_name:  # it still fits each procedure that has no site
@@ -114,6 +119,7 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
         (*flags, "-std=legacy" if standard == "legacy" else "-std=gnu"),
         module_folder=(command.values("-J") or ["."])[-1],
         search_folders=(".", *filter(os.path.isdir, folders)),
+        reading=Reading(included, preprocessor),
         has_lto=is_on(names, "lto"),
         hides_intrinsics=hides_intrinsics(names),
         wants_sites=is_recording(),

@@ -22,13 +22,23 @@ def is_recording() -> bool:
     return is_verbose() or bool(os.environ.get("ESHARP_REPORT"))
 
 
-def record(source: str, sites: Sequence[SiteReport], left_to_gfortran: str | None = None) -> None:
+def remark(text: str) -> None:
+    from esharp.toolchain.diagnostics import printable
+
+    if is_verbose():
+        print(f"esharp-gfortran: {printable(text)}", file=sys.stderr)
+
+
+def record(
+    source: str, sites: Sequence[SiteReport], left_to_gfortran: str | None = None, folder: str = ""
+) -> None:
+    """`folder` is where the file was compiled, if a link now says more of it."""
     if is_verbose():
         for line in _lines(source, sites, left_to_gfortran):
             print(f"esharp-gfortran: {line}", file=sys.stderr)
     if path := os.environ.get("ESHARP_REPORT"):
         entry = {
-            "folder": os.getcwd(),
+            "folder": folder or os.getcwd(),
             "source": source,
             "left_to_gfortran": left_to_gfortran,
             "sites": [asdict(each) for each in sites],

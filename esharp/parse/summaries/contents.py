@@ -76,6 +76,10 @@ class Summary:
         return json.dumps(fields, default=vars) + "\n"
 
 
+class Lent(Summary):
+    """All of a module, a submodule or an external procedure, as a link reads it from its file."""
+
+
 def summary_file_name(module: str) -> str:
     return f"{module.replace(':', '@')}.esharp.json"
 
@@ -122,6 +126,16 @@ def summarise(sources: Sources) -> list[Summary]:
     ]
 
 
+def whole_summaries(sources: Sources) -> Iterator[Lent]:
+    statements = sources.statements
+    cutter = _Cutter(statements, {x.start: n for n, x in enumerate(statements)}, keeps_all=True)
+    for unit in sources.units:
+        if unit.header and (name := module_defined_by(unit.header.source.text)):
+            yield Lent(name, tuple(cutter.parts(unit)), has_bodies=True)
+        elif unit.is_procedure:
+            yield Lent(f"{unit.procedure_name}()", (cutter.procedure(unit),), has_bodies=True)
+
+
 def _has_bodies(module: Unit) -> bool:
     return any(each.is_pure for each in module.contained)
 
@@ -141,6 +155,7 @@ def _part(names: Iterable[str], statements: Iterable[SourceStatement]) -> Part:
 class _Cutter:
     statements: Sequence[SourceStatement]
     positions: dict[int, int]
+    keeps_all: bool = False
 
     def parts(self, module: Unit) -> Iterator[Part]:
         heads = [each if isinstance(each, Phrase) else each.header for each in module.items]
@@ -156,12 +171,15 @@ class _Cutter:
         if module.contains:
             yield _part((), [module.contains.source])
         for each in module.contained:
-            assert each.header and each.end
-            if each.header.keyword != "moduleprocedure":  # its interface speaks for it
-                whole = self._between(each.header, each.end)
-                kept = whole if each.is_pure else self._specifications(each)
-                yield _part(_names(each), [*kept, each.end.source])
+            if each.is_procedure or self.keeps_all:  # else its interface speaks for it
+                yield self.procedure(each)
         yield _part((), [module.end.source])
+
+    def procedure(self, unit: Unit) -> Part:
+        assert unit.header and unit.end
+        has_body = unit.is_pure or self.keeps_all
+        kept = self._between(unit.header, unit.end) if has_body else self._specifications(unit)
+        return _part(_names(unit), [*kept, unit.end.source])
 
     def _between(self, first: Phrase, end: Phrase | None) -> Sequence[SourceStatement]:
         assert end is not None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from esharp.ir.source import Location, SourceStatement
@@ -53,6 +53,8 @@ class Imports:
     summaries: dict[str, Summary] = field(default_factory=dict)  # each before its users
     plain: dict[str, Opened] = field(default_factory=dict)
     found: dict[str, Found] = field(default_factory=dict)  # by the module file's name
+    # Those of the summaries that only lent bodies need. They may use the file's own modules.
+    late: Collection[str] = ()
 
     @property
     def identity(self) -> list[object]:

@@ -185,6 +185,7 @@ def test_only_what_changed_or_is_from_another_version_is_compiled_again(project,
         objects = compile_objects(["library.f90", "kinds.f90"], options=CPU)
         return [each.path.name for each in objects if not each.was_unchanged]
 
+    assert compiled() == ["kinds.o", "library.o"]  # the folder is a copy, and objects record theirs
     assert compiled() == []
     os.unlink("library.esharp.json")
     assert compiled() == ["library.o"]

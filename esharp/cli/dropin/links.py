@@ -1,0 +1,84 @@
+"""Runs a link, and runs it again if sites were waiting for the bodies that it brings together."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+
+from esharp.cli.dropin.arguments import Argument, Command
+from esharp.cli.dropin.records import record, remark
+from esharp.cli.dropin.running import run
+from esharp.cli.dropin.sysroot import own_sysroot, run_without_naming
+from esharp.errors import EsharpError
+
+# With these, a call may reach another procedure than the one of its name.
+_REDIRECTS_CALLS = re.compile(r"(?:^|,)(?:--?(?:wrap|defsym|allow-multiple-def)|(?:-z)?muldefs)")
+_OF_A_WAITING_FILE = b'"awaits":["'
+
+
+def link(compiler: str, words: Sequence[str]) -> int:
+    command = Command(words)
+    if command.has("-r", "-nostdlib", "-nodefaultlibs"):
+        return run(compiler, words)
+    from esharp.toolchain.linking import take_recipes
+
+    if command.has("-v", "--verbose") and (sysroot := own_sysroot(compiler)):
+        status = run_without_naming(sysroot, compiler, _with_ours(compiler, words))
+    else:
+        status = run(compiler, _with_ours(compiler, words))
+    output = (command.values("-o") or ["a.out"])[-1]
+    lines = [] if status else take_recipes(output)
+    is_waiting = any(_OF_A_WAITING_FILE in each for each in lines)
+    if is_waiting and not any(map(_REDIRECTS_CALLS.search, words)):
+        _relink(compiler, command, output, lines)
+    return status
+
+
+def _with_ours(compiler: str, words: Sequence[str]) -> list[str]:
+    from esharp.toolchain.linking import SYSTEM_LIBRARIES, is_our_program
+
+    command, ours = Command(words), list(SYSTEM_LIBRARIES)
+    files = filter(None, (_file_of(each, command) for each in command.arguments))
+    if not command.has("-shared") and is_our_program(list(files)):
+        from esharp.toolchain.compiler import CommandFailed, open_compiler
+        from esharp.toolchain.linking import program_arguments
+
+        try:
+            ours[:0] = program_arguments(open_compiler(compiler))
+        except (CommandFailed, EsharpError, OSError) as problem:
+            record("the link", (), str(problem).partition("\n")[0])
+    # -x applies to every file after it.
+    untyped = ["-x", "none"] if command.has("-x") and len(ours) > len(SYSTEM_LIBRARIES) else []
+    return [*words, *untyped, *ours]
+
+
+def _relink(compiler: str, command: Command, output: str, lines: Sequence[bytes]) -> None:
+    from esharp.build.relink import relink
+
+    def link_again(words: Sequence[str]) -> bool:
+        """The first link has said all that there is to say."""
+        return not run(compiler, _with_ours(compiler, words), subprocess.DEVNULL)
+
+    arguments = [(each.words, _file_of(each, command)) for each in command.arguments]
+    is_shared = command.has("-shared")
+    for each in relink(compiler, output, lines, arguments, link_again, is_shared=is_shared):
+        source = each.recipe.paths[-1]
+        if each.problem:
+            remark(f"{source}: the link lends it no body: {each.problem}")
+        else:
+            record(source, each.sites, folder=each.recipe.folder)
+
+
+def _file_of(argument: Argument, command: Command) -> str | None:
+    """The object or library that it gives the linker."""
+    paths = []
+    if argument.name == "-l":
+        kinds = (".a",) if command.has("-static") else (".so", ".a")
+        names = [f"lib{argument.value}{each}" for each in kinds]
+        names = [argument.value[1:]] if argument.value.startswith(":") else names
+        paths = [os.path.join(folder, each) for folder in command.values("-L") for each in names]
+    elif not argument.name and argument.language == "none":
+        paths = [argument.value]
+    return next(filter(os.path.isfile, paths), None)

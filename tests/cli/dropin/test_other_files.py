@@ -1,0 +1,205 @@
+"""Sites reach the bodies of externals, submodules and undeclared pure procedures, at the link."""
+
+import re
+
+import pytest
+from dropin_support import Builder
+from support import codes
+
+from esharp import Options, compile_objects, compile_program
+
+SHAPES = """\
+module shapes
+  implicit none
+  private
+  public :: area, set_up, doubled
+  integer :: weights(3) = 0
+  interface
+    elemental module integer function area(n)
+      integer, intent(in) :: n
+    end function
+    module subroutine set_up()
+    end subroutine
+  end interface
+contains
+  subroutine doubled(a)
+    integer :: a(:)
+    a = 2 * area(a)
+  end subroutine
+end module
+"""
+BODIES = """\
+submodule (shapes) bodies
+  integer, allocatable :: table(:)
+contains
+  module procedure area
+    area = 3 * n + weights(mod(n, 3) + 1) + table(mod(n, 2))
+  end procedure
+  module subroutine set_up()
+    weights = [10, 20, 30]
+    allocate (table(0:1), source=[100, 200])
+  end subroutine
+end submodule
+"""
+PLAIN = """\
+module plain
+  integer, private :: steps(2) = [5, 7]
+contains
+  impure elemental integer function stepped(n)
+    integer, intent(in) :: n
+    stepped = steps(mod(n, 2) + 1) + iouter(n)
+  end function
+end module
+"""
+OUTER = """\
+      FUNCTION IOUTER(K)
+      DATA ISCALE /4/
+      IOUTER = ISCALE * K + INNER(K)
+      END
+      FUNCTION NOISY(K)
+      IF (K .LT. 0) PRINT *, K
+      NOISY = K
+      END
+"""
+INNER = "function inner(k)\n  inner = SHIFT - k\nend\n"
+MAIN = """\
+use shapes
+use plain
+integer :: a(50000), b(50000)
+call set_up()
+a = [(mod(i, 97), i = 1, size(a))]
+b = area(a)
+print *, sum(b)
+b = [(iouter(a(i)), i = 1, size(a))]
+print *, sum(b)
+b = stepped(a)
+print *, sum(b)
+call doubled(b)
+print *, sum(b)
+b = [(noisy(a(i)), i = 1, size(a))]
+print *, sum(b)
+end
+"""
+SOURCES = ["shapes.f90", "plain.f90", "main.f90", "bodies.f90", "outer.f", "inner.F90"]
+OBJECTS = [re.sub(r"\.\w+$", ".o", each) for each in SOURCES]
+LIBRARY = [each for each in OBJECTS if each != "main.o"]
+SUBMODULE_SITES = ["main.f90:6", "shapes.f90:16"]
+EXTERNAL_SITES = ["main.f90:8", "main.f90:10"]
+WAITING = SUBMODULE_SITES + EXTERNAL_SITES
+FLAGS = ("-O1", "-DSHIFT=9", "-fPIC")
+
+
+def write_sources(builder):
+    files = (SHAPES, PLAIN, MAIN, BODIES, OUTER, INNER)
+    builder.write(**{name.replace(".", "_"): x for name, x in zip(SOURCES, files, strict=True)})
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    """Callers are compiled ahead of the bodies, each by a command of its own."""
+    builder = Builder(tmp_path_factory.mktemp("other files"))
+    write_sources(builder)
+    for each in SOURCES:
+        builder.ours("-c", *FLAGS, each)
+    builder.answer = builder.expected(*FLAGS, *SOURCES)
+    return builder
+
+
+def assert_parallel(builder, places, answer=None):
+    output, tiers = builder.run(ESHARP_NUM_THREADS="2")
+    assert output == (answer or builder.answer)
+    assert [each for each in WAITING if tiers.get(each) == "simd"] == places
+
+
+def test_the_link_lends_the_bodies(compiled):
+    before = {each: (compiled.folder / each).read_bytes() for each in OBJECTS}
+    compiled.ours(*OBJECTS)
+    assert_parallel(compiled, WAITING)
+    assert [compiled.site(each).cpu for each in WAITING] == ["simd"] * 4
+    (reason,) = compiled.site("main.f90:14").reasons
+    assert (reason.code, reason.message[-11:]) == ("impure", "(outer.f:6)")
+    assert before == {each: (compiled.folder / each).read_bytes() for each in OBJECTS}
+    # The objects hold no source, and the program does not tell where they were compiled.
+    assert not any(b"ISCALE" in each for each in before.values())
+    assert str(compiled.folder).encode() not in (compiled.folder / "a.out").read_bytes()
+
+
+@pytest.mark.parametrize("mode", ["rc", "rcT"], ids=["archive", "thin"])
+def test_bodies_and_sites_may_be_in_a_static_library(compiled, mode):
+    compiled.succeed("ar", mode, f"lib{mode}.a", *LIBRARY)
+    compiled.ours("main.o", "-L.", f"-l{mode}", "-s", "-Wl,--gc-sections")
+    assert_parallel(compiled, WAITING)
+
+
+def test_a_link_that_cannot_replace_an_object_stays_plain(compiled):
+    compiled.succeed("ar", "rc", "whole.a", *LIBRARY)
+    compiled.ours("main.o", "-Wl,--whole-archive", "whole.a", "-Wl,--no-whole-archive")
+    assert_parallel(compiled, [])
+    compiled.theirs(*OBJECTS)
+    assert_parallel(compiled, [])
+
+
+def test_no_body_leaves_a_shared_library(compiled):
+    compiled.ours("-shared", *LIBRARY, "-o", "libmine.so")
+    compiled.ours("main.o", "./libmine.so")
+    assert_parallel(compiled, ["shapes.f90:16"])
+
+
+def test_only_the_body_that_the_linker_takes_is_used(compiled):
+    compiled.write(other_f90=INNER.replace("SHIFT", "1000"))
+    compiled.theirs("-c", "other.f90")
+    compiled.succeed("ar", "rc", "second.a", *LIBRARY)
+    compiled.ours("main.o", "other.o", "second.a")
+    assert_parallel(compiled, SUBMODULE_SITES, compiled.expected("-DSHIFT=1000", *SOURCES))
+
+
+def test_an_edit_needs_only_its_own_file_compiled_and_no_old_body_is_used(builder):
+    write_sources(builder)
+    builder.ours("-c", *FLAGS, *reversed(SOURCES[4:]), *SOURCES[:2], "bodies.f90", "main.f90")
+    assert codes(builder.site("main.f90:6")) == ["no-source"]
+    old = builder.expected(*FLAGS, *SOURCES)
+    modules = [builder.folder / each for each in ("shapes.mod", "shapes.smod", "plain.mod")]
+    before = [(each.read_bytes(), each.stat().st_mtime_ns) for each in modules]
+
+    # The sources are now ahead of their objects, which are what the program must follow.
+    builder.write(
+        bodies_f90=BODIES.replace("3 * n", "4 * n"),
+        plain_f90=PLAIN.replace("2) + 1)", "2) + 1) + 1"),
+    )
+    builder.ours(*OBJECTS)
+    assert_parallel(builder, ["main.f90:8"], old)
+
+    builder.ours("-c", *FLAGS, "bodies.f90", "plain.f90")
+    builder.ours(*OBJECTS)
+    new = builder.expected(*FLAGS, *SOURCES)
+    assert new != old
+    assert_parallel(builder, WAITING, new)
+    assert before == [(each.read_bytes(), each.stat().st_mtime_ns) for each in modules]
+
+
+def test_a_link_with_no_waiting_site_runs_once(builder):
+    builder.write(inner_F90=INNER, main_f90="real a(9999)\na = inner(1)\nprint *, a(9)\nend\n")
+    builder.ours("-c", *FLAGS, "inner.F90", "main.f90", ESHARP_FC=builder.spy)
+    builder.ours("main.o", "inner.o", ESHARP_FC=builder.spy)
+    assert sum("inner.o" in each and "main.o" in each for each in builder.commands()) == 1
+
+
+def test_a_body_compiled_with_other_kinds_is_not_lent(builder):
+    main = "real a(9999)\na = [(third(i), i = 1, 9999)]\nprint *, a(9)\nend\n"
+    body = "real(4) function third(k)\ninteger(4) k\nthird = kind(1.0)\nend\n"
+    builder.write(main_f90=main, third_f90=body)
+    builder.ours("-c", "-fdefault-real-8", "third.f90")
+    builder.ours("main.f90", "third.o", ESHARP_OPTIONS="--always-parallel")
+    assert (builder.run()[0].split(), builder.site("main.f90:2").cpu) == (["8.00000000"], "serial")
+
+
+@pytest.mark.parametrize("apart", [0, 2, 6], ids=["together", "mixed", "objects"])
+def test_esharp_compile(compiled, builder, monkeypatch, apart):
+    monkeypatch.chdir(builder.folder)
+    write_sources(builder)
+    options = Options(target="cpu", defines=("SHIFT=9",))
+    order = sorted(SOURCES, key=lambda each: each not in ("outer.f", "plain.f90"))
+    objects = [each.path for each in compile_objects(order[:apart], None, options)] if apart else []
+    _, sites = compile_program([*order[apart:], *objects], "a.out", options)
+    assert_parallel(builder, WAITING, compiled.answer)
+    assert [each.line for each in sites if each.cpu != "simd"] == [14] * (apart < 6)
