@@ -25,6 +25,8 @@ class Options:
     # Not empty if other files are compiled apart. No two objects of a program may have the same.
     unit: str = ""
     accessors: tuple[str, ...] = ()  # of its private variables, that other files of a link need
+    # Not empty if other files rely on the order of its types' bindings: see binding_tables.py.
+    binding_tables: str = ""
     # The file of `esharp.load`'s wrappers. Its sites get small blocks, from a team that is running.
     entries: str | None = None
 

@@ -27,6 +27,7 @@ from esharp.parse.summaries.contents import Summary
 from esharp.parse.summaries.published import Published, write_whole
 from esharp.report import Links
 from esharp.toolchain import elf
+from esharp.toolchain.binding_tables import binding_tables
 from esharp.toolchain.compiler import open_compiler
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Request:
     search_folders: tuple[str, ...]  # where it looks for them, in its order
     reading: Reading
     has_lto: bool = False
+    may_have_users: bool = True  # other files, of its modules
     hides_intrinsics: bool = False  # by -std, which the host cannot have
     wants_sites: bool = False  # even if none of them can be parallel
     user_command: tuple[str, ...] = ()  # gfortran's options, and then the file's name
@@ -138,7 +140,13 @@ class CompileJob:
 
     @cached_property
     def _options(self) -> Options:
-        return units.unit_options(self._request.options, self._request.sources)
+        return units.unit_options(self._asked, self._request.sources)
+
+    @cached_property
+    def _asked(self) -> Options:
+        """The user's options, and the order of bindings in the module files that gfortran wrote."""
+        tables = binding_tables(self.published.paths) if self._request.may_have_users else ""
+        return replace(self._request.options, binding_tables=tables)
 
     def _rebuild(self, program: Program, sources: Sources, summaries: Sequence[Summary]) -> None:
         from esharp.build.fallback import NothingBuilds, built
@@ -202,7 +210,7 @@ class CompileJob:
         )
         if not (summaries or recipe.has_bodies or links.awaited):
             return None
-        options = self._options if self.translation else request.options
+        options = self._options if self.translation else self._asked
         calls = units.called_externals(content, request.flags) if request.hides_intrinsics else ()
         return replace(
             recipe.of_translation(options, links),

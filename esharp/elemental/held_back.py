@@ -1,4 +1,4 @@
-"""Finds the sites, and holds back those that a flag or a failed build keeps serial.
+"""Finds the sites, and holds back those that a flag, a later type or a failed build keeps serial.
 
 When the compiler fails on generated code, `build/fallback.py` translates again with the sites at
 fault listed in the machine's `rejected_sites`.
@@ -9,6 +9,7 @@ from __future__ import annotations
 from esharp.analysis.facts import Facts
 from esharp.elemental.openmp import Obstacles
 from esharp.elemental.sites import FoundSites, find_sites
+from esharp.ir.entities import DerivedType, Generic, ScopeKind
 from esharp.ir.sites import all_sites
 from esharp.reasons import Reason, Refusal
 
@@ -16,10 +17,15 @@ from esharp.reasons import Reason, Refusal
 def sites_of(facts: Facts) -> FoundSites:
     found = find_sites(facts.program, always_parallel=facts.options.always_parallel)
     dialect, obstacles = facts.dialect, Obstacles(facts)
+    ordered, start = _last_ordered_type(facts)
     for site in all_sites(found.roots):
         if dialect.serial_flag:
             message = f"kernels would not keep the meaning of {dialect.serial_flag}"
             found.refusals[site] = Refusal(Reason.FLAG, message)
+        elif site.source.start < start:
+            message = f"code ahead of the type {ordered} would reorder its bindings for other files"
+            advice = "put the two modules in separate files"
+            found.refusals[site] = Refusal(Reason.OBJECT_ORIENTED, f"{message}; {advice}")
         elif refusal := obstacles.of_site(site):
             found.lead_ins.pop(site, None)
             found.refusals[site] = refusal
@@ -30,3 +36,14 @@ def sites_of(facts: Facts) -> FoundSites:
             if not rejection.keeps_loops:
                 found.refusals[site] = Refusal(Reason.INTERNAL, rejection.message)
     return found
+
+
+def _last_ordered_type(facts: Facts) -> tuple[str, int]:
+    """Its name, and where its module starts: see toolchain/binding_tables.py."""
+    for unit in reversed(facts.program.units if facts.options.binding_tables else ()):
+        named = (x.structure if isinstance(x, Generic) else x for x in unit.names.values())
+        for each in named if unit.kind in (ScopeKind.MODULE, ScopeKind.SUBMODULE) else ():
+            if isinstance(each, DerivedType) and each.owner is unit and unit.header:
+                if len(each.bindings) > 1 + len(each.parent.bindings if each.parent else ()):
+                    return each.name, unit.header.start
+    return "", 0

@@ -12,7 +12,7 @@ from pathlib import Path
 from esharp.errors import EsharpError
 from esharp.options import Options
 from esharp.report import Translation
-from esharp.toolchain import device, elf, flags, parts
+from esharp.toolchain import binding_tables, device, elf, flags, parts
 from esharp.toolchain.compiler import Compiler
 from esharp.toolchain.compiler_options import spell_out_options
 from esharp.toolchain.kernels import KernelBuild
@@ -67,10 +67,14 @@ def compile_object(
         source.write_bytes(
             (translation.serial if is_serial else translation.host).encode("latin-1")
         )
+        if options.binding_tables:
+            binding_tables.compile_our_module_apart(compiler, source, words, cwd)
         plain = [*flags.fortran_optimisation(compiler, options.fp), source.name]
         spell_out_options(compiler, source, words, user_command or plain, cwd)
         if compiler.warns(*words, "-c", source, "-o", host, cwd=cwd) and on_warning:
             on_warning()
+        if options.binding_tables:
+            binding_tables.check_binding_tables(options.binding_tables, words)
         if far := _flags_for_far_data(compiler, options, host, words):
             compiler.run(*words, *far, "-c", source, "-o", host, cwd=cwd)
         if user_command and os.fsencode(f"-I {compiled_runtime(compiler)} ") in host.read_bytes():

@@ -121,6 +121,7 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
         search_folders=(".", *filter(os.path.isdir, folders)),
         reading=Reading(included, preprocessor),
         has_lto=is_on(names, "lto"),
+        may_have_users=command.has("-c", "-shared", "-r") or command.inputs != [source],
         hides_intrinsics=hides_intrinsics(names),
         wants_sites=is_recording(),
         user_command=_user_command(command, source),
