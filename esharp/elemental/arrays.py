@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Category, Shape, Type
-from esharp.ir.expressions import Designator, Expr, Literal
+from esharp.ir.expressions import Binary, Designator, Expr, Literal, Unary
 from esharp.ir.indices import extent, index, lower_bound
+from esharp.ir.queries import is_floating
 
 Positions = Sequence[Expr]  # one for each dimension, counted from 1
 
@@ -93,6 +94,12 @@ def common_extents(operands: Iterable[Array]) -> tuple[Expr, ...]:
 def any_has_shape(operands: Iterable[Array]) -> Expr:
     tests = [operand.has_shape for operand in operands if operand.extents]
     return make.TRUE if make.TRUE in tests else make.any_of(tests)
+
+
+def rounded(value: Expr) -> Expr:
+    """As a store would leave it, so that a product does not fuse with a later sum."""
+    is_operation = isinstance(value, Binary | Unary) and is_floating(value.type)
+    return Unary(value.type, value.rank, "()", value) if is_operation else value
 
 
 def inserted(items: Sequence[Expr], axis: int, item: Expr) -> tuple[Expr, ...]:

@@ -135,6 +135,17 @@ def assign(b: Builder, statement: Assignment, *, reallocates: bool = True) -> No
         sides_of(b, statement).assign(b, ())
 
 
+def store_array(b: Builder, target: Designator, source: Array) -> None:
+    """What gfortran would compute in a function's result, and then copy to the target."""
+    sides = Sides(whole_array(target), source)
+    direct, dependences, _ = _directly(b, NO_FORALL, lambda _: sides, everywhere)
+    if not dependences:
+        b.emit(*direct)
+        return
+    staged = b.collect(lambda: b.copy(sides.target, b.materialised(source)))
+    _choose_staging(b, dependences, staged, direct, may_test=True)
+
+
 def _may_reallocate(statement: Assignment, target: Designator) -> bool:
     last = target.parts[-1]
     if statement.defined or not last.symbol.has(Attribute.ALLOCATABLE) or last.subscripts:
@@ -217,9 +228,15 @@ def _sweep(
     like = sample.source if statement.defined else sample.target
     if like.length and not defined_in(direct).isdisjoint(symbols_in(like.length)):
         raise Refusal(Reason.CHARACTER, "the length of a string differs from trip to trip")
-    tests = None if nest.box or b.in_loop else address_tests(dependences)
     staged = b.collect(lambda: _through_temporary(b, nest, statement, prepare, control, like))
-    if tests:
+    _choose_staging(b, dependences, staged, direct, may_test=not (nest.box or b.in_loop))
+
+
+def _choose_staging(
+    b: Builder, dependences: Sequence[Dependence], staged: Body, direct: Body, *, may_test: bool
+) -> None:
+    """`staged` goes through a temporary, and `direct` does not."""
+    if may_test and (tests := address_tests(dependences)):
         b.note(Reason.TEMPORARY, "it takes a temporary if its arrays overlap at run time")
         b.emit(When(make.any_of(tests), staged, direct))
     else:

@@ -54,11 +54,14 @@ class Builder(ABC):
         self.is_strict = is_strict
         self.tiles_complex_products = False  # only the CPU's runtime can
         self.steps: list[Step] = []
+        # Those steps, if what they read is still as it was before the site, and they surely run.
+        self.opening_steps: list[Step] | None = None
         self.names: Mapping[Symbol, Binding] = {}
         self.evaluated: dict[Expr, Expr] = {}  # calls that have been made ahead of their place
         self.callers: list[Procedure] = []
         self.inlines_array_functions = False  # outside its loops too
         self.inlined: dict[Procedure, None] = {}  # those that it did
+        self.untested: set[Step] = set()  # those whose work no overlap of variables can change
         self.notes: dict[Note, None] = {}
         self.conditions: dict[Expr, None] = {}  # unless these hold, the user's statement must run
         self.presences: dict[Expr, None] = {}  # those that say whether an argument is absent
@@ -104,6 +107,10 @@ class Builder(ABC):
             is_unsure = make.all_of([self.is_wanted, value.has_shape]) != make.TRUE
             self.shapes.note(expr, value.extents, is_unsure=is_unsure)
 
+    def note_conforming(self, first: Sequence[Expr], second: Sequence[Expr]) -> None:
+        """The extents of the two sides of an assignment in an inlined procedure."""
+        self.shapes.note_equal(first, second, is_unsure=self.is_wanted != make.TRUE)
+
     def differs_from_gfortran(self, why: str) -> None:
         self.gfortran_may_err = True
         self.note(Reason.GFORTRAN_DIFFERS, f"{why}; gfortran may break the standard here")
@@ -128,6 +135,19 @@ class Builder(ABC):
 
     def collect(self, action: Callable[[], object]) -> Body:
         return self.capture(action)[0]
+
+    def succeeds(self, action: Callable[[], object]) -> bool:
+        """If the action is refused, it is as if it had not been tried."""
+        count, shapes = len(self.steps), self.shapes.copy()
+        known = dict(self.conditions), dict(self.notes), dict(self.inlined)
+        try:
+            action()
+        except Refusal:
+            del self.steps[count:]
+            self.conditions, self.notes, self.inlined = known
+            self.shapes, self._held = shapes, {}
+            return False
+        return True
 
     @contextmanager
     def binding(self, names: Mapping[Symbol, Binding]) -> Iterator[None]:

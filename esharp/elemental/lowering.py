@@ -19,13 +19,15 @@ from esharp.elemental.concurrent import concurrent
 from esharp.elemental.copies import MISREAD, needed_copies
 from esharp.elemental.dispatch import check_kept_calls
 from esharp.elemental.host_values import substituted
+from esharp.elemental.inlining.eligibility import is_inlined, is_object_operation
+from esharp.elemental.inlining.sites import assigned_in_place
 from esharp.elemental.output_lists import tabulated
 from esharp.elemental.shapes import EqualExtents
-from esharp.elemental.sites import is_function_result
+from esharp.elemental.sites import assigns_object, is_function_result, pieces_of
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir.entities import Category, Procedure
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Unary
-from esharp.ir.loops import Body, Finish
+from esharp.ir.loops import Body, Finish, Step
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir.statements import (
@@ -60,6 +62,7 @@ class Lowered:
     questions: Mapping[Question, Choices] = field(default_factory=dict)  # the answers that it needs
     cases: tuple[tuple[Expr, Lowered], ...] = ()  # if the body chooses among them: see cases.py
     needs_kernels: Refusal | None = None  # why the host may not run its loops
+    untested: frozenset[Step] = frozenset()  # no overlap of variables can change what these do
 
 
 class _Lowering(Builder):
@@ -104,6 +107,7 @@ def lower(
         b.tiles_complex_products = tiles_complex_products
         b.inlines_array_functions = inlines_array_functions
         b.outlook = outlook or b.outlook
+        b.opening_steps = None if isinstance(site.statement, Where | Forall) else b.steps
         has_many = len(presences) > _FEW_PRESENCES
         _in_each_case(b, presences, _serial_if_absent(lower_site) if has_many else lower_site)
         b.needs_kernels = check_kept_calls(b)
@@ -131,6 +135,7 @@ def lower(
         equal,
         b.questions,
         needs_kernels=b.needs_kernels,
+        untested=frozenset(b.untested),
     )
 
 
@@ -214,14 +219,22 @@ def _lower_call_that_reads_target(b: Builder, site: Site) -> None:
 
 def _lower_pieces(b: Builder, site: Site) -> None:
     """Evaluates the pieces first, and leaves the rest of the statement as the user wrote it."""
-    calls = b.graph.impure_calls(*site.expressions)
-    inside = b.graph.impure_calls(*site.pieces)
-    after = [call for call in calls if _encloses(call, site.pieces)]
-    is_alone = len(site.pieces) == 1 and not isinstance(site.statement, Action)
-    if len(calls) > len(after) + len(inside) * (is_alone and _are_nested(inside)):
+    statement, inlines = site.statement, b.inlines_array_functions
+    pieces = site.pieces if inlines else pieces_of(site.expressions, takes_objects=False)
+    calls, inside = (
+        [each for each in b.graph.impure_calls(*roots) if not (inlines and is_inlined(each))]
+        for roots in (site.expressions, pieces)
+    )
+    after = [call for call in calls if _encloses(call, pieces)]
+    is_alone = len(pieces) == 1 and not isinstance(statement, Action)
+    if not pieces:
+        b.note(Reason.FUNCTION_RESULT, "its operators are called, and their own sites do the work")
+    elif len(calls) > len(after) + len(inside) * (is_alone and _are_nested(inside)):
         raise _keeps_order(b, [call for call in calls if call not in after] or calls)
+    if inlines and assigns_object(statement) and assigned_in_place(b, statement):
+        return
     replacements: list[tuple[tuple[int, int], Designator]] = []
-    for piece in site.pieces:
+    for piece in pieces:
         if piece.span is None:
             raise Refusal(Reason.UNSUPPORTED, "an array expression is inside an implied conversion")
         replacements.append((piece.span, _evaluated(b, site.statement, piece)))
@@ -232,6 +245,10 @@ def _evaluated(b: Builder, statement: Statement, piece: Expr) -> Designator:
     if isinstance(statement, InputOutput):
         if any(each is piece for each in descendants(*statement.repeated)):
             return tabulated(b, statement, piece)
+    if piece.type.derived and is_object_operation(piece):
+        variable = b.scalar(piece)
+        assert isinstance(variable, Designator)
+        return variable
     return stored_value(b, piece) if piece.rank else b.let("result", b.scalar(piece))
 
 

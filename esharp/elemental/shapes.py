@@ -42,6 +42,15 @@ class Shapes:
         self._kept.append(expr)
         self._equal |= dict.fromkeys(_among_operands(expr, self._known))
 
+    def note_equal(self, first: Sequence[Expr], second: Sequence[Expr], *, is_unsure: bool) -> None:
+        shapes = [_Shape(tuple(first)), _Shape(tuple(second), is_unsure)]
+        self._equal |= dict.fromkeys(_all_equal(shapes))
+
+    def copy(self) -> Shapes:
+        other = Shapes()
+        other._known, other._kept, other._equal = dict(self._known), self._kept, dict(self._equal)
+        return other
+
     def equal_in(self, statement: Statement, steps: Sequence[Step]) -> tuple[EqualExtents, ...]:
         """Those of the operands of each operation, of two sides, and of a WHERE and its body.
 

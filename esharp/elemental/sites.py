@@ -19,8 +19,13 @@ from dataclasses import dataclass, replace
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.overlap import hidden_accesses, may_meet
 from esharp.analysis.visibility import procedure_scope
-from esharp.elemental.array_functions import is_inlinable
 from esharp.elemental.calls import is_worth_lowering
+from esharp.elemental.inlining.eligibility import (
+    is_inlined,
+    is_object_operation,
+    makes_object,
+    obstacle,
+)
 from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
 from esharp.elemental.zeroed import zeroed_when_allocated
 from esharp.ir.constants import known_truth
@@ -66,8 +71,8 @@ def find_sites(program: Program, *, always_parallel: bool) -> FoundSites:
     return FoundSites(roots, finder.refusals, finder.lead_ins)
 
 
-def pieces_of(roots: Sequence[Expr]) -> list[Expr]:
-    """The outermost reductions and computed arrays."""
+def pieces_of(roots: Sequence[Expr], *, takes_objects: bool = True) -> list[Expr]:
+    """The outermost reductions, computed arrays, and operations on objects that can be inlined."""
     found: list[Expr] = []
     pending = list(reversed(roots))
     while pending:
@@ -77,7 +82,7 @@ def pieces_of(roots: Sequence[Expr]) -> list[Expr]:
             inner = inner[1:]
         elif isinstance(expr, Opaque):
             found += [expr] if expr.rank else []
-        elif _is_piece(expr):
+        elif _is_piece(expr) or (takes_objects and is_object_operation(expr)):
             found += [] if is_constant(expr) else [expr]
             continue
         pending += reversed(inner)
@@ -101,7 +106,14 @@ def is_function_result(statement: Statement, *, only_inlinable: bool = False) ->
     value = statement.value
     if not isinstance(value, Call) or not value.rank or value.procedure.is_elemental:
         return False
-    return not only_inlinable or is_inlinable(value.procedure)
+    return not only_inlinable or is_inlined(value)
+
+
+def assigns_object(statement: Statement) -> bool:
+    """Whether all of its right side is an operation on objects that can be inlined."""
+    if not isinstance(statement, Assignment) or not statement.value.type.derived:
+        return False
+    return is_object_operation(statement.value)
 
 
 def calls_without_interface(site: Site) -> bool:
@@ -235,15 +247,26 @@ class _Finder:
     def _expression(self, site: Site, expressions: Sequence[Expr]) -> Iterator[Site]:
         pieces = pieces_of(expressions)
         if not pieces:
+            yield from self._called_operator(site, expressions)
             return
-        kind = "expression" if any(each.rank for each in pieces) else "reduction"
-        if is_function_result(site.statement):
+        is_array = any(each.rank or each.type.derived for each in pieces)
+        kind = "expression" if is_array else "reduction"
+        if is_function_result(site.statement) or assigns_object(site.statement):
             kind = "assignment"
         site = replace(site, kind=kind, expressions=tuple(expressions), pieces=tuple(pieces))
         unknown = (each for each in descendants(*expressions) if isinstance(each, Opaque))
         if doubt := next(unknown, None):
             self.refusals[site] = Refusal(Reason.NOT_UNDERSTOOD, doubt.why, doubt.cause)
         yield site
+
+    def _called_operator(self, site: Site, expressions: Sequence[Expr]) -> Iterator[Site]:
+        """An operator on objects looks like an array operation, so the user is told of it."""
+        calls = (each for each in descendants(*expressions) if isinstance(each, Call))
+        operators = (x.procedure for x in calls if not x.spelling[:1].isalpha() and makes_object(x))
+        if procedure := next(filter(obstacle, operators), None):
+            message = f"{procedure.name} is called, since it {obstacle(procedure)}"
+            found = replace(site, kind="expression", expressions=tuple(expressions))
+            yield from self._refuse([found], Reason.FUNCTION_RESULT, message)
 
     def _call_reads_target(self, statement: Statement) -> bool:
         if not isinstance(statement, Assignment) or not is_function_result(statement):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from esharp.elemental import calls, constructors, faults, inquiries, reductions, transformations
-from esharp.elemental.array_functions import inlined, is_inlinable
 from esharp.elemental.arrays import (
     Array,
     Positions,
@@ -17,6 +16,8 @@ from esharp.elemental.arrays import (
 )
 from esharp.elemental.builder import Builder, is_kept_in_place
 from esharp.elemental.host_values import by_gfortran, named_constant, substituted
+from esharp.elemental.inlining.eligibility import is_inlined, is_object_operation
+from esharp.elemental.inlining.sites import inlined_array, inlined_scalar
 from esharp.elemental.references import element, section
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -60,6 +61,8 @@ def scalar(b: Builder, expr: Expr) -> Expr:
         return substituted(b, expr)
     if isinstance(expr, Designator):
         return element(b, expr)
+    if b.inlines_array_functions and not b.in_loop and is_object_operation(expr):
+        return inlined_scalar(b, expr)
     if isinstance(expr, Call):
         return b.evaluated.get(expr) or calls.scalar_result(b, expr)
     if isinstance(expr, Intrinsic) and family_of(expr) is Family.REDUCTION:
@@ -102,8 +105,8 @@ def array(b: Builder, expr: Expr) -> Array:
     if isinstance(expr, ArrayConstructor):
         return constructors.array(b, expr)
     if isinstance(expr, Call) and not expr.procedure.is_elemental:
-        if b.inlines_array_functions and not b.in_loop and is_inlinable(expr.procedure):
-            return inlined(b, expr)
+        if b.inlines_array_functions and not b.in_loop and is_inlined(expr):
+            return inlined_array(b, expr)
         return calls.array_result(b, expr)
     if isinstance(expr, Intrinsic):
         match family_of(expr):

@@ -17,17 +17,20 @@ from typing import NamedTuple
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.facts import Facts
-from esharp.elemental.array_functions import is_inlinable
 from esharp.elemental.cases import in_each_case
 from esharp.elemental.choices import Outlook
+from esharp.elemental.inlining.eligibility import (
+    is_inlined,
+    is_object_operation,
+)
 from esharp.elemental.lowering import Lowered, lower
 from esharp.elemental.outlooks import outlook_of
 from esharp.elemental.sites import FoundSites, is_function_result
 from esharp.ir.expressions import Call
 from esharp.ir.sites import Site
-from esharp.ir.statement_walk import all_statements
+from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Construct
-from esharp.ir.walk import all_expressions
+from esharp.ir.walk import all_expressions, descendants
 from esharp.reasons import Reason, Refusal, accepted
 
 
@@ -69,7 +72,8 @@ def with_calls_inlined(facts: Facts, lower: Lower, inlining: Inlining) -> Lowere
     site = inlining.site
     plain = accepted(lower(site))
     inlined = _lowered(facts, site, inlines=True, array_functions=inlining.takes_array_functions)
-    calls = (each for each in all_expressions(inlined.body) if isinstance(each, Call))
+    nodes = (*all_expressions(inlined.body), *descendants(*inlined.conditions))
+    calls = (each for each in nodes if isinstance(each, Call))
     for call in calls if inlined.inlined else ():
         name = facts.visibility.name(call.procedure, site.scope)
         if name is None or name.module:
@@ -99,8 +103,16 @@ def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) 
 
 def may_inline_array_functions(site: Site, graph: CallGraph) -> bool:
     """Not where an impure call could tell, or where an index hides a name of theirs."""
-    called = site.called()
-    return any(map(is_inlinable, called)) and not site.indices and all(map(graph.is_pure, called))
+    is_whole = not site.pieces or is_function_result(site.statement, only_inlinable=True)
+    roots = expressions_in(site.statements) if is_whole else site.pieces
+    if site.indices or not all(map(is_inlined, graph.impure_calls(*roots))):
+        return False
+    return any(map(is_inlined, descendants(*roots)))
+
+
+def operates_on_objects(site: Site) -> bool:
+    roots = site.pieces or expressions_in(site.statements)
+    return any(map(is_object_operation, descendants(*roots)))
 
 
 def is_left_to_function(site: Site, lowered: Lowered) -> bool:

@@ -107,6 +107,9 @@ class Expressions:
         while isinstance(inner, Unary):
             inner = inner.operand
         is_product = isinstance(inner, Binary) and inner.operator in ("*", "**")
+        # gcc may drop a division by a constant, or make a product of it.
+        if isinstance(inner, Binary) and inner.operator == "/":
+            is_product = is_constant(inner.right)
         if expr.operator == "()" and is_product and not is_constant(inner):
             return self.math.rounded_now(operand)
         return operand

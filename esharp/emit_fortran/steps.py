@@ -29,6 +29,7 @@ from esharp.ir.loops import (
     Measure,
     MeasureHidden,
     ParallelLoop,
+    Point,
     Reallocate,
     Region,
     Repeat,
@@ -178,6 +179,10 @@ class Steps:
                 self.parallel_loop(step)
             case Reallocate():
                 self._reallocate(step)
+            case Point(source=Designator() as source):
+                self.line(f"{text(step.pointer)} => {text(source)}")
+            case Point():
+                self.line(f"nullify({text(step.pointer)})")
             case MatrixProduct():
                 self.matrix_product(step)
             case RunningSum():

@@ -158,6 +158,14 @@ class Reallocate(Step):
 
 
 @dataclass(frozen=True, eq=False)
+class Point(Step):
+    """Makes a pointer a copy of another, or with no `source`, null."""
+
+    pointer: Designator
+    source: Designator | None
+
+
+@dataclass(frozen=True, eq=False)
 class MatrixProduct(Step):
     result: Designator
     left: Expr

@@ -34,6 +34,7 @@ from esharp.ir.loops import (
     Measure,
     MeasureHidden,
     ParallelLoop,
+    Point,
     Reallocate,
     Region,
     Repeat,
@@ -117,6 +118,8 @@ class _Printer:
             case Reallocate():
                 lowers, extents = self._list(step.lowers), self._list(step.extents)
                 return f"reallocate {text(step.target)} from [{lowers}] shape [{extents}]"
+            case Point():
+                return f"{text(step.pointer)} => {text(step.source) if step.source else 'null'}"
             case MatrixProduct():
                 return f"{text(step.result)} = tiled matmul({self._list([step.left, step.right])})"
             case RunningSum():

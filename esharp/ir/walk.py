@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
-from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.entities import LOGICAL, Attribute, Symbol
 from esharp.ir.expressions import (
     ArrayConstructor,
     Binary,
@@ -33,6 +33,7 @@ from esharp.ir.loops import (
     Measure,
     MeasureHidden,
     ParallelLoop,
+    Point,
     Reallocate,
     Region,
     Repeat,
@@ -207,6 +208,9 @@ def own_expressions(step: Step) -> tuple[Expr, ...]:
             return step.extents
         case Reallocate():
             return step.target, *step.lowers, *step.extents
+        case Point():  # it reads no target
+            pointers = filter(None, [step.pointer, step.source])
+            return tuple(Intrinsic(LOGICAL, 0, "associated", (each, None)) for each in pointers)
         case MatrixProduct():
             return step.result, step.left, step.right, *step.extents
         case RunningSum():
@@ -312,6 +316,8 @@ def changed_by(step: Step) -> list[Designator]:
             return [variable(step.symbol)]
         case Reallocate():
             return [step.target]
+        case Point():
+            return [step.pointer]
         case MatrixProduct():
             return [step.result]
         case RunningSum():

@@ -174,14 +174,14 @@ def _may_be_elemental(derived: DerivedType, name: str) -> bool:
 
 def _intrinsic_call(phrase: Phrase, name: str, actuals: list[Actual]) -> Statement:
     """A variable may be an output, so only the other arguments are surely evaluated."""
-    values, inputs, outputs, handles = [], [], [], []
+    values, inputs, outputs, handles = [], [], [], list[Designator]()
     for position, (keyword, value) in enumerate(actuals):
         if not isinstance(value, Designator):
             values.append(value)
         elif (keyword or position) in _ONLY_READ.get(name, ()):
             inputs.append(value)
         elif name == "move_alloc" and (keyword or position) in (0, 1, "from", "to"):
-            handles.append(value)
+            handles.insert(0 if keyword == "from" else position, value)
         else:
             outputs.append(value)
     return IntrinsicCall(

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.overlap import accesses, may_meet
-from esharp.elemental.array_functions import rounded
+from esharp.elemental.arrays import rounded
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr

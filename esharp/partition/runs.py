@@ -126,16 +126,16 @@ def _explained(order: Order, site: Site, body: Body) -> Body:
     statement = site.statement
     for step in body:
         if isinstance(step, Finish) and isinstance(statement, Assignment):
-            pairs = zip(site.pieces, step.replacements, strict=True)
-            found = {id(piece): variable for piece, (_, variable) in pairs}
+            found = dict(step.replacements)
             target, value = (_without(found, x) for x in (statement.target, statement.value))
             if isinstance(target, Designator):
                 order.define(step, Store(target, value))
     return body
 
 
-def _without(pieces: dict[int, Expr], expr: Expr) -> Expr:
-    return pieces.get(id(expr)) or with_children(expr, lambda each: _without(pieces, each))
+def _without(pieces: Mapping[tuple[int, int], Expr], expr: Expr) -> Expr:
+    found = pieces.get(expr.span) if expr.span else None
+    return found or with_children(expr, lambda each: _without(pieces, each))
 
 
 def _sizes_change(before: Sequence[Site], lowered: Lowered) -> bool:

@@ -22,7 +22,12 @@ from esharp.elemental.copies import MISREAD, needed_copies
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.openmp import obstacle_to_threads
 from esharp.elemental.sites import FoundSites, calls_without_interface
-from esharp.elemental.versions import Lower, is_left_to_function, may_inline_array_functions
+from esharp.elemental.versions import (
+    Lower,
+    is_left_to_function,
+    may_inline_array_functions,
+    operates_on_objects,
+)
 from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
 from esharp.ir.sites import Site
 from esharp.ir.walk import all_steps
@@ -115,9 +120,11 @@ class _Selector:
     ) -> Iterator[Candidate]:
         if followers:
             yield Candidate(Strategy.FUSED, site, self.number, plain, followers)
-        if _has_parallel_work(plain):
+        has_work = _has_parallel_work(plain)
+        if has_work or operates_on_objects(site):
             if may_inline_array_functions(site, self.facts.graph):
                 yield Candidate(Strategy.INLINED, site, self.number, plain)
+        if has_work:
             yield Candidate(Strategy.KERNELS, site, self.number, plain)
             yield Candidate(Strategy.THREADS, site, self.number, plain)
 
@@ -132,6 +139,8 @@ class _Selector:
                 candidates.insert(0, replace(candidate, followers=outcome.followers))
             elif candidate.strategy in _LAST_OF_TIER or outcome.reason is Reason.INTERNAL:
                 reasons.append(outcome.note)
+            elif candidate.strategy is Strategy.INLINED and not candidates:
+                reasons.append(outcome.note)  # it had no work but that of its operators
         notes = tuple(dict.fromkeys([*reasons, *plain.notes]))
         if not notes:
             if not any(isinstance(s, Let) and s.symbol.rank for s in all_steps(plain.body)):

@@ -125,7 +125,8 @@ class _Checkpoint:
         for part in parts:
             before = ahead.snapshot()
             self._extents += ((each, before) for each in part.equal_extents)
-            self._touches += touches_of(part.body, ahead, setting.graph)
+            touches = touches_of(part.body, ahead, setting.graph)
+            self._touches += (each for each in touches if each.step not in part.untested)
         if len(parts) == 1:
             # A call that the host makes before any store reads what it would under gfortran.
             early = takewhile(lambda each: not each.is_write, self._touches)

@@ -8,7 +8,7 @@ from esharp.ir import make
 from esharp.ir import statements as tree
 from esharp.ir.entities import Attribute, Scope, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, ImpliedDo, Mention, Opaque, Triplet
-from esharp.ir.loops import Reallocate, RunningSum, Step, Store
+from esharp.ir.loops import Point, Reallocate, RunningSum, Step, Store
 from esharp.ir.queries import implied_dos, is_whole_array
 from esharp.ir.statement_walk import all_statements, expressions_of, may_jump, variables_in
 from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Range, Statement
@@ -203,6 +203,12 @@ class StatementReader(MessageReader):
             elif isinstance(step, Reallocate):
                 self.locate(step.target)
                 self.touch_descriptor(step.target)
+            elif isinstance(step, Point):
+                self.locate(step.pointer)
+                self.touch_descriptor(step.pointer)
+                self.rebinds = True
+                if step.source:
+                    self._point([step.pointer], step.source)
             elif first is not None:
                 self.read(first)
             for each in filter(None, rest):

@@ -55,8 +55,8 @@ def test_it_need_not_be_declared_pure():
 @pytest.mark.parametrize(
     ("body", "prefix"),
     [
-        ("y = x; y(1) = 0", "pure"),
-        ("y = x; if (shift > 0) y = 0", "pure"),
+        ("y = x; y(::2) = 0", "pure"),
+        ("y = x; if (x(1) > 0) y = 0", "pure"),
         ("y = x; table = 0", ""),
         ("real, save :: total; total = total + 1; y = x * total", ""),
     ],

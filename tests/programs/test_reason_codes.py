@@ -99,7 +99,7 @@ CASES = {
         options=Options("cuda", gpu_archs=("sm_90",)),
     ),
     "small": Case("a(:3) = b(:3)"),
-    "function-result": Case("a = g(b)", procedures=array_function("g = x; g(1) = 0")),
+    "function-result": Case("a = g(b)", procedures=array_function("g = x; g(::2) = 0")),
     "inlined": Case("a = g(b)", procedures=array_function("g = 2 * x")),
     "fused": Case("a = 2 * b; b = a + 1"),
     "temporary": Case("a(2:) = a(:size(a) - 1)"),
