@@ -11,9 +11,10 @@ to nothing that outlasts the call, and a subroutine only to its arguments.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from esharp.analysis.purity import effect_of, is_scratch, is_static_for_its_size
-from esharp.analysis.writes import region, stores_of, stores_of_call
+from esharp.analysis.writes import passed_up, region, steady_dummies, stores_of
 from esharp.ir import make
 from esharp.ir.entities import (
     Attribute,
@@ -33,6 +34,7 @@ from esharp.ir.walk import declared_sizes, descendants, may_change
 from esharp.reasons import Reason, Refusal
 
 _OUTLASTS_A_CALL = Attribute.DUMMY | Attribute.SAVE | Attribute.COMMON
+_ANY_TARGET = "may lead to any procedure, and its interface is not pure"
 _IS_ANOTHERS = Attribute.DUMMY | Attribute.POINTER | Attribute.ALIAS  # so no return finalizes it
 _INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
 
@@ -49,6 +51,8 @@ class Effects:
     follows_pointers: bool = False
     operations: int = 0  # a rough measure of the work in one call
     impurity: Refusal | None = None  # why it does not count as pure
+    # Or rather that it does only where the site tests its targets, as it does in a parallel loop.
+    is_pure_once_tested: bool = False
     hazard: Refusal | None = None  # why no parallel loop may call it
     saved_scratch: Symbol | None = None  # a kernel has its own copy, but threads would share it
     # Those that it reaches which stand for a target that is picked as the program runs. Whoever
@@ -96,6 +100,11 @@ class CallGraph:
                 total.impurity = _impurity(procedure, readers)
             total.hazard = total.impurity or total.hazard
             total.stand_ins = [each for each in total.procedures if each.indirection]
+            if untested := [each for each in total.stand_ins if not each.is_pure]:
+                total.is_pure_once_tested = total.impurity is None
+                total.impurity = total.impurity or _impure(
+                    procedure, untested[0], _ANY_TARGET, None
+                )
             self._add_targets(total)
             self._reached[procedure] = total
         return self._reached[procedure]
@@ -125,7 +134,7 @@ class CallGraph:
             before = count
             for reader, call in ((each, call) for each in readers for call in each.calls):
                 for written, where in list(self._own[call.procedure].effects.writes.items()):
-                    for place in stores_of_call(call, [written]):
+                    for place in passed_up(call, [written]):
                         reader.store(place, where)
         for reader in readers:
             reader.calls.clear()  # they have nothing more to give
@@ -133,6 +142,9 @@ class CallGraph:
     def is_pure(self, procedure: Procedure) -> bool:
         """Whether it is declared so, or its body shows that it could be."""
         return procedure.is_pure or self.effects(procedure).impurity is None
+
+    def may_be_in_a_loop(self, procedure: Procedure) -> bool:
+        return self.is_pure(procedure) or self.effects(procedure).is_pure_once_tested
 
     def impurity(self, procedure: Procedure) -> Refusal:
         """Of one that is not pure."""
@@ -160,11 +172,7 @@ def targets_of(procedure: Procedure) -> list[Procedure]:
 
 def _impurity(procedure: Procedure, readers: list[_Reader]) -> Refusal | None:
     """`readers` are those of all that it reaches. A sure effect comes ahead of a doubt."""
-
-    def impure(culprit: Procedure, effect: str, where: Location | None) -> Refusal:
-        subject = "it" if culprit is procedure else culprit.name
-        return Refusal(Reason.IMPURE, f"{procedure.name} is not pure: {subject} {effect}", where)
-
+    impure = partial(_impure, procedure)
     undeclared = [each for each in readers if not each.procedure.is_pure]
     for each in undeclared:
         if each.effect:
@@ -190,6 +198,11 @@ def _impurity(procedure: Procedure, readers: list[_Reader]) -> Refusal | None:
     return None
 
 
+def _impure(called: Procedure, culprit: Procedure, effect: str, where: Location | None) -> Refusal:
+    subject = "it" if culprit is called else culprit.name
+    return Refusal(Reason.IMPURE, f"{called.name} is not pure: {subject} {effect}", where)
+
+
 def _has_variable_code(stop: Stop) -> bool:
     return not all(map(is_constant, stop.inputs))
 
@@ -203,15 +216,13 @@ class _Reader:
         self.effect: tuple[str, Location | None] | None = None  # the first that is no store
         self.doubt: Refusal | None = None  # why it may have others
         self.error_stops: list[Stop] = []
-        self._steady = [
-            x for x in procedure.dummies if x.attributes & _INTENTS == Attribute.INTENT_IN
-        ]
+        self._steady = steady_dummies(procedure)
         self._name = name = procedure.name
         self._where = self.stores_elsewhere = location_of(procedure)
         self._scopes: set[Scope] = set()
         if procedure.indirection:
-            if not procedure.is_pure:
-                self._has_effect("may lead to any procedure, and its interface is not pure")
+            if not (procedure.is_pure or (procedure.result and procedure.has_interface)):
+                self._has_effect(_ANY_TARGET)
         elif procedure.scope is None:
             self._refuse(Reason.NO_SOURCE, f"the source of {name} is not in view")
         else:
@@ -219,7 +230,7 @@ class _Reader:
                 message = f"gfortran keeps the length of the result of {name} in a static variable"
                 self._refuse(Reason.NOT_THREAD_SAFE, message)
             self._scope(procedure.scope)
-        is_pure_function = procedure.is_pure and procedure.result is not None
+        is_pure_function = procedure.result and (procedure.is_pure or procedure.indirection)
         self.effects.writes_more |= not self._scopes and not is_pure_function
         for dummy in procedure.dummies:
             is_changed = not self._scopes or not dummy.has(Attribute.INTENT_IN)

@@ -40,7 +40,7 @@ def own_accesses(step: Step, graph: CallGraph) -> Iterator[Access]:
         inner = children(expr)
         if isinstance(expr, Designator):
             yield Access(expr, any(expr is target for target in written))
-        elif isinstance(expr, Call) and graph.is_pure(expr.procedure):
+        elif isinstance(expr, Call) and graph.may_be_in_a_loop(expr.procedure):
             yield from hidden_accesses(expr, graph)
         elif isinstance(expr, Intrinsic) and (is_inquiry(expr) or expr.name == "address"):
             if isinstance(subject := inner[0], Designator):

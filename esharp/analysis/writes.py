@@ -16,7 +16,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from esharp.ir import make
-from esharp.ir.entities import Attribute, Shape, Symbol
+from esharp.ir.entities import Attribute, Procedure, Shape, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Opaque, Part, Triplet
 from esharp.ir.statements import Action, Assignment, Do, Statement
 from esharp.ir.walk import descendants
@@ -31,10 +31,10 @@ def stores_of(statement: Statement) -> list[Expr]:
     return [*statement.handles, *statement.outputs] if isinstance(statement, Action) else []
 
 
-def stores_of_call(call: Call, written: Iterable[Designator]) -> Iterator[Expr]:
-    """The regions that the callee writes, in the caller's terms."""
+def passed_up(call: Call, regions: Iterable[Designator]) -> Iterator[Expr]:
+    """The callee's regions, in the caller's terms."""
     actuals = dict(zip(call.procedure.dummies, call.arguments, strict=False))
-    for place in written:
+    for place in regions:
         dummy = place.root
         if dummy not in actuals:
             yield region(place, ())
@@ -48,6 +48,12 @@ def stores_of_call(call: Call, written: Iterable[Designator]) -> Iterator[Expr]:
 
 def _gives_pointer(call: Call) -> bool:
     return call.procedure.result is not None and call.procedure.result.has(Attribute.POINTER)
+
+
+def steady_dummies(procedure: Procedure) -> list[Symbol]:
+    """Those that keep one value during a call."""
+    intents = Attribute.INTENT_IN | Attribute.INTENT_OUT
+    return [x for x in procedure.dummies if x.attributes & intents == Attribute.INTENT_IN]
 
 
 def region(place: Designator, steady: Container[Symbol]) -> Designator:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.writes import stores_of, stores_of_call
+from esharp.analysis.writes import passed_up, stores_of
 from esharp.check.rules import Breach, Rule
 from esharp.check.units import CheckedUnit, nodes
 from esharp.ir import make
@@ -38,7 +38,7 @@ def _changed_by(statement: Statement, graph: CallGraph) -> Iterable[Symbol]:
     if isinstance(statement, CallStatement) and isinstance(call := statement.call, Call):
         declared = (x for x in call.procedure.dummies if x.has(Attribute.INTENT_OUT))
         written = [*graph.effects(call.procedure).writes, *map(make.variable, declared)]
-        places += stores_of_call(call, written)
+        places += passed_up(call, written)
     return dict.fromkeys(each.root for each in places if isinstance(each, Designator))
 
 

@@ -74,7 +74,7 @@ def stored_value(b: Builder, expr: Expr) -> Designator:
 
 def elemental_reference(b: Builder, call: Call) -> Call:
     """The call without its absent arguments. Refuses one that must run in element order."""
-    if not b.graph.is_pure(call.procedure):
+    if not b.graph.may_be_in_a_loop(call.procedure):
         raise b.graph.impurity(call.procedure)
     pairs = list(zip(call.procedure.dummies, call.arguments, strict=True))
     for dummy, actual in pairs if call.rank and not b.callers else ():

@@ -85,7 +85,9 @@ def _is_regular(b: Builder, expr: ArrayConstructor, loops: list[ImpliedDo]) -> b
     counters = {loop.variable for loop in loops}
     for loop in loops:
         bounds = [each for each in (loop.start, loop.stop, loop.step) if each]
-        if counters & symbols_in(*bounds) or b.graph.impure_calls(*item_expressions(loop.items)):
+        calls = b.graph.impure_calls(*item_expressions(loop.items))
+        has_effect = not all(b.graph.may_be_in_a_loop(each.procedure) for each in calls)
+        if has_effect or counters & symbols_in(*bounds):
             return False
         if any(constant_shape(each) is None for each in loop.items if isinstance(each, Expr)):
             return False

@@ -26,8 +26,9 @@ from esharp.elemental.shapes import EqualExtents
 from esharp.elemental.sites import assigns_object, is_function_result, pieces_of
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir.entities import Category, Procedure
-from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Unary
+from esharp.ir.expressions import ArrayConstructor, Call, Designator, Expr, Intrinsic, Opaque, Unary
 from esharp.ir.loops import Body, Finish, Step
+from esharp.ir.queries import implied_dos
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir.statements import (
@@ -42,6 +43,7 @@ from esharp.ir.statements import (
 from esharp.ir.walk import (
     as_plain_loops,
     descendants,
+    item_expressions,
     symbols_in,
 )
 from esharp.reasons import Reason, Refusal
@@ -189,7 +191,7 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
         if isinstance(expr, Opaque):
             raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
     for each in all_statements([statement]):
-        if not _are_nested(calls := b.graph.impure_calls(*expressions_of(each))):
+        if not _are_nested(calls := _calls_in_order(b, *expressions_of(each))):
             raise _keeps_order(b, calls)
     match statement:
         case Assignment():
@@ -222,7 +224,7 @@ def _lower_pieces(b: Builder, site: Site) -> None:
     statement, inlines = site.statement, b.inlines_array_functions
     pieces = site.pieces if inlines else pieces_of(site.expressions, takes_objects=False)
     calls, inside = (
-        [each for each in b.graph.impure_calls(*roots) if not (inlines and is_inlined(each))]
+        [each for each in _calls_in_order(b, *roots) if not (inlines and is_inlined(each))]
         for roots in (site.expressions, pieces)
     )
     after = [call for call in calls if _encloses(call, pieces)]
@@ -255,6 +257,19 @@ def _evaluated(b: Builder, statement: Statement, piece: Expr) -> Designator:
 def _encloses(call: Call, pieces: Sequence[Expr]) -> bool:
     inner = {id(each) for each in descendants(call) if each is not call}
     return all(id(piece) in inner for piece in pieces)
+
+
+def _calls_in_order(b: Builder, *roots: Expr) -> list[Call]:
+    """The impure ones, but for those made for each element, whose targets the site will test."""
+    constructors = (x for x in descendants(*roots) if isinstance(x, ArrayConstructor))
+    items = (x.items for each in constructors for x in implied_dos(each.items))
+    repeated = {id(x) for each in items for x in descendants(*item_expressions(each))}
+
+    def is_tested(call: Call) -> bool:
+        is_in_loop = id(call) in repeated or (call.rank > 0 and call.procedure.is_elemental)
+        return is_in_loop and b.graph.may_be_in_a_loop(call.procedure)
+
+    return [each for each in b.graph.impure_calls(*roots) if not is_tested(each)]
 
 
 def _are_nested(calls: Sequence[Call]) -> bool:

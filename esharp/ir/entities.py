@@ -210,6 +210,7 @@ class Procedure:
     indirection: Indirection | None = field(default=None, repr=False)  # if it stands for others
     # What a link knows it by: an external's name, or `module%name`. Empty for a dummy or a pointer.
     link_name: str = ""
+    is_bound_to_c: bool = False
     # Of a statement function, the names in its expression. None for any other procedure.
     definition: tuple[Mention, ...] | None = field(default=None, repr=False)
 

@@ -352,6 +352,9 @@ class Typer:
         if hidden := _hidden_from(entity, self.env.scope):
             why = f"the statement function {name} reads {hidden}, which means another thing here"
             return self.opaque(span, why, values)
+        pairs = zip(entity.dummies, values, strict=False) if entity.definition is not None else ()
+        if any((dummy.type, 0) != (value.type, value.rank) for dummy, value in pairs):
+            return self.opaque(span, f"an argument of {name} is not of its dummy's type", values)
         return self.call(entity, actuals, name, span)
 
     def _intrinsic(self, step: syntax.Step, actuals: list[Actual], span: Span) -> Expr:

@@ -60,6 +60,7 @@ class Interfaces:
         """`procedure(interface) :: name`."""
         env = self._env
         env.scope.names[name] = procedure = Procedure(name, has_interface=False)
+        self._externals.append(procedure)
         is_name = len(interface) == 1 and env.scope.lookup(interface.word())
         if type_spec_length(interface) and not is_name:
             with suppress(Unreadable):
@@ -74,9 +75,8 @@ class Interfaces:
     def _copy_interface(self, procedure: Procedure, name: str) -> None:
         model = self._env.specific(name)
         if model is not None and model not in self._env.world.unready:
-            own = {"name": procedure.name, "indirection": procedure.indirection}
+            own = {key: vars(procedure)[key] for key in ("name", "indirection", "link_name")}
             vars(procedure).update(vars(model), **own, scope=None, is_abstract=False)
-            procedure.link_name = ""
             self._env.world.unready.remove(procedure)
 
     def close(self, not_external: Container[str]) -> None:

@@ -33,7 +33,8 @@ def link_external_bodies(world: World, units: Sequence[Scope]) -> None:
     bodies.pop("", None)
     for interface in world.external_interfaces:
         body = bodies.get(interface.link_name)
-        if body and interface.has_interface and _outward(body) == _outward(interface):
+        is_plain = not (interface.indirection or interface.is_bound_to_c)
+        if body and is_plain and interface.has_interface and _outward(body) == _outward(interface):
             _join(interface, body)
     for procedure, calls in world.implicit_calls.items():
         body = bodies.get(procedure.link_name)

@@ -46,6 +46,7 @@ from esharp.parse.variables import (
     read_declarators,
 )
 
+_NOT_EXTERNAL = Attribute.DUMMY | Attribute.POINTER
 _NEVER_SAVED = Attribute.DUMMY | Attribute.PARAMETER
 
 
@@ -133,7 +134,9 @@ class Specifications:
                 names.pop(name, None)
                 if env.scope.lookup(name) is not None:
                     env.give_up_on(name, phrase.source.location, "INTRINSIC hides another name")
-        self._interfaces.close(not_external=self._symbols)
+        self._interfaces.close(
+            not_external={k for k, x in self._symbols.items() if x.has(_NOT_EXTERNAL)}
+        )
         for name, symbol in self._symbols.items():
             is_variable = symbol.has(Attribute.DUMMY | Attribute.POINTER)
             if is_variable and isinstance(procedure := names.get(name), Procedure):

@@ -138,8 +138,8 @@ class Costs:
 
     def _of_operation(self, expr: Expr) -> int:
         if isinstance(expr, Call):
-            is_pure = self.graph.is_pure(expr.procedure)  # or else it is in no parallel loop
-            return 5 + is_pure * self.graph.effects(expr.procedure).operations
+            counts = self.graph.may_be_in_a_loop(expr.procedure)
+            return 5 + counts * self.graph.effects(expr.procedure).operations
         return operation_cycles(expr) * (UNKNOWN_TRIPS if expr.rank else 1)
 
     def _trips(self, step: Step, own: set[Symbol]) -> Index:

@@ -97,7 +97,7 @@ def _may_want_a_body(plan: Plan, graph: CallGraph) -> bool:
 def unseen_bodies(sites: Iterable[Site], graph: CallGraph) -> list[str]:
     """The link names of those that they reach. What is surely impure has no use for any."""
     effects = (graph.effects(each) for site in sites for each in site.called())
-    hopeful = (x for x in effects if not (x.impurity and x.impurity.reason is Reason.IMPURE))
+    hopeful = (x for x in effects if not (x.hazard and x.hazard.reason is Reason.IMPURE))
     unseen = (x for each in hopeful for x in each.procedures if not (x.scope or x.indirection))
     return sorted({each.link_name for each in unseen if each.link_name})
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from textwrap import indent
 
 from esharp.analysis.facts import Facts
+from esharp.analysis.reads import regions_read
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.sites import FoundSites
 from esharp.elemental.versions import Inlining
@@ -96,7 +97,7 @@ def _effects(facts: Facts) -> Iterator[str]:
         effects = facts.graph.effects(procedure)
         yield procedure.name
         yield from (f"  calls {each.name}" for each in effects.procedures[1:])
-        yield from (f"  reads {each.name}" for each in effects.outer_reads)
+        yield from (f"  reads {show(each)}" for each in regions_read(procedure, facts.graph))
         yield from (f"  writes {show(each)}" for each in effects.writes)
         yield from _inside(_lines(effects.hazard))
 

@@ -1,9 +1,10 @@
-"""What a procedure writes, with all that it calls."""
+"""What a procedure reads and writes, with all that it calls."""
 
 import pytest
 from support import file_of
 
 from esharp.analysis.effects import CallGraph
+from esharp.analysis.reads import regions_read
 from esharp.ir.printer import show
 from esharp.parse import analyse, read_sources
 
@@ -78,3 +79,20 @@ def test_the_regions_that_a_procedure_writes(tmp_path, body, regions, writes_mor
     effects = CallGraph().effects(module.names["s"])
     assert "; ".join(sorted(map(show, effects.writes))) == regions
     assert effects.writes_more == writes_more
+
+
+@pytest.mark.parametrize(
+    ("body", "regions"),
+    [
+        ("do i = 2, size(a, 1); a(i, j) = h(2) * b(i - 1); end do", "b; h(2); j"),
+        ("local = g(:, j + 1); b = local", "g(:, j + 1); j"),
+        ("call column(a, n); call undefines(b(v))", "n; v"),
+        ("associate (c => b(:j), d => h); d = c(1); end associate", "b; j"),
+        ("x = counted()", "calls"),
+        ("call elsewhere(h(2), b(3:))", "b(3:); h"),
+        ("call inner; contains; subroutine inner; b(1) = local(1) + h(3); end", "h(3)"),
+    ],
+)
+def test_the_regions_that_a_procedure_reads(tmp_path, body, regions):
+    (module,) = analyse(read_sources([str(file_of(MODULE.format(body), tmp_path))])).units
+    assert "; ".join(sorted(map(show, regions_read(module.names["s"], CallGraph())))) == regions

@@ -2,7 +2,33 @@
 module plain
   implicit none
   integer :: offset = 7, table(0:9) = [3, 1, 4, 1, 5, 9, 2, 6, 5, 3], calls = 0
+  type :: quiet
+    integer :: factor = 3
+  contains
+    procedure :: scaled
+  end type
+  type, extends(quiet) :: counting
+  contains
+    procedure :: scaled => scaled_and_counted
+  end type
 contains
+  impure elemental integer function scaled(self, x)
+    class(quiet), intent(in) :: self
+    integer, intent(in) :: x
+    scaled = self%factor * x
+  end function
+  impure elemental integer function scaled_and_counted(self, x)
+    class(counting), intent(in) :: self
+    integer, intent(in) :: x
+    calls = calls + 1
+    scaled_and_counted = self%factor * x + calls
+  end function
+  subroutine by_either(object, a, b)
+    class(quiet) :: object
+    integer :: a(:), b(:), i
+    b = object%scaled(a) ! simd
+    b = b + [(object%scaled(i), i = 1, size(a))] ! simd
+  end subroutine
   impure elemental integer function cubed(x)
     integer, intent(in) :: x
     cubed = mod(x, 100)**3 + offset
@@ -81,6 +107,12 @@ program inferred_purity
       integer, intent(in) :: x
     end function
   end interface
+  abstract interface
+    integer function model(x)
+      integer, intent(in) :: x
+    end function
+  end interface
+  procedure(model) :: modelled
   bump(d) = d * d + k
   both(d, e) = bump(d) - bump(e + 1)
   half(w) = w / 2
@@ -120,6 +152,11 @@ program inferred_purity
   b = a + bumps(bumps(m)) ! simd
   call show
 
+  call by_either(counting(), a, b)
+  call show
+  call by_either(quiet(), a, b)
+  call show
+
   forall (i = 1:n) b(i) = both(a(i), i) ! simd
   call show
   b = [(cut(a(i)), i = 1, n)] ! simd
@@ -131,6 +168,7 @@ program inferred_purity
   call show
 
   b = declared(a) ! simd
+  b = b + [(modelled(a(i)), i = 1, n)] ! simd
   call show
   b = [(poly(a(i)), i = 1, n)] ! simd
   call show
@@ -159,6 +197,11 @@ end program
 elemental integer function declared(y)
   integer, intent(in) :: y
   declared = 3 * y - 1
+end function
+
+integer function modelled(x)
+  integer, intent(in) :: x
+  modelled = x / 2
 end function
 
 integer function poly(k)
