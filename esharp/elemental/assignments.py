@@ -238,7 +238,7 @@ def _choose_staging(
     """`staged` goes through a temporary, and `direct` does not."""
     if may_test and (tests := address_tests(dependences)):
         b.note(Reason.TEMPORARY, "it takes a temporary if its arrays overlap at run time")
-        b.emit(When(make.any_of(tests), staged, direct))
+        b.emit(When(make.any_of(tests), staged, direct, is_rare=True))
     else:
         name = dependences[0].write.root.name
         b.note(Reason.TEMPORARY, f"it may read elements of {name} that it also stores")

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from esharp.analysis.effects import CallGraph
+from esharp.analysis.frequency import run_once
 from esharp.analysis.overlap import hidden_accesses, may_meet
 from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.calls import is_worth_lowering
@@ -29,7 +30,7 @@ from esharp.elemental.inlining.eligibility import (
 from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
 from esharp.elemental.zeroed import zeroed_when_allocated
 from esharp.ir.constants import known_truth
-from esharp.ir.entities import Procedure, Program, Scope, ScopeKind, Symbol
+from esharp.ir.entities import Procedure, Program, Scope, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import family_of, is_constant, is_inquiry
@@ -46,7 +47,6 @@ from esharp.ir.statements import (
     Assignment,
     CallStatement,
     Construct,
-    Do,
     Forall,
     If,
     IntrinsicCall,
@@ -164,8 +164,7 @@ class _Finder:
         self._always_parallel = always_parallel
         self._adjacency = Adjacency(program)
         self._graph = CallGraph()
-        mains = (unit for unit in program.units if unit.kind is ScopeKind.PROGRAM)
-        self._run_once = {id(each) for unit in mains for each in _outside_loops(unit.body)}
+        self._run_once = run_once(program)
 
     def in_scope(self, scope: Scope) -> Iterator[Site]:
         is_pure = scope.procedure is not None and scope.procedure.is_pure
@@ -303,15 +302,6 @@ class _Finder:
         indices = (*site.indices, *(each.variable for each in statement.ranges))
         inner = self._in_body(statement.body, _Surroundings(site.scope, True, indices))
         return replace(site, kind="do concurrent", inner=tuple(inner))
-
-
-def _outside_loops(body: Sequence[Statement]) -> Iterator[Statement]:
-    for statement in body:
-        if not isinstance(statement, Do):
-            yield statement
-        if not isinstance(statement, Do | Forall):
-            for inner in inner_bodies(statement):
-                yield from _outside_loops(inner)
 
 
 def _draws_an_array(statement: Statement) -> bool:

@@ -39,12 +39,13 @@ class Totals:
             for each in self.folds
         ]
 
-    def combining_function(self, expressions: Expressions) -> list[str]:
+    def combining_function(self, expressions: Expressions, attribute: str = "") -> list[str]:
         if not self.folds:
             return []
         expressions.ops.out = out = Writer()
         control, memory = Control(expressions), expressions.places.memory
-        with out.block(f"static void {self.combine}(void *es_result, const void *es_block)"):
+        head = f"static void {self.combine}(void *es_result, const void *es_block)"
+        with out.block(attribute + head):
             out.line(f"struct {self.tag} *es_total = es_result;")
             out.line(f"const struct {self.tag} *es_partial = es_block;")
             for each, member in zip(self.folds, self.members, strict=True):

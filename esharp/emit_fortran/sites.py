@@ -48,10 +48,6 @@ def replacement(site: Site, form: Form, file: FileNames) -> Replacement:
     return Block(site, form, file).build()
 
 
-def _tests_for_overlap(lowered: Lowered) -> bool:
-    return any(isinstance(step, Measure) for step in all_steps(lowered.body))
-
-
 class Block:
     def __init__(self, site: Site, form: Form, file: FileNames) -> None:
         self._site, self._form = site, form
@@ -72,8 +68,7 @@ class Block:
         # procedures use, and then copies the result of each `a = f(x)` that sets it.
         mentions_target = any(site.scope.lookup(x) in file.result_targets for x in self._words())
         self._depth = 3 if mentions_target and self._site.may_repeat_text() else 1
-        # Where dummies overlap, the optimiser must not move one statement's work past another's.
-        self._keeps_order = False
+        self._barrier: list[Line] = []  # between the user's statements
         # The time of a call or of output is not the site's.
         self._stops_clock_early = bool(site.pieces) and isinstance(
             site.statement, CallStatement | Action
@@ -101,15 +96,7 @@ class Block:
 
     def build(self) -> Replacement:
         steps = self._steps
-        if (guard := self._sole_guard()) is None:
-            self._timed_choice()
-        else:
-            flag = self._names.of_runtime("esharp_profiling")
-            with steps.construct(f"if ({self._text(guard)} .or. {flag}) then"):
-                self._timed_choice()
-            self._stops_clock_early = False
-            with steps.construct("else", "end if"):
-                steps.lines += self._users_statement(())
+        self._timed_choice()
         inside = [*self._names.use_statements(), *self._names.constants, *steps.declarations]
         lines = [
             *(self._heading(each.source) for each in self._site.profiled),
@@ -119,21 +106,6 @@ class Block:
             Line("; ".join(["end block"] * self._depth)),
         ]
         return Replacement(self._site, self._form, lines, self._results)
-
-    def _sole_guard(self) -> Expr | None:
-        """The size test, if a small site needs a copy of the user's statements for itself.
-
-        Each copy is optimised, so most sites have only one. But where fused statements test for
-        overlap, that one has barriers between them, which would slow a small site down.
-        """
-        form = self._form
-        if form.lowered is None or form.lowered.conditions or form.number is None:
-            return None
-        if len(self._site.parts) == 1 or not _tests_for_overlap(form.lowered):
-            return None
-        # One more copy of a call would make gfortran less willing to inline it.
-        is_worth_a_copy = self._site.may_be_hot and not self._site.called()
-        return form.guard if is_worth_a_copy and self._site.may_repeat_text() else None
 
     def _timed_choice(self) -> None:
         if self._timed:
@@ -154,6 +126,7 @@ class Block:
             steps.lines += self._users_statement(())
             return
         tests = list(map(self._text, [*lowered.conditions, *filter(None, [self._form.guard])]))
+        barrier = self._barrier_for_overlap(lowered, tests)
         if name := self._marker_test:
             declaration = [f"  pure logical(1) function {name}() bind(c)", "  end function"]
             self._names.constants += ["interface", *declaration, "end interface"]
@@ -173,9 +146,25 @@ class Block:
             steps.body(lowered.body)
         if test:
             with steps.construct(f"if (.not. {test}) then" if may_give_up else "else", "end if"):
-                self._keeps_order = _tests_for_overlap(lowered)
+                self._barrier = barrier
                 steps.lines += self._users_statement(())
-                self._keeps_order = False
+                self._barrier = []
+
+    def _barrier_for_overlap(self, lowered: Lowered, tests: list[str]) -> list[Line]:
+        """Where dummies overlap, the optimiser must not move one statement's work past another's.
+
+        A site that is too small to be tested skips the call. Its guard becomes a variable.
+        """
+        measures = any(isinstance(step, Measure) for step in all_steps(lowered.body))
+        if len(self._site.parts) == 1 or not measures:
+            return []
+        call = f"call {self._names.of_runtime('esharp_keep_order')}()"
+        if lowered.conditions or not self._form.guard:
+            return [Line(call)]
+        is_large = self._text(self._steps.new("large", LOGICAL))
+        self._steps.lines.append(Line(f"{is_large} = {tests[0]}"))
+        tests[0] = is_large
+        return [Line(f"if ({is_large}) {call}")]
 
     def _finish(self, step: Finish) -> list[Line]:
         replacements = [(span, self._text(each)) for span, each in step.replacements]
@@ -191,9 +180,7 @@ class Block:
         first, *others = self._site.parts
         lines = self._text_of(first, replacements)
         for each in others:
-            if self._keeps_order:
-                lines.append(Line(f"call {self._names.of_runtime('esharp_keep_order')}()"))
-            lines += self._text_of(each, replacements)
+            lines += [*self._barrier, *self._text_of(each, replacements)]
         return lines
 
     def _text_of(self, site: Site, replacements: Sequence[tuple[Span, str]]) -> list[Line]:

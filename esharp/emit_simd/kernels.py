@@ -51,7 +51,7 @@ class KernelPrinter:
         self._expressions = Expressions(
             self._math, self._operands, self._structures, kernel.evaluation
         )
-        self._control = LaneLoops(self._expressions)
+        self._control = LaneLoops(self._expressions, may_copy=not kernel.is_cold)
         self._totals = Totals(self._prefix, kernel.schedule.loop.body)
         self._unit = 1  # a row may be cut after any multiple of this many elements
 
@@ -63,7 +63,8 @@ class KernelPrinter:
         bodies = {suffix: self._rows(form) for suffix, form in forms.items() if form}
         for each in self._math.declarations:
             fields.append(Field(f"{each}_t ", each, f"ES_MATH_FOR_MODE({each})"))
-        combine, entry = self._totals.combining_function(self._expressions), self._entry_point()
+        combine = self._totals.combining_function(self._expressions, "ES_GLUE ")
+        entry = self._entry_point()
         lines = [
             *dict.fromkeys(map(heading, sources)),
             "",
@@ -81,8 +82,9 @@ class KernelPrinter:
     def _function(self, suffix: str, body: list[str]) -> list[str]:
         prefix, fields = self._prefix, self._operands.fields
         partial = ", void *es_partial" if self._totals.folds else ""
+        head = f"static void {prefix}_{suffix}(const void *es_untyped, es_rows *es_chunk{partial})"
         return [
-            f"static void {prefix}_{suffix}(const void *es_untyped, es_rows *es_chunk{partial}) {{",
+            f"{'ES_COLD ' if self._kernel.is_cold else ''}{head} {{",
             f"  const struct {prefix}_operands *es_given = es_untyped;",
             *(f"  {c_type}const {text} = es_given->{text};" for c_type, text, _ in fields),
             *body,
@@ -113,7 +115,7 @@ class KernelPrinter:
         extents = list(map(operands.count, loop.extents))
         joins, out = self._joins(extents), Writer()
         parameters = ", ".join([f"int {SITE}", *operands.parameters()])
-        with out.block(f"void {self._kernel.call.name}({parameters})"):
+        with out.block(f"ES_GLUE void {self._kernel.call.name}({parameters})"):
             out.each(operands.take_views())
             # The tests that join rows read strides and bounds by name.
             unpacked = [

@@ -23,8 +23,10 @@ _MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than co
 
 
 class LaneLoops(Control):
-    def __init__(self, expressions: Expressions) -> None:
+    def __init__(self, expressions: Expressions, *, may_copy: bool) -> None:
+        """`may_copy`: whether its speed repays printing a body more than once."""
         super().__init__(expressions)
+        self.may_copy = may_copy
         # For a real extreme, the lanes that have seen a number. NaN is kept out of their totals,
         # so that each step waits on just one instruction of the last.
         self._seen: dict[Symbol, Value] = {}
@@ -115,7 +117,7 @@ class LaneLoops(Control):
                 self.lanes(counter, own, step, every, body)
                 after_each(left)
         out.vectors = 1
-        if at_once > 1 or operation_count(body) > _MOST_TO_COPY:
+        if at_once > 1 or not self.may_copy or operation_count(body) > _MOST_TO_COPY:
             with out.block(loop(1, ops.lanes)):
                 self.lanes(counter, first, step, some, body)
                 after_each(left)

@@ -31,7 +31,7 @@ from esharp.partition.cuts import Cut
 from esharp.partition.lanes import SHORT_ROW, Schedule, is_light
 from esharp.partition.walks import FROM_RUNTIME
 
-_UNSETTLED = "!__atomic_load_n(es_settled, __ATOMIC_RELAXED) && "
+_UNSETTLED = "!__atomic_load_n(es_settled, __ATOMIC_RELAXED)"
 
 
 class Rows:
@@ -61,12 +61,13 @@ class Rows:
         if self._may_stop_early:
             settled = Field("bool *", "es_settled", "&(bool){false}")
             self._expressions.operands.fields.append(settled)
-        places.adjacent = {} if is_light(self._loop.body) else None
+        has_two_forms = self._control.may_copy and is_light(self._loop.body)
+        places.adjacent = {} if has_two_forms else None
         places.memory.crosses_rows = self._schedule.is_tiled and places.adjacent is not None
         start = len(out.lines)
         self._in_lanes()
         needs, places.adjacent = list(places.adjacent or ()), None
-        if self._may_be_too_short():
+        if has_two_forms and self._may_be_too_short():
             needs.append(f"es_chunk->space->extent[0] > {SHORT_ROW}")
         if needs:
             out.enclose(start, f"if ({' && '.join(needs)})")
@@ -79,7 +80,6 @@ class Rows:
             self._schedule.has_outer_lanes
             and len(self._loop.indices) > 1
             and (known is None or known <= SHORT_ROW)
-            and is_light(body)
             and not any(isinstance(step, Loop) for step in all_steps(body))
         )
 
@@ -112,7 +112,7 @@ class Rows:
         """Opens the loops of the nest, but for the last, whose trips it counts in `es_left`."""
         out, counters = self._out, self._places.addresses.counters
         *outer, row = self._schedule.nest
-        goes_on = _UNSETTLED if self._may_stop_early else ""
+        goes_on = f"{_UNSETTLED} && " if self._may_stop_early else ""
         part = "es_part." if outer else "es_chunk->"
         members = (f"{part}{each}" for each in ("from", "to", "first_row", "last_row"))
         given = *members, "es_chunk->space->extent[0]", "es_chunk->space->lanes"
@@ -128,8 +128,10 @@ class Rows:
             rectangles = (
                 f"for (es_tile es_part = {{0}}; {goes_on}es_next_rows(es_chunk, &es_part);)"
             )
-            rows = f"while ({goes_on}es_next_row(es_chunk))"
-            blocks.enter_context(out.block(rectangles if outer else rows))
+            if outer:
+                blocks.enter_context(out.block(rectangles))
+            elif goes_on:
+                blocks.enter_context(out.block(f"if ({_UNSETTLED})"))
             for axis, each in enumerate(self._loop.indices[2:], 2):
                 out.line(f"const int64_t {counters[each]} = es_chunk->index[{axis}];")
             self._control.body(self._schedule.walk[:-1])

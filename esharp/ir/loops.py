@@ -99,6 +99,7 @@ class When(Step):
     condition: Expr
     then: Body
     otherwise: Body = ()
+    is_rare: bool = False  # the condition seldom holds
 
 
 @dataclass(frozen=True, eq=False)

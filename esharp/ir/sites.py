@@ -33,7 +33,7 @@ class Site:
     pieces: tuple[Expr, ...] = ()
     action_of: If | None = None  # the one-line IF whose action it is
     is_pure: bool = False  # it stands where only pure code may
-    may_be_hot: bool = True  # it is in a procedure or a DO loop
+    may_be_hot: bool = True  # it may run more than once
     indices: tuple[Symbol, ...] = ()  # of the DO CONCURRENTs around it
     # It is `a = f(x)`, and the function may read `a` other than as an argument.
     call_reads_target: bool = False

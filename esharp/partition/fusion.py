@@ -42,7 +42,7 @@ class Group:
     def step(self) -> Step:
         if not self.doubts:
             return self.loop
-        return When(make.any_of(dict.fromkeys(self.doubts)), self.apart, (self.loop,))
+        return When(make.any_of(dict.fromkeys(self.doubts)), self.apart, (self.loop,), is_rare=True)
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,7 @@ class SimdKernel:
     cycles: Expr  # of one element in scalar code
     call: KernelCall  # the host passes the number of the site before these arguments
     digest: str
+    is_cold: bool = False  # it takes so little of a run that a quick build matters more
 
 
 @dataclass(frozen=True)

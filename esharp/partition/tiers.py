@@ -36,6 +36,7 @@ from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, CallStatement
 from esharp.ir.walk import all_steps, children, descendants, symbols_in
+from esharp.partition.cold import cold_loops
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
 from esharp.partition.fortran_limits import check_fortran
 from esharp.partition.kernels import HiddenSpans, kernel_setting, simd_kernel
@@ -238,6 +239,9 @@ def outline(facts: Facts, candidate: Candidate) -> Candidate:
         loop: simd_kernel(loop, _costs(facts, candidate.site), kernel_setting(facts))
         for loop in loops
     }
+    if not facts.options.always_parallel:
+        cold = cold_loops(candidate.site, candidate.body)
+        kernels |= {loop: replace(kernels[loop], is_cold=True) for loop in cold}
     calls = {loop: kernel.call for loop, kernel in kernels.items()}
     return replace(candidate, calls=calls, kernels=(*kernels.values(), *candidate.kernels))
 

@@ -21,7 +21,7 @@ from esharp.emit_simd.files import piece_of, unit_text
 from esharp.ir.entities import ScopeKind
 from esharp.ir.sites import Site, all_sites
 from esharp.options import SiteKey
-from esharp.partition.kernels import Kernel, kernel_setting
+from esharp.partition.kernels import Kernel, SimdKernel, kernel_setting
 from esharp.partition.plans import Form, Plan, Plans
 from esharp.passes.across_files import MarkerTests, exported_variables, links_of
 from esharp.reasons import Refusal, attempt
@@ -144,11 +144,14 @@ def _blocks(
 
 
 def _pieces(plans: Plans) -> dict[str, Piece]:
-    """By the name of the entry point. Twins have one name, and only the first is printed."""
+    """By the name of the entry point. Twins have one name, and only one of them is printed."""
     twins: dict[str, tuple[Kernel, list[Site]]] = {}
     for plan in plans:
         for kernel in plan.kernels:
-            twins.setdefault(kernel.call.name, (kernel, []))[1].append(plan.site)
+            chosen, sites = twins.get(kernel.call.name, (kernel, []))
+            sites.append(plan.site)
+            is_cold = isinstance(chosen, SimdKernel) and chosen.is_cold
+            twins[kernel.call.name] = kernel if is_cold else chosen, sites
     return _printed(
         {
             name: (sites, partial(piece_of, kernel, [each.source for each in sites]))

@@ -17,7 +17,7 @@ from __future__ import annotations
 from esharp.analysis.effects import CallGraph
 from esharp.ir import make
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal
-from esharp.ir.loops import Body, Reallocate, Require, Step, When
+from esharp.ir.loops import Body, Let, Measure, MeasureHidden, Reallocate, Require, Step, When
 from esharp.ir.walk import all_expressions, all_steps, children
 
 
@@ -27,7 +27,7 @@ def without_settled_doubts(body: Body, graph: CallGraph) -> Body:
     for step in body:
         if isinstance(step, Require):
             for each in _terms(step.condition, ".and."):
-                if _is_operation(each, "==") and all(map(_is_size_of_variable, children(each))):
+                if _is_operation(each, "=="):
                     group = {x for side in children(each) for x in equals.get(side, {side})}
                     equals |= dict.fromkeys(group, group)
         if isinstance(step, When) and _is_false(step.condition, equals):
@@ -36,6 +36,12 @@ def without_settled_doubts(body: Body, graph: CallGraph) -> Body:
             steps.append(step)
         if equals and _may_change_sizes(step, graph):
             equals = {}
+        elif not isinstance(step, Require | Measure | MeasureHidden | Let):
+            equals = {
+                size: set(filter(_is_size_of_variable, group))
+                for size, group in equals.items()
+                if _is_size_of_variable(size)
+            }
     return tuple(steps)
 
 

@@ -20,7 +20,22 @@ static inline int64_t es_part_start(int64_t total, int64_t parts, int64_t part) 
   return total / parts * part + es_least(part, total % parts);
 }
 
+static inline int64_t es_rows_in(const es_space *space) {
+  int64_t rows = 1;
+  for (int d = 1; d < space->rank; d++) rows *= es_most(space->extent[d], 0);
+  return rows;
+}
+
+static inline int64_t es_elements_in(const es_space *space) {
+  return es_rows_in(space) * es_most(space->extent[0], 0);
+}
+
+enum { ES_HUGE_PAGE_BYTES = 2 << 20 };
+void es_ask_for_huge_pages(const void *memory, size_t bytes);
+
 /* ---- Start-up ---- */
+
+extern int64_t es_cache_bytes;
 
 void es_start(void); /* only the first call counts */
 /* Stops a program of our own. In another's it warns, and the caller goes on with a default. */

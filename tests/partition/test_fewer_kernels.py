@@ -32,6 +32,56 @@ def test_extents_that_a_test_requires_to_be_equal_need_no_separate_loops():
     assert kernels(source("u = v + 1; v = 2 * u")) == 1
 
 
+def test_an_extent_that_is_a_variable_may_be_among_those_that_are_equal():
+    text = """
+        subroutine step(x, d, s, w, n)
+          real :: x(:), d(:), s(:), w(*)
+          s = x + d
+          w(1:n) = d
+        end subroutine
+    """
+    assert kernels(text) == 1
+
+
+COLD = """
+    program main
+      real :: a(9000), b(3, 4000), c(4000, 3)
+      complex :: z(9000)
+      call start(a(::2), a(2::2))
+      b = reshape([a, a(:3000)], shape(b)) / 7
+      c = transpose(b)
+      z = cmplx(a, a(9000:1:-1))
+      do k = 1, 3
+        a = a * 1.5 - real(z)
+      end do
+      print *, a(::999), c(::777, :), z(::1234), maxval(c), count(a > 99)
+    contains
+      subroutine start(odd, even)
+        real :: odd(:), even(:)
+        odd = [(i / 3.0, i = 1, size(odd))]
+        print *, odd(9)
+        even = odd * odd + 0.1
+      end subroutine
+    end
+"""
+
+
+def test_a_light_kernel_that_runs_once_is_cold_and_still_parallel(tmp_path):
+    pieces = translated(COLD).pieces
+    hot = [each.code for each in pieces if "ES_COLD" not in each.code]
+    assert len(pieces) > 6
+    assert ["a = a * 1.5" in each for each in hot] == [True]
+    run = agree(COLD, tmp_path, always_parallel=False)
+    for each in ("b = reshape", "c = transpose", "z = cmplx", "even = odd", "print *, a("):
+        assert run.tier(each) == "simd"
+
+
+def test_a_procedure_that_a_loop_calls_too_has_no_cold_kernel():
+    text = COLD.replace("do k = 1, 3", "do k = 1, 3; call start(a(::2), a(2::2))")
+    (piece,) = (each for each in translated(text).pieces if "even = odd" in each.code)
+    assert "ES_COLD" not in piece.code
+
+
 def test_extents_that_may_differ_keep_them(tmp_path):
     text = """
         real :: x(9000) = 1, y(7000) = 2, total

@@ -42,7 +42,7 @@ def main() -> NoReturn:
 def _build(compiler: str, words: list[str]) -> int | None:
     try:
         command = Command(words)
-        if command.has("-print-search-dirs", "--print-search-dirs"):
+        if command.has("-print-search-dirs", "--print-search-dirs", "-print-sysroot"):
             from esharp.cli.dropin.sysroot import own_sysroot, run_without_naming
 
             sysroot = own_sysroot(compiler)

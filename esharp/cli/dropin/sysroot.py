@@ -24,7 +24,9 @@ def own_sysroot(compiler: str) -> bytes | None:
 
 
 def run_without_naming(sysroot: bytes, compiler: str, words: Sequence[str]) -> int:
-    """For `-print-search-dirs`, and for a link with `-v`."""
+    """For `-print-sysroot`, for `-print-search-dirs`, and for a link with `-v`."""
+    if list(words) == ["-print-sysroot"]:
+        return 0
 
     def is_inside(folder: bytes) -> bool:
         return (os.path.realpath(folder) + b"/").startswith(sysroot + b"/")

@@ -61,7 +61,8 @@ typedef struct {
 } es_space;
 
 /* A chunk, walked one piece of a row at a time: the first index runs from `from` to `to`, and
-   index[d] is the index of rank d + 1, for d >= 1. */
+   index[d] is the index of rank d + 1, for d >= 1. At rank 1 there is just one piece, and it is
+   ready before the first call. */
 typedef struct {
   int64_t from, to;
   int64_t index[ES_MAX_RANK];
@@ -92,48 +93,20 @@ typedef struct {
 } es_tile;
 
 /* As es_next_row, for a rank of two or more, but it takes as many whole rows as it can. */
-static inline bool es_next_rows(es_rows *rows, es_tile *tile) {
-  if (!es_next_row(rows)) return false;
-  int64_t width = rows->space->extent[0], more = 0;
-  if (rows->from == 1) more = rows->space->extent[1] - rows->index[1];
-  if (more * width > rows->elements_left) more = rows->elements_left / width;
-  *tile = (es_tile){rows->from, rows->to, rows->index[1], rows->index[1] + more};
-  rows->index[1] += more;
-  rows->elements_left -= more * width;
-  return true;
-}
+bool es_next_rows(es_rows *rows, es_tile *tile);
 
 /* Makes one row of the first index and that of rank `axis` + 1. */
-static inline void es_join_rows(es_space *space, int axis) {
-  if (space->extent[0] <= 0 || space->extent[axis] <= 0) return;
-  space->extent[0] *= space->extent[axis];
-  space->extent[axis] = 1;
-}
+void es_join_rows(es_space *space, int axis);
 
 /* A kernel may take several vectors at once. Where that leaves too few groups to share out, and the
    work is large, rows may be cut after each vector. */
-static inline void es_ungroup_if_few(es_space *space, int groups, int lanes) {
-  enum { LARGE_CYCLES = 50000 };
-  int64_t elements = 1;
-  for (int d = 0; d < space->rank; d++) elements *= space->extent[d];
-  if (elements < groups * space->lanes && elements * space->cost > LARGE_CYCLES) space->lanes = lanes;
-}
+void es_ungroup_if_few(es_space *space, int groups, int lanes);
 
 /* Whether a kernel that touches this many bytes for each element would only flush the cache. */
-extern int64_t es_cache_bytes;
-static inline bool es_outgrows_cache(const es_space *space, int64_t bytes) {
-  enum { LONG_ROW = 256 };
-  for (int d = 0; d < space->rank; d++) bytes *= space->extent[d];
-  return es_always_parallel || (bytes > 2 * es_cache_bytes && space->extent[0] >= LONG_ROW);
-}
+bool es_outgrows_cache(const es_space *space, int64_t bytes);
 
 /* The kernel will store an element of this size for each index, one after another in memory. */
-enum { ES_HUGE_PAGE_BYTES = 2 << 20 };
-void es_ask_for_huge_pages(const void *memory, size_t bytes);
-static inline void es_will_fill(const es_space *space, const void *first, int64_t bytes) {
-  for (int d = 0; d < space->rank; d++) bytes *= space->extent[d] > 0 ? space->extent[d] : 0;
-  if (bytes >= ES_HUGE_PAGE_BYTES) es_ask_for_huge_pages(first, bytes);
-}
+void es_will_fill(const es_space *space, const void *first, int64_t bytes);
 
 typedef void es_map_body(const void *operands, es_rows *rows);
 void es_map(int site, const es_space *space, es_map_body *body, const void *operands);

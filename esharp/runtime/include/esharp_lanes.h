@@ -35,6 +35,17 @@
 #define ES_INLINE static inline __attribute__((always_inline))
 #define ES_NESTED inline __attribute__((always_inline))
 #define ES_OUT_OF_LINE static __attribute__((noinline, unused))
+
+/* Code that takes little of a run's time gets less of the build's. ES_COLD is for the loops of a
+   kernel that seldom runs, and ES_GLUE for what only hands a kernel to the runtime. */
+#ifdef __OPTIMIZE__
+#define ES_COLD __attribute__((optimize("O1,no-thread-jumps,no-tree-dominator-opts,no-tree-pta")))
+#define ES_GLUE __attribute__((optimize("Og")))
+#else
+#define ES_COLD
+#define ES_GLUE
+#endif
+
 #define ES_LIKELY(condition) __builtin_expect(condition, 1)
 
 /* How many of the `count` elements from `first` lie on its side of a cut. */

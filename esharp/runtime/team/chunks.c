@@ -15,19 +15,9 @@ typedef struct {
   double cycles;
 } grid;
 
-static inline int64_t rows_in(const es_space *space) {
-  int64_t rows = 1;
-  for (int d = 1; d < space->rank; d++) rows *= es_most(space->extent[d], 0);
-  return rows;
-}
-
-static inline int64_t elements_in(const es_space *space) {
-  return rows_in(space) * es_most(space->extent[0], 0);
-}
-
 static grid grid_of(const es_space *space, int64_t elements) {
   int64_t lanes = es_most(space->lanes, 1), per_row = es_divide_up(space->extent[0], lanes);
-  return (grid){space, lanes, per_row, rows_in(space) * per_row, elements * space->cost};
+  return (grid){space, lanes, per_row, es_rows_in(space) * per_row, elements * space->cost};
 }
 
 static int64_t elements_before(const grid *grid, int64_t vector) {
@@ -45,6 +35,7 @@ static int64_t start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int6
   int64_t before = elements_before(grid, first);
   rows->elements_left = elements_before(grid, end) - before;
   rows->from = first % grid->vectors_per_row * grid->lanes + 1;
+  rows->to = rows->from + rows->elements_left - 1;
   int64_t row = first / grid->vectors_per_row;
   for (int d = 1; d < space->rank; d++) {
     rows->index[d] = row % space->extent[d] + 1;
@@ -59,6 +50,7 @@ static inline void start_whole(es_rows *rows, const es_space *space, int64_t ele
   rows->started = false;
   rows->elements_left = elements;
   rows->from = 1;
+  rows->to = elements;
   for (int d = 1; d < space->rank; d++) rows->index[d] = 1;
 }
 
@@ -68,7 +60,7 @@ enum { PIECE_ELEMENTS = 32768 };
 static _Thread_local bool went_forwards;
 
 static bool goes_backwards(const es_space *space, bool may) {
-  if (elements_in(space) <= 2 * PIECE_ELEMENTS && !es_always_parallel) return false;
+  if (es_elements_in(space) <= 2 * PIECE_ELEMENTS && !es_always_parallel) return false;
   went_forwards = !(went_forwards && may && !space->uneven);
   return !went_forwards;
 }
@@ -100,7 +92,7 @@ static void map_chunk(const map_job *job, int64_t chunks, int64_t chunk) {
 static void map_share(const void *untyped, int thread, int threads) {
   const map_job *job = untyped;
   if (job->backwards) {
-    int64_t pieces = es_divide_up(elements_in(job->grid.space), threads * PIECE_ELEMENTS);
+    int64_t pieces = es_divide_up(es_elements_in(job->grid.space), threads * PIECE_ELEMENTS);
     for (int64_t piece = pieces - 1; piece >= 0; piece--)
       map_chunk(job, threads * pieces, thread * pieces + piece);
   } else {
@@ -112,12 +104,12 @@ static void map_share(const void *untyped, int thread, int threads) {
 static __attribute__((noinline)) void
 map_in_chunks(int site, const es_space *space, es_map_body *body, const void *operands) {
   bool backwards = goes_backwards(space, !space->tiled);
-  map_job job = {grid_of(space, elements_in(space)), body, operands, backwards};
+  map_job job = {grid_of(space, es_elements_in(space)), body, operands, backwards};
   es_run_team(site, es_threads_for(site, job.grid.vectors, job.grid.cycles), map_share, &job);
 }
 
 void es_map(int site, const es_space *space, es_map_body *body, const void *operands) {
-  int64_t elements = elements_in(space);
+  int64_t elements = es_elements_in(space);
   if (elements == 0) {
     es_note_run(site, ES_SIMD, 1);
   } else if (elements * space->cost < es_cycles_worth_a_team && !es_always_parallel) {
@@ -179,7 +171,7 @@ static void store_ends(const void *untyped, int thread, int threads) {
 
 void es_roll(int site, const es_space *space, es_map_body *compute, const void *operands,
              es_map_body *store, int64_t reach, size_t size) {
-  int64_t elements = elements_in(space), width = space->extent[0];
+  int64_t elements = es_elements_in(space), width = space->extent[0];
   if (elements == 0) {
     es_note_run(site, ES_SIMD, 1);
     return;
@@ -252,7 +244,7 @@ static void reduce_share(const void *untyped, int thread, int threads) {
     step = 1;
   }
   int64_t piece = job->blocks;
-  if (job->backwards) piece = es_divide_up(piece * PIECE_ELEMENTS, elements_in(job->grid.space));
+  if (job->backwards) piece = es_divide_up(piece * PIECE_ELEMENTS, es_elements_in(job->grid.space));
   for (; end > first; end -= piece)
     for (int64_t block = es_most(end - piece, first); block < end; block += step)
       reduce_block(job, block, job->partials + block * job->spacing);
@@ -261,7 +253,7 @@ static void reduce_share(const void *untyped, int thread, int threads) {
 static __attribute__((noinline)) void
 reduce_in_blocks(int site, const es_space *space, es_reduce_body *body, const void *operands,
                  es_combine *combine, void *result, size_t size) {
-  grid grid = grid_of(space, elements_in(space));
+  grid grid = grid_of(space, es_elements_in(space));
   int64_t blocks = blocks_for(&grid);
   int threads = es_threads_for(site, blocks, grid.cycles);
 
@@ -281,7 +273,7 @@ reduce_in_blocks(int site, const es_space *space, es_reduce_body *body, const vo
 void es_reduce(int site, const es_space *space, es_reduce_body *body, const void *operands,
                es_combine *combine, void *result, size_t size) {
   _Alignas(ES_ALIGNMENT) char partial[2 * ES_ALIGNMENT];
-  int64_t elements = elements_in(space);
+  int64_t elements = es_elements_in(space);
   bool one_block = elements * space->cost < 2 * BLOCK_CYCLES && !es_always_parallel;
   if (elements == 0) {
     es_note_run(site, ES_SIMD, 1);
