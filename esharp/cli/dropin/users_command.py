@@ -1,8 +1,8 @@
 """Runs the user's own command, and gives its warnings without a full compilation where it can.
 
 The warnings of the front end need only -fsyntax-only. Those of later stages, such as an unset
-variable or an unused procedure, are looked for in two places: in a trial at -O1, which takes a
-quarter of the time of -O3, and in the compilation of host.f90, which holds the user's statements
+variable or an unused procedure, are looked for in two places: in a trial at -Og, which takes a
+sixth of the time of -O3, and in the compilation of host.f90, which holds the user's statements
 at the user's own level. If either has anything to say, the full command runs, and says it itself.
 """
 
@@ -95,7 +95,7 @@ class UsersCommand(Gfortran):
     def _has_later_warnings(self) -> bool:
         if not self.host_warnings:
             return False
-        outcome = self._trial("-O1", "-g0", "-fno-lto", "-S", "-o", os.devnull)
+        outcome = self._trial("-Og", "-ftree-fre", "-g0", "-fno-lto", "-S", "-o", os.devnull)
         return outcome != (0, self._front_end_said)
 
     def _calls_a_hidden_intrinsic(self) -> bool:
