@@ -280,3 +280,8 @@ def test_response_files_keep_odd_names(builder):
     file.write_bytes(response_file(names))
     builder.theirs("-E", "@names.rsp")
     assert [each.value for each in Command([f"@{file}"]).inputs] == names
+
+
+def test_cmake_hears_of_no_c_library_that_only_gfortran_can_link(builder):
+    folder = builder.start(builder.driver, "-print-sysroot").stdout.strip()
+    assert folder in ("", "/")
