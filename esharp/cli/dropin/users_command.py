@@ -95,7 +95,9 @@ class UsersCommand(Gfortran):
     def _has_later_warnings(self) -> bool:
         if not self.host_warnings:
             return False
-        outcome = self._trial("-Og", "-ftree-fre", "-g0", "-fno-lto", "-S", "-o", os.devnull)
+        outcome = self._trial(
+            "-Og", "-ftree-fre", "-ftree-pta", "-g0", "-fno-lto", "-S", "-o", os.devnull
+        )
         return outcome != (0, self._front_end_said)
 
     def _calls_a_hidden_intrinsic(self) -> bool:

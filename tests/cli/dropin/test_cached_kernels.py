@@ -55,7 +55,9 @@ def build(builder):
         output, tiers = builder.run()
         assert output == builder.expected("p.f90")
         assert list(tiers.values()) == ["simd"] * 3
-        return len(re.findall(r"^ES_GLUE void esharp_kernel_.*(?<!;)$", log.read_text(), re.MULTILINE))
+        return len(
+            re.findall(r"^ES_GLUE void esharp_kernel_.*(?<!;)$", log.read_text(), re.MULTILINE)
+        )
 
     return kernels_compiled
 
