@@ -11,6 +11,7 @@ from functools import cache
 from itertools import combinations
 
 from esharp.analysis.overlap import may_meet, selected, through_pointer
+from esharp.ir import make
 from esharp.ir.entities import Attribute, Program, Scope, Symbol
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.indices import index
@@ -18,6 +19,7 @@ from esharp.ir.statement_walk import (
     all_statements,
     expressions_in,
     expressions_of,
+    mentions_of,
     procedure_scopes,
 )
 from esharp.ir.statements import CallStatement, Forall
@@ -66,7 +68,12 @@ def overlap_of_arguments(program: Program) -> Overlap:
 def _calls_in(scope: Scope, named: dict[str, Scope]) -> Iterator[tuple[Scope | None, list[Pair]]]:
     """Each with the body that it runs, if the program holds it."""
     for statement in all_statements(scope.body):
-        if isinstance(statement, CallStatement) and not isinstance(statement.call, Call):
+        if isinstance(statement, CallStatement) and statement.labels:
+            # With an alternate return it has no tree, so each array that it names counts.
+            subroutine, *others = mentions_of(statement.call)
+            symbols = (each.entity for each in others if isinstance(each.entity, Symbol))
+            yield named.get(subroutine.name), [(None, make.variable(each)) for each in symbols]
+        elif isinstance(statement, CallStatement) and not isinstance(statement.call, Call):
             yield named.get(statement.name), [(None, each) for _, each in statement.actuals]
         for call in descendants(*expressions_of(statement)):
             if isinstance(call, Call) and not call.procedure.is_elemental:

@@ -114,6 +114,8 @@ end
         ("call other_names(p)", True),
         ("call other_names(r)", False),
         ("call elsewhere(a, a)", True),
+        ("call elsewhere(a(1), a(2), *9); 9 continue", True),
+        ("call elsewhere(a, b, *9); 9 continue", False),
     ],
 )
 def test_other_programs_keep_their_flags(tmp_path, call, may_overlap):
