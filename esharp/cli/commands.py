@@ -6,7 +6,10 @@ import os
 import shlex
 import signal
 import sys
-from enum import StrEnum
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from inspect import Signature, signature
 from typing import Annotated
 
 import typer
@@ -15,8 +18,9 @@ import esharp
 from esharp.cli import show
 from esharp.cli.tune import show as tuning
 from esharp.cli.tune.plot import check_plot_path
-from esharp.options import Options
+from esharp.options import FloatingPoint, Options, Target
 
+Command = Callable[..., None]
 COMMANDS_THAT_RUN = ("run", "verify", "tune")
 
 app = typer.Typer(
@@ -28,35 +32,9 @@ app = typer.Typer(
 )
 
 
-class TargetName(StrEnum):
-    AUTO = "auto"
-    CPU = "cpu"
-    CUDA = "cuda"
-    SERIAL = "serial"
-
-
-class FpName(StrEnum):
-    FAST = "fast"
-    STRICT = "strict"
-
-
 Files = Annotated[
     list[str],
     typer.Argument(metavar="FILE", help="Source files, in any order; objects and libraries."),
-]
-TargetOption = Annotated[
-    TargetName,
-    typer.Option("--target", help="cpu is threads and SIMD; cuda adds a GPU; serial is loops."),
-]
-FpOption = Annotated[
-    FpName, typer.Option("--fp", help="strict gives the bits of gfortran -O2 without FMA.")
-]
-AlwaysParallel = Annotated[
-    bool, typer.Option("--always-parallel", help="Run even small arrays in parallel.")
-]
-GpuArchs = Annotated[
-    list[str] | None,
-    typer.Option("--gpu-arch", metavar="sm_NN", help="Build for these GPUs, not this machine's."),
 ]
 March = Annotated[
     str | None,
@@ -72,24 +50,49 @@ IncludeDirs = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def _options(
-    defines: list[str] | None,
-    include_dirs: list[str] | None,
-    target: TargetName = TargetName.AUTO,
-    fp: FpName = FpName.FAST,
-    always_parallel: bool = False,
-    gpu_archs: list[str] | None = None,
-    march: str | None = None,
+def _source_options(defines: Defines = None, include_dirs: IncludeDirs = None) -> Options:
+    return Options(defines=tuple(defines or ()), include_dirs=tuple(include_dirs or ()))
+
+
+def _build_options(
+    target: Annotated[
+        Target, typer.Option(help="cpu is threads and SIMD; cuda adds a GPU; serial is loops.")
+    ] = "auto",
+    fp: Annotated[
+        FloatingPoint, typer.Option(help="strict gives the bits of gfortran -O2 without FMA.")
+    ] = "fast",
+    always_parallel: Annotated[
+        bool, typer.Option("--always-parallel", help="Run even small arrays in parallel.")
+    ] = False,
+    gpu_arch: Annotated[
+        list[str] | None,
+        typer.Option(metavar="sm_NN", help="Build for these GPUs, not this machine's."),
+    ] = None,
+    march: March = None,
+    defines: Defines = None,
+    include_dirs: IncludeDirs = None,
 ) -> Options:
-    return Options(
-        target=target.value,
-        fp=fp.value,
-        always_parallel=always_parallel,
-        defines=tuple(defines or ()),
-        include_dirs=tuple(include_dirs or ()),
-        gpu_archs=tuple(each for listed in gpu_archs or () for each in listed.split(",")),
-        march=march,
-    )
+    archs = tuple(each for listed in gpu_arch or () for each in listed.split(","))
+    options = replace(_source_options(defines, include_dirs), gpu_archs=archs, march=march)
+    return replace(options, target=target, fp=fp, always_parallel=always_parallel)
+
+
+def _takes(read_options: Callable[..., Options]) -> Callable[[Command], Command]:
+    """Typer sees the parameters of `read_options` in place of a command's parameter `options`."""
+
+    def decorate(command: Command) -> Command:
+        own, shared = (signature(x, eval_str=True).parameters for x in (command, read_options))
+
+        @wraps(command)
+        def with_options(**given: object) -> None:
+            options = read_options(**{name: given.pop(name) for name in shared})
+            command(options=options, **given)
+
+        parameters = [each for each in (own | shared).values() if each.name != "options"]
+        with_options.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return with_options
+
+    return decorate
 
 
 def _print_version(asked: bool) -> None:
@@ -111,8 +114,10 @@ def _root(
 
 
 @app.command("compile")
+@_takes(_build_options)
 def compile_command(
     files: Files,
+    options: Options,
     output: Annotated[
         str | None,
         typer.Option(
@@ -125,16 +130,8 @@ def compile_command(
     module_folder: Annotated[
         str | None, typer.Option("-J", metavar="DIR", help="With -c, put module files here.")
     ] = None,
-    target: TargetOption = TargetName.AUTO,
-    fp: FpOption = FpName.FAST,
-    always_parallel: AlwaysParallel = False,
-    gpu_archs: GpuArchs = None,
-    march: March = None,
-    defines: Defines = None,
-    include_dirs: IncludeDirs = None,
 ) -> None:
     """Write an executable, and its generated code in OUT.esharp/."""
-    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     if objects_only:
         for each in esharp.compile_objects(files, output, options, module_folder or "."):
             remark = ", unchanged" if each.was_unchanged else ""
@@ -149,19 +146,9 @@ def compile_command(
 
 
 @app.command(epilog="Arguments after -- go to the program.")
-def run(
-    context: typer.Context,
-    files: Files,
-    target: TargetOption = TargetName.AUTO,
-    fp: FpOption = FpName.FAST,
-    always_parallel: AlwaysParallel = False,
-    gpu_archs: GpuArchs = None,
-    march: March = None,
-    defines: Defines = None,
-    include_dirs: IncludeDirs = None,
-) -> None:
+@_takes(_build_options)
+def run(context: typer.Context, files: Files, options: Options) -> None:
     """Compile, unless the cache has the program, and run it."""
-    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     executable = esharp.cached_executable(files, options)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -170,8 +157,10 @@ def run(
 
 
 @app.command()
+@_takes(_build_options)
 def explain(
     files: Files,
+    options: Options,
     as_json: Json = False,
     as_html: Annotated[bool, typer.Option("--html", help="Print a web page.")] = False,
     output: Annotated[
@@ -181,16 +170,8 @@ def explain(
         str | None,
         typer.Option(metavar="FILE.json", help="Add ESHARP_PROFILE's times to the page."),
     ] = None,
-    target: TargetOption = TargetName.AUTO,
-    fp: FpOption = FpName.FAST,
-    always_parallel: AlwaysParallel = False,
-    gpu_archs: GpuArchs = None,
-    march: March = None,
-    defines: Defines = None,
-    include_dirs: IncludeDirs = None,
 ) -> None:
     """Show each array statement, its tier, and why."""
-    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     if as_html and as_json:
         raise typer.BadParameter("choose --html or --json, not both")
     if as_html:
@@ -204,28 +185,20 @@ def explain(
 
 
 @app.command(epilog="Arguments after -- go to both builds.")
-def verify(
-    context: typer.Context,
-    files: Files,
-    target: TargetOption = TargetName.AUTO,
-    fp: FpOption = FpName.FAST,
-    always_parallel: AlwaysParallel = False,
-    gpu_archs: GpuArchs = None,
-    march: March = None,
-    defines: Defines = None,
-    include_dirs: IncludeDirs = None,
-) -> None:
+@_takes(_build_options)
+def verify(context: typer.Context, files: Files, options: Options) -> None:
     """Run beside serial gfortran: same output? how much faster?"""
-    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     result = esharp.verify_program(files, options, context.obj, _read_input)
     show.verification(result)
     raise typer.Exit(int(not result.is_success))
 
 
 @app.command(epilog="Arguments after -- go to the program.")
+@_takes(_build_options)
 def tune(
     context: typer.Context,
     files: Files,
+    options: Options,
     threads: Annotated[
         str | None,
         typer.Option(metavar="N,N,...", help="The counts to try. Default: from 1 to the CPUs."),
@@ -236,16 +209,8 @@ def tune(
         typer.Option(metavar="FILE", help="A .png, .svg or .pdf. Default: PROGRAM.tune.png."),
     ] = None,
     as_json: Json = False,
-    target: TargetOption = TargetName.AUTO,
-    fp: FpOption = FpName.FAST,
-    always_parallel: AlwaysParallel = False,
-    gpu_archs: GpuArchs = None,
-    march: March = None,
-    defines: Defines = None,
-    include_dirs: IncludeDirs = None,
 ) -> None:
     """Time the program over thread counts, and say which to use."""
-    options = _options(defines, include_dirs, target, fp, always_parallel, gpu_archs, march)
     counts = tuning.thread_counts(threads)
     if plot is not None:
         check_plot_path(plot)
@@ -270,14 +235,10 @@ def _read_input() -> bytes:
 
 
 @app.command()
-def check(
-    files: Files,
-    as_json: Json = False,
-    defines: Defines = None,
-    include_dirs: IncludeDirs = None,
-) -> None:
+@_takes(_source_options)
+def check(files: Files, options: Options, as_json: Json = False) -> None:
     """Show what is outside the F subset, and the F way to say it."""
-    violations = esharp.check_program(files, _options(defines, include_dirs))
+    violations = esharp.check_program(files, options)
     (show.violations_as_json if as_json else show.violations)(violations)
     raise typer.Exit(int(bool(violations)))
 
