@@ -14,7 +14,8 @@ except ImportError as error:
         name="pycuda",
     ) from None
 
-from esharp.python.cuda.procedure import Generic, Procedure
+from esharp.python.arguments import Generic
+from esharp.python.cuda.procedure import Procedure
 from esharp.python.cuda.program import Program, load
 from esharp.python.cuda.variables import Bounded
 

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from esharp.errors import EsharpError
 
 HostArray = np.ndarray[Any, Any]
+Conversions = tuple[int, int]  # how many host values change their type, and how many their kind
 # For each kind of dtype, the kinds of value that it takes.
 _TAKES = {"b": "b", "i": "iu", "f": "iuf", "c": "iufc"}
 _SURELY_IN_RANGE = 1e38
 _MOST_WORK = 100_000  # candidates that NumPy may try
 
 
-class Named(Protocol):
+class Specific(Protocol):
     name: str
 
+    def _fit(self, values: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Conversions, Any]:
+        """Binds the arguments and counts their conversions, or raises."""
 
-Specific = TypeVar("Specific", bound=Named)
-Bound = TypeVar("Bound")
+    def _run(self, bound: Any, /) -> Any: ...
 
 
 def by_name(
@@ -46,30 +48,35 @@ def by_name(
     return {name: value for name, value in given.items() if value is not None}
 
 
-def best_fit(
-    generic: str,
-    specifics: Sequence[Specific],
-    fit: Callable[[Specific], tuple[tuple[int, int], Bound]],
-) -> tuple[Specific, Bound]:
-    """`fit` binds the arguments and counts their conversions, or raises."""
-    fitting, objections = [], []
-    for each in specifics:
-        try:
-            fitting.append((each, *fit(each)))
-        except (TypeError, ValueError, EsharpError) as error:
-            objections.append(f"\n  {each.name}: {error}")
-    if not fitting:
-        raise TypeError(f"no procedure of {generic} fits the arguments:{''.join(objections)}")
-    fewest = min(count for _, count, _ in fitting)
-    best = [(each, bound) for each, count, bound in fitting if count == fewest]
-    if len(best) > 1:
-        names = " and ".join(each.name for each, _ in best)
-        raise TypeError(f"the arguments fit {names}. Call one by name, or use NumPy scalars")
-    return best[0]
+class Generic:
+    """Calls the one of its elemental procedures that the arguments fit."""
+
+    def __init__(self, name: str, specifics: Sequence[Specific]) -> None:
+        self.name = self.__name__ = name
+        self.specifics = list(specifics)
+
+    def __repr__(self) -> str:
+        return f"<generic {self.name}: {', '.join(each.name for each in self.specifics)}>"
+
+    def __call__(self, /, *values: Any, **keywords: Any) -> Any:
+        fitting, objections = [], ""
+        for each in self.specifics:
+            try:
+                fitting.append((each, *each._fit(values, keywords)))
+            except (TypeError, ValueError, EsharpError) as error:
+                objections += f"\n  {each.name}: {error}"
+        if not fitting:
+            raise TypeError(f"no procedure of {self.name} fits the arguments:{objections}")
+        fewest = min(count for _, count, _ in fitting)
+        best = [(each, bound) for each, count, bound in fitting if count == fewest]
+        if len(best) > 1:
+            names = " and ".join(each.name for each, _ in best)
+            raise TypeError(f"the arguments fit {names}. Call one by name, or use NumPy scalars")
+        procedure, bound = best[0]
+        return procedure._run(bound)
 
 
-def conversions(values: Iterable[tuple[Any, np.dtype[Any]]]) -> tuple[int, int]:
-    """How many host values change their type, and how many their kind."""
+def conversions(values: Iterable[tuple[Any, np.dtype[Any]]]) -> Conversions:
     pairs = [(np.asarray(value).dtype, new) for value, new in values if not new.names]
     return sum(old.kind != new.kind for old, new in pairs), sum(old != new for old, new in pairs)
 

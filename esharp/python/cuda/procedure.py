@@ -1,4 +1,4 @@
-"""An elemental procedure, or a generic name, that Python can call."""
+"""An elemental procedure that Python can call."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pycuda.gpuarray import GPUArray
 
 from esharp.errors import EsharpError
 from esharp.ir.dtypes import dtype_of
-from esharp.python.arguments import HostArray, best_fit, by_name, conversions
+from esharp.python.arguments import Conversions, HostArray, by_name, conversions
 from esharp.python.cuda.arguments import Dummy
 from esharp.python.cuda.device import Images
 from esharp.python.cuda.launch import Launch
@@ -83,7 +83,7 @@ class Procedure:
             raise EsharpError(f"{self.name} cannot run on a GPU: {self.reason}")
 
     def _named(self, values: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
-        others = [*self._variables, *[self._out] * bool(self._result), self._stream]
+        others = [*self._variables, *([self._out] if self._result else []), self._stream]
         return by_name(self.name, self._dummies, others, values, keywords)
 
     def _bind(self, values: Sequence[Any], keywords: Mapping[str, Any]) -> _Call:
@@ -104,6 +104,11 @@ class Procedure:
             if (value := given.get(name, variable.default)) is not None:
                 call.variables[name] = variable.checked(value)
         return call
+
+    def _fit(self, values: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Conversions, _Call]:
+        call, given = self._bind(values, keywords), self._named(values, keywords)
+        on_host = (n for n, each in call.arguments.items() if isinstance(each, np.ndarray))
+        return conversions((given[n], call.arguments[n].dtype) for n in on_host), call
 
     def _run(self, call: _Call) -> GPUArray | None:
         def variable(name: str) -> Value:
@@ -154,25 +159,6 @@ class Procedure:
                 is_in_place = self._result and name in arrays and view == views[output]
                 if name != output and not is_in_place and view.meets(views[output]):
                     raise ValueError(f"{output} is changed, so it must not overlap {name}")
-
-
-class Generic:
-    """Calls the one of its elemental procedures that the arguments fit."""
-
-    def __init__(self, name: str, specifics: list[Procedure]) -> None:
-        self.name, self.specifics = name, specifics
-
-    def __repr__(self) -> str:
-        return f"<generic {self.name}: {', '.join(each.name for each in self.specifics)}>"
-
-    def __call__(self, /, *values: Any, **keywords: Any) -> GPUArray | None:
-        def fit(procedure: Procedure) -> tuple[tuple[int, int], _Call]:
-            call, given = procedure._bind(values, keywords), procedure._named(values, keywords)
-            on_host = (n for n, each in call.arguments.items() if isinstance(each, np.ndarray))
-            return conversions((given[n], call.arguments[n].dtype) for n in on_host), call
-
-        procedure, call = best_fit(self.name, self.specifics, fit)
-        return procedure._run(call)
 
 
 def _reason(described: dict[str, Any]) -> str | None:

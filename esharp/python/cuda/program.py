@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from esharp.errors import EsharpError
+from esharp.python.arguments import Generic
 from esharp.python.cuda.device import Images
-from esharp.python.cuda.procedure import Generic, Procedure
+from esharp.python.cuda.procedure import Procedure
 
 _FORMAT = 1
 

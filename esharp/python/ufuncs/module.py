@@ -7,8 +7,9 @@ from types import ModuleType
 from typing import Any
 
 from esharp.ir.dtypes import dtype_of
+from esharp.python.arguments import Generic
 from esharp.python.ufuncs.native import Library
-from esharp.python.ufuncs.procedure import Generic, Procedure
+from esharp.python.ufuncs.procedure import Procedure
 from esharp.python.ufuncs.variables import Variable
 
 

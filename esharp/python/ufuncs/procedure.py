@@ -1,4 +1,4 @@
-"""An elemental procedure, or a generic name, that takes NumPy arrays."""
+"""An elemental procedure that takes NumPy arrays."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ import numpy as np
 
 from esharp.errors import EsharpError
 from esharp.python.arguments import (
+    Conversions,
     HostArray,
-    best_fit,
     by_name,
     conversions,
     may_meet,
@@ -119,6 +119,12 @@ class Procedure:
             raise TypeError(f"{self.name} needs an argument")
         return arrays
 
+    def _fit(
+        self, values: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[Conversions, Arrays]:
+        arrays = self._bind(given := self._named(values, keywords))
+        return conversions((value, each.dtype) for each, value in given.items()), arrays
+
     def _run(self, arrays: Arrays) -> Any:
         absent = tuple(name for name, each in self._dummies.items() if each not in arrays)
         entry = self._entries.get(absent) or self._entries[None]
@@ -145,26 +151,6 @@ class Procedure:
         for each in operands:
             words += each.packed(views.get(each), len(shape))
         return struct.pack(f"{len(words)}q", *words)
-
-
-class Generic:
-    """Calls the one of its elemental procedures that the arguments fit."""
-
-    def __init__(self, name: str, specifics: Sequence[Procedure]) -> None:
-        self.name = self.__name__ = name
-        self.specifics = list(specifics)
-
-    def __repr__(self) -> str:
-        return f"<generic {self.name}: {', '.join(each.name for each in self.specifics)}>"
-
-    def __call__(self, /, *values: Any, **keywords: Any) -> Any:
-        def fit(procedure: Procedure) -> tuple[tuple[int, int], Arrays]:
-            given = procedure._named(values, keywords)
-            arrays = procedure._bind(given)
-            return conversions((value, each.dtype) for each, value in given.items()), arrays
-
-        procedure, arrays = best_fit(self.name, self.specifics, fit)
-        return procedure._run(arrays)
 
 
 def _check_outputs(outputs: Mapping[Operand, HostArray]) -> None:

@@ -53,10 +53,10 @@ class Wrapper:
         route, result = self._routes[procedure], procedure.result
         given = [each for each in procedure.dummies if each not in (absent or ())]
         vectors = {x: f"esharp_vector{n}" for n, x in enumerate(filter(None, [result, *given]), 1)}
-        bounds = ", ".join(["esharp_size", *"1" * (_free_rank(route) - 1)])
+        bounds = ", ".join(["esharp_size", *["1"] * (_free_rank(route) - 1)])
         body = ["integer(8), intent(in) :: esharp_size"]
         for symbol, vector in vectors.items():
-            optional = ", optional" * (absent is None and symbol.has(Attribute.OPTIONAL))
+            optional = ", optional" if absent is None and symbol.has(Attribute.OPTIONAL) else ""
             declared = self._type(symbol, lengths.get(symbol, "*"))
             body.append(f"{declared}{optional} :: {vector}({bounds})")
         if route.module == EXTERNAL:
@@ -85,8 +85,8 @@ class Wrapper:
             words = [
                 declared,
                 _INTENTS.get(each.attributes & (Attribute.INTENT_IN | Attribute.INTENT_OUT)),
-                "value" * each.has(Attribute.VALUE),
-                "optional" * each.has(Attribute.OPTIONAL),
+                "value" if each.has(Attribute.VALUE) else None,
+                "optional" if each.has(Attribute.OPTIONAL) else None,
             ]
             yield f"    {', '.join(filter(None, words))} :: {each.name}"
         yield f"  end {kind}"
