@@ -187,7 +187,7 @@ def _assign_allocatable(b: Builder, statement: Assignment, target: Designator) -
     if reads:
         _warn(b, [Dependence(whole, each) for each in reads])
         name = whole.parts[-1].symbol.name
-        b.note(Reason.TEMPORARY, f"it may read {name}, which it may also reallocate")
+        b.note_temporary(f"it may read {name}, which it may also reallocate")
         source = b.materialised(source)
         places = replace(places, extents=source.extents)
     b.emit(Reallocate(whole, lowers, source.extents))
@@ -237,11 +237,11 @@ def _choose_staging(
 ) -> None:
     """`staged` goes through a temporary, and `direct` does not."""
     if may_test and (tests := address_tests(dependences)):
-        b.note(Reason.TEMPORARY, "it takes a temporary if its arrays overlap at run time")
+        b.note_temporary("it takes a temporary if its arrays overlap at run time")
         b.emit(When(make.any_of(tests), staged, direct, is_rare=True))
     else:
         name = dependences[0].write.root.name
-        b.note(Reason.TEMPORARY, f"it may read elements of {name} that it also stores")
+        b.note_temporary(f"it may read elements of {name} that it also stores")
         b.emit(*staged)
 
 

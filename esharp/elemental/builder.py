@@ -53,6 +53,7 @@ class Builder(ABC):
         self.inlines = inlines
         self.is_strict = is_strict
         self.tiles_complex_products = False  # only the CPU's runtime can
+        self.reads_dummies_once = False  # as gfortran does, where nothing can test for overlap
         self.steps: list[Step] = []
         # Those steps, if what they read is still as it was before the site, and they surely run.
         self.opening_steps: list[Step] | None = None
@@ -67,6 +68,7 @@ class Builder(ABC):
         self.presences: dict[Expr, None] = {}  # those that say whether an argument is absent
         self.assumed: Mapping[Expr, bool] = {}  # those that the steps around have tested
         self.gfortran_may_err = False  # on the user's own statement, which is then no fallback
+        self.has_temporary = False  # since it may read what it stores
         self.is_wanted: Expr = make.TRUE  # unless it holds, no element of this array is used
         self.outlook = Outlook()
         self.questions: dict[Question, Choices] = {}  # the answers that calls in its loops need
@@ -101,6 +103,10 @@ class Builder(ABC):
     def note(self, reason: Reason, message: str) -> None:
         if not self.callers:
             self.notes[reason.note(message)] = None
+
+    def note_temporary(self, why: str) -> None:
+        self.has_temporary |= not self.callers
+        self.note(Reason.TEMPORARY, why)
 
     def note_shape(self, expr: Expr, value: Array) -> None:
         if not self.callers:
@@ -139,12 +145,12 @@ class Builder(ABC):
     def succeeds(self, action: Callable[[], object]) -> bool:
         """If the action is refused, it is as if it had not been tried."""
         count, shapes = len(self.steps), self.shapes.copy()
-        known = dict(self.conditions), dict(self.notes), dict(self.inlined)
+        known = dict(self.conditions), dict(self.notes), dict(self.inlined), self.has_temporary
         try:
             action()
         except Refusal:
             del self.steps[count:]
-            self.conditions, self.notes, self.inlined = known
+            self.conditions, self.notes, self.inlined, self.has_temporary = known
             self.shapes, self._held = shapes, {}
             return False
         return True

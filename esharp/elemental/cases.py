@@ -74,6 +74,7 @@ def _combined(cases: Sequence[tuple[Assumed, Lowered]], notes: list[Note]) -> Lo
     return replace(
         whole,
         body=one_of(tests, [each.body for each in parts]),
+        has_temporary=any(each.has_temporary for each in parts),
         gfortran_may_err=any(each.gfortran_may_err for each in parts),
         inlined=tuple(dict.fromkeys(each for part in parts for each in part.inlined)),
         equal_extents=(),

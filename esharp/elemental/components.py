@@ -9,16 +9,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from esharp.ir.entities import Attribute
-from esharp.ir.expressions import Designator, Expr, Intrinsic, Part, Triplet, Unary
+from esharp.ir.expressions import Designator, Expr, Intrinsic, Unary
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import family_of
 from esharp.ir.walk import descendants, with_children
-
-
-def has_rank(part: Part) -> bool:
-    if part.subscripts is None:
-        return part.symbol.rank > 0
-    return any(isinstance(each, Triplet) or each.rank for each in part.subscripts)
 
 
 def mended(expr: Expr, target: Expr | None = None) -> Expr:
@@ -66,7 +60,7 @@ def _may_be_components(array: Expr | None, *, counts_sections: bool = False) -> 
     *before, last = array.parts
     if last.symbol.has(Attribute.POLYMORPHIC):
         return False
-    if any(map(has_rank, before)):
+    if any(part.has_rank for part in before):
         return counts_sections
     is_pointer = last.symbol.has(Attribute.POINTER) and not last.symbol.has(Attribute.CONTIGUOUS)
     return is_pointer or _may_be_components(last.symbol.selector, counts_sections=True)

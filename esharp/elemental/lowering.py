@@ -61,6 +61,7 @@ class Lowered:
     gfortran_may_err: bool  # on the user's own statement, which is then no fallback
     inlined: tuple[Procedure, ...] = ()  # array-valued functions, whose results are never stored
     equal_extents: tuple[EqualExtents, ...] = ()  # as the steps take them to be
+    has_temporary: bool = False  # since it may read what it stores
     questions: Mapping[Question, Choices] = field(default_factory=dict)  # the answers that it needs
     cases: tuple[tuple[Expr, Lowered], ...] = ()  # if the body chooses among them: see cases.py
     needs_kernels: Refusal | None = None  # why the host may not run its loops
@@ -90,6 +91,7 @@ def lower(
     inlines: bool,
     is_strict: bool,
     tiles_complex_products: bool = False,
+    reads_dummies_once: bool = False,
     inlines_array_functions: bool = False,
     outlook: Outlook | None = None,
 ) -> Lowered:
@@ -107,6 +109,7 @@ def lower(
     def built(presences: Sequence[Expr]) -> Builder:
         b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
         b.tiles_complex_products = tiles_complex_products
+        b.reads_dummies_once = reads_dummies_once
         b.inlines_array_functions = inlines_array_functions
         b.outlook = outlook or b.outlook
         b.opening_steps = None if isinstance(site.statement, Where | Forall) else b.steps
@@ -135,6 +138,7 @@ def lower(
         b.gfortran_may_err,
         tuple(b.inlined),
         equal,
+        b.has_temporary,
         b.questions,
         needs_kernels=b.needs_kernels,
         untested=frozenset(b.untested),

@@ -8,7 +8,6 @@ from dataclasses import replace
 from esharp.analysis.overlap import may_touch
 from esharp.elemental.arrays import Array, Positions, length_of, whole_array
 from esharp.elemental.builder import Builder
-from esharp.elemental.components import has_rank
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
@@ -58,7 +57,7 @@ def section(
     def subscript(expr: Expr) -> Expr:
         return b.hold(b.scalar(expr), "at", pinned=pinned)
 
-    ranked = next(n for n, part in enumerate(source.parts) if has_rank(part))
+    ranked = next(n for n, part in enumerate(source.parts) if part.has_rank)
     whole = _whole(b, source, ranked, pinned)
     if is_whole_array(source):
         return whole
@@ -214,7 +213,7 @@ def may_be_misplaced(matrix: Expr) -> bool:
         return False
     *before, last = place.parts
     is_section = last.subscripts and last.symbol.has(Attribute.POINTER | Attribute.ALIAS)
-    return bool(is_section) or any(map(has_rank, before))
+    return bool(is_section) or any(part.has_rank for part in before)
 
 
 def _scalars(subscripts: Subscripts) -> list[Expr]:

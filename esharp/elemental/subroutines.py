@@ -43,7 +43,7 @@ def _call_elementwise(b: Builder, call: Call) -> None:
         if key in variables:
             continue
         if values.rank and any(_crosses(b, values, each) for each in outputs.values()):
-            b.note(Reason.TEMPORARY, "an input may overlap an output")
+            b.note_temporary("an input may overlap an output")
             inputs[key] = b.materialised(values)
     arrays = inputs | outputs
 

@@ -91,7 +91,9 @@ def array(b: Builder, expr: Expr) -> Array:
         if may_skip and faults.is_worth_guarding(expr):
             value: Expr = faults.only_if(b, expr, b.is_wanted)
         else:
-            value = b.hold(b.scalar(expr))
+            has_dummy = any(each.has(Attribute.DUMMY) for each in symbols_in(expr))
+            is_pinned = b.reads_dummies_once and has_dummy and is_simple_type(expr.type)
+            value = b.hold(b.scalar(expr), pinned=is_pinned and not b.in_loop)
         return replace(broadcast(value), length=_length(value, []))
     if isinstance(expr, Opaque):
         raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)

@@ -78,7 +78,7 @@ def with_calls_inlined(facts: Facts, lower: Lower, inlining: Inlining) -> Lowere
         name = facts.visibility.name(call.procedure, site.scope)
         if name is None or name.module:
             raise Refusal(Reason.INACCESSIBLE, f"the site cannot name {call.procedure.name}")
-    if plain.gfortran_may_err and any(x.code == Reason.TEMPORARY.value for x in inlined.notes):
+    if plain.gfortran_may_err and inlined.has_temporary:
         # Inlining shows an overlap that a call hides, but gfortran would still miss it.
         warnings = (note for note in plain.notes if note.code == Reason.GFORTRAN_DIFFERS.value)
         notes = tuple(dict.fromkeys([*inlined.notes, *warnings]))
@@ -94,6 +94,7 @@ def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) 
             inlines=inlines,
             is_strict=facts.options.fp == "strict",
             tiles_complex_products=facts.options.target != "cuda",
+            reads_dummies_once=facts.options.target == "serial",
             inlines_array_functions=array_functions,
             outlook=outlook,
         )

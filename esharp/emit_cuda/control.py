@@ -13,7 +13,7 @@ from esharp.ir.constants import integer_value
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator
 from esharp.ir.loops import Accumulate, Loop, Step
-from esharp.ir.walk import accumulated_outside, all_steps, defined_in, targets_of
+from esharp.ir.walk import accumulated_outside, assigned_in, defined_in
 from esharp.residency.local_arrays import Home, Space
 
 
@@ -75,7 +75,7 @@ class BlockControl(ThreadControl):
         ops, variables = self._ops, self._expressions.variables
         folds = accumulated_outside(loop.body)
         totals = [variables[each.symbol] for each in folds]
-        stored = {each.root for step in all_steps(loop.body) for each in targets_of(step)}
+        stored = assigned_in(loop.body)
         barrier = ["__syncthreads();"] if stored - defined_in(loop.body) else []
         start, last = self._wide(loop.start), ops.names.fresh("last")
         self._out.line(f"const int64_t {last} = {self._wide(loop.stop)};")

@@ -108,6 +108,11 @@ class Symbol:
     def rank(self) -> int:
         return len(self.dimensions)
 
+    @property
+    def is_intent_in(self) -> bool:
+        """And not `inout`."""
+        return self.has(Attribute.INTENT_IN) and not self.has(Attribute.INTENT_OUT)
+
     def has(self, any_of: Attribute) -> bool:
         return bool(self.attributes._value_ & any_of._value_)  # `&` of flags is slow
 

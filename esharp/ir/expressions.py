@@ -78,6 +78,12 @@ class Part:
     subscripts: tuple[Expr | Triplet, ...] | None = None
     spelling: str = field(default="", compare=False)  # if a USE renamed it
 
+    @property
+    def has_rank(self) -> bool:
+        if self.subscripts is None:
+            return self.symbol.rank > 0
+        return any(isinstance(each, Triplet) or each.rank for each in self.subscripts)
+
 
 @_node
 class Designator(Expr):

@@ -309,6 +309,20 @@ def targets_of(step: Step) -> list[Designator]:
     return outputs_of(step.call) if isinstance(step, Invoke) else []
 
 
+def targets_in(body: Iterable[Step]) -> list[Designator]:
+    return [target for step in all_steps(body) for target in targets_of(step)]
+
+
+def assigned_in(body: Iterable[Step]) -> set[Symbol]:
+    return {target.root for target in targets_in(body)}
+
+
+def sizes_declared_in(body: Iterable[Step]) -> set[Symbol]:
+    """The variables in the bounds of its own arrays, which `rewritten` does not reach."""
+    declared = (step.symbol for step in all_steps(body) if isinstance(step, Declare))
+    return symbols_in(*(size for each in declared for size in declared_sizes(each)))
+
+
 def changed_by(step: Step) -> list[Designator]:
     """The targets of its stores, and whatever else it gives a value or bounds."""
     match step:

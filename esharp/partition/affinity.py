@@ -11,10 +11,10 @@ from esharp.ir.walk import (
     accumulated_outside,
     all_expressions,
     all_steps,
+    assigned_in,
     children,
     defined_in,
     symbols_in,
-    targets_of,
 )
 from esharp.partition.cost import operation_count
 
@@ -77,7 +77,6 @@ def _places(loop: ParallelLoop) -> set[Designator]:
 
 
 def _may_stop_early(loop: ParallelLoop) -> bool:
-    own = defined_in(loop.body)
-    if any(each.root not in own for step in all_steps(loop.body) for each in targets_of(step)):
+    if assigned_in(loop.body) - defined_in(loop.body):
         return False
     return [each.fold for each in accumulated_outside(loop.body)] in ([Fold.ANY], [Fold.ALL])

@@ -35,13 +35,13 @@ from esharp.ir.queries import (
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
+    assigned_in,
     bodies,
     children,
     defined_in,
     descendants,
     own_expressions,
     symbols_in,
-    targets_of,
     with_children,
 )
 
@@ -213,8 +213,9 @@ def _values_known_ahead(body: Body) -> dict[Symbol, Expr]:
     """The scalars that a site finds, with no call, before it stores anything of the user's."""
     known: dict[Symbol, Expr] = {}
     for step in body:
-        targets = (target for each in all_steps([step]) for target in targets_of(each))
-        if isinstance(step, Finish) or not all(x.root.has(Attribute.GENERATED) for x in targets):
+        if isinstance(step, Finish) or not all(
+            x.has(Attribute.GENERATED) for x in assigned_in([step])
+        ):
             break
         if isinstance(step, Let) and not step.symbol.rank:
             value = _substituted(known, step.value)

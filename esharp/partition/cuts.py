@@ -11,13 +11,12 @@ from esharp.ir.indices import Index, index
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.queries import is_inquiry
 from esharp.ir.walk import (
-    all_steps,
+    assigned_in,
     children,
     defined_in,
     descendants,
     rewritten,
     symbols_in,
-    targets_of,
     with_children,
 )
 from esharp.partition.locals import is_invariant
@@ -54,8 +53,7 @@ class _Cutter:
     def __init__(self, loop: ParallelLoop) -> None:
         self.cuts: dict[Expr, Cut] = {}
         self._counter = make.variable(loop.indices[0])
-        written = {target.root for step in all_steps(loop.body) for target in targets_of(step)}
-        self._changing = written | defined_in(loop.body)
+        self._changing = assigned_in(loop.body) | defined_in(loop.body)
 
     def rewrite(self, expr: Expr) -> Expr:
         if is_inquiry(expr):

@@ -51,12 +51,12 @@ from esharp.ir.queries import (
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
+    assigned_in,
     bodies,
     children,
     defined_in,
     descendants,
     own_expressions,
-    targets_of,
 )
 
 LIMITS = ("huge", "tiny", "epsilon")  # C has a name for each
@@ -75,7 +75,7 @@ class Evaluation:
         self.loops, self.host_can_name, self._window = loops, host_can_name, window
         self.own = defined_in(loops)
         self.steps = list(all_steps(step for loop in loops for step in loop.body))
-        self.changing = self.own | {t.root for step in self.steps for t in targets_of(step)}
+        self.changing = self.own | assigned_in(loops)
         self._offsets: dict[Designator, list[Index]] = {}
 
     def is_local(self, variable: Symbol) -> bool:

@@ -13,14 +13,12 @@ from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr, Intrinsic, Literal
 from esharp.ir.indices import Index, extent, index, same, unclamped
-from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Reallocate, Step, When
+from esharp.ir.loops import Body, Let, ParallelLoop, Reallocate, Step, When
 from esharp.ir.walk import (
-    all_steps,
     children,
-    declared_sizes,
     descendants,
     renamed,
-    symbols_in,
+    sizes_declared_in,
     with_children,
 )
 from esharp.partition.affinity import Affinity
@@ -248,9 +246,7 @@ def _end_differently(first: Expr, second: Expr) -> bool:
 
 
 def _with_indices(loop: ParallelLoop, indices: Sequence[Symbol]) -> ParallelLoop | None:
-    declared = (step.symbol for step in all_steps(loop.body) if isinstance(step, Declare))
-    sizes = symbols_in(*(size for each in declared for size in declared_sizes(each)))
-    if len(indices) != len(loop.indices) or not sizes.isdisjoint(loop.indices):
+    if len(indices) != len(loop.indices) or sizes_declared_in(loop.body) & set(loop.indices):
         return None
     names = dict(zip(loop.indices, indices, strict=True))
     return ParallelLoop(tuple(indices), loop.extents, renamed(loop.body, names))

@@ -28,7 +28,7 @@ from esharp.ir.walk import (
     children,
     defined_in,
     own_expressions,
-    targets_of,
+    targets_in,
     with_bodies,
 )
 from esharp.partition.cost import operation_count, operation_cycles, operations
@@ -154,7 +154,7 @@ def _across(loop: ParallelLoop, axis: int, lanes: int) -> float:
         return _Estimate(loop.body, loop.indices[axis]).of(loop.body) / busy_lanes
     # With no loop to repay it, a vector that is put together from scalars costs more than they do.
     # So does one that is taken apart into a field of each structure.
-    fields = sum(_is_field(each) for step in all_steps(loop.body) for each in targets_of(step))
+    fields = sum(map(_is_field, targets_in(loop.body)))
     estimate = _Estimate(loop.body, loop.indices[axis], 1.5 * lanes).of(loop.body)
     return (estimate + 2 * lanes * fields) / busy_lanes
 
@@ -276,8 +276,7 @@ class _InnerLanes:
         if any(each.in_order for each in accumulated_outside(loop.body)):
             return False
         own = defined_in(loop.body)
-        targets = (target for step in all_steps(loop.body) for target in targets_of(step))
-        if any(not children(each) and each.root not in own for each in targets):
+        if any(not children(each) and each.root not in own for each in targets_in(loop.body)):
             return False
         verdict = DependenceTest(loop, self._graph).of_loop(is_one_assignment=loop.is_independent)
         # Even in an array assignment, a vector subscript may repeat.

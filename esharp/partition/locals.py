@@ -35,13 +35,14 @@ from esharp.ir.queries import (
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
+    assigned_in,
     bodies,
     children,
     defined_in,
     own_expressions,
     rewritten,
     symbols_in,
-    targets_of,
+    targets_in,
     with_bodies,
     with_children,
 )
@@ -146,7 +147,7 @@ def hoist_elements(body: Body) -> Body:
 def _hoisted(loop: Loop) -> Body:
     if integer_value(loop.step) is None:
         return (loop,)
-    writes = [target for step in all_steps(loop.body) for target in targets_of(step)]
+    writes = targets_in(loop.body)
     changing = defined_in([loop]) | {each.root for each in writes}
     before: list[Step] = []
     after: list[Step] = []
@@ -209,10 +210,10 @@ def hold_own_elements(loop: ParallelLoop) -> Body:
     """
     body, own = loop.body, defined_in(loop.body)
     inner = (s for step in all_steps(body) if isinstance(step, Loop | Repeat) for s in step.body)
-    stored = {target for step in all_steps(inner) for target in targets_of(step)}
+    stored = set(targets_in(inner))
     if not stored:
         return body
-    changing = own | {target.root for step in all_steps(body) for target in targets_of(step)}
+    changing = own | assigned_in(body)
     uses = [e for e in all_expressions(body) if isinstance(e, Designator) and e.root not in own]
     registers: dict[Designator, Designator] = {}
     for place in dict.fromkeys(_certain_elements(_unwrapped(body))):

@@ -16,14 +16,14 @@ from esharp.ir.queries import evaluated_operands, is_simple_type, may_fault
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
+    assigned_in,
     bodies,
     children,
-    declared_sizes,
     defined_in,
     descendants,
     own_expressions,
     rewritten,
-    symbols_in,
+    sizes_declared_in,
     targets_of,
     with_bodies,
     with_children,
@@ -54,8 +54,7 @@ def _own_elements(loop: ParallelLoop, graph: CallGraph) -> list[Designator]:
     found = [each for each in accesses(loop.body, graph) if not each.reads_bounds_only]
     writes = [each.place for each in found if each.is_write and each.place]
     changing = own | {each.root for each in writes}
-    declared = (step.symbol for step in all_steps(loop.body) if isinstance(step, Declare))
-    in_bounds = symbols_in(*(size for each in declared for size in declared_sizes(each)))
+    in_bounds = sizes_declared_in(loop.body)
 
     def is_own(place: Designator) -> bool:
         subscripts = _values_in(children(place))
@@ -89,8 +88,7 @@ def _stored_once(body: Body, place: Designator) -> Body:
 
 def _loaded_once(body: Body, place: Designator, loop: ParallelLoop) -> Body:
     """Where each of several steps updates it in a part of the index space."""
-    steps = all_steps(loop.body)
-    changing = defined_in(body) | {each.root for step in steps for each in targets_of(step)}
+    changing = defined_in(body) | assigned_in(loop.body)
     conditions = []
     for step in (each for each in body if _count((each,), place)):
         if not isinstance(step, When) or step.otherwise or may_fault(step.condition):

@@ -53,7 +53,7 @@ def may_fuse(site: Site, lowered: Lowered, graph: CallGraph) -> bool:
 def takes_temporary(lowered: Lowered) -> bool:
     """Then its loops are better left as they are, so that a window can roll in its place."""
     has_array = any(isinstance(step, Declare) and step.symbol.rank for step in lowered.body)
-    return has_array and any(note.code == Reason.TEMPORARY.value for note in lowered.notes)
+    return has_array and lowered.has_temporary
 
 
 def longest_run(

@@ -26,16 +26,15 @@ from esharp.elemental.versions import (
     may_inline_array_functions,
 )
 from esharp.ir import make
-from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import Index
 from esharp.ir.intrinsics import Family
 from esharp.ir.loops import ParallelLoop
-from esharp.ir.queries import family_of, may_fault
+from esharp.ir.queries import family_of
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, CallStatement
-from esharp.ir.walk import all_steps, children, descendants, symbols_in
+from esharp.ir.walk import all_steps, children, descendants
 from esharp.partition.cold import cold_loops
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
 from esharp.partition.fortran_limits import check_fortran
@@ -47,10 +46,9 @@ from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
 from esharp.partition.stacks import large_frames
 from esharp.preconditions.checkpoints import (
     Setting,
-    needs_test_of_memory,
-    shape_tests,
     tested,
     tests_ahead,
+    tests_for_plain_loops,
 )
 from esharp.preconditions.settled import without_settled_doubts
 from esharp.reasons import Reason, Refusal, accepted
@@ -133,9 +131,7 @@ def prove(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
         # The serial target has no runtime to test memory, so it leaves such a site to gfortran.
         has_choice = facts.options.target == "serial" and not parts[0].gfortran_may_err
         may_differ = has_choice and not _has_gfortrans_order(site, parts[0])
-        if may_differ and needs_test_of_memory(parts[0], testing):
-            raise Refusal(Reason.DEPENDENCE, "its arrays may overlap, or its subscripts repeat")
-        body = shape_tests(parts, testing) + body
+        body = tests_for_plain_loops(parts[0], testing, minds_overlap=may_differ) + body
     elif candidate.strategy is Strategy.FUSED:
         if (tests := tests_ahead(parts, testing)) is None:
             raise TooManyFused("a test must come after a store", site.profiled[1:-1])
@@ -157,13 +153,7 @@ def _has_gfortrans_order(site: Site, lowered: Lowered) -> bool:
     """
     arrays = [each for each in descendants(*expressions_in(site.statements)) if each.rank]
     is_elementwise = isinstance(site.statement, Assignment) and all(map(_is_elementwise, arrays))
-    operands = (x for each in arrays if not isinstance(each, Designator) for x in children(each))
-    scalars = [each for each in operands if not each.rank]
-    # gfortran reads a scalar once, and the loops read a scalar dummy in each trip.
-    rereads = any(each.has(Attribute.DUMMY) and not each.rank for each in symbols_in(*scalars))
-    # But only the loops skip a scalar that may fault where no element needs it.
-    rereads &= not any(map(may_fault, scalars))
-    return is_elementwise and not rereads and not takes_temporary(lowered)
+    return is_elementwise and not takes_temporary(lowered)
 
 
 def _is_elementwise(array: Expr) -> bool:

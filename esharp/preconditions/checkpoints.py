@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import takewhile
 
 from esharp.analysis.effects import CallGraph
@@ -40,7 +40,7 @@ from esharp.ir.walk import (
 )
 from esharp.preconditions.ahead import Ahead, guards_of
 from esharp.preconditions.checklist import Checklist, TooEarly
-from esharp.preconditions.extents import Extents, axes_of
+from esharp.preconditions.extents import Extents
 from esharp.preconditions.overlaps import Overlaps
 from esharp.preconditions.spans import Spans
 from esharp.preconditions.stores import Stores
@@ -65,20 +65,19 @@ def tests_ahead(parts: Sequence[Lowered], setting: Setting) -> Body | None:
     return None
 
 
-def shape_tests(parts: Sequence[Lowered], setting: Setting) -> Body:
-    """Those that can come first. They need no runtime library, so `serial.f90` has them too."""
-    if not any(each.equal_extents for each in parts):
+def tests_for_plain_loops(lowered: Lowered, setting: Setting, *, minds_overlap: bool) -> Body:
+    """Those of shapes that can come first. They need no runtime library, as `serial.f90` has none.
+
+    If it `minds_overlap`, raises Refusal where the steps would need a test of memory too.
+    """
+    if not lowered.equal_extents and not minds_overlap:
         return ()
-    return _required(_Checkpoint(parts, 0, setting).shapes(is_last_chance=True))
-
-
-def needs_test_of_memory(lowered: Lowered, setting: Setting) -> bool:
-    """Whether its steps rely on arrays that may overlap, or on subscripts that may repeat."""
+    first = _Checkpoint([lowered], 0, setting)
+    shapes = first.shapes(is_last_chance=True)
     with suppress(TooEarly, Refusal):
-        first = _Checkpoint([lowered], 0, setting)
-        memory = first.memory(first.shapes(is_last_chance=True), is_last_chance=False)
-        return memory.finished()[1] != make.TRUE
-    return True
+        if not minds_overlap or not _required(first.memory(shapes, is_last_chance=False)):
+            return _required(shapes)
+    raise Refusal(Reason.DEPENDENCE, "its arrays may overlap, or its subscripts repeat")
 
 
 def tested(lowered: Lowered, fused: Body, setting: Setting, in_order: Body | None) -> Body:
@@ -88,23 +87,23 @@ def tested(lowered: Lowered, fused: Body, setting: Setting, in_order: Body | Non
     of memory fails, the program breaks the standard, so the user's statement runs. But a test that
     had to guess may fail in a lawful program too, and then `in_order` runs if it is given.
     """
-    body, first = lowered.body, _Checkpoint([lowered], 0, setting)
-    early = first.shapes(is_last_chance=True)
+    body, after = lowered.body, cache(lambda steps: _Checkpoint([lowered], steps, setting))
+    early = after(0).shapes(is_last_chance=True)
     # Up to here the user's statement can still take over, and up to there nothing is stored.
     here = _steps_before(body, partial(_leaves_a_trace, setting.graph))
     there = _steps_before(body, _stores)
     late_shapes: Body = ()
     if early.is_incomplete and here:
-        late = _Checkpoint([lowered], here, setting).shapes(is_last_chance=True)
+        late = after(here).shapes(is_last_chance=True)
         late.leave_out(early)
         late_shapes = _required(late)
     rest = (*body[:here], *late_shapes, *body[here:]) if late_shapes else fused
     with suppress(TooEarly):
-        memory = first.memory(early, is_last_chance=there == 0)
+        memory = after(0).memory(early, is_last_chance=there == 0)
         instead = in_order if memory.is_incomplete else None
         if not late_shapes or instead is None:
             return _required(early) + _unless_it_fails(memory, rest, instead)
-    memory = _Checkpoint([lowered], there, setting).memory(early, is_last_chance=True)
+    memory = after(there).memory(early, is_last_chance=True)
     before = (*_required(early), *body[:here], *late_shapes, *body[here:there])
     instead = in_order if memory.is_incomplete else None
     return before + _unless_it_fails(
@@ -146,13 +145,11 @@ class _Checkpoint:
         extents = Extents(checklist)
         spans = Spans(checklist, extents, setting.measure_hidden)
         may_work_in_place = not setting.is_call and not any(each.inlined for each in self._parts)
-        Overlaps(checklist, extents, spans, setting.is_call, may_work_in_place).test(self._touches)
+        has_temporary = any(each.has_temporary for each in self._parts)
+        Overlaps(checklist, extents, spans, setting.is_call, may_work_in_place, has_temporary).test(
+            self._touches
+        )
         Stores(checklist, spans).test(self._touches)
-        if any(note.code == Reason.TEMPORARY.value for each in self._parts for note in each.notes):
-            # gfortran sees no overlap in an array of one element, and takes no temporary.
-            axes = (axis for each in self._touches if each.is_write for axis in axes_of(each))
-            for axis in (each for each in axes if each.is_placeholder):
-                extents.require_within_bounds(axis)
         return checklist
 
 

@@ -13,7 +13,6 @@ from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.indices import index
 from esharp.ir.loops import (
     Body,
-    Declare,
     Invoke,
     Leave,
     Let,
@@ -30,10 +29,9 @@ from esharp.ir.walk import (
     bodies,
     changed_by,
     children,
-    declared_sizes,
     defined_in,
     rewritten,
-    symbols_in,
+    sizes_declared_in,
     with_bodies,
 )
 from esharp.preconditions.ahead import may_divide_by_zero
@@ -73,7 +71,7 @@ def dry_run(touch: Touch, probe: Body, graph: CallGraph) -> ParallelLoop | None:
         body = body and rewritten(body, outer_names_resolved)
         if body and (not is_ready(body) or any(map(_may_fault, all_expressions(body)))):
             return None
-    if not body or not _declares_with(body, ours):
+    if not body or sizes_declared_in(body) - ours:
         return None
     used = {symbol for step in all_steps(body) for symbol in mentions(step)}
     axes = [each for each in zip(loop.indices, loop.extents, strict=True) if each[0] in used]
@@ -91,12 +89,6 @@ def add_dry_run(checklist: Checklist, touch: Touch, loop: ParallelLoop) -> None:
 
 def _extents(loop: Step) -> tuple[Expr, ...]:
     return loop.extents if isinstance(loop, ParallelLoop) else ()
-
-
-def _declares_with(body: Body, ours: set[Symbol]) -> bool:
-    """The bounds of a local array are not rewritten, so they must use no name from outside."""
-    declared = (step.symbol for step in all_steps(body) if isinstance(step, Declare))
-    return symbols_in(*(size for each in declared for size in declared_sizes(each))) <= ours
 
 
 def _sliced(loop: ParallelLoop, target: Step, probe: Body) -> Body:

@@ -37,6 +37,7 @@ class Overlaps:
     spans: Spans
     is_call: bool  # of an elemental subroutine, for which gfortran takes no temporary
     may_work_in_place: bool  # gfortran, too, reads an element just before it stores that one
+    has_temporary: bool
     # An array is in many pairs, so we keep what is known of each.
     _within_columns: set[Touch] = field(default_factory=set)
     _tests: dict[ParallelLoop, DependenceTest] = field(default_factory=dict)
@@ -110,6 +111,10 @@ class Overlaps:
     def _require_true_bounds(self, written: Group, other: Group) -> None:
         """The steps compare two arrays by their declared bounds, and elements by subscripts."""
         touches = [*written, *other]
+        if self.has_temporary:
+            # gfortran sees no overlap in an array of one element, and takes no temporary.
+            for axis in (x for each in written for x in axes_of(each) if x.is_placeholder):
+                self.extents.require_within_bounds(axis)
         if may_alias(written[0].place, other[0].place):
             for axis in (axis for each in touches for axis in axes_of(each)):
                 if axis.may_be_false and axis.part < reachable_parts(axis.touch):

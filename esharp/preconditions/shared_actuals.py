@@ -49,7 +49,7 @@ def overlap_of_arguments(program: Program) -> Overlap:
 
     for callee, pairs in (each for scope in scopes for each in calls[scope]):
         arrays = [
-            (actual, _is_only_read(dummy))
+            (actual, dummy is not None and dummy.is_intent_in)
             for dummy, actual in pairs
             if isinstance(actual, Designator) and _may_pass_array(dummy, actual)
         ]
@@ -103,10 +103,6 @@ def _may_overlap(first: Designator, second: Designator) -> bool:
                 if (index(x) - y).constant and not through_pointer(first, 1):
                     return False
     return may_meet(selected(first), selected(second))
-
-
-def _is_only_read(dummy: Symbol | None) -> bool:
-    return bool(dummy and dummy.has(Attribute.INTENT_IN) and not dummy.has(Attribute.INTENT_OUT))
 
 
 def _outer_arrays(callee: Scope) -> list[Symbol]:

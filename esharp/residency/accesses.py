@@ -10,7 +10,7 @@ from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.layouts import subscripts_of
 from esharp.ir.loops import Body, Loop, Step, Store
 from esharp.ir.queries import INDIRECT
-from esharp.ir.walk import all_steps, bodies, children, symbols_in, targets_of
+from esharp.ir.walk import assigned_in, bodies, children, symbols_in, targets_of
 from esharp.partition.evaluation import Evaluation
 
 
@@ -45,7 +45,7 @@ class Access:
 
 def accesses_in(body: Body, evaluation: Evaluation) -> list[Access]:
     """Leaves out a load of an element that has surely been loaded already."""
-    assigned = {target.root for step in all_steps(body) for target in targets_of(step)}
+    assigned = assigned_in(body)
 
     def walk(steps: Body, around: tuple[Step, ...], loaded: set[Designator]) -> Iterator[Access]:
         for step in steps:

@@ -90,7 +90,7 @@ class Calls:
         self.launching = set(filter(None, pending))
         self.unknown_may_launch = any(each.procedure for each in self.launching)
         self.unknown_may_launch |= self._has_other_files
-        pending += [None] * self.unknown_may_launch
+        pending += [None] if self.unknown_may_launch else []
         for callee in pending:  # grows as we go
             callers = self._callers[callee] - self.launching
             self.launching |= callers

@@ -7,7 +7,6 @@ rest, and whatever gfortran may copy on the way in.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Generic, Procedure, Shape, Symbol, UnknownName
@@ -18,7 +17,7 @@ from esharp.residency.boundary import Boundary
 from esharp.residency.bounds import is_unfenced
 from esharp.residency.calls import is_dummy
 from esharp.residency.mpi_routines import is_mpi_value
-from esharp.residency.places import with_parts
+from esharp.residency.places import whole_array
 from esharp.residency.storage import (
     ALIASED,
     has_vector_subscript,
@@ -26,8 +25,6 @@ from esharp.residency.storage import (
 )
 from esharp.residency.touches import Touches
 from esharp.residency.uses import Action, Intent, Use, truth
-
-_INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
 
 
 class Reader(Touches):
@@ -177,10 +174,10 @@ class Reader(Touches):
     def _pass_by_reference(
         self, actual: Designator, dummy: Symbol, intent: Intent, is_elemental: bool
     ) -> None:
-        is_reset = dummy.attributes & _INTENTS == Attribute.INTENT_OUT and any(
-            each.initial or each.has(INDIRECT) for each in stored_components(dummy.type.derived)
-        )
-        if is_reset:
+        is_reset = dummy.has(Attribute.INTENT_OUT) and not dummy.has(Attribute.INTENT_IN)
+        if is_reset and any(
+            x.initial or x.has(INDIRECT) for x in stored_components(dummy.type.derived)
+        ):
             self.touch(actual, Intent.WRITE)
         if dummy.has(INDIRECT) or not actual.rank:
             self.lend(actual)
@@ -291,12 +288,11 @@ def _all_that_is_passed(actual: Designator, dummies: list[Symbol]) -> Designator
     """An element stands for the rest of its array."""
     if actual.rank or (dummies and not any(each.rank for each in dummies)):
         return actual
-    *before, last = actual.parts
-    return with_parts([*before, replace(last, subscripts=None)])
+    return whole_array(actual)
 
 
 def _is_input(dummy: Symbol) -> bool:
-    return dummy.has(Attribute.VALUE) or dummy.attributes & _INTENTS == Attribute.INTENT_IN
+    return dummy.has(Attribute.VALUE) or dummy.is_intent_in
 
 
 def _is_contiguous(actual: Designator) -> bool:

@@ -110,27 +110,22 @@ class Footprint:
 
     def _axis(self, access: Access, whole: Designator, axis: int, subscript: Expr) -> Axis | None:
         """None unless the subscript is invariant, or follows one counter in even steps."""
-        invariants, loops = (
-            self._invariants,
-            self._indices | {each.variable: each for each in access.loops},
-        )
+        invariants = self._invariants
+        loops = self._indices | {each.variable: each for each in access.loops}
         position = invariants.resolved(index(subscript) - lower_bound(whole, axis))
         moving = {each for each in position.factors() if not invariants.is_invariant(each)}
         if not moving:
             return Axis(position, index(1), index(1), None)
         factor = moving.pop()
-        loop = next(
-            (each for each in loops.values() if each.variable is scalar_symbol(factor)), None
-        )
-        terms = [(m, factors) for m, factors in position.terms if factor in factors]
-        if moving or loop is None or any(factors.count(factor) > 1 for _, factors in terms):
+        counter, found = scalar_symbol(factor), position.split(factor)
+        if moving or counter not in loops or found is None:
             return None
-        slope = Index((m, tuple(f for f in factors if f != factor)) for m, factors in terms)
+        loop, (slope, rest) = loops[counter], found
         start, stop = invariants.resolved(loop.start), invariants.resolved(loop.stop)
         stride = integer_value(loop.step)
         if not stride or not invariants.are_invariant(start, stop):
             return None
-        first = position - Index(terms) + slope * start
+        first = rest + slope * start
         count = stop if loop.variable in self._indices else index(trip_count(start, stop, stride))
         return Axis(first, count, slope * stride, None, loop.variable)
 

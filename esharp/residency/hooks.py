@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from esharp.analysis.effects import own_variables
@@ -23,10 +23,11 @@ from esharp.ir.statement_walk import (
 )
 from esharp.ir.statements import AlternateReturn, Construct, Do, Forall, If, Jump, Select, Statement
 from esharp.ir.walk import declared_sizes
+from esharp.partition.plans import Plans
 from esharp.residency.hoisting import QuietLoop
 from esharp.residency.places import may_evaluate_early
 from esharp.residency.statements import StatementReader, of_statements
-from esharp.residency.touches import Facts
+from esharp.residency.touches import Tracking
 from esharp.residency.uses import Action, Intent, Use, truth
 
 
@@ -42,15 +43,6 @@ class Hook:
     action_of: If | None = None
     site: Site | None = None  # whose replacement stands for the statement
     is_entry: bool = False  # they come first in the procedure
-
-
-@dataclass(frozen=True)
-class Replaced:
-    """A site that host.f90 has a BLOCK for."""
-
-    site: Site
-    is_on_device: bool  # its BLOCK makes its own calls of the runtime
-    is_lowered: bool
 
 
 @dataclass
@@ -77,16 +69,14 @@ class _Summary:
 
 
 class Walker:
-    def __init__(self, facts: Facts, replaced: Sequence[Replaced]) -> None:
-        self._facts = facts
+    def __init__(self, facts: Tracking, plans: Plans, on_device: Container[Site]) -> None:
+        """The BLOCK of a site that is `on_device` makes its own calls of the runtime."""
+        self._facts, self._on_device = facts, on_device
         self._hooks: list[Hook] = []
-        self._by_header: Mapping[tuple[int, int], Replaced] = {
-            (id(each.site.statement), each.site.source.start): each
-            for each in replaced
-            if each.site.is_header
-        }
-        whole = (each for each in replaced if not each.site.is_header)
-        self._by_statement = {id(s): each for each in whole for s in each.site.statements}
+        sites = [plan.site for plan in plans if plan.host]
+        self._lowered = {plan.site for plan in plans if plan.host and plan.host.lowered}
+        self._by_header = {(id(x.statement), x.source.start): x for x in sites if x.is_header}
+        self._by_statement = {id(s): x for x in sites if not x.is_header for s in x.statements}
 
     def hooks(self) -> list[Hook]:
         for scope in self._facts.storage.scopes:
@@ -108,12 +98,11 @@ class Walker:
     def _holds_of_dummies(self, scope: Scope) -> Iterator[Use]:
         """A caller in view holds those that are not tracked, but another caller may not."""
         for dummy in scope.procedure.dummies if scope.procedure else ():
-            whole, intents = make.variable(dummy), Attribute.INTENT_IN | Attribute.INTENT_OUT
+            whole = make.variable(dummy)
             if dummy.type.category in (Category.UNKNOWN, Category.CHARACTER) or is_object(dummy):
                 continue
             if not dummy.has(Attribute.VALUE) and self._facts.storage.family(whole) is None:
-                is_input = dummy.attributes & intents == Attribute.INTENT_IN
-                yield Use(Action.HOLD, whole, Intent.READ if is_input else Intent.WRITE)
+                yield Use(Action.HOLD, whole, Intent.READ if dummy.is_intent_in else Intent.WRITE)
 
     def _ban_what_declarations_read(self, scope: Scope) -> None:
         """Nothing can be called ahead of a declaration, but a caller can acquire a dummy."""
@@ -158,7 +147,7 @@ class Walker:
                 uses.append(Use(Action.RETURN, whole, operands=operands))
             else:
                 uses.append(Use(Action.FORGET, whole, operands=(truth(bool(symbol.type.derived)),)))
-        return [*uses, *[Use(Action.DEPART)] * self._announces(scope)]
+        return [*uses, Use(Action.DEPART)] if self._announces(scope) else uses
 
     def _body(
         self, body: Sequence[Statement], scope: Scope, action_of: If | None = None
@@ -168,36 +157,32 @@ class Walker:
             summary.add(self._statement(statement, scope, action_of))
         return summary
 
-    def _noted(self, reader: StatementReader, hook: Callable[[list[Use]], Hook] | None) -> _Summary:
+    def _noted(self, reader: StatementReader, hook: Hook) -> _Summary:
         summary = _Summary()
         summary.add(reader)
-        if hook is None:
+        if hook.site in self._on_device:
             summary.may_launch = True
         else:
-            self._hooks.append(hook(reader.uses))
-            summary.hooks.append((self._hooks[-1], True))
+            hook.uses = reader.uses
+            self._hooks.append(hook)
+            summary.hooks.append((hook, True))
         return summary
 
     def _statement(self, statement: Statement, scope: Scope, action_of: If | None) -> _Summary:
-        replaced = self._by_statement.get(id(statement))
-        if replaced and statement is not replaced.site.statements[0]:
+        site = self._by_statement.get(id(statement))
+        if site and statement is not site.statements[0]:
             return _Summary()
         is_loop = isinstance(statement, Do) or (
             isinstance(statement, Forall) and statement.is_concurrent
         )
-        if not replaced and (is_loop or isinstance(statement, If | Select | Construct)):
+        if not site and (is_loop or isinstance(statement, If | Select | Construct)):
             return self._loop(statement, scope) if is_loop else self._choice(statement, scope)
-        site = replaced.site if replaced else None
         statements = site.statements if site else [statement]
-        is_inlined = replaced is not None and replaced.is_lowered and not replaced.is_on_device
+        is_inlined = site in self._lowered and site not in self._on_device
         reader = of_statements(self._facts, scope, statements, is_inlined=is_inlined)
-        if replaced and replaced.is_on_device:
-            return self._noted(reader, None)
-
-        def hook(uses: list[Use]) -> Hook:
-            return Hook(scope, statement.source, uses, statement, (), action_of, site)
-
-        summary = self._noted(reader, hook)
+        summary = self._noted(
+            reader, Hook(scope, statement.source, [], statement, (), action_of, site)
+        )
         if _is_return(statement):
             self._hooks[-1].uses += self._on_leaving_from(scope)
             summary.hooks, summary.acquires_late = [], True
@@ -217,20 +202,16 @@ class Walker:
         source: SourceStatement,
         expressions: Sequence[Expr],
     ) -> _Summary:
-        replaced = self._by_header.get((id(statement), source.start))
+        site = self._by_header.get((id(statement), source.start))
         reader = StatementReader(self._facts, scope)
-        reader.is_inlined = replaced is not None and not replaced.is_on_device
+        reader.is_inlined = site is not None and site not in self._on_device
         if isinstance(statement, If):
             for each in expressions:
                 reader.read(each)
         else:
             reader.statement(statement)
-        if replaced and replaced.is_on_device:
-            return self._noted(reader, None)
-        site = replaced.site if replaced else None
         return self._noted(
-            reader,
-            lambda uses: Hook(scope, source, uses, statement, tuple(expressions), None, site),
+            reader, Hook(scope, source, [], statement, tuple(expressions), None, site)
         )
 
     def _choice(self, statement: Statement, scope: Scope) -> _Summary:

@@ -93,8 +93,8 @@ class MessageReader(Reader):
             return
         count, datatype = given.get(buffer.count), self._again(given.get(buffer.datatype))
         intent = buffer.intent if span is Span.CALL else Intent.WRITE
-        is_exact = held.parts == with_parts(actual.parts).parts and not actual.substring
-        if is_exact and datatype and count and self._is_integer(count):
+        is_all_of_it = held.parts == with_parts(actual.parts).parts and not actual.substring
+        if is_all_of_it and datatype and count and self._is_integer(count):
             self.add(
                 Use(Action.MESSAGE, held, intent, True, (make.convert(count, INDEX), datatype))
             )

@@ -17,7 +17,6 @@ from esharp.ir.queries import (
 from esharp.residency.bounds import is_unfenced, may_be_passed
 from esharp.residency.storage import (
     Storage,
-    has_rank,
     has_vector_subscript,
     segment_start,
 )
@@ -64,7 +63,7 @@ def with_parts(parts: Sequence[Part]) -> Designator:
     )
     if is_endless or all(each == ALL_OF_AN_AXIS for each in last.subscripts or ()):
         last = replace(last, subscripts=None)
-    return Designator(last.symbol.type, last.symbol.rank * has_rank(last), (*before, last))
+    return Designator(last.symbol.type, last.symbol.rank * last.has_rank, (*before, last))
 
 
 def cover(
@@ -78,7 +77,7 @@ def cover(
     for position, part in enumerate(place.parts):
         subscripts = part.subscripts and tuple(map(narrow, part.subscripts))
         parts.append(replace(part, subscripts=subscripts))
-        if has_rank(parts[-1]):
+        if parts[-1].has_rank:
             if position < start:
                 return None
             break
@@ -91,7 +90,7 @@ def cover(
     if last.type.category is Category.CHARACTER or (is_object(last) and not _is_one_object(held)):
         return None
     if held.rank and storage.may_be_spanned(held):
-        return with_parts([*parts[:-1], replace(parts[-1], subscripts=None)])
+        return whole_array(held)
     return held
 
 

@@ -12,7 +12,7 @@ from esharp.ir.sites import Site
 from esharp.ir.statement_walk import may_jump
 from esharp.ir.walk import with_bodies
 from esharp.residency.statements import StatementReader, of_statements, of_steps, swapped
-from esharp.residency.touches import Facts
+from esharp.residency.touches import Tracking
 from esharp.residency.uses import Use
 
 
@@ -27,7 +27,7 @@ class Bracket(Step):
 
 @dataclass(frozen=True)
 class SiteUses:
-    facts: Facts
+    facts: Tracking
     site: Site
     calls: Mapping[Step, Sequence[KernelCall]]  # of each loop, for the GPU and for the CPU
 

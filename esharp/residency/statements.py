@@ -17,7 +17,7 @@ from esharp.residency.hoisting import QuietLoop
 from esharp.residency.messages import MessageReader
 from esharp.residency.places import ALL_OF_AN_AXIS, Subscript
 from esharp.residency.storage import has_vector_subscript
-from esharp.residency.touches import Facts
+from esharp.residency.touches import Tracking
 from esharp.residency.uses import Action, Intent
 
 Swaps = Mapping[tuple[int, int], Expr]  # the variables that stand for spans of a statement
@@ -216,7 +216,7 @@ class StatementReader(MessageReader):
 
 
 def of_statements(
-    facts: Facts,
+    facts: Tracking,
     scope: Scope,
     statements: Iterable[Statement],
     *,
@@ -240,7 +240,7 @@ def of_statements(
     return first if len(inside) == 1 else reader(first.stored)
 
 
-def of_steps(facts: Facts, scope: Scope, step: Step) -> StatementReader:
+def of_steps(facts: Tracking, scope: Scope, step: Step) -> StatementReader:
     """Ahead of one step, whose body may be a loop."""
     inner = list(all_steps([step]))[1:]
     reader = StatementReader(facts, scope, (t.root for each in inner for t in targets_of(each)))

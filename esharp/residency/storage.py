@@ -21,7 +21,7 @@ from esharp.ir.entities import (
     Symbol,
     Type,
 )
-from esharp.ir.expressions import Designator, Expr, Part
+from esharp.ir.expressions import Designator, Expr
 from esharp.ir.queries import INDIRECT, is_object, stored_components
 from esharp.ir.statement_walk import (
     all_statements,
@@ -76,13 +76,7 @@ def has_vector_subscript(place: Designator) -> bool:
 
 def is_strided_by_parent(place: Designator) -> bool:
     """Whether it is a component or substring of each element of an array, as `points%x` is."""
-    return place.rank > 0 and (place.substring is not None or not has_rank(place.parts[-1]))
-
-
-def has_rank(part: Part) -> bool:
-    if part.subscripts is None:
-        return part.symbol.rank > 0
-    return any(not isinstance(each, Expr) or each.rank for each in part.subscripts)
+    return place.rank > 0 and (place.substring is not None or not place.parts[-1].has_rank)
 
 
 class Storage:
@@ -96,7 +90,7 @@ class Storage:
         self.scopes = procedure_scopes(program)
         self.has_other_files = bool(unit)
         # If the numbers of two files should meet, data only comes back sooner.
-        first = 1 + zlib.crc32(ascii(unit).encode()) // 4 * self.has_other_files
+        first = 1 + (zlib.crc32(ascii(unit).encode()) // 4 if unit else 0)
         self.numbers = {scope: number for number, scope in enumerate(self.scopes, first)}
         self._bans_all = False
         self.selectors: dict[Symbol, Expr] = {}

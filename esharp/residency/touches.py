@@ -21,6 +21,7 @@ from esharp.residency.places import (
     may_evaluate_early,
     outermost,
     unsure_axes,
+    whole_array,
     with_parts,
     without_zero_stride,
 )
@@ -29,8 +30,8 @@ from esharp.residency.uses import Action, Intent, Use, truth
 
 
 @dataclass(frozen=True)
-class Facts:
-    """Of the whole program."""
+class Tracking:
+    """What is known of the whole program's data and calls."""
 
     storage: Storage
     calls: Calls
@@ -46,7 +47,7 @@ class Facts:
 class Touches:
     """`unsteady` holds variables that change between the runtime's call and their use."""
 
-    def __init__(self, facts: Facts, scope: Scope, unsteady: Iterable[Symbol] = ()) -> None:
+    def __init__(self, facts: Tracking, scope: Scope, unsteady: Iterable[Symbol] = ()) -> None:
         self.facts, self.scope, self.unsteady = facts, scope, set(unsteady)
         self._storage = facts.storage
         self.undeclared: set[Symbol] = set()  # generated variables that do not exist yet
@@ -124,8 +125,8 @@ class Touches:
             if segment_start(place) or not is_hidden_local or place.root.has(Attribute.POINTER):
                 self._touch_family(place, intent)
             return
-        is_exact = held.parts == with_parts(place.parts).parts and not place.substring
-        if intent is Intent.REPLACE and not is_exact:
+        is_all_of_it = held.parts == with_parts(place.parts).parts and not place.substring
+        if intent is Intent.REPLACE and not is_all_of_it:
             intent = Intent.WRITE
         self.add(Use(Action.ACQUIRE, held, intent, lasts))
 
@@ -206,5 +207,4 @@ class Touches:
         if lender is None or not self._is_tracked(place):
             return
         if (held := self._cover(place)) and not is_object(held.parts[-1].symbol):
-            whole = with_parts([*held.parts[:-1], replace(held.parts[-1], subscripts=None)])
-            self.add(Use(Action.LEND, whole, operands=(make.integer(lender, INTEGER),)))
+            self.add(Use(Action.LEND, whole_array(held), operands=(make.integer(lender, INTEGER),)))

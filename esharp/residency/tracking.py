@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from esharp.analysis.facts import Facts as ProgramFacts
+from esharp.analysis.facts import Facts
 from esharp.ir.entities import Attribute
 from esharp.ir.interface import KernelCall
 from esharp.ir.loops import ParallelLoop, Step
@@ -22,11 +22,11 @@ from esharp.ir.sites import Site
 from esharp.partition.plans import Form, Plans
 from esharp.residency.boundary import Boundary
 from esharp.residency.calls import Calls
-from esharp.residency.hooks import Hook, Replaced, Walker
+from esharp.residency.hooks import Hook, Walker
 from esharp.residency.offers import Offer
 from esharp.residency.sites import SiteUses
 from esharp.residency.storage import ALIASED, Storage
-from esharp.residency.touches import Facts
+from esharp.residency.touches import Tracking
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Residency:
 
 
 def track_data(
-    known: ProgramFacts, plans: Plans, offers: Mapping[Site, Mapping[Step, Offer]]
+    known: Facts, plans: Plans, offers: Mapping[Site, Mapping[Step, Offer]]
 ) -> Residency:
     program, unit = known.program, known.options.unit
     storage = Storage(program, unit)
@@ -46,16 +46,15 @@ def track_data(
     if not offers and not boundary:
         return Residency([], {}, storage, None)
     calls = Calls(storage.scopes, boundary.imported if boundary else None)
-    facts = Facts(storage, calls, known.visibility, known.graph, boundary)
+    facts = Tracking(storage, calls, known.visibility, known.graph, boundary)
     forms = {plan.site: plan.host for plan in plans if plan.host}
-    replaced = [Replaced(site, site in offers, x.lowered is not None) for site, x in forms.items()]
     sites = {site: SiteUses(facts, site, _calls(forms[site], offers[site])) for site in offers}
 
     # The first walks find the calls, and the variables that may name the same storage.
     settled = None
     while settled != (calls.is_closed, len(storage.read_on_entry)):
         settled = calls.is_closed, len(storage.read_on_entry)
-        Walker(facts, replaced).hooks()
+        Walker(facts, plans, offers).hooks()
         for site, uses in sites.items():
             lowered = forms[site].lowered
             assert lowered is not None
@@ -67,7 +66,7 @@ def track_data(
     _ban_what_cannot_be_tracked(storage, calls)
     if boundary:
         boundary.settle()
-    return Residency(Walker(facts, replaced).hooks(), sites, storage, boundary)
+    return Residency(Walker(facts, plans, offers).hooks(), sites, storage, boundary)
 
 
 def _calls(form: Form, offers: Mapping[Step, Offer]) -> dict[Step, list[KernelCall]]:

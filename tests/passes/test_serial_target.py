@@ -28,6 +28,10 @@ contains
     integer :: x(n), y(n)
     y = mean(x, y)
   end subroutine
+  subroutine scale(y, by, n)
+    integer :: y(n), by
+    y = y * by + (by + 1)
+  end subroutine
   elemental integer function mean(p, q)
     integer, intent(in) :: p, q
     mean = (p + q) / 2
@@ -44,6 +48,8 @@ call gather(a, a, k, 9)
 print *, a
 call add(a, k, 9)
 print *, a
+call scale(a, a(2), 9)
+print *, a
 call blend(a(1), a(2), 8)
 print *, a
 end
@@ -56,4 +62,8 @@ def test_arrays_that_overlap_get_the_answers_of_gfortran(tmp_path):
 
 def test_only_the_statements_that_overlap_cannot_change_become_loops():
     text = translated(SOURCE, target="serial").serial
-    assert re.findall(r"\(serial\): (.*)", text) == ["y = x * 2 + 1", "a = k * 2"]
+    assert re.findall(r"\(serial\): (.*)", text) == [
+        "y = x * 2 + 1",
+        "y = y * by + (by + 1)",
+        "a = k * 2",
+    ]

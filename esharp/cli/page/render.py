@@ -71,7 +71,7 @@ class Page:
         )
         options = self._options
         flags = f"--target {options.target} --fp {options.fp}"
-        flags += " --always-parallel" * options.always_parallel
+        flags += " --always-parallel" if options.always_parallel else ""
         hint = "Click a coloured line for its reasons and its code."
         return element(
             "header",
@@ -216,11 +216,11 @@ def _share(share: float) -> Markup:
 
 
 def _figure_headings(has_bytes: bool) -> list[str]:
-    return ["Ran on", "Time", "Calls", "Threads", *["To GPU", "To host"] * has_bytes]
+    return ["Ran on", "Time", "Calls", "Threads", *(["To GPU", "To host"] if has_bytes else [])]
 
 
 def _figures(measure: Measure, has_bytes: bool) -> list[str]:
-    moved = [_size(measure.bytes_to_device), _size(measure.bytes_to_host)] * has_bytes
+    moved = [_size(measure.bytes_to_device), _size(measure.bytes_to_host)] if has_bytes else []
     counts = f"{measure.calls:,}", str(measure.threads)
     return [_badge(measure.ran_on), _time(measure.seconds), *counts, *moved]
 
@@ -240,8 +240,10 @@ def _size(count: int) -> str:
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: range) -> Markup:
     def row(tag: str, cells: Sequence[str]) -> Markup:
-        marked = (element(tag, x, class_="number" * (n in numeric)) for n, x in enumerate(cells))
-        return element("tr", marked)
+        styles = ("number" if column in numeric else "" for column in range(len(cells)))
+        return element(
+            "tr", (element(tag, x, class_=y) for x, y in zip(cells, styles, strict=True))
+        )
 
     table = element("table", row("th", headings), (row("td", each) for each in rows))
     return element("div", table, class_="table")
