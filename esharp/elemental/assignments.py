@@ -358,6 +358,8 @@ def address_tests(dependences: Iterable[Dependence]) -> list[Expr] | None:
 def _array_of(place: Designator) -> Designator | None:
     """The whole array that holds an element, if the host can pass it to the runtime."""
     for count, part in enumerate(place.parts):
+        if part.symbol.has(Attribute.VIEW):
+            return None
         if part.symbol.rank:
             if through_pointer(place, count + 1) or is_object(part.symbol):
                 return None
