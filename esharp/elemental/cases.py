@@ -17,7 +17,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from esharp.analysis.effects import CallGraph, location_of
 from esharp.analysis.overlap import may_meet
+from esharp.analysis.writes import passed_up
 from esharp.elemental.choices import Choices, Outlook, Question, Undecided
 from esharp.elemental.lowering import Lowered
 from esharp.ir import make
@@ -25,7 +27,7 @@ from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Body, When
 from esharp.ir.queries import evaluated_operands
-from esharp.ir.walk import all_steps, changed_by
+from esharp.ir.walk import all_steps, changed_by, own_expressions
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
 
@@ -34,7 +36,9 @@ _MOST_CASES = 8  # each has kernels of its own, which take time to compile
 Assumed = Mapping[Question, Choices]
 
 
-def in_each_case(lower: Callable[[Outlook], Lowered], outlook: Outlook) -> Lowered:
+def in_each_case(
+    lower: Callable[[Outlook], Lowered], outlook: Outlook, graph: CallGraph
+) -> Lowered:
     """Raises Refusal if no case can be lowered."""
     pending: list[Assumed] = [{}]
     cases: list[tuple[Assumed, Lowered]] = []
@@ -44,7 +48,7 @@ def in_each_case(lower: Callable[[Outlook], Lowered], outlook: Outlook) -> Lower
         try:
             lowered = lower(replace(outlook, assumed=assumed))
             assumed = {**assumed, **lowered.questions}
-            _check_answers_last(assumed, lowered.body)
+            _check_answers_last(assumed, lowered.body, graph)
             cases.append((assumed, lowered))
         except Undecided as split:
             pending += ({**assumed, split.question: each} for each in reversed(split.groups))
@@ -63,7 +67,7 @@ def _combined(cases: Sequence[tuple[Assumed, Lowered]], notes: list[Note]) -> Lo
     tests = [make.all_of(x.test(given[x]) for x in given) for given, _ in cases]
     parts = [lowered for _, lowered in cases]
     conditions = [guard for given, _ in cases for each in given for guard in each.guards]
-    conditions += [make.any_of(tests), *(each for part in parts for each in part.conditions)]
+    conditions += [*(each for part in parts for each in part.conditions), make.any_of(tests)]
     whole = replace(
         parts[0],
         notes=tuple(dict.fromkeys([*(each for part in parts for each in part.notes), *notes])),
@@ -93,9 +97,17 @@ def _note(assumed: Assumed, why: Refusal) -> Note:
     return Reason.PARTLY_SERIAL.note(f"for {names} it runs as written: {why.note.message}")
 
 
-def _check_answers_last(assumed: Assumed, body: Body) -> None:
+def _check_answers_last(assumed: Assumed, body: Body, graph: CallGraph) -> None:
     """The host asks before the steps, so they must store to nothing that the answers rest on."""
-    written = [each for step in all_steps(body) for each in changed_by(step)] if assumed else []
+    if not assumed:
+        return
+    written = [each for step in all_steps(body) for each in changed_by(step)]
+    for call in graph.impure_calls(*(x for step in all_steps(body) for x in own_expressions(step))):
+        effects = graph.effects(call.procedure)
+        if effects.writes_more or any(each.root.type.derived for each in effects.writes):
+            message = f"{call.procedure.name} may change what the statement's other calls reach"
+            raise Refusal(Reason.OBJECT_ORIENTED, message, location_of(call.procedure))
+        written += (x for x in passed_up(call, effects.writes) if isinstance(x, Designator))
     for subject in (each.subject for each in assumed):
         if not isinstance(subject, Designator):
             continue

@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 
 from esharp.ir import make
 from esharp.ir.entities import INDEX, UNKNOWN, Category, DerivedType, Procedure, Symbol, Type
-from esharp.ir.expressions import Expr, ProcedureName, StructureConstructor
+from esharp.ir.expressions import Expr, Intrinsic, ProcedureName, StructureConstructor
+from esharp.ir.walk import descendants
 
 Choice = DerivedType | Procedure
 Choices = tuple[Choice, ...]
@@ -32,6 +33,12 @@ class Question:
             make.intrinsic(name, INDEX, each) for each in (self.subject, *map(_example, choices))
         )
         return make.any_of(make.compare(ours, "==", each) for each in theirs)
+
+
+def asks_runtime(condition: Expr) -> bool:
+    """Whether it is made of the tests of questions. Those take calls, and guard no other test."""
+    names = (each.name for each in descendants(condition) if isinstance(each, Intrinsic))
+    return not {"type_table", "target"}.isdisjoint(names)
 
 
 def _example(choice: Choice) -> Expr:
@@ -53,6 +60,7 @@ class Undecided(Exception):
 class Outlook:
     """What one lowering of a site can find out about its calls. By default, nothing."""
 
+    has_runtime: bool = False  # the host makes its tests with the runtime library at hand
     can_name: Callable[[Symbol], bool] = lambda _: False
     can_ask: Callable[[Procedure], bool] = lambda _: False  # for a pointer's or a dummy's target
     can_recognise: Callable[[Choice], bool] = lambda _: False  # the host can get its address

@@ -11,7 +11,7 @@ from esharp.ir.symbols import home_of
 
 def outlook_of(facts: Facts, site: Site) -> Outlook:
     # serial.f90 has no runtime to ask, and the caller of an entry runs no tests of ours.
-    has_tests = facts.options.target != "serial" and not facts.is_entry(site)
+    has_runtime = facts.options.target != "serial" and not facts.is_entry(site)
 
     def has_name(procedure: Procedure) -> bool:
         name = facts.visibility.name(procedure, site.scope)
@@ -19,12 +19,13 @@ def outlook_of(facts: Facts, site: Site) -> Outlook:
 
     def can_ask(stand_in: Procedure) -> bool:
         variable = stand_in.indirection and stand_in.indirection.variable
-        may_have_no_pointer = variable and variable.has(Attribute.OPTIONAL)
-        may_have_no_pointer = may_have_no_pointer and variable and variable.has(Attribute.POINTER)
-        return has_name(stand_in) and not may_have_no_pointer
+        # An absent dummy procedure is a null address, but an absent pointer holds none.
+        both = Attribute.OPTIONAL | Attribute.POINTER
+        return has_name(stand_in) and not (variable and both in variable.attributes)
 
     def can_recognise(choice: Choice) -> bool:
         is_named = isinstance(choice, Procedure) and has_name(choice)
-        return has_tests and (is_named or home_of(choice) is not None)
+        return has_runtime and (is_named or home_of(choice) is not None)
 
-    return Outlook(facts.can_name(site), can_ask, can_recognise, lambda: facts.is_whole_program)
+    can_name = facts.can_name(site)
+    return Outlook(has_runtime, can_name, can_ask, can_recognise, lambda: facts.is_whole_program)

@@ -11,9 +11,9 @@ from esharp.elemental.builder import Builder
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
-from esharp.ir.indices import index, trip_count
+from esharp.ir.indices import index, lower_bound, trip_count
 from esharp.ir.members import as_type, joined
-from esharp.ir.queries import complex_holder, is_whole_array, variable_in
+from esharp.ir.queries import INDIRECT, complex_holder, is_whole_array, variable_in
 from esharp.reasons import Reason, Refusal
 
 Subscripts = Sequence[Expr | Triplet]
@@ -138,11 +138,33 @@ def _whole(b: Builder, source: Designator, ranked: int, pinned: bool) -> Array:
     root = _root(b, source)
     if ranked == 0 and isinstance(root, Array):
         return root
+    if ranked == 0 and isinstance(root, Designator) and _is_class_dummy(root.root):
+        _require_true_elements(b, make.variable(root.root))
     path = make.whole(source.parts[: ranked + 1])
     has_subscripts = any(part.subscripts for part in path.parts)
     whole = element(b, path, pinned=pinned or has_subscripts)
     assert isinstance(whole, Designator)
     return whole_array(whole)
+
+
+def _is_class_dummy(symbol: Symbol) -> bool:
+    is_dummy = symbol.has(Attribute.DUMMY) and not symbol.has(INDIRECT)
+    return is_dummy and symbol.rank > 0 and symbol.has(Attribute.POLYMORPHIC)
+
+
+def _require_true_elements(b: Builder, whole: Designator) -> None:
+    """gfortran 16 counts the elements of a CLASS dummy from the lower bounds of its argument.
+
+    It gets sections right, so the host compares the first element with a section that holds it.
+    """
+    if not b.outlook.has_runtime:
+        message = f"only the runtime can check how gfortran finds the elements of {whole.root.name}"
+        raise Refusal(Reason.OBJECT_ORIENTED, message)
+    lowers = [lower_bound(whole, axis) for axis in range(whole.rank)]
+    corner = replace(whole, parts=(Part(whole.root, tuple(Triplet(x, x) for x in lowers)),))
+    places = (corner, make.element(whole, lowers))
+    ours, theirs = (make.intrinsic("address", INDEX, each) for each in places)
+    b.conditions[make.intrinsic("all", LOGICAL, make.compare(ours, "==", theirs), None)] = None
 
 
 def _cut(

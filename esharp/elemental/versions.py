@@ -60,12 +60,14 @@ def with_calls_kept(facts: Facts, sites: FoundSites, site: Site) -> Lowered:
 def _may_yield_to_inlining(site: Site, refusal: Refusal) -> bool:
     """A call may read all of an object that it is given, until inlining shows which parts.
 
-    And only a kernel can follow an associate name for a section.
+    And only a kernel copies an object with no call of its bound assignment, or can follow an
+    associate name for a section.
     """
     if refusal.reason is Reason.UNSUPPORTED:
         return any(isinstance(each, Construct) for each in all_statements(site.statements))
-    takes_object = any(dummy.type.derived for each in site.called() for dummy in each.dummies)
-    return takes_object and refusal.reason in (Reason.DEPENDENCE, Reason.OBJECT_ORIENTED)
+    values = descendants(*expressions_in(site.statements))
+    has_object = any(each.type.derived for each in values)
+    return has_object and refusal.reason in (Reason.DEPENDENCE, Reason.OBJECT_ORIENTED)
 
 
 def with_calls_inlined(facts: Facts, lower: Lower, inlining: Inlining) -> Lowered:
@@ -76,7 +78,8 @@ def with_calls_inlined(facts: Facts, lower: Lower, inlining: Inlining) -> Lowere
     calls = (each for each in nodes if isinstance(each, Call))
     for call in calls if inlined.inlined else ():
         name = facts.visibility.name(call.procedure, site.scope)
-        if name is None or name.module:
+        # A binding that only the inlined function calls may be private.
+        if call.procedure not in site.called() if call.object else name is None or name.module:
             raise Refusal(Reason.INACCESSIBLE, f"the site cannot name {call.procedure.name}")
     if plain.gfortran_may_err and inlined.has_temporary:
         # Inlining shows an overlap that a call hides, but gfortran would still miss it.
@@ -99,7 +102,7 @@ def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) 
             outlook=outlook,
         )
 
-    return in_each_case(lower_case, outlook_of(facts, site))
+    return in_each_case(lower_case, outlook_of(facts, site), facts.graph)
 
 
 def may_inline_array_functions(site: Site, graph: CallGraph) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from esharp.analysis.visibility import procedure_scope
+from esharp.elemental.choices import asks_runtime
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.sites import calls_without_interface
 from esharp.emit_fortran.expressions import Printer
@@ -125,7 +126,8 @@ class Block:
         if lowered is None:
             steps.lines += self._users_statement(())
             return
-        tests = list(map(self._text, [*lowered.conditions, *filter(None, [self._form.guard])]))
+        listed = [*lowered.conditions, *filter(None, [self._form.guard])]
+        tests = list(map(self._text, sorted(listed, key=asks_runtime)))  # a small site skips those
         barrier = self._barrier_for_overlap(lowered, tests)
         if name := self._marker_test:
             declaration = [f"  pure logical(1) function {name}() bind(c)", "  end function"]

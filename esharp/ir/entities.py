@@ -238,6 +238,9 @@ class UnknownName:
     location: Location
     why: str
     type_name: str = ""  # if it is a variable of a derived type that we do not know
+    # If it is a CLASS(*) or has assumed rank, its attributes and shape, and its type. A branch of
+    # SELECT TYPE or SELECT RANK supplies what they lack.
+    partly: tuple[Symbol, Type] | None = field(default=None, repr=False)
 
 
 Entity = Symbol | DerivedType | Procedure | Generic | UnknownName

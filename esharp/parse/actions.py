@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from esharp.ir.entities import Attribute, Category, DerivedType, Generic, Procedure, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.queries import owned_components
 from esharp.ir.statements import (
     Action,
     Allocate,
@@ -73,8 +74,8 @@ def _resolved_assignment(phrase: Phrase, typer: Typer) -> Assignment:
     if isinstance(value, Opaque):
         return Assignment(phrase.source, target, value)
 
-    def doubtful() -> Assignment:
-        unknown = typer.opaque(sides[1].span, "the assignment may be a defined one", [value])
+    def doubtful(why: str = "the assignment may be a defined one") -> Assignment:
+        unknown = typer.opaque(sides[1].span, why, [value])
         return Assignment(phrase.source, target, unknown)
 
     if isinstance(target, Opaque):
@@ -92,22 +93,15 @@ def _resolved_assignment(phrase: Phrase, typer: Typer) -> Assignment:
     call = typer.defined("assignment(=)", [target, value], "=", phrase.rest.span)
     if isinstance(call, Call):
         return Assignment(phrase.source, target, value, call)
-    if call is Fit.NO and is_intrinsic and not _assigns_by_binding(left.derived, set()):
-        return Assignment(phrase.source, target, value)
-    return doubtful()
-
-
-def _assigns_by_binding(derived: DerivedType | None, seen: set[DerivedType]) -> bool:
-    """Whether intrinsic assignment of this type may call a component's defined assignment."""
-    if derived is None or derived in seen:
-        return False
-    seen.add(derived)
-    copied = (each for each in derived.components if not each.has(Attribute.POINTER))
-    return (
-        derived.has_bound_assignment
-        or not derived.is_complete
-        or any(_assigns_by_binding(each.type.derived, seen) for each in copied)
-    )
+    if call is not Fit.NO or not is_intrinsic:
+        return doubtful()
+    for each in owned_components(left.derived):
+        if (held := each.type.derived) and not each.has(Attribute.POINTER):
+            if held.has_bound_assignment or not held.is_complete:
+                return doubtful(f"it may call a defined assignment for the component {each.name}")
+    if left.derived and not left.derived.is_complete:
+        return doubtful(f"a component of type {left.derived.name} is not understood")
+    return Assignment(phrase.source, target, value)
 
 
 def _call(phrase: Phrase, typer: Typer) -> Statement:

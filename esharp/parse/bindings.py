@@ -129,7 +129,8 @@ def list_targets(world: World) -> None:
         way = procedure.indirection
         assert way is not None
         if way.variable or way.declared is None:
-            way.targets = by_signature.get(_signature(procedure), [])
+            alike = by_signature.get(_signature(procedure), [])
+            way.targets = [each for each in alike if each.is_pure or not procedure.is_pure]
         else:
             bound = (each.bindings[way.binding].procedure for each in way.declared.dynamic_types())
             way.targets = list(dict.fromkeys(filter(None, bound)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from esharp.ir.constants import integer_value
 from esharp.ir.entities import (
     UNKNOWN,
     Attribute,
@@ -19,7 +20,7 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Opaque, Unary
-from esharp.ir.queries import is_polymorphic
+from esharp.ir.queries import INDIRECT, is_polymorphic, is_simple_type
 from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import (
     Branch,
@@ -221,6 +222,8 @@ class BodyReader:
                 entity.type = _guarded_type(guard, env)
                 if guard.keyword == "typeis":
                     entity.attributes &= ~Attribute.POLYMORPHIC
+            elif isinstance(outer := env.scope.lookup(written.joined), UnknownName):
+                entity = _completed(outer, association.word(), selector, guard, inner) or entity
             inner.scope.names[association.word()] = entity
             scopes.append(self.fill(inner, *_GUARDS, "endselect"))
             inner.scope.end = self._phrase(self._at).source
@@ -305,6 +308,30 @@ def _guarded_type(guard: Phrase, env: Environment) -> Type:
         return read_bare_type(guard.rest.group()[0], env, Typer(env, guard.source).read)
     except Unreadable:
         return UNKNOWN
+
+
+def _completed(
+    variable: UnknownName, name: str, selector: Expr, guard: Phrase, env: Environment
+) -> Symbol | None:
+    """The name for a CLASS(*) or an assumed-rank variable, once a guard gives its type or rank."""
+    if variable.partly is None or guard.keyword not in ("typeis", "classis", "rank"):
+        return None
+    declared, of = variable.partly
+    attributes = Attribute.ALIAS | declared.attributes & Attribute.VOLATILE
+    if guard.keyword == "rank":
+        # That of an allocatable or a pointer is one too.
+        count = integer_value(Typer(env, guard.source).read(guard.rest.group()[0]))
+        rank = None if declared.has(INDIRECT) else count
+        attributes |= declared.attributes & Attribute.POLYMORPHIC
+    else:
+        of = _guarded_type(guard, env)
+        rank = None if declared.shape is Shape.ASSUMED_SIZE else declared.rank
+        attributes |= Attribute.POLYMORPHIC if guard.keyword == "classis" else Attribute.NONE
+    if rank is None or not (of.derived or is_simple_type(of)):
+        return None
+    dimensions, shape = (Dimension(None, None),) * rank, Shape.ASSUMED_SHAPE
+    symbol = Symbol(name, of, dimensions, shape if rank else Shape.EXPLICIT, attributes)
+    return replace(symbol, owner=env.scope, selector=selector)
 
 
 def _is_misread(selector: Expr, scope: Scope, phrase: Phrase) -> bool:

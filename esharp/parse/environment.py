@@ -186,9 +186,12 @@ class Environment:
         if procedure := self.specific(name):
             self.world.pointed_at[procedure] = None
 
-    def give_up_on(self, name: str, location: Location, why: str, type_name: str = "") -> None:
+    def give_up_on(
+        self, name: str, location: Location, why: str, type_name: str = ""
+    ) -> UnknownName:
         entity = self.scope.names.get(name)
         if isinstance(entity, Symbol) and entity.owner is self.scope:
             entity.type = UNKNOWN  # it may live on as a dummy or a result
         self.scope.names[name] = unknown = UnknownName(name, location, why, type_name)
         self.scope.unknown_locals.append(unknown)
+        return unknown

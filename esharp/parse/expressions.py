@@ -443,9 +443,13 @@ def _constructed(derived: DerivedType, actuals: list[Actual]) -> StructureConstr
     names = [name for level in own for name in level]
     parents = [each.components[0].name for each in derived.ancestry() if each.is_extension]
     values = arrange(names + parents, actuals)
-    if values is None:
+    # gfortran also takes a value of the parent's type in the place of its first component.
+    first = actuals[0][1].type.derived if actuals and actuals[0][0] is None else None
+    if values is None or first in derived.ancestry()[1:]:
         return None
     given = dict(zip(names + parents, values, strict=True))
+    if any(given[name] for name in derived.pointers):
+        return None
 
     def of_level(level: DerivedType) -> StructureConstructor:
         listed = [given[each.name] for each in level.components]

@@ -39,6 +39,7 @@ from esharp.parse.statement_functions import give_body
 from esharp.parse.tokens import Tokens, Unreadable
 from esharp.parse.type_specs import read_type_spec
 from esharp.parse.variables import (
+    AssumedRank,
     Declarator,
     declare,
     give_type,
@@ -186,8 +187,11 @@ class Specifications:
                 self._give_up_on(name, phrase, error)
 
     def _give_up_on(self, name: str, phrase: Phrase, error: Unreadable) -> None:
-        self.local(name)  # so that a later statement does not declare it afresh
-        self.env.give_up_on(name, phrase.source.location, str(error), error.type_name)
+        symbol = self.local(name)  # so that a later statement does not declare it afresh
+        declared = symbol.type if name in self._typed else UNKNOWN
+        unknown = self.env.give_up_on(name, phrase.source.location, str(error), error.type_name)
+        if error.type_name == "*" or isinstance(error, AssumedRank):
+            unknown.partly = symbol, declared
         self.env.scope.unmodelled_reads.update(each.word for each in phrase.rest.items)
 
     def _declare(

@@ -31,6 +31,10 @@ FLAGS = {
 }
 
 
+class AssumedRank(Unreadable):
+    pass
+
+
 @dataclass(frozen=True)
 class Declarator:
     """One name of a declaration, and what follows it."""
@@ -143,7 +147,7 @@ def settle_shape(symbol: Symbol) -> None:
 
 def _give_bounds(symbol: Symbol, bounds: Tokens, typer: Typer) -> None:
     if bounds.word() == ".":
-        raise Unreadable("it has assumed rank")
+        raise AssumedRank("it has assumed rank")
     dimensions = []
     shape = Shape.EXPLICIT
     for dimension in bounds.split():

@@ -21,7 +21,7 @@ from esharp.ir.entities import (
     Symbol,
     Type,
 )
-from esharp.ir.expressions import Designator, Expr
+from esharp.ir.expressions import Designator, Expr, Opaque
 from esharp.ir.queries import INDIRECT, is_object, stored_components
 from esharp.ir.statement_walk import (
     all_statements,
@@ -114,7 +114,10 @@ class Storage:
         for construct in constructs:
             for name, selector in construct.selectors:
                 symbols = (inner.names.get(name) for inner in construct.scopes)
-                self.selectors |= {each: selector for each in symbols if isinstance(each, Symbol)}
+                found = {each: selector for each in symbols if isinstance(each, Symbol)}
+                self.selectors |= found
+                if found and isinstance(selector, Opaque):  # it may stand for any target
+                    self.ban(ALIASED)
 
     def _ban_unannounced(self, scope: Scope) -> None:
         """A pointer may lead to a variable whose end the runtime is not told of."""

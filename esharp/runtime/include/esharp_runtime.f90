@@ -88,7 +88,7 @@ module esharp_runtime
     end subroutine esharp_widen_object_span
 
     ! TARGET tells the optimiser that the result leads to the object.
-    pure integer(c_int64_t) module function esharp_object_address(object)
+    elemental integer(c_int64_t) module function esharp_object_address(object)
       class(*), intent(in), target :: object
     end function esharp_object_address
 
