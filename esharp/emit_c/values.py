@@ -42,7 +42,7 @@ class Value:
 
     @property
     def real(self) -> Value:
-        return replace(self, imaginary=None)
+        return replace(self, imaginary=None) if self.imaginary else self
 
     @property
     def parts(self) -> list[Value]:
@@ -183,7 +183,7 @@ class Operations:
             return joined([self.convert(part, part_type(to)) for part in parts])
         value = value.real
         if value.type == to or value.is_logical:
-            return replace(value, type=to)
+            return value if value.type == to else replace(value, type=to)
         if value.is_varying:
             function = f"convert_{self.vector_name(to)}_from_{self.vector_name(value.type)}"
             return Value(to, f"{function}({value.code})", True)

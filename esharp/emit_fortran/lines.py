@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from esharp.ir.source import Location
 
@@ -19,7 +19,7 @@ class Line:
 
 def indented(lines: Iterable[Line | str], indent: str = "  ") -> list[Line]:
     listed = (Line(each) if isinstance(each, str) else each for each in lines)
-    return [replace(each, text=indent + each.text) for each in listed]
+    return [Line(indent + each.text, each.origin) for each in listed]
 
 
 def comment(text: str) -> str:

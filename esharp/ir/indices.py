@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -13,6 +14,7 @@ from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, 
 
 Factors = tuple[Expr, ...]
 Term = tuple[int, Factors]
+_MULTIPLE = itemgetter(0)
 _MOST_TERMS = 64  # a larger product is not multiplied out
 
 
@@ -27,7 +29,7 @@ class Index:
             before = merged.get(key)
             merged[key] = (before[0] + multiple, before[1]) if before else (multiple, factors)
         self.terms = list(merged.values())
-        if not all(multiple for multiple, _ in self.terms):
+        if not all(map(_MULTIPLE, self.terms)):
             merged = {key: term for key, term in merged.items() if term[0]}
             self.terms = list(merged.values())
         self._merged: dict[object, Term] = merged

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from esharp.ir.entities import (
     INDEX,
@@ -137,7 +136,7 @@ def designator(parts: Sequence[Part]) -> Designator:
 
 def whole(parts: Sequence[Part]) -> Designator:
     """All of the array that the last part is an element or a section of."""
-    return designator([*parts[:-1], replace(parts[-1], subscripts=None)])
+    return designator([*parts[:-1], Part(parts[-1].symbol, None, parts[-1].spelling)])
 
 
 def element(whole: Designator, subscripts: Iterable[Expr]) -> Designator:
