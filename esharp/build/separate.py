@@ -29,6 +29,7 @@ from esharp.report import Links
 from esharp.toolchain import elf
 from esharp.toolchain.binding_tables import binding_tables
 from esharp.toolchain.compiler import open_compiler
+from esharp.toolchain.rounding import may_round, with_own_rounding
 
 if TYPE_CHECKING:
     from esharp.build.fallback import Rejections
@@ -116,6 +117,7 @@ class CompileJob:
                 self._rebuild(program, sources, summaries)
             else:
                 gfortran.compile()
+                self._speed_up_rounding()
                 self._put_in_place(Path(request.output), sources, summaries)
         except Exception:
             gfortran.compile()  # now, since gfortran writes module files with no stamp
@@ -189,6 +191,14 @@ class CompileJob:
                 units.check_calls(called, ours.read_bytes())
             self._put_in_place(ours, sources, summaries)
         gfortran.is_replaced = True
+
+    def _speed_up_rounding(self) -> None:
+        """In gfortran's own object. Under LTO the link would compile the code again."""
+        request = self._request
+        if may_round(request.sources.source.text) and not request.has_lto:
+            compiler = open_compiler(request.compiler, request.options.march)
+            if content := with_own_rounding(compiler, Path(request.output)):
+                write_whole(os.path.realpath(request.output), content)
 
     def _put_in_place(self, built: Path, sources: Sources, summaries: Sequence[Summary]) -> None:
         """With its markers, and with its recipe if a link could have a use for that."""

@@ -17,6 +17,7 @@ from esharp.toolchain.compiler import Compiler
 from esharp.toolchain.compiler_options import spell_out_options
 from esharp.toolchain.kernels import KernelBuild
 from esharp.toolchain.originals import scratch_folder
+from esharp.toolchain.rounding import may_round, rounding_parts
 from esharp.toolchain.runtime import DEVICE_SOURCES, compiled_runtime
 
 _PRODUCTS = {"esharp_matmul", "esharp_complex_matmul"}
@@ -128,6 +129,8 @@ def _join(
         parts.join(compiler.path, [*wraps, *objects], wrapped)
         objects = [wrapped]
     needed = _needed_parts(compiler, translation, options, objects)
+    if options.target != "serial" and may_round(translation.host):
+        needed += rounding_parts(compiler, objects[-1].read_bytes())
     if needed or len(objects) > 1:
         parts.join_with_parts(compiler, objects, needed, output)
     else:

@@ -22,6 +22,7 @@ from esharp.toolchain.runtime import (
     DEVICE_SOURCES,
     MATMUL,
     ONLY_IN_PROGRAMS,
+    ROUNDING,
     compiled_runtime,
     compiled_sources,
     runtime_version,
@@ -54,6 +55,10 @@ def matmul_part(compiler: Compiler) -> Part:
 
 def cpu_check_part(compiler: Compiler) -> Part:
     return _part(compiler, "check", compiled_sources(compiler, [CPU_CHECK]), is_for_one_cpu=True)
+
+
+def rounding_part(compiler: Compiler) -> Part:
+    return _part(compiler, "rounding", compiled_sources(compiler.for_any_cpu, [ROUNDING]))
 
 
 def program_object(compiler: Compiler) -> Path:

@@ -20,6 +20,7 @@ HEADERS = RUNTIME_SOURCES / "include"  # what generated code includes
 DEVICE_SOURCES = RUNTIME_SOURCES / "places"
 # These are compiled apart from the core, and only when they are needed.
 MATMUL, CPU_CHECK = RUNTIME_SOURCES / "matmul" / "matmul.c", RUNTIME_SOURCES / "cpu_check.c"
+ROUNDING = RUNTIME_SOURCES / "rounding.c"
 ONLY_IN_PROGRAMS = (RUNTIME_SOURCES / "pages.c", RUNTIME_SOURCES / "program.c")
 _LANES_HEADER = "esharp_lanes.h"
 
@@ -37,7 +38,7 @@ def sources_in(*folders: Path) -> list[Path]:
 
 def core_sources() -> list[Path]:
     sources = sources_in(RUNTIME_SOURCES, HEADERS, RUNTIME_SOURCES / "team")
-    return [each for each in sources if each not in (CPU_CHECK, *ONLY_IN_PROGRAMS)]
+    return [each for each in sources if each not in (CPU_CHECK, ROUNDING, *ONLY_IN_PROGRAMS)]
 
 
 def compiled_runtime(compiler: Compiler, folder: Path | None = None) -> Path:

@@ -146,14 +146,13 @@ ES_INLINE bool OF_T(es_fits_32_bits)(T v) {
 }
 
 /* gfortran truncates, and then steps on if that went the wrong way. Out of range, it shows. */
-#define DIRECTED(name, rounding, is_right, step)                                          \
+#define DIRECTED(name, is_right, step)                                                    \
   ES_INLINE I32 OF_T(name)(T v) {                                                         \
-    if (OF_T(es_fits_32_bits)(v)) return CONVERT(I32, T)(OF_T(rounding)(v));              \
     I32 whole = CONVERT(I32, T)(v);                                                       \
     return OF(I32, select)(OF_T(is_right)(CONVERT(T, I32)(whole), v), whole, whole step); \
   }
-DIRECTED(floor32, floor, le, -1)
-DIRECTED(ceiling32, ceil, ge, +1)
+DIRECTED(floor32, le, -1)
+DIRECTED(ceiling32, ge, +1)
 #undef DIRECTED
 
 /* On x86, gfortran rounds to 64 bits and drops the high ones. */
