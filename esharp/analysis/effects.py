@@ -36,7 +36,6 @@ from esharp.reasons import Reason, Refusal
 _OUTLASTS_A_CALL = Attribute.DUMMY | Attribute.SAVE | Attribute.COMMON
 _ANY_TARGET = "may lead to any procedure, and its interface is not pure"
 _IS_ANOTHERS = Attribute.DUMMY | Attribute.POINTER | Attribute.ALIAS  # so no return finalizes it
-_INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
 
 
 @dataclass
@@ -274,7 +273,7 @@ class _Reader:
         self._expressions(list(declared_sizes(symbol)))
         if not self.procedure.is_pure and is_static_for_its_size(symbol) and not is_scratch(symbol):
             self._has_effect(f"may read what its last call left in the large local {symbol.name}")
-        is_reset = symbol.attributes & _INTENTS == Attribute.INTENT_OUT
+        is_reset = symbol.is_intent_out
         if is_reset or symbol.has(Attribute.VALUE) or not symbol.has(_IS_ANOTHERS):
             self._finalized(symbol)
 

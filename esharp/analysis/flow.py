@@ -6,7 +6,7 @@ that it had before the steps. Such a variable cannot be private to a trip of a l
 
 from __future__ import annotations
 
-from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Accumulate, Body, Invoke, Leave, Region, Step, Store, When
 from esharp.ir.queries import scalar_symbol
@@ -54,8 +54,7 @@ def _set_by(step: Step) -> list[Designator]:
         targets = [step.target]
     elif isinstance(step, Invoke):
         pairs = zip(step.call.procedure.dummies, step.call.arguments, strict=False)
-        outputs = ((d, actual) for d, actual in pairs if d.has(Attribute.INTENT_OUT))
-        targets = [actual for dummy, actual in outputs if not dummy.has(Attribute.INTENT_IN)]
+        targets = [actual for dummy, actual in pairs if dummy.is_intent_out]
     return [each for each in targets if isinstance(each, Designator) and scalar_symbol(each)]
 
 

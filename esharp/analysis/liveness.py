@@ -22,7 +22,7 @@ from functools import lru_cache
 from esharp.analysis.control_flow import ControlFlow, Node
 from esharp.analysis.effects import own_variables
 from esharp.analysis.visibility import procedure_scope
-from esharp.ir.entities import Attribute, Scope, ScopeKind, Symbol, UnknownName
+from esharp.ir.entities import Attribute, Scope, Symbol, UnknownName
 from esharp.ir.expressions import Call, Designator, Expr, Opaque, Triplet
 from esharp.ir.queries import is_inquiry
 from esharp.ir.statement_walk import (
@@ -62,7 +62,7 @@ def is_live_after(symbol: Symbol, statements: Sequence[Statement]) -> bool:
     if symbol.type.derived and symbol.type.derived.has_finalizer:
         return True
     scope = procedure_scope(owner)
-    if scope.kind in (ScopeKind.MODULE, ScopeKind.SUBMODULE):
+    if scope.is_module:
         return True
     if scope.procedure and (scope.procedure.result is symbol or not scope.procedure.has_interface):
         return True  # with no interface, we could not read which variables are its dummies

@@ -28,10 +28,9 @@ from esharp.elemental.nests import NO_FORALL, Nest
 from esharp.elemental.references import element, may_be_misplaced, section
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Symbol
-from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
-from esharp.ir.intrinsics import Family
+from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.loops import Body, Invoke, MatrixProduct, ParallelLoop, Reallocate, When
-from esharp.ir.queries import family_of, is_object, is_polymorphic, is_whole_array
+from esharp.ir.queries import is_elementwise, is_object, is_polymorphic, is_whole_array
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.statements import Assignment
 from esharp.ir.walk import children, defined_in, descendants, symbols_in, with_children
@@ -163,11 +162,7 @@ def _has_operand(expr: Expr, wanted: Designator) -> bool:
         if isinstance(each, Designator):
             if each == wanted:
                 return True
-        elif (
-            isinstance(each, Unary | Binary)
-            or (isinstance(each, Intrinsic) and family_of(each) is Family.ELEMENTAL)
-            or (isinstance(each, Call) and each.procedure.is_elemental)
-        ):
+        elif is_elementwise(each):
             pending += children(each)
     return False
 

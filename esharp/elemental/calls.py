@@ -25,7 +25,6 @@ from esharp.ir.queries import INDIRECT, is_constant, is_simple_type
 from esharp.ir.walk import outputs_of, with_children
 from esharp.reasons import Reason, Refusal
 
-_INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
 _SHARES_STORAGE = Attribute.ALIAS | Attribute.TARGET
 
 
@@ -158,7 +157,7 @@ def _argument(b: Builder, dummy: Symbol, actual: Expr | None, is_exposed: bool) 
     if isinstance(actual, ProcedureName):
         return passed_procedure(b, actual)
     if dummy.has(INDIRECT):
-        if dummy.attributes & _INTENTS != Attribute.INTENT_IN or not isinstance(actual, Designator):
+        if not dummy.is_intent_in or not isinstance(actual, Designator):
             raise Refusal(Reason.POINTER, f"the call may change what {dummy.name} refers to")
         if not actual.parts[-1].symbol.has(INDIRECT) or actual.parts[-1].subscripts:
             raise Refusal(Reason.POINTER, f"{dummy.name} is made to point at its argument")
@@ -198,7 +197,7 @@ def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr, is_exposed: bool) -
     if procedure and procedure.result and is_doubtful_element(actual):
         if is_read_only_in_branches(dummy):
             return value
-    is_input = dummy.attributes & _INTENTS == Attribute.INTENT_IN and not is_exposed
+    is_input = dummy.is_intent_in and not is_exposed
     if is_simple_type(dummy.type) and (is_input or not isinstance(value, Designator)):
         if dummy.type.category is Category.INTEGER or dummy.type.category is Category.LOGICAL:
             return b.hold(value, dummy.name, pinned=True)
@@ -246,7 +245,7 @@ def _receive(b: Builder, dummy: Symbol) -> None:
     if isinstance(actual, Array):
         actual = _as_declared(b, dummy, actual)
         b.names = {**b.names, dummy: actual}
-    if dummy.attributes & _INTENTS == Attribute.INTENT_OUT:
+    if dummy.is_intent_out:
         assert isinstance(actual, Designator | Array)
         if dummy.has(Attribute.POLYMORPHIC):
             actual = with_dynamic_type(b, actual)

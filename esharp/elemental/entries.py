@@ -30,7 +30,6 @@ from esharp.ir.statements import Assignment, CallStatement, Statement
 from esharp.reasons import Reason, Refusal
 
 _MOST_COMBINED = 3  # optional arguments: each choice among them is a loop of its own
-_MODULES = (ScopeKind.MODULE, ScopeKind.SUBMODULE)
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Entry:
 def elemental_procedures(program: Program) -> Iterator[tuple[Scope | None, Procedure]]:
     """Those of modules, each with its module, and the external ones."""
     for unit in program.units:
-        module = unit if unit.kind in _MODULES else None
+        module = unit if unit.is_module else None
         for scope in unit.contained if module else [unit]:
             if scope.procedure and scope.procedure.is_elemental:
                 yield module, scope.procedure

@@ -9,7 +9,7 @@ from __future__ import annotations
 from esharp.analysis.facts import Facts
 from esharp.elemental.openmp import Obstacles
 from esharp.elemental.sites import FoundSites, find_sites
-from esharp.ir.entities import DerivedType, Generic, ScopeKind
+from esharp.ir.entities import DerivedType, Generic
 from esharp.ir.sites import all_sites
 from esharp.reasons import Reason, Refusal
 
@@ -42,7 +42,7 @@ def _last_ordered_type(facts: Facts) -> tuple[str, int]:
     """Its name, and where its module starts: see toolchain/binding_tables.py."""
     for unit in reversed(facts.program.units if facts.options.binding_tables else ()):
         named = (x.structure if isinstance(x, Generic) else x for x in unit.names.values())
-        for each in named if unit.kind in (ScopeKind.MODULE, ScopeKind.SUBMODULE) else ():
+        for each in named if unit.is_module else ():
             if isinstance(each, DerivedType) and each.owner is unit and unit.header:
                 if len(each.bindings) > 1 + len(each.parent.bindings if each.parent else ()):
                     return each.name, unit.header.start

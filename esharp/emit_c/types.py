@@ -42,7 +42,8 @@ class Structures:
             self._fields |= {each: names.fresh(each.name) for each in of.derived.components}
             layout = layout_of(of)
             listed = [self._member(each) for each in layout.members]
-            listed += [f"int64_t {names.fresh('lengths')}[{layout.lengths}]"] * bool(layout.lengths)
+            if layout.lengths:
+                listed.append(f"int64_t {names.fresh('lengths')}[{layout.lengths}]")
             members = "".join(f"  {each};\n" for each in listed)
             self._names[of.derived] = f"struct {self._prefix}{self._tags.fresh(of.derived.name)}"
             self.definitions.append(f"{self._names[of.derived]} {{\n{members}}};\n")

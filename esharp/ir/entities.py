@@ -113,6 +113,10 @@ class Symbol:
         """And not `inout`."""
         return self.has(Attribute.INTENT_IN) and not self.has(Attribute.INTENT_OUT)
 
+    @property
+    def is_intent_out(self) -> bool:
+        return self.has(Attribute.INTENT_OUT) and not self.has(Attribute.INTENT_IN)
+
     def has(self, any_of: Attribute) -> bool:
         return bool(self.attributes._value_ & any_of._value_)  # `&` of flags is slow
 

@@ -40,7 +40,6 @@ from esharp.ir.walk import children
 from esharp.options import Meaning
 
 _HAS_ITS_VALUE = Attribute.DUMMY | Attribute.PARAMETER | Attribute.COMMON | Attribute.SAVE
-_INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
 _REAL_BITS = {
     4: {"inf": 0x7F80_0000, "-inf": -0x80_0000, "nan": 0x7FC0_0000},
     8: {"inf": 0x7FF0 << 48, "-inf": -0x10 << 48, "nan": 0x7FF8 << 48},
@@ -74,7 +73,7 @@ def mark_first_values(scope: Scope, meaning: Meaning) -> None:
         if inner in concurrent:  # a site may take its place, so it gets no SAVE that it can spare
             inner.saves_locals &= any(each.has(Attribute.SAVE) for each in saved)
         for symbol in own:
-            if symbol.type.derived and symbol.attributes & _INTENTS == Attribute.INTENT_OUT:
+            if symbol.type.derived and symbol.is_intent_out:
                 _preset(symbol, presets)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from esharp.analysis.effects import CallGraph, own_variables
 from esharp.ir import make
-from esharp.ir.entities import Attribute, Procedure, Program, Scope, ScopeKind, Symbol, UnknownName
+from esharp.ir.entities import Attribute, Procedure, Program, Scope, Symbol, UnknownName
 from esharp.ir.queries import stored_components
 from esharp.ir.statement_walk import construct_scopes
 from esharp.residency.storage import Storage, indirect_components
@@ -44,7 +44,7 @@ class Boundary:
 
     def announces(self, scope: Scope) -> bool:
         """Whether it tells the runtime when control comes to it, and when control leaves."""
-        is_internal = scope.parent is not None and scope.parent.kind not in _MODULES
+        is_internal = scope.parent is not None and not scope.parent.is_module
         return self._storage.has_exits(scope) and not is_internal and not self.has_hidden_calls
 
     def note_call(self, procedure: Procedure) -> int:
@@ -84,11 +84,8 @@ class Boundary:
         return "".join(f"{each}\n" for each in lines)
 
 
-_MODULES = (ScopeKind.MODULE, ScopeKind.SUBMODULE)
-
-
 def _module_procedures(units: tuple[Scope, ...]) -> dict[Procedure, Scope]:
-    modules = (each for each in units if each.kind in _MODULES)
+    modules = (each for each in units if each.is_module)
     return {each.procedure: unit for unit in modules for each in unit.contained if each.procedure}
 
 

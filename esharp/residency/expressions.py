@@ -174,10 +174,8 @@ class Reader(Touches):
     def _pass_by_reference(
         self, actual: Designator, dummy: Symbol, intent: Intent, is_elemental: bool
     ) -> None:
-        is_reset = dummy.has(Attribute.INTENT_OUT) and not dummy.has(Attribute.INTENT_IN)
-        if is_reset and any(
-            x.initial or x.has(INDIRECT) for x in stored_components(dummy.type.derived)
-        ):
+        held = stored_components(dummy.type.derived)
+        if dummy.is_intent_out and any(each.initial or each.has(INDIRECT) for each in held):
             self.touch(actual, Intent.WRITE)
         if dummy.has(INDIRECT) or not actual.rank:
             self.lend(actual)

@@ -318,7 +318,7 @@ def _is_shared(member: Symbol) -> bool:
     """Components and ALIASED have no owner."""
     if member.owner is None:
         return not member.has(Attribute.GENERATED)
-    return member.owner.kind in (ScopeKind.MODULE, ScopeKind.SUBMODULE)
+    return member.owner.is_module
 
 
 def _may_come_from_outside(member: Symbol) -> bool:

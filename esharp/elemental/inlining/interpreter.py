@@ -61,8 +61,6 @@ from esharp.ir.statements import (
 from esharp.ir.walk import declared_sizes, symbols_in, with_children
 from esharp.reasons import Refusal
 
-_INTENTS = Attribute.INTENT_IN | Attribute.INTENT_OUT
-
 
 class Interpreter(Frame):
     def __init__(self, b: Builder, callers: tuple[Procedure, ...] = ()) -> None:
@@ -104,7 +102,7 @@ class Interpreter(Frame):
             callee._declare([*given, *filter(None, [procedure.result])], procedure.scope, given)
             entered = dict(callee.values)
             callee.inputs = {x for x in given if _is_input(x, procedure)}
-            for dummy in (x for x in given if x.attributes & _INTENTS == Attribute.INTENT_OUT):
+            for dummy in (x for x in given if x.is_intent_out):
                 callee._reset(dummy)
             callee._run(procedure.scope.body)
         except Refusal as refusal:
@@ -400,7 +398,7 @@ class Interpreter(Frame):
 
 def _is_input(dummy: Symbol, procedure: Procedure) -> bool:
     """A function that changes an argument has an effect, and cannot be inlined."""
-    is_input = procedure.result is not None or dummy.attributes & _INTENTS == Attribute.INTENT_IN
+    is_input = procedure.result is not None or dummy.is_intent_in
     return is_input and not dummy.has(Attribute.VALUE)
 
 
