@@ -13,7 +13,7 @@ contains
   end function
   subroutine step(self)
     class(gas), intent(inout) :: self
-    self%rho = press(self, self%rho) ! parallel  ! threads
+    self%rho = press(self, self%rho)  ! simd
   end subroutine
 end module
 program p
@@ -22,8 +22,8 @@ program p
   type(gas) :: s
   integer :: i
   integer(8) :: x(100000)
-  s%rho = [(mod(i, 53), i = 1, 100000)] ! parallel  ! simd
+  s%rho = [(mod(i, 53), i = 1, 100000)]  ! simd
   call step(s)
-  x = s%rho ! parallel  ! simd
-  print *, sum(x) ! parallel  ! simd
+  x = s%rho  ! simd
+  print *, sum(x)  ! simd
 end
