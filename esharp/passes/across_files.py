@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from esharp.analysis.effects import CallGraph, own_variables, targets_of
 from esharp.analysis.visibility import unit_of
+from esharp.elemental.inlining.eligibility import makes_object
 from esharp.ir.entities import Attribute, Category, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call
 from esharp.ir.queries import is_object
@@ -86,9 +87,12 @@ def links_of(plans: Plans, views: Mapping[Symbol, str], graph: CallGraph) -> Lin
 
 
 def _may_want_a_body(plan: Plan, graph: CallGraph) -> bool:
-    """A site that picks its target as the program runs may be parallel for only some of them."""
     if any(note.code in _FOR_WANT_OF_A_BODY for note in plan.notes):
         return True
+    if any(note.code == Reason.FUNCTION_RESULT.value for note in plan.notes):
+        if any(map(makes_object, descendants(*plan.site.expressions))):  # it might be inlined
+            return True
+    # A site that picks its target as the program runs may be parallel for only some of them.
     is_parallel = plan.host is not None and plan.host.lowered is not None
     targets = (x for each in plan.site.called() for x in graph.effects(each).stand_ins)
     return is_parallel and any(not x.scope for each in targets for x in targets_of(each))

@@ -203,3 +203,67 @@ def test_esharp_compile(compiled, builder, monkeypatch, apart):
     _, sites = compile_program([*order[apart:], *objects], "a.out", options)
     assert_parallel(builder, WAITING, compiled.answer)
     assert [each.line for each in sites if each.cpu != "simd"] == [14] * (apart < 6)
+
+
+FIELDS = """\
+module fields
+  type :: field
+    integer, allocatable :: values(:)
+  contains
+    procedure :: add, bent
+    generic :: operator(+) => add
+  end type
+  type, extends(field) :: steep
+  contains
+    procedure :: bent => bent_steeply
+  end type
+  interface
+    pure type(field) module function add(x, y)
+      class(field), intent(in) :: x, y
+    end function
+    elemental integer module function bent(self, n)
+      class(field), intent(in) :: self
+      integer, intent(in) :: n
+    end function
+  end interface
+contains
+  elemental integer function bent_steeply(self, n)
+    class(steep), intent(in) :: self
+    integer, intent(in) :: n
+    bent_steeply = 9 * n
+  end function
+end module
+"""
+METHODS = """\
+submodule (fields) methods
+contains
+  module procedure add
+    add%values = x%values + y%values
+  end procedure
+  module procedure bent
+    bent = n + self%values(2)
+  end procedure
+end submodule
+"""
+USER = """\
+use fields
+type(field) :: u, v
+class(field), allocatable :: any
+v%values = [(i, i = 1, 50000)]
+u = v + v + v
+any = v
+v%values = any%bent(u%values)
+print *, u%values(7), v%values(7)
+end
+"""
+
+
+def test_bindings_and_operators_may_have_their_bodies_in_a_submodule(builder):
+    builder.write(fields_f90=FIELDS, methods_f90=METHODS, user_f90=USER)
+    builder.ours("fields.f90", "user.f90", "methods.f90")
+    output, tiers = builder.run()
+    assert (output.split(), tiers["user.f90:5"], tiers["user.f90:7"]) == (
+        ["21", "23"],
+        *["simd"] * 2,
+    )
+    assert "inlined" in codes(builder.site("user.f90:5"))
