@@ -13,20 +13,15 @@ from __future__ import annotations
 import math
 from functools import lru_cache
 
-from esharp.analysis.control_flow import ControlFlow, Node
 from esharp.analysis.visibility import procedure_scope
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import Attribute, Category, Scope, Symbol
-from esharp.ir.expressions import Designator, Triplet
+from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.queries import INDIRECT, is_constant
-from esharp.ir.statement_walk import construct_scopes, expressions_of, variables_in
 from esharp.ir.statements import (
     Action,
-    Assignment,
     Construct,
     Directive,
-    Do,
     Entry,
     Inert,
     InputOutput,
@@ -34,6 +29,7 @@ from esharp.ir.statements import (
     Statement,
     Stop,
 )
+from esharp.ir.unset_reads import read_before_set
 from esharp.ir.walk import declared_sizes, symbols_in
 
 SURELY_ON_THE_STACK = 16384  # bytes; well under the size at which gfortran makes a local static
@@ -93,52 +89,14 @@ def most_bytes(symbol: Symbol) -> int:
     return unit * math.prod(shape) * (integer_value(symbol.length) or 1)
 
 
-@lru_cache(maxsize=256)
 def is_scratch(symbol: Symbol) -> bool:
     """Whether each call sets all of a local before it reads any, so that no call tells another."""
     if symbol.owner is None or symbol.has(_NOT_ITS_OWN | INDIRECT) or symbol.type.derived:
         return False
     scope = procedure_scope(symbol.owner)
-    if scope.procedure is None or scope.procedure.is_recursive or _is_read_unseen(symbol, scope):
+    if scope.procedure is None or scope.procedure.is_recursive:
         return False
-    if symbol is scope.procedure.result:  # the return reads it
-        return False
-    reached = [_flow(scope).entry]
-    seen = set(reached)
-    for node in reached:  # grows as we go
-        if _sets_all(node, symbol):
-            continue
-        if symbol in variables_in(*node.operands):
-            return False
-        reached += (each for each in node.successors if each not in seen)
-        seen.update(node.successors)
-    return True
+    return symbol not in _read_before_set(scope)
 
 
-@lru_cache(maxsize=16)
-def _flow(scope: Scope) -> ControlFlow:
-    return ControlFlow(scope)
-
-
-def _is_read_unseen(symbol: Symbol, scope: Scope) -> bool:
-    """By a declaration or an internal procedure, of which the control-flow graph has no node."""
-    inner = (node for each in scope.contained for node in _flow(each).nodes)
-    if any(symbol in variables_in(*node.operands) for node in inner):
-        return True
-    scopes = [x for each in (scope, *scope.contained) for x in (each, *construct_scopes(each.body))]
-    declared = (x for each in scopes for x in each.names.values() if isinstance(x, Symbol))
-    sizes = (size for each in declared for size in declared_sizes(each))
-    return any(symbol.name in x.unmodelled_reads for x in scopes) or symbol in variables_in(*sizes)
-
-
-def _sets_all(node: Node, symbol: Symbol) -> bool:
-    statement = node.statement
-    if isinstance(statement, Do) and statement.range and statement.range.variable is symbol:
-        return symbol not in variables_in(*expressions_of(statement))
-    if not isinstance(statement, Assignment) or statement.defined or statement.mentions:
-        return False
-    target = statement.target
-    if not isinstance(target, Designator) or target.root is not symbol or target.substring:
-        return False
-    is_whole = all(each == Triplet() for each in target.parts[0].subscripts or ())
-    return is_whole and symbol not in variables_in(statement.value)
+_read_before_set = lru_cache(maxsize=16)(read_before_set)

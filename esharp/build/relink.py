@@ -16,7 +16,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from esharp.build.recipes import Recipe, Stale, read_recipe
 from esharp.build.unchanged import our_digest
@@ -25,6 +25,9 @@ from esharp.report import SiteReport, site_from_json
 from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import open_compiler
 from esharp.toolchain.linking import holds, take_recipes
+
+if TYPE_CHECKING:
+    from esharp.build.retranslation import Retranslator
 
 _KEPT = 4000  # cache entries; a waiting file has two or three
 _NAMES_SYMBOLS = re.compile(r"-f.*(?:underscor|f2c).*")
@@ -135,11 +138,11 @@ class _Program:
             for each in found:  # grows as we go
                 # A submodule sees its ancestors' private variables, which only they can export.
                 found += {self._homes[x] for x in each.parents if x in self._homes} - {*found}
-            new = {each for each in found if _agree(recipe, each)} - {recipe, *lenders, *stale}
+            new = {each for each in found if _may_lend(each, recipe)} - {recipe, *lenders, *stale}
             if not new:
                 return lenders
             lenders = tuple(sorted({*lenders, *new}, key=lambda each: each.line))
-            names = self._cached("list_awaited", recipe, lenders)[1]
+            names = self._awaited(recipe, lenders)
 
     def _lending(self, name: str) -> list[Recipe]:
         """Several submodules may have helpers of one name, but an external must have one body."""
@@ -147,50 +150,66 @@ class _Program:
         return found if "%" in name or len(found) == 1 else []
 
     def _translate(self, recipe: Recipe, lenders: tuple[Recipe, ...]) -> Outcome:
-        folder, result = self._cached(
-            "build_again", recipe, lenders, self._asked.get(recipe, frozenset())
-        )
-        if (folder / "object.o").exists():
-            objects, asked = {recipe: folder / "object.o"}, dict(self._asked)
+        """Nothing is kept of it unless all the files that must export a variable can."""
+        built, result = self._built(recipe, lenders, self._asked.get(recipe, ()))
+        if built.exists():
+            objects, asked = {recipe: built}, dict(self._asked)
             for module, accessor in result["views"]:
                 if accessor not in (home := self._homes[module]).accessors:
                     asked[home] = asked.get(home, frozenset()) | {accessor}
             for home in (each for each in asked if asked[each] != self._asked.get(each)):
-                own = self._lenders.get(home, ())
-                objects[home] = self._cached("build_again", home, own, asked[home])[0] / "object.o"
+                objects[home] = self._built(home, self._lenders.get(home, ()), asked[home])[0]
             self.objects |= objects
             self._asked, self._lenders[recipe] = asked, lenders
         return Outcome(recipe, tuple(map(site_from_json, result["sites"])))
 
-    def _cached(
-        self, task: str, recipe: Recipe, lenders: tuple[Recipe, ...], asked: Iterable[str] = ()
+    def _awaited(self, recipe: Recipe, lenders: tuple[Recipe, ...]) -> Any:
+        def work(_: Path) -> object:
+            return self._translator.list_awaited(recipe, lenders)
+
+        return self._cached([recipe, *lenders], "awaited", work)[1]
+
+    def _built(
+        self, recipe: Recipe, lenders: tuple[Recipe, ...], asked: Iterable[str]
     ) -> tuple[Path, Any]:
-        """The folder in which a task of `retranslation.py` leaves its files, and its result."""
         accessors = tuple(sorted(asked))
 
+        def work(folder: Path) -> object:
+            return self._translator.build(recipe, lenders, accessors, folder / "object.o")
+
+        folder, result = self._cached([recipe, *lenders], accessors, work)
+        return folder / "object.o", result
+
+    def _cached(
+        self, recipes: Sequence[Recipe], task: object, work: Callable[[Path], object]
+    ) -> tuple[Path, Any]:
+        """The folder in which `work` on the first of the recipes leaves files, and its result."""
+
         def fill(folder: Path) -> None:
-            from esharp.build import retranslation  # it loads the whole translator
+            (folder / "result.json").write_text(json.dumps(work(folder)))
 
-            if task == "list_awaited":
-                result: object = retranslation.list_awaited(recipe, lenders)
-            else:
-                result = retranslation.build_again(recipe, lenders, accessors, folder / "object.o")
-            (folder / "result.json").write_text(json.dumps(result))
-
-        machine = open_compiler(recipe.compiler, recipe.options.march).identity
-        if recipe.machine not in ("", machine):
+        machine = open_compiler(recipes[0].compiler, recipes[0].options.march).identity
+        if recipes[0].machine not in ("", machine):
             raise EsharpError("the compiler or the CPU is not the one that it was compiled with")
-        lines = [each.line for each in (recipe, *lenders)]
-        key = digest(task, lines, accessors, machine, self._esharp)
+        key = digest(task, [each.line for each in recipes], machine, self._esharp)
         folder = cached_folder("relinked", key, fill, keep=_KEPT)
         return folder, json.loads((folder / "result.json").read_text())
+
+    @cached_property
+    def _translator(self) -> Retranslator:
+        from esharp.build.retranslation import Retranslator  # it is slow to load
+
+        return Retranslator()
 
     @cached_property
     def _esharp(self) -> object:
         return our_digest(), is_debugging()
 
 
-def _agree(first: Recipe, second: Recipe) -> bool:
-    """Whether the same statements and names mean the same under the flags of both."""
-    ours, theirs = (list(filter(_NAMES_SYMBOLS.fullmatch, x.flags)) for x in (first, second))
-    return ours == theirs and first.dialect.meaning == second.dialect.meaning
+def _may_lend(lender: Recipe, waiting: Recipe) -> bool:
+    """Whether the lender's statements and names mean the same under the other's flags."""
+    ours, theirs = (list(filter(_NAMES_SYMBOLS.fullmatch, x.flags)) for x in (lender, waiting))
+    # A file that depends on each rounding is often compiled apart for that very reason.
+    loses_rounding = lender.options.fp == "strict" and waiting.options.fp != "strict"
+    is_alike = ours == theirs and lender.dialect.meaning == waiting.dialect.meaning
+    return is_alike and not loses_rounding

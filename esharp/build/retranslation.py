@@ -6,10 +6,10 @@ uses, is still what its object was made from.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import chdir
 from dataclasses import asdict, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from esharp.options import Options
 from esharp.parse import Sources, analyse, read_sources
 from esharp.parse.deep_stack import with_deep_stack
 from esharp.parse.summaries.bodies import with_bodies
-from esharp.parse.summaries.imports import find_module_file
+from esharp.parse.summaries.imports import Found, find_module_file
 from esharp.parse.summaries.module_files import module_file_name
 from esharp.passes.across_files import unseen_bodies
 from esharp.report import Translation
@@ -37,78 +37,80 @@ from esharp.toolchain.originals import scratch_folder
 Lenders = tuple[Recipe, ...]
 
 
-def list_awaited(recipe: Recipe, lenders: Lenders) -> list[str]:
-    """The link names of the bodies that its waiting sites still lack."""
-    program = _parsed(recipe, lenders)[1]
+class Retranslator:
+    """It serves one link, during which it takes the files that it has read not to change."""
 
-    def listed() -> list[str]:
-        roots = find_sites(program, always_parallel=recipe.options.always_parallel).roots
-        return unseen_bodies((x for x in all_sites(roots) if x.key in recipe.waiting), CallGraph())
+    def __init__(self) -> None:
+        self._read = cache(_read)
+        self._parsed = lru_cache(maxsize=1)(self._parse)
 
-    return with_deep_stack(listed)
+    def list_awaited(self, recipe: Recipe, lenders: Lenders) -> list[str]:
+        """The link names of the bodies that its waiting sites still lack."""
+        program = self._parsed(recipe, lenders)[1]
 
+        def listed() -> list[str]:
+            roots = find_sites(program, always_parallel=recipe.options.always_parallel).roots
+            waiting = (each for each in all_sites(roots) if each.key in recipe.waiting)
+            return unseen_bodies(waiting, CallGraph())
 
-def build_again(
-    recipe: Recipe, lenders: Lenders, asked: tuple[str, ...], output: Path
-) -> dict[str, Any]:
-    """Makes the object only if a site gains or if other files have `asked` for accessors."""
-    sources, program = _parsed(recipe, lenders)
-    options = units.unit_options(replace(recipe.options, accessors=asked), sources)
-    translate = partial(units.translate, recipe.compiler, program, sources.dialect, options)
-    translation = translate({})
-    if asked or set(recipe.waiting) & set(translation.links.served):
-        whole, build = translation, partial(_compile, recipe, lenders, program, options, output)
-        translation = built(lambda rejected: translate(rejected) if rejected else whole, build)
-    return {"sites": list(map(asdict, translation.sites)), "views": translation.links.views}
+        return with_deep_stack(listed)
+
+    def build(
+        self, recipe: Recipe, lenders: Lenders, asked: tuple[str, ...], output: Path
+    ) -> dict[str, Any]:
+        """Makes the object only if a site gains, or if other files have `asked` for accessors."""
+        sources, program = self._parsed(recipe, lenders)
+        options = units.unit_options(replace(recipe.options, accessors=asked), sources)
+        translate = partial(units.translate, recipe.compiler, program, sources.dialect, options)
+        whole = translation = translate({})
+        if asked or set(recipe.waiting) & set(whole.links.served):
+            # A site may name a variable of a module that only a lent body uses.
+            folders = [x for each in (recipe, *lenders) for x in self._module_folders(each)]
+            search = [f"-I{each}" for each in dict.fromkeys([*recipe.search_folders, *folders])]
+            flags = [*search, *units.without_saving(recipe.flags, program)]
+            build = partial(_compile, recipe, options, flags, output)
+            translation = built(lambda rejected: translate(rejected) if rejected else whole, build)
+            inlined = {name for each in lenders for name in each.has_bodies}
+            calls = [each for each in recipe.calls if each.rstrip("_") not in inlined]
+            units.check_calls(calls, output.read_bytes())
+            output.write_bytes(units.with_markers(recipe.compiler, output, recipe.markers))
+        return {"sites": list(map(asdict, translation.sites)), "views": translation.links.views}
+
+    def _module_folders(self, recipe: Recipe) -> list[str]:
+        found = [each.folder for each in _found(self._read(recipe)).values()]
+        return [str(Path(recipe.folder, each)) for each in (*found, *recipe.search_folders)]
+
+    def _parse(self, recipe: Recipe, lenders: Lenders) -> tuple[Sources, Program]:
+        _check_agreement({each: self._read(each) for each in (recipe, *lenders)})
+        sources = with_bodies(self._read(recipe), list(map(self._read, lenders)))
+        return sources, with_deep_stack(partial(analyse, sources))
 
 
 def _compile(
-    recipe: Recipe,
-    lenders: Lenders,
-    program: Program,
-    options: Options,
-    output: Path,
-    translation: Translation,
+    recipe: Recipe, options: Options, flags: Sequence[str], output: Path, translation: Translation
 ) -> None:
-    # A site may name a variable of a module that only a lent body uses.
-    folders = [x for each in (recipe, *lenders) for x in _module_folders(each)]
-    search = [f"-I{each}" for each in dict.fromkeys([*recipe.search_folders, *folders])]
     with chdir(recipe.folder), scratch_folder() as scratch:
         compile_object(
             open_compiler(recipe.compiler, options.march),
             translation,
             options,
-            [*search, *units.without_saving(recipe.flags, program), "-J", str(scratch)],
+            [*flags, "-J", str(scratch)],
             output,
             c_flags=["-fPIC"],
             cwd=None if "." in recipe.search_folders else scratch,
             user_command=recipe.user_command,
         )
-    inlined = {name for each in lenders for name in each.has_bodies}
-    calls = [each for each in recipe.calls if each.rstrip("_") not in inlined]
-    units.check_calls(calls, output.read_bytes())
-    output.write_bytes(units.with_markers(recipe.compiler, output, recipe.markers))
 
 
-def _module_folders(recipe: Recipe) -> list[str]:
-    imports = _read(recipe).imports
-    found = [each.folder for each in imports.found.values()] if imports else []
-    return [str(Path(recipe.folder, each)) for each in (*found, *recipe.search_folders)]
+def _found(sources: Sources) -> dict[str, Found]:
+    return sources.imports.found if sources.imports else {}
 
 
-@lru_cache(maxsize=1)
-def _parsed(recipe: Recipe, lenders: Lenders) -> tuple[Sources, Program]:
-    _check_agreement([recipe, *lenders])
-    sources = with_bodies(_read(recipe), list(map(_read, lenders)))
-    return sources, with_deep_stack(partial(analyse, sources))
-
-
-def _check_agreement(recipes: Sequence[Recipe]) -> None:
+def _check_agreement(files: Mapping[Recipe, Sources]) -> None:
     """All must mean the same by the name of a module, though they searched other folders for it."""
     identities: dict[str, str] = {}
-    for recipe in recipes:
-        imports = _read(recipe).imports
-        found = imports.found.items() if imports else ()
+    for recipe, sources in files.items():
+        found = _found(sources).items()
         # A module's .mod and .smod have one stamp.
         used = [(Path(name).stem if x.file.stamp else name, x.file.identity) for name, x in found]
         own = [(module.replace(":", "@"), stamp) for module, stamp in recipe.modules]
@@ -116,22 +118,14 @@ def _check_agreement(recipes: Sequence[Recipe]) -> None:
             raise Stale(recipe)
 
 
-def _is_replaced(module: str, stamp: str, recipe: Recipe) -> bool:
-    """By another file's module of the same name, which the host would then use for its own."""
-    found = find_module_file(module_file_name(module), recipe.search_folders)
-    return bool(stamp and found and found.file.stamp != stamp)
-
-
-@lru_cache(maxsize=64)
 def _read(recipe: Recipe) -> Sources:
     def preprocess(path: str) -> bytes:
         return run_command([*recipe.reading.preprocessor, path], None)
 
     try:
         with chdir(recipe.folder):
-            alone = read_sources(
-                recipe.paths, recipe.reading.include_dirs, preprocess, recipe.dialect
-            )
+            folders = recipe.reading.include_dirs
+            alone = read_sources(recipe.paths, folders, preprocess, recipe.dialect)
             sources = units.with_imports(alone, recipe.search_folders)
             is_replaced = any(_is_replaced(*each, recipe) for each in recipe.modules)
     except (OSError, SourceError, CommandFailed, EsharpError):
@@ -139,3 +133,9 @@ def _read(recipe: Recipe) -> Sources:
     if is_replaced or digest_of(sources) != recipe.digest:
         raise Stale(recipe)
     return sources
+
+
+def _is_replaced(module: str, stamp: str, recipe: Recipe) -> bool:
+    """By another file's module of the same name, which the host would then use for its own."""
+    found = find_module_file(module_file_name(module), recipe.search_folders)
+    return bool(stamp and found and found.file.stamp != stamp)

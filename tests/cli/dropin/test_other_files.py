@@ -184,13 +184,13 @@ def test_a_link_with_no_waiting_site_runs_once(builder):
     assert sum("inner.o" in each and "main.o" in each for each in builder.commands()) == 1
 
 
-def test_a_body_compiled_with_other_kinds_is_not_lent(builder):
-    main = "real a(9999)\na = [(third(i), i = 1, 9999)]\nprint *, a(9)\nend\n"
-    body = "real(4) function third(k)\ninteger(4) k\nthird = kind(1.0)\nend\n"
-    builder.write(main_f90=main, third_f90=body)
-    builder.ours("-c", "-fdefault-real-8", "third.f90")
-    builder.ours("main.f90", "third.o", ESHARP_OPTIONS="--always-parallel")
-    assert (builder.run()[0].split(), builder.site("main.f90:2").cpu) == (["8.00000000"], "serial")
+@pytest.mark.parametrize(("flag", "kind"), [("-fdefault-real-8", 8), ("-ffp-contract=off", 4)])
+def test_a_body_whose_flags_change_its_meaning_is_not_lent(builder, flag, kind):
+    main = "integer k(9999)\nk = [(kind_of(i), i = 1, 9999)]\nprint *, k(9)\nend\n"
+    builder.write(main_f90=main, body_f90="function kind_of(k)\nkind_of = kind(1.0)\nend\n")
+    builder.ours("-c", flag, "body.f90")
+    builder.ours("main.f90", "body.o")
+    assert (int(builder.run()[0]), builder.site("main.f90:2").cpu) == (kind, "serial")
 
 
 @pytest.mark.parametrize("apart", [0, 2, 6], ids=["together", "mixed", "objects"])
