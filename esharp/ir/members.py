@@ -30,8 +30,10 @@ def as_type(place: Designator, wanted: DerivedType) -> Designator:
 
 def joined(place: Designator, seen_as: DerivedType | None, rest: Sequence[Part]) -> Designator:
     """`rest` are components of `seen_as`. The caller mends the rank if they have one."""
-    if seen_as is None or not rest:
+    if not rest:
         return replace(place, span=None)
+    if seen_as is None:  # a part of a complex number
+        return Designator(rest[-1].symbol.type, place.rank, (*place.parts, *rest))
     if seen_as.parent and rest[0].symbol is seen_as.components[0]:
         parent = seen_as.parent
         return joined(place, parent, rest[1:]) if rest[1:] else as_type(place, parent)
