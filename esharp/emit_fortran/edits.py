@@ -6,15 +6,18 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from esharp.analysis.effects import own_variables
 from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.copies import Copy, Span
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.sites import Replacement, replaced
-from esharp.ir.entities import Procedure, Program, Scope
+from esharp.ir.entities import Attribute, Procedure, Program, Scope, UnknownName
+from esharp.ir.queries import is_constant
 from esharp.ir.regions import Regions
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import all_statements, construct_scopes, procedure_scopes
 from esharp.ir.statements import Construct, Directive, Do, If, Statement
+from esharp.ir.walk import declared_sizes
 
 _NAME = r"(?:[a-z][\w$]*\s*:\s*)?"
 _DEFAULT_NONE = re.compile(r"(?i)\bdefault\s*\(\s*none\s*\)")
@@ -141,7 +144,17 @@ class Edits:
         for outer in procedure_scopes(self._program) if self._program.meaning.saves_locals else ():
             for scope in (outer, *construct_scopes(outer.body)):
                 if scope.saves_locals and outer.procedure not in on_threads:
-                    self.declare(scope, "save")
+                    self.declare(scope, self._save_statement(scope))
+
+    def _save_statement(self, scope: Scope) -> str:
+        """Under -finit, gfortran takes a bare SAVE to cover results and automatic arrays too."""
+        result = scope.procedure.result if scope.procedure else None
+        has_unknown = any(isinstance(each, UnknownName) for each in scope.names.values())
+        if has_unknown or not self._program.meaning.presets:
+            return "save"
+        own = (x for x in own_variables(scope) if not x.has(Attribute.DUMMY | Attribute.COMMON))
+        fixed = (x for x in own if x is not result and all(map(is_constant, declared_sizes(x))))
+        return "; ".join(f"save {each.name}" for each in fixed) or "! It has nothing to save."
 
     def add_procedure(self, module: Scope, lines: list[Line]) -> None:
         assert module.end is not None

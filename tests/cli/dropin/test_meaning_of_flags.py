@@ -249,3 +249,56 @@ def test_locals_that_keep_their_values(builder):
     builder.agree("saved.f90", "-O1", "-fno-automatic")
     builder.ours("-fno-automatic", "latest.f90", **ALWAYS)
     assert builder.run()[0].split() == ["3", "3"]
+
+
+LEGACY = """\
+      function plain(x)
+      real t(3000)
+      k = k + 1
+      t = x + k
+      plain = sum(t)
+      end
+      function renamed(x) result(r)
+      real t(3000)
+      k = k + 1
+      t = x + k
+      r = sum(t) ! simd
+      end
+      function half(x)
+      y = x / 2
+      if (x .gt. 3) goto 10
+      y = y + 1
+   10 half = y
+      end
+      function runs(x)
+      s = s + x
+      runs = s
+      end
+      subroutine auto(n)
+      real w(n), e(4), f(4)
+      equivalence (e, f)
+      common /c/ z
+      w = w + 1 ! simd
+      e(1) = f(1) + w(1)
+      print *, e(1)
+      end
+      program p
+      real a(3000), b(3000)
+      f2(u) = u * 2
+      print *, plain(1.0)
+      print *, plain(1.0)
+      print *, renamed(1.0)
+      print *, renamed(1.0)
+      a = [(half(real(i)), i = 1, 3000)] ! parallel
+      b = [(runs(real(i)), i = 1, 3000)] ! impure
+      b = b + [(f2(a(i)), i = 1, 3000)]
+      call auto(3000)
+      call auto(3000)
+      print *, a(1), a(9), b(3000)
+      end
+"""
+
+
+def test_old_code_that_counts_on_saved_and_zeroed_locals(builder):
+    builder.write(legacy_f=LEGACY)
+    builder.agree("legacy.f", "-O1", "-fno-automatic", "-finit-local-zero")
