@@ -20,6 +20,7 @@ from esharp.analysis.facts import Facts
 from esharp.elemental.cases import in_each_case
 from esharp.elemental.choices import Outlook
 from esharp.elemental.inlining.eligibility import (
+    assigns_sections,
     is_inlined,
     is_object_operation,
 )
@@ -124,5 +125,6 @@ def is_left_to_function(site: Site, lowered: Lowered) -> bool:
     if site.call_reads_target:
         return False
     if lowered.inlined and is_function_result(site.statement, only_inlinable=True):
-        return False
+        # A loop for each section is faster than one with tests, if that saves no other pass.
+        return not site.pieces and assigns_sections(lowered.inlined[0])
     return is_function_result(site.statement) and not site.pieces

@@ -48,6 +48,7 @@ from esharp.ir.walk import (
 # Below this, a kernel does not repay its call, and the user's statement runs inline.
 WORTH_A_KERNEL = 4000
 UNKNOWN_TRIPS = 32
+_WITH_EDGES = 4  # cycles an element
 _FEW_ELEMENTS = 64
 _SLOW_INTRINSICS = {"sqrt": 6, "mod": 6, "modulo": 8} | dict.fromkeys(MATHEMATICAL, 25)
 _FREE_INTRINSICS = ("narrow", "wrap", "quotient", "remainder", "aimag")
@@ -167,15 +168,18 @@ class Costs:
             return expr.name in ("size", "lbound", "max", "min", "int", "narrow")
         return not isinstance(expr, Call)
 
-    def of_site(self, body: Body) -> tuple[Index, bool]:
-        """The work that can be told before the site runs, and whether that is all of it."""
+    def of_site(self, body: Body, *, has_edges: bool = False) -> tuple[Index, bool]:
+        """The work that can be told before the site runs, and whether that is all of it.
+
+        Loops that test for the edges of sections gain little on small arrays, whatever they do.
+        """
         ahead = partial(_substituted, _values_known_ahead(body))
         total, is_whole = index(0), True
         for step in _likely_steps(body):
             if isinstance(step, ParallelLoop | MatrixProduct):
                 size = product(map(ahead, step.extents))
                 each = self.of_element(step) if isinstance(step, ParallelLoop) else index(1)
-                each = each.with_factors(ahead)
+                each = index(_WITH_EDGES) if has_edges else each.with_factors(ahead)
                 if _has_generated(*size.factors()):
                     is_whole = False
                 else:

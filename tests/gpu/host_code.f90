@@ -76,7 +76,7 @@ contains
     integer, intent(in) :: a(:)
     integer :: b(size(a))
     b = a + 1
-    b(1) = b(2)
+    b(1:1:2) = b(2)
     b = b * 3
   end function ramp
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 from esharp.elemental.builder import Builder
 from esharp.ir import make
 from esharp.ir.constants import known_truth
-from esharp.ir.entities import Attribute
-from esharp.ir.expressions import Expr
+from esharp.ir.entities import INDEX, Attribute
+from esharp.ir.expressions import Binary, Expr
 from esharp.ir.indices import index
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import has_at_most, symbols_in, with_children
@@ -47,3 +47,16 @@ def compared(left: Expr, operator: str, right: Expr) -> Expr:
     if gap is None:
         return make.compare(left, operator, right)
     return make.TRUE if gap == 0 or (gap > 0 and operator == "<=") else make.FALSE
+
+
+def at_most(b: Builder, left: Expr, right: Expr) -> Expr:
+    """The test `left <= right`, or its answer if that follows from one assumption."""
+    slack = index(right) - left
+    for each in b.conditions if slack.constant is None else ():
+        if isinstance(each, Binary) and each.operator == "<=" and each.left.type == INDEX:
+            known = index(each.right) - each.left
+            if (more := (slack - known).constant) is not None and more >= 0:
+                return make.TRUE
+            if (total := (slack + known).constant) is not None and total < 0:
+                return make.FALSE
+    return compared(left, "<=", right)

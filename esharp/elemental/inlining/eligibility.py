@@ -15,6 +15,7 @@ from esharp.ir.entities import Attribute, Category, Procedure, Shape, Symbol, Ty
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Triplet, Unary
 from esharp.ir.queries import INDIRECT, is_simple_type, owned_components, stored_components
 from esharp.ir.statement_walk import (
+    all_statements,
     construct_scopes,
     expressions_of,
     inner_bodies,
@@ -82,6 +83,12 @@ def is_object_operation(expr: Expr) -> bool:
     if not (makes_object(expr) or any(map(makes_object, children(expr)))):
         return False
     return expr.procedure.result is not None and is_inlinable(expr.procedure)
+
+
+def assigns_sections(procedure: Procedure) -> bool:
+    statements = all_statements(procedure.scope.body if procedure.scope else ())
+    targets = (each.target for each in statements if isinstance(each, Assignment))
+    return any(map(children, targets))
 
 
 def ends_the_program(branch: Branch) -> bool:

@@ -20,6 +20,7 @@ from esharp.elemental.inlining.eligibility import (
     holds_arrays,
     is_dense,
     is_inlinable,
+    is_object_operation,
     why_type_stays,
 )
 from esharp.elemental.inlining.lazy_arrays import (
@@ -72,6 +73,7 @@ from esharp.ir.walk import children, symbols_in, with_children
 from esharp.reasons import Reason, Refusal
 
 _EDGE = 1 / 64  # about the share of an array that one row is
+_EXISTENCE = ("present", "allocated", "associated")
 _NOT_PLAIN = Attribute.WHOLE_ONLY | Attribute.POLYMORPHIC
 
 
@@ -138,6 +140,8 @@ class Frame(ABC):
             return b.array(expr)
         if is_polymorphic(expr):
             raise Refusal(Reason.OBJECT_ORIENTED, "it computes a polymorphic value")
+        if is_object_operation(expr):
+            raise Refusal(Reason.OBJECT_ORIENTED, "it cannot tell which operator it calls")
         if why := why_type_stays(expr.type):
             raise Refusal(Reason.OBJECT_ORIENTED, why)
         scalar = b.scalar(expr)
@@ -164,11 +168,8 @@ class Frame(ABC):
         last = place.parts[-1].symbol
         if place.rank:
             is_plain = not last.has(_NOT_PLAIN) and last.shape is not Shape.ASSUMED_SIZE
-            return (
-                is_whole_array(place)
-                and is_plain
-                and (len(place.parts) > 1 or self._is_real(place))
-            )
+            is_real = len(place.parts) > 1 or self._is_real(place)
+            return is_whole_array(place) and is_plain and is_real
         is_text = place.type.category is Category.CHARACTER
         return place.type.derived is not None or (is_text and not place.substring)
 
@@ -258,11 +259,7 @@ class Frame(ABC):
 
     def _existence(self, expr: Expr) -> Expr | None:
         """The answer to PRESENT or ALLOCATED, if it is known now."""
-        if not isinstance(expr, Intrinsic) or expr.name not in (
-            "present",
-            "allocated",
-            "associated",
-        ):
+        if not isinstance(expr, Intrinsic) or expr.name not in _EXISTENCE:
             return None
         subject, *others = children(expr)
         value = self.whole(subject) if isinstance(subject, Designator) else None

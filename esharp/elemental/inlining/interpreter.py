@@ -120,6 +120,9 @@ class Interpreter(Frame):
                 continue
             if not place or sum(bool(each and may_meet(place, each)) for each in places) > 1:
                 raise cannot(f"{call.procedure.name} changes {dummy.name}, and may see that twice")
+            last = place.parts[-1].symbol
+            if last.has(Attribute.POINTER) or (last.has(INDIRECT) and not last.rank):
+                raise cannot(f"{call.procedure.name} changes what {last.name} refers to")
             self.set(place, handed_back(self.b, dummy, old, left[dummy]))
 
     # Declarations.
@@ -252,11 +255,9 @@ class Interpreter(Frame):
 
     def _right_side(self, expr: Expr) -> Value:
         value = self.value(expr)
-        return (
-            replace(value, lowers=())
-            if isinstance(value, Array) and not is_whole_array(expr)
-            else value
-        )
+        if isinstance(value, Array) and not is_whole_array(expr):
+            return replace(value, lowers=())
+        return value
 
     def _assign(self, target: Designator, expr: Expr) -> None:
         b, last = self.b, target.parts[-1]
@@ -344,12 +345,33 @@ class Interpreter(Frame):
             if not place.type.derived and not place.parts[-1].symbol.has(Attribute.POINTER):
                 self.set(place, Missing.NO_STORAGE)
                 return
+        if self._copied_if_allocated(statement):
+            return
         for branch in statement.branches:
             if self._is_taken(branch):
                 if ends_the_program(branch):
                     raise cannot("a function that it calls stops the program")
                 self._run(branch.body)
                 return
+
+    def _copied_if_allocated(self, statement: If) -> bool:
+        """`if (allocated(a%x)) r%x = a%x` needs no assumption, since a copy may lack storage."""
+        match statement.branches:
+            case [
+                Branch(condition=Intrinsic(name="allocated") as test, body=[Assignment() as copy])
+            ]:
+                target, source = copy.target, copy.value
+                if not isinstance(target, Designator) or not isinstance(source, Designator):
+                    return False
+                value, symbol = self.whole(source), target.parts[-1].symbol
+                is_like = isinstance(value, Kept) and value.place.parts[-1].symbol is symbol
+                is_plain = (
+                    (source,) == test.arguments and not symbol.type.derived and not copy.defined
+                )
+                if value and is_like and is_plain and self.whole(target) is Missing.NO_STORAGE:
+                    self.set(target, value)
+                    return True
+        return False
 
     def _is_taken(self, branch: Branch) -> bool:
         """Where that is not known now, we assume what is usual."""

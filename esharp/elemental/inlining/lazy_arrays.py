@@ -15,7 +15,7 @@ from itertools import pairwise, product
 
 from esharp.elemental.arrays import Array, Positions, rounded
 from esharp.elemental.builder import Builder
-from esharp.elemental.inlining.assumptions import assume, compared
+from esharp.elemental.inlining.assumptions import assume, at_most, compared
 from esharp.ir import make
 from esharp.ir.entities import Type
 from esharp.ir.expressions import Binary, Designator, Expr
@@ -128,8 +128,8 @@ def patched(b: Builder, old: Array, box: Box, axes: Sequence[int], value: Array)
     def at(positions: Positions) -> Expr:
         tests = []
         for position, (first, last), (low, high) in zip(positions, box, sides, strict=True):
-            tests += [compared(first, "<=", position)] if low else []
-            tests += [compared(position, "<=", last)] if high else []
+            tests += [at_most(b, first, position)] if low else []
+            tests += [at_most(b, position, last)] if high else []
         is_inside = make.FALSE if make.FALSE in tests else make.all_of(tests)
         if is_inside in (make.TRUE, make.FALSE):
             return inside(positions) if is_inside == make.TRUE else before(positions)
@@ -140,6 +140,7 @@ def patched(b: Builder, old: Array, box: Box, axes: Sequence[int], value: Array)
     has_gaps = is_partial and before.filled is not None
     elements = Elements(b, formula, (*(before.filled or ()), box) if has_gaps else None)
     elements.has_branches = is_partial
+    b.has_edges |= is_partial
     return replace(formula, at=elements, lowers=old.lowers)
 
 
@@ -160,7 +161,7 @@ def require_set(b: Builder, array: Array, wanted: Box, name: str) -> None:
         cuts = sorted(found, key=lambda each: _likely_order(found[each]))
         ranges.append([range(*(cuts.index(each.expr()) for each in pair)) for pair in pairs])
         for first, second in pairwise(cuts):
-            assume(b, compared(first, "<=", second), f"all of {name} is set")
+            assume(b, at_most(b, first, second), f"all of {name} is set")
     cells, *covered = (set(product(*each)) for each in zip(*ranges, strict=True))
     if not cells or cells.difference(*covered):
         raise Refusal(Reason.UNSUPPORTED, f"some elements of {name} may not be set")

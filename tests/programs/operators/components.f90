@@ -212,6 +212,8 @@ program components
   call show(c)
   c = empty + empty
   call show(c)
+  deallocate (b%marks)
+  call show(2.0 * b)  ! inlined
   call update(d, a, b)
   call show(d)
   call update(a, a, b)

@@ -63,14 +63,14 @@ program sections
   do i = 1, 3000
     a(i) = mod(i * i, 23) / 4.0
   end do
-  b = slope(a)  ! inlined
+  b = slope(a * a)  ! inlined
   print *, b(:3), b(2998:)
   b = b - a * slope(slope(b))  ! inlined
   print *, b(:3), b(2998:)
-  b = interior(a)  ! called
+  b = interior(a + 1)  ! called
   print *, b(:3), b(2998:)
   u = reshape(a, shape(u)); v = reshape(b, shape(v))
-  w = divergence(u, v)  ! inlined
+  w = -divergence(u, v)  ! inlined
   print *, lbound(w), w(:3, :2), w(60, 49:)
   u = u + divergence(u * v, v)  ! inlined
   print *, u(:3, :2), u(60, 49:)
@@ -78,6 +78,6 @@ program sections
     b = 1 + shifted(a, by)  ! inlined
     print *, b(:3), b(1499:1502), b(2998:)
   end do
-  b = normal(a, 3.0)  ! inlined
+  b = a + normal(a, 3.0)  ! inlined
   print *, b(:5)
 end program sections
