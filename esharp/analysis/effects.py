@@ -26,7 +26,7 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.expressions import Call, Designator, Expr, Mention, Opaque, ProcedureName
-from esharp.ir.queries import has_finalizer, is_constant
+from esharp.ir.queries import has_finalizer, is_constant, is_open_ended
 from esharp.ir.source import Location
 from esharp.ir.statement_walk import all_statements, expressions_of, mentions_of, other_operands
 from esharp.ir.statements import Action, Construct, Do, Statement, Stop, Unread
@@ -281,6 +281,8 @@ class _Reader:
         if symbol.type.derived and has_finalizer(symbol):
             self.effects.writes_more = True
             self._refuse(Reason.OBJECT_ORIENTED, f"{symbol.name} in {self._name} has a finalizer")
+        elif symbol.type.derived and not self.procedure.is_pure and is_open_ended(symbol):
+            self._has_effect(f"may call a finalizer of whatever type {symbol.name} holds")
 
     def _statement(self, statement: Statement) -> None:
         self._expressions(expressions_of(statement))

@@ -22,6 +22,7 @@ from esharp.ir.queries import (
     has_finalizer,
     is_constant,
     is_object,
+    is_open_ended,
     is_plain_scalar,
     is_polymorphic,
     owned_components,
@@ -230,7 +231,7 @@ class Builder(ABC):
         return self.declare(make.generated(name, of), initial)
 
     def declare(self, symbol: Symbol, initial: Expr | None = None) -> Designator:
-        _check_finalizers(symbol.type)
+        self._check_finalizers(symbol.type)
         if symbol.type.category is Category.CHARACTER and symbol.length is None:
             raise Refusal(Reason.CHARACTER, "the length of a string is not known in advance")
         self.emit(Declare(symbol))
@@ -279,11 +280,21 @@ class Builder(ABC):
 
     def check_copy(self, of: Type) -> None:
         """A kernel copies bytes, but in Fortran our own copy would call a bound assignment."""
-        _check_finalizers(of)
+        self._check_finalizers(of)
         for derived in () if self.in_kernel else _types_within(of):
             if derived.has_bound_assignment:
                 message = f"a copy of type {derived.name} would call its bound assignment"
                 raise Refusal(Reason.OBJECT_ORIENTED, message)
+
+    def _check_finalizers(self, of: Type) -> None:
+        if of.derived is None:
+            return
+        if has_finalizer(copy := Symbol("", of)):
+            message = f"a copy of type {of.derived.name} would change how often a finalizer runs"
+            raise Refusal(Reason.OBJECT_ORIENTED, message)
+        if is_open_ended(copy) and not self.outlook.sees_all_types():
+            message = f"a copy of type {of.derived.name} may call a finalizer from another file"
+            raise Refusal(Reason.OBJECT_ORIENTED, message)
 
     def when(
         self,
@@ -355,9 +366,3 @@ def _is_extension(of: Type, base: Type) -> bool:
 def _types_within(of: Type) -> list[DerivedType]:
     inner = (each.type.derived for each in owned_components(of.derived))
     return [each for each in (of.derived, *inner) if each]
-
-
-def _check_finalizers(of: Type) -> None:
-    if of.derived and has_finalizer(Symbol("", of)):
-        message = f"a copy of type {of.derived.name} would change how often a finalizer runs"
-        raise Refusal(Reason.OBJECT_ORIENTED, message)

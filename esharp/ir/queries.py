@@ -214,6 +214,12 @@ def has_finalizer(symbol: Symbol) -> bool:
     return False
 
 
+def is_open_ended(symbol: Symbol) -> bool:
+    """Whether it, or a part that it owns, may have a type from another file, with a finalizer."""
+    owned = (x for x in owned_components(symbol.type.derived) if not x.has(Attribute.POINTER))
+    return any(each.has(Attribute.POLYMORPHIC) for each in (symbol, *owned))
+
+
 def has_component(of: Type, any_of: Attribute) -> bool:
     return any(component.has(any_of) for component in stored_components(of.derived))
 

@@ -144,6 +144,9 @@ class _Limits:
                 self._variable(expr.root)
                 for position in written_components(expr)[1:]:
                     self._component(expr.parts[position].symbol)
+            case Call(object=Designator() as holder) if _is_part_of_a_constant(holder):
+                message = f"gfortran misreads a call on an element of {holder.root.name}"
+                raise Refusal(Reason.OBJECT_ORIENTED, message)
             case Call():
                 found = self._visibility.name(expr.procedure, self._scope)
                 if found is None or found.module or expr.object:
@@ -236,6 +239,10 @@ class _Limits:
             and all(of in [dummy.type for dummy in each.dummies] for of in types)
             and (name != "assignment(=)" or [dummy.type for dummy in each.dummies] == types)
         ]
+
+
+def _is_part_of_a_constant(place: Designator) -> bool:
+    return place.root.has(Attribute.PARAMETER) and any(part.subscripts for part in place.parts)
 
 
 def _may_take_scalars(procedure: Procedure, call: Call) -> bool:

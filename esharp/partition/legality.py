@@ -101,6 +101,9 @@ def _check_memory(expr: Expr, evaluation: Evaluation) -> None:
         if is_object(passed) and not evaluation.host_can_name(place.root):
             message = f"a procedure that it calls reads the object {passed.name}, which is hidden"
             raise Refusal(Reason.INACCESSIBLE, message)
+        if is_object(passed) and place.root.has(Attribute.PARAMETER):
+            message = f"the constant object {place.root.name} has no address to give a kernel"
+            raise Refusal(Reason.OBJECT_ORIENTED, message)
         for each in (passed, *(x for x in components if x.has(INDIRECT | Attribute.VIEW))):
             _check_stored_type(each.type)
         for each in components:
