@@ -30,9 +30,8 @@ def give_body(function: Procedure, phrase: Phrase, host: Environment) -> None:
     if not all(is_simple_type(each.type) for each in (result, *dummies)):
         return
     scope.names = {each.name: each for each in (result, *dummies)}
-    # With no implicit typing, since `note_variables` has given the host its variables.
-    inner = Environment(host.world, scope, host, {})
-    value = Typer(inner, phrase.source).read(definition.without("="))
+    # `note_variables` has given the host those of its implicit variables that are met here.
+    value = Typer(host.nested(scope), phrase.source).read(definition.without("="))
     host.scope.typed_intrinsic_calls |= scope.typed_intrinsic_calls
     if value.rank or not (is_simple_type(value.type) or isinstance(value, Opaque)):
         return

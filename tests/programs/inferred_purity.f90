@@ -119,6 +119,7 @@ program inferred_purity
   cut(d) = half(dble(d)) * 3
   back(j) = a(n + 1 - j)
   with_i(d) = d + i
+  outer(d) = poly(d) + 1
   k = 5
   bias = 11
   weights = [2, 3, 5, 7]
@@ -170,7 +171,7 @@ program inferred_purity
   b = declared(a) ! simd
   b = b + [(modelled(a(i)), i = 1, n)] ! simd
   call show
-  b = [(poly(a(i)), i = 1, n)] ! simd
+  b = [(poly(a(i)) * outer(i), i = 1, n)] ! simd
   call show
   b = [(saving(a(i)), i = 1, n)] ! simd
   call show
