@@ -274,7 +274,10 @@ def _bound(b: Builder, expr: Expr | None) -> Expr:
 
 def declare_locals(b: Builder, scope: Scope, result: Symbol | None = None) -> None:
     for symbol in own_variables(scope):
-        if not symbol.has(Attribute.DUMMY | Attribute.COMMON) and symbol is not result:
+        if symbol.has(Attribute.COMMON):
+            if ours := b.outlook.counterpart(symbol):
+                b.names = {**b.names, symbol: make.variable(ours)}
+        elif not symbol.has(Attribute.DUMMY) and symbol is not result:
             local(b, symbol, symbol.name)
 
 

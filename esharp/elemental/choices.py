@@ -65,4 +65,6 @@ class Outlook:
     can_ask: Callable[[Procedure], bool] = lambda _: False  # for a pointer's or a dummy's target
     can_recognise: Callable[[Choice], bool] = lambda _: False  # the host can get its address
     sees_all_types: Callable[[], bool] = lambda: False
+    # The site's own name for a variable that a procedure has in COMMON.
+    counterpart: Callable[[Symbol], Symbol | None] = lambda _: None
     assumed: Mapping[Question, Choices] = field(default_factory=dict)

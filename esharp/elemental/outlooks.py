@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
+
+from esharp.analysis.common_blocks import counterpart
 from esharp.analysis.facts import Facts
 from esharp.elemental.choices import Choice, Outlook
 from esharp.ir.entities import Attribute, Procedure
@@ -28,4 +32,5 @@ def outlook_of(facts: Facts, site: Site) -> Outlook:
         return has_runtime and (is_named or home_of(choice) is not None)
 
     can_name = facts.can_name(site)
-    return Outlook(has_runtime, can_name, can_ask, can_recognise, lambda: facts.is_whole_program)
+    outlook = Outlook(has_runtime, can_name, can_ask, can_recognise, lambda: facts.is_whole_program)
+    return replace(outlook, counterpart=partial(counterpart, scope=site.scope))

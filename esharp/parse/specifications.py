@@ -312,8 +312,10 @@ class Specifications:
                 members = (read_declarators(each) for each in run.split() if each)
                 for declarator in chain.from_iterable(members):
                     self._declare(phrase, declarator, None, [])
-                    self.local(declarator.name).attributes |= Attribute.COMMON
-                    self.local(declarator.name).common_block = "" if count else name
+                    member = self.local(declarator.name)
+                    member.attributes |= Attribute.COMMON
+                    member.common_block = block = "" if count else name
+                    self.env.scope.common_blocks.setdefault(block, []).append(member)
 
     def _namelist(self, phrase: Phrase) -> None:
         for group in phrase.rest.split("/")[1::2]:

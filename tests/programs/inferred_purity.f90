@@ -175,7 +175,11 @@ program inferred_purity
   call show
   b = [(saving(a(i)), i = 1, n)] ! simd
   call show
-  b = [(weighed(a(i)), i = 1, n)] ! threads
+  b = [(weighed(a(i)), i = 1, n)] ! simd
+  call show
+  b = [(flattened(a(i)), i = 1, n)] ! threads
+  weights = [(weighed(5 - i), i = 1, 4)] ! simd
+  b(:4) = weights
   call show
   b = [(running(a(i)), i = 1, n)] ! serial
   call show
@@ -222,6 +226,11 @@ end
 integer function weighed(k)
   common /shared/ ibias, iw(4)
   weighed = ibias + iw(mod(k, 4) + 1)
+end
+
+integer function flattened(k)
+  common /shared/ iall(5)
+  flattened = iall(mod(k, 5) + 1)
 end
 
 integer function running(k)
