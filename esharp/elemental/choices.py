@@ -60,7 +60,7 @@ class Undecided(Exception):
 class Outlook:
     """What one lowering of a site can find out about its calls. By default, nothing."""
 
-    has_runtime: bool = False  # the host makes its tests with the runtime library at hand
+    can_test: bool = False  # the host can ask the runtime, and fall back on the statement
     can_name: Callable[[Symbol], bool] = lambda _: False
     can_ask: Callable[[Procedure], bool] = lambda _: False  # for a pointer's or a dummy's target
     can_recognise: Callable[[Choice], bool] = lambda _: False  # the host can get its address

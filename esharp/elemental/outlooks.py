@@ -8,14 +8,17 @@ from functools import partial
 from esharp.analysis.common_blocks import counterpart
 from esharp.analysis.facts import Facts
 from esharp.elemental.choices import Choice, Outlook
+from esharp.elemental.copies import needed_copies
 from esharp.ir.entities import Attribute, Procedure
 from esharp.ir.sites import Site
 from esharp.ir.symbols import home_of
 
 
 def outlook_of(facts: Facts, site: Site) -> Outlook:
-    # serial.f90 has no runtime to ask, and the caller of an entry runs no tests of ours.
-    has_runtime = facts.options.target != "serial" and not facts.is_entry(site)
+    # serial.f90 has no runtime to ask, and the caller of an entry runs no tests of ours. And a test
+    # that fails runs the user's text, without the parentheses that gfortran may need in it.
+    can_test = facts.options.target != "serial" and not facts.is_entry(site)
+    can_test = can_test and not needed_copies(site)
 
     def has_name(procedure: Procedure) -> bool:
         name = facts.visibility.name(procedure, site.scope)
@@ -29,8 +32,8 @@ def outlook_of(facts: Facts, site: Site) -> Outlook:
 
     def can_recognise(choice: Choice) -> bool:
         is_named = isinstance(choice, Procedure) and has_name(choice)
-        return has_runtime and (is_named or home_of(choice) is not None)
+        return can_test and (is_named or home_of(choice) is not None)
 
     can_name = facts.can_name(site)
-    outlook = Outlook(has_runtime, can_name, can_ask, can_recognise, lambda: facts.is_whole_program)
+    outlook = Outlook(can_test, can_name, can_ask, can_recognise, lambda: facts.is_whole_program)
     return replace(outlook, counterpart=partial(counterpart, scope=site.scope))

@@ -157,8 +157,8 @@ def _require_true_elements(b: Builder, whole: Designator) -> None:
 
     It gets sections right, so the host compares the first element with a section that holds it.
     """
-    if not b.outlook.has_runtime:
-        message = f"only the runtime can check how gfortran finds the elements of {whole.root.name}"
+    if not b.outlook.can_test:
+        message = f"it cannot test here how gfortran finds the elements of {whole.root.name}"
         raise Refusal(Reason.OBJECT_ORIENTED, message)
     lowers = [lower_bound(whole, axis) for axis in range(whole.rank)]
     corner = replace(whole, parts=(Part(whole.root, tuple(Triplet(x, x) for x in lowers)),))
