@@ -94,6 +94,12 @@ def obstacle_to_threads(facts: Facts, site: Site) -> Refusal | None:
     for symbol in (*variables_in(*roots), *facts.graph.read_by_calls(*roots)):
         if symbol.has(Attribute.THREADPRIVATE):
             return Refusal(Reason.VOLATILE, "it has a THREADPRIVATE variable")
+    home = procedure_scope(site.scope)
+    for symbol in sorted(variables_in(*roots), key=lambda each: each.name):
+        is_hosts = symbol.owner is home.parent and symbol.has(Attribute.DUMMY)
+        if is_hosts and symbol.rank and symbol.has(Attribute.POLYMORPHIC):
+            message = f"gfortran cannot give threads the host's polymorphic array {symbol.name}"
+            return Refusal(Reason.OBJECT_ORIENTED, message)
     return None
 
 
