@@ -9,15 +9,18 @@ import signal
 import subprocess
 import traceback
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import chdir
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from fuzz.files import in_some_order, write_files
 from fuzz.program import Program, batch_source
 from gpu_support import archs, gpu_environment
 
+from esharp import compile_objects, compile_program
 from esharp.build.project import open_project
 from esharp.options import Options
 from esharp.report import SiteReport
@@ -71,6 +74,7 @@ class Outcome:
 class SiteCounts:
     planned: Counter[str] = field(default_factory=Counter)  # by tier
     ran: Counter[str] = field(default_factory=Counter)
+    statements: Counter[bool] = field(default_factory=Counter)  # by whether they ran in parallel
     reasons: Counter[str] = field(default_factory=Counter)  # by code
     off_the_gpu: list[str] = field(default_factory=list)  # sites that were promised to it
 
@@ -90,7 +94,8 @@ def _gfortran(options: Sequence[str]) -> Builder:
 def _esharp(**options: object) -> Builder:
     def build(source: Path, executable: Path) -> Sequence[SiteReport]:
         # Project.build would check the syntax again, and keep the files of each failure.
-        project = open_project([source], Options(always_parallel=True, **options))
+        files = in_some_order(write_files(source), needs_modules_first=False)
+        project = open_project(files, Options(always_parallel=True, **options))
         with patch.dict(os.environ, ESHARP_DEBUG="1"):  # a crash must not pass for a fallback
             translation = project.translate()
         with patch.object(flags, "_FAST_HOST", _FEW_COPIES), scratch_folder() as scratch:
@@ -98,6 +103,18 @@ def _esharp(**options: object) -> Builder:
             compile_translation(project.compiler, translation, project.options, [], own)
             link_program(project.compiler, [str(own)], executable)
         return translation.sites
+
+    return build
+
+
+def _file_by_file(**given: object) -> Builder:
+    def build(source: Path, executable: Path) -> Sequence[SiteReport]:
+        options = Options(always_parallel=True, **given)
+        files = in_some_order(write_files(source), needs_modules_first=True)
+        with chdir(source.parent), patch.dict(os.environ, ESHARP_DEBUG="1"):
+            objects = [each for file in files for each in compile_objects([file], None, options)]
+            compile_program([each.path for each in objects], executable, options)
+        return [site for each in objects for site in each.sites]
 
     return build
 
@@ -129,6 +146,14 @@ BUILDS = {
             (1, 2, 3),
             takes=lambda program: not program.exact,
             matches_reference=False,
+            parallel_tier="simd",
+        ),
+        Build(
+            "apart",
+            _file_by_file(target="cpu", fp="strict"),
+            (1, 3),
+            # The types of any other would hold back the sites above them in their file.
+            takes=lambda program: program.is_cut or not program.is_modern,
             parallel_tier="simd",
         ),
         Build(
@@ -173,7 +198,10 @@ def outcomes(
             settings = build.environment()
             runs = [_run(executable, len(programs), n, settings) for n in build.thread_counts]
             if counts is not None:
-                _count(counts, sites, _profile(executable), source.read_text().split("\n"))
+                # A crash loses the profile of the cases up to it.
+                first = max((n + 1 for n, each in enumerate(runs[-1]) if each.fault), default=0)
+                lines = source.read_text().split("\n")
+                _count(counts, sites, _profile(executable), lines, first)
             return list(zip(*runs, strict=True))
         suspect = _case_named(refusal.details, source.read_text())
     if len(programs) == 1:
@@ -199,10 +227,16 @@ def gfortran_outcomes(programs: Sequence[Program]) -> list[Outcome]:
 
 
 def reference_outcomes(programs: Sequence[Program]) -> list[Outcome]:
-    """Cached, since a campaign is run again after each fix."""
+    """Cached, since a campaign is run again after each fix.
+
+    Modern programs are long, so theirs come from -O0. A campaign asks -O2 of those that then fail.
+    """
 
     def fill(folder: Path) -> None:
-        runs = list(map(astuple, gfortran_outcomes(programs)))
+        if all(each.is_modern for each in programs):
+            runs = [astuple(run) for (run,) in outcomes(UNOPTIMISED, programs)]
+        else:
+            runs = list(map(astuple, gfortran_outcomes(programs)))
         (folder / "outcomes.json").write_text(json.dumps(runs))
 
     compiler = find_compiler()
@@ -213,9 +247,11 @@ def reference_outcomes(programs: Sequence[Program]) -> list[Outcome]:
 
 def _case_named(messages: str, source: str) -> int | None:
     """The case that holds the first line of the source that the messages mention."""
-    if place := re.search(r"batch\.f90:(\d+)", messages):
+    if place := re.search(r"batch\w*\.f90:(\d+)", messages):
         above = "\n".join(source.split("\n")[: int(place[1])])
-        if cases := re.findall(r"^module case_(\d+)", above, re.MULTILINE):
+        if cases := re.findall(
+            r"^(?:(?:sub)?module .*_|! external of case )(\d+)", above, re.MULTILINE
+        ):
             return int(cases[-1])
     return None
 
@@ -225,15 +261,28 @@ def _profile(executable: Path) -> Path:
 
 
 def _count(
-    counts: SiteCounts, sites: Sequence[SiteReport], profile: Path, lines: Sequence[str]
+    counts: SiteCounts, sites: Sequence[SiteReport], profile: Path, lines: Sequence[str], first: int
 ) -> None:
     counts.planned.update("cuda" if site.cuda else site.cpu for site in sites)
     counts.reasons.update(reason.code for site in sites for reason in site.reasons)
     entries = json.loads(profile.read_text())["sites"] if profile.exists() else []
     counts.ran.update(each["ran_on"] for each in entries)
+    parallel = {each["line"] for each in entries if each["ran_on"] in ("simd", "threads", "cuda")}
+    statements = (each for case, each in _statement_lines(lines) if case >= first)
+    counts.statements.update(not parallel.isdisjoint(each) for each in statements)
     promised = {site.line for site in sites} - {site.line for site in sites if not site.cuda}
     elsewhere = {each["line"] for each in entries if each["ran_on"] != "cuda"}
     counts.off_the_gpu += (lines[number - 1].strip() for number in sorted(promised & elsewhere))
+
+
+def _statement_lines(lines: Sequence[str]) -> Iterator[tuple[int, range]]:
+    """The case and the lines of each statement that the generator has numbered."""
+    first, case = 0, -1
+    for number, line in enumerate(lines, 1):
+        case += line.startswith("module case_")
+        if found := re.match(r"\s*(?:(! s\d+$)|contains|end subroutine)", line):
+            yield from [(case, range(first, number))] if first else []
+            first = number if found[1] else 0
 
 
 def _run(executable: Path, cases: int, threads: int, settings: Mapping[str, str]) -> list[Outcome]:

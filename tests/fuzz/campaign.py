@@ -50,8 +50,10 @@ class Campaign:
             self.checked[build.name] += len(taken)
             found += compare(build, taken, self.sites[build.name])
         doubted = {each.program.seed for each in found if _may_be_gfortrans_fault(each)}
-        doubts = compare(CHECKED, [each for each in references if each[0].seed in doubted])
-        for doubt in doubts:
+        in_doubt = [each for each in references if each[0].seed in doubted]
+        doubts = compare(CHECKED, in_doubt)
+        doubts += compare(REFERENCE, [each for each in in_doubt if each[0].is_modern])
+        for doubt in {each.program.seed: each for each in doubts}.values():
             self._set_aside(doubt)
         unsound = {doubt.program.seed for doubt in doubts}
         for failure in found:
@@ -75,12 +77,17 @@ class Campaign:
 
     def summary(self) -> str:
         lines = []
-        for build in self.builds:
+        for build in {each.name: each for each in self.builds}.values():
             failures = [each for each in self.failures if each.build is build]
             lines.append(f"{build.name}: {self.checked[build.name]} programs, {len(failures)} fail")
             sites = self.sites[build.name]
             tallies = {"sites": sites.planned, "ran on": sites.ran, "reasons": sites.reasons}
             lines += [f"  {title}: {_listed(tally)}" for title, tally in tallies.items() if tally]
+            if build.parallel_tier and (total := sites.statements.total()):
+                share = (
+                    f"{sites.statements[True]} of {total} ({sites.statements[True] / total:.0%})"
+                )
+                lines.append(f"  statements that ran in parallel: {share}")
             lines += [
                 f"  promised to the GPU, but ran elsewhere: {each}" for each in sites.off_the_gpu
             ]
@@ -134,7 +141,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("--seeds", type=_seeds, required=True, help="A:B (without B), or a list such as 3,7,10:20")
     add("--tiers", type=_builds, default="simd,threads,serial,fast", help=", ".join(BUILDS))
     add("--failures", type=Path, default=Path("fuzz-failures"), help="where to save them")
-    add("--batch", type=int, default=50, help="programs in one file")
+    add("--batch", type=int, default=50, help="programs that are built together")
     add("--rotate", action="store_true", help="give each batch to one of the tiers, in turn")
     add("--no-shrink", action="store_true")
     add("--print", action="store_true", help="print the programs, and check nothing")

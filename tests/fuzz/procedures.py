@@ -31,6 +31,7 @@ def call(scope: Scope, type_: Type, shape: Shape, depth: int) -> Node | None:
         if function.result.type == type_
         and (function.elemental or function.result.shape == shape)
         and (scope.sees_locals or not function.internal)
+        and (function.is_declared_pure or not scope.needs_pure)
         and not scope.hidden
     ]
     if known and scope.chance(0.7):
@@ -54,21 +55,24 @@ def call(scope: Scope, type_: Type, shape: Shape, depth: int) -> Node | None:
 
 def new_subroutine(scope: Scope, outputs: Sequence[Node]) -> tuple[str, list[Variable]]:
     """An elemental subroutine that keeps its first arguments within the bounds of `outputs`."""
-    inner = _inner_scope(scope, internal=False)
+    is_pure = not scope.leaves_pure_unsaid()
+    inner = inner_scope(scope, is_pure)
     name = scope.new_name("sub")
-    results = [_local(inner, output.type, (), output.bound) for output in outputs]
-    inputs = [_dummy(inner, scope.some_type(), ()) for _ in range(scope.pick(1, 2))]
-    inner = _offering(inner, inputs)
+    results = [new_local(inner, output.type, (), output.bound) for output in outputs]
+    inputs = [new_dummy(inner, scope.some_type(), ()) for _ in range(scope.pick(1, 2))]
+    inner = offering(inner, inputs)
     start = []
     for result in results:
         intent = scope.pick("out", "inout")
         inner.declarations.append(f"{result.type}, intent({intent}) :: {result.name}")
         if intent == "out":
-            start.append(_initialise(inner, result))
+            start.append(initialise(inner, result))
         inner.variables.append(result)
     names = ", ".join(variable.name for variable in (*results, *inputs))
-    text = _procedure(inner, f"elemental subroutine {name}({names})", start, results)
-    scope.draft.definitions[name] = Definition(name, {}, code("{0}\nend subroutine", text))
+    text = procedure_text(
+        inner, f"{prefix_of(True, is_pure)}subroutine {name}({names})", start, results
+    )
+    add_procedure(scope, name, code("{0}\nend subroutine", text))
     return name, inputs
 
 
@@ -78,23 +82,24 @@ def _new_function(scope: Scope, type_: Type, shape: Shape) -> Function:
         scope.chance(0.5 if scope.call_depth else 0.8) or len(shape) > 2
     )
     internal = scope.call_depth == 0 and scope.chance(0.15)
-    inner = _inner_scope(scope, internal)
+    is_pure = not scope.leaves_pure_unsaid()
+    inner = inner_scope(scope, is_pure, internal)
     name = scope.new_name("f")
     types = [scope.pick(type_, scope.some_type()), *[scope.some_type()] * scope.pick(0, 1, 1, 2)]
     shapes: list[Shape] = [()] * len(types)
     if not elemental:
         shapes[0] = shape or (scope.pick(2, 3, 5),)
-    dummies = [_dummy(inner, *each) for each in zip(types, shapes, strict=True)]
-    inner = _offering(inner, dummies)
-    result = _local(inner, type_, () if elemental else shape)
+    dummies = [new_dummy(inner, *each) for each in zip(types, shapes, strict=True)]
+    inner = offering(inner, dummies)
+    result = new_local(inner, type_, () if elemental else shape)
     extents = [f"size({dummies[0].name}, {rank + 1})" for rank in range(len(result.extents))]
     bounds = f"({', '.join(extents)})" if extents else ""
     inner.declarations.append(f"{type_} :: {result.name}{bounds}")
-    start = [*(_steps_ahead(inner, shape) if is_straight else ()), _initialise(inner, result)]
+    start = [*(_steps_ahead(inner, shape) if is_straight else ()), initialise(inner, result)]
     inner.variables.append(result)
     template, short_template = f"{name}({slots(len(dummies))})", None
     if not is_straight and scope.chance(0.15):
-        optional = _local(inner, type_, (), result.storage.bound)
+        optional = new_local(inner, type_, (), result.storage.bound)
         inner.declarations.append(f"{type_}, intent(in), optional :: {optional.name}")
         start.append(code(f"if (present({optional.name})) {result.name} = {optional.name}"))
         keyword = scope.pick("", f"{optional.name}=")
@@ -102,37 +107,51 @@ def _new_function(scope: Scope, type_: Type, shape: Shape) -> Function:
         dummies.append(optional)
     elif not internal and scope.chance(0.3):
         template = _publish(scope, name, len(dummies))
-    prefix = "elemental" if elemental else "pure"
+    prefix = prefix_of(elemental, is_pure)
     may_recurse = not (elemental or is_straight or short_template) and template.startswith(name)
     if may_recurse and scope.chance(0.4):
-        prefix, template = "pure recursive", f"{template[:-1]}, {scope.module_number(2)})"
+        prefix, template = f"{prefix}recursive ", f"{template[:-1]}, {scope.module_number(2)})"
         again = ", ".join(dummy.name for dummy in dummies)
         start.append(code(f"if (levels > 0) {result.name} = {name}({again}, levels - 1)"))
         inner.declarations.append("integer, intent(in) :: levels")
     names = ", ".join(dummy.name for dummy in dummies) + ", levels" * ("recursive" in prefix)
-    header = f"{prefix} function {name}({names}) result({result.name})"
+    header = f"{prefix}function {name}({names}) result({result.name})"
     if is_straight:
-        start += [_initialise(inner, result) for _ in range(scope.pick(0, 0, 1))]
+        start += [initialise(inner, result) for _ in range(scope.pick(0, 0, 1))]
         lines = [header, *inner.declarations, slots(len(start), separator="\n"), "end function"]
         text = code("\n".join(lines), *start)
     else:
-        text = code("{0}\nend function", _procedure(inner, header, start, [result]))
-    scope.draft.definitions[name] = Definition(name, {}, text, internal)
+        text = code("{0}\nend function", procedure_text(inner, header, start, [result]))
+    add_procedure(scope, name, text, internal)
     value = Node("", type=type_, shape=result.extents, bound=_numeric_bound(result))
-    function = Function(template, value, tuple(dummies), elemental, internal, short_template)
+    function = Function(
+        template, value, tuple(dummies), elemental, internal, short_template, is_pure
+    )
     scope.draft.functions.append(function)
     return function
+
+
+def prefix_of(elemental: bool, is_pure: bool) -> str:
+    if elemental:
+        return "elemental " if is_pure else "impure elemental "
+    return "pure " if is_pure else ""
+
+
+def add_procedure(scope: Scope, name: str, text: Node | str, internal: bool = False) -> None:
+    node = code(text) if isinstance(text, str) else text
+    home = "internal" if internal else scope.some_home()
+    scope.draft.definitions[name] = Definition(name, {}, node, home)
 
 
 def _steps_ahead(scope: Scope, shape: Shape) -> list[Node]:
     """Assignments to whole local variables, as a function that can be inlined has."""
     steps = []
     for _ in range(scope.pick(0, 0, 1, 2)):
-        local = _local(scope, scope.some_type(), scope.pick(shape, ()))
+        local = new_local(scope, scope.some_type(), scope.pick(shape, ()))
         local = replace(local, lower=tuple(scope.pick(1, 1, 0) for _ in local.extents))
         bounds = declared_bounds(local.lower, local.extents)
         scope.declarations.append(f"{local.type} :: {local.name}{bounds}")
-        steps.append(_initialise(scope, local))
+        steps.append(initialise(scope, local))
         scope.variables.append(local)
     return steps
 
@@ -150,7 +169,7 @@ def _publish(scope: Scope, name: str, arity: int) -> str:
     return template
 
 
-def _inner_scope(scope: Scope, internal: bool) -> Scope:
+def inner_scope(scope: Scope, is_pure: bool, internal: bool = False) -> Scope:
     return Scope(
         scope.draft,
         variables=list(scope.draft.globals),
@@ -158,6 +177,7 @@ def _inner_scope(scope: Scope, internal: bool) -> Scope:
         call_depth=scope.call_depth + 1,
         sees_locals=internal,
         declarations=[],
+        in_pure_procedure=is_pure,
     )
 
 
@@ -165,7 +185,7 @@ def _numeric_bound(variable: Variable) -> float:
     return variable.storage.bound if variable.type.numeric else 0
 
 
-def _local(scope: Scope, type_: Type, extents: Shape, bound: float | None = None) -> Variable:
+def new_local(scope: Scope, type_: Type, extents: Shape, bound: float | None = None) -> Variable:
     if type_.derived:
         bound = COMPONENT_BOUND
     elif bound is None:
@@ -175,8 +195,8 @@ def _local(scope: Scope, type_: Type, extents: Shape, bound: float | None = None
     return Variable(name, type_, (1,) * len(extents), extents, storage, "procedure")
 
 
-def _dummy(scope: Scope, type_: Type, extents: Shape) -> Variable:
-    dummy = _local(scope, type_, extents, min(scope.capacity(type_), 1000))
+def new_dummy(scope: Scope, type_: Type, extents: Shape) -> Variable:
+    dummy = new_local(scope, type_, extents, min(scope.capacity(type_), 1000))
     dummy = replace(dummy, lower=tuple(scope.pick(1, 1, 0) for _ in extents))
     dummy.storage.writable = False
     bounds = declared_bounds(dummy.lower, extents)
@@ -187,7 +207,7 @@ def _dummy(scope: Scope, type_: Type, extents: Shape) -> Variable:
     return dummy
 
 
-def _offering(scope: Scope, dummies: Sequence[Variable]) -> Scope:
+def offering(scope: Scope, dummies: Sequence[Variable]) -> Scope:
     values = []
     for dummy in dummies:
         if dummy.extents:
@@ -199,20 +219,20 @@ def _offering(scope: Scope, dummies: Sequence[Variable]) -> Scope:
     return replace(scope, values=tuple(values))
 
 
-def _initialise(scope: Scope, variable: Variable) -> Node:
+def initialise(scope: Scope, variable: Variable) -> Node:
     value = scope.unfoldable(variable.type, variable.extents, 1, variable.storage.bound)
     return code(f"{variable.name} = {{0}}", value)
 
 
-def _procedure(scope: Scope, header: str, start: list[Node], results: list[Variable]) -> Node:
+def procedure_text(scope: Scope, header: str, start: list[Node], results: list[Variable]) -> Node:
     outputs = [*results, *results]
     for _ in range(scope.pick(0, 1, 1)):
         extents = scope.pick((), (), (), (3,), (4,), (2, 3))
-        local = _local(scope, scope.pick(results[0].type, scope.some_type()), extents)
+        local = new_local(scope, scope.pick(results[0].type, scope.some_type()), extents)
         scope.declarations.append(
             f"{local.type} :: {local.name}{declared_bounds(local.lower, extents)}"
         )
-        start.append(_initialise(scope, local))
+        start.append(initialise(scope, local))
         scope.variables.append(local)
         outputs.append(local)
     body = Body(scope, tuple(outputs))

@@ -1,29 +1,34 @@
-"""A generated program, and the source file that holds a batch of them."""
+"""A generated program, and the source text that holds a batch of them."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from fuzz.files import FILES, cut, marked
 from fuzz.shared_module import support_module
 from fuzz.tree import Node
 
 # What kind of procedure holds the statements.
 Placement = Literal["plain", "internal", "pure", "recursive"]
+# Where a procedure is. In a program that is not cut into files, the last two mean "module".
+Home = Literal["internal", "module", "submodule", "external"]
 
 MOST_STATEMENTS = 4
 LAWLESS_CALLS = (1, 2)  # call 0 keeps the standard
 _WIDTH = 100
 _NAME = re.compile(r"[a-z]\w*")
 _OPENS = re.compile(
-    r"(\w+: )?(do\b|if .* then$|select case)|(module (?!procedure)|program |interface|type \w)"
+    r"(\w+: )?(do\b|if .* then$|select case)|program |type[ ,]"
+    r"|module (?!procedure \w+(,|$))"
+    r"|submodule |module procedure \w+ !|(abstract )?interface|select type|associate |block$"
     r"|(?!end ).*\b(function|subroutine) "
 )
-_DIVIDES = re.compile(r"else|case |contains")
+_DIVIDES = re.compile(r"else|case |contains|(type|class) (is|default)")
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,13 @@ class Definition:
     """What a name needs, by section of the module. It is written only if the name is used.
 
     For call 2 of `work`, "before 2" follows "before", and "actual 2" takes the place of "actual".
+    "last" comes just before the call.
     """
 
     name: str
     sections: Mapping[str, str]
     procedure: Node | None = None
-    internal: bool = False
+    home: Home = "module"
 
     @property
     def text(self) -> str:
@@ -51,10 +57,9 @@ class Program:
     definitions: tuple[Definition, ...]
     statements: Node
     calls: tuple[int, ...] = (0,)  # of `work`, each on fresh data
-
-    @property
-    def is_lawful(self) -> bool:
-        return not any(self.calls)
+    is_lawful: bool = True
+    is_modern: bool = False
+    is_cut: bool = False  # into several files
 
     @cached_property
     def used(self) -> tuple[Definition, ...]:
@@ -71,25 +76,40 @@ class Program:
         return sum(map(len, texts)) + len(self.calls)
 
     def module(self, number: int) -> str:
-        """`run_<number>` owns the storage of the dummy arguments, and `work` has the sites."""
+        """All of its text."""
+        return "".join(self.pieces(number).values())
+
+    def pieces(self, number: int) -> dict[str, str]:
+        """Its text in each of the batch's files."""
         lines: dict[str, list[str]] = defaultdict(list)
         for definition in self.used:
             for section, text in definition.sections.items():
                 lines[section].append(text)
             if definition.procedure:
-                section = "internal" if definition.internal else "procedures"
-                lines[section].append(definition.procedure.text)
+                is_kept = self.is_cut or definition.home == "internal"
+                lines[f"in {definition.home if is_kept else 'module'}"].append(
+                    definition.procedure.text
+                )
+        if not self.is_cut:
+            return {"cases": self._case(number, "fuzz_support", lines)}
+        rest = defaultdict(list, {**lines, "module": [], "in module": []})
+        case = self._case(number, f"fuzz_support\nuse library_{number}", rest)
+        return cut(number, lines, case)
+
+    def _case(self, number: int, used: str, lines: Mapping[str, list[str]]) -> str:
+        """`run_<number>` owns the storage of the dummy arguments, and `work` has the sites."""
+        internal = list(lines["in internal"])
         statements = self.statements.text
         if self.placement == "internal":
-            lines["internal"].append(f"subroutine inner()\n{statements}\nend subroutine inner")
+            internal.append(f"subroutine inner()\n{statements}\nend subroutine inner")
             statements = "call inner()"
         prefix = f"{self.placement} " if self.placement in ("pure", "recursive") else ""
         parts = [
             f"module case_{number} ! seed {self.seed}",
-            f"use fuzz_support\nimplicit none\nprivate\npublic :: run_{number}",
+            f"use {used}\nimplicit none\nprivate\npublic :: run_{number}",
             *lines["module"],
             "contains",
-            *lines["procedures"],
+            *lines["in module"],
             f"subroutine run_{number}()",
             *lines["owner"],
             *["integer :: turn"] * (len(self.calls) > 1),
@@ -98,37 +118,43 @@ class Program:
             f"end subroutine run_{number}",
             f"{prefix}subroutine work({', '.join(lines['dummy'])})",
             *lines["local"],
+            *lines["statement functions"],
             *lines["setup"],
             statements,
-            *(["contains", *lines["internal"]] if lines["internal"] else []),
+            *(["contains", *internal] if internal else []),
             "end subroutine work",
             f"end module case_{number}\n",
         ]
         return "\n".join(parts)
 
     def _calls(self, lines: Mapping[str, list[str]]) -> list[str]:
-        def in_call(call: int) -> list[str]:
+        def the_call(call: int) -> list[str]:
             sections = [each.sections for each in self.used]
             actuals = (x.get(f"actual {call}", x["actual"]) for x in sections if "actual" in x)
-            return [*lines[f"before {call}"], f"call work({', '.join(actuals)})"]
+            return [f"call work({', '.join(actuals)})"]
 
+        def by_turn(part: Callable[[int], list[str]]) -> list[str]:
+            parts = {call: part(call) for call in self.calls}
+            if all(each == parts[self.calls[0]] for each in parts.values()):
+                return parts[self.calls[0]]
+            cases = (line for call, each in parts.items() for line in (f"case ({call})", *each))
+            return ["select case (turn)", *cases, "end select"]
+
+        setup = [*lines["before"], *by_turn(lambda call: lines[f"before {call}"]), *lines["last"]]
+        turn = [*setup, *by_turn(the_call), *lines["after"]]
         if len(self.calls) == 1:
-            return [*lines["before"], *in_call(self.calls[0]), *lines["after"]]
-        return [
-            f"do turn = {self.calls[0]}, {self.calls[-1]}",
-            *lines["before"],
-            "select case (turn)",
-            *(line for call in self.calls for line in (f"case ({call})", *in_call(call))),
-            "end select",
-            *lines["after"],
-            "end do",
-        ]
+            return turn
+        return [f"do turn = {self.calls[0]}, {self.calls[-1]}", *turn, "end do"]
 
 
 def batch_source(programs: Sequence[Program]) -> str:
-    """One file. Its executable takes the number of the first case to run, to pass a crash."""
+    """One text, with marks where it may be cut into files.
+
+    Its executable takes the number of the first case to run, to pass a crash.
+    """
     numbers = range(len(programs))
-    modules = "".join(program.module(number) for number, program in enumerate(programs))
+    pieces = [program.pieces(number) for number, program in enumerate(programs)]
+    texts = {name: "".join(each.get(name, "") for each in pieces) for name in FILES}
     main = [
         "program fuzz",
         *(f"use case_{number}" for number in numbers),
@@ -140,7 +166,9 @@ def batch_source(programs: Sequence[Program]) -> str:
         *(f"case ({number})\ncall run_{number}()" for number in numbers),
         "end select\nend do\nend program fuzz",
     ]
-    return _laid_out(support_module(set(_NAME.findall(modules))) + modules + "\n".join(main))
+    texts["support"] = support_module(set(_NAME.findall("".join(texts.values()))))
+    texts["cases"] += "\n".join(main)
+    return _laid_out(marked(texts) if texts["library"] else "".join(texts.values()))
 
 
 def _laid_out(source: str) -> str:

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fuzz.datatypes import INTEGER, LOGICAL, WEIGHTS, Type
-from fuzz.program import LAWLESS_CALLS, Definition, Placement
+from fuzz.program import LAWLESS_CALLS, Definition, Home, Placement
 from fuzz.tree import PRIMARY, PRODUCT, SUM, Node, Shape
 
 Choice = TypeVar("Choice")
@@ -66,6 +66,7 @@ class Function:
     elemental: bool
     internal: bool
     short_call: str | None  # without its optional argument
+    is_declared_pure: bool = True
 
 
 @dataclass
@@ -83,6 +84,8 @@ class Draft:
     functions: list[Function] = field(default_factory=list)
     names_given: int = 0
     favours_fusion: bool = False  # whole arrays of one shape, and functions that can be inlined
+    is_modern: bool = False  # it has objects, procedures not declared pure, and several files
+    families: list[Any] = field(default_factory=list)  # see objects.py
     reuse: float = 0.72  # how often a reference is to a variable that there is already
     repeats_subscripts: bool = False
     globals: list[Variable] = field(default_factory=list)  # generated procedures read these too
@@ -99,6 +102,7 @@ class Scope:
     call_depth: int = 0
     sees_locals: bool = True  # of `work`
     declarations: list[str] | None = None  # of the generated procedure that we are in
+    in_pure_procedure: bool = False
 
     @property
     def random(self) -> Random:
@@ -109,6 +113,20 @@ class Scope:
 
     def for_fusion(self, probability: float) -> bool:
         return self.draft.favours_fusion and self.chance(probability)
+
+    @property
+    def needs_pure(self) -> bool:
+        """Whether a procedure that is called here must be declared pure."""
+        in_pure_work = self.draft.placement == "pure" and self.sees_locals
+        return in_pure_work or self.in_pure_procedure or bool(self.indices)
+
+    def leaves_pure_unsaid(self) -> bool:
+        """Decides it for a new procedure that is called here."""
+        return self.draft.is_modern and not self.needs_pure and self.chance(0.5)
+
+    def some_home(self) -> Home:
+        """For a new procedure."""
+        return self.pick("module", "submodule", "external") if self.draft.is_modern else "module"
 
     def pick(self, *choices: Choice) -> Choice:
         return self.random.choice(choices)

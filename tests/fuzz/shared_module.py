@@ -207,7 +207,10 @@ b = mix(mix(b, bits(real(x%z, 8))), bits(real(aimag(x%z), 8)))"""
 
 def support_module(names: set[str]) -> str:
     """The module, with those procedures of each type that `names` need."""
-    parts = [_HEAD, _REPEAT_SOME * ("repeat_some" in names)]
+    head = _HEAD
+    if any(name.startswith("ieee_") for name in names):
+        head = head.replace("implicit none", "use, intrinsic :: ieee_arithmetic\nimplicit none")
+    parts = [head, _REPEAT_SOME * ("repeat_some" in names)]
     for type_ in WEIGHTS:
         wanted = {
             job for job in ("fill", "set", "hash", "bits", "spoil") if _has(names, job, type_)
