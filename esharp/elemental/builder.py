@@ -29,6 +29,7 @@ from esharp.ir.queries import (
     scalar_symbol,
 )
 from esharp.ir.statements import Statement
+from esharp.ir.strings import fixed_length, is_string
 from esharp.ir.walk import children, has_at_most, with_children
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
@@ -183,6 +184,10 @@ class Builder(ABC):
             return self.variable(name, value.type, value)
         self.check_copy(value.type)
         symbol = self.counter(name, value.type)
+        if is_string(value) and (length := fixed_length(value)) is not None:
+            symbol.length = make.integer(length)
+            if self.in_kernel:
+                return self.declare(symbol, value)
         self.let_values[symbol] = value
         self.emit(Let(symbol, value))
         return make.variable(symbol)
@@ -210,6 +215,8 @@ class Builder(ABC):
     def _is_steady(self, value: Expr, pinned: bool) -> bool:
         if value.type.derived and not isinstance(value, Designator):
             return False
+        if is_string(value) and not self.in_loop and not isinstance(value, Designator | Literal):
+            return False  # a kernel needs its address
         if scalar_symbol(value) in self._constants or is_constant(value):
             return True
         if isinstance(value, Designator):

@@ -38,6 +38,7 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.queries import INDIRECT, scalar_symbol
+from esharp.ir.strings import is_string
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -123,8 +124,14 @@ class Control:
                 self._expressions.variables[symbol] = self._ops.constant(symbol.name, value)
             case Declare(symbol=symbol) if symbol.rank:
                 self._declare_array(symbol)
+            case Declare(symbol=symbol) if is_string(symbol):
+                is_varying = symbol in self._addresses.uniformity.varying
+                self._expressions.strings.declare(symbol, is_varying)
             case Declare():
                 self.declare(step.symbol)
+            case Store() if is_string(step.target):
+                self._expressions.strings.copy(step.target, step.value)
+                self._places.forget([step.target.root])
             case Store():
                 self._store(step.target, self._expressions.converted(step.value, step.target.type))
             case Accumulate(symbol=symbol):

@@ -13,6 +13,7 @@ from esharp.emit_c.arithmetic import Arithmetic
 from esharp.emit_c.intrinsics import Intrinsics
 from esharp.emit_c.operands import Operands
 from esharp.emit_c.places import Places
+from esharp.emit_c.strings import Strings
 from esharp.emit_c.types import Structures, scalar_name
 from esharp.emit_c.values import Binding, Computed, Operations, Value, computed, name, number
 from esharp.ir.constants import integer_value
@@ -20,6 +21,7 @@ from esharp.ir.entities import INDEX, Category, Symbol, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.indices import Index, index
 from esharp.ir.queries import complex_holder, is_constant, is_inquiry
+from esharp.ir.strings import STRING_ORDERS, is_string
 from esharp.ir.walk import children
 from esharp.partition.evaluation import Evaluation, asks_existence, inquired, named_constant
 from esharp.partition.legality import is_real_square
@@ -45,6 +47,7 @@ class Expressions:
         self.places = kind_of_places(self.ops, operands, structures, evaluation, self.value)
         self.variables: dict[Symbol, Value] = {}
         self._intrinsics = Intrinsics(math)
+        self.strings = Strings(self.ops, self.places, self.value)
 
     def value(self, expr: Expr) -> Value:
         if isinstance(expr, Computed):
@@ -137,6 +140,8 @@ class Expressions:
         return math.divide(left, right)
 
     def _comparison(self, expr: Binary) -> Value:
+        if is_string(expr.left):
+            return self.strings.compare(expr.left, _COMPARISONS[expr.operator], expr.right)
         ops, common = self.ops, compared_type(expr)
         left, right = self.converted(expr.left, common), self.converted(expr.right, common)
         operator = _COMPARISONS[expr.operator]
@@ -149,6 +154,8 @@ class Expressions:
         if expr.name == "nan":
             return self.ops.cast(name(expr.type, "NAN"), scalar_name(expr.type))
         operands, addresses = children(expr), self.places.addresses
+        if expr.name in STRING_ORDERS:
+            return self.strings.compare(operands[0], STRING_ORDERS[expr.name], operands[1])
         if expr.name == "narrow" and addresses.varies(operands[0]):
             if addresses.uniformity.is_linear(index(operands[0]), with_guards=False):
                 return self._in_even_steps(operands[0], expr.type)

@@ -92,6 +92,20 @@ class Memory:
             return
         ops.out.line(f"{call.code};")
 
+    def address_in_lane(self, place: Place) -> tuple[str, bool, str]:
+        """The address in the lane `lane`, whether that varies, and the stride if there is one."""
+        first = f"(char *)&{place.lvalue}"
+        if place.offsets:
+            function, vector, *scale = self._scattered(place, may_look_up=True)
+            of = INTEGER if function == "lookup" else INDEX
+            offsets = self._ops.constant("offsets", Value(of, vector, is_varying=True))
+            factors = [f"(int64_t){offsets.code}[lane]", *(f"({each})" for each in scale)]
+            return f"{first} + {' * '.join(factors)}", True, ""
+        if not place.steps:
+            return first, False, ""
+        stride = f"({' + '.join(self._bytes(count, unit) for count, unit in place.steps)})"
+        return f"{first} + lane * {stride}", True, stride
+
     def as_logical(self, value: Value, of: Type) -> Value:
         if of.category is not Category.LOGICAL:
             return value

@@ -60,7 +60,11 @@ class Operands:
             return "const CFI_cdesc_t *"
         if argument.passing is Passing.CORNERS:
             return "char *const *"
-        stored = self._structures.stored(argument.actual.type)
+        actual = argument.actual
+        if isinstance(actual, Designator):
+            stored = self._structures.element(actual.parts[-1].symbol)
+        else:
+            stored = self._structures.stored(actual.type)
         return f"{stored} *" if argument.passing is Passing.ADDRESS else f"{stored} "
 
     def accessors(self) -> list[str]:
@@ -98,7 +102,7 @@ class Operands:
     def _new_storage(self, whole: Designator) -> Storage:
         symbol = whole.parts[-1].symbol
         axes = range(0 if is_contiguous(symbol) else symbol.rank)
-        c_type = "char *" if axes else f"{self._structures.stored(symbol.type)} *"
+        c_type = "char *" if axes else f"{self._structures.element(symbol)} *"
         if symbol in self._views:
             pointer = self._field(c_type, symbol.name, f"(void *){self._views[symbol]}.base")
             return Storage(pointer, tuple(self.of_view(symbol, "stride", axis) for axis in axes))

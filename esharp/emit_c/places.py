@@ -95,6 +95,10 @@ class Places:
         place = replace(self._even_or_scattered(target), is_streamed=target in self.streamed)
         self.memory.write(place, value, is_masked=is_masked)
 
+    def address_in_lane(self, source: Designator) -> tuple[str, bool, str]:
+        """As `Memory.address_in_lane` gives it."""
+        return self.memory.address_in_lane(self._even_or_scattered(source))
+
     def is_there(self, variable: Designator) -> Value:
         """Whether a pointer is associated, or an allocatable allocated."""
         if self._evaluation.host_parts(variable) < len(variable.parts):
@@ -138,7 +142,7 @@ class Places:
             return replace(outer, offsets=offsets), self.addresses.text(count - moving)
 
         def in_array(array: Place, parts: Sequence[Part], count: Index | None = None) -> Place:
-            c_type = self._structures.stored(parts[-1].symbol.type)
+            c_type = self._structures.element(parts[-1].symbol)
             spread, first = moved(array, count or elements_before(parts), f"sizeof({c_type})")
             lvalue, of = f"{array.lvalue}[{first}]", parts[-1].symbol.type
             has_fields = of.category in (Category.DERIVED, Category.COMPLEX)
@@ -148,7 +152,7 @@ class Places:
 
         def at_bytes(base: str, count: Index, symbol: Symbol) -> Place:
             spread, first = moved(Place(""), count, "1")
-            c_type = self._structures.stored(symbol.type)
+            c_type = self._structures.element(symbol)
             return replace(spread, lvalue=f"ES_AT({c_type}, {base}, {first})")
 
         if source.root in self.arrays:
@@ -177,7 +181,7 @@ class Places:
         for end in range(count + 1, len(source.parts) + 1):
             parts, symbol = source.parts[:end], source.parts[end - 1].symbol
             if symbol.has(Attribute.VIEW):
-                viewed = f"ES_AT({self._structures.stored(symbol.type)}, &{place.lvalue}, 0)"
+                viewed = f"ES_AT({self._structures.element(symbol)}, &{place.lvalue}, 0)"
                 place = replace(place, lvalue=viewed, structure=None)
                 continue
             place = place.field(self._structures.field(symbol))
@@ -190,7 +194,7 @@ class Places:
     def _takes_as_adjacent(self, parts: Sequence[Part], stride: Value) -> bool:
         if self.adjacent is None or not self.addresses.varies(subscripts_of(parts[-1])[0]):
             return False
-        c_type = self._structures.stored(parts[-1].symbol.type)
+        c_type = self._structures.element(parts[-1].symbol)
         self.adjacent[f"{stride.code} == sizeof({c_type})"] = None
         return True
 
@@ -200,7 +204,7 @@ class Places:
         if not symbol.rank:
             return index(base)
         is_pointer = symbol.has(Attribute.POINTER)
-        size = Value(INDEX, f"(int64_t)sizeof({self._structures.stored(symbol.type)})")
+        size = Value(INDEX, f"(int64_t)sizeof({self._structures.element(symbol)})")
         unit = self._descriptor_field(member, symbol, "span") if is_pointer else size
         strides = [
             self._descriptor_field(member, symbol, f"dim[{axis}].stride")

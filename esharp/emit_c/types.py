@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 from esharp.emit_c.text import Names
 from esharp.ir.entities import Attribute, Category, DerivedType, Symbol, Type
 from esharp.ir.layouts import Member, layout_of
 from esharp.ir.queries import INDIRECT, is_simple_type
+from esharp.ir.strings import declared_length, is_string
 
 
 def part_type(of: Type) -> Type:
@@ -49,6 +52,13 @@ class Structures:
             self.definitions.append(f"{self._names[of.derived]} {{\n{members}}};\n")
         return self._names[of.derived]
 
+    def element(self, variable: Symbol) -> str:
+        """A string of no fixed length is a scalar, so only its address matters."""
+        if is_string(variable):
+            length = declared_length(variable)
+            return f"ES_STRING({1 if length is None else length})"
+        return self.stored(variable.type)
+
     def field(self, component: Symbol) -> str:
         """The parts of a complex have no entry, and keep their names."""
         return self._fields.get(component, component.name)
@@ -62,7 +72,8 @@ class Structures:
                 f"; char *es_{name}_type" if component.has(Attribute.POLYMORPHIC) else ""
             )
         if of.category is Category.CHARACTER:
-            return f"int{8 * of.kind}_t {name}[{member.count}]"
+            count = f"[{math.prod(member.shape)}]" if component.rank else ""
+            return f"int{8 * of.kind}_t {name}{count}[{member.length}]"
         if of.kind > 8:
             return f"__int128 {name}[{member.count * layout_of(of).size // 16}]"
         return f"{self.stored(of)} {name}" + (f"[{member.count}]" if component.rank else "")

@@ -21,7 +21,8 @@ def announcements(
     in_entry = {text: source for _, text, source in operands.fields}
 
     for array, strides in dict(_stored_from_start(loop, places)).items():
-        storage, size = operands.storage(array), f"sizeof({structures.stored(array.type)})"
+        storage = operands.storage(array)
+        size = f"sizeof({structures.element(array.parts[-1].symbol)})"
         gaps = [each - strides[0] * product(extents[:n]) for n, each in enumerate(strides)]
         if any(gap.constant for gap in gaps):
             continue
@@ -38,7 +39,7 @@ def _stored_from_start(
     positions = [index(make.variable(each)) - 1 for each in loop.indices]
     for target in (step.target for step in loop.body if isinstance(step, Store)):
         position, strides = places.spacings.get(target, (None, ()))
-        if target.root in places.arrays or position != len(target.parts) - 1:
+        if target.root in places.arrays or target.substring or position != len(target.parts) - 1:
             continue
         array, offsets = make.whole(target.parts), distances(target.parts)
         if len(offsets) == len(positions) and all(map(same, offsets, positions)):

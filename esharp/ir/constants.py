@@ -420,6 +420,8 @@ def _length(expr: Expr) -> int | None:
     if isinstance(expr, Binary):
         lengths = _all_known([_length(expr.left), _length(expr.right)])
         return None if lengths is None else sum(lengths)
+    if isinstance(expr, ArrayConstructor) and not expr.type_spec:
+        return _length(expr.items[0]) if isinstance(expr.items[0], Literal) else None
     if not isinstance(expr, Designator):
         return None
     symbol = expr.parts[-1].symbol

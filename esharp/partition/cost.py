@@ -32,6 +32,7 @@ from esharp.ir.queries import (
     is_named,
     scalar_symbol,
 )
+from esharp.ir.strings import fixed_length, is_string
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -50,6 +51,7 @@ WORTH_A_KERNEL = 4000
 UNKNOWN_TRIPS = 32
 _WITH_EDGES = 4  # cycles an element
 _FEW_ELEMENTS = 64
+_CHARACTERS_IN_A_CYCLE = 32
 _SLOW_INTRINSICS = {"sqrt": 6, "mod": 6, "modulo": 8} | dict.fromkeys(MATHEMATICAL, 25)
 _FREE_INTRINSICS = ("narrow", "wrap", "quotient", "remainder", "aimag")
 
@@ -65,6 +67,8 @@ def operation_cycles(expr: Expr) -> int:
         cycles = _SLOW_INTRINSICS.get(expr.name, int(expr.name not in _FREE_INTRINSICS))
     elif isinstance(expr, Literal | Unary) or scalar_symbol(expr):
         cycles = 0
+    elif is_string(expr):
+        cycles += (fixed_length(expr) or 0) // _CHARACTERS_IN_A_CYCLE
     return cycles * (3 if expr.type.category is Category.COMPLEX else 1)
 
 

@@ -20,6 +20,13 @@ from esharp.ir.interface import KernelCall, Passing
 from esharp.ir.layouts import is_contiguous, layout_of, why_no_layout
 from esharp.ir.loops import Accumulate, Body, Leave, Loop, Region, Store
 from esharp.ir.queries import INDIRECT, is_plain_scalar
+from esharp.ir.strings import (
+    characters_before,
+    declared_length,
+    fixed_length,
+    is_string,
+    length_inquiry,
+)
 from esharp.ir.walk import bodies, children, defined_by, descendants, own_expressions
 from esharp.partition.evaluation import Evaluation, named_constant
 from esharp.partition.lanes import Schedule
@@ -111,6 +118,9 @@ class _Words:
                 case Designator():
                     self.add(integer_value(expr), self._evaluation.host_parts(expr))
                     self.add([len(part.subscripts or ()) for part in expr.parts])
+                    if is_string(expr):
+                        length = length_inquiry(expr)
+                        self.add(characters_before(expr), fixed_length(expr), self.position(length))
                     self.symbols(part.symbol for part in expr.parts)
             if self._evaluation.is_host_value(expr):
                 self.add("host", self.position(expr))
@@ -121,6 +131,8 @@ class _Words:
             self.add((symbol.attributes & _PRINTED).value, symbol.rank, is_contiguous(symbol))
             self.add(is_plain_scalar(whole), self._positions.get((whole, False)))
             self.type(symbol.type)
+            if is_string(symbol):
+                self.add(declared_length(symbol))
             lowers = (lower_bound(whole, axis) for axis in range(symbol.rank))
             sizes = (extent(whole, axis) for axis in range(symbol.rank - 1))
             self._expressions(*lowers, *sizes, *filter(None, [named_constant(whole)]))

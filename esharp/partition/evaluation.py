@@ -48,6 +48,7 @@ from esharp.ir.queries import (
     named_parts,
     scalar_symbol,
 )
+from esharp.ir.strings import fixed_length, is_string, length_inquiry
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -102,13 +103,19 @@ class Evaluation:
         if initial := named_constant(expr):
             return [initial]
         if place := self.place_read(expr):
-            return [factor for each in self.offsets(place) for factor in each.factors()]
+            found = [factor for each in self.offsets(place) for factor in each.factors()]
+            has_own_length = is_string(expr) and fixed_length(expr) is None
+            return [*found, length_inquiry(expr)] if has_own_length else found
         is_operation = isinstance(expr, Unary | Binary | Intrinsic) and not is_inquiry(expr)
         return children(expr) if is_operation else []
 
     def is_host_value(self, expr: Expr) -> bool:
-        if is_known(expr):
+        if is_known(expr) or is_string(expr):  # a string is passed by its address
             return False
+        if isinstance(expr, Intrinsic) and expr.name == "len":
+            symbol = scalar_symbol(children(expr)[0])
+            if symbol and not symbol.has(INDIRECT) and symbol not in self.own:
+                return self.host_can_name(symbol)
         # One with no span came of inlining, and may be invalid where no lane evaluates it.
         if expr.span and is_constant(expr) and not _folds_alike_in_c(expr):
             # Index arithmetic takes a sum apart, so the host is asked only for its factors.
@@ -208,8 +215,8 @@ def is_known(expr: Expr) -> bool:
 
 
 def named_constant(expr: Expr) -> Expr | None:
-    """The definition of a scalar PARAMETER."""
-    symbol = scalar_symbol(expr)
+    """The definition of a scalar PARAMETER, unless it is a string."""
+    symbol = None if is_string(expr) else scalar_symbol(expr)
     return symbol.initial if symbol and symbol.has(Attribute.PARAMETER) else None
 
 

@@ -1,8 +1,8 @@
 """Legalises a loop: decides from its steps whether it can be a kernel.
 
 Each function here returns if the loop passes, and otherwise raises a `Refusal` with the reason that
-`esharp explain` shows. For `names(i) = trim(names(i))`, that is `character`, "it works on strings".
-What passes can be printed: no emitter refuses.
+`esharp explain` shows. For `names(i) = trim(names(i))`, that is `character`, "trim works on
+strings". What passes can be printed: no emitter refuses.
 """
 
 from __future__ import annotations
@@ -28,8 +28,10 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.queries import INDIRECT, is_floating, is_inquiry, is_object, reached_components
+from esharp.ir.strings import is_string
 from esharp.ir.walk import all_steps, children, defined_by
 from esharp.partition.evaluation import LIMITS, Evaluation, asks_existence, inquired, is_known
+from esharp.partition.string_limits import check_own_string, check_strings
 from esharp.reasons import Reason, Refusal
 
 _KERNEL_STEPS = (Let, Declare, Store, Accumulate, Leave, When, Loop, Repeat, Region)
@@ -53,15 +55,16 @@ def check_kernel(evaluation: Evaluation) -> None:
         for expr in evaluation.of_step(step):
             _check_value_type(expr.type)
             if not is_known(expr) and not evaluation.is_host_value(expr):
+                check_strings(expr, evaluation)
                 _check_operation(expr)
                 _check_memory(expr, evaluation)
         for variable in defined_by(step):
             _check_value_type(variable.type)
+            if is_string(variable):
+                check_own_string(variable, is_declared=isinstance(step, Declare))
 
 
 def _check_value_type(of: Type) -> None:
-    if of.category is Category.CHARACTER:
-        raise Refusal(Reason.CHARACTER, "it works on strings")
     if of.category in (Category.DERIVED, Category.UNKNOWN):
         raise Refusal(Reason.UNSUPPORTED, "it takes a whole structure as one value")
     if of.kind > 8:
@@ -78,7 +81,7 @@ def _check_operation(expr: Expr) -> None:
         return
     types = [] if is_inquiry(expr) else [each.type for each in children(expr)]
     if expr.name == "transfer" or expr.name not in _KERNEL_INTRINSICS:
-        for each in types:  # a string or a structure is the better reason
+        for each in types:  # a structure is the better reason
             _check_value_type(each)
     if expr.name not in _KERNEL_INTRINSICS:
         raise Refusal(Reason.UNSUPPORTED, f"{expr.name} has no vector code")
@@ -150,6 +153,8 @@ def check_local_arrays(body: Body, uniformity: Uniformity, lanes: int) -> None:
 def check_gpu_operations(evaluation: Evaluation) -> None:
     """What a GPU's kernel asks of a loop, beyond `check_kernel`."""
     for expr in (each for step in evaluation.steps for each in evaluation.of_step(step)):
+        if is_string(expr):
+            raise Refusal(Reason.CHARACTER, "a GPU's kernels do not work on strings")
         if isinstance(expr, Intrinsic) and expr.name in _ONLY_ON_THE_CPU:
             if evaluation.operands(expr):
                 raise Refusal(Reason.UNSUPPORTED, f"{expr.name} has no code for a GPU")

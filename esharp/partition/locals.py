@@ -91,7 +91,8 @@ def _leaf_variable(path: tuple[Symbol, ...]) -> Symbol:
         for axis in range(part.rank):
             lower = lower_bound(make.variable(part), axis)
             bounds.append((lower, (index(lower) + extent(make.variable(part), axis) - 1).expr()))
-    return make.generated("_".join(each.name for each in path), path[-1].type, bounds)
+    name = "_".join(each.name for each in path)
+    return make.generated(name, path[-1].type, bounds, path[-1].length)
 
 
 def sink_declarations(body: Body) -> Body:

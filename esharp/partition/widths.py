@@ -14,6 +14,7 @@ from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic
 from esharp.ir.indices import index
 from esharp.ir.loops import Accumulate, Body, Declare, Let, Loop, Step, Store
 from esharp.ir.queries import INDIRECT, is_floating
+from esharp.ir.strings import is_string
 from esharp.ir.walk import accumulated_outside, all_steps, children, own_expressions
 from esharp.partition.evaluation import Evaluation, inquired
 
@@ -59,7 +60,7 @@ class _Widths:
             return True
         match expr:
             case Designator():
-                return self._has_wide_address(expr, is_load=True)
+                return self._has_wide_address(expr, is_load=not is_string(expr))
             case Intrinsic(name="narrow"):
                 if self._uniformity.is_linear(index(children(expr)[0]), with_guards=False):
                     return False  # the lanes count up from the first, in the narrow type

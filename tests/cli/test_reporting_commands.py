@@ -17,7 +17,7 @@ program tiers
   real, dimension(50000) :: a
   character(len=6), dimension(50000) :: words
   a = 1.0
-  words = "[bold]"
+  words = "[bold]" // words
   a = noisy(a)
 contains
   impure elemental real function noisy(x)
@@ -48,7 +48,7 @@ def test_explain_shows_each_line_with_its_tier_and_reason(user):
     assert [line.partition(": ")[0] for line in lines] == [
         "tiers.f95",
         "4 simd a = 1.0",
-        '5 threads words = "[bold]"',
+        '5 threads words = "[bold]" // words',
         "character",
         "6 serial a = noisy(a)",
         "impure",

@@ -47,7 +47,7 @@ def test_the_body_of_a_loop_that_no_tier_can_run_is_planned():
       character(4), intent(inout) :: names(:)
       do concurrent (k = 1:size(names))
         u(:, k) = 2 * u(:, k)
-        names(k) = 'done'
+        names(k) = adjustl(names(k))
       end do
     end subroutine
     """

@@ -27,7 +27,7 @@ def test_a_table_of_substrings_has_their_length(tmp_path):
     print '(2a)', w
     end
     """
-    assert agree(source, tmp_path, expected="ze ou \n", always_parallel=True).tier(4) == "threads"
+    assert agree(source, tmp_path, expected="ze ou \n", always_parallel=True).tier(4) == "simd"
 
 
 def test_a_function_sees_its_object_as_it_was_before_the_assignment(tmp_path):

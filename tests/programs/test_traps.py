@@ -25,8 +25,8 @@ THREADS = (1, 3, 8)
 OTHER_CPUS = {"haswell": {"avx2", "fma", "bmi2", "movbe"}, "x86-64": {"sse2"}}
 # Every other site is on the simd tier.
 SLOWER_LINES = {
-    "characters": dict.fromkeys((17, 18, 19, 23, 26, 29, 32, 35, 38), "threads"),
-    "derived_types": dict.fromkeys((60, 61, 63), "threads"),
+    "characters": dict.fromkeys((23, 32, 35, 38), "threads"),
+    "derived_types": dict.fromkeys((61, 63), "threads"),
     "side_effects": {63: "serial"},
 }
 # Marked lines that the threads tier cannot run.

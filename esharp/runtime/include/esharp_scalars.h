@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "esharp.h"
+#include "esharp_strings.h"
 
 #define ES_FUNCTION static inline
 #include "esharp_numbers.h"

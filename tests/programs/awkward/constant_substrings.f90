@@ -52,7 +52,7 @@ program main
   print *, few
   few = [(names(i)(1:i), i = 2, 2), starts(2:)] ! threads
   print *, few(2:)
-  few = [names(:)(2:3)] ! threads
+  few = [names(:)(2:3)] ! simd
   print *, few
   few = few(:)(1:1) // names(:)(4:4)
   print *, few

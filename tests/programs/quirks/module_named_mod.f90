@@ -1,8 +1,8 @@
 module mod
-  character(2) :: w(100,100)
+  character(2) :: w(100,100) = 'b'
 end module
 program p
   use mod
-  w = 'ab'  ! threads
+  w = 'a' // w  ! threads
   print *, w(1,1)
 end

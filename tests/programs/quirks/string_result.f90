@@ -13,7 +13,7 @@ end module
 program p
   use m
   character(4) :: w(5000), v(5000)
-  w = 'abCd'  ! threads
+  w = 'abCd'  ! simd
   v = upper(w)  ! threads
   print *, v(1), v(5000)
 end
