@@ -129,7 +129,7 @@ def lower(
         with suppress(Refusal):
             b = built(list(b.presences)[:_MOST_PRESENCES])
     if b.inlined:
-        names = ", ".join(each.name for each in b.inlined)
+        names = ", ".join(dict.fromkeys(each.name for each in b.inlined))
         b.note(Reason.INLINED, f"it does the work of {names} itself")
     equal = b.shapes.equal_in(site.statement, b.steps)
     return Lowered(
