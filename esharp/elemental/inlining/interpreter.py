@@ -9,28 +9,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from graphlib import TopologicalSorter
 
-from esharp.analysis.effects import location_of, own_variables
+from esharp.analysis.effects import location_of
 from esharp.analysis.overlap import may_meet
 from esharp.elemental.arrays import Array
 from esharp.elemental.builder import Builder
 from esharp.elemental.inlining.assumptions import assume
+from esharp.elemental.inlining.declarations import Declarations
 from esharp.elemental.inlining.eligibility import (
     ends_the_program,
-    is_null,
     obstacle,
-    why_type_stays,
 )
-from esharp.elemental.inlining.frames import Frame
 from esharp.elemental.inlining.lazy_arrays import patched, require_set, unset, whole_box
 from esharp.elemental.inlining.variables import (
     Kept,
     Missing,
-    Structure,
     Value,
     as_array,
-    as_type,
     assigned,
     cannot,
     held,
@@ -40,11 +35,11 @@ from esharp.elemental.inlining.variables import (
 )
 from esharp.ir import make
 from esharp.ir.constants import known_truth
-from esharp.ir.entities import Attribute, Procedure, Scope, Shape, Symbol, Type
+from esharp.ir.entities import Attribute, Procedure, Symbol
 from esharp.ir.existence import has_storage
-from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, StructureConstructor, Triplet
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Triplet
 from esharp.ir.indices import same, trip_count
-from esharp.ir.queries import INDIRECT, is_polymorphic, is_simple_type, is_whole_array
+from esharp.ir.queries import INDIRECT, is_simple_type
 from esharp.ir.statements import (
     Allocate,
     Assignment,
@@ -58,16 +53,14 @@ from esharp.ir.statements import (
     PointerAssignment,
     Statement,
 )
-from esharp.ir.walk import declared_sizes, symbols_in, with_children
+from esharp.ir.walk import with_children
 from esharp.reasons import Refusal
 
 
-class Interpreter(Frame):
+class Interpreter(Declarations):
     def __init__(self, b: Builder, callers: tuple[Procedure, ...] = ()) -> None:
         super().__init__(b)
         self._callers = callers
-
-    # Calls.
 
     def result_of(self, call: Call) -> Value:
         result = call.procedure.result
@@ -99,11 +92,11 @@ class Interpreter(Frame):
         callee = Interpreter(self.b, (*self._callers, procedure))
         try:
             given = dict(zip(procedure.dummies, arguments, strict=True))
-            callee._declare([*given, *filter(None, [procedure.result])], procedure.scope, given)
+            callee.declare([*given, *filter(None, [procedure.result])], procedure.scope, given)
             entered = dict(callee.values)
             callee.inputs = {x for x in given if _is_input(x, procedure)}
             for dummy in (x for x in given if x.is_intent_out):
-                callee._reset(dummy)
+                callee.reset(dummy)
             callee._run(procedure.scope.body)
         except Refusal as refusal:
             refusal.cause = refusal.cause or location_of(procedure)
@@ -125,111 +118,6 @@ class Interpreter(Frame):
                 raise cannot(f"{call.procedure.name} changes what {last.name} refers to")
             self.set(place, handed_back(self.b, dummy, old, left[dummy]))
 
-    # Declarations.
-
-    def _declare(self, first: Sequence[Symbol], scope: Scope, given: dict[Symbol, Value]) -> None:
-        """The bounds of one array may ask for those of another."""
-        symbols = list(dict.fromkeys([*first, *own_variables(scope)]))
-        read = {each: symbols_in(*declared_sizes(each)) - {each} for each in symbols}
-        needs = {each: [other for other in symbols if other in read[each]] for each in symbols}
-        for each in TopologicalSorter(needs).static_order():
-            self.values[each] = (
-                self._received(each, given[each]) if each in given else self._new(each)
-            )
-
-    def _bounds(self, bounds: Sequence[tuple[Expr | None, Expr | None]]) -> list[tuple[Expr, ...]]:
-        """The lower bounds, and the extents."""
-        lowers = tuple(self.integer(lower) if lower else make.ONE for lower, _ in bounds)
-        uppers = (self.integer(upper) if upper else make.ZERO for _, upper in bounds)
-        return [lowers, tuple(trip_count(x, y, 1) for x, y in zip(lowers, uppers, strict=True))]
-
-    def _new(self, symbol: Symbol) -> Value:
-        """A variable or a component as it comes into being."""
-        initial = symbol.initial
-        if symbol.has(Attribute.POINTER):
-            if initial and not is_null(initial):
-                raise cannot(f"the pointer {symbol.name} starts with a target")
-            return Missing.NO_STORAGE if initial else Missing.UNSET
-        if symbol.has(Attribute.ALLOCATABLE):
-            return Missing.NO_STORAGE
-        value: Value = Missing.UNSET
-        if symbol.rank and is_simple_type(symbol.type):
-            bounds = self._bounds([(each.lower, each.upper) for each in symbol.dimensions])
-            value = unset(self.b, symbol.type, *bounds)
-        elif symbol.type.derived and not initial:
-            if symbol.rank:
-                raise cannot(f"{symbol.name} is an array of structures")
-            value = self._new_object(symbol.type)
-        if initial:
-            return assigned(self.b, symbol, value, self.value(initial), reallocates=False)
-        return value
-
-    def _new_object(self, of: Type) -> Structure:
-        assert of.derived is not None
-        if why := why_type_stays(of):
-            raise cannot(why)
-        return Structure(of, {each: self._new(each) for each in of.derived.components})
-
-    def constructed(self, expr: StructureConstructor) -> Value:
-        whole = self._new_object(expr.type)
-        values = dict(whole.components)
-        for symbol, each in zip(whole.components, expr.values, strict=True):
-            if each and symbol.has(Attribute.POINTER):
-                values[symbol] = self._pointing_at(each)
-            elif each:
-                new = self._right_side(each)
-                if isinstance(new, Kept) and new.place.parts[-1].symbol.has(Attribute.ALLOCATABLE):
-                    source = make.whole(new.place.parts)
-                    assume(self.b, has_storage(source), f"{symbol.name} is given storage")
-                is_new = symbol.has(Attribute.ALLOCATABLE)
-                values[symbol] = assigned(self.b, symbol, values[symbol], new, reallocates=is_new)
-        return replace(whole, components=values)
-
-    def _received(self, dummy: Symbol, actual: Value) -> Value:
-        b = self.b
-        if actual is Missing.ABSENT or dummy.has(Attribute.ALLOCATABLE):
-            return actual
-        if dummy.has(Attribute.OPTIONAL):
-            # An argument that has no storage counts as absent.
-            if actual is Missing.NO_STORAGE:
-                return Missing.ABSENT
-            if isinstance(actual, Kept) and actual.place.parts[-1].symbol.has(INDIRECT):
-                assume(b, has_storage(make.whole(actual.place.parts)), f"{dummy.name} is present")
-            elif isinstance(actual, Designator) and actual.parts[-1].symbol.has(INDIRECT):
-                assume(b, has_storage(make.whole(actual.parts)), f"{dummy.name} is present")
-        if dummy.rank:
-            return self._as_declared(dummy, as_array(b, actual, dummy.name))
-        if dummy.type.derived and not isinstance(actual, Missing):
-            return actual if dummy.has(Attribute.POLYMORPHIC) else as_type(actual, dummy.type)
-        if isinstance(actual, Kept) and is_simple_type(dummy.type):
-            actual = b.scalar(actual.place)
-        return held(b, dummy, actual) if isinstance(actual, Expr) else actual
-
-    def _as_declared(self, dummy: Symbol, actual: Array) -> Array:
-        if actual.rank != dummy.rank or actual.type != dummy.type:
-            raise cannot(f"{dummy.name} has another rank or type than its argument")
-        lowers, extents = self._bounds([(each.lower, each.upper) for each in dummy.dimensions])
-        if dummy.shape is Shape.ASSUMED_SHAPE:
-            return replace(actual, lowers=lowers)
-        # Elements are associated in order, so that each column must be as long as the argument's.
-        if not all(map(same, extents[:-1], actual.extents)):
-            raise cannot(f"{dummy.name} may reshape its argument")
-        return replace(actual, lowers=lowers, extents=extents)
-
-    def _reset(self, dummy: Symbol) -> None:
-        """As INTENT(OUT) does."""
-        value = self.values[dummy]
-        if value is Missing.ABSENT:
-            return
-        if isinstance(value, Kept) and is_polymorphic(value.place):
-            raise cannot(f"the type of {dummy.name} is not known")
-        if dummy.has(Attribute.ALLOCATABLE):
-            self.values[dummy] = Missing.NO_STORAGE
-        elif dummy.type.derived:
-            self.values[dummy] = self._new_object(type_of(value))
-
-    # Statements.
-
     def _run(self, body: Sequence[Statement]) -> None:
         for statement in body:
             match statement:
@@ -243,7 +131,7 @@ class Interpreter(Frame):
                     for each in statement.handles:
                         self._deallocate(each, is_nullify=statement.keyword == "nullify")
                 case PointerAssignment(handles=(pointer,)):
-                    self.set(pointer, self._pointing_at(statement.target))
+                    self.set(pointer, self.pointing_at(statement.target))
                 case IntrinsicCall(name="move_alloc", handles=(source, target)):
                     self._move(source, target)
                 case If():
@@ -253,19 +141,13 @@ class Interpreter(Frame):
                 case _ if not isinstance(statement, Inert):
                     raise cannot("a statement of a function that it calls must run as written")
 
-    def _right_side(self, expr: Expr) -> Value:
-        value = self.value(expr)
-        if isinstance(value, Array) and not is_whole_array(expr):
-            return replace(value, lowers=())
-        return value
-
     def _assign(self, target: Designator, expr: Expr) -> None:
         b, last = self.b, target.parts[-1]
         whole = make.whole(target.parts)
         symbol, old = self.unaliased(whole).parts[-1].symbol, self.whole(whole)
         if old is None:
             raise cannot(f"a function that it calls changes {target.root.name}")
-        new = self._right_side(expr)
+        new = self.right_side(expr)
         if last.subscripts is None:
             reallocates = last.symbol.has(Attribute.ALLOCATABLE)
             self.set(whole, assigned(b, symbol, old, new, reallocates=reallocates))
@@ -290,7 +172,7 @@ class Interpreter(Frame):
         b, model = self.b, statement.values or statement.mold
         if len(statement.inputs) > (statement.values is not None):
             raise cannot("a function that it calls has an ALLOCATE of an unusual form")
-        given = self._right_side(model) if model else None
+        given = self.right_side(model) if model else None
         for place, bounds in zip(statement.handles, statement.bounds, strict=True):
             symbol, old = place.parts[-1].symbol, self.whole(place)
             if not (symbol.rank and is_simple_type(symbol.type)) or symbol.has(Attribute.POINTER):
@@ -301,7 +183,7 @@ class Interpreter(Frame):
                 raise cannot(f"{symbol.name} is allocated twice")
             if bounds:
                 pairs = [(each[0] if each[1:] else None, each[-1]) for each in bounds]
-                lowers, extents = self._bounds(pairs)
+                lowers, extents = self.bounds(pairs)
             elif isinstance(model, Designator) and _may_be_all(model):
                 raise cannot(f"gfortran may give {symbol.name} the bounds of a section's array")
             else:
@@ -327,18 +209,6 @@ class Interpreter(Frame):
             raise cannot("a function that it calls moves an allocation that it did not make")
         self.set(source, Missing.NO_STORAGE)
         self.set(target, value)
-
-    def _pointing_at(self, target: Expr) -> Value:
-        """Only a copy of another object's pointer can be followed."""
-        if is_null(target):
-            return Missing.NO_STORAGE
-        is_pointer = isinstance(target, Designator) and target.parts[-1].symbol.has(
-            Attribute.POINTER
-        )
-        value = self.whole(target) if isinstance(target, Designator) and is_pointer else None
-        if value is None:
-            raise cannot("a function that it calls gives a pointer a new target")
-        return value
 
     def _if(self, statement: If) -> None:
         if place := _freed_if_allocated(statement):
@@ -395,7 +265,7 @@ class Interpreter(Frame):
     def _construct(self, statement: Construct) -> None:
         (scope,) = statement.scopes
         if statement.keyword == "block":
-            self._declare((), scope, {})
+            self.declare((), scope, {})
         read: dict[Symbol, Value] = {}
         for name, selector in statement.selectors:
             symbol = scope.names[name]
@@ -403,7 +273,7 @@ class Interpreter(Frame):
             if isinstance(selector, Designator) and self.whole(selector) is not None:
                 self.aliases[symbol] = self.unaliased(selector)
                 continue
-            value = self._right_side(selector)
+            value = self.right_side(selector)
             if symbol.rank:
                 array = as_array(self.b, value, name)
                 value = replace(array, lowers=array.lowers or (make.ONE,) * array.rank)
