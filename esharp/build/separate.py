@@ -133,7 +133,8 @@ class CompileJob:
         from esharp.passes.across_files import exported_variables
 
         program, options = analyse(sources), self._request.options
-        sites = find_sites(program, always_parallel=options.always_parallel).roots
+        found = find_sites(program, always_parallel=options.always_parallel)
+        sites = set(found.roots) - (set() if self._request.wants_sites else found.only_listed)
         return program if always or sites or exported_variables(program, CallGraph()) else None
 
     def _translate(self, program: Program, sources: Sources, rejected: Rejections) -> Translation:

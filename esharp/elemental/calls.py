@@ -18,10 +18,11 @@ from esharp.elemental.references import element, section
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute, Category, Procedure, Scope, Shape, Symbol
 from esharp.ir.existence import has_storage
-from esharp.ir.expressions import Call, Designator, Expr, ProcedureName
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, ProcedureName
 from esharp.ir.indices import at_least_zero, index, offset, same, trip_count
+from esharp.ir.intrinsics import Family
 from esharp.ir.members import joined
-from esharp.ir.queries import INDIRECT, is_constant, is_simple_type
+from esharp.ir.queries import INDIRECT, family_of, is_constant, is_simple_type
 from esharp.ir.walk import outputs_of, with_children
 from esharp.reasons import Reason, Refusal
 
@@ -58,6 +59,17 @@ def _with_host_arguments(b: Builder, call: Call) -> Expr:
 def is_worth_lowering(expr: Expr) -> bool:
     """Whether an array that is passed or printed has to be computed first."""
     return expr.rank > 0 and not isinstance(expr, Designator) and not is_constant(expr)
+
+
+def is_piece(expr: Expr) -> bool:
+    """Whether it is a reduction or an array that a site could compute ahead of its statement."""
+    if isinstance(expr, Intrinsic) and family_of(expr) is Family.REDUCTION:
+        return True
+    if isinstance(expr, Intrinsic) and expr.name == "transfer":
+        return False
+    if isinstance(expr, Call) and not expr.procedure.is_elemental:
+        return False
+    return is_worth_lowering(expr) or (expr.rank > 0 and is_constant(expr))
 
 
 def stored_value(b: Builder, expr: Expr) -> Designator:

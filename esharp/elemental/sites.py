@@ -20,7 +20,7 @@ from esharp.analysis.effects import CallGraph
 from esharp.analysis.frequency import run_once
 from esharp.analysis.overlap import hidden_accesses, may_meet
 from esharp.analysis.visibility import procedure_scope
-from esharp.elemental.calls import is_worth_lowering
+from esharp.elemental.calls import is_piece
 from esharp.elemental.inlining.eligibility import (
     is_inlined,
     is_object_operation,
@@ -28,12 +28,12 @@ from esharp.elemental.inlining.eligibility import (
     obstacle,
 )
 from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
+from esharp.elemental.passed_over import passed_over
 from esharp.elemental.zeroed import zeroed_when_allocated
 from esharp.ir.constants import known_truth
 from esharp.ir.entities import Procedure, Program, Scope, Symbol
-from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque
-from esharp.ir.intrinsics import Family
-from esharp.ir.queries import family_of, is_constant, is_inquiry
+from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.queries import is_constant, is_inquiry
 from esharp.ir.sites import SCALAR, Site, all_sites
 from esharp.ir.statement_walk import (
     all_statements,
@@ -63,12 +63,13 @@ class FoundSites:
     refusals: dict[Site, Refusal]  # why some cannot be lowered at all
     # For each that may fuse with the site before it, the scalar statements between the two.
     lead_ins: dict[Site, tuple[Site, ...]]
+    only_listed: set[Site]  # see passed_over.py; only a report needs them
 
 
 def find_sites(program: Program, *, always_parallel: bool) -> FoundSites:
     finder = _Finder(program, always_parallel)
     roots = tuple(site for unit in program.units for site in finder.in_scope(unit))
-    return FoundSites(roots, finder.refusals, finder.lead_ins)
+    return FoundSites(roots, finder.refusals, finder.lead_ins, finder.only_listed)
 
 
 def pieces_of(roots: Sequence[Expr], *, takes_objects: bool = True) -> list[Expr]:
@@ -82,21 +83,11 @@ def pieces_of(roots: Sequence[Expr], *, takes_objects: bool = True) -> list[Expr
             inner = inner[1:]
         elif isinstance(expr, Opaque):
             found += [expr] if expr.rank else []
-        elif _is_piece(expr) or (takes_objects and is_object_operation(expr)):
+        elif is_piece(expr) or (takes_objects and is_object_operation(expr)):
             found += [] if is_constant(expr) else [expr]
             continue
         pending += reversed(inner)
     return found
-
-
-def _is_piece(expr: Expr) -> bool:
-    if isinstance(expr, Intrinsic) and family_of(expr) is Family.REDUCTION:
-        return True
-    if isinstance(expr, Intrinsic) and expr.name == "transfer":
-        return False
-    if isinstance(expr, Call) and not expr.procedure.is_elemental:
-        return False
-    return is_worth_lowering(expr) or (expr.rank > 0 and is_constant(expr))
 
 
 def is_function_result(statement: Statement, *, only_inlinable: bool = False) -> bool:
@@ -160,6 +151,7 @@ class _Finder:
     def __init__(self, program: Program, always_parallel: bool) -> None:
         self.refusals: dict[Site, Refusal] = {}
         self.lead_ins: dict[Site, tuple[Site, ...]] = {}
+        self.only_listed: set[Site] = set()
         self._statements = program.statements
         self._always_parallel = always_parallel
         self._adjacency = Adjacency(program)
@@ -215,7 +207,9 @@ class _Finder:
         elif isinstance(statement, Construct):
             selectors = [each for _, each in statement.selectors if not isinstance(each, Opaque)]
             message = "gfortran evaluates a selector; assign it to a variable first"
-            yield from self._refuse(self._expression(site, selectors), Reason.UNSUPPORTED, message)
+            found = list(self._expression(site, selectors))
+            self._refuse((x for x in found if x not in self.refusals), Reason.UNSUPPORTED, message)
+            yield from found
             for each in statement.scopes:
                 yield from self._in_body(each.body, replace(around, scope=each))
         elif self._call_reads_target(statement):
@@ -246,7 +240,8 @@ class _Finder:
     def _expression(self, site: Site, expressions: Sequence[Expr]) -> Iterator[Site]:
         pieces = pieces_of(expressions)
         if not pieces:
-            yield from self._called_operator(site, expressions)
+            called = list(self._called_operator(site, expressions))
+            yield from called or self._listed(site, expressions)
             return
         is_array = any(each.rank or each.type.derived for each in pieces)
         kind = "expression" if is_array else "reduction"
@@ -257,6 +252,16 @@ class _Finder:
         if doubt := next(unknown, None):
             self.refusals[site] = Refusal(Reason.NOT_UNDERSTOOD, doubt.why, doubt.cause)
         yield site
+
+    def _listed(self, site: Site, expressions: Sequence[Expr]) -> list[Site]:
+        """Array work that stays as it is. With a piece, its statement is not even timed."""
+        if not (work := passed_over(site.statement, expressions)):
+            return []
+        listed = tuple(expressions)
+        site = replace(site, kind=work.kind, expressions=listed, pieces=(work.expression,))
+        self.refusals[site] = work.refusal
+        self.only_listed.add(site)
+        return [site]
 
     def _called_operator(self, site: Site, expressions: Sequence[Expr]) -> Iterator[Site]:
         """An operator on objects looks like an array operation, so the user is told of it."""

@@ -245,6 +245,7 @@ class UnknownName:
     # If it is a CLASS(*) or has assumed rank, its attributes and shape, and its type. A branch of
     # SELECT TYPE or SELECT RANK supplies what they lack.
     partly: tuple[Symbol, Type] | None = field(default=None, repr=False)
+    variable: Symbol | None = field(default=None, repr=False)  # if we know that, for its rank
 
 
 Entity = Symbol | DerivedType | Procedure | Generic | UnknownName

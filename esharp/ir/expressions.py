@@ -210,3 +210,7 @@ class Opaque(Expr):
     cause: Location | None = None  # the declaration to blame, if it is not this statement
     # All the names in it, in order. It may read, set or call any of them.
     mentions: Iterable[Mention] = field(default=(), compare=False, repr=False)
+    # What could be seen of it, which serves only to tell the user of array work that it hides.
+    operands: tuple[Expr, ...] = field(default=(), compare=False, repr=False)
+    applies: str = field(default="", compare=False)  # an operator, intrinsic or elemental function
+    is_array: bool = field(default=False, compare=False)  # by a section or a declaration

@@ -183,15 +183,23 @@ class BodyReader:
         return body, last if has_ended else self._take().source
 
     def _unmodelled_loop(
-        self, phrase: Phrase, env: Environment, label: int | None, private: Iterable[str] = ()
+        self,
+        phrase: Phrase,
+        env: Environment,
+        label: int | None,
+        private: Iterable[str] | None = None,
     ) -> Statement:
+        """Only a DO CONCURRENT has `private` names, and perhaps none."""
         inner = _open(phrase, env)
-        for name in private:
+        for name in private or ():
             inner.give_up_on(name, phrase.source.location, "each trip of the loop has its own")
         scope = inner.scope
         scope.body, scope.end = self._loop_body(inner, label)
         scope.first_executable = scope.body[0].source if scope.body else None
         header = Typer(env, phrase.source).opaque(phrase.rest.span, "the loop is not understood")
+        if private is not None:
+            why = "esharp does not model the locality specifiers of DO CONCURRENT"
+            header = replace(header, why=why, is_array=True)
         return Construct(phrase.source, "do", (scope,), phrase.name, header=header)
 
     def _select_case(self, phrase: Phrase, env: Environment) -> Statement:
@@ -224,6 +232,8 @@ class BodyReader:
                     entity.attributes &= ~Attribute.POLYMORPHIC
             elif isinstance(outer := env.scope.lookup(written.joined), UnknownName):
                 entity = _completed(outer, association.word(), selector, guard, inner) or entity
+            if isinstance(entity, UnknownName) and guard.keyword == "rank":
+                entity.variable = _of_rank(entity.name, guard.rest.word(1) != "0")
             inner.scope.names[association.word()] = entity
             scopes.append(self.fill(inner, *_GUARDS, "endselect"))
             inner.scope.end = self._phrase(self._at).source
@@ -380,13 +390,20 @@ def _mark_named_again(name: Entity, selector: Expr, scope: Scope, phrase: Phrase
         each.attributes |= Attribute.WHOLE_ONLY
 
 
+def _of_rank(name: str, rank: int) -> Symbol:
+    return Symbol(name, UNKNOWN, (Dimension(None, None),) * rank)
+
+
 def _associate_name(name: str, selector: Expr, scope: Scope, phrase: Phrase) -> Entity:
     if isinstance(selector, Opaque):
         why = selector.why.removeprefix(f"{name}: ")
-        return UnknownName(name, selector.cause or phrase.source.location, why)
+        variable = _of_rank(name, selector.rank or selector.is_array)
+        return UnknownName(name, selector.cause or phrase.source.location, why, variable=variable)
     if phrase.keyword == "associate" and _is_misread(selector, scope, phrase):
         why = "gfortran would misread a part of an associate name for this expression"
-        return UnknownName(name, phrase.source.location, why)
+        return UnknownName(
+            name, phrase.source.location, why, variable=_of_rank(name, selector.rank)
+        )
     attributes = Attribute.ALIAS
     if isinstance(selector, Designator):
         attributes |= selector.root.attributes & Attribute.VOLATILE

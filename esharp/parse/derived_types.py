@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 
 from esharp.ir import make
@@ -68,6 +69,10 @@ def define_type(env: Environment, definition: TypeDefinition) -> None:
         hides = "private" in keywords[count:]
         _add_bindings(env, derived or DerivedType(named.word()), member, is_private=hides)
     if derived is None:
+        for member in (x for x in definition.members[:count] if x.keyword == "declaration"):
+            with suppress(Unreadable):
+                declared = read_declaration(member.rest).declarators
+                env.world.array_components.update(each.name for each in declared if each.bounds)
         return
     is_private = False
     for member in definition.members[:count]:
@@ -79,6 +84,7 @@ def define_type(env: Environment, definition: TypeDefinition) -> None:
             _add_pointers(env, derived, member, is_private)
         elif member.keyword not in ("sequence", "public"):
             derived.is_complete = False
+    env.world.array_components.update(each.name for each in derived.components if each.rank)
 
 
 def _extend(derived: DerivedType, parent: DerivedType, parent_name: str) -> None:

@@ -47,6 +47,7 @@ class World:
     unready: set[Procedure] = field(default_factory=set)  # whose interfaces are not yet read
     external_interfaces: list[Procedure] = field(default_factory=list)
     implicit_calls: dict[Procedure, list[Call]] = field(default_factory=dict)  # with no interface
+    array_components: set[str] = field(default_factory=set)  # their names, in any type
     declared_intrinsic: set[str] = field(default_factory=set)
     choices: dict[object, Procedure] = field(default_factory=dict)  # made from generics so far
     stand_ins: dict[tuple[DerivedType, str], Procedure] = field(default_factory=dict)  # of members
@@ -189,9 +190,10 @@ class Environment:
     def give_up_on(
         self, name: str, location: Location, why: str, type_name: str = ""
     ) -> UnknownName:
-        entity = self.scope.names.get(name)
+        entity, seen = self.scope.names.get(name), self.scope.lookup(name)
         if isinstance(entity, Symbol) and entity.owner is self.scope:
             entity.type = UNKNOWN  # it may live on as a dummy or a result
         self.scope.names[name] = unknown = UnknownName(name, location, why, type_name)
+        unknown.variable = seen if isinstance(seen, Symbol) else None
         self.scope.unknown_locals.append(unknown)
         return unknown

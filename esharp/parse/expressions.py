@@ -110,14 +110,36 @@ class Typer:
             why, cause = inner.why, inner.cause
         rank = max((each.rank for each in inside), default=0)
         text = self._source.text[span[0] : span[1]]
-        return Opaque(UNKNOWN, rank, text, why, cause, self.mentions(span), span=span)
+        return Opaque(
+            UNKNOWN, rank, text, why, cause, self.mentions(span), tuple(inside), span=span
+        )
+
+    def _applied(self, function: str, span: Span, why: str, operands: Sequence[Expr]) -> Opaque:
+        """An operator, an intrinsic or an elemental function whose result is not known."""
+        return replace(self.opaque(span, why, operands), applies=function)
+
+    def _shows_an_array(self, entity: Entity | None, steps: Sequence[syntax.Step]) -> bool:
+        """Whether a reference that is not understood has a section, or names a whole array."""
+        variable = entity.variable if isinstance(entity, UnknownName) else entity
+        for step in steps:
+            if step is not steps[0]:
+                is_array = step.name in self.env.world.array_components
+                may_be_array = True
+            else:
+                is_array = isinstance(variable, Symbol) and variable.rank > 0
+                may_be_array = is_array or not isinstance(variable, Symbol)
+            subscripts = step.lists[0] if step.lists else []
+            is_section = any(isinstance(each.value, syntax.Colons) for each in subscripts)
+            if (is_section and may_be_array) or (is_array and not subscripts):
+                return True
+        return False
 
     def _operation(self, operator: str, nodes: list[syntax.Node], span: Span) -> Expr:
         if operator in ("==", "/=") and (test := class_test(self.env.scope, nodes)):
             return self._class_test(operator, self.typed(test[0]), test[1], span)
         operands = [self.typed(node) for node in nodes]
         if _first_opaque(operands):
-            return self.opaque(span, "", operands)
+            return self._applied(operator, span, "", operands)
         rank = max(operand.rank for operand in operands)
         if len(operands) == 1 and (result := unary_type(operator, operands[0])):
             return Unary(result, rank, operator, operands[0], span=span)
@@ -165,7 +187,7 @@ class Typer:
 
     def _class_test(self, operator: str, value: Expr, ieee_class: Expr, span: Span) -> Expr:
         if isinstance(value, Opaque):
-            return self.opaque(span, "", [value])
+            return self._applied(operator, span, "", [value])
         test = Intrinsic(LOGICAL, value.rank, "ieee_class", (value, ieee_class), span=span)
         return test if operator == "==" else Unary(LOGICAL, test.rank, ".not.", test, span=span)
 
@@ -230,7 +252,8 @@ class Typer:
         if is_applied and len(node.steps) == 1 and len(first.lists) == 1:
             return self._function(first, node.span)
         inside = [each for step in node.steps for each in self._listed(step)]
-        return self._unusable(entity, first.name, node.span, inside)
+        unknown = self._unusable(entity, first.name, node.span, inside)
+        return replace(unknown, is_array=self._shows_an_array(entity, node.steps))
 
     def _intrinsic_part(self, node: syntax.Reference) -> Expr | None:
         *before, last = node.steps
@@ -243,7 +266,7 @@ class Typer:
         variable = complex_part(holder, last.name)
         return variable or self._intrinsic(function, [(None, holder)], node.span)
 
-    def _unusable(self, entity: Entity | None, name: str, span: Span, inside: list[Expr]) -> Expr:
+    def _unusable(self, entity: Entity | None, name: str, span: Span, inside: list[Expr]) -> Opaque:
         self.env.note_pointed_at(name)
         if isinstance(entity, UnknownName):
             unknown = self.opaque(span, "", inside)
@@ -301,7 +324,8 @@ class Typer:
             why = "a subscript is not an integer"
         if why:
             opaque = self.opaque(node.span, why, inside)
-            return replace(opaque, rank=max(rank, opaque.rank))
+            is_array = self._shows_an_array(root, node.steps)
+            return replace(opaque, rank=max(rank, opaque.rank), is_array=is_array)
         return Designator(parts[-1].symbol.type, rank, tuple(parts), substring, span=node.span)
 
     def actuals(self, arguments: list[syntax.Argument], span: Span) -> list[Actual]:
@@ -369,12 +393,13 @@ class Typer:
         if step.name == "selected_char_kind" and values and isinstance(values[0], Literal):
             kind = _CHARACTER_KINDS.get(str(values[0].value).rstrip().lower(), -1)
             return Literal(self.env.world.integer, 0, kind, span=span)
+        generic = intrinsic_names.generic_name(step.name)
         if _first_opaque(values):
-            return self.opaque(span, "", values)
+            return self._applied(generic, span, "", values)
         try:
             return call(actuals)
         except Unreadable as error:
-            return self.opaque(span, str(error), values)
+            return self._applied(generic, span, str(error), values)
 
     def _structure(
         self, derived: DerivedType, actuals: list[Actual], name: str, span: Span
@@ -410,7 +435,8 @@ class Typer:
         is_unknown = procedure in self.env.world.unready or (result and result.type == UNKNOWN)
         # An opaque argument leaves the rank of an elemental call in doubt.
         if arguments is None or is_unknown or (procedure.is_elemental and _first_opaque(values)):
-            return self.opaque(span, f"the interface of {spelling} is not understood", values)
+            why = f"the interface of {spelling} is not understood"
+            return self._applied("elemental" if procedure.is_elemental else "", span, why, values)
         rank = result.rank if result else 0
         if procedure.is_elemental:
             rank = max((value.rank for value in values), default=0)

@@ -86,3 +86,8 @@ SUBROUTINES = words(
     random_seed rename second signal sleep srand stat symlnk system system_clock ttynam umask
     unlink"""
 )
+
+
+def generic_name(name: str) -> str:
+    """Of a function that the IR knows. For any other it is empty."""
+    return SPECIFICS[name].generic if name in SPECIFICS else name if name in SIGNATURES else ""

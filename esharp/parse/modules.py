@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 from esharp.ir.constants import REAL_KINDS, integer_value
 from esharp.ir.entities import (
+    UNKNOWN,
     Attribute,
     Category,
     DerivedType,
+    Dimension,
     Entity,
     Generic,
     Scope,
@@ -106,7 +108,10 @@ def add_compiled_module(world: World, name: str, module: Opened) -> None:
     scope = Scope(ScopeKind.MODULE, name)
     world.modules[name] = Environment(world, scope, None, {})
     for each in module.names.names:
-        scope.names[each] = UnknownName(each, Location(module.path, 1), module.why)
+        scope.names[each] = unknown = UnknownName(each, Location(module.path, 1), module.why)
+        if each in module.names.arrays:
+            unknown.variable = Symbol(each, UNKNOWN, (Dimension(None, None),))
+    world.array_components |= module.names.array_components
     for each, (kind, value) in module.names.integers.items():
         scope.names[each] = _constant(each, Literal(Type(Category.INTEGER, kind), 0, value), scope)
 

@@ -190,6 +190,7 @@ class Specifications:
         symbol = self.local(name)  # so that a later statement does not declare it afresh
         declared = symbol.type if name in self._typed else UNKNOWN
         unknown = self.env.give_up_on(name, phrase.source.location, str(error), error.type_name)
+        unknown.variable = symbol
         if error.type_name == "*" or isinstance(error, AssumedRank):
             unknown.partly = symbol, declared
         self.env.scope.unmodelled_reads.update(each.word for each in phrase.rest.items)

@@ -117,6 +117,8 @@ def declare(
     for attribute in attributes:
         symbol.attributes |= FLAGS.get(attribute, Attribute.NONE)
     if declarator.is_coarray:
+        rank = len(declarator.bounds.split()) if declarator.bounds else symbol.rank
+        symbol.dimensions = (Dimension(None, None),) * rank
         raise Unreadable("it is a coarray")
     if spec is not None:
         if declarator.length:

@@ -130,8 +130,9 @@ def test_each_statement_has_its_own_line_in_the_profile(tmp_path):
     """
     run = agree(text, tmp_path)
     lines = [run.built.line(each) for each in ("b = a + 1", "a = 2 * b", "sum(a)", "a = 0")]
-    assert [site.line for site in run.built.sites] == sorted(run.profile) == lines
-    assert [codes(site) for site in run.built.sites] == [["fused"]] * 3 + [[]]
+    _allocation, *sites = run.built.sites
+    assert [site.line for site in sites] == sorted(run.profile) == lines
+    assert [codes(site) for site in sites] == [["fused"]] * 3 + [[]]
     found = [(run.tier(line), run.threads(line), run.profile[line]["calls"]) for line in lines]
     assert found == [("simd", 3, 2)] * 3 + [("simd", 3, 1)]
 

@@ -3,6 +3,7 @@
 Under --always-parallel, a line that ends in `! simd` or `! serial` must run on that tier.
 """
 
+import re
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,7 @@ def expected(program):
 def assert_only_inquiries_are_serial(program, sites):
     lines = program.read_text().split("\n")
     serial = [lines[site.line - 1] for site in sites if site.cpu == "serial"]
-    assert sites and all("ieee_down" in x or "command_argument" in x for x in serial), serial
+    assert sites and all(re.search("ieee_down|command_argument|source=", x) for x in serial), serial
 
 
 @each_mode

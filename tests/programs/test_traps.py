@@ -27,6 +27,7 @@ OTHER_CPUS = {"haswell": {"avx2", "fma", "bmi2", "movbe"}, "x86-64": {"sse2"}}
 SLOWER_LINES = {
     "characters": dict.fromkeys((23, 32, 35, 38), "threads"),
     "derived_types": dict.fromkeys((61, 63), "threads"),
+    "fusion": dict.fromkeys((117, 121), "serial"),
     "side_effects": {63: "serial"},
 }
 # Marked lines that the threads tier cannot run.

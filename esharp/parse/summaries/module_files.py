@@ -20,6 +20,8 @@ _INTEGER_CONSTANT = re.compile(
     r"(\d+) '\w+' '\w+' '' \d+ \( \( PARAMETER [^()]*\) \( \) \( INTEGER (\d+) [^()]*\( \) \) "
     r"\d+ \d+ \( \) \( CONSTANT \( INTEGER [^()]*\( \) \) 0 '(-?\d+)'"
 )
+_ARRAY = re.compile(r"(\d+) '\w+' '\w*' '\w*' \d+ \( \( (?:VARIABLE|PARAMETER) [^()]*\bDIMENSION\b")
+_ARRAY_COMPONENT = re.compile(r"\( \d+ '(\w+)' \( [A-Z]+ [^()]*\( \) \) \( [1-9]")
 _OPERATORS = "+ - * / ** // == /= < <= > >= .and. .or. .not. .eqv. .neqv."
 _SECTIONS = 8  # operators, defined operators, generics, three that we skip, symbols, and names
 
@@ -28,6 +30,8 @@ _SECTIONS = 8  # operators, defined operators, generics, three that we skip, sym
 class ModuleNames:
     names: frozenset[str]  # generics and operators too
     integers: dict[str, tuple[int, int]]  # the kind and value of each scalar constant
+    arrays: frozenset[str]
+    array_components: frozenset[str]  # of any of its types
 
 
 @dataclass(frozen=True)
@@ -63,14 +67,17 @@ class ModuleFile:
         if any(each.isdigit() for each in operators):
             names.update(f"operator({each})" for each in _OPERATORS.split())
             names.add("assignment(=)")
-        found = _INTEGER_CONSTANT.findall(" ".join(symbols))
+        table = " ".join(symbols)
+        found, ranked = _INTEGER_CONSTANT.findall(table), set(_ARRAY.findall(table))
         constants = {
             number: (int(kind), int(value))
             for number, kind, value in found
             if abs(int(value)) < 1 << 8 * int(kind) - 1  # under -fno-range-check it may not fit
         }
         integers = {name: constants[at] for name, at in numbers.items() if at in constants}
-        return ModuleNames(frozenset(names), integers)
+        arrays = frozenset(name for name, at in numbers.items() if at in ranked)
+        components = frozenset(_ARRAY_COMPONENT.findall(table))
+        return ModuleNames(frozenset(names), integers, arrays, components)
 
 
 def read_module_file(path: str) -> ModuleFile | None:
