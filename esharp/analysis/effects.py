@@ -26,7 +26,7 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.expressions import Call, Designator, Expr, Mention, Opaque, ProcedureName
-from esharp.ir.queries import has_finalizer, is_constant, is_open_ended
+from esharp.ir.queries import has_finalizer, is_constant, is_open_ended, makes_finalizable
 from esharp.ir.source import Location
 from esharp.ir.statement_walk import all_statements, expressions_of, mentions_of, other_operands
 from esharp.ir.statements import Action, Construct, Do, Statement, Stop, Unread
@@ -343,15 +343,19 @@ class _Reader:
                 self._finalized(expr.procedure.result)
         elif isinstance(expr, ProcedureName):
             self.effects.procedures.append(expr.procedure)
+            if not expr.procedure.is_pure:  # whoever gets it may call it, with any arguments
+                self.calls.append(Call(expr.type, 0, expr.procedure, (), expr.procedure.name))
         elif isinstance(expr, Opaque):
             self.effects.writes_more = True
             why = f"in {self._name}, {expr.why}"
             self.doubt = self.doubt or Refusal(Reason.NOT_UNDERSTOOD, why, self._where)
+        elif makes_finalizable(expr):
+            self._finalized(Symbol("an expression", expr.type))
         for mention in mentions_of(expr):
             self._mention(mention)
 
     def _read(self, symbol: Symbol) -> None:
-        is_shared = self._is_outer(symbol) or symbol.has(Attribute.COMMON)
+        is_shared = self._is_outer(symbol) or symbol.may_be_in_common
         if is_shared and not symbol.has(Attribute.PARAMETER):
             self.effects.outer_reads[symbol] = None
 

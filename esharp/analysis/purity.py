@@ -18,6 +18,7 @@ from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.queries import INDIRECT, is_constant
+from esharp.ir.statement_walk import expressions_of
 from esharp.ir.statements import (
     Action,
     Construct,
@@ -43,6 +44,8 @@ def effect_of(statement: Statement) -> str:
     match statement:
         case InputOutput() if not _is_internal(statement):
             return f"has a {statement.keyword.upper()} statement"
+        case InputOutput() if _transfers_an_object(statement):
+            return f"has a {statement.keyword.upper()} of an object, which may call a procedure"
         case Stop(keyword="stop"):
             return "has a STOP statement"
         case IntrinsicCall() if statement.name not in _PURE_SUBROUTINES:
@@ -62,6 +65,10 @@ def _is_internal(statement: InputOutput) -> bool:
     unit = statement.unit
     is_string = unit is not None and unit.type.category is Category.CHARACTER
     return is_string and statement.keyword in ("read", "write")
+
+
+def _transfers_an_object(statement: InputOutput) -> bool:
+    return any(each.type.derived for each in (*expressions_of(statement), *statement.outputs))
 
 
 def is_static_for_its_size(symbol: Symbol) -> bool:

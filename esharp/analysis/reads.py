@@ -33,8 +33,6 @@ from esharp.ir.statement_walk import (
 from esharp.ir.statements import Assignment, Construct
 from esharp.ir.walk import children, declared_sizes
 
-_OUTLASTS_A_CALL = Attribute.DUMMY | Attribute.SAVE | Attribute.COMMON
-
 
 def regions_read(procedure: Procedure, graph: CallGraph) -> list[Designator]:
     """With those that the procedures which it calls read."""
@@ -59,7 +57,8 @@ def _outlasts(variable: Symbol, procedure: Procedure) -> bool:
     owner, scope = variable.owner, procedure.scope
     if owner is None or scope is None or variable.has(Attribute.PARAMETER):
         return False
-    return variable.has(_OUTLASTS_A_CALL) or not owner.is_within(scope)
+    is_shared = variable.may_be_in_common or not owner.is_within(scope)
+    return is_shared or variable.has(Attribute.DUMMY | Attribute.SAVE)
 
 
 def _reads_and_calls(scope: Scope) -> Iterator[Designator | Call]:

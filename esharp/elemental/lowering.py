@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from esharp.analysis.effects import CallGraph
+from esharp.analysis.overlap import may_meet
 from esharp.elemental import faults, foralls, masks, values
 from esharp.elemental.arrays import Array, broadcast
 from esharp.elemental.assignments import assign
@@ -28,7 +29,7 @@ from esharp.elemental.subroutines import call_subroutine
 from esharp.ir.entities import Category, Procedure
 from esharp.ir.expressions import ArrayConstructor, Call, Designator, Expr, Intrinsic, Opaque, Unary
 from esharp.ir.loops import Body, Finish, Step
-from esharp.ir.queries import implied_dos
+from esharp.ir.queries import implied_dos, makes_finalizable
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
 from esharp.ir.statements import (
@@ -98,6 +99,11 @@ def lower(
 ) -> Lowered:
     """Raises Refusal if the site cannot become loops, or with `inlines`, loops of arithmetic."""
     is_whole = inlines_array_functions and is_function_result(site.statement, only_inlinable=True)
+    roots = site.pieces or expressions_in([site.statement])
+    for new in filter(makes_finalizable, descendants(*roots)):
+        assert new.type.derived is not None
+        message = f"it makes an object of type {new.type.derived.name}, which has a finalizer"
+        raise Refusal(Reason.OBJECT_ORIENTED, message)
 
     def lower_site(b: Builder) -> None:
         if site.call_reads_target:
@@ -199,6 +205,8 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
     for each in all_statements([statement]):
         if not _are_nested(calls := _calls_in_order(b, *expressions_of(each))):
             raise _keeps_order(b, calls)
+    if _spells_target_in_two_ways(statement):
+        b.differs_from_gfortran("it names a component both with and without its parent")
     match statement:
         case Assignment():
             assign(b, statement)
@@ -210,6 +218,20 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
             concurrent(b, statement)
         case Forall():
             foralls.forall(b, statement)
+
+
+def _spells_target_in_two_ways(statement: Statement) -> bool:
+    """gfortran takes `d%x` and `d%shape%x` for different components, and sees no overlap."""
+    places = [x for x in descendants(*expressions_in([statement])) if isinstance(x, Designator)]
+    targets = (x.target for x in all_statements([statement]) if isinstance(x, Assignment))
+    return any(
+        ours.spelling != theirs.spelling
+        for target in targets
+        if isinstance(target, Designator) and len(target.parts) > 1
+        for place in places
+        if may_meet(target, place)
+        for ours, theirs in zip(target.parts[1:], place.parts[1:], strict=False)
+    )
 
 
 def _lower_call_that_reads_target(b: Builder, site: Site) -> None:

@@ -117,6 +117,12 @@ class Symbol:
     def is_intent_out(self) -> bool:
         return self.has(Attribute.INTENT_OUT) and not self.has(Attribute.INTENT_IN)
 
+    @property
+    def may_be_in_common(self) -> bool:
+        """An EQUIVALENCE can put it there too."""
+        has_blocks = self.owner is not None and bool(self.owner.common_blocks)
+        return self.has(Attribute.COMMON) or (has_blocks and self.has(Attribute.ALIAS))
+
     def has(self, any_of: Attribute) -> bool:
         return bool(self.attributes._value_ & any_of._value_)  # `&` of flags is slow
 
@@ -177,6 +183,10 @@ class DerivedType:
     def ancestry(self) -> list[DerivedType]:
         """Itself, its parent, and so on."""
         return [self, *(self.parent.ancestry() if self.parent else ())]
+
+    def is_parent(self, component: Symbol) -> bool:
+        """Whether it is its own parent component, or an inherited one."""
+        return any(each.components[0] is component for each in self.ancestry()[:-1])
 
     def dynamic_types(self) -> list[DerivedType]:
         """Those in view that a `class` of it may have."""

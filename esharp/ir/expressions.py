@@ -76,7 +76,8 @@ class Part:
 
     symbol: Symbol
     subscripts: tuple[Expr | Triplet, ...] | None = None
-    spelling: str = field(default="", compare=False)  # if a USE renamed it
+    # If a USE renamed it, or if it is a parent component that the source does not leave implied.
+    spelling: str = field(default="", compare=False)
 
     @property
     def has_rank(self) -> bool:

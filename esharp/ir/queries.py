@@ -214,6 +214,14 @@ def has_finalizer(symbol: Symbol) -> bool:
     return False
 
 
+def makes_finalizable(expr: Expr) -> bool:
+    """Whether it gives a new object, which gfortran may finalize after the statement."""
+    if expr.type.derived is None or isinstance(expr, Designator):
+        return False
+    result = expr.procedure.result if isinstance(expr, Call) else Symbol("", expr.type)
+    return result is not None and not result.has(Attribute.POINTER) and has_finalizer(result)
+
+
 def is_open_ended(symbol: Symbol) -> bool:
     """Whether it, or a part that it owns, may have a type from another file, with a finalizer."""
     owned = (x for x in owned_components(symbol.type.derived) if not x.has(Attribute.POINTER))

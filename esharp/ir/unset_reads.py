@@ -14,6 +14,7 @@ from esharp.ir.queries import is_inquiry
 from esharp.ir.statement_walk import (
     all_statements,
     construct_scopes,
+    expressions_in,
     expressions_of,
     has_entry,
     inner_bodies,
@@ -31,6 +32,7 @@ from esharp.ir.statements import (
     Jump,
     Select,
     Statement,
+    Where,
 )
 from esharp.ir.walk import children, declared_sizes
 
@@ -79,6 +81,9 @@ class _Reads:
                 self._read([*children(target), statement.value], known)
                 return known | {target.root} if _is_whole(target) else known
         self._read([*expressions_of(statement), *other_operands(statement)], known)
+        if isinstance(statement, Where):  # it sets only some elements
+            self._read(expressions_in([statement]), known)
+            return known
         if isinstance(statement, Do) and statement.range:
             known |= {statement.range.variable}
         if isinstance(statement, Jump) and statement.keyword == "return":

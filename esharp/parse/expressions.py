@@ -319,7 +319,8 @@ class Typer:
             if symbol.type == UNKNOWN:
                 why = f"the type of {step.name} is not known"
             parts += map(Part, path[:-1])
-            parts.append(Part(symbol, subscripts, "" if step.name == symbol.name else step.name))
+            is_plain = step.name == symbol.name and not (holder and holder.is_parent(symbol))
+            parts.append(Part(symbol, subscripts, "" if is_plain else step.name))
         if not why and any(each.type.category is not Category.INTEGER for each in inside):
             why = "a subscript is not an integer"
         if why:

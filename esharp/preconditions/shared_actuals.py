@@ -112,7 +112,7 @@ def _outer_arrays(callee: Scope) -> list[Symbol]:
 
 def _is_shared_with_callers(variable: Symbol, callee: Scope) -> bool:
     is_own = variable.owner is not None and variable.owner.is_within(callee)
-    return variable.has(Attribute.COMMON) or not is_own
+    return variable.may_be_in_common or not is_own
 
 
 def _is_same(passed: Symbol, named: Symbol) -> bool:

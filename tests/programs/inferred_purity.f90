@@ -181,6 +181,9 @@ program inferred_purity
   weights = [(weighed(5 - i), i = 1, 4)] ! simd
   b(:4) = weights
   call show
+  weights = [(equivalent(5 - i), i = 1, 4)] ! threads
+  b(:4) = weights
+  call show
   b = [(running(a(i)), i = 1, n)] ! serial
   call show
   b = [(entered(a(i)), i = 1, n)] ! serial
@@ -231,6 +234,13 @@ end
 integer function flattened(k)
   common /shared/ iall(5)
   flattened = iall(mod(k, 5) + 1)
+end
+
+integer function equivalent(k)
+  common /shared/ ibias
+  dimension iall(5)
+  equivalence (ibias, iall)
+  equivalent = iall(k + 1) + 1
 end
 
 integer function running(k)

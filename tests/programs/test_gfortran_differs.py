@@ -52,6 +52,25 @@ def test_small_statements_keep_the_dependences_that_gfortran_misses(tmp_path):
     assert "gfortran-differs" not in codes(built.site("back - back"))
 
 
+def test_a_component_is_the_same_with_and_without_its_parent(tmp_path):
+    source = """
+    type shape
+      integer :: k
+    end type
+    type, extends(shape) :: disc
+    end type
+    type(disc) :: d(4) = [disc(1), disc(2), disc(3), disc(4)]
+    d%k = d(4:1:-1)%shape%k
+    where (d%k > 0) d%shape%k = d(4:1:-1)%k + 1
+    d%k = d(4:1:-1)%k * 2
+    print '(4i3)', d
+    end
+    """
+    built = agree(source, tmp_path, threads=[1], expected=" 10  8  6  4\n").built
+    assert "gfortran-differs" in codes(built.site(8))
+    assert "gfortran-differs" not in codes(built.site("* 2"))
+
+
 def test_forall_reads_before_its_defined_assignment_stores(tmp_path):
     source = """
     module m

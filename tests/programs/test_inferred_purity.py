@@ -31,6 +31,9 @@ CALLER = """\
 module m
   real :: g, a(1000), b(1000)
   real, pointer :: p
+  type pair
+    real :: u, v
+  end type
 contains
   function f(x)
     {}
@@ -42,6 +45,14 @@ contains
   function pointed()
     real, pointer :: pointed
     pointed => p
+  end function
+  function tallied(z)
+    g = g + z
+    tallied = g
+  end function
+  function applied(h, z)
+    procedure(tallied) :: h
+    applied = h(z)
   end function
   subroutine site
     a = [(f(b(i)), i = 1, 1000)]
@@ -66,6 +77,9 @@ end module
         ("call sets(pointed())", "it may store through a pointer", "in sets"),
         ("integer :: n = 0\nn = n + 1", "it changes n", "n + 1"),
         ("save\nif (x > 0) y = x\nz = y", "it changes y", "y = x"),
+        ("y = applied(tallied, x)", "it changes g", "g + z"),
+        ("save\nreal t(2)\nwhere (b(:2) > 0)\nt = x\nt = t(1)\nend where", "it changes t", "t = x"),
+        ("character(99) s\nwrite (s, *) pair(x, x)", "it has a WRITE of an object", "write"),
         ("common /c/ y\ny = x", "it changes y", "y = x"),
         ("p = x", "it changes p", "p = x"),
         ("real, volatile :: v\ny = v", "it uses the volatile", "y = v"),

@@ -45,6 +45,12 @@ contains
     several%k = 3
   end function
 
+  real(8) function shifted(all, x)
+    type(handle), intent(in) :: all(:)
+    real(8), intent(in) :: x
+    shifted = sum(apply(cshift(all, 1), x))
+  end function
+
   real(8) function with_local(x)
     real(8), intent(in) :: x
     type(handle) :: scratch
@@ -69,7 +75,13 @@ program finalizers
   call show
   y = 1 + h%all_of(2 * x) ! simd
   call show
-  y = apply(made(3d0), x)
+  y = apply(made(3d0), x) ! serial
+  call show
+  y = x + apply(made(3d0), 1d0) ! serial
+  call show
+  y = apply(cshift(many, 1), x) ! serial
+  call show
+  y = [(shifted(many, x(i)), i = 1, n)]
   call show
   y = apply(several(n), x)
   call show
