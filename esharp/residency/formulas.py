@@ -26,7 +26,7 @@ from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import index
 from esharp.ir.layouts import elements_before, layout_of
-from esharp.ir.queries import is_constant
+from esharp.ir.queries import complex_holder, is_constant
 from esharp.ir.walk import children
 from esharp.reasons import Reason, Refusal
 
@@ -83,6 +83,9 @@ class Formulas:
 
     def _offset(self, place: Designator) -> Formula:
         numpy_format(place.root.type)  # refuses what Python cannot pass
+        if holder := complex_holder(place):
+            half = place.parts[-1].symbol
+            return ["+", self._offset(holder), half.type.kind * (half.name == "im")]
         total = index(0)
         for count, part in enumerate(place.parts):
             if count:

@@ -50,6 +50,8 @@ def specific(scope: Scope, type_: Type, shape: Shape, depth: int) -> Node | None
     if not suited:
         return None
     template, argument, _ = scope.pick(*suited)
+    if "ieee_class" in template and not shape:
+        return None  # gfortran misreads that as a scalar MASK
     operands = [scope.unfoldable(argument, shape, depth, 100)]
     operands += [scope.operand(argument, shape, 0, 100)] if "{1}" in template else []
     return Node(template, tuple(operands), type_, shape, 10_000 if type_.numeric else 0)
@@ -77,7 +79,8 @@ def search(scope: Scope, type_: Type, shape: Shape, depth: int) -> Node | None:
     operands = [scope.expression(held, source, depth, scope.pick(5, 100))]
     call = f"findloc({{0}}, {held.literal(scope.pick(0, 1, 3))}"
     call = scope.pick(call, call, "maxloc({0}", "minloc({0}") + dim
-    if scope.chance(0.3):
+    is_misread = dim and len(source) > 2 and call.startswith("findloc")  # by gfortran, with a mask
+    if scope.chance(0.3) and not is_misread:
         operands.append(mask(scope, source, 1))
         call += ", mask={1}"
     back = scope.pick(".true.", ".false.", "zero == 0")

@@ -59,3 +59,21 @@ def test_threads_leave_a_hosts_polymorphic_array_alone() -> None:
         end module
     """
     assert "object-oriented" in codes(explain(source).site("items%c = 2"))
+
+
+def test_a_gpu_procedure_reads_a_part_of_a_module_variable() -> None:
+    source = """
+        module m
+          complex :: z
+        contains
+          elemental real function scaled(x)
+            real, intent(in) :: x
+            scaled = x * z%im
+          end function
+          subroutine work(a)
+            real :: a(:)
+            a = scaled(a)
+          end subroutine
+        end module
+    """
+    assert explain(source, target="cuda").site("a = scaled(a)").cuda
