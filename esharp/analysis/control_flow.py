@@ -35,6 +35,7 @@ from esharp.ir.statements import (
     Statement,
     Where,
 )
+from esharp.records import frozen
 
 
 @dataclass(eq=False)
@@ -45,7 +46,7 @@ class Node:
     successors: list[Node] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Context:
     """What the constructs around a statement mean to it."""
 

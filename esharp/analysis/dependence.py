@@ -34,23 +34,24 @@ from esharp.ir.indices import Index, index, same, unclamped
 from esharp.ir.loops import Body, Let, Loop, ParallelLoop, Step
 from esharp.ir.queries import INDIRECT, scalar_symbol
 from esharp.ir.walk import all_steps, bodies, children, defined_by, defined_in, ranges_of
+from esharp.records import frozen
 
 Position = tuple[int, int]  # of a subscript: the part of its designator, and the axis
 
 
-@dataclass(frozen=True)
+@frozen
 class NonZero:
     stride: Expr
 
 
-@dataclass(frozen=True)
+@frozen
 class Distinct:
     """No two trips have the same element here, as they would if a vector subscript repeated."""
 
     place: Designator
 
 
-@dataclass(frozen=True)
+@frozen
 class WithinColumns:
     """The subscripts that `column_axes` lists stay within their bounds."""
 
@@ -60,14 +61,14 @@ class WithinColumns:
 Condition = NonZero | Distinct | WithinColumns
 
 
-@dataclass(frozen=True)
+@frozen
 class Dependence:
     write: Designator
     other: Access
     statements: tuple[Step, ...] = ()  # the one that writes, and the one that has the other access
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict:
     """With no dependences, the trips are independent wherever the conditions hold."""
 

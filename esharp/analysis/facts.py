@@ -8,7 +8,6 @@ remember their answers, so a procedure that no site calls costs nothing.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 from esharp.analysis.effects import CallGraph
@@ -18,9 +17,10 @@ from esharp.ir.entities import Attribute, Program, Scope, Symbol
 from esharp.ir.regions import Regions
 from esharp.ir.sites import Site
 from esharp.options import Dialect, Machine, Options
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Facts:
     program: Program
     dialect: Dialect

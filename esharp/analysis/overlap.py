@@ -8,7 +8,7 @@ compared here. `dependence.py` goes on to compare subscripts.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.ir import make
@@ -17,9 +17,10 @@ from esharp.ir.expressions import Call, Designator, Expr, Intrinsic
 from esharp.ir.loops import Let, Step
 from esharp.ir.queries import is_inquiry, is_simple_type
 from esharp.ir.walk import all_steps, children, own_expressions, targets_of
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     place: Designator | None  # None for whatever a called procedure reaches through pointers
     is_write: bool = False

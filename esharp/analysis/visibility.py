@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from esharp.ir.entities import Attribute as Attr
 from esharp.ir.entities import (
     DerivedType,
@@ -15,9 +13,10 @@ from esharp.ir.entities import (
     ScopeKind,
     Symbol,
 )
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Name:
     text: str
     module: str | None = None  # set if the site must USE it

@@ -11,7 +11,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +25,7 @@ from esharp.parse import Sources, analyse
 from esharp.parse.deep_stack import with_deep_stack
 from esharp.parse.summaries.contents import Summary
 from esharp.parse.summaries.published import Published, write_whole
+from esharp.records import frozen
 from esharp.report import Links
 from esharp.toolchain import elf
 from esharp.toolchain.binding_tables import binding_tables
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from esharp.report import Translation
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     compiler: str
     sources: Sources

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -11,11 +11,12 @@ from esharp.ir.entities import INDEX, Category, Shape, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Literal, Unary
 from esharp.ir.indices import extent, index, lower_bound
 from esharp.ir.queries import is_floating
+from esharp.records import frozen
 
 Positions = Sequence[Expr]  # one for each dimension, counted from 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Array:
     """A scalar has no extents, and the same value at any position."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.analysis.dependence import Dependence, DependenceTest
 from esharp.analysis.overlap import (
@@ -35,6 +35,7 @@ from esharp.ir.statement_walk import expressions_in
 from esharp.ir.statements import Assignment
 from esharp.ir.walk import children, defined_in, descendants, symbols_in, with_children
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 
 # Whether an element is assigned, given the trip of the FORALLs and its own positions.
 Control = Callable[[Positions, Positions], Expr]
@@ -44,7 +45,7 @@ def everywhere(_trip: Positions, _at: Positions) -> Expr:
     return make.TRUE
 
 
-@dataclass(frozen=True)
+@frozen
 class Sides:
     target: Array
     source: Array

@@ -9,18 +9,19 @@ procedure. Its answer is an address, which the host compares with that of each *
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.ir import make
 from esharp.ir.entities import INDEX, UNKNOWN, Category, DerivedType, Procedure, Symbol, Type
 from esharp.ir.expressions import Expr, Intrinsic, ProcedureName, StructureConstructor
 from esharp.ir.walk import descendants
+from esharp.records import frozen
 
 Choice = DerivedType | Procedure
 Choices = tuple[Choice, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Question:
     subject: Expr  # an object or a pointer component, or else a ProcedureName
     asks_type: bool
@@ -56,7 +57,7 @@ class Undecided(Exception):
         self.question, self.groups = question, groups
 
 
-@dataclass(frozen=True)
+@frozen
 class Outlook:
     """What one lowering of a site can find out about its calls. By default, nothing."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.elemental.arrays import Array, Positions, length_of, positions_at, whole_array
 from esharp.elemental.builder import Binding, Builder
@@ -25,11 +25,12 @@ from esharp.ir.members import member
 from esharp.ir.queries import INDIRECT, implied_dos, is_constant
 from esharp.ir.walk import item_expressions, symbols_in
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 
 Items = Sequence[Expr | ImpliedDo]
 
 
-@dataclass(frozen=True)
+@frozen
 class Progression:
     """The values of an index of an implied DO or a FORALL."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import combinations
 
 from esharp.analysis.effects import CallGraph
@@ -28,11 +27,12 @@ from esharp.ir.loops import ParallelLoop
 from esharp.ir.sites import Site
 from esharp.ir.statements import Assignment, CallStatement, Statement
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 
 _MOST_COMBINED = 3  # optional arguments: each choice among them is a loop of its own
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     """The procedure, applied to vectors of one length and any strides, which do not overlap."""
 

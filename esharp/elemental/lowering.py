@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import pairwise
 
 from esharp.analysis.effects import CallGraph
@@ -48,13 +48,14 @@ from esharp.ir.walk import (
     symbols_in,
 )
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 from esharp.report import Note
 
 # Each doubles the steps. Beyond the first number, only the case with all present has kernels.
 _FEW_PRESENCES, _MOST_PRESENCES = 3, 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Lowered:
     body: Body
     notes: tuple[Note, ...]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from esharp.elemental.arrays import Array, Positions
@@ -13,12 +12,13 @@ from esharp.ir.entities import INDEX, Type
 from esharp.ir.expressions import Expr
 from esharp.ir.loops import Accumulate, Fold
 from esharp.ir.walk import defined_in, symbols_in
+from esharp.records import frozen
 
 Trip = Callable[[Positions], object]
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@frozen
 class Nest:
     box: tuple[Expr, ...]  # extents that hold every trip
     run: Callable[[Trip], object]  # emits the loops, with the indices bound in their body

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from esharp.elemental import faults, searches
@@ -28,6 +28,7 @@ from esharp.ir.intrinsics import LOCATIONS, argument_of
 from esharp.ir.loops import Accumulate, Fold, Label, Leave, Region
 from esharp.ir.queries import is_floating
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 
 _FOLDS = {
     "sum": Fold.SUM,
@@ -42,12 +43,12 @@ _FOLDS = {
 IN_ORDER = "--fp strict adds and multiplies reals in order"
 
 
-@dataclass(frozen=True)
+@frozen
 class Terms:
     """What one value of a reduction is made from."""
 
     values: Array
-    mask: Array = broadcast(make.TRUE)  # noqa: RUF009
+    mask: Array = broadcast(make.TRUE)
     is_back: Expr = make.FALSE  # of equal elements, the last is wanted
 
     def each(self, b: Builder, use: Callable[[Expr, Positions], object], in_order: bool) -> None:

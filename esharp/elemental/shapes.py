@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Binary, Call, Expr, Intrinsic
@@ -13,15 +13,16 @@ from esharp.ir.queries import family_of
 from esharp.ir.statement_walk import all_statements
 from esharp.ir.statements import Assignment, CallStatement, Statement, Where
 from esharp.ir.walk import all_steps, children, defined_in, symbols_in
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class _Shape:
     extents: tuple[Expr, ...] = ()  # a scalar has none, and conforms with anything
     is_unsure: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class EqualExtents:
     first: Expr
     second: Expr

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.frequency import run_once
@@ -55,9 +55,10 @@ from esharp.ir.statements import (
 )
 from esharp.ir.walk import children, descendants
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class FoundSites:
     roots: tuple[Site, ...]  # those that are inside no other, in the order of the text
     refusals: dict[Site, Refusal]  # why some cannot be lowered at all
@@ -133,7 +134,7 @@ def result_targets(program: Program) -> frozenset[Symbol]:
     return frozenset(each.root for each in targets if isinstance(each, Designator))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Surroundings:
     scope: Scope
     is_pure: bool

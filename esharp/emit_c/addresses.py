@@ -8,7 +8,6 @@ crosses the end.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from esharp.analysis.uniformity import Uniformity
 from esharp.emit_c.values import Binding, Computed, Operations, Value, computed, name
@@ -17,9 +16,10 @@ from esharp.ir.expressions import Expr, Intrinsic
 from esharp.ir.indices import Index, index, product
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import children, descendants
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Linear:
     """Lane l has first + l * step, while all of `guards` hold."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.emit_c.addresses import Addresses
 from esharp.emit_c.types import part_type, scalar_name
@@ -11,12 +11,13 @@ from esharp.emit_c.values import Operations, Value, computed, joined, number
 from esharp.ir.entities import INDEX, INTEGER, Category, Type
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import Index, index, product
+from esharp.records import frozen
 
 _MOST_SHUFFLED = 8  # elements between lanes, as in runtime/lanes/memory.h
 Term = tuple[Index, str]  # so many units, and the C for a unit's bytes
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     """Where lane 0 is, and how far the others are from it."""
 

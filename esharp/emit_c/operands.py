@@ -7,7 +7,6 @@ strides that the entry point takes out of descriptors and views.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from esharp.emit_c.text import Names
@@ -21,6 +20,7 @@ from esharp.ir.layouts import is_contiguous
 from esharp.ir.queries import is_object
 from esharp.ir.symbols import accessor_declaration
 from esharp.partition.outline import real_parts
+from esharp.records import frozen
 
 
 class Field(NamedTuple):
@@ -29,7 +29,7 @@ class Field(NamedTuple):
     source: str  # its value in the entry point
 
 
-@dataclass(frozen=True)
+@frozen
 class Storage:
     pointer: str  # to its elements' type if it is contiguous, and else to char
     strides: tuple[Value, ...] = ()  # in bytes; none if it is contiguous

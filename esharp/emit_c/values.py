@@ -7,13 +7,14 @@ combines values, and spreads a scalar over the lanes where it meets a vector.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntEnum
 
 from esharp.emit_c.text import EACH_VECTOR, Names, Writer
 from esharp.emit_c.types import part_type, scalar_name
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Category, Type
 from esharp.ir.expressions import Expr
+from esharp.records import frozen
 
 
 class Binding(IntEnum):
@@ -27,7 +28,7 @@ class Binding(IntEnum):
     OTHER = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Value:
     """A varying logical is a mask. A complex is its real part, with an `imaginary`."""
 
@@ -57,7 +58,7 @@ class Value:
         return self.type.category is Category.REAL
 
 
-@dataclass(frozen=True)
+@frozen
 class Computed(Expr):
     """A value that has its C already, as a leaf of an expression."""
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from esharp.ir.source import Location
+from esharp.records import frozen
 
 _WIDTH, _DEEPEST = 110, 50
 
 
-@dataclass(frozen=True)
+@frozen
 class Line:
     text: str
     origin: Location | None = None  # the user's line that errors here should name

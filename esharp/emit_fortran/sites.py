@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.choices import asks_runtime
@@ -23,11 +23,12 @@ from esharp.ir.source import SourceStatement
 from esharp.ir.statements import Action, CallStatement
 from esharp.ir.walk import all_steps
 from esharp.partition.plans import Form
+from esharp.records import frozen
 
 Span = tuple[int, int]
 
 
-@dataclass(frozen=True)
+@frozen
 class Replacement:
     site: Site
     form: Form

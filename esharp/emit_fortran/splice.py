@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 
 from esharp.emit_fortran.edits import Edit
 from esharp.emit_fortran.lines import Line, indented, marker, wrapped
 from esharp.ir.entities import Program
 from esharp.ir.source import Location, SourceStatement
+from esharp.records import frozen
 
 _LOOP_HINT = re.compile(r"(?i)^(\s*!)(?=gcc\$\s*(unroll|ivdep|vector|novector))")
 
 
-@dataclass(frozen=True)
+@frozen
 class Spliced:
     text: str
     lines: dict[int, range]  # the numbers of those that each edit became, by its statement's start

@@ -12,6 +12,8 @@ from enum import Enum, Flag, auto
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from esharp.records import frozen
+
 if TYPE_CHECKING:
     from esharp.ir.expressions import Expr, Mention
     from esharp.ir.source import Location, SourceStatement, SourceText
@@ -29,7 +31,7 @@ class Category(Enum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
+@frozen
 class Type:
     category: Category
     kind: int = 0  # gfortran's number: bytes, or for a complex the bytes of one part
@@ -80,7 +82,7 @@ class Shape(Enum):
     DEFERRED = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Dimension:
     """Declared bounds. An omitted lower bound is the literal 1; None means known at run time."""
 
@@ -322,7 +324,7 @@ class Scope:
         return scope is outer
 
 
-@dataclass(frozen=True)
+@frozen
 class Program:
     source: SourceText
     units: tuple[Scope, ...]  # in the order of the text

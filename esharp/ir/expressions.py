@@ -6,15 +6,16 @@ Operands keep their own types: a conversion that Fortran implies is not a node.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import wraps
 from typing import TypeVar, dataclass_transform
 
 from esharp.ir.entities import Entity, Procedure, Scope, Symbol, Type
 from esharp.ir.source import Location
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Expr:
     type: Type = field(hash=False)  # it seldom tells two apart, and is slow to hash
     rank: int
@@ -43,7 +44,7 @@ def remembered(question: Callable[[Expr], Answer]) -> Callable[[Expr], Answer]:
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def _node(kind: type[Node]) -> type[Node]:
     """A frozen dataclass that keeps its hash, which would take a walk over all its operands."""
-    walk = dataclass(frozen=True)(kind).__hash__
+    walk = frozen(kind).__hash__
 
     def kept_hash(self: Node) -> int:
         known: dict[str, int] = self.__dict__
@@ -63,14 +64,14 @@ class Literal(Expr):
     value: int | bool | str
 
 
-@dataclass(frozen=True)
+@frozen
 class Triplet:
     lower: Expr | None = None
     upper: Expr | None = None
     stride: Expr | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     """One name of `a(i)%b%c(:)`. An inherited component comes after a part for each parent."""
 
@@ -153,7 +154,7 @@ class ProcedureName(Expr):
     procedure: Procedure
 
 
-@dataclass(frozen=True)
+@frozen
 class ImpliedDo:
     variable: Symbol  # its own symbol, apart from any variable of that name
     start: Expr
@@ -178,7 +179,7 @@ class StructureConstructor(Expr):
     spelling: str = field(compare=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Mention:
     """A name in text that has no tree. A defined operator has the name `operator(.dot.)`."""
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr
+from esharp.records import frozen
 
 # The host's variable through which a launch says that the GPU has taken the loop.
 DONE = make.variable(make.generated("done", LOGICAL))
@@ -22,7 +22,7 @@ class Passing(Enum):
     CORNERS = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Argument:
     name: str
     actual: Expr
@@ -30,7 +30,7 @@ class Argument:
     is_written: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelCall:
     name: str
     arguments: tuple[Argument, ...]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from esharp.ir.expressions import Expr, Intrinsic
+from esharp.records import frozen
 
 
 class Family(Enum):
@@ -16,7 +16,7 @@ class Family(Enum):
     SCALAR = auto()  # scalars in, a scalar out
 
 
-@dataclass(frozen=True)
+@frozen
 class Signature:
     family: Family
     keywords: tuple[str, ...]  # without KIND=; `min` and `max` take any number more

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
@@ -16,9 +15,10 @@ from esharp.ir.entities import Attribute, Category, DerivedType, Shape, Symbol, 
 from esharp.ir.expressions import Expr, Part
 from esharp.ir.indices import Index, extent, index, lower_bound, product
 from esharp.ir.queries import INDIRECT, is_built_in_place
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Member:
     """A component. One that refers to other storage holds only an address or a descriptor."""
 
@@ -32,7 +32,7 @@ class Member:
         return math.prod(self.shape) * self.length
 
 
-@dataclass(frozen=True)
+@frozen
 class TypeLayout:
     size: int
     alignment: int

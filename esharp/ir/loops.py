@@ -31,9 +31,10 @@ from enum import Enum
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.source import SourceStatement
+from esharp.records import frozen_unique
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Step:
     pass
 
@@ -41,7 +42,7 @@ class Step:
 Body = tuple[Step, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Let(Step):
     """Defines a variable that never changes. On the host it may be an array that gfortran makes."""
 
@@ -49,14 +50,14 @@ class Let(Step):
     value: Expr
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Declare(Step):
     """Defines a variable that has no value yet. An array has the bounds in its `dimensions`."""
 
     symbol: Symbol
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Store(Step):
     """A scalar intrinsic assignment."""
 
@@ -64,7 +65,7 @@ class Store(Step):
     value: Expr
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Invoke(Step):
     call: Call
 
@@ -84,7 +85,7 @@ class Fold(Enum):
     IEOR = "ieor"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Accumulate(Step):
     """Folds a value into a variable, which the loops around this step do not otherwise touch."""
 
@@ -94,7 +95,7 @@ class Accumulate(Step):
     in_order: bool = False  # the values may not be regrouped, so no loop that repeats it has lanes
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class When(Step):
     condition: Expr
     then: Body
@@ -102,7 +103,7 @@ class When(Step):
     is_rare: bool = False  # the condition seldom holds
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Loop(Step):
     """A counted loop. Its bounds are evaluated once, and `variable` exists only in its body."""
 
@@ -115,7 +116,7 @@ class Loop(Step):
     has_lanes: bool = False  # its trips run side by side, one in each SIMD lane
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Repeat(Step):
     """Runs until a Leave."""
 
@@ -127,20 +128,20 @@ class Label:
     name: str
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Region(Step):
     label: Label
     body: Body
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Leave(Step):
     """Goes to the end of an enclosing Region: EXIT, CYCLE and RETURN are all this."""
 
     label: Label
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class ParallelLoop(Step):
     """An index space for the team. Indices count from 1, and the first varies fastest."""
 
@@ -149,7 +150,7 @@ class ParallelLoop(Step):
     body: Body
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Reallocate(Step):
     """Gives an allocatable these bounds, unless it has these extents already."""
 
@@ -158,7 +159,7 @@ class Reallocate(Step):
     extents: tuple[Expr, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Point(Step):
     """Makes a pointer a copy of another, or with no `source`, null."""
 
@@ -166,7 +167,7 @@ class Point(Step):
     source: Designator | None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class MatrixProduct(Step):
     result: Designator
     left: Expr
@@ -174,7 +175,7 @@ class MatrixProduct(Step):
     extents: tuple[Expr, Expr, Expr]  # rows, columns and terms
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class RunningSum(Step):
     """Replaces each count by the sum of the counts up to and including it."""
 
@@ -182,7 +183,7 @@ class RunningSum(Step):
     extent: Expr
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Finish(Step):
     """The user's own statement, with values in the place of some spans of its text."""
 
@@ -190,7 +191,7 @@ class Finish(Step):
     replacements: tuple[tuple[tuple[int, int], Expr], ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Measure(Step):
     """Defines a span: the memory of some evenly spaced elements. It reads none of them."""
 
@@ -201,7 +202,7 @@ class Measure(Step):
     guards: tuple[Expr, ...] = ()  # unless each holds in its turn, the span is empty
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class MeasureHidden(Step):
     """Defines the span of all of a module variable that the site cannot name."""
 
@@ -209,7 +210,7 @@ class MeasureHidden(Step):
     routine: str  # in kernels.c
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Require(Step):
     """Unless this holds, the user's statement runs in place of the steps that follow."""
 

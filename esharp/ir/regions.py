@@ -7,18 +7,18 @@ directive, or if a BLOCK comes straight after it, to the end of that.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from esharp.ir.entities import Program
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import all_statements, inner_bodies, procedure_scopes
 from esharp.ir.statements import Construct, Directive, If, Statement
+from esharp.records import frozen
 
 _LOOP_WORDS = frozenset(["do", "simd", "distribute", "taskloop", "loop", "tile", "unroll"])
 _MAKE_THREADS = frozenset(["parallel", "teams", "task", "taskloop"])
 
 
-@dataclass(frozen=True)
+@frozen
 class Governed:
     directive: Directive
     body: Sequence[Statement]

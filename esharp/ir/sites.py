@@ -8,7 +8,6 @@ finds them, and `partition/` decides what becomes of each.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from esharp.ir.entities import Procedure, Scope, Symbol
 from esharp.ir.expressions import Call, Expr
@@ -16,13 +15,14 @@ from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Construct, Do, Forall, If, Select, Statement, Where
 from esharp.ir.walk import descendants
+from esharp.records import frozen_unique
 
 # The kind of a statement that has no array work, and is replaced along with those around it.
 SCALAR = "scalar"
 _NAMED = (If, Do, Select, Where, Forall, Construct)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Site:
     kind: str
     scope: Scope
@@ -90,7 +90,7 @@ class Site:
         return list({s.start: s for s in sources if s.start != self.source.start}.values())
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class FusedSite(Site):
     """Neighbours that are replaced together, with the scalar statements between them."""
 

@@ -7,19 +7,20 @@ parser cannot type stands in it as an `Opaque` expression, which lists the names
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, field
 
 from esharp.ir.entities import Scope, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, ImpliedDo, Mention, Opaque
 from esharp.ir.source import SourceStatement
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Statement:
     source: SourceStatement  # of a construct, its first statement
 
 
-@dataclass(frozen=True)
+@frozen
 class Assignment(Statement):
     target: Expr  # a Designator, or Opaque
     value: Expr  # Opaque too if the assignment may be a defined one that we cannot resolve
@@ -28,7 +29,7 @@ class Assignment(Statement):
     mentions: Iterable[Mention] | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class CallStatement(Statement):
     call: Expr  # a Call, or Opaque
     # As written, with keywords. They are known even where the procedure is not.
@@ -37,7 +38,7 @@ class CallStatement(Statement):
     labels: tuple[int, ...] = ()  # of its alternate returns
 
 
-@dataclass(frozen=True)
+@frozen
 class Branch:
     """An arm of IF or WHERE. ELSE and a bare ELSEWHERE have no condition."""
 
@@ -46,21 +47,21 @@ class Branch:
     body: tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class If(Statement):
     branches: tuple[Branch, ...]
     end: SourceStatement | None  # None for the one-line form
     name: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Where(Statement):
     branches: tuple[Branch, ...]
     end: SourceStatement | None
     name: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Range:
     variable: Symbol
     start: Expr
@@ -68,7 +69,7 @@ class Range:
     step: Expr | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Do(Statement):
     """A counted loop, DO WHILE, or with neither `range` nor `condition` an endless one."""
 
@@ -80,7 +81,7 @@ class Do(Statement):
     end_label: int | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Forall(Statement):
     """FORALL or DO CONCURRENT. Each index is its own symbol, apart from a variable of its name."""
 
@@ -92,7 +93,7 @@ class Forall(Statement):
     name: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Case:
     """Each choice is a low and a high bound; one value is both. CASE DEFAULT has no choices."""
 
@@ -100,20 +101,20 @@ class Case:
     body: tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Select(Statement):
     selector: Expr
     cases: tuple[Case, ...]
     name: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Jump(Statement):
     keyword: str  # exit, cycle or return
     name: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Construct(Statement):
     """BLOCK, ASSOCIATE, SELECT TYPE, or a construct that we only look inside.
 
@@ -128,7 +129,7 @@ class Construct(Statement):
     guards: tuple[str, ...] = ()  # of SELECT TYPE: "typeis", "classis" or "classdefault" for each
 
 
-@dataclass(frozen=True)
+@frozen
 class Action(Statement):
     """A simple statement that is neither an assignment nor a call of the user's procedure.
 
@@ -152,10 +153,11 @@ class Inert(Action):
     """CONTINUE, FORMAT, DATA and the like, which touch no variable as the program runs."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Directive(Action):
     """An executable OpenMP directive that gfortran obeys. `ir/regions.py` finds what it governs."""
 
+    _: KW_ONLY
     words: tuple[str, ...]  # its name, as ("end", "parallel", "do")
     clauses: tuple[str, ...] = ()  # their names, but DEFAULT with its value: "default(none)"
     copied: tuple[Symbol, ...] = ()  # those of which its clauses make private copies
@@ -182,7 +184,7 @@ class Stop(Action):
     """STOP or ERROR STOP."""
 
 
-@dataclass(frozen=True)
+@frozen
 class InputOutput(Action):
     """READ, WRITE, PRINT, or a statement about a file, such as OPEN."""
 
@@ -192,7 +194,7 @@ class InputOutput(Action):
     loops: tuple[ImpliedDo, ...] = ()  # that hold those items; each counts with the user's variable
 
 
-@dataclass(frozen=True)
+@frozen
 class Allocate(Action):
     mold: Designator | None = None  # it gives a shape and a type, and no values
     values: Expr | None = None  # its SOURCE=, which is also one of the inputs
@@ -204,17 +206,19 @@ class Deallocate(Action):
     """DEALLOCATE or NULLIFY."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class PointerAssignment(Action):
     """The pointer is its one handle, or if that is Opaque its one output."""
 
+    _: KW_ONLY
     target: Designator | Opaque
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class IntrinsicCall(Action):
     """A call of an intrinsic subroutine."""
 
+    _: KW_ONLY
     name: str
 
 

@@ -9,16 +9,17 @@ the dynamic type. A procedure pointer component always gets a stand-in.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.ir.entities import Binding, DerivedType, Indirection, Procedure
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.queries import is_polymorphic
 from esharp.parse.environment import Environment, World
 from esharp.parse.overloads import Actual, Fit, arrange, fit
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Member:
     """A binding or a pointer component, with the arguments of one call of it."""
 

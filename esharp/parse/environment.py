@@ -25,9 +25,10 @@ from esharp.ir.expressions import Call, Expr
 from esharp.ir.source import Location
 from esharp.options import Meaning
 from esharp.parse.tokens import Tokens
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class TypeSpec:
     type: Type
     attributes: Attribute = Attribute.NONE

@@ -6,10 +6,9 @@ caller then gives up on the names that the statement may affect.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from esharp.parse.outline import PREFIXES, type_spec_length, words
 from esharp.parse.tokens import Tokens, Unreadable
+from esharp.records import frozen
 
 _ATTRIBUTES = words(
     """allocatable asynchronous contiguous external intent(in) intent(inout) intent(out) intrinsic
@@ -17,7 +16,7 @@ _ATTRIBUTES = words(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Use:
     module: str
     is_intrinsic: bool
@@ -25,7 +24,7 @@ class Use:
     names: list[tuple[str, str]]  # local, and as the module has it
 
 
-@dataclass(frozen=True)
+@frozen
 class Header:
     name: str
     prefixes: frozenset[str]

@@ -10,6 +10,7 @@ from itertools import takewhile
 from esharp.ir.source import SourceStatement
 from esharp.parse.directives import SENTINEL, directive_keyword
 from esharp.parse.tokens import Tokens, tokenise
+from esharp.records import frozen
 
 
 def words(text: str) -> frozenset[str]:
@@ -40,7 +41,7 @@ _COMPOUNDS = _UNIT_ENDS | words(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Phrase:
     """A statement, known by its keyword."""
 

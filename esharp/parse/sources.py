@@ -15,6 +15,7 @@ from esharp.parse.files import FileReader, Line, is_fixed_form
 from esharp.parse.fixed_form import to_free_form
 from esharp.parse.free_form import cut_statements
 from esharp.parse.outline import Unit, outline
+from esharp.records import frozen
 
 if TYPE_CHECKING:
     from esharp.parse.summaries.imports import Imports
@@ -24,7 +25,7 @@ _SUBMODULE = re.compile(r"submodule\s*\(\s*([\w$]+)\s*(?::\s*([\w$]+)\s*)?\)\s*(
 _USE = re.compile(r"use(?:\s+|\s*(?:,\s*non_intrinsic\s*)?::\s*)([\w$]+)\s*(?:,|$)", re.I)
 
 
-@dataclass(frozen=True)
+@frozen
 class Sources:
     paths: tuple[str, ...]  # as given, but with each module before its users
     included: tuple[str, ...]  # every file that INCLUDE or #include read

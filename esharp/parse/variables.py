@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import INTEGER, Attribute, Dimension, Shape, Symbol
@@ -13,6 +13,7 @@ from esharp.parse.grammar import read_attribute
 from esharp.parse.outline import type_spec_length
 from esharp.parse.tokens import Tokens, Unreadable
 from esharp.parse.type_specs import ONE, with_length
+from esharp.records import frozen
 
 FLAGS = {
     "parameter": Attribute.PARAMETER,
@@ -35,7 +36,7 @@ class AssumedRank(Unreadable):
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Declarator:
     """One name of a declaration, and what follows it."""
 
@@ -47,7 +48,7 @@ class Declarator:
     has_data: bool = False  # the old form `a /1, 2/`
 
 
-@dataclass(frozen=True)
+@frozen
 class Declaration:
     type_spec: Tokens
     attributes: list[str]

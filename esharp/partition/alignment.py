@@ -6,7 +6,6 @@ They run as one loop over a box that holds them all, and each tests whether it h
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Symbol
@@ -15,11 +14,12 @@ from esharp.ir.indices import Index, at_least_zero, extreme_of, index, same, unc
 from esharp.ir.loops import Body, ParallelLoop, When
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import children, defined_in, rewritten, with_children
+from esharp.records import frozen
 
 _MOST_EDGE = 8  # elements by which two boxes may differ, at each end of each axis
 
 
-@dataclass(frozen=True)
+@frozen
 class Box:
     """A loop whose first trip is `offsets` from that of the first loop. They share indices."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from esharp.analysis.effects import CallGraph
@@ -45,6 +44,7 @@ from esharp.ir.walk import (
     symbols_in,
     with_children,
 )
+from esharp.records import frozen
 
 # Below this, a kernel does not repay its call, and the user's statement runs inline.
 WORTH_A_KERNEL = 4000
@@ -124,7 +124,7 @@ def skims(body: Body) -> bool:
     return any(each is None or math.prod(each) >= WORTH_A_KERNEL for each in shapes)
 
 
-@dataclass(frozen=True)
+@frozen
 class Costs:
     graph: CallGraph
     host_can_name: Callable[[Symbol], bool]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Category, Symbol
 from esharp.ir.expressions import Binary, Expr, Intrinsic
@@ -20,11 +18,12 @@ from esharp.ir.walk import (
     with_children,
 )
 from esharp.partition.locals import is_invariant
+from esharp.records import frozen
 
 _MOST_CUTS = 32
 
 
-@dataclass(frozen=True)
+@frozen
 class Cut:
     """A test that has one answer while the first index is below `at`, and one from there on."""
 

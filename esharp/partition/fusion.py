@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import product
 
 from esharp.analysis.dependence import Dependence, DependenceTest
@@ -25,9 +25,10 @@ from esharp.partition.affinity import Affinity
 from esharp.partition.alignment import Box, around, far_apart, shift
 from esharp.partition.order import Order
 from esharp.partition.registers import in_registers
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     """Loops that run as one, unless one of `doubts` proves true."""
 
@@ -43,7 +44,7 @@ class Group:
         return When(make.any_of(dict.fromkeys(self.doubts)), self.apart, (self.loop,), is_rare=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Fusion:
     """The steps so far. The last group is still open to the loops that follow."""
 

@@ -8,7 +8,7 @@ it says "lanes across the elements, 8 of them; takes b, a and the extent; writes
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.facts import Facts
@@ -29,9 +29,10 @@ from esharp.partition.legality import check_kernel, check_local_arrays
 from esharp.partition.outline import Outline
 from esharp.partition.widths import has_wide_vectors
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelSetting:
     """What all the kernels of one translation share."""
 
@@ -66,7 +67,7 @@ def kernel_setting(facts: Facts) -> KernelSetting:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class SimdKernel:
     setting: KernelSetting
     schedule: Schedule
@@ -78,7 +79,7 @@ class SimdKernel:
     is_cold: bool = False  # it takes so little of a run that a quick build matters more
 
 
-@dataclass(frozen=True)
+@frozen
 class HiddenSpan:
     """A routine that measures a module variable, for a site that cannot name it."""
 

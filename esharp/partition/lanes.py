@@ -8,7 +8,7 @@ go along the inner loop that adds up one column, since that reads neighbours in 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from esharp.analysis.dependence import DependenceTest, WithinColumns
@@ -42,6 +42,7 @@ from esharp.partition.locals import (
 from esharp.partition.rolling import RollingLoop
 from esharp.partition.traffic import may_be_vast, written_only
 from esharp.partition.walks import walk_of, with_short_loops_unrolled
+from esharp.records import frozen
 
 _UNKNOWN_TRIPS = 64
 _SHUFFLED, _GATHERED = 4, 16  # the cost of loading a vector that is not contiguous
@@ -55,7 +56,7 @@ _MOST_IF_LIGHT, _SLOW_CYCLES = 120, 25
 SHORT_ROW = 3  # elements; a light body runs so few faster with no lanes
 
 
-@dataclass(frozen=True)
+@frozen
 class Schedule:
     loop: ParallelLoop
     walk: Body  # what a thread runs: it ends in a nest, with the body of `loop` innermost

@@ -14,20 +14,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 
 from esharp.ir.indices import Index, index
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.walk import all_steps
 from esharp.partition.cost import WORTH_A_KERNEL, Costs
+from esharp.records import frozen
 
 _EXTENTS = (8, 100_000)  # stand-ins for each that is not known
 _TEAMS = (2, 16)
 _MOST_LOSS, _LEAST_GAIN = 1.1, 1.5
 
 
-@dataclass(frozen=True)
+@frozen
 class Work:
     """That of a site's parallel loops."""
 

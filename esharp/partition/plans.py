@@ -7,7 +7,7 @@ and the emitters print it once.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum
 
 from esharp.elemental.copies import Copy
@@ -19,6 +19,7 @@ from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.sites import Site
 from esharp.partition.kernels import Kernel
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen, frozen_unique
 from esharp.report import Note, Tier
 
 SMALL = Reason.SMALL.note("it is so small that it runs inline")
@@ -39,7 +40,7 @@ class Strategy(Enum):
         return "threads" if self is Strategy.THREADS else "simd"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Candidate:
     """One way to run a site. Each pass gives a copy with more of the fields filled in."""
 
@@ -67,7 +68,7 @@ class TooManyFused(Refusal):
         self.followers = followers
 
 
-@dataclass(frozen=True)
+@frozen
 class Form:
     """The Fortran that stands for a site. With no steps it is the user's statement, timed."""
 
@@ -81,7 +82,7 @@ class Form:
     cycles: Mapping[ParallelLoop, Expr] | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Plan:
     site: Site
     tier: Tier

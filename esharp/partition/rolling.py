@@ -6,7 +6,6 @@ In `a(2:n-1) = a(1:n-2) + a(3:n)`, a value may be stored once its neighbours hav
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.overlap import accesses, may_alias, may_meet, through_pointer
@@ -26,9 +25,10 @@ from esharp.ir.walk import (
     with_bodies,
 )
 from esharp.partition.locals import is_invariant
+from esharp.records import frozen_unique
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class RollingLoop(ParallelLoop):
     """Its trips are not independent: each one's `store` waits for those near it to `compute`."""
 

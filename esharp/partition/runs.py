@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.liveness import is_live_after, is_whole
@@ -20,12 +20,13 @@ from esharp.partition.affinity import Affinity
 from esharp.partition.fusion import Fusion, Group
 from esharp.partition.order import Order
 from esharp.reasons import Reason
+from esharp.records import frozen
 from esharp.report import Note
 
 _LASTING = ("present", "allocated", "associated")  # no statement of a run makes these false
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     site: Site  # the first itself, if no other joins it
     lowered: Lowered

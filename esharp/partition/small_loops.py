@@ -7,7 +7,6 @@ right answer, so a bound that is too low could cost only speed.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -31,6 +30,7 @@ from esharp.ir.statement_walk import (
 )
 from esharp.ir.statements import Assignment, Do, Forall, If, Jump, Range, Select, Statement, Where
 from esharp.ir.walk import children, descendants, with_children
+from esharp.records import frozen
 
 # Of the sites that start at each place in the text. None is for one whose steps always run.
 Guards = Mapping[int, Sequence[Expr | None]]
@@ -45,7 +45,7 @@ _UNREADABLE = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class SmallLoop:
     scope: Scope
     loop: Do

@@ -16,16 +16,16 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
 from esharp.errors import EsharpError
 from esharp.passes.invariants import Invariants
 from esharp.reasons import Refusal, attempt
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Pass:
     name: str
     function: Callable[..., object]

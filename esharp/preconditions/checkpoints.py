@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import takewhile
 
@@ -46,9 +45,10 @@ from esharp.preconditions.spans import Spans
 from esharp.preconditions.stores import Stores
 from esharp.preconditions.touches import Touch, touches_of
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Setting:
     graph: CallGraph
     can_name: Callable[[Symbol], bool]

@@ -14,13 +14,14 @@ from esharp.preconditions.checklist import Checklist
 from esharp.preconditions.dry_runs import add_dry_run, dry_run
 from esharp.preconditions.ranges import bound_of
 from esharp.preconditions.touches import Touch
+from esharp.records import frozen
 
 Range = tuple[Index, Index]
 _ENDLESS = 2**40  # elements
 _FAR = 2**31 - 1  # a dry run that has no trips leaves the range from this down to its negative
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     """One dimension of one part of a place."""
 

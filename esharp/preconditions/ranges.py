@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from esharp.ir import make
 from esharp.ir.entities import INDEX
 from esharp.ir.expressions import Expr, Intrinsic
@@ -11,11 +9,12 @@ from esharp.ir.indices import Index, extreme_of, index
 from esharp.ir.walk import children
 from esharp.preconditions.ahead import Ahead
 from esharp.preconditions.touches import Context
+from esharp.records import frozen
 
 _MOST_SUBSTITUTIONS = 40
 
 
-@dataclass(frozen=True)
+@frozen
 class Line:
     """A subscript that is `origin` on the first trip, and moves evenly with each index."""
 

@@ -31,9 +31,10 @@ from esharp.ir.walk import (
     with_children,
 )
 from esharp.preconditions.ahead import Ahead, guards_of
+from esharp.records import frozen, frozen_unique
 
 
-@dataclass(frozen=True)
+@frozen
 class Counter:
     """The values of a loop's index, if the loop has any trips."""
 
@@ -42,7 +43,7 @@ class Counter:
     step: Index
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     loop: Step | None = None  # the outermost one
     counters: Mapping[Expr, Counter] = field(default_factory=dict)  # from the outside in
@@ -52,7 +53,7 @@ class Context:
     is_loop_certain: bool = True  # the same of `loop`
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Touch:
     place: Designator  # resolved
     as_written: Designator  # with the names that `step` uses

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.ir import make
 from esharp.ir.expressions import Designator, Expr, Part
@@ -12,9 +12,10 @@ from esharp.ir.loops import Body, Loop, Step, Store
 from esharp.ir.queries import INDIRECT
 from esharp.ir.walk import assigned_in, bodies, children, symbols_in, targets_of
 from esharp.partition.evaluation import Evaluation
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     place: Designator
     host_parts: int  # the host passes the array or scalar that this many of its parts name

@@ -20,12 +20,13 @@ from esharp.ir.layouts import subscripts_of
 from esharp.ir.loops import Loop, ParallelLoop
 from esharp.ir.queries import INDIRECT, scalar_symbol
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 from esharp.residency.accesses import Access
 from esharp.residency.bounds import has_end, may_be_passed
 from esharp.residency.invariants import LaunchInvariants
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     """The positions first, first + step, ..., counted from 0."""
 
@@ -37,7 +38,7 @@ class Axis:
     is_checked: bool = False  # the kernel gives up if a later position is not
 
 
-@dataclass(frozen=True)
+@frozen
 class Touch:
     operand: Designator
     axes: tuple[Axis, ...]

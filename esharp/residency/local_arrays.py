@@ -6,7 +6,6 @@ Any other goes in scratch memory, which the launch allocates, so the host must k
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from esharp.ir import make
@@ -16,6 +15,7 @@ from esharp.ir.layouts import element_count, layout_of
 from esharp.ir.loops import Body, Declare, Loop
 from esharp.ir.walk import all_steps, defined_in
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 from esharp.residency.invariants import LaunchInvariants
 
 # The driver sets a thread's stack aside for every thread that the GPU can hold.
@@ -29,7 +29,7 @@ class Space(Enum):
     SCRATCH = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Home:
     space: Space
     elements: int = 0  # unless it is in scratch memory

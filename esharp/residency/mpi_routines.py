@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import product
 
 from esharp.ir.entities import Entity, Procedure, UnknownName
+from esharp.records import frozen
 from esharp.residency.uses import Intent
 
 
@@ -18,7 +18,7 @@ class Span(Enum):
     EVER = auto()
 
 
-@dataclass(frozen=True)
+@frozen
 class Buffer:
     name: str
     intent: Intent
@@ -26,7 +26,7 @@ class Buffer:
     datatype: str = "datatype"
 
 
-@dataclass(frozen=True)
+@frozen
 class Routine:
     dummies: tuple[str, ...] = ()  # the standard's names, as far as we need them
     buffers: tuple[Buffer, ...] | None = ()  # None: any argument may be one, of any length

@@ -13,7 +13,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from esharp.ir import make
 from esharp.ir.entities import Category, Symbol
@@ -37,6 +36,7 @@ from esharp.partition.legality import (
 )
 from esharp.partition.outline import Outline
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 from esharp.residency.accesses import Access, accesses_in
 from esharp.residency.footprints import Footprint, Link, Touch, links_of
 from esharp.residency.invariants import LaunchInvariants
@@ -74,7 +74,7 @@ class GpuForm:
         return max(counts, key=lambda x: (x.constant is None, x.constant or 0), default=index(0))
 
 
-@dataclass(frozen=True)
+@frozen
 class GpuKernel:
     symbol: str
     forms: Sequence[GpuForm]  # the narrow one first
@@ -103,7 +103,7 @@ class GpuKernel:
         return any(each.checks for each in self.forms)
 
 
-@dataclass(frozen=True)
+@frozen
 class LoopOffer:
     kernel: GpuKernel
     site: int
@@ -128,7 +128,7 @@ class LoopOffer:
                 yield link.path
 
 
-@dataclass(frozen=True)
+@frozen
 class ProductOffer:
     """The kernels' header holds the tiled matrix product."""
 

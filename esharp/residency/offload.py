@@ -8,7 +8,7 @@ or for none. `a = exp(b)` has none under `--fp strict`, and gets the reason `gpu
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from itertools import count
 
@@ -22,12 +22,13 @@ from esharp.partition.cost import Costs
 from esharp.partition.kernels import KernelSetting, kernel_setting
 from esharp.partition.plans import Form, Plans
 from esharp.reasons import Reason, Refusal, attempt
+from esharp.records import frozen
 from esharp.report import Note
 from esharp.residency.offers import Offer, gpu_offer
 from esharp.residency.procedures import Entries
 
 
-@dataclass(frozen=True)
+@frozen
 class Offers:
     entries: Entries  # the kernels through which Python runs elemental procedures
     by_site: dict[Site, dict[Step, Offer]] = field(default_factory=dict)

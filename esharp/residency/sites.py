@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.ir.interface import KernelCall, Passing
 from esharp.ir.loops import Body, Finish, MatrixProduct, ParallelLoop, Region, Step, When
@@ -11,12 +11,13 @@ from esharp.ir.queries import variable_in
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import may_jump
 from esharp.ir.walk import with_bodies
+from esharp.records import frozen, frozen_unique
 from esharp.residency.statements import StatementReader, of_statements, of_steps, swapped
 from esharp.residency.touches import Tracking
 from esharp.residency.uses import Use
 
 
-@dataclass(frozen=True, eq=False)
+@frozen_unique
 class Bracket(Step):
     """Stands before a step of the host's, or after it."""
 
@@ -25,7 +26,7 @@ class Bracket(Step):
     is_closing: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class SiteUses:
     facts: Tracking
     site: Site

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.visibility import Visibility
@@ -11,6 +11,7 @@ from esharp.ir import make
 from esharp.ir.entities import INTEGER, Attribute, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Designator, Triplet
 from esharp.ir.queries import INDIRECT, is_object
+from esharp.records import frozen
 from esharp.residency.boundary import Boundary
 from esharp.residency.calls import Calls
 from esharp.residency.places import (
@@ -29,7 +30,7 @@ from esharp.residency.storage import ALIASED, Storage, indirect_components, segm
 from esharp.residency.uses import Action, Intent, Use, truth
 
 
-@dataclass(frozen=True)
+@frozen
 class Tracking:
     """What is known of the whole program's data and calls."""
 

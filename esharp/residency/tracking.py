@@ -12,7 +12,6 @@ the assignment may leave `a` on the GPU, so the PRINT gets a hook that fetches `
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from esharp.analysis.facts import Facts
 from esharp.ir.entities import Attribute
@@ -20,6 +19,7 @@ from esharp.ir.interface import KernelCall
 from esharp.ir.loops import ParallelLoop, Step
 from esharp.ir.sites import Site
 from esharp.partition.plans import Form, Plans
+from esharp.records import frozen
 from esharp.residency.boundary import Boundary
 from esharp.residency.calls import Calls
 from esharp.residency.hooks import Hook, Walker
@@ -29,7 +29,7 @@ from esharp.residency.storage import ALIASED, Storage
 from esharp.residency.touches import Tracking
 
 
-@dataclass(frozen=True)
+@frozen
 class Residency:
     hooks: list[Hook]
     sites: dict[Site, SiteUses]  # those that have offers

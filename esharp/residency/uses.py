@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from esharp.ir import make
 from esharp.ir.expressions import Designator, Expr
+from esharp.records import frozen
 
 
 class Intent(Enum):
@@ -48,7 +48,7 @@ def truth(value: bool) -> Expr:
     return make.TRUE if value else make.FALSE
 
 
-@dataclass(frozen=True)
+@frozen
 class Use:
     action: Action
     place: Designator | None = None

@@ -17,12 +17,12 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from esharp.ir.symbols import tagged
 from esharp.options import Options
 from esharp.parse.summaries.published import write_whole
+from esharp.records import frozen
 from esharp.report import Piece, Translation, c_text
 from esharp.toolchain import elf, flags, parts
 from esharp.toolchain.cache import cached_folder, digest
@@ -34,7 +34,7 @@ _QUOTED_STATEMENT = re.compile(r"^/\* .* \*/\n", re.MULTILINE)
 _KEEP_UNWINDING = "SECTIONS { .eh_frame 0 : { KEEP(*(.eh_frame)) } }\n"
 
 
-@dataclass(frozen=True)
+@frozen
 class _Compiled:
     tag: str
     kernels: list[str]  # a digest of each

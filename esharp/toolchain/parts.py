@@ -10,10 +10,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from esharp.records import frozen
 from esharp.toolchain import elf
 from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.compiler import Compiler, run_command
@@ -35,7 +35,7 @@ _JOINING = Path(__file__).absolute().with_name("joining.ld")
 _NO_ZEROED_DATA = "SECTIONS { .data 0 : { *(.data .bss COMMON) } }\n"
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     file: Path
     key: str

@@ -6,7 +6,7 @@ Values never change, so a copy of one costs nothing. A statement gives its varia
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum
 
 from esharp.elemental.arrays import Array
@@ -21,16 +21,17 @@ from esharp.ir.expressions import Designator, Expr, Literal
 from esharp.ir.indices import same
 from esharp.ir.queries import INDIRECT, is_polymorphic, is_simple_type, owned_components
 from esharp.reasons import Reason, Refusal
+from esharp.records import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Kept:
     """All that a real variable holds as the site starts, be that no storage."""
 
     place: Designator
 
 
-@dataclass(frozen=True)
+@frozen
 class Structure:
     """An object that exists only as the values of its components."""
 

@@ -16,6 +16,7 @@ from esharp import __version__
 from esharp.ir.source import SourceStatement
 from esharp.parse.outline import SPECIFICATIONS, InterfaceBlock, Phrase, Unit
 from esharp.parse.sources import Sources, module_defined_by
+from esharp.records import frozen
 
 FORMAT = 1
 _WORD = re.compile(r"[a-z][\w$]*")
@@ -27,7 +28,7 @@ class UnusableSummary(Exception):
     """Its message ends "the summary of module m ..."."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     """A run of a module's statements. One with names matters only to a file that reaches them."""
 
@@ -35,13 +36,13 @@ class Part:
     rows: tuple[Row, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Dependency:
     identity: str  # of its module file, when this module was compiled
     folder: str  # where that was, from this module's folder
 
 
-@dataclass(frozen=True)
+@frozen
 class Summary:
     module: str  # a submodule is "module:name"
     parts: tuple[Part, ...]

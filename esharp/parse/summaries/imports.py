@@ -24,6 +24,7 @@ from esharp.parse.summaries.module_files import (
     module_file_name,
     read_module_file,
 )
+from esharp.records import frozen
 
 _RENAME = re.compile(r"([\w$]+)\s*=>\s*([\w$]+)")
 _INTERFACE_MODEL = re.compile(r"procedure\s*\(\s*([\w$]+)")
@@ -33,13 +34,13 @@ _BOUND_OPERATOR = re.compile(r"generic.*(?:operator|assignment)\s*\(.*\)\s*=>(.*
 _OPERATOR_BLOCK = re.compile(r"interface\s*(operator|assignment)\s*\(")
 
 
-@dataclass(frozen=True)
+@frozen
 class Found:
     folder: str
     file: ModuleFile
 
 
-@dataclass(frozen=True)
+@frozen
 class Opened:
     """A module with no usable summary: we know only what its module file says."""
 

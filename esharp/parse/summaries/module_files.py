@@ -10,7 +10,8 @@ from __future__ import annotations
 import hashlib
 import re
 import zlib
-from dataclasses import dataclass
+
+from esharp.records import frozen
 
 _GZIP = 16 + zlib.MAX_WBITS
 _HEADING = re.compile(r"(GFORTRAN module version '(\d+)' created from .*?)(?: esharp:(\w{32}))?")
@@ -26,7 +27,7 @@ _OPERATORS = "+ - * / ** // == /= < <= > >= .and. .or. .not. .eqv. .neqv."
 _SECTIONS = 8  # operators, defined operators, generics, three that we skip, symbols, and names
 
 
-@dataclass(frozen=True)
+@frozen
 class ModuleNames:
     names: frozenset[str]  # generics and operators too
     integers: dict[str, tuple[int, int]]  # the kind and value of each scalar constant
@@ -34,7 +35,7 @@ class ModuleNames:
     array_components: frozenset[str]  # of any of its types
 
 
-@dataclass(frozen=True)
+@frozen
 class ModuleFile:
     heading: str
     version: str
