@@ -23,6 +23,7 @@ from esharp.ir.indices import at_least_zero, index, offset, same, trip_count
 from esharp.ir.intrinsics import Family
 from esharp.ir.members import joined
 from esharp.ir.queries import INDIRECT, family_of, is_constant, is_simple_type
+from esharp.ir.strings import declared_length, fixed_length, is_string
 from esharp.ir.walk import outputs_of, with_children
 from esharp.reasons import Reason, Refusal
 
@@ -200,6 +201,8 @@ def _pinned_subscript(b: Builder, subscript: Expr) -> Expr:
 
 def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr, is_exposed: bool) -> Expr:
     value = _pinned(b, actual)
+    if is_string(dummy):
+        return _string_binding(b, dummy, value, is_exposed)
     if dummy.has(Attribute.VALUE):
         return b.variable(dummy.name, dummy.type, value)
     if not _is_variable(value) and b.graph.stores_to(dummy):
@@ -215,6 +218,20 @@ def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr, is_exposed: bool) -
             return b.hold(value, dummy.name, pinned=True)
         return b.let(dummy.name, value)
     return value
+
+
+def _string_binding(b: Builder, dummy: Symbol, value: Expr, is_exposed: bool) -> Expr:
+    """A whole variable of the dummy's length, since the body may take substrings of it."""
+    given = fixed_length(value)
+    length = declared_length(dummy) if dummy.length else given
+    fits = dummy.length is None or (given is not None and length == given)
+    is_shared = _is_variable(value) and not dummy.has(Attribute.VALUE)
+    if is_shared and fits and isinstance(value, Designator) and not value.substring:
+        return value
+    may_change = is_shared and (is_exposed or b.graph.stores_to(dummy))
+    if may_change or given is None or length is None or given < length:
+        raise Refusal(Reason.CHARACTER, f"{dummy.name} stands for a part of a string")
+    return b.declare(make.generated(dummy.name, dummy.type, length=make.integer(length)), value)
 
 
 def _is_variable(value: Expr) -> bool:
@@ -310,7 +327,9 @@ def local(b: Builder, symbol: Symbol, name: str) -> Designator:
     bounds = [(_bound(b, each.lower), _bound(b, each.upper)) for each in symbol.dimensions]
     # The upper bound of a generated array that counts from 1 is taken for its extent.
     bounds = [(low, at_least_zero(high) if low == make.ONE else high) for low, high in bounds]
-    place = b.declare(make.generated(name, symbol.type, bounds))
+    known = declared_length(symbol) if is_string(symbol) else None
+    length = None if known is None else make.integer(known)
+    place = b.declare(make.generated(name, symbol.type, bounds, length))
     b.names = {**b.names, symbol: place}
     if symbol.has(Attribute.PRESET) and symbol.initial:
         _fill(b, place, b.scalar(symbol.initial))
@@ -329,7 +348,9 @@ def _fill(b: Builder, place: Designator, value: Expr) -> None:
 def _check_variable(symbol: Symbol) -> None:
     if symbol.has(Attribute.PRESET) and symbol.initial is None:
         raise Refusal(Reason.FLAG, f"{symbol.name} may be read while it has its value from -finit")
-    if symbol.type.category is Category.CHARACTER:
-        raise Refusal(Reason.CHARACTER, f"{symbol.name} is a string")
+    if is_string(symbol) and (symbol.rank or symbol.has(Attribute.PRESET)):
+        raise Refusal(
+            Reason.CHARACTER, f"{symbol.name} is an array of strings, or is set by -finit"
+        )
     if symbol.type.category is Category.UNKNOWN:
         raise Refusal(Reason.UNSUPPORTED, f"{symbol.name} is a procedure that it cannot name")

@@ -20,6 +20,22 @@ contains
     if (a%text > b%text) heavier = a
     if (a%text(2:2) == 'b') heavier%text(3:) = b%text
   end function
+  elemental character(4) function graded(word, start)
+    character(*), intent(in) :: word
+    character(2), intent(in) :: start
+    character(6) :: own
+    own = word(2:)
+    select case (start)
+    case ('a':'az'); graded = own
+    case ('b', 'ca'); graded = start; graded(4:) = word
+    case default; graded = 'other'
+    end select
+  end function
+  elemental subroutine swap(x, y)
+    character(8), intent(inout) :: x, y
+    character(8) :: held
+    held = x; x = y; y(2:) = held
+  end subroutine
   subroutine through_dummies(to, from, key, any_length)
     character(8) :: to(:), from(:)
     character(*) :: key, any_length(:)
@@ -79,6 +95,9 @@ program strings
   print '(*(a, "|"))', (r(p)%name, r(p)%tags, r(p)%notes, p = 1, n)
   labels = heavier(labels, labels(n:1:-1)) ! simd
   print '(*(a, f4.0))', labels
+  short = graded(a, a(order)); other = graded('constant', a(:)(2:3)); long = graded(a(:)(3:6), 'ab') ! simd
+  call swap(b, a) ! simd
+  print '(*(a, "|"))', short, other, long, a, b
   call through_dummies(b(::2), a(n:1:-2), key, a)
   pairs => b(:)(3:4)
   pairs = a ! simd
