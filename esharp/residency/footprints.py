@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import Symbol, Type
+from esharp.ir.entities import Category, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.indices import Index, extent, index, lower_bound, same, trip_count
 from esharp.ir.layouts import subscripts_of
@@ -193,7 +193,8 @@ class Footprint:
             and self._is_certain(each)
             and self._fills_components(each)
         }
-        return filled.issuperset(_leaves(store.operand.type))
+        is_complex = store.operand.type.category is Category.COMPLEX  # and this is one of its parts
+        return not is_complex and filled.issuperset(_leaves(store.operand.type))
 
     def _fills_components(self, access: Access) -> bool:
         counters: list[Symbol | None] = [*self._counters(access), None]

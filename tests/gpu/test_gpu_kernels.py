@@ -10,6 +10,8 @@ from stand_in_driver import calls
 from support import ROOT, codes, translated
 from test_language_table import BATCHES, EXAMPLES, program
 
+ONLY_ON_THE_CPU = r"no object|work on strings|(sind|cosd|tand|bessel_[jy]n) has no code for a GPU"
+
 
 def kernels_of(text: str) -> str:
     return translated(text, target="cuda", always_parallel=True).device.kernels
@@ -23,7 +25,8 @@ def test_each_construct_and_intrinsic(batch, tmp_path):
     left = [
         s for s in run.built.sites if s.cpu == "simd" and not s.cuda and "small" not in codes(s)
     ]
-    assert not list(map(run.built.describe, left))
+    told = map(run.built.describe, left)
+    assert not [each for each in told if not re.search(ONLY_ON_THE_CPU, each)]
 
 
 def test_complex_functions(tmp_path):

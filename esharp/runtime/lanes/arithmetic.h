@@ -105,27 +105,21 @@ ES_INLINE T OF_T(sqrt)(T v) {
 #define ROUND(v, direction) OUT(X86(round)(IN(v), direction | _MM_FROUND_NO_EXC))
 #endif
 ES_INLINE T OF_T(trunc)(T v) { return ROUND(v, _MM_FROUND_TO_ZERO); }
-ES_INLINE T OF_T(floor)(T v) { return ROUND(v, _MM_FROUND_TO_NEG_INF); }
-ES_INLINE T OF_T(ceil)(T v) { return ROUND(v, _MM_FROUND_TO_POS_INF); }
 #undef ROUND
 
 #elif defined ES_NEON
 
 ES_INLINE T OF_T(trunc)(T v) { return NEON(vrnd, v); }
-ES_INLINE T OF_T(floor)(T v) { return NEON(vrndm, v); }
-ES_INLINE T OF_T(ceil)(T v) { return NEON(vrndp, v); }
 
 #else
 
-ES_INLINE T OF_T(floor)(T v) {
+ES_INLINE T OF_T(trunc)(T v) {
   /* Reals of this size have no fraction, so adding it rounds to an integer. */
-  T whole = OF_T(splat)(BITS == 32 ? 0x1p23 : 0x1p52), shift = OF_T(copysign)(whole, v);
-  T nearest = (v + shift) - shift;
-  T below = OF_T(select)(OF_T(gt)(nearest, v), nearest - 1, nearest);
-  return OF_T(select)(OF_T(lt)(OF_T(abs)(v), whole), OF_T(copysign)(below, v), v);
+  T whole = OF_T(splat)(BITS == 32 ? 0x1p23 : 0x1p52), size = OF_T(abs)(v);
+  T nearest = (size + whole) - whole;
+  T below = OF_T(select)(OF_T(gt)(nearest, size), nearest - 1, nearest);
+  return OF_T(select)(OF_T(lt)(size, whole), OF_T(copysign)(below, v), v);
 }
-ES_INLINE T OF_T(ceil)(T v) { return -OF_T(floor)(-v); }
-ES_INLINE T OF_T(trunc)(T v) { return OF_T(copysign)(OF_T(floor)(OF_T(abs)(v)), v); }
 
 #endif
 

@@ -58,6 +58,8 @@ program complex_parts
   do p = 1, n
     z(p) = cmplx(mod(p, 7), p, 8); order(p) = 1 + mod(p * 3, n); waves(p) = wave(p, p, (1, 2))
   end do
+  z%re = order ! simd
+  print *, z
   w = z; one = (3, 4); wide = z
   x = z%re * one%im + w(order)%im * unit%re + z(2)%im + z%kind ! simd
   z%re = z(n:1:-1)%im ! simd

@@ -44,9 +44,7 @@
 #define OF_THIS_KIND                                   \
   PLAIN(abs, OF_T(abs)(a), fabs(a))                    \
   PLAIN(sqrt, OF_T(sqrt)(a), sqrt(a))                  \
-  PLAIN(floor, OF_T(floor)(a), floor(a))               \
   PLAIN(fmod, OF_T(fmod)(a, b, on | ~on), fmod(a, b))  \
-  PLAIN(ceil, OF_T(ceil)(a), ceil(a))                  \
   PLAIN(trunc, OF_T(trunc)(a), trunc(a))               \
   PLAIN(round, OF_T(round)(a), round(a))               \
   PLAIN(copysign, OF_T(copysign)(a, b), copysign(a, b))
