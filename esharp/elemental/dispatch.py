@@ -19,9 +19,9 @@ from esharp.elemental.choices import Choice, Choices, Question, Undecided
 from esharp.elemental.faults import tests_of
 from esharp.elemental.references import as_declared
 from esharp.ir import make
-from esharp.ir.entities import LOGICAL, UNKNOWN, Attribute, DerivedType, Procedure, Symbol
+from esharp.ir.entities import INDEX, LOGICAL, UNKNOWN, Attribute, DerivedType, Procedure, Symbol
 from esharp.ir.existence import has_storage
-from esharp.ir.expressions import Call, Designator, Expr, Part, ProcedureName
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Part, ProcedureName
 from esharp.ir.indices import lower_bound
 from esharp.ir.loops import Loop, ParallelLoop
 from esharp.ir.members import joined
@@ -69,6 +69,37 @@ def passed_procedure(b: Builder, name: ProcedureName) -> ProcedureName | None:
     bound = b.names.get(way.variable, name) if way and way.variable else name
     assert bound is None or isinstance(bound, ProcedureName)
     return bound
+
+
+def identity_test(b: Builder, test: Intrinsic) -> Expr:
+    """What a kernel has in place of an intrinsic that `asks_identity`."""
+    subject = children(test)[0]
+    if subject.type == INDEX:  # a pointer component, which a kernel can read for itself
+        return make.convert(make.compare(b.scalar(subject), "/=", make.ZERO), test.type)
+    return make.number(_holds(b, test), test.type)
+
+
+def _holds(b: Builder, test: Intrinsic) -> bool:
+    """Where an object has no storage, or a pointer no target, the user's statement runs."""
+    first, *others = children(test)
+    if isinstance(first, ProcedureName):
+        name = passed_procedure(b, first)
+        way = name and name.procedure.indirection
+        return _decided(b, name, tuple(way.targets), lambda _: True) if way else name is not None
+    ours = _asked_type(b, first, lambda each: each)
+    line = [ours] if test.name == "same_type_as" else ours.ancestry()
+    return _asked_type(b, others[0], lambda each: each in line)
+
+
+def _asked_type(b: Builder, given: Expr, answer: Callable[[DerivedType], Answer]) -> Answer:
+    assert isinstance(given, Designator)
+    value = b.array(given) if given.rank else b.scalar(given)
+    assert isinstance(value, Designator | Array)
+    place = value if isinstance(value, Designator) else value.place([make.ONE] * value.rank)
+    # With no storage it has its declared type, which may be abstract, and so none of the choices.
+    if is_polymorphic(place) and isinstance(why := _question(b, make.whole(place.parts)), Refusal):
+        raise why
+    return by_dynamic_type(b, place, answer)
 
 
 def _subject(b: Builder, stand_in: Procedure, holder: Expr | None) -> tuple[Expr | None, Choices]:

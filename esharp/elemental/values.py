@@ -15,6 +15,7 @@ from esharp.elemental.arrays import (
     length_of,
 )
 from esharp.elemental.builder import Builder, is_kept_in_place
+from esharp.elemental.dispatch import identity_test
 from esharp.elemental.host_values import by_gfortran, named_constant, substituted
 from esharp.elemental.inlining.eligibility import is_inlined, is_object_operation
 from esharp.elemental.inlining.sites import inlined_array, inlined_scalar
@@ -39,6 +40,7 @@ from esharp.ir.indices import index
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import (
     MATHEMATICAL,
+    asks_identity,
     family_of,
     is_constant,
     is_floating,
@@ -67,6 +69,8 @@ def scalar(b: Builder, expr: Expr) -> Expr:
         return b.evaluated.get(expr) or calls.scalar_result(b, expr)
     if isinstance(expr, Intrinsic) and family_of(expr) is Family.REDUCTION:
         return reductions.reduction(b, expr).at(())
+    if isinstance(expr, Intrinsic) and asks_identity(expr):
+        return identity_test(b, expr) if b.in_kernel else substituted(b, expr)
     if isinstance(expr, Intrinsic) and family_of(expr) is Family.INQUIRY:
         return inquiries.scalar_inquiry(b, expr) if _is_ours(b, expr) else substituted(b, expr)
     if isinstance(expr, StructureConstructor) and b.in_kernel:

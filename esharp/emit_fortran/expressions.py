@@ -36,7 +36,7 @@ from esharp.ir.expressions import (
     Unary,
 )
 from esharp.ir.indices import lower_bound
-from esharp.ir.intrinsics import IEEE_CLASSES, IEEE_FUNCTIONS, SIGNATURES
+from esharp.ir.intrinsics import HAS_TARGET, IEEE_CLASSES, IEEE_FUNCTIONS, SIGNATURES
 from esharp.ir.queries import is_object, is_simple_type
 from esharp.ir.walk import children, descendants
 from esharp.options import Meaning
@@ -46,7 +46,7 @@ _PRIMARY, _POWER, _SUM, _RELATION, _NOT = 10, 9, 7, 5, 4
 _PRECEDENCE = {"**": _POWER, "*": 8, "/": 8, "+": _SUM, "-": _SUM, "//": 6}
 _PRECEDENCE |= dict.fromkeys(("==", "/=", "<", "<=", ">", ">="), _RELATION)
 _PRECEDENCE |= {".and.": 3, ".or.": 2, ".eqv.": 1, ".neqv.": 1}
-_OUR_INTRINSICS = {"narrow": "int", "wrap": "mod", "remainder": "mod"}
+_OUR_INTRINSICS = {"narrow": "int", "wrap": "mod", "remainder": "mod", HAS_TARGET: "associated"}
 
 _ASKED_OF_RUNTIME = ("apart", "apart_or_in_step", "one_to_one", "distinct", "disjoint", "address")
 

@@ -102,6 +102,8 @@ _ROWS: dict[Family, dict[str, str]] = {
         "allocated": "array",
         "associated": "pointer target",
         "present": "a",
+        "same_type_as": "a b",
+        "extends_type_of": "a mold",
         "len": "string kind",
         "bit_size": "i",
         "storage_size": "a kind",
@@ -144,6 +146,9 @@ SIGNATURES = {
 
 # These come from the module ieee_arithmetic, and gfortran folds none of them.
 IEEE_FUNCTIONS = frozenset(name for name in SIGNATURES if name.startswith("ieee_"))
+TYPE_TESTS = ("same_type_as", "extends_type_of")
+# ASSOCIATED of a procedure pointer. It is no inquiry, since a kernel may have stored that pointer.
+HAS_TARGET = "has_target"
 # These give subscripts.
 LOCATIONS = ("maxloc", "minloc", "findloc")
 # The inverse functions in degrees, each with the one in radians that gfortran scales.

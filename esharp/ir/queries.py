@@ -14,11 +14,12 @@ from esharp.ir.expressions import (
     ImpliedDo,
     Intrinsic,
     Literal,
+    ProcedureName,
     StructureConstructor,
     Unary,
     remembered,
 )
-from esharp.ir.intrinsics import IEEE_FUNCTIONS, SIGNATURES, Family
+from esharp.ir.intrinsics import HAS_TARGET, IEEE_FUNCTIONS, SIGNATURES, TYPE_TESTS, Family
 from esharp.ir.walk import children, descendants
 
 INDIRECT = Attribute.POINTER | Attribute.ALLOCATABLE
@@ -47,6 +48,14 @@ def family_of(call: Intrinsic) -> Family:
 
 def is_inquiry(expr: Expr) -> bool:
     return isinstance(expr, Intrinsic) and family_of(expr) is Family.INQUIRY
+
+
+def asks_identity(expr: Expr) -> bool:
+    """Whether it asks for an object's dynamic type, or whether a name stands for a procedure."""
+    if not isinstance(expr, Intrinsic):
+        return False
+    is_of_procedure = expr.name == "present" and isinstance(expr.arguments[0], ProcedureName)
+    return is_of_procedure or expr.name in (*TYPE_TESTS, HAS_TARGET)
 
 
 def subject_of(expr: Expr) -> Designator | None:

@@ -36,6 +36,7 @@ from esharp.ir.expressions import (
     Triplet,
     Unary,
 )
+from esharp.ir.intrinsics import HAS_TARGET
 from esharp.ir.source import Location, SourceStatement
 from esharp.parse import intrinsic_names, syntax
 from esharp.parse.bindings import Member, choose_member, choose_operator, has_member
@@ -391,6 +392,11 @@ class Typer:
         if step.name == "ieee_value":
             actuals = with_class_typed(self.env.scope, step.lists[0], actuals)
         values = [value for _, value in actuals]
+        if step.name in ("associated", "present") and len(values) == 1:
+            if subject := self._procedure_named(step.lists[0][0].value, values[0]):
+                result = Type(Category.LOGICAL, self.env.world.integer.kind)
+                name = HAS_TARGET if step.name == "associated" else step.name
+                return Intrinsic(result, 0, name, (subject,), span=span)
         if step.name == "selected_char_kind" and values and isinstance(values[0], Literal):
             kind = _CHARACTER_KINDS.get(str(values[0].value).rstrip().lower(), -1)
             return Literal(self.env.world.integer, 0, kind, span=span)
@@ -401,6 +407,22 @@ class Typer:
             return call(actuals)
         except Unreadable as error:
             return self._applied(generic, span, str(error), values)
+
+    def _procedure_named(self, node: object, typed: Expr) -> Expr | None:
+        """A dummy procedure or a procedure pointer, which may be a component."""
+        if not isinstance(typed, Opaque) or not isinstance(node, syntax.Reference):
+            return None
+        *path, last = node.steps
+        if not path:
+            name = self._passed(typed)
+            return name if isinstance(name, ProcedureName) and name.procedure.indirection else None
+        holder = self._reference(syntax.Reference(node.span, path))
+        derived = holder.type.derived
+        if not isinstance(holder, Designator) or not derived or last.lists:
+            return None
+        parts = (*holder.parts, *map(Part, derived.path_to(last.name)))
+        is_pointer = last.name in derived.pointers
+        return Designator(parts[-1].symbol.type, 0, parts, span=node.span) if is_pointer else None
 
     def _structure(
         self, derived: DerivedType, actuals: list[Actual], name: str, span: Span

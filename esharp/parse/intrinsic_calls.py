@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import DOUBLE, LOGICAL, Category, Type
-from esharp.ir.expressions import Binary, Call, Expr, Intrinsic
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic
 from esharp.ir.intrinsics import (
     IEEE_COMPARISONS,
     IEEE_FUNCTIONS,
     LOCATIONS,
     SIGNATURES,
+    TYPE_TESTS,
     WRITTEN_KEYWORDS,
     Family,
 )
@@ -33,7 +34,7 @@ _GIVE_LOGICAL = words(
     """logical isnan bge bgt ble blt btest lge lgt lle llt allocated associated present out_of_range
     is_iostat_end is_iostat_eor ieee_is_finite ieee_is_nan ieee_is_negative ieee_is_normal
     ieee_signbit ieee_unordered ieee_class"""
-).union(IEEE_COMPARISONS)
+).union(IEEE_COMPARISONS, TYPE_TESTS)
 _PROMOTE = words("max min mod modulo dim dot_product matmul ieee_rem")
 _NEED_ONE_TYPE = words("atan2 atan2d hypot sign iand ieor ior dshiftl dshiftr merge")
 _UNSURE_WHEN_PROMOTED = words("dprod dreal sngl")
@@ -59,6 +60,8 @@ def intrinsic_call(
         if not all(each.procedure.is_pure for each in calls):  # an operator might skip one
             raise Unreadable(f"an argument of {name} calls a function that is not pure")
         return Binary(given["i"].type, 0, _OF_LOGICALS[name], *given.values(), span=span)
+    if name in TYPE_TESTS and not all(isinstance(x, Designator) for x in given.values()):
+        raise Unreadable(f"an argument of {name} is not a variable")
     if name == "out_of_range":  # its mold need have no value
         given["mold"] = make.number(0, given["mold"].type)
     if name == "ieee_value" and not given["x"].rank:

@@ -68,12 +68,12 @@ RECENT = words("acospi asinpi atanpi atan2pi cospi sinpi tanpi out_of_range")
 
 # A reference to one of these must not pass for an implicitly typed external function.
 _UNMODELLED = words(
-    """access chdir chmod command_argument_count coshape ctime dtime etime extends_type_of
-    failed_images fdate fget fgetc fnum fput fputc fstat ftell get_team getcwd getgid getpid getuid
-    hostnm iargc ierrno image_index image_status irand is_contiguous isatty kill lcobound link loc
-    long lstat malloc mclock mclock8 null num_images ran rand rank reduce rename same_type_as secnds
-    second selected_char_kind selected_logical_kind short signal sizeof stat stopped_images symlnk
-    system team_number this_image time time8 ttynam ucobound umask unlink"""
+    """access chdir chmod command_argument_count coshape ctime dtime etime failed_images fdate fget
+    fgetc fnum fput fputc fstat ftell get_team getcwd getgid getpid getuid hostnm iargc ierrno
+    image_index image_status irand is_contiguous isatty kill lcobound link loc long lstat malloc
+    mclock mclock8 null num_images ran rand rank reduce rename secnds second selected_char_kind
+    selected_logical_kind short signal sizeof stat stopped_images symlnk system team_number
+    this_image time time8 ttynam ucobound umask unlink"""
 )
 FUNCTIONS = _UNMODELLED.union(SIGNATURES, SPECIFICS) - IEEE_FUNCTIONS
 SUBROUTINES = words(

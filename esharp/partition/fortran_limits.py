@@ -18,6 +18,7 @@ from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Generic, Procedure, Symbol, Type
 from esharp.ir.expressions import (
     ArrayConstructor,
+    Binary,
     Call,
     Designator,
     Expr,
@@ -154,6 +155,9 @@ class _Limits:
                     self._generic(expr, expr.spelling if is_name else f"operator({expr.spelling})")
             case Intrinsic(name="type_table" | "target") if not isinstance(inner[0], Designator):
                 return  # `emit_fortran/addresses.py` needs no name for it
+            case Binary(left=Designator(parts=[*_, last])) if last.symbol.has(Attribute.PROCEDURE):
+                message = f"only a kernel can compare the procedure pointer {last.symbol.name}"
+                raise Refusal(Reason.OBJECT_ORIENTED, message)
             case ProcedureName():
                 found = self._visibility.name(expr.procedure, self._scope)
                 if found is None or found.module:

@@ -13,7 +13,13 @@ from esharp.analysis.purity import is_scratch, is_static_for_its_size
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Procedure, Shape, Symbol, Type, UnknownName
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Opaque, Triplet, Unary
-from esharp.ir.queries import INDIRECT, is_simple_type, owned_components, stored_components
+from esharp.ir.queries import (
+    INDIRECT,
+    asks_identity,
+    is_simple_type,
+    owned_components,
+    stored_components,
+)
 from esharp.ir.statement_walk import (
     all_statements,
     construct_scopes,
@@ -221,6 +227,8 @@ def _in_expressions(roots: Sequence[Expr]) -> Iterator[str]:
     for each in descendants(*roots):
         if isinstance(each, Opaque) and not is_null(each):
             yield "has an expression that is not understood"
+        elif asks_identity(each):
+            yield "asks for a dynamic type, or for the target of a procedure"
         elif isinstance(each, Intrinsic) and each.name == "matmul" and each.rank == 2:
             yield "has a product of matrices, which is stored anyway"
         elif isinstance(each, Call) and each.procedure.definition is not None:
