@@ -10,7 +10,7 @@ from esharp.check.rules import Breach, Rule
 from esharp.check.units import CheckedUnit
 from esharp.check.vocabulary import INTRINSICS, IO_STATEMENTS, LOWER_CASE
 from esharp.ir.source import SourceStatement
-from esharp.parse.intrinsic_names import FUNCTIONS, SPECIFICS, SUBROUTINES
+from esharp.parse.intrinsic_names import FUNCTIONS, OLDER_NAMES, SUBROUTINES
 from esharp.parse.outline import type_spec_length, words
 from esharp.parse.tokens import Token, Tokens, tokenise
 
@@ -107,7 +107,7 @@ def _references(tokens: Tokens) -> set[int]:
 
 
 def _intrinsic_faults(name: str, is_subroutine: bool) -> Iterator[Fault]:
-    specific = None if is_subroutine else SPECIFICS.get(name)
+    specific = None if is_subroutine else OLDER_NAMES.get(name)
     if not is_subroutine and (specific.generic if specific else name) == "mod":
         yield Rule.MOD, f"`{name}` is not in F", ""
     elif specific:

@@ -1,6 +1,6 @@
 """The words of Fortran 95 that F has rules about."""
 
-from esharp.parse.intrinsic_names import SPECIFICS
+from esharp.parse.intrinsic_names import OLDER_NAMES
 from esharp.parse.outline import words
 
 INTRINSICS = words(
@@ -32,6 +32,6 @@ _OTHER_KEYWORDS = words(
     """block common continue data double doubleprecision entry equivalence external format go
     namelist none sequence to while"""
 )
-LOWER_CASE = RESERVED | _OTHER_KEYWORDS | SPECIFICS.keys()
+LOWER_CASE = RESERVED | _OTHER_KEYWORDS | OLDER_NAMES.keys()
 
 IO_STATEMENTS = words("read write open close inquire backspace rewind endfile")

@@ -59,19 +59,15 @@ def in_stages(b: Builder, matches: Array, is_back: Expr) -> Expr:
     if b.in_loop or (size is not None and size <= _FIRST_STAGE * _GROWTH):
         stage(make.ZERO, last)
         return least.found()
+    first: Expr
     if inner:
         first = make.binary("/", (index(last) + _GROWTH**2 - 1).expr(), make.integer(_GROWTH**2))
-        first_end = b.let("end", first)
     else:
-        first_end = b.let("end", make.intrinsic("min", INDEX, last, make.integer(_FIRST_STAGE)))
+        first = make.intrinsic("min", INDEX, last, make.integer(_FIRST_STAGE))
+    first_end = b.let("end", first)
     share = make.binary("/", index(last).expr(), make.integer(_GROWTH))
-    ends = [
-        make.ZERO,
-        first_end,
-        b.let("end", make.intrinsic("max", INDEX, first_end, share)),
-        last,
-    ]
-    for start, end in pairwise(ends):
+    second_end = b.let("end", make.intrinsic("max", INDEX, first_end, share))
+    for start, end in pairwise([make.ZERO, first_end, second_end, last]):
         # Variables make the stages twins, which share one kernel.
         skipped = b.let("skipped", _either(is_back, index(last) - end, index(start)).expr())
         count = b.let("count", (index(end) - start).expr())

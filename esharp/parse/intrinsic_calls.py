@@ -82,9 +82,9 @@ def intrinsic_call(
     arguments = tuple(given.get(keyword) for keyword in keywords)
     result = _result_type(generic, list(given.values()), kind, meaning)
     call = Intrinsic(result, _result_rank(generic, given), generic, arguments, span=span)
-    if specific.conversion:
+    if conversion := specific.conversion or specific.narrowing:
         inner = Intrinsic(call.type, call.rank, generic, arguments)
-        converted = intrinsic_call(specific.conversion, [(None, inner)], span, meaning)
+        converted = intrinsic_call(conversion, [(None, inner)], span, meaning)
         return call if converted.type == call.type else converted
     return call
 

@@ -14,6 +14,7 @@ class Specific(NamedTuple):
     generic: str
     kind: int | None = None  # as if KIND= were written
     conversion: str | None = None  # an intrinsic to apply to the result
+    narrowing: str | None = None  # the same, but it matters only for arguments of another kind
 
 
 def _prefixed(prefixes: str, generics: str) -> dict[str, Specific]:
@@ -22,39 +23,44 @@ def _prefixed(prefixes: str, generics: str) -> dict[str, Specific]:
     }
 
 
-_BESSELS = ("j0", "j1", "jn", "y0", "y1", "yn")
-SPECIFICS = {
+_EXTREMES = ("max", "min")
+# Each is an older way to write its generic.
+OLDER_NAMES = {
     **_prefixed("i", "abs dim sign"),
     **_prefixed("a", "log log10 mod"),
     **_prefixed("c z cd", "abs cos exp log sin sqrt"),
-    **_prefixed("c z d", "cotan"),
     **_prefixed("d", "abs acos asin atan atan2 cos cosh dim exp log log10 mod sign sin"),
     **_prefixed("d", "sinh sqrt tan tanh acosh asinh atanh erf erfc gamma conjg"),
-    **_prefixed("d", "acosd asind atand atan2d cosd sind tand cotand"),
-    **{f"{x}bes{name}": Specific(f"bessel_{name}") for x in ("", "d") for name in _BESSELS},
-    **{
-        spelling.format(name): Specific(name, conversion=conversion)
-        for name in ("max", "min")
-        for conversion, spellings in (("int", "{}0 {}1"), ("real", "a{}0 a{}1"), ("dble", "d{}1"))
-        for spelling in spellings.split()
-    },
+    **{f"{name}0": Specific(name, narrowing="int") for name in _EXTREMES},
+    **{f"a{name}1": Specific(name, narrowing="real") for name in _EXTREMES},
+    **{f"d{name}1": Specific(name, narrowing="dble") for name in _EXTREMES},
+    **{f"a{name}0": Specific(name, conversion="real") for name in _EXTREMES},
+    **{f"{name}1": Specific(name, conversion="int") for name in _EXTREMES},
     "dint": Specific("aint"),
     "dnint": Specific("anint"),
     "idnint": Specific("nint"),
     "idint": Specific("int"),
     "ifix": Specific("int"),
-    "int2": Specific("int", kind=2),
-    "int8": Specific("int", kind=8),
     "float": Specific("real", kind=4),
     "sngl": Specific("real", kind=4),
     "dble": Specific("real", kind=8),
     "dfloat": Specific("real", kind=8),
     "dreal": Specific("real", kind=8),
     "realpart": Specific("real"),
-    "complex": Specific("cmplx"),
     "dcmplx": Specific("cmplx", kind=8),
     **dict.fromkeys(("dimag", "imag", "imagpart"), Specific("aimag")),
     **dict.fromkeys(("lgamma", "algama", "dlgama"), Specific("log_gamma")),
+}
+_BESSELS = ("j0", "j1", "jn", "y0", "y1", "yn")
+# With GNU's other names, some of which take arguments that their generics do not.
+SPECIFICS = {
+    **OLDER_NAMES,
+    **_prefixed("c z d", "cotan"),
+    **_prefixed("d", "acosd asind atand atan2d cosd sind tand cotand"),
+    **{f"{x}bes{name}": Specific(f"bessel_{name}") for x in ("", "d") for name in _BESSELS},
+    "int2": Specific("int", kind=2),
+    "int8": Specific("int", kind=8),
+    "complex": Specific("cmplx"),
     "and": Specific("iand"),
     "or": Specific("ior"),
     "xor": Specific("ieor"),
