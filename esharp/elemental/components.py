@@ -1,15 +1,16 @@
-"""Arrays that lie one component in each element of another, which gfortran's library misreads.
+"""Arrays whose layout gfortran misreads. Most lie one component in each element of another.
 
 Its descriptor for `transpose(a%x)` describes other elements, and its library takes a pointer at
-`a%x` for one at `a`. Parentheses mend both, since they make gfortran take a copy.
+`a%x` for one at `a`. A structure constructor fills an allocatable component from `transpose(m)` as
+if that were contiguous. Parentheses mend all three, since they make gfortran take a copy.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from esharp.ir.entities import Attribute
-from esharp.ir.expressions import Designator, Expr, Intrinsic, Unary
+from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.expressions import Designator, Expr, Intrinsic, StructureConstructor, Unary
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import family_of
 from esharp.ir.walk import descendants, with_children
@@ -21,13 +22,17 @@ def mended(expr: Expr, target: Expr | None = None) -> Expr:
     def rebuilt(each: Expr) -> Expr:
         return with_operands_copied(with_children(each, rebuilt))
 
-    if any(with_operands_copied(each) != each for each in descendants(expr) if _is_suspect(each)):
+    suspects = (x for x in descendants(expr) if _is_suspect(x) or x.type.derived)
+    if any(with_operands_copied(each) != each for each in suspects):
         expr = rebuilt(expr)
     is_misplaced = _is_in_library(expr) and _may_be_components(target)
     return _copied(expr) if is_misplaced else expr
 
 
 def with_operands_copied(expr: Expr) -> Expr:
+    if isinstance(expr, StructureConstructor) and expr.type.derived:
+        pairs = zip(expr.type.derived.components, expr.values, strict=True)
+        return replace(expr, values=tuple(_given_to(*pair) for pair in pairs))
     if not isinstance(expr, Intrinsic) or not _is_suspect(expr):
         return expr
     is_transpose = expr.name == "transpose"
@@ -37,6 +42,13 @@ def with_operands_copied(expr: Expr) -> Expr:
         return _copied(each) if each and is_misread else each
 
     return replace(expr, arguments=tuple(map(operand, expr.arguments)))
+
+
+def _given_to(component: Symbol, value: Expr | None) -> Expr | None:
+    if isinstance(value, Intrinsic) and value.name == "transpose":
+        if component.has(Attribute.ALLOCATABLE):
+            return _copied(value)
+    return value
 
 
 def _copied(expr: Expr) -> Expr:

@@ -12,7 +12,7 @@ from esharp.ir.statement_walk import all_statements, expressions_of
 from esharp.ir.statements import Assignment, Where
 from esharp.ir.walk import descendants
 
-MISREAD = "an array may lie one component in each element of another"
+MISREAD = "the elements of an array may not follow one another in memory"
 
 Span = tuple[int, int]
 Copy = tuple[SourceStatement, Span]
@@ -30,7 +30,7 @@ def needed_copies(site: Site) -> tuple[Copy, ...]:
 def _expressions(site: Site) -> Iterator[tuple[SourceStatement, Expr, Expr | None]]:
     """Each with the statement that holds it, and what it is assigned to."""
     if site.pieces and not isinstance(site.statement, Assignment):
-        yield from ((site.source, each, None) for each in site.pieces)
+        yield from ((site.source, each, None) for each in site.expressions)
         return
     for statement in all_statements([site.statement]):
         if isinstance(statement, Where):

@@ -20,7 +20,7 @@ from esharp.elemental.arrays import (
 from esharp.elemental.builder import Builder
 from esharp.elemental.dimensions import along
 from esharp.ir import make
-from esharp.ir.constants import integer_value
+from esharp.ir.constants import integer_value, known_truth
 from esharp.ir.entities import INDEX, LOGICAL, Category, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import index, offset, product
@@ -76,6 +76,9 @@ def reduction(b: Builder, call: Intrinsic) -> Array:
     terms = _terms(b, subject, argument_of(call, "mask"))
     if back := argument_of(call, "back"):
         terms = replace(terms, is_back=b.array(back).at(()))
+        if call.name != "findloc" and terms.mask.rank and not dim:
+            if known_truth(back) is not False:
+                b.differs_from_gfortran(f"{call.name} has BACK and a mask, but no DIM")
     if sought := argument_of(call, "value"):
         if dim and terms.mask.rank > 2:
             b.differs_from_gfortran("findloc has DIM, and a mask of more than two dimensions")

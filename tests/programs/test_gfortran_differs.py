@@ -186,3 +186,46 @@ def test_findloc_compares_as_equality_does_and_follows_its_mask(tmp_path):
     """
     built = agree(source, tmp_path, threads=[1], expected=" 0\n 1 1 2 1\n").built
     assert all("gfortran-differs" in codes(built.site(each)) for each in ("(k, x", "(cube, 7"))
+
+
+def test_a_search_from_the_back_follows_its_mask(tmp_path):
+    source = """
+    integer :: k(2, 3) = reshape([1, 9, 1, 9, 0, 0], [2, 3])
+    print '(2i2)', maxloc(k, mask=k < 9, back=.true.)
+    print '(2i2)', minloc(k, mask=k > 0, back=k(1, 1) > 0)
+    print '(2i2)', minloc(k, mask=k > 0, back=.false.)
+    end
+    """
+    built = agree(source, tmp_path, threads=[1], expected=" 1 2\n 1 2\n 1 1\n").built
+    differs = ["gfortran-differs" in codes(built.site(line)) for line in (3, 4, 5)]
+    assert differs == [True, True, False]
+
+
+def test_a_transpose_in_a_structure_constructor(tmp_path):
+    source = """
+    type matrix
+      integer, allocatable :: a(:, :)
+    end type
+    type(matrix) :: u
+    integer :: a(2, 3) = reshape([1, 2, 3, 4, 5, 6], [2, 3])
+    u = matrix(transpose(a))
+    call show(u)
+    u = turned(u)
+    call show(u)
+    call show(matrix(transpose(a)))
+    associate (v => matrix(transpose(a)))
+      call show(v)
+    end associate
+    contains
+      type(matrix) function turned(x)
+        type(matrix), intent(in) :: x
+        turned = matrix(transpose(x%a))
+      end function
+      subroutine show(x)
+        type(matrix), intent(in) :: x
+        print '(6i1)', x%a
+      end subroutine
+    end
+    """
+    run = agree(source, tmp_path, threads=[1], expected="135246\n123456\n135246\n135246\n")
+    assert "gfortran-differs" in codes(run.built.site("u = matrix("))
