@@ -64,7 +64,7 @@ class Builder(ABC):
         self.callers: list[Procedure] = []
         self.inlines_array_functions = False  # outside its loops too
         self.inlined: dict[Procedure, None] = {}  # those that it did
-        self.has_edges = False  # they treat some sections of an array apart
+        self.edges = 0  # the most sections of one array that they treat apart
         self.untested: set[Step] = set()  # those whose work no overlap of variables can change
         self.notes: dict[Note, None] = {}
         self.conditions: dict[Expr, None] = {}  # unless these hold, the user's statement must run

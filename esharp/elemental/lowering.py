@@ -67,7 +67,7 @@ class Lowered:
     questions: Mapping[Question, Choices] = field(default_factory=dict)  # the answers that it needs
     cases: tuple[tuple[Expr, Lowered], ...] = ()  # if the body chooses among them: see cases.py
     needs_kernels: Refusal | None = None  # why the host may not run its loops
-    has_edges: bool = False  # an inlined function treats some sections of an array apart
+    edges: int = 0  # the most sections of one array that an inlined function treats apart
     untested: frozenset[Step] = frozenset()  # no overlap of variables can change what these do
 
 
@@ -149,7 +149,7 @@ def lower(
         b.has_temporary,
         b.questions,
         needs_kernels=b.needs_kernels,
-        has_edges=b.has_edges,
+        edges=b.edges,
         untested=frozenset(b.untested),
     )
 

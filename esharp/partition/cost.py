@@ -49,7 +49,8 @@ from esharp.records import frozen
 # Below this, a kernel does not repay its call, and the user's statement runs inline.
 WORTH_A_KERNEL = 4000
 UNKNOWN_TRIPS = 32
-_WITH_EDGES = 4  # cycles an element
+_GAINED_WITH_EDGES = 2  # cycles an element
+_LOST_AT_AN_EDGE = 8  # elements of each row
 _FEW_ELEMENTS = 64
 _CHARACTERS_IN_A_CYCLE = 32
 _SLOW_INTRINSICS = {"sqrt": 6, "mod": 6, "modulo": 8} | dict.fromkeys(MATHEMATICAL, 25)
@@ -172,18 +173,22 @@ class Costs:
             return expr.name in ("size", "lbound", "max", "min", "int", "narrow")
         return not isinstance(expr, Call)
 
-    def of_site(self, body: Body, *, has_edges: bool = False) -> tuple[Index, bool]:
+    def of_site(self, body: Body, *, edges: int = 0) -> tuple[Index, bool]:
         """The work that can be told before the site runs, and whether that is all of it.
 
-        Loops that test for the edges of sections gain little on small arrays, whatever they do.
+        Loops that test for the `edges` of sections gain little on an element, whatever they do.
+        They cut each row at those edges, and so gain nothing on short rows.
         """
         ahead = partial(_substituted, _values_known_ahead(body))
         total, is_whole = index(0), True
         for step in _likely_steps(body):
             if isinstance(step, ParallelLoop | MatrixProduct):
-                size = product(map(ahead, step.extents))
+                extents = list(map(ahead, step.extents))
+                if edges and extents:
+                    extents[0] = (index(extents[0]) - _LOST_AT_AN_EDGE * (edges + 1)).expr()
+                size = product(extents)
                 each = self.of_element(step) if isinstance(step, ParallelLoop) else index(1)
-                each = index(_WITH_EDGES) if has_edges else each.with_factors(ahead)
+                each = index(_GAINED_WITH_EDGES) if edges else each.with_factors(ahead)
                 if _has_generated(*size.factors()):
                     is_whole = False
                 else:

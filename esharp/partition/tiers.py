@@ -190,8 +190,10 @@ def schedule(
     # Plain loops may leave to gfortran the very part that it gets wrong.
     differs = any(note.code == Reason.GFORTRAN_DIFFERS.value for note in lowered.notes)
     needs_kernel = differs and not accepted(lower(site)).gfortran_may_err
-    work, is_whole = _costs(facts, site).of_site(lowered.body, has_edges=lowered.has_edges)
+    work, is_whole = _costs(facts, site).of_site(lowered.body, edges=lowered.edges)
     if is_whole and _is_little(work) and not needs_kernel:
+        if lowered.edges and not _is_small(facts, site, accepted(lower(site))):
+            raise Refusal(Reason.FUNCTION_RESULT, "its rows are too short to test for their edges")
         notes = tuple(each for each in candidate.notes if each.code != Reason.INLINED.value)
         may_follow_data = options.target == "cuda" and tier == "simd"
         if may_follow_data and not lowered.gfortran_may_err and skims(lowered.body):

@@ -39,7 +39,7 @@ class Elements:
     def __init__(self, b: Builder, array: Array, filled: tuple[Box, ...] | None = None) -> None:
         self.array = array
         self.filled = filled  # the parts that have been set; None if all has
-        self.has_branches = False
+        self.edges = 0  # the sections that its formula tests for
         self._reads = 0.0
         self._steps = b.steps
 
@@ -50,7 +50,7 @@ class Elements:
         """Storing the elements now also serves the formulas that have read them before."""
         self._reads += times
         if self._reads > 1 and b.steps is self._steps and self._is_dear(b):
-            self.array, self.has_branches = b.materialised(self.array), False
+            self.array, self.edges = b.materialised(self.array), 0
 
     def _is_dear(self, b: Builder) -> bool:
         array = self.array
@@ -58,6 +58,9 @@ class Elements:
             return not array.is_place
         trial = b.space(array.extents, lambda at: b.emit(When(array.at(at), ())))
         nodes = list(all_expressions(trial.body))
+        if self.edges and self._reads < 2 and len(nodes) > _MOST_NODES:
+            # Only its edges are read again. The function's own loops would store it sooner.
+            raise Refusal(Reason.TOO_LARGE, "a function that it calls fills too many sections")
         repeated = (self._reads - 1) * sum(map(_weight, nodes))
         return repeated > _MOST_REPEATED or len(nodes) > _MOST_NODES
 
@@ -139,8 +142,8 @@ def patched(b: Builder, old: Array, box: Box, axes: Sequence[int], value: Array)
     formula = Array(old.type, old.extents, at, is_costly=is_costly)
     has_gaps = is_partial and before.filled is not None
     elements = Elements(b, formula, (*(before.filled or ()), box) if has_gaps else None)
-    elements.has_branches = is_partial
-    b.has_edges |= is_partial
+    elements.edges = before.edges + 1 if is_partial else 0
+    b.edges = max(b.edges, elements.edges)
     return replace(formula, at=elements, lowers=old.lowers)
 
 

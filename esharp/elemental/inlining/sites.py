@@ -27,7 +27,7 @@ def inlined_array(b: Builder, call: Call) -> Array:
     assert isinstance(array, Array)
     array = as_operand(b, array)
     # Its branches are cheap only along a row, and not for a caller that reads it over and over.
-    return replace(array, lowers=(), is_costly=array.is_costly or elements_of(array).has_branches)
+    return replace(array, lowers=(), is_costly=array.is_costly or elements_of(array).edges > 0)
 
 
 def inlined_scalar(b: Builder, call: Expr) -> Expr:

@@ -58,7 +58,7 @@ program sections
   use stencils
   implicit none
   integer :: i, by
-  real :: a(3000), b(3000), u(60, 50), v(60, 50)
+  real :: a(3000), b(3000), u(150, 20), v(150, 20)
   real, allocatable :: w(:, :)
   do i = 1, 3000
     a(i) = mod(i * i, 23) / 4.0
@@ -71,9 +71,9 @@ program sections
   print *, b(:3), b(2998:)
   u = reshape(a, shape(u)); v = reshape(b, shape(v))
   w = -divergence(u, v)  ! inlined
-  print *, lbound(w), w(:3, :2), w(60, 49:)
+  print *, lbound(w), w(:3, :2), w(150, 19:)
   u = u + divergence(u * v, v)  ! inlined
-  print *, u(:3, :2), u(60, 49:)
+  print *, u(:3, :2), u(150, 19:)
   do by = 0, 3000, 1500
     b = 1 + shifted(a, by)  ! inlined
     print *, b(:3), b(1499:1502), b(2998:)

@@ -119,7 +119,7 @@ end module grids
 program waves
   use grids
   implicit none
-  integer, parameter :: nx = 70, ny = 45
+  integer, parameter :: nx = 90, ny = 45
   real, parameter :: dt = 0.03
   type(grid) :: u, v, h
   integer :: i, j, step
