@@ -27,6 +27,7 @@ class Options:
     accessors: tuple[str, ...] = ()  # of its private variables, that other files of a link need
     # Not empty if other files rely on the order of its types' bindings: see binding_tables.py.
     binding_tables: str = ""
+    imports_round: bool = False  # a C name of the user's, that is one of libm's: see rounding.py
     # The file of `esharp.load`'s wrappers. Its sites get small blocks, from a team that is running.
     entries: str | None = None
 

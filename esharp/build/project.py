@@ -32,6 +32,7 @@ from esharp.toolchain.machine import probe_machine
 from esharp.toolchain.meaning import meaning_of
 from esharp.toolchain.nvrtc import nvrtc_version
 from esharp.toolchain.originals import Originals, scratch_folder
+from esharp.toolchain.rounding import imports_a_namesake
 from esharp.toolchain.runtime import compiled_runtime, precompiled_header
 
 if TYPE_CHECKING:
@@ -209,6 +210,7 @@ def open_project(paths: Paths, options: Options) -> Project:
     check_depths(sources)
     if not options.unit and (linked or (sources.imports and sources.imports.found)):
         options = replace(options, unit="program")
+    options = replace(options, imports_round=imports_a_namesake(sources))
     return Project(sources, options, compiler, originals, linked)
 
 

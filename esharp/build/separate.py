@@ -30,7 +30,7 @@ from esharp.report import Links
 from esharp.toolchain import elf
 from esharp.toolchain.binding_tables import binding_tables
 from esharp.toolchain.compiler import open_compiler
-from esharp.toolchain.rounding import may_round, with_own_rounding
+from esharp.toolchain.rounding import imports_a_namesake, may_round, with_own_rounding
 
 if TYPE_CHECKING:
     from esharp.build.fallback import Rejections
@@ -144,7 +144,7 @@ class CompileJob:
 
     @cached_property
     def _options(self) -> Options:
-        return units.unit_options(self._asked, self._request.sources)
+        return units.unit_options(self._asked, self._sources)
 
     @cached_property
     def _asked(self) -> Options:
@@ -197,7 +197,9 @@ class CompileJob:
     def _speed_up_rounding(self) -> None:
         """In gfortran's own object. Under LTO the link would compile the code again."""
         request = self._request
-        if may_round(request.sources.source.text) and not request.has_lto:
+        if request.has_lto or imports_a_namesake(self._sources):
+            return
+        if may_round(request.sources.source.text, request.flags):
             compiler = open_compiler(request.compiler, request.options.march)
             if content := with_own_rounding(compiler, Path(request.output)):
                 write_whole(os.path.realpath(request.output), content)

@@ -22,6 +22,7 @@ from esharp.toolchain.compiler import open_compiler, run_command
 from esharp.toolchain.elf import undefined_symbols
 from esharp.toolchain.flags import AUTOMATIC_LOCALS
 from esharp.toolchain.parts import join
+from esharp.toolchain.rounding import imports_a_namesake
 
 if TYPE_CHECKING:
     from esharp.build.fallback import Rejections
@@ -41,7 +42,8 @@ def unit_options(options: Options, sources: Sources) -> Options:
     if options.target == "cuda" and sources.has_directives:
         # Clauses copy arrays where no statement shows it, so we could not track their data.
         options = replace(options, target="cpu", gpu_archs=())
-    return replace(options, unit=options.unit or digest(sources.paths, sources.source.text))
+    unit = options.unit or digest(sources.paths, sources.source.text)
+    return replace(options, unit=unit, imports_round=imports_a_namesake(sources))
 
 
 def translate(

@@ -82,7 +82,7 @@ def compile_object(
             raise EsharpError("it calls compiler_options by a name that esharp cannot follow")
         # The host comes last, so that a vast array of its own lies behind all other data.
         objects = [*(scratch / name for each in others for name in each.result()), host]
-        _join(compiler, translation, options, objects, output)
+        _join(compiler, translation, options, words, objects, output)
 
 
 def _host_flags(
@@ -120,6 +120,7 @@ def _join(
     compiler: Compiler,
     translation: Translation,
     options: Options,
+    host_flags: Sequence[str],
     objects: list[Path],
     output: Path,
 ) -> None:
@@ -129,7 +130,8 @@ def _join(
         parts.join(compiler.path, [*wraps, *objects], wrapped)
         objects = [wrapped]
     needed = _needed_parts(compiler, translation, options, objects)
-    if options.target != "serial" and may_round(translation.host):
+    keeps_libm = options.target == "serial" or options.imports_round
+    if not keeps_libm and may_round(translation.host, host_flags):
         needed += rounding_parts(compiler, objects[-1].read_bytes())
     if needed or len(objects) > 1:
         parts.join_with_parts(compiler, objects, needed, output)

@@ -7,23 +7,34 @@ what an object calls, and the user's text need not change. See `runtime/rounding
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from esharp.parse import Sources
 from esharp.toolchain import elf, parts
 from esharp.toolchain.compiler import Compiler
 
 _FUNCTIONS = re.compile(r"l{0,2}roundf?")
 _NAMED = re.compile(rf"\b{_FUNCTIONS.pattern}\b(?! *=[^>])")
+_C_NAME = re.compile(rf"\d\s+'[^']*'\s+'[^']*'\s+'{_FUNCTIONS.pattern}'")  # in a module file
 
 
-def may_round(text: str) -> bool:
+def may_round(text: str, flags: Sequence[str]) -> bool:
     """Whether this Fortran may call those functions, and only through the intrinsics.
 
     A procedure of the user's can have one of their names, with BIND(C) or -fno-underscoring.
     """
     text = text.lower()
-    return "nint" in text and not _NAMED.search(re.sub(r"!.*", "", text))
+    if "nint" not in text or "-fno-underscoring" in flags:
+        return False
+    return not _NAMED.search(re.sub(r"!.*", "", text))
+
+
+def imports_a_namesake(sources: Sources) -> bool:
+    """Whether a module gives a procedure one of those names in C, whatever its Fortran name."""
+    modules = sources.imports.found.values() if sources.imports else ()
+    return any("round" in x.file.body and _C_NAME.search(x.file.body) for x in modules)
 
 
 def rounding_parts(compiler: Compiler, content: bytes) -> list[parts.Part]:

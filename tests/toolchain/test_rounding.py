@@ -44,7 +44,31 @@ def test_a_procedure_of_the_users_keeps_such_a_name(tmp_path):
     builder = Builder(tmp_path)
     builder.write(
         own_f90="function round(x)\nround = 10 * x\nend\n",
-        main_f90="x = round(2.5)\nprint '(i0)', nint(x)\nend\n",
+        main_f90="x = rou&\n&nd(2.5)\nprint '(i0)', nint(x)\nend\n",
     )
     builder.ours("-O2", "-fno-underscoring", "own.f90", "main.f90")
+    assert builder.succeed("./a.out") == "25\n"
+
+
+@pytest.mark.parametrize("site", ["", "a = a + x"])
+def test_a_module_may_bind_a_procedure_to_such_a_name(site, tmp_path):
+    builder = Builder(tmp_path)
+    own = """
+    module own
+    contains
+      function tenfold(x) bind(c, name='round')
+        tenfold = 10 * x
+      end function
+    end module
+    """
+    main = f"""
+    use own
+    real :: a(9000) = 0
+    x = tenfold(2.5)
+    {site}
+    print '(i0)', nint(max(x, a(1)))
+    end
+    """
+    builder.write(own_f90=own, main_f90=main)
+    builder.ours("-O2", "own.f90", "main.f90")
     assert builder.succeed("./a.out") == "25\n"
