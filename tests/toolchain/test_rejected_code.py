@@ -16,12 +16,12 @@ from esharp.toolchain.compiler import CommandFailed, find_compiler
 
 SOURCE = """\
 program faults
-  integer :: a(50000), b(50000), c(50000), d(50000, 2), i
+  integer :: a(50000), b(50000), c(50000), d(50000, 64), i
   a = [(i, i = 1, 50000)]
   b = a + 771
   c = b + a
   print *, c(7)
-  do concurrent (i = 1:2)
+  do concurrent (i = 1:64)
     d(:, i) = a + 772
   end do
   if (sum(c) > 0) b = b - 773

@@ -37,7 +37,8 @@ contains
   end procedure
   module subroutine set_up()
     weights = [10, 20, 30]
-    allocate (table(0:1), source=[100, 200])
+    allocate (table(0:1))
+    table = [100, 200]
   end subroutine
 end submodule
 """
