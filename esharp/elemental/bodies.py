@@ -110,7 +110,7 @@ class Flow:
                     self.run(scope.body)
             case Construct(keyword="associate" | "selecttype"):
                 run_with_names(b, statement, self.run)
-            case Inert(keyword="continue") | Directive(is_hint=True):
+            case Inert(keyword="continue" | "data") | Directive(is_hint=True):
                 pass
             case _:
                 word = statement.keyword if isinstance(statement, Action | Construct) else ""

@@ -29,6 +29,10 @@ def give_body(function: Procedure, phrase: Phrase, host: Environment) -> None:
     result = Symbol(function.name, function.result.type, owner=scope)
     if not all(is_simple_type(each.type) for each in (result, *dummies)):
         return
+    # The standard lets a dummy hide only a variable. gfortran keeps the value of a constant.
+    hidden = (host.scope.lookup(each.name) for each in dummies)
+    if any(isinstance(each, Symbol) and each.has(Attribute.PARAMETER) for each in hidden):
+        return
     scope.names = {each.name: each for each in (result, *dummies)}
     # `note_variables` has given the host those of its implicit variables that are met here.
     value = Typer(host.nested(scope), phrase.source).read(definition.without("="))

@@ -18,7 +18,7 @@ from esharp.ir.entities import LOGICAL, Attribute
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index
 from esharp.ir.loops import ParallelLoop, Reallocate
-from esharp.ir.queries import INDIRECT
+from esharp.ir.queries import INDIRECT, is_object
 from esharp.preconditions.checklist import Checklist
 from esharp.preconditions.extents import Axis, Extents, axes_of
 from esharp.preconditions.held_arrays import may_hold, require_held_apart
@@ -89,10 +89,11 @@ class Overlaps:
         for ours, theirs in ((written, other), (other, written)):
             root = ours[0].place.root
             is_of_module = root.owner is not None and root.owner.is_module
-            if not reachable_parts(ours[0]) and not is_of_module:
-                if root.rank and root.type == theirs[0].place.type:
-                    raise _untestable(written[0].place, other[0].place)
-                return
+            if reachable_parts(ours[0]) or (is_of_module and not is_object(root)):
+                continue  # the host or an accessor can measure it
+            if is_of_module or (root.rank and root.type == theirs[0].place.type):
+                raise _untestable(written[0].place, other[0].place)
+            return
         first, second = self.spans.of(written), self.spans.of(other)
         for group, rest, span in ((written, other, second), (other, written, first)):
             for touch in {x.place.parts[:-1]: x for x in group if may_hold(x, rest[0])}.values():

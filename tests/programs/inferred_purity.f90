@@ -120,6 +120,7 @@ program inferred_purity
   back(j) = a(n + 1 - j)
   with_i(d) = d + i
   outer(d) = poly(d) + 1
+  unhidden(n) = n + 1
   k = 5
   bias = 11
   weights = [2, 3, 5, 7]
@@ -163,6 +164,8 @@ program inferred_purity
   b = [(cut(a(i)), i = 1, n)] ! simd
   call show
   b = [(with_i(a(i)), i = 1, n)] ! serial
+  call show
+  b = [(unhidden(a(i)), i = 1, n)] ! serial
   call show
   a = [(back(i), i = 1, n)] ! simd
   b = a
@@ -214,8 +217,9 @@ end function
 
 integer function poly(k)
   dimension ic(4)
-  data ic /2, 2*-3, 4/, ibase /10/
+  data ic /2, 2*-3, 4/
   poly = ibase
+  data ibase /10/
   do 10 j = 1, 4
 10 poly = poly * mod(k, 5) + ic(j)
 end

@@ -69,7 +69,13 @@ module second
     procedure :: step => other_step
   end type
   class(base), allocatable :: current
+  type(child), private :: secret
 contains
+  elemental integer function secretly(i)
+    integer, intent(in) :: i
+    secretly = secret%twice(i)
+  end function
+
   elemental integer function other_step(self, i)
     class(child), intent(in) :: self
     integer, intent(in) :: i
@@ -101,9 +107,16 @@ program corners
   call show
   y = short_series(k) ! simd
   call show
+  call fill(y)
+  call show
   allocate (base :: current)
   y = current%twice(k) + switched() ! serial
 contains
+  subroutine fill(given)
+    integer, intent(out) :: given(:)
+    given = secretly(k) ! serial
+  end subroutine
+
   subroutine show
     print *, sum(y * k)
   end subroutine
