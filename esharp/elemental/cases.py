@@ -17,7 +17,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from esharp.analysis.effects import CallGraph, location_of
+from esharp.analysis.effects import CallGraph, Effects, location_of, targets_of
 from esharp.analysis.overlap import may_meet
 from esharp.analysis.writes import passed_up
 from esharp.elemental.choices import Choices, Outlook, Question, Undecided
@@ -25,9 +25,9 @@ from esharp.elemental.lowering import Lowered
 from esharp.ir import make
 from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Designator, Expr
-from esharp.ir.loops import Body, When
+from esharp.ir.loops import Body, Loop, ParallelLoop, When
 from esharp.ir.queries import evaluated_operands
-from esharp.ir.walk import all_steps, changed_by, own_expressions
+from esharp.ir.walk import all_expressions, all_steps, changed_by, own_expressions
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
 
@@ -102,9 +102,14 @@ def _check_answers_last(assumed: Assumed, body: Body, graph: CallGraph) -> None:
     if not assumed:
         return
     written = [each for step in all_steps(body) for each in changed_by(step)]
+    loops = (step for step in all_steps(body) if isinstance(step, ParallelLoop | Loop))
+    tested = {id(x) for loop in loops for x in all_expressions(loop.body)}  # for having no effect
     for call in graph.impure_calls(*(x for step in all_steps(body) for x in own_expressions(step))):
         effects = graph.effects(call.procedure)
-        if effects.writes_more or any(each.root.type.derived for each in effects.writes):
+        targets = (
+            () if id(call) in tested else (x for y in effects.stand_ins for x in targets_of(y))
+        )
+        if any(map(_may_change_objects, (effects, *map(graph.effects, targets)))):
             message = f"{call.procedure.name} may change what the statement's other calls reach"
             raise Refusal(Reason.OBJECT_ORIENTED, message, location_of(call.procedure))
         written += (x for x in passed_up(call, effects.writes) if isinstance(x, Designator))
@@ -119,6 +124,10 @@ def _check_answers_last(assumed: Assumed, body: Body, graph: CallGraph) -> None:
         for write, _ in (each for each in pairs if may_meet(*each)):
             message = f"a store to {write.root.name} may change what it calls"
             raise Refusal(Reason.OBJECT_ORIENTED, message)
+
+
+def _may_change_objects(effects: Effects) -> bool:
+    return effects.writes_more or any(each.root.type.derived for each in effects.writes)
 
 
 def _read_by(subject: Designator) -> list[Designator]:

@@ -67,6 +67,7 @@ module second
   type, extends(base) :: child
   contains
     procedure :: step => other_step
+    procedure, nopass :: switched, harmless
   end type
   class(base), allocatable :: current
   type(child), private :: secret
@@ -82,6 +83,10 @@ contains
     other_step = -i - self%k
   end function
 
+  integer function harmless()
+    harmless = 3
+  end function
+
   integer function switched()
     deallocate (current)
     allocate (child :: current)
@@ -94,6 +99,7 @@ program corners
   implicit none
   integer, parameter :: n = 99
   type(child) :: c
+  class(child), allocatable :: switch
   integer :: i, k(n), y(n)
 
   k = [(i, i = 1, n)]
@@ -111,6 +117,12 @@ program corners
   call show
   allocate (base :: current)
   y = current%twice(k) + switched() ! serial
+  deallocate (current)
+  allocate (base :: current)
+  allocate (switch)
+  y = current%twice(k) + switch%harmless() ! simd
+  call show
+  y = current%twice(k) + switch%switched() ! serial
 contains
   subroutine fill(given)
     integer, intent(out) :: given(:)
