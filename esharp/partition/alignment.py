@@ -17,6 +17,7 @@ from esharp.ir.walk import children, defined_in, rewritten, with_children
 from esharp.records import frozen
 
 _MOST_EDGE = 8  # elements by which two boxes may differ, at each end of each axis
+_SHORTEST_CUT_ROW = 32  # in a shorter one, the edges cost more than a second pass
 
 
 @frozen
@@ -57,7 +58,7 @@ def _is_lower_bound(expr: Expr, own: set[Symbol]) -> bool:
 
 
 def far_apart(first: Box, other: Box) -> list[Expr] | None:
-    """Tests of whether the box around both would be mostly empty; None if it surely would."""
+    """Tests of whether the box around both would be mostly empty, or edge; None if it surely is."""
     tests: list[Expr] = []
     for axis, offset in enumerate(other.offsets):
         for gap in (offset, other.end(axis) - first.end(axis)):
@@ -66,6 +67,11 @@ def far_apart(first: Box, other: Box) -> list[Expr] | None:
                 tests.append(make.compare(size, ">", make.integer(_MOST_EDGE)))
             elif abs(gap.constant) > _MOST_EDGE:
                 return None
+    row, *others = first.loop.extents
+    cuts_rows = not (same(other.offsets[0], 0) and same(other.end(0), first.end(0)))
+    # Only where the loops are kept apart as well, so that the test adds no code to compile.
+    if tests and others and cuts_rows and index(row).constant is None:
+        tests.append(make.compare(row, "<", make.integer(_SHORTEST_CUT_ROW)))
     return tests
 
 

@@ -141,3 +141,16 @@ def test_each_statement_has_its_own_line_in_the_profile(tmp_path):
 def test_a_row_is_not_cut_by_a_sum_that_may_wrap(mask, is_cut):
     text = translated(source(f"forall (i = 1:n, {mask}) u(i) = 1"), always_parallel=True)
     assert ("es_before_cut" in text.kernels) is is_cut
+
+
+@pytest.mark.parametrize(("section", "cuts_rows"), [("2:n, :", True), (":, 2:n", False)])
+def test_short_rows_are_not_cut_at_the_edges_of_sections(section, cuts_rows):
+    text = f"""
+    subroutine inner(d, n)
+      real :: d(:, :)
+      d = 0
+      d({section}) = 1
+    end
+    """
+    host = translated(text).host
+    assert "> 8" in host and ("size(d, 1, kind=8) < 32" in host) == cuts_rows
