@@ -33,7 +33,7 @@ from esharp.elemental.zeroed import zeroed_when_allocated
 from esharp.ir.constants import known_truth
 from esharp.ir.entities import Procedure, Program, Scope, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
-from esharp.ir.queries import is_constant, is_inquiry
+from esharp.ir.queries import complex_holder, is_constant, is_inquiry
 from esharp.ir.sites import SCALAR, Site, all_sites
 from esharp.ir.statement_walk import (
     all_statements,
@@ -95,7 +95,9 @@ def is_function_result(statement: Statement, *, only_inlinable: bool = False) ->
     """Whether it is `a = f(x)`, where gfortran lets the function write to `a`."""
     if not isinstance(statement, Assignment) or statement.defined:
         return False
-    value = statement.value
+    target, value = statement.target, statement.value
+    if isinstance(target, Designator) and complex_holder(target):
+        return False  # it would write to the wrong places: see components.py
     if not isinstance(value, Call) or not value.rank or value.procedure.is_elemental:
         return False
     return not only_inlinable or is_inlined(value)

@@ -213,13 +213,17 @@ def test_a_transpose_in_a_structure_constructor(tmp_path):
     u = turned(u)
     call show(u)
     call show(matrix(transpose(a)))
-    associate (v => matrix(transpose(a)))
-      call show(v)
+    associate (n => second(matrix(transpose(a))))
+      print '(i1)', n
     end associate
     contains
       type(matrix) function turned(x)
         type(matrix), intent(in) :: x
         turned = matrix(transpose(x%a))
+      end function
+      integer function second(x)
+        type(matrix), intent(in) :: x
+        second = x%a(2, 1)
       end function
       subroutine show(x)
         type(matrix), intent(in) :: x
@@ -227,5 +231,55 @@ def test_a_transpose_in_a_structure_constructor(tmp_path):
       end subroutine
     end
     """
-    run = agree(source, tmp_path, threads=[1], expected="135246\n123456\n135246\n135246\n")
+    run = agree(source, tmp_path, threads=[1], expected="135246\n123456\n135246\n3\n")
     assert "gfortran-differs" in codes(run.built.site("u = matrix("))
+
+
+def test_findloc_from_the_back_of_an_array_with_gaps(tmp_path):
+    source = """
+    integer :: k(6) = [1, 0, 1, 0, 1, 0], m(3, 2) = 1
+    logical :: mask(6) = .true.
+    mask(3) = .false.
+    print '(i2)', findloc(k(::2), 1, back=.true.)
+    print '(i2)', findloc(m(:, 1), 1, mask(::2), back=.true.)
+    m(2, 1) = 0
+    print '(2i2)', findloc(m(:2, :), 0, back=.true.)
+    print '(i2)', findloc(k(:4), 1, back=.true.)
+    print '(2i2)', findloc(m(:, 2:), 1, back=.true.)
+    call last(k(::2))
+    contains
+      subroutine last(x)
+        integer :: x(:)
+        print '(i2)', findloc(x, 1, back=.true.)
+      end subroutine
+    end
+    """
+    built = agree(source, tmp_path, threads=[1], expected=" 3\n 3\n 2 1\n 3\n 3 1\n 3\n").built
+    differs = ["gfortran-differs" in codes(built.site(line)) for line in (5, 6, 8, 9, 10, 15)]
+    assert differs == [True, True, True, False, False, True]
+
+
+def test_a_result_goes_to_one_part_of_complex_numbers(tmp_path):
+    source = """
+    complex :: z(2) = (9, 9)
+    real :: x(2) = [1, 2]
+    z%re = cshift(x, 1)
+    print '(4f3.0)', z
+    z%im = doubled(x)
+    print '(4f3.0)', z
+    z%re = doubled(x + 1)
+    print '(4f3.0)', z
+    z%im = matmul(reshape([1., 0., 0., 1.], [2, 2]), x)
+    print '(4f3.0)', z
+    contains
+      function doubled(x)
+        real :: x(:), doubled(size(x))
+        do i = 1, size(x)
+          doubled(i) = 2 * x(i)
+        end do
+      end function
+    end
+    """
+    expected = " 2. 9. 1. 9.\n 2. 2. 1. 4.\n 4. 2. 6. 4.\n 4. 1. 6. 2.\n"
+    run = agree(source, tmp_path, threads=[1], expected=expected)
+    assert "gfortran-differs" in codes(run.built.site("z%im = doubled"))
