@@ -84,6 +84,11 @@ def search(scope: Scope, type_: Type, shape: Shape, depth: int) -> Node | None:
         operands.append(mask(scope, source, 1))
         call += ", mask={1}"
     back = scope.pick(".true.", ".false.", "zero == 0")
+    # From the back and with no DIM, gfortran misreads any array with gaps, or else the mask.
+    if not dim and call.startswith("findloc"):
+        call = call.replace("{0}", "({0})").replace("{1}", "({1})")
+    elif not dim and "mask" in call:
+        back = ".false."
     call += f", back={back}" if scope.chance(0.6) or not call.startswith("findloc") else ""
     return Node(f"{call})", tuple(operands), type_, shape, max(*source, 1))
 
