@@ -115,7 +115,7 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
         common,
         modules,
         folders,
-        project.reading,
+        project.reading_of([path]),
         wants_sites=True,
     )
     own = [f"-D{each}" for each in options.defines if each]

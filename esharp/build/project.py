@@ -27,7 +27,7 @@ from esharp.toolchain.device import accepted, with_usage
 from esharp.toolchain.flags import FOR_OVERLAP, fortran_optimisation
 from esharp.toolchain.generated import compile_translation, link_program, rejection
 from esharp.toolchain.gpus import with_settled_target
-from esharp.toolchain.linking import SYSTEM_LIBRARIES, take_recipes
+from esharp.toolchain.linking import SYSTEM_LIBRARIES, take_tags
 from esharp.toolchain.machine import probe_machine
 from esharp.toolchain.meaning import meaning_of
 from esharp.toolchain.nvrtc import nvrtc_version
@@ -78,9 +78,8 @@ class Project:
     def search_folders(self) -> list[str]:
         return self.originals.search_folders(self.sources.paths)
 
-    @property
-    def reading(self) -> Reading:
-        return Reading(self.options.include_dirs, self.originals.preprocessor)
+    def reading_of(self, paths: Sequence[str]) -> Reading:
+        return Reading(self.options.include_dirs, self.originals.preprocessor_for(paths))
 
     @property
     def device_compiler(self) -> object:
@@ -143,9 +142,8 @@ class Project:
     def _recipe(self, translation: Translation, flags: Sequence[str]) -> Recipe | None:
         if not self.linked or not self.sources.paths or self.options.target == "serial":
             return None
-        recipe = new_recipe(
-            self.sources, self.reading, self.search_folders, self.compiler.path, flags
-        )
+        reading = self.reading_of(self.sources.paths)
+        recipe = new_recipe(self.sources, reading, self.search_folders, self.compiler.path, flags)
         return recipe.of_translation(self.options, translation.links)
 
     def _relink(self, inputs: Sequence[str], executable: Path) -> list[Outcome]:
@@ -158,8 +156,8 @@ class Project:
             return False
 
         arguments = [((each,), each) for each in inputs]
-        lines = take_recipes(str(executable))
-        return relink(self.compiler.path, str(executable), lines, arguments, link)
+        tags = take_tags(str(executable))
+        return relink(self.compiler.path, str(executable), tags, arguments, link)
 
     def with_usage(self, translation: Translation) -> Translation:
         try:

@@ -1,15 +1,20 @@
 """What an object tells the link: which bodies its file has or waits for, and how it was compiled.
 
-A recipe is one line of JSON, in a section that is never loaded. It holds no source, only the path
-and a digest of it. A linker joins those sections, so its output lists the recipes of just the
-objects that it took, whether they came from the command line or from an archive.
+A recipe is one line of JSON. It holds no source, only the path and a digest of it. Since it tells
+of folders and flags, it lies in a section that every linker drops. Another section has the object's
+tag, which is a mere hash. A linker joins those, so its output lists the tags of just the objects
+that it took, whether they came from the command line or from an archive.
+
+A recipe is sealed with a hash of the whole object. Once a tool such as `ld -r` or `objcopy` has
+changed that, it is no longer what its source gives, and the recipe counts for nothing.
 """
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -20,9 +25,13 @@ from esharp.parse.sources import Sources, module_defined_by, module_needed_by
 from esharp.parse.summaries.bodies import link_names
 from esharp.report import Links
 from esharp.toolchain import elf
+from esharp.toolchain.archives import objects_holding
 from esharp.toolchain.cache import digest
 from esharp.toolchain.compiler import open_compiler
-from esharp.toolchain.linking import RECIPES
+from esharp.toolchain.linking import TAGS, WAITS
+
+_RECIPE = ".esharp.recipe"  # its section, in which the seal comes first
+_NO_SEAL = b"0" * 64
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Reading:
     """How to get the text of a file again."""
 
     include_dirs: tuple[str, ...]
-    preprocessor: tuple[str, ...]  # its command, but for the file's name
+    preprocessor: tuple[str, ...]  # its command, but for the file's name; empty if it did not run
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,8 @@ class Recipe:
 
     def of_translation(self, options: Options, links: Links) -> Recipe:
         # So that the link builds for the same CPU, or not at all.
-        options = replace(options, march=options.march or os.environ.get("ESHARP_MARCH") or None)
+        march = options.march or os.environ.get("ESHARP_MARCH") or None
+        options = replace(options, march=march, defines=())  # `reading` has those that matter
         machine = open_compiler(self.compiler, options.march).identity if links.awaited else ""
         own = replace(self, options=options, machine=machine, accessors=links.accessors)
         return replace(own, awaits=links.awaited, waiting=links.waiting)
@@ -100,10 +110,28 @@ def digest_of(sources: Sources) -> str:
 
 
 def with_recipe(content: bytes, recipe: Recipe) -> bytes:
-    return elf.with_section(content, RECIPES, recipe.line)
+    name = digest(_hash(content), recipe.digest).encode()
+    tag, unsealed = name + (WAITS if recipe.awaits else b"\n"), _NO_SEAL + recipe.line
+    content = elf.with_section(content, TAGS, tag, is_linked=True)
+    content = elf.with_section(content, _RECIPE, unsealed, is_linked=False)
+    return content.replace(unsealed, _hash(content) + recipe.line)
 
 
-def read_recipe(line: bytes) -> Recipe | None:
+def recipes_in(path: str) -> Iterator[tuple[bytes, Recipe | None]]:
+    """Each tag in an object or an archive, with its recipe if that can be trusted."""
+    for content in filter(elf.is_object, objects_holding(TAGS.encode(), path)):
+        sealed = elf.read_section(content, _RECIPE)
+        seal, line = sealed[: len(_NO_SEAL)], sealed[len(_NO_SEAL) :]
+        is_intact = bool(line) and seal == _hash(content.replace(sealed, _NO_SEAL + line))
+        for tag in elf.read_section(content, TAGS).splitlines(keepends=True):
+            yield tag, _read_recipe(line) if is_intact else None
+
+
+def _hash(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
+
+
+def _read_recipe(line: bytes) -> Recipe | None:
     """None if it is from another version of esharp."""
     try:
         fields = _with_tuples(json.loads(line))

@@ -1,6 +1,6 @@
 """Links again, with better objects for the files whose sites wait for a body in another file.
 
-The first link is the plain one, and tells by its recipes which objects the program has. A waiting
+The first link is the plain one, and tells by its tags which objects the program has. A waiting
 file is then translated again, with the bodies that those objects were compiled from. If a site
 gains by that, the file gets a new object, which stays in the cache. The user's own objects never
 change, and a new one is used only beside the very objects whose bodies it holds. So no body can be
@@ -18,22 +18,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from esharp.build.recipes import Recipe, Stale, read_recipe
+from esharp.build.recipes import Recipe, Stale, recipes_in
 from esharp.build.unchanged import our_digest
 from esharp.errors import EsharpError, is_debugging
+from esharp.parse.intrinsic_names import is_intrinsic
 from esharp.report import SiteReport, site_from_json
+from esharp.toolchain.archives import is_archive
 from esharp.toolchain.cache import cached_folder, digest
-from esharp.toolchain.compiler import open_compiler
-from esharp.toolchain.linking import holds, take_recipes
+from esharp.toolchain.compiler import CommandFailed, open_compiler
+from esharp.toolchain.linking import WAITS, take_tags
 
 if TYPE_CHECKING:
     from esharp.build.retranslation import Retranslator
 
 _KEPT = 4000  # cache entries; a waiting file has two or three
-_NAMES_SYMBOLS = re.compile(r"-f.*(?:underscor|f2c).*")
+_NAMES_OR_LAYS_OUT = re.compile(r"-f.*(?:underscor|f2c|no-align-commons).*")
 
 # The words of one argument of a link, and the object or archive that they name, if any.
 Argument = tuple[Sequence[str], str | None]
+_Held = Sequence[tuple[bytes, Recipe | None]]  # what `recipes_in` finds
 
 
 @dataclass(frozen=True)
@@ -41,64 +44,69 @@ class Outcome:
     """What became of a waiting file."""
 
     recipe: Recipe
-    sites: tuple[SiteReport, ...] = ()
-    problem: str = ""  # why it stays as it was compiled
+    sites: tuple[SiteReport, ...] = ()  # none if it stays as it was compiled
+    problem: str = ""  # why it does, if the link has a body that it waits for
 
 
 def relink(
     compiler: str,
     output: str,
-    lines: Sequence[bytes],
+    tags: Collection[bytes],
     arguments: Sequence[Argument],
     link: Callable[[Sequence[str]], bool],
     *,
     is_shared: bool = False,
+    obstacle: str = "",
 ) -> list[Outcome]:
-    """`lines` are the recipes of the first link. `link` remakes `output`, and tells if it did."""
-    recipes = [each for each in map(read_recipe, dict.fromkeys(lines)) if each]
-    program = _Program([x for x in recipes if _is_same_file(x.compiler, compiler)], is_shared)
-    outcomes = [each for each in map(program.improve, program.recipes) if each]
-    if not (objects := {recipe.line: path for recipe, path in program.objects.items()}):
+    """`tags` are those of the first link. `link` remakes `output`, and tells if it did.
+
+    An `obstacle` is a reason why this link may lend no body.
+    """
+    if not any(each.endswith(WAITS) for each in tags):
+        return []
+    held = [list(recipes_in(path)) if path else [] for _, path in arguments]
+    recipes = _trusted([each for pairs in held for each in pairs], tags, compiler)
+    waiting = [each for each in recipes.values() if each.awaits]
+    if obstacle:
+        return [Outcome(each, problem=obstacle) for each in waiting]
+    program = _Program(list(recipes.values()), is_shared)
+    outcomes = list(map(program.improve, waiting))
+    objects = {tag: program.objects[x] for tag, x in recipes.items() if x in program.objects}
+    if not objects:
         return outcomes
     # The linker must take the same objects as before, but for those that we replace.
-    is_linked = link(list(_with_objects(arguments, objects)))
-    if is_linked and set(take_recipes(output)) == set(lines) - objects.keys():
+    is_linked = link(list(_with_objects(arguments, held, objects)))
+    if is_linked and set(take_tags(output)) == set(tags) - objects.keys():
         return outcomes
     if not link([word for words, _ in arguments for word in words]):
         raise EsharpError(f"cannot link {output} a second time")
-    take_recipes(output)
+    take_tags(output)
     problem = "its object cannot be replaced in this link"
-    return [Outcome(x.recipe, problem=problem) if x.recipe.line in objects else x for x in outcomes]
+    return [Outcome(x.recipe, (), problem) if x.recipe in program.objects else x for x in outcomes]
 
 
-def _is_same_file(first: str, second: str) -> bool:
-    return os.path.realpath(first) == os.path.realpath(second)
+def _trusted(held: _Held, tags: Iterable[bytes], compiler: str) -> dict[bytes, Recipe]:
+    """Those of `tags`. If some copy of an object has been changed, that may be the one taken."""
+    changed = {tag for tag, recipe in held if not recipe}
+    known = {tag: recipe for tag, recipe in reversed(held) if recipe and tag not in changed}
+    own = os.path.realpath(compiler)
+    return {x: known[x] for x in tags if x in known and os.path.realpath(known[x].compiler) == own}
 
 
-def _with_objects(arguments: Iterable[Argument], objects: Mapping[bytes, Path]) -> Iterator[str]:
+def _with_objects(
+    arguments: Sequence[Argument], held: Sequence[_Held], objects: Mapping[bytes, Path]
+) -> Iterator[str]:
     """A new object goes just ahead of the archive that has the old, which is then not needed."""
     left = dict(objects)
-    for words, path in arguments:
-        is_archive, files = _members(path) if path and left else (False, [])
-        held = [line for line in left if any(holds(each, line) for each in files)]
-        yield from (str(left.pop(line)) for line in held)
-        if is_archive or not held:
+    for (words, path), pairs in zip(arguments, held, strict=True):
+        new = [str(left.pop(tag)) for tag, _ in pairs if tag in left]
+        yield from new
+        if not new or (path and is_archive(path)):
             yield from words
-
-
-def _members(path: str) -> tuple[bool, list[str]]:
-    """Whether it is an archive, and the files that hold its objects. A thin one only names them."""
-    with open(path, "rb") as file:
-        magic = file.read(8)
-        if magic != b"!<thin>\n":
-            return magic == b"!<arch>\n", [path]
-        names = re.findall(rb"^([^\0\n]+)/$", file.read(), re.MULTILINE)
-    return True, [os.path.join(os.path.dirname(path), os.fsdecode(each)) for each in names]
 
 
 class _Program:
     def __init__(self, recipes: Sequence[Recipe], is_shared: bool) -> None:
-        self.recipes = recipes
         self.objects: dict[Recipe, Path] = {}
         self._lenders: dict[Recipe, tuple[Recipe, ...]] = {}  # of each that has a new object
         self._asked: dict[Recipe, frozenset[str]] = {}  # the accessors that others need of it
@@ -109,14 +117,13 @@ class _Program:
             for name in (x for x in recipe.has_bodies if "%" in x or not is_shared):
                 self._with_body.setdefault(name, []).append(recipe)
 
-    def improve(self, recipe: Recipe) -> Outcome | None:
-        """None if this link has no body that it waits for."""
+    def improve(self, recipe: Recipe) -> Outcome:
         stale: dict[Recipe, str] = {}
         while True:
             try:
                 if lenders := self._reach(recipe, stale):
                     return self._translate(recipe, lenders)
-                return Outcome(recipe, problem=next(iter(stale.values()))) if stale else None
+                return Outcome(recipe, problem=next(iter(stale.values()), ""))
             except Stale as problem:
                 if problem.recipe == recipe or problem.recipe in stale:
                     return Outcome(recipe, problem=str(problem))
@@ -186,14 +193,23 @@ class _Program:
         """The folder in which `work` on the first of the recipes leaves files, and its result."""
 
         def fill(folder: Path) -> None:
-            (folder / "result.json").write_text(json.dumps(work(folder)))
+            try:
+                outcome = {"result": work(folder)}
+            except CommandFailed as failure:  # after many builds, which no later link should repeat
+                if is_debugging():
+                    raise
+                outcome = {"problem": f"the generated code does not build: {failure.first_line}"}
+            (folder / "outcome.json").write_text(json.dumps(outcome))
 
         machine = open_compiler(recipes[0].compiler, recipes[0].options.march).identity
         if recipes[0].machine not in ("", machine):
             raise EsharpError("the compiler or the CPU is not the one that it was compiled with")
         key = digest(task, [each.line for each in recipes], machine, self._esharp)
         folder = cached_folder("relinked", key, fill, keep=_KEPT)
-        return folder, json.loads((folder / "result.json").read_text())
+        outcome = json.loads((folder / "outcome.json").read_text())
+        if "problem" in outcome:
+            raise EsharpError(outcome["problem"])
+        return folder, outcome["result"]
 
     @cached_property
     def _translator(self) -> Retranslator:
@@ -208,8 +224,10 @@ class _Program:
 
 def _may_lend(lender: Recipe, waiting: Recipe) -> bool:
     """Whether the lender's statements and names mean the same under the other's flags."""
-    ours, theirs = (list(filter(_NAMES_SYMBOLS.fullmatch, x.flags)) for x in (lender, waiting))
+    ours, theirs = (list(filter(_NAMES_OR_LAYS_OUT.fullmatch, x.flags)) for x in (lender, waiting))
+    # Under -std it may mean the user's own procedure by a name that we take for an intrinsic.
+    hides_intrinsic = any(is_intrinsic(each.rstrip("_")) for each in lender.calls)
     # A file that depends on each rounding is often compiled apart for that very reason.
     loses_rounding = lender.options.fp == "strict" and waiting.options.fp != "strict"
     is_alike = ours == theirs and lender.dialect.meaning == waiting.dialect.meaning
-    return is_alike and not loses_rounding
+    return is_alike and not loses_rounding and not hides_intrinsic

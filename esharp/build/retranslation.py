@@ -25,6 +25,7 @@ from esharp.ir.source import SourceError
 from esharp.options import Options
 from esharp.parse import Sources, analyse, read_sources
 from esharp.parse.deep_stack import with_deep_stack
+from esharp.parse.intrinsic_names import is_intrinsic
 from esharp.parse.summaries.bodies import with_bodies
 from esharp.parse.summaries.imports import Found, find_module_file
 from esharp.parse.summaries.module_files import module_file_name
@@ -70,7 +71,7 @@ class Retranslator:
             flags = [*search, *units.without_saving(recipe.flags, program)]
             build = partial(_compile, recipe, options, flags, output)
             translation = built(lambda rejected: translate(rejected) if rejected else whole, build)
-            inlined = {name for each in lenders for name in each.has_bodies}
+            inlined = {x for each in lenders for x in each.has_bodies if not is_intrinsic(x)}
             calls = [each for each in recipe.calls if each.rstrip("_") not in inlined]
             units.check_calls(calls, output.read_bytes())
             output.write_bytes(units.with_markers(recipe.compiler, output, recipe.markers))

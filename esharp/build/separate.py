@@ -226,9 +226,10 @@ class CompileJob:
             return None
         options = self._options if self.translation else self._asked
         calls = units.called_externals(content, request.flags) if request.hides_intrinsics else ()
+        tells_options = "compiler_options" in sources.source.text.lower()
         return replace(
             recipe.of_translation(options, links),
-            user_command=request.user_command,
+            user_command=request.user_command if tells_options else request.user_command[-1:],
             modules=tuple((each.module, each.digest) for each in summaries),
             markers=tuple(_markers(summaries)),
             calls=tuple(calls),

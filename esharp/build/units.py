@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING
 from esharp.errors import EsharpError
 from esharp.options import Dialect, Options
 from esharp.parse import Sources
+from esharp.parse.intrinsic_names import is_intrinsic
 from esharp.parse.summaries.imports import find_imports
 from esharp.toolchain.cache import digest
 from esharp.toolchain.compiler import open_compiler, run_command
-from esharp.toolchain.elf import undefined_symbols
+from esharp.toolchain.elf import global_definitions, undefined_symbols
 from esharp.toolchain.flags import AUTOMATIC_LOCALS
 from esharp.toolchain.parts import join
 from esharp.toolchain.rounding import imports_a_namesake
@@ -86,8 +87,10 @@ def without_saving(flags: Sequence[str], program: Program) -> Sequence[str]:
 
 
 def called_externals(plain: bytes, flags: Sequence[str]) -> list[str]:
+    """With any of its own that has an intrinsic's name, since no symbol shows a call of that."""
     procedure = r"[a-z]\w*" if "-fno-underscoring" in flags else r"[a-z]\w*_"
-    return sorted(each for each in undefined_symbols(plain) if re.fullmatch(procedure, each))
+    own = {each for each in global_definitions(plain) if is_intrinsic(each.rstrip("_"))}
+    return sorted(each for each in undefined_symbols(plain) | own if re.fullmatch(procedure, each))
 
 
 def check_calls(called: Iterable[str], built: bytes) -> None:

@@ -94,6 +94,10 @@ SUBROUTINES = words(
 )
 
 
+def is_intrinsic(name: str) -> bool:
+    return name in FUNCTIONS or name in SUBROUTINES or name in RECENT
+
+
 def generic_name(name: str) -> str:
     """Of a function that the IR knows. For any other it is empty."""
     return SPECIFICS[name].generic if name in SPECIFICS else name if name in SIGNATURES else ""

@@ -16,7 +16,7 @@ _SYMBOL = struct.Struct("<IBBH8xQ")
 _FLAGS_AT, _OFFSET_AT = 8, 24  # in a section's header
 _DATA, _SYMBOL_TABLE, _RELOCATIONS, _NOTE, _GROUP = 1, 2, 4, 7, 17
 _MOST_SECTIONS = 0xFEFF  # that the file's header can count
-_IS_LOADED, _IS_IN_GROUP = 0x2, 0x200
+_IS_LOADED, _IS_IN_GROUP, _IS_EXCLUDED = 0x2, 0x200, 0x80000000
 _LOCAL, _WEAK, _DEFAULT, _HIDDEN = 0, 2, 0, 2
 _VARIABLE, _COMMON = 1, 0xFFF2
 _UNWIND_TABLES = (".eh_frame", ".sframe")  # a linker drops the entries of dropped code by itself
@@ -105,32 +105,47 @@ def is_elf(content: bytes | mmap) -> bool:
     return content[:6] == b"\x7fELF\x02\x01"
 
 
-def with_section(content: bytes, name: str, data: bytes) -> bytes:
-    """With one more section, which a linker keeps and no program loads."""
+def is_object(content: bytes) -> bool:
+    """As opposed to a program or a shared library."""
+    return is_elf(content) and content[16:18] == b"\1\0"
+
+
+def with_section(content: bytes, name: str, data: bytes, *, is_linked: bool) -> bytes:
+    """With one more section, which no program loads. A linker drops it unless it `is_linked`."""
     image, sections = bytearray(content), _sections(content)
     if len(sections) >= _MOST_SECTIONS:
         return content
     names = _section_names(content, sections)
     _extend(image, names, f"{name}\0".encode())
     table = image[sections[0].header_at : sections[-1].header_at + _SECTION.size]
-    table += struct.pack("<IIQQQQIIQQ", names.size, _DATA, 0, 0, len(image), len(data), 0, 0, 1, 0)
+    entry = names.size, _DATA, 0 if is_linked else _IS_EXCLUDED, 0, len(image), len(data)
+    table += struct.pack("<IIQQQQIIQQ", *entry, 0, 0, 1, 0)
     image += data + bytes(-(len(image) + len(data)) % 8)
     struct.pack_into("<Q", image, 40, len(image))
     struct.pack_into("<H", image, 60, len(sections) + 1)
     return bytes(image + table)
 
 
+def read_section(content: bytes | mmap, name: str) -> bytes:
+    found = _section_named(content, name)
+    return content[found.offset : found.offset + found.size] if found else b""
+
+
 def take_section(image: mmap, name: str) -> bytes:
     """What the section holds. It is left empty."""
-    sections = _sections(image) if is_elf(image) and any(image[40:48]) else []
-    names = sections and _section_names(image, sections)
-    for each in sections:
-        if names and _string(image, names, each.name_at) == name:
-            data = image[each.offset : each.offset + each.size]
-            image[each.offset : each.offset + each.size] = bytes(each.size)
-            struct.pack_into("<Q", image, each.header_at + _OFFSET_AT + 8, 0)
-            return data
-    return b""
+    data = read_section(image, name)
+    if found := _section_named(image, name):
+        image[found.offset : found.offset + found.size] = bytes(found.size)
+        struct.pack_into("<Q", image, found.header_at + _OFFSET_AT + 8, 0)
+    return data
+
+
+def _section_named(content: bytes | mmap, name: str) -> _Section | None:
+    if not is_elf(content) or not any(content[40:48]):  # it may have no table of sections
+        return None
+    sections = _sections(content)
+    names = _section_names(content, sections)
+    return next((x for x in sections if _string(content, names, x.name_at) == name), None)
 
 
 def _section_names(content: bytes | mmap, sections: list[_Section]) -> _Section:

@@ -14,7 +14,8 @@ from esharp.toolchain.parts import program_object
 
 # Before 2.34, glibc keeps threads and dlopen in libraries of their own.
 SYSTEM_LIBRARIES = ("-Wl,--push-state,--as-needed", "-lm", "-ldl", "-lpthread", "-Wl,--pop-state")
-RECIPES = ".esharp.recipe"  # the section that `build/recipes.py` fills
+TAGS = ".esharp.tags"  # a section that `build/recipes.py` fills, with one line for each object
+WAITS = b" waits\n"  # ends the tag of an object whose sites wait for a body
 _OF_THE_RUNTIME, _OF_A_MAIN_PROGRAM = b"esharp_core_", b"_gfortran_set_args\0"
 
 
@@ -36,8 +37,8 @@ def is_our_program(inputs: Sequence[str]) -> bool:
     return has_main and any(holds(each, _OF_THE_RUNTIME) for each in linked_in)
 
 
-def take_recipes(linked: str) -> list[bytes]:
-    """The lines in an executable or a shared library. They are erased, as they tell of paths."""
+def take_tags(linked: str) -> list[bytes]:
+    """Those in an executable or a shared library, which has no further use for them."""
     if not os.path.isfile(linked):
         return []
     with (
@@ -45,7 +46,7 @@ def take_recipes(linked: str) -> list[bytes]:
         open(linked, "r+b") as file,
         mmap.mmap(file.fileno(), 0) as content,
     ):
-        return elf.take_section(content, RECIPES).splitlines(keepends=True)
+        return elf.take_section(content, TAGS).splitlines(keepends=True)
     return []
 
 

@@ -7,7 +7,6 @@ it neither leaves a .mod file with the user nor prefers a stale one of theirs.
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +17,10 @@ from esharp.options import Options
 from esharp.toolchain import diagnostics
 from esharp.toolchain.compiler import CommandFailed, Compiler, run_command
 from esharp.toolchain.flags import FORTRAN_DIALECT, PLAIN_MESSAGES
+from esharp.toolchain.preprocessing import files_read, needed_command
 
-_LINE_MARKER = re.compile(rb'^# \d+ "((?:[^"\\\n]|\\.)*)"', re.MULTILINE)
+# Unless its front end optimises, as it does in a build, gfortran 12 crashes on maxloc(z%im).
+_ONLY_CHECK = ("-fsyntax-only", "-ffrontend-optimize")
 
 
 @contextmanager
@@ -40,7 +41,7 @@ class Originals:
         self._preprocessed: dict[str, bytes] = {}
 
     @property
-    def preprocessor(self) -> tuple[str, ...]:
+    def _preprocessor(self) -> tuple[str, ...]:
         """Its command, but for the file's name."""
         flags = [f"-D{define}" for define in self._options.defines if define]
         for folder in self._options.include_dirs:
@@ -52,19 +53,19 @@ class Originals:
         if path not in self._preprocessed:
             operand = f"./{path}" if path.startswith(("-", "@")) else path
             try:
-                text = run_command([*self.preprocessor, operand], None)
+                text = run_command([*self._preprocessor, operand], None)
             except CommandFailed as failure:
                 raise SourceError(diagnostics.source_errors(path, failure.messages, {})) from None
             self._preprocessed[path] = text
         return self._preprocessed[path]
 
+    def preprocessor_for(self, paths: Sequence[str]) -> tuple[str, ...]:
+        """As much of its command as it takes to read these files again."""
+        outputs = [self._preprocessed[each] for each in paths if each in self._preprocessed]
+        return needed_command(self._preprocessor, outputs)
+
     def headers(self) -> set[str]:
-        """The files that the preprocessor has read, even those that hold only macros."""
-        return {
-            os.fsdecode(re.sub(rb"\\(.)", rb"\1", name))
-            for text in self._preprocessed.values()
-            for name in _LINE_MARKER.findall(text)
-        }
+        return files_read(self._preprocessed.values())
 
     def search_folders(self, paths: Sequence[str]) -> list[str]:
         """Where INCLUDE lines and the modules of libraries are looked for."""
@@ -74,7 +75,7 @@ class Originals:
     def check_syntax(self, paths: Sequence[str]) -> None:
         with scratch_folder() as scratch:
             for path in paths:
-                self._compile(path, ["-fsyntax-only"], scratch)
+                self._compile(path, _ONLY_CHECK, scratch)
 
     def beyond_fortran_95(self, paths: Sequence[str]) -> list[tuple[Location, str]]:
         """Checks the syntax, and gives what `gfortran -std=f95` objects to."""
@@ -82,8 +83,8 @@ class Originals:
         with scratch_folder() as modules, scratch_folder() as scratch:
             for path in paths:
                 # A module with an objection leaves no .mod file, so its users read these.
-                self._compile(path, ["-fsyntax-only"], modules)
-                flags = ["-fsyntax-only", "-std=f95", "-fmax-errors=0", f"-I{modules}"]
+                self._compile(path, _ONLY_CHECK, modules)
+                flags = [*_ONLY_CHECK, "-std=f95", "-fmax-errors=0", f"-I{modules}"]
                 try:
                     self._run(path, flags, scratch)
                 except CommandFailed as failure:

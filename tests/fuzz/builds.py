@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import astuple, dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -270,9 +271,23 @@ def _count(
     parallel = {each["line"] for each in entries if each["ran_on"] in ("simd", "threads", "cuda")}
     statements = (each for case, each in _statement_lines(lines) if case >= first)
     counts.statements.update(not parallel.isdisjoint(each) for each in statements)
+    strays = _strays(sites, {(each["line"], each["ran_on"]) for each in entries}, lines)
+    counts.off_the_gpu += (lines[number - 1].strip() for number in sorted(strays))
+
+
+def _strays(
+    sites: Sequence[SiteReport], ran: set[tuple[int, str]], lines: Sequence[str]
+) -> set[int]:
+    """The lines that were promised to the GPU, and had no cause to run elsewhere."""
     promised = {site.line for site in sites} - {site.line for site in sites if not site.cuda}
-    elsewhere = {each["line"] for each in entries if each["ran_on"] != "cuda"}
-    counts.off_the_gpu += (lines[number - 1].strip() for number in sorted(promised & elsewhere))
+    # A test before an inlined operator's loop may choose the user's own statement.
+    excused = {(x.line, "serial") for x in sites if any(y.code == "inlined" for y in x.reasons)}
+    # A procedure's site stays on the thread that calls it from a kernel.
+    cases = [0, *accumulate(line.startswith("module case_") for line in lines)]
+    with_threads = {cases[line] for line, tier in ran if tier == "threads"}
+    in_procedures = promised.difference(*(each for _, each in _statement_lines(lines)))
+    excused |= {(line, "simd") for line in in_procedures if cases[line] in with_threads}
+    return promised & {line for line, tier in ran - excused if tier != "cuda"}
 
 
 def _statement_lines(lines: Sequence[str]) -> Iterator[tuple[int, range]]:

@@ -22,6 +22,7 @@ from esharp.parse.files import is_fixed_form
 from esharp.report import SiteReport
 from esharp.toolchain.compiler import CommandFailed, run_command
 from esharp.toolchain.meaning import dialect_of, hides_intrinsics, is_on, last
+from esharp.toolchain.preprocessing import needed_command
 
 # The host is free-form, preprocessed and in GNU's dialect, and gfortran has spoken already.
 _NOT_FOR_THE_HOST = re.compile(
@@ -81,14 +82,16 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
     names = [each.name for each in command.options]
     options = gfortran.options
 
-    written = (word for each in options for word in each.words)
+    written = (w for x in options for w in ([f"-D{x.value}"] if x.name == "-D" else x.words))
     preprocessor = (compiler, *written, "-cpp", "-E", "-x", source.language)
+    preprocessed: list[bytes] = []
 
     def preprocess(path: str) -> bytes:
         try:
-            return run_command([*preprocessor, path], None)
+            preprocessed.append(run_command([*preprocessor, path], None))
         except CommandFailed:
             raise NotUnderstood("the preprocessor fails on it") from None
+        return preprocessed[-1]
 
     dialect = dialect_of(names, source.language, compiler)
     folders = [_own_folder(source.value, "-fpreprocessed" in names), *command.values("-I")]
@@ -107,9 +110,7 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
     if gfortran.profile_name:  # it still fits each procedure that has no site
         flags += [*gfortran.profile_name, "-Wno-coverage-mismatch", "-Wno-missing-profile"]
     standard = last(names, r"-std=(.*)") or "gnu"
-    if hides_intrinsics(names) and is_on(
-        names, "lto"
-    ):  # such an object does not list what it calls
+    if hides_intrinsics(names) and is_on(names, "lto"):  # its object does not list what it calls
         sources = sources.with_serial_flag(f"-std={standard} with -flto")
     return Request(
         compiler,
@@ -119,7 +120,7 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
         (*flags, "-std=legacy" if standard == "legacy" else "-std=gnu"),
         module_folder=(command.values("-J") or ["."])[-1],
         search_folders=(".", *filter(os.path.isdir, folders)),
-        reading=Reading(included, preprocessor),
+        reading=Reading(included, needed_command(preprocessor, preprocessed)),
         has_lto=is_on(names, "lto"),
         may_have_users=command.has("-c", "-shared", "-r") or command.inputs != [source],
         hides_intrinsics=hides_intrinsics(names),

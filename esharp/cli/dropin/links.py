@@ -8,31 +8,29 @@ import subprocess
 from collections.abc import Sequence
 
 from esharp.cli.dropin.arguments import Argument, Command
-from esharp.cli.dropin.records import record, remark
+from esharp.cli.dropin.records import record, record_link, remark
 from esharp.cli.dropin.running import run
 from esharp.cli.dropin.sysroot import own_sysroot, run_without_naming
 from esharp.errors import EsharpError
 
 # With these, a call may reach another procedure than the one of its name.
 _REDIRECTS_CALLS = re.compile(r"(?:^|,)(?:--?(?:wrap|defsym|allow-multiple-def)|(?:-z)?muldefs)")
-_OF_A_WAITING_FILE = b'"awaits":["'
 
 
 def link(compiler: str, words: Sequence[str]) -> int:
     command = Command(words)
     if command.has("-r", "-nostdlib", "-nodefaultlibs"):
         return run(compiler, words)
-    from esharp.toolchain.linking import take_recipes
+    from esharp.toolchain.linking import WAITS, take_tags
 
     if command.has("-v", "--verbose") and (sysroot := own_sysroot(compiler)):
         status = run_without_naming(sysroot, compiler, _with_ours(compiler, words))
     else:
         status = run(compiler, _with_ours(compiler, words))
     output = (command.values("-o") or ["a.out"])[-1]
-    lines = [] if status else take_recipes(output)
-    is_waiting = any(_OF_A_WAITING_FILE in each for each in lines)
-    if is_waiting and not any(map(_REDIRECTS_CALLS.search, words)):
-        _relink(compiler, command, output, lines)
+    tags = [] if status else take_tags(output)
+    if any(each.endswith(WAITS) for each in tags):
+        _relink(compiler, command, output, tags)
     return status
 
 
@@ -54,7 +52,7 @@ def _with_ours(compiler: str, words: Sequence[str]) -> list[str]:
     return [*words, *untyped, *ours]
 
 
-def _relink(compiler: str, command: Command, output: str, lines: Sequence[bytes]) -> None:
+def _relink(compiler: str, command: Command, output: str, tags: Sequence[bytes]) -> None:
     from esharp.build.relink import relink
 
     def link_again(words: Sequence[str]) -> bool:
@@ -62,13 +60,21 @@ def _relink(compiler: str, command: Command, output: str, lines: Sequence[bytes]
         return not run(compiler, _with_ours(compiler, words), subprocess.DEVNULL)
 
     arguments = [(each.words, _file_of(each, command)) for each in command.arguments]
-    is_shared = command.has("-shared")
-    for each in relink(compiler, output, lines, arguments, link_again, is_shared=is_shared):
+    redirects = any(_REDIRECTS_CALLS.search(word) for words, _ in arguments for word in words)
+    outcomes = relink(
+        compiler,
+        output,
+        tags,
+        arguments,
+        link_again,
+        is_shared=command.has("-shared"),
+        obstacle="a flag of the linker's may redirect calls" if redirects else "",
+    )
+    for each in outcomes:
         source = each.recipe.paths[-1]
         if each.problem:
             remark(f"{source}: the link lends it no body: {each.problem}")
-        else:
-            record(source, each.sites, folder=each.recipe.folder)
+        record_link(each.recipe.folder, source, each.sites)
 
 
 def _file_of(argument: Argument, command: Command) -> str | None:

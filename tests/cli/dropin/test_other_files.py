@@ -1,12 +1,14 @@
 """Sites reach the bodies of externals, submodules and undeclared pure procedures, at the link."""
 
 import re
+import shutil
 
 import pytest
 from dropin_support import Builder
 from support import codes
 
 from esharp import Options, compile_objects, compile_program
+from esharp.toolchain.compiler import CommandFailed
 
 SHAPES = """\
 module shapes
@@ -87,6 +89,7 @@ LIBRARY = [each for each in OBJECTS if each != "main.o"]
 SUBMODULE_SITES = ["main.f90:6", "shapes.f90:16"]
 EXTERNAL_SITES = ["main.f90:8", "main.f90:10"]
 WAITING = SUBMODULE_SITES + EXTERNAL_SITES
+CALLER = "integer k(99999)\nk = [({}(i), i = 1, 99999)]\nprint *, k(9)\nend\n"
 FLAGS = ("-O1", "-DSHIFT=9", "-fPIC")
 
 
@@ -134,9 +137,97 @@ def test_bodies_and_sites_may_be_in_a_static_library(compiled, mode):
 
 def test_a_link_that_cannot_replace_an_object_stays_plain(compiled):
     compiled.succeed("ar", "rc", "whole.a", *LIBRARY)
+    compiled.ours(*OBJECTS)
     compiled.ours("main.o", "-Wl,--whole-archive", "whole.a", "-Wl,--no-whole-archive")
     assert_parallel(compiled, [])
+    assert [codes(compiled.site(each)) for each in WAITING] == [["no-source"]] * 4
     compiled.theirs(*OBJECTS)
+    assert_parallel(compiled, [])
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_no_linker_carries_a_recipe_into_its_output(compiled, linker):
+    if not shutil.which(f"ld.{linker}"):
+        pytest.skip(f"there is no {linker}")
+    compiled.succeed("cc", "-shared", f"-fuse-ld={linker}", *LIBRARY, "-o", "theirs")
+    content = (compiled.folder / "theirs").read_bytes()
+    assert str(compiled.folder).encode() not in content
+    assert b"SHIFT" not in content
+
+
+def test_an_object_records_only_the_macros_that_its_file_names(builder):
+    builder.write(inner_F90='#include "shift.h"\n' + INNER, shift_h="#define SHIFT STEP\n")
+    builder.write(outer_f=OUTER, main_f90=CALLER.format("iouter"))
+    builder.ours("-c", "-D", "STEP=SIZE", "-DSIZE=9", "-D", "KEY=secret", "inner.F90", "outer.f")
+    assert b"secret" not in (builder.folder / "inner.o").read_bytes()
+    assert not re.search(b"secret|STEP", (builder.folder / "outer.o").read_bytes())
+    builder.ours("main.f90", "inner.o", "outer.o")
+    assert builder.run() == (f"{36:12}\n", {"main.f90:2": "simd"})
+
+
+def test_an_object_that_a_tool_has_changed_neither_lends_nor_is_replaced(builder):
+    body = "function mine(k)\ncommon /block/ n\nmine = n + {}\nend\n"
+    builder.write(main_f90=CALLER.format("mine"), weak_f90=body.format(1))
+    builder.write(
+        strong_f90=body.format(2), data_f90="block data\ncommon /block/ n\ndata n /70/\nend\n"
+    )
+    builder.ours("-c", "main.f90", "weak.f90")
+    builder.theirs("-c", "strong.f90", "data.f90")
+    builder.succeed("ld", "-r", "main.o", "data.o", "-o", "joined.o")
+    builder.ours("joined.o", "weak.o")
+    assert int(builder.run()[0]) == 71
+    builder.succeed("ar", "rc", "unchanged.a", "weak.o")
+    builder.succeed("objcopy", "--weaken", "weak.o")
+    builder.ours("main.o", "weak.o", "strong.o", "data.o", "unchanged.a")
+    assert int(builder.run()[0]) == 72
+
+
+GAMMA = "function gamma(x)\ngamma = 10 * x\nend\n"
+USES_GAMMA = "function mine(k)\nmine = nint(gamma(real(mod(k, 2) + 2)))\nend\n"
+BOTH = (
+    "integer k(99999)\nk = (/ (mine(i), i = 1, 99999) /)\nprint *, k(9), gamma(real(k(9)))\nend\n"
+)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"main_f90": BOTH, "mine_f90": USES_GAMMA, "gamma_f90": GAMMA},
+        {"main_f90": BOTH, "mine_f90": USES_GAMMA + GAMMA},
+        {"main_f90": BOTH, "mine_f90": "function mine(k)\nmine = 30\nend\n" + GAMMA},
+        {"main_f90": BOTH + USES_GAMMA + GAMMA},
+    ],
+    ids=["apart", "beside-the-body", "called-by-the-waiting-file", "one-file"],
+)
+def test_under_std_the_users_procedure_is_not_taken_for_an_intrinsic(builder, files):
+    builder.write(**files)
+    builder.ours("-O1", "-w", "-std=f95", *(each.replace("_", ".") for each in files))
+    assert list(map(float, builder.run()[0].split())) == [30, 300]
+
+
+def test_a_body_that_lays_common_out_otherwise_is_not_lent(builder):
+    common = "real(8) d\ncommon /block/ n, d\n"
+    builder.write(main_f90=common + CALLER.format("mine").replace("k =", "d = 2\nk ="))
+    builder.write(mine_f90=f"function mine(k)\n{common}mine = int(d)\nend\n")
+    builder.ours("-c", "-fno-align-commons", "mine.f90")
+    builder.ours("-w", "main.f90", "mine.o")
+    assert int(builder.run()[0]) == 0
+
+
+def test_code_that_does_not_build_is_tried_by_one_link_only(compiled, monkeypatch):
+    tries = []
+
+    def fail(*arguments):
+        tries.append(arguments)
+        raise CommandFailed("error: no")
+
+    monkeypatch.chdir(compiled.folder)
+    monkeypatch.delenv("ESHARP_DEBUG", raising=False)
+    monkeypatch.setattr("esharp.build.relink.our_digest", lambda: str(compiled.folder))
+    monkeypatch.setattr("esharp.build.retranslation.Retranslator.build", fail)
+    for name in ("first", "a.out"):
+        compile_program(OBJECTS, name, Options(target="cpu"))
+    assert len(tries) == 2  # one for each waiting file
     assert_parallel(compiled, [])
 
 
