@@ -45,7 +45,7 @@ class Outcome:
 
     recipe: Recipe
     sites: tuple[SiteReport, ...] = ()  # none if it stays as it was compiled
-    problem: str = ""  # why it does, if the link has a body that it waits for
+    problem: str = ""  # why it lacks a body that the link has
 
 
 def relink(
@@ -121,9 +121,9 @@ class _Program:
         stale: dict[Recipe, str] = {}
         while True:
             try:
-                if lenders := self._reach(recipe, stale):
-                    return self._translate(recipe, lenders)
-                return Outcome(recipe, problem=next(iter(stale.values()), ""))
+                lenders = self._reach(recipe, stale)
+                sites = self._translate(recipe, lenders) if lenders else ()
+                return Outcome(recipe, sites, next(iter(stale.values()), ""))
             except Stale as problem:
                 if problem.recipe == recipe or problem.recipe in stale:
                     return Outcome(recipe, problem=str(problem))
@@ -156,7 +156,7 @@ class _Program:
         found = self._with_body.get(name, [])
         return found if "%" in name or len(found) == 1 else []
 
-    def _translate(self, recipe: Recipe, lenders: tuple[Recipe, ...]) -> Outcome:
+    def _translate(self, recipe: Recipe, lenders: tuple[Recipe, ...]) -> tuple[SiteReport, ...]:
         """Nothing is kept of it unless all the files that must export a variable can."""
         built, result = self._built(recipe, lenders, self._asked.get(recipe, ()))
         if built.exists():
@@ -168,7 +168,7 @@ class _Program:
                 objects[home] = self._built(home, self._lenders.get(home, ()), asked[home])[0]
             self.objects |= objects
             self._asked, self._lenders[recipe] = asked, lenders
-        return Outcome(recipe, tuple(map(site_from_json, result["sites"])))
+        return tuple(map(site_from_json, result["sites"]))
 
     def _awaited(self, recipe: Recipe, lenders: tuple[Recipe, ...]) -> Any:
         def work(_: Path) -> object:

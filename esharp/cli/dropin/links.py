@@ -73,7 +73,7 @@ def _relink(compiler: str, command: Command, output: str, tags: Sequence[bytes])
     for each in outcomes:
         source = each.recipe.paths[-1]
         if each.problem:
-            remark(f"{source}: the link lends it no body: {each.problem}")
+            remark(f"{source}: the link cannot lend it a body: {each.problem}")
         record_link(each.recipe.folder, source, each.sites)
 
 

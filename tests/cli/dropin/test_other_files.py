@@ -258,7 +258,8 @@ def test_an_edit_needs_only_its_own_file_compiled_and_no_old_body_is_used(builde
         bodies_f90=BODIES.replace("3 * n", "4 * n"),
         plain_f90=PLAIN.replace("2) + 1)", "2) + 1) + 1"),
     )
-    builder.ours(*OBJECTS)
+    said = builder.start(builder.driver, *OBJECTS, ESHARP_VERBOSE="1").stderr
+    assert re.search(r"main.f90: the link cannot lend it a body: (bodies|plain).f90 is gone", said)
     assert_parallel(builder, ["main.f90:8"], old)
 
     builder.ours("-c", *FLAGS, "bodies.f90", "plain.f90")
