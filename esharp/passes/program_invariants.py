@@ -121,7 +121,8 @@ def each_loop_has_a_kernel(results: Results) -> Iterator[str]:
 def a_site_offers_all_its_loops_or_says_why(results: Results) -> Iterator[str]:
     offers: Offers | None = results["offers"]
     for plan in results["plans"] if offers else ():
-        steps = all_steps(plan.host.lowered.body) if plan.host and plan.tier == "simd" else ()
+        host = plan.host
+        steps = all_steps(host.lowered.body) if host and host.kernels is not None else ()
         loops = {each for each in steps if isinstance(each, ParallelLoop | MatrixProduct)}
         if offers and offers.by_site.get(plan.site, {}).keys() != (
             set() if plan.site in offers.refusals else loops

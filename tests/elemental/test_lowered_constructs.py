@@ -122,7 +122,8 @@ def test_strict_keeps_only_real_sums_in_order(statement, loops):
         ("where (m) a = 0", ["where"]),
         ("if (any(m)) a = 0", ["reduction", "assignment"]),
         ("print *, a + b", ["expression"]),
-        ("print *, a, size(a + b)", []),
+        ("print *, a, size(a)", []),
+        ("print *, size(a + b)", ["expression"]),
         ("do i = 1, 100; a(i) = 0; end do", []),
     ],
 )

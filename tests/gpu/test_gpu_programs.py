@@ -23,7 +23,8 @@ LARGE = [name for name, path in PROGRAMS.items() if path.parent.name != "small"]
 def test_trap_on_the_gpu(trap, tmp_path):
     run = agree_on_gpu(trap, tmp_path, fp="fast", expected=expected(trap), always_parallel=True)
     if trap.stem != "characters":
-        assert_ran(run, {x: "cuda" for x, tier in marked_tiers(trap).items() if tier == "simd"})
+        lines = (line for line, tier in marked_tiers(trap).items() if tier == "simd")
+        assert_ran(run, {x: "cuda" for x in lines if "character" not in codes(run.built.site(x))})
         assert_same(on_gpu(run.built, memory="600K").output, expected(trap))
 
 

@@ -105,7 +105,9 @@ def test_a_function_that_reads_its_target_in_a_site_still_gets_a_temporary(tmp_p
         function turned(n) result(b)
           integer :: n, b(n)
           b(:n - 1) = a(2:n)
-          b(n) = sum(a(:n / 9000))
+          do k = n, n ! so that it is not inlined
+            b(k) = sum(a(:n / 9000))
+          end do
         end function turned
         end
     """

@@ -71,6 +71,8 @@ contains
       names(p) = " " // achar(97 + modulo(p, 5)) // repeat("c", modulo(p, 4))
       words(p) = "-"
       points(p) = point(y(p), real(p))
+      shapes(p)%x = p
+      shapes(p)%y = -p
       bags(p)%items = j(:p)
     end do
     do q = 1, 9

@@ -67,7 +67,7 @@ program ieee
   a(:, 4) = ieee_next_after(s, y); a(:, 5) = ieee_scalb(s, 3) ! simd
   a(:, 6) = ieee_value(class=ieee_quiet_nan, x=s); a(:, 7) = ieee_value(s, ieee_negative_zero) ! simd
   a(:, 8) = t + merge(1, 0, ieee_is_nan([(p / 2.0, p = 1, n)])) ! simd
-  print '(8es16.8)', a(:, :5) ! a GPU's arithmetic has NaNs of its own
-  print '(8z9)', a(:, 6:)
+  print '(8es16.8)', a(:, :5), a(:, 8) ! a GPU's arithmetic has NaNs of its own
+  print '(8z9)', a(:, 6:7)
   print *, count(ieee_class(x) == classes(2)) ! serial
 end program
