@@ -22,6 +22,7 @@ from esharp.toolchain.runtime import DEVICE_SOURCES, compiled_runtime
 
 _PRODUCTS = {"esharp_matmul", "esharp_complex_matmul"}
 _SETS_ROUNDING = re.compile(r"ieee_set_rounding_mode|fesetround", re.I)
+_MARKER = re.compile(rb'^# \d+ (".*")', re.MULTILINE)
 _REACH = 2**31 - 1  # of an address in x86-64's usual code model
 
 
@@ -72,6 +73,7 @@ def compile_object(
             binding_tables.compile_our_module_apart(compiler, source, words, cwd)
         plain = [*flags.fortran_optimisation(compiler, options.fp), source.name]
         spell_out_options(compiler, source, words, user_command or plain, cwd)
+        words += _take_users_name(source, is_one_file=bool(user_command))
         if compiler.warns(*words, "-c", source, "-o", host, cwd=cwd) and on_warning:
             on_warning()
         if options.binding_tables:
@@ -83,6 +85,19 @@ def compile_object(
         # The host comes last, so that a vast array of its own lies behind all other data.
         objects = [*(scratch / name for each in others for name in each.result()), host]
         _join(compiler, translation, options, words, objects, output)
+
+
+def _take_users_name(host: Path, *, is_one_file: bool) -> list[str]:
+    """A failed ALLOCATE names the main file. In preprocessed text, the first line says which it is.
+
+    Returns the flag for that. The marker stands twice, or gfortran loses the next character.
+    """
+    text = host.read_bytes()
+    names = list(dict.fromkeys(_MARKER.findall(text)))
+    if not names or (len(names) > 1 and not is_one_file):
+        return []
+    host.write_bytes(b"# 1 %s\n" % names[0] * 2 + text)
+    return ["-fpreprocessed", "-ffree-form"]
 
 
 def _host_flags(

@@ -285,3 +285,20 @@ def test_response_files_keep_odd_names(builder):
 def test_cmake_hears_of_no_c_library_that_only_gfortran_can_link(builder):
     folder = builder.start(builder.driver, "-print-sysroot").stdout.strip()
     assert folder in ("", "/")
+
+
+@pytest.mark.parametrize("name", ["big.f", "big.F90"])
+def test_a_failed_allocation_names_the_users_file_and_a_build_repeats(builder, name):
+    statements = ["real, allocatable :: a(:), b(:)", "allocate (a(9000))", "a = 1"]
+    statements += ["print *, a(5)", "allocate (b(2_8**58))", "b(1) = 1", "print *, b(1)", "end"]
+    (builder.folder / "my code").mkdir()
+    (builder.folder / "my code" / name).write_text("".join(f"      {x}\n" for x in statements))
+    messages, built = [], []
+    for compiler in (builder.real, builder.driver, builder.driver):
+        assert builder.start(compiler, "-O2", f"my code/{name}", "-o", "big").returncode == 0
+        built.append((builder.folder / "big").read_bytes())
+        messages.append(builder.start(str(builder.folder / "big")).stderr.splitlines()[0])
+    assert f"In file 'my code/{name}'" in messages[0]
+    assert messages[1] == messages[0]
+    assert b"esharp_kernel" in built[1]
+    assert built[1] == built[2]
