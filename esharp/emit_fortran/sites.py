@@ -17,7 +17,7 @@ from esharp.emit_fortran.steps import Steps
 from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
 from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Shape, Symbol
 from esharp.ir.expressions import Expr
-from esharp.ir.loops import Finish, Measure, Require
+from esharp.ir.loops import Finish, Measure, ParallelLoop, Require
 from esharp.ir.sites import FusedSite, Site
 from esharp.ir.source import SourceStatement
 from esharp.ir.statements import Action, CallStatement
@@ -50,6 +50,10 @@ def replacement(site: Site, form: Form, file: FileNames) -> Replacement:
     return Block(site, form, file).build()
 
 
+def _tests_for_overlap(lowered: Lowered) -> bool:
+    return any(isinstance(step, Measure) for step in all_steps(lowered.body))
+
+
 class Block:
     def __init__(self, site: Site, form: Form, file: FileNames) -> None:
         self._site, self._form = site, form
@@ -70,7 +74,8 @@ class Block:
         # procedures use, and then copies the result of each `a = f(x)` that sets it.
         mentions_target = any(site.scope.lookup(x) in file.result_targets for x in self._words())
         self._depth = 3 if mentions_target and self._site.may_repeat_text() else 1
-        self._barrier: list[Line] = []  # between the user's statements
+        # Where dummies overlap, the optimiser must not move one statement's work past another's.
+        self._keeps_order = False
         # The time of a call or of output is not the site's.
         self._stops_clock_early = bool(site.pieces) and isinstance(
             site.statement, CallStatement | Action
@@ -98,7 +103,15 @@ class Block:
 
     def build(self) -> Replacement:
         steps = self._steps
-        self._timed_choice()
+        if (guard := self._sole_guard()) is None:
+            self._timed_choice()
+        else:
+            flag = self._names.of_runtime("esharp_profiling")
+            with steps.construct(f"if ({self._text(guard)} .or. {flag}) then"):
+                self._timed_choice()
+            self._stops_clock_early = False
+            with steps.construct("else", "end if"):
+                steps.lines += self._users_statement(())
         inside = [*self._names.use_statements(), *self._names.constants, *steps.declarations]
         lines = [
             *(self._heading(each.source) for each in self._site.profiled),
@@ -108,6 +121,25 @@ class Block:
             Line("; ".join(["end block"] * self._depth)),
         ]
         return Replacement(self._site, self._form, lines, self._results)
+
+    def _sole_guard(self) -> Expr | None:
+        """The size test, if a small site needs a copy of the user's statements for itself.
+
+        Each copy is optimised, so most sites have only one. But where fused statements test for
+        overlap, that one has barriers between them, which would slow a small site down.
+        """
+        form = self._form
+        if form.lowered is None or form.lowered.conditions or form.number is None:
+            return None
+        if len(self._site.parts) == 1 or not _tests_for_overlap(form.lowered):
+            return None
+        # Three nested loops cost much to compile, and too much to run for a barrier to matter.
+        loops = (x for x in all_steps(form.lowered.body) if isinstance(x, ParallelLoop))
+        if any(len(each.indices) > 2 for each in loops):
+            return None
+        # One more copy of a call would make gfortran less willing to inline it.
+        is_worth_a_copy = self._site.may_be_hot and not self._site.called()
+        return form.guard if is_worth_a_copy and self._site.may_repeat_text() else None
 
     def _timed_choice(self) -> None:
         if self._timed:
@@ -129,7 +161,6 @@ class Block:
             return
         listed = [*lowered.conditions, *filter(None, [self._form.guard])]
         tests = list(map(self._text, sorted(listed, key=asks_runtime)))  # a small site skips those
-        barrier = self._barrier_for_overlap(lowered, tests)
         if name := self._marker_test:
             declaration = [f"  pure logical(1) function {name}() bind(c)", "  end function"]
             self._names.constants += ["interface", *declaration, "end interface"]
@@ -149,25 +180,9 @@ class Block:
             steps.body(lowered.body)
         if test:
             with steps.construct(f"if (.not. {test}) then" if may_give_up else "else", "end if"):
-                self._barrier = barrier
+                self._keeps_order = _tests_for_overlap(lowered)
                 steps.lines += self._users_statement(())
-                self._barrier = []
-
-    def _barrier_for_overlap(self, lowered: Lowered, tests: list[str]) -> list[Line]:
-        """Where dummies overlap, the optimiser must not move one statement's work past another's.
-
-        A site that is too small to be tested skips the call. Its guard becomes a variable.
-        """
-        measures = any(isinstance(step, Measure) for step in all_steps(lowered.body))
-        if len(self._site.parts) == 1 or not measures:
-            return []
-        call = f"call {self._names.of_runtime('esharp_keep_order')}()"
-        if lowered.conditions or not self._form.guard:
-            return [Line(call)]
-        is_large = self._text(self._steps.new("large", LOGICAL))
-        self._steps.lines.append(Line(f"{is_large} = {tests[0]}"))
-        tests[0] = is_large
-        return [Line(f"if ({is_large}) {call}")]
+                self._keeps_order = False
 
     def _finish(self, step: Finish) -> list[Line]:
         replacements = [(span, self._text(each)) for span, each in step.replacements]
@@ -183,7 +198,9 @@ class Block:
         first, *others = self._site.parts
         lines = self._text_of(first, replacements)
         for each in others:
-            lines += [*self._barrier, *self._text_of(each, replacements)]
+            if self._keeps_order:
+                lines.append(Line(f"call {self._names.of_runtime('esharp_keep_order')}()"))
+            lines += self._text_of(each, replacements)
         return lines
 
     def _text_of(self, site: Site, replacements: Sequence[tuple[Span, str]]) -> list[Line]:

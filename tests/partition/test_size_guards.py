@@ -77,9 +77,10 @@ def test_the_host_holds_a_statement_once():
 
 def test_small_fused_statements_run_with_no_barrier_between_them():
     lines = [each.strip() for each in translated(source("u = v; v = u + 1")).host.splitlines()]
-    assert lines.count("u = v") == 1
-    barriers = [each for each in lines if "call esharp_keep_order()" in each]
-    assert barriers == ["if (es_large) call esharp_keep_order()"]
+    lines = [each for each in lines if not each.startswith("#")]
+    end = lines.index("end block")
+    assert "call esharp_keep_order()" in lines
+    assert lines[end - 4 : end] == ["else", "u = v", "v = u + 1", "end if"]
 
 
 def test_a_site_does_not_make_gfortran_copy_a_function_result(tmp_path):
