@@ -255,8 +255,8 @@ class Control:
         levels = []
         for arm, lanes in (each for each in arms if each[0]):
             with self._level(lanes) as level:
-                head = "" if self._is_cheap(arm) else f"if ({ops.any(level.mask)})"
-                with self._out.block(head):
+                is_skipped = (step.is_rare and arm is step.then) or not self._is_cheap(arm)
+                with self._out.block(f"if ({ops.any(level.mask)})" if is_skipped else ""):
                     self.body(arm)
             levels.append(level)
         self._stop_if_all_left(*levels)

@@ -19,6 +19,8 @@ from esharp.ir.expressions import Designator, Expr, Literal, Unary
 from esharp.ir.strings import characters_before, declared_length, fixed_length, length_inquiry
 from esharp.ir.walk import children
 
+_MOST_TO_UNROLL = 64  # characters; gcc compares so many with a few instructions
+
 
 class Text(NamedTuple):
     address: str  # in the lane `lane`, if it varies
@@ -44,12 +46,17 @@ class Strings:
 
     def compare(self, left: Expr, operator: str, right: Expr) -> Value:
         ops, first, second = self._ops, self._text(left), self._text(right)
-        function = "es_strings_differ" if operator in ("==", "!=") else "es_string_order"
+        is_equality = operator in ("==", "!=")
+        function = "es_strings_differ" if is_equality else "es_string_order"
         order = Value(INTEGER, f"{function}({first.arguments}, {second.arguments})")
         if first.is_varying or second.is_varying:
             in_one_lane, order = order, ops.variable("order", INTEGER, is_varying=True)
-            with ops.out.together(), ops.out.block(ops.each_live_lane):
-                ops.assign(ops.in_lane(order), in_one_lane)
+            with ops.out.together():
+                if is_equality and _are_short_and_alike(left, right):
+                    # In a loop, the results go through memory, and the vector waits long for them.
+                    ops.out.line(f"#pragma GCC unroll {ops.lanes}")
+                with ops.out.block(ops.each_live_lane):
+                    ops.assign(ops.in_lane(order), in_one_lane)
         return ops.compare(order, operator, number(0, INTEGER))
 
     def copy(self, target: Designator, value: Expr) -> None:
@@ -104,3 +111,8 @@ class Strings:
             text = Text(address, length, is_varying, stride)
         skipped = characters_before(place)
         return text._replace(address=f"{text.address} + {skipped}") if skipped else text
+
+
+def _are_short_and_alike(left: Expr, right: Expr) -> bool:
+    length = fixed_length(left)
+    return length is not None and length <= _MOST_TO_UNROLL and length == fixed_length(right)

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import agree
+from support import agree, build, repeatable
 
 from esharp.toolchain.compiler import find_compiler
 
@@ -46,3 +46,20 @@ def test_intrinsics_give_the_bits_of_gfortran(program, tmp_path):
 @each_in("objects")
 def test_objects_give_the_bits_of_gfortran(program, tmp_path):
     assert_marks_hold(agree(program, tmp_path, always_parallel=True))
+
+
+def test_findloc_counts_past_32_bits(tmp_path):
+    # gfortran would need 8 GB for the array, which esharp never stores.
+    source = """
+    integer, allocatable :: v(:)
+    integer :: copies
+    allocate (v(65536), source=0)
+    v(7) = 1
+    do copies = 32767, 32769, 2
+      print '(2i6)', findloc(spread(v, 2, copies), 1, back=.true.)
+    end do
+    end
+    """
+    run = repeatable(build(source, tmp_path), threads=[2])
+    assert run.output == "     7 32767\n     7 32769\n"
+    assert run.tier("findloc") == "simd"
