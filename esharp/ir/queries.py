@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from esharp.ir.entities import Attribute, Category, DerivedType, Symbol, Type
 from esharp.ir.expressions import (
@@ -14,6 +14,7 @@ from esharp.ir.expressions import (
     ImpliedDo,
     Intrinsic,
     Literal,
+    Opaque,
     ProcedureName,
     StructureConstructor,
     Unary,
@@ -270,3 +271,10 @@ def divisor_of(expr: Expr) -> Expr | None:
         return None
     divisor = children(expr)[1]
     return None if is_constant(divisor) else divisor
+
+
+def first_opaque(expressions: Iterable[Expr]) -> Opaque | None:
+    for each in expressions:
+        if isinstance(each, Opaque):
+            return each
+    return None

@@ -28,10 +28,17 @@ from esharp.ir.statements import (
     Unread,
 )
 from esharp.parse import intrinsic_names, syntax
+from esharp.parse.calls import (
+    actual_arguments,
+    bound_call,
+    defined_call,
+    external_procedure,
+    procedure_call,
+)
 from esharp.parse.data import note_data
 from esharp.parse.directives import name_and_clauses
 from esharp.parse.environment import Environment
-from esharp.parse.expressions import Typer, external_procedure
+from esharp.parse.expressions import Typer
 from esharp.parse.input_output import read_input_output
 from esharp.parse.operands import Operands, label_in
 from esharp.parse.operators import NUMERIC
@@ -90,7 +97,7 @@ def _resolved_assignment(phrase: Phrase, typer: Typer) -> Assignment:
     homes = (each.assigns_only_in for each in (left.derived, right.derived) if each)
     if any(home and not typer.env.scope.is_within(home) for home in homes):
         return doubtful()
-    call = typer.defined("assignment(=)", [target, value], "=", phrase.rest.span)
+    call = defined_call(typer, "assignment(=)", [target, value], "=", phrase.rest.span)
     if isinstance(call, Call):
         return Assignment(phrase.source, target, value, call)
     if call is not Fit.NO or not is_intrinsic:
@@ -120,12 +127,12 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
     if not isinstance(node, syntax.Reference):
         raise Unreadable("the call is not understood")
     if len(node.steps) > 1:
-        call = typer.bound_call(node)
+        call = bound_call(typer, node)
         if isinstance(call, Opaque) and _only_passes_arrays(node, typer):
             call = replace(call, rank=0)
         return CallStatement(phrase.source, call)
     name, lists = node.steps[0].name, node.steps[0].lists
-    actuals = typer.actuals(lists[0] if lists else [], node.span)
+    actuals = actual_arguments(typer, lists[0] if lists else [], node.span)
     values = [value for _, value in actuals]
     entity = env.scope.lookup(name)
     callee = choose_specific(env, name, actuals) if isinstance(entity, Generic) else entity
@@ -140,7 +147,7 @@ def _call(phrase: Phrase, typer: Typer) -> Statement:
     if isinstance(callee, Procedure):
         if not callee.has_interface:
             callee.result = None  # EXTERNAL alone had left that open
-        call = typer.call(callee, actuals, name, node.span)
+        call = procedure_call(typer, callee, actuals, name, node.span)
     else:
         call = typer.opaque(node.span, f"the subroutine {name} could not be resolved", values)
     return CallStatement(phrase.source, call, name, tuple(actuals))
@@ -156,7 +163,7 @@ def _only_passes_arrays(call: syntax.Reference, typer: Typer) -> bool:
         derived = components[-1].type.derived if components else None
     if not isinstance(owner, Symbol) or (derived and _may_be_elemental(derived, last.name)):
         return False
-    actuals = typer.actuals(last.lists[0] if last.lists else [], call.span)
+    actuals = actual_arguments(typer, last.lists[0] if last.lists else [], call.span)
     return all(isinstance(value, Designator) or not value.rank for _, value in actuals)
 
 

@@ -20,10 +20,11 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.expressions import Literal
+from esharp.parse.calls import external_procedure
 from esharp.parse.data import note_data
 from esharp.parse.derived_types import announce_type, define_type
 from esharp.parse.environment import Environment, TypeSpec
-from esharp.parse.expressions import Typer, external_procedure
+from esharp.parse.expressions import Typer
 from esharp.parse.interfaces import Interfaces, ReadBody
 from esharp.parse.mentions import mentions_in
 from esharp.parse.modules import apply_uses
