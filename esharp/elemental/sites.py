@@ -308,8 +308,12 @@ class _Finder:
         if isinstance(statement, Where) or not statement.is_concurrent:
             return replace(site, kind="where" if isinstance(statement, Where) else "forall")
         indices = (*site.indices, *(each.variable for each in statement.ranges))
-        inner = self._in_body(statement.body, _Surroundings(site.scope, True, indices))
-        return replace(site, kind="do concurrent", inner=tuple(inner))
+        inner = tuple(self._in_body(statement.body, _Surroundings(site.scope, True, indices)))
+        # In a BLOCK there, gfortran 16 may take a statement function for impure.
+        callers = (x for x in inner if any(each.definition is not None for each in x.called()))
+        message = "it calls a statement function inside a DO CONCURRENT that is serial"
+        self._refuse(callers, Reason.UNSUPPORTED, message)
+        return replace(site, kind="do concurrent", inner=inner)
 
 
 def _draws_an_array(statement: Statement) -> bool:

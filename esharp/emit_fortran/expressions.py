@@ -270,7 +270,8 @@ class Printer:
     def _listed(self, keywords: Sequence[str], arguments: Sequence[Expr | None]) -> str:
         texts, has_gap = [], False
         for position, argument in enumerate(arguments):
-            has_gap |= argument is None
+            # In an intrinsic's own list, KIND comes before BACK.
+            has_gap |= argument is None or "back" in keywords[position : position + 1]
             if argument is not None:
                 texts.append((f"{keywords[position]}=" if has_gap else "") + self.text(argument))
         return ", ".join(texts)

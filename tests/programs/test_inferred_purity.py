@@ -113,3 +113,22 @@ def test_an_external_is_used_only_if_it_takes_what_is_passed(actual, body, is_jo
 def test_a_dummy_procedure_is_not_the_external_of_its_name():
     source = "subroutine s(f, a)\nreal a(999)\na = [(f(i), i = 1, 999)]\nend\n"
     assert explain(source + "function f(i)\nf = i\nend\n").site(3).cpu == "serial"
+
+
+def test_a_statement_function_in_a_site_inside_do_concurrent(tmp_path):
+    text = """
+        real :: a(9000, 3), b(4), pick, u
+        pick(u) = merge(u, 0.1, u > 1) * 2
+        b = 1
+        do concurrent (i = 1:3)
+          a(:, i) = pick(real(i))
+          b(i + 1) = i
+          b(1) = 0
+        end do
+        print *, a(9000, :), b
+        end
+    """
+    built = agree(text, tmp_path).built
+    assert "statement function" in built.describe(built.site("a(:, i) ="))
+    independent = agree(text.replace("b(1) = 0", ""), tmp_path)
+    assert independent.tier("do concurrent") == "simd"

@@ -63,3 +63,15 @@ def test_findloc_counts_past_32_bits(tmp_path):
     run = repeatable(build(source, tmp_path), threads=[2])
     assert run.output == "     7 32767\n     7 32769\n"
     assert run.tier("findloc") == "simd"
+
+
+def test_a_location_that_the_host_computes_is_given_back_by_keyword(tmp_path):
+    text = """
+        integer :: k(3), j(4)
+        j = [2, 1, 1, 0]
+        k = [(minloc(j, dim=1, mask=[(j(m) > i - 2, m = 1, 4)], back=.true.), i = 1, 3)] + 1
+        print *, k
+        end
+    """
+    run = agree(text, tmp_path, best_tier="threads", always_parallel=True)
+    assert run.tier("minloc") == "threads"
