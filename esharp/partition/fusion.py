@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
+from functools import partial
 from itertools import product
 
 from esharp.analysis.dependence import Dependence, DependenceTest
@@ -108,17 +109,21 @@ class Fusion:
             return step
         if isinstance(step, Let) and not step.symbol.rank:
             return replace(step, value=known(step.value))
-        if isinstance(step, ParallelLoop | Reallocate):
-            step = replace(step, extents=tuple(map(known, step.extents)))
+        if not isinstance(step, ParallelLoop | Reallocate):
+            return step
+        extents = tuple(map(known, step.extents))
         if isinstance(step, Reallocate):
-            if all(same(known(extent(step.target, n)), x) for n, x in enumerate(step.extents)):
+            if all(same(known(extent(step.target, n)), x) for n, x in enumerate(extents)):
                 return None
-        return step
+            if not all(self._outlasts(step, each) for each in extents):
+                return step  # the new size would be read from the array that was just freed
+        return replace(step, extents=extents)
+
+    def _outlasts(self, step: Step, expr: Expr) -> bool:
+        return self.order.may_pass(Let(make.generated("size", expr.type), expr), [step])
 
     def _sizes_after(self, step: Step) -> dict[Expr, Expr]:
-        def lasts(expr: Expr) -> bool:
-            return self.order.may_pass(Let(make.generated("size", expr.type), expr), [step])
-
+        lasts = partial(self._outlasts, step)
         sizes = {size: value for size, value in self.sizes.items() if lasts(size) and lasts(value)}
         if isinstance(step, Reallocate) and not any(part.subscripts for part in step.target.parts):
             found = {extent(step.target, axis): n for axis, n in enumerate(step.extents)}

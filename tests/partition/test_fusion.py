@@ -154,3 +154,22 @@ def test_short_rows_are_not_cut_at_the_edges_of_sections(section, cuts_rows):
     """
     host = translated(text).host
     assert "> 8" in host and ("size(d, 1, kind=8) < 32" in host) == cuts_rows
+
+
+@pytest.mark.parametrize("whole", ["b", "o%b"])
+def test_a_new_size_is_not_read_from_the_array_that_is_freed(whole, tmp_path):
+    text = f"""
+        type box
+          real, allocatable :: b(:)
+        end type
+        type(box) :: o
+        real, allocatable :: a(:), b(:)
+        allocate ({whole}(-5:9000), source=3.0)
+        do i = 1, 2
+          a = {whole}(:8000) + i
+          {whole} = a * 2
+        end do
+        print *, size(a), size({whole}), {whole}(7999)
+        end
+    """
+    assert agree(text, tmp_path).tier("= a * 2") == "simd"
