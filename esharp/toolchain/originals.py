@@ -19,9 +19,6 @@ from esharp.toolchain.compiler import CommandFailed, Compiler, run_command
 from esharp.toolchain.flags import FORTRAN_DIALECT, PLAIN_MESSAGES
 from esharp.toolchain.preprocessing import files_read, needed_command
 
-# Unless its front end optimises, as it does in a build, gfortran 12 crashes on maxloc(z%im).
-_ONLY_CHECK = ("-fsyntax-only", "-ffrontend-optimize")
-
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
@@ -75,7 +72,7 @@ class Originals:
     def check_syntax(self, paths: Sequence[str]) -> None:
         with scratch_folder() as scratch:
             for path in paths:
-                self._compile(path, _ONLY_CHECK, scratch)
+                self._compile(path, ["-fsyntax-only"], scratch)
 
     def beyond_fortran_95(self, paths: Sequence[str]) -> list[tuple[Location, str]]:
         """Checks the syntax, and gives what `gfortran -std=f95` objects to."""
@@ -83,8 +80,8 @@ class Originals:
         with scratch_folder() as modules, scratch_folder() as scratch:
             for path in paths:
                 # A module with an objection leaves no .mod file, so its users read these.
-                self._compile(path, _ONLY_CHECK, modules)
-                flags = [*_ONLY_CHECK, "-std=f95", "-fmax-errors=0", f"-I{modules}"]
+                self._compile(path, ["-fsyntax-only"], modules)
+                flags = ["-fsyntax-only", "-std=f95", "-fmax-errors=0", f"-I{modules}"]
                 try:
                     self._run(path, flags, scratch)
                 except CommandFailed as failure:
@@ -121,7 +118,13 @@ class Originals:
             Path(operand).write_bytes(self._preprocessed[path])
         search = [f"-I{folder}" for folder in self.search_folders([path])]
         dialect = [*FORTRAN_DIALECT, *PLAIN_MESSAGES, "-nocpp", "-x", "f95"]
-        self._compiler.run(*dialect, *flags, *search, operand, cwd=scratch)
+        try:
+            self._compiler.run(*dialect, *flags, *search, operand, cwd=scratch)
+        except CommandFailed as failure:
+            # Some text crashes the front end only when that does not optimise, as in a mere check.
+            if "-fsyntax-only" not in flags or "internal compiler error" not in failure.messages:
+                raise
+            self._compiler.run(*dialect, *flags, "-O2", *search, operand, cwd=scratch)
 
     def _operand(self, path: str, scratch: Path) -> str:
         if path in self._preprocessed:
