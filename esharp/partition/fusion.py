@@ -159,8 +159,7 @@ class Fusion:
     def _can_be_tested(self, step: Reallocate, group: Group) -> bool:
         """Whether it can be told, before the group runs, that it will change nothing."""
         roots = (*children(step.target), *step.extents)
-        reads = (Let(make.generated("n", each.type), each) for each in roots)
-        return all(self.order.may_pass(each, [group.loop]) for each in reads)
+        return all(self._outlasts(group.loop, each) for each in roots)
 
     def _as_one(self, first: Group, second: Group) -> Group | None:
         pairs = zip(first.loop.extents, second.loop.extents, strict=True)

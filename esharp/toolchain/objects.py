@@ -17,12 +17,12 @@ from esharp.toolchain.compiler import Compiler
 from esharp.toolchain.compiler_options import spell_out_options
 from esharp.toolchain.kernels import KernelBuild
 from esharp.toolchain.originals import scratch_folder
+from esharp.toolchain.preprocessing import LINE_MARKER
 from esharp.toolchain.rounding import may_round, rounding_parts
 from esharp.toolchain.runtime import DEVICE_SOURCES, compiled_runtime
 
 _PRODUCTS = {"esharp_matmul", "esharp_complex_matmul"}
 _SETS_ROUNDING = re.compile(r"ieee_set_rounding_mode|fesetround", re.I)
-_MARKER = re.compile(rb'^# \d+ (".*")', re.MULTILINE)
 _REACH = 2**31 - 1  # of an address in x86-64's usual code model
 
 
@@ -93,10 +93,10 @@ def _take_users_name(host: Path, *, is_one_file: bool) -> list[str]:
     Returns the flag for that. The marker stands twice, or gfortran loses the next character.
     """
     text = host.read_bytes()
-    names = list(dict.fromkeys(_MARKER.findall(text)))
+    names = list(dict.fromkeys(LINE_MARKER.findall(text)))
     if not names or (len(names) > 1 and not is_one_file):
         return []
-    host.write_bytes(b"# 1 %s\n" % names[0] * 2 + text)
+    host.write_bytes(b'# 1 "%s"\n' % names[0] * 2 + text)
     return ["-fpreprocessed", "-ffree-form"]
 
 

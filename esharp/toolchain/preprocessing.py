@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-_LINE_MARKER = re.compile(rb'^# \d+ "((?:[^"\\\n]|\\.)*)"', re.MULTILINE)
+LINE_MARKER = re.compile(rb'^# \d+ "((?:[^"\\\n]|\\.)*)"', re.MULTILINE)
 _DEFINE = re.compile(r"-D(\w+)(.*)", re.S)
 
 
 def files_read(outputs: Iterable[bytes]) -> set[str]:
     """Even those that hold only macros."""
-    names = (name for text in outputs for name in _LINE_MARKER.findall(text))
+    names = (name for text in outputs for name in LINE_MARKER.findall(text))
     return {os.fsdecode(re.sub(rb"\\(.)", rb"\1", name)) for name in names}
 
 
