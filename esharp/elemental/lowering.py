@@ -22,6 +22,7 @@ from esharp.elemental.dispatch import check_kept_calls
 from esharp.elemental.host_values import substituted
 from esharp.elemental.inlining.eligibility import is_inlined, is_object_operation
 from esharp.elemental.inlining.sites import assigned_in_place
+from esharp.elemental.loops.stages import do_loop
 from esharp.elemental.output_lists import tabulated
 from esharp.elemental.shapes import EqualExtents
 from esharp.elemental.sites import assigns_object, is_function_result, pieces_of
@@ -36,6 +37,7 @@ from esharp.ir.statements import (
     Action,
     Assignment,
     CallStatement,
+    Do,
     Forall,
     InputOutput,
     Statement,
@@ -120,7 +122,7 @@ def lower(
         b.reads_dummies_once = reads_dummies_once
         b.inlines_array_functions = inlines_array_functions
         b.outlook = outlook or b.outlook
-        b.opening_steps = None if isinstance(site.statement, Where | Forall) else b.steps
+        b.opening_steps = None if site.is_construct else b.steps
         has_many = len(presences) > _FEW_PRESENCES
         _in_each_case(b, presences, _serial_if_absent(lower_site) if has_many else lower_site)
         b.needs_kernels = check_kept_calls(b)
@@ -158,7 +160,7 @@ def _require_storage(b: Builder, site: Site) -> None:
     statement = site.statement
     if isinstance(statement, Assignment):
         faults.require_storage(b, [statement.value], statement.target)
-    elif not isinstance(statement, Forall):
+    elif not isinstance(statement, Forall) and not site.is_loop:
         faults.require_storage(b, site.expressions or expressions_in([statement]))
 
 
@@ -217,6 +219,8 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
             masks.where(b, statement)
         case Forall(is_concurrent=True):
             concurrent(b, statement)
+        case Do():
+            do_loop(b, statement)
         case Forall():
             foralls.forall(b, statement)
 

@@ -35,6 +35,7 @@ from esharp.ir.entities import Procedure, Program, Scope, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.queries import complex_holder, is_constant, is_inquiry
 from esharp.ir.sites import SCALAR, Site, all_sites
+from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import (
     all_statements,
     expressions_of,
@@ -47,6 +48,7 @@ from esharp.ir.statements import (
     Assignment,
     CallStatement,
     Construct,
+    Do,
     Forall,
     If,
     IntrinsicCall,
@@ -189,6 +191,8 @@ class _Finder:
             yield from found
 
     def _may_move(self, site: Site) -> bool:
+        if site.kind == "do":
+            return False
         if site in self.refusals or site.indices or any(each.label for each in site.sources[1:]):
             return False
         is_array = site.kind != SCALAR and (not site.pieces or is_function_result(site.statement))
@@ -205,6 +209,8 @@ class _Finder:
         statement = site.statement
         if isinstance(statement, Where | Forall):
             yield self._construct(site, statement)
+        elif isinstance(statement, Do) and statement.range:
+            yield self._do_loop(site, statement, around)
         elif isinstance(statement, If):
             yield from self._in_branches(site, statement, around)
         elif isinstance(statement, Construct):
@@ -298,13 +304,20 @@ class _Finder:
             return "" if pieces_of([statement.value]) else "assignment"
         return "assignment"
 
+    def _through(self, site: Site, end: SourceStatement) -> Site:
+        first, last = (
+            bisect_left(self._statements, each.start, key=lambda source: source.start)
+            for each in (site.source, end)
+        )
+        return replace(site, sources=self._statements[first : last + 1])
+
+    def _do_loop(self, site: Site, loop: Do, around: _Surroundings) -> Site:
+        inner = (*self._expression(site, expressions_of(loop)), *self._in_body(loop.body, around))
+        return replace(self._through(site, loop.end), kind="do", inner=inner)
+
     def _construct(self, site: Site, statement: Where | Forall) -> Site:
         if statement.end:
-            first, last = (
-                bisect_left(self._statements, each.start, key=lambda source: source.start)
-                for each in (statement.source, statement.end)
-            )
-            site = replace(site, sources=self._statements[first : last + 1])
+            site = self._through(site, statement.end)
         if isinstance(statement, Where) or not statement.is_concurrent:
             return replace(site, kind="where" if isinstance(statement, Where) else "forall")
         indices = (*site.indices, *(each.variable for each in statement.ranges))

@@ -65,7 +65,15 @@ class Site:
     @property
     def is_header(self) -> bool:
         """Whether it is in the IF, ELSE IF, DO or SELECT CASE statement of a construct."""
-        return isinstance(self.statement, If | Do | Select)
+        return isinstance(self.statement, If | Do | Select) and not self.is_loop
+
+    @property
+    def is_loop(self) -> bool:
+        return self.kind in ("do", "do concurrent")
+
+    @property
+    def is_construct(self) -> bool:
+        return self.is_loop or isinstance(self.statement, Where | Forall)
 
     def called(self) -> list[Procedure]:
         nodes = descendants(*(self.expressions or expressions_in(self.statements)))
@@ -82,11 +90,10 @@ class Site:
 
     def members(self) -> list[SourceStatement]:
         """The array statements inside it."""
-        if not isinstance(self.statement, Where | Forall):
+        if not self.is_construct:
             return []
         inside = list(all_statements([self.statement]))[1:]
-        is_loop = isinstance(self.statement, Forall) and self.statement.is_concurrent
-        sources = [each.source for each in (self.inner if is_loop else inside)]
+        sources = [each.source for each in (self.inner if self.is_loop else inside)]
         return list({s.start: s for s in sources if s.start != self.source.start}.values())
 
 

@@ -196,7 +196,7 @@ class _Selector:
 
     def _timed(self, site: Site) -> Form | None:
         """The user's statement with a clock, where a BLOCK around it is surely harmless."""
-        if site.pieces or site.kind == "do concurrent" or calls_without_interface(site):
+        if site.pieces or site.is_loop or calls_without_interface(site):
             return None
         return Form("serial", None, self.number)
 
