@@ -65,11 +65,14 @@ class Flow:
 
     def run(self, body: Sequence[Statement]) -> None:
         for statement in body:
+            outer, self.b.origin = self.b.origin, statement.source.location
             try:
                 self._named(statement)
             except Refusal as refusal:
                 refusal.cause = refusal.cause or statement.source.location
                 raise
+            finally:
+                self.b.origin = outer
             self.b.evaluated = {}
             if self.b.steps and isinstance(self.b.steps[-1], Leave):
                 break

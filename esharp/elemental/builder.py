@@ -28,6 +28,7 @@ from esharp.ir.queries import (
     owned_components,
     scalar_symbol,
 )
+from esharp.ir.source import Location
 from esharp.ir.statements import Statement
 from esharp.ir.strings import fixed_length, is_string
 from esharp.ir.walk import children, has_at_most, with_children
@@ -62,6 +63,7 @@ class Builder(ABC):
         self.names: Mapping[Symbol, Binding] = {}
         self.evaluated: dict[Expr, Expr] = {}  # calls that have been made ahead of their place
         self.callers: list[Procedure] = []
+        self.origin: Location | None = None  # of the statement that is being lowered
         self.inlines_array_functions = False  # outside its loops too
         self.inlined: dict[Procedure, None] = {}  # those that it did
         self.edges = 0  # the most sections of one array that they treat apart
@@ -128,6 +130,8 @@ class Builder(ABC):
         for step in steps:
             if not isinstance(step, Let | Declare):
                 self._held = {}
+            if step.origin is None:  # in place, since steps are told apart by identity
+                object.__setattr__(step, "origin", self.origin)
             self.steps.append(step)
         self._step_count += len(steps)
         if self._step_count > _MOST_STEPS:

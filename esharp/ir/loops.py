@@ -25,18 +25,19 @@ runtime these questions, where `s` and `t` are spans that a Measure has defined:
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Call, Designator, Expr
-from esharp.ir.source import SourceStatement
+from esharp.ir.source import Location, SourceStatement
 from esharp.records import frozen_unique
 
 
 @frozen_unique
 class Step:
-    pass
+    # The user's statement that it comes from, for messages alone. `replace` keeps it.
+    origin: Location | None = field(default=None, repr=False, kw_only=True)
 
 
 Body = tuple[Step, ...]

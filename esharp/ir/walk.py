@@ -236,11 +236,11 @@ def rewritten(body: Body, rewrite: Rewrite) -> Body:
             case Store():
                 target = rewrite(step.target)
                 assert isinstance(target, Designator)
-                return Store(target, rewrite(step.value))
+                return replace(step, target=target, value=rewrite(step.value))
             case Invoke():
                 call = rewrite(step.call)
                 assert isinstance(call, Call)
-                return Invoke(call)
+                return replace(step, call=call)
             case When():
                 return replace(step, condition=rewrite(step.condition))
             case Loop():
