@@ -16,10 +16,10 @@ from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
 from esharp.toolchain.flags import FORTRAN_DIALECT
 from harness import machine
-from harness.programs import PERF, Program
+from harness.programs import LOOPS, PERF, Program
 
 GFORTRAN, OFAST, AUTOPAR, FLANG = "gfortran", "-Ofast", "autopar", "flang"
-HAND_TUNED, ESHARP, AVX2 = "hand-tuned", "esharp", "esharp, AVX2"
+HAND_TUNED, OPENMP, ESHARP, AVX2 = "hand-tuned", "OpenMP", "esharp", "esharp, AVX2"
 OTHER_COMPILERS = (OFAST, AUTOPAR, FLANG)
 BUILD_ERRORS = (CommandFailed, EsharpError, SourceError)
 
@@ -32,6 +32,8 @@ class Unavailable(Exception):
 
 
 def applies(build: str, program: Program) -> bool:
+    if build == OPENMP:
+        return program.group == LOOPS
     if build != HAND_TUNED:
         return True
     return program.group == "benchmarks" and (_HAND_TUNED / f"{program.name}.c").exists()
@@ -55,6 +57,8 @@ def make(build: str, program: Program, project: Project, scratch: Path) -> Path:
         return scratch / "avx2"
     if build == HAND_TUNED:
         return _hand_tuned(program, compiler)
+    if build == OPENMP:
+        return _with_openmp(program, compiler)
     if build == GFORTRAN:
         return _cached((compiler.identity, project.sources.source), project.build_reference)
     if build == FLANG:
@@ -82,6 +86,17 @@ def tool(name: str, *flags: str) -> Path:
         (compiler.identity, flags, digest_files([source])),
         lambda out: _run([*command, "-o", str(out)]),
     )
+
+
+def _with_openmp(program: Program, compiler: Compiler) -> Path:
+    text = program.source.read_text().replace("!expert ", "!$omp ")
+    flags = (*FORTRAN_DIALECT, "-O3", compiler.cpu_flag, "-fopenmp")
+
+    def build(out: Path) -> None:
+        (out.parent / program.source.name).write_text(text)
+        compiler.run(*flags, program.source.name, "-o", out, cwd=out.parent)
+
+    return _cached((compiler.identity, flags, text), build)
 
 
 def _hand_tuned(program: Program, compiler: Compiler) -> Path:

@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
-from harness.builds import AUTOPAR, ESHARP, FLANG, GFORTRAN, HAND_TUNED, OFAST
+from harness.builds import AUTOPAR, ESHARP, FLANG, GFORTRAN, HAND_TUNED, OFAST, OPENMP
 from harness.results import Results, Row
 from harness.tables import setting, thread_counts
 
 _COLOURS = {
     **{GFORTRAN: "#8c8c8c", OFAST: "#c4c4c4", AUTOPAR: "#737373", FLANG: "#a893c7"},
-    **{HAND_TUNED: "#e69f00", ESHARP: "#0072b2"},
+    **{HAND_TUNED: "#e69f00", OPENMP: "#009e73", ESHARP: "#0072b2"},
 }
 _STYLE = {"text.parse_math": False, "svg.hashsalt": "esharp", "font.size": 9}
 

@@ -12,7 +12,8 @@ from esharp import EsharpError
 
 PERF = Path(__file__).absolute().parent.parent
 PROGRAMS = PERF.parent / "programs"
-GROUPS = ("benchmarks", "apps", "small")
+LOOPS = "loops"  # the group whose programs carry an expert's OpenMP in their comments
+GROUPS = ("benchmarks", "apps", "small", LOOPS)
 SIZED = "sizes"  # the group of perf/sizes/, whose programs take a count of elements as an argument
 SIZES = tuple(8**power for power in range(1, 9))
 
@@ -35,7 +36,7 @@ class Program:
 
 def members(group: str) -> list[Program]:
     folder = PERF / SIZED if group == SIZED else PROGRAMS / group
-    return [Program(source, group) for source in sorted(folder.glob("*.f95"))]
+    return [Program(source, group) for source in sorted(folder.glob("*.f*"))]
 
 
 def known_programs() -> dict[str, Program]:

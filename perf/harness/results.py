@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from esharp import EsharpError
-from harness.builds import ESHARP, GFORTRAN, HAND_TUNED
+from harness.builds import ESHARP, GFORTRAN, HAND_TUNED, OPENMP
 from harness.programs import GROUPS
 from harness.sections import SECTIONS
 
@@ -74,8 +74,8 @@ class Row:
         return old / new if new and old else None
 
     def fastest_peer(self) -> str:
-        """Of the compilers: hand-tuned code is no peer."""
-        peers = (n for n in self.measurements if not n.startswith((ESHARP, HAND_TUNED)))
+        """Of the compilers: code that an expert has changed is no peer."""
+        peers = (n for n in self.measurements if not n.startswith((ESHARP, HAND_TUNED, OPENMP)))
         return min(peers, key=lambda name: self.seconds(name) or float("inf"))
 
     def rate(self, name: str) -> float | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from esharp.cli.tune.timing import thread_counts_up_to
 from harness import machine
-from harness.builds import AVX2, ESHARP, GFORTRAN, HAND_TUNED, OTHER_COMPILERS, applies
+from harness.builds import AVX2, ESHARP, GFORTRAN, HAND_TUNED, OPENMP, OTHER_COMPILERS, applies
 from harness.programs import SIZED, TRAFFIC, Program
 
 SECTIONS = ("speed", "peers", "threads", "avx2", "bandwidth", "sizes")
@@ -40,8 +40,10 @@ def covers(section: str, program: Program) -> bool:
 def contenders(section: str, program: Program) -> list[Contender]:
     """gfortran comes first: the others' output is checked against its own."""
     chosen = [Contender(GFORTRAN), Contender(ESHARP)]
-    if section == "peers":
-        chosen += map(Contender, (*OTHER_COMPILERS, HAND_TUNED))
+    if section == "speed":
+        chosen.append(Contender(OPENMP))
+    elif section == "peers":
+        chosen += map(Contender, (*OTHER_COMPILERS, HAND_TUNED, OPENMP))
     elif section == "threads":
         chosen += (Contender(ESHARP, count) for count in thread_counts_up_to(len(machine.cpus())))
         if len(machine.two_cores()) == 2:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from statistics import geometric_mean
 
-from harness.builds import AVX2, ESHARP, GFORTRAN, HAND_TUNED, OTHER_COMPILERS
+from harness.builds import AVX2, ESHARP, GFORTRAN, HAND_TUNED, OPENMP, OTHER_COMPILERS
 from harness.programs import GROUPS
 from harness.results import Results, Row
 from harness.sections import EIGHT_ON_TWO, HAND_ONE_THREAD, HAND_TWO_ON_TWO, ONE_THREAD, TWO_ON_TWO
@@ -102,8 +102,10 @@ def speed(rows: Sequence[Row]) -> Table:
         "Speed-up over serial gfortran -O3: the whole process, and the least time of each.",
         rows,
         _seconds(GFORTRAN),
+        _seconds(OPENMP),
         _seconds(ESHARP),
         Column("speed-up", Row.speed_up, has_mean=True),
+        _speed_up("over OpenMP", ESHARP, OPENMP),
         Column("compile, s", lambda row: row.compile_seconds, "{:.1f}"),
         _outcome(ESHARP),
     )
@@ -115,7 +117,7 @@ def peers(rows: Sequence[Row]) -> Table:
         "Speed-up over gfortran. A * marks a slow peer that was not given every run.",
         rows,
         _seconds(GFORTRAN),
-        *(_speed_up(name, name) for name in (*OTHER_COMPILERS, HAND_TUNED, ESHARP)),
+        *(_speed_up(name, name) for name in (*OTHER_COMPILERS, HAND_TUNED, OPENMP, ESHARP)),
         _speed_up("of hand-tuned", ESHARP, HAND_TUNED, "{:.0%}"),
         Column("over best peer", lambda r: r.speed_up(ESHARP, r.fastest_peer()), has_mean=True),
     )

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from harness.builds import AVX2, ESHARP, GFORTRAN, HAND_TUNED
-from harness.programs import COMPUTE_BOUND, GROUPS, SIZED, members
+from harness.builds import AVX2, ESHARP, GFORTRAN, HAND_TUNED, OPENMP
+from harness.programs import COMPUTE_BOUND, GROUPS, LOOPS, SIZED, members
 from harness.results import Results, Row
 from harness.sections import EIGHT_ON_TWO, ONE_THREAD, TWO_ON_TWO
 
@@ -65,6 +65,10 @@ def targets() -> list[Target]:
                at_least=3, of_the_mean=True),
         Target("Apps: each at {} the fastest peer's speed", "peers", apps,
                lambda row: row.speed_up(ESHARP, row.fastest_peer()), at_least=1),
+        Target("Loops: a mean of {} the speed of an expert's OpenMP", "speed", names(LOOPS),
+               _ratio(ESHARP, OPENMP), at_least=1.8, of_the_mean=True),
+        Target("Loops: each at {} the speed of an expert's OpenMP", "speed", names(LOOPS),
+               _ratio(ESHARP, OPENMP), at_least=0.95),
         Target("Default threads: within {} gfortran's time", "speed", everything,
                _time_ratio(ESHARP), at_most=1.05),
         Target("One thread: within {} gfortran's time", "threads", everything,

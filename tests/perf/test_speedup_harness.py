@@ -21,7 +21,7 @@ HARNESS = (sys.executable, PERF / "speedup.py")
 MACHINE = {"cpu": "Example", "cpus": "2", "gfortran": "12"}
 SECONDS = {
     **{"gfortran": 1.0, "-Ofast": 0.9, "autopar": 0.5, "flang": 2.0, "hand-tuned": 0.2},
-    **{"esharp": 0.2, "esharp, 1": 0.4, "esharp, AVX2": 0.25},
+    **{"OpenMP": 0.5, "esharp": 0.2, "esharp, 1": 0.4, "esharp, AVX2": 0.25},
     **{"esharp, 2 on two cores": 0.2, "esharp, 8 on two cores": 0.25},
 }
 
@@ -101,6 +101,8 @@ def test_results_within_every_limit_meet_every_target(tmp_path):
         ("peers", "power", "hand-tuned", {"runs": [0.13]}, "Benchmarks: each at 70%"),
         ("speed", "apps", "esharp", {"runs": [0.34]}, "Apps: a mean of 3"),
         ("peers", "fft", "flang", {"runs": [0.19]}, "Apps: each at 1"),
+        ("speed", "loops", "OpenMP", {"runs": [0.35]}, "Loops: a mean of 1.8"),
+        ("speed", "csr", "OpenMP", {"runs": [0.18]}, "Loops: each at 0.95"),
         ("speed", "vectors3", "esharp", {"runs": [1.06]}, "Default threads"),
         ("speed", "vectors3", "esharp", {"peak_bytes": 131e6}, "Peak memory"),
         ("threads", "life", "esharp, 1", {"runs": [1.06]}, "One thread"),
