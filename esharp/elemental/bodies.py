@@ -1,21 +1,32 @@
-"""Lowers the statements of an inlined procedure or of a DO CONCURRENT."""
+"""Lowers the statements of an inlined procedure or of a loop.
+
+Every way to skip statements becomes a Leave of a Region around them:
+
+    do k = 1, n                   loop $k = 1, n
+      if (a(k) < 0) cycle           region cycle
+      s = s + a(k)                    if a($k) < 0: leave cycle
+    end do                            s = s + a($k)
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from esharp.analysis.liveness import is_counter_live_after
-from esharp.elemental import calls, foralls, masks
+from esharp.analysis.stops import last_words
+from esharp.elemental import calls, foralls, jumps, masks
 from esharp.elemental.assignments import assign
 from esharp.elemental.associations import run_with_names
 from esharp.elemental.builder import Builder
+from esharp.elemental.jumps import Block, Cycle
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir import make
 from esharp.ir.entities import Category
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Unary
 from esharp.ir.indices import index, narrowed, trip_count
-from esharp.ir.loops import Label, Leave, Loop, Region, Repeat
+from esharp.ir.loops import Body, Label, Leave, Loop, Region, Repeat
 from esharp.ir.queries import is_simple_type
 from esharp.ir.statements import (
     Action,
@@ -27,6 +38,7 @@ from esharp.ir.statements import (
     Directive,
     Do,
     Forall,
+    GoTo,
     If,
     Inert,
     Jump,
@@ -53,6 +65,9 @@ class _Target:
 class Flow:
     b: Builder
     targets: list[_Target] = field(default_factory=list)
+    labelled: dict[int, Label] = field(default_factory=dict)  # where a GO TO may go from here
+    # Lowers a RETURN, an EXIT, a CYCLE or a plain GO TO whose target is none of these.
+    leave_site: Callable[[Jump | GoTo], None] | None = None
 
     def region(
         self, keyword: str, name: str | None, body: Callable[[], object], is_loop: bool = True
@@ -63,10 +78,56 @@ class Flow:
         self.targets.pop()
         self.b.emit(*([Region(target.label, steps)] if target.is_used else steps))
 
-    def run(self, body: Sequence[Statement]) -> None:
-        for statement in body:
+    def trip(self, loop: Do | Forall) -> None:
+        """The body of a loop."""
+        self.region("cycle", loop.name, lambda: self.run(loop.body, jumps.end_label(loop)))
+
+    def run(self, body: Sequence[Statement], end_label: int | None = None) -> None:
+        if blocks := jumps.blocks_of(body, end_label, self.labelled):
+            self._pieces(jumps.in_order(blocks), {}, None)
+        else:
+            self._straight(body)
+
+    def _pieces(
+        self, pieces: Sequence[Block | Cycle], outer: dict[Block, Label], last: Block | None
+    ) -> None:
+        """A jump to a block leaves all that comes before it. The steps end where `last` starts."""
+        heads = [jumps.head_of(each) for each in pieces]
+        labels = outer | {each: Label("skip") for each in heads[1:]}
+        around = self.labelled
+        self.labelled = around | {x: labels[each] for each in labels for x in each.labels}
+        steps: Body = ()
+        for piece, head, following in zip(pieces, heads, [*heads[1:], last], strict=True):
+            steps = jumps.ending_at(labels[head], steps) if steps else ()
+            steps += self.b.collect(partial(self._piece, piece, labels, following))
+        self.labelled = around
+        self.b.emit(*steps)
+
+    def _piece(
+        self, piece: Block | Cycle, labels: dict[Block, Label], following: Block | None
+    ) -> None:
+        b = self.b
+        if isinstance(piece, Cycle):
+            again = Label("again")
+            inside = labels | {piece.head: again}
+            steps = b.collect(lambda: self._pieces(piece.pieces, inside, piece.head))
+            b.emit(Repeat(jumps.ending_at(again, steps)))
+            return
+        self._straight(piece.statements)
+        if piece.next and piece.next is not following and not self._has_left():
+            b.emit(Leave(labels[piece.next]))
+
+    def _has_left(self) -> bool:
+        return bool(self.b.steps) and isinstance(self.b.steps[-1], Leave)
+
+    def _straight(self, body: Sequence[Statement]) -> None:
+        fatal = last_words(body) if self.b.stop_program else range(0)
+        for position, statement in enumerate(body):
             outer, self.b.origin = self.b.origin, statement.source.location
             try:
+                if self.b.stop_program and position in fatal:
+                    self.b.stop_program(body[fatal.start : fatal.stop])
+                    return
                 self._named(statement)
             except Refusal as refusal:
                 refusal.cause = refusal.cause or statement.source.location
@@ -74,7 +135,7 @@ class Flow:
             finally:
                 self.b.origin = outer
             self.b.evaluated = {}
-            if self.b.steps and isinstance(self.b.steps[-1], Leave):
+            if self._has_left():
                 break
 
     def _named(self, statement: Statement) -> None:
@@ -107,13 +168,15 @@ class Flow:
                 self._select(b.hold(b.scalar(statement.selector), pinned=True), statement.cases)
             case Jump():
                 self._jump(statement)
+            case GoTo(labels=tuple()):
+                self._go_to(statement)
             case Construct(keyword="block", scopes=[scope]):
                 with b.binding({}):
                     calls.declare_locals(b, scope)
                     self.run(scope.body)
             case Construct(keyword="associate" | "selecttype"):
                 run_with_names(b, statement, self.run)
-            case Inert(keyword="continue" | "data") | Directive(is_hint=True):
+            case Inert(keyword="continue" | "data" | "format") | Directive(is_hint=True):
                 pass
             case _:
                 word = statement.keyword if isinstance(statement, Action | Construct) else ""
@@ -159,7 +222,7 @@ class Flow:
             if loop.condition:
                 stop = Jump(loop.source, "exit")
                 b.when(make.negated(b.scalar(loop.condition)), lambda: self._jump(stop))
-            self.region("cycle", loop.name, lambda: self.run(loop.body))
+            self.trip(loop)
 
         if loop.range is None:
             b.emit(Repeat(b.collect(trip)))
@@ -173,7 +236,7 @@ class Flow:
             self._counted(ranges[0], lambda: self._concurrent(loop, ranges[1:]), False)
         else:
             mask = b.scalar(loop.mask) if loop.mask else make.TRUE
-            b.when(mask, lambda: self.region("cycle", loop.name, lambda: self.run(loop.body)))
+            b.when(mask, lambda: self.trip(loop))
 
     def _counted(self, counted: Range, trip: Callable[[], object], keeps_counter: bool) -> None:
         b, variable = self.b, counted.variable
@@ -206,7 +269,32 @@ class Flow:
                 target.is_used = True
                 self.b.emit(Leave(target.label))
                 return
-        raise Refusal(Reason.UNSUPPORTED, f"its {jump.keyword} leaves the site")
+        self._leave(jump, f"its {jump.keyword} leaves the site")
+
+    def _go_to(self, jump: GoTo) -> None:
+        b = self.b
+
+        def choose(choices: Sequence[tuple[Expr, int]]) -> None:
+            if choices:
+                (condition, label), *others = choices
+                b.when(condition, lambda: go(label), lambda: choose(others))
+
+        def go(label: int) -> None:
+            if label in self.labelled:
+                b.emit(Leave(self.labelled[label]))
+            else:
+                plain = GoTo(jump.source, "goto", labels=(label,), falls_through=False)
+                self._leave(plain, f"its GO TO {label} leaves the site, or enters a construct")
+
+        if jump.inputs:
+            choose(jumps.choices_of(jump, b.hold(b.scalar(jump.inputs[0]), "selector")))
+        elif jump.labels:
+            go(jump.labels[0])
+
+    def _leave(self, jump: Jump | GoTo, why_not: str) -> None:
+        if self.leave_site is None:
+            raise Refusal(Reason.UNSUPPORTED, why_not)
+        self.leave_site(jump)
 
 
 def _within(selector: Expr, low: Expr | None, high: Expr | None) -> Expr:

@@ -12,7 +12,16 @@ from esharp.elemental.arrays import Array, Positions, whole_array
 from esharp.elemental.choices import Choices, Outlook, Question
 from esharp.elemental.shapes import Shapes
 from esharp.ir import make
-from esharp.ir.entities import INDEX, Attribute, Category, DerivedType, Procedure, Symbol, Type
+from esharp.ir.entities import (
+    INDEX,
+    Attribute,
+    Category,
+    DerivedType,
+    Procedure,
+    Scope,
+    Symbol,
+    Type,
+)
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.indices import index
 from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Step, Store, When
@@ -64,6 +73,9 @@ class Builder(ABC):
         self.evaluated: dict[Expr, Expr] = {}  # calls that have been made ahead of their place
         self.callers: list[Procedure] = []
         self.origin: Location | None = None  # of the statement that is being lowered
+        # Lowers statements that end the program, in an inlined procedure too: see analysis/stops.py
+        self.stop_program: Callable[[Sequence[Statement]], None] | None = None
+        self.is_loop_site = False  # its steps run in order, and a proof will see all their stores
         self.inlines_array_functions = False  # outside its loops too
         self.inlined: dict[Procedure, None] = {}  # those that it did
         self.edges = 0  # the most sections of one array that they treat apart
@@ -94,7 +106,7 @@ class Builder(ABC):
         """Evaluates all that is scalar in an expression of any rank, and gives the rest."""
 
     @abstractmethod
-    def run(self, statements: Sequence[Statement]) -> None:
+    def run(self, scope: Scope) -> None:
         """Lowers the body of a procedure."""
 
     @property

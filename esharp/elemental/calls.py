@@ -251,7 +251,7 @@ def _expand(b: Builder, procedure: Procedure, actuals: Sequence[Binding]) -> Des
                 _receive(b, dummy)
             result = local(b, procedure.result, procedure.name) if procedure.result else None
             declare_locals(b, scope, procedure.result)
-            b.run(scope.body)
+            b.run(scope)
             return result
     except Refusal as refusal:
         refusal.cause = refusal.cause or location_of(procedure)

@@ -27,7 +27,7 @@ from esharp.elemental.output_lists import tabulated
 from esharp.elemental.shapes import EqualExtents
 from esharp.elemental.sites import assigns_object, is_function_result, pieces_of
 from esharp.elemental.subroutines import call_subroutine
-from esharp.ir.entities import Category, Procedure
+from esharp.ir.entities import Category, Procedure, Scope
 from esharp.ir.expressions import ArrayConstructor, Call, Designator, Expr, Intrinsic, Opaque, Unary
 from esharp.ir.loops import Body, Finish, Step
 from esharp.ir.queries import implied_dos, makes_finalizable
@@ -70,6 +70,8 @@ class Lowered:
     cases: tuple[tuple[Expr, Lowered], ...] = ()  # if the body chooses among them: see cases.py
     needs_kernels: Refusal | None = None  # why the host may not run its loops
     edges: int = 0  # the most sections of one array that an inlined function treats apart
+    is_inlined: bool = False  # its loops have no calls
+    needs_calls: Refusal | None = None  # why they cannot be inlined, if that has been tried
     untested: frozenset[Step] = frozenset()  # no overlap of variables can change what these do
 
 
@@ -84,9 +86,10 @@ class _Lowering(Builder):
         self.note_shape(expr, result)
         return result
 
-    def run(self, statements: Sequence[Statement]) -> None:
+    def run(self, scope: Scope) -> None:
         flow = Flow(self)
-        flow.region("return", None, lambda: flow.run(statements))
+        end_label = scope.end.label if scope.end else None
+        flow.region("return", None, lambda: flow.run(scope.body, end_label))
 
 
 def lower(
@@ -121,6 +124,7 @@ def lower(
         b.tiles_complex_products = tiles_complex_products
         b.reads_dummies_once = reads_dummies_once
         b.inlines_array_functions = inlines_array_functions
+        b.is_loop_site = site.is_loop
         b.outlook = outlook or b.outlook
         b.opening_steps = None if site.is_construct else b.steps
         has_many = len(presences) > _FEW_PRESENCES
@@ -152,6 +156,7 @@ def lower(
         b.questions,
         needs_kernels=b.needs_kernels,
         edges=b.edges,
+        is_inlined=inlines,
         untested=frozenset(b.untested),
     )
 

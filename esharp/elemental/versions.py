@@ -6,6 +6,9 @@ Each takes a site and gives its steps. For `a = twice(b)` with an elemental `twi
       a($i) = twice(b($i))             a($i) = 2 * b($i)
 
 Fortran loops run the first version, and kernels need the second. `lowering.py` does the work.
+
+Only the second shows all that a DO loop stores to, and most loops need no other. So for those both
+passes give the second, and the first is made only when the threads tier asks for it.
 """
 
 from __future__ import annotations
@@ -38,15 +41,35 @@ from esharp.reasons import Reason, Refusal, accepted
 class Inlining(NamedTuple):
     site: Site
     takes_array_functions: bool  # as well as scalar and elemental ones
+    is_for_kernels: bool = True
 
 
 Lower = Callable[[Site], Lowered | Refusal]
 Inline = Callable[[Inlining], Lowered | Refusal]
 
+_WHATEVER_THE_TIER = (Reason.DEPENDENCE, Reason.IMPURE, Reason.NO_SOURCE, Reason.NOT_UNDERSTOOD)
+
 
 def with_calls_kept(facts: Facts, sites: FoundSites, site: Site) -> Lowered:
     if refusal := sites.refusals.get(site):
         raise refusal
+    return _do_loop(facts, site) if site.kind == "do" else _with_calls(facts, site)
+
+
+def _do_loop(facts: Facts, site: Site) -> Lowered:
+    try:
+        inlined = _lowered(facts, site, inlines=True, array_functions=False)
+    except Refusal as refusal:
+        if refusal.reason in _WHATEVER_THE_TIER:
+            raise
+        with suppress(Refusal):
+            kept = _lowered(facts, site, inlines=False, array_functions=False)
+            return replace(kept, needs_calls=refusal)
+        raise
+    return _with_calls(facts, site) if inlined.gfortran_may_err else inlined
+
+
+def _with_calls(facts: Facts, site: Site) -> Lowered:
     try:
         return _lowered(facts, site, inlines=False, array_functions=False)
     except Refusal as refusal:
@@ -64,6 +87,8 @@ def _may_yield_to_inlining(site: Site, refusal: Refusal) -> bool:
     And only a kernel copies an object with no call of its bound assignment, or can follow an
     associate name for a section.
     """
+    if site.is_loop and site.called():
+        return refusal.reason in (Reason.DEPENDENCE, Reason.OBJECT_ORIENTED, Reason.UNSUPPORTED)
     if refusal.reason is Reason.UNSUPPORTED:
         return any(isinstance(each, Construct) for each in all_statements(site.statements))
     values = descendants(*expressions_in(site.statements))
@@ -74,6 +99,12 @@ def _may_yield_to_inlining(site: Site, refusal: Refusal) -> bool:
 def with_calls_inlined(facts: Facts, lower: Lower, inlining: Inlining) -> Lowered:
     site = inlining.site
     plain = accepted(lower(site))
+    if not inlining.is_for_kernels:
+        return _for_fortran(facts, site, plain)
+    if plain.needs_calls:
+        raise plain.needs_calls
+    if plain.is_inlined and site.is_loop:
+        return plain
     inlined = _lowered(facts, site, inlines=True, array_functions=inlining.takes_array_functions)
     nodes = (*all_expressions(inlined.body), *descendants(*inlined.conditions))
     calls = (each for each in nodes if isinstance(each, Call))
@@ -88,6 +119,15 @@ def with_calls_inlined(facts: Facts, lower: Lower, inlining: Inlining) -> Lowere
         notes = tuple(dict.fromkeys([*inlined.notes, *warnings]))
         return replace(inlined, gfortran_may_err=True, notes=notes)
     return inlined
+
+
+def _for_fortran(facts: Facts, site: Site, plain: Lowered) -> Lowered:
+    """If its calls hide what the proof needs, gfortran is given their inlined bodies."""
+    if plain.is_inlined and not plain.needs_kernels:
+        with suppress(Refusal):
+            kept = _lowered(facts, site, inlines=False, array_functions=False)
+            return plain if kept.needs_kernels else kept
+    return plain
 
 
 def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) -> Lowered:
@@ -110,7 +150,7 @@ def may_inline_array_functions(site: Site, graph: CallGraph) -> bool:
     """Not where an impure call could tell, or where an index hides a name of theirs."""
     is_whole = not site.pieces or is_function_result(site.statement, only_inlinable=True)
     roots = expressions_in(site.statements) if is_whole else site.pieces
-    if site.indices or not all(map(is_inlined, graph.impure_calls(*roots))):
+    if site.kind == "do" or site.indices or not all(map(is_inlined, graph.impure_calls(*roots))):
         return False
     return any(map(is_inlined, descendants(*roots)))
 

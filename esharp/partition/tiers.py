@@ -95,6 +95,8 @@ def fuse(
             fused = run_of([(site, own)]).lowered
     elif own.needs_kernels:
         raise own.needs_kernels
+    elif own.is_inlined:
+        own = fused = accepted(inline(Inlining(site, False, is_for_kernels=False)))
     return replace(candidate, lowered=fused, parts=(own,), body=fused.body, notes=fused.notes)
 
 

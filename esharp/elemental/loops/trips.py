@@ -39,7 +39,7 @@ def trips_in_order(b: Builder, loop: Do) -> Trips:
     def trip(position: Expr) -> None:
         flow = Flow(b)
         with b.binding({counter: values.value(position)}):
-            flow.region("cycle", loop.name, lambda: flow.run(loop.body))
+            flow.trip(loop)
 
     space = b.space([values.count], lambda at: trip(*at))
     last = narrowed(index(values.step) * values.count + values.start, counter.type)
