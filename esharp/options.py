@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Target = Literal["auto", "cpu", "cuda", "serial"]
-FloatingPoint = Literal["fast", "strict"]
+FloatingPoint = Literal["fast", "strict", "loose"]
 # Where its statement starts in the text, and whether it is in the header of a construct.
 SiteKey = tuple[int, bool]
 

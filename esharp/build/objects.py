@@ -105,7 +105,7 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
         return CompiledObject(Path(output).absolute(), known, was_unchanged=True)
 
     common = (*flags.own_fortran_flags(compiler, options), "-fPIC", *flags.FORTRAN_DIALECT)
-    if options.fp == "fast":  # callers in other files may pass one array twice
+    if options.fp != "strict":  # callers in other files may pass one array twice
         common += flags.FOR_OVERLAP[Overlap.POSSIBLE]
     request = Request(
         compiler.path,

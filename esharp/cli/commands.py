@@ -59,7 +59,8 @@ def _build_options(
         Target, typer.Option(help="cpu is threads and SIMD; cuda adds a GPU; serial is loops.")
     ] = "auto",
     fp: Annotated[
-        FloatingPoint, typer.Option(help="strict gives the bits of gfortran -O2 without FMA.")
+        FloatingPoint,
+        typer.Option(help="strict gives the bits of gfortran -O2; loose regroups a loop's sums."),
     ] = "fast",
     always_parallel: Annotated[
         bool, typer.Option("--always-parallel", help="Run even small arrays in parallel.")

@@ -137,6 +137,7 @@ def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) 
             facts.graph,
             inlines=inlines,
             is_strict=facts.options.fp == "strict",
+            is_loose=facts.options.fp == "loose",
             tiles_complex_products=facts.options.target != "cuda",
             reads_dummies_once=facts.options.target == "serial",
             inlines_array_functions=array_functions,

@@ -42,7 +42,7 @@ def fortran_optimisation(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ..
 
 def own_fortran_flags(compiler: Compiler, options: Options) -> tuple[str, ...]:
     """For the host, in every build where esharp chooses the flags and not the user."""
-    inlining = _FAST_HOST if options.fp == "fast" and options.target != "serial" else ()
+    inlining = _FAST_HOST if options.fp != "strict" and options.target != "serial" else ()
     return (*fortran_optimisation(compiler, options.fp), *inlining, *PLAIN_MESSAGES, "-g1")
 
 

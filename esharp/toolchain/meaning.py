@@ -11,7 +11,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from esharp.options import Dialect, Meaning
+from esharp.options import Dialect, FloatingPoint, Meaning
 
 # Kernels give the same answers with these as without, or `dialect_of` accounts for them.
 _HARMLESS_FEATURES = """
@@ -72,6 +72,15 @@ def cpu_flags(flags: Sequence[str]) -> list[str]:
     only_forbids = all(each.startswith("-mno-") for each in chosen)
     start = os.environ.get("ESHARP_MARCH") or ("native" if only_forbids else "")
     return [f"-march={start}", *chosen] if start else chosen
+
+
+def floating_point_of(flags: Sequence[str]) -> FloatingPoint:
+    """gfortran applies the last -O before any -f, wherever it stands."""
+    if last(flags, r"-ffp-contract=(.*)") == "off":
+        return "strict"
+    asked = last(flags, r"-f(no-|)(?:fast-math|associative-math|unsafe-math-optimizations)")
+    regroups = last(flags, r"-O(.*)") == "fast" if asked is None else not asked
+    return "loose" if regroups else "fast"
 
 
 def dialect_of(flags: Sequence[str], language: str, compiler: str) -> Dialect:

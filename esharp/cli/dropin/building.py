@@ -13,7 +13,7 @@ from esharp.cli.dropin.records import record
 from esharp.cli.dropin.running import run
 from esharp.cli.dropin.settings import Settings, read_settings
 from esharp.options import Options
-from esharp.toolchain.meaning import cpu_flags, last
+from esharp.toolchain.meaning import cpu_flags, floating_point_of
 
 # gfortran names these files after the object, or after the executable if it links too.
 _WRITES_OTHER_FILES = re.compile(
@@ -47,9 +47,8 @@ def build(compiler: str, command: Command, words: Sequence[str]) -> int | None:
 
 def _settings(command: Command) -> Settings:
     names = [each.name for each in command.options]
-    is_strict = last(names, r"-ffp-contract=(.*)") == "off"
     march = " ".join(cpu_flags(names)) or None
-    return read_settings(Options(fp="strict" if is_strict else "fast", march=march))
+    return read_settings(Options(fp=floating_point_of(names), march=march))
 
 
 def _object_name(source: Argument) -> str:
