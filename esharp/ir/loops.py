@@ -151,6 +151,43 @@ class ParallelLoop(Step):
     body: Body
 
 
+Route = tuple[Symbol, ...]  # the names in a designator, without its subscripts
+
+
+@frozen_unique
+class Split:
+    """A trip in three parts, which share nothing that changes but tables of recorded values."""
+
+    lead: Body  # runs in order, ahead of the middle of its trip
+    middle: Body  # runs in any order
+    trail: Body  # runs in order, after the middle of its trip
+    trip: Symbol  # its number among those whose records are held: the last subscript of each table
+    tables: tuple[Symbol, ...]
+    held: Symbol  # how many trips' records the tables hold
+    sizing: Body  # host steps that define the other extent, if a trip has many records
+    routes: frozenset[Route]  # of the variables that the lead and the trail store to
+
+
+@frozen_unique
+class OrderedLoop(ParallelLoop):
+    """Its `body` must run in order. Its `split` does the same, with most of the work parallel."""
+
+    split: Split
+
+    def keeps_order_of(self, place: Designator) -> bool:
+        """Whether all trips reach this variable in the user's order, whatever its subscripts."""
+        route = tuple(part.symbol for part in place.parts)
+        return any(route[: count + 1] in self.split.routes for count in range(len(route)))
+
+
+@frozen_unique
+class Append(Region):
+    """Its first step adds 1 to a count, and each other stores to a table at that count.
+
+    So lanes can run it at once, by packing the values of those that are live. Nothing leaves it.
+    """
+
+
 @frozen_unique
 class Reallocate(Step):
     """Gives an allocatable these bounds, unless it has these extents already."""
