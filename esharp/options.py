@@ -8,6 +8,7 @@ from typing import Literal
 
 Target = Literal["auto", "cpu", "cuda", "serial"]
 FloatingPoint = Literal["fast", "strict", "loose"]
+Loops = Literal["auto", "off"]
 # Where its statement starts in the text, and whether it is in the header of a construct.
 SiteKey = tuple[int, bool]
 
@@ -30,6 +31,7 @@ class Options:
     imports_round: bool = False  # a C name of the user's, that is one of libm's: see rounding.py
     # The file of `esharp.load`'s wrappers. Its sites get small blocks, from a team that is running.
     entries: str | None = None
+    loops: Loops = "auto"  # whether DO loops are sites
 
 
 @dataclass(frozen=True)

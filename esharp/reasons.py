@@ -28,6 +28,8 @@ class Reason(Enum):
     FLAG = "flag"
     NEVER_RUNS = "never-runs"
     FEW_TRIPS = "few-trips"
+    INPUT_OUTPUT = "io"
+    UNCOUNTED = "uncounted"
     INTERNAL = "internal"
     # It runs on threads, or serially if they cannot run it either.
     CHARACTER = "character"

@@ -50,7 +50,7 @@ class Retranslator:
         program = self._parsed(recipe, lenders)[1]
 
         def listed() -> list[str]:
-            roots = find_sites(program, always_parallel=recipe.options.always_parallel).roots
+            roots = find_sites(program, recipe.options).roots
             waiting = (each for each in all_sites(roots) if each.key in recipe.waiting)
             return unseen_bodies(waiting, CallGraph())
 

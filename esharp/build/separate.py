@@ -134,7 +134,7 @@ class CompileJob:
         from esharp.passes.across_files import exported_variables
 
         program, options = analyse(sources), self._request.options
-        found = find_sites(program, always_parallel=options.always_parallel)
+        found = find_sites(program, options)
         sites = set(found.roots) - (set() if self._request.wants_sites else found.only_listed)
         return program if always or sites or exported_variables(program, CallGraph()) else None
 

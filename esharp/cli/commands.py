@@ -18,7 +18,7 @@ import esharp
 from esharp.cli import show
 from esharp.cli.tune import show as tuning
 from esharp.cli.tune.plot import check_plot_path
-from esharp.options import FloatingPoint, Options, Target
+from esharp.options import FloatingPoint, Loops, Options, Target
 
 Command = Callable[..., None]
 COMMANDS_THAT_RUN = ("run", "verify", "tune")
@@ -62,6 +62,9 @@ def _build_options(
         FloatingPoint,
         typer.Option(help="strict gives the bits of gfortran -O2; loose regroups a loop's sums."),
     ] = "fast",
+    loops: Annotated[
+        Loops, typer.Option(help="auto runs DO loops in parallel where that is proved safe.")
+    ] = "auto",
     always_parallel: Annotated[
         bool, typer.Option("--always-parallel", help="Run even small arrays in parallel.")
     ] = False,
@@ -75,7 +78,7 @@ def _build_options(
 ) -> Options:
     archs = tuple(each for listed in gpu_arch or () for each in listed.split(","))
     options = replace(_source_options(defines, include_dirs), gpu_archs=archs, march=march)
-    return replace(options, target=target, fp=fp, always_parallel=always_parallel)
+    return replace(options, target=target, fp=fp, loops=loops, always_parallel=always_parallel)
 
 
 def _takes(read_options: Callable[..., Options]) -> Callable[[Command], Command]:
@@ -111,7 +114,7 @@ def _root(
         ),
     ] = False,
 ) -> None:
-    """Compile Fortran array code to threads and SIMD, with no directives."""
+    """Compile Fortran loops and array code to threads and SIMD, with no directives."""
 
 
 @app.command("compile")
@@ -172,7 +175,7 @@ def explain(
         typer.Option(metavar="FILE.json", help="Add ESHARP_PROFILE's times to the page."),
     ] = None,
 ) -> None:
-    """Show each array statement, its tier, and why."""
+    """Show each DO loop and array statement, its tier, and why."""
     if as_html and as_json:
         raise typer.BadParameter("choose --html or --json, not both")
     if as_html:

@@ -18,6 +18,7 @@ from esharp.toolchain.diagnostics import printable, show_line, source_lines
 Line = Sequence[str | tuple[str, str]]  # pieces of text, each alone or with its style
 
 _MOST_LISTED = 5
+_NO_SURPRISE = {Reason.INPUT_OUTPUT.value, Reason.UNCOUNTED.value, Reason.REQUESTED.value}
 _TIER_STYLES = {"simd": "bold green", "threads": "bold yellow", "serial": "bold red"}
 
 
@@ -34,11 +35,17 @@ def _count(number: int, noun: str) -> str:
 
 
 def tally(reports: Sequence[SiteReport]) -> str:
+    statements = _by_tier([each for each in reports if each.kind != "do"], "array statement")
+    loops = [each for each in reports if each.kind == "do"]
+    return f"{statements}, {_by_tier(loops, 'DO loop')}" if loops else statements
+
+
+def _by_tier(reports: Sequence[SiteReport], noun: str) -> str:
     counts = Counter[str](site.cpu for site in reports)
     tiers = ", ".join(f"{counts[tier]} {tier}" for tier in _TIER_STYLES if counts[tier])
     on_gpu = sum(site.cuda for site in reports)
     tiers += f"; {on_gpu} also cuda" if on_gpu else ""
-    total = _count(len(reports), "array statement")
+    total = _count(len(reports), noun)
     return f"{total} ({tiers})" if tiers else total
 
 
@@ -56,14 +63,26 @@ def sites(reports: Sequence[SiteReport]) -> None:
         source = source_lines(file)
         lines.append([(printable(file), "bold")])
         for site in in_file:
-            tier = (f"{site.cpu:<9}", _TIER_STYLES[site.cpu])
-            lines.append([(f"{site.line:>6}  ", "dim"), tier, show_line(source, site.line)])
+            is_serial_loop = site.kind == "do" and site.cpu == "serial"
+            tier = (f"{site.cpu:<9}", "dim" if is_serial_loop else _TIER_STYLES[site.cpu])
+            heading: Line = [(f"{site.line:>6}  ", "dim"), tier, show_line(source, site.line)]
+            if is_serial_loop and (remark := _in_brief(site)):
+                lines.append([*heading, (f"   ({printable(remark)})", "dim")])
+                continue
+            lines.append(heading)
             lines += (
                 [" " * 19, (f"{note.code}: ", "cyan"), printable(note.message)]
                 for note in site.reasons
             )
             lines += ([" " * 19, ("cuda: ", "green"), _usage(each)] for each in site.kernels)
     _print([*lines, [tally(reports)]])
+
+
+def _in_brief(loop: SiteReport) -> str:
+    """Nobody expects a loop that prints, or a DO WHILE, to be parallel. It gets one line."""
+    if len(loop.reasons) != 1 or loop.reasons[0].code not in _NO_SURPRISE:
+        return ""
+    return f"{loop.reasons[0].code}: {loop.reasons[0].message}"
 
 
 def _usage(kernel: KernelUsage) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from esharp.analysis.facts import Facts
 from esharp.elemental.openmp import Obstacles
+from esharp.elemental.serial_loops import SerialLoops
 from esharp.elemental.sites import FoundSites, find_sites
 from esharp.ir.entities import DerivedType, Generic
 from esharp.ir.sites import all_sites
@@ -15,8 +16,10 @@ from esharp.reasons import Reason, Refusal
 
 
 def sites_of(facts: Facts) -> FoundSites:
-    found = find_sites(facts.program, always_parallel=facts.options.always_parallel)
+    found = find_sites(facts.program, facts.options)
     dialect, obstacles = facts.dialect, Obstacles(facts)
+    plainly_serial = SerialLoops(facts.program, facts.graph)
+    takes_loops = facts.options.loops == "auto"
     ordered, start = _last_ordered_type(facts)
     for site in all_sites(found.roots):
         if dialect.serial_flag:
@@ -29,6 +32,8 @@ def sites_of(facts: Facts) -> FoundSites:
         elif refusal := obstacles.of_site(site):
             found.lead_ins.pop(site, None)
             found.refusals[site] = refusal
+        elif takes_loops and site.is_loop and (refusal := plainly_serial.reason(site)):
+            found.refusals.setdefault(site, refusal)
         elif any(map(obstacles.of_site, found.lead_ins.get(site, ()))):
             del found.lead_ins[site]
         if rejection := facts.machine.rejected_sites.get(site.key):

@@ -56,6 +56,7 @@ from esharp.ir.statements import (
     Where,
 )
 from esharp.ir.walk import children, descendants
+from esharp.options import Options
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 
@@ -69,8 +70,8 @@ class FoundSites:
     only_listed: set[Site]  # see passed_over.py; only a report needs them
 
 
-def find_sites(program: Program, *, always_parallel: bool) -> FoundSites:
-    finder = _Finder(program, always_parallel)
+def find_sites(program: Program, options: Options) -> FoundSites:
+    finder = _Finder(program, options)
     roots = tuple(site for unit in program.units for site in finder.in_scope(unit))
     return FoundSites(roots, finder.refusals, finder.lead_ins, finder.only_listed)
 
@@ -153,12 +154,13 @@ class _Surroundings:
 
 
 class _Finder:
-    def __init__(self, program: Program, always_parallel: bool) -> None:
+    def __init__(self, program: Program, options: Options) -> None:
         self.refusals: dict[Site, Refusal] = {}
         self.lead_ins: dict[Site, tuple[Site, ...]] = {}
         self.only_listed: set[Site] = set()
         self._statements = program.statements
-        self._always_parallel = always_parallel
+        self._always_parallel = options.always_parallel
+        self._takes_loops = options.loops == "auto"
         self._adjacency = Adjacency(program)
         self._graph = CallGraph()
         self._run_once = run_once(program)
@@ -191,9 +193,9 @@ class _Finder:
             yield from found
 
     def _may_move(self, site: Site) -> bool:
-        if site.kind == "do":
+        if site.is_do or site in self.refusals or site.indices:
             return False
-        if site in self.refusals or site.indices or any(each.label for each in site.sources[1:]):
+        if any(each.label for each in site.sources[1:]):
             return False
         is_array = site.kind != SCALAR and (not site.pieces or is_function_result(site.statement))
         is_movable = is_movable_array if is_array else is_movable_scalar
@@ -209,7 +211,7 @@ class _Finder:
         statement = site.statement
         if isinstance(statement, Where | Forall):
             yield self._construct(site, statement)
-        elif isinstance(statement, Do) and statement.range:
+        elif isinstance(statement, Do) and self._takes_loops:
             yield self._do_loop(site, statement, around)
         elif isinstance(statement, If):
             yield from self._in_branches(site, statement, around)

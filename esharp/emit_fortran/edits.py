@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from esharp.analysis.effects import own_variables
 from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.copies import Copy, Span
+from esharp.emit_fortran.do_loops import around_the_loop
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.sites import Replacement, replaced
 from esharp.ir.entities import Attribute, Procedure, Program, Scope, UnknownName
+from esharp.ir.loop_comments import hints_before
 from esharp.ir.queries import is_constant
 from esharp.ir.regions import Regions
 from esharp.ir.source import SourceStatement
@@ -20,6 +22,7 @@ from esharp.ir.statements import Construct, Directive, Do, If, Statement
 from esharp.ir.walk import declared_sizes
 
 _NAME = r"(?:[a-z][\w$]*\s*:\s*)?"
+_END_DO = re.compile(r"(?i)end\s*do(\s+[\w$]+)?")
 _DEFAULT_NONE = re.compile(r"(?i)\bdefault\s*\(\s*none\s*\)")
 
 
@@ -29,6 +32,7 @@ class Edit:
     text: str  # empty if the statement goes
     ahead: list[Line] = field(default_factory=list)  # before its label
     before: list[Line] = field(default_factory=list)  # after its label
+    hints: list[Line] = field(default_factory=list)  # for gfortran, about its loop
     after: list[Line] = field(default_factory=list)
 
     def lines(self) -> list[Line]:
@@ -36,7 +40,7 @@ class Edit:
         lines = list(self.ahead)
         if self.before and label:
             lines.append(Line(f"{label}continue"))
-        lines += self.before
+        lines += [*self.before, *self.hints]
         if self.text:
             lines.append(Line(("" if self.before else label) + self.text, self.source.location))
         return [*lines, *self.after]
@@ -48,6 +52,7 @@ class Edits:
         self._whole = {each.start: each for each in program.statements}
         self.by_start: dict[int, Edit] = {}
         self.regions = Regions(program)
+        self._closings: dict[int, list[Line]] = {}  # what follows each `do 10`, by its start
 
     def _of(self, source: SourceStatement) -> Edit:
         whole = self._whole[source.start]
@@ -66,6 +71,8 @@ class Edits:
             edit.ahead.append(Line("continue"))  # a BLOCK just there would be the whole region
         if site.is_header:
             self._replace_in_header(replacement, edit)
+        elif site.is_do:
+            self._put_around_loop(replacement, edit)
         elif site.action_of:
             edit.text = edit.text.removesuffix(site.source.text) + "then"
             edit.after += [*indented(lines), Line("end if")]
@@ -73,6 +80,20 @@ class Edits:
             edit.before += lines
             for each in site.sources:
                 self._of(each).text = ""
+
+    def _put_around_loop(self, replacement: Replacement, edit: Edit) -> None:
+        site, loop = replacement.site, replacement.site.statement
+        assert isinstance(loop, Do)
+        for name, declaration in replacement.variables:
+            self.declare(procedure_scope(site.scope), declaration)
+            self.make_private(name, site.source)
+        before, after = around_the_loop(replacement.lines)
+        edit.before += before
+        edit.hints = list(map(Line, hints_before(self._program, site.source)))
+        if loop.end_label:
+            self._closings[site.source.start] = after
+        else:
+            self._of(loop.end).after += after
 
     def _replace_in_header(self, replacement: Replacement, edit: Edit) -> None:
         site, construct = replacement.site, replacement.site.statement
@@ -168,23 +189,27 @@ class Edits:
         self.precede(module.contains, [Line(f"public :: {name}")])
 
     def move_loop_ends(self) -> None:
-        """A `do 10` must end after all that its last statement has become."""
+        """A `do 10` must end after all that its last statement, or its inner loop, has become."""
         taken = {each.label for each in self._program.statements}
         free = (label for label in range(99999, 0, -1) if label not in taken)
-        moved: dict[int, int] = {}
+        nests: dict[int, list[Do]] = {}  # the loops that share each terminal statement
         for loop in self._labelled_loops():
-            last = loop.body[-1]
-            while isinstance(last, Do) and last.end_label == loop.end_label and last.body:
-                last = last.body[-1]
-            end = self.by_start.get(last.source.start)
-            if end is None or last.source.label != loop.end_label or not (end.before or end.after):
-                continue
-            if last.source.start not in moved:
-                moved[last.source.start] = next(free)
-                end.after.append(Line(f"{moved[last.source.start]} continue"))
-            header = self._of(loop.source)
-            label = moved[last.source.start]
-            header.text = re.sub(rf"(?i)^({_NAME}do\s*)\d+", rf"\g<1>{label}", header.text)
+            nests.setdefault(loop.end.start, []).append(loop)
+        for start, nest in nests.items():
+            end = self.by_start.get(start)
+            is_end_do = _END_DO.fullmatch(nest[0].end.text) is not None
+            has_grown = end is not None and bool(end.before or end.after) and not is_end_do
+            label = None
+            for loop in reversed(nest):
+                if has_grown:
+                    label, has_grown = next(free), False
+                    self._of(loop.end).after.append(Line(f"{label} continue"))
+                if label:
+                    header = self._of(loop.source)
+                    header.text = re.sub(rf"(?i)^({_NAME}do\s*)\d+", rf"\g<1>{label}", header.text)
+                if closing := self._closings.get(loop.source.start):
+                    self._of(loop.end).after += closing
+                    has_grown = True
 
     def lift_default_none(self) -> None:
         """It would forbid our variables in the loop or region. gfortran has checked the user's."""
@@ -199,7 +224,7 @@ class Edits:
 
     def _labelled_loops(self) -> Iterator[Do]:
         loops = (each for each in self._statements() if isinstance(each, Do))
-        return (each for each in loops if each.end_label and each.body)
+        return (each for each in loops if each.end_label)
 
     def _statements(self) -> Iterator[Statement]:
         for scope in procedure_scopes(self._program):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import field
 
@@ -10,12 +9,13 @@ from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.choices import asks_runtime
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.sites import calls_without_interface
+from esharp.emit_fortran.do_loops import THE_LOOP, around_the_loop, first_mentions, words_in
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, comment, indented
 from esharp.emit_fortran.names import FileNames, Names
 from esharp.emit_fortran.steps import Steps
 from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
-from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Shape, Symbol
+from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Shape, Symbol, Type
 from esharp.ir.expressions import Expr
 from esharp.ir.loops import Finish, Measure, ParallelLoop, Require
 from esharp.ir.sites import FusedSite, Site
@@ -36,6 +36,8 @@ class Replacement:
     # For a site in a construct's header: each variable that `lines` set, with its declaration,
     # and the span of the header that it stands for.
     results: list[tuple[str, str, Span]] = field(default_factory=list)
+    # For a DO loop: the variables that must outlive its BLOCK, each with its declaration.
+    variables: list[tuple[str, str]] = field(default_factory=list)
 
 
 def replaced(text: str, replacements: Iterable[tuple[Span, str]]) -> str:
@@ -65,15 +67,17 @@ class Block:
         self._reached_by_elementals = file.reached_by_elementals
         self._steps = self._emitter()
         self._results = self._header_results(file.prefix) if site.is_header else []
+        self._file = file
+        self._variables: list[tuple[str, str]] = []
         self._started = self._timed = ""
         if form.number is not None:
-            self._started = self._text(self._steps.new("started", DOUBLE))
+            self._started = self._variable("started", DOUBLE)
             # The optimiser knows that no call changes this copy of the runtime's flag.
-            self._timed = self._text(self._steps.new("timed", LOGICAL))
+            self._timed = self._variable("timed", LOGICAL)
         # gfortran takes a variable that is mentioned one or two BLOCKs down for one that internal
         # procedures use, and then copies the result of each `a = f(x)` that sets it.
         mentions_target = any(site.scope.lookup(x) in file.result_targets for x in self._words())
-        self._depth = 3 if mentions_target and self._site.may_repeat_text() else 1
+        self._depth = 3 if mentions_target and (site.is_do or site.may_repeat_text()) else 1
         # Where dummies overlap, the optimiser must not move one statement's work past another's.
         self._keeps_order = False
         # The time of a call or of output is not the site's.
@@ -93,6 +97,13 @@ class Block:
     def _text(self, expr: Expr) -> str:
         return self._printer.text(expr)
 
+    def _variable(self, wish: str, of: Type) -> str:
+        if not self._site.is_do:
+            return self._text(self._steps.new(wish, of))
+        name = f"{self._file.prefix}{wish}_{self._site.source.start}"
+        self._variables.append((name, f"{self._printer.type_spec(of)} :: {name}"))
+        return name
+
     def _header_results(self, prefix: str) -> list[tuple[str, str, Span]]:
         results = []
         for position, expr in enumerate(self._site.expressions):
@@ -102,6 +113,8 @@ class Block:
         return results
 
     def build(self) -> Replacement:
+        if self._site.is_do:
+            return self._around_loop()
         steps = self._steps
         if (guard := self._sole_guard()) is None:
             self._timed_choice()
@@ -112,15 +125,39 @@ class Block:
             self._stops_clock_early = False
             with steps.construct("else", "end if"):
                 steps.lines += self._users_statement(())
-        inside = [*self._names.use_statements(), *self._names.constants, *steps.declarations]
-        lines = [
-            *(self._heading(each.source) for each in self._site.profiled),
-            *self._first_mentions(),
+        headings = (self._heading(each.source) for each in self._site.profiled)
+        block = self._block()
+        lines = [*headings, *self._first_mentions(), *block]
+        return Replacement(self._site, self._form, lines, self._results)
+
+    def _block(self) -> list[Line]:
+        inside = [*self._names.use_statements(), *self._names.constants, *self._steps.declarations]
+        return [
             Line("; ".join(["block"] * self._depth)),
-            *indented([*inside, *steps.lines]),
+            *indented([*inside, *self._steps.lines]),
             Line("; ".join(["end block"] * self._depth)),
         ]
-        return Replacement(self._site, self._form, lines, self._results)
+
+    def _around_loop(self) -> Replacement:
+        """See do_loops.py. What must follow the user's loop gets a second BLOCK."""
+        site, steps, lowered = self._site, self._steps, self._form.lowered
+        assert lowered is not None
+        steps.goes = goes = self._variable("goes", LOGICAL)
+        self._start_clock()
+        self._set_goes(self._tests(lowered) or [".true."])
+        with steps.construct(f"if ({goes}) then", "end if"):
+            steps.body(lowered.body)
+        before, after = around_the_loop(self._users_statement(()))
+        if before:
+            steps.lines += [Line(f"if (.not. {goes}) then"), *indented(before), Line("end if")]
+        block = self._block()
+        lines = [self._heading(site.source), *first_mentions(site, block, self._names), *block]
+        lines += [Line(f"if (.not. {goes}) then"), THE_LOOP, *indented(after), Line("end if")]
+        self._names = Names(self._file, site.scope)
+        if clock := self._stop_clock():
+            inside = [*self._names.use_statements(), *self._names.constants, *clock]
+            lines += [Line("block"), *indented(inside), Line("end block")]
+        return Replacement(site, self._form, lines, variables=self._variables)
 
     def _sole_guard(self) -> Expr | None:
         """The size test, if a small site needs a copy of the user's statements for itself.
@@ -142,23 +179,22 @@ class Block:
         return form.guard if is_worth_a_copy and self._site.may_repeat_text() else None
 
     def _timed_choice(self) -> None:
+        self._start_clock()
+        self._choice()
+        if not self._stops_clock_early:
+            self._steps.lines += self._stop_clock()
+
+    def _start_clock(self) -> None:
         if self._timed:
             flag = self._names.of_runtime("esharp_profiling")
             self._steps.lines.append(Line(f"{self._timed} = {flag}"))
         self._steps.lines += self._clock("esharp_enter", self._started)
-        self._choice()
-        if not self._stops_clock_early:
-            self._steps.lines += self._stop_clock()
 
     def _heading(self, source: SourceStatement) -> Line:
         where = f"{source.location.file_bytes}:{source.location.line}"
         return Line(comment(f"{where} ({self._form.title}): {source.text}"), source.location)
 
-    def _choice(self) -> None:
-        steps, lowered = self._steps, self._form.lowered
-        if lowered is None:
-            steps.lines += self._users_statement(())
-            return
+    def _tests(self, lowered: Lowered) -> list[str]:
         listed = [*lowered.conditions, *filter(None, [self._form.guard])]
         tests = list(map(self._text, sorted(listed, key=asks_runtime)))  # a small site skips those
         if name := self._marker_test:
@@ -166,13 +202,25 @@ class Block:
             self._names.constants += ["interface", *declaration, "end interface"]
             # First, if the other tests rest on what the called procedures read.
             tests.insert(0 if lowered.conditions else len(tests), f"{name}()")
+        return tests
+
+    def _set_goes(self, tests: Sequence[str]) -> None:
+        """One at a time, since a later test may need an earlier one to hold."""
+        steps = self._steps
+        steps.lines += (Line(f"{steps.goes} = {each}") for each in tests[:1])
+        steps.lines += (Line(f"if ({steps.goes}) {steps.goes} = {each}") for each in tests[1:])
+
+    def _choice(self) -> None:
+        steps, lowered = self._steps, self._form.lowered
+        if lowered is None:
+            steps.lines += self._users_statement(())
+            return
+        tests = self._tests(lowered)
         may_give_up = any(isinstance(step, Require) for step in all_steps(lowered.body))
         test = tests[0] if tests else ""
         if len(tests) > 1 or may_give_up:
-            # One at a time, since a later test may need an earlier one to hold.
             steps.goes = test = self._text(steps.new("goes", LOGICAL))
-            steps.lines += (Line(f"{test} = {each}") for each in tests[:1])
-            steps.lines += (Line(f"if ({test}) {test} = {each}") for each in tests[1:])
+            self._set_goes(tests)
         if tests:
             with steps.construct(f"if ({test}) then", "end if" if may_give_up else ""):
                 steps.body(lowered.body)
@@ -186,7 +234,7 @@ class Block:
 
     def _finish(self, step: Finish) -> list[Line]:
         replacements = [(span, self._text(each)) for span, each in step.replacements]
-        if not isinstance(self._site, FusedSite):
+        if not isinstance(self._site, FusedSite) and not self._site.is_do:
             return self._users_statement(replacements)
         return [Line(replaced(step.source.text, replacements), step.source.location)]
 
@@ -195,6 +243,8 @@ class Block:
         return [*clock, *self._users_text(replacements)]
 
     def _users_text(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
+        if self._site.is_do:
+            return [THE_LOOP]
         first, *others = self._site.parts
         lines = self._text_of(first, replacements)
         for each in others:
@@ -234,8 +284,7 @@ class Block:
         return [Line(f"if ({self._timed}) call {self._names.of_runtime(procedure)}({arguments})")]
 
     def _words(self) -> list[str]:
-        text = " ".join(each.text for each in self._site.sources).lower()
-        return list(dict.fromkeys(re.findall(r"[a-z][\w$]*", text)))
+        return list(words_in(each.text for each in self._site.sources))
 
     def _first_mentions(self) -> list[Line]:
         """gfortran settles what an undeclared name is in the BLOCK that first mentions it.

@@ -1,8 +1,8 @@
 """A site is a statement, or a part of one, that esharp may replace with parallel code.
 
 This file describes only what the user wrote and where it stands. Sites form a tree, since a
-DO CONCURRENT is a site and may hold array statements that are sites too. `elemental/sites.py`
-finds them, and `partition/` decides what becomes of each.
+DO loop or a DO CONCURRENT is a site, and may hold loops and array statements that are sites too.
+`elemental/sites.py` finds them, and `partition/` decides what becomes of each.
 """
 
 from __future__ import annotations
@@ -68,6 +68,11 @@ class Site:
         return isinstance(self.statement, If | Do | Select) and not self.is_loop
 
     @property
+    def is_do(self) -> bool:
+        """Whether it is a loop whose trips the language runs in order."""
+        return self.kind == "do"
+
+    @property
     def is_loop(self) -> bool:
         return self.kind in ("do", "do concurrent")
 
@@ -93,7 +98,7 @@ class Site:
         if not self.is_construct:
             return []
         inside = list(all_statements([self.statement]))[1:]
-        sources = [each.source for each in (self.inner if self.is_loop else inside)]
+        sources = [x.source for x in (outside_do_loops(self.inner) if self.is_loop else inside)]
         return list({s.start: s for s in sources if s.start != self.source.start}.values())
 
 
@@ -113,3 +118,9 @@ def all_sites(roots: Iterable[Site]) -> Iterator[Site]:
     for site in roots:
         yield site
         yield from all_sites(site.inner)
+
+
+def outside_do_loops(sites: Iterable[Site]) -> Iterator[Site]:
+    """The outermost sites that there would be, if no DO loop were one."""
+    for site in sites:
+        yield from outside_do_loops(site.inner) if site.is_do else (site,)

@@ -53,7 +53,7 @@ def check_fortran(
     limits = _Limits(site, tier, calls, visibility)
     limits.expressions(tests)
     limits.steps(body)
-    if not site.may_repeat_text() and calls_without_interface(site):
+    if not site.is_do and not site.may_repeat_text() and calls_without_interface(site):
         message = "a named construct calls a function that has no interface"
         raise Refusal(Reason.UNSUPPORTED, message)
 

@@ -23,7 +23,7 @@ from esharp.ir.entities import Category
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal
 from esharp.ir.loops import Body, Let, ParallelLoop, Step
 from esharp.ir.queries import is_constant
-from esharp.ir.sites import Site
+from esharp.ir.sites import Site, outside_do_loops
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.walk import descendants, rewritten, with_bodies, with_children
 
@@ -34,7 +34,7 @@ _AS_FAST_WITH_ANY_NUMBER = {"+", "-", "*", "<", "<=", ">", ">=", "==", "/="}
 def repeated_sites(sites: FoundSites) -> frozenset[Site]:
     """Those whose statement comes with many sets of literals. This decides only speed."""
     alike: dict[object, dict[Site, object]] = defaultdict(dict)
-    for site in sites.roots:
+    for site in outside_do_loops(sites.roots):
         nodes = list(descendants(*expressions_in(site.statements)))
         numbers = tuple(each.value for each in nodes if isinstance(each, Literal))
         alike[tuple(map(_operation, nodes))][site] = numbers

@@ -94,6 +94,7 @@ class Plan:
     frames: Mapping[Procedure, int] = field(default_factory=dict)
     notes_of_parts: Mapping[Site, tuple[Note, ...]] = field(default_factory=dict)  # if it is fused
     copies: tuple[Copy, ...] = ()  # what gets parentheses, in text that is left to gfortran
+    fallback: tuple[Site, ...] = ()  # the sites in a DO loop that keep plans: see fallbacks.py
 
     @property
     def uses_openmp(self) -> bool:
@@ -103,6 +104,11 @@ class Plan:
     def leaves_inner_sites(self) -> bool:
         """Whether the user's loop stays, so that the sites in it have plans of their own."""
         return self.tier == "serial" and self.host is None and self.serial is None
+
+    @property
+    def inner_sites(self) -> tuple[Site, ...]:
+        """Those that have plans of their own, which come next."""
+        return self.site.inner if self.leaves_inner_sites else self.fallback
 
 
 Plans = tuple[Plan, ...]  # in the order of their numbers in the profile

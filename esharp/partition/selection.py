@@ -32,6 +32,7 @@ from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
 from esharp.ir.sites import Site
 from esharp.ir.walk import all_steps
 from esharp.partition.cost import Costs
+from esharp.partition.fallbacks import obstacle_to_fallback, with_fallback
 from esharp.partition.nesting import Work, are_faster_apart, leaves_threads_idle, work_of
 from esharp.partition.plans import SMALL, Candidate, Form, Plan, Plans, Strategy, TooManyFused
 from esharp.reasons import Reason, Refusal, accepted
@@ -68,8 +69,7 @@ class _Selector:
             self.plans.append(plan)
             position += len(plan.site.profiled)
             self.number += len(plan.site.profiled)
-            if plan.leaves_inner_sites:
-                self.plan_all(site.inner)
+            self.plan_all(plan.inner_sites)
 
     def _left_to_inner_sites(self, site: Site) -> Plan | None:
         """The plan of a loop that stays as it is, if the sites in its body take less time."""
@@ -97,6 +97,8 @@ class _Selector:
         plain = self.lower(site)
         if isinstance(plain, Refusal):
             return self._as_written(site, plain)
+        if site.is_do and (why := obstacle_to_fallback(site, plain, self.lower)):
+            return self._as_written(site, why)
         if rejection := self.facts.machine.rejected_sites.get(site.key):
             plan = Plan(site, "serial", (Reason.INTERNAL.note(rejection.message), *plain.notes))
         elif self.facts.options.target == "serial":
@@ -104,9 +106,13 @@ class _Selector:
             plan = Plan(site, "serial", (requested, *plain.notes))
         else:
             plan = self._first_legal(site, plain, list(self._candidates(site, plain, followers)))
+        if site.is_do:  # as it was written, it is a plain loop already
+            return with_fallback(plan, self.facts.options)
         return self._with_plain_loops(plan, plain)
 
     def _as_written(self, site: Site, why: Refusal) -> Plan:
+        if site.is_do:
+            return Plan(site, "serial", (why.note,))
         # The statements of a DO CONCURRENT are now sites of their own.
         inner = {source.start for each in site.inner for source in each.sources}
         if copies := tuple(x for x in needed_copies(site) if x[0].start not in inner):

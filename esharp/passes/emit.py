@@ -19,12 +19,13 @@ from esharp.emit_fortran.sites import Replacement, replacement
 from esharp.emit_fortran.splice import Spliced
 from esharp.emit_simd.files import piece_of, unit_text
 from esharp.ir.entities import ScopeKind
-from esharp.ir.sites import Site, all_sites
+from esharp.ir.sites import Site, all_sites, outside_do_loops
+from esharp.ir.source import SourceStatement
 from esharp.options import SiteKey
 from esharp.partition.kernels import Kernel, SimdKernel, kernel_setting
 from esharp.partition.plans import Form, Plan, Plans
 from esharp.passes.across_files import MarkerTests, exported_variables, links_of
-from esharp.reasons import Refusal, attempt
+from esharp.reasons import Reason, Refusal, attempt
 from esharp.report import (
     DeviceCode,
     Links,
@@ -86,7 +87,7 @@ def emit(
     host = host_file(facts, plans, list(blocks.values()), views, names, residency)
     serial = _serial(facts, plans) if options.target == "serial" else None
 
-    reports = [(plan, each) for plan in plans for each in _reports(plan, offers)]
+    reports = [(plan, each) for plan in _reported(plans) for each in _reports(plan, offers)]
     device = None
     cuda: dict[Site, str] = {}
     if offers and residency:
@@ -204,15 +205,35 @@ def _device_code(
     ), listings
 
 
+def _reported(plans: Plans) -> Iterator[Plan]:
+    """A statement in a parallel loop is shown as part of that, whatever plan it has in reserve."""
+    in_reserve = set(all_sites(site for plan in plans for site in plan.fallback))
+    for plan in plans:
+        has_fault = any(note.code == Reason.INTERNAL.value for note in plan.notes)
+        if has_fault or plan.site.parts[0] not in in_reserve:
+            yield plan
+
+
 def _reports(plan: Plan, offers: Offers | None) -> Iterator[SiteReport]:
-    """One for each array statement that the plan covers."""
+    """One for the loop, and one for each array statement that the plan covers."""
     is_on_gpu = offers is not None and plan.site in offers.by_site
     refusal = offers.refusals.get(plan.site) if offers else None
     for site in plan.site.profiled:
         notes = (*plan.notes_of_parts.get(site, ()), *plan.notes, *filter(None, [refusal]))
-        members = [] if site.inner and plan.leaves_inner_sites else site.members()
-        for where in (each.location for each in (site.source, *members)):
-            yield SiteReport(where.file, where.line, site.kind, plan.tier, notes, is_on_gpu)
+        covered = [(site.kind, site.source)]
+        if not (site.inner and plan.leaves_inner_sites):
+            covered += _members(site)
+        for kind, source in covered:
+            where = source.location
+            yield SiteReport(where.file, where.line, kind, plan.tier, notes, is_on_gpu)
+
+
+def _members(site: Site) -> list[tuple[str, SourceStatement]]:
+    """The array statements in a DO loop keep their kinds. Its inner loops are not listed."""
+    if not site.is_do:
+        return [(site.kind, each) for each in site.members()]
+    inner = outside_do_loops(site.inner)
+    return [pair for each in inner for pair in ((each.kind, each.source), *_members(each))]
 
 
 def _suspects(
@@ -225,5 +246,5 @@ def _suspects(
     may_err = bool(form.lowered and form.lowered.gfortran_may_err)
     lines = (serial or host).lines.get(site.source.start, range(0))
     yield from (Suspect(each.key, may_err, lines, kernels) for each in site.profiled)
-    # These get code of their own if their DO CONCURRENT is held back.
+    # These get code of their own if their loop is held back.
     yield from (Suspect(each.key, gfortran_may_err=True) for each in all_sites(site.inner))

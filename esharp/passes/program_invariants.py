@@ -102,10 +102,10 @@ def plans_are_numbered_in_order(results: Results) -> Iterator[str]:
 
 
 def each_site_is_planned_once(results: Results) -> Iterator[str]:
-    """Those inside a loop have plans if the loop stays as it is, and not otherwise."""
+    """Those inside a loop have plans if the loop may run as it is, and not otherwise."""
     plans: Plans = results["plans"]
     expected = Counter(results["sites"].roots)
-    expected.update(x for plan in plans if plan.leaves_inner_sites for x in plan.site.inner)
+    expected.update(x for plan in plans for x in plan.inner_sites)
     expected.subtract(site for plan in plans for site in plan.site.profiled)
     for site in (site for site, missing in expected.items() if missing):
         yield f"the site at {site.source.location} has too few plans or too many"
@@ -167,9 +167,12 @@ def each_plan_is_reported_and_printed(results: Results) -> Iterator[str]:
     translation: Translation = results["translation"]
     reported = {(each.file, each.line, each.cpu) for each in translation.sites}
     printed = Counter(each.name for each in translation.pieces)
+    fallbacks = set(all_sites(x for plan in results["plans"] for x in plan.fallback))
     for plan in results["plans"]:
         where = plan.site.source.location
-        if (where.file, where.line, plan.tier) not in reported:
+        if (where.file, where.line, plan.tier) not in reported and plan.site.parts[
+            0
+        ] not in fallbacks:
             yield f"the site at {where} is not in the report"
         if any(printed[each.call.name] != 1 for each in plan.kernels):
             yield f"a kernel of the site at {where} is not printed once"

@@ -12,6 +12,7 @@ from esharp.elemental.sites import find_sites
 from esharp.ir.checks import check
 from esharp.ir.printer import dump
 from esharp.ir.sites import Site
+from esharp.options import Options
 from esharp.parse import analyse, read_sources
 from esharp.reasons import Refusal
 
@@ -52,7 +53,7 @@ def _found(statements: str, procedures: str) -> tuple[list[Site], dict[Site, Ref
     with tempfile.TemporaryDirectory() as folder:
         path = file_of(source(statements, procedures), Path(folder))
         program = analyse(read_sources([str(path)]))
-    found = find_sites(program, always_parallel=False)
+    found = find_sites(program, Options(loops="off"))
     return [each for each in found.roots if each.scope.name == "host"], found.refusals
 
 

@@ -7,9 +7,13 @@ from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from esharp.errors import EsharpError
-from esharp.options import FloatingPoint, Options, Target
+from esharp.options import FloatingPoint, Loops, Options, Target
 
-_CHOICES = {"--target": get_args(Target), "--fp": get_args(FloatingPoint)}
+_CHOICES = {
+    "--target": get_args(Target),
+    "--fp": get_args(FloatingPoint),
+    "--loops": get_args(Loops),
+}
 _WITH_VALUES = (*_CHOICES, "--march", "--gpu-arch")
 
 

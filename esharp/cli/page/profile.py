@@ -102,7 +102,7 @@ def matched(
     for theirs, measure in (entry for entry in entries if entry[0].file in ours):
         place = Location(ours[theirs.file], theirs.line)
         if place not in tiers:
-            raise mismatch(f"it times {place}, where there is no array statement")
+            raise mismatch(f"it times {place}, where there is no array statement or DO loop")
         if measure.ran_on != "serial" and set(tiers[place]) == {"serial"}:
             raise mismatch(f"{place} ran on {measure.ran_on} there, and is serial here")
         profile.by_line.setdefault(place, []).append(measure)

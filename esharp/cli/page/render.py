@@ -71,6 +71,7 @@ class Page:
         )
         options = self._options
         flags = f"--target {options.target} --fp {options.fp}"
+        flags += " --loops off" if options.loops == "off" else ""
         flags += " --always-parallel" if options.always_parallel else ""
         hint = "Click a coloured line for its reasons and its code."
         return element(
@@ -112,13 +113,17 @@ class Page:
             for place, measure in entries
         ]
         yield element("h2", "Hottest first")
-        note = f"From {file_name(profile.path)}: {_time(profile.seconds)} in array statements."
+        note = f"From {file_name(profile.path)}: {_time(profile.seconds)} in {self._subject()}."
         if profile.other_files:
             note += f" It also times {', '.join(map(file_name, profile.other_files))}."
         yield element("p", note)
         headings = ["Line", "Share", *_figure_headings(has_bytes), "Statement"]
         if rows:
             yield from _long_table(headings, rows, range(3, len(headings) - 1))
+
+    def _subject(self) -> str:
+        has_loops = any(each.kind == "do" and each.cpu != "serial" for each in self._sites)
+        return "DO loops and array statements" if has_loops else "array statements"
 
     def _anchor(self, place: Location) -> str:
         return f"f{self._numbers[place.file]}-{place.line}"

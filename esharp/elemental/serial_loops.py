@@ -1,0 +1,227 @@
+"""Tells at a glance that a DO loop is serial, so that no time goes on lowering it.
+
+    do step = 1, steps
+      call advance(u)          ! all that this reaches would be inlined
+      print *, step, u(1)      ! to no purpose, since output keeps its order
+    end do
+
+Each statement and each procedure is looked at once, however many loops hold it. A branch that
+leaves the loop or stops the program may hold anything: only the first trip to take it runs it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.stops import last_words
+from esharp.analysis.visibility import procedure_scope
+from esharp.analysis.writes import passed_up
+from esharp.ir.constants import known_truth
+from esharp.ir.entities import Attribute, Category, Procedure, Program, Scope
+from esharp.ir.expressions import Call, Designator, Expr, Opaque
+from esharp.ir.loop_comments import request_for_serial
+from esharp.ir.queries import is_constant
+from esharp.ir.sites import Site
+from esharp.ir.source import SourceStatement
+from esharp.ir.statement_walk import (
+    all_statements,
+    expressions_of,
+    inner_bodies,
+    other_operands,
+    procedure_scopes,
+    variables_in,
+)
+from esharp.ir.statements import (
+    Action,
+    AlternateReturn,
+    Assignment,
+    CallStatement,
+    Construct,
+    Directive,
+    Do,
+    Forall,
+    GoTo,
+    If,
+    Inert,
+    InputOutput,
+    IntrinsicCall,
+    Jump,
+    Select,
+    Statement,
+    Unread,
+)
+from esharp.ir.walk import descendants, outputs_of
+from esharp.reasons import Reason, Refusal
+
+_HAVE_NO_EFFECT = ("mvbits", "move_alloc")
+
+
+class SerialLoops:
+    def __init__(self, program: Program, graph: CallGraph) -> None:
+        self._program, self._graph = program, graph
+        self._of_statements: dict[int, Refusal | None] = {}
+        self._of_procedures: dict[Procedure, Refusal | None] = {}
+        self._jumps: dict[Scope, dict[int | None, list[SourceStatement]]] = {}
+        self._requests: dict[int, Refusal] = {}  # by the `id` of each statement that one covers
+        for scope in procedure_scopes(program):
+            for loop in (x for x in all_statements(scope.body) if isinstance(x, Do | Forall)):
+                if request := request_for_serial(program, loop.source):
+                    why = Refusal(Reason.REQUESTED, f"you wrote {request}", loop.source.location)
+                    self._requests |= dict.fromkeys(map(id, all_statements([loop])), why)
+
+    def reason(self, site: Site) -> Refusal | None:
+        loop = site.statement
+        if request := self._requests.get(id(loop)):
+            return request
+        if not isinstance(loop, Do):
+            return None
+        if loop.range is None:
+            return Refusal(Reason.UNCOUNTED, "the number of its trips is not known as it starts")
+        found = self._in_statement(loop)
+        if found and found.reason is not Reason.NO_SOURCE:
+            return found
+        return self._way_in(site) or self._repetition(loop) or found
+
+    def _in_body(self, body: Sequence[Statement]) -> Refusal | None:
+        return _surest(map(self._in_statement, body))
+
+    def _in_statement(self, statement: Statement) -> Refusal | None:
+        if id(statement) not in self._of_statements:
+            own = self._requests.get(id(statement)) or self._own(statement)
+            inner = map(self._in_body, _usual_bodies(statement))
+            self._of_statements[id(statement)] = _surest(chain([own], inner))
+        return self._of_statements[id(statement)]
+
+    def _own(self, statement: Statement) -> Refusal | None:
+        where = statement.source.location
+        match statement:
+            case InputOutput(keyword=keyword, unit=unit):
+                is_internal = unit is not None and unit.type.category is Category.CHARACTER
+                cause = "has no parallel code" if is_internal else "keeps its order"
+                return Refusal(Reason.INPUT_OUTPUT, f"the {keyword.upper()} {cause}", where)
+            case IntrinsicCall(name=name) if name not in _HAVE_NO_EFFECT:
+                return Refusal(Reason.IMPURE, f"the calls of {name} keep their order", where)
+            case Directive(is_hint=False):
+                return Refusal(Reason.FLAG, "it has an OpenMP directive of yours", where)
+            case Unread():
+                return Refusal(Reason.NOT_UNDERSTOOD, "a statement is not understood", where)
+        for expr in descendants(*expressions_of(statement)):
+            if isinstance(expr, Opaque):
+                return Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause or where)
+            if isinstance(expr, Call) and (found := self._in_procedure(expr.procedure)):
+                return Refusal(found.reason, found.message, found.cause or where)
+        return None
+
+    def _in_procedure(self, procedure: Procedure) -> Refusal | None:
+        if procedure not in self._of_procedures:
+            self._of_procedures[procedure] = None  # while we are in it, for it may be recursive
+            if procedure.scope is not None:
+                found = self._in_body(procedure.scope.body)
+                if found and not found.message.startswith("it calls "):
+                    message = f"it calls {procedure.name}, where {found.message}"
+                    found = Refusal(found.reason, message, found.cause)
+                self._of_procedures[procedure] = found
+            elif not procedure.indirection and procedure.definition is None:
+                message = f"it calls {procedure.name}, whose source is not in view"
+                self._of_procedures[procedure] = Refusal(Reason.NO_SOURCE, message)
+        return self._of_procedures[procedure]
+
+    def _way_in(self, site: Site) -> Refusal | None:
+        """Old programs jump out of a loop and back, or to the end that it shares with another."""
+        labels = [each.label for each in site.sources[1:] if each.label]
+        jumps = self._jumps_in(procedure_scope(site.scope)) if labels else {}
+        for source in (each for label in (*labels, None) for each in jumps.get(label, ())):
+            if not site.source.start < source.start <= site.sources[-1].start:
+                message = "a statement outside it may jump into it"
+                return Refusal(Reason.UNSUPPORTED, message, source.location)
+        return None
+
+    def _jumps_in(self, scope: Scope) -> dict[int | None, list[SourceStatement]]:
+        """The statements that may go to each label. Those under None may go to any."""
+        if scope not in self._jumps:
+            jumps = self._jumps[scope] = {}
+            for each in all_statements(scope.body):
+                if isinstance(each, Action | CallStatement):
+                    for label in (None,) if each.labels is None else each.labels:
+                        jumps.setdefault(label, []).append(each.source)
+        return self._jumps[scope]
+
+    def _repetition(self, loop: Do) -> Refusal | None:
+        """A loop over time: no integer tells its trips apart, so all store to the same places."""
+        assert loop.range is not None
+        counter, inside = loop.range.variable, list(all_statements(loop.body))
+        if counter.has(Attribute.COMMON | Attribute.ALIAS | Attribute.TARGET):
+            return None
+        roots: list[Expr] = []
+        for statement in inside:
+            own = [*expressions_of(statement), *other_operands(statement)]
+            if counter in variables_in(*own) or _may_step_an_integer(statement):
+                return None
+            roots += own
+        if counter in self._graph.read_by_calls(*roots):
+            return None
+        for statement in inside:
+            if name := self._array_stored_by(statement):
+                message = f"every trip stores to {name}, and {counter.name} does not say where"
+                return Refusal(Reason.DEPENDENCE, message, statement.source.location)
+        return None
+
+    def _array_stored_by(self, statement: Statement) -> str:
+        places: list[Expr] = [statement.target] if isinstance(statement, Assignment) else []
+        if isinstance(statement, CallStatement) and isinstance(call := statement.call, Call):
+            if call.procedure.scope is None:
+                return f"whatever {call.procedure.name} stores to"
+            places += passed_up(call, list(self._graph.effects(call.procedure).writes))
+        arrays = (x for x in places if isinstance(x, Designator) and _is_in_array(x))
+        return next((each.root.name for each in arrays), "")
+
+
+def _is_in_array(place: Designator) -> bool:
+    return any(part.symbol.rank for part in place.parts)
+
+
+def _may_step_an_integer(statement: Statement) -> bool:
+    places: Sequence[Expr] = ()
+    if isinstance(statement, Assignment) and not is_constant(statement.value):
+        places = [statement.target]
+    elif isinstance(statement, CallStatement) and isinstance(statement.call, Call):
+        places = outputs_of(statement.call)
+    integers = (each for each in places if each.type.category is Category.INTEGER)
+    return any(isinstance(each, Designator) and not _is_in_array(each) for each in integers)
+
+
+def _surest(refusals: Iterable[Refusal | None]) -> Refusal | None:
+    """A body that is out of view comes last, since the link would look for it to no purpose."""
+    doubt = None
+    for each in filter(None, refusals):
+        if each.reason is not Reason.NO_SOURCE:
+            return each
+        doubt = doubt or each
+    return doubt
+
+
+def _usual_bodies(statement: Statement) -> list[tuple[Statement, ...]]:
+    """Those that trip after trip may run."""
+    bodies = inner_bodies(statement)
+    if isinstance(statement, If):
+        bodies = []
+        for branch in statement.branches:
+            truth = known_truth(branch.condition) if branch.condition else True
+            bodies += [] if truth is False else [branch.body]
+            if truth:
+                break
+    return [x for x in bodies if not (isinstance(statement, If | Select) and _may_leave(x))]
+
+
+def _may_leave(branch: Sequence[Statement]) -> bool:
+    """Whether it may be one that ends the loop, or the program."""
+    last = next((each for each in reversed(branch) if not isinstance(each, Inert)), None)
+    if isinstance(last, Jump):
+        return last.keyword != "cycle" or last.name is not None
+    if isinstance(last, Construct):
+        return any(_may_leave(each.body) for each in last.scopes)
+    if isinstance(last, IntrinsicCall) and last.name in ("exit", "abort"):
+        return True
+    return isinstance(last, GoTo | AlternateReturn) or bool(last_words(branch))
