@@ -72,9 +72,9 @@ class ControlFlow:
         self._nodes_of: dict[int, list[Node]] = defaultdict(list)
         self._labelled: dict[int, Node] = {}
         self._jumps: list[tuple[Node, Sequence[int]]] = []
-        self._exit, self._anywhere = Node(), Node(successors=self.nodes)
-        self._label(scope.end, self._exit)
-        first = self._body(scope.body, self._exit, _Context())
+        self.exit, self._anywhere = Node(), Node(successors=self.nodes)
+        self._label(scope.end, self.exit)
+        first = self._body(scope.body, self.exit, _Context())
         self.entry.successors.append(first)
         for node, labels in self._jumps:
             node.successors += (self._labelled.get(each, self._anywhere) for each in labels)
@@ -125,7 +125,7 @@ class ControlFlow:
                 if statement.keyword.startswith("select"):
                     node.successors.append(after)
             case Jump(keyword="return"):
-                node.successors.append(self._exit)
+                node.successors.append(self.exit)
             case Jump():
                 target = context.jumps.get((statement.keyword, statement.name))
                 node.successors.append(target or self._anywhere)

@@ -24,7 +24,7 @@ from esharp.analysis.effects import own_variables
 from esharp.analysis.visibility import procedure_scope
 from esharp.ir.entities import Attribute, Scope, Symbol, UnknownName
 from esharp.ir.expressions import Call, Designator, Expr, Opaque, Triplet
-from esharp.ir.queries import is_inquiry
+from esharp.ir.queries import is_inquiry, is_simple_type, scalar_symbol
 from esharp.ir.statement_walk import (
     all_statements,
     construct_scopes,
@@ -36,6 +36,7 @@ from esharp.ir.statements import (
     Action,
     Allocate,
     Assignment,
+    CallStatement,
     Construct,
     Directive,
     Do,
@@ -52,6 +53,13 @@ _SEEN_ELSEWHERE = (
     | Attribute.POINTER
     | Attribute.VOLATILE
 )
+_MAY_KEEP_VALUE = (
+    Attribute.VALUE | Attribute.ALIAS | Attribute.TARGET | Attribute.POINTER | Attribute.ALLOCATABLE
+)
+_MOST_CALLS_DEEP = 20
+# Calls may go round in a circle.
+_being_read: set[Scope] = set()
+_being_searched: set[Scope] = set()
 
 
 def is_live_after(symbol: Symbol, statements: Sequence[Statement]) -> bool:
@@ -75,13 +83,32 @@ def is_counter_live_after(loop: Do) -> bool:
     return counter in variables_in(*range_bounds([loop.range])) or is_live_after(counter, [loop])
 
 
+@lru_cache(maxsize=1024)
+def is_set_by_call(dummy: Symbol) -> bool:
+    """Whether each call gives all of a scalar argument a value, and never reads its old one.
+
+    INTENT(OUT) does not tell: programs count on the old value where the call stores no other.
+    """
+    scope = dummy.owner
+    is_bare = not dummy.rank and not dummy.has(_MAY_KEEP_VALUE) and is_simple_type(dummy.type)
+    if not is_bare or not scope or not scope.procedure or scope.procedure.scope is not scope:
+        return False
+    if scope in _being_read or len(_being_read) > _MOST_CALLS_DEEP:
+        return False
+    _being_read.add(scope)
+    try:
+        return _liveness(scope).replaces(dummy)
+    finally:
+        _being_read.remove(scope)
+
+
 def is_whole(place: Designator) -> bool:
     subscripts = place.parts[0].subscripts or ()
     is_variable = len(place.parts) == 1 and not place.substring
     return is_variable and all(each == Triplet() for each in subscripts)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _liveness(scope: Scope) -> _Liveness:
     return _Liveness(scope)
 
@@ -125,12 +152,27 @@ class _Liveness:
         reached = [*start, self._flow.entry]
         seen = set(reached)
         for node in reached:  # grows as we go
-            if node in readers:
+            if node in readers and not _is_output_of(node.statement, symbol):
                 return True
-            if node in start or _replaced_by(node.statement) is not symbol:
+            if node in start or not _replaces(node.statement, symbol):
                 reached += (each for each in node.successors if each not in seen)
                 seen.update(node.successors)
         return False
+
+    def replaces(self, dummy: Symbol) -> bool:
+        """On each path to a return, and before any read."""
+        if self._has_directive or self._has_escaped(dummy):
+            return False
+        reached = [self._flow.entry]
+        seen = set(reached)
+        for node in reached:  # grows as we go
+            is_read = node in self._readers[dummy] and not _is_output_of(node.statement, dummy)
+            if is_read or node is self._flow.exit:
+                return False
+            if not _replaces(node.statement, dummy):
+                reached += (each for each in node.successors if each not in seen)
+                seen.update(node.successors)
+        return True
 
     def _has_escaped(self, symbol: Symbol) -> bool:
         assert symbol.owner is not None
@@ -155,8 +197,34 @@ def _given_away(node: Node) -> Iterator[Expr]:
     ):
         yield from node.operands
     for each in descendants(*node.operands):
-        if isinstance(each, Opaque) or (isinstance(each, Call) and not each.procedure.is_pure):
+        if isinstance(each, Opaque):
             yield each
+        elif isinstance(each, Call) and not each.procedure.is_pure:
+            yield from (x for x in children(each) if _may_be_kept(each, x))
+
+
+def _may_be_kept(call: Call, actual: Expr) -> bool:
+    """An expression is passed as a copy. A body that is in view may show that it keeps nothing."""
+    if not isinstance(actual, Designator):
+        return False
+    pairs = zip(call.procedure.dummies, call.arguments, strict=False)
+    dummy = next((dummy for dummy, each in pairs if each is actual), None)
+    return dummy is None or call.procedure.scope is None or dummy in _kept_by(call.procedure.scope)
+
+
+@lru_cache(maxsize=256)
+def _kept_by(scope: Scope) -> set[Symbol]:
+    """The dummies whose addresses may outlast a call."""
+    dummies = scope.procedure.dummies if scope.procedure else []
+    if scope in _being_searched or len(_being_searched) > _MOST_CALLS_DEEP:
+        return set(dummies)
+    _being_searched.add(scope)
+    try:
+        nodes = (x for each in (scope, *scope.contained) for x in ControlFlow(each).nodes)
+        kept = variables_in(*(each for node in nodes for each in _given_away(node)))
+    finally:
+        _being_searched.remove(scope)
+    return {x for x in dummies if x in kept or x.has(Attribute.TARGET | Attribute.POINTER)}
 
 
 def _values_read(node: Node) -> Iterator[Symbol]:
@@ -185,11 +253,23 @@ def _only_located(statement: Statement | None) -> list[Expr]:
     return []
 
 
-def _replaced_by(statement: Statement | None) -> Symbol | None:
-    """The variable that it surely gives a whole new value."""
+def _replaces(statement: Statement | None, symbol: Symbol) -> bool:
+    """Whether it surely gives the variable a whole new value."""
     if isinstance(statement, Do) and statement.range:
-        return statement.range.variable
+        return statement.range.variable is symbol
     if isinstance(statement, Assignment) and not statement.defined:
-        if isinstance(statement.target, Designator) and is_whole(statement.target):
-            return statement.target.root
-    return None
+        target = statement.target
+        return isinstance(target, Designator) and target.root is symbol and is_whole(target)
+    return _is_output_of(statement, symbol)
+
+
+def _is_output_of(statement: Statement | None, symbol: Symbol) -> bool:
+    """Whether it is a call that sets the variable, and does nothing else with it."""
+    if not isinstance(statement, CallStatement) or not isinstance(statement.call, Call):
+        return False
+    pairs = zip(statement.call.procedure.dummies, statement.call.arguments, strict=False)
+    given = [(dummy, x) for dummy, x in pairs if x and symbol in variables_in(x)]
+    if len(given) != 1 or len(statement.call.procedure.dummies) != len(statement.call.arguments):
+        return False
+    dummy, actual = given[0]
+    return scalar_symbol(actual) is symbol and dummy.type == symbol.type and is_set_by_call(dummy)

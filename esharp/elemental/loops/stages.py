@@ -1,17 +1,37 @@
-"""The rewrites of a DO loop, in their order."""
+"""The rewrites of a DO loop, in their order.
+
+Those of `_simplified` see a loop of one index, and each keeps its meaning in order. Then the loop
+is proved, and takes in as many of the loops inside it as are independent too.
+"""
 
 from __future__ import annotations
 
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.privates import with_private_variables
+from esharp.elemental.loops.collapse import boxes
+from esharp.elemental.loops.last_values import with_last_values
+from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.proof import obstacle_to_any_order
-from esharp.elemental.loops.trips import trips_in_order
+from esharp.elemental.loops.trips import Trips, trips_in_order
 from esharp.ir.statements import Do
 
 
 def do_loop(b: Builder, loop: Do) -> None:
-    trips = trips_in_order(b, loop)
-    trips = with_private_variables(b, trips)
-    if obstacle := obstacle_to_any_order(b, trips.loop):
+    trips = _simplified(b, trips_in_order(b, loop))
+    outermost = with_last_values(b, trips)
+    if obstacle := obstacle_to_any_order(b, outermost.loop):
         raise obstacle
+    trips = _largest_box(b, trips) or outermost
     b.emit(*trips.before, trips.loop, *trips.after)
+
+
+def _simplified(b: Builder, trips: Trips) -> Trips:
+    trips = with_private_scalars(b, trips)
+    return trips
+
+
+def _largest_box(b: Builder, trips: Trips) -> Trips | None:
+    for box in reversed(list(boxes(b, trips))):
+        box = with_last_values(b, box)
+        if obstacle_to_any_order(b, box.loop) is None:
+            return box
+    return None

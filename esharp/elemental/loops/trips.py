@@ -6,15 +6,23 @@ loop does. So each rewrite can be checked alone. Only `proof.py` says that the o
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from esharp.analysis.liveness import is_counter_live_after
+from esharp.analysis.writes import passed_up
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
-from esharp.elemental.constructors import progression
+from esharp.elemental.constructors import Progression, progression
+from esharp.elemental.loops.uses import Route, Uses
 from esharp.ir import make
 from esharp.ir.entities import Category
-from esharp.ir.expressions import Expr
+from esharp.ir.expressions import Call, Expr
 from esharp.ir.indices import index, narrowed
 from esharp.ir.loops import Body, ParallelLoop, Store
+from esharp.ir.queries import scalar_symbol
+from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Do, Forall
+from esharp.ir.walk import descendants, symbols_in
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 
@@ -25,22 +33,56 @@ class Trips:
     before: Body  # for the host
     loop: ParallelLoop  # in order, its first index varies fastest
     after: Body  # for the host
+    # Work arrays whose stores in the loop only hand over a private copy, alike in each trip.
+    handed_over: frozenset[Route] = frozenset()
+
+    def with_body(self, body: Body) -> Trips:
+        return replace(self, loop=replace(self.loop, body=body))
 
 
 def trips_in_order(b: Builder, loop: Do) -> Trips:
     """The body stores to the user's own variables, scalars too."""
     assert loop.range is not None
-    counter = loop.range.variable
+    counter = make.variable(loop.range.variable)
     if counter.type.category is not Category.INTEGER:
-        raise Refusal(Reason.UNSUPPORTED, f"the counter {counter.name} is not an integer")
+        raise Refusal(Reason.UNSUPPORTED, f"the counter {counter.root.name} is not an integer")
+    _check_counters(b, loop)
     bounds = loop.range.start, loop.range.stop, loop.range.step
-    before, values = b.capture(lambda: progression(b, counter, *bounds))
+    before, values = b.capture(lambda: progression(b, counter.root, *bounds))
 
     def trip(position: Expr) -> None:
         flow = Flow(b)
-        with b.binding({counter: values.value(position)}):
+        with b.binding({counter.root: values.value(position)}):
             flow.trip(loop)
 
     space = b.space([values.count], lambda at: trip(*at))
+    uses = Uses(space.body, b.graph)
+    if uses.changes(counter):
+        raise Refusal(Reason.DEPENDENCE, f"a call may change the counter {counter.root.name}")
+    held = values.start, values.step, values.count
+    if counter.root in symbols_in(*held) or not all(map(uses.is_steady, held)):
+        pins, (start, step, count) = b.capture(lambda: [b.hold(x, pinned=True) for x in held])
+        before, values = before + pins, Progression(counter.root, start, step, count)
+        space = b.space([count], lambda at: trip(*at))
+    if not is_counter_live_after(loop) and not uses.names(counter.root):
+        return Trips(loop, before, space, ())
+    if uses.names(counter.root) or uses.may_reach(counter):
+        # Something can see it in memory, so each trip leaves it there.
+        now = values.value(make.variable(space.indices[0]))
+        space = replace(space, body=(Store(counter, now, origin=loop.source.location), *space.body))
     last = narrowed(index(values.step) * values.count + values.start, counter.type)
-    return Trips(loop, before, space, (Store(make.variable(counter), last),))
+    return Trips(loop, before, space, (Store(counter, last),))
+
+
+def _check_counters(b: Builder, nest: Do) -> None:
+    """gfortran lets a call change a counter, and goes on counting from there."""
+    for loop in all_statements([nest]):
+        if isinstance(loop, Do) and loop.range:
+            counter = loop.range.variable
+            for call in descendants(*expressions_in(loop.body)):
+                if isinstance(call, Call) and call.procedure.scope:
+                    writes = b.graph.effects(call.procedure).writes
+                    named = [place for place, where in writes.items() if where]
+                    if counter in map(scalar_symbol, passed_up(call, named)):
+                        message = f"{call.procedure.name} may change the counter {counter.name}"
+                        raise Refusal(Reason.DEPENDENCE, message, loop.source.location)
