@@ -12,15 +12,16 @@ two splits and an interchange:
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX
 from esharp.ir.expressions import Expr
-from esharp.ir.indices import index, trip_count
-from esharp.ir.loops import Body, Let, Loop, Step
-from esharp.ir.walk import defined_in, own_expressions, renamed, symbols_in
+from esharp.ir.indices import index, narrowed, product, trip_count
+from esharp.ir.loops import Body, Declare, Let, Loop, Step
+from esharp.ir.walk import all_steps, defined_in, own_expressions, renamed, symbols_in, with_bodies
 
 
 def split(loop: Loop, size: Expr) -> Loop:
@@ -60,6 +61,43 @@ def unroll(loop: Loop) -> Body:
         steps.append(Let(copies[loop.variable], make.convert(value, loop.variable.type)))
         steps += renamed(loop.body, copies)
     return tuple(steps)
+
+
+def with_own_scalars(body: Body) -> Body:
+    """A copy that defines other scalars than the original does, so that both can be in a kernel."""
+    defined = (x.symbol for x in all_steps(body) if isinstance(x, Let | Declare))
+    copies = {each: make.generated(each.name, each.type) for each in defined if not each.rank}
+
+    def redeclared(steps: Body) -> Body:
+        return tuple(
+            Declare(copies.get(each.symbol, each.symbol))
+            if isinstance(each, Declare)
+            else with_bodies(each, redeclared)
+            for each in steps
+        )
+
+    return renamed(redeclared(body), copies)
+
+
+def perfect_nest(outer: Loop) -> list[Loop]:
+    """It, and each loop that is the whole body of the one before."""
+    nest = [outer]
+    while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], Loop):
+        nest.append(inner)
+    return nest
+
+
+def coalesce(nest: Sequence[Loop]) -> Loop:
+    """One loop from 1 for a perfect nest, whose bounds must not depend on its counters."""
+    position = make.generated(nest[-1].variable.name, INDEX)
+    counts = [trip_count(each.start, each.stop, each.step) for each in nest]
+    passed, counters = (index(make.variable(position)) - 1).expr(), []
+    for loop, count in zip(nest[::-1], counts[::-1], strict=True):
+        trip = passed if loop is nest[0] else make.intrinsic("mod", INDEX, passed, count)
+        value = index(trip) * loop.step + loop.start
+        counters.append(Let(loop.variable, narrowed(value, loop.variable.type)))
+        passed = make.binary("/", passed, count)
+    return Loop(position, make.ONE, product(counts).expr(), make.ONE, (*counters, *nest[-1].body))
 
 
 def _only_loop(body: Body) -> Loop:

@@ -41,7 +41,7 @@ from esharp.partition.locals import (
 )
 from esharp.partition.rolling import RollingLoop
 from esharp.partition.traffic import may_be_vast, written_only
-from esharp.partition.walks import walk_of, with_short_loops_unrolled
+from esharp.partition.walks import ScheduledLoop, walk_of, with_short_loops_unrolled
 from esharp.records import frozen
 
 _UNKNOWN_TRIPS = 64
@@ -99,6 +99,8 @@ def schedules(
     loop: ParallelLoop, graph: CallGraph, lanes: int, *, must_vectorise: bool
 ) -> list[Schedule]:
     """The ways to give a loop lanes, best first."""
+    if isinstance(loop, ScheduledLoop):
+        return [Schedule(loop, walk_of(loop, has_lanes=False, cuts_short_rows=False))]
     if not isinstance(loop, RollingLoop):
         loop = _tidied(loop)
         loop = _best_axis_first(replace(loop, body=hold_own_elements(loop)), lanes)

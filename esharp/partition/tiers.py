@@ -44,6 +44,7 @@ from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
 from esharp.partition.stacks import large_frames
+from esharp.partition.tiling import tiled
 from esharp.preconditions.checkpoints import (
     Setting,
     tested,
@@ -180,6 +181,8 @@ def schedule(
         if not repeated.isdisjoint(site.parts):
             body = with_literals_as_operands(body)
         body = rolled(body, facts.graph, facts.can_name(site))
+        if any(each.is_loop for each in site.parts):
+            body = tiled(body, facts.machine.vector_bytes, facts.can_name(site))
         candidate = replace(candidate, body=body)
     if facts.is_entry(site):
         return replace(candidate, keeps_statement=tier == "threads")

@@ -15,6 +15,7 @@ from esharp.ir.rewrites import tile, unroll
 from esharp.ir.walk import all_steps, own_expressions, symbols_in, with_bodies
 from esharp.partition.cost import operation_count
 from esharp.partition.traffic import crosses_rows
+from esharp.records import frozen_unique
 
 # What the runtime tells a nest: the corners of its rectangle, the length of a whole row, and the
 # number of elements after any multiple of which a row may be cut.
@@ -28,13 +29,18 @@ _CACHED_ROW = make.integer(256)  # a row this short needs no cutting
 _FEW_TRIPS, _MOST_UNROLLED = 4, 400  # the second counts the operations of a whole element
 
 
+@frozen_unique
+class ScheduledLoop(ParallelLoop):
+    """A trip does the work of many of the user's, and the loops in its body have their lanes."""
+
+
 def walk_of(loop: ParallelLoop, *, has_lanes: bool, cuts_short_rows: bool) -> Body:
     """`has_lanes`: whether the innermost loop, which goes along a row, has the lanes."""
     row = Loop(loop.indices[0], FIRST, LAST, make.ONE, loop.body, True, has_lanes)
     if len(loop.indices) == 1:
         return (row,)
     rows = Loop(loop.indices[1], FIRST_ROW, LAST_ROW, make.ONE, (row,), is_independent=True)
-    if not crosses_rows(loop):
+    if isinstance(loop, ScheduledLoop) or not crosses_rows(loop):
         return (rows,)
     narrow = make.intrinsic("max", INDEX, GRAIN, _TILE_WIDTH)
     width = make.merge(_CACHED_ROW, narrow, make.compare(ROW_LENGTH, "<=", _CACHED_ROW))

@@ -11,12 +11,16 @@ from esharp.elemental.loops.collapse import boxes
 from esharp.elemental.loops.last_values import with_last_values
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.proof import obstacle_to_any_order
+from esharp.elemental.loops.reorder import with_accumulations_innermost
 from esharp.elemental.loops.trips import Trips, trips_in_order
 from esharp.ir.statements import Do
 
 
 def do_loop(b: Builder, loop: Do) -> None:
     trips = _simplified(b, trips_in_order(b, loop))
+    if reordered := with_accumulations_innermost(b, trips):
+        b.emit(*reordered.before, reordered.loop, *reordered.after)
+        return
     outermost = with_last_values(b, trips)
     if obstacle := obstacle_to_any_order(b, outermost.loop):
         raise obstacle
