@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from esharp.analysis.purity import effect_of, is_scratch, is_static_for_its_size
+from esharp.analysis.surveys import Survey, survey_of
 from esharp.analysis.writes import passed_up, region, steady_dummies, stores_of
 from esharp.ir import make
 from esharp.ir.entities import (
@@ -73,6 +74,9 @@ class CallGraph:
     def __init__(self) -> None:
         self._own: dict[Procedure, _Reader] = {}
         self._reached: dict[Procedure, Effects] = {}
+        self._obstacles: dict[Procedure, Refusal | None] = {}
+        self._surveys: dict[Procedure, Survey] = {}
+        self._sizes: dict[Procedure, int] = {}
 
     def effects(self, procedure: Procedure) -> Effects:
         """Those of a procedure and of all that it calls."""
@@ -137,6 +141,52 @@ class CallGraph:
                         reader.store(place, where)
         for reader in readers:
             reader.calls.clear()  # they have nothing more to give
+
+    def obstacle_to_inlining(self, procedure: Procedure) -> Refusal | None:
+        """In a loop site, whose proof sees each store. A sure effect comes ahead of a doubt."""
+        if procedure not in self._obstacles:
+            self._obstacles[procedure] = None
+            reached, seen = [procedure], {procedure}
+            for each in reached:  # grows as we go
+                if effect := self._own_obstacle(each):
+                    cause = _impure(procedure, each, *effect)
+                    break
+                called = (x.procedure for x in self.survey(each).calls)
+                reached += (x for x in dict.fromkeys(called) if x not in seen)
+                seen.update(reached)
+            else:
+                doubts = (self._own[each].doubt for each in reached if not each.indirection)
+                cause = next(filter(None, doubts), None)
+            self._obstacles[procedure] = cause
+        return self._obstacles[procedure]
+
+    def _own_obstacle(self, procedure: Procedure) -> tuple[str, Location | None] | None:
+        if procedure not in self._own:
+            self._own[procedure] = _Reader(procedure)
+        scope, reader = procedure.scope, self._own[procedure]
+        if scope is None or procedure.is_pure:
+            return None
+        if effect := self.survey(procedure).effect or reader.effect_of_variable:
+            return effect
+        for place, where in self.effects(procedure).writes.items():
+            root = place.root
+            is_own = root.owner is not None and root.owner.is_within(scope)
+            if is_own and root.has(Attribute.SAVE) and not root.may_be_in_common:
+                return f"changes {root.name}, which it saves", where
+        return None
+
+    def survey(self, procedure: Procedure) -> Survey:
+        if procedure not in self._surveys:
+            self._surveys[procedure] = survey_of(procedure.scope.body if procedure.scope else ())
+        return self._surveys[procedure]
+
+    def inlined_size(self, survey: Survey) -> int:
+        """In statements. A recursive call counts for nothing."""
+        for procedure in (each.procedure for each in survey.calls):
+            if procedure not in self._sizes:
+                self._sizes[procedure] = 0
+                self._sizes[procedure] = self.inlined_size(self.survey(procedure))
+        return survey.size + sum(self._sizes[each.procedure] for each in survey.calls)
 
     def is_pure(self, procedure: Procedure) -> bool:
         """Whether it is declared so, or its body shows that it could be."""
@@ -213,6 +263,7 @@ class _Reader:
         self.procedure, self.effects = procedure, Effects()
         self.calls: list[Call] = []
         self.effect: tuple[str, Location | None] | None = None  # the first that is no store
+        self.effect_of_variable: tuple[str, Location | None] | None = None  # and of no statement
         self.doubt: Refusal | None = None  # why it may have others
         self.error_stops: list[Stop] = []
         self._steady = steady_dummies(procedure)
@@ -258,6 +309,7 @@ class _Reader:
 
     def _has_effect(self, effect: str) -> None:
         self.effect = self.effect or (effect, self._where)
+        self.effect_of_variable = self.effect_of_variable or (effect, self._where)
 
     def _scope(self, scope: Scope) -> None:
         self._scopes.add(scope)
@@ -291,7 +343,7 @@ class _Reader:
             if isinstance(place, Designator):
                 self._finalized(place.parts[-1].symbol)
         if effect := effect_of(statement):
-            self._has_effect(effect)
+            self.effect = self.effect or (effect, self._where)
         elif isinstance(statement, Stop):
             self.error_stops.append(statement)
         if isinstance(statement, Do):

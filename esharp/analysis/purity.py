@@ -35,6 +35,7 @@ from esharp.ir.walk import declared_sizes, symbols_in
 
 SURELY_ON_THE_STACK = 16384  # bytes; well under the size at which gfortran makes a local static
 _STATIC_BEYOND = 65536  # its -fmax-stack-var-size
+_ELEMENT_BYTES = {10: 16}  # by kind, where the two differ
 _PURE_SUBROUTINES = ("mvbits", "move_alloc")
 _NOT_ITS_OWN = Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS | Attribute.TARGET
 
@@ -87,7 +88,9 @@ def most_bytes(symbol: Symbol) -> int:
     if symbol.has(INDIRECT):
         return 512
     derived = symbol.type.derived
-    unit = sum(most_bytes(x) + 8 for x in derived.components) if derived else 2 * symbol.type.kind
+    unit = _ELEMENT_BYTES.get(symbol.type.kind, symbol.type.kind)
+    unit *= 2 if symbol.type.category in (Category.COMPLEX, Category.UNKNOWN) else 1
+    unit = sum(most_bytes(x) + 16 for x in derived.components) if derived else unit
     shape = constant_shape(make.variable(symbol))
     if shape is None or (symbol.length and integer_value(symbol.length) is None):
         read = symbols_in(*declared_sizes(symbol))

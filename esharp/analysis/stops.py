@@ -10,13 +10,14 @@ At most one trip of a loop comes to them, so what they print need not keep the l
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from esharp.ir.constants import known_truth
 from esharp.ir.entities import Scope
 from esharp.ir.expressions import Call
-from esharp.ir.statement_walk import all_statements, may_jump
-from esharp.ir.statements import CallStatement, Jump, Statement, Stop
+from esharp.ir.statement_walk import all_statements, inner_bodies, may_jump
+from esharp.ir.statements import CallStatement, If, Jump, Statement, Stop
 
 _MOST_CALLS_DEEP = 3
 
@@ -30,6 +31,27 @@ def last_words(body: Sequence[Statement], depth: int = _MOST_CALLS_DEEP) -> rang
                 first -= 1
             return range(first, last + 1)
     return range(0)
+
+
+def statements_that_return(body: Sequence[Statement]) -> Iterator[Statement]:
+    """Those at any depth, but for last words and the branches that a constant rules out."""
+    fatal = last_words(body)
+    for statement in (each for position, each in enumerate(body) if position not in fatal):
+        yield statement
+        for inner in possible_bodies(statement):
+            yield from statements_that_return(inner)
+
+
+def possible_bodies(statement: Statement) -> list[tuple[Statement, ...]]:
+    if not isinstance(statement, If):
+        return inner_bodies(statement)
+    found = []
+    for branch in statement.branches:
+        truth = known_truth(branch.condition) if branch.condition else True
+        found += [] if truth is False else [branch.body]
+        if truth:
+            break
+    return found
 
 
 def _stops(statement: Statement, depth: int) -> bool:

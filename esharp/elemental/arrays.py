@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import INDEX, Category, Shape, Type
+from esharp.ir.entities import INDEX, Attribute, Category, Shape, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Literal, Unary
 from esharp.ir.indices import extent, index, lower_bound
+from esharp.ir.layouts import is_contiguous
 from esharp.ir.queries import is_floating
 from esharp.records import frozen
 
@@ -27,6 +28,7 @@ class Array:
     lowers: tuple[Expr, ...] = ()  # of a whole array
     stored: Expr | None = None  # how the host names all of it, if that takes no copy
     is_place: bool = False  # an element is a variable, and takes no steps to reach
+    has_no_gaps: bool = False  # a position past the end of a column is one in the next
     is_costly: bool = False  # an element should not be computed twice
     has_shape: Expr = make.TRUE  # unless it holds, the extents mean nothing
 
@@ -45,7 +47,9 @@ class Array:
         def at(positions: Positions) -> Expr:
             return self.at(source(positions))
 
-        return replace(self, extents=tuple(extents), at=at, lowers=(), stored=None)
+        return replace(
+            self, extents=tuple(extents), at=at, lowers=(), stored=None, has_no_gaps=False
+        )
 
 
 def broadcast(scalar: Expr) -> Array:
@@ -61,7 +65,9 @@ def whole_array(whole: Designator) -> Array:
         return make.element(whole, ((index(lower) + at - 1).expr() for lower, at in pairs))
 
     extents = tuple(extent(whole, axis) for axis in axes)
-    return Array(whole.type, extents, at, length_of(whole), lowers, whole, is_place=True)
+    array = Array(whole.type, extents, at, length_of(whole), lowers, whole, is_place=True)
+    last = whole.parts[-1].symbol
+    return replace(array, has_no_gaps=is_contiguous(last) or last.has(Attribute.CONTIGUOUS))
 
 
 def length_of(place: Designator) -> Expr | None:

@@ -16,18 +16,22 @@ from functools import partial
 
 from esharp.analysis.liveness import is_counter_live_after
 from esharp.analysis.stops import last_words
+from esharp.analysis.writes import stores_of
 from esharp.elemental import calls, foralls, jumps, masks
 from esharp.elemental.assignments import assign
 from esharp.elemental.associations import run_with_names
 from esharp.elemental.builder import Builder
+from esharp.elemental.evaluation_order import check_order
 from esharp.elemental.jumps import Block, Cycle
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir import make
+from esharp.ir.constants import known_truth
 from esharp.ir.entities import Category
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Unary
 from esharp.ir.indices import index, narrowed, trip_count
 from esharp.ir.loops import Body, Label, Leave, Loop, Region, Repeat
 from esharp.ir.queries import is_simple_type
+from esharp.ir.statement_walk import expressions_of
 from esharp.ir.statements import (
     Action,
     Assignment,
@@ -146,6 +150,9 @@ class Flow:
 
     def _statement(self, statement: Statement) -> None:
         b = self.b
+        if b.is_loop_site:
+            _check_counters(b, statement)
+            check_order(b, statement)
         match statement:
             case Assignment(defined=Call() as call) if not call.procedure.is_elemental:
                 value = Unary(statement.value.type, statement.value.rank, "()", statement.value)
@@ -186,13 +193,16 @@ class Flow:
         if not branches:
             return
         b, first = self.b, branches[0]
-        if first.condition is None:
-            self.run(first.body)
+        truth = known_truth(first.condition) if first.condition else True
+        if first.condition is None or not (truth is None or b.graph.impure_calls(first.condition)):
+            self.run(first.body) if truth else self._if(branches[1:])
             return
         condition = b.scalar(first.condition)
         # Lanes take both branches, so a call that each would make is made once.
         shared = _common_calls(branches) if b.in_kernel else []
-        evaluated: dict[Expr, Expr] = {call: b.scalar(call) for call in shared}
+        evaluated: dict[Expr, Expr] = {
+            call: b.scalar(call) for call in shared if not _may_store(b, branches)
+        }
 
         def arm(body: Callable[[], object]) -> None:
             b.evaluated = evaluated
@@ -297,6 +307,14 @@ class Flow:
         self.leave_site(jump)
 
 
+def _check_counters(b: Builder, statement: Statement) -> None:
+    """gfortran stops a loop's own body from changing its counter, but not a procedure."""
+    for target in stores_of(statement) if b.callers else ():
+        if isinstance(target, Designator) and b.is_counter(target):
+            message = f"{b.callers[-1].name} changes {target.root.name}, which counts a loop"
+            raise Refusal(Reason.IMPURE, message)
+
+
 def _within(selector: Expr, low: Expr | None, high: Expr | None) -> Expr:
     if low is not None and low == high:
         is_logical = selector.type.category is Category.LOGICAL
@@ -314,6 +332,11 @@ def _common_calls(branches: Sequence[Branch]) -> list[Expr]:
         _certain_calls(each.value) if isinstance(each, Assignment) else [] for each in firsts
     )
     return [call for call in dict.fromkeys(ours) if call in theirs]
+
+
+def _may_store(b: Builder, branches: Sequence[Branch]) -> bool:
+    firsts = (each for branch in branches for each in expressions_of(branch.body[0]))
+    return b.is_loop_site and bool(b.graph.impure_calls(*firsts))
 
 
 def _certain_calls(expr: Expr) -> list[Expr]:

@@ -196,6 +196,14 @@ class Builder(ABC):
         self._constants.add(symbol)
         return symbol
 
+    def is_counter(self, expr: Expr) -> bool:
+        """Whether it is a variable of the user's that stands for the counter of a loop."""
+        symbol = scalar_symbol(expr)
+        bound = self.names.get(symbol) if symbol else None
+        if not isinstance(bound, Expr) or bound.type.category is not Category.INTEGER:
+            return False
+        return not isinstance(bound, Designator) or bound.root in self._constants
+
     def let(self, name: str, value: Expr) -> Designator:
         if value.type.derived and self.in_kernel:
             return self.variable(name, value.type, value)

@@ -8,18 +8,19 @@ from dataclasses import replace
 from esharp.analysis.effects import location_of, own_variables
 from esharp.analysis.overlap import may_meet
 from esharp.analysis.purity import is_scratch
-from esharp.elemental.arrays import Array, Positions, positions_at, whole_array
+from esharp.elemental.arrays import Array, whole_array
 from esharp.elemental.builder import Binding, Builder
 from esharp.elemental.constructors import set_defaults
 from esharp.elemental.dispatch import passed_procedure, resolved, with_dynamic_type
 from esharp.elemental.faults import is_doubtful_element, is_read_only_in_branches
 from esharp.elemental.host_values import by_gfortran, substituted
 from esharp.elemental.references import element, section
+from esharp.elemental.sequences import from_element, reshaped
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute, Category, Procedure, Scope, Shape, Symbol
 from esharp.ir.existence import has_storage
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, ProcedureName
-from esharp.ir.indices import at_least_zero, index, offset, same, trip_count
+from esharp.ir.indices import at_least_zero, index, trip_count
 from esharp.ir.intrinsics import Family
 from esharp.ir.members import joined
 from esharp.ir.queries import INDIRECT, family_of, is_constant, is_simple_type
@@ -138,15 +139,18 @@ def inline(b: Builder, call: Call) -> Designator | None:
 
 def exposed_dummies(b: Builder, call: Call) -> set[Symbol]:
     """Those given a variable that the call may store to, as `x` is in `call step(x, x)`."""
-    if call.procedure.result:
+    is_pure = b.graph.is_pure(call.procedure)
+    if call.procedure.result and is_pure:
         return set()
-    outputs = [_behind(b, each) for each in outputs_of(call)]
+    if not is_pure:  # it may store to more than its arguments
+        return set(call.procedure.dummies)
+    outputs = [behind(b, each) for each in outputs_of(call)]
     pairs = zip(call.procedure.dummies, call.arguments, strict=True)
-    places = ((dummy, _behind(b, x)) for dummy, x in pairs if isinstance(x, Designator))
+    places = ((dummy, behind(b, x)) for dummy, x in pairs if isinstance(x, Designator))
     return {dummy for dummy, place in places if any(may_meet(each, place) for each in outputs)}
 
 
-def _behind(b: Builder, variable: Designator) -> Designator:
+def behind(b: Builder, variable: Designator) -> Designator:
     """What an argument of an enclosing call stands for. Its subscripts mean nothing."""
     bound = b.names.get(variable.root)
     if isinstance(bound, Array) and bound.is_place:
@@ -158,7 +162,10 @@ def _behind(b: Builder, variable: Designator) -> Designator:
 
 
 def _check_inlinable(b: Builder, procedure: Procedure) -> None:
-    if hazard := b.graph.effects(procedure).hazard:
+    hazard = b.graph.effects(procedure).hazard
+    if hazard and b.is_loop_site:
+        hazard = b.graph.obstacle_to_inlining(procedure)
+    if hazard:
         raise Refusal(hazard.reason, hazard.message, hazard.cause)
     if procedure in b.callers:
         raise Refusal(Reason.RECURSION, f"{procedure.name} is recursive", location_of(procedure))
@@ -170,13 +177,17 @@ def _argument(b: Builder, dummy: Symbol, actual: Expr | None, is_exposed: bool) 
     if isinstance(actual, ProcedureName):
         return passed_procedure(b, actual)
     if dummy.has(INDIRECT):
-        if not dummy.is_intent_in or not isinstance(actual, Designator):
+        # No statement that could change it is ever inlined.
+        is_kept = dummy.is_intent_in or (b.is_loop_site and not dummy.is_intent_out)
+        if not is_kept or not isinstance(actual, Designator):
             raise Refusal(Reason.POINTER, f"the call may change what {dummy.name} refers to")
         if not actual.parts[-1].symbol.has(INDIRECT) or actual.parts[-1].subscripts:
             raise Refusal(Reason.POINTER, f"{dummy.name} is made to point at its argument")
         return element(b, actual, pinned=True)
     if dummy.rank and not actual.rank:
-        raise Refusal(Reason.UNSUPPORTED, f"an element is passed for the array {dummy.name}")
+        return from_element(b, dummy, actual)
+    if b.graph.stores_to(dummy) and b.is_counter(actual):
+        raise Refusal(Reason.IMPURE, f"the call may change the counter that is its {dummy.name}")
     if not actual.rank:
         return _scalar_binding(b, dummy, b.scalar(actual), is_exposed)
     if not isinstance(actual, Designator):
@@ -207,9 +218,9 @@ def _scalar_binding(b: Builder, dummy: Symbol, actual: Expr, is_exposed: bool) -
         return b.variable(dummy.name, dummy.type, value)
     if not _is_variable(value) and b.graph.stores_to(dummy):
         return b.variable(dummy.name, dummy.type, value)
-    # gfortran passes its address, and a function cannot change what is there.
+    # gfortran passes its address, and so reads it only where the procedure does.
     procedure = dummy.owner and dummy.owner.procedure
-    if procedure and procedure.result and is_doubtful_element(actual):
+    if procedure and (procedure.result or b.is_loop_site) and is_doubtful_element(actual):
         if is_read_only_in_branches(dummy):
             return value
     is_input = dummy.is_intent_in and not is_exposed
@@ -289,12 +300,7 @@ def _as_declared(b: Builder, dummy: Symbol, actual: Array) -> Array:
         trip_count(lower, _bound(b, each.upper), 1) if each.upper else actual.extents[-1]
         for lower, each in zip(lowers, dummy.dimensions, strict=True)
     ]
-    agrees = len(extents) == actual.rank and all(map(same, extents[:-1], actual.extents))
-
-    def source(at: Positions) -> Positions:
-        return at if agrees else positions_at(offset(at, extents).expr(), actual.extents)
-
-    return replace(actual.mapped(extents, source), lowers=lowers)
+    return replace(reshaped(b, actual, extents), lowers=lowers)
 
 
 def _bound(b: Builder, expr: Expr | None) -> Expr:
@@ -305,7 +311,7 @@ def declare_locals(b: Builder, scope: Scope, result: Symbol | None = None) -> No
     for symbol in own_variables(scope):
         if symbol.has(Attribute.COMMON):
             if ours := b.outlook.counterpart(symbol):
-                b.names = {**b.names, symbol: make.variable(ours)}
+                b.names = {**b.names, symbol: b.names.get(ours, make.variable(ours))}
         elif not symbol.has(Attribute.DUMMY) and symbol is not result:
             local(b, symbol, symbol.name)
 

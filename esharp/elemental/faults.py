@@ -29,7 +29,7 @@ from esharp.ir.queries import (
     may_fault,
     scalar_symbol,
 )
-from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of
+from esharp.ir.statement_walk import all_statements, expressions_in, expressions_of, may_jump
 from esharp.ir.statements import Do, Forall, Jump, Stop
 from esharp.ir.walk import children, defined_in, descendants, symbols_in
 
@@ -114,6 +114,7 @@ def is_read_only_in_branches(dummy: Symbol) -> bool:
                 return False
             pending += (x for x in children(expr) if id(x) not in map(id, _skippable(expr)))
         is_certain &= not any(isinstance(x, Jump) and x.keyword == "return" for x in inside)
+        is_certain &= not any(map(may_jump, inside))
     return True
 
 

@@ -212,7 +212,7 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
     for expr in descendants(*expressions_in([statement])):
         if isinstance(expr, Opaque):
             raise Refusal(Reason.NOT_UNDERSTOOD, expr.why, expr.cause)
-    for each in all_statements([statement]):
+    for each in () if isinstance(statement, Do) else all_statements([statement]):
         if not _are_nested(calls := _calls_in_order(b, *expressions_of(each))):
             raise _keeps_order(b, calls)
     if _spells_target_in_two_ways(statement):

@@ -92,6 +92,7 @@ def section(
         length=sample and length_of(sample),
         stored=stored,
         is_place=chosen.is_place,
+        has_no_gaps=chosen.has_no_gaps and not rest and not substring,
         is_costly=chosen.is_costly,
     )
 
@@ -196,11 +197,20 @@ def _cut(
     result = whole.mapped(extents, source)
     if any(isinstance(each, Expr) and each.rank for each in subscripts):
         return replace(result, is_place=False)
+    result = replace(result, has_no_gaps=whole.has_no_gaps and _takes_whole_columns(written))
     if isinstance(whole.stored, Designator) and is_whole_array(whole.stored):
         *before, last = whole.stored.parts
         parts = (*before, replace(last, subscripts=tuple(written)))
         return replace(result, stored=Designator(whole.type, len(extents), parts))
     return result
+
+
+def _takes_whole_columns(subscripts: Subscripts) -> bool:
+    """As in `a(:, :, 2:5, k)`."""
+    count = sum(isinstance(each, Triplet) for each in subscripts)
+    *whole, last = subscripts[:count] or [Triplet()]
+    is_run = isinstance(last, Triplet) and last.stride is None
+    return is_run and all(each == Triplet() for each in whole)
 
 
 def _progression(whole: Array, axis: int, subscript: Expr | Triplet) -> Array:

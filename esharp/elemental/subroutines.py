@@ -10,6 +10,7 @@ from esharp.elemental import calls
 from esharp.elemental.arrays import Array, Positions, common_extents
 from esharp.elemental.builder import Builder
 from esharp.elemental.host_values import substituted
+from esharp.elemental.kept_calls import clear_work_variables, with_known_inputs
 from esharp.elemental.references import section
 from esharp.ir import make
 from esharp.ir.expressions import Call, Designator
@@ -24,6 +25,9 @@ def call_subroutine(b: Builder, call: Call) -> None:
     elif b.in_kernel:
         calls.inline(b, call)
     else:
+        if b.is_loop_site:
+            clear_work_variables(b, call)
+            call = with_known_inputs(call, b.graph)
         lowered = substituted(b, call)
         assert isinstance(lowered, Call)
         b.emit(Invoke(lowered))

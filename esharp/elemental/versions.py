@@ -20,20 +20,23 @@ from typing import NamedTuple
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.facts import Facts
+from esharp.analysis.surveys import survey_of
 from esharp.elemental.cases import in_each_case
 from esharp.elemental.choices import Outlook
+from esharp.elemental.hopeless import check_effects
 from esharp.elemental.inlining.eligibility import (
     assigns_sections,
     is_inlined,
     is_object_operation,
 )
+from esharp.elemental.kept_calls import check_calls
 from esharp.elemental.lowering import Lowered, lower
 from esharp.elemental.outlooks import outlook_of
 from esharp.elemental.sites import FoundSites, is_function_result
 from esharp.ir.expressions import Call
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
-from esharp.ir.statements import Construct
+from esharp.ir.statements import Construct, Do
 from esharp.ir.walk import all_expressions, descendants
 from esharp.reasons import Reason, Refusal, accepted
 
@@ -47,6 +50,9 @@ class Inlining(NamedTuple):
 Lower = Callable[[Site], Lowered | Refusal]
 Inline = Callable[[Inlining], Lowered | Refusal]
 
+# Statements in a DO loop's callees. Past the first number its kernel would take so long to compile
+# that threads are tried first, and past the second, only they.
+_MANY_INLINED, _MOST_INLINED = 500, 2500
 _WHATEVER_THE_TIER = (Reason.DEPENDENCE, Reason.IMPURE, Reason.NO_SOURCE, Reason.NOT_UNDERSTOOD)
 
 
@@ -57,16 +63,33 @@ def with_calls_kept(facts: Facts, sites: FoundSites, site: Site) -> Lowered:
 
 
 def _do_loop(facts: Facts, site: Site) -> Lowered:
+    assert isinstance(site.statement, Do)
+    survey = survey_of(site.statement.body)
+    check_effects(site.statement, survey, facts.graph)
+    called = facts.graph.inlined_size(survey) - survey.size
+    too_large = Refusal(Reason.TOO_LARGE, f"its calls come to {called} statements")
+    if called > _MOST_INLINED:
+        return replace(_for_threads(facts, site), needs_calls=too_large)
+    if called > _MANY_INLINED and not site.is_pure:
+        with suppress(Refusal):
+            return replace(_for_threads(facts, site), needs_calls=too_large)
     try:
         inlined = _lowered(facts, site, inlines=True, array_functions=False)
     except Refusal as refusal:
-        if refusal.reason in _WHATEVER_THE_TIER:
-            raise
-        with suppress(Refusal):
-            kept = _lowered(facts, site, inlines=False, array_functions=False)
-            return replace(kept, needs_calls=refusal)
+        if refusal.reason not in _WHATEVER_THE_TIER:
+            with suppress(Refusal):
+                return replace(_for_threads(facts, site), needs_calls=refusal)
         raise
-    return _with_calls(facts, site) if inlined.gfortran_may_err else inlined
+    if inlined.gfortran_may_err:
+        with suppress(Refusal):
+            return _for_threads(facts, site)
+    return inlined
+
+
+def _for_threads(facts: Facts, site: Site) -> Lowered:
+    if isinstance(loop := site.statement, Do):
+        check_calls(loop, survey_of(loop.body), facts.graph)
+    return _lowered(facts, site, inlines=False, array_functions=False)
 
 
 def _with_calls(facts: Facts, site: Site) -> Lowered:
@@ -125,7 +148,7 @@ def _for_fortran(facts: Facts, site: Site, plain: Lowered) -> Lowered:
     """If its calls hide what the proof needs, gfortran is given their inlined bodies."""
     if plain.is_inlined and not plain.needs_kernels:
         with suppress(Refusal):
-            kept = _lowered(facts, site, inlines=False, array_functions=False)
+            kept = _for_threads(facts, site)
             return plain if kept.needs_kernels else kept
     return plain
 

@@ -140,6 +140,7 @@ class Call(Expr):
     # is not among them, and is the `holder`. The operands of a type-bound operator count too.
     passed: int | None = None
     holder: Expr | None = None
+    inputs: tuple[Symbol, ...] = ()  # dummies that the body is known not to store to
 
     @property
     def object(self) -> Expr | None:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from esharp.ir.entities import Procedure, Scope, Symbol
 from esharp.ir.expressions import Call, Expr
 from esharp.ir.source import SourceStatement
-from esharp.ir.statement_walk import all_statements, expressions_in
+from esharp.ir.statement_walk import all_statements, expressions_in, operands_in
 from esharp.ir.statements import Construct, Do, Forall, If, Select, Statement, Where
 from esharp.ir.walk import descendants
 from esharp.records import frozen_unique
@@ -81,7 +81,8 @@ class Site:
         return self.is_loop or isinstance(self.statement, Where | Forall)
 
     def called(self) -> list[Procedure]:
-        nodes = descendants(*(self.expressions or expressions_in(self.statements)))
+        listed = operands_in if self.is_loop else expressions_in
+        nodes = descendants(*(self.expressions or listed(self.statements)))
         return [each.procedure for each in nodes if isinstance(each, Call)]
 
     def may_repeat_text(self) -> bool:

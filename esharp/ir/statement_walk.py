@@ -108,6 +108,12 @@ def other_operands(statement: Statement) -> list[Expr]:
     return operands
 
 
+def operands_in(body: Iterable[Statement]) -> list[Expr]:
+    """With the selectors of ASSOCIATE and of GO TO, and all else that `expressions_in` omits."""
+    statements = all_statements(body)
+    return [x for each in statements for x in (*expressions_of(each), *other_operands(each))]
+
+
 def mentions_of(expr: Expr) -> Iterable[Mention]:
     """The names that this node holds outside the tree."""
     return expr.mentions if isinstance(expr, Opaque | ArrayConstructor) else ()

@@ -293,7 +293,7 @@ def outputs_of(call: Call) -> list[Designator]:
     return [
         actual
         for dummy, actual in zip(call.procedure.dummies, call.arguments, strict=False)
-        if isinstance(actual, Designator) and may_change(dummy)
+        if isinstance(actual, Designator) and may_change(dummy) and dummy not in call.inputs
     ]
 
 

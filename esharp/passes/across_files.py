@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 from esharp.analysis.effects import CallGraph, own_variables, targets_of
 from esharp.analysis.visibility import unit_of
 from esharp.elemental.inlining.eligibility import makes_object
-from esharp.ir.entities import Attribute, Category, Program, Scope, ScopeKind, Symbol
+from esharp.ir.entities import Attribute, Category, Procedure, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call
 from esharp.ir.queries import is_object
 from esharp.ir.sites import Site
-from esharp.ir.statement_walk import expressions_in
+from esharp.ir.statement_walk import operands_in
 from esharp.ir.symbols import accessor_name, is_hidden, module_key, tagged
 from esharp.ir.walk import descendants
 from esharp.reasons import Reason
@@ -39,9 +39,9 @@ class MarkerTests:
     _names: dict[frozenset[Scope], str] = field(default_factory=dict)
 
     def of_site(self, site: Site) -> str | None:
-        roots = site.expressions if site.is_header else expressions_in(site.statements)
-        calls = (each for each in descendants(*roots) if isinstance(each, Call))
-        procedures = [x for call in calls for x in self.graph.effects(call.procedure).procedures]
+        roots = site.expressions if site.is_header else operands_in(site.statements)
+        called = {x.procedure: None for x in descendants(*roots) if isinstance(x, Call)}
+        procedures = [x for each in called for x in self.graph.effects(each).procedures]
         # Which procedure a binding leads to is said by the module of the object's type.
         ways = (each.indirection for each in procedures if each.indirection)
         types = (each for way in ways if way.declared for each in way.declared.dynamic_types())
@@ -87,7 +87,9 @@ def links_of(plans: Plans, views: Mapping[Symbol, str], graph: CallGraph) -> Lin
 
 
 def _may_want_a_body(plan: Plan, graph: CallGraph) -> bool:
-    if any(note.code in _FOR_WANT_OF_A_BODY for note in plan.notes):
+    # A DO loop that is impure is surely so.
+    codes = _FOR_WANT_OF_A_BODY[:1] if plan.site.kind == "do" else _FOR_WANT_OF_A_BODY
+    if any(note.code in codes for note in plan.notes):
         return True
     if any(note.code == Reason.FUNCTION_RESULT.value for note in plan.notes):
         if any(map(makes_object, descendants(*plan.site.expressions))):  # it might be inlined
@@ -100,8 +102,14 @@ def _may_want_a_body(plan: Plan, graph: CallGraph) -> bool:
 
 def unseen_bodies(sites: Iterable[Site], graph: CallGraph) -> list[str]:
     """The link names of those that they reach. What is surely impure has no use for any."""
-    effects = (graph.effects(each) for site in sites for each in site.called())
-    hopeful = (x for x in effects if not (x.hazard and x.hazard.reason is Reason.IMPURE))
+
+    def is_hopeful(procedure: Procedure, site: Site) -> bool:
+        obstacle = graph.effects(procedure).hazard
+        if obstacle and site.kind == "do":
+            obstacle = graph.obstacle_to_inlining(procedure)
+        return not (obstacle and obstacle.reason is Reason.IMPURE)
+
+    hopeful = (graph.effects(x) for site in sites for x in site.called() if is_hopeful(x, site))
     unseen = (x for each in hopeful for x in each.procedures if not (x.scope or x.indirection))
     return sorted({each.link_name for each in unseen if each.link_name})
 

@@ -1,0 +1,45 @@
+"""Refuses a DO loop from the effects of its calls alone, where inlining would only waste time.
+
+    do step = 1, steps
+      call advance(u)       ! "each trip reads u, where the one before may have stored to it"
+      call count()          ! "count is not pure: it changes calls, which it saves"
+    end do
+
+A sure reason comes ahead of a missing body, so that the link is not asked for one in vain.
+"""
+
+from __future__ import annotations
+
+from weakref import WeakKeyDictionary
+
+from esharp.analysis.carried import Traffic
+from esharp.analysis.effects import CallGraph
+from esharp.analysis.surveys import Survey
+from esharp.ir.entities import Procedure
+from esharp.ir.statement_walk import expressions_of
+from esharp.ir.statements import Do
+from esharp.reasons import Reason, Refusal
+
+_FEW_STATEMENTS = 30  # with no more in its callees, a loop is cheap enough for an exact answer
+_traffic: WeakKeyDictionary[CallGraph, dict[Procedure, Traffic]] = WeakKeyDictionary()
+
+
+def check_effects(loop: Do, survey: Survey, graph: CallGraph) -> None:
+    # If a test fails, the user's loop evaluates its bounds a second time.
+    for call in graph.impure_calls(*expressions_of(loop)):
+        raise graph.impurity(call.procedure)
+    called = dict.fromkeys(each.procedure for each in survey.calls)
+    obstacles = list(filter(None, map(graph.obstacle_to_inlining, called)))
+    for each in obstacles:
+        if each.reason is Reason.IMPURE:
+            raise Refusal(each.reason, each.message, each.cause)
+    if loop.range and graph.inlined_size(survey) - survey.size > _FEW_STATEMENTS:
+        traffic = Traffic(loop.body, _traffic.setdefault(graph, {}))
+        if found := traffic.carried(loop.range.variable):
+            message = (
+                f"each trip reads {found.name} at {found.read}, "
+                f"where the one before may have stored to it at {found.stored}"
+            )
+            raise Refusal(Reason.DEPENDENCE, message)
+    for each in obstacles:
+        raise Refusal(each.reason, each.message, each.cause)
