@@ -8,7 +8,8 @@ vector code on the thread that reaches them. In
       u(:, j) = u(:, j) + f(v(:, j))
     end do
 
-only `count(wet)` is left to gfortran, since nothing may stand between the directive and its loop.
+the site is the part of the loop that each thread gets (see `ir/shares.py`). If that stays as it is,
+`count(wet)` is left to gfortran, since nothing may stand between the directive and its loop.
 """
 
 from __future__ import annotations
@@ -19,17 +20,19 @@ from functools import cached_property
 from esharp.analysis.facts import Facts
 from esharp.analysis.visibility import procedure_scope
 from esharp.ir.entities import Attribute, Procedure, Scope, ScopeKind, Symbol
-from esharp.ir.expressions import Call
-from esharp.ir.regions import Governed
+from esharp.ir.expressions import Call, Designator
+from esharp.ir.regions import Governed, Regions
 from esharp.ir.sites import Site
-from esharp.ir.statement_walk import all_statements, expressions_in, variables_in
-from esharp.ir.statements import Directive, Do, InputOutput, Statement
+from esharp.ir.statement_walk import all_statements, construct_scopes, expressions_in, variables_in
+from esharp.ir.statements import Assignment, Directive, Do, InputOutput, Statement
 from esharp.ir.walk import descendants
 from esharp.reasons import Reason, Refusal
 
 # These take only the statements that the standard lists, or make vector code of their own.
 _TAKE_NO_CALLS = ("workshare", "atomic", "simd", "loop", "tile", "unroll", "dispatch", "allocators")
 _COPIES_ALL = {"default(private)", "default(firstprivate)"}
+_ONE_AT_A_TIME = frozenset(["single", "master", "masked", "critical", "ordered"])
+_OUTLAST_A_CALL = Attribute.DUMMY | Attribute.SAVE | Attribute.COMMON | Attribute.ALIAS
 
 
 class Obstacles:
@@ -40,12 +43,18 @@ class Obstacles:
         if self._runs_on_device(procedure_scope(site.scope)):
             return Refusal(Reason.FLAG, "its procedure may run on an OpenMP TARGET device")
         regions = self._facts.regions
-        is_loop = isinstance(site.statement, Do) or site.kind == "do concurrent"
-        if is_loop and regions.holds_loop(site.statement):
-            return Refusal(Reason.FLAG, "its loop belongs to an OpenMP directive")
+        if site.is_do:
+            if (directive := regions.directive_of(site.statement)) and not site.share:
+                message = "your OpenMP directive hands out its trips one by one"
+                return Refusal(Reason.FLAG, message, directive.source.location)
+        elif isinstance(site.statement, Do) or site.is_loop:
+            if regions.holds_loop(site.statement):
+                return Refusal(Reason.FLAG, "its loop belongs to an OpenMP directive")
         for region in regions.around(site.source):
             if why := self._objection(site, region):
                 return Refusal(Reason.FLAG, why, region.directive.source.location)
+        if site.is_do and (shared := _shared_scalar(site, regions)):
+            return Refusal(Reason.FLAG, f"your other threads may store to {shared.name} meanwhile")
         return None
 
     def _objection(self, site: Site, region: Governed) -> str:
@@ -100,6 +109,26 @@ def obstacle_to_threads(facts: Facts, site: Site) -> Refusal | None:
         if is_hosts and symbol.rank and symbol.has(Attribute.POLYMORPHIC):
             message = f"gfortran cannot give threads the host's polymorphic array {symbol.name}"
             return Refusal(Reason.OBJECT_ORIENTED, message)
+    return None
+
+
+def _shared_scalar(loop: Site, regions: Regions) -> Symbol | None:
+    """A site works on a copy of a scalar, and storing that back could undo another's store."""
+    around = regions.around(loop.source)
+    if not around or _ONE_AT_A_TIME.intersection(around[-1].directive.words):
+        return None
+    own = {symbol for each in around for symbol in each.directive.copied}
+    own.update(counter for each in around for counter in _counters(each.body))
+    inner = {scope for each in around for scope in construct_scopes(each.body)}
+    has_team = regions.innermost_team(loop.source) is not None
+    targets = (x.target for x in all_statements(loop.statements) if isinstance(x, Assignment))
+    for place in (each for each in targets if isinstance(each, Designator)):
+        symbol = place.root
+        if symbol in own or symbol.owner in inner or any(x.symbol.rank for x in place.parts):
+            continue
+        is_local = symbol.owner is procedure_scope(loop.scope) and not symbol.has(_OUTLAST_A_CALL)
+        if not symbol.has(Attribute.THREADPRIVATE) and (has_team or not is_local):
+            return symbol
     return None
 
 

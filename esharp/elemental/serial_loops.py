@@ -64,16 +64,16 @@ class SerialLoops:
         self._of_statements: dict[int, Refusal | None] = {}
         self._of_procedures: dict[Procedure, Refusal | None] = {}
         self._jumps: dict[Scope, dict[int | None, list[SourceStatement]]] = {}
-        self._requests: dict[int, Refusal] = {}  # by the `id` of each statement that one covers
+        self._requests: dict[int, Refusal] = {}  # by the start of each statement that one covers
         for scope in procedure_scopes(program):
             for loop in (x for x in all_statements(scope.body) if isinstance(x, Do | Forall)):
                 if request := request_for_serial(program, loop.source):
                     why = Refusal(Reason.REQUESTED, f"you wrote {request}", loop.source.location)
-                    self._requests |= dict.fromkeys(map(id, all_statements([loop])), why)
+                    self._requests |= {each.source.start: why for each in all_statements([loop])}
 
     def reason(self, site: Site) -> Refusal | None:
         loop = site.statement
-        if request := self._requests.get(id(loop)):
+        if request := self._requests.get(loop.source.start):
             return request
         if not isinstance(loop, Do):
             return None
@@ -89,7 +89,7 @@ class SerialLoops:
 
     def _in_statement(self, statement: Statement) -> Refusal | None:
         if id(statement) not in self._of_statements:
-            own = self._requests.get(id(statement)) or self._own(statement)
+            own = self._requests.get(statement.source.start) or self._own(statement)
             inner = map(self._in_body, _usual_bodies(statement))
             self._of_statements[id(statement)] = _surest(chain([own], inner))
         return self._of_statements[id(statement)]

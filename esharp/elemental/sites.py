@@ -34,6 +34,8 @@ from esharp.ir.constants import known_truth
 from esharp.ir.entities import Procedure, Program, Scope, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.queries import complex_holder, is_constant, is_inquiry
+from esharp.ir.regions import Regions
+from esharp.ir.shares import share_of
 from esharp.ir.sites import SCALAR, Site, all_sites
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import (
@@ -163,6 +165,7 @@ class _Finder:
         self._takes_loops = options.loops == "auto"
         self._adjacency = Adjacency(program)
         self._graph = CallGraph()
+        self._regions = Regions(program)
         self._run_once = run_once(program)
 
     def in_scope(self, scope: Scope) -> Iterator[Site]:
@@ -315,7 +318,12 @@ class _Finder:
 
     def _do_loop(self, site: Site, loop: Do, around: _Surroundings) -> Site:
         inner = (*self._expression(site, expressions_of(loop)), *self._in_body(loop.body, around))
-        return replace(self._through(site, loop.end), kind="do", inner=inner)
+        site = replace(self._through(site, loop.end), kind="do", inner=inner)
+        directive = self._regions.directive_of(loop)
+        if directive and (share := share_of(directive, loop, site.scope)):
+            assert share.first.owner is not None
+            return replace(site, scope=share.first.owner, statement=share.loop(loop), share=share)
+        return site
 
     def _construct(self, site: Site, statement: Where | Forall) -> Site:
         if statement.end:

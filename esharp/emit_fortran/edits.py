@@ -11,11 +11,13 @@ from esharp.analysis.visibility import procedure_scope
 from esharp.elemental.copies import Copy, Span
 from esharp.emit_fortran.do_loops import around_the_loop
 from esharp.emit_fortran.lines import Line, indented
+from esharp.emit_fortran.shares import SharedLoop
 from esharp.emit_fortran.sites import Replacement, replaced
 from esharp.ir.entities import Attribute, Procedure, Program, Scope, UnknownName
 from esharp.ir.loop_comments import hints_before
 from esharp.ir.queries import is_constant
 from esharp.ir.regions import Regions
+from esharp.ir.sites import Site
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import all_statements, construct_scopes, procedure_scopes
 from esharp.ir.statements import Construct, Directive, Do, If, Statement
@@ -67,7 +69,7 @@ class Edits:
     def replace(self, replacement: Replacement) -> None:
         site, lines = replacement.site, replacement.lines
         edit = self._of(site.source)
-        if self.regions.follows_directive(site.source):
+        if self.regions.follows_directive(site.source) and not site.share:
             edit.ahead.append(Line("continue"))  # a BLOCK just there would be the whole region
         if site.is_header:
             self._replace_in_header(replacement, edit)
@@ -84,9 +86,13 @@ class Edits:
     def _put_around_loop(self, replacement: Replacement, edit: Edit) -> None:
         site, loop = replacement.site, replacement.site.statement
         assert isinstance(loop, Do)
-        for name, declaration in replacement.variables:
+        if replacement.shared:
+            self._hand_out_shares(site, replacement.shared)
+        for _, declaration in replacement.variables:
             self.declare(procedure_scope(site.scope), declaration)
-            self.make_private(name, site.source)
+        if owner := self.regions.innermost_owner(site.source):
+            names = ", ".join(name for name, _ in replacement.variables)
+            self._of(owner.source).text += f" private({names})"
         before, after = around_the_loop(replacement.lines)
         edit.before += before
         edit.hints = list(map(Line, hints_before(self._program, site.source)))
@@ -94,6 +100,19 @@ class Edits:
             self._closings[site.source.start] = after
         else:
             self._of(loop.end).after += after
+
+    def _hand_out_shares(self, site: Site, shared: SharedLoop) -> None:
+        share = site.share
+        assert share is not None
+        names = ", ".join([*shared.counts, shared.number])
+        self.declare(procedure_scope(site.scope), f"integer(8) :: {names}")
+        for name in shared.counts:
+            self.make_private(name, share.directive.source)
+        directive, header = self._of(share.directive.source), self._of(site.source)
+        directive.ahead += shared.ahead
+        directive.text = shared.directive
+        bounds = (share.whole.start, share.first), (share.whole.stop, share.last)
+        header.text = replaced(header.text, [(x.span, new.name) for x, new in bounds if x.span])
 
     def _replace_in_header(self, replacement: Replacement, edit: Edit) -> None:
         site, construct = replacement.site, replacement.site.statement

@@ -125,6 +125,9 @@ class Names:
             return self._uses.setdefault(_IEEE, {}).setdefault(name, name)
         return self._reach(Name(name, _IEEE))
 
+    def of_openmp(self, name: str) -> str:
+        return self._reach(Name(name, "omp_lib"))
+
     def target_of(self, procedure: str) -> str:
         """The address that this procedure, pointer or dummy has, as an integer."""
         c_funloc = self._reach(Name("c_funloc", "iso_c_binding"))

@@ -13,6 +13,7 @@ from esharp.emit_fortran.do_loops import THE_LOOP, around_the_loop, first_mentio
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, comment, indented
 from esharp.emit_fortran.names import FileNames, Names
+from esharp.emit_fortran.shares import SharedLoop, shared_loop
 from esharp.emit_fortran.steps import Steps
 from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
 from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Shape, Symbol, Type
@@ -38,6 +39,7 @@ class Replacement:
     results: list[tuple[str, str, Span]] = field(default_factory=list)
     # For a DO loop: the variables that must outlive its BLOCK, each with its declaration.
     variables: list[tuple[str, str]] = field(default_factory=list)
+    shared: SharedLoop | None = None  # if it is under the user's `!$omp do`
 
 
 def replaced(text: str, replacements: Iterable[tuple[Span, str]]) -> str:
@@ -157,7 +159,15 @@ class Block:
         if clock := self._stop_clock():
             inside = [*self._names.use_statements(), *self._names.constants, *clock]
             lines += [Line("block"), *indented(inside), Line("end block")]
-        return Replacement(site, self._form, lines, variables=self._variables)
+        if site.share is None:
+            return Replacement(site, self._form, lines, variables=self._variables)
+        for each in (site.share.first, site.share.last):
+            self._variables.append(
+                (each.name, f"{self._printer.type_spec(each.type)} :: {each.name}")
+            )
+        shared = shared_loop(site, site.share, self._file)
+        lines = [*shared.opening, *lines, Line("end do")]
+        return Replacement(site, self._form, lines, variables=self._variables, shared=shared)
 
     def _sole_guard(self) -> Expr | None:
         """The size test, if a small site needs a copy of the user's statements for itself.

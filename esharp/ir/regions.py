@@ -6,6 +6,7 @@ directive, or if a BLOCK comes straight after it, to the end of that.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from esharp.ir.entities import Program
@@ -16,6 +17,9 @@ from esharp.records import frozen
 
 _LOOP_WORDS = frozenset(["do", "simd", "distribute", "taskloop", "loop", "tile", "unroll"])
 _MAKE_THREADS = frozenset(["parallel", "teams", "task", "taskloop"])
+_TAKE_PRIVATE = _MAKE_THREADS | {"do", "sections", "single"}
+_DEPTH = re.compile(r"(?i)\b(?:collapse|ordered)\s*\(([^)]*)")
+_ANY_DEPTH = 64
 
 
 @frozen
@@ -56,6 +60,22 @@ class Regions:
             if _LOOP_WORDS.intersection(each.directive.words)
         )
 
+    def directive_of(self, loop: Statement) -> Directive | None:
+        """The one that shares out the trips of this loop, or of a nest that it is a part of."""
+        for each in reversed(self.around(loop.source)):
+            if _LOOP_WORDS.intersection(each.directive.words):
+                nest = each.body[:1]
+                for _ in range(_loops_taken(each.directive)):
+                    if any(x.source.start == loop.source.start for x in nest):
+                        return each.directive
+                    nest = [x for outer in nest for body in inner_bodies(outer) for x in body]
+        return None
+
+    def innermost_owner(self, source: SourceStatement) -> Directive | None:
+        """The nearest directive that can give each thread its own copy of a variable."""
+        directives = (each.directive for each in reversed(self.around(source)))
+        return next((x for x in directives if _TAKE_PRIVATE.intersection(x.words)), None)
+
     def follows_directive(self, source: SourceStatement) -> bool:
         return source.start in self._after_directives
 
@@ -67,6 +87,13 @@ class Regions:
                     self.all.append(Governed(statement, inside))
             for inner in inner_bodies(statement):
                 self._read(inner)
+
+
+def _loops_taken(directive: Directive) -> int:
+    if {"tile", "unroll"}.intersection(directive.words):
+        return _ANY_DEPTH
+    depths = _DEPTH.findall(directive.source.text)
+    return max((int(each) if each.strip().isdigit() else _ANY_DEPTH for each in depths), default=1)
 
 
 def _end(body: Sequence[Statement], position: int) -> int:

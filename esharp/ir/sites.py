@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from esharp.ir.entities import Procedure, Scope, Symbol
 from esharp.ir.expressions import Call, Expr
+from esharp.ir.shares import Share
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import all_statements, expressions_in, operands_in
 from esharp.ir.statements import Construct, Do, Forall, If, Select, Statement, Where
@@ -38,6 +39,7 @@ class Site:
     # It is `a = f(x)`, and the function may read `a` other than as an argument.
     call_reads_target: bool = False
     inner: tuple[Site, ...] = ()  # the sites in its body
+    share: Share | None = None  # of a loop under `!$omp do`; the statement then runs only that
 
     @property
     def source(self) -> SourceStatement:
