@@ -4,7 +4,7 @@
     do i = 1, n
 
 hands out 64 trips at a time. Those follow one another, so they make a loop of their own,
-`do i = first, last`, and that loop is the site. `emit_fortran/shares.py` writes what stands round it.
+`do i = first, last`, and that loop is the site. `emit_fortran/shares.py` writes the rest.
 """
 
 from __future__ import annotations
@@ -25,10 +25,10 @@ SCHEDULE = re.compile(
 _THREADS = re.compile(r"(?i)\bnum_threads\s*\(\s*([\w$%]+)\s*\)")
 _FEWEST_TRIPS = 8  # a smaller chunk would not fill a vector
 # The others, such as LASTPRIVATE and ORDERED, are about single trips.
-_HOLD_FOR_SHARES = frozenset(
-    "private firstprivate shared reduction copyin if nowait proc_bind default(none) "
-    "default(shared)".split()
-)
+_HOLD_FOR_SHARES = {
+    *("private", "firstprivate", "shared", "reduction", "copyin", "if", "nowait", "proc_bind"),
+    *("default(none)", "default(shared)"),
+}
 
 
 @frozen

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
+from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
 
 from esharp.analysis.facts import Facts
@@ -88,6 +89,7 @@ def emit(
     serial = _serial(facts, plans) if options.target == "serial" else None
 
     reports = [(plan, each) for plan in _reported(plans) for each in _reports(plan, offers)]
+    reports = _with_loops_last(reports)
     device = None
     cuda: dict[Site, str] = {}
     if offers and residency:
@@ -176,6 +178,13 @@ def _unit_text(facts: Facts, plans: Plans) -> str:
         always_parallel=facts.options.always_parallel,
         extra_stack=sum(frames.values()),
         fused={n for n, (each, whole) in enumerate(profiled) if each is not whole.profiled[0]},
+        in_loops=[
+            (each.source.location, plan.host.number)
+            for plan in plans
+            if plan.site.is_do and plan.host and plan.host.number is not None
+            for each in outside_do_loops(plan.site.inner)
+            if each.source.location != plan.site.source.location
+        ],
     )
 
 
@@ -212,6 +221,12 @@ def _reported(plans: Plans) -> Iterator[Plan]:
         has_fault = any(note.code == Reason.INTERNAL.value for note in plan.notes)
         if has_fault or plan.site.parts[0] not in in_reserve:
             yield plan
+
+
+def _with_loops_last(reports: list[tuple[Plan, SiteReport]]) -> list[tuple[Plan, SiteReport]]:
+    """In `do i = 1, count(m)`, the count comes first."""
+    lines = (list(group) for _, group in groupby(reports, lambda x: (x[1].file, x[1].line)))
+    return [each for line in lines for each in sorted(line, key=lambda x: x[1].kind == "do")]
 
 
 def _reports(plan: Plan, offers: Offers | None) -> Iterator[SiteReport]:

@@ -35,6 +35,15 @@ static struct {
   entry *first, *last;
 } *profile;
 
+static void list_after_loop(entry *statement, entry *loop) {
+  entry *before = loop;
+  while (before->next && before->next->leader == loop) before = before->next;
+  statement->leader = loop;
+  statement->next = before->next;
+  before->next = statement;
+  if (profile->last == before) profile->last = statement;
+}
+
 void es_add_to_profile(const es_site_record *records, int count) {
   entry *entries = es_zeroed(count, sizeof *entries), *leader = entries;
   for (int site = 0; site < count; site++) {
@@ -44,6 +53,10 @@ void es_add_to_profile(const es_site_record *records, int count) {
     if (new->source.is_fused) leader->followers++;
     else leader = new;
     new->leader = leader;
+    if (new->source.is_in_loop) {
+      list_after_loop(new, &entries[new->source.loop]);
+      continue;
+    }
     *(profile->first ? &profile->last->next : &profile->first) = new;
     profile->last = new;
   }
@@ -84,7 +97,14 @@ void esharp_leave(int site, double started) {
 
 /* ---- Reporting ---- */
 
+/* If a loop ran as it was written, its statements have entries of their own. */
+static bool has_run(const entry *site) {
+  const es_site_record *runs = site->leader->record;
+  return runs->threads > 0 && !(site->source.is_in_loop && runs->tier == ES_SERIAL);
+}
+
 static double seconds_of(const entry *site) {
+  if (site->source.is_in_loop) return 0; /* the loop shows it all */
   return 1e-9 * (site->leader->record->nanoseconds / (site->leader->followers + 1));
 }
 
@@ -96,7 +116,7 @@ static void print_table(void) {
           "threads", used_gpu ? "  bytes to GPU   bytes to host  " : "");
   for (const entry *site = profile->first; site; site = site->next) {
     const es_site_record *runs = site->leader->record, *own = site->record;
-    if (runs->threads == 0) continue;
+    if (!has_run(site)) continue;
     fprintf(stderr, "%12.6f %12lld  %-7s %7d  ", seconds_of(site), (long long)runs->calls,
             tier_names[runs->tier], runs->threads);
     if (used_gpu)
@@ -140,7 +160,7 @@ static void write_sites(FILE *file) {
   fputs("{\"sites\": [", file);
   for (const entry *site = profile->first; site; site = site->next) {
     const es_site_record *runs = site->leader->record, *own = site->record;
-    if (runs->threads == 0) continue;
+    if (!has_run(site)) continue;
     fprintf(file, "%s\n  {\"file\": ", separator);
     write_json_string(file, site->source.file);
     fprintf(file,

@@ -16,6 +16,8 @@ typedef struct {
   const char *file;
   int line;
   bool is_fused; /* it runs as a part of the site before it, and shares that site's record */
+  bool is_in_loop; /* it is an array statement in the DO loop whose number is `loop` */
+  int loop;
 } es_site;
 
 typedef struct {
