@@ -132,7 +132,6 @@ class Builder:
         return read_build_report(self.records)
 
     def site(self, place):
-        """As the last compilation of its file recorded it."""
+        """The first on a line, as the last compilation of its file recorded it."""
         assert self.report.left_to_gfortran == {}
-        (found,) = (x for x in self.report.sites if f"{Path(x.file).name}:{x.line}" == place)
-        return found
+        return next(x for x in self.report.sites if f"{Path(x.file).name}:{x.line}" == place)
