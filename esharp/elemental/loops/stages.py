@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.collapse import boxes
+from esharp.elemental.loops.folds import with_exact_folds, with_inner_folds
 from esharp.elemental.loops.last_values import with_last_values
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.proof import obstacle_to_any_order
@@ -25,11 +26,13 @@ def do_loop(b: Builder, loop: Do) -> None:
     if obstacle := obstacle_to_any_order(b, outermost.loop):
         raise obstacle
     trips = _largest_box(b, trips) or outermost
+    trips = trips.with_body(with_inner_folds(b, trips.loop.body))
     b.emit(*trips.before, trips.loop, *trips.after)
 
 
 def _simplified(b: Builder, trips: Trips) -> Trips:
     trips = with_private_scalars(b, trips)
+    trips = with_exact_folds(b, trips)
     return trips
 
 
