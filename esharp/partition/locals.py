@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from esharp.analysis.flow import DefiniteAssignment, escaping_leaves, mentions
 from esharp.analysis.overlap import may_meet
+from esharp.analysis.propagation import places_read
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
@@ -198,10 +199,17 @@ def _certain_elements(body: Body) -> list[Designator]:
 
 
 def _is_sole_element(place: Designator, loop: Loop) -> bool:
-    if not place.root.has(Attribute.GENERATED) or escaping_leaves(loop.body):
+    """Whether the loop reaches it in no other way. Arrays of other names are tested at run time."""
+    if escaping_leaves(loop.body):
         return False
-    uses = (each for each in all_expressions(loop.body) if isinstance(each, Designator))
-    return all(each == place for each in uses if each.root is place.root)
+
+    def is_apart(other: Designator) -> bool:
+        pairs = zip(children(place), children(other), strict=False)
+        is_beside = other.root is place.root and any((index(a) - b).constant for a, b in pairs)
+        return is_beside or not may_meet(place, other)
+
+    uses = places_read(*(each for step in all_steps(loop.body) for each in own_expressions(step)))
+    return all(each == place or is_apart(each) for each in uses)
 
 
 def hold_own_elements(loop: ParallelLoop) -> Body:
