@@ -18,6 +18,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from esharp.analysis.control_flow import ControlFlow, Node
 from esharp.analysis.effects import own_variables
@@ -125,6 +126,7 @@ class _Liveness:
         # Other threads run other paths, and a store may go to a private copy.
         statements = (each for x in (scope, *scope.contained) for each in all_statements(x.body))
         self._has_directive = any(isinstance(each, Directive) for each in statements)
+        self._discarded = _discarded_by_loops(scope) if self._has_directive else {}
         for node in self._flow.nodes:
             for symbol in self._read_by(node):
                 self._readers[symbol].add(node)
@@ -139,6 +141,8 @@ class _Liveness:
         self._mentioned |= self._unmodelled
 
     def is_live_after(self, symbol: Symbol, statements: Sequence[Statement]) -> bool:
+        if symbol in self._discarded.get(statements[0].source.start, ()):
+            return False
         if self._has_directive or self._has_escaped(symbol):
             return True
         start = self._flow.nodes_of(statements)
@@ -187,6 +191,15 @@ class _Liveness:
         self._mentioned.update(each.name for expr in inside for each in mentions_of(expr))
         self._escaped |= variables_in(*_given_away(node)) - node.counters
         return set(_values_read(node)) - node.counters
+
+
+def _discarded_by_loops(scope: Scope) -> dict[int, set[Symbol]]:
+    """By the start of each loop under `!$omp do`, the private copies that end with it."""
+    return {
+        loop.source.start: {*directive.discarded}
+        for directive, loop in pairwise(all_statements(scope.body))
+        if isinstance(directive, Directive) and directive.words in (("do",), ("parallel", "do"))
+    }
 
 
 def _given_away(node: Node) -> Iterator[Expr]:

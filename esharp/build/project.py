@@ -20,7 +20,7 @@ from esharp.build.recipes import Reading, Recipe, new_recipe, with_recipe
 from esharp.check.rules import Violation
 from esharp.errors import EsharpError, is_debugging
 from esharp.ir.source import SourceError
-from esharp.options import Dialect, FloatingPoint, Options, Target
+from esharp.options import Dialect, FloatingPoint, Loops, Options, Target
 from esharp.report import Overlap, SiteReport, Translation
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
 from esharp.toolchain.device import accepted, with_usage
@@ -191,6 +191,8 @@ def open_project(paths: Paths, options: Options) -> Project:
         raise EsharpError("no source files were given")
     if options.target not in get_args(Target):
         raise EsharpError(f"there is no target {options.target!r}")
+    if options.loops not in get_args(Loops):
+        raise EsharpError(f"loops is 'auto' or 'off', and not {options.loops!r}")
     options = with_settled_target(options)
     compiler = find_compiler(options.march)
     # A file named twice, as by `main.f95 *.f95`, is read once.

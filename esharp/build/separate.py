@@ -130,13 +130,17 @@ class CompileJob:
 
     def _worth_translating(self, sources: Sources, always: bool) -> Program | None:
         from esharp.analysis.effects import CallGraph
+        from esharp.elemental.serial_loops import has_hopeful_site
         from esharp.elemental.sites import find_sites
         from esharp.passes.across_files import exported_variables
 
         program, options = analyse(sources), self._request.options
         found = find_sites(program, options)
-        sites = set(found.roots) - (set() if self._request.wants_sites else found.only_listed)
-        return program if always or sites or exported_variables(program, CallGraph()) else None
+        if always or (found.roots and self._request.wants_sites):
+            return program
+        graph = CallGraph()
+        has_work = has_hopeful_site(program, found, graph) or exported_variables(program, graph)
+        return program if has_work else None
 
     def _translate(self, program: Program, sources: Sources, rejected: Rejections) -> Translation:
         compiler = self._request.compiler

@@ -18,12 +18,13 @@ from esharp.analysis.effects import CallGraph
 from esharp.analysis.stops import last_words
 from esharp.analysis.visibility import procedure_scope
 from esharp.analysis.writes import passed_up
+from esharp.elemental.sites import FoundSites
 from esharp.ir.constants import known_truth
 from esharp.ir.entities import Attribute, Category, Procedure, Program, Scope
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.loop_comments import request_for_serial
 from esharp.ir.queries import is_constant
-from esharp.ir.sites import Site
+from esharp.ir.sites import Site, all_sites
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import (
     all_statements,
@@ -79,10 +80,15 @@ class SerialLoops:
             return None
         if loop.range is None:
             return Refusal(Reason.UNCOUNTED, "the number of its trips is not known as it starts")
-        found = self._in_statement(loop)
+        found = self._in_statement(loop) or self._in_header(loop)
         if found and found.reason is not Reason.NO_SOURCE:
             return found
         return self._way_in(site) or self._repetition(loop) or found
+
+    def _in_header(self, loop: Do) -> Refusal | None:
+        """The bounds are evaluated again if the loop must run as it was written."""
+        calls = self._graph.impure_calls(*expressions_of(loop))
+        return self._graph.impurity(calls[0].procedure) if calls else None
 
     def _in_body(self, body: Sequence[Statement]) -> Refusal | None:
         return _surest(map(self._in_statement, body))
@@ -176,6 +182,16 @@ class SerialLoops:
             places += passed_up(call, list(self._graph.effects(call.procedure).writes))
         arrays = (x for x in places if isinstance(x, Designator) and _is_in_array(x))
         return next((each.root.name for each in arrays), "")
+
+
+def has_hopeful_site(program: Program, found: FoundSites, graph: CallGraph) -> bool:
+    """Whether anything but a report would come of translating the file."""
+    loops = SerialLoops(program, graph)
+    for site in (each for each in all_sites(found.roots) if each not in found.only_listed):
+        why = loops.reason(site) if site.is_do else None
+        if why is None or why.reason is Reason.NO_SOURCE:  # the link may bring that source
+            return True
+    return False
 
 
 def _is_in_array(place: Designator) -> bool:

@@ -162,7 +162,7 @@ class _Finder:
         self.only_listed: set[Site] = set()
         self._statements = program.statements
         self._always_parallel = options.always_parallel
-        self._takes_loops = options.loops == "auto"
+        self._options = options
         self._adjacency = Adjacency(program)
         self._graph = CallGraph()
         self._regions = Regions(program)
@@ -214,7 +214,7 @@ class _Finder:
         statement = site.statement
         if isinstance(statement, Where | Forall):
             yield self._construct(site, statement)
-        elif isinstance(statement, Do) and self._takes_loops:
+        elif isinstance(statement, Do) and self._takes_loop(statement):
             yield self._do_loop(site, statement, around)
         elif isinstance(statement, If):
             yield from self._in_branches(site, statement, around)
@@ -224,6 +224,7 @@ class _Finder:
             found = list(self._expression(site, selectors))
             self._refuse((x for x in found if x not in self.refusals), Reason.UNSUPPORTED, message)
             yield from found
+            yield from self._unmodelled_loop(site, statement)
             for each in statement.scopes:
                 yield from self._in_body(each.body, replace(around, scope=each))
         elif self._call_reads_target(statement):
@@ -315,6 +316,18 @@ class _Finder:
             for each in (site.source, end)
         )
         return replace(site, sources=self._statements[first : last + 1])
+
+    def _takes_loop(self, loop: Statement) -> bool:
+        is_ours = loop.source.location.file == self._options.entries
+        return self._options.loops == "auto" and not is_ours
+
+    def _unmodelled_loop(self, site: Site, loop: Construct) -> list[Site]:
+        if loop.header is None or loop.header.is_array or not self._takes_loop(loop):
+            return []
+        message = "its counter is not known to be an integer"
+        listed = self._refuse([replace(site, kind="do")], Reason.UNCOUNTED, message)
+        self.only_listed.update(listed)
+        return listed
 
     def _do_loop(self, site: Site, loop: Do, around: _Surroundings) -> Site:
         inner = (*self._expression(site, expressions_of(loop)), *self._in_body(loop.body, around))

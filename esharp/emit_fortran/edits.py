@@ -20,10 +20,10 @@ from esharp.ir.regions import Regions
 from esharp.ir.sites import Site
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import all_statements, construct_scopes, procedure_scopes
-from esharp.ir.statements import Construct, Directive, Do, If, Statement
+from esharp.ir.statements import Construct, Directive, Do, Forall, If, Statement
 from esharp.ir.walk import declared_sizes
 
-_NAME = r"(?:[a-z][\w$]*\s*:\s*)?"
+_DO_LABEL = re.compile(r"(?i)^((?:[a-z][\w$]*\s*:\s*)?do\s*)\d+")
 _END_DO = re.compile(r"(?i)end\s*do(\s+[\w$]+)?")
 _DEFAULT_NONE = re.compile(r"(?i)\bdefault\s*\(\s*none\s*\)")
 
@@ -211,23 +211,19 @@ class Edits:
         """A `do 10` must end after all that its last statement, or its inner loop, has become."""
         taken = {each.label for each in self._program.statements}
         free = (label for label in range(99999, 0, -1) if label not in taken)
-        nests: dict[int, list[Do]] = {}  # the loops that share each terminal statement
-        for loop in self._labelled_loops():
-            nests.setdefault(loop.end.start, []).append(loop)
-        for start, nest in nests.items():
-            end = self.by_start.get(start)
-            is_end_do = _END_DO.fullmatch(nest[0].end.text) is not None
-            has_grown = end is not None and bool(end.before or end.after) and not is_end_do
+        for last, nest in self._labelled_loops().items():
+            end = self.by_start.get(last.start)
+            has_grown = bool(end and (end.before or end.after)) and not _END_DO.fullmatch(last.text)
             label = None
             for loop in reversed(nest):
                 if has_grown:
                     label, has_grown = next(free), False
-                    self._of(loop.end).after.append(Line(f"{label} continue"))
+                    self._of(last).after.append(Line(f"{label} continue"))
                 if label:
-                    header = self._of(loop.source)
-                    header.text = re.sub(rf"(?i)^({_NAME}do\s*)\d+", rf"\g<1>{label}", header.text)
-                if closing := self._closings.get(loop.source.start):
-                    self._of(loop.end).after += closing
+                    header = self._of(loop)
+                    header.text = _DO_LABEL.sub(rf"\g<1>{label}", header.text)
+                if closing := self._closings.get(loop.start):
+                    self._of(last).after += closing
                     has_grown = True
 
     def lift_default_none(self) -> None:
@@ -241,9 +237,16 @@ class Edits:
                 edit = self._of(each.source)
                 edit.text = _DEFAULT_NONE.sub("default(shared)", edit.text)
 
-    def _labelled_loops(self) -> Iterator[Do]:
-        loops = (each for each in self._statements() if isinstance(each, Do))
-        return (each for each in loops if each.end_label)
+    def _labelled_loops(self) -> dict[SourceStatement, list[SourceStatement]]:
+        """The DO statements that each terminal statement ends, from the outermost in."""
+        nests: dict[SourceStatement, list[SourceStatement]] = {}
+        for each in self._statements():
+            end = each.end if isinstance(each, Do | Forall) else None
+            if isinstance(each, Construct) and each.keyword == "do":
+                end = each.scopes[0].end
+            if end and end.label and _DO_LABEL.match(each.source.text):
+                nests.setdefault(end, []).append(each.source)
+        return nests
 
     def _statements(self) -> Iterator[Statement]:
         for scope in procedure_scopes(self._program):

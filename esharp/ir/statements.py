@@ -161,6 +161,7 @@ class Directive(Action):
     words: tuple[str, ...]  # its name, as ("end", "parallel", "do")
     clauses: tuple[str, ...] = ()  # their names, but DEFAULT with its value: "default(none)"
     copied: tuple[Symbol, ...] = ()  # those of which its clauses make private copies
+    discarded: tuple[Symbol, ...] = ()  # those whose copies nothing reads once it has ended
 
     @property
     def is_hint(self) -> bool:

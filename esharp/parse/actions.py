@@ -288,7 +288,10 @@ def _directive(phrase: Phrase, typer: Typer) -> Statement:
     lists += (x.split(":")[0] for name, x in clauses if name == "linear")
     named = (typer.env.variable(name) for each in lists for name in each.outer_names())
     copied = tuple(each for each in named if isinstance(each, Symbol))
-    return Directive(phrase.source, "!$omp", words=words, clauses=tuple(names), copied=copied)
+    private = (each for name, x in clauses if name == "private" for each in x.outer_names())
+    discarded = tuple(each for each in map(typer.env.variable, private) if isinstance(each, Symbol))
+    found = Directive(phrase.source, "!$omp", words=words, clauses=tuple(names), copied=copied)
+    return replace(found, discarded=discarded)
 
 
 def _wait(phrase: Phrase, typer: Typer) -> Statement:

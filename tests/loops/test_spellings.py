@@ -5,7 +5,7 @@ from __future__ import annotations
 import subprocess
 from pathlib import Path
 
-from tests.support import agree, assert_ran, build, explain, marked_tiers
+from support import agree, assert_ran, build, explain, marked_tiers
 
 FREE = """
 module work
