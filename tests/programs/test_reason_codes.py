@@ -56,6 +56,8 @@ CASES = {
     "impure": Case("a = f(b)", procedures=function("print *, x; y = x", "impure elemental")),
     "no-source": Case("a = f(b)", f"interface; {function('')}; end interface"),
     "never-runs": Case("if (debugs .and. i > 0) a = b", "logical, parameter :: debugs = 0 > 1"),
+    "io": Case("do i = 1, 3; print *, a(i); end do"),
+    "uncounted": Case("do while (a(1) > 0); a(1) = a(1) - 1; end do"),
     "few-trips": Case(
         "do concurrent (i = 1:2); w(:, i) = b; end do; a = w(:, 1)", "real :: w(size(a), 2)"
     ),
