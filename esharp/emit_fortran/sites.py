@@ -157,7 +157,11 @@ class Block:
         lines += [Line(f"if (.not. {goes}) then"), THE_LOOP, *indented(after), Line("end if")]
         self._names = Names(self._file, site.scope)
         if clock := self._stop_clock():
-            inside = [*self._names.use_statements(), *self._names.constants, *clock]
+            inside: list[Line | str] = [
+                *self._names.use_statements(),
+                *self._names.constants,
+                *clock,
+            ]
             lines += [Line("block"), *indented(inside), Line("end block")]
         if site.share is None:
             return Replacement(site, self._form, lines, variables=self._variables)
