@@ -53,7 +53,7 @@ from esharp.ir.statements import (
     Statement,
     Unread,
 )
-from esharp.ir.walk import descendants, outputs_of
+from esharp.ir.walk import children, descendants, outputs_of
 from esharp.reasons import Reason, Refusal
 
 _HAVE_NO_EFFECT = ("mvbits", "move_alloc")
@@ -163,10 +163,10 @@ class SerialLoops:
         roots: list[Expr] = []
         for statement in inside:
             own = [*expressions_of(statement), *other_operands(statement)]
-            if counter in variables_in(*own) or _may_step_an_integer(statement):
+            if counter in variables_in(*own):
                 return None
             roots += own
-        if counter in self._graph.read_by_calls(*roots):
+        if counter in self._graph.read_by_calls(*roots) or _may_step_an_integer(inside, roots):
             return None
         for statement in inside:
             if name := self._array_stored_by(statement):
@@ -198,14 +198,21 @@ def _is_in_array(place: Designator) -> bool:
     return any(part.symbol.rank for part in place.parts)
 
 
-def _may_step_an_integer(statement: Statement) -> bool:
-    places: Sequence[Expr] = ()
-    if isinstance(statement, Assignment) and not is_constant(statement.value):
-        places = [statement.target]
-    elif isinstance(statement, CallStatement) and isinstance(statement.call, Call):
-        places = outputs_of(statement.call)
-    integers = (each for each in places if each.type.category is Category.INTEGER)
-    return any(isinstance(each, Designator) and not _is_in_array(each) for each in integers)
+def _is_one_integer(place: Expr) -> bool:
+    is_scalar = isinstance(place, Designator) and not _is_in_array(place)
+    return is_scalar and place.type.category is Category.INTEGER
+
+
+def _may_step_an_integer(statements: Sequence[Statement], roots: Sequence[Expr]) -> bool:
+    """Of the many that old programs pass to their calls, only a subscript counts."""
+    assignments = (x for x in statements if isinstance(x, Assignment) and not is_constant(x.value))
+    if any(_is_one_integer(each.target) for each in assignments):
+        return True
+    calls = (x.call for x in statements if isinstance(x, CallStatement))
+    passed = (x for call in calls if isinstance(call, Call) for x in outputs_of(call))
+    places = (each for each in descendants(*roots) if isinstance(each, Designator))
+    subscripts = variables_in(*(each for place in places for each in children(place)))
+    return any(each.root in subscripts for each in passed if _is_one_integer(each))
 
 
 def _surest(refusals: Iterable[Refusal | None]) -> Refusal | None:

@@ -90,6 +90,15 @@ def test_only_the_sites_at_fault_are_held_back(fail_on, patterns, lines, most_bu
     assert builds() <= most_builds
 
 
+def test_a_loop_at_fault_leaves_the_work_to_its_inner_loop(fail_on):
+    source = "integer :: a(50000, 40)\ndo 1 j = 1, 40\ndo 1 i = 1, 50000\n1 a(i, j) = i + j\n"
+    fail_on(REJECTED=r"\(simd\): do 1 j")
+    Path("faults.f90").write_text(f"{source}print '(i0)', a(9, 2)\nend\n")
+    executable, sites = compile_program(["faults.f90"], "faults", Options("cpu"))
+    assert execute(executable) == "11\n"
+    assert (internal(sites), [each.line for each in sites]) == ([2], [2, 3])
+
+
 def test_a_site_that_gfortran_gets_wrong_keeps_its_loops(fail_on):
     fail_on(CRASHES=r"\(simd\).*771")
     Path("faults.f90").write_text(EXACT)

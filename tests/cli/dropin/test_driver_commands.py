@@ -265,11 +265,22 @@ def test_the_driver_never_takes_itself_for_gfortran(builder):
         assert builder.succeed("gfortran", "--version", ESHARP_FC=named, **settings) == version
 
 
+def test_loops_can_be_turned_off(builder):
+    builder.write(
+        loop_f90="real :: a(90000)\ndo i = 1, 90000\na(i) = i\nend do\nprint *, a(7)\nend\n"
+    )
+    for loops, tiers in (("auto", {"loop.f90:2": "simd"}), ("off", {})):
+        builder.ours("loop.f90", ESHARP_OPTIONS=f"--target cpu --loops={loops}")
+        assert builder.run() == (builder.expected("loop.f90"), tiers)
+
+
 def test_a_bad_setting_is_an_error(builder):
     builder.write(fill_f90=FILL)
-    done = builder.start(builder.driver, "-c", "fill.f90", ESHARP_OPTIONS="--fp loose")
+    done = builder.start(builder.driver, "-c", "fill.f90", ESHARP_OPTIONS="--fp sloppy")
     assert done.returncode == 1
-    assert done.stderr == "esharp-gfortran: error: in ESHARP_OPTIONS, --fp takes fast, strict\n"
+    assert (
+        done.stderr == "esharp-gfortran: error: in ESHARP_OPTIONS, --fp takes fast, strict, loose\n"
+    )
 
 
 def test_response_files_keep_odd_names(builder):
