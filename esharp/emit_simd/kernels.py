@@ -25,6 +25,7 @@ from esharp.emit_c.values import Operations, computed, name
 from esharp.emit_simd.filling import announcements
 from esharp.emit_simd.flattening import gaps_between_rows
 from esharp.emit_simd.lane_loops import LaneLoops
+from esharp.emit_simd.relays import Relay
 from esharp.emit_simd.rows import Rows
 from esharp.ir.entities import INDEX
 from esharp.ir.indices import index
@@ -53,6 +54,8 @@ class KernelPrinter:
         )
         self._control = LaneLoops(self._expressions, may_copy=not kernel.is_cold)
         self._totals = Totals(self._prefix, kernel.schedule.loop.body)
+        split = kernel.schedule.split
+        self._relay = split and Relay(split, self._expressions)
         self._unit = 1  # a row may be cut after any multiple of this many elements
 
     def piece(self, sources: Sequence[SourceStatement]) -> Piece:
@@ -61,6 +64,7 @@ class KernelPrinter:
             self._expressions.places.arrays[schedule.rolling.window] = "es_window", False
         forms = {"rows": schedule, "stores": schedule.then, "few": schedule.if_few}
         bodies = {suffix: self._rows(form) for suffix, form in forms.items() if form}
+        bodies |= self._relay.parts_in_order() if self._relay else {}
         for each in self._math.declarations:
             fields.append(Field(f"{each}_t ", each, f"ES_MATH_FOR_MODE({each})"))
         combine = self._totals.combining_function(self._expressions, "ES_GLUE ")
@@ -81,7 +85,8 @@ class KernelPrinter:
 
     def _function(self, suffix: str, body: list[str]) -> list[str]:
         prefix, fields = self._prefix, self._operands.fields
-        partial = ", void *es_partial" if self._totals.folds else ""
+        has_totals = self._totals.folds and suffix not in ("lead", "trail")
+        partial = ", void *es_partial" if has_totals else ""
         head = f"static void {prefix}_{suffix}(const void *es_untyped, es_rows *es_chunk{partial})"
         return [
             f"{'ES_COLD ' if self._kernel.is_cold else ''}{head} {{",
@@ -94,7 +99,7 @@ class KernelPrinter:
 
     def _rows(self, form: Schedule) -> list[str]:
         out, memory = self._ops.out, self._expressions.places.memory
-        out.lines = []
+        out.lines = self._relay.opening() if self._relay else []
         if rolling := self._schedule.rolling:
             c_type = self._structures.stored(rolling.window.type)
             out.line(f"{c_type} *const es_window = es_chunk->window;")
@@ -158,7 +163,9 @@ class KernelPrinter:
             out.line("if (es_few) es_all.lanes = 1;")
             rows = f"es_few ? {prefix}_few : {rows}"
         arguments = f"{SITE}, &es_all, {rows}, &es_given"
-        if rolling := self._schedule.rolling:
+        if self._relay:
+            out.each(self._relay.call(f"{SITE}, &es_all, &es_given", prefix, rows, self._totals))
+        elif rolling := self._schedule.rolling:
             size = f"sizeof({self._structures.stored(rolling.window.type)})"
             out.line(f"es_roll({arguments}, {prefix}_stores, {count(rolling.reach)}, {size});")
         elif self._totals.folds:

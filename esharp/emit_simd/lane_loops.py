@@ -9,12 +9,13 @@ from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.text import VECTOR_NUMBER
 from esharp.emit_c.values import Value, joined, name
+from esharp.emit_simd.appends import append_in_lanes
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import index, trip_count
-from esharp.ir.loops import Accumulate, Body, Fold, Loop, Step
+from esharp.ir.loops import Accumulate, Append, Body, Fold, Loop, Step
 from esharp.ir.walk import accumulated_outside
 from esharp.partition.cost import operation_count
 from esharp.partition.lanes import SHORT_ROW, is_light, vectors_at_once
@@ -54,6 +55,9 @@ class LaneLoops(Control):
             variables[each.symbol], self._declared_at[each.symbol] = total, level
 
     def _step(self, step: Step) -> None:
+        if isinstance(step, Append) and self._addresses.uniformity.lane_index:
+            self.body(tuple(append_in_lanes(step, self._expressions)))
+            return
         if not isinstance(step, Accumulate) or step.symbol not in self._seen:
             super()._step(step)
             return

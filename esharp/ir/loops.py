@@ -156,15 +156,18 @@ Route = tuple[Symbol, ...]  # the names in a designator, without its subscripts
 
 @frozen_unique
 class Split:
-    """A trip in three parts, which share nothing that changes but tables of recorded values."""
+    """A loop in three parts, which share nothing that changes but tables of recorded values.
 
-    lead: Body  # runs in order, ahead of the middle of its trip
-    middle: Body  # runs in any order
-    trail: Body  # runs in order, after the middle of its trip
-    trip: Symbol  # its number among those whose records are held: the last subscript of each table
-    tables: tuple[Symbol, ...]
-    held: Symbol  # how many trips' records the tables hold
-    sizing: Body  # host steps that define the other extent, if a trip has many records
+    It runs in batches of consecutive trips, which are numbered through the whole index space.
+    """
+
+    first: Symbol  # the batch's first trip
+    last: Symbol
+    tables: tuple[Symbol, ...]  # the last axis of each goes from `first` to `last`
+    lead: Body  # for a whole batch. Batches run it in order, each ahead of its middle
+    middle: Body  # for one trip. Trips run it in any order
+    trail: Body  # for a whole batch. Batches run it in order, each after its middle
+    sizing: Body  # host steps that define how many records one trip may make
     routes: frozenset[Route]  # of the variables that the lead and the trail store to
 
 

@@ -28,6 +28,7 @@ from esharp.ir.strings import (
     length_inquiry,
 )
 from esharp.ir.walk import bodies, children, defined_by, descendants, own_expressions
+from esharp.partition.batches import in_order_parts
 from esharp.partition.evaluation import Evaluation, named_constant
 from esharp.partition.lanes import Schedule
 
@@ -50,6 +51,9 @@ def kernel_digest(
         words.symbols(each.loop.indices)
         words.body(each.walk, each.streamed)
     words.symbols([schedule.rolling.window] if schedule.rolling else [])
+    if schedule.split:
+        words.body(in_order_parts(schedule.split).body, frozenset())
+        words.add(len(schedule.split.lead))
     for count in counts:
         words.add(integer_value(count), index(count).constant, words.position(count))
     for argument in call.arguments:
@@ -94,7 +98,7 @@ class _Words:
                 case Store():
                     self.add(step.target in streamed)
                 case Accumulate():
-                    self.add(step.fold.name)
+                    self.add(step.fold.name, step.in_order)
                     self.symbols([step.symbol])
                 case Loop():
                     self.add(step.has_lanes)

@@ -14,7 +14,7 @@ from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr, Intrinsic, Literal
 from esharp.ir.indices import Index, extent, index, same, unclamped
-from esharp.ir.loops import Body, Let, ParallelLoop, Reallocate, Step, When
+from esharp.ir.loops import Body, Let, OrderedLoop, ParallelLoop, Reallocate, Step, When
 from esharp.ir.walk import (
     children,
     descendants,
@@ -218,7 +218,7 @@ class Fusion:
 
 
 def _as_group(step: Step) -> Group | None:
-    if isinstance(step, ParallelLoop):
+    if isinstance(step, ParallelLoop) and not isinstance(step, OrderedLoop):
         return Group(step, (step,))
     # An assignment that takes a temporary only if its arrays overlap.
     if isinstance(step, When) and len(step.otherwise) == 1:

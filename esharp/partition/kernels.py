@@ -21,6 +21,7 @@ from esharp.ir.loops import Body, Loop, ParallelLoop
 from esharp.ir.symbols import accessor_name, is_hidden, tagged
 from esharp.ir.walk import accumulated_outside, all_steps
 from esharp.options import Machine
+from esharp.partition.batches import in_order_parts, values_of_a_trip
 from esharp.partition.cost import Costs
 from esharp.partition.digests import kernel_digest
 from esharp.partition.evaluation import Evaluation
@@ -118,6 +119,7 @@ def simd_kernel(loop: ParallelLoop, costs: Costs, setting: KernelSetting) -> Sim
 def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetting) -> SimdKernel:
     rolling, machine = schedule.rolling, setting.machine
     loops = [each.loop for each in schedule.forms]
+    loops += [in_order_parts(schedule.split)] if schedule.split else []
     evaluation = Evaluation(loops, costs.host_can_name, rolling.window if rolling else None)
     check_kernel(evaluation)
 
@@ -132,6 +134,8 @@ def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetti
     outline = Outline(evaluation, setting.accessor_of)
     counts = {f"extent{axis}": each for axis, each in enumerate(schedule.loop.extents, 1)}
     counts |= {"cycles": cycles} | ({"reach": rolling.reach} if rolling else {})
+    for table in schedule.split.tables if schedule.split else ():
+        counts[f"rows{table.rank}"] = values_of_a_trip(table).expr()
     for name, count in counts.items():
         outline.add_count(name, count)
     for fold in accumulated_outside(schedule.loop.body):

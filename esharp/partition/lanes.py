@@ -19,7 +19,7 @@ from esharp.ir.constants import integer_value
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, trip_count
-from esharp.ir.loops import Body, Declare, Loop, ParallelLoop, Repeat, Step
+from esharp.ir.loops import Body, Declare, Loop, OrderedLoop, ParallelLoop, Repeat, Split, Step
 from esharp.ir.queries import INDIRECT, scalar_symbol
 from esharp.ir.walk import (
     accumulated_outside,
@@ -31,6 +31,7 @@ from esharp.ir.walk import (
     targets_in,
     with_bodies,
 )
+from esharp.partition.batches import without_append
 from esharp.partition.cost import operation_count, operation_cycles, operations
 from esharp.partition.cuts import Cut, cut_rows
 from esharp.partition.locals import (
@@ -64,6 +65,7 @@ class Schedule:
     rolling: RollingLoop | None = None  # if so, `loop` is the part that computes
     then: Schedule | None = None  # and this is the part that stores
     if_few: Schedule | None = None  # for rows of a few costly elements
+    split: Split | None = None  # if so, `loop` is its middle
 
     @cached_property
     def nest(self) -> list[Loop]:
@@ -101,6 +103,8 @@ def schedules(
     """The ways to give a loop lanes, best first."""
     if isinstance(loop, ScheduledLoop):
         return [Schedule(loop, walk_of(loop, has_lanes=False, cuts_short_rows=False))]
+    if isinstance(loop, OrderedLoop):
+        return _of_middle(loop, graph, lanes, must_vectorise)
     if not isinstance(loop, RollingLoop):
         loop = _tidied(loop)
         loop = _best_axis_first(replace(loop, body=hold_own_elements(loop)), lanes)
@@ -113,6 +117,18 @@ def schedules(
         for part in (loop.compute, loop.store)
     )
     return [replace(each, then=stores[0], rolling=loop) for each in computes]
+
+
+def _of_middle(
+    loop: OrderedLoop, graph: CallGraph, lanes: int, must_vectorise: bool
+) -> list[Schedule]:
+    """Its axes stay as they are, since a batch is a run of trips in the user's order."""
+    middle = _tidied(ParallelLoop(loop.indices, loop.extents, loop.split.middle))
+    middle = replace(middle, body=hold_own_elements(middle))
+    lead, trail = (split_structures(each) for each in (loop.split.lead, loop.split.trail))
+    split = replace(loop.split, lead=lead, trail=trail)
+    found = _schedules(middle, graph, lanes, must_vectorise)
+    return [replace(each, streamed=frozenset(), split=split) for each in found]
 
 
 def schedules_along_first_axis(loop: ParallelLoop, graph: CallGraph, lanes: int) -> list[Schedule]:
@@ -278,7 +294,9 @@ class _InnerLanes:
             return False
         if any(each.in_order for each in accumulated_outside(loop.body)):
             return False
-        own = defined_in(loop.body)
+        if (unpacked := without_append(loop)) is None:
+            return False
+        loop, own = unpacked, defined_in(loop.body)
         if any(not children(each) and each.root not in own for each in targets_in(loop.body)):
             return False
         verdict = DependenceTest(loop, self._graph).of_loop(is_one_assignment=loop.is_independent)

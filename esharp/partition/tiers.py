@@ -35,6 +35,7 @@ from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, CallStatement
 from esharp.ir.walk import all_steps, children, descendants
+from esharp.partition.batches import in_batches
 from esharp.partition.cold import cold_loops
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
 from esharp.partition.fortran_limits import check_fortran
@@ -176,6 +177,12 @@ def schedule(
     """
     site, lowered, tier = candidate.site, candidate.lowered, candidate.strategy.tier
     options = facts.options
+    if tier != "serial" and site.is_loop:
+        on_gpu = tier == "simd" and options.target == "cuda"
+        body = in_batches(
+            candidate.body, has_relay=tier == "simd" and not on_gpu, may_use_gpu=on_gpu
+        )
+        candidate = replace(candidate, body=body)
     if tier == "simd" and options.target in ("auto", "cpu"):  # a GPU needs independent trips
         body = candidate.body
         if not repeated.isdisjoint(site.parts):

@@ -13,6 +13,7 @@ from esharp.ir.checks import check
 from esharp.ir.entities import Symbol
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.walk import all_steps, defined_in
+from esharp.partition.batches import in_order_parts
 from esharp.partition.kernels import SimdKernel
 from esharp.partition.plans import Candidate
 from esharp.partition.rolling import RollingLoop
@@ -54,5 +55,8 @@ def _of_walks(candidate: Candidate) -> Iterator[str]:
     given = (defined_in(candidate.body) - defined_in(loops)) | _windows(candidate.body)
     given |= {each.root for each in FROM_RUNTIME}
     for kernel in (each for each in candidate.kernels if isinstance(each, SimdKernel)):
+        if split := kernel.schedule.split:
+            yield from check((in_order_parts(split),), frozenset(given))
+            given |= {split.first, split.last, *split.tables}
         for form in kernel.schedule.forms:
             yield from check(form.walk, frozenset(given).union(form.loop.indices[2:]))

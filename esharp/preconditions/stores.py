@@ -16,7 +16,17 @@ from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute
 from esharp.ir.expressions import Designator, Expr, Triplet
 from esharp.ir.indices import Index, extent, index, same
-from esharp.ir.loops import Body, Declare, Invoke, Let, Loop, ParallelLoop, Repeat, Store
+from esharp.ir.loops import (
+    Body,
+    Declare,
+    Invoke,
+    Let,
+    Loop,
+    OrderedLoop,
+    ParallelLoop,
+    Repeat,
+    Store,
+)
 from esharp.ir.queries import has_component
 from esharp.ir.walk import all_steps, defined_in, symbols_in
 from esharp.preconditions.checklist import Checklist, guarded
@@ -41,6 +51,8 @@ class Stores:
     def test(self, touches: Sequence[Touch]) -> None:
         for touch in touches:
             loop = touch.context.loop
+            if isinstance(loop, OrderedLoop) and loop.keeps_order_of(touch.as_written):
+                continue
             if touch.is_write and isinstance(loop, ParallelLoop):
                 if (meaning := touch.meaning_of(touch.place)) not in self._done:
                     self._done.add(meaning)

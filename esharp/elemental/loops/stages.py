@@ -10,6 +10,7 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.loops.collapse import boxes
 from esharp.elemental.loops.folds import with_exact_folds, with_inner_folds
 from esharp.elemental.loops.last_values import with_last_values
+from esharp.elemental.loops.ordered import with_ordered_part
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.proof import obstacle_to_any_order
 from esharp.elemental.loops.reorder import with_accumulations_innermost
@@ -24,7 +25,11 @@ def do_loop(b: Builder, loop: Do) -> None:
         return
     outermost = with_last_values(b, trips)
     if obstacle := obstacle_to_any_order(b, outermost.loop):
-        raise obstacle
+        larger = (with_last_values(b, each) for each in boxes(b, trips))
+        if (split := with_ordered_part(b, outermost, larger)) is None:
+            raise obstacle
+        b.emit(*split.before, split.loop, *split.after)
+        return
     trips = _largest_box(b, trips) or outermost
     trips = trips.with_body(with_inner_folds(b, trips.loop.body))
     b.emit(*trips.before, trips.loop, *trips.after)

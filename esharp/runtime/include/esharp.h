@@ -71,7 +71,7 @@ typedef struct {
   const es_space *space;
   int64_t elements_left;
   bool started;
-  void *window; /* for es_roll: where the space's first element would be */
+  void *window; /* for es_roll, where the space's first element would be; for es_relay, a batch */
 } es_rows;
 
 static inline bool es_next_row(es_rows *rows) {
@@ -124,6 +124,34 @@ typedef void es_reduce_body(const void *operands, es_rows *rows, void *partial);
 typedef void es_combine(void *result, const void *partial);
 void es_reduce(int site, const es_space *space, es_reduce_body *body, const void *operands,
                es_combine *combine, void *result, size_t size);
+
+/* Consecutive trips, numbered from 1 through the whole space, and the tables of their records. */
+enum { ES_MOST_TABLES = 64 };
+typedef struct {
+  int64_t first, last;
+  void *tables[ES_MOST_TABLES];
+} es_batch;
+
+/* A loop that keeps some of its work in order. Each batch runs `lead`, `middle` and `trail`. Middles
+   run at once, but batches take turns in the other two. Either of those may be null. */
+typedef struct {
+  es_map_body *lead, *middle, *trail;
+  int tables;
+  const int64_t *bytes; /* that one trip takes in each table */
+  /* In place of `middle`, if that has totals: as for es_reduce. */
+  es_reduce_body *reducing;
+  es_combine *combine;
+  void *total;
+  size_t size;
+} es_parts;
+void es_relay(int site, const es_space *space, const void *operands, const es_parts *parts);
+
+/* Adds `count` terms to each of some sums, with the roundings of a plain loop. */
+enum { ES_MANY_TERMS = 256 }; /* for fewer, that loop is as fast */
+void es_add_in_order_f32(int sums, float *totals, const float *const *terms, int64_t count,
+                         int vector_bytes);
+void es_add_in_order_f64(int sums, double *totals, const double *const *terms, int64_t count,
+                         int vector_bytes);
 
 /* ---- Data that gfortran lays out ---- */
 

@@ -46,6 +46,11 @@
 #define ES_GLUE
 #endif
 
+#define ES_UNROLLED _Pragma("GCC unroll 16")
+#define ES_EACH_LIVE_LANE(mask, on)                                                     \
+  for (unsigned es_live = es_bits_##mask(on), lane; es_live && (lane = __builtin_ctz(es_live), 1); \
+       es_live &= es_live - 1)
+
 #define ES_LIKELY(condition) __builtin_expect(condition, 1)
 
 /* How many of the `count` elements from `first` lie on its side of a cut. */

@@ -45,6 +45,10 @@ VECTOR_TYPE(f64, double);
 #define TEMPLATE "memory.h"
 #include "each_type.h"
 
+ES_INLINE int OF_MASK(count)(MASK on) { return __builtin_popcount(OF_MASK(es_bits)(on)); }
+#define TEMPLATE "pack.h"
+#include "each_type.h"
+
 #if N == WHOLE
 #include "overwide.h"
 #endif

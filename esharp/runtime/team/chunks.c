@@ -2,47 +2,12 @@
 
    The unit of cutting is a vector: `lanes` elements of one row, or what is left at its end. So an
    element has the same lane and the same neighbours, whatever the number of threads. */
-#include "runtime.h"
+#include "grid.h"
 
 /* Uneven work is dealt in about this many rounds, unless chunks would fall below these cycles. */
 enum { UNEVEN_ROUNDS = 128, UNEVEN_CHUNK_CYCLES = 1000 };
 /* Changing any of these changes the last bits of real reductions. */
 enum { BLOCK_CYCLES = 4096, MAX_BLOCKS = 2048, MIN_BLOCKS_IF_ALWAYS_PARALLEL = 64 };
-
-typedef struct {
-  const es_space *space;
-  int64_t lanes, vectors_per_row, vectors;
-  double cycles;
-} grid;
-
-static grid grid_of(const es_space *space, int64_t elements) {
-  int64_t lanes = es_most(space->lanes, 1), per_row = es_divide_up(space->extent[0], lanes);
-  return (grid){space, lanes, per_row, es_rows_in(space) * per_row, elements * space->cost};
-}
-
-static int64_t elements_before(const grid *grid, int64_t vector) {
-  int64_t row = vector / grid->vectors_per_row;
-  return row * grid->space->extent[0] + vector % grid->vectors_per_row * grid->lanes;
-}
-
-/* Sets `rows` to walk one of `chunks` nearly equal chunks. Returns the elements before it. */
-static int64_t start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk) {
-  const es_space *space = grid->space;
-  int64_t first = es_part_start(grid->vectors, chunks, chunk);
-  int64_t end = es_part_start(grid->vectors, chunks, chunk + 1);
-  rows->space = space;
-  rows->started = false;
-  int64_t before = elements_before(grid, first);
-  rows->elements_left = elements_before(grid, end) - before;
-  rows->from = first % grid->vectors_per_row * grid->lanes + 1;
-  rows->to = rows->from + rows->elements_left - 1;
-  int64_t row = first / grid->vectors_per_row;
-  for (int d = 1; d < space->rank; d++) {
-    rows->index[d] = row % space->extent[d] + 1;
-    row /= space->extent[d];
-  }
-  return before;
-}
 
 /* The same for a single chunk, with none of the divisions that a small call would feel. */
 static inline void start_whole(es_rows *rows, const es_space *space, int64_t elements) {

@@ -92,14 +92,6 @@ static void wake(futex *word, uint32_t bits) {
   syscall(SYS_futex, word, FUTEX_WAKE_BITSET | FUTEX_PRIVATE_FLAG, INT_MAX, NULL, NULL, bits);
 }
 
-static inline void relax(void) {
-#if defined __x86_64__
-  __builtin_ia32_pause();
-#elif defined __aarch64__
-  __asm__ volatile("isb");
-#endif
-}
-
 /* Returns whether the word changed in time. */
 static bool spin_while(futex *word, uint32_t value, int microseconds) {
   enum { LOOKS_BETWEEN_CLOCKS = 64 };

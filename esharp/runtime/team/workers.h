@@ -27,4 +27,13 @@ es_team *es_take_team(int *threads);
 /* Has all shares done, gives the team back, and returns the sum of their outcomes. */
 es_outcome es_share_out(es_team *team, const es_order *order);
 
+/* For a loop that spins. */
+static inline void relax(void) {
+#if defined __x86_64__
+  __builtin_ia32_pause();
+#elif defined __aarch64__
+  __asm__ volatile("isb");
+#endif
+}
+
 #endif

@@ -1,0 +1,164 @@
+"""Splits a loop whose trips are not independent, so that only a small part keeps its order.
+
+    do i = 1, n
+      seed = next(seed)       the lead: the rest needs it, so it runs ahead, in order
+      e = costly(seed, i)     the middle: it runs in parallel, and records `e`
+      s = s + e               the trail: it replays the records, in order
+
+Each variable that carries a value between trips belongs wholly to the lead or to the trail, which
+so reach it exactly as the user's loop does. That covers sums, scatters and recurrences alike.
+`partition/batches.py` says how the parts then run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from esharp.analysis.dependence import DependenceTest, Distinct
+from esharp.elemental.builder import Builder
+from esharp.elemental.loops.accumulations import exposed, terms_of
+from esharp.elemental.loops.folds import with_inner_folds
+from esharp.elemental.loops.ordered_lead import Lead
+from esharp.elemental.loops.ordered_tables import Tables
+from esharp.elemental.loops.ordered_trail import Trail
+from esharp.elemental.loops.ordered_uses import Unsplittable, Uses
+from esharp.elemental.loops.ordered_work import is_only_sums, work_of
+from esharp.elemental.loops.proof import obstacle_to_any_order
+from esharp.elemental.loops.trips import Trips
+from esharp.ir import make
+from esharp.ir.entities import INDEX
+from esharp.ir.expressions import Designator
+from esharp.ir.indices import index, trip_count
+from esharp.ir.loops import (
+    Accumulate,
+    Body,
+    Declare,
+    Fold,
+    Let,
+    Loop,
+    OrderedLoop,
+    ParallelLoop,
+    Repeat,
+    Route,
+    Split,
+    Step,
+    Store,
+)
+from esharp.ir.queries import is_plain_scalar
+from esharp.ir.walk import all_expressions, all_steps, with_bodies
+
+# The whole must be this many times the work that keeps its order, or the records cost more than
+# lanes and threads gain.
+_LEAST_GAIN = 2.25
+_MOST_TABLES = 64
+
+
+def with_ordered_part(b: Builder, trips: Trips, boxes: Iterable[Trips]) -> Trips | None:
+    """None if it cannot be split, or would be no faster. `boxes`: its nest with more indices."""
+    best = _ordered(b, trips.loop)
+    # A box has one row for each trip, and so needs no dry run. It must not order more variables.
+    for box in boxes if best and best.split.sizing else ():
+        if (
+            not best
+            or not (loop := _ordered(b, box.loop))
+            or loop.split.routes != best.split.routes
+        ):
+            break
+        trips, best = box, loop
+        if not best.split.sizing:
+            break
+    return best and replace(trips, loop=best)
+
+
+def _ordered(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
+    with suppress(Unsplittable):
+        uses = Uses(exposed(loop.body, lambda _: False), b.graph)
+        verdict = DependenceTest(loop, b.graph).of_loop()
+        places = [each.write for each in verdict.dependences]
+        places += (each.place for each in verdict.conditions if isinstance(each, Distinct))
+        carried = set(map(uses.route, places))
+        # Most loops that come here are time loops, which this tells at once.
+        stores = (step for route in carried for step in uses.writers[route])
+        others = uses.around(step for step in stores if not terms_of(step))
+        if not carried or work_of(uses.only(others)) * _LEAST_GAIN > work_of(loop.body):
+            return None
+        holders = uses.around(uses.following(carried))
+        uses = Uses(exposed(uses.body, holders.__contains__), b.graph)
+        choices = dict.fromkeys([frozenset(), _feeding_others(uses, carried)])
+        for leading in choices:
+            with suppress(Unsplittable):
+                split = _split(loop, uses, leading, carried)
+                if not obstacle_to_any_order(b, replace(loop, body=split.middle)):
+                    split = replace(split, middle=with_inner_folds(b, split.middle))
+                    return OrderedLoop(loop.indices, loop.extents, loop.body, split)
+    return None
+
+
+def _feeding_others(uses: Uses, carried: Collection[Route]) -> frozenset[Route]:
+    """The carried variables that some step reads which does not lead back to them."""
+
+    def feeds_others(route: Route) -> bool:
+        return not uses.feeding(uses.writers[route]).issuperset(uses.readers[route])
+
+    return frozenset(filter(feeds_others, carried)) if len(carried) <= _MOST_TABLES else frozenset()
+
+
+def _split(
+    loop: ParallelLoop, uses: Uses, leading: Collection[Route], carried: set[Route]
+) -> Split:
+    tables, whole = Tables(loop), work_of(uses.body)
+    lead_steps: Body = ()
+    trail_steps: Body = ()
+    sizing: Body = ()
+    middle, routes = uses.body, set[Route]()
+    if leading:
+        lead = Lead(uses, leading, tables)
+        lead_steps, middle, routes = lead.steps, lead.rest, lead.routes
+        uses = Uses(middle, uses.graph)
+    if trailing := carried - routes:
+        trail = Trail(uses, trailing, tables)
+        trail_steps, middle, routes = trail.steps, trail.middle, routes | trail.routes
+        if trail.recording_loops:
+            sizing = _sizing(uses, trail.recording_loops, tables, whole)
+    in_order = work_of(lead_steps + trail_steps, tables.trip.root)
+    if in_order * _LEAST_GAIN > whole and (lead_steps or not is_only_sums(trail_steps)):
+        raise Unsplittable
+    if len(tables.all) > _MOST_TABLES:
+        raise Unsplittable
+    middle = tables.for_one_trip(middle)
+    ends = tables.first.root, tables.last.root
+    return Split(
+        *ends, tuple(tables.all), lead_steps, middle, trail_steps, sizing, frozenset(routes)
+    )
+
+
+def _sizing(uses: Uses, loops: Collection[Step], tables: Tables, whole: float) -> Body:
+    """A dry run that counts the trips of these inner loops, and keeps the greatest count."""
+    rows, most = (make.variable(make.generated(each, INDEX)) for each in ("rows", "most_rows"))
+
+    def counting(body: Body) -> Body:
+        steps: list[Step] = []
+        for old in body:
+            step = with_bodies(old, counting)
+            if old in loops and isinstance(step, Loop):
+                trips = trip_count(step.start, step.stop, step.step)
+                steps.append(Store(rows, (index(rows) + trips).expr()))
+            elif old in loops and isinstance(step, Repeat):
+                step = replace(step, body=(Store(rows, (index(rows) + 1).expr()), *step.body))
+            steps.append(step)
+        return tuple(steps)
+
+    counted = Uses((Declare(rows.root), Store(rows, make.ZERO), *counting(uses.body)), uses.graph)
+    needed = counted.feeding(counted.writers[rows.root,])
+    body = (*counted.only(needed), Accumulate(most.root, Fold.MAX, rows))
+    stores = any(route[0] not in counted.own for route in counted.written_by(needed))
+    if stores or counted.roots(needed).intersection(tables.all) or work_of(body) * 2 > whole:
+        raise Unsplittable
+    dry_run = replace(tables.loop, body=body)
+    places = (each for each in all_expressions(body) if isinstance(each, Designator))
+    has_loop = any(isinstance(each, Loop | Repeat) for each in all_steps(body))
+    is_trivial = not has_loop and all(map(is_plain_scalar, places))
+    steps = make.loop_nest(dry_run) if is_trivial else (dry_run,)
+    return Declare(most.root), Store(most, make.ONE), *steps, Let(tables.room.root, most)

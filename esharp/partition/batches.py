@@ -1,0 +1,118 @@
+"""Decides how the three parts of a split loop run: see `elemental/loops/ordered.py`.
+
+On the SIMD tier one kernel holds them all, and runtime/team/relay.c overlaps the batches. The host
+need only find how many records a trip may make. Threads and GPUs get plain steps:
+
+    do batch = 0, n - 1, size
+      declare terms(first:last)
+      parallel i = 1:last - first + 1
+        terms(batch + i) = x(batch + i) * y(batch + i)
+      do trip = first, last
+        s = s + terms(trip)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from esharp.elemental.arrays import at_least_one
+from esharp.elemental.loops.accumulations import substituted
+from esharp.ir import make
+from esharp.ir.entities import INDEX, Attribute, Symbol
+from esharp.ir.indices import Index, extent, index, product
+from esharp.ir.layouts import layout_of
+from esharp.ir.loops import (
+    Append,
+    Body,
+    Declare,
+    Let,
+    Loop,
+    OrderedLoop,
+    ParallelLoop,
+    Repeat,
+    Require,
+    Split,
+    Step,
+    When,
+)
+from esharp.ir.walk import all_steps, assigned_in, with_bodies
+
+_MOST_BYTES_OF_A_TRIP = 16 << 20  # beyond this, the user's loop runs
+_BYTES_IN_CACHE, _BYTES_FOR_A_GPU = 256 << 10, 16 << 20  # of a batch's records
+
+
+def in_batches(body: Body, *, has_relay: bool, may_use_gpu: bool) -> Body:
+    """`has_relay`: whether the loops will be kernels that only the CPU runs."""
+    steps: list[Step] = []
+    for step in body:
+        if isinstance(step, When):
+            step = with_bodies(
+                step, lambda x: in_batches(x, has_relay=has_relay, may_use_gpu=may_use_gpu)
+            )
+        if not isinstance(step, OrderedLoop):
+            steps.append(step)
+            continue
+        steps += step.split.sizing
+        if step.split.sizing and all(x.has(Attribute.GENERATED) for x in assigned_in(steps)):
+            limit = make.integer(_MOST_BYTES_OF_A_TRIP)
+            steps.append(Require(make.compare(_bytes_of_a_trip(step.split).expr(), "<=", limit)))
+        room = _BYTES_FOR_A_GPU if may_use_gpu else _BYTES_IN_CACHE
+        steps += (step,) if has_relay else _on_host(step, room)
+    return tuple(steps)
+
+
+def values_of_a_trip(table: Symbol) -> Index:
+    return product(extent(make.variable(table), axis) for axis in range(table.rank - 1))
+
+
+def _bytes_of_a_trip(split: Split) -> Index:
+    sizes = (values_of_a_trip(each) * layout_of(each.type).size for each in split.tables)
+    return sum(sizes, index(0))
+
+
+def _on_host(loop: OrderedLoop, room: int) -> Iterator[Step]:
+    """A batch is some values of the last index. Threads need many trips, however large."""
+    split, (*inner, outer) = loop.split, loop.indices
+    slab, count = product(loop.extents[:-1]), loop.extents[-1]
+    size, before, trips, own = (
+        make.variable(make.generated(each, INDEX))
+        for each in ("size", "batch", "trips", outer.name)
+    )
+    slab_bytes = at_least_one((_bytes_of_a_trip(split) * slab).expr())
+    fitting = make.binary("/", make.integer(room), slab_bytes)
+    yield Let(size.root, make.intrinsic("max", INDEX, fitting, make.integer(1 if inner else 16)))
+    position = (index(before) + own).expr()
+    middle = (Let(outer, position), *substituted(split.middle, {make.variable(outer): position}))
+    batch = (
+        Let(trips.root, make.intrinsic("min", INDEX, size, (index(count) - before).expr())),
+        Let(split.first, (slab * before + 1).expr()),
+        Let(split.last, (slab * (index(before) + trips)).expr()),
+        *map(Declare, split.tables),
+        *split.lead,
+        ParallelLoop((*inner, own.root), (*loop.extents[:-1], trips), middle),
+        *split.trail,
+    )
+    batches = Loop(before.root, make.ZERO, (index(count) - 1).expr(), size, batch)
+    yield When(make.compare(slab.expr(), ">", make.ZERO), (batches,)) if inner else batches
+
+
+def in_order_parts(split: Split) -> ParallelLoop:
+    """What a kernel runs beside the middle, as a loop that owns the tables and a batch's ends."""
+    body = (*map(Declare, split.tables), *split.lead, *split.trail)
+    return ParallelLoop((split.first, split.last), (make.ONE, make.ONE), body)
+
+
+def without_append(loop: Loop) -> Loop | None:
+    """The rest of a loop, if lanes along it can make its records in order. Else None."""
+    appends = [each for each in all_steps(loop.body) if isinstance(each, Append)]
+    if not appends:
+        return loop
+    inner = (each for each in all_steps(loop.body) if isinstance(each, Loop | Repeat))
+    if any(isinstance(step, Append) for each in inner for step in all_steps(each.body)):
+        return None
+
+    def rest(body: Body) -> Body:
+        return tuple(with_bodies(each, rest) for each in body if not isinstance(each, Append))
+
+    return replace(loop, body=rest(loop.body))
