@@ -18,15 +18,14 @@ from esharp.analysis.flow import escaping_leaves
 from esharp.elemental.builder import Builder
 from esharp.elemental.constructors import Progression
 from esharp.elemental.loops.definitions import without_unused_names
-from esharp.elemental.loops.last_values import with_last_values_on_host
-from esharp.elemental.loops.trips import Trips
+from esharp.elemental.loops.trips import Trips, held_ahead
 from esharp.elemental.loops.uses import Uses, substituted
 from esharp.ir import make
-from esharp.ir.entities import INDEX, Symbol
+from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic
 from esharp.ir.indices import trip_count
 from esharp.ir.loops import Body, Declare, Let, Loop, Step, Store, When
-from esharp.ir.queries import MATHEMATICAL, is_constant, is_named, may_fault, scalar_symbol
+from esharp.ir.queries import MATHEMATICAL, is_constant, is_named, scalar_symbol
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -46,7 +45,7 @@ def boxes(b: Builder, trips: Trips) -> Iterator[Trips]:
     while len(trips.loop.indices) < _MOST_INDICES:
         if not any(isinstance(each, Loop) for each in trips.loop.body):
             return
-        if (larger := _with_inner_loop(b, with_last_values_on_host(b, trips))) is None:
+        if (larger := _with_inner_loop(b, trips)) is None:
             return
         yield (trips := larger)
 
@@ -73,7 +72,7 @@ def _with_inner_loop(b: Builder, trips: Trips) -> Trips | None:
     bounds = [substituted(each, values) for each in own_expressions(inner)]
     if not all(map(is_for_host, bounds)):
         return None
-    before, (start, stop, stride) = b.capture(lambda: [_ahead(b, trips, x) for x in bounds])
+    before, (start, stop, stride) = b.capture(lambda: [held_ahead(b, trips, x) for x in bounds])
     counted = Progression(inner.variable, start, stride, trip_count(start, stop, stride))
     position = b.counter(inner.variable.name)
     value = counted.value(make.variable(position))
@@ -107,13 +106,3 @@ def _is_slow(expr: Expr) -> bool:
     if isinstance(expr, Binary):
         return expr.operator == "**" and not is_constant(expr.right)
     return isinstance(expr, Call) or (isinstance(expr, Intrinsic) and expr.name in MATHEMATICAL)
-
-
-def _ahead(b: Builder, trips: Trips, bound: Expr) -> Expr:
-    """The value of an inner bound, which gfortran evaluates only if the outer loops have trips."""
-    if not may_fault(bound):
-        return bound
-    held = b.variable("bound", INDEX, make.ONE)
-    has_trips = make.all_of(make.compare(each, ">", make.ZERO) for each in trips.loop.extents)
-    b.when(has_trips, lambda: b.store(held, bound))
-    return b.let("bound", held)

@@ -12,16 +12,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from itertools import groupby
 
 from esharp.analysis.flow import DefiniteAssignment, escaping_leaves
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.definitions import has_call, without_unused_names
+from esharp.elemental.loops.definitions import tidied, without_unused_names
+from esharp.elemental.loops.host_replay import HostReplay, if_any
+from esharp.elemental.loops.privates import may_be_copied, scalar_like
 from esharp.elemental.loops.trips import Trips
-from esharp.elemental.loops.uses import Route, Uses, route_of, substituted, with_copies
+from esharp.elemental.loops.uses import (
+    Route,
+    Uses,
+    route_of,
+    subscripts_of,
+    substituted,
+    with_copies,
+)
 from esharp.ir import make
-from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Category, Symbol, Type
+from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category, Symbol, Type
 from esharp.ir.expressions import Designator, Expr
-from esharp.ir.indices import index, offset, product
+from esharp.ir.indices import offset, product
 from esharp.ir.loops import (
     Accumulate,
     Body,
@@ -36,20 +46,17 @@ from esharp.ir.loops import (
     Store,
     When,
 )
-from esharp.ir.queries import is_named, is_simple_type
+from esharp.ir.queries import is_simple_type
 from esharp.ir.walk import (
-    all_steps,
     bodies,
-    descendants,
-    has_at_most,
     own_expressions,
     symbols_in,
+    targets_in,
     with_bodies,
 )
 
 _HALF = 32  # bits
 _MOST_TRIPS = 2**31 - 1
-_MOST_NODES = 100  # of a value that the host works out
 
 
 def with_last_values(b: Builder, trips: Trips) -> Trips:
@@ -64,13 +71,14 @@ def with_last_values(b: Builder, trips: Trips) -> Trips:
     copies = {route: make.generated(route[-1].name, route[-1].type) for route in outputs}
     surely_set = DefiniteAssignment(with_copies(body, copies)).surely_set
     uneven = set(_stored_unevenly(b, trips.loop))
-    by_key = [x for x in outputs if x in uneven and copies[x] not in surely_set]
-    by_last_trip = {x for x in outputs if x not in by_key} | trips.handed_over
-    trips = trips.with_body(_in_last_trip(body, by_last_trip, _is_last(trips.loop)))
-    for route in by_key:
-        if is_simple_type(route[-1].type) and route[-1].type.kind <= 8:
-            trips = _by_greatest_key(trips, outputs[route])
-    return replace(trips, handed_over=frozenset())
+    trips = trips.with_body(_handed_over_once(body, trips.handed_over, _is_last(trips.loop)))
+    for route, variable in outputs.items():
+        if route not in uneven or copies[route] in surely_set:
+            trips = _by_last_trip(trips, variable, copies[route] in surely_set)
+        elif is_simple_type(variable.type) and variable.type.kind <= 8:
+            trips = _by_greatest_key(trips, variable)
+    body = tidied(trips.loop.body, b.graph) if outputs else trips.loop.body
+    return replace(trips.with_body(body), handed_over=frozenset())
 
 
 def _outputs(uses: Uses) -> dict[Route, Designator]:
@@ -84,60 +92,23 @@ def _outputs(uses: Uses) -> dict[Route, Designator]:
             for each in uses.of(route)
         )
         if all(route_of(each.place) == route for each in uses.of(route))
+        if may_be_copied(route[-1])
     }
 
 
 def with_last_values_on_host(b: Builder, trips: Trips) -> Trips:
-    """Takes out the stores whose last value follows from the indices, and from what is steady."""
+    """Takes out the stores whose last value follows from the counters, and from what is steady."""
     loop = trips.loop
-    if not any(isinstance(x, Store) and not _has_subscripts(x.target) for x in loop.body):
+    targets = (each for each in targets_in(loop.body) if not each.root.has(Attribute.GENERATED))
+    if all(map(subscripts_of, targets)) or escaping_leaves(loop.body):
         return trips
     uses = Uses(loop.body, b.graph)
-    outputs = _outputs(uses)
-    if not outputs or escaping_leaves(loop.body):
+    found = {route: HostReplay(b, uses, route).of(loop) for route in _outputs(uses)}
+    if not (last := {route: steps for route, steps in found.items() if steps is not None}):
         return trips
-
-    def is_for_host(expr: Expr) -> bool:
-        places = [each for each in descendants(expr) if isinstance(each, Designator)]
-        if not has_at_most(expr, _MOST_NODES) or not uses.is_steady(expr):
-            return False
-        # gfortran might round a real otherwise than the kernel did.
-        is_exact = expr in places or all(_is_exact(each.type) for each in descendants(expr))
-        return is_exact and all(_host_has(b, uses, each) for each in places)
-
-    values: dict[Symbol, Expr] = dict(zip(loop.indices, loop.extents, strict=True))
-    last: dict[Route, Store] = {}
-    for step in loop.body:
-        if isinstance(step, Let) and is_for_host(value := substituted(step.value, values)):
-            values[step.symbol] = make.convert(value, step.symbol.type)
-        elif isinstance(step, Store) and (route := route_of(step.target)) in outputs:
-            is_last = step is uses.of(route)[-1].step and _host_has(b, uses, step.target)
-            makes_call = any(has_call(*own_expressions(x.step)[1:]) for x in uses.of(route))
-            if is_last and not makes_call and is_for_host(value := substituted(step.value, values)):
-                last[route] = replace(step, value=value)
-    if not last:
-        return trips
-    body = _with_stores(loop.body, last, lambda _: ())
-    has_trips = (x for x in loop.extents if (index(x).constant or 0) <= 0)
-    test = make.all_of(make.compare(each, ">", make.ZERO) for each in has_trips)
-    stores: Body = tuple(last.values())
-    after = (*(stores if test == make.TRUE else [When(test, stores)]), *trips.after)
-    return replace(trips.with_body(without_unused_names(body)), after=after)
-
-
-def _has_subscripts(place: Designator) -> bool:
-    return any(part.subscripts for part in place.parts)
-
-
-def _is_exact(of: Type) -> bool:
-    return of.category in (Category.INTEGER, Category.LOGICAL)
-
-
-def _host_has(b: Builder, uses: Uses, place: Designator) -> bool:
-    """It can name it, and nothing in the loop may be the same under another name."""
-    if place.root.owner is None:  # one of our own, or an index of the loop around the site
-        return True
-    return is_named(place, b.outlook.can_name) and not uses.may_reach(place)
+    body = without_unused_names(_with_stores(loop.body, last, lambda _: ()))
+    after = if_any(loop.extents, tuple(step for steps in last.values() for step in steps))
+    return replace(trips.with_body(body), after=(*after, *trips.after))
 
 
 def _with_stores(body: Body, routes: Collection[Route], instead: Callable[[Store], Body]) -> Body:
@@ -181,32 +152,47 @@ def _is_last(loop: ParallelLoop) -> Expr:
     return make.all_of(make.compare(make.variable(each), "==", count) for each, count in ends)
 
 
-def _in_last_trip(body: Body, routes: Collection[Route], is_last: Expr) -> Body:
-    def only_stores(step: Step) -> bool:
-        if isinstance(step, Loop | When):
-            inner = [x for x in all_steps([step]) if not isinstance(x, Loop | When | Let)]
-            return bool(inner) and all(map(only_stores, inner))
-        return isinstance(step, Store) and route_of(step.target) in routes
+def _handed_over_once(body: Body, routes: Collection[Route], is_last: Expr) -> Body:
+    def hands_over(step: Step) -> bool:
+        targets = targets_in([step])
+        return bool(targets) and all(route_of(each) in routes for each in targets)
+
+    def within(inner: Body) -> Body:
+        return _handed_over_once(inner, routes, is_last)
 
     steps: list[Step] = []
-    for step in body:
-        if not only_stores(step):
-            steps.append(with_bodies(step, lambda inner: _in_last_trip(inner, routes, is_last)))
-            continue
-        if isinstance(step, Store) and has_call(step.value):
-            steps.append(held := Let(make.generated("value", step.value.type), step.value))
-            step = replace(step, value=make.variable(held.symbol))
-        if steps and isinstance(before := steps[-1], When) and before.condition is is_last:
-            steps[-1] = replace(before, then=(*before.then, step))
+    for is_run, run in groupby(body, hands_over) if routes else ():
+        if is_run:
+            steps.append(When(is_last, tuple(run), is_rare=True))
         else:
-            steps.append(When(is_last, (step,), is_rare=True, origin=step.origin))
-    return tuple(steps)
+            steps += (with_bodies(step, within) for step in run)
+    return tuple(steps) if routes else body
+
+
+def _held_to_the_end(body: Body, variable: Designator) -> tuple[Body, Designator, Designator]:
+    """With the variables that hold the trip's last value, and say whether it has one."""
+    name = variable.parts[-1].symbol.name
+    value = make.variable(scalar_like(variable.parts[-1].symbol, name))
+    is_set = make.variable(make.generated(f"sets_{name}", LOGICAL))
+
+    def held(store: Store) -> Body:
+        return replace(store, target=value), Store(is_set, make.TRUE)
+
+    steps = _with_stores(body, [route_of(variable)], held)
+    start = Declare(value.root), Declare(is_set.root), Store(is_set, make.FALSE)
+    return start + steps, value, is_set
+
+
+def _by_last_trip(trips: Trips, variable: Designator, is_sure: bool) -> Trips:
+    body, value, is_set = _held_to_the_end(trips.loop.body, variable)
+    store: Body = (Store(variable, value),)
+    once = When(_is_last(trips.loop), store if is_sure else (When(is_set, store),), is_rare=True)
+    return trips.with_body((*body, once))
 
 
 def _by_greatest_key(trips: Trips, variable: Designator) -> Trips:
     loop, name = trips.loop, variable.parts[-1].symbol.name
-    value = make.variable(make.generated(name, variable.type))
-    is_set = make.variable(make.generated(f"sets_{name}", LOGICAL))
+    body, value, is_set = _held_to_the_end(loop.body, variable)
     number = offset([make.variable(each) for each in loop.indices], loop.extents) + 1
     upper = _shifted("shiftl", number.expr())
     halves = _halves_of(value)
@@ -215,17 +201,7 @@ def _by_greatest_key(trips: Trips, variable: Designator) -> Trips:
         Accumulate(key.root, Fold.MAX, make.intrinsic("ior", INDEX, upper, _lower_half(half)))
         for key, half in zip(keys, halves, strict=True)
     )
-    body = (
-        Declare(value.root),
-        Declare(is_set.root),
-        Store(is_set, make.FALSE),
-        *_with_stores(
-            loop.body,
-            [route_of(variable)],
-            lambda store: (replace(store, target=value), Store(is_set, make.TRUE)),
-        ),
-        When(is_set, tuple(folds)),
-    )
+    body += (When(is_set, tuple(folds)),)
     count = product(loop.extents)
     fits = Require(make.compare(count.expr(), "<=", make.integer(_MOST_TRIPS)))
     is_few = count.constant is not None and count.constant <= _MOST_TRIPS

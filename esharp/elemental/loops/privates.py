@@ -10,7 +10,7 @@ loop then only stores to that, and `last_values.py` sees to it that the right st
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from esharp.analysis.flow import DefiniteAssignment
@@ -20,31 +20,36 @@ from esharp.elemental.loops.definitions import tidied
 from esharp.elemental.loops.trips import Trips
 from esharp.elemental.loops.uses import Route, Uses, with_copies
 from esharp.ir import make
-from esharp.ir.entities import Attribute, Category, Symbol
+from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Designator
 from esharp.ir.loops import Body, Declare, Step, Store
-from esharp.ir.queries import INDIRECT, has_component, is_simple_type
+from esharp.ir.queries import INDIRECT, has_component, is_object, is_simple_type
 from esharp.ir.statement_walk import expressions_of, variables_in
-from esharp.ir.strings import declared_length
+from esharp.ir.strings import declared_length, is_string
 from esharp.ir.walk import targets_of, with_bodies
 
 
-def with_private_scalars(b: Builder, trips: Trips) -> Trips:
+def with_private_scalars(b: Builder, trips: Trips, read_again: Collection[Symbol] = ()) -> Trips:
+    """`read_again`: the steps before the loop read these, when it runs the next time."""
     body = trips.loop.body
     uses = Uses(body, b.graph)
     scalars = [x for x in uses.stored_variables() if not any(each.rank for each in x)]
-    copies = {route: copy for route in scalars if (copy := _copy_of(b, route))}
+    copies = {x: scalar_like(x[-1], name_of(x)) for x in scalars if may_be_copied(x[-1])}
     renamed = with_copies(body, copies)
     carried = DefiniteAssignment(renamed).read_unset
     private = {route: copy for route, copy in copies.items() if copy not in carried}
-    kept = {route: copy for route, copy in private.items() if is_needed_later(route, trips)}
+    kept = {
+        route: copy
+        for route, copy in private.items()
+        if route[0] in read_again or is_needed_later(route, trips)
+    }
     outputs = [route[0] for route in kept if len(route) == 1]
     for route in [x for x in kept if all(_only_stores(each.step, x) for each in uses.of(x))]:
         del private[route], kept[route]
     if len(private) < len(copies):
         renamed = with_copies(body, private)
     originals = {copy: _whole(uses, route) for route, copy in kept.items()}
-    body = (*map(Declare, private.values()), *_written_through(renamed, originals))
+    body = (*map(Declare, private.values()), *written_through(renamed, originals))
     return trips.with_body(tidied(body, b.graph, outputs))
 
 
@@ -56,17 +61,22 @@ def is_needed_later(route: Route, trips: Trips) -> bool:
     return root in variables_in(*expressions_of(statement)) or is_live_after(root, [statement])
 
 
-def _copy_of(b: Builder, route: Route) -> Symbol | None:
-    variable = route[-1]
-    if variable.has(Attribute.ALLOCATABLE | Attribute.POLYMORPHIC | Attribute.PROCEDURE):
-        return None
-    name, of = "_".join(each.name for each in route if not each.has(Attribute.VIEW)), variable.type
-    if of.category is Category.CHARACTER:
-        length = declared_length(variable)
-        return None if length is None else make.generated(name, of, length=make.integer(length))
-    if of.derived and not has_component(of, INDIRECT) and b.succeeds(lambda: b.check_copy(of)):
-        return make.generated(name, of)
-    return make.generated(name, of) if is_simple_type(of) else None
+def may_be_copied(scalar: Symbol) -> bool:
+    """Whether a variable of ours can stand in for it, with no call of the user's procedures."""
+    if scalar.has(Attribute.ALLOCATABLE | Attribute.POLYMORPHIC | Attribute.PROCEDURE):
+        return False
+    if scalar.type.derived:
+        return not is_object(scalar) and not has_component(scalar.type, INDIRECT)
+    return is_simple_type(scalar.type) or (is_string(scalar) and bool(declared_length(scalar)))
+
+
+def scalar_like(scalar: Symbol, name: str) -> Symbol:
+    length = declared_length(scalar) if is_string(scalar) else None
+    return make.generated(name, scalar.type, length=make.integer(length) if length else None)
+
+
+def name_of(route: Route) -> str:
+    return "_".join(each.name for each in route if not each.has(Attribute.VIEW))
 
 
 def _only_stores(step: Step, route: Route) -> bool:
@@ -81,10 +91,10 @@ def _whole(uses: Uses, route: Route) -> Designator:
     return make.designator(uses.of(route)[0].place.parts[: len(route)])
 
 
-def _written_through(body: Body, originals: Mapping[Symbol, Designator]) -> Body:
+def written_through(body: Body, originals: Mapping[Symbol, Designator]) -> Body:
     steps: list[Step] = []
     for step in body:
-        steps.append(with_bodies(step, lambda inner: _written_through(inner, originals)))
+        steps.append(with_bodies(step, lambda inner: written_through(inner, originals)))
         for target in targets_of(step):
             if original := originals.get(target.root):
                 place = replace(original, span=target.span)

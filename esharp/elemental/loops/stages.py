@@ -9,12 +9,14 @@ from __future__ import annotations
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.collapse import boxes
 from esharp.elemental.loops.folds import with_exact_folds, with_inner_folds
-from esharp.elemental.loops.last_values import with_last_values
+from esharp.elemental.loops.inductions import with_closed_forms
+from esharp.elemental.loops.last_values import with_last_values, with_last_values_on_host
 from esharp.elemental.loops.ordered import with_ordered_part
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.proof import obstacle_to_any_order
 from esharp.elemental.loops.reorder import with_accumulations_innermost
 from esharp.elemental.loops.trips import Trips, trips_in_order
+from esharp.elemental.loops.work_arrays import with_work_arrays
 from esharp.ir.statements import Do
 
 
@@ -37,6 +39,9 @@ def do_loop(b: Builder, loop: Do) -> None:
 
 def _simplified(b: Builder, trips: Trips) -> Trips:
     trips = with_private_scalars(b, trips)
+    trips = with_closed_forms(b, trips)
+    trips = with_last_values_on_host(b, trips)
+    trips = with_work_arrays(b, trips)
     trips = with_exact_folds(b, trips)
     return trips
 

@@ -9,20 +9,18 @@ from __future__ import annotations
 from dataclasses import replace
 
 from esharp.analysis.liveness import is_counter_live_after
-from esharp.analysis.writes import passed_up
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
 from esharp.elemental.constructors import Progression, progression
 from esharp.elemental.loops.uses import Route, Uses
 from esharp.ir import make
-from esharp.ir.entities import Category
-from esharp.ir.expressions import Call, Expr
+from esharp.ir.entities import INDEX, Category
+from esharp.ir.expressions import Expr
 from esharp.ir.indices import index, narrowed
 from esharp.ir.loops import Body, ParallelLoop, Store
-from esharp.ir.queries import scalar_symbol
-from esharp.ir.statement_walk import all_statements, expressions_in
+from esharp.ir.queries import may_fault
 from esharp.ir.statements import Do, Forall
-from esharp.ir.walk import descendants, symbols_in
+from esharp.ir.walk import symbols_in
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 
@@ -46,7 +44,6 @@ def trips_in_order(b: Builder, loop: Do) -> Trips:
     counter = make.variable(loop.range.variable)
     if counter.type.category is not Category.INTEGER:
         raise Refusal(Reason.UNSUPPORTED, f"the counter {counter.root.name} is not an integer")
-    _check_counters(b, loop)
     bounds = loop.range.start, loop.range.stop, loop.range.step
     before, values = b.capture(lambda: progression(b, counter.root, *bounds))
 
@@ -74,15 +71,11 @@ def trips_in_order(b: Builder, loop: Do) -> Trips:
     return Trips(loop, before, space, (Store(counter, last),))
 
 
-def _check_counters(b: Builder, nest: Do) -> None:
-    """gfortran lets a call change a counter, and goes on counting from there."""
-    for loop in all_statements([nest]):
-        if isinstance(loop, Do) and loop.range:
-            counter = loop.range.variable
-            for call in descendants(*expressions_in(loop.body)):
-                if isinstance(call, Call) and call.procedure.scope:
-                    writes = b.graph.effects(call.procedure).writes
-                    named = [place for place, where in writes.items() if where]
-                    if counter in map(scalar_symbol, passed_up(call, named)):
-                        message = f"{call.procedure.name} may change the counter {counter.name}"
-                        raise Refusal(Reason.DEPENDENCE, message, loop.source.location)
+def held_ahead(b: Builder, trips: Trips, value: Expr) -> Expr:
+    """A steady integer that each trip evaluates, but that gfortran does not if there is none."""
+    if not may_fault(value):
+        return value
+    held = b.variable("bound", INDEX, make.ONE)
+    has_trips = make.all_of(make.compare(each, ">", make.ZERO) for each in trips.loop.extents)
+    b.when(has_trips, lambda: b.store(held, value))
+    return b.let("bound", held)

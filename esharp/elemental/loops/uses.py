@@ -46,6 +46,10 @@ def route_of(place: Designator) -> Route:
     return tuple(part.symbol for part in place.parts)
 
 
+def subscripts_of(place: Designator) -> list[Expr]:
+    return [x for part in place.parts for x in part.subscripts or () if isinstance(x, Expr)]
+
+
 def are_related(first: Route, second: Route) -> bool:
     """Whether one is the other, or a part of it."""
     return first[: len(second)] == second[: len(first)]
@@ -57,6 +61,7 @@ class Uses:
         self._graph = graph
         self._by_root: dict[Symbol, list[Use]] = defaultdict(list)
         self._stored: dict[Symbol, dict[Route, None]] = defaultdict(dict)
+        self._by_step: dict[Step, list[Use]] = defaultdict(list)
         self._follows_pointers = False
         for step in all_steps(body):
             if isinstance(step, Accumulate):
@@ -71,7 +76,8 @@ class Uses:
             return
         is_target = any(place is each for each in targets_of(step))
         is_hidden = access.is_hidden or (access.is_write and not is_target)
-        self._by_root[place.root].append(Use(step, place, access.is_write, is_hidden))
+        self._by_root[place.root].append(use := Use(step, place, access.is_write, is_hidden))
+        self._by_step[step].append(use)
         if access.is_write:
             self._stored[place.root][route_of(place)] = None
 
@@ -79,6 +85,13 @@ class Uses:
         """With those of its parts, and of the structures that hold it, in the order of the text."""
         found = self._by_root.get(route[0], [])
         return found if len(route) == 1 else [x for x in found if _is_on(x.place, route)]
+
+    def at(self, step: Step) -> list[Use]:
+        """Without those of its bodies."""
+        return self._by_step.get(step, [])
+
+    def stored_routes(self) -> list[Route]:
+        return [route for routes in self._stored.values() for route in routes]
 
     def names(self, symbol: Symbol) -> bool:
         return symbol in self._by_root

@@ -1,0 +1,255 @@
+"""Decides from its sections whether a variable can be private, and plans the copy.
+
+`work_arrays.py` has an example. Three things would make a copy wrong, and each is a set of values
+of the steady integers, such as `n < 1`: a trip reads an element that another has stored; the
+variable is read later, and the last trip does not store all that the others do; or a subscript
+leaves its column. The host tests that none holds. If one must, once the inner loops are long, the
+variable stays shared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import islpy
+from islpy import Set
+
+from esharp.analysis.flow import escaping_leaves
+from esharp.elemental.builder import Builder
+from esharp.elemental.loops.outlines import Node, Outline, Repeated, Unknown
+from esharp.elemental.loops.privates import is_needed_later, name_of
+from esharp.elemental.loops.sections import Sections
+from esharp.elemental.loops.set_code import SetCode
+from esharp.elemental.loops.trips import Trips, held_ahead
+from esharp.elemental.loops.uses import Route, Uses, subscripts_of
+from esharp.ir import make
+from esharp.ir.entities import Attribute, Shape, Symbol
+from esharp.ir.existence import existence_tests
+from esharp.ir.expressions import Designator, Expr, Part
+from esharp.ir.indices import at_least_zero, extent, extreme_of, index, lower_bound, product
+from esharp.ir.loops import Body, Let, Loop, Require, Step, Store
+from esharp.ir.queries import is_named, may_fault
+from esharp.ir.walk import descendants, symbols_in
+from esharp.records import frozen
+
+Bounds = list[tuple[Expr, Expr]]
+
+_MOST_OPERATIONS = 150_000  # of isl's, for one variable. The clock must not decide
+_MOST_FAILURES = 2  # of that budget, in one loop
+_FEW_ELEMENTS = 64
+# A larger array makes long inner loops, which are better sites than many copies of it would be.
+_MOST_ELEMENTS = 2**21
+_MAY_GO_ON = Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS
+
+
+@frozen
+class Plan:
+    route: Route
+    copy: Symbol
+    depth: int  # how far down a perfect nest it is declared
+    copy_in: Body
+    hand_over: Body
+    original: Designator | None = None  # of a scalar that is read later
+
+
+class Planner:
+    def __init__(self, b: Builder, trips: Trips, uses: Uses, outline: Outline) -> None:
+        self._b, self._trips, self._uses, self._outline = b, trips, uses, outline
+        self._host: list[Step] = []
+        self._tests: dict[Expr, None] = {}
+        self._failures = 0
+        self._values = _HostValues(b, trips, outline, self._host)
+
+    @property
+    def before(self) -> Body:
+        """What the host must do for the plans so far."""
+        return (*self._host, *([Require(make.all_of(self._tests))] if self._tests else []))
+
+    def plan(self, route: Route) -> Plan | None:
+        for depth, nodes in reversed(list(enumerate(self._levels(route)))):
+            if self._failures >= _MOST_FAILURES:
+                break
+            context = islpy.Context()
+            context.set_max_operations(_MOST_OPERATIONS)
+            try:
+                sections = Sections(context, route, self._outline.unknowns.values())
+                if plan := self._plan_at(route, sections, nodes, depth):
+                    return plan
+            except islpy.Error:
+                self._failures += 1
+        return None
+
+    def _levels(self, route: Route) -> Iterator[Sequence[Node]]:
+        """The body, and those of the loops within that may become a part of its box."""
+        nodes, steps = self._outline.body, self._trips.loop.body
+        stores = (x.place for x in self._uses.of(route) if x.is_write)
+        counters = symbols_in(*(each for place in stores for each in subscripts_of(place)))
+        while True:
+            yield nodes
+            inner, *others = (each for each in nodes if route in each.routes)
+            if others or not isinstance(inner, Repeated) or inner.step is not steps[-1]:
+                return
+            if not isinstance(inner.step, Loop) or inner.step.variable in counters:
+                return
+            ends = [x for each in inner.counted[:2] for x in each.unknowns] if inner.counted else []
+            if not inner.counted or not all(each.value for each in ends):
+                return
+            nodes, steps = inner.body, inner.step.body
+
+    def _plan_at(
+        self, route: Route, sections: Sections, nodes: Sequence[Node], depth: int
+    ) -> Plan | None:
+        def varies(unknown: Unknown) -> bool:
+            return not self._values.has(unknown)
+
+        trip, place = sections.of(nodes), self._uses.of(route)[0].place
+        exposed, stored = (sections.for_some(each, varies) for each in (trip.exposed, trip.stored))
+        wrong = exposed.intersect(stored)
+        is_array, is_kept = bool(subscripts_of(place)), is_needed_later(route, self._trips)
+        if is_array and is_kept:
+            if escaping_leaves(self._trips.loop.body):
+                return None
+            wrong = wrong.union(stored.subtract(sections.for_each(trip.sure, varies)))
+        # A switch is as likely to have one value as another, so only sizes are tested.
+        given = sections.for_some(wrong, lambda x: not x.is_size).params().complement().coalesce()
+        usual = sections.for_some(sections.usual, varies)
+        if stored.intersect(usual).intersect_params(given).is_empty():
+            return None
+        exposed, stored = (x.intersect_params(given).coalesce() for x in (exposed, stored))
+        code = SetCode(self._values, given)
+        name = name_of(route)
+        tests = [SetCode(self._values, Set.universe(given.get_space())).test(given)]
+        if is_array:
+            plan = self._of_array(route, name, code, exposed, stored, is_kept, tests)
+        else:
+            plan = self._of_scalar(route, name, not exposed.is_empty(), is_kept)
+        if plan is None or make.FALSE in tests:
+            return None
+        self._tests |= {each: None for each in tests if each != make.TRUE}
+        return replace(plan, depth=depth)
+
+    def _of_scalar(self, route: Route, name: str, is_exposed: bool, is_kept: bool) -> Plan | None:
+        original, copy = _element(self._uses, route, []), make.generated(name, route[-1].type)
+        copy_in: Body = ()
+        if is_exposed:
+            if may_fault(original) or not is_named(original, self._b.outlook.can_name):
+                return None
+            self._host.append(first := Let(make.generated(name, copy.type), original))
+            copy_in = (Store(make.variable(copy), make.variable(first.symbol)),)
+        return Plan(route, copy, 0, copy_in, (), original if is_kept else None)
+
+    def _of_array(
+        self,
+        route: Route,
+        name: str,
+        code: SetCode,
+        exposed: Set,
+        stored: Set,
+        is_kept: bool,
+        tests: list[Expr],
+    ) -> Plan | None:
+        declared = _declared_bounds(self._uses, route)
+        used = exposed.union(stored)
+        found = [code.bounds(used, axis) for axis in range(len(declared))]
+        are_true = _has_true_bounds(route)
+        if not exposed.is_bounded() or (None in found and (is_kept or not are_true)):
+            return None
+        bounds = [ours or theirs for ours, theirs in zip(found, declared, strict=True)]
+        # A read under a condition may be out of bounds where the condition fails.
+        columns = _column_axes(route) if exposed.is_empty() else range(len(declared))
+        for axis in (each for each in columns if found[each]):
+            (low, high), (first, last) = bounds[axis], declared[axis]
+            tests += (_at_most(first, low), _at_most(high, last))
+        if not exposed.is_empty():
+            exists = list(existence_tests(self._uses.of(route)[0].place))
+            tests += exists if len(exists) < 2 else [make.FALSE]  # each may guard the next
+        if _count(bounds) is None and are_true and 0 < (_count(declared) or 0) <= _FEW_ELEMENTS:
+            bounds = declared
+        else:  # a constant lower bound saves index arithmetic
+            bounds = [(code.least(used, n, low), high) for n, (low, high) in enumerate(bounds)]
+        sizes = [at_least_zero(index(high) - low + 1) for low, high in bounds]
+        tests.append(_at_most(product(sizes).expr(), make.integer(_MOST_ELEMENTS)))
+        copy = make.generated(name, route[-1].type, [self._held(*each) for each in bounds])
+
+        def ours(at: list[Expr]) -> Designator:
+            return make.element(make.variable(copy), at)
+
+        copy_in = code.loops(exposed, lambda at: Store(ours(at), _element(self._uses, route, at)))
+        hand_over: Body = ()
+        if is_kept:
+            hand_over = code.loops(stored, lambda x: Store(_element(self._uses, route, x), ours(x)))
+        return Plan(route, copy, 0, copy_in, hand_over)
+
+    def _held(self, low: Expr, high: Expr) -> tuple[Expr, Expr]:
+        high = extreme_of([index(high), index(low) - 1], 1).expr()
+        steps, (first, last) = self._b.capture(lambda: [self._b.hold(x, "n") for x in (low, high)])
+        self._host += steps
+        return first, last
+
+
+class _HostValues(dict[str, Expr]):
+    """The unknowns that the host can evaluate before the loop, by name. It does so on demand."""
+
+    def __init__(self, b: Builder, trips: Trips, outline: Outline, host: list[Step]) -> None:
+        self._b, self._trips, self._host = b, trips, host
+        self._unknowns = {each.name: each for each in outline.unknowns.values()}
+
+    def has(self, unknown: Unknown) -> bool:
+        if unknown.value is None or (may_fault(unknown.value) and not unknown.is_certain):
+            return False
+        places = (x for x in descendants(unknown.value) if isinstance(x, Designator))
+        return all(is_named(x, self._b.outlook.can_name) for x in places if x.root.owner)
+
+    def __missing__(self, name: str) -> Expr:
+        b, value = self._b, self._unknowns[name].value
+        assert value is not None
+        steps, self[name] = b.capture(lambda: held_ahead(b, self._trips, value))
+        self._host += steps
+        return self[name]
+
+
+def _element(uses: Uses, route: Route, subscripts: Sequence[Expr]) -> Designator:
+    remaining, parts = iter(subscripts), uses.of(route)[0].place.parts[: len(route)]
+    return make.designator(
+        [
+            Part(x.symbol, tuple(next(remaining) for _ in x.symbol.dimensions) or None, x.spelling)
+            for x in parts
+        ]
+    )
+
+
+def _declared_bounds(uses: Uses, route: Route) -> Bounds:
+    parts, bounds = uses.of(route)[0].place.parts, []
+    for count, array in enumerate(route, 1):
+        whole = make.whole(parts[:count])
+        for axis in range(array.rank):
+            first = lower_bound(whole, axis)
+            has_no_end = array.shape is Shape.ASSUMED_SIZE and axis == array.rank - 1
+            size = make.integer(2**40) if has_no_end else extent(whole, axis)
+            bounds.append((first, (index(first) + size - 1).expr()))
+    return bounds
+
+
+def _has_true_bounds(route: Route) -> bool:
+    """Old code goes past the declared end of a dummy, or of a member of a COMMON block."""
+    arrays = [each for each in route if each.rank]
+    is_declared = arrays[0].shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE)
+    return not (is_declared and route[0].has(_MAY_GO_ON) and arrays[0] is route[0])
+
+
+def _column_axes(route: Route) -> list[int]:
+    """Past its bound, a subscript along these reaches an element with other subscripts."""
+    ranks = [each.rank for each in route if each.rank]
+    return [axis for axis in range(sum(ranks)) if axis != ranks[0] - 1]
+
+
+def _count(bounds: Bounds) -> int | None:
+    return product(at_least_zero(index(high) - low + 1) for low, high in bounds).constant
+
+
+def _at_most(value: Expr, limit: Expr) -> Expr:
+    gap = (index(limit) - value).constant
+    if gap is None:
+        return make.compare(value, "<=", limit)
+    return make.TRUE if gap >= 0 else make.FALSE
