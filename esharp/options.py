@@ -60,6 +60,8 @@ class Dialect:
     meaning: Meaning = field(default_factory=Meaning)
     openmp: Literal["", "simd", "all"] = ""  # which OpenMP directives gfortran obeys
     serial_flag: str = ""  # one whose meaning kernels would not keep
+    # Whether gfortran gives plain loops vectors as wide as a kernel's. Only costs depend on it.
+    vectorises: bool = field(default=True, compare=False)
 
 
 STANDARD_DIALECT = Dialect()

@@ -17,8 +17,9 @@ from collections.abc import Callable, Iterator, Mapping
 
 from esharp.analysis.flow import DefiniteAssignment
 from esharp.ir import make
-from esharp.ir.entities import Symbol
+from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.indices import index
 from esharp.ir.loops import Body, Declare, Let, Loop, Step, Store
 from esharp.ir.queries import is_inquiry, is_simple_type, scalar_symbol
 from esharp.ir.walk import (
@@ -88,6 +89,18 @@ def places_read(*roots: Expr) -> Iterator[Designator]:
         elif is_inquiry(expr) and isinstance(inner[0], Designator):
             inner[:1] = children(inner[0])
         pending += inner
+
+
+def are_neighbours(first: Designator, second: Designator) -> bool:
+    """Whether they lie a few elements apart along one axis, and so differ whatever the bounds."""
+    if [each.symbol for each in first.parts] != [each.symbol for each in second.parts]:
+        return False
+    if first.rank or second.rank or any(x.symbol.has(Attribute.POINTER) for x in first.parts[1:]):
+        return False
+    gaps = [
+        (index(a) - b).constant for a, b in zip(children(first), children(second), strict=False)
+    ]
+    return None not in gaps and sum(map(bool, gaps)) == 1
 
 
 def _is_of(expr: Expr, variables: set[Symbol]) -> bool:

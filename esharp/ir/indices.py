@@ -153,7 +153,7 @@ def at_least_zero(value: Operand) -> Expr:
     expr = index(value).expr()
     if isinstance(expr, Literal):
         return make.integer(max(int(expr.value), 0))
-    if isinstance(expr, Intrinsic) and expr.name == "size":
+    if isinstance(expr, Intrinsic) and (expr.name == "size" or unclamped(expr) is not expr):
         return expr
     return make.intrinsic("max", INDEX, expr, make.ZERO)
 

@@ -21,11 +21,10 @@ from itertools import permutations
 
 from esharp.analysis.flow import DefiniteAssignment, mentions
 from esharp.analysis.overlap import may_meet
-from esharp.analysis.propagation import named_values, places_read, propagated
+from esharp.analysis.propagation import are_neighbours, named_values, places_read, propagated
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic
-from esharp.ir.indices import index
 from esharp.ir.loops import Accumulate, Body, Declare, Let, Loop, ParallelLoop, Store, When
 from esharp.ir.queries import is_constant, is_inquiry, is_plain_scalar, is_simple_type
 from esharp.ir.rewrites import coalesce, perfect_nest
@@ -151,8 +150,7 @@ def _held_elements(core: Body, own: set[Symbol], nest: Loop) -> dict[Designator,
         if place not in certain or changing & symbols_in(place) or not is_simple_type(place.type):
             return None
     for first, second in permutations(places, 2):
-        gaps = (index(a) - b for a, b in zip(children(first), children(second), strict=False))
-        if may_meet(first, second) and not any(each.constant for each in gaps):
+        if may_meet(first, second) and not are_neighbours(first, second):
             return None
     return {x: make.variable(make.generated(x.parts[-1].symbol.name, x.type)) for x in places}
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
@@ -21,7 +22,7 @@ from esharp.ir.expressions import (
     Unary,
     remembered,
 )
-from esharp.ir.indices import Index, index, product, trip_count
+from esharp.ir.indices import Index, at_least_zero, index, product, trip_count, unclamped
 from esharp.ir.loops import Body, Finish, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step, When
 from esharp.ir.queries import (
     INDIRECT,
@@ -40,7 +41,9 @@ from esharp.ir.walk import (
     children,
     defined_in,
     descendants,
+    has_at_most,
     own_expressions,
+    ranges_of,
     symbols_in,
     with_children,
 )
@@ -52,6 +55,7 @@ UNKNOWN_TRIPS = 32
 _GAINED_WITH_EDGES = 2  # cycles an element
 _LOST_AT_AN_EDGE = 8  # elements of each row
 _FEW_ELEMENTS = 64
+_MOST_NODES = 60  # of a count of trips that the host works out
 _CHARACTERS_IN_A_CYCLE = 32
 _SLOW_INTRINSICS = {"sqrt": 6, "mod": 6, "modulo": 8} | dict.fromkeys(MATHEMATICAL, 25)
 _FREE_INTRINSICS = ("narrow", "wrap", "quotient", "remainder", "aimag")
@@ -99,16 +103,14 @@ def _operations_in(root: Expr) -> list[Expr]:
 
 
 def is_uneven(loop: ParallelLoop) -> bool:
-    """Whether the cost of an element may depend on the data."""
-    own = defined_in([loop])
-    return any(
-        isinstance(step, Repeat)
-        or (
-            isinstance(step, Loop)
-            and (escaping_leaves(step.body) or own & symbols_in(*own_expressions(step)))
-        )
-        for step in all_steps(loop.body)
-    )
+    """Whether the cost of an element may depend on the data, or on its place."""
+    loops = [step for step in all_steps(loop.body) if isinstance(step, Loop | Repeat)]
+    if any(isinstance(each, Repeat) or escaping_leaves(each.body) for each in loops):
+        return True
+    branches = (x for x in all_steps(loop.body) if isinstance(x, When) and not x.is_rare)
+    deciding = [*loops, *(x for x in branches if any(isinstance(s, Loop) for s in all_steps([x])))]
+    roots = [each for step in deciding for each in own_expressions(step)]
+    return bool(roots) and any(Uniformity(loop.body, x).varies(*roots) for x in loop.indices)
 
 
 def skims(body: Body) -> bool:
@@ -131,15 +133,21 @@ class Costs:
     host_can_name: Callable[[Symbol], bool]
 
     def of_element(self, loop: ParallelLoop) -> Index:
-        cycles = self._of_body(loop.body, defined_in([loop]))
+        """On average. So an inner loop whose bounds follow a counter has half its most trips."""
+        cycles = self.of_steps(loop.body, loop)
         return index(1) if cycles.constant == 0 else cycles
 
-    def _of_body(self, body: Body, own: set[Symbol]) -> Index:
+    def of_steps(self, steps: Body, loop: ParallelLoop) -> Index:
+        """Some of the body of this loop, for one element."""
+        has_loops = any(isinstance(each, Loop) for each in all_steps(steps))
+        return self._of_body(steps, defined_in([loop]), _usual_values(loop) if has_loops else {})
+
+    def _of_body(self, body: Body, own: set[Symbol], usual: dict[Symbol, Expr]) -> Index:
         total = index(0)
         for step in body:
             total += sum(map(self._of_operation, operations(*own_expressions(step))))
             for inner in bodies(step):
-                total += self._of_body(inner, own) * self._trips(step, own)
+                total += self._of_body(inner, own, usual) * self._trips(step, own, usual)
         return total if len(total.terms) <= 8 else total.with_factors(_guess)
 
     def _of_operation(self, expr: Expr) -> int:
@@ -148,17 +156,24 @@ class Costs:
             return 5 + counts * self.graph.effects(expr.procedure).operations
         return operation_cycles(expr) * (UNKNOWN_TRIPS if expr.rank else 1)
 
-    def _trips(self, step: Step, own: set[Symbol]) -> Index:
+    def _trips(self, step: Step, own: set[Symbol], usual: dict[Symbol, Expr]) -> Index:
         if not isinstance(step, Loop):
             return index(UNKNOWN_TRIPS if isinstance(step, Repeat) else 1)
         if integer_value(step.step) is None:
             return index(UNKNOWN_TRIPS)
         trips = trip_count(step.start, step.stop, step.step)
-        if all(self._is_at_hand(each, own) for each in descendants(trips)):
+        if own.isdisjoint(symbols_in(trips)) and self._are_at_hand(trips, own):
             return index(trips)
-        if isinstance(step.stop, Intrinsic) and step.stop.name == "min":
-            return index(integer_value(step.stop.arguments[1]) or UNKNOWN_TRIPS)
+        if isinstance(step.stop, Intrinsic) and step.stop.name == "min" and step.start == make.ONE:
+            if most := integer_value(step.stop.arguments[1]):
+                return index(most)
+        trips = at_least_zero(_substituted(usual, unclamped(trips)))
+        if has_at_most(trips, _MOST_NODES) and self._are_at_hand(trips, own):
+            return index(trips)
         return index(UNKNOWN_TRIPS)
+
+    def _are_at_hand(self, root: Expr, own: set[Symbol]) -> bool:
+        return all(self._is_at_hand(each, own) for each in descendants(root))
 
     def _is_at_hand(self, expr: Expr, own: set[Symbol]) -> bool:
         """Whether the host can evaluate this node with no risk of a fault."""
@@ -166,6 +181,7 @@ class Costs:
             *before, last = expr.parts
             is_direct = not any(part.symbol.has(INDIRECT) or part.symbol.rank for part in before)
             is_direct &= not last.subscripts and (expr.rank > 0 or not last.symbol.has(INDIRECT))
+            is_direct &= not expr.root.has(Attribute.OPTIONAL)
             return is_direct and expr.root not in own and is_named(expr, self.host_can_name)
         if isinstance(expr, Binary) and expr.operator == "/":
             return isinstance(expr.right, Literal) and bool(expr.right.value)
@@ -198,6 +214,26 @@ class Costs:
         return total, is_whole
 
 
+def _usual_values(loop: ParallelLoop) -> dict[Symbol, Expr]:
+    """The middle of each counter's range, and what the integers that it names are there."""
+    usual: dict[Symbol, Expr] = {}
+    for step in all_steps([loop]):
+        found = [(x, _middle(start, stop)) for x, start, stop, _ in ranges_of(step)]
+        if isinstance(step, Let) and step.symbol.type.category is Category.INTEGER:
+            found = [] if step.symbol.rank else [(step.symbol, step.value)]
+        for symbol, written in found:
+            if has_at_most(value := _substituted(usual, written), _MOST_NODES):
+                usual[symbol] = make.convert(value, symbol.type)
+    return usual
+
+
+def _middle(start: Expr, stop: Expr) -> Expr:
+    total = index(start) + stop
+    if total.constant is not None:
+        return make.integer(total.constant // 2)
+    return make.binary("/", total.expr(), make.integer(2))
+
+
 def _likely_steps(body: Body) -> Iterator[Step]:
     """Where two branches have loops, they do the same work, and the second is the usual one."""
     for step in body:
@@ -220,6 +256,11 @@ def _guess(_: Expr) -> Expr:
 
 def _has_generated(*roots: Expr) -> bool:
     return any(symbol.has(Attribute.GENERATED) for symbol in symbols_in(*roots))
+
+
+def known_ahead(body: Body, expr: Expr) -> Expr:
+    """With the values that can be told before a site runs in place of its scalars."""
+    return _substituted(_values_known_ahead(body), expr)
 
 
 def _values_known_ahead(body: Body) -> dict[Symbol, Expr]:

@@ -5,7 +5,8 @@
     end do
 
 runs so if `a` and `b` turn out to overlap. The assignment can still be parallel then, and so it
-keeps a plan of its own. A loop that only a guard can hold back needs none: it is small as a whole.
+keeps a plan of its own. A loop that is only too small needs none. One that may have too few trips
+for the threads is `nesting.py`'s concern.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ def obstacle_to_fallback(loop: Site, plain: Lowered, lower: Lower) -> Refusal | 
 def with_fallback(plan: Plan, options: Options) -> Plan:
     lowered = plan.host.lowered if plan.host and plan.site.is_do else None
     # With a GPU, the loop brings all its data to the host before it runs as written.
-    if lowered is None or options.target == "cuda":
+    if lowered is None or options.target == "cuda" or plan.fallback:
         return plan
     if lowered.conditions or any(isinstance(step, Require) for step in all_steps(lowered.body)):
         return replace(plan, fallback=tuple(outside_do_loops(plan.site.inner)))

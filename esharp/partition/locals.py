@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from esharp.analysis.flow import DefiniteAssignment, escaping_leaves, mentions
 from esharp.analysis.overlap import may_meet
-from esharp.analysis.propagation import places_read
+from esharp.analysis.propagation import are_neighbours, places_read
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
@@ -204,9 +204,7 @@ def _is_sole_element(place: Designator, loop: Loop) -> bool:
         return False
 
     def is_apart(other: Designator) -> bool:
-        pairs = zip(children(place), children(other), strict=False)
-        is_beside = other.root is place.root and any((index(a) - b).constant for a, b in pairs)
-        return is_beside or not may_meet(place, other)
+        return are_neighbours(place, other) or not may_meet(place, other)
 
     uses = places_read(*(each for step in all_steps(loop.body) for each in own_expressions(step)))
     return all(each == place or is_apart(each) for each in uses)

@@ -8,23 +8,36 @@ has work for only three threads, while its assignment has work for all. But the 
 a call of a kernel in every trip, and leaves the rest of the body to one thread. Neither the sizes
 nor the number of threads is known, and no answer may depend on the latter. So both times are
 estimated for small and large arrays and teams, and the loop stays parallel unless it clearly loses.
+
+If the number of trips of a DO loop is known only at run time, both ways are compiled, and its guard
+chooses: see `has_trips_for_threads`.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 
+from esharp.analysis.dependence import DependenceTest
+from esharp.analysis.facts import Facts
+from esharp.analysis.flow import escaping_leaves
+from esharp.ir import make
+from esharp.ir.entities import Attribute
+from esharp.ir.expressions import Expr
 from esharp.ir.indices import Index, index
-from esharp.ir.loops import Body, ParallelLoop
-from esharp.ir.walk import all_steps
-from esharp.partition.cost import WORTH_A_KERNEL, Costs
+from esharp.ir.loops import Body, Loop, ParallelLoop, Repeat
+from esharp.ir.sites import Site
+from esharp.ir.walk import all_steps, bodies, symbols_in
+from esharp.partition.cost import WORTH_A_KERNEL, Costs, known_ahead
+from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 
 _EXTENTS = (8, 100_000)  # stand-ins for each that is not known
 _TEAMS = (2, 16)
 _MOST_LOSS, _LEAST_GAIN = 1.1, 1.5
+_ENOUGH_TRIPS, _LARGE, _LEAST_SHARE = 8, 1_000_000, 0.95
+_WORTH_A_TEAM = 400_000  # cycles of scalar code, beside which starting the threads costs little
 
 
 @frozen
@@ -61,6 +74,60 @@ def are_faster_apart(loop: Work, inner: Sequence[Work]) -> bool:
         apart = loop.time(unknown, 1) - loop.trips(unknown) * saved
         ratios.append(max(apart, 1) / max(loop.time(unknown, team), 1))
     return max(ratios) <= _MOST_LOSS and min(ratios) * _LEAST_GAIN <= 1
+
+
+def has_trips_for_threads(facts: Facts, site: Site, body: Body) -> Expr | None:
+    """A test that fails if a DO loop has few trips, and the nests in each have work for threads.
+
+    None if it is best in any case. Those nests are sites too, in its body or in what it calls.
+    """
+    loops = [each for each in all_steps(body) if isinstance(each, ParallelLoop)]
+    if len(loops) != 1 or facts.options.target == "cuda" or facts.regions.around(site.source):
+        return None
+    (loop,), costs = loops, Costs(facts.graph, facts.can_name(site))
+    trips = index(loop.extents[0])
+    if len(loop.indices) > 1 or (trips.constant or 0) >= _ENOUGH_TRIPS:
+        return None
+    nests = tuple(each for each in _outermost_loops(loop.body) if _may_be_large(each))
+    whole = _value(costs.of_element(loop), _LARGE)
+    if not nests or _value(costs.of_steps(nests, loop), _LARGE) < _LEAST_SHARE * whole:
+        return None
+    nests = tuple(each for each in nests if _is_independent(facts, each))
+    work, most = costs.of_steps(nests, loop), _WORTH_A_TEAM * len(nests)
+    if not nests or _value(work, _LARGE) < max(_LEAST_SHARE * whole, most):
+        return None
+    tests = [make.compare(trips.expr(), ">=", make.integer(_ENOUGH_TRIPS))]
+    tests = tests if trips.constant is None else []
+    if work.constant is None:
+        tests.append(make.compare(work.expr(), "<", make.integer(most)))
+    if not tests:
+        message = f"it has only {trips.constant} trips, so the sites within it use the threads"
+        raise Refusal(Reason.FEW_TRIPS, message)
+    test = known_ahead(body, make.any_of(tests))
+    return None if any(each.has(Attribute.GENERATED) for each in symbols_in(test)) else test
+
+
+def sites_to_yield_to(loop: Site) -> tuple[Site, ...]:
+    """A single DO loop in it stays as written, lest every nest be compiled twice."""
+    return tuple(each for each in loop.inner if each.inner or not each.is_do)
+
+
+def _outermost_loops(body: Body) -> Iterator[Loop]:
+    for step in body:
+        if isinstance(step, Loop):
+            yield step
+        elif not isinstance(step, Repeat):
+            yield from (each for inner in bodies(step) for each in _outermost_loops(inner))
+
+
+def _may_be_large(loop: Loop) -> bool:
+    return loop.is_independent or any(isinstance(each, Loop) for each in all_steps(loop.body))
+
+
+def _is_independent(facts: Facts, loop: Loop) -> bool:
+    if loop.is_independent or escaping_leaves(loop.body):
+        return loop.is_independent
+    return DependenceTest(loop, facts.graph).of_loop().is_independent
 
 
 def _value(polynomial: Index, unknown: int) -> int:

@@ -55,6 +55,7 @@ class Candidate:
     notes_of_parts: Mapping[Site, tuple[Note, ...]] = field(default_factory=dict)
     guard: Expr | None = None  # unless it holds, the user's statement runs
     keeps_statement: bool = False  # the user's statement always runs, since nothing would be faster
+    may_yield: bool = False  # the guard may fail because the sites in its body would be faster
     calls: Mapping[ParallelLoop, KernelCall] = field(default_factory=dict)
     kernels: tuple[Kernel, ...] = ()
     frames: Mapping[Procedure, int] = field(default_factory=dict)

@@ -33,7 +33,14 @@ from esharp.ir.sites import Site
 from esharp.ir.walk import all_steps
 from esharp.partition.cost import Costs
 from esharp.partition.fallbacks import obstacle_to_fallback, with_fallback
-from esharp.partition.nesting import Work, are_faster_apart, leaves_threads_idle, work_of
+from esharp.partition.guards import is_small
+from esharp.partition.nesting import (
+    Work,
+    are_faster_apart,
+    leaves_threads_idle,
+    sites_to_yield_to,
+    work_of,
+)
 from esharp.partition.plans import SMALL, Candidate, Form, Plan, Plans, Strategy, TooManyFused
 from esharp.reasons import Reason, Refusal, accepted
 from esharp.report import Note
@@ -65,29 +72,41 @@ class _Selector:
         while position < len(siblings):
             site, *following = siblings[position : position + _MOST_FUSED]
             followers = takewhile(lambda each: each in self.sites.lead_ins, following)
-            plan = self._left_to_inner_sites(site) or self._plan(site, tuple(followers))
+            if self._leaves_to_inner_sites(site):
+                position += 1
+                continue
+            plan = self._plan(site, tuple(followers))
             self.plans.append(plan)
             position += len(plan.site.profiled)
             self.number += len(plan.site.profiled)
             self.plan_all(plan.inner_sites)
 
-    def _left_to_inner_sites(self, site: Site) -> Plan | None:
-        """The plan of a loop that stays as it is, if the sites in its body take less time."""
+    def _leaves_to_inner_sites(self, site: Site) -> bool:
+        """If the sites in a loop's body take less time, it plans those, and the loop stays."""
         options = self.facts.options
         if not site.inner or options.always_parallel or options.target not in ("auto", "cpu"):
-            return None
+            return False
         plain = self.lower(site)
         if isinstance(plain, Refusal) or plain.gfortran_may_err:
-            return None
-        if not leaves_threads_idle(loop := self._work(site)):
-            return None
+            return False
+        if not leaves_threads_idle(loop := self._work(site)) or self._is_small(site, plain):
+            return False
         trial = replace(self, plans=[], number=self.number + 1)
         trial.plan_all(site.inner)
         parallel = (plan.site for plan in trial.plans if plan.host and plan.tier != "serial")
         if not are_faster_apart(loop, [self._work(x) for each in parallel for x in each.profiled]):
-            return None
-        message = f"it has only {loop.trips(0)} trips, so its array statements use the threads"
-        return Plan(site, "serial", (Reason.FEW_TRIPS.note(message),))
+            return False
+        message = f"it has only {loop.trips(0)} trips, so the sites within it use the threads"
+        self.plans += Plan(site, "serial", (Reason.FEW_TRIPS.note(message),)), *trial.plans
+        self.number = trial.number
+        return True
+
+    def _is_small(self, site: Site, plain: Lowered) -> bool:
+        """Of a DO loop, this is asked before any time goes on its tests and its lanes."""
+        options = self.facts.options
+        if not site.is_do or options.always_parallel or options.target not in ("auto", "cpu"):
+            return False
+        return is_small(self.facts, site, plain)
 
     def _work(self, site: Site) -> Work:
         costs = Costs(self.facts.graph, self.facts.can_name(site))
@@ -104,6 +123,8 @@ class _Selector:
         elif self.facts.options.target == "serial":
             requested = Reason.REQUESTED.note("the target is serial")
             plan = Plan(site, "serial", (requested, *plain.notes))
+        elif self._is_small(site, plain):
+            return Plan(site, "simd", (SMALL,))
         else:
             plan = self._first_legal(site, plain, list(self._candidates(site, plain, followers)))
         if site.is_do:  # as it was written, it is a plain loop already
@@ -176,7 +197,11 @@ class _Selector:
             loops = (step for step in all_steps(chosen.body) if isinstance(step, ParallelLoop))
             form = replace(form, cycles={each: costs.of_element(each).expr() for each in loops})
         return replace(
-            plan, host=form, kernels=chosen.kernels, notes_of_parts=chosen.notes_of_parts
+            plan,
+            host=form,
+            kernels=chosen.kernels,
+            notes_of_parts=chosen.notes_of_parts,
+            fallback=sites_to_yield_to(site) if chosen.may_yield else (),
         )
 
     def _with_plain_loops(self, plan: Plan, plain: Lowered) -> Plan:

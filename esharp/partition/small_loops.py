@@ -167,6 +167,8 @@ class _Bounds:
             raise _Unbounded
         if is_constant(expr):
             return expr
+        if isinstance(expr, Binary) and expr.operator == ".and.":  # the first test is of size
+            return self.most(expr.left, ranges)
         if is_floating(expr.type):  # it may trap where the loop would not evaluate it
             raise _Unbounded
         symbol = scalar_symbol(expr)

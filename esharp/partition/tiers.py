@@ -11,7 +11,6 @@ in a procedure whose dummies `a` and `b` have `n` elements, and where `t` is a l
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 from esharp.analysis.facts import Facts
@@ -27,7 +26,6 @@ from esharp.elemental.versions import (
 )
 from esharp.ir import make
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
-from esharp.ir.indices import Index
 from esharp.ir.intrinsics import Family
 from esharp.ir.loops import ParallelLoop
 from esharp.ir.queries import family_of
@@ -36,16 +34,18 @@ from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, CallStatement
 from esharp.ir.walk import all_steps, children, descendants
 from esharp.partition.batches import in_batches
+from esharp.partition.blocking import blocked
 from esharp.partition.cold import cold_loops
-from esharp.partition.cost import WORTH_A_KERNEL, Costs, skims
+from esharp.partition.cost import Costs, skims
 from esharp.partition.fortran_limits import check_fortran
+from esharp.partition.guards import at_least, is_little, is_small, least_work, with_late_guard
 from esharp.partition.kernels import HiddenSpans, kernel_setting, simd_kernel
 from esharp.partition.literals import with_literals_as_operands
+from esharp.partition.nesting import has_trips_for_threads
 from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
 from esharp.partition.stacks import large_frames
-from esharp.partition.tiling import tiled
 from esharp.preconditions.checkpoints import (
     Setting,
     tested,
@@ -83,7 +83,7 @@ def fuse(
         neighbours = _that_may_fuse(facts, (site, *candidate.followers), lower, inline)
         if len(neighbours) < 2 or (run := run_of(neighbours)).site is site:
             raise Refusal(Reason.DEPENDENCE, "it can share no loop with the next site")
-        if not facts.options.always_parallel and _is_small(facts, run.site, run.lowered):
+        if not facts.options.always_parallel and is_small(facts, run.site, run.lowered):
             raise Refusal(Reason.SMALL, "even together they are too small for a kernel")
         candidate = replace(candidate, site=run.site, parts=run.unfused, notes=(run.note(),))
         notes = {each: steps.notes for each, steps in neighbours}
@@ -189,7 +189,7 @@ def schedule(
             body = with_literals_as_operands(body)
         body = rolled(body, facts.graph, facts.can_name(site))
         if any(each.is_loop for each in site.parts):
-            body = tiled(body, facts.machine.vector_bytes, facts.can_name(site))
+            body = blocked(facts, site, body)
         candidate = replace(candidate, body=body)
     if facts.is_entry(site):
         return replace(candidate, keeps_statement=tier == "threads")
@@ -203,32 +203,25 @@ def schedule(
     differs = any(note.code == Reason.GFORTRAN_DIFFERS.value for note in lowered.notes)
     needs_kernel = differs and not accepted(lower(site)).gfortran_may_err
     work, is_whole = _costs(facts, site).of_site(lowered.body, edges=lowered.edges)
-    if is_whole and _is_little(work) and not needs_kernel:
-        if lowered.edges and not _is_small(facts, site, accepted(lower(site))):
+    least = least_work(facts, site)
+    if is_whole and is_little(work, least) and not needs_kernel:
+        if lowered.edges and not is_small(facts, site, accepted(lower(site))):
             raise Refusal(Reason.FUNCTION_RESULT, "its rows are too short to test for their edges")
         notes = tuple(each for each in candidate.notes if each.code != Reason.INLINED.value)
         may_follow_data = options.target == "cuda" and tier == "simd"
         if may_follow_data and not lowered.gfortran_may_err and skims(lowered.body):
             return replace(candidate, guard=make.FALSE, notes=(_SMALL_ON_CPU, *notes))
         return replace(candidate, keeps_statement=True, notes=(SMALL, *notes))
-    if work.constant is None and not lowered.gfortran_may_err:
-        return replace(candidate, guard=_is_worth_a_kernel(work))
-    return candidate
-
-
-def _is_small(facts: Facts, site: Site, lowered: Lowered) -> bool:
-    work, is_whole = _costs(facts, site).of_site(lowered.body)
-    return is_whole and _is_little(work)
-
-
-def _is_little(work: Index) -> bool:
-    return work.constant is not None and work.constant < WORTH_A_KERNEL
-
-
-def _is_worth_a_kernel(work: Index) -> Expr:
-    each = math.gcd(*(multiple for multiple, _ in work.terms))
-    elements = Index((multiple // each, factors) for multiple, factors in work.terms)
-    return make.compare(elements.expr(), ">=", make.integer(-(-WORTH_A_KERNEL // each)))
+    if lowered.gfortran_may_err:
+        return candidate
+    guard = at_least(work, least) if work.constant is None else None
+    if site.is_do and not is_whole and options.target != "cuda":
+        body = with_late_guard(candidate.body, _costs(facts, site), least)
+        candidate = replace(candidate, body=body)
+    if site.is_do and (has_trips := has_trips_for_threads(facts, site, lowered.body)):
+        guard = make.all_of(filter(None, [guard, has_trips]))
+        candidate = replace(candidate, may_yield=True)
+    return replace(candidate, guard=guard)
 
 
 def outline(facts: Facts, candidate: Candidate) -> Candidate:

@@ -34,7 +34,6 @@ from esharp.ir.walk import (
     renamed,
     rewritten,
     symbols_in,
-    with_bodies,
 )
 from esharp.partition.contractions import (
     Contraction,
@@ -54,26 +53,16 @@ _LEAST_VECTORS, _LEAST_COLUMNS, _LEAST_TERMS = 2, 16, 16
 _MOST_CARRIED = 4
 
 
-def tiled(body: Body, vector_bytes: int, can_name: Callable[[Symbol], bool]) -> Body:
-    """The host chooses between each such loop and its tiled form, by the extents."""
-    steps: list[Step] = []
-    for step in body:
-        if type(step) is ParallelLoop and (found := contraction_in(step)):
-            steps += _either_form(step, found, vector_bytes, can_name)
-        elif isinstance(step, When):
-            steps.append(with_bodies(step, lambda inner: tiled(inner, vector_bytes, can_name)))
-        else:
-            steps.append(step)
-    return tuple(steps)
-
-
-def _either_form(
-    loop: ParallelLoop, found: Contraction, vector_bytes: int, can_name: Callable[[Symbol], bool]
-) -> Body:
+def in_tiles(
+    loop: ParallelLoop, vector_bytes: int, can_name: Callable[[Symbol], bool]
+) -> Body | None:
+    """The host chooses between the loop and its tiled form, by the extents."""
+    if (found := contraction_in(loop)) is None:
+        return None
     kept = [each for each in carried_variables(found) if each in variables_used(found, found.core)]
     carried = sum(len(real_parts(make.variable(each))) for each in kept)
     if not 0 < carried <= _MOST_CARRIED:
-        return (loop,)
+        return None
     numbers = (x for x in all_expressions(loop.body) if is_floating(x.type) or children(x))
     is_wide = any(each.type.kind == 8 and each.type != INDEX for each in numbers)
     lanes = vector_bytes // (8 if is_wide or any(x.type.kind == 8 for x in kept) else 4)
@@ -88,7 +77,7 @@ def _either_form(
         least.append((terms, _LEAST_TERMS))
     known = [(index(count).constant, limit) for count, limit in least]
     if any(count is not None and count < limit for count, limit in known):
-        return (loop,)
+        return None
     tests = [make.compare(x, ">=", make.integer(n)) for x, n in least if index(x).constant is None]
     most_rows = _COLUMN_BYTES * lanes // vector_bytes // carried
     rows = _Axis(found.row, "rows", extents.pop(found.row), vectors * lanes)

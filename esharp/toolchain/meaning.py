@@ -98,7 +98,15 @@ def dialect_of(flags: Sequence[str], language: str, compiler: str) -> Dialect:
         meaning=meaning_of(flags),
         openmp="all" if is_on(flags, "openmp") else "simd" if is_on(flags, "openmp-simd") else "",
         serial_flag=_serial_flag(flags, compiler),
+        vectorises=_vectorises(flags),
     )
+
+
+def _vectorises(flags: Sequence[str]) -> bool:
+    """With no flag for the CPU its vectors are the narrowest, and a kernel's are not."""
+    asked = last(flags, r"-f(no-|)tree-vectorize")
+    is_wanted = last(flags, r"-O(.*)") in ("3", "fast") if asked is None else not asked
+    return is_wanted and bool(cpu_flags(flags))
 
 
 def meaning_of(flags: Sequence[str]) -> Meaning:
