@@ -17,7 +17,7 @@ program nests
 end program
 """
 UPDATE = "u(:, :, k) = u(:, :, k) + k * f(:, :, k)"
-RECURRENCE = "do j = 2, n; do i = 2, n; f(i, j, k) = f(i - 1, j, k) / 4; end do; end do"
+RECURRENCE = "do j = 2, n; do i = 2, n; f(i,j,k) = f(i - 1,j,k) - f(i,j - 1,k); end do; end do"
 
 
 def test_a_loop_of_few_trips_leaves_the_threads_to_its_body(tmp_path):
