@@ -30,6 +30,7 @@ class Reason(Enum):
     FEW_TRIPS = "few-trips"
     INPUT_OUTPUT = "io"
     UNCOUNTED = "uncounted"
+    EXIT = "exit"
     INTERNAL = "internal"
     # It runs on threads, or serially if they cannot run it either.
     CHARACTER = "character"

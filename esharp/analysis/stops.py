@@ -27,7 +27,7 @@ def last_words(body: Sequence[Statement], depth: int = _MOST_CALLS_DEEP) -> rang
     for last, statement in enumerate(body):
         if _stops(statement, depth):
             first = last
-            while first and not body[first].source.label and not _may_leave(body[first - 1]):
+            while first and not body[first].source.label and not may_leave(body[first - 1]):
                 first -= 1
             return range(first, last + 1)
     return range(0)
@@ -66,6 +66,6 @@ def _never_returns(scope: Scope, depth: int) -> bool:
     return 0 in last_words(scope.body, depth)
 
 
-def _may_leave(statement: Statement) -> bool:
+def may_leave(statement: Statement) -> bool:
     inside = (each for each in all_statements([statement]) if not isinstance(each, Stop))
     return any(isinstance(each, Jump) or may_jump(each) for each in inside)

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from esharp.analysis.liveness import is_counter_live_after
-from esharp.analysis.stops import last_words
+from esharp.analysis.stops import last_words, may_leave
 from esharp.analysis.writes import stores_of
 from esharp.elemental import calls, foralls, jumps, masks
 from esharp.elemental.assignments import assign
@@ -72,6 +72,7 @@ class Flow:
     labelled: dict[int, Label] = field(default_factory=dict)  # where a GO TO may go from here
     # Lowers a RETURN, an EXIT, a CYCLE or a plain GO TO whose target is none of these.
     leave_site: Callable[[Jump | GoTo], None] | None = None
+    left_out: list[Statement] = field(default_factory=list)  # as they lead to such a jump
 
     def region(
         self, keyword: str, name: str | None, body: Callable[[], object], is_loop: bool = True
@@ -126,7 +127,11 @@ class Flow:
 
     def _straight(self, body: Sequence[Statement]) -> None:
         fatal = last_words(body) if self.b.stop_program else range(0)
+        parting = self._parting_words(body)
         for position, statement in enumerate(body):
+            if position in parting:
+                self.left_out.append(statement)
+                continue
             outer, self.b.origin = self.b.origin, statement.source.location
             try:
                 if self.b.stop_program and position in fatal:
@@ -141,6 +146,20 @@ class Flow:
             self.b.evaluated = {}
             if self._has_left():
                 break
+
+    def _parting_words(self, body: Sequence[Statement]) -> range:
+        """The statements that surely lead to a jump out of the site. The user's loop runs those."""
+        if self.leave_site is None or not body or not self._leaves_site(body[-1]):
+            return range(0)
+        first = len(body) - 1
+        while first and not may_leave(body[first - 1]):
+            first -= 1
+        return range(first, len(body) - 1)
+
+    def _leaves_site(self, statement: Statement) -> bool:
+        if isinstance(statement, GoTo) and statement.labels and not statement.inputs:
+            return statement.labels[0] not in self.labelled
+        return isinstance(statement, Jump) and self._target_of(statement) is None
 
     def _named(self, statement: Statement) -> None:
         if isinstance(statement, If | Select | Construct) and statement.name:
@@ -272,14 +291,19 @@ class Flow:
                 place, narrowed(index(step) * trip_count(start, stop, step) + start, place.type)
             )
 
-    def _jump(self, jump: Jump) -> None:
+    def _target_of(self, jump: Jump) -> _Target | None:
         for target in reversed(self.targets):
             is_meant = target.name == jump.name if jump.name else target.is_loop
             if target.keyword == jump.keyword and is_meant:
-                target.is_used = True
-                self.b.emit(Leave(target.label))
-                return
-        self._leave(jump, f"its {jump.keyword} leaves the site")
+                return target
+        return None
+
+    def _jump(self, jump: Jump) -> None:
+        if target := self._target_of(jump):
+            target.is_used = True
+            self.b.emit(Leave(target.label))
+        else:
+            self._leave(jump, f"its {jump.keyword} leaves the site")
 
     def _go_to(self, jump: GoTo) -> None:
         b = self.b

@@ -99,6 +99,7 @@ def lower(
     inlines: bool,
     is_strict: bool,
     is_loose: bool = False,
+    always_parallel: bool = False,
     tiles_complex_products: bool = False,
     reads_dummies_once: bool = False,
     inlines_array_functions: bool = False,
@@ -122,7 +123,7 @@ def lower(
 
     def built(presences: Sequence[Expr]) -> Builder:
         b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
-        b.is_loose = is_loose
+        b.is_loose, b.always_parallel = is_loose, always_parallel
         b.tiles_complex_products = tiles_complex_products
         b.reads_dummies_once = reads_dummies_once
         b.inlines_array_functions = inlines_array_functions

@@ -160,6 +160,7 @@ def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) 
             facts.graph,
             inlines=inlines,
             is_strict=facts.options.fp == "strict",
+            always_parallel=facts.options.always_parallel,
             is_loose=facts.options.fp == "loose",
             tiles_complex_products=facts.options.target != "cuda",
             reads_dummies_once=facts.options.target == "serial",

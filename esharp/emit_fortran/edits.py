@@ -88,6 +88,8 @@ class Edits:
         assert isinstance(loop, Do)
         if replacement.shared:
             self._hand_out_shares(site, replacement.shared)
+        if replacement.resumed:
+            edit.text = replaced(edit.text, replacement.resumed.header())
         for _, declaration in replacement.variables:
             self.declare(procedure_scope(site.scope), declaration)
         if owner := self.regions.innermost_owner(site.source):

@@ -13,6 +13,7 @@ from esharp.emit_fortran.do_loops import THE_LOOP, around_the_loop, first_mentio
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, comment, indented
 from esharp.emit_fortran.names import FileNames, Names
+from esharp.emit_fortran.resumed_loops import ResumedLoop, resumed_loop
 from esharp.emit_fortran.shares import SharedLoop, shared_loop
 from esharp.emit_fortran.steps import Steps
 from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
@@ -40,6 +41,7 @@ class Replacement:
     # For a DO loop: the variables that must outlive its BLOCK, each with its declaration.
     variables: list[tuple[str, str]] = field(default_factory=list)
     shared: SharedLoop | None = None  # if it is under the user's `!$omp do`
+    resumed: ResumedLoop | None = None
 
 
 def replaced(text: str, replacements: Iterable[tuple[Span, str]]) -> str:
@@ -145,8 +147,12 @@ class Block:
         site, steps, lowered = self._site, self._steps, self._form.lowered
         assert lowered is not None
         steps.goes = goes = self._variable("goes", LOGICAL)
+        resumed = resumed_loop(site, lowered.body, self._variable)
+        steps.resumed_at = resumed.offset if resumed else ""
         self._start_clock()
-        self._set_goes(self._tests(lowered) or [".true."])
+        self._set_goes(
+            [*([resumed.is_paused] if resumed else []), *self._tests(lowered)] or [".true."]
+        )
         with steps.construct(f"if ({goes}) then", "end if"):
             steps.body(lowered.body)
         before, after = around_the_loop(self._users_statement(()))
@@ -154,7 +160,8 @@ class Block:
             steps.lines += [Line(f"if (.not. {goes}) then"), *indented(before), Line("end if")]
         block = self._block()
         lines = [self._heading(site.source), *first_mentions(site, block, self._names), *block]
-        lines += [Line(f"if (.not. {goes}) then"), THE_LOOP, *indented(after), Line("end if")]
+        loop = [*(indented(resumed.bounds()) if resumed else ()), THE_LOOP]
+        lines += [Line(f"if (.not. {goes}) then"), *loop, *indented(after), Line("end if")]
         self._names = Names(self._file, site.scope)
         if clock := self._stop_clock():
             inside: list[Line | str] = [
@@ -163,6 +170,9 @@ class Block:
                 *clock,
             ]
             lines += [Line("block"), *indented(inside), Line("end block")]
+        if resumed:
+            lines = resumed.around(lines)
+            return Replacement(site, self._form, lines, variables=self._variables, resumed=resumed)
         if site.share is None:
             return Replacement(site, self._form, lines, variables=self._variables)
         for each in (site.share.first, site.share.last):

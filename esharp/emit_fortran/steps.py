@@ -34,6 +34,7 @@ from esharp.ir.loops import (
     Region,
     Repeat,
     Require,
+    Resume,
     RunningSum,
     Step,
     Store,
@@ -55,6 +56,7 @@ class Steps:
         self.declarations: list[str] = []
         self.lines: list[Line] = []
         self.goes = ""  # the variable that a Require sets
+        self.resumed_at = ""  # and the one that a Resume does
         self._finish = finish
         self._labels: dict[Label, str] = {}
         self._loop_depth = 0
@@ -191,6 +193,8 @@ class Steps:
                 self._measure(step)
             case MeasureHidden():
                 self._measure_hidden(step)
+            case Resume():
+                self.line(f"{self.resumed_at} = {self.printer.index(step.offset)}")
             case Finish():
                 self.lines += self._finish(step)
 

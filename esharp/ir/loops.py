@@ -233,6 +233,18 @@ class Finish(Step):
 
 
 @frozen_unique
+class Resume(Step):
+    """In a DO site: the user's loop runs `head` trips before any step, and goes on after them all.
+
+    It goes on with its counter at `offset` from its first value. A failed Require must follow.
+    """
+
+    head: int
+    stride: int
+    offset: Expr
+
+
+@frozen_unique
 class Measure(Step):
     """Defines a span: the memory of some evenly spaced elements. It reads none of them."""
 

@@ -39,6 +39,7 @@ from esharp.ir.loops import (
     Region,
     Repeat,
     Require,
+    Resume,
     RunningSum,
     Step,
     Store,
@@ -131,6 +132,8 @@ class _Printer:
                 return f"measure {name(step.symbol)} by {step.routine}"
             case Require():
                 return f"require {text(step.condition)}"
+            case Resume():
+                return f"resume the loop at {text(step.offset)} from its start"
             case Finish():
                 statement = step.source.text
                 for (start, end), value in sorted(step.replacements, key=lambda r: -r[0][0]):

@@ -38,6 +38,7 @@ from esharp.ir.loops import (
     Region,
     Repeat,
     Require,
+    Resume,
     RunningSum,
     Step,
     Store,
@@ -215,6 +216,8 @@ def own_expressions(step: Step) -> tuple[Expr, ...]:
             return step.result, step.left, step.right, *step.extents
         case RunningSum():
             return step.counts, step.extent
+        case Resume():
+            return (step.offset,)
         case Finish():
             return tuple(value for _, value in step.replacements)
     return ()

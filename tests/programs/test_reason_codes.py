@@ -57,6 +57,7 @@ CASES = {
     "no-source": Case("a = f(b)", f"interface; {function('')}; end interface"),
     "never-runs": Case("if (debugs .and. i > 0) a = b", "logical, parameter :: debugs = 0 > 1"),
     "io": Case("do i = 1, 3; print *, a(i); end do"),
+    "exit": Case("do i = 1, size(a); if (a(i) > 0) exit; a(i) = 1; end do"),
     "uncounted": Case("do while (a(1) > 0); a(1) = a(1) - 1; end do"),
     "few-trips": Case(
         "do concurrent (i = 1:2); w(:, i) = b; end do; a = w(:, 1)", "real :: w(size(a), 2)"

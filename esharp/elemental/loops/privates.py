@@ -56,7 +56,7 @@ def with_private_scalars(b: Builder, trips: Trips, read_again: Collection[Symbol
 def is_needed_later(route: Route, trips: Trips) -> bool:
     """The header of the loop reads its bounds again, if the loop is in another."""
     root, statement = route[0], trips.statement
-    if any(each.has(Attribute.POINTER) for each in route):
+    if root in trips.read_on_leaving or any(each.has(Attribute.POINTER) for each in route):
         return True
     return root in variables_in(*expressions_of(statement)) or is_live_after(root, [statement])
 

@@ -6,8 +6,13 @@ is proved, and takes in as many of the loops inside it as are independent too.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.collapse import boxes
+from esharp.elemental.loops.exits import skip_to_exit
+from esharp.elemental.loops.exits_marks import EXIT, marked, ways_out
+from esharp.elemental.loops.exits_stops import with_stops_ruled_out
 from esharp.elemental.loops.folds import with_exact_folds, with_inner_folds
 from esharp.elemental.loops.inductions import with_closed_forms
 from esharp.elemental.loops.last_values import with_last_values, with_last_values_on_host
@@ -21,7 +26,14 @@ from esharp.ir.statements import Do
 
 
 def do_loop(b: Builder, loop: Do) -> None:
-    trips = _simplified(b, trips_in_order(b, loop))
+    trips = trips_in_order(b, loop)
+    if ways := ways_out(trips.loop.body):
+        trips = trips.with_body(marked(trips.loop.body))
+    if EXIT in ways:
+        skip_to_exit(b, with_private_scalars(b, trips))
+        return
+    # If any trip stops, the user's loop runs from its start.
+    trips = _simplified(b, replace(trips, read_on_leaving=frozenset()))
     if reordered := with_accumulations_innermost(b, trips):
         b.emit(*reordered.before, reordered.loop, *reordered.after)
         return
@@ -42,6 +54,7 @@ def _simplified(b: Builder, trips: Trips) -> Trips:
     trips = with_closed_forms(b, trips)
     trips = with_last_values_on_host(b, trips)
     trips = with_work_arrays(b, trips)
+    trips = with_stops_ruled_out(b, trips)
     trips = with_exact_folds(b, trips)
     return trips
 

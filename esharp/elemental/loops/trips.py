@@ -6,20 +6,23 @@ loop does. So each rewrite can be checked alone. Only `proof.py` says that the o
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from esharp.analysis.liveness import is_counter_live_after
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
 from esharp.elemental.constructors import Progression, progression
+from esharp.elemental.loops.exits_marks import EXIT, STOP
 from esharp.elemental.loops.uses import Route, Uses
 from esharp.ir import make
-from esharp.ir.entities import INDEX, Category
+from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import index, narrowed
-from esharp.ir.loops import Body, ParallelLoop, Store
+from esharp.ir.loops import Body, Leave, ParallelLoop, Store
 from esharp.ir.queries import may_fault
-from esharp.ir.statements import Do, Forall
+from esharp.ir.statement_walk import all_statements, expressions_of, other_operands, variables_in
+from esharp.ir.statements import Do, Forall, Statement
 from esharp.ir.walk import symbols_in
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
@@ -33,6 +36,8 @@ class Trips:
     after: Body  # for the host
     # Work arrays whose stores in the loop only hand over a private copy, alike in each trip.
     handed_over: frozenset[Route] = frozenset()
+    # What a trip may read on its way out of the loop, in statements that have no steps.
+    read_on_leaving: frozenset[Symbol] = frozenset()
 
     def with_body(self, body: Body) -> Trips:
         return replace(self, loop=replace(self.loop, body=body))
@@ -47,10 +52,18 @@ def trips_in_order(b: Builder, loop: Do) -> Trips:
     bounds = loop.range.start, loop.range.stop, loop.range.step
     before, values = b.capture(lambda: progression(b, counter.root, *bounds))
 
+    left_out: list[Statement] = []
+
+    def stop(last_words: Sequence[Statement]) -> None:
+        left_out.extend(loop.body if b.callers else last_words)  # a callee may print any argument
+        b.emit(Leave(STOP))
+
     def trip(position: Expr) -> None:
-        flow = Flow(b)
+        flow = Flow(b, leave_site=lambda _: b.emit(Leave(EXIT)), left_out=left_out)
+        b.stop_program = stop
         with b.binding({counter.root: values.value(position)}):
             flow.trip(loop)
+        b.stop_program = None
 
     space = b.space([values.count], lambda at: trip(*at))
     uses = Uses(space.body, b.graph)
@@ -62,13 +75,20 @@ def trips_in_order(b: Builder, loop: Do) -> Trips:
         before, values = before + pins, Progression(counter.root, start, step, count)
         space = b.space([count], lambda at: trip(*at))
     if not is_counter_live_after(loop) and not uses.names(counter.root):
-        return Trips(loop, before, space, ())
+        return Trips(loop, before, space, (), read_on_leaving=_read_by(b, left_out))
     if uses.names(counter.root) or uses.may_reach(counter):
         # Something can see it in memory, so each trip leaves it there.
         now = values.value(make.variable(space.indices[0]))
         space = replace(space, body=(Store(counter, now, origin=loop.source.location), *space.body))
     last = narrowed(index(values.step) * values.count + values.start, counter.type)
-    return Trips(loop, before, space, (Store(counter, last),))
+    after = (Store(counter, last),)
+    return Trips(loop, before, space, after, read_on_leaving=_read_by(b, left_out))
+
+
+def _read_by(b: Builder, statements: Sequence[Statement]) -> frozenset[Symbol]:
+    inside = all_statements(list({id(each): each for each in statements}.values()))
+    roots = [x for each in inside for x in (*expressions_of(each), *other_operands(each))]
+    return frozenset(variables_in(*roots) | b.graph.read_by_calls(*roots))
 
 
 def held_ahead(b: Builder, trips: Trips, value: Expr) -> Expr:
