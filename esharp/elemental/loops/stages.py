@@ -15,6 +15,7 @@ from esharp.elemental.loops.exits_marks import EXIT, marked, ways_out
 from esharp.elemental.loops.exits_stops import with_stops_ruled_out
 from esharp.elemental.loops.folds import with_exact_folds, with_inner_folds
 from esharp.elemental.loops.inductions import with_closed_forms
+from esharp.elemental.loops.inner_first import is_left_to_inner_loops
 from esharp.elemental.loops.last_values import with_last_values, with_last_values_on_host
 from esharp.elemental.loops.ordered import with_ordered_part
 from esharp.elemental.loops.privates import with_private_scalars
@@ -39,6 +40,8 @@ def do_loop(b: Builder, loop: Do) -> None:
         return
     outermost = with_last_values(b, trips)
     if obstacle := obstacle_to_any_order(b, outermost.loop):
+        if is_left_to_inner_loops(outermost.loop, b.graph):
+            raise obstacle
         larger = (with_last_values(b, each) for each in boxes(b, trips))
         if (split := with_ordered_part(b, outermost, larger)) is None:
             raise obstacle
