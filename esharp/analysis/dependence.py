@@ -6,11 +6,9 @@ It takes a loop of the IR and gives a Verdict, which is one of three answers:
     a(i * s) = a(i * s) + 1     independent if s is not 0
     a(i) = a(i - 1)             dependent, through these two statements
 
-Each store is compared with each access that may reach the same array. If the two have the same
-subscripts, and these give away the loop's indices, they can meet only within one trip. Otherwise
-we write down the bounds of the loops around each, and ask `integer_systems.py` for two different
-trips that have equal subscripts. What is not linear becomes an unknown: one that both trips share
-if the loop cannot change it, and else one that may have any value.
+`trip_walk.py` gives the subscripts of each access. If all accesses to an array share subscripts
+that give away the loop's indices, they can meet only within one trip. Otherwise `meetings.py`
+compares each store with each access, for as long as the budget lasts.
 
 The test leans on no declared bound, and on nothing that the standard merely demands. What it
 needs and cannot prove is a Condition, which `preconditions/` tests at run time.
@@ -18,25 +16,45 @@ needs and cannot prove is a Condition, which `preconditions/` tests at run time.
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.integer_systems import Linear, combined, may_have_solution
-from esharp.analysis.overlap import Access, may_alias, may_meet, own_accesses, through_pointer
+from esharp.analysis.integer_systems import Budget
+from esharp.analysis.meetings import Direction, Inequality, Meetings
+from esharp.analysis.overlap import (
+    Access,
+    have_one_route,
+    may_alias,
+    may_meet,
+    own_accesses,
+    route_of,
+    through_pointer,
+)
+from esharp.analysis.trip_walk import Position, Reference, TripWalk
+from esharp.analysis.value_ranges import Ranges
 from esharp.ir import make
-from esharp.ir.entities import Symbol
-from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic
-from esharp.ir.indices import Index, index, same, unclamped
-from esharp.ir.loops import Body, Let, Loop, ParallelLoop, Step
-from esharp.ir.queries import INDIRECT, scalar_symbol
-from esharp.ir.walk import all_steps, bodies, children, defined_by, defined_in, ranges_of
+from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.indices import Index
+from esharp.ir.loops import Loop, OrderedLoop, ParallelLoop, Step
+from esharp.ir.queries import INDIRECT
+from esharp.ir.walk import all_steps, children, defined_in, symbols_in
 from esharp.records import frozen
 
-Position = tuple[int, int]  # of a subscript: the part of its designator, and the axis
+_MOST_ROWS = 40_000  # some tenths of a second
+_ROWS_OF_A_PAIR = 2
+
+
+@frozen
+class Dependence:
+    write: Designator
+    other: Access
+    statements: tuple[Step, ...] = ()  # the one that writes, and the one that has the other access
+    direction: Direction = Direction.ANY
+    is_given_up: bool = False  # the budget ran out, so it stands for all pairs of these arrays
 
 
 @frozen
@@ -46,9 +64,15 @@ class NonZero:
 
 @frozen
 class Distinct:
-    """No two trips have the same element here, as they would if a vector subscript repeated."""
+    """No two trips have the same element here, as they would if a vector subscript repeated.
+
+    With `keys`, that goes for all accesses to the array: trips differ in those subscripts.
+    """
 
     place: Designator
+    keys: tuple[Position, ...] = ()
+    is_range: bool = False  # an inner loop moves the one key, and the ranges of trips do not meet
+    otherwise: Dependence | None = field(default=None, compare=False)
 
 
 @frozen
@@ -58,14 +82,7 @@ class WithinColumns:
     place: Designator
 
 
-Condition = NonZero | Distinct | WithinColumns
-
-
-@frozen
-class Dependence:
-    write: Designator
-    other: Access
-    statements: tuple[Step, ...] = ()  # the one that writes, and the one that has the other access
+Condition = NonZero | Distinct | WithinColumns | Inequality
 
 
 @frozen
@@ -78,6 +95,25 @@ class Verdict:
     @property
     def is_independent(self) -> bool:
         return not self.dependences
+
+
+@frozen
+class Proof:
+    """A loop's trips are independent if the conditions hold, its arrays lie apart, and it keeps
+    within their columns. Later rewrites may lean on that, so the tests are made whatever they do.
+    """
+
+    loop: ParallelLoop
+    inequalities: tuple[Inequality, ...]
+    distinct: tuple[Distinct, ...]
+
+
+@frozen
+class Host:
+    """It will test any Inequality, and that arrays with different names lie apart."""
+
+    value_of: Callable[[Symbol], Expr | None]  # a name that it has defined
+    can_evaluate: Callable[[Expr], bool]
 
 
 def column_axes(place: Designator) -> Iterator[Position]:
@@ -113,202 +149,257 @@ def revealing_strides(
     return found
 
 
-@dataclass
-class _Reference:
-    """An access, with the loops around it and the statements there that make it."""
+@dataclass(eq=False)
+class _Use:
+    """An access, with the statements that make it under the same facts."""
 
     access: Access
-    loops: tuple[Step, ...]
+    reference: Reference
     statements: list[Step]
-
-    @cached_property
-    def subscripts(self) -> dict[Position, Index]:
-        """The scalar ones. The others may take any value."""
-        parts = self.access.place.parts if self.access.place else ()
-        return {
-            (n, axis): index(each)
-            for n, part in enumerate(parts)
-            for axis, each in enumerate(part.subscripts or ())
-            if isinstance(each, Expr) and not each.rank
-        }
 
 
 class DependenceTest:
-    def __init__(self, loop: Loop | ParallelLoop, graph: CallGraph) -> None:
-        self._graph = graph
-        self._indices = defined_by(loop)
-        # Only the stores of a parallel loop are tested at run time.
-        self._may_test_strides = isinstance(loop, ParallelLoop)
+    def __init__(self, loop: Loop | ParallelLoop, graph: CallGraph, host: Host | None = None):
+        self._loop, self._graph, self._host = loop, graph, host
         private = defined_in(loop.body)
-        found: dict[object, _Reference] = {}
-        for step, loops in _in_their_loops(loop.body, (loop,)):
-            for each in own_accesses(step, graph):
-                if not each.reads_bounds_only and not (each.place and each.place.root in private):
-                    reference = found.setdefault((each, loops), _Reference(each, loops, []))
-                    reference.statements.append(step)
-        self._references = list(found.values())
-        self._stores = [(x.access.place, x) for x in found.values() if x.access.place]
-        self._stores = [(place, x) for place, x in self._stores if x.access.is_write]
-        # Variables whose value may differ between two trips, or within one.
-        self._varying = private | set(self._indices) | {w.root for w, _ in self._stores}
-        # Storing an element leaves the bounds of its array alone.
-        self._reshaped = private | {w.root for w, _ in self._stores if w.rank or w.type.derived}
-        self._loop = loop
+        self._accesses = [
+            (step, each)
+            for step in all_steps(loop.body)
+            for each in dict.fromkeys(own_accesses(step, graph))
+            if not each.reads_bounds_only and not (each.place and each.place.root in private)
+        ]
+        self._stored = [x.place for _, x in self._accesses if x.place and x.is_write]
+        self._budget = Budget(_MOST_ROWS)
+
+    @cached_property
+    def walk(self) -> TripWalk:
+        roots = {each.root for each in self._stored}
+        wanted: dict[Step, dict[Designator, None]] = {}
+        for step, each in self._accesses:
+            if each.place and (each.place.root in roots or through_pointer(each.place, 1)):
+                wanted.setdefault(step, {})[each.place] = None
+        outer = self._host.value_of if self._host else lambda _: None
+        return TripWalk(self._loop, self._graph, wanted, outer)
+
+    @cached_property
+    def _meetings(self) -> Meetings:
+        is_known = self._host.can_evaluate if self._host else lambda _: True
+        ranges = Ranges(self.walk.integers, is_known, self._budget)
+        return Meetings(self.walk, ranges, self._budget, may_test=self._host is not None)
+
+    @cached_property
+    def _uses(self) -> dict[tuple[Symbol, ...], list[_Use]]:
+        """By their routes."""
+        found: dict[object, _Use] = {}
+        routes: dict[tuple[Symbol, ...], list[_Use]] = {}
+        references, anywhere = self.walk.references, Reference({}, ())
+        for step, each in self._accesses:
+            reference = references.get((step, each.place), anywhere) if each.place else anywhere
+            key = each, id(reference.facts), *(x.key for x in reference.subscripts.values())
+            if key not in found:
+                found[key] = _Use(each, reference, [])
+                routes.setdefault(route_of(each.place) if each.place else (), []).append(found[key])
+            found[key].statements.append(step)
+        return routes
 
     def of_loop(self, *, is_one_assignment: bool = False) -> Verdict:
         """The standard demands that an assignment stores to distinct elements. Where that alone is
         in doubt, it is a condition. `is_one_assignment`: the whole loop is one.
         """
+        return _all_of(list(self.by_variable(is_one_assignment=is_one_assignment)))
+
+    def by_variable(self, *, is_one_assignment: bool = False) -> Iterator[Verdict]:
+        """One for each variable that is stored to. Scalars are quick to settle, and come first."""
+        writes = {route_of(each): each for each in self._stored}
+        for route, write in sorted(writes.items(), key=lambda each: bool(children(each[1]))):
+            if isinstance(self._loop, OrderedLoop) and self._loop.keeps_order_of(write):
+                continue
+            uses = self._uses[route]
+            stores = [each for each in uses if each.access.is_write]
+            verdicts = [self._of_array(stores, uses, is_one_assignment)]
+            for others in self._uses.values():
+                if others is not uses and self._may_meet(stores, others):
+                    verdicts.append(self._of_pairs(stores, others, is_one_assignment))
+            yield _all_of(verdicts)
+
+    def of_pair(self, write: Designator, other: Designator) -> Verdict:
+        def uses(place: Designator) -> list[_Use]:
+            found = [x for x in self._uses.get(route_of(place), ()) if x.access.place == place]
+            return found or [_Use(Access(place), self.walk.anywhere(place), [self._loop])]
+
+        return _all_of([self._of_uses(*pair) for pair in product(uses(write), uses(other))])
+
+    def reads_own_stores(self) -> bool:
+        reads = [each.place for _, each in self._accesses if not each.is_write]
+        return any(may_meet(write, each) for write in self._stored for each in reads)
+
+    def _may_meet(self, stores: Sequence[_Use], others: Sequence[_Use]) -> bool:
+        """By two routes."""
+        write, other = _place(stores[0]), others[0].access.place
+        if not may_meet(write, other):
+            return False
+        if self._host is None or other is None or have_one_route(write, other):
+            return True
+        return any(map(self._follows_own_pointer, (*stores, *others)))
+
+    def _of_array(self, stores: list[_Use], uses: list[_Use], is_one: bool) -> Verdict:
+        first = stores[0]
+        if len(uses) > 2 and not any(self._may_alias(first, each) for each in uses):
+            ours = first.reference.subscripts
+            shared = [at for at in ours if all(_agree(first, each, at) for each in uses)]
+            if self._are_revealed([ours[at] for at in shared], may_test=False) is not None:
+                return Verdict((), tuple(x for each in uses for x in self._columns(first, each)))
+        verdict = self._of_pairs(stores, uses, is_one)
+        if self._host and verdict.dependences:
+            if distinct := self._distinct_keys(uses, verdict.dependences[0]):
+                return Verdict(conditions=(distinct,))
+        return verdict
+
+    def _of_pairs(self, stores: list[_Use], others: list[_Use], is_one: bool) -> Verdict:
         verdicts = []
-        for (write, store), other in product(self._stores, self._references):
-            verdict = self._of_references(write, store, other)
-            if verdict.dependences and other.access.place == write:
+        for store, other in product(stores, others):
+            write = _place(store)
+            if not self._budget.allows(_ROWS_OF_A_PAIR):
+                pairs = [*((stores[0], x) for x in others), *((x, others[0]) for x in stores)]
+                return Verdict(tuple(self._dependence(*each) for each in pairs))
+            verdict = self._of_uses(store, other)
+            if verdict.dependences and other.access.place == write and not self._host:
                 is_itself = other is store and len(store.statements) == 1
-                reads_target = not other.access.is_write and self._follows_own_pointer(write)
-                if is_itself or (is_one_assignment and not reads_target):
+                reads_target = not other.access.is_write and self._follows_own_pointer(store)
+                if is_itself or (is_one and not reads_target):
                     verdict = Verdict(conditions=(Distinct(write),))
             verdicts.append(verdict)
         return _all_of(verdicts)
 
-    def of_pair(self, write: Designator, other: Designator) -> Verdict:
-        def references(place: Designator) -> list[_Reference]:
-            found = [each for each in self._references if each.access.place == place]
-            return found or [_Reference(Access(place), (), [self._loop])]
-
-        pairs = product(references(write), references(other))
-        return _all_of([self._of_references(write, *pair) for pair in pairs])
-
-    def reads_own_stores(self) -> bool:
-        reads = [each.access.place for each in self._references if not each.access.is_write]
-        return any(may_meet(write, each) for write, _ in self._stores for each in reads)
-
-    def varies(self, expr: Expr) -> bool:
-        inner, varying = children(expr), self._varying
-        if isinstance(expr, Intrinsic) and expr.name in ("lbound", "ubound", "size"):
-            if isinstance(inner[0], Designator):
-                expr, varying = inner[0], self._reshaped
-                inner[:1] = children(expr)
-        if isinstance(expr, Call) and not self._graph.is_pure(expr.procedure):
-            return True
-        is_varying = isinstance(expr, Designator) and expr.root in varying
-        return is_varying or any(map(self.varies, inner))
-
-    @cached_property
-    def values(self) -> dict[Symbol | None, Expr]:
-        """What the names stand for that the loop defines."""
-        lets = [step for step in all_steps(self._loop.body) if isinstance(step, Let)]
-        counts = Counter(each.symbol for each in lets)
-        return {each.symbol: each.value for each in lets if counts[each.symbol] == 1}
-
-    def _of_references(self, write: Designator, store: _Reference, other: _Reference) -> Verdict:
-        place = other.access.place
+    def _of_uses(self, store: _Use, other: _Use) -> Verdict:
+        write, place = _place(store), other.access.place
         if not may_meet(write, place):
             return Verdict()
-        if place and not may_alias(write, place) and not self._follows_own_pointer(write):
-            if (strides := self._strides_that_part(store, other)) is not None:
-                conditions: list[Condition] = [NonZero(each.expr()) for each in strides]
-                moving = [x for x in store.subscripts.values() if self._moves(x)]
-                if any(column_axes(write)) and (place != write or len(moving) > 1):
-                    conditions += (WithinColumns(write), WithinColumns(place))
-                return Verdict(conditions=tuple(conditions))
+        if place is None or self._may_alias(store, other):
+            if place and self._host and self._are_two_pointers(store, other):
+                return Verdict()
+            return Verdict((self._dependence(store, other),))
+        ours, theirs = store.reference.subscripts, other.reference.subscripts
+        columns = self._columns(store, other)
+        gaps = ((ours[at], ours[at] - theirs[at]) for at in ours if at in theirs)
+        if any(gap.constant and not self.walk.integers.moves(x) for x, gap in gaps):
+            return Verdict((), columns)
+        common = [at for at in ours if _agree(store, other, at)]
+        # Only the stores of a parallel loop are tested at run time. That test shows that the store
+        # is distinct, by whichever subscripts it likes.
+        rest = (x for at in ours if at not in common for x in ours[at].factors())
+        may_test = isinstance(self._loop, ParallelLoop) and not self._host
+        may_test &= not any(each in self.walk.indices.values() for each in rest)
+        strides = self._are_revealed([ours[at] for at in common], may_test=may_test)
+        if strides is not None:
+            return Verdict((), (*(NonZero(each.expr()) for each in strides), *columns))
+        direction, conditions = self._meetings.of(store.reference, other.reference)
+        if direction:
+            return Verdict((self._dependence(store, other, direction),))
+        return Verdict((), (*conditions, *columns))
+
+    def _dependence(self, store: _Use, other: _Use, when: Direction = Direction.ANY) -> Dependence:
         statements = store.statements[0], other.statements[-1]
-        return Verdict((Dependence(write, other.access, statements),))
+        return Dependence(_place(store), other.access, statements, when, self._budget.rows < 0)
 
-    def _moves(self, subscript: Index) -> bool:
-        return any(map(self.varies, subscript.factors()))
-
-    def _follows_own_pointer(self, place: Designator) -> bool:
-        """Pointers in two elements may have one target."""
-        for position, part in enumerate(place.parts):
-            subscripts = (each for each in part.subscripts or () if isinstance(each, Expr))
-            if any(map(self.varies, subscripts)):
-                return through_pointer(place, position + 1)
-        return False
-
-    def _strides_that_part(self, store: _Reference, other: _Reference) -> list[Index] | None:
-        """What must not be 0 for the subscripts of two trips to differ. None if they may not."""
-        indices: list[Expr] = [make.variable(each) for each in self._indices]
-        ours, theirs = store.subscripts, other.subscripts
-        pairs = [(ours[at], theirs[at]) for at in ours if at in theirs]
-        if any((first - second).constant and not self._moves(first) for first, second in pairs):
-            return []
-        common = [first for first, second in pairs if same(first, second)]
-        # The run-time test shows that the store is distinct, by whichever subscripts it likes.
-        rest = (x for each in ours.values() if each not in common for x in each.factors())
-        may_test = self._may_test_strides and not any(each in indices for each in rest)
-        strides = revealing_strides(common, indices, self.varies, lambda _: may_test)
-        if len(strides) == len(indices):
-            return [each for each in strides.values() if not each.constant]
-        return None if not pairs or self._may_be_equal(store, other, pairs) else []
-
-    def _may_be_equal(
-        self, store: _Reference, other: _Reference, pairs: Sequence[tuple[Index, Index]]
-    ) -> bool:
-        ours, theirs = _Trip(self, store.loops), _Trip(self, other.loops)
-        gaps = [combined((1, ours.linear(a)), (-1, theirs.linear(b))) for a, b in pairs]
-        zero, bounds = gaps + ours.zero + theirs.zero, ours.not_negative + theirs.not_negative
-        for counter, sign in product(self._indices, (1, -1)):
-            is_later: Linear = {(ours, counter): sign, (theirs, counter): -sign, None: -1}
-            if may_have_solution(zero, [*bounds, is_later]):
-                return True
-        return False
-
-
-class _Trip:
-    """The constraints on one trip through a nest of loops. It has unknowns of its own."""
-
-    def __init__(self, test: DependenceTest, loops: Sequence[Step]) -> None:
-        self.zero: list[Linear] = []
-        self.not_negative: list[Linear] = []
-        self._test = test
-        self._named: set[Symbol | None] = set()
-        for variable, start, stop, step in (each for loop in loops for each in ranges_of(loop)):
-            self._named.add(variable)
-            if stride := index(step).constant:  # else it may take any value
-                self._count({(self, variable): 1}, index(start), stop, stride)
-
-    def linear(self, value: Index) -> Linear:
-        return combined(*((multiple, {self._unknown(x): 1}) for multiple, x in value.terms))
-
-    def _count(self, variable: Linear, start: Index, stop: Expr, stride: int) -> None:
-        steps_taken: Linear = {object(): 1}
-        self.zero.append(combined((1, self.linear(start)), (stride, steps_taken), (-1, variable)))
-        self.not_negative.append(steps_taken)
-        self._at_least(self.linear(index(stop)), variable, 1 if stride > 0 else -1)
-        if start.constant == stride == 1:  # as to a trip count, `max(span / step, 0)`
-            count = unclamped(self._test.values.get(scalar_symbol(stop), stop))
-            self._at_least(self.linear(index(count)), variable, 1)
-            if isinstance(count, Binary) and count.operator == "/":
-                if step := index(count.right).constant:
-                    span = self.linear(index(count.left))
-                    self._at_least(span, combined((step, variable)), 1 if step > 0 else -1)
-
-    def _at_least(self, first: Linear, second: Linear, sign: int) -> None:
-        """With a `sign` of -1, at most."""
-        self.not_negative.append(combined((sign, first), (-sign, second)))
-
-    def _unknown(self, factors: tuple[Expr, ...]) -> Hashable:
-        if not factors:
+    def _are_revealed(self, subscripts: Sequence[Index], *, may_test: bool) -> list[Index] | None:
+        """If the subscripts give away all indices, the strides that must not be 0 for that."""
+        indices: list[Expr] = list(self.walk.indices.values())
+        varies = self.walk.integers.ranks.__contains__
+        strides = revealing_strides(subscripts, indices, varies, lambda _: may_test)
+        if len(strides) < len(indices):
             return None
-        varies = any(map(self._test.varies, factors))
-        unknown: Hashable = object() if varies else frozenset(Counter(factors).items())
-        factor = factors[0] if len(factors) == 1 else make.ZERO
-        if isinstance(factor, Intrinsic) and factor.name in ("min", "max"):
-            for each in children(factor):
-                sign = 1 if factor.name == "max" else -1
-                self._at_least({unknown: 1}, self.linear(index(each)), sign)
-        symbol = scalar_symbol(factor)
-        if symbol not in self._named and (value := self._test.values.get(symbol)):
-            self._named.add(symbol)
-            self.zero.append(combined((1, self.linear(index(value))), (-1, {(self, symbol): 1})))
-        return (self, symbol) if symbol in self._named else unknown
+        return [each for each in strides.values() if not each.constant]
+
+    def _columns(self, store: _Use, other: _Use) -> tuple[Condition, ...]:
+        write, place, ours = _place(store), _place(other), store.reference.subscripts
+        if not any(column_axes(write)):
+            return ()
+        is_alike = place == write and all(_agree(store, other, at) for at in ours)
+        if is_alike and sum(map(self.walk.integers.moves, ours.values())) < 2:
+            return ()
+        return WithinColumns(write), WithinColumns(place)
+
+    def _may_alias(self, store: _Use, other: _Use) -> bool:
+        """As opposed to naming one array."""
+        write, place = _place(store), _place(other)
+        if not have_one_route(write, place):
+            return True
+        if self._follows_own_pointer(store):
+            return True
+        is_alike = all(_agree(store, other, at) for at in _holders(store))
+        return not is_alike or (not self._host and may_alias(write, place))
+
+    def _follows_own_pointer(self, use: _Use) -> bool:
+        """Pointers in two elements may have one target."""
+        return any(self.walk.integers.moves(use.reference.subscripts[x]) for x in _holders(use))
+
+    def _are_two_pointers(self, *uses: _Use) -> bool:
+        """As `t(old)%p` and `t(new)%p` are, which the host will measure one by one."""
+        first, second = map(_place, uses)
+        if route_of(first) != route_of(second) or any(map(self._follows_own_pointer, uses)):
+            return False
+        holders = [make.whole(each.parts) for each in (first, second)]
+        names = symbols_in(*(x for each in holders for x in children(each)))
+        return not any(each.has(Attribute.GENERATED) for each in names)
+
+    def _distinct_keys(self, uses: Sequence[_Use], otherwise: Dependence) -> Distinct | None:
+        """If all accesses share subscripts that only a look at their values can settle."""
+        integers, first = self.walk.integers, uses[0]
+        if any(self._may_alias(first, each) for each in uses):
+            return None
+        subscripts = first.reference.subscripts
+        shared = [at for at in subscripts if all(_agree(first, each, at) for each in uses)]
+        keys = [at for at in shared if integers.depth_of(subscripts[at]) == 1]
+        if any(self._is_unclear(subscripts[at]) for at in keys):
+            return Distinct(otherwise.write, tuple(keys), otherwise=otherwise)
+        for at in sorted(subscripts, reverse=True):
+            starts = [self._start_of_run(each.reference.subscripts.get(at)) for each in uses]
+            if (start := starts[0]) and self._is_unclear(start):
+                if all(each and each.key == start.key for each in starts):
+                    return Distinct(otherwise.write, (at,), True, otherwise)
+        return None
+
+    def _start_of_run(self, subscript: Index | None) -> Index | None:
+        """The subscript without the counters of inner loops, if nothing else moves it there."""
+        if subscript is None:
+            return None
+        depth_of, counters = self.walk.integers.depth_of, self.walk.counters
+        inner = [x for x in subscript.terms if depth_of(Index([x])) > 1]
+        if any(len(factors) > 1 or factors[0] not in counters for _, factors in inner):
+            return None
+        return subscript - Index(inner)
+
+    def _is_unclear(self, value: Index) -> bool:
+        """Whether it is beyond the solver, whose word on anything linear is final."""
+        integers = self.walk.integers
+        for _, factors in value.terms:
+            moving = [each for each in factors if each in integers.ranks]
+            if len(moving) > 1:
+                return True
+            for each in (x for x in moving if x not in self.walk.counters):
+                name, operands = integers.operations.get(each, ("", ()))
+                if not name or any(map(self._is_unclear, operands)):
+                    return True
+                if name in ("mod", "modulo") and operands[1].constant is None:
+                    return True
+        return False
 
 
-def _in_their_loops(body: Body, loops: tuple[Step, ...]) -> Iterator[tuple[Step, tuple[Step, ...]]]:
-    for step in body:
-        yield step, loops
-        for inner in bodies(step):
-            yield from _in_their_loops(inner, (*loops, step) if ranges_of(step) else loops)
+def _place(use: _Use) -> Designator:
+    assert use.access.place is not None
+    return use.access.place
+
+
+def _agree(first: _Use, second: _Use, at: Position) -> bool:
+    theirs = second.reference.subscripts.get(at)
+    return theirs is not None and theirs.key == first.reference.subscripts[at].key
+
+
+def _holders(use: _Use) -> list[Position]:
+    """The subscripts that choose a pointer."""
+    place = _place(use)
+    return [at for at in use.reference.subscripts if through_pointer(place, at[0] + 1)]
 
 
 def _all_of(verdicts: Sequence[Verdict]) -> Verdict:

@@ -82,7 +82,8 @@ def may_alias(first: Designator, second: Designator | None) -> bool:
         if any(root.has(Attribute.ALIAS) for root in roots):
             return True
         if all(root.has(Attribute.COMMON) for root in roots):
-            if first.root.owner is not second.root.owner:
+            is_one_block = first.root.common_block == second.root.common_block
+            if is_one_block and first.root.owner is not second.root.owner:
                 return True
         elif _may_share_by_right(roots) and all(map(_may_be_pointed_at, pair)):
             return _types_may_meet(first, second)
@@ -121,7 +122,7 @@ def _types_may_meet(first: Designator, second: Designator) -> bool:
 
 def may_meet(write: Designator, other: Designator | None) -> bool:
     """Whether two designators may share storage, whatever their subscripts are."""
-    return may_alias(write, other) or (other is not None and _same_route(write, other))
+    return may_alias(write, other) or (other is not None and have_one_route(write, other))
 
 
 def may_touch(write: Designator, roots: Iterable[Expr], graph: CallGraph) -> bool:
@@ -146,5 +147,22 @@ def selected(place: Designator) -> Designator:
     return place
 
 
-def _same_route(first: Designator, second: Designator) -> bool:
+class Routes:
+    """Some designators, kept so that it is quick to ask for those with a given route."""
+
+    def __init__(self, places: Iterable[Designator]) -> None:
+        self._whole = {route_of(each) for each in places}
+        self._starts = {each[:n] for each in self._whole for n in range(1, len(each) + 1)}
+
+    def meet(self, place: Designator) -> bool:
+        """Whether one of them names it, a part of it, or a structure that holds it."""
+        route = route_of(place)
+        return route in self._starts or any(route[:n] in self._whole for n in range(len(route)))
+
+
+def route_of(place: Designator) -> tuple[Symbol, ...]:
+    return tuple(part.symbol for part in place.parts)
+
+
+def have_one_route(first: Designator, second: Designator) -> bool:
     return all(a.symbol is b.symbol for a, b in zip(first.parts, second.parts, strict=False))

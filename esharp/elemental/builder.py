@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
+from esharp.analysis.dependence import Proof
 from esharp.analysis.effects import CallGraph
 from esharp.elemental.arrays import Array, Positions, whole_array
 from esharp.elemental.choices import Choices, Outlook, Question
@@ -82,6 +83,7 @@ class Builder(ABC):
         self.inlined: dict[Procedure, None] = {}  # those that it did
         self.edges = 0  # the most sections of one array that they treat apart
         self.untested: set[Step] = set()  # those whose work no overlap of variables can change
+        self.proofs: list[Proof] = []  # that the trips of a loop are independent
         self.notes: dict[Note, None] = {}
         self.conditions: dict[Expr, None] = {}  # unless these hold, the user's statement must run
         self.presences: dict[Expr, None] = {}  # those that say whether an argument is absent

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import field
 from itertools import pairwise
 
+from esharp.analysis.dependence import Proof
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.overlap import may_meet
 from esharp.elemental import faults, foralls, masks, values
@@ -73,6 +74,7 @@ class Lowered:
     is_inlined: bool = False  # its loops have no calls
     needs_calls: Refusal | None = None  # why they cannot be inlined, if that has been tried
     untested: frozenset[Step] = frozenset()  # no overlap of variables can change what these do
+    proofs: tuple[Proof, ...] = ()  # of a DO loop, with what they need to be tested
 
 
 class _Lowering(Builder):
@@ -161,6 +163,7 @@ def lower(
         edges=b.edges,
         is_inlined=inlines,
         untested=frozenset(b.untested),
+        proofs=tuple(b.proofs),
     )
 
 

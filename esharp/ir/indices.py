@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from operator import itemgetter
 
 from esharp.ir import make
@@ -49,6 +50,11 @@ class Index:
         if any(factors for _, factors in self.terms):
             return None
         return sum(multiple for multiple, _ in self.terms)
+
+    @cached_property
+    def key(self) -> object:
+        """Equal for two that are the same polynomial."""
+        return frozenset((key, term[0]) for key, term in self._merged.items())
 
     def factors(self) -> Iterator[Expr]:
         return (factor for _, factors in self.terms for factor in factors)

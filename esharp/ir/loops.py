@@ -14,6 +14,7 @@ runtime these questions, where `s` and `t` are spans that a Measure has defined:
 
     overlap(a, b)              whether the storage of two arrays may meet
     apart(s, t)                whether two spans share no byte
+    all_apart(spans, n, m)     whether each of the first m of n spans is apart from all the others
     apart_or_in_step(s, t)     that, or else whether they are the same elements in the same order
     one_to_one(s)              whether no two elements of a span share a byte
     distinct(keys)             whether no integer comes twice

@@ -131,6 +131,7 @@ def prove(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
     hidden = HiddenSpans(kernel_setting(facts))
     has_call = any(isinstance(each, CallStatement) for each in all_statements(site.statements))
     testing = Setting(facts.graph, facts.can_name(site), hidden.routine, has_call)
+    testing = replace(testing, is_loop=site.kind == "do")
     if candidate.strategy is Strategy.LOOPS:
         # The serial target has no runtime to test memory, so it leaves such a site to gfortran.
         has_choice = facts.options.target == "serial" and not parts[0].gfortran_may_err

@@ -7,8 +7,9 @@ if the later steps do not change it, and if it cannot fault to evaluate it that 
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
+from copy import copy
 
-from esharp.analysis.overlap import may_meet
+from esharp.analysis.overlap import Routes, may_meet
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.existence import existence_tests
@@ -23,7 +24,7 @@ from esharp.ir.queries import (
     scalar_symbol,
     subject_of,
 )
-from esharp.ir.walk import children, descendants, has_at_most, with_children
+from esharp.ir.walk import children, descendants, has_at_most, symbols_in, with_children
 
 _MOST_NODES = 200  # of a value that takes its name's place
 
@@ -36,8 +37,15 @@ class Ahead:
         defined: set[Symbol],
         written: Sequence[Designator],
         can_name: Callable[[Symbol], bool],
+        *,
+        tests_aliases: bool = False,
     ) -> None:
-        """`defined`: by the steps before the checkpoint. `written`: by those after it."""
+        """`defined`: by the steps before the checkpoint. `written`: by those after it.
+
+        If the checkpoint `tests_aliases`, only a store by the same name can change a variable.
+        """
+        self._routes = Routes(written) if tests_aliases else None
+        self._structures = [each for each in written if each.type.derived]
         self.can_name = can_name
         self._defined, self._written = defined, written
         self._values: dict[Symbol, Expr] = {}
@@ -62,15 +70,19 @@ class Ahead:
 
     def snapshot(self) -> Ahead:
         """One that goes on learning values, but knows of no later reallocation."""
-        copy = Ahead(self._defined, self._written, self.can_name)
-        copy._values, copy._certain = self._values, self._certain
-        copy._reallocations = dict(self._reallocations)
-        return copy
+        other = copy(self)
+        other._reallocations = dict(self._reallocations)
+        return other
+
+    def value_of(self, symbol: Symbol) -> Expr | None:
+        return self._values.get(symbol)
 
     def resolved(self, expr: Expr, but_for: Container[Symbol] = ()) -> Expr:
         """The same value, in terms of what the variables hold at the checkpoint."""
         if (symbol := scalar_symbol(expr)) in self._values and symbol not in but_for:
             return self._values[symbol]
+        if not self._reallocations and self._values.keys().isdisjoint(symbols_in(expr)):
+            return expr
         if subject := subject_of(expr):
             if (answers := self._reallocations.get(subject)) is not None:
                 if expr not in answers:  # a name that nothing defines, and so is never known
@@ -83,15 +95,16 @@ class Ahead:
         root = place.root
         if root.has(Attribute.GENERATED) and root not in self._defined:
             return False
+        if self._routes:
+            return not self._routes.meet(place)
         return not any(may_meet(write, place) for write in self._written)
 
     def keeps_bounds(self, array: Designator) -> bool:
         if array.root.has(Attribute.GENERATED) and array.root not in self._defined:
             return False
         # To store a structure may reallocate its components.
-        structures = (each for each in self._written if each.type.derived)
         return not any(
-            len(array.parts) > len(each.parts) and may_meet(each, array) for each in structures
+            len(array.parts) > len(x.parts) and may_meet(x, array) for x in self._structures
         )
 
     def knows(self, expr: Expr) -> bool:

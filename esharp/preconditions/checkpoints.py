@@ -40,6 +40,7 @@ from esharp.ir.walk import (
 from esharp.preconditions.ahead import Ahead, guards_of
 from esharp.preconditions.checklist import Checklist, TooEarly
 from esharp.preconditions.extents import Extents
+from esharp.preconditions.loop_tests import LoopTests, MayShare
 from esharp.preconditions.overlaps import Overlaps
 from esharp.preconditions.spans import Spans
 from esharp.preconditions.stores import Stores
@@ -54,6 +55,8 @@ class Setting:
     can_name: Callable[[Symbol], bool]
     measure_hidden: Callable[[Symbol], str]
     is_call: bool  # the site has a call of an elemental subroutine
+    is_loop: bool = False  # the site is a DO loop
+    may_share: MayShare = lambda *_: True
 
 
 def tests_ahead(parts: Sequence[Lowered], setting: Setting) -> Body | None:
@@ -118,14 +121,19 @@ class _Checkpoint:
         self._parts, self._setting = parts, setting
         steps = [step for each in parts for step in each.body]
         defined = {x for step in steps[:position] if not bodies(step) for x in defined_by(step)}
-        ahead = Ahead(defined, _stored_by(steps[position:]), setting.can_name)
+        self._proofs = [each for part in parts for each in part.proofs]
+        stored, is_loop = _stored_by(steps[position:]), setting.is_loop or bool(self._proofs)
+        ahead = Ahead(defined, stored, setting.can_name, tests_aliases=is_loop)
+        self._ahead, self._is_loop = ahead, is_loop
+        self._unproved: list[Touch] = []
         self._touches: list[Touch] = []
         self._extents: list[tuple[EqualExtents, Ahead]] = []
         for part in parts:
             before = ahead.snapshot()
             self._extents += ((each, before) for each in part.equal_extents)
             touches = touches_of(part.body, ahead, setting.graph)
-            self._touches += (each for each in touches if each.step not in part.untested)
+            self._touches += (touches := [x for x in touches if x.step not in part.untested])
+            self._unproved += () if part.proofs else touches
         if len(parts) == 1:
             # A call that the host makes before any store reads what it would under gfortran.
             early = takewhile(lambda each: not each.is_write, self._touches)
@@ -144,6 +152,11 @@ class _Checkpoint:
         checklist = Checklist(setting.graph, is_last_chance, shapes.given, shapes.equals)
         extents = Extents(checklist)
         spans = Spans(checklist, extents, setting.measure_hidden)
+        if self._is_loop:
+            loops = LoopTests(checklist, spans, self._touches, self._proofs, setting.may_share)
+            loops.test(self._ahead)
+            Stores(checklist, spans).test(self._unproved)
+            return checklist
         may_work_in_place = not setting.is_call and not any(each.inlined for each in self._parts)
         has_temporary = any(each.has_temporary for each in self._parts)
         Overlaps(checklist, extents, spans, setting.is_call, may_work_in_place, has_temporary).test(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import escaping_leaves, mentions
-from esharp.analysis.overlap import accesses
+from esharp.analysis.overlap import own_accesses
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Call, Designator, Expr
@@ -38,36 +39,57 @@ from esharp.preconditions.ahead import may_divide_by_zero
 from esharp.preconditions.checklist import Checklist, guarded
 from esharp.preconditions.touches import Touch
 
+Probes = Mapping[Step, Body]
+
 
 def dry_run(touch: Touch, probe: Body, graph: CallGraph) -> ParallelLoop | None:
     """The loop of a touch, with `probe` in place of its step, and with no other effect.
 
     It has only the indices that it uses. None if it needs what the checkpoint does not have.
     """
+    return dry_run_of(touch, {touch.step: probe}, graph, may_unmask=True)
+
+
+def dry_run_of(
+    touch: Touch,
+    probes: Probes,
+    graph: CallGraph,
+    *,
+    may_unmask: bool = False,
+    is_read_first: Callable[[Step, Designator], bool] = lambda *_: False,
+) -> ParallelLoop | None:
+    """`is_read_first`: whether a step reads what the loop stores to, but only the old value."""
     loop, ahead = touch.context.loop, touch.ahead
     if loop is None or not all(ahead.knows(ahead.resolved(x)) for x in _extents(loop)):
         return None
     if not isinstance(loop, ParallelLoop):
         loop = ParallelLoop((make.generated("once", make.ONE.type),), (make.ONE,), (loop,))
-    ours = defined_in([loop]) | {each for step in all_steps(probe) for each in _set_by(step)}
+    originals = {x: step for step, probe in probes.items() for x in all_steps(probe)}
+    ours = defined_in([loop]) | {each for step in originals for each in _set_by(step)}
 
     def is_ready(steps: Body) -> bool:
-        for each in accesses(steps, graph):
-            if each.place is None:
-                return False
-            is_steady = ahead.keeps_bounds if each.reads_bounds_only else ahead.is_unchanged
-            if each.place.root not in ours and not is_steady(each.place):
-                return False
+        for step in all_steps(steps):
+            for each in own_accesses(step, graph):
+                if each.place is None:
+                    return False
+                is_steady = ahead.keeps_bounds if each.reads_bounds_only else ahead.is_unchanged
+                if each.place.root not in ours and not is_steady(each.place):
+                    if not is_read_first(originals.get(step, step), each.place):
+                        return False
         return True
 
     def outer_names_resolved(expr: Expr) -> Expr:
         return ahead.resolved(expr, but_for=ours)
 
-    body = _sliced(loop, touch.step, probe)
-    body = body and rewritten(body, outer_names_resolved)
+    sliced = _sliced(loop, probes, originals)
+    body = sliced and rewritten(sliced, outer_names_resolved)
+    for copy, step in zip(all_steps(body), all_steps(sliced), strict=True):
+        originals[copy] = originals.get(step, step)
     if body and not is_ready(body):
+        if not may_unmask:
+            return None
         # A mask may read what the site stores. Without it, the probe sees more than it must.
-        body = _sliced(replace(loop, body=_unmasked(loop.body, touch.step)), touch.step, probe)
+        body = _sliced(replace(loop, body=_unmasked(loop.body, touch.step)), probes, originals)
         body = body and rewritten(body, outer_names_resolved)
         if body and (not is_ready(body) or any(map(_may_fault, all_expressions(body)))):
             return None
@@ -91,16 +113,22 @@ def _extents(loop: Step) -> tuple[Expr, ...]:
     return loop.extents if isinstance(loop, ParallelLoop) else ()
 
 
-def _sliced(loop: ParallelLoop, target: Step, probe: Body) -> Body:
-    """Nothing if a call that it needs has other effects too."""
+def _sliced(loop: ParallelLoop, probes: Probes, originals: dict[Step, Step]) -> Body:
+    """Nothing if a call that it needs has other effects too. It notes the steps that it copies."""
     own, needed = defined_in(loop.body), set[Symbol]()
+    probing = {each for probe in probes.values() for each in probe}
+    sources: dict[Symbol, set[Symbol]] = {}
+    for step in all_steps(loop.body):
+        for symbol in own.intersection(_set_by(step)):
+            sources.setdefault(symbol, set()).update(own & mentions(step))
 
     def kept(body: Body) -> Body:
         steps: list[Step] = []
         for step in body:
-            steps += probe if step is target else ()
+            steps += probes.get(step, ())
             if bodies(step):
-                step = _once_if_alike(with_bodies(step, kept), probe)
+                original, step = step, _once_if_alike(with_bodies(step, kept), probing)
+                originals[step] = original
                 is_kept = _does_work(step)
             else:
                 is_kept = isinstance(step, Leave) or not needed.isdisjoint(_set_by(step))
@@ -112,12 +140,14 @@ def _sliced(loop: ParallelLoop, target: Step, probe: Body) -> Body:
         found = own & {symbol for step in all_steps(body) for symbol in mentions(step)}
         if found <= needed:
             break
-        needed |= found
+        while found := found - needed:
+            needed |= found
+            found = {x for each in found for x in sources.get(each, ())}
     calls = (step for step in all_steps(body) if isinstance(step, Invoke))
     return body if all(own.issuperset(_set_by(each)) for each in calls) else ()
 
 
-def _once_if_alike(step: Step, probe: Body) -> Step:
+def _once_if_alike(step: Step, probe: set[Step]) -> Step:
     """A probe finds nothing new in a loop whose trips are all the same."""
     if not isinstance(step, Loop) or index(step.step).constant != 1:
         return step

@@ -43,7 +43,7 @@ class Overlaps:
     _tests: dict[ParallelLoop, DependenceTest] = field(default_factory=dict)
 
     def test(self, touches: Sequence[Touch]) -> None:
-        touches = [each for one in touches for each in _with_components(one)]
+        touches = [each for one in touches for each in with_components(one)]
         positions = {each: n for n, each in enumerate(touches)}
         for pair in combinations(_groups(touches), 2):
             written, other = sorted(pair, key=lambda group: not group[0].is_write)
@@ -77,7 +77,7 @@ class Overlaps:
             return False
         if reachable_parts(write) < len(write.place.parts) and through_pointer(write.place, 1):
             if may_alias(write.place, other.place):
-                raise _untestable(write.place, other.place)
+                raise untestable(write.place, other.place)
             return False  # `stores.py` tests that no two elements point at the same memory
         if (ours := write.as_written) == (theirs := other.as_written):
             return False
@@ -92,7 +92,7 @@ class Overlaps:
             if reachable_parts(ours[0]) or (is_of_module and not is_object(root)):
                 continue  # the host or an accessor can measure it
             if is_of_module or (root.rank and root.type == theirs[0].place.type):
-                raise _untestable(written[0].place, other[0].place)
+                raise untestable(written[0].place, other[0].place)
             return
         first, second = self.spans.of(written), self.spans.of(other)
         for group, rest, span in ((written, other, second), (other, written, first)):
@@ -132,7 +132,7 @@ class Overlaps:
                     self.extents.require_within_bounds(Axis(touch, part, number))
 
 
-def _untestable(write: Designator, other: Designator) -> Refusal:
+def untestable(write: Designator, other: Designator) -> Refusal:
     ours, theirs = (each.parts[-1].symbol.name for each in (write, other))
     message = f"{ours} may share memory with {theirs}, and the site cannot test for that"
     return Refusal(Reason.DEPENDENCE, message)
@@ -169,7 +169,7 @@ def _is_in_new_memory(touch: Touch) -> bool:
     return any(touch.ahead.is_reallocated(axis.whole) for axis in axes_of(touch))
 
 
-def _with_components(touch: Touch) -> Iterator[Touch]:
+def with_components(touch: Touch) -> Iterator[Touch]:
     """What is given a structure may also reach the arrays that it holds."""
     yield touch
     place, derived = touch.place, touch.place.type.derived
@@ -187,4 +187,4 @@ def _with_components(touch: Touch) -> Iterator[Touch]:
         if each.rank and is_elsewhere and reachable_parts(inner) == len(ours.parts):
             yield inner
         elif not each.rank and not each.has(INDIRECT):
-            yield from list(_with_components(inner))[1:]
+            yield from list(with_components(inner))[1:]

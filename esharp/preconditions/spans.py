@@ -19,7 +19,7 @@ from esharp.ir.queries import INDIRECT, is_simple_type, named_parts
 from esharp.ir.walk import with_children
 from esharp.preconditions.ahead import guards_of
 from esharp.preconditions.checklist import Checklist
-from esharp.preconditions.extents import Axis, Extents, axes_of
+from esharp.preconditions.extents import Axis, Extents, Range, axes_of
 from esharp.preconditions.ranges import line_of, trips
 from esharp.preconditions.touches import Touch
 
@@ -45,7 +45,7 @@ class Spans:
         touch = touches[0]
         count = reachable_parts(touch)
         if count == 0:
-            return self._of_hidden(touch.place.root)
+            return self.of_hidden(touch.place.root)
         is_single = all(each.place == touch.place for each in touches)
         outline = trip_by_trip(touch) if is_single else None
         return self.measured(outline or self._box(touches, count), is_optional=touch.may_not_exist)
@@ -71,7 +71,7 @@ class Spans:
             self._measured[outline] = make.variable(symbol)
         return self._measured[outline]
 
-    def _of_hidden(self, variable: Symbol) -> Designator:
+    def of_hidden(self, variable: Symbol) -> Designator:
         if variable not in self._measured:
             symbol = make.generated(f"{variable.name}_span", UNKNOWN)
             self.checklist.steps.append(MeasureHidden(symbol, self.measure_hidden(variable)))
@@ -79,19 +79,24 @@ class Spans:
         return self._measured[variable]
 
     def _box(self, touches: Sequence[Touch], count: int) -> Outline:
-        lows: list[Index] = []
-        highs: list[Index] = []
+        bounds = []
         for same_axis in zip(*(axes_of(each, count) for each in touches), strict=True):
-            ranges = [self.extents.range_of(each) for each in same_axis]
-            lows.append(extreme_of([low for low, _ in ranges], -1))
-            highs.append(extreme_of([high for _, high in ranges], 1))
-        parts = touches[0].place.parts[:count]
-        axes = (
-            (element_at(parts, [*lows[:n], high, *lows[n + 1 :]]), (high - low + 1).expr())
-            for n, (low, high) in enumerate(zip(lows, highs, strict=True))
-            if (high - low).terms
-        )
-        return element_at(parts, lows), tuple(axes)
+            lows, highs = zip(*map(self.extents.range_of, same_axis), strict=True)
+            bounds.append((extreme_of(lows, -1), extreme_of(highs, 1)))
+        return box_around(touches[0].place.parts[:count], bounds)
+
+
+def box_around(parts: Sequence[Part], bounds: Sequence[Range]) -> Outline:
+    """The bounds are those of the last subscripts. Any before them stay as they are."""
+    written = (x for part in parts for x in part.subscripts or [make.ZERO] * part.symbol.rank)
+    fixed = list(written)[: sum(part.symbol.rank for part in parts) - len(bounds)]
+    lows = [*(index(each) for each in fixed if isinstance(each, Expr)), *(x for x, _ in bounds)]
+    axes = (
+        (element_at(parts, [*lows[:n], high, *lows[n + 1 :]]), (high - low + 1).expr())
+        for n, (low, high) in enumerate(bounds, len(fixed))
+        if (high - low).terms
+    )
+    return element_at(parts, lows), tuple(axes)
 
 
 def reachable_parts(touch: Touch) -> int:

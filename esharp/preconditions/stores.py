@@ -38,8 +38,8 @@ from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal
 
 # As in runtime/repeats.c: the key of a trip that stores nothing.
-_NO_KEY = make.integer(-(2**63))
-_MOST = make.integer(2**63 - 1)
+NO_KEY = make.integer(-(2**63))
+MOST_KEY = make.integer(2**63 - 1)
 
 
 @dataclass
@@ -75,7 +75,7 @@ class _Store:
         subscripts = [index(_scalar(each.subscript)) for each in self._axes]
         self._test_strides(subscripts)
         for subscript, counter in product(subscripts, tuple(self._open)):
-            if counter in self._open and (vector := self._vector(subscript, counter)):
+            if counter in self._open and (vector := vector_along(subscript, counter, self._touch)):
                 self._checklist.require(make.intrinsic("distinct", LOGICAL, vector))
                 self._open.remove(counter)
                 self._test_strides(subscripts)
@@ -113,38 +113,6 @@ class _Store:
             if not stride.constant:
                 self._checklist.require(make.compare(stride.expr(), "/=", make.ZERO))
 
-    def _vector(self, value: Index, counter: Expr) -> Designator | None:
-        """The section that the value reads its way along, as the subscript of `a(order)` does."""
-        moving = [x for x in value.factors() if not self._own.isdisjoint(symbols_in(x))]
-        if len(moving) != 1 or self._context.is_conditional:
-            return None
-        element, context, ahead = moving[0], self._context, self._ahead
-        found, count = value.split(element), trips(counter, context, ahead)
-        if not isinstance(element, Designator) or not found or not found[0].constant or not count:
-            return None
-        *before, last = element.parts
-        whole = make.whole(element.parts)
-        size = make.intrinsic("size", INDEX, whole, None)
-        if not ahead.knows(size) or not ahead.is_unchanged(element):
-            return None
-        subscripts: list[Expr | Triplet] = []
-        for each in last.subscripts or ():
-            line = line_of(index(_scalar(each)), context, ahead)
-            if line is None or not {counter}.issuperset(line.strides):
-                return None
-            if (stride := line.strides.get(counter)) is None:
-                subscripts.append(line.origin.expr())
-            elif stride.constant:
-                end = line.origin + stride * (count - 1)
-                step = None if stride.constant == 1 else stride.expr()
-                subscripts.append(Triplet(line.origin.expr(), end.expr(), step))
-        if (
-            len(subscripts) < last.symbol.rank
-            or sum(isinstance(x, Triplet) for x in subscripts) != 1
-        ):
-            return None
-        return Designator(element.type, 1, (*before, replace(last, subscripts=tuple(subscripts))))
-
     def _test_keys(self) -> None:
         """A dry run gives each trip a key, or a range of them if it stores many elements."""
         inner = (x for x in all_steps(self._loop.body) if isinstance(x, Loop | Repeat))
@@ -153,24 +121,26 @@ class _Store:
         steady = [x for x in self._axes if changing.isdisjoint(symbols_in(_scalar(x.subscript)))]
         mentioned = symbols_in(*(_scalar(each.subscript) for each in steady))
         is_range = is_repeated and not symbols_in(*self._open) <= mentioned
-        key = _key(steady if is_repeated and not is_range else self._axes)
+        key = key_of(steady if is_repeated and not is_range else self._axes)
 
         trial = self._dry_run((Let(make.generated("key", INDEX), key),))
-        at = _cell(trial)
+        at = cell_of(trial)
         for counter in (each for each in self._open if each not in at):
             self._checklist.require_at_least_zero(index(1) - self._context.counters[counter].last)
         if is_range:
-            lows, highs = (self._table(name, trial) for name in ("lows", "highs"))
+            lows, highs = (
+                table_for(self._checklist, self._touch, name, trial) for name in ("lows", "highs")
+            )
             low, high = (make.element(each, at) for each in (lows, highs))
-            start: Body = (Store(low, _MOST), Store(high, _NO_KEY))
+            start: Body = (Store(low, MOST_KEY), Store(high, NO_KEY))
             probe: Body = (
                 Store(low, make.intrinsic("min", INDEX, low, key)),
                 Store(high, make.intrinsic("max", INDEX, high, key)),
             )
             test = make.intrinsic("disjoint", LOGICAL, lows, highs)
         else:
-            keys = self._table("keys", trial)
-            start, probe = ((Store(make.element(keys, at), each),) for each in (_NO_KEY, key))
+            keys = table_for(self._checklist, self._touch, "keys", trial)
+            start, probe = ((Store(make.element(keys, at), each),) for each in (NO_KEY, key))
             test = make.intrinsic("distinct", LOGICAL, keys)
         loop = self._dry_run(probe)
         add_dry_run(self._checklist, self._touch, replace(loop, body=(*start, *loop.body)))
@@ -187,19 +157,6 @@ class _Store:
         message = f"it may store twice to one element of {name}, and cannot test for that first"
         return Refusal(Reason.DEPENDENCE, message)
 
-    def _table(self, name: str, loop: ParallelLoop) -> Designator:
-        counts = [make.variable(make.generated("n", INDEX)) for _ in loop.extents]
-        for count, value in zip(counts, loop.extents, strict=True):
-            guards = self._checklist.still_open(self._touch.guards)
-            self._checklist.steps += (
-                Declare(count.root),
-                Store(count, make.ZERO if guards else value),
-            )
-            self._checklist.steps += guarded(guards, (Store(count, value),)) if guards else ()
-        table = make.generated(name, INDEX, [(make.ONE, each) for each in counts])
-        self._checklist.steps.append(Declare(table))
-        return make.variable(table)
-
     def _test_pointers(self) -> None:
         """Where each element has a pointer of its own, two of them may have one target."""
         step, place = self._touch.step, self._touch.place
@@ -215,15 +172,17 @@ class _Store:
         if not reachable_parts(self._touch):
             raise self._may_repeat()
         trial = self._dry_run((Let(make.generated("key", INDEX), _address(whole, "lbound")),))
-        lows, highs = (self._table(name, trial) for name in ("lows", "highs"))
-        low, high = (make.element(x, _cell(trial)) for x in (lows, highs))
+        lows, highs = (
+            table_for(self._checklist, self._touch, name, trial) for name in ("lows", "highs")
+        )
+        low, high = (make.element(x, cell_of(trial)) for x in (lows, highs))
         ends = [_address(whole, each) for each in ("lbound", "ubound")]
         probe = (
             Store(low, make.intrinsic("min", INDEX, low, *ends)),
             Store(high, make.intrinsic("max", INDEX, high, *ends)),
         )
         loop = self._dry_run(probe)
-        loop = replace(loop, body=(Store(low, _MOST), Store(high, _NO_KEY), *loop.body))
+        loop = replace(loop, body=(Store(low, MOST_KEY), Store(high, NO_KEY), *loop.body))
         # Only the host can take an address.
         self._checklist.steps += guarded(self._touch.guards, make.loop_nest(loop))
         self._checklist.require(
@@ -231,18 +190,64 @@ class _Store:
         )
 
 
+def vector_along(value: Index, counter: Expr, touch: Touch) -> Designator | None:
+    """The section that the value reads its way along, as the subscript of `a(order)` does."""
+    context, ahead = touch.context, touch.ahead
+    own = defined_in([context.loop] if context.loop else [])
+    moving = [x for x in value.factors() if not own.isdisjoint(symbols_in(x))]
+    if len(moving) != 1 or context.is_conditional:
+        return None
+    element = moving[0]
+    found, count = value.split(element), trips(counter, context, ahead)
+    if not isinstance(element, Designator) or not found or not found[0].constant or not count:
+        return None
+    *before, last = element.parts
+    whole = make.whole(element.parts)
+    size = make.intrinsic("size", INDEX, whole, None)
+    if not ahead.knows(size) or not ahead.is_unchanged(element):
+        return None
+    subscripts: list[Expr | Triplet] = []
+    for each in last.subscripts or ():
+        line = line_of(index(_scalar(each)), context, ahead)
+        if line is None or not {counter}.issuperset(line.strides):
+            return None
+        if (stride := line.strides.get(counter)) is None:
+            subscripts.append(line.origin.expr())
+        elif stride.constant:
+            end = line.origin + stride * (count - 1)
+            step = None if stride.constant == 1 else stride.expr()
+            subscripts.append(Triplet(line.origin.expr(), end.expr(), step))
+    if len(subscripts) < last.symbol.rank or sum(isinstance(x, Triplet) for x in subscripts) != 1:
+        return None
+    return Designator(element.type, 1, (*before, replace(last, subscripts=tuple(subscripts))))
+
+
+def table_for(checklist: Checklist, touch: Touch, name: str, loop: ParallelLoop) -> Designator:
+    counts = [make.variable(make.generated("n", INDEX)) for _ in loop.extents]
+    for count, value in zip(counts, loop.extents, strict=True):
+        guards = checklist.still_open(touch.guards)
+        checklist.steps += (
+            Declare(count.root),
+            Store(count, make.ZERO if guards else value),
+        )
+        checklist.steps += guarded(guards, (Store(count, value),)) if guards else ()
+    table = make.generated(name, INDEX, [(make.ONE, each) for each in counts])
+    checklist.steps.append(Declare(table))
+    return make.variable(table)
+
+
 def _scalar(subscript: Expr | Triplet) -> Expr:
     assert isinstance(subscript, Expr)
     return subscript
 
 
-def _cell(trial: ParallelLoop) -> list[Expr]:
+def cell_of(trial: ParallelLoop) -> list[Expr]:
     """Of a table. A dry run that needs no index has one trip, and must not be given one."""
     axes = zip(trial.indices, trial.extents, strict=True)
     return [count if count == make.ONE else make.variable(each) for each, count in axes]
 
 
-def _key(axes: Sequence[Axis]) -> Expr:
+def key_of(axes: Sequence[Axis]) -> Expr:
     """A number that is the same wherever these subscripts are."""
     key = index(0)
     for axis in sorted(axes, key=lambda each: (each.part, -each.number)):

@@ -75,6 +75,13 @@ bool esharp_apart(const es_span *a, const es_span *b) {
   return take_turns(a, b) || take_turns(b, a);
 }
 
+bool esharp_all_apart(const es_span *spans, int64_t count, int64_t stored) {
+  for (const es_span *a = spans; a < spans + stored; a++)
+    for (const es_span *b = a + 1; b < spans + count; b++)
+      if (a->high > b->low && b->high > a->low && !esharp_apart(a, b)) return false;
+  return true;
+}
+
 static bool are_the_same(const es_span *a, const es_span *b) {
   bool same = a->origin == b->origin && a->bytes == b->bytes && a->rank == b->rank;
   if (!same || a->rank > ES_SPAN_AXES) return false;

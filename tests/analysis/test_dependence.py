@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from itertools import islice, product
+from random import Random
 from typing import NamedTuple
 
 import pytest
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from esharp.analysis import integer_systems
 from esharp.analysis.dependence import DependenceTest, Distinct, NonZero, WithinColumns
 from esharp.analysis.effects import CallGraph
+from esharp.analysis.integer_systems import Budget, may_have_solution, shadow
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Dimension, Symbol
 from esharp.ir.expressions import Binary, Designator, Intrinsic, Literal
@@ -264,13 +266,37 @@ def test_halves_of_any_size_are_independent():
     assert verdict.is_independent and not verdict.conditions
 
 
+def test_the_solver_agrees_with_a_search_of_all_points():
+    random, points = Random(1), list(product(range(-4, 5), repeat=3))
+    box = [{x: sign, None: 4} for x in range(3) for sign in (1, -1)]
+
+    def row():
+        return {x: c for x in (0, 1, 2, None) if (c := random.randint(-7, 7))}
+
+    def total(row, point):
+        return sum(c * (1 if x is None else point[x]) for x, c in row.items())
+
+    for _ in range(300):
+        zero, rows = ([row() for _ in range(random.choice(x))] for x in ([0, 1, 2], [1, 3, 4]))
+        found = (x for x in points if all(total(each, x) >= 0 for each in rows))
+        found = [x for x in found if all(total(each, x) == 0 for each in zero)]
+        assert may_have_solution(zero, rows + box, Budget(10**6)) == bool(found), (zero, rows)
+        for each in shadow(zero, rows + box, lambda x: x != 0, Budget(10**6)):
+            assert all(total(each, x) >= 0 for x in found), (zero, rows)
+
+
 @pytest.mark.parametrize("budget", [1, 3, 10, 30, 100, 300])
 def test_past_its_budget_isl_never_says_independent_wrongly(monkeypatch, budget, capfd):
-    evens, odds = at(VECTOR, index(I) * 2), at(VECTOR, index(I) * 2 + 1)
-    assert verdict_of((evens, odds)).is_independent
+    def has_a_point(most):
+        """It has real ones, from 27 <= 11x + 13y <= 45 and -10 <= 7x - 9y <= most."""
+        rows = [(11, 13, -27), (-11, -13, 45), (7, -9, 10), (-7, 9, most)]
+        rows = [dict(zip(("x", "y", None), each, strict=True)) for each in rows]
+        return may_have_solution([], rows, Budget(10**6))
+
+    assert not has_a_point(4)
     monkeypatch.setattr(integer_systems, "MOST_OPERATIONS", budget)
-    assert not verdict_of((evens, at(VECTOR, index(I) * 3))).is_independent
-    assert budget > 1 or not verdict_of((evens, odds)).is_independent
+    assert has_a_point(5)
+    assert budget > 1 or has_a_point(4)
     assert capfd.readouterr().err == ""
 
 
@@ -289,14 +315,21 @@ subroutine common_statements(a, g, k, n, s)
   g(:, 1) = g(:, n)
   g = transpose(g)
   forall (i = s + 1:n, j = s + 1:n) g(i, j) = g(i, j) - g(i, s) * g(s, j)
-  {}
+  a(1:n:2) = a(2:n:2)
+  do j = 2, n - 1
+    do i = 2 + mod(j + s, 2), n - 1, 2
+      g(i, j) = g(i - 1, j) + g(i + 1, j) + g(i, j - 1) + g(i, j + 1)
+    end do
+  end do
+  do i = 1, n / 2
+    a(i) = a(2 * i) + a(3 * i + 1)
+  end do
 end subroutine
 """
 
 
-@pytest.mark.parametrize(("last", "needs_isl"), [("", False), ("a(1:n:2) = a(2:n:2)", True)])
-def test_common_statements_do_not_import_isl(tmp_path, last, needs_isl):
-    (source := tmp_path / "common.f90").write_text(COMMON_STATEMENTS.format(last))
+def test_common_statements_do_not_import_isl(tmp_path):
+    (source := tmp_path / "common.f90").write_text(COMMON_STATEMENTS)
     script = """if True:
         import sys
         from esharp.options import Machine, Options
@@ -305,4 +338,4 @@ def test_common_statements_do_not_import_isl(tmp_path, last, needs_isl):
         translate(read_sources(sys.argv[1:]), Options(), Machine(32))
         print("islpy" in sys.modules)"""
     printed = subprocess.check_output([sys.executable, "-c", script, source], text=True)
-    assert printed.strip() == str(needs_isl)
+    assert printed.strip() == "False"

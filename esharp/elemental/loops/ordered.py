@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from esharp.analysis.dependence import DependenceTest, Distinct
+from esharp.analysis.dependence import Distinct
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.accumulations import exposed, terms_of
 from esharp.elemental.loops.folds import with_inner_folds
@@ -25,7 +25,7 @@ from esharp.elemental.loops.ordered_tables import Tables
 from esharp.elemental.loops.ordered_trail import Trail
 from esharp.elemental.loops.ordered_uses import Unsplittable, Uses
 from esharp.elemental.loops.ordered_work import is_only_sums, work_of
-from esharp.elemental.loops.proof import obstacle_to_any_order
+from esharp.elemental.loops.proof import dependence_test, obstacle_to_any_order
 from esharp.elemental.loops.trips import Trips
 from esharp.ir import make
 from esharp.ir.entities import INDEX
@@ -75,7 +75,7 @@ def with_ordered_part(b: Builder, trips: Trips, boxes: Iterable[Trips]) -> Trips
 def _ordered(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
     with suppress(Unsplittable):
         uses = Uses(exposed(loop.body, lambda _: False), b.graph)
-        verdict = DependenceTest(loop, b.graph).of_loop()
+        verdict = dependence_test(b, loop).of_loop()
         places = [each.write for each in verdict.dependences]
         places += (each.place for each in verdict.conditions if isinstance(each, Distinct))
         carried = set(map(uses.route, places))

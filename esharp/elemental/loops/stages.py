@@ -65,6 +65,6 @@ def _simplified(b: Builder, trips: Trips) -> Trips:
 def _largest_box(b: Builder, trips: Trips) -> Trips | None:
     for box in reversed(list(boxes(b, trips))):
         box = with_last_values(b, box)
-        if obstacle_to_any_order(b, box.loop) is None:
+        if obstacle_to_any_order(b, box.loop, may_add_tests=False) is None:
             return box
     return None

@@ -6,7 +6,7 @@ module esharp_runtime
   public :: esharp_enter, esharp_leave, esharp_team, esharp_blocks, esharp_overlap, esharp_describe
   public :: esharp_running_sum, esharp_matmul, esharp_complex_matmul
   public :: esharp_start_span, esharp_widen_span, esharp_apart, esharp_apart_or_in_step
-  public :: esharp_start_object_span, esharp_widen_object_span
+  public :: esharp_start_object_span, esharp_widen_object_span, esharp_all_apart
   public :: esharp_object_address, esharp_type_table
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
 
@@ -108,6 +108,13 @@ module esharp_runtime
       import
       type(esharp_span), intent(in) :: a, b
     end function esharp_apart_or_in_step
+
+    ! Whether each of the first `stored` spans is apart from all the others.
+    pure logical(c_bool) function esharp_all_apart(spans, count, stored) bind(c)
+      import
+      type(esharp_span), intent(in) :: spans(*)
+      integer(c_int64_t), value :: count, stored
+    end function esharp_all_apart
 
     ! Whether no two elements of a span share a byte.
     pure logical(c_bool) function esharp_one_to_one(span) bind(c)

@@ -1,0 +1,210 @@
+"""The least and greatest values of the subscripts in a DO loop. It leans on no declared bound.
+
+`analysis/value_ranges.py` gives most of them as formulas. What depends on data, as `ja(k)` in
+`x(ja(k))` does, is found by one dry run of the loop, for all such subscripts together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+from esharp.analysis.dependence import Proof
+from esharp.analysis.integer_systems import Budget
+from esharp.analysis.overlap import route_of
+from esharp.analysis.trip_walk import Reference, TripWalk
+from esharp.analysis.value_ranges import Ranges
+from esharp.ir import make
+from esharp.ir.entities import INDEX, Symbol
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.indices import Index, index
+from esharp.ir.loops import (
+    Accumulate,
+    Body,
+    Declare,
+    Fold,
+    OrderedLoop,
+    ParallelLoop,
+    Region,
+    Step,
+    Store,
+    When,
+)
+from esharp.ir.walk import all_steps, bodies, children, defined_in
+from esharp.preconditions.checklist import Checklist, guarded
+from esharp.preconditions.dry_runs import Probes, dry_run_of
+from esharp.preconditions.extents import Axis, Extents, Range
+from esharp.preconditions.touches import Touch
+from esharp.reasons import Reason, Refusal
+
+_MOST_ROWS = 20_000
+_MOST_TRIED = 8  # dry runs, to find the subscript to blame
+_FAR = 2**31 - 1  # a dry run that has no trips leaves the range from this down to its negative
+
+
+@dataclass
+class _Loop:
+    """One of the site's outermost loops."""
+
+    walk: TripWalk
+    ranges: Ranges
+    probes: dict[Step, Body] = field(default_factory=dict)
+    probed: list[Touch] = field(default_factory=list)
+
+
+class LoopRanges:
+    def __init__(
+        self, checklist: Checklist, touches: Sequence[Touch], proofs: Sequence[Proof]
+    ) -> None:
+        self._checklist, self._touches, self._proofs = checklist, touches, proofs
+        self._loops: dict[Step, _Loop] = {}
+        self._known: dict[object, Range | None] = {}
+        self._probed: dict[object, Range] = {}
+        self._starts: list[Step] = []
+
+    def walk_of(self, touch: Touch) -> TripWalk | None:
+        return self._loop(touch).walk if touch.context.loop else None
+
+    def subscript(self, axis: Axis) -> Index | None:
+        """With the unknowns of its loop. None unless it is a scalar."""
+        if reference := self._reference(axis.touch):
+            return reference.subscripts.get((axis.part, axis.number))
+        written = axis.subscript
+        return index(written) if isinstance(written, Expr) and not written.rank else None
+
+    def moves(self, axis: Axis) -> bool:
+        value, walk = self.subscript(axis), self.walk_of(axis.touch)
+        return value is None or (walk is not None and walk.integers.moves(value))
+
+    def known(self, axis: Axis) -> Range | None:
+        """As formulas."""
+        value, reference = self.subscript(axis), self._reference(axis.touch)
+        if value is None or reference is None:
+            return Extents(self._checklist).known_range(axis)
+        if (key := (value.key, id(reference.facts))) not in self._known:
+            loop = self._loop(axis.touch)
+            low, high = (loop.ranges.bound(value, sign, reference.facts) for sign in (-1, 1))
+            self._known[key] = (low, high) if low and high else None
+            while loop.walk.premises:
+                self._checklist.require_at_least_zero(loop.walk.premises.pop())
+        return self._known[key]
+
+    def of(self, axis: Axis) -> Range:
+        if known := self.known(axis):
+            return known
+        value, written = self.subscript(axis), axis.as_written
+        if value is None or not isinstance(written, Expr):
+            raise self._unbounded(axis.touch)
+        reference = self._reference(axis.touch)
+        return self.by_dry_run(axis.touch, written, (value.key, reference and id(reference.facts)))
+
+    def by_dry_run(self, touch: Touch, value: Expr, meaning: object) -> Range:
+        """The range of any integer at a touch. Two with one `meaning` have the same."""
+        if touch.context.loop is None:
+            raise self._unbounded(touch)
+        if meaning not in self._probed:
+            loop = self._loop(touch)
+            least, greatest = (make.generated(name, INDEX) for name in ("least", "greatest"))
+            for symbol, fold, start in ((least, Fold.MIN, _FAR), (greatest, Fold.MAX, -_FAR)):
+                self._starts += Declare(symbol), Store(make.variable(symbol), make.integer(start))
+                probe = Accumulate(symbol, fold, make.convert(value, INDEX))
+                loop.probes[touch.step] = (*loop.probes.get(touch.step, ()), probe)
+            loop.probed.append(touch)
+            self._probed[meaning] = index(make.variable(least)), index(make.variable(greatest))
+        return self._probed[meaning]
+
+    def finish(self) -> None:
+        """Puts the dry runs ahead of the steps that use their results."""
+        steps = self._starts
+        for loop in (each for each in self._loops.values() if each.probes):
+            touch = loop.probed[0]
+            if (found := self.dry_run(touch, loop.probes)) is None:
+                each_alone = ((x, {x.step: loop.probes[x.step]}) for x in loop.probed[:_MOST_TRIED])
+                alone = (x for x, probes in each_alone if not self.dry_run(x, probes))
+                raise self._unbounded(next(alone, touch))
+            steps += guarded(self._checklist.still_open(touch.guards), (found,))
+        self._checklist.steps[:0] = steps
+
+    def dry_run(self, touch: Touch, probes: Probes) -> ParallelLoop | None:
+        is_read_first = self._reads_old_values(touch.context.loop)
+        return dry_run_of(touch, probes, self._checklist.graph, is_read_first=is_read_first)
+
+    def _reads_old_values(self, loop: Step | None) -> Callable[[Step, Designator], bool]:
+        """No other trip has the element, and this one stores to it only later."""
+        if not isinstance(loop, ParallelLoop):
+            return lambda *_: False
+        times: dict[Step, int] = {}  # the steps of an inner loop all have one
+
+        def visit(body: Body) -> None:
+            for step in body:
+                is_plain = isinstance(step, When | Region)
+                times.update(dict.fromkeys([step] if is_plain else all_steps([step]), len(times)))
+                for inner in bodies(step) if is_plain else ():
+                    visit(inner)
+
+        visit(loop.body)
+        doubtful = {route_of(x.place) for proof in self._proofs for x in proof.distinct}
+
+        def is_read_first(step: Step, place: Designator) -> bool:
+            if isinstance(loop, OrderedLoop) and loop.keeps_order_of(place):
+                return False
+            touches = self._by_route.get(route_of(place), [])
+            stores = [each for each in touches if each.is_write]
+            if (
+                not stores
+                or step not in times
+                or route_of(place) in doubtful
+                or not children(place)
+            ):
+                return False
+            is_one_element = all(each.place == stores[0].place for each in touches)
+            if not is_one_element and any(proof.inequalities for proof in self._proofs):
+                return False
+            if any(each.context.loop is not loop for each in stores):
+                return False
+            is_once = step in loop.body  # and a step reads before it stores
+            return all(times[x.step] > times[step] or (x.step is step and is_once) for x in stores)
+
+        return is_read_first
+
+    @cached_property
+    def _by_route(self) -> dict[tuple[Symbol, ...], list[Touch]]:
+        found: dict[tuple[Symbol, ...], list[Touch]] = {}
+        for touch in self._touches:
+            found.setdefault(route_of(touch.place), []).append(touch)
+        return found
+
+    def _reference(self, touch: Touch) -> Reference | None:
+        walk = self.walk_of(touch)
+        return walk.references.get((touch.step, touch.as_written)) if walk else None
+
+    def _loop(self, touch: Touch) -> _Loop:
+        step, ahead = touch.context.loop, touch.ahead
+        assert step is not None
+        if step not in self._loops:
+            wanted: dict[Step, dict[Designator, None]] = {}
+            for each in self._touches:
+                if each.context.loop is step and children(each.as_written):
+                    wanted.setdefault(each.step, {})[each.as_written] = None
+            own = defined_in([step])
+
+            def outer_value(symbol: Symbol) -> Expr | None:
+                return None if symbol in own else ahead.value_of(symbol)
+
+            walk = TripWalk(step, self._checklist.graph, wanted, outer_value, may_assume=True)
+            if not all(ahead.knows(x) for premise in walk.premises for x in premise.factors()):
+                walk = TripWalk(step, self._checklist.graph, wanted, outer_value)
+            ranges = Ranges(walk.integers, cache(ahead.knows), Budget(_MOST_ROWS))
+            self._loops[step] = _Loop(walk, ranges)
+        return self._loops[step]
+
+    def _unbounded(self, touch: Touch) -> Refusal:
+        self._checklist.try_later()
+        name = touch.place.parts[-1].symbol.name
+        where = f" at {touch.step.origin}" if touch.step.origin else ""
+        message = (
+            f"a subscript of {name}{where} depends on what the loop stores, so no test can show"
+            " beforehand that it stays in bounds; compute the subscripts in a loop of their own"
+        )
+        return Refusal(Reason.DEPENDENCE, message)
