@@ -13,13 +13,34 @@ Otherwise it is *uniform*. A region is *divergent* if some lanes may leave it wh
 
 from __future__ import annotations
 
-from esharp.ir.entities import Symbol
+from collections.abc import Sequence
+from functools import cached_property
+
+from esharp.ir.entities import Category, Symbol
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Part
 from esharp.ir.indices import Index, index
 from esharp.ir.layouts import subscripts_of
-from esharp.ir.loops import Accumulate, Body, Declare, Label, Leave, Let, Loop, Region, Store, When
+from esharp.ir.loops import (
+    Accumulate,
+    Body,
+    Declare,
+    Label,
+    Leave,
+    Let,
+    Loop,
+    Region,
+    Store,
+    Transfer,
+    When,
+)
 from esharp.ir.queries import INDIRECT, scalar_symbol
-from esharp.ir.walk import bodies, children, own_expressions, symbols_in
+from esharp.ir.walk import (
+    all_steps,
+    bodies,
+    children,
+    own_expressions,
+    symbols_in,
+)
 
 _PIECEWISE = ("wrap", "quotient", "remainder")
 # The constructs around a step: whether each parts the lanes, and the label of a Region.
@@ -34,6 +55,7 @@ class Uniformity:
         self.varying: set[Symbol] = {lane_index} if lane_index else set()
         self.divergent: set[Label] = set()
         self._declared_at: dict[Symbol, int] = {}
+        self._body = body
         found = -1
         while found != len(self.varying) + len(self.divergent):
             found = len(self.varying) + len(self.divergent)
@@ -71,6 +93,35 @@ class Uniformity:
             has_moved |= bool(moving)
         return True
 
+    def follows_data(self, place: Designator) -> bool:
+        """Whether its subscripts are made of anything but the lane index and uniform integers."""
+        return not self._follow_index(children(place), self._near_index)
+
+    def _follow_index(self, roots: Sequence[Expr], near: set[Symbol | None]) -> bool:
+        """A choice among such values may depend on anything."""
+        pending = list(filter(self.varies, roots))
+        for expr in pending:  # grows as we go
+            if expr.type.category is not Category.INTEGER:
+                return False
+            if isinstance(expr, Designator) and scalar_symbol(expr) not in near:
+                return False
+            is_choice = isinstance(expr, Intrinsic) and expr.name == "merge"
+            pending += filter(self.varies, children(expr)[: 2 if is_choice else None])
+        return not near.isdisjoint(symbols_in(*roots))
+
+    @cached_property
+    def _near_index(self) -> set[Symbol | None]:
+        near: set[Symbol | None] = {self.lane_index}
+        others = set()
+        for step in all_steps(self._body):
+            if isinstance(step, Let | Store) and self.varies(step.value):
+                symbol = step.symbol if isinstance(step, Let) else step.target.root
+                if symbol not in others and self._follow_index([step.value], near):
+                    near.add(symbol)
+                else:
+                    others.add(symbol)
+        return near - others
+
     def _walk(self, body: Body, around: _Around) -> None:
         for step in body:
             varies = self.varies(*own_expressions(step))
@@ -83,6 +134,8 @@ class Uniformity:
                     self._assign(step.target.root, varies, around)
                 case Accumulate():
                     self._assign(step.symbol, varies, around)
+                case Transfer(body=(Store(target=target, value=Designator() as source),)):
+                    self.varying |= {target.root, source.root} & self._declared_at.keys()
                 case Loop() if self.varies(step.start, step.step):
                     self.varying.add(step.variable)
                 case Leave():

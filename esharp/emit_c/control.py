@@ -18,7 +18,7 @@ from esharp.emit_c.types import part_type
 from esharp.emit_c.values import Binding, Value, computed, joined, name, number
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import INDEX, Category, Symbol
+from esharp.ir.entities import INDEX, INTEGER, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index
 from esharp.ir.layouts import element_count, layout_of
@@ -35,6 +35,7 @@ from esharp.ir.loops import (
     Repeat,
     Step,
     Store,
+    Transfer,
     When,
 )
 from esharp.ir.queries import INDIRECT, scalar_symbol
@@ -47,6 +48,7 @@ from esharp.ir.walk import (
     targets_of,
 )
 from esharp.partition.cost import operation_cycles, operations
+from esharp.partition.records import Move, moves_in
 
 SITE = "es_site_number"  # the first parameter of a kernel's entry point
 _STACK_BYTES = 1 << 20  # of an element's own arrays
@@ -75,13 +77,45 @@ class Control:
         self._declared_at: dict[Symbol, int] = {}
         self._exits: dict[Label, str] = {}  # of the open Regions that lanes leave together
         self._stack_bytes = 0
+        self.rooms: list[str] = []  # for the work arrays; the function must define them
 
     def body(self, steps: Body) -> None:
         with self._places.scope():
-            for step in steps:
+            for step in moves_in(steps, self._addresses.uniformity, self._ops.lanes):
                 if isinstance(step, Loop | Repeat):
                     self._places.forget(t.root for s in all_steps([step]) for t in targets_of(s))
+                if isinstance(step, Move):
+                    self._move(step)
+                else:
+                    self._step(step)
+
+    def _move(self, move: Move) -> None:
+        rows = self._places.rows(move.first)
+        if rows is None:
+            for step in move.steps.values():
                 self._step(step)
+        elif move.is_load:
+            fields = rows.read_record(list(move.steps))
+            for step, value in zip(move.steps.values(), fields, strict=True):
+                self._store(step.target, value)
+        else:
+            rows.write_record({n: self._value(step.value) for n, step in move.steps.items()})
+            self._places.forget([move.first.root])
+
+    def _transfer(self, loop: Transfer) -> None:
+        (step,) = loop.body
+        assert isinstance(step, Store) and isinstance(step.value, Designator)
+        is_load = step.target.root in self._places.arrays
+        panel, column = (step.target, step.value) if is_load else (step.value, step.target)
+        self._expressions.variables[loop.variable] = number(0, loop.variable.type)
+        self._addresses.counters.pop(loop.variable, None)
+        if rows := self._places.rows(column):
+            last = self._expressions.converted(loop.stop, INTEGER)
+            count = self._ops.infix(last, "+", number(1, INTEGER))
+            rows.move_runs(self._places.arrays[panel.root][0], count, is_load=is_load)
+        else:
+            self._loop(loop)
+        self._places.forget([step.target.root])
 
     def declare(self, symbol: Symbol, initial: Expr | None = None) -> Value:
         is_varying = symbol in self._addresses.uniformity.varying
@@ -142,6 +176,8 @@ class Control:
                 self._leave(step.label)
             case When():
                 self._when(step)
+            case Transfer():
+                self._transfer(step)
             case Loop():
                 self._loop(step)
             case Repeat():
@@ -159,14 +195,17 @@ class Control:
             if symbol.type.category is Category.COMPLEX:
                 c_type = f"struct {{ {c_type} re, im; }}"
         text, known = ops.fresh(symbol.name, is_varying), count.constant
-        if known is not None and self._stack_bytes + size * known <= _STACK_BYTES:
-            self._stack_bytes += size * known
+        copies = len(self._out.each_of(text))
+        if known is not None and self._stack_bytes + size * known * copies <= _STACK_BYTES:
+            self._stack_bytes += size * known * copies
             self._out.line(f"{c_type} {text}[{max(known, 1)}];")
         else:
             if (site := Field("int ", SITE, SITE)) not in self._expressions.operands.fields:
                 self._expressions.operands.fields.append(site)
-            allocation = f"es_allocate({SITE}, {self._addresses.text(count * size)})"
-            self._out.line(f"{c_type} *{text} ES_ON_THE_HEAP = {allocation};")
+            room = ops.fresh(f"{symbol.name}_room", is_varying)
+            self.rooms += self._out.each_of(room)
+            allocation = f"es_in_room(&{room}, {SITE}, {self._addresses.text(count * size)})"
+            self._out.line(f"{c_type} *const {text} = {allocation};")
         self._places.arrays[symbol] = text, is_varying
         self._declared_at[symbol] = len(self._levels)
 

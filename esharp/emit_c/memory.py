@@ -26,6 +26,8 @@ class Place:
     guards: tuple[str, ...] = ()  # unless these hold, the steps are not even
     offsets: tuple[Term, ...] = ()  # that vary in no pattern
     structure: tuple[str, str] | None = None  # the array element that holds it, and its C type
+    is_computed: bool = False  # its offsets come of no data, and are mostly those of neighbours
+    is_far: bool = False  # its steps are surely not those of neighbours
     is_vector: bool = False  # it holds one value for each lane
     is_streamed: bool = False  # stores to it bypass the cache if the kernel's `es_streams` is set
 
@@ -47,6 +49,7 @@ class Memory:
             return joined([self.read(place.field(each), stored) for each in ("re", "im")])
         if place.offsets:
             function, *arguments = self._scattered(place, may_look_up=True)
+            function += "_near" * place.is_computed
             value = ops.call(function, stored, f"&{place.lvalue}", *arguments, ops.on)
         elif place.structure and [count.constant for count, _ in place.steps] == [1]:
             holder, c_type = place.structure
@@ -54,7 +57,7 @@ class Memory:
             value = ops.call("field", stored, f"&{holder}", offset, f"sizeof({c_type})", ops.on)
         elif place.steps:
             function, *stride = self._in_steps(place, stored, "read", "load")
-            if function == "read_spaced" and self.crosses_rows:
+            if function == "read_spaced" and (self.crosses_rows or place.is_far):
                 function = "read_apart"
             value = ops.call(function, stored, f"&{place.lvalue}", *stride, ops.on)
         else:
@@ -77,7 +80,8 @@ class Memory:
         address = f"&{place.lvalue}"
         if place.offsets:
             _, offsets = self._scattered(place, may_look_up=False)
-            call = ops.call("scatter", value.type, address, offsets, ops.spread(value).code, ops.on)
+            function = "scatter_near" if place.is_computed else "scatter"
+            call = ops.call(function, value.type, address, offsets, ops.spread(value).code, ops.on)
         elif place.is_vector:
             old = Value(value.type, place.lvalue, is_varying=True)
             ops.assign(old, ops.select(ops.live, value, old) if is_masked else value)
@@ -106,6 +110,13 @@ class Memory:
             return first, False, ""
         stride = f"({' + '.join(self._bytes(count, unit) for count, unit in place.steps)})"
         return f"{first} + lane * {stride}", True, stride
+
+    def spread_of(self, place: Place) -> tuple[str, str]:
+        """The bytes from lane 0 to each lane, and their stride, which is 0 if they have none."""
+        if place.offsets:
+            return self._scattered(place, may_look_up=False)[1], "0"
+        stride = " + ".join(self._bytes(count, unit) for count, unit in place.steps)
+        return f"lanes_i64x{self._ops.lanes}() * ({stride})", stride
 
     def as_logical(self, value: Value, of: Type) -> Value:
         if of.category is not Category.LOGICAL:

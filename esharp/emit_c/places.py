@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from esharp.emit_c.addresses import Addresses
+from esharp.emit_c.lane_rows import LaneRows
 from esharp.emit_c.memory import Memory, Place
 from esharp.emit_c.operands import Operands
 from esharp.emit_c.types import Structures, part_type
@@ -20,9 +21,15 @@ from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category, Symbol
 from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.indices import Index, index
-from esharp.ir.layouts import contiguous_strides, distances, elements_before, subscripts_of
+from esharp.ir.layouts import (
+    contiguous_strides,
+    distances,
+    elements_before,
+    is_contiguous,
+    subscripts_of,
+)
 from esharp.ir.queries import INDIRECT
-from esharp.ir.walk import symbols_in
+from esharp.ir.walk import children, symbols_in
 from esharp.partition.evaluation import Evaluation
 
 
@@ -43,6 +50,7 @@ class Places:
         self.arrays: dict[Symbol, tuple[str, bool]] = {}  # local ones, and whether they vary
         # Unless None, arrays are taken to have no gaps between lanes, and the C tests go here.
         self.adjacent: dict[str, None] | None = None
+        self.may_spread_out = False  # whether to print a load for each lane, where a call would do
         self.streamed: frozenset[Designator] = frozenset()  # targets that may bypass the cache
         # Of each element of the host's that was reached: which part is the array, and its strides.
         self.spacings: dict[Designator, tuple[int, Sequence[Index]]] = {}
@@ -74,6 +82,7 @@ class Places:
     def _load(self, source: Designator) -> Value:
         ops, memory = self._ops, self.memory
         place = self._place(source, self.addresses.uniformity.is_evenly_spaced(source))
+        place = self._described(place, source)
         if not place.guards:
             return memory.read(place, source.type)
         of = part_type(source.type) if source.type.category is Category.LOGICAL else source.type
@@ -93,7 +102,33 @@ class Places:
 
     def store(self, target: Designator, value: Value, *, is_masked: bool) -> None:
         place = replace(self._even_or_scattered(target), is_streamed=target in self.streamed)
-        self.memory.write(place, value, is_masked=is_masked)
+        self.memory.write(self._described(place, target), value, is_masked=is_masked)
+
+    def _described(self, place: Place, source: Designator) -> Place:
+        uniformity = self.addresses.uniformity
+        if source.root in uniformity.varying or source.type.category is Category.COMPLEX:
+            return place
+        if place.offsets:
+            is_plain = len(children(make.designator(source.parts[-1:]))) == len(children(source))
+            return replace(place, is_computed=is_plain and not uniformity.follows_data(source))
+        moving = next(filter(uniformity.moves, source.parts), None)
+        if not moving or not self.may_spread_out:
+            return place
+        return replace(place, is_far=not uniformity.varies(subscripts_of(moving)[0]))
+
+    def rows(self, first: Designator) -> LaneRows | None:
+        """The elements that follow this one in each lane, unless their distance is not at hand."""
+        symbol = first.parts[-1].symbol
+        if is_contiguous(symbol):
+            step = f"sizeof({self._structures.stored(first.type)})"
+        elif self._evaluation.host_parts(first) == len(first.parts):
+            step = self._operands.storage(make.whole(first.parts)).strides[0].code
+        else:
+            return None
+        place = self._even_or_scattered(first)
+        if not place.steps and not place.offsets:
+            return None
+        return LaneRows(self._ops, first.type, place.lvalue, *self.memory.spread_of(place), step)
 
     def address_in_lane(self, source: Designator) -> tuple[str, bool, str]:
         """As `Memory.address_in_lane` gives it."""

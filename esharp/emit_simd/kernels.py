@@ -27,6 +27,7 @@ from esharp.emit_simd.flattening import gaps_between_rows
 from esharp.emit_simd.lane_loops import LaneLoops
 from esharp.emit_simd.relays import Relay
 from esharp.emit_simd.rows import Rows
+from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX
 from esharp.ir.indices import index
 from esharp.ir.loops import Loop
@@ -34,11 +35,12 @@ from esharp.ir.source import SourceStatement
 from esharp.ir.walk import all_steps
 from esharp.partition.cost import is_uneven
 from esharp.partition.kernels import SimdKernel
-from esharp.partition.lanes import FEW_VECTORS, Schedule, groups_worth_interleaving
+from esharp.partition.lanes import Schedule, groups_worth_interleaving
 from esharp.partition.traffic import bytes_per_element, may_be_vast
 from esharp.report import Piece
 
 _COSTLY_CYCLES = 1000  # of an element whose inner loops are long
+_MOST_BY_LANE = 16 << 20  # bytes of one thread's work arrays; beyond that, it keeps one copy
 
 
 class KernelPrinter:
@@ -105,7 +107,9 @@ class KernelPrinter:
             out.line(f"{c_type} *const es_window = es_chunk->window;")
         totals = self._totals.declare(self._control)
         rows = Rows(self._expressions, self._control, form)
+        start, self._control.rooms = len(out.lines), []
         rows.write()
+        out.lines[start:start] = (f"  ES_ROOM({each});" for each in self._control.rooms)
         self._unit = max(self._unit, rows.unit)
         if memory.may_stream and form.streamed:
             out.line("es_end_streaming(es_streams);")
@@ -157,9 +161,11 @@ class KernelPrinter:
         prefix, count = self._prefix, self._operands.count
         rows = f"{prefix}_rows"
         if self._schedule.if_few:
-            few = f"es_all.extent[0] < {FEW_VECTORS * self._ops.lanes}"
-            costly = f"{count(self._kernel.cycles)} >= {_COSTLY_CYCLES}"
-            out.line(f"const bool es_few = {few} && {costly};")
+            few = f"es_all.extent[0] < {self._schedule.few}"
+            few += f" && {count(self._kernel.cycles)} >= {_COSTLY_CYCLES}"
+            if integer_value(own_bytes := self._kernel.own_bytes) is None:
+                few = f"({few}) || {count(own_bytes)} > {_MOST_BY_LANE // self._unit}"
+            out.line(f"const bool es_few = {few};")
             out.line("if (es_few) es_all.lanes = 1;")
             rows = f"es_few ? {prefix}_few : {rows}"
         arguments = f"{SITE}, &es_all, {rows}, &es_given"

@@ -27,7 +27,7 @@ class LaneLoops(Control):
     def __init__(self, expressions: Expressions, *, may_copy: bool) -> None:
         """`may_copy`: whether its speed repays printing a body more than once."""
         super().__init__(expressions)
-        self.may_copy = may_copy
+        self.may_copy = self._places.may_spread_out = may_copy
         # For a real extreme, the lanes that have seen a number. NaN is kept out of their totals,
         # so that each step waits on just one instruction of the last.
         self._seen: dict[Symbol, Value] = {}

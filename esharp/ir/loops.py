@@ -119,6 +119,11 @@ class Loop(Step):
 
 
 @frozen_unique
+class Transfer(Loop):
+    """From 0, it copies part of a column to a panel, or back: see `partition/panels.py`."""
+
+
+@frozen_unique
 class Repeat(Step):
     """Runs until a Leave."""
 

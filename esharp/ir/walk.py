@@ -254,6 +254,13 @@ def rewritten(body: Body, rewrite: Rewrite) -> Body:
     return tuple(map(one, body))
 
 
+def with_own_expressions(step: Step, rewrite: Rewrite) -> Step:
+    """As `rewritten`, but its bodies stay as they are."""
+    inner = iter(bodies(step))
+    (bare,) = rewritten((with_bodies(step, lambda _: ()),), rewrite)
+    return with_bodies(bare, lambda _: next(inner))
+
+
 def renamed(body: Body, names: Mapping[Symbol, Symbol]) -> Body:
     """A kernel's steps, with other variables in the place of some. No Declare may define those."""
 

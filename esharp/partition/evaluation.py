@@ -17,6 +17,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
+from esharp.analysis.overlap import may_meet
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
@@ -58,6 +59,7 @@ from esharp.ir.walk import (
     defined_in,
     descendants,
     own_expressions,
+    targets_in,
 )
 
 LIMITS = ("huge", "tiny", "epsilon")  # C has a name for each
@@ -122,15 +124,29 @@ class Evaluation:
             return expr.type.category is not Category.INTEGER or expr in index(expr).factors()
         if isinstance(expr, Designator):
             return (
-                expr.root not in self.changing
+                not any(part.symbol.rank or part.symbol.has(INDIRECT) for part in expr.parts)
+                and not self._may_change(expr)
                 and not named_constant(expr)
-                and not any(part.symbol.rank or part.symbol.has(INDIRECT) for part in expr.parts)
                 and is_named(expr, self.host_can_name)
             )
         if not (subject := inquired(expr)):
             return False
         is_in_reach = self.host_parts(subject) == len(subject.parts)
         return is_in_reach and not asks_existence(expr) and self.host_can_name(subject.root)
+
+    def _may_change(self, scalar: Designator) -> bool:
+        """A store to `grid%cells(i)` leaves `grid%count` alone."""
+        if scalar.root in self.own or len(scalar.parts) == 1 or is_string(scalar):
+            return scalar.root in self.changing
+        return any(may_meet(each, scalar) for each in self._routes_stored.get(scalar.root, ()))
+
+    @cached_property
+    def _routes_stored(self) -> dict[Symbol, list[Designator]]:
+        routes = {tuple(part.symbol for part in x.parts): x for x in targets_in(self.loops)}
+        found: dict[Symbol, list[Designator]] = {}
+        for target in routes.values():
+            found.setdefault(target.root, []).append(target)
+        return found
 
     def place_read(self, expr: Expr) -> Designator | None:
         """The memory that a kernel reaches for this, unless it is a host value.

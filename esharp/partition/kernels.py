@@ -16,17 +16,20 @@ from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
 from esharp.ir.entities import Scope, Symbol
 from esharp.ir.expressions import Expr
+from esharp.ir.indices import index
 from esharp.ir.interface import KernelCall
-from esharp.ir.loops import Body, Loop, ParallelLoop
+from esharp.ir.layouts import element_count, layout_of
+from esharp.ir.loops import Body, Declare, Loop, ParallelLoop
 from esharp.ir.symbols import accessor_name, is_hidden, tagged
 from esharp.ir.walk import accumulated_outside, all_steps
 from esharp.options import Machine
 from esharp.partition.batches import in_order_parts, values_of_a_trip
 from esharp.partition.cost import Costs
 from esharp.partition.digests import kernel_digest
-from esharp.partition.evaluation import Evaluation
+from esharp.partition.evaluation import Evaluation, is_known
 from esharp.partition.lanes import Schedule, schedules
 from esharp.partition.legality import check_kernel, check_local_arrays
+from esharp.partition.locals import is_invariant
 from esharp.partition.outline import Outline
 from esharp.partition.widths import has_wide_vectors
 from esharp.reasons import Reason, Refusal
@@ -75,6 +78,7 @@ class SimdKernel:
     evaluation: Evaluation
     lanes: int
     cycles: Expr  # of one element in scalar code
+    own_bytes: Expr  # of those work arrays of one element whose size may decide its form
     call: KernelCall  # the host passes the number of the site before these arguments
     digest: str
     is_cold: bool = False  # it takes so little of a run that a quick build matters more
@@ -136,16 +140,37 @@ def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetti
     counts |= {"cycles": cycles} | ({"reach": rolling.reach} if rolling else {})
     for table in schedule.split.tables if schedule.split else ():
         counts[f"rows{table.rank}"] = values_of_a_trip(table).expr()
+    own_bytes = _own_bytes(schedule, evaluation)
+    counts["own_bytes"] = own_bytes
     for name, count in counts.items():
         outline.add_count(name, count)
     for fold in accumulated_outside(schedule.loop.body):
         outline.add_result(make.variable(fold.symbol))
 
     call = outline.call("")
-    settings = lanes, machine.vector_bytes, sorted(machine.vector_math), setting.is_strict
+    settings = (
+        lanes,
+        machine.vector_bytes,
+        sorted(machine.vector_math),
+        setting.is_strict,
+        schedule.few,
+    )
     digest = kernel_digest(schedule, evaluation, call, counts.values(), settings)
     call = replace(call, name=tagged(f"esharp_kernel_{digest[:12]}", setting.unit))
-    return SimdKernel(setting, schedule, evaluation, lanes, cycles, call, digest)
+    return SimdKernel(setting, schedule, evaluation, lanes, cycles, own_bytes, call, digest)
+
+
+def _own_bytes(schedule: Schedule, evaluation: Evaluation) -> Expr:
+    steps = all_steps(schedule.loop.body if schedule.if_few else ())
+    arrays = (step.symbol for step in steps if isinstance(step, Declare) and step.symbol.rank)
+    sizes = (element_count(each) * layout_of(each.type).size for each in arrays)
+
+    def is_at_hand(factor: Expr) -> bool:
+        leaves = (x for x in evaluation.within(factor) if not evaluation.operands(x))
+        is_passed = all(is_known(each) or evaluation.is_host_value(each) for each in leaves)
+        return is_passed and is_invariant(factor, evaluation.changing)
+
+    return sum((each for each in sizes if all(map(is_at_hand, each.factors()))), index(0)).expr()
 
 
 def _in_lanes(

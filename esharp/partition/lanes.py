@@ -14,17 +14,24 @@ from functools import cached_property
 from esharp.analysis.dependence import DependenceTest, WithinColumns
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import escaping_leaves
-from esharp.analysis.uniformity import Uniformity
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import Symbol
-from esharp.ir.expressions import Designator, Expr
-from esharp.ir.indices import index, trip_count
-from esharp.ir.loops import Body, Declare, Loop, OrderedLoop, ParallelLoop, Repeat, Split, Step
-from esharp.ir.queries import INDIRECT, scalar_symbol
+from esharp.ir.expressions import Designator
+from esharp.ir.indices import index
+from esharp.ir.layouts import element_count
+from esharp.ir.loops import (
+    Body,
+    Declare,
+    Loop,
+    OrderedLoop,
+    ParallelLoop,
+    Repeat,
+    Split,
+    Step,
+    Transfer,
+)
 from esharp.ir.walk import (
     accumulated_outside,
     all_steps,
-    bodies,
     children,
     defined_in,
     own_expressions,
@@ -34,6 +41,7 @@ from esharp.ir.walk import (
 from esharp.partition.batches import without_append
 from esharp.partition.cost import operation_count, operation_cycles, operations
 from esharp.partition.cuts import Cut, cut_rows
+from esharp.partition.estimates import VectorEstimate, likely_lanes, scalar_estimate, trips_of
 from esharp.partition.locals import (
     hoist_elements,
     hold_own_elements,
@@ -41,12 +49,12 @@ from esharp.partition.locals import (
     split_structures,
 )
 from esharp.partition.rolling import RollingLoop
+from esharp.partition.subscripts import with_plain_subscripts
 from esharp.partition.traffic import may_be_vast, written_only
-from esharp.partition.walks import ScheduledLoop, walk_of, with_short_loops_unrolled
+from esharp.partition.tuning import tuned
+from esharp.partition.walks import ScheduledLoop, walk_of
 from esharp.records import frozen
 
-_UNKNOWN_TRIPS = 64
-_SHUFFLED, _GATHERED = 4, 16  # the cost of loading a vector that is not contiguous
 _MOST_TO_INTERLEAVE, _MOST_IF_ONE_CHAIN = 500, 40  # operations
 _LOOP_SET_UP, _FOLDING_LANES = 4, 24
 # Neighbouring trips of an inner loop diverge less than elements do, and leave more for threads.
@@ -65,6 +73,7 @@ class Schedule:
     rolling: RollingLoop | None = None  # if so, `loop` is the part that computes
     then: Schedule | None = None  # and this is the part that stores
     if_few: Schedule | None = None  # for rows of a few costly elements
+    few: int = 0  # a row of this many is no longer one of those
     split: Split | None = None  # if so, `loop` is its middle
 
     @cached_property
@@ -133,53 +142,65 @@ def _of_middle(
 
 def schedules_along_first_axis(loop: ParallelLoop, graph: CallGraph, lanes: int) -> list[Schedule]:
     """One of them has outer lanes, whatever that costs. A GPU's compiler does the unrolling."""
-    return _schedules(_tidied(loop), graph, lanes, must_vectorise=True, unrolls=False)
+    return _schedules(_tidied(loop), graph, lanes, must_vectorise=True, is_for_cpu=False)
 
 
 def _tidied(loop: ParallelLoop) -> ParallelLoop:
-    return replace(loop, body=sink_declarations(split_structures(loop.body)))
+    body = with_plain_subscripts(split_structures(loop.body))
+    return replace(loop, body=sink_declarations(body))
 
 
 def _schedules(
-    loop: ParallelLoop, graph: CallGraph, lanes: int, must_vectorise: bool, unrolls: bool = True
+    loop: ParallelLoop, graph: CallGraph, lanes: int, must_vectorise: bool, is_for_cpu: bool = True
 ) -> list[Schedule]:
-    body = loop.body
-    across = _across(loop, 0, lanes)
-    inner_body, inner = _InnerLanes(graph, lanes).best(body)
+    lanes = likely_lanes(loop.body, lanes) if is_for_cpu else lanes
+    inner_body, inner = _InnerLanes(graph, lanes).best(loop.body)
     has_lanes = any(isinstance(step, Loop) and step.has_lanes for step in all_steps(inner_body))
     streamed = written_only(loop, graph) if must_vectorise or may_be_vast(loop) else frozenset()
 
     def scheduled(steps: Body, has_lanes: bool) -> Schedule:
-        steps = hoist_elements(steps)
-        form = replace(loop, body=with_short_loops_unrolled(steps) if unrolls else steps)
+        lane_index = loop.indices[0] if has_lanes else None
+        steps = tuned(steps, loop.indices, lane_index) if is_for_cpu else hoist_elements(steps)
+        form = replace(loop, body=steps)
         return Schedule(form, walk_of(form, has_lanes=has_lanes, cuts_short_rows=must_vectorise))
 
-    outer_schedule = replace(scheduled(body, has_lanes=True), streamed=streamed)
+    outer_schedule = replace(scheduled(loop.body, has_lanes=True), streamed=streamed)
+    across = _across(outer_schedule.loop if is_for_cpu else loop, 0, lanes)
     if not has_lanes and (must_vectorise or inner >= across):
-        return [outer_schedule]
+        if must_vectorise or not is_for_cpu or not _is_bulky(outer_schedule.loop.body):
+            return [outer_schedule]
+        # Scalar code is for rows that leave most lanes idle, and for work arrays that are vast.
+        few = math.ceil(min(2 * across / inner, 1) * lanes) + 1
+        alone = scheduled(inner_body, has_lanes=False)
+        return [replace(outer_schedule, if_few=alone, few=few), outer_schedule, alone]
     inner_schedule = scheduled(inner_body, has_lanes=False)
     if inner <= across * _INNER_PREFERENCE:
         return [inner_schedule, outer_schedule]
-    may_be_few = (index(loop.extents[0]).constant or 0) < FEW_VECTORS * lanes
-    if has_lanes and may_be_few and inner <= across * _INNER_IF_FEW:
-        return [replace(outer_schedule, if_few=inner_schedule), outer_schedule, inner_schedule]
-    return [outer_schedule, inner_schedule]
+    few = FEW_VECTORS * lanes
+    if not is_for_cpu or not has_lanes:
+        return [outer_schedule, inner_schedule]
+    if inner > across * _INNER_IF_FEW:
+        if not _is_bulky(outer_schedule.loop.body):
+            return [outer_schedule, inner_schedule]
+        few = math.ceil(2 * across / inner * lanes) + 1
+    elif (index(loop.extents[0]).constant or 0) >= few:
+        return [outer_schedule, inner_schedule]
+    return [replace(outer_schedule, if_few=inner_schedule, few=few), outer_schedule, inner_schedule]
+
+
+def _is_bulky(body: Body) -> bool:
+    """Whether a vector of trips needs panels, or work arrays of a size that is not known."""
+    return any(
+        isinstance(step, Transfer)
+        or (isinstance(step, Declare) and element_count(step.symbol).constant is None)
+        for step in all_steps(body)
+    )
 
 
 def _across(loop: ParallelLoop, axis: int, lanes: int) -> float:
     """The instructions for one element, with lanes along this axis."""
     busy_lanes = min(index(loop.extents[axis]).constant or lanes, lanes)
-    if any(isinstance(step, Loop | Repeat) for step in all_steps(loop.body)):
-        return _Estimate(loop.body, loop.indices[axis]).of(loop.body) / busy_lanes
-    # With no loop to repay it, a vector that is put together from scalars costs more than they do.
-    # So does one that is taken apart into a field of each structure.
-    fields = sum(map(_is_field, targets_in(loop.body)))
-    estimate = _Estimate(loop.body, loop.indices[axis], 1.5 * lanes).of(loop.body)
-    return (estimate + 2 * lanes * fields) / busy_lanes
-
-
-def _is_field(place: Designator) -> bool:
-    return bool(children(place)) and not place.parts[-1].subscripts
+    return VectorEstimate(loop.body, loop.indices[axis], lanes).total / busy_lanes
 
 
 def _best_axis_first(loop: ParallelLoop, lanes: int) -> ParallelLoop:
@@ -203,7 +224,7 @@ def is_light(body: Body) -> bool:
 def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int) -> int:
     """An inner loop waits on its own last trip, unless several vectors take turns in it."""
     steps = list(all_steps(body))
-    loops = [step for step in steps if isinstance(step, Loop | Repeat) and _trips(step) > 8]
+    loops = [step for step in steps if isinstance(step, Loop | Repeat) and trips_of(step) > 8]
     if not loops or any(isinstance(step, Declare) and step.symbol.rank for step in steps):
         return 1
     registers = 32 if vector_bytes == 64 else 16
@@ -221,51 +242,9 @@ def groups_worth_interleaving(body: Body) -> int:
     return 2 if operation_count(body) <= _MOST_IF_ONE_CHAIN else 16
 
 
-def _trips(step: Step) -> int:
-    if not isinstance(step, Loop):
-        return _UNKNOWN_TRIPS if isinstance(step, Repeat) else 1
-    if not integer_value(step.step):
-        return _UNKNOWN_TRIPS
-    known = index(trip_count(step.start, step.stop, step.step)).constant
-    return _UNKNOWN_TRIPS if known is None else known
-
-
-class _Estimate:
-    """The instructions that a body takes for one vector, or with no lane index for one scalar."""
-
-    def __init__(
-        self, body: Body = (), lane_index: Symbol | None = None, gathered: float = _GATHERED
-    ) -> None:
-        self._lane_index, self._gathered = lane_index, gathered
-        self._uniformity = Uniformity(body, lane_index)
-
-    def of(self, body: Body) -> float:
-        return sum(self.own(s) + _trips(s) * sum(map(self.of, bodies(s))) for s in body)
-
-    def own(self, step: Step) -> float:
-        return sum(map(self._operation, operations(*own_expressions(step))))
-
-    def _operation(self, expr: Expr) -> float:
-        if not isinstance(expr, Designator) or not self._uniformity.varies(*children(expr)):
-            return operation_cycles(expr)
-        first, *others = children(expr)
-        moving = [t for t in index(first).terms if self._uniformity.varies(*t[1])]
-        if self._uniformity.varies(*others) or len(moving) != 1 or len(moving[0][1]) != 1:
-            return self._gathered
-        multiple, (factor,) = moving[0]
-        if isinstance(factor, Designator) and scalar_symbol(factor) is not self._lane_index:
-            return self._gathered
-        ranked = next(n for n, part in enumerate(expr.parts) if part.subscripts)
-        later = [part.symbol for part in expr.parts[ranked + 1 :]]
-        if any(symbol.rank or symbol.has(INDIRECT) for symbol in later):
-            return self._gathered
-        return _SHUFFLED if later or multiple != 1 else 1
-
-
 class _InnerLanes:
     def __init__(self, graph: CallGraph, lanes: int) -> None:
         self._graph, self._lanes = graph, lanes
-        self._scalar = _Estimate()
 
     def best(self, body: Body) -> tuple[Body, float]:
         chosen = [self._best_step(step) for step in body]
@@ -280,10 +259,11 @@ class _InnerLanes:
             return steps
 
         deeper = with_bodies(step, best_within)
-        own, cost = self._scalar.own(step), _trips(step) * sum(costs)
+        own, cost = scalar_estimate(step), trips_of(step) * sum(costs)
         if isinstance(step, Loop) and self._may_have_lanes(step):
-            vectors = math.ceil(_trips(step) / self._lanes)
-            here = vectors * _Estimate(step.body, step.variable).of(step.body) + _LOOP_SET_UP
+            vectors = math.ceil(trips_of(step) / self._lanes)
+            here = vectors * VectorEstimate(step.body, step.variable, self._lanes).total
+            here += _LOOP_SET_UP
             here += _FOLDING_LANES * len(accumulated_outside(step.body))
             if here < cost:
                 return replace(step, has_lanes=True), own + here

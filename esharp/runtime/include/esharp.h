@@ -179,6 +179,14 @@ typedef struct {
 void *es_allocate(int site, int64_t bytes);
 void es_release(void *memory);
 
+/* The same, for a work array that trip after trip uses. To borrow again keeps no contents. */
+typedef struct {
+  void *memory;
+  int64_t bytes;
+} es_room;
+void es_borrow(es_room *room, int site, int64_t bytes);
+void es_give_back(es_room *room);
+
 /* Stops the program with the site's file and line. */
 _Noreturn void es_fail(int site, const char *message);
 

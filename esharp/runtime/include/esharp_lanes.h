@@ -65,6 +65,9 @@ ES_INLINE int64_t es_within_vector(int64_t first, int64_t count, int lanes) {
   return count <= room ? count : room < lanes ? room : count & -lanes;
 }
 
+/* What dead lanes read. */
+static const char es_zeros[ES_VECTOR_BYTES] __attribute__((aligned(ES_VECTOR_BYTES), unused));
+
 /* Makes streamed stores visible to other threads. */
 ES_INLINE void es_end_streaming(bool streams) {
 #ifdef ES_X86

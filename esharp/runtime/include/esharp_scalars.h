@@ -45,9 +45,15 @@ static inline bool es_in_period(uint64_t first, uint64_t last, uint64_t period) 
   typedef ES_VECTOR_MATH vector(*name##_t) parameters;
 #define ES_MATH_FOR_MODE(name) (fegetround() == FE_TONEAREST ? name##_libmvec : name##_libm)
 
-/* An array of an element's own that is too large for the stack. */
-static inline void es_release_at(void *pointer) { es_release(*(void **)pointer); }
-#define ES_ON_THE_HEAP __attribute__((cleanup(es_release_at)))
+/* An array of a trip's own that is too large for the stack. All trips of a chunk use one room. */
+static inline void *es_in_room(es_room *room, int site, int64_t bytes) {
+  if (__builtin_expect(!room->memory || bytes > room->bytes, 0)) es_borrow(room, site, bytes);
+  return room->memory;
+}
+static inline void es_leave_room(es_room *room) {
+  if (room->memory) es_give_back(room);
+}
+#define ES_ROOM(name) es_room name __attribute__((cleanup(es_leave_room))) = {0}
 
 /* ---- What libgfortran computes ---- */
 

@@ -39,10 +39,18 @@ VECTOR_TYPE(f64, double);
 
 #include "divide.h"
 
+#include "addresses.h"
+
 #define TEMPLATE "gather.h"
 #include "each_type.h"
 
 #define TEMPLATE "memory.h"
+#include "each_type.h"
+
+#define TEMPLATE "near.h"
+#include "each_type.h"
+
+#define TEMPLATE "rows.h"
 #include "each_type.h"
 
 ES_INLINE int OF_MASK(count)(MASK on) { return __builtin_popcount(OF_MASK(es_bits)(on)); }

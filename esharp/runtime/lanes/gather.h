@@ -30,22 +30,16 @@ ES_INLINE T OF_T(gather)(const void *base, I64 offsets, MASK on) {
 
 #else
 
-/* Dead lanes read a zero of our own, which takes no branch that could be mispredicted. */
-ES_INLINE S OF_T(es_read_if)(bool live, const void *base, int64_t offset) {
-  static const S zero;
-  uintptr_t chosen = -(uintptr_t)live;
-  base = (const void *)(((uintptr_t)base & chosen) | ((uintptr_t)&zero & ~chosen));
-  return AT(offset & chosen);
-}
-
-ES_OUT_OF_LINE T OF_T(es_gather_lanes)(const void *base, I64 offsets, unsigned live) {
-#define READ(lane) OF_T(es_read_if)(live >> lane & 1, base, offsets[lane]),
+#if BITS >= 32
+ES_INLINE
+#else
+ES_OUT_OF_LINE
+#endif
+T OF_T(gather)(const void *base, I64 offsets, MASK on) {
+  const OF(I64, es_addresses) lanes = OF(I64, es_rows_of)(base, offsets, 0, on, es_zeros);
+#define READ(lane) *(OF_T(es_element) *)lanes.at[lane],
   return (T){EACH_LANE(READ)};
 #undef READ
-}
-
-ES_INLINE T OF_T(gather)(const void *base, I64 offsets, MASK on) {
-  return OF_T(es_gather_lanes)(base, offsets, OF_MASK(es_bits)(on));
 }
 
 #endif
@@ -66,6 +60,12 @@ ES_INLINE T OF_T(lookup)(const void *base, I32 index, int64_t scale, MASK on) {
 
 /* In the order of the lanes, so the highest wins. Scatter instructions are no faster. */
 ES_OUT_OF_LINE void OF_T(es_scatter_lanes)(void *base, I64 offsets, T v, unsigned live) {
+  if (live == ALL_BITS) {
+#define WRITE(lane) AT(offsets[lane]) = v[lane];
+    EACH_LANE(WRITE)
+#undef WRITE
+    return;
+  }
   for (; live; live &= live - 1) AT(offsets[__builtin_ctz(live)]) = v[__builtin_ctz(live)];
 }
 

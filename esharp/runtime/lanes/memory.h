@@ -210,7 +210,7 @@ ES_INLINE void OF_T(write_spaced)(void *p, int64_t stride, T v, MASK on) {
 
 /* Faster where the lanes are surely far apart, as in a transposed array. */
 ES_INLINE T OF_T(read_apart)(const void *p, int64_t stride, MASK on) {
-  if (__builtin_constant_p(on) && OF_MASK(all)(on)) return (T){EACH_LANE(READ)};
+  if (ES_LIKELY(OF_MASK(all)(on))) return (T){EACH_LANE(READ)};
   return OF_T(es_load_lanes)(p, stride, OF_MASK(es_bits)(on));
 }
 

@@ -1,21 +1,6 @@
 /* The second family's 64-bit integers, which fill two registers. Each operation is done on the
    halves, because gcc would do it lane by lane. */
 
-#define ON_HALF(name) OF(HALF_OF(i64), name)
-
-ES_INLINE I64 OF(I64, splat)(int64_t x) {
-  return es_join_i64(ON_HALF(splat)(x), ON_HALF(splat)(x));
-}
-
-ES_INLINE I64 OF(I64, lanes)(void) {
-  return es_join_i64(ON_HALF(lanes)(), ON_HALF(lanes)() + HALF);
-}
-
-ES_INLINE I64 OF(I64, select)(MASK m, I64 a, I64 b) {
-  return es_join_i64(ON_HALF(select)(es_low_mask(m), es_low_i64(a), es_low_i64(b)),
-                     ON_HALF(select)(es_high_mask(m), es_high_i64(a), es_high_i64(b)));
-}
-
 #define BINARY(result, join, name)                                \
   ES_INLINE result OF(I64, name)(I64 a, I64 b) {                  \
     return join(ON_HALF(name)(es_low_i64(a), es_low_i64(b)),      \

@@ -1,0 +1,24 @@
+"""Vector code reaches columns, records and computed subscripts with gfortran's results."""
+
+from pathlib import Path
+
+import pytest
+from runtime.runtime_programs import skip_unless_cpu_runs
+from support import agree, assert_ran, marked_tiers, translated
+
+from esharp.report import c_text
+
+PROGRAM = Path(__file__).with_name("lane_moves.f90")
+
+
+@pytest.mark.parametrize("march", ["native", "x86-64-v3", "x86-64"])
+def test_every_kind_of_move_gives_gfortrans_bits(march, tmp_path, monkeypatch):
+    skip_unless_cpu_runs(f"-march={march}")
+    monkeypatch.setenv("ESHARP_MARCH", march)
+    assert_ran(agree(PROGRAM, tmp_path, always_parallel=True), marked_tiers(PROGRAM))
+
+
+def test_the_program_has_every_kind_of_move():
+    text = c_text(translated(PROGRAM, 64, always_parallel=True).pieces)
+    moves = "read_runs", "write_runs", "read_record", "write_record", "lookup_near", "gather_near"
+    assert [each for each in (*moves, "is_held", "es_in_room") if each not in text] == []
