@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from esharp.elemental.arrays import at_least_one
 from esharp.elemental.loops.accumulations import substituted
@@ -42,23 +43,27 @@ _MOST_BYTES_OF_A_TRIP = 16 << 20  # beyond this, the user's loop runs
 _BYTES_IN_CACHE, _BYTES_FOR_A_GPU = 256 << 10, 16 << 20  # of a batch's records
 
 
-def in_batches(body: Body, *, has_relay: bool, may_use_gpu: bool) -> Body:
-    """`has_relay`: whether the loops will be kernels that only the CPU runs."""
+def in_batches(body: Body, *, has_relay: bool, may_use_gpu: bool, is_first: bool = True) -> Body:
+    """`has_relay`: the loops will be kernels that only the CPU runs.
+
+    `is_first`: nothing of the user's has been stored yet, so the user's loop can still take over.
+    """
     steps: list[Step] = []
     for step in body:
-        if isinstance(step, When):
-            step = with_bodies(
-                step, lambda x: in_batches(x, has_relay=has_relay, may_use_gpu=may_use_gpu)
-            )
-        if not isinstance(step, OrderedLoop):
+        if isinstance(step, OrderedLoop):
+            steps += step.split.sizing
+            if step.split.sizing and is_first:
+                size = _bytes_of_a_trip(step.split).expr()
+                steps.append(Require(make.compare(size, "<=", make.integer(_MOST_BYTES_OF_A_TRIP))))
+            room = _BYTES_FOR_A_GPU if may_use_gpu else _BYTES_IN_CACHE
+            steps += (step,) if has_relay else _on_host(step, room)
+        elif isinstance(step, ParallelLoop):
             steps.append(step)
-            continue
-        steps += step.split.sizing
-        if step.split.sizing and all(x.has(Attribute.GENERATED) for x in assigned_in(steps)):
-            limit = make.integer(_MOST_BYTES_OF_A_TRIP)
-            steps.append(Require(make.compare(_bytes_of_a_trip(step.split).expr(), "<=", limit)))
-        room = _BYTES_FOR_A_GPU if may_use_gpu else _BYTES_IN_CACHE
-        steps += (step,) if has_relay else _on_host(step, room)
+        else:
+            runs_once = is_first and isinstance(step, When)
+            within = partial(in_batches, has_relay=has_relay, may_use_gpu=may_use_gpu)
+            steps.append(with_bodies(step, partial(within, is_first=runs_once)))
+        is_first = is_first and all(x.has(Attribute.GENERATED) for x in assigned_in([step]))
     return tuple(steps)
 
 
@@ -83,7 +88,10 @@ def _on_host(loop: OrderedLoop, room: int) -> Iterator[Step]:
     fitting = make.binary("/", make.integer(room), slab_bytes)
     yield Let(size.root, make.intrinsic("max", INDEX, fitting, make.integer(1 if inner else 16)))
     position = (index(before) + own).expr()
-    middle = (Let(outer, position), *substituted(split.middle, {make.variable(outer): position}))
+    middle = (
+        Let(outer, position),
+        *substituted(_plain(split.middle), {make.variable(outer): position}),
+    )
     batch = (
         Let(trips.root, make.intrinsic("min", INDEX, size, (index(count) - before).expr())),
         Let(split.first, (slab * before + 1).expr()),
@@ -95,6 +103,12 @@ def _on_host(loop: OrderedLoop, room: int) -> Iterator[Step]:
     )
     batches = Loop(before.root, make.ZERO, (index(count) - 1).expr(), size, batch)
     yield When(make.compare(slab.expr(), ">", make.ZERO), (batches,)) if inner else batches
+
+
+def _plain(body: Body) -> Body:
+    """With the steps of each Append in its place, so that no loop around one can have lanes."""
+    steps = (with_bodies(each, _plain) for each in body)
+    return tuple(x for each in steps for x in (each.body if isinstance(each, Append) else (each,)))
 
 
 def in_order_parts(split: Split) -> ParallelLoop:

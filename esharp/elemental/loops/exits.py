@@ -23,6 +23,7 @@ from esharp.elemental.loops.exits_marks import is_mark, with_each
 from esharp.elemental.loops.folds import searched
 from esharp.elemental.loops.folds_search import Found, Search
 from esharp.elemental.loops.folds_totals import Total
+from esharp.elemental.loops.ordered_exits import StageSums, ordered_sums
 from esharp.elemental.loops.trips import Trips
 from esharp.elemental.loops.uses import Route, Uses, route_of, substituted, with_copies
 from esharp.ir import make
@@ -46,13 +47,14 @@ from esharp.ir.loops import (
     Store,
     When,
 )
-from esharp.ir.queries import evaluated_operands
+from esharp.ir.queries import evaluated_operands, is_floating
 from esharp.ir.statements import Do
 from esharp.ir.walk import all_expressions, all_steps, children, rewritten, symbols_in
 from esharp.reasons import Reason, Refusal
 
 _HEAD_NODES = 40_000  # about so much work is left to the user's loop, before any is shared out
 _INNER_TURNS = 32  # a guess
+_LONGER_IF_SUMS = 4
 _MOST_IN_A_STAGE = 1 << 24
 _MAY_SHARE = (
     Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS | Attribute.TARGET | Attribute.POINTER
@@ -65,14 +67,19 @@ def skip_to_exit(b: Builder, trips: Trips) -> None:
     search = searched(b, trips.loop) or Search(trips.loop, b.graph)
     folds = [each for each in search.folds if not each.companions and not each.rule.flag]
     loop = replace(trips.loop, body=search.loop.body)
-    surely_set = _last_values(b, loop.body, folds)
-    head = 2 if b.always_parallel else _head(loop.body)
+    sums = [x for x in ordered_sums(b, loop.body) if all(x not in each.places for each in folds)]
+    surely_set = _last_values(b, loop.body, [*sums, *(x for each in folds for x in each.places)])
+    least = 2 if b.always_parallel else _head(loop.body)
+    # A loop that adds up reals is no search, and seldom leaves.
+    adds_up = sums or any(x.rule.fold is Fold.SUM and is_floating(x.total.type) for x in folds)
+    head = 1 if adds_up else least
+    least *= _LONGER_IF_SUMS if adds_up else 1
     if (known := index(loop.extents[0]).constant) is not None and known <= 2 * head:
         if not b.always_parallel:
             raise Refusal(Reason.SMALL, "it may end early, and has few trips")
     b.emit(*trips.before)
-    stages = _Stages(b, loop.extents[0], head, looks_ahead=bool(surely_set))
-    stages.run(lambda: stages.one(search, loop, folds, surely_set))
+    stages = _Stages(b, loop.extents[0], head, least, looks_ahead=bool(surely_set))
+    stages.run(lambda: stages.one(search, loop, folds, sums, surely_set))
     b.emit(Resume(head, stride, (index(stages.done) * stride).expr()), Require(make.FALSE))
 
 
@@ -94,10 +101,9 @@ def _stride_of(b: Builder, trips: Trips) -> int:
     return stride
 
 
-def _last_values(b: Builder, body: Body, folds: list[Found]) -> set[Route]:
+def _last_values(b: Builder, body: Body, folded: list[Designator]) -> set[Route]:
     """The user's scalars that each trip sets. Refuses what it stores that cannot be skipped."""
     uses = Uses(body, b.graph)
-    folded = {place for each in folds for place in each.places}
     stores = (x for x in all_steps(body) if isinstance(x, Store) and x.target.root not in uses.own)
     copies = {}
     for step in (each for each in stores if each.target not in folded):
@@ -120,8 +126,11 @@ def _head(body: Body) -> int:
 
 
 class _Stages:
-    def __init__(self, b: Builder, count: Expr, head: int, *, looks_ahead: bool) -> None:
-        self._b, self._head, self._ahead = b, head, int(looks_ahead)
+    def __init__(
+        self, b: Builder, count: Expr, head: int, least: int, *, looks_ahead: bool
+    ) -> None:
+        """`least`: the trips of the first stage."""
+        self._b, self._least, self._ahead = b, least, int(looks_ahead)
         self.done = b.variable("done", INDEX, make.integer(head))
         self._limit = b.variable("limit", INDEX, count)  # no trip after this is skipped
 
@@ -131,7 +140,7 @@ class _Stages:
         def next_stage() -> None:
             # The work on trips after an exit is at most half of that before it.
             share = make.binary("/", self.done, make.integer(2))
-            wanted = make.intrinsic("max", INDEX, share, make.integer(self._head))
+            wanted = make.intrinsic("max", INDEX, share, make.integer(self._least))
             left = (index(self._limit) - self.done - self._ahead).expr()
             most = make.integer(_MOST_IN_A_STAGE)
             self._size = b.let("size", make.intrinsic("min", INDEX, wanted, left, most))
@@ -140,11 +149,19 @@ class _Stages:
 
         b.emit(Region(end, (Repeat(b.collect(next_stage)),)))
 
-    def one(self, search: Search, loop: ParallelLoop, folds: list[Found], kept: set[Route]) -> None:
+    def one(
+        self,
+        search: Search,
+        loop: ParallelLoop,
+        folds: list[Found],
+        sums: list[Designator],
+        kept: set[Route],
+    ) -> None:
         b, done, size = self._b, self.done, self._size
         none = make.fold_identity(Fold.MIN, INTEGER)
         first = b.variable("first", INTEGER, none)
         totals = [Total(b, search, each, doubts=True) for each in folds]
+        ordered = StageSums(b, sums)
         skipped, position = b.let("skipped", done), b.counter("i")
         at = make.variable(position)
         mark = Accumulate(first.root, Fold.MIN, narrowed(at, INTEGER))
@@ -156,7 +173,7 @@ class _Stages:
         def instead(step: Step) -> Body | None:
             if step in updates:
                 return updates[step]
-            if isinstance(step, Store) and step.target.root not in own:
+            if isinstance(step, Store) and step.target.root not in own and step.target not in sums:
                 dropped[step.target] = None
                 # Only the user's loop can make a store that some trips leave out.
                 return () if route_of(step.target) in kept else (mark,)
@@ -164,6 +181,7 @@ class _Stages:
 
         def counted(step: Step) -> Body | None:
             is_total = isinstance(step, Accumulate) and step.symbol not in own and step is not mark
+            is_total |= isinstance(step, Store) and step.target in sums
             return (When(counts, (step,)),) if is_total else None
 
         body = without_unused_names(with_each(loop.body, instead))
@@ -177,14 +195,18 @@ class _Stages:
 
         before_first = (index(done) + first - 1).expr()
         found: Body = (Store(self._limit, before_first),)
-        if not totals:
+        if not totals and not sums:
             reached = (index(self._limit) - self._ahead).expr()
             found += (Store(done, make.intrinsic("max", INDEX, done, reached)),)
-        commit: Body = (*(x.stores() for x in totals), Store(done, (index(done) + size).expr()))
+        commit: Body = (
+            *(x.stores() for x in totals),
+            *ordered.stores,
+            Store(done, (index(done) + size).expr()),
+        )
         if doubts:
             commit = (When(make.any_of(doubts), (Store(self._limit, done),), commit),)
         steps: Body = (
-            replace(loop, indices=(position,), extents=(count,), body=body),
+            ordered.split(replace(loop, indices=(position,), extents=(count,), body=body)),
             When(make.compare(first, "==", none), commit, found),
         )
         half = (index(done) + make.binary("/", size, make.integer(2))).expr()

@@ -78,7 +78,7 @@ def searched(b: Builder, loop: Loop | ParallelLoop) -> Search | None:
     if not fixed:
         return None
     body = without_copies(with_plain_branches(loop.body), fixed.__contains__)
-    return Search(replace(loop, body=body), b.graph)
+    return Search(replace(loop, body=body), b.graph, is_loose=b.is_loose)
 
 
 def _takes_a_total(b: Builder, search: Search, found: Found, may_start_again: bool) -> bool:

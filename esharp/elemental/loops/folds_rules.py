@@ -21,7 +21,7 @@ from esharp.ir.entities import Category, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import same
 from esharp.ir.loops import Body, Fold, Let, Step, Store, When
-from esharp.ir.queries import is_constant, is_simple_type
+from esharp.ir.queries import is_constant, is_floating, is_simple_type
 from esharp.ir.walk import children, descendants, has_at_most, with_children
 from esharp.records import frozen
 
@@ -78,7 +78,8 @@ def bare(expr: Expr) -> Expr:
     return expr
 
 
-def update_by_store(step: Store) -> Update | None:
+def update_by_store(step: Store, is_loose: bool) -> Update | None:
+    """`is_loose`: sums and products may be regrouped though they round."""
     total, value = step.target, bare(step.value)
     if not is_simple_type(total.type):
         return None
@@ -91,7 +92,7 @@ def update_by_store(step: Store) -> Update | None:
         return None
     is_extreme = fold in (Fold.MIN, Fold.MAX)
     is_real = total.type.category is Category.REAL
-    if total.type.category is Category.COMPLEX or (is_real and not is_extreme):
+    if is_floating(total.type) and not is_extreme and not is_loose:
         return None
     if is_extreme and value.type != total.type:  # the other folds wrap round alike in any kind
         return None

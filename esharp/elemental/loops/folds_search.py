@@ -71,8 +71,10 @@ class Found:
 
 
 class Search:
-    def __init__(self, loop: Loop | ParallelLoop, graph: CallGraph) -> None:
-        self.loop, self._graph = loop, graph
+    def __init__(
+        self, loop: Loop | ParallelLoop, graph: CallGraph, *, is_loose: bool = False
+    ) -> None:
+        self.loop, self._graph, self._is_loose = loop, graph, is_loose
         self.own = defined_in(loop.body) | set(defined_by(loop))
         self._uses: Counter[Designator | None] = Counter()
         self.stored: set[Designator] = set()
@@ -133,7 +135,7 @@ class Search:
     def _updates(self, body: Body) -> Iterator[Update]:
         updates: list[Update | None] = []
         for step in reversed(body):
-            update = update_by_store(step) if isinstance(step, Store) else None
+            update = update_by_store(step, self._is_loose) if isinstance(step, Store) else None
             if isinstance(step, When):
                 later = updates[-1] if updates else None
                 readings = updates_by_choice(step)

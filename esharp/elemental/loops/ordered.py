@@ -41,6 +41,7 @@ from esharp.ir.loops import (
     OrderedLoop,
     ParallelLoop,
     Repeat,
+    Require,
     Route,
     Split,
     Step,
@@ -57,12 +58,14 @@ _MOST_TABLES = 64
 
 def with_ordered_part(b: Builder, trips: Trips, boxes: Iterable[Trips]) -> Trips | None:
     """None if it cannot be split, or would be no faster. `boxes`: its nest with more indices."""
-    best = _ordered(b, trips.loop)
+    if any(isinstance(each, Require) for each in all_steps(trips.after)):
+        return None  # the user's loop might run after ours
+    best = ordered_loop(b, trips.loop)
     # A box has one row for each trip, and so needs no dry run. It must not order more variables.
     for box in boxes if best and best.split.sizing else ():
         if (
             not best
-            or not (loop := _ordered(b, box.loop))
+            or not (loop := ordered_loop(b, box.loop))
             or loop.split.routes != best.split.routes
         ):
             break
@@ -72,7 +75,7 @@ def with_ordered_part(b: Builder, trips: Trips, boxes: Iterable[Trips]) -> Trips
     return best and replace(trips, loop=best)
 
 
-def _ordered(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
+def ordered_loop(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
     with suppress(Unsplittable):
         uses = Uses(exposed(loop.body, lambda _: False), b.graph)
         verdict = dependence_test(b, loop).of_loop()

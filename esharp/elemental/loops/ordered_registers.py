@@ -5,8 +5,9 @@
       $s = $s + terms(trip)
     s = $s
 
-That reads and stores `s` even if no trip does. So a dummy argument, which may be a constant of the
-caller's, is stored only if it has changed, and what may not exist is held only if all trips do.
+That touches `s` even if no trip does. It may be a constant of the caller's, or shared by the user's
+own threads, so it is then stored only if it has changed. What may not exist is held only if each
+trip stores to it.
 """
 
 from __future__ import annotations
@@ -74,10 +75,13 @@ class Registers:
         for place, register in self._held.values():
             if register:
                 before += Declare(register.root), Store(register, place)
-                store = Store(place, register)
-                is_safe = register in self._surely_stored or not place.root.has(Attribute.DUMMY)
-                after.append(store if is_safe else When(_differ(place, register), (store,)))
+                is_sure = register in self._surely_stored or place.root.has(Attribute.GENERATED)
+                after.append((Store if is_sure else stored_if_changed)(place, register))
         return (*before, *body, *after)
+
+
+def stored_if_changed(place: Designator, value: Expr) -> Step:
+    return When(_differ(place, value), (Store(place, value),))
 
 
 def _differ(first: Expr, second: Expr) -> Expr:

@@ -18,6 +18,7 @@ from esharp.elemental.loops.inductions import with_closed_forms
 from esharp.elemental.loops.inner_first import is_left_to_inner_loops
 from esharp.elemental.loops.last_values import with_last_values, with_last_values_on_host
 from esharp.elemental.loops.ordered import with_ordered_part
+from esharp.elemental.loops.ordered_loose import with_arrays_by_blocks, with_short_sums_unrolled
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.proof import obstacle_to_any_order
 from esharp.elemental.loops.reorder import with_accumulations_innermost
@@ -31,7 +32,7 @@ def do_loop(b: Builder, loop: Do) -> None:
     if ways := ways_out(trips.loop.body):
         trips = trips.with_body(marked(trips.loop.body))
     if EXIT in ways:
-        skip_to_exit(b, with_private_scalars(b, trips))
+        skip_to_exit(b, with_work_arrays(b, with_private_scalars(b, trips)))
         return
     # If any trip stops, the user's loop runs from its start.
     trips = _simplified(b, replace(trips, read_on_leaving=frozenset()))
@@ -43,7 +44,8 @@ def do_loop(b: Builder, loop: Do) -> None:
         if is_left_to_inner_loops(outermost.loop, b.graph):
             raise obstacle
         larger = (with_last_values(b, each) for each in boxes(b, trips))
-        if (split := with_ordered_part(b, outermost, larger)) is None:
+        split = with_ordered_part(b, outermost, larger) or with_arrays_by_blocks(b, outermost)
+        if split is None:
             raise obstacle
         b.emit(*split.before, split.loop, *split.after)
         return
@@ -58,6 +60,7 @@ def _simplified(b: Builder, trips: Trips) -> Trips:
     trips = with_last_values_on_host(b, trips)
     trips = with_work_arrays(b, trips)
     trips = with_stops_ruled_out(b, trips)
+    trips = with_short_sums_unrolled(b, trips)
     trips = with_exact_folds(b, trips)
     return trips
 

@@ -1,0 +1,55 @@
+"""Keeps the real sums of a loop that may leave early, for the stages of `exits.py`.
+
+    $s = s
+    parallel i:  when overlaps(i): mark;  $s = $s + e(i)        split, as any loop with a sum is
+    if no trip came to a mark:  s = $s
+
+So a stage that holds the leaving trip changes nothing of the user's.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from esharp.elemental.builder import Builder
+from esharp.elemental.loops.accumulations import substituted, terms_of
+from esharp.elemental.loops.ordered import ordered_loop
+from esharp.elemental.loops.ordered_registers import is_always_there, stored_if_changed
+from esharp.elemental.loops.uses import Uses, route_of
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.loops import Body, ParallelLoop, Store
+from esharp.ir.queries import is_floating, is_named
+from esharp.ir.walk import all_steps, children
+from esharp.reasons import Reason, Refusal
+
+
+def ordered_sums(b: Builder, body: Body) -> list[Designator]:
+    """The user's real scalars that it only accumulates into."""
+    stores = (x for x in all_steps(body) if isinstance(x, Store) and is_floating(x.target.type))
+    updates = Counter(x.target for x in stores if not children(x.target) and terms_of(x))
+    uses = Uses(body, b.graph)
+    return [
+        place
+        for place, count in updates.items()
+        if place.root not in uses.own and is_named(place, b.outlook.can_name)
+        if is_always_there(place) and not uses.may_reach(place)
+        if len(uses.of(route_of(place))) == 2 * count
+    ]
+
+
+class StageSums:
+    def __init__(self, b: Builder, places: list[Designator]) -> None:
+        """Emits their copies."""
+        self._b = b
+        self._copies = {x: b.variable(x.parts[-1].symbol.name, x.type, x) for x in places}
+        self.stores: Body = tuple(stored_if_changed(*each) for each in self._copies.items())
+
+    def split(self, loop: ParallelLoop) -> ParallelLoop:
+        if not self._copies:
+            return loop
+        copies: dict[Expr, Expr] = dict(self._copies.items())
+        if split := ordered_loop(self._b, replace(loop, body=substituted(loop.body, copies))):
+            return split
+        name = next(iter(self._copies)).parts[-1].symbol.name
+        raise Refusal(Reason.EXIT, f"it may end early, and does little else than add to {name}")
