@@ -15,11 +15,10 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.stops import last_words
+from esharp.analysis.stops import last_words, possible_bodies
 from esharp.analysis.visibility import procedure_scope
 from esharp.analysis.writes import passed_up
 from esharp.elemental.sites import FoundSites
-from esharp.ir.constants import known_truth
 from esharp.ir.entities import Attribute, Category, Procedure, Program, Scope
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.loop_comments import request_for_serial
@@ -29,7 +28,6 @@ from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import (
     all_statements,
     expressions_of,
-    inner_bodies,
     other_operands,
     procedure_scopes,
     variables_in,
@@ -227,15 +225,8 @@ def _surest(refusals: Iterable[Refusal | None]) -> Refusal | None:
 
 def _usual_bodies(statement: Statement) -> list[tuple[Statement, ...]]:
     """Those that trip after trip may run."""
-    bodies = inner_bodies(statement)
-    if isinstance(statement, If):
-        bodies = []
-        for branch in statement.branches:
-            truth = known_truth(branch.condition) if branch.condition else True
-            bodies += [] if truth is False else [branch.body]
-            if truth:
-                break
-    return [x for x in bodies if not (isinstance(statement, If | Select) and _may_leave(x))]
+    is_choice = isinstance(statement, If | Select)
+    return [each for each in possible_bodies(statement) if not (is_choice and _may_leave(each))]
 
 
 def _may_leave(branch: Sequence[Statement]) -> bool:

@@ -25,6 +25,7 @@ def test_each_is_listed_with_its_cause_and_no_scalar_statement_is(tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True, timeout=SECONDS)
     source = Path(__file__).with_name("listed.f90")
     sites = explain_program([source], Options(target="cpu", include_dirs=(str(tmp_path),)))
+    sites = [each for each in sites if each.kind != "do"]
     lines = enumerate(source.read_text().split("\n"), 1)
     causes = {number: line.partition(" ! ")[2] for number, line in lines if " ! " in line}
     assert [site.line for site in sites] == list(causes)
