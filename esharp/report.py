@@ -42,6 +42,10 @@ class SiteReport:
     cuda: bool = False
     kernels: tuple[KernelUsage, ...] = ()  # of the GPU, for each architecture
 
+    @property
+    def is_serial_loop(self) -> bool:
+        return self.kind == "do" and self.cpu == "serial"
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -135,6 +139,8 @@ class Translation:
     suspects: tuple[Suspect, ...] = ()
     overlap: Overlap = Overlap.NONE
     links: Links = Links()
+    # The sites in a parallel loop that run by themselves if it does not. It counts their time too.
+    in_reserve: frozenset[Location] = frozenset()
 
     @property
     def kernels(self) -> str:

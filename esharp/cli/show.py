@@ -63,10 +63,9 @@ def sites(reports: Sequence[SiteReport]) -> None:
         source = source_lines(file)
         lines.append([(printable(file), "bold")])
         for site in in_file:
-            is_serial_loop = site.kind == "do" and site.cpu == "serial"
-            tier = (f"{site.cpu:<9}", "dim" if is_serial_loop else _TIER_STYLES[site.cpu])
+            tier = (f"{site.cpu:<9}", "dim" if site.is_serial_loop else _TIER_STYLES[site.cpu])
             heading: Line = [(f"{site.line:>6}  ", "dim"), tier, show_line(source, site.line)]
-            if is_serial_loop and (remark := _in_brief(site)):
+            if site.is_serial_loop and (remark := _in_brief(site)):
                 lines.append([*heading, (f"   ({printable(remark)})", "dim")])
                 continue
             lines.append(heading)

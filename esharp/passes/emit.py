@@ -122,6 +122,8 @@ def emit(
         changes_code=bool(exported) or any(x.copies or (x.host and x.host.lowered) for x in plans),
         suspects=tuple(x for plan in plans for x in _suspects(plan, c_of(plan), host, serial)),
         overlap=overlap,
+        in_reserve=frozenset(each.source.location for each in _in_reserve(plans))
+        - {plan.site.source.location for plan in _reported(plans)},
         links=links_of(plans, views, facts.graph) if options.unit else Links(),
     )
 
@@ -214,9 +216,13 @@ def _device_code(
     ), listings
 
 
+def _in_reserve(plans: Plans) -> set[Site]:
+    return set(all_sites(site for plan in plans for site in plan.fallback))
+
+
 def _reported(plans: Plans) -> Iterator[Plan]:
     """A statement in a parallel loop is shown as part of that, whatever plan it has in reserve."""
-    in_reserve = set(all_sites(site for plan in plans for site in plan.fallback))
+    in_reserve = _in_reserve(plans)
     for plan in plans:
         has_fault = any(note.code == Reason.INTERNAL.value for note in plan.notes)
         if has_fault or plan.site.parts[0] not in in_reserve:

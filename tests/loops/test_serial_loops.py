@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import agree, build, codes, execute, explain, gfortran_output, translated
 
+from esharp import Options, explain_as_html
 from esharp.cli import show
 from esharp.elemental import lowering
 
@@ -186,6 +187,10 @@ def test_array_statements_stay_parallel_when_a_loops_test_fails(tmp_path: Path) 
     run = agree(SHIFTED, tmp_path, always_parallel=True)
     assert run.built.site("do j").cpu == "simd"
     assert (run.tier("do j"), run.tier("a(:, j) =")) == ("serial", "simd")
+    folder = run.built.executable.parent
+    options = Options(fp="strict", always_parallel=True)
+    page = explain_as_html([folder / "program.f90"], options, folder / "profile.json")
+    assert "in DO loops and array statements" in page
 
 
 def test_a_statement_that_gfortran_gets_wrong_stays_a_site(tmp_path: Path) -> None:

@@ -45,7 +45,7 @@ def explain_as_html(
     files = _files(project.sources, translation.sites)
     times = None
     if profile is not None:
-        times = matched(os.fspath(profile), entries, translation.sites, files)
+        times = matched(os.fspath(profile), entries, translation, files)
     page = Page(project.name, project.options, files, translation, times).html()
     if output is not None:
         with TemporaryDirectory(prefix=".esharp-", dir=Path(output).parent) as folder:

@@ -12,7 +12,7 @@ from typing import Any
 
 from esharp.errors import EsharpError
 from esharp.ir.source import Location
-from esharp.report import SiteReport
+from esharp.report import Translation
 from esharp.toolchain.diagnostics import printable
 
 _TIERS = ("cuda", "simd", "threads", "serial")
@@ -85,7 +85,7 @@ def _is_valid(name: str, value: Any) -> bool:
 
 
 def matched(
-    path: str, entries: Sequence[Entry], sites: Sequence[SiteReport], files: Collection[str]
+    path: str, entries: Sequence[Entry], translation: Translation, files: Collection[str]
 ) -> Profile:
     """Raises EsharpError if the entries cannot have come from these sites."""
 
@@ -95,14 +95,19 @@ def matched(
 
     ours = _our_names({place.file for place, _ in entries}, files)
     tiers: dict[Location, list[str]] = {}
-    for site in sites:
-        tiers.setdefault(Location(site.file, site.line), []).append(site.cpu)
+    for site in translation.sites:
+        if not site.is_serial_loop:  # nothing times those
+            tiers.setdefault(Location(site.file, site.line), []).append(site.cpu)
     profile = Profile(path, seconds=sum(measure.seconds for _, measure in entries))
     profile.other_files = sorted({place.file for place, _ in entries} - set(ours))
     for theirs, measure in (entry for entry in entries if entry[0].file in ours):
         place = Location(ours[theirs.file], theirs.line)
+        if place in translation.in_reserve:
+            profile.seconds -= measure.seconds
+            if place not in tiers:
+                continue
         if place not in tiers:
-            raise mismatch(f"it times {place}, where there is no array statement or DO loop")
+            raise mismatch(f"it times {place}, where there is no array statement or parallel loop")
         if measure.ran_on != "serial" and set(tiers[place]) == {"serial"}:
             raise mismatch(f"{place} ran on {measure.ran_on} there, and is serial here")
         profile.by_line.setdefault(place, []).append(measure)

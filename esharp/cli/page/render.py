@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -84,6 +84,10 @@ class Page:
         )
 
     def _slower(self) -> Iterator[Markup]:
+        yield from self._listed("Below the SIMD tier", lambda site: not site.is_serial_loop)
+        yield from self._listed("Serial DO loops", lambda site: site.is_serial_loop)
+
+    def _listed(self, title: str, belongs: Callable[[SiteReport], bool]) -> Iterator[Markup]:
         rows = [
             [
                 self._link(place),
@@ -93,10 +97,10 @@ class Page:
             ]
             for place, sites in self._on_line.items()
             for site, _ in sites
-            if site.cpu != "simd"
+            if site.cpu != "simd" and belongs(site)
         ]
         if rows:
-            yield element("h2", "Below the SIMD tier")
+            yield element("h2", title)
             yield from _long_table(["Line", "Tier", "Reasons", "Statement"], rows, range(0))
 
     def _hottest(self, profile: Profile) -> Iterator[Markup]:

@@ -143,6 +143,7 @@ def test_each_site_has_its_tier_reasons_and_code(user):
     assert [each.text for each in page.site("a = b / 9").all("a")] == ["tiers.f90:20"]  # fused
     slower = [row[0] for row in cells(page.all("table")[0])[1:]]
     assert slower == ["tiers.f90:18", "tiers.f90:24", "tiers.f90:25"]
+    assert cells(page.all("table")[1])[1] == ["tiers.f90:19", "serial", "dependence", "do i = 1, 3"]
 
 
 def test_listings_are_parts_of_the_generated_files():
