@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from esharp.emit_fortran.edits import Edits
@@ -27,14 +27,8 @@ def add_plain_loops(
     for each in replacements:
         if each.form.lowered:
             guards.setdefault(each.site.source.start, []).append(each.form.guard)
-    loops = {each.site.source.start for each in replacements if each.site.is_do}
-    starts = sorted(guards)
     for small in small_loops(program, guards):
-        first, last = (bisect_right(starts, x.start) for x in (small.loop.source, small.loop.end))
-        # A loop that is itself the only site is there as it was written, beside its guard.
-        if edits.regions.holds_loop(small.loop) or (
-            first == last and small.loop.source.start in loops
-        ):
+        if edits.regions.holds_loop(small.loop):
             continue
         if sources := _text_to_repeat(program, small):
             flag = f"{file.prefix}large_{small.loop.source.start}"

@@ -96,6 +96,7 @@ class Plan:
     notes_of_parts: Mapping[Site, tuple[Note, ...]] = field(default_factory=dict)  # if it is fused
     copies: tuple[Copy, ...] = ()  # what gets parentheses, in text that is left to gfortran
     fallback: tuple[Site, ...] = ()  # the sites in a DO loop that keep plans: see fallbacks.py
+    covers_inner_sites: bool = False  # they stay as written with it, and have no plans
 
     @property
     def uses_openmp(self) -> bool:
@@ -104,7 +105,8 @@ class Plan:
     @property
     def leaves_inner_sites(self) -> bool:
         """Whether the user's loop stays, so that the sites in it have plans of their own."""
-        return self.tier == "serial" and self.host is None and self.serial is None
+        is_as_written = self.tier == "serial" and self.host is None and self.serial is None
+        return is_as_written and not self.covers_inner_sites
 
     @property
     def inner_sites(self) -> tuple[Site, ...]:

@@ -32,6 +32,7 @@ from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
 from esharp.ir.sites import Site
 from esharp.ir.walk import all_steps
 from esharp.partition.cost import Costs
+from esharp.partition.edges import only_copies_edges
 from esharp.partition.fallbacks import obstacle_to_fallback, with_fallback
 from esharp.partition.guards import is_small
 from esharp.partition.nesting import (
@@ -48,6 +49,7 @@ from esharp.report import Note
 WorkOut = Callable[[Candidate], Candidate | Refusal]
 
 _MOST_FUSED = 16
+_EDGES = Reason.SMALL.note("it only copies the edge of an array, which would not repay a kernel")
 # A refusal of any other does not cost the site its tier, so the user is not told of it.
 _LAST_OF_TIER = (Strategy.KERNELS, Strategy.THREADS)
 
@@ -72,6 +74,10 @@ class _Selector:
         while position < len(siblings):
             site, *following = siblings[position : position + _MOST_FUSED]
             followers = takewhile(lambda each: each in self.sites.lead_ins, following)
+            if self._copies_edges(site):
+                self.plans.append(Plan(site, "serial", (_EDGES,), covers_inner_sites=True))
+                position, self.number = position + 1, self.number + 1
+                continue
             if self._leaves_to_inner_sites(site):
                 position += 1
                 continue
@@ -81,10 +87,19 @@ class _Selector:
             self.number += len(plan.site.profiled)
             self.plan_all(plan.inner_sites)
 
+    @property
+    def _weighs_costs(self) -> bool:
+        """With a GPU, even a small loop is better run where its data are."""
+        options = self.facts.options
+        return not options.always_parallel and options.target in ("auto", "cpu")
+
+    def _copies_edges(self, site: Site) -> bool:
+        is_free = site.is_do and site not in self.sites.refusals
+        return is_free and self._weighs_costs and only_copies_edges(site.statement)
+
     def _leaves_to_inner_sites(self, site: Site) -> bool:
         """If the sites in a loop's body take less time, it plans those, and the loop stays."""
-        options = self.facts.options
-        if not site.inner or options.always_parallel or options.target not in ("auto", "cpu"):
+        if not site.inner or not self._weighs_costs:
             return False
         plain = self.lower(site)
         if isinstance(plain, Refusal) or plain.gfortran_may_err:
@@ -103,10 +118,7 @@ class _Selector:
 
     def _is_small(self, site: Site, plain: Lowered) -> bool:
         """Of a DO loop, this is asked before any time goes on its tests and its lanes."""
-        options = self.facts.options
-        if not site.is_do or options.always_parallel or options.target not in ("auto", "cpu"):
-            return False
-        return is_small(self.facts, site, plain)
+        return site.is_do and self._weighs_costs and is_small(self.facts, site, plain)
 
     def _work(self, site: Site) -> Work:
         costs = Costs(self.facts.graph, self.facts.can_name(site))

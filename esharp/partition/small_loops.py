@@ -6,7 +6,8 @@ right answer, so a bound that is too low could cost only speed.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -53,23 +54,37 @@ class SmallLoop:
 
 
 def small_loops(program: Program, guards: Guards) -> Iterator[SmallLoop]:
+    starts = sorted(guards)
+
+    def holds_sites(loop: Do) -> bool:
+        """A loop that is itself the only site is there as it was written, beside its guard."""
+        return bisect_right(starts, loop.source.start) < bisect_right(starts, loop.end.start)
+
     for scope in procedure_scopes(program):
-        yield from _in_body(scope, scope.body, guards, is_covered=False)
+        yield from _in_body(scope, scope.body, guards, holds_sites, is_covered=False)
 
 
 def _in_body(
-    scope: Scope, body: Sequence[Statement], guards: Guards, *, is_covered: bool
+    scope: Scope,
+    body: Sequence[Statement],
+    guards: Guards,
+    holds_sites: Callable[[Do], bool],
+    *,
+    is_covered: bool,
 ) -> Iterator[SmallLoop]:
     """The outermost such loop, and the innermost ones for when a site beside them is large."""
     for statement in body:
         if not isinstance(statement, Do | If | Select):
+            continue
+        if isinstance(statement, Do) and not holds_sites(statement):
             continue
         test = None
         if isinstance(statement, Do) and not (is_covered and _has_inner_loop(statement)):
             if test := _test_before(statement, guards):
                 yield SmallLoop(scope, statement, test)
         for inner in inner_bodies(statement):
-            yield from _in_body(scope, inner, guards, is_covered=is_covered or test is not None)
+            has_copy = is_covered or test is not None
+            yield from _in_body(scope, inner, guards, holds_sites, is_covered=has_copy)
 
 
 def _has_inner_loop(loop: Do) -> bool:
