@@ -20,6 +20,7 @@ from esharp.analysis.dependence import Distinct
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.accumulations import exposed, terms_of
 from esharp.elemental.loops.folds import with_inner_folds
+from esharp.elemental.loops.inner_first import is_left_to_inner_loops
 from esharp.elemental.loops.ordered_lead import Lead
 from esharp.elemental.loops.ordered_tables import Tables
 from esharp.elemental.loops.ordered_trail import Trail
@@ -86,6 +87,8 @@ def ordered_loop(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
         stores = (step for route in carried for step in uses.writers[route])
         others = uses.around(step for step in stores if not terms_of(step))
         if not carried or work_of(uses.only(others)) * _LEAST_GAIN > work_of(loop.body):
+            return None
+        if is_left_to_inner_loops(loop, {each[0] for each in carried}, b.graph):
             return None
         holders = uses.around(uses.following(carried))
         uses = Uses(exposed(uses.body, holders.__contains__), b.graph)

@@ -15,7 +15,6 @@ from esharp.elemental.loops.exits_marks import EXIT, marked, ways_out
 from esharp.elemental.loops.exits_stops import with_stops_ruled_out
 from esharp.elemental.loops.folds import with_exact_folds, with_inner_folds
 from esharp.elemental.loops.inductions import with_closed_forms
-from esharp.elemental.loops.inner_first import is_left_to_inner_loops
 from esharp.elemental.loops.last_values import with_last_values, with_last_values_on_host
 from esharp.elemental.loops.ordered import with_ordered_part
 from esharp.elemental.loops.ordered_loose import with_arrays_by_blocks, with_short_sums_unrolled
@@ -41,8 +40,6 @@ def do_loop(b: Builder, loop: Do) -> None:
         return
     outermost = with_last_values(b, trips)
     if obstacle := obstacle_to_any_order(b, outermost.loop):
-        if is_left_to_inner_loops(outermost.loop, b.graph):
-            raise obstacle
         larger = (with_last_values(b, each) for each in boxes(b, trips))
         split = with_ordered_part(b, outermost, larger) or with_arrays_by_blocks(b, outermost)
         if split is None:
