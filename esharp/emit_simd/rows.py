@@ -47,6 +47,7 @@ class Rows:
             schedule.has_outer_lanes
             and [each.fold for each in self._folds] in ([Fold.ANY], [Fold.ALL])
             and written <= expressions.evaluation.own
+            and not schedule.split
         )
         self.unit = 1  # a row may be cut after any multiple of this many elements
         counters = self._places.addresses.counters

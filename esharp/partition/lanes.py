@@ -49,6 +49,7 @@ from esharp.partition.locals import (
     split_structures,
 )
 from esharp.partition.rolling import RollingLoop
+from esharp.partition.scalars import with_small_arrays_as_scalars
 from esharp.partition.subscripts import with_plain_subscripts
 from esharp.partition.traffic import may_be_vast, written_only
 from esharp.partition.tuning import tuned
@@ -133,6 +134,7 @@ def _of_middle(
 ) -> list[Schedule]:
     """Its axes stay as they are, since a batch is a run of trips in the user's order."""
     middle = _tidied(ParallelLoop(loop.indices, loop.extents, loop.split.middle))
+    middle = _tidied(replace(middle, body=with_small_arrays_as_scalars(middle.body)))
     middle = replace(middle, body=hold_own_elements(middle))
     lead, trail = (split_structures(each) for each in (loop.split.lead, loop.split.trail))
     split = replace(loop.split, lead=lead, trail=trail)

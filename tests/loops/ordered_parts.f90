@@ -50,6 +50,7 @@ program ordered
   real(8) :: x(n), y(n), z(n), h(61), f(3, few), r(3, few), g(97, 103), w(2, 2), gap(2)
   real(8) :: s, t, u, c, d, e
   real :: single
+  logical :: is_seen
   complex(8) :: zs, zp
   integer :: i, j, k, seed, a(n), next(n), at
   type(pt) :: total
@@ -92,12 +93,13 @@ program ordered
   end do
   call show('dots', [s, t, u])
 
-  single = 0
+  single = 0; is_seen = .false.
   do i = n, 1, -2  ! simd
     if (a(i) < 50) cycle
+    is_seen = is_seen .or. a(i) > 900
     single = single - real(y(i))
   end do
-  call show('single', [dble(single)])
+  call show('single', [dble(single), merge(1d0, 0d0, is_seen)])
 
   s = 0; t = 1; zs = 0; zp = 1
   do i = 1, n  ! simd

@@ -25,7 +25,9 @@ from esharp.ir.walk import all_steps, bodies, symbols_in, targets_in
 _LEAST_TRIPS, _LIGHT_CYCLES, _LEAST_SHARE = 32, 16, 0.5
 
 
-def is_left_to_inner_loops(loop: ParallelLoop, carried: Collection[Symbol], graph: CallGraph) -> bool:
+def is_left_to_inner_loops(
+    loop: ParallelLoop, carried: Collection[Symbol], graph: CallGraph
+) -> bool:
     return _share_of_sweeps(loop.body, carried, graph) >= _LEAST_SHARE
 
 
