@@ -217,8 +217,8 @@ def _given_away(node: Node) -> Iterator[Expr]:
 
 
 def _may_be_kept(call: Call, actual: Expr) -> bool:
-    """An expression is passed as a copy. A body that is in view may show that it keeps nothing."""
-    if not isinstance(actual, Designator):
+    """A scalar value is passed as a copy. A body in view may show that it keeps nothing."""
+    if not isinstance(actual, Designator) and not actual.rank:
         return False
     pairs = zip(call.procedure.dummies, call.arguments, strict=False)
     dummy = next((dummy for dummy, each in pairs if each is actual), None)

@@ -21,6 +21,7 @@ from esharp.elemental import calls, foralls, jumps, masks
 from esharp.elemental.assignments import assign
 from esharp.elemental.associations import run_with_names
 from esharp.elemental.builder import Builder
+from esharp.elemental.concurrent import concurrent_trip, outermost_first
 from esharp.elemental.evaluation_order import check_order
 from esharp.elemental.jumps import Block, Cycle
 from esharp.elemental.subroutines import call_subroutine
@@ -187,7 +188,7 @@ class Flow:
             case Forall(is_concurrent=False):
                 foralls.forall(b, statement)
             case Forall():
-                self._concurrent(statement, list(statement.ranges))
+                self._concurrent(statement, outermost_first(statement))
             case Do():
                 self.region("exit", statement.name, lambda: self._do(statement))
             case Select():
@@ -264,8 +265,7 @@ class Flow:
         if ranges:
             self._counted(ranges[0], lambda: self._concurrent(loop, ranges[1:]), False)
         else:
-            mask = b.scalar(loop.mask) if loop.mask else make.TRUE
-            b.when(mask, lambda: self.trip(loop))
+            concurrent_trip(b, loop, lambda: self.trip(loop))
 
     def _counted(self, counted: Range, trip: Callable[[], object], keeps_counter: bool) -> None:
         b, variable = self.b, counted.variable

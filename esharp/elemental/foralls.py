@@ -14,7 +14,6 @@ from esharp.elemental.constructors import Progression, progression
 from esharp.elemental.nests import NO_FORALL, Nest, Trip
 from esharp.ir import make
 from esharp.ir.entities import INDEX
-from esharp.ir.expressions import Expr
 from esharp.ir.loops import ParallelLoop
 from esharp.ir.queries import is_constant
 from esharp.ir.statement_walk import all_statements, range_bounds
@@ -24,7 +23,7 @@ from esharp.ir.walk import children, symbols_in
 
 def forall(b: Builder, statement: Forall) -> None:
     def fused() -> bool:
-        space = trips_of(b, statement, lambda _: _body(b, statement.body))
+        space = _as_one_loop(b, statement)
         b.emit_space(space)
         inner = all_statements(statement.body)
         is_single = sum(isinstance(each, Assignment) for each in inner) == 1
@@ -49,16 +48,14 @@ def _has_hard_ranges(statement: Forall) -> bool:
     return any(x.mask for x in inner) and any(x.variable in used for x in statement.ranges)
 
 
-def trips_of(b: Builder, statement: Forall, body: Callable[[Expr], object]) -> ParallelLoop:
-    """The loop of a FORALL or DO CONCURRENT. `body` is told whether this trip is the last."""
+def _as_one_loop(b: Builder, statement: Forall) -> ParallelLoop:
     ranges = [_progression(b, each) for each in _in_storage_order(statement)]
 
     def trip(at: Positions) -> None:
-        pairs = list(zip(ranges, at, strict=True))
-        is_last = make.all_of(make.compare(n, "==", each.count) for each, n in pairs)
+        pairs = zip(ranges, at, strict=True)
         with b.binding({each.variable: each.value(n) for each, n in pairs}):
             mask = b.scalar(statement.mask) if statement.mask else make.TRUE
-            b.when(mask, lambda: body(is_last))
+            b.when(mask, lambda: _body(b, statement.body))
 
     return b.space([each.count for each in ranges], trip)
 

@@ -17,7 +17,6 @@ from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
 from esharp.elemental.calls import stored_value
 from esharp.elemental.choices import Choices, Outlook, Question
-from esharp.elemental.concurrent import concurrent
 from esharp.elemental.copies import MISREAD, needed_copies
 from esharp.elemental.dispatch import check_kept_calls
 from esharp.elemental.host_values import substituted
@@ -228,9 +227,7 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
             call_subroutine(b, call)
         case Where():
             masks.where(b, statement)
-        case Forall(is_concurrent=True):
-            concurrent(b, statement)
-        case Do():
+        case Do() | Forall(is_concurrent=True):
             do_loop(b, statement)
         case Forall():
             foralls.forall(b, statement)

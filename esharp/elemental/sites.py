@@ -42,6 +42,7 @@ from esharp.ir.statement_walk import (
     all_statements,
     expressions_of,
     inner_bodies,
+    operands_in,
     other_operands,
     procedure_scopes,
     variables_in,
@@ -349,6 +350,12 @@ class _Finder:
         callers = (x for x in inner if any(each.definition is not None for each in x.called()))
         message = "it calls a statement function inside a DO CONCURRENT that is serial"
         self._refuse(callers, Reason.UNSUPPORTED, message)
+        # To a call, and to what keeps track of a GPU's arrays, it would be the variable outside.
+        for each in all_sites(inner) if statement.locals else ():
+            named = variables_in(*operands_in(each.statements)).intersection(statement.locals)
+            if any(x.rank or x.type.derived or each.called() for x in named):
+                message = "it uses a LOCAL variable of a DO CONCURRENT that is serial"
+                self._refuse([each], Reason.UNSUPPORTED, message)
         return replace(site, kind="do concurrent", inner=inner)
 
 

@@ -232,7 +232,7 @@ class Edits:
         """It would forbid our variables in the loop or region. gfortran has checked the user's."""
         for each in self._statements():
             is_loop = isinstance(each, Construct) and each.keyword == "do"
-            if is_loop and _DEFAULT_NONE.search(each.source.text):
+            if (is_loop or isinstance(each, Forall)) and _DEFAULT_NONE.search(each.source.text):
                 edit = self._of(each.source)
                 edit.text = _DEFAULT_NONE.sub("", edit.text)
             elif isinstance(each, Directive) and "default(none)" in each.clauses:

@@ -91,6 +91,9 @@ class Forall(Statement):
     end: SourceStatement | None  # for `do 10 concurrent`, the terminal statement
     is_concurrent: bool = False
     name: str | None = None
+    # Those in LOCAL and LOCAL_INIT. In the body, each of these symbols stands for the trip's own.
+    locals: tuple[Symbol, ...] = ()
+    initialised: tuple[Symbol, ...] = ()  # those in LOCAL_INIT
 
 
 @frozen

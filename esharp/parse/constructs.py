@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeGuard
 
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import (
@@ -20,7 +21,7 @@ from esharp.ir.entities import (
     UnknownName,
 )
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Opaque, Unary
-from esharp.ir.queries import INDIRECT, is_polymorphic, is_simple_type
+from esharp.ir.queries import INDIRECT, has_component, is_object, is_polymorphic, is_simple_type
 from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import (
     Branch,
@@ -168,10 +169,14 @@ class BodyReader:
         elif control.word() == "concurrent":
             header, locality = control.cut(1).group()
             ranges, mask, inner = _concurrent_header(header, typer)
-            if locality:
-                return self._unmodelled_loop(phrase, inner, label, _private_names(locality))
+            private = dict(_private_names(locality))
+            own = [x for name in private if _may_be_local(x := env.variable(name))]
+            if len(own) < len(private):
+                return self._unmodelled_loop(phrase, inner, label, private)
             body, end = self._loop_body(inner, label)
-            return Forall(source, ranges, mask, body, end, True, phrase.name)
+            pairs = zip(own, private.values(), strict=True)
+            initialised = tuple(each for each, spec in pairs if spec == "local_init")
+            return Forall(source, ranges, mask, body, end, True, phrase.name, (*own,), initialised)
         elif control:
             condition = typer.read(control.cut(1).group()[0])
         return Do(source, counted, condition, *self._loop_body(env, label), phrase.name, label)
@@ -198,7 +203,7 @@ class BodyReader:
         scope.first_executable = scope.body[0].source if scope.body else None
         header = Typer(env, phrase.source).opaque(phrase.rest.span, "the loop is not understood")
         if private is not None:
-            why = "esharp does not model the locality specifiers of DO CONCURRENT"
+            why = "its locality specifiers name a pointer, a string or an object"
             header = replace(header, why=why, is_array=True)
         return Construct(phrase.source, "do", (scope,), phrase.name, header=header)
 
@@ -304,13 +309,22 @@ def _concurrent_header(
     return ranges, typer.read(pieces[-1]) if len(pieces) > len(ranges) else None, typer.env
 
 
-def _private_names(locality: Tokens) -> Iterator[str]:
-    """Those in LOCAL, LOCAL_INIT and REDUCE."""
+def _private_names(locality: Tokens) -> Iterator[tuple[str, str]]:
+    """Those in LOCAL and LOCAL_INIT, each with that word."""
     while locality:
         keyword = locality.word()
         names, locality = locality.cut(1).group()
-        if keyword not in ("shared", "default"):
-            yield from names.split(":")[-1].outer_names()
+        if keyword in ("local", "local_init"):
+            yield from ((name, keyword) for name in names.outer_names())
+
+
+def _may_be_local(entity: Entity | None) -> TypeGuard[Symbol]:
+    """Whether a trip's own variable of that name would differ in nothing but where it lies."""
+    if not isinstance(entity, Symbol) or entity.has(INDIRECT | Attribute.ALIAS):
+        return False
+    if entity.type.derived:
+        return not is_object(entity) and not has_component(entity.type, INDIRECT)
+    return is_simple_type(entity.type)
 
 
 def _guarded_type(guard: Phrase, env: Environment) -> Type:

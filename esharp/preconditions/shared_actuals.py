@@ -1,4 +1,4 @@
-"""Finds the calls that may give a procedure two names for one array.
+"""Finds the calls that may give a procedure two names for one array, or for one scalar.
 
 gfortran's optimiser takes it on trust that there are none. Where it vectorises on that trust, a
 program that works at -O0 and -O2 gets other answers, in its plain loops as in its sites.
@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import combinations
 
+from esharp.analysis.effects import CallGraph
 from esharp.analysis.overlap import may_meet, selected, through_pointer
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Program, Scope, Symbol
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.indices import index
+from esharp.ir.queries import scalar_symbol
 from esharp.ir.statement_walk import (
     all_statements,
     expressions_in,
@@ -33,7 +35,7 @@ def overlap_of_arguments(program: Program) -> Overlap:
     scopes = procedure_scopes(program)
     named = {each.name: each for each in scopes if each.procedure}
     calls = {scope: list(_calls_in(scope, named)) for scope in scopes}
-    own_arrays = cache(_outer_arrays)
+    own_arrays, graph = cache(_outer_arrays), CallGraph()
 
     @cache
     def outer_arrays(first: Scope) -> set[Symbol]:
@@ -58,6 +60,7 @@ def overlap_of_arguments(program: Program) -> Overlap:
             for (first, reads_first), (second, reads_second) in combinations(arrays, 2)
         )
         reached = outer_arrays(callee) if callee and arrays else ()
+        is_twice = is_twice or (callee is not None and _shares_a_scalar(callee, pairs, graph))
         if is_twice or any(_is_same(selected(x).root, each) for x, _ in arrays for each in reached):
             # The callee may hand the arrays on to any other procedure.
             is_concurrent = any(map(_has_concurrent_loop, named.values()))
@@ -84,6 +87,28 @@ def _calls_in(scope: Scope, named: dict[str, Scope]) -> Iterator[tuple[Scope | N
                     callee,
                     [(known[n] if known else None, x) for n, x in enumerate(call.arguments)],
                 )
+
+
+def _shares_a_scalar(callee: Scope, pairs: list[Pair], graph: CallGraph) -> bool:
+    """Whether it has two names for a scalar, and stores to one."""
+    names: dict[Symbol, list[Symbol]] = {}
+    for dummy, actual in pairs:
+        if (
+            dummy
+            and actual
+            and (scalar := scalar_symbol(actual))
+            and not dummy.has(Attribute.VALUE)
+        ):
+            names.setdefault(scalar, []).append(dummy)
+    for scalar, dummies in names.items() if callee.procedure else ():
+        is_outer = scalar.owner is not None and callee.is_within(scalar.owner)
+        if len(dummies) > 1 or (is_outer and not scalar.has(Attribute.PARAMETER)):
+            assert callee.procedure is not None
+            effects = graph.effects(callee.procedure)
+            used = [*dummies, *([scalar] if scalar in effects.outer_reads else [])]
+            if len(used) > 1 and any(x.root in used and at for x, at in effects.writes.items()):
+                return True
+    return False
 
 
 def _may_pass_array(dummy: Symbol | None, actual: Designator) -> bool:

@@ -240,5 +240,5 @@ def test_loops_that_share_a_private_scalar_are_parallel(tmp_path):
         end
     """
     run = agree(source, tmp_path, always_parallel=True)
-    assert [run.tier(f"do concurrent ({each}") for each in "ijk"] == ["simd", "simd", None]
+    assert [run.tier(f"do concurrent ({each}") for each in "ijk"] == ["simd"] * 3
     assert "dependence" in codes(run.built.site("do concurrent (k"))

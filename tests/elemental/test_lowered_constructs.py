@@ -58,14 +58,13 @@ def test_a_scalar_of_do_concurrent_is_private_to_each_trip():
         "do concurrent (i = 1:100); s = a(i); b(i) = s * s; end do",
         """
         parallel $i = 1:100
-          real(4) $s
-          $s = a(narrow($i))
+          let $s = a(narrow($i))
           b(narrow($i)) = $s * $s
         """,
     )
 
 
-@pytest.mark.parametrize("body", ["a(i) = a(i - 1)", "s = s + a(i)", "a(1) = b(i)"])
+@pytest.mark.parametrize("body", ["a(i) = a(i - 1)", "s = s * s + a(i)", "a(1) = a(i)"])
 def test_do_concurrent_that_breaks_its_promise_is_refused(body):
     with pytest.raises(Refusal) as refusal:
         lowered(f"do concurrent (i = 2:100); {body}; end do")

@@ -33,8 +33,8 @@ def test_each_is_listed_with_its_cause_and_no_scalar_statement_is(tmp_path):
         assert site.cpu == "serial" and causes[site.line] in site.reasons[0].message, site
 
 
-def test_a_loop_with_locality_specifiers_is_listed():
-    source = "real :: a(9)\ndo concurrent (i = 1:9) local(t)\nt = i\na(i) = t\nend do\nend\n"
+def test_a_loop_with_a_local_pointer_is_listed():
+    source = "real, pointer :: p\ndo concurrent (i = 1:9) local(p)\nnullify(p)\nend do\nend\n"
     (site,) = explain(source).sites
     assert (site.line, codes(site)) == (2, ["not-understood"])
     assert "locality" in site.reasons[0].message

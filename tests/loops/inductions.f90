@@ -61,7 +61,7 @@ program inductions
   print *, l, sum(a)
 
   do j = 1, n  ! simd
-    k = m + 1
+    k = m + 3
     do i = 1, m, 2
       k = k - 2
       g(k, j) = g(k, j) + i

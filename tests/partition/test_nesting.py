@@ -21,7 +21,8 @@ RECURRENCE = "do j = 2, n; do i = 2, n; f(i,j,k) = f(i - 1,j,k) - f(i,j - 1,k); 
 
 
 def test_a_loop_of_few_trips_leaves_the_threads_to_its_body(tmp_path):
-    run = agree(PROGRAM.format(trips=3, body=UPDATE), tmp_path, threads=(1, 5))
+    body = f"{UPDATE}\nf(:, :, k) = u(n:1:-1, :, k)"
+    run = agree(PROGRAM.format(trips=3, body=body), tmp_path, threads=(1, 5))
     assert codes(run.built.site("do concurrent")) == ["few-trips"]
     assert run.tier(UPDATE) == "simd" and run.threads(UPDATE) > 1
 
@@ -29,12 +30,13 @@ def test_a_loop_of_few_trips_leaves_the_threads_to_its_body(tmp_path):
 @pytest.mark.parametrize(
     ("trips", "body"),
     [
+        (3, UPDATE),
         (40, UPDATE),
         ("n / 10", UPDATE),
         (3, "u(1:9, 1:9, k) = f(1:9, 1:9, k)"),
         (3, f"{UPDATE}\n{RECURRENCE}"),
     ],
-    ids=["many trips", "unknown trips", "a small statement", "much serial work"],
+    ids=["a box", "many trips", "unknown trips", "a small statement", "much serial work"],
 )
 def test_otherwise_the_loop_is_one_kernel(trips, body):
     assert explain(PROGRAM.format(trips=trips, body=body)).site("do concurrent").cpu == "simd"

@@ -12,14 +12,19 @@ from support import agree, build, repeatable
 from esharp.toolchain.compiler import find_compiler
 
 HERE = Path(__file__).parent
-# These need a compiler that has Fortran 2018's intrinsics.
-RECENT = {"recent.f90": 15}
+# These need a compiler that has Fortran 2018's intrinsics, or its locality specifiers.
+RECENT = {"recent.f90": 15, "dc_locality.f90": 15}
 
 
 def each_in(folder):
     return pytest.mark.parametrize(
         "program", sorted(HERE.glob(f"{folder}/*")), ids=lambda p: p.stem
     )
+
+
+def skip_unless_recent(program):
+    if int(find_compiler().macros["__GNUC__"]) < RECENT.get(program.name, 0):
+        pytest.skip("this gfortran lacks what it uses")
 
 
 def assert_marks_hold(run):
@@ -33,13 +38,13 @@ def assert_marks_hold(run):
 
 @each_in("faults/serial")
 def test_everyday_code_is_parallel_by_default(program, tmp_path):
+    skip_unless_recent(program)
     assert_marks_hold(agree(program, tmp_path, fp="fast"))
 
 
 @each_in("intrinsics")
 def test_intrinsics_give_the_bits_of_gfortran(program, tmp_path):
-    if int(find_compiler().macros["__GNUC__"]) < RECENT.get(program.name, 0):
-        pytest.skip("this gfortran lacks them")
+    skip_unless_recent(program)
     assert_marks_hold(agree(program, tmp_path, always_parallel=True))
 
 

@@ -17,7 +17,7 @@ from dataclasses import replace
 from esharp.analysis.flow import escaping_leaves
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import has_call
-from esharp.elemental.loops.uses import Route, Uses, route_of, substituted
+from esharp.elemental.loops.uses import Route, Uses, route_of, subscripts_of, substituted
 from esharp.ir import make
 from esharp.ir.entities import Category, Symbol
 from esharp.ir.expressions import Designator, Expr
@@ -93,7 +93,9 @@ class HostReplay:
         if not isinstance(expr, Designator) and not is_constant(expr):
             if any(x.type.category not in _EXACT for x in descendants(expr)):
                 return None
-        places = (each for each in descendants(expr) if isinstance(each, Designator))
+        places = [each for each in descendants(expr) if isinstance(each, Designator)]
+        if any(map(subscripts_of, places)):  # the array may be on a GPU
+            return None
         return expr if all(map(self._host_has, places)) else None
 
     def _host_has(self, place: Designator) -> bool:

@@ -25,7 +25,15 @@ from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index, index, narrowed, trip_count, unclamped
 from esharp.ir.loops import Body, Let, Loop, Region, Step, Store
 from esharp.ir.queries import INDIRECT, is_named, may_fault, scalar_symbol
-from esharp.ir.walk import all_steps, assigned_in, descendants, has_at_most, symbols_in, with_bodies
+from esharp.ir.walk import (
+    all_steps,
+    assigned_in,
+    descendants,
+    has_at_most,
+    own_expressions,
+    symbols_in,
+    with_bodies,
+)
 
 _MOST_NODES = 200  # of a value that takes its name's place
 
@@ -108,18 +116,22 @@ def _inner_loops_closed(b: Builder, body: Body, counters: Collection[Symbol]) ->
 
 
 def _loop_closed(b: Builder, loop: Loop, counters: Collection[Symbol]) -> Body:
-    stride, body = index(loop.step).constant, _opened(loop.body)
+    body = _opened(loop.body)
     stored = {scalar_symbol(each.target) for each in body if isinstance(each, Store)}
-    if not stride or stored.isdisjoint(counters):
+    if stored.isdisjoint(counters):
         return (loop,)
     uses = Uses((replace(loop, body=body),), b.graph)
-    if not uses.is_steady(loop.start) or not uses.is_steady(loop.stop):
+    if not all(map(uses.is_steady, own_expressions(loop))):
         return (loop,)
-    gone = index(make.variable(loop.variable)) - loop.start
-    done = (
-        gone * stride if abs(stride) == 1 else make.binary("/", gone.expr(), make.integer(stride))
-    )
-    count = trip_count(loop.start, loop.stop, stride)
+    count = trip_count(loop.start, loop.stop, loop.step)
+    if index(loop.step).constant in (1, -1):
+        counted = replace(loop, body=body)
+        done = (index(make.variable(loop.variable)) - loop.start) * loop.step
+    else:  # counted by ones, it needs no division
+        position = b.counter(loop.variable.name)
+        done = index(make.variable(position)) - 1
+        value = Let(loop.variable, narrowed(done * loop.step + loop.start, loop.variable.type))
+        counted = Loop(position, make.ONE, count, make.ONE, (value, *body), origin=loop.origin)
     before: Body = ()
     starts: Body = ()
     after: Body = ()
@@ -131,7 +143,7 @@ def _loop_closed(b: Builder, loop: Loop, counters: Collection[Symbol]) -> Body:
             before += (first,)
             starts += (Store(place, narrowed(growth * done + base, place.type)),)
             after += (Store(place, narrowed(growth * count + base, place.type)),)
-    return (*before, replace(loop, body=starts + body), *after) if before else (loop,)
+    return (*before, replace(counted, body=starts + counted.body), *after) if before else (loop,)
 
 
 def _first_value(counter: Symbol) -> Let:

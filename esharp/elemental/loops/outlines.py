@@ -19,11 +19,11 @@ from itertools import count
 
 from esharp.analysis.flow import escaping_leaves
 from esharp.elemental.loops.appends import appended_to
-from esharp.elemental.loops.uses import Route, Uses, route_of, subscripts_of, substituted
+from esharp.elemental.loops.uses import Route, Use, Uses, route_of, subscripts_of, substituted
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
-from esharp.ir.indices import index
+from esharp.ir.indices import extent, index, lower_bound
 from esharp.ir.loops import (
     Accumulate,
     Body,
@@ -194,6 +194,9 @@ class Outline:
             route = next((x for x in (whole, whole[:-1]) if x in self._routes), None)
             if route is None:
                 continue
+            if use.place.rank:
+                yield self._all_of(use)
+                continue
             at = tuple(map(self._size, subscripts_of(use.place)))
             if seen.get((route, at)):
                 continue
@@ -205,6 +208,25 @@ class Outline:
             if use.is_write or (route, at) not in seen:
                 yield Touched(at, use.is_write, is_sure, routes={route})
             seen[route, at] = is_sure
+
+    def _all_of(self, use: Use) -> Node:
+        """A call that is given an array may use any of it."""
+        whole = make.variable(use.place.root)
+        axes = [self._counter() for _ in range(whole.rank)]
+        at = tuple(Text(each.name, frozenset([each])) for each in axes)
+        kinds = (False, True) if use.is_write else (False,)
+        nodes: list[Node] = [Touched(at, x, False, routes={(whole.root,)}) for x in kinds]
+        for axis, counter in enumerate(axes):
+            first = lower_bound(whole, axis)
+            last = (index(first) + extent(whole, axis) - 1).expr()
+            counter.depth += whole.rank - axis
+            counted = self._size(first), self._size(last), 1
+            nodes = [Repeated(counter, counted, nodes, False, use.step, routes={(whole.root,)})]
+        return nodes[0]
+
+    def _counter(self) -> Unknown:
+        (counter,) = self._unknown(self._new_value(), make.ZERO).unknowns
+        return counter
 
     def _inside(self, step: Step, seen: dict[Hashable, bool]) -> list[Node]:
         node: Node

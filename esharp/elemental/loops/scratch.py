@@ -29,7 +29,7 @@ from esharp.ir.existence import existence_tests
 from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.indices import at_least_zero, extent, extreme_of, index, lower_bound, product
 from esharp.ir.loops import Body, Let, Loop, Require, Step, Store
-from esharp.ir.queries import is_named, may_fault
+from esharp.ir.queries import INDIRECT, is_named, may_fault
 from esharp.ir.walk import descendants, symbols_in
 from esharp.records import frozen
 
@@ -103,17 +103,19 @@ class Planner:
         def varies(unknown: Unknown) -> bool:
             return not self._values.has(unknown)
 
-        trip, place = sections.of(nodes), self._uses.of(route)[0].place
+        trip = sections.of(nodes)
         exposed, stored = (sections.for_some(each, varies) for each in (trip.exposed, trip.stored))
         wrong = exposed.intersect(stored)
-        is_array, is_kept = bool(subscripts_of(place)), is_needed_later(route, self._trips)
+        is_array, is_kept = any(each.rank for each in route), is_needed_later(route, self._trips)
         if is_array and is_kept:
             if escaping_leaves(self._trips.loop.body):
                 return None
             wrong = wrong.union(stored.subtract(sections.for_each(trip.sure, varies)))
+        usual = sections.for_some(sections.usual, varies)
+        if is_array and exposed.intersect(usual).is_empty():
+            wrong = wrong.union(exposed)  # it is not worth copying in
         # A switch is as likely to have one value as another, so only sizes are tested.
         given = sections.for_some(wrong, lambda x: not x.is_size).params().complement().coalesce()
-        usual = sections.for_some(sections.usual, varies)
         if stored.intersect(usual).intersect_params(given).is_empty():
             return None
         exposed, stored = (x.intersect_params(given).coalesce() for x in (exposed, stored))
@@ -156,15 +158,20 @@ class Planner:
         if not exposed.is_bounded() or (None in found and (is_kept or not are_true)):
             return None
         bounds = [ours or theirs for ours, theirs in zip(found, declared, strict=True)]
+        is_passed = any(each.place.rank for each in self._uses.of(route))
+        if is_passed and (not are_true or route[0].has(INDIRECT)):
+            return None
         # A read under a condition may be out of bounds where the condition fails.
-        columns = _column_axes(route) if exposed.is_empty() else range(len(declared))
+        has_slack = exposed.is_empty() and not is_passed
+        columns = _column_axes(route) if has_slack else range(len(declared))
         for axis in (each for each in columns if found[each]):
             (low, high), (first, last) = bounds[axis], declared[axis]
             tests += (_at_most(first, low), _at_most(high, last))
         if not exposed.is_empty():
             exists = list(existence_tests(self._uses.of(route)[0].place))
             tests += exists if len(exists) < 2 else [make.FALSE]  # each may guard the next
-        if _count(bounds) is None and are_true and 0 < (_count(declared) or 0) <= _FEW_ELEMENTS:
+        is_small = are_true and 0 < (_count(declared) or 0) <= _FEW_ELEMENTS
+        if is_passed or (is_small and _count(bounds) is None):
             bounds = declared
         else:  # a constant lower bound saves index arithmetic
             bounds = [(code.least(used, n, low), high) for n, (low, high) in enumerate(bounds)]

@@ -1,4 +1,4 @@
-"""The rewrites of a DO loop, in their order.
+"""The rewrites of a DO loop or a DO CONCURRENT, in their order.
 
 Those of `_simplified` see a loop of one index, and each keeps its meaning in order. Then the loop
 is proved, and takes in as many of the loops inside it as are independent too.
@@ -7,6 +7,7 @@ is proved, and takes in as many of the loops inside it as are independent too.
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import islice
 
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.collapse import boxes
@@ -23,10 +24,10 @@ from esharp.elemental.loops.proof import obstacle_to_any_order
 from esharp.elemental.loops.reorder import with_accumulations_innermost
 from esharp.elemental.loops.trips import Trips, trips_in_order
 from esharp.elemental.loops.work_arrays import with_work_arrays
-from esharp.ir.statements import Do
+from esharp.ir.statements import Do, Forall
 
 
-def do_loop(b: Builder, loop: Do) -> None:
+def do_loop(b: Builder, loop: Do | Forall) -> None:
     trips = trips_in_order(b, loop)
     if ways := ways_out(trips.loop.body):
         trips = trips.with_body(marked(trips.loop.body))
@@ -35,19 +36,7 @@ def do_loop(b: Builder, loop: Do) -> None:
         return
     # If any trip stops, the user's loop runs from its start.
     trips = _simplified(b, replace(trips, read_on_leaving=frozenset()))
-    if reordered := with_accumulations_innermost(b, trips):
-        b.emit(*reordered.before, reordered.loop, *reordered.after)
-        return
-    outermost = with_last_values(b, trips)
-    if obstacle := obstacle_to_any_order(b, outermost.loop):
-        larger = (with_last_values(b, each) for each in boxes(b, trips))
-        split = with_ordered_part(b, outermost, larger) or with_arrays_by_blocks(b, outermost)
-        if split is None:
-            raise obstacle
-        b.emit(*split.before, split.loop, *split.after)
-        return
-    trips = _largest_box(b, trips) or outermost
-    trips = trips.with_body(with_inner_folds(b, trips.loop.body))
+    trips = with_accumulations_innermost(b, trips) or _proved(b, trips)
     b.emit(*trips.before, trips.loop, *trips.after)
 
 
@@ -62,9 +51,36 @@ def _simplified(b: Builder, trips: Trips) -> Trips:
     return trips
 
 
+def _proved(b: Builder, trips: Trips) -> Trips:
+    if isinstance(trips.statement, Forall):
+        if promised := _as_promised(b, trips, len(trips.statement.ranges)):
+            return _finished(b, promised)
+    outermost = with_last_values(b, trips)
+    if (obstacle := obstacle_to_any_order(b, outermost.loop)) is None:
+        return _finished(b, _largest_box(b, trips) or outermost)
+    larger = (with_last_values(b, each) for each in boxes(b, trips))
+    if split := with_ordered_part(b, outermost, larger) or with_arrays_by_blocks(b, outermost):
+        return split
+    raise obstacle
+
+
+def _as_promised(b: Builder, trips: Trips, indices: int) -> Trips | None:
+    """The user says that all these indices are independent, so the proof starts from their box."""
+    *_, box = trips, *islice(boxes(b, trips), indices - 1)
+    own = with_last_values(b, box)
+    if obstacle_to_any_order(b, own.loop, is_promised=True):
+        return None
+    return _largest_box(b, box) or own
+
+
 def _largest_box(b: Builder, trips: Trips) -> Trips | None:
+    """Of a loop that is proved."""
     for box in reversed(list(boxes(b, trips))):
         box = with_last_values(b, box)
         if obstacle_to_any_order(b, box.loop, may_add_tests=False) is None:
             return box
     return None
+
+
+def _finished(b: Builder, trips: Trips) -> Trips:
+    return trips.with_body(with_inner_folds(b, trips.loop.body))

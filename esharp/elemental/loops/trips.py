@@ -8,10 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from esharp.analysis.liveness import is_counter_live_after
+from esharp.elemental.arrays import Positions
 from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
+from esharp.elemental.concurrent import concurrent_trip, outermost_first
 from esharp.elemental.constructors import Progression, progression
 from esharp.elemental.loops.exits_marks import EXIT, STOP
 from esharp.elemental.loops.uses import Route, Uses
@@ -43,46 +46,69 @@ class Trips:
         return replace(self, loop=replace(self.loop, body=body))
 
 
-def trips_in_order(b: Builder, loop: Do) -> Trips:
+def trips_in_order(b: Builder, loop: Do | Forall) -> Trips:
     """The body stores to the user's own variables, scalars too."""
-    assert loop.range is not None
-    counter = make.variable(loop.range.variable)
-    if counter.type.category is not Category.INTEGER:
-        raise Refusal(Reason.UNSUPPORTED, f"the counter {counter.root.name} is not an integer")
-    bounds = loop.range.start, loop.range.stop, loop.range.step
-    before, values = b.capture(lambda: progression(b, counter.root, *bounds))
-
+    ranges = outermost_first(loop) if isinstance(loop, Forall) else [*filter(None, [loop.range])]
+    for counter in (x.variable for x in ranges if x.variable.type.category is not Category.INTEGER):
+        raise Refusal(Reason.UNSUPPORTED, f"the counter {counter.name} is not an integer")
+    before, values = b.capture(
+        lambda: [progression(b, x.variable, x.start, x.stop, x.step) for x in ranges]
+    )
     left_out: list[Statement] = []
+    space = _nest(b, loop, values, left_out)
+    uses = Uses(space.body, b.graph)
+    held = [x for each in values for x in (each.start, each.step, each.count)]
+    if ranges[0].variable in symbols_in(*held) or not all(map(uses.is_steady, held)):
+        pins, values = b.capture(lambda: [_pinned(b, each) for each in values])
+        before, space = before + pins, _nest(b, loop, values, left_out)
+    trips = Trips(loop, before, space, (), read_on_leaving=_read_by(b, left_out))
+    return _with_counter(trips, loop, values[0], uses) if isinstance(loop, Do) else trips
+
+
+def _nest(
+    b: Builder, loop: Do | Forall, values: Sequence[Progression], left_out: list[Statement]
+) -> ParallelLoop:
+    """The further indices of DO CONCURRENT are inner loops, until the nest is collapsed."""
 
     def stop(last_words: Sequence[Statement]) -> None:
         left_out.extend(loop.body if b.callers else last_words)  # a callee may print any argument
         b.emit(Leave(STOP))
 
-    def trip(position: Expr) -> None:
-        flow = Flow(b, leave_site=lambda _: b.emit(Leave(EXIT)), left_out=left_out)
-        b.stop_program = stop
-        with b.binding({counter.root: values.value(position)}):
-            flow.trip(loop)
-        b.stop_program = None
+    def trip(level: int, at: Positions) -> None:
+        with b.binding({values[level].variable: values[level].value(at[0])}):
+            if level + 1 < len(values):
+                b.loop([values[level + 1].count], partial(trip, level + 1), in_order=True)
+            elif isinstance(loop, Forall):
+                concurrent_trip(b, loop, lambda: flow.trip(loop))
+            else:
+                flow.trip(loop)
 
-    space = b.space([values.count], lambda at: trip(*at))
-    uses = Uses(space.body, b.graph)
+    flow = Flow(b, leave_site=lambda _: b.emit(Leave(EXIT)), left_out=left_out)
+    b.stop_program = stop if isinstance(loop, Do) else None
+    space = b.space([values[0].count], partial(trip, 0))
+    b.stop_program = None
+    return space
+
+
+def _pinned(b: Builder, values: Progression) -> Progression:
+    """Bounds are evaluated once, whatever the body then stores to their variables."""
+    held = (b.hold(x, "bound", pinned=True) for x in (values.start, values.step, values.count))
+    return Progression(values.variable, *held)
+
+
+def _with_counter(trips: Trips, loop: Do, values: Progression, uses: Uses) -> Trips:
+    counter = make.variable(values.variable)
     if uses.changes(counter):
         raise Refusal(Reason.DEPENDENCE, f"a call may change the counter {counter.root.name}")
-    held = values.start, values.step, values.count
-    if counter.root in symbols_in(*held) or not all(map(uses.is_steady, held)):
-        pins, (start, step, count) = b.capture(lambda: [b.hold(x, pinned=True) for x in held])
-        before, values = before + pins, Progression(counter.root, start, step, count)
-        space = b.space([count], lambda at: trip(*at))
     if not is_counter_live_after(loop) and not uses.names(counter.root):
-        return Trips(loop, before, space, (), read_on_leaving=_read_by(b, left_out))
+        return trips
     if uses.names(counter.root) or uses.may_reach(counter):
         # Something can see it in memory, so each trip leaves it there.
-        now = values.value(make.variable(space.indices[0]))
-        space = replace(space, body=(Store(counter, now, origin=loop.source.location), *space.body))
+        now = values.value(make.variable(trips.loop.indices[0]))
+        store = Store(counter, now, origin=loop.source.location)
+        trips = trips.with_body((store, *trips.loop.body))
     last = narrowed(index(values.step) * values.count + values.start, counter.type)
-    after = (Store(counter, last),)
-    return Trips(loop, before, space, after, read_on_leaving=_read_by(b, left_out))
+    return replace(trips, after=(Store(counter, last),))
 
 
 def _read_by(b: Builder, statements: Sequence[Statement]) -> frozenset[Symbol]:

@@ -26,7 +26,7 @@ from esharp.elemental.loops.privates import written_through
 from esharp.elemental.loops.trips import Trips
 from esharp.elemental.loops.uses import Route, Uses, subscripts_of, with_copies
 from esharp.ir.entities import Attribute
-from esharp.ir.loops import Body, Declare
+from esharp.ir.loops import Body, Declare, Reallocate, Store
 from esharp.ir.queries import INDIRECT, is_simple_type
 from esharp.ir.walk import symbols_in, with_bodies
 
@@ -80,7 +80,9 @@ def _may_be_scratch(route: Route, uses: Uses, trips: Trips) -> bool:
         return False
     if route[-1].has(Attribute.PROCEDURE) or (route[-1].has(INDIRECT) and not route[-1].rank):
         return False
-    if all(each.is_write for each in found) or any(each.place.rank for each in found):
+    if all(each.is_write and isinstance(each.step, Store) for each in found):
+        return False
+    if any(x.place.rank and (len(route) > 1 or isinstance(x.step, Reallocate)) for x in found):
         return False
     stores = (each.place for each in found if each.is_write)
     return any(symbols_in(*subscripts_of(x)).isdisjoint(trips.loop.indices) for x in stores)
