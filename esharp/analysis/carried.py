@@ -1,4 +1,4 @@
-"""Finds an array that a loop's calls hand from each trip to the next, with nothing inlined.
+"""Finds a variable that a loop's calls hand from each trip to the next, with nothing inlined.
 
     do step = 1, steps
       call advance(u)       ! reads u, and then stores to it at places that no trip changes
@@ -41,31 +41,48 @@ class Traffic:
     def __init__(self, body: Sequence[Statement], known: dict[Procedure, Traffic]) -> None:
         self._known = known
         self.first_reads: dict[Path, Location] = {}  # of what they have not yet stored to
+        self.reads: dict[Path, Location] = {}
         self.stores: dict[Path, Location] = {}
-        self.stored_by_calls: set[Path] = set()
+        self.stored_by_calls: dict[Path, None] = {}
         self.steering: dict[Path, set[Path]] = defaultdict(set)  # what decides where a store goes
+        self.first_steering: dict[Path, set[Path]] = {}  # and where the first one goes
+        self._overwritten: set[Path] = set()  # by a statement that does not just add to them
         self._sources: dict[Path, set[Path]] = defaultdict(set)  # what a value is made from
         for statement in statements_that_return(body):
             self._statement(statement, statement.source.location)
-        for path, inputs in self.steering.items():
-            self.steering[path] = self._with_sources(inputs) if _is_array(path) else set()
+        for table in self.steering, self.first_steering:
+            for path, inputs in table.items():
+                table[path] = self._with_sources(inputs) if _is_array(path) else set()
 
-    def carried(self, counter: Symbol) -> Carried | None:
-        """If the statements are the body of a loop."""
+    def carried(self, counter: Symbol, *, is_large: bool) -> Carried | None:
+        """If the statements are the body of a loop. A large one gets no benefit of the doubt."""
         updated = [each for each in self.first_reads if each in self.stores]
         varying = {(counter,), *updated}
-        for path in updated:
-            if _is_array(path) and path in self.stored_by_calls:
-                if varying.isdisjoint(self.steering[path]):
-                    name = "%".join(each.name for each in path)
-                    return Carried(name, self.first_reads[path], self.stores[path])
+        shared = [
+            path
+            for path in self.stored_by_calls
+            if _is_array(path) and varying.isdisjoint(self.steering[path])
+        ]
+        found = [each for each in shared if each in self.first_reads]
+        if is_large:
+            # No proof shows that a trip fills a work array at places that another array holds.
+            read = (each for each in shared if each in self.reads)
+            found += (each for each in read if any(map(_is_array, self.first_steering[each])))
+            scalars = (x for x in updated if not _is_array(x) and x in self._overwritten)
+            found += (x for x in scalars if any(x in each for each in self.steering.values()))
+        for path in found:
+            name, read_at = "%".join(each.name for each in path), self.reads[path]
+            return Carried(name, self.first_reads.get(path, read_at), self.stores[path])
         return None
 
     def _statement(self, statement: Statement, where: Location) -> None:
         if isinstance(statement, Assignment) and isinstance(statement.target, Designator):
             if not statement.defined:
                 target = statement.target
-                value = self._read([_added(target, statement.value)], where)
+                term = _added(target, statement.value)
+                if term is statement.value:
+                    self._overwritten.add(_path(target))
+                value = self._read([term if _is_array(_path(target)) else statement.value], where)
                 self._store(_path(target), self._read(_subscripts(target), where), value, where)
                 return
         read = self._read(expressions_of(statement), where)
@@ -89,12 +106,14 @@ class Traffic:
         return found
 
     def _note_read(self, path: Path, where: Location) -> Path:
+        self.reads.setdefault(path, where)
         if not any(each in self.stores for each in _prefixes(path)):
             self.first_reads.setdefault(path, where)
         return path
 
     def _store(self, path: Path, steering: set[Path], value: set[Path], where: Location) -> None:
         self.stores.setdefault(path, where)
+        self.first_steering.setdefault(path, set(steering))
         self.steering[path] |= steering
         self._sources[path] |= value
 
@@ -121,12 +140,17 @@ class Traffic:
         reads = inner.first_reads.items()
         inputs = {self._note_read(x, at) for path, at in reads for x in ours(path)}
         inputs = inputs.union(*given.values())
+        self.reads = {x: at for path, at in inner.reads.items() for x in ours(path)} | self.reads
+
+        def steering(path: Path, sources: set[Path]) -> set[Path]:
+            found = {x for each in sources for x in ours(each)}
+            return found.union(*(given.get(each[0], ()) for each in (path, *sources)))
+
         for path, at in inner.stores.items():
             for each in ours(path):
-                steering = {x for source in inner.steering[path] for x in ours(source)}
-                steering.update(*(given.get(x[0], ()) for x in (path, *inner.steering[path])))
-                self._store(each, steering, inputs, at)
-                self.stored_by_calls.add(each)
+                self.first_steering.setdefault(each, steering(path, inner.first_steering[path]))
+                self._store(each, steering(path, inner.steering[path]), inputs, at)
+                self.stored_by_calls[each] = None
         return inputs
 
     def _with_sources(self, paths: set[Path]) -> set[Path]:
@@ -139,8 +163,8 @@ class Traffic:
 
 
 def _added(target: Designator, value: Expr) -> Expr:
-    """A sum into an array does not count as a read of it, since its terms may be computed apart."""
-    if isinstance(value, Binary) and value.operator in ("+", "-") and _is_array(_path(target)):
+    """The term of a sum, which may be computed apart from the total. Or else all of the value."""
+    if isinstance(value, Binary) and value.operator in ("+", "-"):
         if target in (value.left, value.right):
             return value.right if value.left == target else value.left
     return value

@@ -123,7 +123,7 @@ def _places(b: Builder, target: Designator) -> Array:
 
 def assign(b: Builder, statement: Assignment, *, reallocates: bool = True) -> None:
     target = target_of(b, statement)
-    if reallocates and _may_reallocate(statement, target):
+    if reallocates and may_reallocate(statement, target):
         if b.in_loop:
             raise Refusal(Reason.ALLOCATABLE, f"it may allocate {target.parts[-1].symbol.name}")
         _assign_allocatable(b, statement, target)
@@ -146,7 +146,7 @@ def store_array(b: Builder, target: Designator, source: Array) -> None:
     _choose_staging(b, dependences, staged, direct, may_test=True)
 
 
-def _may_reallocate(statement: Assignment, target: Designator) -> bool:
+def may_reallocate(statement: Assignment, target: Designator) -> bool:
     last = target.parts[-1]
     if statement.defined or not last.symbol.has(Attribute.ALLOCATABLE) or last.subscripts:
         return False

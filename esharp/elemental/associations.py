@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from esharp.elemental.arrays import Array, whole_array
-from esharp.elemental.builder import Binding, Builder
+from esharp.elemental.builder import Builder
 from esharp.elemental.calls import stored_value
 from esharp.elemental.dispatch import by_dynamic_type
 from esharp.elemental.references import element, section
@@ -25,7 +25,7 @@ from esharp.reasons import Reason, Refusal
 def run_with_names(
     b: Builder, construct: Construct, run: Callable[[Sequence[Statement]], None]
 ) -> None:
-    values = {name: _selected(b, selector) for name, selector in construct.selectors}
+    values = {name: selected(b, selector) for name, selector in construct.selectors}
     scope: Scope | None = construct.scopes[0] if construct.scopes else None
     if construct.keyword == "selecttype":
         ((name, value),) = values.items()
@@ -36,7 +36,7 @@ def run_with_names(
             run(scope.body)
 
 
-def _selected(b: Builder, selector: Expr) -> Binding:
+def selected(b: Builder, selector: Expr) -> Expr | Array:
     if selector.type.category is Category.CHARACTER:
         raise Refusal(Reason.CHARACTER, "an associate name stands for a string")
     if not isinstance(selector, Designator):

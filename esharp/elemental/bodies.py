@@ -15,9 +15,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from esharp.analysis.liveness import is_counter_live_after
+from esharp.analysis.purity import effect_of
 from esharp.analysis.stops import last_words, may_leave
 from esharp.analysis.writes import stores_of
-from esharp.elemental import calls, foralls, jumps, masks
+from esharp.elemental import calls, foralls, handles, jumps, masks
 from esharp.elemental.assignments import assign
 from esharp.elemental.associations import run_with_names
 from esharp.elemental.builder import Builder
@@ -35,11 +36,13 @@ from esharp.ir.queries import is_simple_type
 from esharp.ir.statement_walk import expressions_of
 from esharp.ir.statements import (
     Action,
+    Allocate,
     Assignment,
     Branch,
     CallStatement,
     Case,
     Construct,
+    Deallocate,
     Directive,
     Do,
     Forall,
@@ -47,6 +50,7 @@ from esharp.ir.statements import (
     If,
     Inert,
     Jump,
+    PointerAssignment,
     Range,
     Select,
     Statement,
@@ -86,6 +90,7 @@ class Flow:
 
     def trip(self, loop: Do | Forall) -> None:
         """The body of a loop."""
+        handles.forget_those_set_in(self.b, loop.body)
         self.region("cycle", loop.name, lambda: self.run(loop.body, jumps.end_label(loop)))
 
     def run(self, body: Sequence[Statement], end_label: int | None = None) -> None:
@@ -114,6 +119,7 @@ class Flow:
     ) -> None:
         b = self.b
         if isinstance(piece, Cycle):
+            handles.forget_those_set_in(b, jumps.statements_of(piece))
             again = Label("again")
             inside = labels | {piece.head: again}
             steps = b.collect(lambda: self._pieces(piece.pieces, inside, piece.head))
@@ -127,6 +133,10 @@ class Flow:
         return bool(self.b.steps) and isinstance(self.b.steps[-1], Leave)
 
     def _straight(self, body: Sequence[Statement]) -> None:
+        with handles.list_of_statements(self.b):
+            self._in_turn(body)
+
+    def _in_turn(self, body: Sequence[Statement]) -> None:
         fatal = last_words(body) if self.b.stop_program else range(0)
         parting = self._parting_words(body)
         for position, statement in enumerate(body):
@@ -178,7 +188,10 @@ class Flow:
                 value = Unary(statement.value.type, statement.value.rank, "()", statement.value)
                 call_subroutine(b, replace(call, arguments=(statement.target, value)))
             case Assignment():
-                assign(b, statement)
+                if not (b.is_loop_site and handles.assign_to_allocatable(b, statement)):
+                    assign(b, statement)
+            case Allocate() | Deallocate() | PointerAssignment():
+                handles.change_storage(b, statement)
             case CallStatement(call=Call() as call):
                 call_subroutine(b, call)
             case If():
@@ -205,6 +218,9 @@ class Flow:
                 run_with_names(b, statement, self.run)
             case Inert(keyword="continue" | "data" | "format") | Directive(is_hint=True):
                 pass
+            case _ if b.is_loop_site and (effect := effect_of(statement)):
+                subject = b.callers[-1].name if b.callers else "it"
+                raise Refusal(Reason.IMPURE, f"{subject} {effect}")
             case _:
                 word = statement.keyword if isinstance(statement, Action | Construct) else ""
                 raise Refusal(Reason.UNSUPPORTED, f"it has a statement with no vector code: {word}")
@@ -249,6 +265,7 @@ class Flow:
         b = self.b
 
         def trip() -> None:
+            handles.forget_those_set_in(b, loop.body if loop.condition else ())
             if loop.condition:
                 stop = Jump(loop.source, "exit")
                 b.when(make.negated(b.scalar(loop.condition)), lambda: self._jump(stop))

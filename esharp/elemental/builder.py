@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import Enum, auto
 from typing import TypeVar
 
 from esharp.analysis.dependence import Proof
@@ -23,7 +24,7 @@ from esharp.ir.entities import (
     Symbol,
     Type,
 )
-from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Part, Unary
 from esharp.ir.indices import index
 from esharp.ir.loops import Body, Declare, Let, ParallelLoop, Step, Store, When
 from esharp.ir.members import member
@@ -41,7 +42,7 @@ from esharp.ir.queries import (
 from esharp.ir.source import Location
 from esharp.ir.statements import Statement
 from esharp.ir.strings import fixed_length, is_string
-from esharp.ir.walk import children, has_at_most, with_children
+from esharp.ir.walk import children, has_at_most, targets_of, with_children
 from esharp.reasons import Reason, Refusal
 from esharp.report import Note
 
@@ -53,6 +54,13 @@ _MOST_STEPS = 20_000
 _MOST_UNNAMED = 60  # nodes
 _INDEX_NAMES = "ijklmnp"
 _INDEX_FUNCTIONS = ("narrow", "int", "max", "min", "wrap", "quotient", "remainder")
+
+
+class Unbound(Enum):
+    """The state of a pointer or an allocatable that stands for nothing: see handles.py."""
+
+    NO_STORAGE = auto()
+    UNKNOWN = auto()
 
 
 class Builder(ABC):
@@ -73,6 +81,9 @@ class Builder(ABC):
         # Those steps, if what they read is still as it was before the site, and they surely run.
         self.opening_steps: list[Step] | None = None
         self.names: Mapping[Symbol, Binding] = {}
+        self.handles: dict[Symbol, Expr | Array | Unbound] = {}  # they outlast a `binding`
+        self.stored: set[Designator] = set()  # the user's variables, with no subscripts
+        self.steady: dict[Designator, Refusal] = {}  # those that `conditions` read
         self.evaluated: dict[Expr, Expr] = {}  # calls that have been made ahead of their place
         self.callers: list[Procedure] = []
         self.origin: Location | None = None  # of the statement that is being lowered
@@ -149,6 +160,8 @@ class Builder(ABC):
             if step.origin is None:  # in place, since steps are told apart by identity
                 object.__setattr__(step, "origin", self.origin)
             self.steps.append(step)
+            for target in targets_of(step) if self.is_loop_site else ():
+                self.stored.add(make.designator([Part(each.symbol) for each in target.parts]))
         self._step_count += len(steps)
         if self._step_count > _MOST_STEPS:
             raise Refusal(Reason.TOO_LARGE, f"it comes to more than {_MOST_STEPS} steps")

@@ -9,7 +9,7 @@ from esharp.analysis.effects import location_of, own_variables
 from esharp.analysis.overlap import may_meet
 from esharp.analysis.purity import is_scratch
 from esharp.elemental.arrays import Array, whole_array
-from esharp.elemental.builder import Binding, Builder
+from esharp.elemental.builder import Binding, Builder, Unbound
 from esharp.elemental.constructors import set_defaults
 from esharp.elemental.dispatch import passed_procedure, resolved, with_dynamic_type
 from esharp.elemental.faults import is_doubtful_element, is_read_only_in_branches
@@ -152,7 +152,7 @@ def exposed_dummies(b: Builder, call: Call) -> set[Symbol]:
 
 def behind(b: Builder, variable: Designator) -> Designator:
     """What an argument of an enclosing call stands for. Its subscripts mean nothing."""
-    bound = b.names.get(variable.root)
+    bound = b.handles.get(variable.root) or b.names.get(variable.root)
     if isinstance(bound, Array) and bound.is_place:
         array = bound
         _, bound = b.capture(lambda: array.place([make.ONE] * array.rank))
@@ -179,7 +179,7 @@ def _argument(b: Builder, dummy: Symbol, actual: Expr | None, is_exposed: bool) 
     if dummy.has(INDIRECT):
         # No statement that could change it is ever inlined.
         is_kept = dummy.is_intent_in or (b.is_loop_site and not dummy.is_intent_out)
-        if not is_kept or not isinstance(actual, Designator):
+        if not is_kept or not isinstance(actual, Designator) or actual.root in b.handles:
             raise Refusal(Reason.POINTER, f"the call may change what {dummy.name} refers to")
         if not actual.parts[-1].symbol.has(INDIRECT) or actual.parts[-1].subscripts:
             raise Refusal(Reason.POINTER, f"{dummy.name} is made to point at its argument")
@@ -312,8 +312,18 @@ def declare_locals(b: Builder, scope: Scope, result: Symbol | None = None) -> No
         if symbol.has(Attribute.COMMON):
             if ours := b.outlook.counterpart(symbol):
                 b.names = {**b.names, symbol: b.names.get(ours, make.variable(ours))}
+        elif b.is_loop_site and b.in_kernel and _is_handle(symbol) and symbol is not result:
+            is_pointer = symbol.has(Attribute.POINTER)
+            b.handles[symbol] = Unbound.UNKNOWN if is_pointer else Unbound.NO_STORAGE
         elif not symbol.has(Attribute.DUMMY) and symbol is not result:
             local(b, symbol, symbol.name)
+
+
+def _is_handle(symbol: Symbol) -> bool:
+    """Whether `handles.py` can follow it."""
+    is_plain = not symbol.has(Attribute.DUMMY | Attribute.SAVE | Attribute.POLYMORPHIC)
+    is_typed = is_simple_type(symbol.type) or symbol.type.derived is not None
+    return symbol.has(INDIRECT) and is_plain and is_typed
 
 
 def local(b: Builder, symbol: Symbol, name: str) -> Designator:

@@ -27,6 +27,7 @@ from esharp.ir.loops import Loop, ParallelLoop
 from esharp.ir.members import joined
 from esharp.ir.queries import INDIRECT, is_polymorphic, may_fault, scalar_symbol
 from esharp.ir.walk import all_expressions, all_steps, children, descendants, with_children
+from esharp.parse.linking import fits
 from esharp.reasons import Reason, Refusal
 
 Answer = TypeVar("Answer", bound=Hashable)
@@ -39,6 +40,9 @@ def resolved(b: Builder, call: Call, *, is_lowered: bool = False) -> Call:
     holder = call.object if is_lowered else call.object and b.scalar(call.object)
     subject, choices = _subject(b, call.procedure, holder)
     procedure = _decided(b, subject, choices, lambda each: _target(call.procedure, each))
+    if procedure.scope and not call.procedure.has_interface and not fits(call, procedure):
+        message = f"the arguments of {call.procedure.name} are not those of {procedure.name}"
+        raise Refusal(Reason.UNSUPPORTED, message)
     return replace(call, procedure=procedure)
 
 

@@ -20,7 +20,8 @@ from esharp.ir.statement_walk import expressions_of
 from esharp.ir.statements import Do
 from esharp.reasons import Reason, Refusal
 
-_FEW_STATEMENTS = 30  # with no more in its callees, a loop is cheap enough for an exact answer
+# In a loop's callees. With few, an exact answer is cheap; with many, a long shot is too dear.
+_FEW_STATEMENTS, _MANY_STATEMENTS = 30, 200
 _traffic: WeakKeyDictionary[CallGraph, dict[Procedure, Traffic]] = WeakKeyDictionary()
 
 
@@ -33,12 +34,13 @@ def check_effects(loop: Do, survey: Survey, graph: CallGraph) -> None:
     for each in obstacles:
         if each.reason is Reason.IMPURE:
             raise Refusal(each.reason, each.message, each.cause)
-    if loop.range and graph.inlined_size(survey) - survey.size > _FEW_STATEMENTS:
+    called = graph.inlined_size(survey) - survey.size
+    if loop.range and called > _FEW_STATEMENTS:
         traffic = Traffic(loop.body, _traffic.setdefault(graph, {}))
-        if found := traffic.carried(loop.range.variable):
+        if found := traffic.carried(loop.range.variable, is_large=called > _MANY_STATEMENTS):
             message = (
-                f"each trip reads {found.name} at {found.read}, "
-                f"where the one before may have stored to it at {found.stored}"
+                f"one trip stores to {found.name} at {found.stored}, "
+                f"and the next may read that at {found.read}"
             )
             raise Refusal(Reason.DEPENDENCE, message)
     for each in obstacles:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from esharp.elemental.arrays import Array
-from esharp.elemental.builder import Builder
+from esharp.elemental.builder import Builder, Unbound
 from esharp.elemental.references import element
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -29,6 +29,11 @@ def scalar_inquiry(b: Builder, call: Intrinsic) -> Expr:
     if call.name in ("allocated", "associated") and isinstance(subject, Designator):
         if any(others):
             raise Refusal(Reason.POINTER, "it compares two pointers")
+        if (state := b.handles.get(subject.root)) and len(subject.parts) == 1:
+            if state is Unbound.NO_STORAGE or call.name == "allocated":
+                if state is not Unbound.UNKNOWN:
+                    return make.number(state is not Unbound.NO_STORAGE, call.type)
+            raise Refusal(Reason.POINTER, f"it asks whether {subject.root.name} has storage")
         return replace(call, arguments=(element(b, subject), *others))
     if call.name in ("size", "lbound", "ubound"):
         bounds = _bounds(b, call.name, subject)

@@ -47,6 +47,12 @@ def head_of(piece: Block | Cycle) -> Block:
     return piece if isinstance(piece, Block) else piece.head
 
 
+def statements_of(piece: Block | Cycle) -> list[Statement]:
+    if isinstance(piece, Block):
+        return piece.statements
+    return [statement for each in piece.pieces for statement in statements_of(each)]
+
+
 def end_label(loop: Do | Forall) -> int | None:
     """That of its END DO. A terminal statement is in the body, and has its label there."""
     last: Statement = loop

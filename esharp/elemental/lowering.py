@@ -19,6 +19,7 @@ from esharp.elemental.calls import stored_value
 from esharp.elemental.choices import Choices, Outlook, Question
 from esharp.elemental.copies import MISREAD, needed_copies
 from esharp.elemental.dispatch import check_kept_calls
+from esharp.elemental.handles import follow_pointers_of
 from esharp.elemental.host_values import substituted
 from esharp.elemental.inlining.eligibility import is_inlined, is_object_operation
 from esharp.elemental.inlining.sites import assigned_in_place
@@ -26,6 +27,7 @@ from esharp.elemental.loops.stages import do_loop
 from esharp.elemental.output_lists import tabulated
 from esharp.elemental.shapes import EqualExtents
 from esharp.elemental.sites import assigns_object, is_function_result, pieces_of
+from esharp.elemental.steady_tests import check_steady
 from esharp.elemental.subroutines import call_subroutine
 from esharp.ir.entities import Category, Procedure, Scope
 from esharp.ir.expressions import ArrayConstructor, Call, Designator, Expr, Intrinsic, Opaque, Unary
@@ -133,6 +135,7 @@ def lower(
         b.opening_steps = None if site.is_construct else b.steps
         has_many = len(presences) > _FEW_PRESENCES
         _in_each_case(b, presences, _serial_if_absent(lower_site) if has_many else lower_site)
+        check_steady(b)
         b.needs_kernels = check_kept_calls(b)
         if b.needs_kernels and inlines:
             raise b.needs_kernels
@@ -228,6 +231,8 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
         case Where():
             masks.where(b, statement)
         case Do() | Forall(is_concurrent=True):
+            if b.inlines:
+                follow_pointers_of(b, statement)
             do_loop(b, statement)
         case Forall():
             foralls.forall(b, statement)

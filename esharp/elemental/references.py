@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from esharp.analysis.overlap import may_touch
 from esharp.elemental.arrays import Array, Positions, length_of, whole_array
-from esharp.elemental.builder import Builder
+from esharp.elemental.builder import Builder, Unbound
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute, Shape, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, Literal, Part, Triplet
@@ -109,6 +109,11 @@ def _root(b: Builder, source: Designator) -> Expr | Array:
     symbol = source.root
     if any(part.symbol.has(Attribute.VOLATILE) for part in source.parts):
         raise Refusal(Reason.VOLATILE, f"{symbol.name} is volatile")
+    if symbol in b.handles:
+        if isinstance(storage := b.handles[symbol], Unbound):
+            reason = Reason.POINTER if symbol.has(Attribute.POINTER) else Reason.ALLOCATABLE
+            raise Refusal(reason, f"what {symbol.name} refers to is not known where it is used")
+        return as_declared(storage, symbol)
     if symbol in b.names:
         bound = b.names[symbol]
         if bound is None:

@@ -20,7 +20,7 @@ def add_address_functions(file: FileNames, edits: Edits) -> None:
     """Those that are written in Fortran."""
     for entity in file.addressed:
         home, function = _home(entity), address_function(entity, file.unit)
-        if not isinstance(entity, Procedure) or home.marker:
+        if not isinstance(entity, Procedure) or home.marker or home is entity.scope:
             continue
         names = Names(file, home)
         address, uses = names.target_of(entity.name), names.use_statements()
@@ -47,7 +47,7 @@ def address_functions_in_c(entities: Iterable[DerivedType | Procedure], unit: st
                 f"void {function}_is(int64_t address) {{ {function}_known = address; }}",
                 f"int64_t {function}(void) {{ return {function}_known; }}",
             ]
-        elif isinstance(entity, DerivedType) or home.marker:
+        elif isinstance(entity, DerivedType) or home.marker or home is entity.scope:
             symbol = link_name(entity)
             lines += [
                 f"extern char {symbol}[] __attribute__((weak));",

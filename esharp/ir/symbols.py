@@ -50,9 +50,11 @@ def accessor_declaration(variable: Symbol, accessor: str) -> str:
 
 
 def home_of(entity: DerivedType | Procedure) -> Scope | None:
-    """Its module, or for a procedure the main program, if that can give out its address."""
+    """Its module, its main program or an external's own scope, if that gives out its address."""
     if isinstance(entity, DerivedType):
         return entity.owner if entity.owner and entity.owner.kind is ScopeKind.MODULE else None
+    if entity.scope and not entity.scope.parent and entity.link_name == entity.name:
+        return None if entity.is_bound_to_c else entity.scope
     home = entity.scope and entity.scope.parent
     if home is None or home.names.get(entity.name) is not entity:  # a generic hides it
         return None
@@ -65,11 +67,11 @@ def address_function(entity: DerivedType | Procedure, unit: str) -> str:
 
 
 def link_name(entity: DerivedType | Procedure) -> str:
-    """The symbol that gfortran gives a module's procedure, or the table of a module's type."""
+    """The symbol that gfortran gives a procedure, or the table of a module's type."""
     home = home_of(entity)
     assert home is not None
     if isinstance(entity, Procedure):
-        return f"__{home.name}_MOD_{entity.name}"
+        return f"{entity.name}_" if home is entity.scope else f"__{home.name}_MOD_{entity.name}"
     name = f"{home.name}_{entity.name.capitalize()}"
     if len(name) > _LONGEST_TYPE_NAME:
         hashed = reduce(lambda total, code: (total * 65599 + code) % 2**32, name.encode(), 0)

@@ -38,8 +38,23 @@ def link_external_bodies(world: World, units: Sequence[Scope]) -> None:
             _join(interface, body)
     for procedure, calls in world.implicit_calls.items():
         body = bodies.get(procedure.link_name)
-        if body and not procedure.indirection and all(_fits(each, body) for each in calls):
+        if body and not procedure.indirection and all(fits(each, body) for each in calls):
             _join(procedure, body)
+    for procedure in world.pointed_at:
+        body = bodies.get(procedure.link_name)
+        is_only_named = not procedure.has_interface and procedure not in world.implicit_calls
+        if body and is_only_named and not procedure.indirection:
+            _join(procedure, body)
+
+
+def list_targets_with_no_interface(world: World) -> None:
+    """A dummy that is only declared EXTERNAL may stand for any body that its calls fit."""
+    bodies = {x.scope: x for x in world.pointed_at if x.scope and x.definition is None}
+    for procedure in (each for each in world.indirect if not each.has_interface):
+        assert procedure.indirection is not None
+        calls = world.implicit_calls.get(procedure, [])
+        fitting = (each for each in bodies.values() if all(fits(call, each) for call in calls))
+        procedure.indirection.targets = list(fitting)
 
 
 def _join(named: Procedure, body: Procedure) -> None:
@@ -60,7 +75,7 @@ def _outward(procedure: Procedure) -> list[object]:
     ]
 
 
-def _fits(call: Call, body: Procedure) -> bool:
+def fits(call: Call, body: Procedure) -> bool:
     """Whether a call with no interface passes what the body takes."""
     result = body.result or Symbol("", UNKNOWN)
     if body.is_elemental or len(call.arguments) != len(body.dummies):

@@ -27,7 +27,11 @@ from esharp.parse.environment import Environment, TypeSpec, World
 from esharp.parse.expressions import Typer
 from esharp.parse.first_values import mark_first_values
 from esharp.parse.grammar import Header, read_header
-from esharp.parse.linking import link_external_bodies, link_separate_bodies
+from esharp.parse.linking import (
+    link_external_bodies,
+    link_separate_bodies,
+    list_targets_with_no_interface,
+)
 from esharp.parse.modules import add_compiled_module
 from esharp.parse.outline import Phrase, Unit, outline
 from esharp.parse.sources import Sources
@@ -119,6 +123,7 @@ class _Builder:
             mark_first_values(env.scope, self._world.meaning)
         link_separate_bodies(env for env, unit, _ in self._bodies if _is_separate(unit))
         link_external_bodies(self._world, units)
+        list_targets_with_no_interface(self._world)
 
     def _declare_program_unit(self, unit: Unit) -> Scope:
         header = unit.header
