@@ -15,6 +15,7 @@ from dataclasses import astuple, dataclass, field
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from unittest.mock import patch
 
 from fuzz.files import in_some_order, write_files
@@ -71,12 +72,22 @@ class Outcome:
     details: str = ""
 
 
+@dataclass(frozen=True)
+class NestRun:
+    """An independent nest, and whether its outermost loop ran in parallel."""
+
+    seed: int
+    kinds: tuple[str, ...]
+    is_parallel: bool
+
+
 @dataclass
 class SiteCounts:
     planned: Counter[str] = field(default_factory=Counter)  # by tier
     ran: Counter[str] = field(default_factory=Counter)
     statements: Counter[bool] = field(default_factory=Counter)  # by whether they ran in parallel
     reasons: Counter[str] = field(default_factory=Counter)  # by code
+    nests: list[NestRun] = field(default_factory=list)
     off_the_gpu: list[str] = field(default_factory=list)  # sites that were promised to it
 
 
@@ -122,7 +133,7 @@ def _file_by_file(**given: object) -> Builder:
 
 REFERENCE = Build("reference", _gfortran(_STRICT))
 UNOPTIMISED = Build("unoptimised", _gfortran(["-O0", "-ffp-contract=off"]))
-CHECKED = Build("checked", _gfortran(_CHECKS))
+CHECKED = Build("checked", _gfortran(_CHECKS), takes=lambda program: program.is_lawful)
 BUILDS = {
     build.name: build
     for build in (
@@ -202,7 +213,13 @@ def outcomes(
                 # A crash loses the profile of the cases up to it.
                 first = max((n + 1 for n, each in enumerate(runs[-1]) if each.fault), default=0)
                 lines = source.read_text().split("\n")
-                _count(counts, sites, _profile(executable), lines, first)
+                _count(
+                    counts,
+                    sites,
+                    _profile_entries(executable, build.thread_counts[-1]),
+                    lines,
+                    first,
+                )
             return list(zip(*runs, strict=True))
         suspect = _case_named(refusal.details, source.read_text())
     if len(programs) == 1:
@@ -230,11 +247,11 @@ def gfortran_outcomes(programs: Sequence[Program]) -> list[Outcome]:
 def reference_outcomes(programs: Sequence[Program]) -> list[Outcome]:
     """Cached, since a campaign is run again after each fix.
 
-    Modern programs are long, so theirs come from -O0. A campaign asks -O2 of those that then fail.
+    Those of modern programs and nests come from -O0. A campaign asks -O2 of those that then fail.
     """
 
     def fill(folder: Path) -> None:
-        if all(each.is_modern for each in programs):
+        if all(each.has_quick_reference for each in programs):
             runs = [astuple(run) for (run,) in outcomes(UNOPTIMISED, programs)]
         else:
             runs = list(map(astuple, gfortran_outcomes(programs)))
@@ -257,22 +274,37 @@ def _case_named(messages: str, source: str) -> int | None:
     return None
 
 
-def _profile(executable: Path) -> Path:
-    return executable.with_suffix(".json")
+def _profile_entries(executable: Path, threads: int) -> list[dict[str, Any]]:
+    """There is a profile for each time that the batch was started."""
+    profiles = executable.parent.glob(f"profile-{threads}-*.json")
+    return [entry for each in profiles for entry in json.loads(each.read_text())["sites"]]
 
 
 def _count(
-    counts: SiteCounts, sites: Sequence[SiteReport], profile: Path, lines: Sequence[str], first: int
+    counts: SiteCounts,
+    sites: Sequence[SiteReport],
+    entries: Sequence[Mapping[str, Any]],
+    lines: Sequence[str],
+    first: int,
 ) -> None:
     counts.planned.update("cuda" if site.cuda else site.cpu for site in sites)
     counts.reasons.update(reason.code for site in sites for reason in site.reasons)
-    entries = json.loads(profile.read_text())["sites"] if profile.exists() else []
     counts.ran.update(each["ran_on"] for each in entries)
     parallel = {each["line"] for each in entries if each["ran_on"] in ("simd", "threads", "cuda")}
     statements = (each for case, each in _statement_lines(lines) if case >= first)
     counts.statements.update(not parallel.isdisjoint(each) for each in statements)
+    counts.nests += _independent_nests(lines, parallel, first)
     strays = _strays(sites, {(each["line"], each["ran_on"]) for each in entries}, lines)
     counts.off_the_gpu += (lines[number - 1].strip() for number in sorted(strays))
+
+
+def _independent_nests(lines: Sequence[str], parallel: set[int], first: int) -> Iterator[NestRun]:
+    case = seed = 0
+    for number, line in enumerate(lines, 1):
+        if found := re.match(r"module case_(\d+) ! seed (\d+)", line):
+            case, seed = int(found[1]), int(found[2])
+        elif (found := re.match(r"\s*! independent: (.*)", line)) and case >= first:
+            yield NestRun(seed, tuple(found[1].split(", ")), number + 1 in parallel)
 
 
 def _strays(
@@ -282,6 +314,7 @@ def _strays(
     promised = {site.line for site in sites} - {site.line for site in sites if not site.cuda}
     # A test before an inlined operator's loop may choose the user's own statement.
     excused = {(x.line, "serial") for x in sites if any(y.code == "inlined" for y in x.reasons)}
+    excused |= {(x.line, "serial") for x in sites if x.kind == "do"}  # and so may a DO loop's
     # A procedure's site stays on the thread that calls it from a kernel.
     cases = [0, *accumulate(line.startswith("module case_") for line in lines)]
     with_threads = {cases[line] for line, tier in ran if tier == "threads"}
@@ -301,23 +334,23 @@ def _statement_lines(lines: Sequence[str]) -> Iterator[tuple[int, range]]:
 
 
 def _run(executable: Path, cases: int, threads: int, settings: Mapping[str, str]) -> list[Outcome]:
-    """Starts again after each case that crashes."""
+    """Starts again after each case that crashes, or that says that it stops."""
     environment = {
         "ASAN_OPTIONS": "detect_leaks=0",  # gfortran's own temporaries leak
         **os.environ,
         **settings,
         "ESHARP_NUM_THREADS": str(threads),
-        "ESHARP_PROFILE": str(_profile(executable)),
         "OMP_WAIT_POLICY": "passive",  # there may be more threads than cores
         "GFORTRAN_UNBUFFERED_PRECONNECTED": "y",
         "GFORTRAN_ERROR_BACKTRACE": "n",
     }
     found: list[Outcome] = []
     while len(found) < cases:
+        environment["ESHARP_PROFILE"] = f"{executable.parent}/profile-{threads}-{len(found)}.json"
         output, fault, cause, errors = _execute([executable, str(len(found))], environment)
         printed = re.split(r"^case \d+\n", output, flags=re.MULTILINE)[1:] or [""]
         found += map(Outcome, printed[:-1])
-        if fault is None and len(found) + 1 < cases:
+        if fault is None and len(found) + 1 < cases and not output.endswith("stops\n"):
             fault, cause = "crash", "stopped early"
         found.append(Outcome(printed[-1], fault, cause, errors))
     return found

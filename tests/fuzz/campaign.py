@@ -14,7 +14,16 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 sys.path.append(str(Path(__file__).absolute().parents[1] / "gpu"))
 
-from fuzz.builds import BUILDS, CHECKED, REFERENCE, Build, Outcome, SiteCounts, reference_outcomes
+from fuzz.builds import (
+    BUILDS,
+    CHECKED,
+    REFERENCE,
+    Build,
+    NestRun,
+    Outcome,
+    SiteCounts,
+    reference_outcomes,
+)
 from fuzz.failures import Failure, compare
 from fuzz.generator import generate
 from fuzz.program import batch_source
@@ -51,8 +60,8 @@ class Campaign:
             found += compare(build, taken, self.sites[build.name])
         doubted = {each.program.seed for each in found if _may_be_gfortrans_fault(each)}
         in_doubt = [each for each in references if each[0].seed in doubted]
-        doubts = compare(CHECKED, in_doubt)
-        doubts += compare(REFERENCE, [each for each in in_doubt if each[0].is_modern])
+        doubts = compare(CHECKED, [each for each in in_doubt if each[0].is_lawful])
+        doubts += compare(REFERENCE, [each for each in in_doubt if each[0].has_quick_reference])
         for doubt in {each.program.seed: each for each in doubts}.values():
             self._set_aside(doubt)
         unsound = {doubt.program.seed for doubt in doubts}
@@ -88,6 +97,7 @@ class Campaign:
                     f"{sites.statements[True]} of {total} ({sites.statements[True] / total:.0%})"
                 )
                 lines.append(f"  statements that ran in parallel: {share}")
+            lines += _shares_of_nests(sites.nests) if build.parallel_tier else []
             lines += [
                 f"  promised to the GPU, but ran elsewhere: {each}" for each in sites.off_the_gpu
             ]
@@ -113,8 +123,28 @@ class Campaign:
 
 
 def _may_be_gfortrans_fault(failure: Failure) -> bool:
-    can_be_checked = failure.program.is_lawful and failure.build is not CHECKED
+    program = failure.program
+    can_be_checked = (
+        program.is_lawful or program.has_quick_reference
+    ) and failure.build is not CHECKED
     return can_be_checked and failure.actual.fault in (None, "crash")
+
+
+def _shares_of_nests(nests: Sequence[NestRun]) -> list[str]:
+    if not nests:
+        return []
+    parallel = sum(each.is_parallel for each in nests)
+    share = f"{parallel} of {len(nests)} ({parallel / len(nests):.0%})"
+    alone: dict[str, list[bool]] = defaultdict(list)
+    for each in (x for x in nests if len(x.kinds) == 1):
+        alone[each.kinds[0]].append(each.is_parallel)
+    by_kind = ", ".join(f"{kind} {sum(ran)}/{len(ran)}" for kind, ran in sorted(alone.items()))
+    serial = " ".join(str(each.seed) for each in nests if not each.is_parallel)
+    return [
+        f"  independent nests that ran in parallel: {share}",
+        f"    of those with one kind of statement: {by_kind}",
+        *([f"    some that did not: {serial[:159]}"] if serial else []),
+    ]
 
 
 def _listed(tally: Counter[str]) -> str:

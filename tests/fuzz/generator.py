@@ -11,6 +11,7 @@ from fuzz.fields import FIELD_STATEMENTS
 from fuzz.impurity import IMPURE_STATEMENTS
 from fuzz.indirect import INDIRECT_FORMS
 from fuzz.liberties import take_liberties
+from fuzz.nests import generate_nest
 from fuzz.newer_intrinsics import NEWER_FORMS
 from fuzz.objects import OBJECT_FORMS, OBJECT_STATEMENTS
 from fuzz.procedures import call
@@ -36,9 +37,12 @@ _ENOUGH_TEXT, _ENOUGH_LAWLESS_TEXT, _ENOUGH_MODERN_TEXT = 700, 250, 450
 FIRST_FUSION_SEED = 1_000_000  # from here on, statements come in runs
 FIRST_LAWLESS_SEED = 2_000_000  # from here on, programs break the standard
 FIRST_MODERN_SEED = 3_000_000  # from here on, they follow it again, with objects and files
+FIRST_NEST_SEED = 4_000_000  # from here on, each is one DO nest
 
 
 def generate(seed: int) -> Program:
+    if seed >= FIRST_NEST_SEED:
+        return generate_nest(seed)
     random = Random(seed)
     is_modern = seed >= FIRST_MODERN_SEED
     draft = Draft(

@@ -23,7 +23,7 @@ LAWLESS_CALLS = (1, 2)  # call 0 keeps the standard
 _WIDTH = 100
 _NAME = re.compile(r"[a-z]\w*")
 _OPENS = re.compile(
-    r"(\w+: )?(do\b|if .* then$|select case)|program |type[ ,]"
+    r"(\w+: )?(do\b(?! \d)|if .* then$|select case)|program |type[ ,]"
     r"|module (?!procedure \w+(,|$))"
     r"|submodule |module procedure \w+ !|(abstract )?interface|select type|associate |block$"
     r"|(?!end ).*\b(function|subroutine) "
@@ -69,6 +69,16 @@ class Program:
             names = _NAME.findall(texts.pop())
             texts += [unused.pop(name).text for name in names if name in unused]
         return tuple(d for d in self.definitions if d.name not in unused)
+
+    @property
+    def has_quick_reference(self) -> bool:
+        """Whether gfortran -O0 gives its answer, and -O2 is asked only if it then fails."""
+        return self.is_modern
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """Those that it may share with other programs of its batch, beside `fuzz_support`."""
+        return ()
 
     @property
     def size(self) -> int:
@@ -166,7 +176,9 @@ def batch_source(programs: Sequence[Program]) -> str:
         *(f"case ({number})\ncall run_{number}()" for number in numbers),
         "end select\nend do\nend program fuzz",
     ]
-    texts["support"] = support_module(set(_NAME.findall("".join(texts.values()))))
+    names = set(_NAME.findall("".join(texts.values())))
+    texts["support"] = support_module(names) if "fuzz_support" in names else ""
+    texts["support"] += "".join(dict.fromkeys(x for each in programs for x in each.modules))
     texts["cases"] += "\n".join(main)
     return _laid_out(marked(texts) if texts["library"] else "".join(texts.values()))
 
