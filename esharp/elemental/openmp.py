@@ -149,9 +149,10 @@ def _may_be_copied(symbol: Symbol, region: Governed) -> bool:
     directive = region.directive
     if symbol.has(Attribute.THREADPRIVATE):
         return False  # the procedure sees the thread's own, just as the host does
-    if symbol in directive.copied or symbol.has(Attribute.COMMON | Attribute.ALIAS):
+    copied = {*directive.copied, *_counters(region.body)}
+    if symbol in copied or symbol.has(Attribute.ALIAS):
         return True
+    if symbol.has(Attribute.COMMON):  # the region may know it by another name, or by its block's
+        return "/" in directive.source.text or any(each.may_be_in_common for each in copied)
     is_of_module = symbol.owner is not None and symbol.owner.kind is ScopeKind.MODULE
-    if not is_of_module and ("task" in directive.words or "taskloop" in directive.words):
-        return True
-    return symbol in _counters(region.body)
+    return not is_of_module and ("task" in directive.words or "taskloop" in directive.words)

@@ -17,13 +17,16 @@ program shared
   use rows
   real :: a(1000), b(1000), c(100, 10), s, top
   logical :: found
+  common /scales/ unit
+  scaled(x) = unit * x
+  unit = 3
   n = 1000
   i = -7
-  !$omp parallel do default(none) shared(a, n) private(t) num_threads(3)
+  !$omp parallel do default(none) shared(a, n, unit) private(t) num_threads(3)
   do i = 1, n ! simd
     t = sqrt(real(i))
     if (t > 9) t = 1 / t
-    a(i) = t
+    a(i) = scaled(t)
   end do
   !$omp end parallel do
   print *, i
