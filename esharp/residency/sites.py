@@ -6,11 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from esharp.ir.interface import KernelCall, Passing
-from esharp.ir.loops import Body, Finish, MatrixProduct, ParallelLoop, Region, Step, When
+from esharp.ir.loops import (
+    Body,
+    Finish,
+    Loop,
+    MatrixProduct,
+    ParallelLoop,
+    Region,
+    Repeat,
+    Step,
+    When,
+)
 from esharp.ir.queries import variable_in
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import may_jump
-from esharp.ir.walk import with_bodies
+from esharp.ir.walk import all_steps, own_expressions, with_bodies
 from esharp.records import frozen, frozen_unique
 from esharp.residency.statements import StatementReader, of_statements, of_steps, swapped
 from esharp.residency.touches import Tracking
@@ -39,9 +49,15 @@ class SiteUses:
         opening = Bracket(self._reader(step).uses)
         if isinstance(step, Finish):
             opening = replace(opening, can_release=not any(map(may_jump, self.site.statements)))
-        if isinstance(step, When | Region):
+        if self._is_bracketed_within(step):
             step = with_bodies(step, self.bracketed)
         yield from (opening, step, replace(opening, is_closing=True)) if opening.uses else (step,)
+
+    def _is_bracketed_within(self, step: Step) -> bool:
+        """A loop of the host's is taken as a whole, unless a kernel runs between its steps."""
+        if isinstance(step, Loop | Repeat):
+            return any(each in self.calls for each in all_steps(step.body))
+        return isinstance(step, When | Region)
 
     def _reader(self, step: Step) -> StatementReader:
         reader = StatementReader(self.facts, self.site.scope)
@@ -51,11 +67,12 @@ class SiteUses:
                     reader.read(argument.actual)
                 else:
                     reader.locate(variable_in(argument.actual))
-        elif isinstance(step, When):
-            reader.read(step.condition)
+        elif self._is_bracketed_within(step):
+            for each in own_expressions(step):
+                reader.read(each)
         elif isinstance(step, Finish):
             self._finish(reader, step)
-        elif not isinstance(step, Region):
+        else:
             reader = of_steps(self.facts, self.site.scope, step)
         return reader
 
