@@ -10,11 +10,12 @@ from __future__ import annotations
 
 from collections import Counter
 
-from esharp.elemental.loops.uses import Route, route_of, subscripts_of
+from esharp.analysis.overlap import route_of
+from esharp.elemental.loops.uses import subscripts_of
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.indices import index, same
-from esharp.ir.loops import Body, Let, Loop, Repeat, Step, Store
+from esharp.ir.loops import Body, Let, Loop, Repeat, Route, Step, Store
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import all_steps, bodies, changed_by
 

@@ -16,11 +16,11 @@ from functools import partial
 
 from esharp.analysis.dependence import DependenceTest, Distinct
 from esharp.analysis.flow import mentions
-from esharp.analysis.overlap import may_meet
+from esharp.analysis.overlap import may_meet, route_of
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import with_own_expressions
 from esharp.elemental.loops.folds_copies import substituted
-from esharp.elemental.loops.uses import Uses, are_related, route_of
+from esharp.elemental.loops.uses import Uses, are_related
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr

@@ -15,14 +15,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.overlap import route_of
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import has_call
-from esharp.elemental.loops.uses import Route, Uses, route_of, subscripts_of, substituted
+from esharp.elemental.loops.uses import Uses, subscripts_of, substituted
 from esharp.ir import make
 from esharp.ir.entities import Category, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, narrowed, trip_count, unclamped
-from esharp.ir.loops import Body, Let, Loop, ParallelLoop, Step, Store, When
+from esharp.ir.loops import Body, Let, Loop, ParallelLoop, Route, Step, Store, When
 from esharp.ir.queries import is_constant, is_named
 from esharp.ir.walk import descendants, has_at_most, own_expressions, symbols_in, targets_in
 

@@ -12,11 +12,12 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
+from esharp.analysis.overlap import route_of
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.accumulations import substituted, terms_of
 from esharp.elemental.loops.ordered import ordered_loop
 from esharp.elemental.loops.ordered_registers import is_always_there, stored_if_changed
-from esharp.elemental.loops.uses import Uses, route_of
+from esharp.elemental.loops.uses import Uses
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Body, ParallelLoop, Store
 from esharp.ir.queries import is_floating, is_named

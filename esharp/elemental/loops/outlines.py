@@ -18,8 +18,9 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.overlap import route_of
 from esharp.elemental.loops.appends import appended_to
-from esharp.elemental.loops.uses import Route, Use, Uses, route_of, subscripts_of, substituted
+from esharp.elemental.loops.uses import Use, Uses, subscripts_of, substituted
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
@@ -35,6 +36,7 @@ from esharp.ir.loops import (
     ParallelLoop,
     Region,
     Repeat,
+    Route,
     Step,
     Store,
     When,

@@ -18,11 +18,11 @@ from esharp.analysis.liveness import is_live_after
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import tidied
 from esharp.elemental.loops.trips import Trips
-from esharp.elemental.loops.uses import Route, Uses, with_copies
+from esharp.elemental.loops.uses import Uses, with_copies
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Designator
-from esharp.ir.loops import Body, Declare, Step, Store
+from esharp.ir.loops import Body, Declare, Route, Step, Store
 from esharp.ir.queries import INDIRECT, has_component, is_object, is_simple_type
 from esharp.ir.statement_walk import expressions_of, variables_in
 from esharp.ir.strings import declared_length, is_string

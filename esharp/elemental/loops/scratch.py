@@ -22,13 +22,13 @@ from esharp.elemental.loops.privates import is_needed_later, name_of
 from esharp.elemental.loops.sections import Sections
 from esharp.elemental.loops.set_code import SetCode
 from esharp.elemental.loops.trips import Trips, held_ahead
-from esharp.elemental.loops.uses import Route, Uses, subscripts_of
+from esharp.elemental.loops.uses import Uses, subscripts_of
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Shape, Symbol
 from esharp.ir.existence import existence_tests
 from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.indices import at_least_zero, extent, extreme_of, index, lower_bound, product
-from esharp.ir.loops import Body, Let, Loop, Require, Step, Store
+from esharp.ir.loops import Body, Let, Loop, Require, Route, Step, Store
 from esharp.ir.queries import INDIRECT, is_named, may_fault
 from esharp.ir.walk import descendants, symbols_in
 from esharp.records import frozen

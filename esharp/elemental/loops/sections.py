@@ -30,8 +30,7 @@ from esharp.elemental.loops.outlines import (
     Touched,
     Unknown,
 )
-from esharp.elemental.loops.uses import Route
-from esharp.ir.loops import Label
+from esharp.ir.loops import Label, Route
 
 _PARAMETER = islpy.dim_type.param
 _LONG = 7  # trips
@@ -164,7 +163,7 @@ class Sections:
     def for_some(self, elements: Set, is_free: Callable[[Unknown], bool]) -> Set:
         """Those that are in the set for some values of these unknowns."""
         for position in reversed(range(elements.dim(_PARAMETER))):
-            if is_free(self._unknowns[elements.get_dim_name(_PARAMETER, position)]):
+            if is_free(self._unknown(elements, position)):
                 elements = elements.project_out(_PARAMETER, position, 1)
         return elements.coalesce()
 
@@ -178,7 +177,10 @@ class Sections:
         used = (
             n for n in range(elements.dim(_PARAMETER)) if elements.involves_dims(_PARAMETER, n, 1)
         )
-        return [self._unknowns[elements.get_dim_name(_PARAMETER, n)] for n in used]
+        return [self._unknown(elements, n) for n in used]
+
+    def _unknown(self, elements: Set, position: int) -> Unknown:
+        return self._unknowns[str(elements.get_dim_name(_PARAMETER, position))]
 
 
 def _union(first: Set, second: Set) -> Set:

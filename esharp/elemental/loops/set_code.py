@@ -70,14 +70,14 @@ class SetCode:
         )
 
     def _steps(self, node: Any, visit: Callable[[list[Expr]], Step]) -> Body:
-        kind, kinds = node.get_type(), islpy.ast_node_type
-        if kind == kinds.user:
+        kind = node.get_type().name.rstrip("_")
+        if kind == "user":
             return (visit([index(x).expr() for x in self._operands(node.user_get_expr(), 1)]),)
-        if kind == kinds.block:
+        if kind == "block":
             inner = node.block_get_children()
             nodes = (inner.get_at(n) for n in range(inner.n_ast_node()))
             return tuple(step for each in nodes for step in self._steps(each, visit))
-        if kind == kinds.if_:
+        if kind == "if":
             condition = _as_condition(self._expr(node.if_get_cond()))
             otherwise = self._steps(node.if_get_else_node(), visit) if node.if_has_else() else ()
             return (When(condition, self._steps(node.if_get_then_node(), visit), otherwise),)

@@ -17,12 +17,12 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.concurrent import concurrent_trip, outermost_first
 from esharp.elemental.constructors import Progression, progression
 from esharp.elemental.loops.exits_marks import EXIT, STOP
-from esharp.elemental.loops.uses import Route, Uses
+from esharp.elemental.loops.uses import Uses
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import index, narrowed
-from esharp.ir.loops import Body, Leave, ParallelLoop, Store
+from esharp.ir.loops import Body, Leave, ParallelLoop, Route, Store
 from esharp.ir.queries import may_fault
 from esharp.ir.statement_walk import all_statements, expressions_of, other_operands, variables_in
 from esharp.ir.statements import Do, Forall, Statement

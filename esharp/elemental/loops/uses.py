@@ -16,10 +16,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.overlap import Access, may_alias, own_accesses, selected, through_pointer
+from esharp.analysis.overlap import (
+    Access,
+    may_alias,
+    own_accesses,
+    route_of,
+    selected,
+    through_pointer,
+)
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Part
-from esharp.ir.loops import Accumulate, Body, Step
+from esharp.ir.loops import Accumulate, Body, Route, Step
 from esharp.ir.queries import evaluated_operands, scalar_symbol, subject_of
 from esharp.ir.walk import (
     all_steps,
@@ -30,8 +37,6 @@ from esharp.ir.walk import (
     with_children,
 )
 
-Route = tuple[Symbol, ...]
-
 _MAY_HAVE_OTHER_NAMES = Attribute.ALIAS | Attribute.COMMON | Attribute.TARGET
 
 
@@ -40,10 +45,6 @@ class Use(NamedTuple):
     place: Designator
     is_write: bool
     is_hidden: bool  # a call makes it, and has no argument for it that we could change
-
-
-def route_of(place: Designator) -> Route:
-    return tuple(part.symbol for part in place.parts)
 
 
 def subscripts_of(place: Designator) -> list[Expr]:

@@ -24,9 +24,9 @@ from esharp.elemental.loops.definitions import tidied
 from esharp.elemental.loops.outlines import Branched, Enclosed, Node, Outline, Repeated, Touched
 from esharp.elemental.loops.privates import written_through
 from esharp.elemental.loops.trips import Trips
-from esharp.elemental.loops.uses import Route, Uses, subscripts_of, with_copies
+from esharp.elemental.loops.uses import Uses, subscripts_of, with_copies
 from esharp.ir.entities import Attribute
-from esharp.ir.loops import Body, Declare, Reallocate, Store
+from esharp.ir.loops import Body, Declare, Reallocate, Route, Store
 from esharp.ir.queries import INDIRECT, is_simple_type
 from esharp.ir.walk import symbols_in, with_bodies
 
