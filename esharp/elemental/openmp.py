@@ -45,7 +45,7 @@ class Obstacles:
         regions = self._facts.regions
         if site.is_do:
             if (directive := regions.directive_of(site.statement)) and not site.share:
-                message = "your OpenMP directive hands out its trips one by one"
+                message = f"your OpenMP {' '.join(directive.words).upper()} says how its trips run"
                 return Refusal(Reason.FLAG, message, directive.source.location)
         elif isinstance(site.statement, Do) or site.is_loop:
             if regions.holds_loop(site.statement):

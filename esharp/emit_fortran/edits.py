@@ -42,8 +42,9 @@ class Edit:
         lines = list(self.ahead)
         if self.before and label:
             lines.append(Line(f"{label}continue"))
-        lines += [*self.before, *self.hints]
+        lines += self.before
         if self.text:
+            lines += self.hints
             lines.append(Line(("" if self.before else label) + self.text, self.source.location))
         return [*lines, *self.after]
 
@@ -97,7 +98,9 @@ class Edits:
             self._of(owner.source).text += f" private({names})"
         before, after = around_the_loop(replacement.lines)
         edit.before += before
-        edit.hints = list(map(Line, hints_before(self._program, site.source)))
+        # Our declarations go ahead of the first statement, which may be a loop too.
+        for each in filter(None, [site.source, procedure_scope(site.scope).first_executable]):
+            self._of(each).hints = list(map(Line, hints_before(self._program, each)))
         if loop.end_label:
             self._closings[site.source.start] = after
         else:

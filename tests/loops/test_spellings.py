@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
-from support import agree, assert_ran, build, explain, marked_tiers
+from support import agree, assert_ran, build, explain, marked_tiers, translated
 
 FREE = """
 module work
@@ -129,6 +131,26 @@ def test_fixed_form_on_threads(tmp_path: Path) -> None:
     (source := tmp_path / "old.f").write_text(FIXED)
     run = agree(source, tmp_path, always_parallel=True, best_tier="threads")
     assert_ran(run, dict.fromkeys(marked_tiers(FIXED), "threads"))
+
+
+def test_hints_for_gfortran_stay_with_their_loops() -> None:
+    source = """
+subroutine s(a, n)
+  real a(n)
+  !GCC$ novector
+  do i = 1, n
+    a(i) = 1
+  end do
+  !GCC$ unroll 4
+  do j = 1, n
+    a(j) = sqrt(a(j))
+  end do
+end
+"""
+    host = translated(source).host.split("\n")
+    lines = [each.strip() for each in host if not each.startswith("#")]
+    hinted = [pair for pair in pairwise(lines) if re.match(r"!GCC\$ (novector|unroll)", pair[0])]
+    assert hinted == [("!GCC$ novector", "do i = 1, n"), ("!GCC$ unroll 4", "do j = 1, n")]
 
 
 def test_a_loop_that_is_entered_from_outside_stays() -> None:
