@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 from esharp.analysis.effects import CallGraph
@@ -9,8 +10,8 @@ from esharp.ir.entities import Attribute, Program
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.queries import is_simple_type
 from esharp.ir.source import SourceStatement
-from esharp.ir.statement_walk import expressions_in
-from esharp.ir.statements import Assignment, CallStatement, Forall, Statement, Where
+from esharp.ir.statement_walk import all_statements, expressions_in
+from esharp.ir.statements import Assignment, CallStatement, Do, Forall, If, Statement, Where
 from esharp.ir.walk import descendants
 
 
@@ -34,6 +35,18 @@ def is_movable_array(statement: Statement, graph: CallGraph) -> bool:
     return isinstance(statement, kinds) and _hides_nothing(statement, graph)
 
 
+def is_movable_loop(loop: Statement, graph: CallGraph) -> bool:
+    """Whether it is a nest of counted loops that only assigns, under conditions or not."""
+
+    def is_plain(statement: Statement) -> bool:
+        if isinstance(statement, Do):
+            return statement.range is not None
+        is_intrinsic = isinstance(statement, Assignment) and not statement.defined
+        return is_intrinsic or isinstance(statement, If)
+
+    return all(map(is_plain, all_statements([loop]))) and _hides_nothing(loop, graph)
+
+
 def _hides_nothing(statement: Statement, graph: CallGraph) -> bool:
     return all(_is_plain(each, graph) for each in descendants(*expressions_in([statement])))
 
@@ -52,6 +65,11 @@ class Adjacency:
         self._program = program
         statements = program.statements
         self._before = {b.start: a for a, b in pairwise(statements)}
+
+    def has_only_statements(self, sources: Sequence[SourceStatement]) -> bool:
+        """With no directive among them or just ahead of them, which a copy of them would lose."""
+        previous = self._before.get(sources[0].start)
+        return not self._program.has_directive(previous.end if previous else 0, sources[-1].end)
 
     def follows(self, source: SourceStatement, before: SourceStatement) -> bool:
         """With no label to jump to, and with no directive or other statement between them."""

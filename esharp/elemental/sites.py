@@ -27,7 +27,12 @@ from esharp.elemental.inlining.eligibility import (
     makes_object,
     obstacle,
 )
-from esharp.elemental.neighbours import Adjacency, is_movable_array, is_movable_scalar
+from esharp.elemental.neighbours import (
+    Adjacency,
+    is_movable_array,
+    is_movable_loop,
+    is_movable_scalar,
+)
 from esharp.elemental.passed_over import passed_over
 from esharp.elemental.zeroed import zeroed_when_allocated
 from esharp.ir.constants import known_truth
@@ -197,8 +202,14 @@ class _Finder:
             yield from found
 
     def _may_move(self, site: Site) -> bool:
-        if site.is_do or site in self.refusals or site.indices:
+        if site in self.refusals or site.indices:
             return False
+        if site.is_do:
+            is_on_cpu = self._options.target in ("auto", "cpu")
+            is_alone = not self._regions.around(site.source) and not site.share
+            is_bare = site.may_repeat_text() and self._adjacency.has_only_statements(site.sources)
+            is_plain = is_on_cpu and is_alone and is_bare and not site.members()
+            return is_plain and is_movable_loop(site.statement, self._graph)
         if any(each.label for each in site.sources[1:]):
             return False
         is_array = site.kind != SCALAR and (not site.pieces or is_function_result(site.statement))

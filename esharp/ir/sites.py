@@ -67,7 +67,7 @@ class Site:
     @property
     def is_header(self) -> bool:
         """Whether it is in the IF, ELSE IF, DO or SELECT CASE statement of a construct."""
-        return isinstance(self.statement, If | Do | Select) and not self.is_loop
+        return isinstance(self.statement, If | Do | Select) and not self.parts[0].is_loop
 
     @property
     def is_do(self) -> bool:

@@ -6,18 +6,19 @@
 
 A stencil code has dozens of these. Each is a small part of the work on its array, and gfortran
 moves the elements as fast as a kernel would. So no time goes on proving or compiling it.
+The same goes for a loop that fills an array with a constant, in the procedure that allocates it.
 """
 
 from __future__ import annotations
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import Symbol
+from esharp.ir.entities import Category, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Designator, Expr, Unary
 from esharp.ir.indices import index
 from esharp.ir.queries import is_constant, is_plain_scalar, is_simple_type
 from esharp.ir.statement_walk import all_statements
-from esharp.ir.statements import Assignment, Do, Inert, Range, Statement
+from esharp.ir.statements import Action, Assignment, Do, Inert, Range, Statement
 from esharp.ir.walk import children, symbols_in
 
 
@@ -29,14 +30,40 @@ def only_copies_edges(loop: Statement) -> bool:
             ranges[each.range.variable] = each.range
         elif isinstance(each, Assignment) and not each.defined and _is_copied(each.value):
             copies.append(each)
-        elif not isinstance(each, Inert):
+        elif not isinstance(each, Inert) and not _counts(each):
             return False
     targets = [each.target for each in copies if not is_plain_scalar(each.target)]
     if not targets or not all(map(_is_copied, targets)):
         return False
-    sources = (_unsigned(each.value) for each in copies)
+    sources = [_unsigned(each.value) for each in copies]
+    if all(len(_subscripts(each)) == 1 for each in targets):  # it packs a message
+        return all(_is_beside(each, ranges) for each in sources)
     stays_within = _arrays(*sources) <= _arrays(*targets)
     return all(_is_beside(x, ranges) or (stays_within and _is_a_row(x, ranges)) for x in targets)
+
+
+def only_sets_up(loop: Statement, scope: Scope) -> bool:
+    """Whether it only stores constants to arrays that its procedure allocates."""
+    steps = [each for each in all_statements([loop]) if not isinstance(each, Do | Inert)]
+    fills = [x.target for x in steps if isinstance(x, Assignment) and is_constant(x.value)]
+    if len(fills) < len(steps) or any(each.rank for each in fills) or not _arrays(*fills):
+        return False
+    return _arrays(*fills) <= _allocated_in(scope)
+
+
+def _allocated_in(scope: Scope) -> set[Symbol]:
+    """None in a main program, which may go on to do all the work of a run."""
+    body = () if scope.kind is ScopeKind.PROGRAM else scope.body
+    actions = (x for x in body if isinstance(x, Action) and x.keyword == "allocate")
+    return {place.parts[-1].symbol for each in actions for place in each.handles}
+
+
+def _counts(statement: Statement) -> bool:
+    """Whether it only works out a subscript."""
+    if not isinstance(statement, Assignment) or not is_plain_scalar(statement.target):
+        return False
+    is_integer = statement.value.type.category is Category.INTEGER
+    return is_integer and not any(map(children, index(statement.value).factors()))
 
 
 def _unsigned(value: Expr) -> Expr:

@@ -41,7 +41,9 @@ def least_work(facts: Facts, site: Site) -> int:
         return WORTH_A_KERNEL
     loops = [each.statement for each in site.parts if each.is_do]
     inside = list(all_statements(loops))
-    if not loops or not all(isinstance(x, Assignment | Do | If | Inert) for x in inside):
+    if len(loops) < len(site.profiled) or not all(
+        isinstance(x, Assignment | Do | If | Inert) for x in inside
+    ):
         return WORTH_A_KERNEL
     if not all(map(_has_cheap_vector_code, descendants(*expressions_in(loops)))):
         return WORTH_A_KERNEL

@@ -11,7 +11,18 @@ from esharp.elemental.lowering import Lowered
 from esharp.elemental.neighbours import is_movable_scalar
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr, Intrinsic
-from esharp.ir.loops import Body, Declare, Finish, Loop, ParallelLoop, Store
+from esharp.ir.loops import (
+    Accumulate,
+    Body,
+    Declare,
+    Finish,
+    Let,
+    Loop,
+    ParallelLoop,
+    Reallocate,
+    Store,
+    When,
+)
 from esharp.ir.sites import FusedSite, Site
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.statements import Assignment
@@ -38,7 +49,8 @@ class Run:
         lines = f"line {first}" if first == last else f"lines {first} to {last}"
         names = ", ".join(each.name for each in self.unstored)
         saving = f", and never store {names}" if names else ""
-        return Reason.FUSED.note(f"the array statements of {lines} share loops{saving}")
+        what = "sites" if any(each.is_do for each in self.site.parts) else "array statements"
+        return Reason.FUSED.note(f"the {what} of {lines} share loops{saving}")
 
 
 def may_fuse(site: Site, lowered: Lowered, graph: CallGraph) -> bool:
@@ -46,9 +58,28 @@ def may_fuse(site: Site, lowered: Lowered, graph: CallGraph) -> bool:
         return False  # the user's statements run in place of a small run
     if not all(isinstance(x, Intrinsic) and x.name in _LASTING for x in lowered.conditions):
         return False
+    if site.is_do:
+        return _is_one_light_loop(lowered)
     if any(isinstance(step, Finish) for step in lowered.body):
         return is_movable_scalar(site.statement, graph)
     return not takes_temporary(lowered)
+
+
+def _is_one_light_loop(lowered: Lowered) -> bool:
+    """A nest with inner loops gains little, and would lose its tiles. A test cannot come late."""
+    steps = list(all_steps(lowered.body))
+    loops = [each for each in steps if type(each) is ParallelLoop and each in lowered.body]
+    others = (each for each in steps if each not in loops)
+    is_plain = all(type(each) in (Let, Declare, Store, Accumulate, When) for each in others)
+    return len(loops) == 1 and is_plain and not lowered.cases and not lowered.conditions
+
+
+def _reallocates_beside_a_loop(neighbours: Sequence[tuple[Site, Lowered]]) -> bool:
+    """The tests of a DO loop measure whole arrays, and must do so before the first statement."""
+    steps = all_steps(step for _, each in neighbours for step in each.body)
+    return any(site.is_do for site, _ in neighbours) and any(
+        isinstance(x, Reallocate) for x in steps
+    )
 
 
 def takes_temporary(lowered: Lowered) -> bool:
@@ -70,8 +101,10 @@ def longest_run(
     fusion = Fusion(order, affinity).then(_explained(order, site, first.body))
     assert fusion is not None
     parts, inlined, unfused = [site], first.inlined, [first]
-    for site, lowered in others:
+    for count, (site, lowered) in enumerate(others, 2):
         scalars = lead_ins[site]
+        if _reallocates_beside_a_loop(neighbours[:count]):
+            break
         if _presences(lowered) != _presences(first) or _sizes_change([*parts, *scalars], lowered):
             break
         between = tuple(s for each in scalars for s in _explained(order, each, _as_written(each)))

@@ -32,7 +32,7 @@ from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
 from esharp.ir.sites import Site
 from esharp.ir.walk import all_steps
 from esharp.partition.cost import Costs
-from esharp.partition.edges import only_copies_edges
+from esharp.partition.edges import only_copies_edges, only_sets_up
 from esharp.partition.fallbacks import obstacle_to_fallback, with_fallback
 from esharp.partition.guards import is_small
 from esharp.partition.nesting import (
@@ -50,6 +50,7 @@ WorkOut = Callable[[Candidate], Candidate | Refusal]
 
 _MOST_FUSED = 16
 _EDGES = Reason.SMALL.note("it only copies the edge of an array, which would not repay a kernel")
+_SET_UP = Reason.SMALL.note("it only fills a new array, which would not repay a kernel")
 # A refusal of any other does not cost the site its tier, so the user is not told of it.
 _LAST_OF_TIER = (Strategy.KERNELS, Strategy.THREADS)
 
@@ -74,8 +75,8 @@ class _Selector:
         while position < len(siblings):
             site, *following = siblings[position : position + _MOST_FUSED]
             followers = takewhile(lambda each: each in self.sites.lead_ins, following)
-            if self._copies_edges(site):
-                self.plans.append(Plan(site, "serial", (_EDGES,), covers_inner_sites=True))
+            if note := self._why_no_kernel_repays(site):
+                self.plans.append(Plan(site, "serial", (note,), covers_inner_sites=True))
                 position, self.number = position + 1, self.number + 1
                 continue
             if self._leaves_to_inner_sites(site):
@@ -93,9 +94,12 @@ class _Selector:
         options = self.facts.options
         return not options.always_parallel and options.target in ("auto", "cpu")
 
-    def _copies_edges(self, site: Site) -> bool:
-        is_free = site.is_do and site not in self.sites.refusals
-        return is_free and self._weighs_costs and only_copies_edges(site.statement)
+    def _why_no_kernel_repays(self, site: Site) -> Note | None:
+        if not site.is_do or site in self.sites.refusals or not self._weighs_costs:
+            return None
+        if only_copies_edges(site.statement):
+            return _EDGES
+        return _SET_UP if only_sets_up(site.statement, site.scope) else None
 
     def _leaves_to_inner_sites(self, site: Site) -> bool:
         """If the sites in a loop's body take less time, it plans those, and the loop stays."""

@@ -37,6 +37,7 @@ from esharp.partition.batches import in_batches
 from esharp.partition.blocking import blocked
 from esharp.partition.cold import cold_loops
 from esharp.partition.cost import Costs, skims
+from esharp.partition.edges import only_copies_edges
 from esharp.partition.fortran_limits import check_fortran
 from esharp.partition.guards import at_least, is_little, is_small, least_work, with_late_guard
 from esharp.partition.kernels import HiddenSpans, kernel_setting, simd_kernel
@@ -108,6 +109,8 @@ def _that_may_fuse(
     """The sites before the first that cannot, each with its steps."""
     found = []
     for site in sites:
+        if site.is_do and only_copies_edges(site.statement):
+            break
         plain = lower(site)
         if isinstance(plain, Refusal) or plain.gfortran_may_err:
             break
@@ -131,7 +134,7 @@ def prove(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
     hidden = HiddenSpans(kernel_setting(facts))
     has_call = any(isinstance(each, CallStatement) for each in all_statements(site.statements))
     testing = Setting(facts.graph, facts.can_name(site), hidden.routine, has_call)
-    testing = replace(testing, is_loop=site.kind == "do")
+    testing = replace(testing, is_loop=any(each.kind == "do" for each in site.parts))
     if candidate.strategy is Strategy.LOOPS:
         # The serial target has no runtime to test memory, so it leaves such a site to gfortran.
         has_choice = facts.options.target == "serial" and not parts[0].gfortran_may_err
