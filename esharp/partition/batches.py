@@ -37,7 +37,7 @@ from esharp.ir.loops import (
     Step,
     When,
 )
-from esharp.ir.walk import all_steps, assigned_in, with_bodies
+from esharp.ir.walk import all_steps, assigned_in, defined_in, targets_in, with_bodies
 
 _MOST_BYTES_OF_A_TRIP = 16 << 20  # beyond this, the user's loop runs
 _BYTES_IN_CACHE, _BYTES_FOR_A_GPU = 256 << 10, 16 << 20  # of a batch's records
@@ -90,7 +90,7 @@ def _on_host(loop: OrderedLoop, room: int) -> Iterator[Step]:
     position = (index(before) + own).expr()
     middle = (
         Let(outer, position),
-        *substituted(_plain(split.middle), {make.variable(outer): position}),
+        *substituted(without_appends(split.middle), {make.variable(outer): position}),
     )
     batch = (
         Let(trips.root, make.intrinsic("min", INDEX, size, (index(count) - before).expr())),
@@ -105,10 +105,17 @@ def _on_host(loop: OrderedLoop, room: int) -> Iterator[Step]:
     yield When(make.compare(slab.expr(), ">", make.ZERO), (batches,)) if inner else batches
 
 
-def _plain(body: Body) -> Body:
+def without_appends(body: Body) -> Body:
     """With the steps of each Append in its place, so that no loop around one can have lanes."""
-    steps = (with_bodies(each, _plain) for each in body)
+    steps = (with_bodies(each, without_appends) for each in body)
     return tuple(x for each in steps for x in (each.body if isinstance(each, Append) else (each,)))
+
+
+def packs_own_tables(body: Body) -> bool:
+    """Whether it appends to tables that it declares, and not to those of a split loop."""
+    appends = [each for each in all_steps(body) if isinstance(each, Append)]
+    tables = {each.root for each in targets_in(appends) if each.root.rank}
+    return bool(tables) and not tables.isdisjoint(defined_in(body))
 
 
 def in_order_parts(split: Split) -> ParallelLoop:

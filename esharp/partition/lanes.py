@@ -38,7 +38,7 @@ from esharp.ir.walk import (
     targets_in,
     with_bodies,
 )
-from esharp.partition.batches import without_append
+from esharp.partition.batches import packs_own_tables, without_append, without_appends
 from esharp.partition.cost import operation_count, operation_cycles, operations
 from esharp.partition.cuts import Cut, cut_rows
 from esharp.partition.estimates import VectorEstimate, likely_lanes, scalar_estimate, trips_of
@@ -155,6 +155,8 @@ def _tidied(loop: ParallelLoop) -> ParallelLoop:
 def _schedules(
     loop: ParallelLoop, graph: CallGraph, lanes: int, must_vectorise: bool, is_for_cpu: bool = True
 ) -> list[Schedule]:
+    packs = packs_own_tables(loop.body)  # which only lanes along a CPU's inner loop can share
+    loop = replace(loop, body=without_appends(loop.body)) if packs and not is_for_cpu else loop
     lanes = likely_lanes(loop.body, lanes) if is_for_cpu else lanes
     inner_body, inner = _InnerLanes(graph, lanes).best(loop.body)
     has_lanes = any(isinstance(step, Loop) and step.has_lanes for step in all_steps(inner_body))
@@ -166,6 +168,8 @@ def _schedules(
         form = replace(loop, body=steps)
         return Schedule(form, walk_of(form, has_lanes=has_lanes, cuts_short_rows=must_vectorise))
 
+    if packs and is_for_cpu:
+        return [scheduled(inner_body, has_lanes=False)]
     outer_schedule = replace(scheduled(loop.body, has_lanes=True), streamed=streamed)
     across = _across(outer_schedule.loop if is_for_cpu else loop, 0, lanes)
     if not has_lanes and (must_vectorise or inner >= across):

@@ -46,6 +46,11 @@ def is_mark(step: Step) -> bool:
     return isinstance(step, Accumulate) and step.symbol is _MARKED
 
 
+def is_a_test(step: Step) -> bool:
+    """Whether it is a branch that does nothing but mark."""
+    return isinstance(step, When) and not step.otherwise and _is_only_a_mark(step.then)
+
+
 def _is_only_a_mark(body: Body) -> bool:
     return len(body) == 1 and is_mark(body[0])
 

@@ -16,25 +16,32 @@ from dataclasses import replace
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import without_unused_names
 from esharp.elemental.loops.exits_checks import Harmless
-from esharp.elemental.loops.exits_marks import is_mark, with_each
+from esharp.elemental.loops.exits_marks import is_a_test, is_mark, with_each
 from esharp.elemental.loops.folds_slices import NoSlice, slice_of
+from esharp.elemental.loops.packing_counters import counters_of
 from esharp.elemental.loops.trips import Trips
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL
-from esharp.ir.loops import Accumulate, Fold, Require
-from esharp.ir.walk import all_steps
+from esharp.ir.loops import Accumulate, Fold, ParallelLoop, Require
+from esharp.ir.walk import all_steps, bodies, descendants, own_expressions
 from esharp.reasons import Reason, Refusal
 
 
 def with_stops_ruled_out(b: Builder, trips: Trips) -> Trips:
+    """But for `if (m > room) stop`, where `m` packs. That is left to `packing.py`."""
     loop = trips.loop
-    if (first := next(filter(is_mark, all_steps(loop.body)), None)) is None:
+    if not (marks := set(filter(is_mark, all_steps(loop.body)))):
+        return trips
+    counters = {each.place for each in counters_of(b, loop)}
+    for each in filter(is_a_test, all_steps(loop.body)):
+        if not counters.isdisjoint(descendants(*own_expressions(each))):
+            marks.difference_update(*bodies(each))
+    if not marks:
         return trips
     try:
-        tests = slice_of(b, loop, is_mark)
+        tests = slice_of(b, loop, marks.__contains__)
     except NoSlice as obstacle:
-        message = f"it may stop, and to know that ahead it would have to store {obstacle.name}"
-        raise Refusal(Reason.EXIT, message, first.origin) from None
+        raise _unforeseen(loop, f"store {obstacle.name}") from None
 
     def rule_out() -> None:
         stops = b.variable("stops", LOGICAL, make.FALSE)
@@ -45,5 +52,17 @@ def with_stops_ruled_out(b: Builder, trips: Trips) -> Trips:
         b.emit(*map(Require, safe.host_tests), replace(loop, body=safe.body))
         b.emit(Require(make.negated(stops)))
 
-    body = without_unused_names(with_each(loop.body, lambda step: () if is_mark(step) else None))
+    body = without_unused_names(with_each(loop.body, lambda step: () if step in marks else None))
     return replace(trips.with_body(body), before=trips.before + b.collect(rule_out))
+
+
+def check_no_stops(loop: ParallelLoop) -> None:
+    if any(map(is_mark, all_steps(loop.body))):
+        raise _unforeseen(loop, "count in order")
+
+
+def _unforeseen(loop: ParallelLoop, need: str) -> Refusal:
+    where = next(filter(is_mark, all_steps(loop.body))).origin
+    return Refusal(
+        Reason.EXIT, f"it may stop, and to know that ahead it would have to {need}", where
+    )

@@ -65,7 +65,7 @@ class NoSlice(Exception):
 def slice_of(b: Builder, loop: ParallelLoop, is_wanted: Callable[[Step], bool]) -> Body:
     own, uses = defined_in(loop.body), Uses(loop.body, b.graph)
     stale: dict[Step, list[Designator]] = {}
-    body = _Forwarding(b, own, stale).body(loop.body, {}, [])
+    body = _Forwarding(b, own, stale, is_wanted).body(loop.body, {}, [])
     body, kept = _needed(body, defined_in(body), is_wanted)
     for step in kept:
         for place in stale.get(step, ()):
@@ -105,8 +105,14 @@ def _places_read(step: Step) -> list[Designator]:
 class _Forwarding:
     """Turns each store of the user's into a name, which later reads of that element take."""
 
-    def __init__(self, b: Builder, own: set[Symbol], stale: dict[Step, list[Designator]]) -> None:
-        self._b, self._own, self._stale = b, own, stale
+    def __init__(
+        self,
+        b: Builder,
+        own: set[Symbol],
+        stale: dict[Step, list[Designator]],
+        is_wanted: Callable[[Step], bool],
+    ) -> None:
+        self._b, self._own, self._stale, self._is_wanted = b, own, stale, is_wanted
 
     def _carried_by(self, loop: Loop | Repeat) -> list[Designator]:
         return _carried(self._b, loop) if isinstance(loop, Loop) else targets_in([loop])
@@ -122,7 +128,7 @@ class _Forwarding:
             step = old
             if isinstance(old, Store) and old.target.root not in self._own:
                 step = Let(make.generated(old.target.root.name, old.target.type), old.value)
-            if names and not isinstance(step, Invoke):
+            if names and not isinstance(step, Invoke) and not self._is_wanted(step):
                 step = _reading(step, names)
             doubtful = [x for x in _places_read(step) if any(_may_be(y, x) for y in stored)]
             step = with_bodies(step, partial(self.body, outer=names, stored=stored))

@@ -13,12 +13,13 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.loops.collapse import boxes
 from esharp.elemental.loops.exits import skip_to_exit
 from esharp.elemental.loops.exits_marks import EXIT, marked, ways_out
-from esharp.elemental.loops.exits_stops import with_stops_ruled_out
+from esharp.elemental.loops.exits_stops import check_no_stops, with_stops_ruled_out
 from esharp.elemental.loops.folds import with_exact_folds, with_inner_folds
 from esharp.elemental.loops.inductions import with_closed_forms
 from esharp.elemental.loops.last_values import with_last_values, with_last_values_on_host
 from esharp.elemental.loops.ordered import with_ordered_part
 from esharp.elemental.loops.ordered_loose import with_arrays_by_blocks, with_short_sums_unrolled
+from esharp.elemental.loops.packing import with_counters_scanned
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.proof import obstacle_to_any_order
 from esharp.elemental.loops.reorder import with_accumulations_innermost
@@ -36,7 +37,11 @@ def do_loop(b: Builder, loop: Do | Forall) -> None:
         return
     # If any trip stops, the user's loop runs from its start.
     trips = _simplified(b, replace(trips, read_on_leaving=frozenset()))
-    trips = with_accumulations_innermost(b, trips) or _proved(b, trips)
+    if scanned := with_counters_scanned(b, trips):
+        trips = scanned
+    else:
+        check_no_stops(trips.loop)
+        trips = with_accumulations_innermost(b, trips) or _proved(b, trips)
     b.emit(*trips.before, trips.loop, *trips.after)
 
 
