@@ -15,7 +15,7 @@ to every node.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from esharp.ir.entities import Scope, Symbol
@@ -70,6 +70,7 @@ class ControlFlow:
         self.nodes: list[Node] = []
         self.entry = Node()  # it leads to the first statement, and to each ENTRY
         self._nodes_of: dict[int, list[Node]] = defaultdict(list)
+        self._last_answer: tuple[Sequence[Statement], set[Node]] = (), set()
         self._labelled: dict[int, Node] = {}
         self._jumps: list[tuple[Node, Sequence[int]]] = []
         self.exit, self._anywhere = Node(), Node(successors=self.nodes)
@@ -79,10 +80,14 @@ class ControlFlow:
         for node, labels in self._jumps:
             node.successors += (self._labelled.get(each, self._anywhere) for each in labels)
 
-    def nodes_of(self, statements: Iterable[Statement]) -> set[Node]:
-        """With those of the statements inside them."""
-        inside = all_statements(statements)
-        return {node for each in inside for node in self._nodes_of.get(id(each), ())}
+    def nodes_of(self, statements: Sequence[Statement]) -> set[Node]:
+        """With those of the statements inside them. A loop asks again for each of its variables."""
+        asked, nodes = self._last_answer
+        if list(map(id, asked)) != list(map(id, statements)):
+            inside = all_statements(statements)
+            nodes = {node for each in inside for node in self._nodes_of.get(id(each), ())}
+            self._last_answer = tuple(statements), nodes
+        return nodes
 
     def _add(
         self, statement: Statement, operands: Sequence[Expr], context: _Context, *successors: Node

@@ -19,7 +19,7 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.constructors import Progression
 from esharp.elemental.loops.definitions import without_unused_names
 from esharp.elemental.loops.trips import Trips, held_ahead
-from esharp.elemental.loops.uses import Uses, substituted
+from esharp.elemental.loops.uses import Uses, substituted, uses_of
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic
@@ -55,9 +55,9 @@ def _with_inner_loop(b: Builder, trips: Trips) -> Trips | None:
     if not loop.body or not isinstance(inner := loop.body[-1], Loop) or escaping_leaves(loop.body):
         return None
     opening = loop.body[:-1]
-    if not _may_repeat(opening, Uses(inner.body, b.graph)):
+    if not _may_repeat(opening, uses_of(inner.body, b.graph)):
         return None
-    uses = Uses(loop.body, b.graph)
+    uses = uses_of(loop.body, b.graph)
 
     def is_for_host(expr: Expr) -> bool:
         if not uses.is_steady(expr) or not symbols_in(expr).isdisjoint(loop.indices):

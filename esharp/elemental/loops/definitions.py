@@ -19,7 +19,7 @@ from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import DefiniteAssignment, mentions
-from esharp.elemental.loops.uses import Uses, substituted
+from esharp.elemental.loops.uses import Uses, substituted, uses_of
 from esharp.ir import make
 from esharp.ir.entities import Category, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
@@ -63,7 +63,7 @@ def tidied(body: Body, graph: CallGraph, outputs: Collection[Symbol] = ()) -> Bo
     own -= {x.symbol for x in steps if isinstance(x, Accumulate)}
     values = _Values(own, frozenset(outputs))
     body = values.named(values.pruned(body, set(outputs))[0], {})
-    body = _Subscripts(Uses(body, graph)).spelled_out(body)
+    body = _Subscripts(uses_of(body, graph)).spelled_out(body)
     return with_declarations_sunk(without_unused_names(body))
 
 

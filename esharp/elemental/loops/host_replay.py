@@ -59,7 +59,7 @@ class HostReplay:
             elif isinstance(step, Store) and route_of(step.target) == self._route:
                 value = self._value(step.value, values)
                 steps = None if value is None else (replace(step, value=value),)
-            elif self._route in map(route_of, targets_in([step])) and steps is not None:
+            elif steps is not None and self._route in map(route_of, targets_in([step])):
                 more = self._of_construct(step, values)
                 steps = None if more is None else steps + more
         return steps
@@ -87,13 +87,13 @@ class HostReplay:
         return not self._moving.isdisjoint(symbols_in(*own_expressions(step)))
 
     def _value(self, expr: Expr, values: Mapping[Symbol, Expr]) -> Expr | None:
-        expr = substituted(expr, values)
-        if not has_at_most(expr, _MOST_NODES) or not self._uses.is_steady(expr):
-            return None
         # gfortran might round a real otherwise than the kernel would.
         if not isinstance(expr, Designator) and not is_constant(expr):
             if any(x.type.category not in _EXACT for x in descendants(expr)):
                 return None
+        expr = substituted(expr, values)
+        if not has_at_most(expr, _MOST_NODES) or not self._uses.is_steady(expr):
+            return None
         places = [each for each in descendants(expr) if isinstance(each, Designator)]
         if any(map(subscripts_of, places)):  # the array may be on a GPU
             return None

@@ -18,7 +18,7 @@ from esharp.analysis.flow import escaping_leaves
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.trips import Trips, held_ahead
-from esharp.elemental.loops.uses import Uses, substituted
+from esharp.elemental.loops.uses import Uses, substituted, uses_of
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
@@ -120,7 +120,7 @@ def _loop_closed(b: Builder, loop: Loop, counters: Collection[Symbol]) -> Body:
     stored = {scalar_symbol(each.target) for each in body if isinstance(each, Store)}
     if stored.isdisjoint(counters):
         return (loop,)
-    uses = Uses((replace(loop, body=body),), b.graph)
+    uses = uses_of((replace(loop, body=body),), b.graph)
     if not all(map(uses.is_steady, own_expressions(loop))):
         return (loop,)
     count = trip_count(loop.start, loop.stop, loop.step)
@@ -151,7 +151,7 @@ def _first_value(counter: Symbol) -> Let:
 
 
 def _outer_loop_closed(b: Builder, trips: Trips, counter: Symbol) -> Trips | None:
-    loop, uses = trips.loop, Uses(trips.loop.body, b.graph)
+    loop, uses = trips.loop, uses_of(trips.loop.body, b.graph)
     position = make.variable(loop.indices[0])
     if (growth := _growth(loop.body, counter, uses)) is None:
         return None

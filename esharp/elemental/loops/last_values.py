@@ -17,11 +17,11 @@ from itertools import groupby
 from esharp.analysis.flow import DefiniteAssignment, escaping_leaves
 from esharp.analysis.overlap import route_of
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.definitions import tidied, without_unused_names
+from esharp.elemental.loops.definitions import has_call, tidied, without_unused_names
 from esharp.elemental.loops.host_replay import HostReplay, if_any
 from esharp.elemental.loops.privates import may_be_copied, scalar_like
 from esharp.elemental.loops.trips import Trips
-from esharp.elemental.loops.uses import Uses, subscripts_of, substituted, with_copies
+from esharp.elemental.loops.uses import Uses, subscripts_of, substituted, uses_of, with_copies
 from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category, Symbol, Type
 from esharp.ir.expressions import Designator, Expr
@@ -60,20 +60,27 @@ def with_last_values(b: Builder, trips: Trips) -> Trips:
         return trips
     trips = with_last_values_on_host(b, trips)
     body = trips.loop.body
-    outputs = _outputs(Uses(body, b.graph))
-    if not outputs and not trips.handed_over:
+    uses, at_top = uses_of(body, b.graph), set(body)
+    outputs = _outputs(uses)
+    # A store that stands in no branch or loop can stay where it is.
+    plain = {x for x in outputs if all(_is_plain(use.step, at_top) for use in uses.of(x))}
+    body = _by_last_trip_in_place(body, plain | trips.handed_over, _is_last(trips.loop))
+    trips = replace(trips.with_body(body), handed_over=frozenset())
+    if not (outputs := {x: place for x, place in outputs.items() if x not in plain}):
         return trips
     copies = {route: make.generated(route[-1].name, route[-1].type) for route in outputs}
     surely_set = DefiniteAssignment(with_copies(body, copies)).surely_set
     uneven = set(_stored_unevenly(b, trips.loop))
-    trips = trips.with_body(_handed_over_once(body, trips.handed_over, _is_last(trips.loop)))
     for route, variable in outputs.items():
         if route not in uneven or copies[route] in surely_set:
             trips = _by_last_trip(trips, variable, copies[route] in surely_set)
         elif is_simple_type(variable.type) and variable.type.kind <= 8:
             trips = _by_greatest_key(trips, variable)
-    body = tidied(trips.loop.body, b.graph) if outputs else trips.loop.body
-    return replace(trips.with_body(body), handed_over=frozenset())
+    return trips.with_body(tidied(trips.loop.body, b.graph))
+
+
+def _is_plain(store: Step, at_top: set[Step]) -> bool:
+    return store in at_top and not any(map(has_call, own_expressions(store)))
 
 
 def _outputs(uses: Uses) -> dict[Route, Designator]:
@@ -97,7 +104,7 @@ def with_last_values_on_host(b: Builder, trips: Trips) -> Trips:
     targets = (each for each in targets_in(loop.body) if not each.root.has(Attribute.GENERATED))
     if all(map(subscripts_of, targets)) or escaping_leaves(loop.body):
         return trips
-    uses = Uses(loop.body, b.graph)
+    uses = uses_of(loop.body, b.graph)
     found = {route: HostReplay(b, uses, route).of(loop) for route in _outputs(uses)}
     if not (last := {route: steps for route, steps in found.items() if steps is not None}):
         return trips
@@ -118,7 +125,7 @@ def _with_stores(body: Body, routes: Collection[Route], instead: Callable[[Store
 
 def _stored_unevenly(b: Builder, loop: ParallelLoop) -> Iterator[Route]:
     """The variables with a store that one trip may come to, and another not."""
-    uses, indices = Uses(loop.body, b.graph), set(loop.indices)
+    uses, indices = uses_of(loop.body, b.graph), set(loop.indices)
     values: dict[Symbol, Expr] = {}
 
     def is_alike(expr: Expr) -> bool:
@@ -147,16 +154,16 @@ def _is_last(loop: ParallelLoop) -> Expr:
     return make.all_of(make.compare(make.variable(each), "==", count) for each, count in ends)
 
 
-def _handed_over_once(body: Body, routes: Collection[Route], is_last: Expr) -> Body:
-    def hands_over(step: Step) -> bool:
+def _by_last_trip_in_place(body: Body, routes: Collection[Route], is_last: Expr) -> Body:
+    def only_stores(step: Step) -> bool:
         targets = targets_in([step])
         return bool(targets) and all(route_of(each) in routes for each in targets)
 
     def within(inner: Body) -> Body:
-        return _handed_over_once(inner, routes, is_last)
+        return _by_last_trip_in_place(inner, routes, is_last)
 
     steps: list[Step] = []
-    for is_run, run in groupby(body, hands_over) if routes else ():
+    for is_run, run in groupby(body, only_stores) if routes else ():
         if is_run:
             steps.append(When(is_last, tuple(run), is_rare=True))
         else:

@@ -18,7 +18,7 @@ from esharp.analysis.liveness import is_live_after
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import tidied
 from esharp.elemental.loops.trips import Trips
-from esharp.elemental.loops.uses import Uses, with_copies
+from esharp.elemental.loops.uses import Uses, uses_of, with_copies
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Designator
@@ -32,7 +32,7 @@ from esharp.ir.walk import targets_of, with_bodies
 def with_private_scalars(b: Builder, trips: Trips, read_again: Collection[Symbol] = ()) -> Trips:
     """`read_again`: the steps before the loop read these, when it runs the next time."""
     body = trips.loop.body
-    uses = Uses(body, b.graph)
+    uses = uses_of(body, b.graph)
     scalars = [x for x in uses.stored_variables() if not any(each.rank for each in x)]
     copies = {x: scalar_like(x[-1], name_of(x)) for x in scalars if may_be_copied(x[-1])}
     renamed = with_copies(body, copies)

@@ -17,7 +17,7 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.concurrent import concurrent_trip, outermost_first
 from esharp.elemental.constructors import Progression, progression
 from esharp.elemental.loops.exits_marks import EXIT, STOP
-from esharp.elemental.loops.uses import Uses
+from esharp.elemental.loops.uses import Uses, uses_of
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Expr
@@ -56,7 +56,7 @@ def trips_in_order(b: Builder, loop: Do | Forall) -> Trips:
     )
     left_out: list[Statement] = []
     space = _nest(b, loop, values, left_out)
-    uses = Uses(space.body, b.graph)
+    uses = uses_of(space.body, b.graph)
     held = [x for each in values for x in (each.start, each.step, each.count)]
     if ranges[0].variable in symbols_in(*held) or not all(map(uses.is_steady, held)):
         pins, values = b.capture(lambda: [_pinned(b, each) for each in values])

@@ -13,6 +13,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from esharp.analysis.effects import CallGraph
@@ -75,8 +76,7 @@ class Uses:
         self._follows_pointers |= place is None
         if place is None or access.reads_bounds_only:
             return
-        is_target = any(place is each for each in targets_of(step))
-        is_hidden = access.is_hidden or (access.is_write and not is_target)
+        is_hidden = access.is_hidden or (access.is_write and place not in targets_of(step))
         self._by_root[place.root].append(use := Use(step, place, access.is_write, is_hidden))
         self._by_step[step].append(use)
         if access.is_write:
@@ -139,6 +139,12 @@ class Uses:
                     if _is_on(theirs, route_of(ours)) or (is_exposed and may_alias(ours, theirs)):
                         return True
         return False
+
+
+@lru_cache(maxsize=4)
+def uses_of(body: Body, graph: CallGraph) -> Uses:
+    """Most rewrites leave a body as it is, and then the next asks about it again."""
+    return Uses(body, graph)
 
 
 def _is_on(place: Designator, route: Route) -> bool:

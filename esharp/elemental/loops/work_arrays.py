@@ -24,7 +24,7 @@ from esharp.elemental.loops.definitions import tidied
 from esharp.elemental.loops.outlines import Branched, Enclosed, Node, Outline, Repeated, Touched
 from esharp.elemental.loops.privates import written_through
 from esharp.elemental.loops.trips import Trips
-from esharp.elemental.loops.uses import Uses, subscripts_of, with_copies
+from esharp.elemental.loops.uses import Uses, subscripts_of, uses_of, with_copies
 from esharp.ir.entities import Attribute
 from esharp.ir.loops import Body, Declare, Reallocate, Route, Store
 from esharp.ir.queries import INDIRECT, is_simple_type
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 def with_work_arrays(b: Builder, trips: Trips) -> Trips:
-    uses = Uses(trips.loop.body, b.graph)
+    uses = uses_of(trips.loop.body, b.graph)
     routes = [each for each in uses.stored_variables() if _may_be_scratch(each, uses, trips)]
     if not routes:
         return trips
