@@ -46,6 +46,7 @@ class Meaning:
     has_escapes: bool = False  # -fbackslash
     # -fno-automatic: a local keeps its value between calls, unless its procedure is RECURSIVE.
     saves_locals: bool = False
+    has_small_frames: bool = False  # -fmax-stack-var-size makes more locals static than is usual
     # What -finit-real=nan and its kin give a local as a call starts, as ("real", "nan").
     presets: tuple[tuple[str, str], ...] = ()
 

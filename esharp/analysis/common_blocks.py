@@ -2,14 +2,28 @@
 
 After `common /c/ n, w(9)` in the site's scope and `common /c/ k, x(9)` in the procedure, its `x` is
 the site's `w`. The two declarations must agree up to that member.
+
+Often the site's scope has no such block. Then the block is taken for a module of its own, with
+private variables, and kernels find those through accessors as they do any others.
 """
 
 from __future__ import annotations
 
+from functools import cache
+from typing import NamedTuple
+
+from esharp.ir import make
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import Attribute, Category, Scope, Symbol
+from esharp.ir.entities import Attribute, Category, Dimension, Scope, ScopeKind, Symbol, Type
 from esharp.ir.queries import INDIRECT, is_simple_type
 from esharp.ir.walk import declared_sizes
+
+_UNUSUAL = Attribute.ALIAS | Attribute.VOLATILE | Attribute.THREADPRIVATE | Attribute.TARGET
+
+
+class Form(NamedTuple):
+    type: Type
+    sizes: tuple[int, ...]  # its lower and upper bounds in turn, and then its length
 
 
 def counterpart(variable: Symbol, scope: Scope) -> Symbol | None:
@@ -30,9 +44,37 @@ def counterpart(variable: Symbol, scope: Scope) -> Symbol | None:
     return None
 
 
-def _form(member: Symbol) -> object:
+def as_module_variable(variable: Symbol) -> Symbol | None:
+    """It is the same for all procedures that declare the block alike."""
+    block, owner = variable.common_block, variable.owner
+    if block is None or owner is None or owner.renames_a_block:
+        return None
+    members = owner.common_blocks[block]
+    forms = tuple(filter(None, map(_form, members)))
+    if len(forms) < len(members) or variable.has(_UNUSUAL) or not is_simple_type(variable.type):
+        return None
+    names = tuple(each.name for each in members)
+    return _module_of(block, forms, names).common_blocks[block][members.index(variable)]
+
+
+@cache
+def _module_of(block: str, forms: tuple[Form, ...], names: tuple[str, ...]) -> Scope:
+    layout = [(x.type.category.value, x.type.kind, x.sizes) for x in forms]
+    module = Scope(ScopeKind.MODULE, f"/{block}/ {names} {layout}")
+    for name, (of, sizes) in zip(names, forms, strict=True):
+        values = list(map(make.integer, sizes))
+        length = values.pop() if of.category is Category.CHARACTER else None
+        bounds = tuple(map(Dimension, values[::2], values[1::2]))
+        member = Symbol(name, of, bounds, attributes=Attribute.COMMON | Attribute.PRIVATE)
+        member.length, member.owner, member.common_block = length, module, block
+        module.common_blocks.setdefault(block, []).append(member)
+    return module
+
+
+def _form(member: Symbol) -> Form | None:
     """None unless we know all that decides its size."""
-    sizes = list(map(integer_value, declared_sizes(member)))
+    sizes = [integer_value(each) for each in declared_sizes(member)]
+    known = tuple(each for each in sizes if each is not None)
     is_plain = is_simple_type(member.type) or member.type.category is Category.CHARACTER
-    is_known = is_plain and None not in sizes and not member.has(INDIRECT)
-    return (member.type, sizes) if is_known else None
+    is_known = is_plain and len(known) == len(sizes) and not member.has(INDIRECT)
+    return Form(member.type, known) if is_known else None

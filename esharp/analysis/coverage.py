@@ -189,11 +189,12 @@ class _Walk:
     ) -> Interval | None:
         if isinstance(subscript, Expr):
             return None if subscript.rank else self._interval(subscript, ranges)
-        if subscript.stride and (integer_value(subscript.stride) or 0) <= 0:
+        stride = integer_value(subscript.stride) if subscript.stride else 1
+        if not stride:
             return None
         first = self._interval(subscript.lower, ranges) if subscript.lower else declared
         last = self._interval(subscript.upper, ranges) if subscript.upper else declared
-        return first and last and (first[0], last[1])
+        return first and last and ((first[0], last[1]) if stride > 0 else (last[0], first[1]))
 
     def _interval(self, value: Expr, ranges: Mapping[Symbol, Interval]) -> Interval | None:
         """In terms that keep their values during the call."""

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
-from esharp.analysis.common_blocks import counterpart
+from esharp.analysis.common_blocks import as_module_variable, counterpart
 from esharp.analysis.facts import Facts
 from esharp.elemental.choices import Choice, Outlook
 from esharp.elemental.copies import needed_copies
-from esharp.ir.entities import Attribute, Procedure
+from esharp.ir.entities import Attribute, Procedure, Symbol
 from esharp.ir.sites import Site
 from esharp.ir.symbols import home_of
 
@@ -34,6 +33,12 @@ def outlook_of(facts: Facts, site: Site) -> Outlook:
         is_named = isinstance(choice, Procedure) and has_name(choice)
         return can_test and (is_named or home_of(choice) is not None)
 
+    def in_common(variable: Symbol) -> Symbol | None:
+        # A GPU's copy of a variable is tracked only under the names that the program gives it.
+        may_reach = site.is_loop and facts.options.target in ("auto", "cpu")
+        ours = counterpart(variable, site.scope)
+        return as_module_variable(variable) if may_reach and not ours else ours
+
     can_name = facts.can_name(site)
     outlook = Outlook(can_test, can_name, can_ask, can_recognise, lambda: facts.is_whole_program)
-    return replace(outlook, counterpart=partial(counterpart, scope=site.scope))
+    return replace(outlook, counterpart=in_common)

@@ -7,7 +7,7 @@ Each takes a site and gives its steps. For `a = twice(b)` with an elemental `twi
 
 Fortran loops run the first version, and kernels need the second. `lowering.py` does the work.
 
-Only the second shows all that a DO loop stores to, and most loops need no other. So for those both
+Only the second shows all that a loop stores to, and most loops need no other. So for those both
 passes give the second, and the first is made only when the threads tier asks for it.
 """
 
@@ -35,8 +35,8 @@ from esharp.elemental.outlooks import outlook_of
 from esharp.elemental.sites import FoundSites, is_function_result
 from esharp.ir.expressions import Call
 from esharp.ir.sites import Site
-from esharp.ir.statement_walk import all_statements, expressions_in
-from esharp.ir.statements import Construct, Do
+from esharp.ir.statement_walk import expressions_in
+from esharp.ir.statements import Do
 from esharp.ir.walk import all_expressions, descendants
 from esharp.reasons import Reason, Refusal, accepted
 
@@ -52,34 +52,38 @@ Inline = Callable[[Inlining], Lowered | Refusal]
 
 # Statements in a DO loop's callees. Past the first number its kernel would take so long to compile
 # that threads are tried first, and past the second, only they.
-_MANY_INLINED, _MOST_INLINED = 500, 2500
+_MANY_INLINED, _MOST_INLINED = 600, 1200
 _WHATEVER_THE_TIER = (Reason.DEPENDENCE, Reason.IMPURE, Reason.NO_SOURCE, Reason.NOT_UNDERSTOOD)
 
 
 def with_calls_kept(facts: Facts, sites: FoundSites, site: Site) -> Lowered:
     if refusal := sites.refusals.get(site):
         raise refusal
-    return _do_loop(facts, site) if site.kind == "do" else _with_calls(facts, site)
+    return _loop(facts, site) if site.is_loop else _with_calls(facts, site)
 
 
-def _do_loop(facts: Facts, site: Site) -> Lowered:
-    assert isinstance(site.statement, Do)
-    survey = survey_of(site.statement.body)
-    check_effects(site.statement, survey, facts.graph)
-    called = facts.graph.inlined_size(survey) - survey.size
-    too_large = Refusal(Reason.TOO_LARGE, f"its calls come to {called} statements")
-    if called > _MOST_INLINED:
-        return replace(_for_threads(facts, site), needs_calls=too_large)
-    if called > _MANY_INLINED and not site.is_pure:
-        with suppress(Refusal):
-            return replace(_for_threads(facts, site), needs_calls=too_large)
+def _loop(facts: Facts, site: Site) -> Lowered:
+    if isinstance(site.statement, Do):
+        survey = survey_of(site.statement.body)
+        check_effects(site.statement, survey, facts.graph)
+        called = facts.graph.inlined_size(survey) - survey.size
+        if called > _MANY_INLINED:
+            too_large = Refusal(Reason.TOO_LARGE, f"its calls come to {called} statements")
+            try:
+                return replace(_for_threads(facts, site), needs_calls=too_large)
+            except Refusal:
+                if called > _MOST_INLINED:
+                    raise
     try:
         inlined = _lowered(facts, site, inlines=True, array_functions=False)
     except Refusal as refusal:
-        if refusal.reason not in _WHATEVER_THE_TIER:
-            with suppress(Refusal):
-                return replace(_for_threads(facts, site), needs_calls=refusal)
-        raise
+        if refusal.reason in _WHATEVER_THE_TIER:
+            raise
+        try:
+            return replace(_for_threads(facts, site), needs_calls=refusal)
+        except Refusal as second:
+            # With a call in the way, the second may be only for want of seeing into it.
+            raise (refusal if site.called() else second) from None
     if inlined.gfortran_may_err:
         with suppress(Refusal):
             return _for_threads(facts, site)
@@ -107,13 +111,8 @@ def _with_calls(facts: Facts, site: Site) -> Lowered:
 def _may_yield_to_inlining(site: Site, refusal: Refusal) -> bool:
     """A call may read all of an object that it is given, until inlining shows which parts.
 
-    And only a kernel copies an object with no call of its bound assignment, or can follow an
-    associate name for a section.
+    And only a kernel copies an object with no call of its bound assignment.
     """
-    if site.is_loop and site.called():
-        return refusal.reason in (Reason.DEPENDENCE, Reason.OBJECT_ORIENTED, Reason.UNSUPPORTED)
-    if refusal.reason is Reason.UNSUPPORTED:
-        return any(isinstance(each, Construct) for each in all_statements(site.statements))
     values = descendants(*expressions_in(site.statements))
     has_object = any(each.type.derived for each in values)
     return has_object and refusal.reason in (Reason.DEPENDENCE, Reason.OBJECT_ORIENTED)

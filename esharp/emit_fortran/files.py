@@ -16,8 +16,9 @@ from esharp.emit_fortran.sites import Replacement
 from esharp.emit_fortran.small_loops import add_plain_loops
 from esharp.emit_fortran.splice import Spliced, splice
 from esharp.emit_fortran.tiers import accessor
+from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Program, Scope, ScopeKind, Symbol
-from esharp.ir.symbols import has_own_accessor
+from esharp.ir.symbols import has_own_accessor, is_bare_block
 from esharp.partition.plans import Plans
 
 if TYPE_CHECKING:
@@ -84,7 +85,10 @@ def _add_accessors(views: Mapping[Symbol, str], names: FileNames, edits: Edits) 
     externals: list[Line] = []
     for symbol, name in views.items():
         assert symbol.owner is not None
-        if has_own_accessor(symbol):
+        if is_bare_block(symbol.owner):
+            printer = Printer(Names(names, Scope(ScopeKind.PROCEDURE, name)))
+            externals += accessor(printer, symbol, name, _common_block(printer, symbol))
+        elif has_own_accessor(symbol):
             outside = Names(names, Scope(ScopeKind.PROCEDURE, name))
             outside.use(symbol)
             externals += accessor(Printer(outside), symbol, name)
@@ -95,3 +99,15 @@ def _add_accessors(views: Mapping[Symbol, str], names: FileNames, edits: Edits) 
                 # gfortran 16 lets no private procedure out of a shared library.
                 edits.make_public(symbol.owner, name)
     return externals
+
+
+def _common_block(printer: Printer, member: Symbol) -> list[str]:
+    """The declarations of its block."""
+    assert member.owner is not None and member.common_block is not None
+    lines, listed = [], []
+    for each in member.owner.common_blocks[member.common_block]:
+        listed.append(printer.names.define(each))
+        bounds = [f"{integer_value(x.lower)}:{integer_value(x.upper)}" for x in each.dimensions]
+        of = printer.type_spec(each.type, str(integer_value(each.length)))
+        lines.append(f"{of} :: {listed[-1]}" + (f"({', '.join(bounds)})" if bounds else ""))
+    return [*lines, *(f"common /{member.common_block}/ {each}" for each in listed)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -180,7 +180,9 @@ def _block_of(loop: ParallelLoop, size: Expr, blocks: Expr, block: Designator) -
     return Loop(before, first, (index(end) - 1).expr(), make.ONE, (*lets, *loop.body))
 
 
-def accessor(printer: Printer, symbol: Symbol, name: str) -> list[Line]:
+def accessor(
+    printer: Printer, symbol: Symbol, name: str, declared: Sequence[str] = ()
+) -> list[Line]:
     """A procedure of the variable's own module, through which kernels find it."""
     names, whole = printer.names, make.variable(symbol)
     view, text = names.fresh("view"), printer.text(whole)
@@ -195,5 +197,5 @@ def accessor(printer: Printer, symbol: Symbol, name: str) -> list[Line]:
         inquiry = names.of_intrinsic("associated" if symbol.has(Attribute.POINTER) else "allocated")
         body = [Line(f"if ({inquiry}({text})) then"), *indented(body), Line("end if")]
     declaration = f"type({names.of_runtime('esharp_view')}), intent(inout) :: {view}"
-    inside = indented([*names.use_statements(), declaration, *body])
+    inside = indented([*names.use_statements(), declaration, *declared, *body])
     return [Line(f"subroutine {name}({view}) bind(c)"), *inside, Line(f"end subroutine {name}")]

@@ -26,7 +26,13 @@ def accessor_name(variable: Symbol, unit: str) -> str:
 
 def has_own_accessor(variable: Symbol) -> bool:
     """Whether we define it for another file's variable. That file exports only private ones."""
-    return bool(variable.owner and variable.owner.marker) and not is_hidden(variable)
+    is_public = bool(variable.owner and variable.owner.marker) and not is_hidden(variable)
+    return is_public or is_bare_block(variable.owner)
+
+
+def is_bare_block(module: Scope | None) -> bool:
+    """Whether it is a COMMON block that is taken for a module: see analysis/common_blocks.py."""
+    return module is not None and module.name.startswith("/")
 
 
 def is_hidden(variable: Symbol) -> bool:

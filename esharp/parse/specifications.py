@@ -241,6 +241,7 @@ class Specifications:
         self.env.saves_all |= attribute == "save" and not rest
         for piece in rest.without("::").split():
             if piece.word() == "/":  # a COMMON block
+                self.env.scope.renames_a_block |= attribute != "save"
                 continue
             (declarator,) = read_declarators(piece)
             name = declarator.name

@@ -257,7 +257,8 @@ def legalise(facts: Facts, candidate: Candidate) -> Candidate:
         tests = (*candidate.lowered.conditions, *filter(None, [candidate.guard]))
         check_fortran(site, tier, tests, candidate.body, candidate.calls, facts.visibility)
     if tier == "threads" and (facts.is_entry(site) or not candidate.keeps_statement):
-        return replace(candidate, frames=large_frames(candidate.lowered.body, facts.graph))
+        frames = large_frames(candidate.lowered.body, facts.graph, facts.program.meaning)
+        return replace(candidate, frames=frames)
     return candidate
 
 

@@ -19,7 +19,7 @@ from esharp.ir.expressions import Call
 from esharp.ir.queries import is_object
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import operands_in
-from esharp.ir.symbols import accessor_name, is_hidden, module_key, tagged
+from esharp.ir.symbols import accessor_name, is_bare_block, is_hidden, module_key, tagged
 from esharp.ir.walk import descendants
 from esharp.reasons import Reason
 from esharp.report import Links
@@ -77,6 +77,7 @@ def links_of(plans: Plans, views: Mapping[Symbol, str], graph: CallGraph) -> Lin
 
     served = (x.site for x in plans if x.host and x.host.lowered and uses_lent_body(x.site))
     hidden = [(x.owner, name) for x, name in views.items() if x.owner and is_hidden(x)]
+    hidden = [(owner, name) for owner, name in hidden if not is_bare_block(owner)]
     return Links(
         tuple(waiting),
         tuple(sorted({name for each in waiting.values() for name in each})),

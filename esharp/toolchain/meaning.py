@@ -112,12 +112,13 @@ def _vectorises(flags: Sequence[str]) -> bool:
 def meaning_of(flags: Sequence[str]) -> Meaning:
     has_real_8 = "-fdefault-real-8" in flags
     double = 16 if has_real_8 and "-fdefault-double-8" not in flags else 8
+    most_on_stack = last(flags, r"-fmax-stack-var-size=(\d+)")
     return Meaning(
         real_kinds=(8 if has_real_8 else 4, double),
         integer_kind=8 if "-fdefault-integer-8" in flags else 4,
         has_escapes=is_on(flags, "backslash"),
-        saves_locals=last(flags, r"-f(no-|)automatic") == "no-"
-        or last(flags, r"-fmax-stack-var-size=(.*)") == "0",
+        saves_locals=last(flags, r"-f(no-|)automatic") == "no-" or most_on_stack == "0",
+        has_small_frames=0 < int(most_on_stack or 0) < 65536,
         presets=_presets(flags),
     )
 

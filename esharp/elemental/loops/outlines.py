@@ -212,10 +212,15 @@ class Outline:
             seen[route, at] = is_sure
 
     def _all_of(self, use: Use) -> Node:
-        """A call that is given an array may use any of it."""
+        """A call that is given an array may use any of it, but keeps to its plane or column."""
         whole = make.variable(use.place.root)
         axes = [self._counter() for _ in range(whole.rank)]
         at = tuple(Text(each.name, frozenset([each])) for each in axes)
+        given = use.place.parts[0].subscripts or ()
+        fixed = {
+            n: self._size(x) for n, x in enumerate(given) if isinstance(x, Expr) and not x.rank
+        }
+        at = tuple(fixed.get(axis, each) for axis, each in enumerate(at))
         kinds = (False, True) if use.is_write else (False,)
         nodes: list[Node] = [Touched(at, x, False, routes={(whole.root,)}) for x in kinds]
         for axis, counter in enumerate(axes):
