@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 
+from esharp.analysis.callers import Callers
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.visibility import Name, Visibility, is_accessible
 from esharp.analysis.whole_program import is_whole
@@ -33,6 +34,10 @@ class Facts:
     @cached_property
     def regions(self) -> Regions:
         return Regions(self.program)
+
+    @cached_property
+    def callers(self) -> Callers:
+        return Callers(self.program)
 
     @cached_property
     def is_whole_program(self) -> bool:

@@ -74,7 +74,7 @@ class TripWalk:
         *,
         may_assume: bool = False,
     ) -> None:
-        """If it `may_assume`, its facts hold only where each of `premises` is at least 0."""
+        """If it `may_assume`, the facts of an unknown hold only if its `premises` are at least 0."""
         self._graph, self._wanted, self._may_assume = graph, wanted, may_assume
         self.own = defined_in([loop])
         stored = [each for each in targets_in([loop]) if each.root not in self.own]
@@ -87,7 +87,7 @@ class TripWalk:
         self.indices = {each: self.integers.unknown(each.name, 1) for each in defined_by(loop)}
         self.counters: set[Expr] = set(self.indices.values())  # the unknowns that count trips
         self.references: dict[tuple[Step, Designator], Reference] = {}
-        self.premises: list[Index] = []
+        self.premises: dict[Expr, list[Index]] = {}
         self._left: dict[Label, list[_State]] = {}
         self._budget = Budget(_ROWS_FOR_LIMITS)
         start = _State({x: index(each) for x, each in self.indices.items()}, ())
@@ -238,9 +238,12 @@ class TripWalk:
         for symbol, unknowns in heads.items():
             if end and (last := end.values.get(symbol)):
                 first = state.values[symbol]
-                if limit := self._limit(unknowns[0], first, last, end.facts, len(state.facts)):
+                if found := self._limit(unknowns[0], first, last, end.facts, len(state.facts)):
+                    limit, premises = found
+                    premises += {x: None for each in self.premises.values() for x in each}
                     for each in unknowns:
                         integers.definitions[each] += (limit - each,)
+                        self.premises[each] = premises
         integers.depth = outer_depth
         return None if isinstance(loop, Repeat) else _State(after, state.facts)
 
@@ -312,8 +315,8 @@ class TripWalk:
 
     def _limit(
         self, head: Expr, first: Index, last: Index, facts: Facts, known_before: int
-    ) -> Index | None:
-        """What a counter never passes, as after `if (m == most) exit; m = m + 1`."""
+    ) -> tuple[Index, list[Index]] | None:
+        """What a counter never passes, as in `if (m == most) exit; m = m + 1`, with its premise."""
         integers, systems = self.integers, self.systems
         tests = list(facts[known_before:])
         for each in last.factors():  # the paths that led to the end of the trip
@@ -326,11 +329,10 @@ class TripWalk:
         for limit in (x + more for x in list(steady.values())[:2] for more in (0, 1)):
             if systems.may_hold([*facts, limit - head, last - limit - 1], self._budget):
                 continue
-            if systems.may_hold([*facts[:known_before], first - limit - 1], self._budget):
-                if not self._may_assume or integers.moves(first) or (limit - first).constant:
-                    continue
-                self.premises.append(limit - first)
-            return limit
+            if not systems.may_hold([*facts[:known_before], first - limit - 1], self._budget):
+                return limit, []
+            if self._may_assume and not integers.moves(first) and not (limit - first).constant:
+                return limit, [limit - first]
         return None
 
 

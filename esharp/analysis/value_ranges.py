@@ -30,6 +30,7 @@ class Ranges:
         self._latest: dict[Fact, Expr | None] = {}
         self._found: dict[object, list[Index]] = {}
         self._steps = 0
+        self.replaced: dict[Expr, None] = {}  # the unknowns whose facts it has used
 
     def bound(self, value: Index, sign: int, facts: Facts) -> Index | None:
         """What the value never exceeds; or with a `sign` of -1, never falls below."""
@@ -52,6 +53,7 @@ class Ranges:
             if self._steps < 0 or not self._budget.allows(2):
                 return []
             self._found[key] = []  # a fact may lead back here
+            self.replaced[unknown] = None
             about = [each for each in facts if self._latest_in(each) is unknown]
             about += self._integers.definitions.get(unknown, ())
             self._found[key] = self._by_facts(value, unknown, about, facts)

@@ -134,7 +134,8 @@ def prove(facts: Facts, lower: Lower, candidate: Candidate) -> Candidate:
     hidden = HiddenSpans(kernel_setting(facts))
     has_call = any(isinstance(each, CallStatement) for each in all_statements(site.statements))
     testing = Setting(facts.graph, facts.can_name(site), hidden.routine, has_call)
-    testing = replace(testing, is_loop=any(each.kind == "do" for each in site.parts))
+    is_loop = any(each.kind == "do" for each in site.parts)
+    testing = replace(testing, is_loop=is_loop, may_share=facts.callers.may_share)
     if candidate.strategy is Strategy.LOOPS:
         # The serial target has no runtime to test memory, so it leaves such a site to gfortran.
         has_choice = facts.options.target == "serial" and not parts[0].gfortran_may_err

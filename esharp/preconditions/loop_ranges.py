@@ -86,8 +86,6 @@ class LoopRanges:
             loop = self._loop(axis.touch)
             low, high = (loop.ranges.bound(value, sign, reference.facts) for sign in (-1, 1))
             self._known[key] = (low, high) if low and high else None
-            while loop.walk.premises:
-                self._checklist.require_at_least_zero(loop.walk.premises.pop())
         return self._known[key]
 
     def of(self, axis: Axis) -> Range:
@@ -117,6 +115,9 @@ class LoopRanges:
     def finish(self) -> None:
         """Puts the dry runs ahead of the steps that use their results."""
         steps = self._starts
+        for loop in self._loops.values():
+            for premise in (x for y in loop.ranges.replaced for x in loop.walk.premises.get(y, ())):
+                self._checklist.require_at_least_zero(premise)
         for loop in (each for each in self._loops.values() if each.probes):
             touch = loop.probed[0]
             if (found := self.dry_run(touch, loop.probes)) is None:
@@ -193,7 +194,8 @@ class LoopRanges:
                 return None if symbol in own else ahead.value_of(symbol)
 
             walk = TripWalk(step, self._checklist.graph, wanted, outer_value, may_assume=True)
-            if not all(ahead.knows(x) for premise in walk.premises for x in premise.factors()):
+            premises = (x for each in walk.premises.values() for x in each)
+            if not all(ahead.knows(x) for premise in premises for x in premise.factors()):
                 walk = TripWalk(step, self._checklist.graph, wanted, outer_value)
             ranges = Ranges(walk.integers, cache(ahead.knows), Budget(_MOST_ROWS))
             self._loops[step] = _Loop(walk, ranges)

@@ -18,6 +18,7 @@ from functools import cache, cached_property
 
 from esharp.analysis.dependence import Proof, column_axes
 from esharp.analysis.overlap import may_alias, route_of, through_pointer
+from esharp.analysis.sharing import are_neighbours, may_be_associated
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, UNKNOWN, Attribute, Shape
 from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Part
@@ -33,7 +34,6 @@ from esharp.preconditions.held_arrays import may_hold, require_held_apart
 from esharp.preconditions.loop_keys import require_distinct
 from esharp.preconditions.loop_ranges import LoopRanges
 from esharp.preconditions.overlaps import untestable, with_components
-from esharp.preconditions.sharing import are_neighbours, may_be_associated
 from esharp.preconditions.spans import Spans, box_around, reachable_parts
 from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal

@@ -13,6 +13,7 @@ from itertools import combinations, takewhile
 
 from esharp.analysis.dependence import DependenceTest, column_axes
 from esharp.analysis.overlap import may_alias, may_meet, through_pointer
+from esharp.analysis.sharing import are_neighbours, may_be_associated
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute
 from esharp.ir.expressions import Designator, Expr
@@ -22,7 +23,6 @@ from esharp.ir.queries import INDIRECT, is_object
 from esharp.preconditions.checklist import Checklist
 from esharp.preconditions.extents import Axis, Extents, axes_of
 from esharp.preconditions.held_arrays import may_hold, require_held_apart
-from esharp.preconditions.sharing import are_neighbours, may_be_associated
 from esharp.preconditions.spans import Spans, is_swept, reachable_parts
 from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal
