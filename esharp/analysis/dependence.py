@@ -16,8 +16,9 @@ needs and cannot prove is a Condition, which `preconditions/` tests at run time.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 
@@ -44,8 +45,9 @@ from esharp.ir.queries import INDIRECT
 from esharp.ir.walk import all_steps, children, defined_in, symbols_in
 from esharp.records import frozen
 
-_MOST_ROWS = 40_000  # some tenths of a second
-_ROWS_OF_A_PAIR = 2
+MOST_ROWS = 15_000  # about a tenth of a second
+_SHARED = Attribute.TARGET | Attribute.ALIAS | Attribute.COMMON
+_ROWS_OF_A_PAIR, _FREE_PAIRS = 2, 16
 
 
 @frozen
@@ -54,7 +56,7 @@ class Dependence:
     other: Access
     statements: tuple[Step, ...] = ()  # the one that writes, and the one that has the other access
     direction: Direction = Direction.ANY
-    is_given_up: bool = False  # the budget ran out, so it stands for all pairs of these arrays
+    is_given_up: bool = False  # the budget ran out, so it stands for all pairs with these routes
 
 
 @frozen
@@ -114,6 +116,7 @@ class Host:
 
     value_of: Callable[[Symbol], Expr | None]  # a name that it has defined
     can_evaluate: Callable[[Expr], bool]
+    budget: Budget  # for all the forms in which one loop is tried
 
 
 def column_axes(place: Designator) -> Iterator[Position]:
@@ -169,7 +172,7 @@ class DependenceTest:
             if not each.reads_bounds_only and not (each.place and each.place.root in private)
         ]
         self._stored = [x.place for _, x in self._accesses if x.place and x.is_write]
-        self._budget = Budget(_MOST_ROWS)
+        self._budget = host.budget if host else Budget(MOST_ROWS // 3)
 
     @cached_property
     def walk(self) -> TripWalk:
@@ -209,7 +212,10 @@ class DependenceTest:
         return _all_of(list(self.by_variable(is_one_assignment=is_one_assignment)))
 
     def by_variable(self, *, is_one_assignment: bool = False) -> Iterator[Verdict]:
-        """One for each variable that is stored to. Scalars are quick to settle, and come first."""
+        """One for each variable that is stored to. Scalars are quick to settle, and come first.
+
+        With a host, it gives only the first dependence of a variable on itself.
+        """
         writes = {route_of(each): each for each in self._stored}
         for route, write in sorted(writes.items(), key=lambda each: bool(children(each[1]))):
             if isinstance(self._loop, OrderedLoop) and self._loop.keeps_order_of(write):
@@ -217,7 +223,7 @@ class DependenceTest:
             uses = self._uses[route]
             stores = [each for each in uses if each.access.is_write]
             verdicts = [self._of_array(stores, uses, is_one_assignment)]
-            for others in self._uses.values():
+            for others in self._rivals(write):
                 if others is not uses and self._may_meet(stores, others):
                     verdicts.append(self._of_pairs(stores, others, is_one_assignment))
             yield _all_of(verdicts)
@@ -233,6 +239,29 @@ class DependenceTest:
         reads = [each.place for _, each in self._accesses if not each.is_write]
         return any(may_meet(write, each) for write in self._stored for each in reads)
 
+    def _rivals(self, write: Designator) -> Iterable[list[_Use]]:
+        """Without most of the routes that cannot meet it, which would take long to go through."""
+        if self._is_doubtful(write):
+            return self._uses.values()
+        own = self._by_root[write.root]
+        return [*own, *(each for each in self._by_root.get(None, ()) if each not in own)]
+
+    def _is_doubtful(self, place: Designator) -> bool:
+        if self._host:
+            return through_pointer(place, 1)
+        return through_pointer(place) or place.root.has(_SHARED)
+
+    @cached_property
+    def _by_root(self) -> dict[Symbol | None, list[list[_Use]]]:
+        """The doubtful routes are under None too."""
+        found: dict[Symbol | None, list[list[_Use]]] = {}
+        for uses in self._uses.values():
+            if place := uses[0].access.place:
+                found.setdefault(place.root, []).append(uses)
+            if place is None or self._is_doubtful(place):
+                found.setdefault(None, []).append(uses)
+        return found
+
     def _may_meet(self, stores: Sequence[_Use], others: Sequence[_Use]) -> bool:
         """By two routes."""
         write, other = _place(stores[0]), others[0].access.place
@@ -246,7 +275,7 @@ class DependenceTest:
         first = stores[0]
         if len(uses) > 2 and not any(self._may_alias(first, each) for each in uses):
             ours = first.reference.subscripts
-            shared = [at for at in ours if all(_agree(first, each, at) for each in uses)]
+            shared = [at for at in ours if self._is_shared(uses, at)]
             if self._are_revealed([ours[at] for at in shared], may_test=False) is not None:
                 return Verdict((), tuple(x for each in uses for x in self._columns(first, each)))
         verdict = self._of_pairs(stores, uses, is_one)
@@ -255,14 +284,26 @@ class DependenceTest:
                 return Verdict(conditions=(distinct,))
         return verdict
 
+    def _is_shared(self, uses: Sequence[_Use], at: Position) -> bool:
+        """Whether equal subscripts have equal unknown parts, as `3 * i` and `3 * i + 2` would."""
+        ours = uses[0].reference.subscripts[at]
+        found = {x.key: x for each in uses if (x := each.reference.subscripts.get(at))}
+        if not all(at in each.reference.subscripts for each in uses):
+            return False
+        gaps = [gap for each in found.values() if (gap := (each - ours).constant) is not None]
+        multiples = (x[0] for x in ours.terms if self.walk.integers.moves(Index([x])))
+        return len(gaps) == len(found) and max(gaps) - min(gaps) < max(math.gcd(*multiples), 1)
+
     def _of_pairs(self, stores: list[_Use], others: list[_Use], is_one: bool) -> Verdict:
         verdicts = []
+        others = sorted(others, key=lambda each: each.access.is_write)  # reads explain the most
         for store, other in product(stores, others):
             write = _place(store)
-            if not self._budget.allows(_ROWS_OF_A_PAIR):
-                pairs = [*((stores[0], x) for x in others), *((x, others[0]) for x in stores)]
-                return Verdict(tuple(self._dependence(*each) for each in pairs))
+            if len(verdicts) > _FREE_PAIRS and not self._budget.allows(_ROWS_OF_A_PAIR):
+                return Verdict((replace(self._dependence(store, other), is_given_up=True),))
             verdict = self._of_uses(store, other)
+            if verdict.dependences and self._host:
+                return verdict
             if verdict.dependences and other.access.place == write and not self._host:
                 is_itself = other is store and len(store.statements) == 1
                 reads_target = not other.access.is_write and self._follows_own_pointer(store)
@@ -295,12 +336,13 @@ class DependenceTest:
             return Verdict((), (*(NonZero(each.expr()) for each in strides), *columns))
         direction, conditions = self._meetings.of(store.reference, other.reference)
         if direction:
-            return Verdict((self._dependence(store, other, direction),))
+            found = self._dependence(store, other, direction)
+            return Verdict((replace(found, is_given_up=self._budget.rows < 0 and bool(ours)),))
         return Verdict((), (*conditions, *columns))
 
     def _dependence(self, store: _Use, other: _Use, when: Direction = Direction.ANY) -> Dependence:
         statements = store.statements[0], other.statements[-1]
-        return Dependence(_place(store), other.access, statements, when, self._budget.rows < 0)
+        return Dependence(_place(store), other.access, statements, when)
 
     def _are_revealed(self, subscripts: Sequence[Index], *, may_test: bool) -> list[Index] | None:
         """If the subscripts give away all indices, the strides that must not be 0 for that."""

@@ -17,7 +17,7 @@ from esharp.ir.indices import Factors, Index
 
 _MOST_SPLITS = 6  # facts whose cases are tried, on the way to one solution
 _MOST_DEFINITIONS = 40
-_OUTER_FACTS, _INNER_FACTS = 40, 16  # of a long path, those that are used
+_OUTER_FACTS, _INNER_FACTS = 48, 8  # of a long path, those that are used
 
 
 @dataclass
@@ -33,9 +33,10 @@ class System:
 
 
 def most_telling(facts: Facts) -> Facts:
-    if len(facts) <= _OUTER_FACTS + _INNER_FACTS:
+    if len(facts) <= 2 * _INNER_FACTS:
         return facts
-    return facts[:_OUTER_FACTS] + facts[-_INNER_FACTS:]
+    plain = [each for each in facts[:-_INNER_FACTS][: 2 * _OUTER_FACTS] if isinstance(each, Index)]
+    return (*plain[:_OUTER_FACTS], *facts[-_INNER_FACTS:])
 
 
 class Systems:

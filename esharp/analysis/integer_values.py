@@ -29,6 +29,7 @@ Values = Mapping[Symbol, Index]  # of the scalars that the loop defines
 _MOST_TERMS, _MOST_DEGREE, _MOST_NODES = 48, 5, 80
 # A greater multiple may be meant to overflow: in a dividend of 32 bits, and anywhere else.
 _TAME_IN_A_HASH, _TAME = 16, 1 << 20
+_LONGEST_CHAIN = 3  # of choices whose cases are kept
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "/=": "==", "==": "/="}
 _DIVISIONS = ("/", "quotient", "mod", "remainder", "modulo", "wrap")
 
@@ -81,6 +82,8 @@ class Integers:
         self._factors: dict[object, Index] = {}
         self._known: dict[object, Index] = {}
         self._guesses = 0
+        self._chains: dict[Expr, int] = {}  # how many choices of a path lead to a value
+        self._hulls: dict[Expr, tuple[Index, int, int]] = {}
 
     def unknown(self, name: str = "value", depth: int | None = None) -> Designator:
         new = make.variable(make.generated(name, INDEX))
@@ -139,7 +142,13 @@ class Integers:
         """A value that depends on the path."""
         self._guesses += 1
         new = self.unknown(name)
-        self.definitions[new] = (OneOf(tuple((*facts, *equal(new, x)) for facts, x in cases)),)
+        earlier = (self._chains.get(x, 0) for _, value in cases for x in value.factors())
+        self._chains[new] = 1 + max(earlier, default=0)
+        hull = self._hull(new, [value for _, value in cases])
+        if hull and self._chains[new] > _LONGEST_CHAIN:
+            self.definitions[new] = hull
+        else:
+            self.definitions[new] = (OneOf(tuple((*facts, *equal(new, x)) for facts, x in cases)),)
         return index(new)
 
     def operation(self, name: str, operands: Sequence[Index]) -> Index:
@@ -157,6 +166,23 @@ class Integers:
         self.operations[factor] = name, operands
         self.definitions[factor] = self._definition(name, result, operands)
         return result
+
+    def _hull(self, new: Expr, values: Sequence[Index]) -> Facts:
+        """If they are all one value plus constants, as after many a `if (c) k = k + 1`."""
+        reaches = []
+        for value in values:
+            inner = (x for x in value.factors() if x in self._hulls)
+            if (factor := next(inner, None)) and (more := (value - factor).constant) is not None:
+                base, low, high = self._hulls[factor]
+                reaches.append((base, low + more, high + more))
+            else:
+                reaches.append((value, 0, 0))
+        base = reaches[0][0]
+        ends = [(each + end - base).constant for each, *both in reaches for end in both]
+        if len(known := [each for each in ends if each is not None]) < len(ends):
+            return ()
+        self._hulls[new] = base, min(known), max(known)
+        return within(index(new), base + min(known), base + max(known))
 
     def _guess(self) -> Index:
         self._guesses += 1

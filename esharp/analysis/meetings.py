@@ -23,7 +23,7 @@ from esharp.records import frozen_unique
 
 Pair = tuple[Index, Index]  # two subscripts that are equal where the references meet
 
-_MOST_STRIDES = 8
+_MOST_STRIDES = 12
 _MANY_TRIPS = 1 << 20
 
 
@@ -55,12 +55,13 @@ class Meetings:
     def of(self, ours: Reference, theirs: Reference) -> tuple[Direction, list[Inequality]]:
         """There are conditions only if they make the answer NEVER."""
         pairs = [(x, y) for at, x in ours.subscripts.items() if (y := theirs.subscripts.get(at))]
+        if self._budget.rows < 0:
+            return Direction.ANY, []
         first = found = self._directions(ours, theirs, pairs)
         conditions: list[Inequality] = []
-        for finer, needs in islice(self._by_strides(ours, theirs, pairs), _MOST_STRIDES):
-            if not found:
-                break
-            pairs, conditions = finer, conditions + needs
+        finer = islice(self._by_strides(ours, theirs, pairs), _MOST_STRIDES)
+        while found and self._budget.rows > 0 and (step := next(finer, None)):
+            pairs, conditions = step[0], conditions + step[1]
             found = self._directions(ours, theirs, pairs)
         if found and self._may_test and (more := self._by_shadows(ours, theirs, pairs)):
             return Direction.NEVER, conditions + more

@@ -74,7 +74,7 @@ class TripWalk:
         *,
         may_assume: bool = False,
     ) -> None:
-        """If it `may_assume`, the facts of an unknown hold only if its `premises` are at least 0."""
+        """If it `may_assume`, the facts of an unknown need its `premises` to be at least 0."""
         self._graph, self._wanted, self._may_assume = graph, wanted, may_assume
         self.own = defined_in([loop])
         stored = [each for each in targets_in([loop]) if each.root not in self.own]

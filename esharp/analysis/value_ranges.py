@@ -20,6 +20,7 @@ from esharp.ir.walk import has_at_most
 
 _MOST_CANDIDATES = 3
 _MOST_STEPS = 150  # for one bound
+_ROWS_OF_A_STEP = 10  # as the budget counts
 _MOST_NODES = 150  # of a bound
 
 
@@ -50,7 +51,7 @@ class Ranges:
             return [value] if all(map(self.is_known, value.factors())) else []
         if (key := (value.key, facts)) not in self._found:
             self._steps -= 1
-            if self._steps < 0 or not self._budget.allows(2):
+            if self._steps < 0 or self._budget.rows < 0:
                 return []
             self._found[key] = []  # a fact may lead back here
             self.replaced[unknown] = None
@@ -67,7 +68,8 @@ class Ranges:
     def _by_facts(
         self, value: Index, unknown: Expr, about: list[Fact], facts: Facts
     ) -> list[Index]:
-        if (line := value.split(unknown)) is None:
+        line = value.split(unknown)
+        if line is None or not self._budget.allows(_ROWS_OF_A_STEP + len(about)):
             return []
         multiple, rest = line
         ends = list(_ends(unknown, about))

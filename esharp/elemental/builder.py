@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from typing import TypeVar
 
-from esharp.analysis.dependence import Proof
+from esharp.analysis.dependence import MOST_ROWS, Proof
 from esharp.analysis.effects import CallGraph
+from esharp.analysis.integer_systems import Budget
 from esharp.elemental.arrays import Array, Positions, whole_array
 from esharp.elemental.choices import Choices, Outlook, Question
 from esharp.elemental.shapes import Shapes
@@ -94,6 +95,7 @@ class Builder(ABC):
         self.inlined: dict[Procedure, None] = {}  # those that it did
         self.edges = 0  # the most sections of one array that they treat apart
         self.untested: set[Step] = set()  # those whose work no overlap of variables can change
+        self.budget = Budget(MOST_ROWS)  # for all its attempts at a proof
         self.proofs: list[Proof] = []  # that the trips of a loop are independent
         self.notes: dict[Note, None] = {}
         self.conditions: dict[Expr, None] = {}  # unless these hold, the user's statement must run

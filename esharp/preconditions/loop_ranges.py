@@ -38,7 +38,8 @@ from esharp.preconditions.extents import Axis, Extents, Range
 from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal
 
-_MOST_ROWS = 20_000
+_MOST_ROWS = 40_000
+_MOST_PROBES = 64
 _MOST_TRIED = 8  # dry runs, to find the subscript to blame
 _FAR = 2**31 - 1  # a dry run that has no trips leaves the range from this down to its negative
 
@@ -77,6 +78,20 @@ class LoopRanges:
         value, walk = self.subscript(axis), self.walk_of(axis.touch)
         return value is None or (walk is not None and walk.integers.moves(value))
 
+    def extremes(self, axes: Sequence[Axis]) -> list[Axis]:
+        """Of the subscripts that differ only by constants, the least and the greatest."""
+        groups: dict[object, dict[int, Axis]] = {}
+        for axis in axes:
+            value, reference = self.subscript(axis), self._reference(axis.touch)
+            if value is None or reference is None:
+                groups[axis] = {0: axis}
+                continue
+            rest = frozenset(term for term in value.terms if term[1])
+            key = rest, id(reference.facts), axis.touch.place.parts[: axis.part]
+            constant = sum(multiple for multiple, factors in value.terms if not factors)
+            groups.setdefault(key, {}).setdefault(constant, axis)
+        return [each[n] for each in groups.values() for n in {min(each): 0, max(each): 0}]
+
     def known(self, axis: Axis) -> Range | None:
         """As formulas."""
         value, reference = self.subscript(axis), self._reference(axis.touch)
@@ -102,6 +117,8 @@ class LoopRanges:
         if touch.context.loop is None:
             raise self._unbounded(touch)
         if meaning not in self._probed:
+            if len(self._probed) >= _MOST_PROBES:
+                raise Refusal(Reason.TOO_LARGE, f"over {_MOST_PROBES} subscripts need a dry run")
             loop = self._loop(touch)
             least, greatest = (make.generated(name, INDEX) for name in ("least", "greatest"))
             for symbol, fold, start in ((least, Fold.MIN, _FAR), (greatest, Fold.MAX, -_FAR)):

@@ -60,6 +60,10 @@ class _Block:
         return any(each.is_write for each in self.routes)
 
     @cached_property
+    def is_bare(self) -> bool:
+        return all(len(each.place.parts) == 1 for each in self.routes)
+
+    @cached_property
     def is_exposed(self) -> bool:
         """Whether it may lie in another variable, or next to one."""
         places = (each.place for each in self.routes)
@@ -138,9 +142,10 @@ class LoopTests:
                 free = list(range(symbol.rank)) if len(free) > 1 or not is_outermost else free
             ends = [*free[1:], *([] if is_outermost else [symbol.rank])]
             for first, end in zip(free, ends, strict=False):
-                for touch in (each for each in touches if each.context.loop):
-                    self._require_within([Axis(touch, part, n) for n in range(first, end)])
-            for axis in axes[free[-1]] if free and is_stored else ():
+                for touch in (x.touch for x in self._ranges.extremes(axes[first])):
+                    if touch.context.loop:
+                        self._require_within([Axis(touch, part, n) for n in range(first, end)])
+            for axis in self._ranges.extremes(axes[free[-1]]) if free and is_stored else ():
                 self._require_no_wrap(axis)
 
     def _is_fixed(self, axes: Sequence[Axis]) -> bool:
@@ -185,7 +190,7 @@ class LoopTests:
         held: dict[tuple[tuple[Part, ...], _Block], Touch] = {}
         for stored in (each for each in blocks if each.is_stored):
             for other in blocks if stored.is_exposed else exposed:
-                is_plain = stored in tested and other in tested and _is_plain(stored, other)
+                is_plain = stored in tested and other in tested and stored.is_bare and other.is_bare
                 if other is stored or is_plain or not (pairs := list(self._doubts(stored, other))):
                     continue
                 if self._can_measure(stored, other, pairs[0]):
@@ -222,7 +227,7 @@ class LoopTests:
 
     def _keeps_to_its_bounds(self, block: _Block) -> bool:
         """As far as is known when compiling."""
-        for axis in (x for each in block.axes for x in each):
+        for axis in (x for each in block.axes for x in self._ranges.extremes(each)):
             known, (first, last) = self._ranges.known(axis), axis.declared()
             slacks = [(known[0] - first).constant, (last - known[1]).constant] if known else [None]
             if any(each is None or each < 0 for each in slacks):
@@ -251,7 +256,7 @@ class LoopTests:
         is_borrowed = symbol.has(_BORROWED) or is_built_in_place(symbol) or block.parts > 1
         if symbol.has(Attribute.ALLOCATABLE) or not is_borrowed:
             return declared
-        known = [[self._ranges.known(x) for x in each] for each in block.axes]
+        known = [list(map(self._ranges.known, self._ranges.extremes(each))) for each in block.axes]
         if all(all(each) for each in known):
             return [_hull([x for x in each if x]) for each in known]
         has_descriptor = symbol.shape in (Shape.ASSUMED_SHAPE, Shape.DEFERRED)
@@ -262,7 +267,8 @@ class LoopTests:
         if not block.parts:
             return self._spans.of_hidden(touch.place.root)
         if (bounds := self._bounds(block)) is None:
-            bounds = [_hull(list(map(self._ranges.of, each))) for each in block.axes]
+            extremes = map(self._ranges.extremes, block.axes)
+            bounds = [_hull(list(map(self._ranges.of, each))) for each in extremes]
         is_optional = any(each.may_not_exist for each in block.touches)
         outline = box_around(touch.place.parts[: block.parts], bounds)
         return self._spans.measured(outline, is_optional=is_optional)
@@ -281,10 +287,6 @@ def _blocks(touches: Sequence[Touch]) -> list[_Block]:
             of_place[touch.place] = blocks.setdefault(key, _Block(count))
         of_place[touch.place].touches.append(touch)
     return list(blocks.values())
-
-
-def _is_plain(*blocks: _Block) -> bool:
-    return all(len(x.place.parts) == 1 for each in blocks for x in each.routes)
 
 
 def _home(touch: Touch) -> object:

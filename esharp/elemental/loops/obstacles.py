@@ -24,9 +24,11 @@ def obstacle(test: DependenceTest, found: Sequence[Dependence]) -> Refusal:
     dependence = min(found, key=_obscurity)
     name = _name(dependence.write)
     if dependence.is_given_up:
-        message = f"it has too many references to {name} to compare them all"
-        where = _at(dependence.statements[0])
-        return Refusal(Reason.TOO_LARGE, f"{message}, such as the store{where}; split the loop")
+        first, second = map(_at, dependence.statements)
+        message = f"the subscripts of {name}{first} and{second} take too long to compare"
+        return Refusal(
+            Reason.DEPENDENCE, f"{message}; split the loop, or give {name} more dimensions"
+        )
     return Refusal(Reason.DEPENDENCE, f"{_clash(dependence)}; {_advice(test, dependence)}")
 
 

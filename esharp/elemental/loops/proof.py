@@ -49,7 +49,9 @@ def dependence_test(b: Builder, loop: ParallelLoop) -> DependenceTest:
             return False
         return all(map(can_evaluate, evaluated_operands(expr)))
 
-    host = Host(lambda each: None if each in own else b.let_values.get(each), can_evaluate)
+    host = Host(
+        lambda each: None if each in own else b.let_values.get(each), can_evaluate, b.budget
+    )
     return DependenceTest(loop, b.graph, host)
 
 
