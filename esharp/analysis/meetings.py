@@ -6,6 +6,8 @@ If that depends on the loop's invariants, it looks for a condition on them that 
                                     subscripts have equal `i` and equal `j`, which is linear.
     a(i + k) and a(i), i = 1..n     They meet only if 1 <= abs(k) <= n - 1. That is the shadow which
                                     the constraints cast on `k` and `n`, and we test its opposite.
+    a(k + i + (j - 1) * n) and      As the first, or else `k` takes one past the end of the other.
+    a(i + (j - 1) * n)
 """
 
 from __future__ import annotations
@@ -58,14 +60,41 @@ class Meetings:
         if self._budget.rows < 0:
             return Direction.ANY, []
         first = found = self._directions(ours, theirs, pairs)
+        far_apart = self._far_apart(ours, theirs, pairs) if found and self._may_test else ()
         conditions: list[Inequality] = []
         finer = islice(self._by_strides(ours, theirs, pairs), _MOST_STRIDES)
         while found and self._budget.rows > 0 and (step := next(finer, None)):
             pairs, conditions = step[0], conditions + step[1]
             found = self._directions(ours, theirs, pairs)
         if found and self._may_test and (more := self._by_shadows(ours, theirs, pairs)):
-            return Direction.NEVER, conditions + more
-        return (first, []) if found else (found, conditions)
+            found, conditions = Direction.NEVER, conditions + more
+        if found and not far_apart:
+            return first, []
+        options = [()] if found else [each.slacks for each in conditions]
+        return Direction.NEVER, [Inequality(each + far_apart) for each in options]
+
+    def _far_apart(
+        self, ours: Reference, theirs: Reference, pairs: Sequence[Pair]
+    ) -> tuple[Index, ...]:
+        """Two grids in one work array: either of these says that one ends before the other."""
+        integers = self._integers
+        for first, second in pairs:
+            products = (x for each in (first, second) for x in each.terms if len(x[1]) > 1)
+            strides = {x for each in products if integers.moves(Index([each])) for x in each[1]}
+            gap = Index(x for x in (first - second).terms if not integers.moves(Index([x])))
+            if strides and not strides.issuperset(gap.factors()):
+                sides = (first, ours), (second, theirs)
+                return tuple(each * -1 - 1 for x in self._reaches(*sides) for each in x)
+        return ()
+
+    def _reaches(self, *sides: tuple[Index, Reference]) -> list[list[Index]]:
+        """Bounds on how far the first value may exceed the second, and the second the first."""
+        reaches = []
+        for (first, ours), (second, theirs) in (sides, sides[::-1]):
+            highs = self._ranges.upper_bounds(first, ours.facts)
+            lows = self._ranges.upper_bounds(second * -1, theirs.facts)
+            reaches.append([high + low for high in highs for low in lows])
+        return reaches
 
     def _system(self, ours: Reference, theirs: Reference, pairs: Sequence[Pair]) -> System:
         system, systems = System(), self._systems
@@ -133,12 +162,7 @@ class Meetings:
         self, stride: Index, *rests: tuple[Index, Reference]
     ) -> list[Inequality] | None:
         """What it takes for two remainders to differ by less than the stride."""
-        reaches = []
-        for (first, ours), (second, theirs) in (rests, rests[::-1]):
-            highs = self._ranges.upper_bounds(first, ours.facts)
-            lows = self._ranges.upper_bounds(second * -1, theirs.facts)
-            reaches.append([high + low for high in highs for low in lows])
-        if not all(reaches):
+        if not all(reaches := self._reaches(*rests)):
             return None
         for size in (stride, stride * -1):
             gaps = ([(size - each).constant for each in options] for options in reaches)

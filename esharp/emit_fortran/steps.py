@@ -307,6 +307,9 @@ class Steps:
                 self.line(f"{span}%bytes = 0")
             for each in step.guards:
                 guards.enter_context(self.construct(f"if ({text(each)}) then", "end if"))
+            if step.last:
+                self.line(f"call {runtime('esharp_span_between')}({first}, {text(step.last)})")
+                return
             kind = "object_span" if is_object(step.first.parts[-1].symbol) else "span"
             self.line(f"call {runtime(f'esharp_start_{kind}')}({first})")
             for last, count in step.axes:

@@ -259,6 +259,7 @@ class Measure(Step):
     size: Expr  # of an element, in bytes
     axes: tuple[tuple[Designator, Expr], ...]  # the last element along each, and their number
     guards: tuple[Expr, ...] = ()  # unless each holds in its turn, the span is empty
+    last: Designator | None = None  # in place of axes: it has all the memory up to this element
 
 
 @frozen_unique

@@ -127,6 +127,7 @@ class _Printer:
                 return f"running sum of {text(step.counts)}(1:{text(step.extent)})"
             case Measure():
                 axes_text = "".join(f", to {text(last)} in {text(n)}" for last, n in step.axes)
+                axes_text += f" up to {text(step.last)}" if step.last else ""
                 return f"measure {name(step.symbol)} from {text(step.first)}{axes_text}"
             case MeasureHidden():
                 return f"measure {name(step.symbol)} by {step.routine}"

@@ -200,7 +200,7 @@ def own_expressions(step: Step) -> tuple[Expr, ...]:
         case When() | Require():
             return (step.condition,)
         case Measure():
-            places = (step.first, *(last for last, _ in step.axes))
+            places = (step.first, *(last for last, _ in step.axes), *filter(None, [step.last]))
             subscripts = (each for place in places for each in children(place))
             return *step.guards, step.size, *(count for _, count in step.axes), *subscripts
         case Loop():

@@ -17,13 +17,16 @@ from esharp.ir.entities import INDEX, LOGICAL
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index
 from esharp.ir.loops import Body, Let, ParallelLoop, Step, Store
-from esharp.preconditions.ahead import Ahead
+from esharp.ir.walk import children, defined_in, descendants, symbols_in
+from esharp.preconditions.ahead import Ahead, may_divide_by_zero
 from esharp.preconditions.checklist import Checklist
 from esharp.preconditions.dry_runs import add_dry_run, dry_run_of
 from esharp.preconditions.extents import Axis
 from esharp.preconditions.stores import MOST_KEY, NO_KEY, cell_of, key_of, table_for, vector_along
 from esharp.preconditions.touches import Touch, touches_of
 from esharp.reasons import Reason, Refusal
+
+Keyed = tuple[Touch, Expr]  # an access, and the number that stands for its subscripts
 
 
 def require_distinct(checklist: Checklist, proof: Proof, ahead: Ahead) -> None:
@@ -37,7 +40,35 @@ def require_distinct(checklist: Checklist, proof: Proof, ahead: Ahead) -> None:
         keys = [(x, key_of([Axis(x, *at) for at in distinct.keys])) for x in ours]
         if (meaning := frozenset(x.meaning_of(ahead.resolved(y)) for x, y in keys)) not in done:
             done.add(meaning)
+            if not _dry_run(checklist, keys, _trial(keys)) and not distinct.is_range:
+                keys = _unmasked(proof.loop, keys[0], touches) or keys
             _by_dry_run(checklist, proof.loop, distinct, keys)
+
+
+def _unmasked(loop: ParallelLoop, keyed: Keyed, touches: Sequence[Touch]) -> list[Keyed]:
+    """The key at the start of each trip, if every trip reads all that it is made of."""
+    touch, key = keyed[0], keyed[0].ahead.resolved(keyed[1])
+    plain = (x for x in touches if len(x.context.counters) == len(loop.indices))
+    certain = {each.place for each in plain if not each.context.is_conditional}
+    for each in descendants(key):
+        is_element = isinstance(each, Designator) and children(each)
+        if (is_element and each not in certain) or may_divide_by_zero(each):
+            return []
+    is_ready = symbols_in(key).isdisjoint(defined_in(loop.body))
+    return [(replace(touch, step=loop.body[0]), key)] if is_ready else []
+
+
+def _trial(keys: Sequence[Keyed]) -> list[Body]:
+    return [(Let(make.generated("key", INDEX), key),) for _, key in keys]
+
+
+def _dry_run(
+    checklist: Checklist, keys: Sequence[Keyed], probes: Sequence[Body]
+) -> ParallelLoop | None:
+    by_step: dict[Step, Body] = {}
+    for (touch, _), probe in zip(keys, probes, strict=True):
+        by_step[touch.step] = by_step.get(touch.step, ()) + probe
+    return dry_run_of(keys[0][0], by_step, checklist.graph)
 
 
 def _vector(loop: ParallelLoop, distinct: Distinct, touches: list[Touch]) -> Designator | None:
@@ -52,22 +83,19 @@ def _vector(loop: ParallelLoop, distinct: Distinct, touches: list[Touch]) -> Des
 
 
 def _by_dry_run(
-    checklist: Checklist, loop: ParallelLoop, distinct: Distinct, keys: list[tuple[Touch, Expr]]
+    checklist: Checklist, loop: ParallelLoop, distinct: Distinct, keys: list[Keyed]
 ) -> None:
     touch = keys[0][0]
 
     def dry_run(probes: Sequence[Body]) -> ParallelLoop:
-        by_step: dict[Step, Body] = {}
-        for (each, _), probe in zip(keys, probes, strict=True):
-            by_step[each.step] = by_step.get(each.step, ()) + probe
-        if found := dry_run_of(touch, by_step, checklist.graph):
+        if found := _dry_run(checklist, keys, probes):
             return found
         checklist.try_later()
         name, where = touch.place.parts[-1].symbol.name, touch.step.origin
         message = f"two trips may store to one element of {name} at {where}, and its subscripts"
         raise Refusal(Reason.DEPENDENCE, f"{message} cannot be tested first; compute them apart")
 
-    trial = dry_run([(Let(make.generated("key", INDEX), key),) for _, key in keys])
+    trial = dry_run(_trial(keys))
     at = cell_of(trial)
     for counter, count in zip(loop.indices, loop.extents, strict=True):
         if make.variable(counter) not in at:

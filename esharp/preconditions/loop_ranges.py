@@ -11,19 +11,21 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 from esharp.analysis.dependence import Proof
+from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.integer_systems import Budget
 from esharp.analysis.overlap import route_of
 from esharp.analysis.trip_walk import Reference, TripWalk
 from esharp.analysis.value_ranges import Ranges
 from esharp.ir import make
-from esharp.ir.entities import INDEX, Symbol
-from esharp.ir.expressions import Designator, Expr
-from esharp.ir.indices import Index, index
+from esharp.ir.entities import INDEX, INTEGER, Attribute, Symbol
+from esharp.ir.expressions import Designator, Expr, Triplet
+from esharp.ir.indices import Index, at_least_zero, index, same
 from esharp.ir.loops import (
     Accumulate,
     Body,
     Declare,
     Fold,
+    Loop,
     OrderedLoop,
     ParallelLoop,
     Region,
@@ -50,8 +52,10 @@ class _Loop:
 
     walk: TripWalk
     ranges: Ranges
+    holders: dict[Step, Loop]  # of the steps that each trip of an inner loop comes to
     probes: dict[Step, Body] = field(default_factory=dict)
-    probed: list[Touch] = field(default_factory=list)
+    probed: dict[Step, Touch] = field(default_factory=dict)  # what each probe is for
+    sweeps: list[ParallelLoop] = field(default_factory=list)  # they follow the dry run
 
 
 class LoopRanges:
@@ -110,24 +114,69 @@ class LoopRanges:
         if value is None or not isinstance(written, Expr):
             raise self._unbounded(axis.touch)
         reference = self._reference(axis.touch)
-        return self.by_dry_run(axis.touch, written, (value.key, reference and id(reference.facts)))
+        if (meaning := (value.key, reference and id(reference.facts))) not in self._probed:
+            found = self._along_inner_loop(axis.touch, axis.subscript)
+            self._probed[meaning] = found or self.by_dry_run(axis.touch, written)
+        return self._probed[meaning]
 
-    def by_dry_run(self, touch: Touch, value: Expr, meaning: object) -> Range:
-        """The range of any integer at a touch. Two with one `meaning` have the same."""
+    def by_dry_run(self, touch: Touch, value: Expr) -> Range:
+        """The range of any integer at a touch."""
         if touch.context.loop is None:
             raise self._unbounded(touch)
-        if meaning not in self._probed:
-            if len(self._probed) >= _MOST_PROBES:
-                raise Refusal(Reason.TOO_LARGE, f"over {_MOST_PROBES} subscripts need a dry run")
-            loop = self._loop(touch)
-            least, greatest = (make.generated(name, INDEX) for name in ("least", "greatest"))
-            for symbol, fold, start in ((least, Fold.MIN, _FAR), (greatest, Fold.MAX, -_FAR)):
-                self._starts += Declare(symbol), Store(make.variable(symbol), make.integer(start))
-                probe = Accumulate(symbol, fold, make.convert(value, INDEX))
-                loop.probes[touch.step] = (*loop.probes.get(touch.step, ()), probe)
-            loop.probed.append(touch)
-            self._probed[meaning] = index(make.variable(least)), index(make.variable(greatest))
-        return self._probed[meaning]
+        probe, found = self._folds(value, value)
+        self._probe(touch, touch.step, probe)
+        return found
+
+    def _folds(self, low: Expr, high: Expr) -> tuple[Body, Range]:
+        """In 32 bits if they have no more, since a vector then holds twice as many."""
+        if len(self._starts) >= 4 * _MOST_PROBES:
+            raise Refusal(Reason.TOO_LARGE, f"over {_MOST_PROBES} subscripts need a dry run")
+        of = INTEGER if max(low.type.kind, high.type.kind) <= INTEGER.kind else INDEX
+        least, greatest = (make.variable(make.generated(x, of)) for x in ("least", "greatest"))
+        for end, start in ((least, _FAR), (greatest, -_FAR)):
+            self._starts += Declare(end.root), Store(end, make.integer(start, of))
+        folds = (least, Fold.MIN, low), (greatest, Fold.MAX, high)
+        steps = tuple(Accumulate(x.root, fold, make.convert(y, of)) for x, fold, y in folds)
+        return steps, (index(least), index(greatest))
+
+    def _probe(self, touch: Touch, step: Step, probe: Body) -> None:
+        loop = self._loop(touch)
+        loop.probes[step] = loop.probes.get(step, ()) + probe
+        loop.probed.setdefault(step, touch)
+
+    def _along_inner_loop(self, touch: Touch, subscript: Expr | Triplet) -> Range | None:
+        """For `k` or `ja(k)` in `do k = ia(i), ia(i + 1) - 1`, with no walk along each row."""
+        inner = touch.context.loop and self._loop(touch).holders.get(touch.step)
+        if not inner or not isinstance(subscript, Expr):
+            return None
+        constant = sum(multiple for multiple, factors in index(subscript).terms if not factors)
+        counter, value = make.variable(inner.variable), index(subscript) - constant
+        if not same(value, counter):
+            element = value.terms[0][1][0] if value.terms else None
+            if not isinstance(element, Designator) or not same(value, element):
+                return None
+            if found := self._of_elements(touch, element, counter):
+                return found[0] + constant, found[1] + constant
+            return None
+        if inner not in self._probed:
+            folds, self._probed[inner] = self._folds(inner.start, inner.stop)
+            self._probe(touch, inner, (When(make.compare(inner.start, "<=", inner.stop), folds),))
+        return self._probed[inner][0] + constant, self._probed[inner][1] + constant
+
+    def _of_elements(self, touch: Touch, element: Designator, counter: Expr) -> Range | None:
+        """Of all those from the first that the loop reads to the last."""
+        subscripts, whole = children(element), make.whole(element.parts)
+        if len(subscripts) != 1 or whole.rank != 1 or not same(subscripts[0], counter):
+            return None
+        if element.root.has(Attribute.GENERATED) or not touch.ahead.is_unchanged(element):
+            return None
+        if element not in self._probed and (rows := self._along_inner_loop(touch, counter)):
+            position = make.variable(make.generated("k", INDEX))
+            read = make.element(whole, [(rows[0] + position - 1).expr()])
+            folds, self._probed[element] = self._folds(read, read)
+            count = at_least_zero(rows[1] - rows[0] + 1)
+            self._loop(touch).sweeps.append(ParallelLoop((position.root,), (count,), folds))
+        return self._probed.get(element)
 
     def finish(self) -> None:
         """Puts the dry runs ahead of the steps that use their results."""
@@ -136,12 +185,12 @@ class LoopRanges:
             for premise in (x for y in loop.ranges.replaced for x in loop.walk.premises.get(y, ())):
                 self._checklist.require_at_least_zero(premise)
         for loop in (each for each in self._loops.values() if each.probes):
-            touch = loop.probed[0]
+            touch = next(iter(loop.probed.values()))
             if (found := self.dry_run(touch, loop.probes)) is None:
-                each_alone = ((x, {x.step: loop.probes[x.step]}) for x in loop.probed[:_MOST_TRIED])
-                alone = (x for x, probes in each_alone if not self.dry_run(x, probes))
+                tried = list(loop.probed.items())[:_MOST_TRIED]
+                alone = (x for at, x in tried if not self.dry_run(x, {at: loop.probes[at]}))
                 raise self._unbounded(next(alone, touch))
-            steps += guarded(self._checklist.still_open(touch.guards), (found,))
+            steps += guarded(self._checklist.still_open(touch.guards), (found, *loop.sweeps))
         self._checklist.steps[:0] = steps
 
     def dry_run(self, touch: Touch, probes: Probes) -> ParallelLoop | None:
@@ -215,7 +264,7 @@ class LoopRanges:
             if not all(ahead.knows(x) for premise in premises for x in premise.factors()):
                 walk = TripWalk(step, self._checklist.graph, wanted, outer_value)
             ranges = Ranges(walk.integers, cache(ahead.knows), Budget(_MOST_ROWS))
-            self._loops[step] = _Loop(walk, ranges)
+            self._loops[step] = _Loop(walk, ranges, _holders(step))
         return self._loops[step]
 
     def _unbounded(self, touch: Touch) -> Refusal:
@@ -227,3 +276,9 @@ class LoopRanges:
             " beforehand that it stays in bounds; compute the subscripts in a loop of their own"
         )
         return Refusal(Reason.DEPENDENCE, message)
+
+
+def _holders(outer: Step) -> dict[Step, Loop]:
+    loops = (x for x in all_steps([outer]) if isinstance(x, Loop) and x is not outer)
+    plain = (x for x in loops if index(x.step).constant == 1 and not escaping_leaves(x.body))
+    return {step: each for each in plain for step in each.body}

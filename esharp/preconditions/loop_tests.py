@@ -20,12 +20,12 @@ from esharp.analysis.dependence import Proof, column_axes
 from esharp.analysis.overlap import may_alias, route_of, through_pointer
 from esharp.analysis.sharing import are_neighbours, may_be_associated
 from esharp.ir import make
-from esharp.ir.entities import LOGICAL, UNKNOWN, Attribute, Shape
+from esharp.ir.entities import LOGICAL, UNKNOWN, Attribute, Shape, Symbol
 from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Part
 from esharp.ir.indices import Index, extent, extreme_of, index, lower_bound
 from esharp.ir.layouts import is_contiguous
 from esharp.ir.loops import OrderedLoop
-from esharp.ir.queries import INDIRECT, is_built_in_place, is_object
+from esharp.ir.queries import INDIRECT, is_built_in_place, is_object, is_simple_type, scalar_symbol
 from esharp.ir.walk import children
 from esharp.preconditions.ahead import Ahead
 from esharp.preconditions.checklist import Checklist
@@ -164,9 +164,7 @@ class LoopTests:
         elif isinstance(written := axis.as_written, Expr) and not written.rank:
             before, room = _room(run, as_written=True)  # only a kernel can reach its bounds
             values = [(before + written).expr(), (room - written).expr()]
-            slacks = [
-                self._ranges.by_dry_run(axis.touch, x, (x, axis.touch.step))[0] for x in values
-            ]
+            slacks = [self._ranges.by_dry_run(axis.touch, x)[0] for x in values]
         else:
             return
         for slack in slacks:
@@ -270,7 +268,11 @@ class LoopTests:
             extremes = map(self._ranges.extremes, block.axes)
             bounds = [_hull(list(map(self._ranges.of, each))) for each in extremes]
         is_optional = any(each.may_not_exist for each in block.touches)
-        outline = box_around(touch.place.parts[: block.parts], bounds)
+        parts = touch.place.parts[: block.parts]
+        if bounds and not _may_take_turns(parts[-1].symbol):
+            first, last = (box_around(parts, [(x[n], x[n]) for x in bounds])[0] for n in (0, 1))
+            return self._spans.between(first, last, is_optional=is_optional)
+        outline = box_around(parts, bounds)
         return self._spans.measured(outline, is_optional=is_optional)
 
 
@@ -287,6 +289,14 @@ def _blocks(touches: Sequence[Touch]) -> list[_Block]:
             of_place[touch.place] = blocks.setdefault(key, _Block(count))
         of_place[touch.place].touches.append(touch)
     return list(blocks.values())
+
+
+def _may_take_turns(array: Symbol) -> bool:
+    """Whether another array may lie in its gaps, as between the columns of `a(lda, *)`."""
+    if not is_contiguous(array) or is_object(array) or not is_simple_type(array.type):
+        return True
+    rows = array.dimensions[0].upper
+    return array.rank == 2 and array.has(Attribute.DUMMY) and bool(rows and scalar_symbol(rows))
 
 
 def _home(touch: Touch) -> object:

@@ -71,6 +71,15 @@ class Spans:
             self._measured[outline] = make.variable(symbol)
         return self._measured[outline]
 
+    def between(self, first: Designator, last: Designator, *, is_optional: bool) -> Designator:
+        """Of a contiguous array. It takes one call where `measured` takes one for each axis."""
+        size = bytes_of(first)
+        guards = guards_of(*([first] if is_optional else []), size, located=[first, last])
+        symbol = make.generated(f"{first.parts[-1].symbol.name}_span", UNKNOWN)
+        open_guards = self.checklist.still_open(guards)
+        self.checklist.steps.append(Measure(symbol, first, size, (), open_guards, last))
+        return make.variable(symbol)
+
     def of_hidden(self, variable: Symbol) -> Designator:
         if variable not in self._measured:
             symbol = make.generated(f"{variable.name}_span", UNKNOWN)

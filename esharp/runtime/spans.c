@@ -14,6 +14,12 @@ void esharp_start_span(es_span *span, const void *first, int64_t bytes) {
   span->rank = 0;
 }
 
+/* It counts as one long element. */
+void esharp_span_between(es_span *span, const void *first, int64_t bytes, const void *last) {
+  int64_t reach = (int64_t)last - (int64_t)first;
+  esharp_start_span(span, first, reach < 0 ? 0 : reach + bytes);
+}
+
 static void add_axis(es_span *span, int64_t stride, int64_t count) {
   if (count <= 0) span->bytes = 0;
   if (span->bytes == 0) return;

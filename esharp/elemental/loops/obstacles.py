@@ -84,8 +84,8 @@ def _advice(test: DependenceTest, dependence: Dependence) -> str:
     subscripts = [x for each in references if each for x in each.subscripts.values()]
     factors = {x for each in subscripts for x in each.factors() if x in walk.integers.ranks}
     if any(each not in walk.counters and each not in walk.integers.operations for each in factors):
-        return "its subscripts depend on data, so let each trip gather into an element of its own"
-    if factors.isdisjoint(walk.indices.values()):
+        return "its subscripts may repeat, so let each trip gather into an element of its own"
+    if all(each in walk.counters and each not in walk.indices.values() for each in factors):
         if is_update:
             return f"all trips add to the same elements, so give {name} a subscript for this loop"
         return f"if {name} is a work array, set each element that a trip reads, before it reads it"

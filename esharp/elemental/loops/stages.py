@@ -66,6 +66,8 @@ def _proved(b: Builder, trips: Trips) -> Trips:
     larger = (with_last_values(b, each) for each in boxes(b, trips))
     if split := with_ordered_part(b, outermost, larger) or with_arrays_by_blocks(b, outermost):
         return split
+    if b.always_parallel and not obstacle_to_any_order(b, outermost.loop, is_promised=True):
+        return _finished(b, outermost)  # with a test of its indices, which may not pay
     raise obstacle
 
 

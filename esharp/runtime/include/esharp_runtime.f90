@@ -7,7 +7,7 @@ module esharp_runtime
   public :: esharp_running_sum, esharp_matmul, esharp_complex_matmul
   public :: esharp_start_span, esharp_widen_span, esharp_apart, esharp_apart_or_in_step
   public :: esharp_start_object_span, esharp_widen_object_span, esharp_all_apart
-  public :: esharp_object_address, esharp_type_table
+  public :: esharp_span_between, esharp_object_address, esharp_type_table
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
 
   logical(c_bool), bind(c), public :: esharp_profiling
@@ -54,6 +54,15 @@ module esharp_runtime
       import
       type(*), intent(in) :: a(..), b(..)
     end function esharp_overlap
+
+    ! Makes a span of all the memory from one element to another.
+    pure subroutine esharp_span_between(span, first, bytes, last) bind(c)
+      import
+      type(esharp_span), intent(out) :: span
+      !GCC$ attributes no_arg_check :: first, last
+      type(*), intent(in) :: first, last
+      integer(c_int64_t), value :: bytes
+    end subroutine esharp_span_between
 
     ! Makes a span of one element.
     pure subroutine esharp_start_span(span, first, bytes) bind(c)
