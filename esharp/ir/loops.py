@@ -174,6 +174,7 @@ class Split:
     middle: Body  # for one trip. Trips run it in any order
     trail: Body  # for a whole batch. Batches run it in order, each after its middle
     sizing: Body  # host steps that define how many records one trip may make
+    is_light: bool  # the user's loop does little but wait for its sums
     routes: frozenset[Route]  # of the variables that the lead and the trail store to
 
 

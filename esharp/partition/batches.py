@@ -13,14 +13,16 @@ need only find how many records a trip may make. Threads and GPUs get plain step
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from esharp.elemental.arrays import at_least_one
 from esharp.elemental.loops.accumulations import substituted
+from esharp.elemental.loops.ordered_registers import is_always_there, stored_if_changed
 from esharp.ir import make
-from esharp.ir.entities import INDEX, Attribute, Symbol
+from esharp.ir.entities import INDEX, Attribute, Category, Symbol
+from esharp.ir.expressions import Expr
 from esharp.ir.indices import Index, extent, index, product
 from esharp.ir.layouts import layout_of
 from esharp.ir.loops import (
@@ -35,19 +37,19 @@ from esharp.ir.loops import (
     Require,
     Split,
     Step,
+    Store,
     When,
 )
-from esharp.ir.walk import all_steps, assigned_in, defined_in, targets_in, with_bodies
+from esharp.ir.queries import complex_holder, is_named
+from esharp.ir.walk import all_steps, assigned_in, children, defined_in, targets_in, with_bodies
 
 _MOST_BYTES_OF_A_TRIP = 16 << 20  # beyond this, the user's loop runs
+_WORTH_A_LIGHT_SUM = 30_000
 _BYTES_IN_CACHE, _BYTES_FOR_A_GPU = 256 << 10, 16 << 20  # of a batch's records
 
 
-def in_batches(body: Body, *, has_relay: bool, may_use_gpu: bool, is_first: bool = True) -> Body:
-    """`has_relay`: the loops will be kernels that only the CPU runs.
-
-    `is_first`: nothing of the user's has been stored yet, so the user's loop can still take over.
-    """
+def in_batches(body: Body, run: Callable[[OrderedLoop], Body], *, is_first: bool = True) -> Body:
+    """`is_first`: nothing of the user's has been stored yet, so the user's loop can still run."""
     steps: list[Step] = []
     for step in body:
         if isinstance(step, OrderedLoop):
@@ -55,16 +57,46 @@ def in_batches(body: Body, *, has_relay: bool, may_use_gpu: bool, is_first: bool
             if step.split.sizing and is_first:
                 size = _bytes_of_a_trip(step.split).expr()
                 steps.append(Require(make.compare(size, "<=", make.integer(_MOST_BYTES_OF_A_TRIP))))
-            room = _BYTES_FOR_A_GPU if may_use_gpu else _BYTES_IN_CACHE
-            steps += (step,) if has_relay else _on_host(step, room)
+            steps += run(step)
         elif isinstance(step, ParallelLoop):
             steps.append(step)
         else:
             runs_once = is_first and isinstance(step, When)
-            within = partial(in_batches, has_relay=has_relay, may_use_gpu=may_use_gpu)
-            steps.append(with_bodies(step, partial(within, is_first=runs_once)))
+            steps.append(with_bodies(step, partial(in_batches, run=run, is_first=runs_once)))
         is_first = is_first and all(x.has(Attribute.GENERATED) for x in assigned_in([step]))
     return tuple(steps)
+
+
+def as_relay(loop: OrderedLoop, can_name: Callable[[Symbol], bool]) -> Body:
+    """The kernel gets copies of the scalars. With their addresses taken, the user's own code
+    around the site could no longer keep them in registers.
+    """
+    split = loop.split
+    stored = dict.fromkeys(targets_in(split.lead + split.trail))
+    copies = {
+        each: make.variable(make.generated(each.parts[-1].symbol.name, each.type))
+        for each in stored
+        if loop.keeps_order_of(each) and not each.root.has(Attribute.GENERATED)
+        if is_always_there(each) and not children(each) and is_named(each, can_name)
+        if complex_holder(each) is None and each.type.category is not Category.COMPLEX
+    }
+    values: dict[Expr, Expr] = dict(copies.items())
+    lead, trail = (substituted(each, values) for each in (split.lead, split.trail))
+    return (
+        *(
+            step
+            for place, copy in copies.items()
+            for step in (Declare(copy.root), Store(copy, place))
+        ),
+        replace(loop, split=replace(split, lead=lead, trail=trail)),
+        *(stored_if_changed(*each) for each in copies.items()),
+    )
+
+
+def least_work_of_sums(body: Body) -> int:
+    """In cycles. A light sum gains only once it is large beside its terms, or has threads."""
+    loops = (each for each in all_steps(body) if isinstance(each, OrderedLoop))
+    return _WORTH_A_LIGHT_SUM * any(each.split.is_light for each in loops)
 
 
 def values_of_a_trip(table: Symbol) -> Index:
@@ -76,8 +108,9 @@ def _bytes_of_a_trip(split: Split) -> Index:
     return sum(sizes, index(0))
 
 
-def _on_host(loop: OrderedLoop, room: int) -> Iterator[Step]:
+def on_host(loop: OrderedLoop, *, may_use_gpu: bool) -> Body:
     """A batch is some values of the last index. Threads need many trips, however large."""
+    room = _BYTES_FOR_A_GPU if may_use_gpu else _BYTES_IN_CACHE
     split, (*inner, outer) = loop.split, loop.indices
     slab, count = product(loop.extents[:-1]), loop.extents[-1]
     size, before, trips, own = (
@@ -86,7 +119,7 @@ def _on_host(loop: OrderedLoop, room: int) -> Iterator[Step]:
     )
     slab_bytes = at_least_one((_bytes_of_a_trip(split) * slab).expr())
     fitting = make.binary("/", make.integer(room), slab_bytes)
-    yield Let(size.root, make.intrinsic("max", INDEX, fitting, make.integer(1 if inner else 16)))
+    sizing = Let(size.root, make.intrinsic("max", INDEX, fitting, make.integer(1 if inner else 16)))
     position = (index(before) + own).expr()
     middle = (
         Let(outer, position),
@@ -102,7 +135,7 @@ def _on_host(loop: OrderedLoop, room: int) -> Iterator[Step]:
         *split.trail,
     )
     batches = Loop(before.root, make.ZERO, (index(count) - 1).expr(), size, batch)
-    yield When(make.compare(slab.expr(), ">", make.ZERO), (batches,)) if inner else batches
+    return sizing, When(make.compare(slab.expr(), ">", make.ZERO), (batches,)) if inner else batches
 
 
 def without_appends(body: Body) -> Body:

@@ -12,6 +12,7 @@ in a procedure whose dummies `a` and `b` have `n` elements, and where `t` is a l
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from esharp.analysis.facts import Facts
 from esharp.elemental.cases import one_of
@@ -33,7 +34,7 @@ from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, CallStatement
 from esharp.ir.walk import all_steps, children, descendants
-from esharp.partition.batches import in_batches
+from esharp.partition.batches import as_relay, in_batches, least_work_of_sums, on_host
 from esharp.partition.blocking import blocked
 from esharp.partition.cold import cold_loops
 from esharp.partition.cost import Costs, skims
@@ -183,11 +184,10 @@ def schedule(
     site, lowered, tier = candidate.site, candidate.lowered, candidate.strategy.tier
     options = facts.options
     if tier != "serial" and site.is_loop:
-        on_gpu = tier == "simd" and options.target == "cuda"
-        body = in_batches(
-            candidate.body, has_relay=tier == "simd" and not on_gpu, may_use_gpu=on_gpu
-        )
-        candidate = replace(candidate, body=body)
+        run = partial(on_host, may_use_gpu=tier == "simd")
+        if tier == "simd" and options.target != "cuda":
+            run = partial(as_relay, can_name=facts.can_name(site))
+        candidate = replace(candidate, body=in_batches(candidate.body, run))
     if tier == "simd" and options.target in ("auto", "cpu"):  # a GPU needs independent trips
         body = candidate.body
         if not repeated.isdisjoint(site.parts):
@@ -208,7 +208,7 @@ def schedule(
     differs = any(note.code == Reason.GFORTRAN_DIFFERS.value for note in lowered.notes)
     needs_kernel = differs and not accepted(lower(site)).gfortran_may_err
     work, is_whole = _costs(facts, site).of_site(lowered.body, edges=lowered.edges)
-    least = least_work(facts, site)
+    least = max(least_work(facts, site), least_work_of_sums(lowered.body))
     if is_whole and is_little(work, least) and not needs_kernel:
         if lowered.edges and not is_small(facts, site, accepted(lower(site))):
             raise Refusal(Reason.FUNCTION_RESULT, "its rows are too short to test for their edges")

@@ -177,6 +177,10 @@ void es_run_team(int site, int threads, es_share *share, const void *job);
 /* For more than one thread. Returns how many it had, and leaves the profile to the caller. */
 int es_run_region(int threads, es_share *share, const void *job);
 
+/* ---- sums.c ---- */
+
+extern _Thread_local bool es_added_slowly; /* most of the last run of terms, one by one */
+
 /* ---- profile.c ---- */
 
 /* A site that ran on several tiers is reported with the last of them in this list. */

@@ -9,6 +9,8 @@
 
 enum { BLOCK = 128, LONGEST_PAUSE = 16, AT_ONCE = 4 };
 
+_Thread_local bool es_added_slowly;
+
 static bool rounds_to_nearest(void) {
   volatile double one = 1;
   return one + 0x1.8p-53 > 1 && one + 0x1p-54 == 1;

@@ -32,6 +32,7 @@ OWN(add_few)(int sums, REAL *totals, const REAL *const *terms, int64_t count,
              bool (*add_block)(REAL *, const REAL *)) {
   /* A sum whose blocks keep failing, as one that wanders round zero, tries less and less often. */
   int pause[AT_ONCE] = {0}, paused[AT_ONCE] = {0};
+  int64_t slowly = 0;
   for (int64_t done = 0; done < count; done += BLOCK) {
     REAL *slow[AT_ONCE];
     const REAL *its_terms[AT_ONCE];
@@ -52,7 +53,9 @@ OWN(add_few)(int sums, REAL *totals, const REAL *const *terms, int64_t count,
     if (left == 2) OWN(add_each)(2, slow, its_terms, length);
     if (left == 3) OWN(add_each)(3, slow, its_terms, length);
     if (left == 4) OWN(add_each)(4, slow, its_terms, length);
+    slowly += left ? length : 0;
   }
+  es_added_slowly = slowly > count - count / 4;
 }
 
 void ADD_IN_ORDER(int sums, REAL *totals, const REAL *const *terms, int64_t count, int vector_bytes) {

@@ -67,7 +67,7 @@ program ordered
   do i = 1, few  ! simd
     do k = 1, a(i) / 400 + 3
       seed = modulo(seed * 75 + 74, 65537)
-      r(min(k, 3), i) = sqrt(seed / 65537d0) / 1.1d0 + sqrt(k / 1d4) / 7
+      r(min(k, 3), i) = sqrt(seed / 65537d0) / 1.1d0 + sin(k / 1d4) / 7
     end do
   end do
   call show('seed in an inner loop', [r, dble(seed)])

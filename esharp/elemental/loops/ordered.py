@@ -25,7 +25,7 @@ from esharp.elemental.loops.ordered_lead import Lead
 from esharp.elemental.loops.ordered_tables import Tables
 from esharp.elemental.loops.ordered_trail import Trail
 from esharp.elemental.loops.ordered_uses import Unsplittable, Uses
-from esharp.elemental.loops.ordered_work import is_only_sums, work_of
+from esharp.elemental.loops.ordered_work import is_streamed_sum, time_in_order, work_of
 from esharp.elemental.loops.proof import dependence_test, obstacle_to_any_order
 from esharp.elemental.loops.trips import Trips
 from esharp.ir import make
@@ -61,22 +61,28 @@ def with_ordered_part(b: Builder, trips: Trips, boxes: Iterable[Trips]) -> Trips
     """None if it cannot be split, or would be no faster. `boxes`: its nest with more indices."""
     if any(isinstance(each, Require) for each in all_steps(trips.after)):
         return None  # the user's loop might run after ours
-    best = ordered_loop(b, trips.loop)
+    if (best := _any_split(b, trips.loop)) is None:
+        return None
     # A box has one row for each trip, and so needs no dry run. It must not order more variables.
-    for box in boxes if best and best.split.sizing else ():
-        if (
-            not best
-            or not (loop := ordered_loop(b, box.loop))
-            or loop.split.routes != best.split.routes
-        ):
+    for box in boxes if best.split.sizing else ():
+        if (loop := _any_split(b, box.loop)) is None or loop.split.routes != best.split.routes:
             break
         trips, best = box, loop
         if not best.split.sizing:
             break
-    return best and replace(trips, loop=best)
+    return replace(trips, loop=best) if _gains(best.split) else None
 
 
 def ordered_loop(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
+    found = _any_split(b, loop)
+    return found if found and _gains(found.split) else None
+
+
+def _gains(split: Split) -> bool:
+    return not split.is_light or is_streamed_sum(split.middle, split.trail)
+
+
+def _any_split(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
     with suppress(Unsplittable):
         uses = Uses(exposed(loop.body, lambda _: False), b.graph)
         verdict = dependence_test(b, loop).of_loop()
@@ -128,16 +134,27 @@ def _split(
         trail_steps, middle, routes = trail.steps, trail.middle, routes | trail.routes
         if trail.recording_loops:
             sizing = _sizing(uses, trail.recording_loops, tables, whole)
-    in_order = work_of(lead_steps + trail_steps, tables.trip.root)
-    if in_order * _LEAST_GAIN > whole and (lead_steps or not is_only_sums(trail_steps)):
+    is_light = time_in_order(lead_steps + trail_steps) * _LEAST_GAIN > whole
+    if is_light and (lead_steps or any(isinstance(x, Store) for x in _in_loops(trail_steps))):
         raise Unsplittable
     if len(tables.all) > _MOST_TABLES:
         raise Unsplittable
     middle = tables.for_one_trip(middle)
     ends = tables.first.root, tables.last.root
     return Split(
-        *ends, tuple(tables.all), lead_steps, middle, trail_steps, sizing, frozenset(routes)
+        *ends,
+        tuple(tables.all),
+        lead_steps,
+        middle,
+        trail_steps,
+        sizing,
+        is_light,
+        frozenset(routes),
     )
+
+
+def _in_loops(part: Body) -> Iterable[Step]:
+    return all_steps(each for each in part if isinstance(each, Loop))
 
 
 def _sizing(uses: Uses, loops: Collection[Step], tables: Tables, whole: float) -> Body:

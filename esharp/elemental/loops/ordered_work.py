@@ -3,25 +3,46 @@
 from __future__ import annotations
 
 from esharp.ir.constants import integer_value
-from esharp.ir.entities import Attribute, Category, Symbol
+from esharp.ir.entities import Attribute, Category
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic
 from esharp.ir.indices import index, trip_count
-from esharp.ir.loops import Accumulate, Body, Fold, Loop, Repeat, Step
+from esharp.ir.loops import Accumulate, Body, Fold, Loop, Repeat, Step, Store
 from esharp.ir.queries import MATHEMATICAL, is_inquiry, scalar_symbol
-from esharp.ir.walk import all_steps, bodies, children, own_expressions
+from esharp.ir.walk import all_expressions, bodies, children, own_expressions
 
 _UNKNOWN_TRIPS = 32
 _OWN_LOAD = 0.5  # of a table or a private array, which is surely in the cache
+_WAITING, _ADDITION = 2, 4  # how much longer a recurrence takes than its work; the time of a sum
 _SLOW = {"/": 5, "**": 2, "sqrt": 6, "mod": 6, "modulo": 8, "narrow": 0, "int": 0}
 _SLOW |= dict.fromkeys(MATHEMATICAL, 25)
 
 
-def work_of(body: Body, trip: Symbol | None = None) -> float:
-    """A loop over `trip` counts once, and the steps around it not at all."""
-    if trip:
-        loops = (x for x in body if isinstance(x, Loop) and x.variable is trip)
-        return sum(work_of(each.body) for each in loops)
+def work_of(body: Body) -> float:
     return sum(_own_work(x) + _trips(x) * sum(map(work_of, bodies(x))) for x in body)
+
+
+def time_in_order(part: Body) -> float:
+    """Of a lead or a trail. While a recurrence waits, the user's loop does other work for free."""
+    return sum(_time(each.body) for each in part if isinstance(each, Loop))
+
+
+def _time(body: Body) -> float:
+    total = 0.0
+    for step in body:
+        waits = isinstance(step, Store) and not _is_scattered(step.target)
+        total += _own_work(step) * (_WAITING if waits else 1)
+        total += _trips(step) * sum(map(_time, bodies(step)))
+    return max(total, _ADDITION) if any(isinstance(x, Accumulate) for x in body) else total
+
+
+def _is_scattered(place: Designator) -> bool:
+    """Whether it may be another element in each row, which need not wait for the last."""
+    return len(children(place)) > 1 or has_gather(place)
+
+
+def has_gather(place: Designator) -> bool:
+    subscripts = (x for each in children(place) if not each.rank for x in index(each).factors())
+    return any(isinstance(each, Designator) and children(each) for each in subscripts)
 
 
 def _own_work(step: Step) -> float:
@@ -67,6 +88,8 @@ def sums_in(loop: Loop) -> list[Accumulate]:
     return sums if types.pop().category is Category.REAL and len(along) == len(sums) else []
 
 
-def is_only_sums(trail: Body) -> bool:
-    loops = [each for each in all_steps(trail) if isinstance(each, Loop)]
-    return bool(sums_in(loops[-1])) and all(len(each.body) == 1 for each in loops[:-1])
+def is_streamed_sum(middle: Body, trail: Body) -> bool:
+    """Whether it only adds up terms that lanes compute from neighbouring elements."""
+    places = (each for each in all_expressions(middle) if isinstance(each, Designator))
+    loops = [each for each in trail if isinstance(each, Loop)]
+    return bool(loops and sums_in(loops[0])) and not any(map(has_gather, places))

@@ -15,6 +15,7 @@
 /* A batch repays the cache misses of taking turns, and its records fit the nearest caches.
    Changing these changes the last bits of sums under --fp loose. */
 enum { BATCH_CYCLES = 20000, BATCH_BYTES = 64 << 10, BATCHES_IF_ALWAYS_PARALLEL = 64 };
+enum { PIECE_TRIPS = 64, BATCHES_BETWEEN_TRIES = 8 };
 enum { SLOTS_OF_A_THREAD = 3, MOST_BYTES = 256 << 20, SPINS_BETWEEN_YIELDS = 200 };
 
 typedef struct {
@@ -70,13 +71,33 @@ static void run_trail(const relay *job, slot *own) {
   if (parts->combine) parts->combine(parts->total, partial_of(job, own));
 }
 
+/* A sum that goes term by term leaves the core idle. In pieces this short, the core looks ahead to
+   the middle of one while it waits for the trail of the last. */
+static void run_in_pieces(const relay *job, slot *own) {
+  es_batch *batch = &own->batch;
+  for (const int64_t last = batch->last; batch->first <= last; batch->first += PIECE_TRIPS) {
+    batch->last = es_least(batch->first + PIECE_TRIPS - 1, last);
+    own->rows.from = batch->first, own->rows.to = batch->last;
+    job->parts->middle(job->operands, &own->rows);
+    job->parts->trail(job->operands, &own->rows);
+  }
+}
+
 static void run_alone(const void *untyped, int thread, int threads) {
   (void)thread, (void)threads;
   const relay *job = untyped;
+  const es_parts *parts = job->parts;
+  bool may_cut = job->grid.space->rank == 1 && PIECE_TRIPS % job->grid.lanes == 0;
+  may_cut = may_cut && parts->middle && parts->trail && !parts->lead;
   slot *own = new_slot(job, 0);
+  es_added_slowly = false;
   for (int64_t number = 0; number < job->batches; number++) {
     start_batch(job, own, number);
-    if (job->parts->lead) job->parts->lead(job->operands, &own->rows);
+    if (may_cut && es_added_slowly && number % BATCHES_BETWEEN_TRIES) {
+      run_in_pieces(job, own);
+      continue;
+    }
+    if (parts->lead) parts->lead(job->operands, &own->rows);
     run_middle(job, own);
     run_trail(job, own);
   }
