@@ -14,8 +14,8 @@ from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.types import part_type
 from esharp.emit_c.values import Value, number
 from esharp.ir import make
-from esharp.ir.entities import INDEX
-from esharp.ir.indices import index
+from esharp.ir.entities import INTEGER
+from esharp.ir.indices import index, narrowed
 from esharp.ir.layouts import elements_before
 from esharp.ir.loops import Append, Step, Store
 from esharp.ir.walk import children
@@ -37,7 +37,8 @@ def append_in_lanes(step: Append, expressions: Expressions) -> list[Step]:
         not in expressions.evaluation.loops[0].indices
     )
     with out.together(), out.block():
-        row = ops.constant("row", expressions.converted(before.expr(), INDEX))
+        # A batch's tables are small, and 64 bits might not fit the lanes.
+        row = ops.constant("row", expressions.value(narrowed(before, INTEGER)))
         if is_inner:
             for table, value in columns.items():
                 at = f"&{table}[{row.code}]"
@@ -49,7 +50,7 @@ def append_in_lanes(step: Append, expressions: Expressions) -> list[Step]:
             return []
         head = f"ES_EACH_LIVE_LANE({ops.mask_type}, {ops.on})"
         if len(columns) <= _FEW_TABLES:  # each table has a spare place before its first
-            row = ops.constant("row", ops.select(ops.live, row, number(-1, INDEX)))
+            row = ops.constant("row", ops.select(ops.live, row, number(-1, INTEGER)))
             head = f"ES_UNROLLED {ops.each_lane}"
         with out.block(head):
             for table, value in columns.items():

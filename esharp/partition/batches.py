@@ -43,7 +43,7 @@ from esharp.ir.loops import (
 from esharp.ir.queries import complex_holder, is_named
 from esharp.ir.walk import all_steps, assigned_in, children, defined_in, targets_in, with_bodies
 
-_MOST_BYTES_OF_A_TRIP = 16 << 20  # beyond this, the user's loop runs
+_MOST_BYTES_OF_A_TRIP = 2 << 20  # beyond this, the user's loop runs
 _WORTH_A_LIGHT_SUM = 30_000
 _BYTES_IN_CACHE, _BYTES_FOR_A_GPU = 256 << 10, 16 << 20  # of a batch's records
 
@@ -52,11 +52,15 @@ def in_batches(body: Body, run: Callable[[OrderedLoop], Body], *, is_first: bool
     """`is_first`: nothing of the user's has been stored yet, so the user's loop can still run."""
     steps: list[Step] = []
     for step in body:
-        if isinstance(step, OrderedLoop):
+        if isinstance(step, OrderedLoop) and step.split.sizing:
+            size = _bytes_of_a_trip(step.split).expr()
+            fits = make.compare(size, "<=", make.integer(_MOST_BYTES_OF_A_TRIP))
             steps += step.split.sizing
-            if step.split.sizing and is_first:
-                size = _bytes_of_a_trip(step.split).expr()
-                steps.append(Require(make.compare(size, "<=", make.integer(_MOST_BYTES_OF_A_TRIP))))
+            if is_first:
+                steps += Require(fits), *run(step)
+            else:
+                steps.append(When(fits, run(step), make.loop_nest(step)))
+        elif isinstance(step, OrderedLoop):
             steps += run(step)
         elif isinstance(step, ParallelLoop):
             steps.append(step)

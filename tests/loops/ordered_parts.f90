@@ -49,7 +49,7 @@ program ordered
   integer, parameter :: n = 30011, few = 301
   real(8) :: x(n), y(n), z(n), h(61), f(3, few), r(3, few), g(97, 103), w(2, 2), gap(2)
   real(8) :: s, t, u, c, d, e
-  real :: single
+  real :: single, hits(61)
   logical :: is_seen
   complex(8) :: zs, zp
   integer :: i, j, k, seed, a(n), next(n), at
@@ -151,6 +151,36 @@ program ordered
     if (x(i) > 0) z(a(i)) = x(i) / y(i) + z(a(i) + 1) * 0.5d0
   end do
   call show('scatters', [h, z])
+
+  do i = 1, n
+    next(i) = 1 + modulo(i * 7, n)
+  end do
+  do k = 1, 2
+    s = 0
+    do i = 1, n  ! simd
+      y(next(i)) = sin(y(next(i))) + 2
+      s = s + y(next(i)) / 3
+    end do
+    call show('permuted, then repeating', [s, y])
+    next(5) = next(n - 5)
+    at = merge(n / 2, 3, k == 1)
+    do i = 1, n / 2  ! simd
+      x(i + at) = x(i) / 3 + 1
+      s = s + cos(x(i))
+    end do
+    call show('apart, then meeting', [s, x])
+    if (k > 2) print *, 'this keeps the loop serial'
+  end do
+
+  hits = 0
+  do i = 1, few  ! simd
+    single = 0
+    do j = 1, a(i)
+      single = single + real(j) / 7
+      hits(1 + mod(j * j, 61)) = hits(1 + mod(j * j, 61)) + single
+    end do
+  end do
+  call show('narrow lanes', dble(hits))
 
   f = 0; s = 0
   do i = 1, few - 1  ! simd

@@ -23,7 +23,7 @@ from esharp.ir.entities import Category, Symbol
 from esharp.ir.expressions import Binary, Designator, Expr, Unary
 from esharp.ir.indices import index, lower_bound, narrowed, trip_count
 from esharp.ir.loops import Body, Declare, Fold, Let, Loop, Region, Step, Store
-from esharp.ir.queries import is_floating, is_simple_type
+from esharp.ir.queries import complex_holder, is_floating, is_simple_type
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -133,11 +133,14 @@ def substituted(body: Body, values: Mapping[Expr, Expr]) -> Body:
 def exposed(body: Body, is_of_interest: Callable[[Step], bool]) -> Body:
     """The same work, with the short loops of interest unrolled. Each step is a new object."""
     body = _unrolled(body, is_of_interest)
-    places = Counter(x for x in all_expressions(body) if isinstance(x, Designator))
-    loose = {each.root for each in places if fixed_position(each) is None}
-    own = defined_in(body) - loose
-    named = {make.variable(x.symbol) for x in all_steps(body) if isinstance(x, Let)}
-    once = {x for x, count in places.items() if x.root in own and count + (x in named) == 2}
+    places = [each for each in all_expressions(body) if isinstance(each, Designator)]
+    places += (make.variable(each.symbol) for each in all_steps(body) if isinstance(each, Let))
+    own = defined_in(body)
+    own -= {
+        x.root for x in places if x.root in own and (fixed_position(x) is None or complex_holder(x))
+    }
+    counts = Counter(identity_of(each) for each in places if each.root in own)
+    once = {each for each in places if each.root in own and counts[identity_of(each)] == 2}
     return _forwarded(body, once)
 
 

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from esharp.analysis.dependence import DependenceTest
+from esharp.analysis.dependence import DependenceTest, Distinct
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import escaping_leaves
 from esharp.elemental.loops.ordered_work import work_of
@@ -44,11 +44,15 @@ def _share_of_sweeps(body: Body, carried: Collection[Symbol], graph: CallGraph) 
 
 
 def _is_sweep(loop: Loop, carried: Collection[Symbol], graph: CallGraph) -> bool:
-    """Whether it goes along a carried array, and either does little or is a large site."""
+    """Whether it goes along a carried array, and either does little or is a site itself."""
     trips = index(trip_count(loop.start, loop.stop, loop.step)).constant
     stored = (x for x in targets_in(loop.body) if x.root in carried)
     if (trips is not None and trips < _LEAST_TRIPS) or loop.variable not in symbols_in(*stored):
         return False
-    if not any(isinstance(each, Loop) for each in all_steps(loop.body)):
-        return work_of(loop.body) <= _LIGHT_CYCLES
-    return not escaping_leaves(loop.body) and DependenceTest(loop, graph).of_loop().is_independent
+    is_flat = not any(isinstance(each, Loop) for each in all_steps(loop.body))
+    if loop.is_independent or (is_flat and work_of(loop.body) <= _LIGHT_CYCLES):
+        return True
+    if escaping_leaves(loop.body):
+        return False
+    verdict = DependenceTest(loop, graph).of_loop()
+    return verdict.is_independent and not any(isinstance(x, Distinct) for x in verdict.conditions)

@@ -17,6 +17,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from esharp.analysis.dependence import Distinct
+from esharp.analysis.overlap import may_meet
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.accumulations import exposed, terms_of
 from esharp.elemental.loops.folds import with_inner_folds
@@ -25,7 +26,7 @@ from esharp.elemental.loops.ordered_lead import Lead
 from esharp.elemental.loops.ordered_tables import Tables
 from esharp.elemental.loops.ordered_trail import Trail
 from esharp.elemental.loops.ordered_uses import Unsplittable, Uses
-from esharp.elemental.loops.ordered_work import is_streamed_sum, time_in_order, work_of
+from esharp.elemental.loops.ordered_work import has_gather, is_streamed_sum, time_in_order, work_of
 from esharp.elemental.loops.proof import dependence_test, obstacle_to_any_order
 from esharp.elemental.loops.trips import Trips
 from esharp.ir import make
@@ -49,7 +50,8 @@ from esharp.ir.loops import (
     Store,
 )
 from esharp.ir.queries import is_plain_scalar
-from esharp.ir.walk import all_expressions, all_steps, with_bodies
+from esharp.ir.statement_walk import expressions_of
+from esharp.ir.walk import all_expressions, all_steps, children, descendants, with_bodies
 
 # The whole must be this many times the work that keeps its order, or the records cost more than
 # lanes and threads gain.
@@ -70,12 +72,20 @@ def with_ordered_part(b: Builder, trips: Trips, boxes: Iterable[Trips]) -> Trips
         trips, best = box, loop
         if not best.split.sizing:
             break
+    if best.split.is_light and _is_one_row(trips):
+        return None
     return replace(trips, loop=best) if _gains(best.split) else None
 
 
 def ordered_loop(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
     found = _any_split(b, loop)
     return found if found and _gains(found.split) else None
+
+
+def _is_one_row(trips: Trips) -> bool:
+    """Whether its bounds come from an array. It is then most likely short, and runs often."""
+    places = descendants(*expressions_of(trips.statement))
+    return any(isinstance(x, Designator) and not x.rank and children(x) for x in places)
 
 
 def _gains(split: Split) -> bool:
@@ -86,26 +96,47 @@ def _any_split(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
     with suppress(Unsplittable):
         uses = Uses(exposed(loop.body, lambda _: False), b.graph)
         verdict = dependence_test(b, loop).of_loop()
-        places = [each.write for each in verdict.dependences]
-        places += (each.place for each in verdict.conditions if isinstance(each, Distinct))
-        carried = set(map(uses.route, places))
-        # Most loops that come here are time loops, which this tells at once.
-        stores = (step for route in carried for step in uses.writers[route])
-        others = uses.around(step for step in stores if not terms_of(step))
-        if not carried or work_of(uses.only(others)) * _LEAST_GAIN > work_of(loop.body):
-            return None
-        if is_left_to_inner_loops(loop, {each[0] for each in carried}, b.graph):
-            return None
-        holders = uses.around(uses.following(carried))
-        uses = Uses(exposed(uses.body, holders.__contains__), b.graph)
-        choices = dict.fromkeys([frozenset(), _feeding_others(uses, carried)])
-        for leading in choices:
-            with suppress(Unsplittable):
-                split = _split(loop, uses, leading, carried)
-                if not obstacle_to_any_order(b, replace(loop, body=split.middle)):
-                    split = replace(split, middle=with_inner_folds(b, split.middle))
-                    return OrderedLoop(loop.indices, loop.extents, loop.body, split)
+        carried = {uses.route(each.write) for each in verdict.dependences}
+        scattered = {uses.route(x.place) for x in verdict.conditions if isinstance(x, Distinct)}
+        # To replay a scatter needs no test. But a trip may go on to read what it stored.
+        return _carrying(b, loop, uses, carried | scattered) or (
+            _carrying(b, loop, uses, carried) if scattered - carried else None
+        )
     return None
+
+
+def _carrying(
+    b: Builder, loop: ParallelLoop, uses: Uses, carried: set[Route]
+) -> OrderedLoop | None:
+    # Most loops that come here are time loops, which this tells at once.
+    stores = (step for route in carried for step in uses.writers[route])
+    others = uses.around(step for step in stores if not _only_updates(step))
+    if not carried or work_of(uses.only(others)) * _LEAST_GAIN > work_of(loop.body):
+        return None
+    if is_left_to_inner_loops(loop, {each[0] for each in carried}, b.graph):
+        return None
+    holders = uses.around(uses.following(carried))
+    uses = Uses(exposed(uses.body, holders.__contains__), b.graph)
+    # Light work is worth splitting only for tests, and only if it is no recurrence.
+    is_forced = b.always_parallel and all(map(_only_updates, uses.following(carried)))
+    for leading in dict.fromkeys([frozenset(), _feeding_others(uses, carried)]):
+        with suppress(Unsplittable):
+            split = _split(loop, uses, leading, carried, is_forced=is_forced)
+            if not obstacle_to_any_order(b, replace(loop, body=split.middle)):
+                split = replace(split, middle=with_inner_folds(b, split.middle))
+                return OrderedLoop(loop.indices, loop.extents, loop.body, split)
+    return None
+
+
+def _only_updates(step: Step) -> bool:
+    """Whether it accumulates or scatters, and reads no other element of its variable."""
+    if not isinstance(step, Store):
+        return False
+    terms = [term for _, term in terms_of(step) or ()]
+    if not terms and not has_gather(step.target):
+        return False
+    reads = descendants(*(terms or [step.value]))
+    return not any(isinstance(x, Designator) and may_meet(step.target, x) for x in reads)
 
 
 def _feeding_others(uses: Uses, carried: Collection[Route]) -> frozenset[Route]:
@@ -118,7 +149,12 @@ def _feeding_others(uses: Uses, carried: Collection[Route]) -> frozenset[Route]:
 
 
 def _split(
-    loop: ParallelLoop, uses: Uses, leading: Collection[Route], carried: set[Route]
+    loop: ParallelLoop,
+    uses: Uses,
+    leading: Collection[Route],
+    carried: set[Route],
+    *,
+    is_forced: bool,
 ) -> Split:
     tables, whole = Tables(loop), work_of(uses.body)
     lead_steps: Body = ()
@@ -134,7 +170,7 @@ def _split(
         trail_steps, middle, routes = trail.steps, trail.middle, routes | trail.routes
         if trail.recording_loops:
             sizing = _sizing(uses, trail.recording_loops, tables, whole)
-    is_light = time_in_order(lead_steps + trail_steps) * _LEAST_GAIN > whole
+    is_light = not is_forced and time_in_order(lead_steps + trail_steps) * _LEAST_GAIN > whole
     if is_light and (lead_steps or any(isinstance(x, Store) for x in _in_loops(trail_steps))):
         raise Unsplittable
     if len(tables.all) > _MOST_TABLES:
