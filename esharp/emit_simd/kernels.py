@@ -40,6 +40,8 @@ from esharp.partition.traffic import bytes_per_element, may_be_vast
 from esharp.report import Piece
 
 _COSTLY_CYCLES = 1000  # of an element whose inner loops are long
+# Bytes of stack for small work arrays. An odd number of lines each spreads them over the cache.
+_MOST_IN_ROOMS, _MOST_IN_A_ROOM, _LINE = 128 << 10, 8 << 10, 64
 _MOST_BY_LANE = 16 << 20  # bytes of one thread's work arrays; beyond that, it keeps one copy
 
 
@@ -109,7 +111,9 @@ class KernelPrinter:
         rows = Rows(self._expressions, self._control, form)
         start, self._control.rooms = len(out.lines), []
         rows.write()
-        out.lines[start:start] = (f"  ES_ROOM({each});" for each in self._control.rooms)
+        rooms = self._control.rooms
+        lines = min(_MOST_IN_ROOMS // max(len(rooms), 1), _MOST_IN_A_ROOM) // _LINE | 1
+        out.lines[start:start] = (f"  ES_ROOM({each}, {lines * _LINE});" for each in rooms)
         self._unit = max(self._unit, rows.unit)
         if memory.may_stream and form.streamed:
             out.line("es_end_streaming(es_streams);")

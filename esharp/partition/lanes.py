@@ -56,7 +56,7 @@ from esharp.partition.tuning import tuned
 from esharp.partition.walks import ScheduledLoop, walk_of
 from esharp.records import frozen
 
-_MOST_TO_INTERLEAVE, _MOST_IF_ONE_CHAIN = 500, 40  # operations
+_MOST_TO_INTERLEAVE, _MOST_WITH_ARRAYS, _MOST_IF_ONE_CHAIN = 500, 400, 40  # operations
 _LOOP_SET_UP, _FOLDING_LANES = 4, 24
 # Neighbouring trips of an inner loop diverge less than elements do, and leave more for threads.
 _INNER_PREFERENCE = 1.25
@@ -231,8 +231,10 @@ def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int
     """An inner loop waits on its own last trip, unless several vectors take turns in it."""
     steps = list(all_steps(body))
     loops = [step for step in steps if isinstance(step, Loop | Repeat) and trips_of(step) > 8]
-    if not loops or any(isinstance(step, Declare) and step.symbol.rank for step in steps):
+    if not loops:
         return 1
+    if any(isinstance(step, Declare) and step.symbol.rank for step in steps):
+        return 2 if _gains_by_a_second_copy(steps) and (trips or 4 * lanes) >= 4 * lanes else 1
     registers = 32 if vector_bytes == 64 else 16
     # About one operation in four leaves a value that has to stay in a register.
     room = 4 * registers // max(operation_count(each.body) or 1 for each in loops)
@@ -241,6 +243,13 @@ def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int
     room = max(room, 4)  # to spill a register costs less than to wait
     most = min(room, 8 if trips is None else trips // lanes)
     return next(each for each in (8, 4, 2, 1) if each <= max(most, 1))
+
+
+def _gains_by_a_second_copy(steps: list[Step]) -> bool:
+    """Of its own arrays, which take room in the cache. A call of the library hides a wait too."""
+    nodes = operations(*(each for step in steps for each in own_expressions(step)))
+    is_short = len(nodes) <= _MOST_WITH_ARRAYS
+    return is_short and all(operation_cycles(each) < _SLOW_CYCLES for each in nodes)
 
 
 def groups_worth_interleaving(body: Body) -> int:

@@ -46,7 +46,7 @@ void es_give_back(es_room *room) {
 }
 
 void es_borrow(es_room *room, int site, int64_t bytes) {
-  if (room->memory) es_give_back(room);
+  if (room->is_borrowed) es_give_back(room);
   block *found = atomic_exchange(own_shelf(), NULL);
   if (found) shelve(found->next);
   if (!found || found->bytes < bytes) {
@@ -55,7 +55,7 @@ void es_borrow(es_room *room, int site, int64_t bytes) {
     found = es_allocate(site, es_least(bytes, INT64_MAX - ES_ALIGNMENT) + ES_ALIGNMENT);
     found->bytes = bytes;
   }
-  *room = (es_room){(char *)found + ES_ALIGNMENT, found->bytes};
+  *room = (es_room){(char *)found + ES_ALIGNMENT, found->bytes, true};
 }
 
 __attribute__((destructor)) static void clear_shelves(void) {

@@ -183,6 +183,7 @@ void es_release(void *memory);
 typedef struct {
   void *memory;
   int64_t bytes;
+  bool is_borrowed;
 } es_room;
 void es_borrow(es_room *room, int site, int64_t bytes);
 void es_give_back(es_room *room);

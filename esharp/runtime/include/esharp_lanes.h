@@ -32,6 +32,12 @@
 #include <arm_neon.h>
 #endif
 
+/* On AMD's cores the prefetcher learns nothing from the instruction that gathers. A load for each
+   of 8 lanes is nearly as quick in the cache, and twice as quick beyond it. */
+#ifdef __SSE4A__
+#define ES_GATHERS_ARE_BLIND
+#endif
+
 #define ES_INLINE static inline __attribute__((always_inline))
 #define ES_NESTED inline __attribute__((always_inline))
 #define ES_OUT_OF_LINE static __attribute__((noinline, unused))

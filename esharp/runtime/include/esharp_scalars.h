@@ -45,15 +45,18 @@ static inline bool es_in_period(uint64_t first, uint64_t last, uint64_t period) 
   typedef ES_VECTOR_MATH vector(*name##_t) parameters;
 #define ES_MATH_FOR_MODE(name) (fegetround() == FE_TONEAREST ? name##_libmvec : name##_libm)
 
-/* An array of a trip's own that is too large for the stack. All trips of a chunk use one room. */
+/* An array of a trip's own whose size is large or not known. All trips of a chunk use one room,
+   which starts as some bytes of the stack. */
 static inline void *es_in_room(es_room *room, int site, int64_t bytes) {
-  if (__builtin_expect(!room->memory || bytes > room->bytes, 0)) es_borrow(room, site, bytes);
+  if (__builtin_expect(bytes > room->bytes, 0)) es_borrow(room, site, bytes);
   return room->memory;
 }
 static inline void es_leave_room(es_room *room) {
-  if (room->memory) es_give_back(room);
+  if (room->is_borrowed) es_give_back(room);
 }
-#define ES_ROOM(name) es_room name __attribute__((cleanup(es_leave_room))) = {0}
+#define ES_ROOM(name, bytes)                              \
+  char es_near_##name[bytes] __attribute__((aligned(64))); \
+  es_room name __attribute__((cleanup(es_leave_room))) = {es_near_##name, bytes, false}
 
 /* ---- What libgfortran computes ---- */
 

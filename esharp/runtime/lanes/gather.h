@@ -4,7 +4,7 @@
 typedef S OF_T(es_element) __attribute__((aligned(1), may_alias));
 #define AT(offset) (*(OF_T(es_element) *)((uintptr_t)base + (offset)))
 
-#if ES_VECTOR_BYTES >= 32 && BITS >= 32
+#if ES_VECTOR_BYTES >= 32 && BITS >= 32 && !(defined ES_GATHERS_ARE_BLIND && N <= 8)
 
 #if ES_VECTOR_BYTES == 64 && BYTES == 32
 #define GATHER_32(index, scale) X86(mmask_i32gather)((REGISTER){0}, on, index, base, scale)

@@ -50,6 +50,15 @@ ES_INLINE void OF_T(es_to_rows)(T *v) {
 
 #define WANTS(n) (on & OF(I32, gt)(counts, OF(I32, splat)(n)))
 
+/* The CPU does not foresee loads that jump from row to row. If the rows lie close, the next lanes'
+   follow them, and otherwise these lanes go on down their own. */
+ES_INLINE int64_t OF_T(es_bytes_ahead)(const OF(I64, es_addresses) *rows) {
+  uint64_t span = (uintptr_t)rows->at[N - 1] - (uintptr_t)rows->at[0];
+  span += span / (N - 1);
+  return span < 1024 ? 4 * span : span <= 8192 ? span : 64 * SIZE;
+}
+#define FORESEE(lane) __builtin_prefetch((char *)&AT(lane, done) + ahead);
+
 #if ES_VECTOR_BYTES == 64
 /* For each lane, the mask of the elements that it wants from the one at `done` on. */
 ES_INLINE void OF_T(es_row_masks)(int32_t *masks, I32 counts, int done, MASK on) {
@@ -63,7 +72,7 @@ ES_INLINE void OF_T(es_row_masks)(int32_t *masks, I32 counts, int done, MASK on)
 ES_OUT_OF_LINE void OF_T(read_runs)(T *columns, const void *base, I64 offsets, int64_t step,
                                     I32 counts, MASK on) {
   const OF(I64, es_addresses) rows = OF(I64, es_in_memory)(offsets + (int64_t)base);
-  int done = 0;
+  int64_t done = 0, ahead = OF_T(es_bytes_ahead)(&rows);
   T v[N];
 #define KEEP(n) columns[done + n] = v[n];
 #if ES_VECTOR_BYTES == 64
@@ -75,6 +84,7 @@ ES_OUT_OF_LINE void OF_T(read_runs)(T *columns, const void *base, I64 offsets, i
 #define READ(lane) v[lane] = WHOLE_ROW(lane, done);
 #endif
     EACH_LANE(READ)
+    EACH_LANE(FORESEE)
     OF_T(es_to_columns)(v);
     EACH_LANE(KEEP)
   }
@@ -87,7 +97,7 @@ ES_OUT_OF_LINE void OF_T(read_runs)(T *columns, const void *base, I64 offsets, i
 ES_OUT_OF_LINE void OF_T(write_runs)(const T *columns, void *base, I64 offsets, int64_t step,
                                      I32 counts, MASK on) {
   const OF(I64, es_addresses) rows = OF(I64, es_in_memory)(offsets + (int64_t)base);
-  int done = 0;
+  int64_t done = 0, ahead = OF_T(es_bytes_ahead)(&rows);
   T v[N];
 #define TAKE(n) v[n] = columns[done + n];
 #if ES_VECTOR_BYTES == 64
@@ -98,6 +108,7 @@ ES_OUT_OF_LINE void OF_T(write_runs)(const T *columns, void *base, I64 offsets, 
   for (; step == SIZE && OF_MASK(all)(WANTS(done + N - 1)); done += N) {
 #define WRITE(lane) WHOLE_ROW(lane, done) = v[lane];
 #endif
+    EACH_LANE(FORESEE)
     EACH_LANE(TAKE)
     OF_T(es_to_rows)(v);
     EACH_LANE(WRITE)
@@ -109,8 +120,16 @@ ES_OUT_OF_LINE void OF_T(write_runs)(const T *columns, void *base, I64 offsets, 
 }
 
 #undef WANTS
+#undef FORESEE
 
 /* ---- Records: the elements that the constant `wanted` has bits for, as fields are ---- */
+
+ES_INLINE void OF_T(es_write_exactly)(void *p, T v, unsigned wanted) {
+#define WRITE(n) if (wanted >> n & 1) ((OF_T(es_element) *)p)[n] = v[n];
+  if (wanted == ALL_BITS) *(OF_T(es_row) *)p = v;
+  else { EACH_LANE(WRITE) }
+#undef WRITE
+}
 
 #if ES_VECTOR_BYTES == 64 && BYTES == 64
 /* A load or store of half the width crosses fewer cache lines. */
@@ -142,10 +161,7 @@ ES_INLINE T OF_T(es_read_row)(const void *p, unsigned wanted) {
 #undef READ
 }
 ES_INLINE void OF_T(es_write_row)(void *p, T v, unsigned wanted) {
-#define WRITE(n) if (wanted >> n & 1) ((OF_T(es_element) *)p)[n] = v[n];
-  if (wanted == ALL_BITS) *(OF_T(es_row) *)p = v;
-  else { EACH_LANE(WRITE) }
-#undef WRITE
+  OF_T(es_write_exactly)(p, v, wanted);
 }
 #endif
 
@@ -184,7 +200,10 @@ ES_INLINE void OF_T(write_record)(T *columns, void *base, I64 offsets, int64_t s
     T unused;
     const OF(I64, es_addresses) rows = OF(I64, es_rows_of)(base, offsets, stride, on, &unused);
     OF_T(es_to_rows)(columns);
-#define WRITE(lane) OF_T(es_write_row)(rows.at[lane], columns[lane], wanted);
+    /* The next vector's first load would wait for a masked store that only reached over it. */
+#define WRITE(lane)                                                                   \
+  if (lane == N - 1) OF_T(es_write_exactly)(rows.at[lane], columns[lane], wanted);    \
+  else OF_T(es_write_row)(rows.at[lane], columns[lane], wanted);
     EACH_LANE(WRITE)
 #undef WRITE
   } else {
