@@ -19,7 +19,7 @@ from esharp.elemental.lowering import Lowered
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Symbol
-from esharp.ir.expressions import Call, Designator, Expr
+from esharp.ir.expressions import Call, Designator, Expr, Intrinsic
 from esharp.ir.indices import Index, index, product
 from esharp.ir.loops import Body, ParallelLoop, Require
 from esharp.ir.queries import is_elementwise, scalar_symbol
@@ -84,7 +84,10 @@ def _accumulates_reals(statement: Assignment, counter: Symbol) -> bool:
     target = statement.target
     if counter in symbols_in(target) or target.type.category is Category.INTEGER:
         return False
-    return target in descendants(statement.value)
+    value = statement.value
+    if isinstance(value, Intrinsic) and value.name in ("max", "min") and target in children(value):
+        return False
+    return target in descendants(value)
 
 
 def _is_contiguous(place: Designator, counter: Symbol, computed: set[Symbol]) -> bool:

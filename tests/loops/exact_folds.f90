@@ -186,6 +186,16 @@ program exact_folds
       high = max(high, x(i))
     end do
     print *, high, count(y > 0)
+
+    high = -9
+    y = x
+    do j = 1, m  ! simd
+      do i = 2, m
+        high = max(high, y(i + (j - 1) * m))
+        y(i + (j - 1) * m) = y(i - 1 + (j - 1) * m) + 1
+      end do
+    end do
+    print *, high, count(y > 0)
   end do
 
   k = 0

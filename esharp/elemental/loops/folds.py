@@ -6,14 +6,15 @@ order show, so the way depends on what else the loop does:
 
     it stores nothing               a total; if that is in doubt, the user's loop runs after all
     if (x > m) m = x                a total, with its zeros ranked; a NaN never passes the test
-    m = max(m, x)                   parts, since a NaN starts the maximum afresh
+    m = max(m, x)                   a total, and a replay if a NaN has started the maximum afresh
+    the same, and x is then lost    parts
 
 gfortran itself regroups that last one where it can vectorise. There so do we, unless `--fp strict`.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from esharp.analysis.dependence import DependenceTest
 from esharp.analysis.flow import escaping_leaves
@@ -21,6 +22,7 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.loops.folds_branches import with_plain_branches
 from esharp.elemental.loops.folds_copies import with_steps_replaced, without_copies
 from esharp.elemental.loops.folds_locations import Location, Parts, by_parts
+from esharp.elemental.loops.folds_replays import replay_of
 from esharp.elemental.loops.folds_search import Found, Search
 from esharp.elemental.loops.folds_totals import (
     Total,
@@ -56,17 +58,19 @@ def with_exact_folds(b: Builder, trips: Trips) -> Trips:
         return trips
     places = {place for each in folds for place in each.places}
     may_start_again = all(x in places or x.root in search.own for x in search.stored)
-    by_total = [x for x in folds if _takes_a_total(b, search, x, may_start_again)]
-    located = [x for x in folds if x not in by_total]
+    plan = _Plan(search, may_start_again)
+    for each in folds:
+        plan.add(b, each)
+    located = plan.located
     is_flat = not _has_loops(body) and len(trips.loop.indices) == 1
     # Stripes give up the order of the trips, so no later rewrite may need it.
     others = (x for x in search.stored - places if x.root not in search.own)
     if located and is_flat and all(map(children, others)) and not trips.handed_over:
         if may_start_again or not any(each.rule.takes_unordered for each in located):
-            striped = _regrouped(b, trips, search, by_total, located, may_start_again, True)
+            striped = _regrouped(b, trips, plan, is_striped=True)
             if obstacle_to_any_order(b, striped.loop) is None:
                 return striped
-    return _regrouped(b, trips, search, by_total, located, may_start_again, False)
+    return _regrouped(b, trips, plan, is_striped=False)
 
 
 def searched(b: Builder, loop: Loop | ParallelLoop) -> Search | None:
@@ -81,14 +85,26 @@ def searched(b: Builder, loop: Loop | ParallelLoop) -> Search | None:
     return Search(replace(loop, body=body), b.graph, is_loose=b.is_loose)
 
 
-def _takes_a_total(b: Builder, search: Search, found: Found, may_start_again: bool) -> bool:
-    if found.companions:
-        return False
-    if may_start_again:
-        return True
-    if found.rule.takes_unordered and not _gfortran_may_regroup(b, search, found):
-        return False
-    return not minds_zeros(found) or ranks_of(search, found) is not None
+@dataclass
+class _Plan:
+    search: Search
+    may_start_again: bool  # the loop stores nothing, so the user's may still run after ours
+    by_total: list[Found] = field(default_factory=list)
+    located: list[Found] = field(default_factory=list)
+    replays: dict[Found, Body] = field(default_factory=dict)
+
+    def add(self, b: Builder, found: Found) -> None:
+        is_exact = not found.companions and (self.may_start_again or self._is_settled(b, found))
+        (self.by_total if is_exact else self.located).append(found)
+
+    def _is_settled(self, b: Builder, found: Found) -> bool:
+        if found.rule.takes_unordered:
+            if replay := replay_of(b, self.search, found):
+                self.replays[found] = replay
+                return True
+            if not _gfortran_may_regroup(b, self.search, found):
+                return False
+        return not minds_zeros(found) or ranks_of(self.search, found) is not None
 
 
 def _gfortran_may_regroup(b: Builder, search: Search, found: Found) -> bool:
@@ -111,27 +127,25 @@ def _has_loops(body: Body) -> bool:
     return any(isinstance(each, Loop | Repeat) for each in all_steps(body))
 
 
-def _regrouped(
-    b: Builder,
-    trips: Trips,
-    search: Search,
-    by_total: list[Found],
-    located: list[Found],
-    may_start_again: bool,
-    is_striped: bool,
-) -> Trips:
+def _regrouped(b: Builder, trips: Trips, plan: _Plan, *, is_striped: bool) -> Trips:
+    search, located, may_start_again = plan.search, plan.located, plan.may_start_again
     loop = search.loop
     assert isinstance(loop, ParallelLoop)
 
     def total(found: Found) -> Total:
         ranks = ranks_of(search, found) if minds_zeros(found) else None
-        return Total(b, search, found, doubts=may_start_again, ranks=ranks)
+        return Total(b, search, found, doubts=may_start_again or found in plan.replays, ranks=ranks)
 
-    opening, totals = b.capture(lambda: list(map(total, by_total)))
+    def stores_of(found: Found, total: Total) -> Step:
+        if replay := plan.replays.get(found):
+            return When(make.any_of(total.doubts()), replay, (total.stores(),), is_rare=True)
+        return total.stores()
+
+    opening, totals = b.capture(lambda: list(map(total, plan.by_total)))
     updates = {old: new for each in totals for old, new in each.updates().items()}
     doubts = [doubt for each in totals for doubt in each.doubts()] if may_start_again else []
     closing: Body = ()
-    stores = [each.stores() for each in totals]
+    stores = list(map(stores_of, plan.by_total, totals))
     if located:
         sizing, parts = b.capture(lambda: Parts(b, loop, is_striped=is_striped))
         arrays, locations = b.capture(lambda: [Location(b, search, x, parts) for x in located])

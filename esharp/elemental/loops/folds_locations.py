@@ -6,7 +6,7 @@
         at = i                                $bests(part) = $best;  $ats(part) = $at
                                             the host takes the winner among the parts
 
-A part is one trip if that holds loops. Otherwise it is a *stripe*: every 64th trip of a block, so
+A part is one trip if that holds loops. Otherwise it is a *stripe*: every 32nd trip of a block, so
 that neighbouring parts read neighbours in memory. Equals are settled by the number of the trip.
 """
 
@@ -24,9 +24,10 @@ from esharp.ir.entities import INDEX, INTEGER, LOGICAL
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index, index, narrowed, offset
 from esharp.ir.loops import Body, Loop, ParallelLoop, Step, Store, When
+from esharp.ir.queries import may_fault
 from esharp.ir.walk import children, descendants, rewritten
 
-_ACROSS, _MOST_ALONG = 64, 128  # the stripes of a block, and the trips of a stripe
+_ACROSS, _MOST_ALONG = 32, 256  # the stripes of a block, and the trips of a stripe
 
 
 class Parts:
@@ -56,10 +57,7 @@ class Parts:
             trip = self.trip(self.at, self.turn) + 1
             numbers: dict[Expr, Expr] = {make.variable(self._loop.indices[0]): trip.expr()}
             body = rewritten(body, lambda each: substituted(each, numbers))
-            # In 32 bits, since 64 would halve the lanes.
-            left = (index(self._loop.extents[0]) - trip + self.at[0]).expr()
-            most = make.intrinsic("min", INDEX, left, make.integer(_ACROSS))
-            exists = make.compare(narrowed(self.at[0], INTEGER), "<=", narrowed(most, INTEGER))
+            exists = make.compare(trip.expr(), "<=", self._loop.extents[0])
             first, last = make.integer(1, INTEGER), narrowed(self._along, INTEGER)
             body = (Loop(self._turn, first, last, first, (When(exists, body),)),)
         steps = (*opening, *body, *closing)
@@ -81,6 +79,7 @@ class Location:
     def __init__(self, b: Builder, search: Search, found: Found, parts: Parts) -> None:
         self._b, self._search, self._found, self._parts = b, search, found, parts
         self._rule = found.rule
+        self._first = None if self._rule.takes_unordered else self._first_total()
         self.opening = b.collect(self._declare)
         self._arrays: dict[Designator, Array] = {
             each: b.temporary(f"{each.root.name}_of_part", each.type, parts.extents)
@@ -88,15 +87,21 @@ class Location:
         }
         self.closing: Body = tuple(Store(x.place(parts.at), own) for own, x in self._arrays.items())
 
-    def _declare(self) -> None:
+    def _first_total(self) -> Expr:
+        """After a NaN in an earlier part, a term below this could win, so some rules have none."""
         b, total = self._b, self._search.outside(self._found.total)
+        if not may_fault(total):
+            return b.let("first", total)
+        first = b.variable("first", total.type, make.number(0, total.type))
+        has_parts = make.all_of(make.compare(each, ">", make.ZERO) for each in self._parts.extents)
+        b.when(has_parts, lambda: b.store(first, total))
+        return first
+
+    def _declare(self) -> None:
+        b, of = self._b, self._found.total.type
         self._turn = b.variable("turn", INTEGER, make.integer(0, INTEGER))  # of its last update
-        # After a NaN in an earlier part, a term below the first total may win.
-        restarts = self._rule.takes_unordered
-        self._best = b.variable(
-            "best", total.type, make.intrinsic("nan", total.type) if restarts else total
-        )
-        self._has_nan = b.variable("has_nan", LOGICAL, make.FALSE) if restarts else None
+        self._best = b.variable("best", of, self._first or make.intrinsic("nan", of))
+        self._has_nan = None if self._first else b.variable("has_nan", LOGICAL, make.FALSE)
         sources = self._sources(self._found.updates[0])
         self._kept = [b.variable("kept", x.type, make.number(0, x.type)) for x in sources]
 

@@ -13,10 +13,11 @@ from functools import cached_property
 from itertools import islice
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.overlap import may_alias, may_meet, own_accesses
+from esharp.analysis.overlap import may_alias, own_accesses
 from esharp.elemental.loops.folds_branches import tested_by
 from esharp.elemental.loops.folds_copies import substituted
 from esharp.elemental.loops.folds_rules import Rule, Update, update_by_store, updates_by_choice
+from esharp.elemental.loops.uses import are_related, route_of
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Literal, Part
@@ -117,7 +118,7 @@ class Search:
         return is_simple_type(place.type) and all(map(self.is_invariant, children(place)))
 
     def is_unchanged(self, place: Designator) -> bool:
-        return place.root not in self.own and not any(may_meet(x, place) for x in self.stored)
+        return place.root not in self.own and not any(_is_on_route(x, place) for x in self.stored)
 
     @cached_property
     def folds(self) -> list[Found]:
@@ -248,10 +249,17 @@ def is_safe_with(value: Expr, update: Update) -> bool:
 
 def _may_overlap(place: Designator, others: Iterable[Designator | None]) -> bool:
     for other in others:
-        if other != place and may_meet(place, other):
-            if other is None or may_alias(place, other) or not _differ(place, other):
+        if other is None and may_alias(place, None):
+            return True
+        if other and other != place and _is_on_route(place, other):
+            if may_alias(place, other) or not _differ(place, other):
                 return True
     return False
+
+
+def _is_on_route(first: Designator, second: Designator) -> bool:
+    """That other names lie apart is tested at run time."""
+    return first.root is second.root and are_related(route_of(first), route_of(second))
 
 
 def _differ(first: Designator, second: Designator) -> bool:

@@ -62,17 +62,20 @@ class NoSlice(Exception):
         self.name = place.parts[-1].symbol.name if place else "what it computes"
 
 
-def slice_of(b: Builder, loop: ParallelLoop, is_wanted: Callable[[Step], bool]) -> Body:
+def slice_of(
+    b: Builder, loop: ParallelLoop, is_wanted: Callable[[Step], bool], *, runs_after: bool = False
+) -> Body:
+    """If it `runs_after` the loop, it may read nothing that the loop has changed."""
     own, uses = defined_in(loop.body), Uses(loop.body, b.graph)
     stale: dict[Step, list[Designator]] = {}
-    body = _Forwarding(b, own, stale, is_wanted).body(loop.body, {}, [])
+    body = _Forwarding(b, own, stale).body(loop.body, {}, [])
     body, kept = _needed(body, defined_in(body), is_wanted)
     for step in kept:
         for place in stale.get(step, ()):
             raise NoSlice(place)
     read = (x for step in all_steps(body) for x in _places_read(step) if x.root not in own)
     if changed := [each for each in read if uses.changes(each)]:
-        carried = _carried(b, loop)
+        carried = changed if runs_after else _carried(b, loop)
         for place in changed:
             if not children(place) or any(may_meet(each, place) for each in carried):
                 raise NoSlice(place)
@@ -105,14 +108,8 @@ def _places_read(step: Step) -> list[Designator]:
 class _Forwarding:
     """Turns each store of the user's into a name, which later reads of that element take."""
 
-    def __init__(
-        self,
-        b: Builder,
-        own: set[Symbol],
-        stale: dict[Step, list[Designator]],
-        is_wanted: Callable[[Step], bool],
-    ) -> None:
-        self._b, self._own, self._stale, self._is_wanted = b, own, stale, is_wanted
+    def __init__(self, b: Builder, own: set[Symbol], stale: dict[Step, list[Designator]]) -> None:
+        self._b, self._own, self._stale = b, own, stale
 
     def _carried_by(self, loop: Loop | Repeat) -> list[Designator]:
         return _carried(self._b, loop) if isinstance(loop, Loop) else targets_in([loop])
@@ -128,7 +125,7 @@ class _Forwarding:
             step = old
             if isinstance(old, Store) and old.target.root not in self._own:
                 step = Let(make.generated(old.target.root.name, old.target.type), old.value)
-            if names and not isinstance(step, Invoke) and not self._is_wanted(step):
+            if names and not isinstance(step, Invoke) and _places_read(step):
                 step = _reading(step, names)
             doubtful = [x for x in _places_read(step) if any(_may_be(y, x) for y in stored)]
             step = with_bodies(step, partial(self.body, outer=names, stored=stored))

@@ -80,8 +80,7 @@ class Total:
         if self._has_nan:
             b.emit(Accumulate(self._has_nan.root, Fold.ANY, make.is_nan(term)))
         if self._has_minus_zero:
-            is_minus_zero = make.all_of([_is_zero(term), _has_minus_sign(term)])
-            b.emit(Accumulate(self._has_minus_zero.root, Fold.ANY, is_minus_zero))
+            b.emit(Accumulate(self._has_minus_zero.root, Fold.ANY, _is_minus_zero(term)))
         if self._first_zero:  # the sign is the lowest bit of the key
             rank = self._ranks[update.step] * len(self._found.terms) + number
             sign = make.merge(make.ONE, make.ZERO, _has_minus_sign(term))
@@ -123,6 +122,14 @@ class Total:
 
 def _is_zero(value: Expr) -> Expr:
     return make.compare(value, "==", make.number(0, value.type))
+
+
+def _is_minus_zero(value: Expr) -> Expr:
+    if value.type.kind > 8:
+        return make.all_of([_is_zero(value), _has_minus_sign(value)])
+    of = Type(Category.INTEGER, value.type.kind)
+    bits = make.intrinsic("transfer", of, value, make.number(1, of), None)
+    return make.compare(bits, "==", make.fold_identity(Fold.MAX, of))
 
 
 def _has_minus_sign(value: Expr) -> Expr:

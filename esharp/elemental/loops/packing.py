@@ -54,6 +54,7 @@ from esharp.ir.walk import all_expressions, all_steps, descendants, rewritten, w
 _BLOCK = 1024  # trips
 _FEW_BLOCKS = 2
 _MOST_TO_REPEAT = 60  # nodes; a costlier test is better made once, by `ordered.py`
+_MOST_EIGHTHS = 7  # of the trips of a light loop may pack
 _MOST_COUNTERS = 8
 
 
@@ -85,7 +86,7 @@ def with_counters_scanned(b: Builder, trips: Trips) -> Trips | None:
     read = set(all_expressions(counting))
     if any(each.place in read for each in counters) or any(map(is_mark, all_steps(loop.body))):
         return None
-    is_costly = sum(1 for _ in all_expressions(counting)) > _MOST_TO_REPEAT and not limits
+    is_costly = not _is_light(counting) and not limits
     if len(counters) > _MOST_COUNTERS or is_costly or not _is_repeatable(b, counting):
         return None
     steps, packing = b.capture(lambda: _Packing(b, loop, uses, counters))
@@ -97,6 +98,10 @@ def with_counters_scanned(b: Builder, trips: Trips) -> Trips | None:
         return None
     after = (*copies, *packing.last_counts(), *trips.after)
     return replace(trips, before=(*trips.before, *steps, *counted), loop=storing, after=after)
+
+
+def _is_light(body: Body) -> bool:
+    return sum(1 for _ in all_expressions(body)) <= _MOST_TO_REPEAT
 
 
 def _unfused(expr: Expr) -> Expr:
@@ -169,6 +174,10 @@ class _Packing:
             if (reads := tests_of_reads(counter, self._loop, self._uses, first)) is None:
                 return False
             tests += reads
+            if self._is_flat and not b.always_parallel and _is_light(self._loop.body):
+                # With so many, gfortran's branch is predicted, and it moves each value only once.
+                most = (index(self._loop.extents[0]) * _MOST_EIGHTHS).expr()
+                tests.append(make.compare((index(self._totals[counter]) * 8).expr(), "<=", most))
         for each in limits:
             if (test := self._never(each)) is None:
                 return False
