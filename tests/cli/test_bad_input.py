@@ -87,7 +87,7 @@ def test_an_output_that_would_do_harm(user, output, cause):
     assert {name: (user.folder / name).read_text() for name in kept} == kept
 
 
-@pytest.mark.parametrize("arguments", [(), ("run",), ("run", "total.f95", "--fp", "loose")])
+@pytest.mark.parametrize("arguments", [(), ("run",), ("run", "total.f95", "--fp", "sloppy")])
 def test_a_bad_command_line(user, arguments):
     done = user.esharp(*arguments)
     assert done.returncode == 2
