@@ -74,8 +74,11 @@ class _Block:
     @cached_property
     def axes(self) -> list[list[Axis]]:
         """For each of its dimensions, that of each touch."""
-        rank = self.touches[0].place.parts[self.parts - 1].symbol.rank if self.parts else 0
-        return [[Axis(x, self.parts - 1, n) for x in self.touches] for n in range(rank)]
+        place, part = self.touches[0].place, max(self.parts - 1, 0)
+        rank = (
+            place.parts[part].symbol.rank if self.parts or place.root.has(Attribute.COMMON) else 0
+        )
+        return [[Axis(x, part, n) for x in self.touches] for n in range(rank)]
 
 
 class LoopTests:
@@ -157,7 +160,7 @@ class LoopTests:
         axis, ahead = run[0], run[0].touch.ahead
         if not isinstance(axis.subscript, Expr) and not children(axis.touch.place):
             return  # the whole array
-        before, room = _room(run, as_written=False)
+        before, room = (x.with_factors(ahead.resolved) for x in _room(run, as_written=False))
         if all(ahead.knows(x) for each in (before, room) for x in each.factors()):
             low, high = self._ranges.of(axis)
             slacks = [low + before, room - high]
@@ -262,7 +265,9 @@ class LoopTests:
 
     def _span(self, block: _Block) -> Designator:
         touch = block.touches[0]
-        if not block.parts:
+        if not block.parts:  # its span is all that is declared, and in COMMON that may be false
+            for axis in (x for each in block.axes for x in self._ranges.extremes(each)):
+                self._require_within([axis])
             return self._spans.of_hidden(touch.place.root)
         if (bounds := self._bounds(block)) is None:
             extremes = map(self._ranges.extremes, block.axes)

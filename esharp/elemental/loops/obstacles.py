@@ -88,7 +88,10 @@ def _advice(test: DependenceTest, dependence: Dependence) -> str:
     if all(each in walk.counters and each not in walk.indices.values() for each in factors):
         if is_update:
             return f"all trips add to the same elements, so give {name} a subscript for this loop"
-        return f"if {name} is a work array, set each element that a trip reads, before it reads it"
+        if not other.is_write:
+            return (
+                f"if {name} is a work array, set each element that a trip reads, before it reads it"
+            )
     if other.is_write:
         return "give each trip its own elements"
     if dependence.direction is Direction.LATER:
