@@ -29,6 +29,7 @@ from esharp.ir.walk import (
     descendants,
     has_at_most,
     rewritten,
+    symbols_in,
     with_bodies,
     with_children,
 )
@@ -72,8 +73,9 @@ def propagated(body: Body, values: Values) -> Body:
 
 
 def substituted(expr: Expr, values: Values) -> Expr:
-    symbol = scalar_symbol(expr)
-    if symbol in values:
+    if values.keys().isdisjoint(symbols_in(expr)):
+        return expr
+    if symbol := scalar_symbol(expr):
         return values[symbol]
     return with_children(expr, lambda each: substituted(each, values))
 

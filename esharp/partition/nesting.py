@@ -16,19 +16,23 @@ chooses: see `has_trips_for_threads`.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
 from esharp.analysis.dependence import DependenceTest
 from esharp.analysis.facts import Facts
 from esharp.analysis.flow import escaping_leaves
+from esharp.elemental.versions import Lower
 from esharp.ir import make
-from esharp.ir.entities import Attribute
-from esharp.ir.expressions import Expr
+from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.expressions import Expr, Intrinsic
 from esharp.ir.indices import Index, index
-from esharp.ir.loops import Body, Loop, ParallelLoop, Repeat
-from esharp.ir.sites import Site
-from esharp.ir.walk import all_steps, bodies, symbols_in
+from esharp.ir.layouts import element_count
+from esharp.ir.loops import Body, Declare, Loop, OrderedLoop, ParallelLoop, Repeat, Step
+from esharp.ir.queries import may_fault, subject_of
+from esharp.ir.sites import Site, outside_do_loops
+from esharp.ir.statement_walk import expressions_in
+from esharp.ir.walk import all_steps, bodies, children, descendants, symbols_in
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, known_ahead
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
@@ -37,6 +41,8 @@ _EXTENTS = (8, 100_000)  # stand-ins for each that is not known
 _TEAMS = (2, 16)
 _MOST_LOSS, _LEAST_GAIN = 1.1, 1.5
 _ENOUGH_TRIPS, _LARGE, _LEAST_SHARE = 8, 1_000_000, 0.95
+_LARGE_PRODUCT = 2_000_000  # multiplications
+_VAST_ARRAY = 10_000  # elements
 _WORTH_A_TEAM = 400_000  # cycles of scalar code, beside which starting the threads costs little
 
 
@@ -80,13 +86,15 @@ def has_trips_for_threads(facts: Facts, site: Site, body: Body) -> Expr | None:
     """A test that fails if a DO loop has few trips, and the nests in each have work for threads.
 
     None if it is best in any case. Those nests are sites too, in its body or in what it calls.
+    They also win, however many the trips, over records or a copy of a large array for each thread.
     """
     loops = [each for each in all_steps(body) if isinstance(each, ParallelLoop)]
     if len(loops) != 1 or facts.options.target == "cuda" or facts.regions.around(site.source):
         return None
     (loop,), costs = loops, Costs(facts.graph, facts.can_name(site))
     trips = index(loop.extents[0])
-    if len(loop.indices) > 1 or (trips.constant or 0) >= _ENOUGH_TRIPS:
+    is_costly = isinstance(loop, OrderedLoop) or any(map(_may_be_vast, loop.body))
+    if not is_costly and (len(loop.indices) > 1 or (trips.constant or 0) >= _ENOUGH_TRIPS):
         return None
     nests = tuple(each for each in _outermost_loops(loop.body) if _may_be_large(each))
     whole = _value(costs.of_element(loop), _LARGE)
@@ -97,19 +105,51 @@ def has_trips_for_threads(facts: Facts, site: Site, body: Body) -> Expr | None:
     if not nests or _value(work, _LARGE) < max(_LEAST_SHARE * whole, most):
         return None
     tests = [make.compare(trips.expr(), ">=", make.integer(_ENOUGH_TRIPS))]
-    tests = tests if trips.constant is None else []
+    tests = tests if trips.constant is None and not is_costly else []
     if work.constant is None:
         tests.append(make.compare(work.expr(), "<", make.integer(most)))
     if not tests:
-        message = f"it has only {trips.constant} trips, so the sites within it use the threads"
-        raise Refusal(Reason.FEW_TRIPS, message)
+        why = "each trip is large" if is_costly else f"it has only {trips.constant} trips"
+        raise Refusal(Reason.FEW_TRIPS, f"{why}, so the sites within it use the threads")
     test = known_ahead(body, make.any_of(tests))
     return None if any(each.has(Attribute.GENERATED) for each in symbols_in(test)) else test
+
+
+def has_only_small_products(facts: Facts, site: Site, lower: Lower) -> Expr | None:
+    """A test that fails if a MATMUL in a DO loop is large, and so is faster as a site."""
+    tests, can_name = [], facts.can_name(site)
+    for inner in outside_do_loops(site.inner) if facts.options.target != "cuda" else ():
+        nodes = descendants(*expressions_in(inner.statements))
+        if not any(isinstance(x, Intrinsic) and x.name == "matmul" and x.rank == 2 for x in nodes):
+            continue
+        steps = lower(inner)
+        if isinstance(steps, Refusal) or steps.conditions:
+            continue
+        work, _ = Costs(facts.graph, can_name).of_site(steps.body)
+        if work.constant is not None and work.constant >= _LARGE_PRODUCT:
+            raise Refusal(Reason.FEW_TRIPS, "each trip is large, so its MATMUL uses the threads")
+        if work.constant is None and all(_is_size(x, can_name) for x in work.factors()):
+            tests.append(make.compare(work.expr(), "<", make.integer(_LARGE_PRODUCT)))
+    return make.all_of(tests) if tests else None
+
+
+def _is_size(factor: Expr, can_name: Callable[[Symbol], bool]) -> bool:
+    """The host can ask that before the loop, whatever its trips do."""
+    subject = subject_of(factor)
+    if subject is None or subject.parts[1:] or children(subject) or may_fault(factor):
+        return False
+    return can_name(subject.root)
 
 
 def sites_to_yield_to(loop: Site) -> tuple[Site, ...]:
     """A single DO loop in it stays as written, lest every nest be compiled twice."""
     return tuple(each for each in loop.inner if each.inner or not each.is_do)
+
+
+def _may_be_vast(step: Step) -> bool:
+    if not isinstance(step, Declare) or not step.symbol.rank:
+        return False
+    return _value(element_count(step.symbol), _LARGE) >= _VAST_ARRAY
 
 
 def _outermost_loops(body: Body) -> Iterator[Loop]:

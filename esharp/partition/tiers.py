@@ -43,7 +43,7 @@ from esharp.partition.fortran_limits import check_fortran
 from esharp.partition.guards import at_least, is_little, is_small, least_work, with_late_guard
 from esharp.partition.kernels import HiddenSpans, kernel_setting, simd_kernel
 from esharp.partition.literals import with_literals_as_operands
-from esharp.partition.nesting import has_trips_for_threads
+from esharp.partition.nesting import has_only_small_products, has_trips_for_threads
 from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
@@ -223,9 +223,11 @@ def schedule(
     if site.is_do and not is_whole and options.target != "cuda":
         body = with_late_guard(candidate.body, _costs(facts, site), least)
         candidate = replace(candidate, body=body)
-    if site.is_do and (has_trips := has_trips_for_threads(facts, site, lowered.body)):
-        guard = make.all_of(filter(None, [guard, has_trips]))
-        candidate = replace(candidate, may_yield=True)
+    if site.is_do:
+        has_trips = has_trips_for_threads(facts, site, lowered.body)
+        if beats_inner := has_trips or has_only_small_products(facts, site, lower):
+            guard = make.all_of(filter(None, [guard, beats_inner]))
+            candidate = replace(candidate, may_yield=True)
     return replace(candidate, guard=guard)
 
 

@@ -33,6 +33,19 @@ contains
     end do
   end subroutine
 
+  subroutine whole_columns(a, b, c, rows, l, m, n)
+    integer :: rows, l, m, n, i, j, k
+    real(8) :: a(l, m), b(m, n), c(rows, n)
+    do j = 1, n  ! tiled
+      c(:, j) = j
+      do k = 1, m
+        do i = 1, l
+          c(i, j) = c(i, j) + a(i, k) * b(k, j)
+        end do
+      end do
+    end do
+  end subroutine
+
   subroutine nearest(x, y, distance, via)
     real(8) :: x(:, :), y(:, :), distance(:, :), best
     integer :: via(:, :), i, j, k, at
@@ -179,7 +192,9 @@ program main
   call nearest(x(::2, :), y(:, 33:1:-1), d(::2, :), via(::2, :))
   call show(transfer(d, c))
   call show(transfer(via, c))
-  call filters(a, b, c, 19, 18, 3)
+  call whole_columns(a, b, c, 30, 30, 20, 21)
+  call whole_columns(a, b, c(1000), 33, 30, 20, 21)
+  call filters(a, b, c(2000), 19, 18, 3)
   call show(c)
   call legendre(a, s, f, 17, 21, 24)
   call show(transfer(f, c))

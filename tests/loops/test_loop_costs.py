@@ -94,6 +94,11 @@ def test_a_loop_of_few_trips_yields_to_its_nests_at_run_time(tmp_path):
     assert run.threads("! first") > 1
 
 
+def test_large_work_arrays_are_left_to_the_inner_sites():
+    body = "block; real(8) w(n); w = exp(b * k); u(1, k) = sum(w) / maxval(w); end block"
+    assert re.search(r" < \d{6,}$", guard_of(f"do k = 1, 100; {body}; end do"))
+
+
 def test_neighbours_fuse_unless_one_needs_other_trips_of_another(tmp_path):
     source = """subroutine step(x, v, f, g, n, last)
         real(8) :: x(n), v(n), f(n), g(n), work(n), t, last

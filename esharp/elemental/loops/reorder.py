@@ -15,8 +15,9 @@ in its own way. So the rewrite is right if the new trips are independent, and `p
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from esharp.analysis.flow import DefiniteAssignment, escaping_leaves, mentions
 from esharp.analysis.overlap import may_meet
@@ -39,11 +40,12 @@ from esharp.ir.loops import (
     Loop,
     ParallelLoop,
     Region,
+    Require,
     Step,
     Store,
     When,
 )
-from esharp.ir.queries import MATHEMATICAL, is_named, may_fault
+from esharp.ir.queries import MATHEMATICAL, is_inquiry, is_named, may_fault
 from esharp.ir.walk import (
     all_expressions,
     all_steps,
@@ -60,6 +62,8 @@ from esharp.ir.walk import (
     with_bodies,
 )
 from esharp.records import frozen
+
+Bounds = tuple[Expr, Expr, Expr]
 
 _MOST_STEPS, _MOST_PROOFS = 200, 2
 _PLAIN_STEPS = (Let, Declare, Store, Accumulate, When, Loop, Region, Leave)
@@ -90,9 +94,9 @@ def with_accumulations_innermost(b: Builder, trips: Trips) -> Trips | None:
     if trips.handed_over or (found := _deepest_accumulation(loop)) is None:
         return None
     trips = with_last_values_on_host(b, trips)
-    for reordered in reversed(list(_reorderings(b, trips.loop, found))[-_MOST_PROOFS:]):
-        if obstacle_to_any_order(b, reordered) is None:
-            return replace(trips, loop=reordered)
+    for reordered in reversed(list(_reorderings(b, trips, found))[-_MOST_PROOFS:]):
+        if obstacle_to_any_order(b, reordered.loop) is None:
+            return reordered
     return None
 
 
@@ -139,70 +143,76 @@ def _stores(body: Body, around: tuple[Symbol, ...]) -> Iterator[tuple[Store, tup
             )
 
 
-def _reorderings(b: Builder, loop: ParallelLoop, found: _Accumulation) -> Iterator[ParallelLoop]:
+def _reorderings(b: Builder, trips: Trips, found: _Accumulation) -> Iterator[Trips]:
     """Each has one more of the user's loops in its index space."""
+    loop, before = trips.loop, trips.before
     axes = dict(zip(loop.indices, loop.extents, strict=True))
     carrying = {each: axes.pop(each) for each in loop.indices if not found.chooses(each)}
     body = make.loop_nest(ParallelLoop(tuple(carrying), tuple(carrying.values()), loop.body))
     order = {each: found.axis_of(each) for each in axes}
 
     def space() -> ParallelLoop:
-        indices = sorted(axes, key=order.__getitem__)
-        return ParallelLoop(tuple(indices), tuple(axes[each] for each in indices), body)
-
-    if axes and carrying:
-        yield space()
-    for variable in filter(found.chooses, found.loops[len(loop.indices) :]):
-        if (moved := _moved_out(b, space(), variable, found)) is not None:
-            position, axes[position], body = moved
-            order[position] = found.axis_of(variable)
-            yield space()
-
-
-def _moved_out(
-    b: Builder, loop: ParallelLoop, variable: Symbol, found: _Accumulation
-) -> tuple[Symbol, Expr, Body] | None:
-    """The new index, its extent, and the body without the loops that the index stands for."""
-    values = _values_in(loop)
-    loops = [each for each in all_steps(loop.body) if isinstance(each, Loop)]
-    model = next(each for each in loops if each.variable is variable)
-    start, stop, step = bounds = [substituted(each, values) for each in own_expressions(model)]
-    changing = defined_in([loop]) | {each.root for each in targets_in(loop.body)}
-    if not integer_value(step) or any(map(may_fault, bounds)):
-        return None
-    if not all(_is_fixed(each, changing, defined_in([loop])) for each in bounds):
-        return None
-
-    named = (x for x in descendants(*bounds) if isinstance(x, Designator) and x.root.owner)
-    if not all(is_named(each, b.outlook.can_name) for each in named):
-        return None
-
-    def is_sibling(other: Loop) -> bool:
-        theirs = (substituted(each, values) for each in own_expressions(other))
-        places = (substituted(x, values) for x in all_expressions(other.body) if children(x))
-        return (
-            other.variable not in found.loops
-            and all(map(same, bounds, theirs))
-            and any(_walks(other.variable, each, found, variable) for each in places)
+        indices = tuple(sorted(axes, key=order.__getitem__))
+        return replace(
+            loop, indices=indices, extents=tuple(map(axes.__getitem__, indices)), body=body
         )
 
-    chosen = [each for each in loops if each is model or is_sibling(each)]
-    if not _may_repeat_the_rest(loop.body, chosen):
-        return None
-    position = make.generated(variable.name, INDEX)
-    value = (index(make.variable(position)) - 1) * step + start
+    for variable in filter(found.chooses, found.loops[len(loop.indices) :]):
+        chosen = _loops_along(b, space(), variable, found)
+        if not chosen or not _may_repeat_the_rest(body, chosen):
+            continue
+        position = make.generated(variable.name, INDEX)
+        count, *others = (trip_count(*each) for each in chosen.values())
+        before += tuple(Require(make.compare(x, "==", count)) for x in others if not same(x, count))
+        axes[position], order[position] = count, found.axis_of(variable)
+        body = _without_loops(body, chosen, make.variable(position))
+        yield replace(trips, before=before, loop=space())
 
-    def without_loops(body: Body) -> Body:
-        steps: list[Step] = []
-        for each in body:
-            if isinstance(each, Loop) and each in chosen:
-                counter = {each.variable: narrowed(value, each.variable.type)}
-                steps += rewritten(each.body, lambda x: substituted(x, counter))  # noqa: B023
-            else:
-                steps.append(with_bodies(each, without_loops))
-        return tuple(steps)
 
-    return position, trip_count(start, stop, step), without_loops(loop.body)
+def _loops_along(
+    b: Builder, loop: ParallelLoop, variable: Symbol, found: _Accumulation
+) -> dict[Loop, Bounds]:
+    """The loop of this variable and then its siblings, if the host can work out their bounds.
+
+    `c(:, j) = 0` is a sibling of `do i = 1, n`, since it nearly always has as many elements.
+    """
+    values, own = _values_in(loop), defined_in([loop])
+    changing = own | {each.root for each in targets_in(loop.body)}
+
+    def bounds_of(inner: Loop) -> Bounds | None:
+        start, stop, step = bounds = [substituted(each, values) for each in own_expressions(inner)]
+        if not integer_value(step) or any(map(may_fault, bounds)):
+            return None
+        named = (x for x in descendants(*bounds) if isinstance(x, Designator) and x.root.owner)
+        is_for_host = all(is_named(each, b.outlook.can_name) for each in named)
+        is_fixed = all(_is_fixed(each, changing, own) for each in bounds)
+        return (start, stop, step) if is_for_host and is_fixed else None
+
+    loops = [each for each in all_steps(loop.body) if isinstance(each, Loop)]
+    model = next((each for each in loops if each.variable is variable), None)
+    if model is None or (bounds := bounds_of(model)) is None:
+        return {}
+    chosen, count = {model: bounds}, trip_count(*bounds)
+    for other in (each for each in loops if each.variable not in found.loops):
+        places = (substituted(x, values) for x in all_expressions(other.body) if children(x))
+        if any(_walks(other.variable, x, found, variable) for x in places):
+            if theirs := bounds_of(other):
+                if same(trip_count(*theirs), count) or is_inquiry(trip_count(*theirs)):
+                    chosen[other] = theirs
+    return chosen
+
+
+def _without_loops(body: Body, chosen: Mapping[Loop, Bounds], position: Expr) -> Body:
+    """With the one trip of each that has this position."""
+    steps: list[Step] = []
+    for step in body:
+        if isinstance(step, Loop) and step in chosen:
+            start, _, stride = chosen[step]
+            value = narrowed((index(position) - 1) * stride + start, step.variable.type)
+            steps += rewritten(step.body, partial(substituted, values={step.variable: value}))
+        else:
+            steps.append(with_bodies(step, lambda inner: _without_loops(inner, chosen, position)))
+    return tuple(steps)
 
 
 def _is_fixed(bound: Expr, changing: set[Symbol], own: set[Symbol]) -> bool:
@@ -221,7 +231,7 @@ def _walks(counter: Symbol, place: Expr, found: _Accumulation, variable: Symbol)
     return counter in symbols_in(*children(place)[found.axis_of(variable) :][:1])
 
 
-def _may_repeat_the_rest(body: Body, chosen: Sequence[Loop]) -> bool:
+def _may_repeat_the_rest(body: Body, chosen: Collection[Loop]) -> bool:
     """Whether the steps outside these loops are cheap and private, and get nothing from within."""
     inside = [step for each in chosen for step in all_steps(each.body)]
     if len(set(inside)) < len(inside) or any(escaping_leaves(each.body) for each in chosen):
