@@ -44,6 +44,7 @@ class Node:
     operands: Sequence[Expr] = ()
     counters: frozenset[Symbol] = frozenset()  # of the DO loops around it
     successors: list[Node] = field(default_factory=list)
+    loops: tuple[Do, ...] = ()  # the counted ones around it, from the outside in
 
 
 @frozen
@@ -51,6 +52,7 @@ class _Context:
     """What the constructs around a statement mean to it."""
 
     counters: frozenset[Symbol] = frozenset()
+    loops: tuple[Do, ...] = ()
     # Where EXIT and CYCLE lead, by keyword and construct name. The innermost loop has no name.
     jumps: dict[tuple[str, str | None], Node] = field(default_factory=dict)
 
@@ -92,7 +94,7 @@ class ControlFlow:
     def _add(
         self, statement: Statement, operands: Sequence[Expr], context: _Context, *successors: Node
     ) -> Node:
-        node = Node(statement, operands, context.counters, list(successors))
+        node = Node(statement, operands, context.counters, list(successors), context.loops)
         self.nodes.append(node)
         self._nodes_of[id(statement)].append(node)
         return node
@@ -164,7 +166,8 @@ class ControlFlow:
             trip = self._add(loop, (), context)
             trip.statement = None
             header.successors.append(trip)
-            context = replace(context, counters=context.counters | {loop.range.variable})
+            counters = context.counters | {loop.range.variable}
+            context = replace(context, counters=counters, loops=(*context.loops, loop))
         # If the label is that of the body's last statement, the body takes it over.
         self._label(holder.end, trip)
         trip.successors.append(

@@ -16,7 +16,7 @@ result, so the answer is "yes" for any variable that code could reach without na
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -63,8 +63,13 @@ _being_read: set[Scope] = set()
 _being_searched: set[Scope] = set()
 
 
-def is_live_after(symbol: Symbol, statements: Sequence[Statement]) -> bool:
-    """What the statements themselves read does not count: the caller must see to that."""
+def is_live_after(
+    symbol: Symbol, statements: Sequence[Statement], fills: Callable[[Do], bool] | None = None
+) -> bool:
+    """What the statements themselves read does not count: the caller must see to that.
+
+    `fills` tells whether each trip of another loop reads of the variable only what it has stored.
+    """
     owner = symbol.owner
     if owner is None or symbol.has(_SEEN_ELSEWHERE):
         return True
@@ -75,7 +80,7 @@ def is_live_after(symbol: Symbol, statements: Sequence[Statement]) -> bool:
         return True
     if scope.procedure and (scope.procedure.result is symbol or not scope.procedure.has_interface):
         return True  # with no interface, we could not read which variables are its dummies
-    return _liveness(scope).is_live_after(symbol, statements)
+    return _liveness(scope).is_live_after(symbol, statements, fills)
 
 
 def is_counter_live_after(loop: Do) -> bool:
@@ -140,13 +145,21 @@ class _Liveness:
                 self._escaped |= variables_in(*sizes)
         self._mentioned |= self._unmodelled
 
-    def is_live_after(self, symbol: Symbol, statements: Sequence[Statement]) -> bool:
+    def is_live_after(
+        self, symbol: Symbol, statements: Sequence[Statement], fills: Callable[[Do], bool] | None
+    ) -> bool:
         if symbol in self._discarded.get(statements[0].source.start, ()):
             return False
         if self._has_directive or self._has_escaped(symbol):
             return True
         start = self._flow.nodes_of(statements)
         readers, procedure = self._readers[symbol] - start, self._scope.procedure
+        if fills and start:
+            around = {id(loop) for node in start for loop in node.loops}
+            others = (x for x in self._flow.nodes if x in readers)  # in an order that is fixed
+            readers = {
+                x for x in others if not any(fills(y) for y in x.loops if id(y) not in around)
+            }
         # Where calls of the procedure nest, or the statements are an internal procedure's, the
         # graph does not tell what runs next.
         is_shared_by_calls = procedure and (procedure.is_recursive or symbol.has(Attribute.SAVE))

@@ -174,12 +174,32 @@ contains
       w(m) = j
     end do
     call show("not private", g)
-    do j = 1, n
+  end subroutine
+
+  subroutine uneven(g, m, n, w)
+    integer :: m, n, g(m, n), w(m), line(m), bins(0:4), i, j, k
+    do j = 1, n  ! simd
       if (g(1, j) > 100) cycle
       w = g(:, j)
       g(:, j) = w(m:1:-1)
     end do
-    print *, "from an early trip", sum(w)
+    print *, "from an early trip", w
+
+    do j = 1, n  ! simd
+      k = mod(g(1, j), m)
+      line(1:k) = g(1:k, j)
+      g(1:k, j) = line(k:1:-1)
+    end do
+    do j = 1, n  ! simd
+      bins = 0
+      do i = 1, m
+        line(i) = modulo(g(i, j), 5)
+        bins(line(i)) = bins(line(i)) + 1
+      end do
+      g(2, j) = bins(modulo(j, 5))
+    end do
+    call show("filled again later", g)
+    print *, bins
   end subroutine
 end module
 
@@ -201,6 +221,7 @@ program work_arrays
   call show("past a column", g)
   call sweeps(g, m, n, m - 3)
   call seeming(g, m, n, m - 2)
+  call uneven(g, m, n, w)
 
   s%n = m
   allocate (s%line(0:m))

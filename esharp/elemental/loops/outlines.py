@@ -13,13 +13,23 @@ version after each store, and at the start of a loop that stores to it.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import count
 
 from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.overlap import route_of
 from esharp.elemental.loops.appends import appended_to
+from esharp.elemental.loops.outline_nodes import (
+    Branched,
+    Enclosed,
+    Filled,
+    Left,
+    Node,
+    Repeated,
+    Text,
+    Touched,
+    Unknown,
+)
 from esharp.elemental.loops.uses import Use, Uses, subscripts_of, substituted
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol
@@ -29,7 +39,6 @@ from esharp.ir.loops import (
     Accumulate,
     Body,
     Declare,
-    Label,
     Leave,
     Let,
     Loop,
@@ -48,72 +57,6 @@ from esharp.records import frozen
 _MOST_NODES = 200  # of a value that takes its name's place
 _MOST_TEXT = 2000  # characters
 _COMPARISONS = {"==": "=", "/=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
-
-
-@dataclass(eq=False)
-class Unknown:
-    name: str
-    depth: int  # of the innermost loop in which it varies; 0 for the trip itself
-    value: Expr | None  # if it is the same in all trips
-    is_anchored: bool = False  # each trip has this value for it, or some of the same values
-    is_size: bool = False  # it is in a subscript, or in the bounds of a loop
-    is_certain: bool = False  # each trip evaluates it
-    mentions: int = 0
-
-
-@frozen
-class Text:
-    """A linear expression, or a condition on some."""
-
-    text: str
-    unknowns: frozenset[Unknown] = frozenset()
-
-
-@dataclass(eq=False)
-class Node:
-    routes: set[Route | None] = field(default_factory=set, kw_only=True)  # None for a jump
-
-
-@dataclass(eq=False)
-class Touched(Node):
-    subscripts: tuple[Text, ...]
-    is_write: bool
-    is_sure: bool = True  # it stores all of the element
-
-
-@dataclass(eq=False)
-class Filled(Node):
-    """The steps before have stored to each element after `below`, up to and including `last`."""
-
-    below: Text
-    last: Text
-
-
-@dataclass(eq=False)
-class Branched(Node):
-    condition: Text
-    then: list[Node]
-    otherwise: list[Node]
-
-
-@dataclass(eq=False)
-class Repeated(Node):
-    counter: Unknown
-    counted: tuple[Text, Text, int] | None  # its start, stop and step, if we can follow them
-    body: list[Node]
-    is_endless: bool
-    step: Step
-
-
-@dataclass(eq=False)
-class Enclosed(Node):
-    label: Label
-    body: list[Node]
-
-
-@dataclass(eq=False)
-class Left(Node):
-    label: Label
 
 
 @frozen
@@ -136,6 +79,11 @@ class Outline:
         self._numbers: dict[Symbol, Text] = {}  # what some variables hold just now
         self._renew([*uses.stored_routes(), *((each,) for each in loop.indices)])
         self.body = self._block(loop.body, {}, is_certain=True)
+
+    def within(self, bounds: Sequence[tuple[Expr, Expr]]) -> list[tuple[Text, Text]]:
+        """Steady bounds, in the same unknowns as the outline has."""
+        self._is_certain = False
+        return [(self._size(low), self._size(high)) for low, high in bounds]
 
     def _renew(self, routes: Iterable[Route]) -> None:
         for route in routes:

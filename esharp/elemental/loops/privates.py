@@ -10,7 +10,7 @@ loop then only stores to that, and `last_values.py` sees to it that the right st
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from esharp.analysis.flow import DefiniteAssignment
@@ -25,6 +25,7 @@ from esharp.ir.expressions import Designator
 from esharp.ir.loops import Body, Declare, Route, Step, Store
 from esharp.ir.queries import INDIRECT, has_component, is_object, is_simple_type
 from esharp.ir.statement_walk import expressions_of, variables_in
+from esharp.ir.statements import Do
 from esharp.ir.strings import declared_length, is_string
 from esharp.ir.walk import targets_of, with_bodies
 
@@ -53,12 +54,14 @@ def with_private_scalars(b: Builder, trips: Trips, read_again: Collection[Symbol
     return trips.with_body(tidied(body, b.graph, outputs))
 
 
-def is_needed_later(route: Route, trips: Trips) -> bool:
+def is_needed_later(route: Route, trips: Trips, fills: Callable[[Do], bool] | None = None) -> bool:
     """The header of the loop reads its bounds again, if the loop is in another."""
     root, statement = route[0], trips.statement
     if root in trips.read_on_leaving or any(each.has(Attribute.POINTER) for each in route):
         return True
-    return root in variables_in(*expressions_of(statement)) or is_live_after(root, [statement])
+    return root in variables_in(*expressions_of(statement)) or is_live_after(
+        root, [statement], fills
+    )
 
 
 def may_be_copied(scalar: Symbol) -> bool:

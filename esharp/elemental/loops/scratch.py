@@ -17,7 +17,14 @@ from islpy import Set
 
 from esharp.analysis.flow import escaping_leaves
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.outlines import Node, Outline, Repeated, Unknown
+from esharp.elemental.loops.later_reads import (
+    FillsFirst,
+    LastTrip,
+    last_trip_to_reach,
+    run_that_uses,
+)
+from esharp.elemental.loops.outline_nodes import Node, Repeated, Text, Unknown
+from esharp.elemental.loops.outlines import Outline
 from esharp.elemental.loops.privates import is_needed_later, name_of
 from esharp.elemental.loops.sections import Sections
 from esharp.elemental.loops.set_code import SetCode
@@ -28,15 +35,14 @@ from esharp.ir.entities import Attribute, Shape, Symbol
 from esharp.ir.existence import existence_tests
 from esharp.ir.expressions import Designator, Expr, Part
 from esharp.ir.indices import at_least_zero, extent, extreme_of, index, lower_bound, product
-from esharp.ir.loops import Body, Let, Loop, Require, Route, Step, Store
+from esharp.ir.loops import Body, Let, Loop, Route, Step, Store
 from esharp.ir.queries import INDIRECT, is_named, may_fault
 from esharp.ir.walk import descendants, symbols_in
 from esharp.records import frozen
 
 Bounds = list[tuple[Expr, Expr]]
 
-_MOST_OPERATIONS = 150_000  # of isl's, for one variable. The clock must not decide
-_MOST_FAILURES = 2  # of that budget, in one loop
+_MOST_FAILURES = 2  # in one loop, of isl's budget
 _FEW_ELEMENTS = 64
 # A larger array makes long inner loops, which are better sites than many copies of it would be.
 _MOST_ELEMENTS = 2**21
@@ -47,38 +53,59 @@ _MAY_GO_ON = Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS
 class Plan:
     route: Route
     copy: Symbol
-    depth: int  # how far down a perfect nest it is declared
     copy_in: Body
     hand_over: Body
     original: Designator | None = None  # of a scalar that is read later
+    depth: int = 0  # how far down a perfect nest it is declared
+    host: Body = ()  # the steps before the loop
+    tests: tuple[Expr, ...] = ()  # which follow those
+    last_user: LastTrip | None = None  # if it is not the last trip that hands the copy over
 
 
 class Planner:
     def __init__(self, b: Builder, trips: Trips, uses: Uses, outline: Outline) -> None:
         self._b, self._trips, self._uses, self._outline = b, trips, uses, outline
-        self._host: list[Step] = []
-        self._tests: dict[Expr, None] = {}
         self._failures = 0
-        self._values = _HostValues(b, trips, outline, self._host)
-
-    @property
-    def before(self) -> Body:
-        """What the host must do for the plans so far."""
-        return (*self._host, *([Require(make.all_of(self._tests))] if self._tests else []))
+        self._host = _Host(b, trips, outline)  # of the present attempt
 
     def plan(self, route: Route) -> Plan | None:
+        is_kept = is_needed_later(route, self._trips)
+        if plan := self._in_each_trip(route, is_kept):
+            return plan
+        if not is_kept or not any(each.rank for each in route):
+            return None
+        if (unread := self._in_each_trip(route, is_kept=False)) is None:
+            return None
+        if not is_needed_later(route, self._trips, FillsFirst(self._b, route)):
+            return unread
+        return self._in_some_trips(route)
+
+    def _in_each_trip(self, route: Route, is_kept: bool) -> Plan | None:
         for depth, nodes in reversed(list(enumerate(self._levels(route)))):
-            if self._failures >= _MOST_FAILURES:
-                break
-            context = islpy.Context()
-            context.set_max_operations(_MOST_OPERATIONS)
-            try:
-                sections = Sections(context, route, self._outline.unknowns.values())
-                if plan := self._plan_at(route, sections, nodes, depth):
-                    return plan
-            except islpy.Error:
-                self._failures += 1
+            if plan := self._attempt(route, nodes, is_kept):
+                return replace(plan, depth=depth)
         return None
+
+    def _in_some_trips(self, route: Route) -> Plan | None:
+        """If a trip uses the array in one run of steps, the last to come there hands it over."""
+        nodes, steps = run_that_uses(route, self._outline.body, self._trips.loop.body, self._uses)
+        if escaping_leaves(steps) or not (plan := self._attempt(route, nodes, is_kept=True)):
+            return None
+        found = last_trip_to_reach(self._b, self._trips.loop, steps[-1], plan.copy.name)
+        if found is None:
+            return None
+        return replace(plan, host=plan.host + found.steps, last_user=found)
+
+    def _attempt(self, route: Route, nodes: Sequence[Node], is_kept: bool) -> Plan | None:
+        if self._failures >= _MOST_FAILURES:
+            return None
+        declared = self._outline.within(_declared_bounds(self._uses, route))
+        try:
+            sections = Sections(route, self._outline.unknowns.values())
+            return self._plan_at(route, sections, nodes, declared, is_kept)
+        except islpy.Error:
+            self._failures += 1
+            return None
 
     def _levels(self, route: Route) -> Iterator[Sequence[Node]]:
         """The body, and those of the loops within that may become a part of its box."""
@@ -98,15 +125,28 @@ class Planner:
             nodes, steps = inner.body, inner.step.body
 
     def _plan_at(
-        self, route: Route, sections: Sections, nodes: Sequence[Node], depth: int
+        self,
+        route: Route,
+        sections: Sections,
+        nodes: Sequence[Node],
+        declared: Sequence[tuple[Text, Text]],
+        is_kept: bool,
     ) -> Plan | None:
-        def varies(unknown: Unknown) -> bool:
-            return not self._values.has(unknown)
+        self._host = host = _Host(self._b, self._trips, self._outline)
 
-        trip = sections.of(nodes)
+        def varies(unknown: Unknown) -> bool:
+            return not host.has(unknown)
+
+        trip, is_array = sections.of(nodes), bool(declared)
         exposed, stored = (sections.for_some(each, varies) for each in (trip.exposed, trip.stored))
+        has_an_end = sum(bool(each.rank) for each in route) == 1 and _has_true_bounds(route)
+        if has_an_end and not exposed.union(stored).is_bounded():
+            # A subscript that data gives may go past a column, but not past the array.
+            inside = sections.along_last_axis(*declared[-1])
+            exposed, stored = (
+                sections.for_some(each.intersect(inside), varies) for each in (trip.exposed, stored)
+            )
         wrong = exposed.intersect(stored)
-        is_array, is_kept = any(each.rank for each in route), is_needed_later(route, self._trips)
         if is_array and is_kept:
             if escaping_leaves(self._trips.loop.body):
                 return None
@@ -119,17 +159,16 @@ class Planner:
         if stored.intersect(usual).intersect_params(given).is_empty():
             return None
         exposed, stored = (x.intersect_params(given).coalesce() for x in (exposed, stored))
-        code = SetCode(self._values, given)
+        code = SetCode(host, given)
         name = name_of(route)
-        tests = [SetCode(self._values, Set.universe(given.get_space())).test(given)]
+        tests = [SetCode(host, Set.universe(given.get_space())).test(given)]
         if is_array:
             plan = self._of_array(route, name, code, exposed, stored, is_kept, tests)
         else:
             plan = self._of_scalar(route, name, not exposed.is_empty(), is_kept)
         if plan is None or make.FALSE in tests:
             return None
-        self._tests |= {each: None for each in tests if each != make.TRUE}
-        return replace(plan, depth=depth)
+        return replace(plan, host=tuple(host.steps), tests=tuple(tests))
 
     def _of_scalar(self, route: Route, name: str, is_exposed: bool, is_kept: bool) -> Plan | None:
         original, copy = _element(self._uses, route, []), make.generated(name, route[-1].type)
@@ -137,9 +176,9 @@ class Planner:
         if is_exposed:
             if may_fault(original) or not is_named(original, self._b.outlook.can_name):
                 return None
-            self._host.append(first := Let(make.generated(name, copy.type), original))
+            self._host.steps.append(first := Let(make.generated(name, copy.type), original))
             copy_in = (Store(make.variable(copy), make.variable(first.symbol)),)
-        return Plan(route, copy, 0, copy_in, (), original if is_kept else None)
+        return Plan(route, copy, copy_in, (), original if is_kept else None)
 
     def _of_array(
         self,
@@ -171,7 +210,8 @@ class Planner:
             exists = list(existence_tests(self._uses.of(route)[0].place))
             tests += exists if len(exists) < 2 else [make.FALSE]  # each may guard the next
         is_small = are_true and 0 < (_count(declared) or 0) <= _FEW_ELEMENTS
-        if is_passed or (is_small and _count(bounds) is None):
+        may_leave_column = any(found[axis] is None for axis in _column_axes(route))
+        if is_passed or may_leave_column or (is_small and _count(bounds) is None):
             bounds = declared
         else:  # a constant lower bound saves index arithmetic
             bounds = [(code.least(used, n, low), high) for n, (low, high) in enumerate(bounds)]
@@ -186,20 +226,21 @@ class Planner:
         hand_over: Body = ()
         if is_kept:
             hand_over = code.loops(stored, lambda x: Store(_element(self._uses, route, x), ours(x)))
-        return Plan(route, copy, 0, copy_in, hand_over)
+        return Plan(route, copy, copy_in, hand_over)
 
     def _held(self, low: Expr, high: Expr) -> tuple[Expr, Expr]:
         high = extreme_of([index(high), index(low) - 1], 1).expr()
         steps, (first, last) = self._b.capture(lambda: [self._b.hold(x, "n") for x in (low, high)])
-        self._host += steps
+        self._host.steps += steps
         return first, last
 
 
-class _HostValues(dict[str, Expr]):
+class _Host(dict[str, Expr]):
     """The unknowns that the host can evaluate before the loop, by name. It does so on demand."""
 
-    def __init__(self, b: Builder, trips: Trips, outline: Outline, host: list[Step]) -> None:
-        self._b, self._trips, self._host = b, trips, host
+    def __init__(self, b: Builder, trips: Trips, outline: Outline) -> None:
+        self.steps: list[Step] = []
+        self._b, self._trips = b, trips
         self._unknowns = {each.name: each for each in outline.unknowns.values()}
 
     def has(self, unknown: Unknown) -> bool:
@@ -212,7 +253,7 @@ class _HostValues(dict[str, Expr]):
         b, value = self._b, self._unknowns[name].value
         assert value is not None
         steps, self[name] = b.capture(lambda: held_ahead(b, self._trips, value))
-        self._host += steps
+        self.steps += steps
         return self[name]
 
 

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 import islpy
 from islpy import Context, Set
 
-from esharp.elemental.loops.outlines import (
+from esharp.elemental.loops.outline_nodes import (
     Branched,
     Enclosed,
     Filled,
@@ -33,6 +33,7 @@ from esharp.elemental.loops.outlines import (
 from esharp.ir.loops import Label, Route
 
 _PARAMETER = islpy.dim_type.param
+_MOST_OPERATIONS = 150_000  # as isl counts them. The clock must not decide what is parallel
 _LONG = 7  # trips
 
 
@@ -45,10 +46,11 @@ class Summary:
 
 
 class Sections:
-    """Its methods raise isl's Error if the context runs out of operations."""
+    """Its methods raise isl's Error if it runs out of operations."""
 
-    def __init__(self, context: Context, route: Route, unknowns: Iterable[Unknown]) -> None:
-        self._context, self._route = context, route
+    def __init__(self, route: Route, unknowns: Iterable[Unknown]) -> None:
+        self._context, self._route = Context(), route
+        self._context.set_max_operations(_MOST_OPERATIONS)
         self._unknowns = {each.name: each for each in unknowns}
         self._axes = [f"e{axis}" for axis in range(sum(each.rank for each in route))]
         self.all, self.none = self._set("true"), self._set("false")
@@ -58,6 +60,9 @@ class Sections:
         names = sorted({each.name for part in parts for each in part.unknowns} | {extra} - {""})
         text = f"[{', '.join(names)}] -> {{ [{', '.join(self._axes)}] : {condition} }}"
         return Set(text, context=self._context)
+
+    def along_last_axis(self, low: Text, high: Text) -> Set:
+        return self._set(f"{low.text} <= {self._axes[-1]} <= {high.text}", low, high)
 
     def of(self, nodes: Sequence[Node]) -> Summary:
         total = Summary(self.none, self.none, self.none)

@@ -21,12 +21,14 @@ from typing import TYPE_CHECKING
 
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import tidied
-from esharp.elemental.loops.outlines import Branched, Enclosed, Node, Outline, Repeated, Touched
+from esharp.elemental.loops.outline_nodes import Branched, Enclosed, Node, Repeated, Touched
+from esharp.elemental.loops.outlines import Outline
 from esharp.elemental.loops.privates import written_through
 from esharp.elemental.loops.trips import Trips
 from esharp.elemental.loops.uses import Uses, subscripts_of, uses_of, with_copies
+from esharp.ir import make
 from esharp.ir.entities import Attribute
-from esharp.ir.loops import Body, Declare, Reallocate, Route, Store
+from esharp.ir.loops import Body, Declare, Reallocate, Require, Route, Store
 from esharp.ir.queries import INDIRECT, is_simple_type
 from esharp.ir.walk import symbols_in, with_bodies
 
@@ -45,19 +47,26 @@ def with_work_arrays(b: Builder, trips: Trips) -> Trips:
     # With such an array the loop is most likely a time loop, which is not worth isl's time.
     if len(carried) == len(routes) or any(part.rank for each in carried for part in each):
         return trips
-    from esharp.elemental.loops.scratch import Planner  # isl takes long to import
+    # isl takes long to import.
+    from esharp.elemental.loops.later_reads import in_place_of_marks, with_marks
+    from esharp.elemental.loops.scratch import Planner
 
     planner = Planner(b, trips, uses, outline)
     plans = [plan for x in routes if x not in carried and (plan := planner.plan(x))]
     if not plans:
         return trips
 
-    body = with_copies(trips.loop.body, {each.route: each.copy for each in plans})
+    body = trips.loop.body
+    uneven = {each.last_user: each.hand_over for each in plans if each.last_user}
+    body = with_copies(with_marks(body, uneven), {each.route: each.copy for each in plans})
     body = written_through(body, {x.copy: x.original for x in plans if x.original})
+    body = _with_plans(in_place_of_marks(body, uneven), plans, 0)
+    test = make.all_of(dict.fromkeys(test for each in plans for test in each.tests))
+    before = (*trips.before, *(step for each in plans for step in each.host))
     return replace(
-        trips.with_body(tidied(_with_plans(body, plans, 0), b.graph)),
-        before=(*trips.before, *planner.before),
-        handed_over=frozenset(each.route for each in plans if each.hand_over),
+        trips.with_body(tidied(body, b.graph)),
+        before=before if test == make.TRUE else (*before, Require(test)),
+        handed_over=frozenset(x.route for x in plans if x.hand_over and not x.last_user),
     )
 
 
@@ -68,7 +77,7 @@ def _with_plans(body: Body, plans: Sequence[Plan], depth: int) -> Body:
     return (
         *(step for each in here for step in (Declare(each.copy), *each.copy_in)),
         *body,
-        *(step for each in here for step in each.hand_over),
+        *(step for each in here if not each.last_user for step in each.hand_over),
     )
 
 

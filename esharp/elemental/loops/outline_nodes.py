@@ -1,0 +1,78 @@
+"""The pieces of an outline, which `outlines.py` makes and `sections.py` turns into sets.
+
+For `if (k > 1) w(k) = 0`, they are `Branched("u0 > 1", [Touched("u0", stored)], [])`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from esharp.ir.expressions import Expr
+from esharp.ir.loops import Label, Route, Step
+from esharp.records import frozen
+
+
+@dataclass(eq=False)
+class Unknown:
+    name: str
+    depth: int  # of the innermost loop in which it varies; 0 for the trip itself
+    value: Expr | None  # if it is the same in all trips
+    is_anchored: bool = False  # each trip has this value for it, or some of the same values
+    is_size: bool = False  # it is in a subscript, or in the bounds of a loop
+    is_certain: bool = False  # each trip evaluates it
+    mentions: int = 0
+
+
+@frozen
+class Text:
+    """A linear expression, or a condition on some."""
+
+    text: str
+    unknowns: frozenset[Unknown] = frozenset()
+
+
+@dataclass(eq=False)
+class Node:
+    routes: set[Route | None] = field(default_factory=set, kw_only=True)  # None for a jump
+
+
+@dataclass(eq=False)
+class Touched(Node):
+    subscripts: tuple[Text, ...]
+    is_write: bool
+    is_sure: bool = True  # it stores all of the element
+
+
+@dataclass(eq=False)
+class Filled(Node):
+    """The steps before have stored to each element after `below`, up to and including `last`."""
+
+    below: Text
+    last: Text
+
+
+@dataclass(eq=False)
+class Branched(Node):
+    condition: Text
+    then: list[Node]
+    otherwise: list[Node]
+
+
+@dataclass(eq=False)
+class Repeated(Node):
+    counter: Unknown
+    counted: tuple[Text, Text, int] | None  # its start, stop and step, if we can follow them
+    body: list[Node]
+    is_endless: bool
+    step: Step
+
+
+@dataclass(eq=False)
+class Enclosed(Node):
+    label: Label
+    body: list[Node]
+
+
+@dataclass(eq=False)
+class Left(Node):
+    label: Label
