@@ -7,7 +7,7 @@
    is broken by the sum's last bit. Such a block is added term by term. */
 #include "runtime.h"
 
-enum { BLOCK = 128, LONGEST_PAUSE = 16, AT_ONCE = 4 };
+enum { BLOCK = 128, LONGEST_PAUSE = 32 * BLOCK, AT_ONCE = 4 };
 
 _Thread_local bool es_added_slowly;
 

@@ -1,12 +1,14 @@
 /* Runs a loop that keeps some of its work in order, as a relay of batches.
 
-   A thread takes the next batch, waits its turn for the lead, and runs the middle while other
-   threads run theirs. It then posts the batch. Whoever finds that the oldest batch is posted runs
-   its trail, and those of any that follow. That is most often the batch's own thread, which still
-   has the records in its cache. Each thread has room for a few batches, so a slow one holds no
-   other up at once, and memory does not grow with the loop.
+   Middles run at once, and the turn to run a trail passes from batch to batch. A thread runs its own
+   trails if it can, since the records are in its cache. Batches are dealt out in one of two ways:
 
-   A thread waits only for batches that others have taken, never for a thread to start. */
+   - In shares. Each thread has the trips that it would have in a map, and so finds the arrays where
+     other loops have left them. It keeps its records until the share before has ended.
+   - In rounds, if those records would be large, if the work is uneven, or if it has a lead. A thread
+     takes the next batch, and has room for only a few.
+
+   A thread waits only for work that another has taken, never for a thread to start. */
 #include <stdatomic.h>
 
 #include "grid.h"
@@ -15,6 +17,7 @@
 /* A batch repays the cache misses of taking turns, and its records fit the nearest caches.
    Changing these changes the last bits of sums under --fp loose. */
 enum { BATCH_CYCLES = 20000, BATCH_BYTES = 64 << 10, BATCHES_IF_ALWAYS_PARALLEL = 64 };
+enum { LARGE_LOOP_BYTES = 8 << 20, LARGER_IF_LARGE = 4 };
 enum { PIECE_TRIPS = 64, BATCHES_BETWEEN_TRIES = 8 };
 enum { SLOTS_OF_A_THREAD = 3, MOST_BYTES = 256 << 20, SPINS_BETWEEN_YIELDS = 200 };
 
@@ -29,32 +32,36 @@ typedef struct {
   const void *operands;
   const es_parts *parts;
   int64_t batches, trips, slot_bytes; /* `trips`: the most in a batch */
-  int slots_of_a_thread, slots;
+  int shares, slots_of_a_thread, places;
   char *memory;
-  slot *_Atomic *posted; /* by the number of the batch, modulo `slots` */
+  /* In rounds, by the number of a batch modulo `places`. In shares, null until a share is taken. */
+  slot *_Atomic *posted;
   _Alignas(ES_ALIGNMENT) _Atomic int64_t taken;
   _Atomic int64_t led;
-  _Alignas(ES_ALIGNMENT) _Atomic int64_t ended;
+  _Alignas(ES_ALIGNMENT) _Atomic int64_t ended; /* batches, or shares */
 } relay;
+
+/* ---- One batch ---- */
+
+static int64_t whole_lines(int64_t bytes) { return es_divide_up(bytes, ES_ALIGNMENT) * ES_ALIGNMENT; }
 
 /* Tables a multiple of a page apart would compete for the same sets of the cache. Dead lanes may
    store to the spare line before a table. */
 static int64_t table_bytes(const relay *job, int table) {
-  return ((es_divide_up(job->trips * job->parts->bytes[table], ES_ALIGNMENT) + 1) | 1) * ES_ALIGNMENT;
+  return (whole_lines(job->trips * job->parts->bytes[table]) + ES_ALIGNMENT) | ES_ALIGNMENT;
 }
 
 static void *partial_of(const relay *job, slot *own) {
-  return (char *)own + job->slot_bytes - es_divide_up(job->parts->size, ES_ALIGNMENT) * ES_ALIGNMENT;
+  return (char *)own + job->slot_bytes - whole_lines(job->parts->size);
 }
 
-static slot *new_slot(const relay *job, int number) {
-  slot *own = (slot *)(job->memory + number * job->slot_bytes);
-  char *table = (char *)(own + 1) + ES_ALIGNMENT;
-  for (int n = 0; n < job->parts->tables; table += table_bytes(job, n++)) own->batch.tables[n] = table;
-  return own;
+static slot *slot_of(const relay *job, int thread, int64_t number) {
+  return (slot *)(job->memory + (thread * job->slots_of_a_thread + number) * job->slot_bytes);
 }
 
 static void start_batch(const relay *job, slot *own, int64_t number) {
+  char *table = (char *)(own + 1) + ES_ALIGNMENT;
+  for (int n = 0; n < job->parts->tables; table += table_bytes(job, n++)) own->batch.tables[n] = table;
   own->batch.first = start_chunk(&own->rows, &job->grid, job->batches, number) + 1;
   own->batch.last = own->batch.first + own->rows.elements_left - 1;
   own->rows.window = &own->batch;
@@ -71,6 +78,10 @@ static void run_trail(const relay *job, slot *own) {
   if (parts->combine) parts->combine(parts->total, partial_of(job, own));
 }
 
+static void pause_after(int spins) { spins % SPINS_BETWEEN_YIELDS ? relax() : (void)sched_yield(); }
+
+/* ---- Batches whose turn has come ---- */
+
 /* A sum that goes term by term leaves the core idle. In pieces this short, the core looks ahead to
    the middle of one while it waits for the trail of the last. */
 static void run_in_pieces(const relay *job, slot *own) {
@@ -83,15 +94,12 @@ static void run_in_pieces(const relay *job, slot *own) {
   }
 }
 
-static void run_alone(const void *untyped, int thread, int threads) {
-  (void)thread, (void)threads;
-  const relay *job = untyped;
+static void run_in_turn(const relay *job, slot *own, int64_t first, int64_t end) {
   const es_parts *parts = job->parts;
   bool may_cut = job->grid.space->rank == 1 && PIECE_TRIPS % job->grid.lanes == 0;
   may_cut = may_cut && parts->middle && parts->trail && !parts->lead;
-  slot *own = new_slot(job, 0);
   es_added_slowly = false;
-  for (int64_t number = 0; number < job->batches; number++) {
+  for (int64_t number = first; number < end; number++) {
     start_batch(job, own, number);
     if (may_cut && es_added_slowly && number % BATCHES_BETWEEN_TRIES) {
       run_in_pieces(job, own);
@@ -103,59 +111,98 @@ static void run_alone(const void *untyped, int thread, int threads) {
   }
 }
 
+static void run_alone(const void *untyped, int thread, int threads) {
+  (void)thread, (void)threads;
+  const relay *job = untyped;
+  run_in_turn(job, slot_of(job, 0, 0), 0, job->batches);
+}
+
+/* ---- In shares ---- */
+
+static slot its_turn;
+
+static void take_share(relay *job, int share) {
+  if (job->posted[share] || atomic_exchange(&job->posted[share], &its_turn)) return;
+  const int64_t first = es_part_start(job->batches, job->shares, share);
+  const int64_t count = es_part_start(job->batches, job->shares, share + 1) - first;
+  int64_t kept = 0;
+  for (; kept < count && job->ended < share; kept++) {
+    start_batch(job, slot_of(job, share, kept), first + kept);
+    run_middle(job, slot_of(job, share, kept));
+  }
+  for (int spins = 1; job->ended < share; pause_after(spins++))
+    if (spins % SPINS_BETWEEN_YIELDS == 0) take_share(job, job->ended); /* if no thread has */
+  es_added_slowly = false;
+  for (int64_t n = 0; n < kept; n++) run_trail(job, slot_of(job, share, n));
+  run_in_turn(job, slot_of(job, share, 0), first + kept, first + count);
+  job->ended = share + 1;
+}
+
+static void run_shares(const void *untyped, int thread, int threads) {
+  relay *job = (relay *)untyped;
+  for (int share = thread; share < job->shares; share += threads) take_share(job, share);
+}
+
+/* ---- In rounds ---- */
+
 static void wait_until_past(_Atomic int64_t *count, int64_t number) {
-  for (int spins = 1; atomic_load_explicit(count, memory_order_acquire) <= number; spins++)
-    spins % SPINS_BETWEEN_YIELDS ? relax() : (void)sched_yield();
+  for (int spins = 1; *count <= number; spins++) pause_after(spins);
 }
 
 /* A place in `posted` is claimed twice for each batch: by the batch's thread when its middle is done,
-   and by the thread that has ended the batch before. The second to come runs the trail. */
-static slot its_turn;
-
+   and by the thread that has ended the batch before. The second to come runs the trail. Even work
+   is soon over, so there the batch's thread waits to be the second. */
 static void post(relay *job, slot *own, int64_t number) {
-  if (atomic_exchange(&job->posted[number % job->slots], own) != &its_turn) return;
+  slot *_Atomic *place = &job->posted[number % job->places];
+  for (int spins = 1; !job->grid.space->uneven && *place != &its_turn; spins++) pause_after(spins);
+  if (atomic_exchange(place, own) != &its_turn) return;
   while (own) {
-    atomic_store_explicit(&job->posted[number % job->slots], NULL, memory_order_relaxed);
+    atomic_store_explicit(place, NULL, memory_order_relaxed);
     run_trail(job, own);
     atomic_store_explicit(&job->ended, ++number, memory_order_release);
-    own = atomic_exchange(&job->posted[number % job->slots], &its_turn);
+    place = &job->posted[number % job->places];
+    own = atomic_exchange(place, &its_turn);
   }
 }
 
-static void run_share(const void *untyped, int thread, int threads) {
+static void run_rounds(const void *untyped, int thread, int threads) {
   (void)threads;
   relay *job = (relay *)untyped;
-  slot *slots[SLOTS_OF_A_THREAD];
   int64_t last_batch[SLOTS_OF_A_THREAD];
-  for (int used = 0; atomic_load_explicit(&job->taken, memory_order_relaxed) < job->batches;) {
-    /* The first that is free, so that the others stay out of the cache. */
-    int64_t ended = atomic_load_explicit(&job->ended, memory_order_acquire);
+  for (int used = 0; job->taken < job->batches;) {
+    /* The first slot that is free, so that the others stay out of the cache. */
+    const int64_t ended = job->ended;
     int at = 0, oldest = 0;
     for (; at < used && last_batch[at] >= ended; at++)
       if (last_batch[at] < last_batch[oldest]) oldest = at;
     if (at == job->slots_of_a_thread) wait_until_past(&job->ended, last_batch[at = oldest]);
-    else if (at == used) slots[used++] = new_slot(job, thread * job->slots_of_a_thread + at);
+    else if (at == used) used++;
 
-    int64_t number = last_batch[at] = job->taken++;
+    const int64_t number = last_batch[at] = job->taken++;
     if (number >= job->batches) break;
-    start_batch(job, slots[at], number);
+    slot *own = slot_of(job, thread, at);
+    start_batch(job, own, number);
     if (job->parts->lead) {
       wait_until_past(&job->led, number - 1);
-      job->parts->lead(job->operands, &slots[at]->rows);
+      job->parts->lead(job->operands, &own->rows);
       atomic_store_explicit(&job->led, number + 1, memory_order_release);
     }
-    run_middle(job, slots[at]);
-    post(job, slots[at], number);
+    run_middle(job, own);
+    post(job, own, number);
   }
 }
 
-static int64_t batches_for(const grid *grid, const es_parts *parts) {
-  double bytes = 0;
-  for (int n = 0; n < parts->tables; n++) bytes += parts->bytes[n] * es_elements_in(grid->space);
+/* ---- The plan ---- */
+
+static int64_t batches_for(const grid *grid, double bytes) {
   double batches = grid->cycles / BATCH_CYCLES;
   if (batches < bytes / BATCH_BYTES) batches = bytes / BATCH_BYTES;
+  if (bytes > LARGE_LOOP_BYTES && !grid->space->uneven) batches /= LARGER_IF_LARGE;
   if (es_always_parallel) batches += BATCHES_IF_ALWAYS_PARALLEL;
-  return batches < grid->vectors ? (int64_t)batches + 1 : grid->vectors;
+  /* A count with many factors makes equal shares. */
+  int64_t count = batches < grid->vectors ? (int64_t)batches + 1 : grid->vectors;
+  int64_t multiple = count > 16 ? 8 : count > 1 ? 2 : 1;
+  return es_least(es_divide_up(count, multiple) * multiple, grid->vectors);
 }
 
 void es_relay(int site, const es_space *space, const void *operands, const es_parts *parts) {
@@ -165,23 +212,31 @@ void es_relay(int site, const es_space *space, const void *operands, const es_pa
     return;
   }
   relay job = {grid_of(space, elements), operands, parts};
-  job.batches = batches_for(&job.grid, parts);
+  double records = 0;
+  for (int n = 0; n < parts->tables; n++) records += (double)parts->bytes[n] * elements;
+  job.batches = batches_for(&job.grid, records);
   job.trips = es_least(es_divide_up(job.grid.vectors, job.batches) * job.grid.lanes, elements);
-  job.slot_bytes = sizeof(slot) + es_divide_up(parts->size, ES_ALIGNMENT) * ES_ALIGNMENT;
+  job.slot_bytes = sizeof(slot) + whole_lines(parts->size);
   for (int n = 0; n < parts->tables; n++) job.slot_bytes += table_bytes(&job, n);
 
-  int threads = es_threads_for(site, job.batches, job.grid.cycles);
   int64_t affordable = es_most(MOST_BYTES / job.slot_bytes, 1);
-  threads = es_least(threads, affordable);
-  job.slots_of_a_thread = threads == 1 ? 1 : es_least(SLOTS_OF_A_THREAD, affordable / threads);
-  job.slots = threads * job.slots_of_a_thread + 1;
+  int threads = es_least(es_threads_for(site, job.batches, job.grid.cycles), affordable);
+  es_share *run = run_rounds;
+  job.slots_of_a_thread = es_least(SLOTS_OF_A_THREAD, affordable / threads);
+  if (threads == 1) {
+    run = run_alone, job.slots_of_a_thread = 1;
+  } else if (!space->uneven && !parts->lead && job.batches * job.slot_bytes <= LARGE_LOOP_BYTES) {
+    run = run_shares, job.shares = threads;
+    job.slots_of_a_thread = es_divide_up(job.batches, threads);
+  }
+  job.places = threads * (job.shares ? 1 : job.slots_of_a_thread) + 1;
 
   _Alignas(ES_ALIGNMENT) char nearby[16 << 10];
-  int64_t slots_bytes = (job.slots - 1) * job.slot_bytes;
-  size_t bytes = slots_bytes + job.slots * sizeof *job.posted;
+  size_t slots_bytes = threads * job.slots_of_a_thread * job.slot_bytes;
+  size_t bytes = slots_bytes + job.places * sizeof *job.posted;
   job.memory = bytes <= sizeof nearby ? nearby : es_allocate(site, bytes);
   job.posted = (void *)(job.memory + slots_bytes);
-  for (int n = 0; n < job.slots; n++) atomic_init(&job.posted[n], n ? NULL : &its_turn);
-  es_run_team(site, threads, threads == 1 ? run_alone : run_share, &job);
+  for (int n = 0; n < job.places; n++) atomic_init(&job.posted[n], n || job.shares ? NULL : &its_turn);
+  es_run_team(site, threads, run, &job);
   if (job.memory != nearby) es_release(job.memory);
 }
