@@ -177,7 +177,7 @@ contains
   end subroutine
 
   subroutine uneven(g, m, n, w)
-    integer :: m, n, g(m, n), w(m), line(m), bins(0:4), i, j, k
+    integer :: m, n, g(m, n), w(m), line(m), bins(0:4), unused(2), i, j, k
     do j = 1, n  ! simd
       if (g(1, j) > 100) cycle
       w = g(:, j)
@@ -187,6 +187,7 @@ contains
 
     do j = 1, n  ! simd
       k = mod(g(1, j), m)
+      unused = j
       line(1:k) = g(1:k, j)
       g(1:k, j) = line(k:1:-1)
     end do
@@ -199,7 +200,7 @@ contains
       g(2, j) = bins(modulo(j, 5))
     end do
     call show("filled again later", g)
-    print *, bins
+    print *, bins, unused
   end subroutine
 end module
 

@@ -109,10 +109,9 @@ def last_trip_to_reach(b: Builder, loop: ParallelLoop, step: Step, name: str) ->
     """None unless that is cheap to tell before the loop."""
     number = make.variable(make.generated(f"last_with_{name}", INDEX))
     found = LastTrip(step, Accumulate(number.root, Fold.MAX, make.variable(loop.indices[0])))
+    marked = replace(loop, body=with_marks(loop.body, [found]))
     try:
-        body = slice_of(
-            b, replace(loop, body=with_marks(loop.body, [found])), lambda x: x is found.mark
-        )
+        body = slice_of(b, marked, lambda x: isinstance(x, Accumulate) and x.symbol is number.root)
     except NoSlice:
         return None
     if sum(1 for _ in all_expressions(body)) > _MOST_AHEAD:

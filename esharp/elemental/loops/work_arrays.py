@@ -28,6 +28,7 @@ from esharp.elemental.loops.trips import Trips
 from esharp.elemental.loops.uses import Uses, subscripts_of, uses_of, with_copies
 from esharp.ir import make
 from esharp.ir.entities import Attribute
+from esharp.ir.expressions import Designator
 from esharp.ir.loops import Body, Declare, Reallocate, Require, Route, Store
 from esharp.ir.queries import INDIRECT, is_simple_type
 from esharp.ir.walk import symbols_in, with_bodies
@@ -84,17 +85,25 @@ def _with_plans(body: Body, plans: Sequence[Plan], depth: int) -> Body:
 def _may_be_scratch(route: Route, uses: Uses, trips: Trips) -> bool:
     """What is quick to tell, and rules out most arrays."""
     found = uses.of(route)
+    if all(_moves(each.place, trips) for each in found if each.is_write):
+        return False
     first_array = next((n for n, each in enumerate(route) if each.rank), len(route) - 1)
     if not is_simple_type(route[-1].type) or any(x.has(INDIRECT) for x in route[first_array + 1 :]):
         return False
     if route[-1].has(Attribute.PROCEDURE) or (route[-1].has(INDIRECT) and not route[-1].rank):
         return False
     if all(each.is_write and isinstance(each.step, Store) for each in found):
-        return False
-    if any(x.place.rank and (len(route) > 1 or isinstance(x.step, Reallocate)) for x in found):
-        return False
-    stores = (each.place for each in found if each.is_write)
-    return any(symbols_in(*subscripts_of(x)).isdisjoint(trips.loop.indices) for x in stores)
+        # It may be a result that a call gives and the loop has no use for. But if the loop has no
+        # other result, it only repeats its work, as a benchmark does.
+        others = (x for each in uses.stored_variables() for x in uses.of(each) if x.is_write)
+        if not subscripts_of(found[0].place) or not any(_moves(x.place, trips) for x in others):
+            return False
+    wholes = (each for each in found if each.place.rank)
+    return not any(len(route) > 1 or isinstance(each.step, Reallocate) for each in wholes)
+
+
+def _moves(place: Designator, trips: Trips) -> bool:
+    return not symbols_in(*subscripts_of(place)).isdisjoint(trips.loop.indices)
 
 
 def _is_reused(route: Route, outline: Outline) -> bool:
