@@ -286,10 +286,10 @@ class DependenceTest:
 
     def _is_shared(self, uses: Sequence[_Use], at: Position) -> bool:
         """Whether equal subscripts have equal unknown parts, as `3 * i` and `3 * i + 2` would."""
-        ours = uses[0].reference.subscripts[at]
-        found = {x.key: x for each in uses if (x := each.reference.subscripts.get(at))}
         if not all(at in each.reference.subscripts for each in uses):
             return False
+        ours = uses[0].reference.subscripts[at]
+        found = {x.key: x for each in uses if (x := each.reference.subscripts.get(at))}
         gaps = [gap for each in found.values() if (gap := (each - ours).constant) is not None]
         multiples = (x[0] for x in ours.terms if self.walk.integers.moves(Index([x])))
         return len(gaps) == len(found) and max(gaps) - min(gaps) < max(math.gcd(*multiples), 1)

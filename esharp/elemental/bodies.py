@@ -33,7 +33,7 @@ from esharp.ir.expressions import Binary, Call, Designator, Expr, Unary
 from esharp.ir.indices import index, narrowed, trip_count
 from esharp.ir.loops import Body, Label, Leave, Loop, Region, Repeat
 from esharp.ir.queries import is_simple_type
-from esharp.ir.statement_walk import expressions_of
+from esharp.ir.statement_walk import all_statements, expressions_of
 from esharp.ir.statements import (
     Action,
     Allocate,
@@ -56,6 +56,7 @@ from esharp.ir.statements import (
     Statement,
     Where,
 )
+from esharp.ir.strings import untrimmed
 from esharp.reasons import Reason, Refusal
 
 
@@ -133,6 +134,11 @@ class Flow:
         return bool(self.b.steps) and isinstance(self.b.steps[-1], Leave)
 
     def _straight(self, body: Sequence[Statement]) -> None:
+        # What a procedure with one way out allocates is still known to its caller.
+        scope = self.b.callers[-1].scope if self.b.callers and self.b.handles else None
+        if scope and body is scope.body and not any(map(_returns, all_statements(body))):
+            self._in_turn(body)
+            return
         with handles.list_of_statements(self.b):
             self._in_turn(body)
 
@@ -205,7 +211,7 @@ class Flow:
             case Do():
                 self.region("exit", statement.name, lambda: self._do(statement))
             case Select():
-                self._select(b.hold(b.scalar(statement.selector), pinned=True), statement.cases)
+                self._select(_selector(b, statement), statement.cases)
             case Jump():
                 self._jump(statement)
             case GoTo(labels=tuple()):
@@ -346,6 +352,15 @@ class Flow:
         if self.leave_site is None:
             raise Refusal(Reason.UNSUPPORTED, why_not)
         self.leave_site(jump)
+
+
+def _selector(b: Builder, statement: Select) -> Expr:
+    selector = untrimmed(statement.selector) if b.in_kernel else statement.selector
+    return b.hold(b.scalar(selector), pinned=True)
+
+
+def _returns(statement: Statement) -> bool:
+    return isinstance(statement, Jump) and statement.keyword == "return"
 
 
 def _check_counters(b: Builder, statement: Statement) -> None:

@@ -176,6 +176,10 @@ def _argument(b: Builder, dummy: Symbol, actual: Expr | None, is_exposed: bool) 
         return None
     if isinstance(actual, ProcedureName):
         return passed_procedure(b, actual)
+    # Its owner's effects miss what a call through a dummy or a binding stores.
+    if isinstance(actual, Designator) and actual.root.has(Attribute.SAVE):
+        if b.graph.stores_to(dummy) and not _is_variable(behind(b, actual)):
+            raise Refusal(Reason.IMPURE, f"the call may change {actual.root.name}, which is saved")
     if dummy.has(INDIRECT):
         # No statement that could change it is ever inlined.
         is_kept = dummy.is_intent_in or (b.is_loop_site and not dummy.is_intent_out)
@@ -260,8 +264,18 @@ def _expand(b: Builder, procedure: Procedure, actuals: Sequence[Binding]) -> Des
             # Bounds may refer to other arguments, which the source declares earlier.
             for dummy in sorted(procedure.dummies, key=_has_variable_bounds):
                 _receive(b, dummy)
-            result = local(b, procedure.result, procedure.name) if procedure.result else None
-            declare_locals(b, scope, procedure.result)
+            symbol = procedure.result
+            if (
+                symbol
+                and b.is_loop_site
+                and symbol.has(Attribute.ALLOCATABLE)
+                and is_handle(symbol)
+            ):
+                declare_locals(b, scope)
+                b.run(scope)
+                return _allocated_result(b, symbol)
+            result = local(b, symbol, procedure.name) if symbol else None
+            declare_locals(b, scope, symbol)
             b.run(scope)
             return result
     except Refusal as refusal:
@@ -270,6 +284,14 @@ def _expand(b: Builder, procedure: Procedure, actuals: Sequence[Binding]) -> Des
     finally:
         b.callers.pop()
         b.evaluated = evaluated
+
+
+def _allocated_result(b: Builder, result: Symbol) -> Designator:
+    storage = b.handles.get(result)
+    whole = storage.stored if isinstance(storage, Array) else storage
+    if not isinstance(whole, Designator):
+        raise Refusal(Reason.ALLOCATABLE, f"the size of {result.name} depends on a branch")
+    return whole
 
 
 def _has_variable_bounds(dummy: Symbol) -> bool:
@@ -312,14 +334,14 @@ def declare_locals(b: Builder, scope: Scope, result: Symbol | None = None) -> No
         if symbol.has(Attribute.COMMON):
             if ours := b.outlook.counterpart(symbol):
                 b.names = {**b.names, symbol: b.names.get(ours, make.variable(ours))}
-        elif b.is_loop_site and b.in_kernel and _is_handle(symbol) and symbol is not result:
+        elif b.is_loop_site and b.in_kernel and is_handle(symbol) and symbol is not result:
             is_pointer = symbol.has(Attribute.POINTER)
             b.handles[symbol] = Unbound.UNKNOWN if is_pointer else Unbound.NO_STORAGE
         elif not symbol.has(Attribute.DUMMY) and symbol is not result:
             local(b, symbol, symbol.name)
 
 
-def _is_handle(symbol: Symbol) -> bool:
+def is_handle(symbol: Symbol) -> bool:
     """Whether `handles.py` can follow it."""
     is_plain = not symbol.has(Attribute.DUMMY | Attribute.SAVE | Attribute.POLYMORPHIC)
     is_typed = is_simple_type(symbol.type) or symbol.type.derived is not None

@@ -22,11 +22,12 @@ from esharp.elemental.arrays import Array, broadcast, whole_array
 from esharp.elemental.assignments import assign, may_reallocate
 from esharp.elemental.associations import selected
 from esharp.elemental.builder import Builder, Unbound
+from esharp.elemental.calls import is_handle
 from esharp.elemental.constructors import set_defaults
 from esharp.elemental.steady_tests import require_steady
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Symbol
-from esharp.ir.existence import existence_tests
+from esharp.ir.existence import existence_tests, has_storage
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import at_least_zero, index, same
 from esharp.ir.queries import is_whole_array
@@ -36,6 +37,10 @@ from esharp.ir.statements import (
     Allocate,
     Assignment,
     Deallocate,
+    Do,
+    Forall,
+    GoTo,
+    Jump,
     PointerAssignment,
     Statement,
 )
@@ -64,12 +69,30 @@ def forget_those_set_in(b: Builder, body: Sequence[Statement]) -> None:
         b.handles |= {each: Unbound.UNKNOWN for each in names if each in b.handles}
 
 
-def follow_pointers_of(b: Builder, loop: Statement) -> None:
-    """Those that a site points at something, if nothing after it uses what it leaves in them."""
+def follow_those_of_site(b: Builder, loop: Do | Forall) -> None:
+    """Those that it sets for itself, if nothing after it uses what it leaves in them."""
+    for array in _freed_by_each_trip(loop):
+        refusal = Refusal(Reason.ALLOCATABLE, f"it allocates {array.name}")
+        require_steady(b, [make.negated(has_storage(make.variable(array)))], refusal)
+        b.handles[array] = Unbound.UNKNOWN
     statements = (each for each in all_statements([loop]) if isinstance(each, PointerAssignment))
     for pointer in dict.fromkeys(each.root for x in statements for each in x.handles):
         if pointer.has(Attribute.POINTER) and not _is_used_after(pointer, loop):
             b.handles[pointer] = Unbound.UNKNOWN
+
+
+def _freed_by_each_trip(loop: Do | Forall) -> Iterator[Symbol]:
+    """The local allocatables whose last use in the body is a DEALLOCATE that no trip skips."""
+    for position, statement in enumerate(loop.body):
+        for array in (x.root for x in statement.handles) if type(statement) is Deallocate else ():
+            scope = array.owner and procedure_scope(array.owner)
+            if not scope or scope.is_module or array.has(_SEEN_ELSEWHERE):
+                continue
+            later = [*loop.body[position + 1 :], *(x for y in scope.contained for x in y.body)]
+            may_skip = any(isinstance(x, Jump | GoTo) for x in all_statements(loop.body))
+            if array.has(Attribute.ALLOCATABLE) and is_handle(array) and not may_skip:
+                if array not in variables_in(*operands_in(later)):
+                    yield array
 
 
 def _is_used_after(pointer: Symbol, loop: Statement) -> bool:

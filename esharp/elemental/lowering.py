@@ -19,7 +19,7 @@ from esharp.elemental.calls import stored_value
 from esharp.elemental.choices import Choices, Outlook, Question
 from esharp.elemental.copies import MISREAD, needed_copies
 from esharp.elemental.dispatch import check_kept_calls
-from esharp.elemental.handles import follow_pointers_of
+from esharp.elemental.handles import follow_those_of_site
 from esharp.elemental.host_values import substituted
 from esharp.elemental.inlining.eligibility import is_inlined, is_object_operation
 from esharp.elemental.inlining.sites import assigned_in_place
@@ -232,7 +232,7 @@ def _lower_statement(b: Builder, statement: Statement) -> None:
             masks.where(b, statement)
         case Do() | Forall(is_concurrent=True):
             if b.inlines:
-                follow_pointers_of(b, statement)
+                follow_those_of_site(b, statement)
             do_loop(b, statement)
         case Forall():
             foralls.forall(b, statement)

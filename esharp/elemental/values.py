@@ -48,6 +48,7 @@ from esharp.ir.queries import (
     is_simple_type,
     may_fault,
 )
+from esharp.ir.strings import untrimmed
 from esharp.ir.walk import children, descendants, symbols_in, with_children
 from esharp.reasons import Reason, Refusal
 
@@ -75,6 +76,8 @@ def scalar(b: Builder, expr: Expr) -> Expr:
         return inquiries.scalar_inquiry(b, expr) if _is_ours(b, expr) else substituted(b, expr)
     if isinstance(expr, StructureConstructor) and b.in_kernel:
         return constructors.structure(b, expr)
+    if b.is_loop_site and isinstance(expr, Binary) and expr.type.category is Category.LOGICAL:
+        expr = replace(expr, left=untrimmed(expr.left), right=untrimmed(expr.right))
     if any(child.rank for child in children(expr)):
         if b.in_kernel:
             raise Refusal(Reason.UNSUPPORTED, "it has a transfer of an array")

@@ -53,6 +53,8 @@ class World:
     choices: dict[object, Procedure] = field(default_factory=dict)  # made from generics so far
     stand_ins: dict[tuple[DerivedType, str], Procedure] = field(default_factory=dict)  # of members
     indirect: list[Procedure] = field(default_factory=list)  # those, dummies and pointers
+    # What DATA gives each element of a variable, by its offset. None if we cannot read it all.
+    data_values: dict[Symbol, dict[int, Expr] | None] = field(default_factory=dict)
     pointed_at: dict[Procedure, None] = field(default_factory=dict)  # or passed as arguments
     _postponed: list[Callable[[], None]] = field(default_factory=list)
 

@@ -58,6 +58,34 @@ contains
     part(1) = size(part)
   end subroutine
 
+  function grown(x) result(y)
+    integer :: x
+    integer, allocatable :: y(:)
+    y = [x, 2 * x, 3 * x]
+  end function
+
+  subroutine look_up(x, name)
+    integer :: x, c(0:3), d(2, 2), e, j
+    character(*) :: name
+    data c(0), c(2) /3, 5/, e /9/
+    data (d(1, j), j = 1, 2) /1, 2/, d(2, 1), d(2, 2) /2*7/
+    data c(3) /11/
+    if (trim(name) == 'tables') x = c(modulo(x, 4)) * e + d(1 + modulo(x, 2), 1 + modulo(x / 2, 2))
+  end subroutine
+
+  subroutine hand_on(x, change)
+    integer :: x
+    integer, save :: tally = 0
+    external change
+    call change(tally)
+    x = x + tally
+  end subroutine
+
+  subroutine raise(x)
+    integer :: x
+    x = x + 1
+  end subroutine
+
   subroutine nudge(i)
     integer :: i
     if (i == 5) i = i + 0
@@ -117,7 +145,7 @@ program callees
   integer :: a(n), cube(2, 3, n), flat(m * n), i, seed, t, shared
   integer, target :: q(m, n)
   integer, pointer :: view(:), last(:)
-  integer, allocatable :: sized(:), unsized(:)
+  integer, allocatable :: sized(:), unsized(:), brief(:)
   integer, external :: square
   common /kept/ shared
 
@@ -200,6 +228,18 @@ program callees
   end do
   print '(10i8)', q, cube, flat, last, unsized
 
+  do i = 1, n  ! simd
+    allocate(brief(2))
+    brief = [i, a(i)]
+    a(i) = sum(grown(brief(2))) + brief(1)
+    deallocate(brief)
+  end do
+  do i = 1, n  ! simd
+    call look_up(a(i), 'tables  ')
+  end do
+  do i = 1, n  ! serial
+    call hand_on(a(i), raise)
+  end do
   call apply(square, a, n)
   print '(10i8)', a
 

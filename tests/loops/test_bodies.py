@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import agree, marked_tiers
+from support import agree, codes, explain, marked_tiers
 
 HERE = Path(__file__).parent
 
@@ -25,3 +25,95 @@ def test_go_to(tmp_path, tier):
 def test_callees(tmp_path):
     source = HERE / "callees.f90"
     assert_tiers(agree(source, tmp_path, always_parallel=True), source)
+
+
+KEPT = """
+module columns
+  integer :: level
+contains
+  recursive integer function depth(x) result(y)
+    integer, intent(in) :: x
+    y = 0
+    if (x > 1) y = 1 + depth(x / 2)
+  end function
+  subroutine fill(x, y)
+    integer :: x(4), y(4), k
+    y(1) = depth(x(1))
+    do k = 2, 4
+      y(k) = x(k - 1)
+    end do
+  end subroutine
+  subroutine fill_most(x, y)
+    integer :: x(4), y(4)
+    y(2:) = depth(x(1))
+    if (x(1) > 9) y(1) = x(1)
+  end subroutine
+  subroutine overrun(x)
+    integer :: x(4), k
+    do k = 1, 5
+      x(k) = x(k) + depth(k)
+    end do
+  end subroutine
+  integer function of_level(x)
+    integer :: x
+    of_level = depth(x) + level
+  end function
+  subroutine set_level(x)
+    integer :: x
+    level = depth(x)
+  end subroutine
+end module
+use columns
+integer :: a(4, 99), work(4), i
+a = reshape([(mod(i * 7, 23), i = 1, size(a))], shape(a))
+do i = 1, 99  ! threads
+  call fill(a(:, i), work)
+  a(:, i) = a(:, i) + work
+end do
+do i = 1, 99  ! serial
+  call fill_most(a(:, i), work)
+  a(:, i) = a(:, i) + work
+end do
+do i = 1, 98  ! serial
+  call overrun(a(:, i))
+end do
+do level = 1, 99  ! serial
+  a(1, level) = of_level(a(2, level))
+end do
+do i = 1, 99  ! serial
+  call set_level(a(3, i))
+  a(4, i) = level
+end do
+print '(12i6)', a, work, level
+end
+"""
+
+
+def test_threads_keep_a_call_only_if_it_hides_nothing(tmp_path):
+    assert_tiers(agree(KEPT, tmp_path, always_parallel=True), KEPT)
+
+
+def test_a_time_loop_is_refused_with_nothing_inlined(monkeypatch):
+    sweeps = "\n".join(f"u(i) = u(i) * v(i) + {n}" for n in range(40))
+    source = f"""
+        module fields
+          real :: u(999), v(999), history(99)
+        contains
+          subroutine advance(step)
+            integer :: step
+            do i = 1, 999
+              {sweeps}
+            end do
+            history(step) = u(1)
+          end subroutine
+        end module
+        use fields
+        do n = 1, 99
+          call advance(n)
+        end do
+        end
+    """
+    monkeypatch.delattr("esharp.elemental.calls.inline")
+    site = explain(source).site("do n = 1, 99")
+    assert codes(site) == ["dependence"]
+    assert "one trip stores to u at" in site.reasons[0].message
