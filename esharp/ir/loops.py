@@ -20,6 +20,7 @@ runtime these questions, where `s` and `t` are spans that a Measure has defined:
     distinct(keys)             whether no integer comes twice
     disjoint(lows, highs)      whether no two of these ranges meet
     address(x)                 where a scalar or an element lies
+    mapped(a, b)               whether the process has memory from one address up to another
     type_table(x)              the address of gfortran's table for the dynamic type of an object
     target(p)                  the address of a procedure, or the one that a pointer or dummy holds
 """

@@ -1,9 +1,28 @@
 /* Measures spans, and tells whether they overlap. A wrong "yes, they may" costs only speed. */
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "esharp_spans.h"
 
 int64_t esharp_address(const void *place) { return (int64_t)place; }
+
+/* With MS_ASYNC, msync does nothing but look for gaps. A short loop that is run again and again
+   could not repay a system call, so the last few arrays that passed are remembered. */
+bool esharp_mapped(int64_t from, int64_t to) {
+  enum { KEPT = 8 };
+  static _Thread_local struct { int64_t from, to; } passed[KEPT];
+  static _Thread_local unsigned count;
+  for (int each = 0; each < KEPT; each++)
+    if (passed[each].from == from && passed[each].to == to) return true;
+  int saved = errno;
+  int64_t page = from - from % sysconf(_SC_PAGESIZE);
+  bool is_mapped = to <= from || msync((void *)page, to - page, MS_ASYNC) == 0;
+  errno = saved;
+  if (is_mapped) passed[count % KEPT].from = from, passed[count++ % KEPT].to = to;
+  return is_mapped;
+}
 
 void esharp_keep_order(void) {}
 

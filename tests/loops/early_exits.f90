@@ -25,7 +25,14 @@ contains
 
   integer function sentinel(a) result(i)
     integer :: a(*)
-    do i = 1, 2000000000  ! serial
+    do i = 1, 2000000000  ! simd
+      if (a(i) > 4000) exit
+    end do
+  end function
+
+  integer function overstated(a, n) result(i)
+    integer :: n, a(n)
+    do i = 1, n
       if (a(i) > 4000) exit
     end do
   end function
@@ -96,7 +103,7 @@ program early_exits
         if (g(i, j) > 4000) exit rows
       end do
     end do rows
-    print *, i, j, last_above(a, n, 4000), sentinel(a)
+    print *, i, j, last_above(a, n, 4000), sentinel(a), overstated(a, wild)
 
     do i = 1, n  ! serial
       if (a(i) > 4000) exit

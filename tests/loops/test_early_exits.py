@@ -12,4 +12,4 @@ def test_the_first_trip_that_leaves_wins(tmp_path):
     assert run.output.split()[-4:-1] == ["bad", "value", "500"]
     marked = marked_tiers(PROGRAM)
     assert_ran(run, {line: tier for line, tier in marked.items() if tier == "simd"})
-    assert [codes(run.built.site(x)) for x in marked if marked[x] == "serial"] == [["exit"]] * 2
+    assert [codes(run.built.site(x)) for x in marked if marked[x] == "serial"] == [["exit"]]

@@ -7,7 +7,8 @@ that fails one gives up as if it had left the loop. The user's own loop then run
                                     when d is 0:  give up
                                     t = a(c(i)) / d
 
-`c(i)` moves evenly with the trips, so the host tests just its two ends.
+`c(i)` moves evenly with the trips, so the host tests just its two ends. A dummy may be smaller than
+it is declared, so the host also asks the system whether its memory exists.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.loops.uses import Uses, substituted
 from esharp.ir import make
 from esharp.ir.constants import integer_value, known_truth
-from esharp.ir.entities import INTEGER, Attribute, Shape, Symbol
+from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Shape, Symbol
 from esharp.ir.existence import has_storage
 from esharp.ir.expressions import Binary, Call, Designator, Expr
 from esharp.ir.indices import extent, index, lower_bound, trip_count
@@ -70,7 +71,7 @@ class Harmless:
     ) -> None:
         """`ends`: of the trips that will run. `mark`: what a trip does as it gives up.
 
-        `may_trust`: that a subscript which moves evenly stays within an array of unknown size.
+        `may_trust`: that a dummy has all the elements that it declares, or that even steps reach.
         """
         self._b, self._uses, self._may_trust = b, Uses(loop.body, b.graph), may_trust
         self._end = Label("give_up")
@@ -185,7 +186,7 @@ class Harmless:
         if place.substring:
             raise _may_fault(f"a substring of {place.root.name}")
         if place.root.has(Attribute.OPTIONAL):
-            present = make.intrinsic("present", make.TRUE.type, make.variable(place.root))
+            present = make.intrinsic("present", LOGICAL, make.variable(place.root))
             yield from self._anywhere(present)
         for count, part in enumerate(place.parts, 1):
             whole = make.whole(place.parts[:count])
@@ -212,23 +213,37 @@ class Harmless:
     ) -> Iterator[Expr]:
         array, value = whole.parts[-1].symbol, self._resolved(subscript)
         is_even = self._is_even(value, ranges)
+        corners = _corners(value, ranges) if is_even else None
         if axis == array.rank - 1 and _has_unknown_size(whole):
-            if is_even and self._may_trust:
-                return
-            raise _may_fault(f"its use of {array.name}, whose size is not known,")
+            if not corners or not self._is_fixed(lower_bound(whole, axis)):
+                raise _may_fault(f"its use of {array.name}, whose size is not known,")
+            ends = (make.intrinsic(x, INDEX, corners[0], *corners) for x in ("min", "max"))
+            self.host_tests |= {} if self._may_trust else {_is_mapped(whole, *ends): None}
+            return
         lower = index(lower_bound(whole, axis))
         upper = lower + extent(whole, axis) - 1
+
+        is_declared = array.has(Attribute.DUMMY) and array.shape is Shape.EXPLICIT
+        if axis == array.rank - 1 and is_declared and not self._may_trust:
+            self.host_tests[_is_mapped(whole, lower.expr(), upper.expr())] = None
 
         def is_within(at: Expr) -> Expr:
             ends = make.compare(at, ">=", lower.expr()), make.compare(at, "<=", upper.expr())
             return make.all_of(ends)
 
-        corners = _corners(value, ranges) if is_even and not self._tests_counters else None
-        if corners and not children(whole) and self._is_fixed(is_within(make.ONE)):
+        is_for_host = not self._tests_counters and self._is_fixed(is_within(make.ONE))
+        if corners and is_for_host and not children(whole):
             tests = (self._resolved(is_within(each)) for each in corners)
             self.host_tests |= dict.fromkeys(x for x in tests if known_truth(x) is not True)
         else:
             yield _narrowly(is_within(subscript), subscript)
+
+
+def _is_mapped(whole: Designator, first: Expr, last: Expr) -> Expr:
+    """Whether there is memory between these values of its last subscript."""
+    others = [lower_bound(whole, axis) for axis in range(whole.rank - 1)]
+    ends = (make.element(whole, [*others, x]) for x in (first, (index(last) + 1).expr()))
+    return make.intrinsic("mapped", LOGICAL, *(make.intrinsic("address", INDEX, x) for x in ends))
 
 
 def _narrowly(test: Expr, subscript: Expr) -> Expr:

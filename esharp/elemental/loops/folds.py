@@ -129,8 +129,7 @@ def _has_loops(body: Body) -> bool:
 
 def _regrouped(b: Builder, trips: Trips, plan: _Plan, *, is_striped: bool) -> Trips:
     search, located, may_start_again = plan.search, plan.located, plan.may_start_again
-    loop = search.loop
-    assert isinstance(loop, ParallelLoop)
+    loop = whole = replace(trips.loop, body=search.loop.body)
 
     def total(found: Found) -> Total:
         ranks = ranks_of(search, found) if minds_zeros(found) else None
@@ -147,7 +146,7 @@ def _regrouped(b: Builder, trips: Trips, plan: _Plan, *, is_striped: bool) -> Tr
     closing: Body = ()
     stores = list(map(stores_of, plan.by_total, totals))
     if located:
-        sizing, parts = b.capture(lambda: Parts(b, loop, is_striped=is_striped))
+        sizing, parts = b.capture(lambda: Parts(b, whole, is_striped=is_striped))
         arrays, locations = b.capture(lambda: [Location(b, search, x, parts) for x in located])
         loop = by_parts(loop, parts, locations, updates)
         closing, nans = b.capture(lambda: [each.winner() for each in locations])

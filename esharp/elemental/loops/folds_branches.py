@@ -78,7 +78,8 @@ def tested_by(step: When) -> tuple[Expr, bool]:
     """Its condition without any `.not.`, and the value that this has in the first arm."""
     test, holds = step.condition, True
     while isinstance(test, Unary) and test.operator in (".not.", "()"):
-        test, holds = test.operand, holds == (test.operator == "()")
+        holds ^= test.operator == ".not."
+        test = test.operand
     return test, holds
 
 

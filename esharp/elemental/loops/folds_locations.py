@@ -14,7 +14,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from esharp.elemental.arrays import Array
+from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.folds_copies import substituted, with_steps_replaced
 from esharp.elemental.loops.folds_rules import Update
@@ -46,7 +46,7 @@ class Parts:
             self.turn = make.variable(self._turn)
         self.at = [make.variable(each) for each in self.indices]
 
-    def trip(self, at: list[Designator], turn: Expr) -> Index:
+    def trip(self, at: Positions, turn: Expr) -> Index:
         """How many come before it in the user's loop."""
         if not self.is_striped:
             return offset(at, self.extents)
@@ -144,7 +144,7 @@ class Location:
             for own in self._arrays
         }
 
-        def visit(at: list[Designator]) -> None:
+        def visit(at: Positions) -> None:
             part = {own: array.place(at) for own, array in self._arrays.items()}
             trip = (parts.trip(at, part[self._turn]) + 1).expr()
             term, best = part[self._best], self._won[self._best]
@@ -162,7 +162,7 @@ class Location:
             take = When(make.any_of(reasons), (Store(self._trip, trip), *taken))
             b.emit(When(make.compare(part[self._turn], ">", make.integer(0, INTEGER)), (take,)))
 
-        b.loop(parts.extents, lambda at: visit(list(at)), in_order=True)
+        b.loop(parts.extents, visit, in_order=True)
         return self._has_nan and self._won[self._has_nan]
 
     def stores(self) -> Step:

@@ -13,11 +13,11 @@ from functools import cached_property
 from itertools import islice
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.overlap import may_alias, own_accesses
+from esharp.analysis.overlap import may_alias, own_accesses, route_of
 from esharp.elemental.loops.folds_branches import tested_by
 from esharp.elemental.loops.folds_copies import substituted
 from esharp.elemental.loops.folds_rules import Rule, Update, update_by_store, updates_by_choice
-from esharp.elemental.loops.uses import are_related, route_of
+from esharp.elemental.loops.uses import are_related
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Literal, Part
@@ -129,8 +129,8 @@ class Search:
         sound = [each for each in found if self._has_one_rule(each) and self._may_move(each)]
         # A follower reads the total of another fold, so the two stand or fall together.
         kin: dict[Expr, list[Found]] = defaultdict(list)
-        for each in sound:
-            kin[each.total].append(each)
+        for fold in sound:
+            kin[fold.total].append(fold)
         return [each for group in kin.values() if self._is_alone(group) for each in group]
 
     def _updates(self, body: Body) -> Iterator[Update]:

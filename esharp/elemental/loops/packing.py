@@ -17,6 +17,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from esharp.analysis.overlap import route_of
 from esharp.elemental.arrays import Array
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.exits_marks import is_a_test, is_mark, with_each
@@ -26,7 +27,7 @@ from esharp.elemental.loops.last_values import with_last_values
 from esharp.elemental.loops.packing_counters import Counter, Packed, counters_of, tests_of_reads
 from esharp.elemental.loops.proof import obstacle_to_any_order
 from esharp.elemental.loops.trips import Trips
-from esharp.elemental.loops.uses import Uses, route_of
+from esharp.elemental.loops.uses import Uses
 from esharp.ir import make
 from esharp.ir.constants import integer_value, known_truth
 from esharp.ir.entities import INDEX, INTEGER, Category

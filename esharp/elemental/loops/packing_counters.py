@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.overlap import route_of
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.folds_copies import substituted
-from esharp.elemental.loops.uses import Use, Uses, route_of
+from esharp.elemental.loops.uses import Use, Uses
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category

@@ -7,7 +7,7 @@ module esharp_runtime
   public :: esharp_running_sum, esharp_matmul, esharp_complex_matmul
   public :: esharp_start_span, esharp_widen_span, esharp_apart, esharp_apart_or_in_step
   public :: esharp_start_object_span, esharp_widen_object_span, esharp_all_apart
-  public :: esharp_span_between, esharp_object_address, esharp_type_table
+  public :: esharp_span_between, esharp_object_address, esharp_type_table, esharp_mapped
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
 
   logical(c_bool), bind(c), public :: esharp_profiling
@@ -148,6 +148,11 @@ module esharp_runtime
       !GCC$ attributes no_arg_check :: place
       type(*), intent(in) :: place
     end function esharp_address
+
+    pure logical(c_bool) function esharp_mapped(from, to) bind(c)
+      import
+      integer(c_int64_t), value :: from, to
+    end function esharp_mapped
 
     ! It does nothing, but the optimiser moves no load or store across it.
     pure subroutine esharp_keep_order() bind(c)
