@@ -34,6 +34,7 @@ from esharp.analysis.overlap import (
     route_of,
     through_pointer,
 )
+from esharp.analysis.subscripts import column_axes, is_unclear, revealing_strides, start_of_run
 from esharp.analysis.trip_walk import Position, Reference, TripWalk
 from esharp.analysis.value_ranges import Ranges
 from esharp.ir import make
@@ -41,7 +42,6 @@ from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index
 from esharp.ir.loops import Loop, OrderedLoop, ParallelLoop, Step
-from esharp.ir.queries import INDIRECT
 from esharp.ir.walk import all_steps, children, defined_in, symbols_in
 from esharp.records import frozen
 
@@ -117,39 +117,6 @@ class Host:
     value_of: Callable[[Symbol], Expr | None]  # a name that it has defined
     can_evaluate: Callable[[Expr], bool]
     budget: Budget  # for all the forms in which one loop is tried
-
-
-def column_axes(place: Designator) -> Iterator[Position]:
-    """Where a subscript that goes past its bound may reach an element with other subscripts."""
-    ranked = [(n, part.symbol) for n, part in enumerate(place.parts) if part.symbol.rank]
-    for n, array in ranked:
-        is_outermost = n == ranked[0][0] or array.has(INDIRECT)
-        yield from ((n, axis) for axis in range(array.rank - is_outermost))
-
-
-def revealing_strides(
-    subscripts: Sequence[Index],
-    indices: Sequence[Expr],
-    varies: Callable[[Expr], bool],
-    may_test: Callable[[Index], bool],
-) -> dict[Expr, Index]:
-    """The indices that can be worked out from the subscripts, each with a stride that is not 0.
-
-    From `(i + j, s * j)` we get `j` unless `s` is 0, and then `i`. A stride that is not a constant
-    is the last resort, and serves only if `may_test` allows it.
-    """
-    found: dict[Expr, Index] = {}
-
-    def candidates() -> Iterator[tuple[Expr, Index]]:
-        for subscript, counter in product(subscripts, indices):
-            if counter not in found and (line := subscript.split(counter)) and line[0].terms:
-                if all(x in found or not varies(x) for side in line for x in side.factors()):
-                    if line[0].constant or may_test(line[0]):
-                        yield counter, line[0]
-
-    while best := min(candidates(), key=lambda each: not each[1].constant, default=None):
-        found[best[0]] = best[1]
-    return found
 
 
 @dataclass(eq=False)
@@ -393,39 +360,14 @@ class DependenceTest:
         subscripts = first.reference.subscripts
         shared = [at for at in subscripts if all(_agree(first, each, at) for each in uses)]
         keys = [at for at in shared if integers.depth_of(subscripts[at]) == 1]
-        if any(self._is_unclear(subscripts[at]) for at in keys):
+        if any(is_unclear(self.walk, subscripts[at]) for at in keys):
             return Distinct(otherwise.write, tuple(keys), otherwise=otherwise)
         for at in sorted(subscripts, reverse=True):
-            starts = [self._start_of_run(each.reference.subscripts.get(at)) for each in uses]
-            if (start := starts[0]) and self._is_unclear(start):
+            starts = [start_of_run(self.walk, each.reference.subscripts.get(at)) for each in uses]
+            if (start := starts[0]) and is_unclear(self.walk, start):
                 if all(each and each.key == start.key for each in starts):
                     return Distinct(otherwise.write, (at,), True, otherwise)
         return None
-
-    def _start_of_run(self, subscript: Index | None) -> Index | None:
-        """The subscript without the counters of inner loops, if nothing else moves it there."""
-        if subscript is None:
-            return None
-        depth_of, counters = self.walk.integers.depth_of, self.walk.counters
-        inner = [x for x in subscript.terms if depth_of(Index([x])) > 1]
-        if any(len(factors) > 1 or factors[0] not in counters for _, factors in inner):
-            return None
-        return subscript - Index(inner)
-
-    def _is_unclear(self, value: Index) -> bool:
-        """Whether it is beyond the solver, whose word on anything linear is final."""
-        integers = self.walk.integers
-        for _, factors in value.terms:
-            moving = [each for each in factors if each in integers.ranks]
-            if len(moving) > 1:
-                return True
-            for each in (x for x in moving if x not in self.walk.counters):
-                name, operands = integers.operations.get(each, ("", ()))
-                if not name or any(map(self._is_unclear, operands)):
-                    return True
-                if name in ("mod", "modulo") and operands[1].constant is None:
-                    return True
-        return False
 
 
 def _place(use: _Use) -> Designator:

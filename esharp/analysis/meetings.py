@@ -132,6 +132,10 @@ class Meetings:
         done, pending = list[Pair](), list(pairs)
         while pending:
             pair = pending.pop()
+            if undone := self._without_division(pair, ours, theirs):
+                pending.append(undone[0])
+                yield done + pending, undone[1]
+                continue
             if stride := self._longest_stride(pair):
                 (q, r), (other_q, other_r) = _divided(pair, stride)
                 needs = self._keeps_within(stride, (r, ours), (other_r, theirs))
@@ -140,6 +144,23 @@ class Meetings:
                     yield done + pending, needs
                     continue
             done.append(pair)
+
+    def _without_division(
+        self, pair: Pair, *references: Reference
+    ) -> tuple[Pair, list[Inequality]] | None:
+        """`(p * q + r) / p` gives away `q`, unless the dividend changes its sign."""
+        integers = self._integers
+        moving = [x for x in pair[0].terms if integers.moves(Index([x]))]
+        if pair[0].key != pair[1].key or len(moving) != 1 or len(moving[0][1]) != 1:
+            return None
+        name, operands = integers.operations.get(moving[0][1][0], ("", ()))
+        if name != "/" or operands[1].constant is not None or integers.moves(operands[1]):
+            return None
+        (q, r), _ = _divided((operands[0], operands[0]), operands[1])
+        lows = [self._ranges.bound(operands[0], -1, each.facts) for each in references]
+        if not self._may_test or integers.moves(r) or not all(lows):
+            return None
+        return (q, q), [Inequality((each,)) for each in lows if each]
 
     def _longest_stride(self, pair: Pair) -> Index | None:
         integers = self._integers

@@ -112,17 +112,6 @@ class TripWalk:
             self._varies[expr] = changes or any(map(self.varies, inner))
         return self._varies[expr]
 
-    def is_cheap(self, factor: Expr) -> bool:
-        """Whether it takes only integer arithmetic on counters, and on steady arrays."""
-        integers = self.integers
-        if factor not in integers.ranks or factor in self.counters:
-            return True
-        if element := integers.elements.get(factor):
-            operands: Sequence[Index] = list(map(index, children(element)))
-        else:
-            operands = integers.operations.get(factor, ("", ()))[1]
-        return bool(operands) and all(self.is_cheap(x) for y in operands for x in y.factors())
-
     def _reads_changes(self, call: Call) -> bool:
         if not self._graph.is_pure(call.procedure):
             return True

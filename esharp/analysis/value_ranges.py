@@ -15,7 +15,7 @@ from esharp.analysis.integer_systems import Budget
 from esharp.analysis.integer_values import Fact, Facts, Integers, OneOf, factors_of
 from esharp.ir import make
 from esharp.ir.expressions import Expr
-from esharp.ir.indices import Index, extreme_of, index
+from esharp.ir.indices import Index, extreme_of, index, never_zero
 from esharp.ir.walk import has_at_most
 
 _MOST_CANDIDATES = 3
@@ -74,6 +74,9 @@ class Ranges:
         multiple, rest = line
         ends = list(_ends(unknown, about))
         found: list[Index] = []
+        if multiple.constant and (quotients := self._quotients(unknown, facts)):
+            most = extreme_of([each * multiple for each in quotients], 1)
+            found += (most + each for each in self._upper(rest, facts))
         for coefficient, fact in ends:  # adding a fact can only raise the value
             if (times := _ratio(multiple, coefficient)) and times < 0:
                 found += self._upper(value - fact * times, facts)
@@ -97,6 +100,22 @@ class Ranges:
                     break
             found += _greatest(cases)
         return _least(found)
+
+    def _quotients(self, unknown: Expr, facts: Facts) -> list[Index]:
+        """If it is divided by an invariant, its values at both ends of the dividend's range."""
+        name, operands = self._integers.operations.get(unknown, ("", ()))
+        if (
+            name not in ("/", "quotient")
+            or operands[1].constant
+            or self._integers.moves(operands[1])
+        ):
+            return []
+        ends = [[x * sign for x in self._upper(operands[0] * sign, facts)] for sign in (-1, 1)]
+        if not all(ends) or not all(map(self.is_known, operands[1].factors())):
+            return []
+        divisor = never_zero(operands[1].expr())
+        tightest = (extreme_of(each, sign) for each, sign in zip(ends, (1, -1), strict=True))
+        return [index(make.binary("/", each.expr(), divisor)) for each in tightest]
 
     def _at_the_ends(
         self,

@@ -12,6 +12,7 @@ from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, INTEGER, Attribute, Category, Shape, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary, remembered
+from esharp.ir.walk import children
 
 Factors = tuple[Expr, ...]
 Term = tuple[int, Factors]
@@ -151,8 +152,17 @@ def trip_count(start: Operand, stop: Operand, step: Operand) -> Expr:
         return make.integer(max(span.constant // stride.constant, 0))
     divisor = stride.expr()
     if stride.constant is None:  # gfortran often does not divide, and so allows a stride of 0
-        divisor = make.merge(make.ONE, divisor, make.compare(divisor, "==", make.ZERO))
+        divisor = never_zero(divisor)
     return at_least_zero(make.binary("/", span.expr(), divisor))
+
+
+def never_zero(divisor: Expr) -> Expr:
+    return make.merge(make.ONE, divisor, make.compare(divisor, "==", make.ZERO))
+
+
+def is_never_zero(divisor: Expr) -> bool:
+    is_merge = isinstance(divisor, Intrinsic) and divisor.name == "merge"
+    return is_merge and divisor == never_zero(children(divisor)[1])
 
 
 def at_least_zero(value: Operand) -> Expr:

@@ -14,7 +14,7 @@ from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.existence import existence_tests
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic
-from esharp.ir.indices import extent
+from esharp.ir.indices import extent, is_never_zero
 from esharp.ir.loops import Reallocate
 from esharp.ir.queries import (
     evaluated_operands,
@@ -132,7 +132,9 @@ def may_divide_by_zero(expr: Expr) -> bool:
         isinstance(expr, Intrinsic) and expr.name in ("mod", "modulo", "quotient", "remainder")
     )
     is_integer = expr.type.category is Category.INTEGER
-    return divides and is_integer and not is_constant(children(expr)[1])
+    if not divides or not is_integer:
+        return False
+    return not is_constant(divisor := children(expr)[1]) and not is_never_zero(divisor)
 
 
 def guards_of(*values: Expr, located: Sequence[Designator] = ()) -> list[Expr]:

@@ -16,9 +16,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from esharp.analysis.dependence import Proof, column_axes
+from esharp.analysis.dependence import Proof
 from esharp.analysis.overlap import may_alias, route_of, through_pointer
 from esharp.analysis.sharing import are_neighbours, may_be_associated
+from esharp.analysis.subscripts import column_axes
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, UNKNOWN, Attribute, Shape, Symbol
 from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Part

@@ -11,9 +11,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, takewhile
 
-from esharp.analysis.dependence import DependenceTest, column_axes
+from esharp.analysis.dependence import DependenceTest
 from esharp.analysis.overlap import may_alias, may_meet, through_pointer
 from esharp.analysis.sharing import are_neighbours, may_be_associated
+from esharp.analysis.subscripts import column_axes
 from esharp.ir import make
 from esharp.ir.entities import LOGICAL, Attribute
 from esharp.ir.expressions import Designator, Expr

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from esharp.analysis.dependence import revealing_strides
+from esharp.analysis.subscripts import revealing_strides
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Attribute
 from esharp.ir.expressions import Designator, Expr, Triplet

@@ -83,6 +83,9 @@ PROVED = """\
   do i = 1, n, m  ! proved
     a(i) = a(i) + a(i + c)
   end do
+  do i = 1, n, m  ! proved
+    a(i / m + 1) = max(x(i), x(i + 1))
+  end do
   do j = 1, m  ! proved
     do i = 1, j
       a(j * (j - 1) / 2 + i) = x(i) * x(j)

@@ -56,6 +56,9 @@ class Maker:
     def loop(self):
         j, label = own("j"), Label("cycle")
         self.row = index(j) * self.stride + self.pick(0, 0, K)
+        if self.pick(*[False] * 7, True):
+            step = index(K) * 2 - 1
+            self.row = index(make.binary("/", (step * j + N).expr(), step.expr()))
         start = Declare(self.counter.root), Store(self.counter, self.pick(make.ZERO, make.ONE, j))
         body = (*start, Region(label, self.body([j, self.counter], index(0), [label], 2)))
         return ParallelLoop((j.root,), (trip_count(self.pick(1, K), self.pick(M, 4), 1),), body)

@@ -11,10 +11,12 @@ from __future__ import annotations
 from esharp.analysis.dependence import DependenceTest, Distinct, Host, Proof
 from esharp.analysis.meetings import Inequality
 from esharp.analysis.overlap import route_of
+from esharp.analysis.subscripts import is_cheap
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.obstacles import obstacle
 from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic
+from esharp.ir.indices import is_never_zero
 from esharp.ir.loops import Loop, ParallelLoop, Repeat, Store
 from esharp.ir.queries import (
     MATHEMATICAL,
@@ -45,7 +47,7 @@ def dependence_test(b: Builder, loop: ParallelLoop) -> DependenceTest:
                 return False
             if place is expr and not all(map(is_constant, children(place))):
                 return False
-        elif isinstance(expr, Call) or (divisor_of(expr) and not _is_trip_count(expr)):
+        elif isinstance(expr, Call) or ((by := divisor_of(expr)) and not is_never_zero(by)):
             return False
         return all(map(can_evaluate, evaluated_operands(expr)))
 
@@ -83,18 +85,12 @@ def obstacle_to_any_order(
     return None
 
 
-def _is_trip_count(quotient: Expr) -> bool:
-    """Whose divisor is never 0."""
-    divisor = children(quotient)[1]
-    return isinstance(divisor, Intrinsic) and divisor.name == "merge" and divisor.span is None
-
-
 def _pays(test: DependenceTest, loop: ParallelLoop, distinct: Distinct) -> bool:
     """Whether indices are likely to be distinct, and cost little to test beside the loop."""
     route, walk = route_of(distinct.place), test.walk
     found = [(x, y) for x, y in walk.references.items() if route_of(x[1]) == route]
     keys = (x for at in distinct.keys for x in found[0][1].subscripts[at].factors())
-    if not all(map(walk.is_cheap, keys)):
+    if not all(is_cheap(walk, each) for each in keys):
         return False
     if distinct.is_range:
         return True
