@@ -262,7 +262,7 @@ class DependenceTest:
         return len(gaps) == len(found) and max(gaps) - min(gaps) < max(math.gcd(*multiples), 1)
 
     def _of_pairs(self, stores: list[_Use], others: list[_Use], is_one: bool) -> Verdict:
-        verdicts = []
+        verdicts: list[Verdict] = []
         others = sorted(others, key=lambda each: each.access.is_write)  # reads explain the most
         for store, other in product(stores, others):
             write = _place(store)

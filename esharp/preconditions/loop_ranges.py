@@ -146,7 +146,7 @@ class LoopRanges:
 
     def _along_inner_loop(self, touch: Touch, subscript: Expr | Triplet) -> Range | None:
         """For `k` or `ja(k)` in `do k = ia(i), ia(i + 1) - 1`, with no walk along each row."""
-        inner = touch.context.loop and self._loop(touch).holders.get(touch.step)
+        inner = self._loop(touch).holders.get(touch.step) if touch.context.loop else None
         if not inner or not isinstance(subscript, Expr):
             return None
         constant = sum(multiple for multiple, factors in index(subscript).terms if not factors)
