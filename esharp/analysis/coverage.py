@@ -121,8 +121,8 @@ class _Walk:
                 ranges = {**ranges, each.variable: (low, high)}
                 is_box = same(*first) and same(*last)
                 is_dense = each is counted and abs(step) == 1 and is_box
-        for each in inner_bodies(loop):
-            self.body(each, ranges, is_certain=is_sure and is_dense)
+        for body in inner_bodies(loop):
+            self.body(body, ranges, is_certain=is_sure and is_dense)
 
     def _is_ours(self, expr: Expr) -> bool:
         return isinstance(expr, Designator) and expr.root is self._dummy

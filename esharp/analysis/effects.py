@@ -146,6 +146,7 @@ class CallGraph:
         """In a loop site, whose proof sees each store. A sure effect comes ahead of a doubt."""
         if procedure not in self._obstacles:
             self._obstacles[procedure] = None
+            cause: Refusal | None
             reached, seen = [procedure], {procedure}
             for each in reached:  # grows as we go
                 if effect := self._own_obstacle(each):

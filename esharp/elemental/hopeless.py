@@ -16,7 +16,6 @@ from esharp.analysis.carried import Traffic
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.surveys import Survey
 from esharp.ir.entities import Procedure
-from esharp.ir.statement_walk import expressions_of
 from esharp.ir.statements import Do
 from esharp.reasons import Reason, Refusal
 
@@ -26,11 +25,8 @@ _traffic: WeakKeyDictionary[CallGraph, dict[Procedure, Traffic]] = WeakKeyDictio
 
 
 def check_effects(loop: Do, survey: Survey, graph: CallGraph) -> None:
-    # If a test fails, the user's loop evaluates its bounds a second time.
-    for call in graph.impure_calls(*expressions_of(loop)):
-        raise graph.impurity(call.procedure)
-    called = dict.fromkeys(each.procedure for each in survey.calls)
-    obstacles = list(filter(None, map(graph.obstacle_to_inlining, called)))
+    callees = dict.fromkeys(each.procedure for each in survey.calls)
+    obstacles = list(filter(None, map(graph.obstacle_to_inlining, callees)))
     for each in obstacles:
         if each.reason is Reason.IMPURE:
             raise Refusal(each.reason, each.message, each.cause)

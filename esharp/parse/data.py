@@ -52,7 +52,7 @@ def note_data(env: Environment, phrase: Phrase) -> None:
             for place, value in zip_longest(islice(places, len(given) + 1), given):
                 if place is None or value is None or not _converts(value, place[0]):
                     raise Unreadable("the values do not match the variables")
-                _note_value(env, *place, value)
+                _note_value(env, place[0], place[1], value)
     except Unreadable:
         env.world.data_values |= dict.fromkeys(named)
     for symbol in named:

@@ -1,6 +1,7 @@
 """What the body of a DO loop, and the procedures that it calls, may hold."""
 
 from pathlib import Path
+from random import Random
 
 import pytest
 from support import agree, codes, explain, marked_tiers
@@ -117,3 +118,38 @@ def test_a_time_loop_is_refused_with_nothing_inlined(monkeypatch):
     site = explain(source).site("do n = 1, 99")
     assert codes(site) == ["dependence"]
     assert "one trip stores to u at" in site.reasons[0].message
+
+
+def random_jumps(random, first, count):
+    """Labelled statements that jump among themselves. Each backward jump uses up some fuel."""
+    labels, lines = range(first, first + count + 1), []
+    for n, label in enumerate(labels[:-1]):
+        on = [random.choice(labels[n + 1 :]) for _ in range(3)]
+        back = random.choice(labels[max(n - 3, 0) : n + 1])
+        lines.append(f"{label} m = mod(m * 7 + {label}, 1013)")
+        lines.append(
+            random.choice(
+                [
+                    f"if (mod(m, 3) == 0) go to {on[0]}",
+                    f"if (mod(m, 3) - 1) {on[0]}, {on[1]}, {on[2]}",
+                    f"go to ({on[0]}, {on[1]}), mod(m, 4)",
+                    f"do k = 1, 3\nm = m + k\nif (mod(m, 7) == 0) go to {on[0]}\nend do",
+                    *[f"fuel = fuel - 1\nif (fuel > 0 .and. mod(m, 2) == 0) go to {back}"] * 2,
+                ]
+            )
+        )
+    return "\n".join([*lines, f"{labels[-1]} continue"])
+
+
+def test_random_jumps(tmp_path):
+    random = Random(5)
+    loops = (
+        f"do i = 1, 67\nm = i\nfuel = 9\n{random_jumps(random, 10 * n, 6)}\na(i, {n}) = m\nend do"
+        for n in range(1, 9)
+    )
+    source = "integer :: a(67, 8), fuel\n" + "\n".join(loops) + "\nprint '(12i6)', a\nend\n"
+    run = agree(source, tmp_path, always_parallel=True)
+    sites = [each for each in run.built.sites if "do i" in source.split("\n")[each.line - 1]]
+    serial = [each for each in sites if run.tier(each.line) != "simd"]
+    assert all("two statements" in each.reasons[0].message for each in serial)
+    assert len(serial) < len(sites) - 2
