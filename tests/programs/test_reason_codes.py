@@ -84,7 +84,8 @@ CASES = {
         procedures=function("y = x; if (x > 1) y = f(x / 2)", "pure recursive"),
     ),
     "unsupported": Case(
-        "a = f(b)", procedures=function("y = x; if (x > 1) go to 1; y = 0; 1 continue")
+        "a = f(b)",
+        procedures=function("y = x; if (x > 1) go to 2; 1 y = y - 1; 2 if (y > 0) go to 1"),
     ),
     "inaccessible": Case(
         "call inner; contains; subroutine inner; real :: hidden; a = g(b); end\n"
