@@ -13,7 +13,7 @@ Otherwise it is *uniform*. A region is *divergent* if some lanes may leave it wh
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cached_property
 
 from esharp.ir.entities import Category, Symbol
@@ -33,6 +33,7 @@ from esharp.ir.loops import (
     Transfer,
     When,
 )
+from esharp.ir.make import ZERO
 from esharp.ir.queries import INDIRECT, scalar_symbol
 from esharp.ir.walk import (
     all_steps,
@@ -43,6 +44,8 @@ from esharp.ir.walk import (
 )
 
 _PIECEWISE = ("wrap", "quotient", "remainder")
+# In most vectors, each of these moves as one of its first so many arguments does.
+_KEEP_STEPS = {"min": None, "max": None, "merge": 2, "mod": 1, "modulo": 1, "abs": 1, "wrap": 1}
 # The constructs around a step: whether each parts the lanes, and the label of a Region.
 _Around = tuple[tuple[bool, Label | None], ...]
 
@@ -93,34 +96,49 @@ class Uniformity:
             has_moved |= bool(moving)
         return True
 
-    def follows_data(self, place: Designator) -> bool:
-        """Whether its subscripts are made of anything but the lane index and uniform integers."""
-        return not self._follow_index(children(place), self._near_index)
+    def likely_step(self, place: Designator) -> int | None:
+        """How far apart most vectors' lanes are, where only run time can tell: 0, 1 or None.
 
-    def _follow_index(self, roots: Sequence[Expr], near: set[Symbol | None]) -> bool:
-        """A choice among such values may depend on anything."""
-        pending = list(filter(self.varies, roots))
-        for expr in pending:  # grows as we go
-            if expr.type.category is not Category.INTEGER:
-                return False
-            if isinstance(expr, Designator) and scalar_symbol(expr) not in near:
-                return False
-            is_choice = isinstance(expr, Intrinsic) and expr.name == "merge"
-            pending += filter(self.varies, children(expr)[: 2 if is_choice else None])
-        return not near.isdisjoint(symbols_in(*roots))
+        Neighbouring lanes mostly take the same branches. So they are one element apart in
+        `a(min(i + 1, n))`, and share `a(k)` if a branch has chosen `k` among uniform values.
+        """
+        *others, first = (
+            *(each for part in place.parts[:-1] for each in subscripts_of(part)),
+            *reversed(subscripts_of(place.parts[-1]) or [ZERO]),
+        )
+        if any(self._step_of(each, self._steps) != 0 for each in others):
+            return None
+        return self._step_of(first, self._steps)
+
+    def _step_of(self, expr: Expr, steps: Mapping[Symbol | None, int | None]) -> int | None:
+        if not self.varies(expr):
+            return 0
+        if expr.type.category is not Category.INTEGER:
+            return None
+        if isinstance(expr, Designator):
+            return steps.get(scalar_symbol(expr))
+        if isinstance(expr, Intrinsic) and expr.name in _KEEP_STEPS:
+            found = [self._step_of(x, steps) for x in children(expr)[: _KEEP_STEPS[expr.name]]]
+            return None if None in found else max(filter(None, found), default=0)
+        total = 0
+        for multiple, factors in index(expr).terms:
+            step = [None if x == expr else self._step_of(x, steps) for x in factors]
+            if None in step or (any(step) and len(factors) > 1):
+                return None
+            total += multiple * any(step)
+        return total if total in (0, 1) else None
 
     @cached_property
-    def _near_index(self) -> set[Symbol | None]:
-        near: set[Symbol | None] = {self.lane_index}
-        others = set()
+    def _steps(self) -> dict[Symbol | None, int | None]:
+        steps: dict[Symbol | None, int | None] = {self.lane_index: 1}
         for step in all_steps(self._body):
-            if isinstance(step, Let | Store) and self.varies(step.value):
-                symbol = step.symbol if isinstance(step, Let) else step.target.root
-                if symbol not in others and self._follow_index([step.value], near):
-                    near.add(symbol)
-                else:
-                    others.add(symbol)
-        return near - others
+            if isinstance(step, Let | Store | Accumulate):
+                symbol = step.target.root if isinstance(step, Store) else step.symbol
+                old, new = steps.get(symbol, 0), self._step_of(step.value, steps)
+                counts = isinstance(step, Accumulate) or symbol in symbols_in(step.value)
+                is_lost = old is None or new is None or (counts and not new)
+                steps[symbol] = None if is_lost else old or new
+        return steps
 
     def _walk(self, body: Body, around: _Around) -> None:
         for step in body:

@@ -14,6 +14,7 @@ from esharp.ir.indices import Index, index, product
 from esharp.records import frozen
 
 _MOST_SHUFFLED = 8  # elements between lanes, as in runtime/lanes/memory.h
+_IF_LIKELY = {None: "", 0: "_same", 1: "_near"}  # as in runtime/lanes/near.h
 Term = tuple[Index, str]  # so many units, and the C for a unit's bytes
 
 
@@ -26,7 +27,7 @@ class Place:
     guards: tuple[str, ...] = ()  # unless these hold, the steps are not even
     offsets: tuple[Term, ...] = ()  # that vary in no pattern
     structure: tuple[str, str] | None = None  # the array element that holds it, and its C type
-    is_computed: bool = False  # its offsets come of no data, and are mostly those of neighbours
+    likely_step: int | None = None  # what those offsets come to in most vectors, in elements
     is_far: bool = False  # its steps are surely not those of neighbours
     is_vector: bool = False  # it holds one value for each lane
     is_streamed: bool = False  # stores to it bypass the cache if the kernel's `es_streams` is set
@@ -49,7 +50,7 @@ class Memory:
             return joined([self.read(place.field(each), stored) for each in ("re", "im")])
         if place.offsets:
             function, *arguments = self._scattered(place, may_look_up=True)
-            function += "_near" * place.is_computed
+            function += _IF_LIKELY[place.likely_step]
             value = ops.call(function, stored, f"&{place.lvalue}", *arguments, ops.on)
         elif place.structure and [count.constant for count, _ in place.steps] == [1]:
             holder, c_type = place.structure
@@ -80,7 +81,7 @@ class Memory:
         address = f"&{place.lvalue}"
         if place.offsets:
             _, offsets = self._scattered(place, may_look_up=False)
-            function = "scatter_near" if place.is_computed else "scatter"
+            function = "scatter_near" if place.likely_step else "scatter"
             call = ops.call(function, value.type, address, offsets, ops.spread(value).code, ops.on)
         elif place.is_vector:
             old = Value(value.type, place.lvalue, is_varying=True)

@@ -14,12 +14,12 @@ from dataclasses import replace
 from esharp.emit_c.addresses import Addresses
 from esharp.emit_c.lane_rows import LaneRows
 from esharp.emit_c.memory import Memory, Place
-from esharp.emit_c.operands import Operands
+from esharp.emit_c.operands import Operands, Storage
 from esharp.emit_c.types import Structures, part_type
-from esharp.emit_c.values import Binding, Operations, Value, computed, number
+from esharp.emit_c.values import Binding, Computed, Operations, Value, computed, number
 from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category, Symbol
-from esharp.ir.expressions import Designator, Expr, Part
+from esharp.ir.expressions import Designator, Expr, Intrinsic, Part
 from esharp.ir.indices import Index, index
 from esharp.ir.layouts import (
     contiguous_strides,
@@ -29,7 +29,7 @@ from esharp.ir.layouts import (
     subscripts_of,
 )
 from esharp.ir.queries import INDIRECT
-from esharp.ir.walk import children, symbols_in
+from esharp.ir.walk import symbols_in
 from esharp.partition.evaluation import Evaluation
 
 
@@ -50,6 +50,8 @@ class Places:
         self.arrays: dict[Symbol, tuple[str, bool]] = {}  # local ones, and whether they vary
         # Unless None, arrays are taken to have no gaps between lanes, and the C tests go here.
         self.adjacent: dict[str, None] | None = None
+        # Unless None, the names of the pointers that the function must define, by their values.
+        self.origins: dict[str, str] | None = None
         self.may_spread_out = False  # whether to print a load for each lane, where a call would do
         self.streamed: frozenset[Designator] = frozenset()  # targets that may bypass the cache
         # Of each element of the host's that was reached: which part is the array, and its strides.
@@ -109,8 +111,7 @@ class Places:
         if source.root in uniformity.varying or source.type.category is Category.COMPLEX:
             return place
         if place.offsets:
-            is_plain = len(children(make.designator(source.parts[-1:]))) == len(children(source))
-            return replace(place, is_computed=is_plain and not uniformity.follows_data(source))
+            return replace(place, likely_step=uniformity.likely_step(source))
         moving = next(filter(uniformity.moves, source.parts), None)
         if not moving or not self.may_spread_out:
             return place
@@ -204,13 +205,15 @@ class Places:
         self.spacings[source] = count - 1, strides or contiguous_strides(parts)
         if storage.strides and is_linear and self._takes_as_adjacent(parts, storage.strides[0]):
             later = _spaced(parts, storage.strides, first_axis=1)
-            column = at_bytes(storage.pointer, later, parts[-1].symbol)
+            column = at_bytes(*self._from_origin(storage, later), parts[-1].symbol)
             column = replace(column, lvalue=f"(&{column.lvalue})")
             place = in_array(column, parts, distances(parts)[0])
         elif storage.strides:
-            place = at_bytes(storage.pointer, _spaced(parts, storage.strides), parts[-1].symbol)
+            offset = _spaced(parts, storage.strides)
+            place = at_bytes(*self._from_origin(storage, offset), parts[-1].symbol)
         elif parts[-1].symbol.rank:
-            place = in_array(Place(storage.pointer), parts)
+            origin, offset = self._from_origin(storage, elements_before(parts))
+            place = in_array(Place(origin), parts, offset)
         else:
             place = Place(f"(*{storage.pointer})")
         for end in range(count + 1, len(source.parts) + 1):
@@ -225,6 +228,26 @@ class Places:
             elif symbol.rank:
                 place = in_array(place, parts)
         return place
+
+    def _from_origin(self, storage: Storage, offset: Index) -> tuple[str, Index]:
+        """A pointer that has taken in the lower bounds and the like, and the rest of the offset."""
+
+        def is_stride(factor: Expr) -> bool:
+            is_size = isinstance(factor, Intrinsic) and factor.name == "size"
+            return is_size or isinstance(factor, Computed)
+
+        def is_fixed(factors: tuple[Expr, ...]) -> bool:
+            given = (x for x in factors if not isinstance(x, Computed))
+            return not all(map(is_stride, factors)) and all(map(evaluation.is_host_value, given))
+
+        evaluation = self._evaluation
+        fixed = Index(term for term in offset.terms if is_fixed(term[1]))
+        if self.origins is None or len(fixed.terms) < 2:
+            return storage.pointer, offset
+        value = f"{storage.pointer} + ({self.addresses.text(fixed)})"
+        if value not in self.origins:
+            self.origins[value] = self._ops.names.fresh(f"{storage.pointer}_0")
+        return self.origins[value], offset - fixed
 
     def _takes_as_adjacent(self, parts: Sequence[Part], stride: Value) -> bool:
         if self.adjacent is None or not self.addresses.varies(subscripts_of(parts[-1])[0]):

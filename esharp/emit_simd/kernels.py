@@ -10,6 +10,7 @@ piece of kernels.c. For `a = 2 * b` it holds:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -60,6 +61,7 @@ class KernelPrinter:
         self._totals = Totals(self._prefix, kernel.schedule.loop.body)
         split = kernel.schedule.split
         self._relay = split and Relay(split, self._expressions)
+        self._origins = self._expressions.places.origins = dict[str, str]()
         self._unit = 1  # a row may be cut after any multiple of this many elements
 
     def piece(self, sources: Sequence[SourceStatement]) -> Piece:
@@ -92,10 +94,13 @@ class KernelPrinter:
         has_totals = self._totals.folds and suffix not in ("lead", "trail")
         partial = ", void *es_partial" if has_totals else ""
         head = f"static void {prefix}_{suffix}(const void *es_untyped, es_rows *es_chunk{partial})"
+        origins, used = Writer(1), set(re.findall(r"\w+", " ".join(body)))
+        origins.each(f"const __auto_type {y} = {x};" for x, y in self._origins.items() if y in used)
         return [
             f"{'ES_COLD ' if self._kernel.is_cold else ''}{head} {{",
             f"  const struct {prefix}_operands *es_given = es_untyped;",
             *(f"  {c_type}const {text} = es_given->{text};" for c_type, text, _ in fields),
+            *origins.lines,
             *body,
             "}",
             "",

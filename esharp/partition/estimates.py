@@ -81,7 +81,9 @@ class VectorEstimate:
         if is_stored and spacing is Spacing.NEAR and not expr.parts[-1].subscripts:
             spacing = Spacing.FAR  # it is taken apart into a field of each structure
         if cost := (_STORED if is_stored else _LOADED).get(spacing):
-            is_near = spacing is Spacing.SCATTERED and not self._uniformity.follows_data(expr)
+            is_near = (
+                spacing is Spacing.SCATTERED and self._uniformity.likely_step(expr) is not None
+            )
             return _SHUFFLED if is_near else cost * self._lanes
         return _SHUFFLED if spacing is Spacing.NEAR else operation_cycles(expr)
 

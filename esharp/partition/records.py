@@ -154,7 +154,7 @@ def _pays(first: Designator, fields: int, uniformity: Uniformity, *, is_load: bo
     if spacing is Spacing.NEAR:
         return abs(elements_apart(first, uniformity) or 0) > _MOST_IF_SHUFFLED + is_load
     if spacing is Spacing.SCATTERED:
-        return uniformity.follows_data(first) and fields >= 2 + is_load
+        return uniformity.likely_step(first) is None and fields >= 2 + is_load
     return True
 
 

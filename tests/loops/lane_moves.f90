@@ -139,7 +139,7 @@ contains
           donor = min(i + 1, nx)
           row = j - 1
         end if
-        b(i, j) = b(i, j) + a(left, j) / (1 + a(donor, j)) + a(donor, row)
+        b(i, j) = b(i, j) + a(left, j) / (1 + a(donor, j)) + a(donor, row) * v(row)
       end do
     end do
   end subroutine

@@ -21,4 +21,6 @@ def test_every_kind_of_move_gives_gfortrans_bits(march, tmp_path, monkeypatch):
 def test_the_program_has_every_kind_of_move():
     text = c_text(translated(PROGRAM, 64, always_parallel=True).pieces)
     moves = "read_runs", "write_runs", "read_record", "write_record", "lookup_near", "gather_near"
-    assert [each for each in (*moves, "is_held", "es_in_room") if each not in text] == []
+    assert [
+        each for each in (*moves, "lookup_same", "is_held", "es_in_room") if each not in text
+    ] == []

@@ -24,9 +24,13 @@ def test_chunks_cover_the_space_and_blocks_ignore_the_thread_count(
     assert len(digests) == 1
 
 
-@pytest.mark.parametrize(("uneven", "owners"), [(0, "000011112222"), (1, "001122001122")])
-def test_chunks_are_contiguous_unless_uneven(scenarios: Path, uneven: int, owners: str) -> None:
-    assert output(run(scenarios, "owners", uneven, threads=3)) == owners
+def test_chunks_are_contiguous(scenarios: Path) -> None:
+    assert output(run(scenarios, "owners", 0, threads=3)) == "000011112222"
+
+
+def test_threads_take_uneven_work_from_one_that_is_held_up(scenarios: Path) -> None:
+    owners = output(run(scenarios, "owners", 1, threads=3))
+    assert owners.count("0") == 2 and owners[4] != owners[8]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ typedef struct {
   int64_t extent[ES_MAX_RANK];
   int lanes;   /* a row is cut only after a multiple of this many elements */
   double cost; /* about how many cycles one element takes */
-  bool uneven; /* the cost varies with the data, so small chunks are dealt round-robin */
+  bool uneven; /* the cost varies with the data, so threads that finish early help the others */
   bool tiled;  /* the kernel works on many rows at once, so chunks should be tall */
 } es_space;
 

@@ -235,7 +235,7 @@ ES_INLINE void OF_T(write_pairs)(void *p, T re, T im, MASK on) {
 
 ES_INLINE void OF_T(stream)(void *p, bool streams, T v, MASK on) {
 #if defined ES_X86 && BYTES >= 16
-  if (streams && OF_MASK(all)(on) && (uintptr_t)p % 16 == 0) {
+  if (__builtin_expect(streams, 0) && OF_MASK(all)(on) && (uintptr_t)p % 16 == 0) {
     typedef int64_t words __attribute__((vector_size(BYTES)));
 #define PIECE(n) \
   __builtin_ia32_movntdq((__v2di *)p + n, \

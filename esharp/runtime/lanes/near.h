@@ -1,18 +1,19 @@
-/* Template: T's loads and stores at computed subscripts, which for most vectors are neighbours.
+/* Template: T's loads and stores at computed subscripts, which in most vectors follow a pattern.
 
-   So it is for `a(min(i + 1, n))`, and for the cell upwind of each face. One comparison finds that
-   out, and the other vectors are gathered by a call. */
+   The lanes of `a(min(i + 1, n))` are mostly neighbours, and so are those of the cell upwind of each
+   face. Those of `dy(row)` mostly share one element. One comparison finds that out, and the other
+   vectors are gathered by a call. */
 
 #define SIZE (BITS / 8)
 
-ES_INLINE bool OF_T(es_are_neighbours)(I64 offsets, MASK on) {
+ES_INLINE bool OF_T(es_are_spaced)(I64 offsets, int64_t stride, MASK on) {
 #if N == WHOLE
   typedef HALF_OF(i64) half;
-  half start = ON_HALF(splat)(offsets[0]) + ON_HALF(lanes)() * SIZE;
+  half start = ON_HALF(splat)(offsets[0]) + ON_HALF(lanes)() * stride;
   MASK strays = es_join_mask(ON_HALF(ne)(es_low_i64(offsets), start),
-                             ON_HALF(ne)(es_high_i64(offsets), start + HALF * SIZE));
+                             ON_HALF(ne)(es_high_i64(offsets), start + HALF * stride));
 #else
-  MASK strays = OF(I64, ne)(offsets, OF(I64, splat)(offsets[0]) + OF(I64, lanes)() * SIZE);
+  MASK strays = OF(I64, ne)(offsets, OF(I64, splat)(offsets[0]) + OF(I64, lanes)() * stride);
 #endif
   return ES_LIKELY(!OF_MASK(any)(on & strays));
 }
@@ -26,7 +27,7 @@ ES_OUT_OF_LINE T OF_T(es_lookup_apart)(const void *base, I32 index, int64_t scal
 }
 
 ES_INLINE T OF_T(gather_near)(const void *base, I64 offsets, MASK on) {
-  if (!OF_T(es_are_neighbours)(offsets, on)) return OF_T(es_gather_apart)(base, offsets, on);
+  if (!OF_T(es_are_spaced)(offsets, SIZE, on)) return OF_T(es_gather_apart)(base, offsets, on);
   return OF_T(read)((const void *)((uintptr_t)base + offsets[0]), on);
 }
 
@@ -38,8 +39,22 @@ ES_INLINE T OF_T(lookup_near)(const void *base, I32 index, int64_t scale, MASK o
 }
 
 ES_INLINE void OF_T(scatter_near)(void *base, I64 offsets, T v, MASK on) {
-  if (OF_T(es_are_neighbours)(offsets, on)) OF_T(write)((void *)((uintptr_t)base + offsets[0]), v, on);
+  void *first = (void *)((uintptr_t)base + offsets[0]);
+  if (OF_T(es_are_spaced)(offsets, SIZE, on)) OF_T(write)(first, v, on);
   else OF_T(scatter)(base, offsets, v, on);
+}
+
+ES_INLINE T OF_T(gather_same)(const void *base, I64 offsets, MASK on) {
+  if (!OF_T(es_are_spaced)(offsets, 0, on) || !OF_MASK(any)(on))
+    return OF_T(es_gather_apart)(base, offsets, on);
+  return OF_T(splat)(*(const OF_T(es_element) *)((uintptr_t)base + offsets[0]));
+}
+
+ES_INLINE T OF_T(lookup_same)(const void *base, I32 index, int64_t scale, MASK on) {
+  MASK strays = OF(I32, ne)(index, OF(I32, splat)(index[0]));
+  if (!ES_LIKELY(OF_MASK(any)(on) && !OF_MASK(any)(on & strays)))
+    return OF_T(es_lookup_apart)(base, index, scale, on);
+  return OF_T(splat)(*(const OF_T(es_element) *)((uintptr_t)base + index[0] * scale));
 }
 
 #undef SIZE

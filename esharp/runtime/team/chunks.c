@@ -2,9 +2,11 @@
 
    The unit of cutting is a vector: `lanes` elements of one row, or what is left at its end. So an
    element has the same lane and the same neighbours, whatever the number of threads. */
+#include <stdatomic.h>
+
 #include "grid.h"
 
-/* Uneven work is dealt in about this many rounds, unless chunks would fall below these cycles. */
+/* A share of uneven work has about this many chunks, unless they would fall below these cycles. */
 enum { UNEVEN_ROUNDS = 128, UNEVEN_CHUNK_CYCLES = 1000 };
 /* Changing any of these changes the last bits of real reductions. */
 enum { BLOCK_CYCLES = 4096, MAX_BLOCKS = 2048, MIN_BLOCKS_IF_ALWAYS_PARALLEL = 64 };
@@ -30,6 +32,42 @@ static bool goes_backwards(const es_space *space, bool may) {
   return !went_forwards;
 }
 
+/* ---- Uneven work ----
+
+   Each thread starts on its own contiguous share, whose data its cache may hold from the last loop.
+   When that is done, it takes chunks from the shares that follow. */
+
+typedef struct {
+  _Alignas(ES_ALIGNMENT) _Atomic int64_t taken; /* beside the first, which is its owner's */
+} share_count;
+
+typedef struct {
+  share_count *counts;
+  int64_t chunks;
+  int threads, share, shares_left;
+} taker;
+
+static void clear_counts(share_count *counts, int threads) {
+  for (int share = 0; share < threads; share++) atomic_init(&counts[share].taken, 0);
+}
+
+/* Each of these gives -1 when no chunk is left. */
+static int64_t next_chunk(taker *own) {
+  for (; own->shares_left; own->shares_left--, own->share = (own->share + 1) % own->threads) {
+    int64_t chunk = es_part_start(own->chunks, own->threads, own->share) + 1;
+    chunk += atomic_fetch_add_explicit(&own->counts[own->share].taken, 1, memory_order_relaxed);
+    if (chunk < es_part_start(own->chunks, own->threads, own->share + 1)) return chunk;
+  }
+  return -1;
+}
+
+static int64_t first_chunk(taker *own, share_count *counts, int64_t chunks, int thread, int threads) {
+  /* With few chunks, to look at every other share would cost more than it could save. */
+  *own = (taker){counts, chunks, threads, thread, es_least(threads, es_divide_up(chunks, threads))};
+  int64_t first = es_part_start(chunks, threads, thread);
+  return first < es_part_start(chunks, threads, thread + 1) ? first : next_chunk(own);
+}
+
 /* ---- Maps ---- */
 
 typedef struct {
@@ -37,6 +75,7 @@ typedef struct {
   es_map_body *body;
   const void *operands;
   bool backwards;
+  share_count *counts; /* if the work is uneven */
 } map_job;
 
 static int64_t chunks_for(const grid *grid, int threads) {
@@ -60,17 +99,26 @@ static void map_share(const void *untyped, int thread, int threads) {
     int64_t pieces = es_divide_up(es_elements_in(job->grid.space), threads * PIECE_ELEMENTS);
     for (int64_t piece = pieces - 1; piece >= 0; piece--)
       map_chunk(job, threads * pieces, thread * pieces + piece);
-  } else {
-    int64_t chunks = chunks_for(&job->grid, threads);
-    for (int64_t chunk = thread; chunk < chunks; chunk += threads) map_chunk(job, chunks, chunk);
+    return;
   }
+  int64_t chunks = chunks_for(&job->grid, threads);
+  if (chunks <= threads) {
+    if (thread < chunks) map_chunk(job, chunks, thread);
+    return;
+  }
+  taker own;
+  int64_t chunk = first_chunk(&own, job->counts, chunks, thread, threads);
+  for (; chunk >= 0; chunk = next_chunk(&own)) map_chunk(job, chunks, chunk);
 }
 
 static __attribute__((noinline)) void
 map_in_chunks(int site, const es_space *space, es_map_body *body, const void *operands) {
   bool backwards = goes_backwards(space, !space->tiled);
-  map_job job = {grid_of(space, es_elements_in(space)), body, operands, backwards};
-  es_run_team(site, es_threads_for(site, job.grid.vectors, job.grid.cycles), map_share, &job);
+  map_job job = {grid_of(space, es_elements_in(space)), body, operands, backwards, NULL};
+  int threads = es_threads_for(site, job.grid.vectors, job.grid.cycles);
+  share_count counts[space->uneven ? threads : 1];
+  if (space->uneven) clear_counts(job.counts = counts, threads);
+  es_run_team(site, threads, map_share, &job);
 }
 
 void es_map(int site, const es_space *space, es_map_body *body, const void *operands) {
@@ -175,6 +223,7 @@ typedef struct {
   char *partials;
   size_t spacing;
   bool backwards;
+  share_count *counts; /* if the work is uneven */
 } reduce_job;
 
 static int64_t blocks_for(const grid *grid) {
@@ -202,16 +251,19 @@ static void reduce_alone(const void *untyped, int thread, int threads) {
 
 static void reduce_share(const void *untyped, int thread, int threads) {
   const reduce_job *job = untyped;
-  int64_t first = thread, end = job->blocks, step = threads;
-  if (!job->grid.space->uneven) {
-    first = es_part_start(job->blocks, threads, thread);
-    end = es_part_start(job->blocks, threads, thread + 1);
-    step = 1;
+  if (job->counts) {
+    taker own;
+    int64_t block = first_chunk(&own, job->counts, job->blocks, thread, threads);
+    for (; block >= 0; block = next_chunk(&own))
+      reduce_block(job, block, job->partials + block * job->spacing);
+    return;
   }
+  int64_t first = es_part_start(job->blocks, threads, thread);
+  int64_t end = es_part_start(job->blocks, threads, thread + 1);
   int64_t piece = job->blocks;
   if (job->backwards) piece = es_divide_up(piece * PIECE_ELEMENTS, es_elements_in(job->grid.space));
   for (; end > first; end -= piece)
-    for (int64_t block = es_most(end - piece, first); block < end; block += step)
+    for (int64_t block = es_most(end - piece, first); block < end; block++)
       reduce_block(job, block, job->partials + block * job->spacing);
 }
 
@@ -228,7 +280,10 @@ reduce_in_blocks(int site, const es_space *space, es_reduce_body *body, const vo
   char *partials = bytes <= sizeof nearby ? nearby : es_allocate(site, bytes);
 
   bool backwards = goes_backwards(space, threads > 1);
-  reduce_job job = {grid, body, operands, combine, result, blocks, partials, spacing, backwards};
+  reduce_job job = {grid,   body,     operands, combine,   result,
+                    blocks, partials, spacing,  backwards, NULL};
+  share_count counts[space->uneven ? threads : 1];
+  if (space->uneven) clear_counts(job.counts = counts, threads);
   es_run_team(site, threads, threads == 1 ? reduce_alone : reduce_share, &job);
   if (threads > 1)
     for (int64_t block = 0; block < blocks; block++) combine(result, partials + block * spacing);

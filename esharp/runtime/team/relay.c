@@ -211,7 +211,7 @@ void es_relay(int site, const es_space *space, const void *operands, const es_pa
     es_note_run(site, ES_SIMD, 1);
     return;
   }
-  relay job = {grid_of(space, elements), operands, parts};
+  relay job = {.grid = grid_of(space, elements), .operands = operands, .parts = parts};
   double records = 0;
   for (int n = 0; n < parts->tables; n++) records += (double)parts->bytes[n] * elements;
   job.batches = batches_for(&job.grid, records);

@@ -50,9 +50,14 @@ static void threads_tier(void) {
   printf("%d\n", threads);
 }
 
+/* If the work is uneven, the first chunk lasts until all the others are done. */
 static void note_owners(const void *owners, es_rows *rows) {
-  while (es_next_row(rows))
+  static _Atomic int done;
+  while (es_next_row(rows)) {
     for (int64_t i = rows->from; i <= rows->to; i++) ((pthread_t *)owners)[i - 1] = pthread_self();
+    while (rows->space->uneven && rows->from == 1 && done < 5) usleep(100);
+    done++;
+  }
 }
 
 static void owners(void) {
