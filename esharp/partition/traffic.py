@@ -19,12 +19,11 @@ def written_only(loop: ParallelLoop, graph: CallGraph) -> frozenset[Designator]:
     own = defined_in(loop.body)
     touched = [each for each in accesses(loop.body, graph) if not each.reads_bounds_only]
     return frozenset(
-        step.target
-        for step in loop.body
-        if isinstance(step, Store)
-        and step.target.root not in own
-        and symbols_in(step.target).issuperset(loop.indices)
-        and sum(may_meet(step.target, each.place) for each in touched) == 1
+        target
+        for target in {step.target for step in loop.body if isinstance(step, Store)}
+        if target.root not in own
+        and symbols_in(target).issuperset(loop.indices)
+        and sum(may_meet(target, each.place) for each in touched) == 1
     )
 
 

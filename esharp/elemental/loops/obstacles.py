@@ -13,8 +13,10 @@ from collections.abc import Sequence
 from esharp.analysis.dependence import Dependence, DependenceTest
 from esharp.analysis.meetings import Direction
 from esharp.analysis.overlap import have_one_route, route_of, through_pointer
+from esharp.elemental.loops.accumulations import terms_of
 from esharp.ir.expressions import Designator
 from esharp.ir.loops import Step, Store
+from esharp.ir.queries import is_floating
 from esharp.ir.walk import descendants
 from esharp.reasons import Reason, Refusal
 
@@ -77,6 +79,8 @@ def _advice(test: DependenceTest, dependence: Dependence) -> str:
     if not any(part.symbol.rank for part in write.parts):
         if other.is_write:
             return f"if the last value of {name} is not needed, make it a local variable"
+        if is_floating(write.type) and terms_of(store) and step is store:
+            return f"in order, too little else would run in parallel; --fp loose regroups {name}"
         if is_update:
             return f"compute {name} from the loop's counter, or keep its terms in an array"
         return f"set {name} on every path through a trip before it is read"

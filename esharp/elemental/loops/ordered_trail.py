@@ -149,7 +149,8 @@ class Trail:
         middle = with_bodies(loop, lambda body: self._towards_row(body, loop, row))
         end = self._column("rows", INTEGER, outer, count)
         assert row.number is not None
-        start, after = make.ONE, list[Step]()
+        start: Expr = make.ONE
+        after: list[Step] = []
         if outer.count:
             done = self._variable("done", INTEGER, self._trail_top, make.integer(0, INTEGER))
             start, after = (index(done) + 1).expr(), [Store(done, end)]
