@@ -13,12 +13,12 @@ from esharp.emit_simd.appends import append_in_lanes
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import LOGICAL, Symbol
-from esharp.ir.expressions import Expr
+from esharp.ir.expressions import Expr, Intrinsic
 from esharp.ir.indices import index, trip_count
 from esharp.ir.loops import Accumulate, Append, Body, Fold, Loop, Step
 from esharp.ir.walk import accumulated_outside
 from esharp.partition.cost import operation_count
-from esharp.partition.lanes import SHORT_ROW, is_light, vectors_at_once
+from esharp.partition.lanes import FEW_VECTORS, SHORT_ROW, is_light, vectors_at_once
 
 _MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than compiling it twice
 
@@ -153,6 +153,9 @@ class LaneLoops(Control):
     def _loop_in_lanes(self, loop: Loop, stride: int, trips: Expr) -> None:
         start, count = self._wide(loop.start), self._wide(trips)
         counter, left = self._counter(loop.variable), self._ops.names.fresh("left")
-        with self.interleaving(loop.body, index(trips).constant), self.partial_totals(loop.body):
+        # A loop that ends at a minimum is one of the user's blocks, and so is likely to be short.
+        is_block = isinstance(loop.stop, Intrinsic) and loop.stop.name == "min"
+        usual = index(trips).constant or (FEW_VECTORS * self._ops.lanes if is_block else None)
+        with self.interleaving(loop.body, usual), self.partial_totals(loop.body):
             self._out.line(f"int64_t {counter} = {start}, {left} = {count};")
             self.vectors(loop.variable, counter, stride, left, loop.body)

@@ -21,7 +21,15 @@ from esharp.ir.entities import INDEX
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import index, narrowed, product, trip_count
 from esharp.ir.loops import Body, Declare, Let, Loop, Step
-from esharp.ir.walk import all_steps, defined_in, own_expressions, renamed, symbols_in, with_bodies
+from esharp.ir.walk import (
+    all_steps,
+    defined_by,
+    defined_in,
+    own_expressions,
+    renamed,
+    symbols_in,
+    with_bodies,
+)
 
 
 def split(loop: Loop, size: Expr) -> Loop:
@@ -65,16 +73,18 @@ def unroll(loop: Loop) -> Body:
 
 def with_own_scalars(body: Body) -> Body:
     """A copy that defines other scalars than the original does, so that both can be in a kernel."""
-    defined = (x.symbol for x in all_steps(body) if isinstance(x, Let | Declare))
+    defined = (each for step in all_steps(body) for each in defined_by(step))
     copies = {each: make.generated(each.name, each.type) for each in defined if not each.rank}
 
+    def redefined(step: Step) -> Step:
+        if isinstance(step, Declare):
+            return replace(step, symbol=copies.get(step.symbol, step.symbol))
+        if isinstance(step, Loop):
+            step = replace(step, variable=copies[step.variable])
+        return with_bodies(step, redeclared)
+
     def redeclared(steps: Body) -> Body:
-        return tuple(
-            Declare(copies.get(each.symbol, each.symbol))
-            if isinstance(each, Declare)
-            else with_bodies(each, redeclared)
-            for each in steps
-        )
+        return tuple(map(redefined, steps))
 
     return renamed(redeclared(body), copies)
 

@@ -13,6 +13,7 @@ itself, so the kernel of this loop gains only when there is enough work for thre
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 from esharp.analysis.facts import Facts
 from esharp.elemental.lowering import Lowered
@@ -117,6 +118,18 @@ def at_least(work: Index, least: int) -> Expr:
     each = math.gcd(*(multiple for multiple, _ in work.terms))
     elements = Index((multiple // each, factors) for multiple, factors in work.terms)
     return make.compare(elements.expr(), ">=", make.integer(-(-least // each)))
+
+
+def leading_terms(work: Index) -> Index:
+    """`n + 3 * n * m` becomes `3 * n * m`, since a tiny loop feels each step of its guard."""
+    counted = [Counter(factors) for _, factors in work.terms]
+    if any(multiple < 0 for multiple, _ in work.terms):
+        return work
+    return Index(
+        x
+        for x, ours in zip(work.terms, counted, strict=True)
+        if not any(ours < each for each in counted)
+    )
 
 
 def with_late_guard(body: Body, costs: Costs, least: int) -> Body:

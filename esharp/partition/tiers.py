@@ -40,7 +40,14 @@ from esharp.partition.cold import cold_loops
 from esharp.partition.cost import Costs, skims
 from esharp.partition.edges import only_copies_edges
 from esharp.partition.fortran_limits import check_fortran
-from esharp.partition.guards import at_least, is_little, is_small, least_work, with_late_guard
+from esharp.partition.guards import (
+    at_least,
+    is_little,
+    is_small,
+    leading_terms,
+    least_work,
+    with_late_guard,
+)
 from esharp.partition.kernels import HiddenSpans, kernel_setting, simd_kernel
 from esharp.partition.literals import with_literals_as_operands
 from esharp.partition.nesting import has_only_small_products, has_trips_for_threads
@@ -219,6 +226,7 @@ def schedule(
         return replace(candidate, keeps_statement=True, notes=(SMALL, *notes))
     if lowered.gfortran_may_err:
         return candidate
+    work = leading_terms(work) if site.is_do else work
     guard = at_least(work, least) if work.constant is None else None
     if site.is_do and not is_whole and options.target != "cuda":
         body = with_late_guard(candidate.body, _costs(facts, site), least)

@@ -50,7 +50,7 @@ from esharp.partition.walks import ScheduledLoop
 _TERMS_IN_BLOCK, _COLUMN_BYTES, _MOST_COLUMNS = 192, 2304, 256
 # With fewer, the copies cost more than they save.
 _LEAST_VECTORS, _LEAST_COLUMNS, _LEAST_TERMS = 2, 16, 16
-_MOST_CARRIED = 4
+_MOST_CARRIED, _STRIP = 4, 512
 
 
 def in_tiles(
@@ -77,7 +77,7 @@ def in_tiles(
         least.append((terms, _LEAST_TERMS))
     known = [(index(count).constant, limit) for count, limit in least]
     if any(count is not None and count < limit for count, limit in known):
-        return None
+        return _in_strips(loop, found)
     tests = [make.compare(x, ">=", make.integer(n)) for x, n in least if index(x).constant is None]
     most_rows = _COLUMN_BYTES * lanes // vector_bytes // carried
     rows = _Axis(found.row, "rows", extents.pop(found.row), vectors * lanes)
@@ -88,7 +88,26 @@ def in_tiles(
         (rows.tiles, across.tiles, *extents.values()),
         _Tile(found, rows, across, lanes).body(),
     )
-    return (When(make.all_of(tests), (*sizes, tiles), (loop,)),) if tests else (*sizes, tiles)
+    if not tests:
+        return *sizes, tiles
+    return (When(make.all_of(tests), (*sizes, tiles), _in_strips(loop, found)),)
+
+
+def _in_strips(loop: ParallelLoop, found: Contraction) -> Body:
+    """For a thin result. A strip of rows stays in the cache while it serves each column."""
+    extents = dict(zip(loop.indices, loop.extents, strict=True))
+    rows, columns = extents.pop(found.row), extents.pop(found.column)
+    if (index(rows).constant or _STRIP + 1) <= _STRIP:
+        return (loop,)
+    strip = make.generated("strip", INDEX)
+    before = (index(make.variable(strip)) - 1) * _STRIP
+
+    def element(i: Expr) -> Body:
+        return rewritten(loop.body, lambda x: substituted(x, {found.row: (before + i).expr()}))
+
+    along = replace(_do("i", _least(_STRIP, index(rows) - before), element), is_independent=True)
+    counts = columns, _divided_up(rows, _STRIP), *extents.values()
+    return (ParallelLoop((found.column, strip, *extents), counts, (along,)),)
 
 
 class _Axis:

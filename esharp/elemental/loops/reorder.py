@@ -17,7 +17,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from esharp.analysis.flow import DefiniteAssignment, escaping_leaves, mentions
 from esharp.analysis.overlap import may_meet
@@ -70,12 +70,18 @@ _PLAIN_STEPS = (Let, Declare, Store, Accumulate, When, Loop, Region, Leave)
 
 
 @frozen
-class _Accumulation:
+class Accumulation:
     target: Designator  # with the values of the scalars in its subscripts
     loops: tuple[Symbol, ...]  # the variables of those around it, from the outermost
 
     def chooses(self, variable: Symbol) -> bool:
-        return variable in symbols_in(self.target)
+        return variable in self._choosers
+
+    @cached_property
+    def _choosers(self) -> set[Symbol]:
+        """In `g(k, i + p)` it is `k`, since many values of `i` and `p` lead to one element."""
+        moving = [symbols_in(each).intersection(self.loops) for each in children(self.target)]
+        return set().union(*([each for each in moving if len(each) == 1] or moving))
 
     def axis_of(self, variable: Symbol) -> int:
         subscripts = children(self.target)
@@ -84,14 +90,7 @@ class _Accumulation:
 
 def with_accumulations_innermost(b: Builder, trips: Trips) -> Trips | None:
     """None unless it has changed the nest, and has proved the new trips independent."""
-    loop = trips.loop
-    steps = list(all_steps(loop.body))
-    is_nest = len(loop.indices) > 1 or any(isinstance(each, Loop) for each in steps)
-    if not is_nest or len(steps) > _MOST_STEPS or sizes_declared_in(loop.body):
-        return None
-    if not all(isinstance(each, _PLAIN_STEPS) for each in steps):
-        return None
-    if trips.handed_over or (found := _deepest_accumulation(loop)) is None:
+    if trips.handed_over or (found := accumulation_in(trips.loop)) is None:
         return None
     trips = with_last_values_on_host(b, trips)
     for reordered in reversed(list(_reorderings(b, trips, found))[-_MOST_PROOFS:]):
@@ -105,11 +104,17 @@ def _values_in(loop: ParallelLoop) -> Values:
     return named_values(loop.body, lambda place: not any(may_meet(x, place) for x in stored))
 
 
-def _deepest_accumulation(loop: ParallelLoop) -> _Accumulation | None:
-    """Of those with an accumulating loop outside a loop that chooses the element.
+def accumulation_in(loop: ParallelLoop) -> Accumulation | None:
+    """The deepest of those with an accumulating loop outside a loop that chooses the element.
 
     A loop that only repeats, as a time loop does, is in no subscript. It stays where it is.
     """
+    steps = list(all_steps(loop.body))
+    is_nest = len(loop.indices) > 1 or any(isinstance(each, Loop) for each in steps)
+    if not is_nest or len(steps) > _MOST_STEPS or sizes_declared_in(loop.body):
+        return None
+    if not all(isinstance(each, _PLAIN_STEPS) for each in steps):
+        return None
     own = defined_in(loop.body)
     stores = [x for x in _stores(loop.body, loop.indices[::-1]) if x[0].target.root not in own]
     if not any(len(around) > 1 for _, around in stores):
@@ -125,7 +130,7 @@ def _deepest_accumulation(loop: ParallelLoop) -> _Accumulation | None:
     for store, around in sorted(stores, key=lambda each: -len(each[1])):
         target = substituted(store.target, values)
         assert isinstance(target, Designator)
-        found = _Accumulation(target, around)
+        found = Accumulation(target, around)
         chooses = list(map(found.chooses, around))
         if store.target in read and chooses != sorted(chooses, reverse=True):
             if all(found.chooses(each) or each in in_subscripts for each in around):
@@ -143,7 +148,7 @@ def _stores(body: Body, around: tuple[Symbol, ...]) -> Iterator[tuple[Store, tup
             )
 
 
-def _reorderings(b: Builder, trips: Trips, found: _Accumulation) -> Iterator[Trips]:
+def _reorderings(b: Builder, trips: Trips, found: Accumulation) -> Iterator[Trips]:
     """Each has one more of the user's loops in its index space."""
     loop, before = trips.loop, trips.before
     axes = dict(zip(loop.indices, loop.extents, strict=True))
@@ -170,7 +175,7 @@ def _reorderings(b: Builder, trips: Trips, found: _Accumulation) -> Iterator[Tri
 
 
 def _loops_along(
-    b: Builder, loop: ParallelLoop, variable: Symbol, found: _Accumulation
+    b: Builder, loop: ParallelLoop, variable: Symbol, found: Accumulation
 ) -> dict[Loop, Bounds]:
     """The loop of this variable and then its siblings, if the host can work out their bounds.
 
@@ -224,7 +229,7 @@ def _is_fixed(bound: Expr, changing: set[Symbol], own: set[Symbol]) -> bool:
     return all(_is_fixed(each, changing, own) for each in children(bound))
 
 
-def _walks(counter: Symbol, place: Expr, found: _Accumulation, variable: Symbol) -> bool:
+def _walks(counter: Symbol, place: Expr, found: Accumulation, variable: Symbol) -> bool:
     """Whether a counter goes along the axis of the target that this variable goes along."""
     if not isinstance(place, Designator) or not may_meet(found.target, place):
         return False

@@ -7,10 +7,12 @@ is proved, and takes in as many of the loops inside it as are independent too.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.collapse import boxes
+from esharp.elemental.loops.distribution import in_separate_nests
 from esharp.elemental.loops.exits import skip_to_exit
 from esharp.elemental.loops.exits_marks import EXIT, marked, ways_out
 from esharp.elemental.loops.exits_stops import check_no_stops, with_stops_ruled_out
@@ -41,7 +43,8 @@ def do_loop(b: Builder, loop: Do | Forall) -> None:
         trips = scanned
     else:
         check_no_stops(trips.loop)
-        trips = with_accumulations_innermost(b, trips) or _proved(b, trips)
+        apart = in_separate_nests(b, trips, partial(_as_one_nest, b))
+        trips = apart or with_accumulations_innermost(b, trips) or _proved(b, trips)
     b.emit(*trips.before, trips.loop, *trips.after)
 
 
@@ -54,6 +57,12 @@ def _simplified(b: Builder, trips: Trips) -> Trips:
     trips = with_short_sums_unrolled(b, trips)
     trips = with_exact_folds(b, trips)
     return trips
+
+
+def _as_one_nest(b: Builder, trips: Trips) -> Trips | None:
+    if reordered := with_accumulations_innermost(b, trips):
+        return reordered
+    return None if obstacle_to_any_order(b, trips.loop) else _largest_box(b, trips) or trips
 
 
 def _proved(b: Builder, trips: Trips) -> Trips:
