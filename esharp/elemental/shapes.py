@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from esharp.ir.entities import Attribute
+from esharp.ir import make
+from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Binary, Call, Expr, Intrinsic
 from esharp.ir.intrinsics import Family
 from esharp.ir.loops import Loop, ParallelLoop, Step
-from esharp.ir.queries import family_of
+from esharp.ir.queries import family_of, scalar_symbol
 from esharp.ir.statement_walk import all_statements
-from esharp.ir.statements import Assignment, CallStatement, Statement, Where
-from esharp.ir.walk import all_steps, children, defined_in, symbols_in
+from esharp.ir.statements import Assignment, CallStatement, Do, Forall, Statement, Where
+from esharp.ir.walk import all_steps, children, defined_in, outputs_of, symbols_in
 from esharp.records import frozen
 
 
@@ -74,14 +75,29 @@ class Shapes:
         loops = (each for each in all_steps(steps) if isinstance(each, ParallelLoop | Loop))
         on_host = defined_in(steps) - defined_in(list(loops))
 
+        changing = _scalars_set_in(statement) if isinstance(statement, Do | Forall) else set()
+
         def can_be_named(each: EqualExtents) -> bool:
             symbols = symbols_in(each.first, each.second) - on_host
-            return not any(symbol.owner is None for symbol in symbols)
+            return not any(symbol.owner is None or symbol in changing for symbol in symbols)
 
         return tuple(filter(can_be_named, dict.fromkeys(found)))
 
     def _conforming(self, arrays: Sequence[Expr]) -> list[EqualExtents]:
         return _all_equal([self._known.get(id(each), _Shape()) for each in arrays])
+
+
+def _scalars_set_in(loop: Statement) -> set[Symbol]:
+    """The steps may have private copies of them, and then nothing shows that they change."""
+    targets: list[Expr] = []
+    for each in all_statements([loop]):
+        if isinstance(each, Assignment):
+            targets.append(each.target)
+        elif isinstance(each, CallStatement) and isinstance(each.call, Call):
+            targets += outputs_of(each.call)
+        elif isinstance(each, Do) and each.range:
+            targets.append(make.variable(each.range.variable))
+    return {each for each in map(scalar_symbol, targets) if each}
 
 
 def _all_equal(shapes: Sequence[_Shape]) -> list[EqualExtents]:

@@ -117,6 +117,18 @@ contains
     end do
   end subroutine
 
+  ! No loop but that over k is independent for both arrays.
+  subroutine backward(x, g, w, dw, dx, filters, channels, m)
+    integer :: filters, channels, m, i, j, k, n, right
+    real(8) :: x(channels, m + 2, m + 2), dx(channels, m + 2, m + 2), g(filters, m, m)
+    real(8) :: w(filters, channels, 3, 3), dw(filters, channels, 3, 3)
+    do concurrent (n = 1:filters, k = 1:channels, i = 1:m, j = 1:m)  ! distributed
+      right = i + 2
+      dw(n, k, :, :) = dw(n, k, :, :) + x(k, i:right, j:j + 2) * g(n, i, j)
+      dx(k, i:right, j:j + 2) = dx(k, i:right, j:j + 2) + g(n, i, j) * w(n, k, :, :)
+    end do
+  end subroutine
+
   ! Each trip of k reads what the one before stored in other elements.
   subroutine paths(d, n)
     integer :: n, i, j, k
@@ -162,7 +174,7 @@ program main
   use nests
   implicit none
   integer, parameter :: most = 320000, shapes(3, 6) = reshape([ &
-      601, 200, 37,  33, 17, 530,  40, 3, 40,  5, 40, 1,  50, 0, 50,  48, 192, 16], [3, 6])
+      601, 200, 37,  33, 17, 530,  40, 3, 40,  1030, 40, 3,  50, 0, 50,  48, 192, 16], [3, 6])
   real(8), save :: a(most), b(most), c(most), x(70, 45), y(45, 33), d(70, 33)
   real(4), save :: a4(most), b4(most), c4(most)
   complex(8), save :: s(20000), f(20000)
@@ -195,6 +207,8 @@ program main
   call whole_columns(a, b, c, 30, 30, 20, 21)
   call whole_columns(a, b, c(1000), 33, 30, 20, 21)
   call filters(a, b, c(2000), 19, 18, 3)
+  call show(c)
+  call backward(a, a(5000), b, c, c(5000), 9, 5, 7)
   call show(c)
   call legendre(a, s, f, 17, 21, 24)
   call show(transfer(f, c))

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from support import agree, passes_of
 
-from esharp.ir.loops import Loop, ParallelLoop
-from esharp.ir.walk import all_steps
+from esharp.ir.loops import Loop, ParallelLoop, Store
+from esharp.ir.walk import all_steps, symbols_in
 from esharp.partition.walks import ScheduledLoop
 
 NESTS = Path(__file__).with_name("nests.f90")
@@ -31,14 +31,17 @@ def marked(word):
 
 def test_rewritten_nests_give_gfortrans_bits(tmp_path):
     run = agree(NESTS, tmp_path)
-    assert {run.tier(line) for line in marked("tiled") + marked("grouped")} == {"simd"}
+    assert {
+        run.tier(line) for line in [*marked("tiled"), *marked("grouped"), *marked("distributed")]
+    } == {"simd"}
     assert [run.tier(line) for line in marked("in order")] == [None]
 
 
 def test_the_marked_nests_are_rewritten():
     loops = parallel_loops(NESTS)
     tiled = [line for line in loops if any(isinstance(x, ScheduledLoop) for x in loops[line])]
-    assert tiled == marked("tiled")
+    assert set(tiled) >= set(marked("tiled"))
+    assert [len(loops[line]) > 1 for line in marked("distributed")] == [True]
     assert [loops[line][0].indices[0].name for line in marked("grouped")] == ["group"]
 
 
@@ -53,8 +56,9 @@ def test_a_product_in_any_order_has_its_terms_innermost(order):
         end""").values()
     tiles, plain = loops
     assert isinstance(tiles, ScheduledLoop)
-    assert len(plain.indices) == 2
-    assert sum(isinstance(each, Loop) for each in all_steps(plain.body)) == 1
+    *_, terms = (each for each in all_steps(plain.body) if isinstance(each, Loop))
+    (store,) = (each for each in terms.body if isinstance(each, Store))
+    assert terms.variable not in symbols_in(store.target)
 
 
 def test_an_operand_that_is_the_result_runs_as_written(tmp_path):
