@@ -37,9 +37,10 @@ from esharp.ir.walk import all_steps
 from esharp.partition.cost import is_uneven
 from esharp.partition.kernels import SimdKernel
 from esharp.partition.lanes import Schedule, groups_worth_interleaving
-from esharp.partition.traffic import bytes_per_element, may_be_vast
+from esharp.partition.traffic import bytes_per_element, may_be_vast, updates_neighbours_often
 from esharp.report import Piece
 
+_FEW_NEIGHBOURS = 64
 _COSTLY_CYCLES = 1000  # of an element whose inner loops are long
 # Bytes of stack for small work arrays. An odd number of lines each spreads them over the cache.
 _MOST_IN_ROOMS, _MOST_IN_A_ROOM, _LINE = 128 << 10, 8 << 10, 64
@@ -156,11 +157,14 @@ class KernelPrinter:
         schedule, cycles = self._schedule, self._operands.count(self._kernel.cycles)
         loops = (step for step in all_steps(schedule.loop.body) if isinstance(step, Loop))
         has_lanes = schedule.has_outer_lanes or any(each.has_lanes for each in loops)
+        cost = f"{cycles} / {self._ops.lanes / 2 if has_lanes else 1.0}"
+        if updates_neighbours_often(schedule.loop):  # threads would fight over the cache lines
+            cost = f"{extents[0]} < {_FEW_NEIGHBOURS} ? 0 : {cost}"
         return [
             f".rank = {len(extents)}",
             f".extent = {{{', '.join(extents)}}}",
             f".lanes = {self._unit}",
-            f".cost = {cycles} / {self._ops.lanes / 2 if has_lanes else 1.0}",
+            f".cost = {cost}",
             f".uneven = {str(is_uneven(schedule.loop)).lower()}",
             *([".tiled = true"] if schedule.is_tiled else []),
         ]

@@ -7,9 +7,9 @@ from esharp.analysis.overlap import accesses, may_meet
 from esharp.ir.entities import Category
 from esharp.ir.expressions import Designator
 from esharp.ir.indices import product
-from esharp.ir.loops import ParallelLoop, Store
+from esharp.ir.loops import Loop, ParallelLoop, Store
 from esharp.ir.queries import is_simple_type
-from esharp.ir.walk import all_expressions, children, defined_in, symbols_in
+from esharp.ir.walk import all_expressions, all_steps, children, defined_in, descendants, symbols_in
 
 _SURELY_CACHED = 100_000  # elements
 
@@ -40,6 +40,23 @@ def bytes_per_element(loop: ParallelLoop) -> int:
         if is_simple_type(each.type) and symbols_in(each).issuperset(loop.indices)
     }
     return sum(of.kind * (2 if of.category is Category.COMPLEX else 1) for of in arrays.values())
+
+
+def updates_neighbours_often(loop: ParallelLoop) -> bool:
+    """Whether its trips keep adding to elements that lie side by side, and so share cache lines."""
+    if len(loop.indices) > 1:
+        return False
+    own = defined_in(loop.body)
+    for inner in (each for each in all_steps(loop.body) if isinstance(each, Loop)):
+        for step in (each for each in all_steps(inner.body) if isinstance(each, Store)):
+            place = step.target
+            is_across = (
+                loop.indices[0] in symbols_in(*children(place)[:1]) and place.root not in own
+            )
+            if is_across and inner.variable not in symbols_in(place):
+                if place in descendants(step.value):
+                    return True
+    return False
 
 
 def crosses_rows(loop: ParallelLoop) -> bool:
