@@ -203,7 +203,9 @@ class BodyReader:
         scope.first_executable = scope.body[0].source if scope.body else None
         header = Typer(env, phrase.source).opaque(phrase.rest.span, "the loop is not understood")
         if private is not None:
-            why = "its locality specifiers name a pointer, a string or an object"
+            why = (
+                "its locality specifiers name a pointer, a string, an object or a module's variable"
+            )
             header = replace(header, why=why, is_array=True)
         return Construct(phrase.source, "do", (scope,), phrase.name, header=header)
 
@@ -322,6 +324,8 @@ def _may_be_local(entity: Entity | None) -> TypeGuard[Symbol]:
     """Whether a trip's own variable of that name would differ in nothing but where it lies."""
     if not isinstance(entity, Symbol) or entity.has(INDIRECT | Attribute.ALIAS):
         return False
+    if entity.owner and entity.owner.is_module:
+        return False  # gfortran 16 gives no trip a copy of it, so the loop is left to gfortran
     if entity.type.derived:
         return not is_object(entity) and not has_component(entity.type, INDIRECT)
     return is_simple_type(entity.type)

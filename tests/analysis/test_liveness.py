@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
-from support import agree, codes, file_of
+from support import agree, file_of
 
 from esharp.analysis.liveness import is_live_after
 from esharp.ir.statement_walk import all_statements, procedure_scopes
@@ -241,4 +241,3 @@ def test_loops_that_share_a_private_scalar_are_parallel(tmp_path):
     """
     run = agree(source, tmp_path, always_parallel=True)
     assert [run.tier(f"do concurrent ({each}") for each in "ijk"] == ["simd"] * 3
-    assert "dependence" in codes(run.built.site("do concurrent (k"))

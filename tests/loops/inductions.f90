@@ -61,7 +61,7 @@ program inductions
   print *, l, sum(a)
 
   do j = 1, n  ! simd
-    k = m + 3
+    k = m + 2
     do i = 1, m, 2
       k = k - 2
       g(k, j) = g(k, j) + i

@@ -121,14 +121,14 @@ def test_a_statement_function_in_a_site_inside_do_concurrent(tmp_path):
         pick(u) = merge(u, 0.1, u > 1) * 2
         b = 1
         do concurrent (i = 1:3)
-          a(:, i) = pick(real(i))
+          a(:, i) = pick(real(i) * b(1))
           b(i + 1) = i
-          b(1) = 0
+          b(1) = a(1, i)
         end do
         print *, a(9000, :), b
         end
     """
     built = agree(text, tmp_path).built
     assert "statement function" in built.describe(built.site("a(:, i) ="))
-    independent = agree(text.replace("b(1) = 0", ""), tmp_path)
+    independent = agree(text.replace("b(1) = a(1, i)", ""), tmp_path)
     assert independent.tier("do concurrent") == "simd"

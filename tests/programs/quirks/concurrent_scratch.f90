@@ -23,7 +23,7 @@ program scratch
   print *, r(7), d, w
   total = 0
   do concurrent (i = 1:4)
-    big(:, i) = r(i:i + 4999) * i  ! simd
+    big(:, i) = r(i:i + 4999) * i + total  ! simd
     total = total + big(9, i)
   end do
   wide = r  ! threads
