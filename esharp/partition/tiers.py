@@ -55,6 +55,7 @@ from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
 from esharp.partition.stacks import large_frames
+from esharp.partition.untiling import untiled
 from esharp.preconditions.checkpoints import (
     Setting,
     tested,
@@ -201,7 +202,7 @@ def schedule(
             body = with_literals_as_operands(body)
         body = rolled(body, facts.graph, facts.can_name(site))
         if any(each.is_loop for each in site.parts):
-            body = blocked(facts, site, body)
+            body = blocked(facts, site, untiled(body))
         candidate = replace(candidate, body=body)
     if facts.is_entry(site):
         return replace(candidate, keeps_statement=tier == "threads")

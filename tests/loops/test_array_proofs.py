@@ -24,9 +24,9 @@ def test_a_loop_runs_in_parallel_only_where_its_tests_pass(tmp_path):
 
 def subroutine(body):
     return f"""\
-subroutine s(a, g, x, k, n, m)
+subroutine s(a, g, h, x, k, n, m)
   integer :: k(*), n, m, i, j, c, first, last, ix
-  real :: a(*), g(n, *), x(*), t, w(m)
+  real :: a(*), g(n, *), h(n, *), x(*), t, w(m)
 {body}
 contains
   subroutine shift(v, at)
@@ -116,6 +116,25 @@ def test_a_refusal_names_the_variable_both_statements_and_a_remedy(body, name, l
     assert note.code == "dependence" and f"stores to {name} at " in store
     assert (store.rpartition(":")[2], other.rpartition(":")[2]) == tuple(map(str, lines))
     assert advice in remedy
+
+
+BLOCKS = """\
+  do first = 1, m, 32
+    do last = 1, n, 32
+      do j = first, min(m, first + 31)
+        do i = last, min(n, last + 31)
+          g(i, j) = g(i, j) + h({})
+        end do
+      end do
+    end do
+  end do"""
+
+
+@pytest.mark.parametrize(("read", "indices"), [("i, j + 1", 1), ("j, i", 2)])
+def test_a_stencil_runs_down_whole_columns_and_a_transpose_keeps_its_blocks(read, indices):
+    plan = passes_of(subroutine(BLOCKS.format(read)), target="cpu")["plans"][0]
+    (loop,) = (x for x in all_steps(plan.host.lowered.body) if isinstance(x, ParallelLoop))
+    assert len(loop.indices) == indices
 
 
 GATHER = """\

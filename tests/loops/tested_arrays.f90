@@ -37,6 +37,19 @@ contains
     end do
   end subroutine
 
+  subroutine blocks(a, b, m, n, w, step)
+    integer :: m, n, w, step, a(m, n), b(m, n), ib, jb, i, j
+    do jb = 2, n, step  ! passes
+      do ib = 1, m, step
+        do j = jb, min(n, jb + w - 1)
+          do i = ib, min(m, ib + w - 1)
+            a(i, j) = modulo(5 * a(i, j) + b(i, j - 1) + ib, p)
+          end do
+        end do
+      end do
+    end do
+  end subroutine
+
   subroutine columns(a, lda, m, n, k)
     integer :: lda, a(lda, *), m, n, k, i, j
     do j = 2, n  ! passes
@@ -135,6 +148,8 @@ program tested_arrays
   call grids(a, 0, 2000, 20, 100); call show("grids apart")
   call tiles(a, n, 40, 32); call show("tiles overlap")
   call tiles(a, n, 32, 32); call show("tiles apart")
+  call blocks(a, b, 50, 80, 9, 8); call show("blocks overlap")
+  call blocks(a, b, 50, 80, 8, 8); call show("blocks apart")
   call columns(a, 20, 30, 100, 1); call show("past the column")
   call columns(a, 20, 20, 100, 50); call show("its own column")
   call columns(a, 20, 20, 100, 1); call show("another column")
