@@ -24,7 +24,7 @@ from esharp.analysis.propagation import places_read, substituted
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol, Type
 from esharp.ir.expressions import Expr
-from esharp.ir.indices import Index, Operand, index
+from esharp.ir.indices import Index, Operand, index, product
 from esharp.ir.loops import Body, Declare, Let, Loop, ParallelLoop, Step, Store, When
 from esharp.ir.queries import is_floating, may_fault
 from esharp.ir.rewrites import with_own_scalars
@@ -49,7 +49,7 @@ from esharp.partition.walks import ScheduledLoop
 # While a block of terms is added, a tile's panels of rows stay in the second-level cache.
 _TERMS_IN_BLOCK, _COLUMN_BYTES, _MOST_COLUMNS = 192, 2304, 256
 # With fewer, the copies cost more than they save.
-_LEAST_VECTORS, _LEAST_COLUMNS, _LEAST_TERMS = 2, 16, 16
+_LEAST_VECTORS, _LEAST_COLUMNS, _LEAST_TERMS, _LEAST_WORK = 2, 16, 16, 30_000
 _MOST_CARRIED, _STRIP = 4, 512
 
 
@@ -74,7 +74,7 @@ def in_tiles(
     least = [(extents[found.row], _LEAST_VECTORS * lanes), (extents[found.column], _LEAST_COLUMNS)]
     names = symbols_in(terms)
     if names.isdisjoint(loop.indices) and not may_fault(terms) and all(map(can_name, names)):
-        least.append((terms, _LEAST_TERMS))
+        least += (terms, _LEAST_TERMS), (product([*loop.extents, terms]).expr(), _LEAST_WORK)
     known = [(index(count).constant, limit) for count, limit in least]
     if any(count is not None and count < limit for count, limit in known):
         return _in_strips(loop, found)

@@ -47,7 +47,8 @@ def in_separate_nests(
     routes = list(dict.fromkeys(map(route_of, targets)))
     if not 1 < len(routes) <= _MOST_PARTS or not all(map(children, targets)):
         return None
-    if len({frozenset(symbols_in(x) & defined_in([loop])) for x in targets}) == 1:
+    counters = own.union(loop.indices)
+    if len({frozenset(symbols_in(x) & counters) for x in targets}) == 1:
         return None
     if trips.handed_over or not accumulation_in(loop):
         return None
