@@ -72,10 +72,11 @@ def propagated(body: Body, values: Values) -> Body:
     return rewritten(pruned(body), lambda expr: substituted(expr, values))
 
 
-def substituted(expr: Expr, values: Values) -> Expr:
+def substituted(expr: Expr, values: Mapping[Symbol, Expr]) -> Expr:
+    """With values in the place of some scalars."""
     if values.keys().isdisjoint(symbols_in(expr)):
         return expr
-    if symbol := scalar_symbol(expr):
+    if (symbol := scalar_symbol(expr)) is not None:
         return values[symbol]
     return with_children(expr, lambda each: substituted(each, values))
 

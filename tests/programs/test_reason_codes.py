@@ -60,7 +60,8 @@ CASES = {
     "exit": Case("do i = 1, size(a); if (a(i) > 0) exit; a(i) = 1; end do"),
     "uncounted": Case("do while (a(1) > 0); a(1) = a(1) - 1; end do"),
     "few-trips": Case(
-        "do concurrent (i = 1:2); w(:, i) = b; end do; a = w(:, 1)", "real :: w(size(a), 2)"
+        "do concurrent (i = 1:2); w(:, i) = b; w(2:, i) = b(2:) * a(2:); end do; a = w(:, 1)",
+        "real :: w(size(a), 2)",
     ),
     "not-understood": Case("a = b + sizeof(b)"),
     "not-thread-safe": Case(

@@ -15,11 +15,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
 from esharp.elemental.constructors import Progression
 from esharp.elemental.loops.definitions import without_unused_names
 from esharp.elemental.loops.trips import Trips, held_ahead
-from esharp.elemental.loops.uses import Uses, substituted, uses_of
+from esharp.elemental.loops.uses import Uses, uses_of
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic

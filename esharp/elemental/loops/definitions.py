@@ -19,7 +19,8 @@ from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import DefiniteAssignment, mentions
-from esharp.elemental.loops.uses import Uses, substituted, uses_of
+from esharp.analysis.propagation import substituted
+from esharp.elemental.loops.uses import Uses, uses_of
 from esharp.ir import make
 from esharp.ir.entities import Category, Symbol
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary

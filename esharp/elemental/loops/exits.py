@@ -17,6 +17,7 @@ from dataclasses import replace
 
 from esharp.analysis.flow import DefiniteAssignment
 from esharp.analysis.overlap import route_of
+from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import without_unused_names
 from esharp.elemental.loops.exits_checks import Harmless
@@ -26,7 +27,7 @@ from esharp.elemental.loops.folds_search import Found, Search
 from esharp.elemental.loops.folds_totals import Total
 from esharp.elemental.loops.ordered_exits import StageSums, ordered_sums
 from esharp.elemental.loops.trips import Trips
-from esharp.elemental.loops.uses import Uses, substituted, with_copies
+from esharp.elemental.loops.uses import Uses, with_copies
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category

@@ -17,8 +17,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
+from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.uses import Uses, substituted
+from esharp.elemental.loops.uses import Uses
 from esharp.ir import make
 from esharp.ir.constants import integer_value, known_truth
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Shape, Symbol

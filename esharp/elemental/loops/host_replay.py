@@ -16,9 +16,10 @@ from dataclasses import replace
 
 from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.overlap import route_of
+from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import has_call
-from esharp.elemental.loops.uses import Uses, subscripts_of, substituted
+from esharp.elemental.loops.uses import Uses, subscripts_of
 from esharp.ir import make
 from esharp.ir.entities import Category, Symbol
 from esharp.ir.expressions import Designator, Expr

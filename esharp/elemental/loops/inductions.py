@@ -15,10 +15,11 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.trips import Trips, held_ahead
-from esharp.elemental.loops.uses import Uses, substituted, uses_of
+from esharp.elemental.loops.uses import Uses, uses_of
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Designator, Expr

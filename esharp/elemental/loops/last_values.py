@@ -16,12 +16,13 @@ from itertools import groupby
 
 from esharp.analysis.flow import DefiniteAssignment, escaping_leaves
 from esharp.analysis.overlap import route_of
+from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import has_call, tidied, without_unused_names
 from esharp.elemental.loops.host_replay import HostReplay, if_any
 from esharp.elemental.loops.privates import may_be_copied, scalar_like
 from esharp.elemental.loops.trips import Trips
-from esharp.elemental.loops.uses import Uses, subscripts_of, substituted, uses_of, with_copies
+from esharp.elemental.loops.uses import Uses, subscripts_of, uses_of, with_copies
 from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category, Symbol, Type
 from esharp.ir.expressions import Designator, Expr

@@ -18,6 +18,7 @@ from itertools import count
 
 from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.overlap import route_of
+from esharp.analysis.propagation import substituted
 from esharp.elemental.loops.appends import appended_to
 from esharp.elemental.loops.outline_nodes import (
     Branched,
@@ -30,7 +31,7 @@ from esharp.elemental.loops.outline_nodes import (
     Touched,
     Unknown,
 )
-from esharp.elemental.loops.uses import Use, Uses, subscripts_of, substituted
+from esharp.elemental.loops.uses import Use, Uses, subscripts_of
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary

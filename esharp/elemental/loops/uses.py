@@ -28,7 +28,7 @@ from esharp.analysis.overlap import (
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Part
 from esharp.ir.loops import Accumulate, Body, Route, Step
-from esharp.ir.queries import evaluated_operands, scalar_symbol, subject_of
+from esharp.ir.queries import evaluated_operands, subject_of
 from esharp.ir.walk import (
     all_steps,
     defined_in,
@@ -173,12 +173,3 @@ def with_copies(body: Body, copies: Mapping[Route, Symbol]) -> Body:
         return expr
 
     return rewritten(body, swap) if copies else body
-
-
-def substituted(expr: Expr, values: Mapping[Symbol, Expr]) -> Expr:
-    """With values in the place of some scalars."""
-    if values.keys().isdisjoint(symbols_in(expr)):
-        return expr
-    if (symbol := scalar_symbol(expr)) is not None:
-        return values[symbol]
-    return with_children(expr, lambda each: substituted(each, values))
