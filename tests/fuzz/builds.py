@@ -317,6 +317,9 @@ def _strays(
     excused |= {(x.line, "serial") for x in sites if x.kind == "do"}  # and so may a DO loop's
     # A procedure's site stays on the thread that calls it from a kernel.
     cases = [0, *accumulate(line.startswith("module case_") for line in lines)]
+    # False bounds keep a loop off the GPU.
+    lawless = {cases[n] for n, x in enumerate(lines, 1) if x.endswith("breaks the standard")}
+    excused |= {(line, "simd") for line in promised if cases[line] in lawless}
     with_threads = {cases[line] for line, tier in ran if tier == "threads"}
     in_procedures = promised.difference(*(each for _, each in _statement_lines(lines)))
     excused |= {(line, "simd") for line in in_procedures if cases[line] in with_threads}

@@ -113,7 +113,7 @@ def work_array(d: Draft, hides: bool) -> list[str]:
     d.setup.append(f"call fill({w}, 12)")
     if d.chance(0.4):
         d.closing.append(f"call show({w}, 12)")
-    last = d.one_of("4", d.size("length", d.random.randint(2, 9)), d.key())
+    last = d.one_of("4", d.size("length", d.random.randint(2, 9)), f"max({d.key()}, 1)")
     first, a = "1", d.cell(d.array(d.level))
     step, use = f"{w}({k}) = {d.value()} + {k}", f"{a} = {w}(1) - {w}({last})"
     if d.chance(0.4):

@@ -180,7 +180,7 @@ def _module(d: Draft, seed: int) -> str:
     dummies = [*d.sizes, *parts["dummy"]]
     actuals = [*map(str, d.sizes.values()), *parts["actual"]]
     lines = [
-        f"module case_{_NUMBER} ! seed {seed}",
+        f"module case_{_NUMBER} ! seed {seed}" + ", which breaks the standard" * (not d.is_lawful),
         f"use nest_keys\nuse nest_pool_{d.pool}, only: copy, fill, show",
         f"implicit none\nprivate\npublic :: run_{_NUMBER}",
         *d.module,

@@ -165,7 +165,11 @@ class _Stages:
         first = b.variable("first", INTEGER, none)
         totals = [Total(b, search, each, doubts=True) for each in folds]
         ordered = StageSums(b, sums)
-        skipped, position = b.let("skipped", done), b.counter("i")
+        # These two limits always hold. They show the tests for overlap how far the stages reach.
+        skipped = make.intrinsic("max", INDEX, b.let("skipped", done), make.ZERO)
+        left = (index(loop.extents[0]) - skipped).expr()
+        count = make.intrinsic("min", INDEX, (index(size) + self._ahead).expr(), left)
+        position = b.counter("i")
         at = make.variable(position)
         mark = Accumulate(first.root, Fold.MIN, narrowed(at, INTEGER))
         updates = {old: new for each in totals for old, new in each.updates().items()}
@@ -188,7 +192,6 @@ class _Stages:
             return (When(counts, (step,)),) if is_total else None
 
         body = without_unused_names(with_each(loop.body, instead))
-        count = (index(size) + self._ahead).expr()
         ends = (index(skipped) + 1).expr(), (index(skipped) + count).expr()
         safe = Harmless(b, replace(loop, body=body), mark, ends, may_trust=False)
         body = with_each(safe.body, counted) if self._ahead else safe.body

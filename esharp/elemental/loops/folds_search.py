@@ -230,13 +230,21 @@ class Search:
 
         return sum(map(only_spares, all_steps(self.loop.body))) if flag else 0
 
+    @cached_property
+    def _counters(self) -> set[Symbol]:
+        """Those that take the same values whatever the data are."""
+        found = set(defined_by(self.loop))
+        for each in (x for x in all_steps(self.loop.body) if isinstance(x, Loop)):
+            if self.varying.isdisjoint(symbols_in(each.start, each.stop, each.step) - found):
+                found.add(each.variable)
+        return found
+
     def _may_be_wild(self, expr: Expr) -> bool:
         """Whether data could make it fault."""
         if not isinstance(expr, Designator):
             return isinstance(expr, Call) or divisor_of(expr) is not None
-        counters = set(defined_by(self.loop))
         inside = (x for x in descendants(*children(expr)) if isinstance(x, Designator))
-        return not all(x.root in counters or self.is_invariant(x) for x in inside)
+        return not all(x.root in self._counters or self.is_invariant(x) for x in inside)
 
 
 def is_safe_with(value: Expr, update: Update) -> bool:
