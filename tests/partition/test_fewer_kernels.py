@@ -19,13 +19,13 @@ def repeated(count):
 
 
 def test_many_statements_that_differ_in_their_numbers_share_a_kernel(tmp_path):
-    assert kernels(repeated(9)) == 2
+    assert kernels(repeated(9), loops="off") == 2
     run = agree(repeated(9), tmp_path)
     assert run.tier("10.1 * b") == run.tier("- 1) + 10") == "simd"
 
 
 def test_a_few_keep_their_numbers():
-    assert kernels(repeated(3)) == 6
+    assert kernels(repeated(3), loops="off") == 6
 
 
 def test_extents_that_a_test_requires_to_be_equal_need_no_separate_loops():
