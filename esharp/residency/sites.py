@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from esharp.ir import make
 from esharp.ir.interface import KernelCall, Passing
 from esharp.ir.loops import (
     Body,
@@ -24,7 +25,7 @@ from esharp.ir.walk import all_steps, own_expressions, with_bodies
 from esharp.records import frozen, frozen_unique
 from esharp.residency.statements import StatementReader, of_statements, of_steps, swapped
 from esharp.residency.touches import Tracking
-from esharp.residency.uses import Use
+from esharp.residency.uses import Action, Use
 
 
 @frozen_unique
@@ -88,11 +89,19 @@ class SiteUses:
     def of_original(self, *, doubts_shapes: bool) -> list[Use]:
         """For when the user's own statement runs instead."""
         if not self.site.is_header:
-            return of_statements(
+            reader = of_statements(
                 self.facts, self.site.scope, self.site.statements, doubts_shapes=doubts_shapes
-            ).uses
+            )
+            return [x for each in reader.uses for x in _if_it_may_not_stop(each)]
         reader = StatementReader(self.facts, self.site.scope)
         reader.doubts_shapes = doubts_shapes
         for each in self.site.expressions:
             reader.read(each)
         return reader.uses
+
+
+def _if_it_may_not_stop(use: Use) -> list[Use]:
+    """A STOP in a loop is seldom reached, so it must not close the GPU ahead of that loop."""
+    if use.action is not Action.END_PROGRAM:
+        return [use]
+    return [Use(Action.ACQUIRE_SHARED)] if make.TRUE in use.operands else []

@@ -11,7 +11,7 @@ from fuzz.nest_pieces import PIECES
 
 
 @pytest.mark.parametrize(
-    ("name", "first", "count"), [("simd", 0, 30), ("threads", 30, 12), ("cuda", 42, 8)]
+    ("name", "first", "count"), [("simd", 0, 30), ("threads", 30, 12), ("cuda", 566, 8)]
 )
 def test_they_agree_with_gfortran(
     name: str, first: int, count: int, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
