@@ -19,6 +19,7 @@ end
 use scales
 real :: a(50000)
 integer :: k(50000), i
+!esharp serial
 do i = 1, 50000; a(i) = mod(i, 7); k(i) = i; end do
 a = scaled(a)
 print *, a(9)

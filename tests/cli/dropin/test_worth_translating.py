@@ -4,7 +4,10 @@ import pytest
 from support import explain, file_of
 
 from esharp import Options, compile_objects
-from esharp.parse import read_sources
+from esharp.analysis.effects import CallGraph
+from esharp.elemental.serial_loops import has_hopeful_site
+from esharp.elemental.sites import find_sites
+from esharp.parse import analyse, read_sources
 
 
 @pytest.mark.parametrize(
@@ -71,3 +74,13 @@ def test_a_type_bound_call_is_a_site_only_if_it_computes_an_array(tmp_path, monk
         (tmp_path / name).write_text(text)
         (compiled,) = compile_objects([name], options=Options(target="cpu"))
     assert [site.line for site in compiled.sites] == [6, 7, 8]
+
+
+@pytest.mark.parametrize(
+    ("body", "is_hopeful"),
+    [("print *, a(i)", False), ("a(i) = 0", True), ("a(i) = elsewhere(i)", True)],
+)
+def test_a_file_of_plainly_serial_loops_is_not_translated(tmp_path, body, is_hopeful):
+    source = file_of(f"real a(9)\ndo i = 1, 9\n{body}\nend do\nend\n", tmp_path)
+    program = analyse(read_sources([str(source)]))
+    assert has_hopeful_site(program, find_sites(program, Options()), CallGraph()) == is_hopeful
