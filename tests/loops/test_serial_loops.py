@@ -73,7 +73,7 @@ MIXED = """
 program mixed
   real :: a(900, 40), b(900)
   do j = 1, 40
-    b = j
+    b = j; if (j == 2) b(900) = 0
     do i = 1, 900
       a(i, j) = b(i) + i
     end do
