@@ -40,13 +40,16 @@ def append_in_lanes(step: Append, expressions: Expressions) -> list[Step]:
         # A batch's tables are small, and 64 bits might not fit the lanes.
         row = ops.constant("row", expressions.value(narrowed(before, INTEGER)))
         if is_inner:
+            live = f"count_{ops.mask_type}({ops.on})"
             for table, value in columns.items():
-                at = f"&{table}[{row.code}]"
-                out.line(
-                    f"{ops.call('pack', value.type, at, ops.spread(value).code, ops.on).code};"
-                )
+                if value.type.kind * ops.lanes > ops.vector_bytes:  # it is the same in all lanes
+                    head = f"for (int lane = 0; lane < {live}; lane++)"
+                    out.line(f"{head} {table}[{row.code} + lane] = {value.code};")
+                else:
+                    arguments = f"&{table}[{row.code}]", ops.spread(value).code, ops.on
+                    out.line(f"{ops.call('pack', value.type, *arguments).code};")
             count = expressions.variables[counting.target.root]
-            out.line(f"{count.code} += count_{ops.mask_type}({ops.on});")
+            out.line(f"{count.code} += {live};")
             return []
         head = f"ES_EACH_LIVE_LANE({ops.mask_type}, {ops.on})"
         if len(columns) <= _FEW_TABLES:  # each table has a spare place before its first

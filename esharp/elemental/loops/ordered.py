@@ -23,35 +23,27 @@ from esharp.elemental.loops.accumulations import exposed, terms_of
 from esharp.elemental.loops.folds import with_inner_folds
 from esharp.elemental.loops.inner_first import is_left_to_inner_loops
 from esharp.elemental.loops.ordered_lead import Lead
+from esharp.elemental.loops.ordered_sizing import sizing_of
 from esharp.elemental.loops.ordered_tables import Tables
 from esharp.elemental.loops.ordered_trail import Trail
 from esharp.elemental.loops.ordered_uses import Unsplittable, Uses
 from esharp.elemental.loops.ordered_work import has_gather, is_streamed_sum, time_in_order, work_of
 from esharp.elemental.loops.proof import dependence_test, obstacle_to_any_order
 from esharp.elemental.loops.trips import Trips
-from esharp.ir import make
-from esharp.ir.entities import INDEX
 from esharp.ir.expressions import Designator
-from esharp.ir.indices import index, trip_count
 from esharp.ir.loops import (
-    Accumulate,
     Body,
-    Declare,
-    Fold,
-    Let,
     Loop,
     OrderedLoop,
     ParallelLoop,
-    Repeat,
     Require,
     Route,
     Split,
     Step,
     Store,
 )
-from esharp.ir.queries import is_plain_scalar
 from esharp.ir.statement_walk import expressions_of
-from esharp.ir.walk import all_expressions, all_steps, children, descendants, with_bodies
+from esharp.ir.walk import all_steps, children, descendants
 
 # The whole must be this many times the work that keeps its order, or the records cost more than
 # lanes and threads gain.
@@ -169,7 +161,7 @@ def _split(
         trail = Trail(uses, trailing, tables)
         trail_steps, middle, routes = trail.steps, trail.middle, routes | trail.routes
         if trail.recording_loops:
-            sizing = _sizing(uses, trail.recording_loops, tables, whole)
+            sizing = sizing_of(uses, trail.recording_loops, tables, whole)
     is_light = not is_forced and time_in_order(lead_steps + trail_steps) * _LEAST_GAIN > whole
     if is_light and (lead_steps or any(isinstance(x, Store) for x in _in_loops(trail_steps))):
         raise Unsplittable
@@ -191,33 +183,3 @@ def _split(
 
 def _in_loops(part: Body) -> Iterable[Step]:
     return all_steps(each for each in part if isinstance(each, Loop))
-
-
-def _sizing(uses: Uses, loops: Collection[Step], tables: Tables, whole: float) -> Body:
-    """A dry run that counts the trips of these inner loops, and keeps the greatest count."""
-    rows, most = (make.variable(make.generated(each, INDEX)) for each in ("rows", "most_rows"))
-
-    def counting(body: Body) -> Body:
-        steps: list[Step] = []
-        for old in body:
-            step = with_bodies(old, counting)
-            if old in loops and isinstance(step, Loop):
-                trips = trip_count(step.start, step.stop, step.step)
-                steps.append(Store(rows, (index(rows) + trips).expr()))
-            elif old in loops and isinstance(step, Repeat):
-                step = replace(step, body=(Store(rows, (index(rows) + 1).expr()), *step.body))
-            steps.append(step)
-        return tuple(steps)
-
-    counted = Uses((Declare(rows.root), Store(rows, make.ZERO), *counting(uses.body)), uses.graph)
-    needed = counted.feeding(counted.writers[rows.root,])
-    body = (*counted.only(needed), Accumulate(most.root, Fold.MAX, rows))
-    stores = any(route[0] not in counted.own for route in counted.written_by(needed))
-    if stores or counted.roots(needed).intersection(tables.all) or work_of(body) * 2 > whole:
-        raise Unsplittable
-    dry_run = replace(tables.loop, body=body)
-    places = (each for each in all_expressions(body) if isinstance(each, Designator))
-    has_loop = any(isinstance(each, Loop | Repeat) for each in all_steps(body))
-    is_trivial = not has_loop and all(map(is_plain_scalar, places))
-    steps = make.loop_nest(dry_run) if is_trivial else (dry_run,)
-    return Declare(most.root), Store(most, make.ONE), *steps, Let(tables.room.root, most)
