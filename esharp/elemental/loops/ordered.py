@@ -22,11 +22,11 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.loops.accumulations import exposed, terms_of
 from esharp.elemental.loops.folds import with_inner_folds
 from esharp.elemental.loops.inner_first import is_left_to_inner_loops
+from esharp.elemental.loops.ordered_dataflow import Dataflow, Unsplittable
 from esharp.elemental.loops.ordered_lead import Lead
 from esharp.elemental.loops.ordered_sizing import sizing_of
 from esharp.elemental.loops.ordered_tables import Tables
 from esharp.elemental.loops.ordered_trail import Trail
-from esharp.elemental.loops.ordered_uses import Unsplittable, Uses
 from esharp.elemental.loops.ordered_work import has_gather, is_streamed_sum, time_in_order, work_of
 from esharp.elemental.loops.proof import dependence_test, obstacle_to_any_order
 from esharp.elemental.loops.trips import Trips
@@ -86,7 +86,7 @@ def _gains(split: Split) -> bool:
 
 def _any_split(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
     with suppress(Unsplittable):
-        uses = Uses(exposed(loop.body, lambda _: False), b.graph)
+        uses = Dataflow(exposed(loop.body, lambda _: False), b.graph)
         verdict = dependence_test(b, loop).of_loop()
         carried = {uses.route(each.write) for each in verdict.dependences}
         scattered = {uses.route(x.place) for x in verdict.conditions if isinstance(x, Distinct)}
@@ -98,7 +98,7 @@ def _any_split(b: Builder, loop: ParallelLoop) -> OrderedLoop | None:
 
 
 def _carrying(
-    b: Builder, loop: ParallelLoop, uses: Uses, carried: set[Route]
+    b: Builder, loop: ParallelLoop, uses: Dataflow, carried: set[Route]
 ) -> OrderedLoop | None:
     # Most loops that come here are time loops, which this tells at once.
     stores = (step for route in carried for step in uses.writers[route])
@@ -108,7 +108,7 @@ def _carrying(
     if is_left_to_inner_loops(loop, {each[0] for each in carried}, b.graph):
         return None
     holders = uses.around(uses.following(carried))
-    uses = Uses(exposed(uses.body, holders.__contains__), b.graph)
+    uses = Dataflow(exposed(uses.body, holders.__contains__), b.graph)
     # Light work is worth splitting only for tests, and only if it is no recurrence.
     is_forced = b.always_parallel and all(map(_only_updates, uses.following(carried)))
     for leading in dict.fromkeys([frozenset(), _feeding_others(uses, carried)]):
@@ -131,7 +131,7 @@ def _only_updates(step: Step) -> bool:
     return not any(isinstance(x, Designator) and may_meet(step.target, x) for x in reads)
 
 
-def _feeding_others(uses: Uses, carried: Collection[Route]) -> frozenset[Route]:
+def _feeding_others(uses: Dataflow, carried: Collection[Route]) -> frozenset[Route]:
     """The carried variables that some step reads which does not lead back to them."""
 
     def feeds_others(route: Route) -> bool:
@@ -142,7 +142,7 @@ def _feeding_others(uses: Uses, carried: Collection[Route]) -> frozenset[Route]:
 
 def _split(
     loop: ParallelLoop,
-    uses: Uses,
+    uses: Dataflow,
     leading: Collection[Route],
     carried: set[Route],
     *,
@@ -156,7 +156,7 @@ def _split(
     if leading:
         lead = Lead(uses, leading, tables)
         lead_steps, middle, routes = lead.steps, lead.rest, lead.routes
-        uses = Uses(middle, uses.graph)
+        uses = Dataflow(middle, uses.graph)
     if trailing := carried - routes:
         trail = Trail(uses, trailing, tables)
         trail_steps, middle, routes = trail.steps, trail.middle, routes | trail.routes

@@ -13,9 +13,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from esharp.elemental.loops.accumulations import identity_of, substituted
+from esharp.elemental.loops.ordered_dataflow import Dataflow, Unsplittable, is_skippable
 from esharp.elemental.loops.ordered_registers import Registers, is_always_there
 from esharp.elemental.loops.ordered_tables import Tables
-from esharp.elemental.loops.ordered_uses import Unsplittable, Uses, is_skippable
 from esharp.ir import make
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Accumulate, Body, Declare, Invoke, Loop, Repeat, Route, Step, Store
@@ -31,7 +31,7 @@ from esharp.ir.walk import (
 
 
 class Lead:
-    def __init__(self, uses: Uses, carried: Collection[Route], tables: Tables) -> None:
+    def __init__(self, uses: Dataflow, carried: Collection[Route], tables: Tables) -> None:
         self._uses, self._tables = uses, tables
         needed = uses.feeding(step for route in carried for step in uses.writers[route])
         if any(isinstance(x, Invoke) for x in needed) or any(
@@ -113,7 +113,7 @@ class Lead:
         return tuple(steps)
 
     def _leading(self, body: Body) -> Body:
-        uses = Uses(body, self._uses.graph)
+        uses = Dataflow(body, self._uses.graph)
         writers = (step for route in self.routes for step in uses.writers[route])
         needed = uses.feeding([*writers, *self._only_leading])
         registers = Registers(uses, needed, self.routes, lambda _: False)

@@ -17,7 +17,7 @@ from dataclasses import replace
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.accumulations import exposed, terms_of
 from esharp.elemental.loops.exits_marks import with_each
-from esharp.elemental.loops.ordered_uses import Unsplittable, Uses
+from esharp.elemental.loops.ordered_dataflow import Dataflow, Unsplittable
 from esharp.elemental.loops.ordered_work import work_of
 from esharp.elemental.loops.trips import Trips
 from esharp.ir import make
@@ -102,7 +102,7 @@ def with_arrays_by_blocks(b: Builder, trips: Trips) -> Trips | None:
 def _summed_arrays(b: Builder, body: Body) -> list[Designator]:
     """All that it stores to, if it only adds to those, and their sizes are known."""
     try:
-        uses = Uses(body, b.graph)
+        uses = Dataflow(body, b.graph)
     except Unsplittable:
         return []
     arrays: dict[Designator, None] = {}

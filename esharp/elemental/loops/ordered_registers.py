@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 
 from esharp.elemental.loops.accumulations import fixed_position, identity_of
-from esharp.elemental.loops.ordered_uses import Uses
+from esharp.elemental.loops.ordered_dataflow import Dataflow
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Type
 from esharp.ir.expressions import Designator, Expr
@@ -33,7 +33,7 @@ def is_always_there(place: Designator) -> bool:
 class Registers:
     def __init__(
         self,
-        uses: Uses,
+        uses: Dataflow,
         steps: Collection[Step],
         routes: Collection[Route],
         is_invariant: Callable[[Expr], bool],

@@ -13,10 +13,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+from esharp.analysis.propagation import substituted
+from esharp.elemental.loops.ordered_dataflow import Dataflow, Unsplittable
 from esharp.elemental.loops.ordered_tables import Tables
-from esharp.elemental.loops.ordered_uses import Unsplittable, Uses
 from esharp.elemental.loops.ordered_work import work_of
-from esharp.elemental.loops.uses import substituted
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
@@ -28,11 +28,11 @@ from esharp.ir.walk import all_expressions, all_steps, descendants, has_at_most,
 _MOST_NODES = 40  # of a value that takes its name's place
 
 
-def sizing_of(uses: Uses, loops: Collection[Step], tables: Tables, whole: float) -> Body:
+def sizing_of(uses: Dataflow, loops: Collection[Step], tables: Tables, whole: float) -> Body:
     """`whole`: the work of a trip."""
     rows, most = (make.variable(make.generated(each, INDEX)) for each in ("rows", "most_rows"))
     steps = _Counting(uses, loops, rows).of(uses.body)
-    counted = Uses((Declare(rows.root), Store(rows, make.ZERO), *steps), uses.graph)
+    counted = Dataflow((Declare(rows.root), Store(rows, make.ZERO), *steps), uses.graph)
     needed = counted.feeding(counted.writers[rows.root,])
     body = (*counted.only(needed), Accumulate(most.root, Fold.MAX, rows))
     stores = any(route[0] not in counted.own for route in counted.written_by(needed))
@@ -47,7 +47,7 @@ def sizing_of(uses: Uses, loops: Collection[Step], tables: Tables, whole: float)
 
 
 class _Counting:
-    def __init__(self, uses: Uses, loops: Collection[Step], rows: Designator) -> None:
+    def __init__(self, uses: Dataflow, loops: Collection[Step], rows: Designator) -> None:
         self._uses, self._loops, self._rows = uses, loops, rows
         self._counters = {x.variable for x in all_steps(uses.body) if isinstance(x, Loop)}
         self._values: dict[Symbol, Expr] = {}  # of the names that are safe anywhere in their loop

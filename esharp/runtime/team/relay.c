@@ -17,7 +17,7 @@
 /* A batch repays the cache misses of taking turns, and its records fit the nearest caches.
    Changing these changes the last bits of sums under --fp loose. */
 enum { BATCH_CYCLES = 20000, BATCH_BYTES = 64 << 10, BATCHES_IF_ALWAYS_PARALLEL = 64 };
-enum { LARGE_LOOP_BYTES = 8 << 20, LARGER_IF_LARGE = 4 };
+enum { LARGE_LOOP_BYTES = 8 << 20, LARGE_BATCH_BYTES = 256 << 10, BYTES_IF_ALONE = 16 << 10 };
 enum { PIECE_TRIPS = 64, BATCHES_BETWEEN_TRIES = 8 };
 enum { SLOTS_OF_A_THREAD = 3, MOST_BYTES = 256 << 20, SPINS_BETWEEN_YIELDS = 200 };
 
@@ -194,10 +194,9 @@ static void run_rounds(const void *untyped, int thread, int threads) {
 
 /* ---- The plan ---- */
 
-static int64_t batches_for(const grid *grid, double bytes) {
-  double batches = grid->cycles / BATCH_CYCLES;
-  if (batches < bytes / BATCH_BYTES) batches = bytes / BATCH_BYTES;
-  if (bytes > LARGE_LOOP_BYTES && !grid->space->uneven) batches /= LARGER_IF_LARGE;
+static int64_t batches_for(const grid *grid, double bytes, double batch_bytes) {
+  double batches = grid->cycles / (BATCH_CYCLES * (batch_bytes > BATCH_BYTES ? 4 : 1));
+  if (batches < bytes / batch_bytes) batches = bytes / batch_bytes;
   if (es_always_parallel) batches += BATCHES_IF_ALWAYS_PARALLEL;
   /* A count with many factors makes equal shares. */
   int64_t count = batches < grid->vectors ? (int64_t)batches + 1 : grid->vectors;
@@ -214,13 +213,17 @@ void es_relay(int site, const es_space *space, const void *operands, const es_pa
   relay job = {.grid = grid_of(space, elements), .operands = operands, .parts = parts};
   double records = 0;
   for (int n = 0; n < parts->tables; n++) records += (double)parts->bytes[n] * elements;
-  job.batches = batches_for(&job.grid, records);
+  bool is_large = records > LARGE_LOOP_BYTES && !space->uneven;
+  job.batches = batches_for(&job.grid, records, is_large ? LARGE_BATCH_BYTES : BATCH_BYTES);
+  int threads = es_threads_for(site, job.batches, job.grid.cycles);
+  /* Only totals can tell where batches end. */
+  if (threads == 1 && !parts->combine) job.batches = batches_for(&job.grid, records, BYTES_IF_ALONE);
   job.trips = es_least(es_divide_up(job.grid.vectors, job.batches) * job.grid.lanes, elements);
   job.slot_bytes = sizeof(slot) + whole_lines(parts->size);
   for (int n = 0; n < parts->tables; n++) job.slot_bytes += table_bytes(&job, n);
 
   int64_t affordable = es_most(MOST_BYTES / job.slot_bytes, 1);
-  int threads = es_least(es_threads_for(site, job.batches, job.grid.cycles), affordable);
+  threads = es_least(threads, affordable);
   es_share *run = run_rounds;
   job.slots_of_a_thread = es_least(SLOTS_OF_A_THREAD, affordable / threads);
   if (threads == 1) {

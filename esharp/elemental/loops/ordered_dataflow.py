@@ -25,7 +25,7 @@ class Unsplittable(Exception):
     """The parts of the loop would have to share more than tables can hold."""
 
 
-class Uses:
+class Dataflow:
     """No step may stand twice in the body."""
 
     def __init__(self, body: Body, graph: CallGraph) -> None:
