@@ -33,5 +33,5 @@ end
 
 
 def test_sums_scatters_and_seeds_give_the_bits_of_gfortran(tmp_path):
-    run = agree_on_gpu(SOURCE, tmp_path)
+    run = agree_on_gpu(SOURCE, tmp_path, always_parallel=True)
     assert {run.tier(each) for each in (8, 13, 16)} == {"cuda"}
