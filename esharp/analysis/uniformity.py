@@ -29,6 +29,7 @@ from esharp.ir.loops import (
     Let,
     Loop,
     Region,
+    Repeat,
     Store,
     Transfer,
     When,
@@ -131,11 +132,15 @@ class Uniformity:
     @cached_property
     def _steps(self) -> dict[Symbol | None, int | None]:
         steps: dict[Symbol | None, int | None] = {self.lane_index: 1}
+        loops = (step for step in all_steps(self._body) if isinstance(step, Loop | Repeat))
+        in_each_trip = {step for loop in loops for step in loop.body}
         for step in all_steps(self._body):
             if isinstance(step, Let | Store | Accumulate):
                 symbol = step.target.root if isinstance(step, Store) else step.symbol
                 old, new = steps.get(symbol, 0), self._step_of(step.value, steps)
-                counts = isinstance(step, Accumulate) or symbol in symbols_in(step.value)
+                # The lanes that are still in a loop have counted the same trips.
+                counts = symbol in symbols_in(step.value) and step not in in_each_trip
+                counts |= isinstance(step, Accumulate)
                 is_lost = old is None or new is None or (counts and not new)
                 steps[symbol] = None if is_lost else old or new
         return steps

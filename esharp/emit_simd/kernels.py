@@ -11,7 +11,7 @@ piece of kernels.c. For `a = 2 * b` it holds:
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 from esharp.emit_c.arithmetic import Arithmetic
@@ -174,11 +174,7 @@ class KernelPrinter:
         prefix, count = self._prefix, self._operands.count
         rows = f"{prefix}_rows"
         if self._schedule.if_few:
-            few = f"es_all.extent[0] < {self._schedule.few}"
-            few += f" && {count(self._kernel.cycles)} >= {_COSTLY_CYCLES}"
-            if integer_value(own_bytes := self._kernel.own_bytes) is None:
-                few = f"({few}) || {count(own_bytes)} > {_MOST_BY_LANE // self._unit}"
-            out.line(f"const bool es_few = {few};")
+            out.line(f"const bool es_few = {' || '.join(self._reasons_for_few())};")
             out.line("if (es_few) es_all.lanes = 1;")
             rows = f"es_few ? {prefix}_few : {rows}"
         arguments = f"{SITE}, &es_all, {rows}, &es_given"
@@ -192,6 +188,16 @@ class KernelPrinter:
             out.each(self._totals.around(run, self._expressions))
         else:
             out.line(f"es_map({arguments});")
+
+    def _reasons_for_few(self) -> Iterator[str]:
+        """Any of these sends a kernel to the form that has no lanes across its elements."""
+        count, sizes = self._operands.count, self._kernel.sizes
+        costly = f"{count(self._kernel.cycles)} >= {_COSTLY_CYCLES}"
+        yield f"(es_all.extent[0] < {self._schedule.few} && {costly})"
+        if integer_value(sizes.own_bytes) != 0:
+            yield f"{count(sizes.own_bytes)} > {_MOST_BY_LANE // self._unit}"
+        if integer_value(sizes.most_trips) is None:
+            yield f"{count(sizes.most_trips)} < {self._schedule.short}"
 
     def _joins(self, extents: Sequence[str]) -> list[str]:
         """Statements that announce what is filled, and join as many leading axes as they can."""

@@ -18,6 +18,7 @@ from esharp.emit_simd.lane_loops import LaneLoops
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX
+from esharp.ir.indices import index, unclamped
 from esharp.ir.loops import Body, Fold, Loop
 from esharp.ir.walk import (
     accumulated_outside,
@@ -68,17 +69,23 @@ class Rows:
         start = len(out.lines)
         self._in_lanes()
         needs, places.adjacent = list(places.adjacent or ()), None
+        row = 0 if needs else integer_value(self._loop.extents[0]) or 0
         if has_two_forms and self._may_be_too_short():
             needs.append(f"es_chunk->space->extent[0] > {SHORT_ROW}")
         if needs:
             out.enclose(start, f"if ({' && '.join(needs)})")
             with out.block("else"):
-                self._one_by_one(_without_lanes(self._loop.body))
+                # So short a row is never cut, and if it were joined to another it would be long.
+                is_whole = 1 < row <= min(SHORT_ROW, self._ops.lanes)
+                self._one_by_one(_without_lanes(self._loop.body), row if is_whole else 0)
 
     def _may_be_too_short(self) -> bool:
         body, known = self._loop.body, integer_value(self._loop.extents[0])
+        # A row from one variable to another, as from `x_min` to `x_max`, is that of a grid.
+        is_between = len(list(index(unclamped(self._loop.extents[0])).factors())) > 1
         return (
             self._schedule.has_outer_lanes
+            and not is_between
             and len(self._loop.indices) > 1
             and (known is None or known <= SHORT_ROW)
             and not any(isinstance(step, Loop) for step in all_steps(body))
@@ -104,8 +111,12 @@ class Rows:
                 control.vectors(loop.indices[0], self._first, 1, left, body, stop_early, grouped)
         self._places.streamed = frozenset()
 
-    def _one_by_one(self, body: Body) -> None:
-        with self._each_row(), self._out.block(f"for (; es_left > 0; es_left--, {self._first}++)"):
+    def _one_by_one(self, body: Body, whole_row: int = 0) -> None:
+        first = self._first
+        head = f"for (; es_left > 0; es_left--, {first}++)"
+        if whole_row:
+            head = f"ES_UNROLLED for ({first} = 1; {first} <= {whole_row}; {first}++)"
+        with self._each_row(), self._out.block(head):
             self._control.body(body)
 
     @contextmanager

@@ -7,6 +7,7 @@ Only the comparison matters: `lanes.py` gives the lanes to the loop that makes t
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from esharp.analysis.uniformity import Uniformity
@@ -27,7 +28,7 @@ _SHUFFLED = 4  # for a vector whose lanes are near
 # For each lane:
 _LOADED = {Spacing.FAR: 1.25, Spacing.SCATTERED: 1.5}
 _STORED = {Spacing.FAR: 2.0, Spacing.SCATTERED: 2.5}
-_IN_A_PANEL, _IN_A_RECORD = 0.6, 2.5
+_IN_A_PANEL, _PANEL_SET_UP, _IN_A_RECORD = 0.6, 10, 2.5
 _DIVERGENCE = 1.25  # a loop runs until its last lane is done
 # What scalar code loses besides: to a branch on data, and to waiting for the trip before.
 _MISPREDICTED, _WAITING = 2, 2
@@ -86,6 +87,12 @@ class VectorEstimate:
             )
             return _SHUFFLED if is_near else cost * self._lanes
         return _SHUFFLED if spacing is Spacing.NEAR else operation_cycles(expr)
+
+
+def trips_to_repay_panels(body: Body, gain: float) -> int:
+    """`gain`: what lanes save on one element, if its inner loops are of the usual length."""
+    panels = sum(isinstance(step, Transfer) for step in all_steps(body))
+    return math.ceil(panels * _PANEL_SET_UP * _UNKNOWN_TRIPS / gain) if gain > 0 else 0
 
 
 def scalar_estimate(step: Step) -> float:

@@ -35,6 +35,7 @@ from esharp.ir.walk import (
     rewritten,
     sizes_declared_in,
     symbols_in,
+    targets_in,
     with_bodies,
     with_children,
     with_own_expressions,
@@ -180,16 +181,17 @@ def _handing_on(loop: Loop) -> Body:
     last_trip = (index(make.variable(loop.variable)) - stride).expr()
     body, before, ends = list(loop.body), list[Step](), list[Step]()
     stand_ins: dict[Key, Designator] = {}
+    stored_later: set[Key | None] = set()
     for position, step in reversed(list(enumerate(loop.body))):
-        if not isinstance(step, Store) or not _moves_evenly(step.target, loop.variable):
+        is_last = isinstance(step, Store) and key_of(step.target) not in stored_later
+        stored_later.update(map(key_of, targets_in([step])))
+        if not (is_last and isinstance(step, Store) and _moves_evenly(step.target, loop.variable)):
             continue
         target, key = step.target, key_of(at_trip(step.target, loop.variable, last_trip))
         if not key or key not in read or key in stand_ins or uses.moves(target):
             continue
         others = (each for each in uses.targets if key_of(each) != key_of(target))
         if any(may_meet(x, target) and not are_other_columns(x, target) for x in others):
-            continue
-        if key_of(target) in Uses(loop.body[position + 1 :]).stored:
             continue
         old, new = stand_ins.setdefault(key, variable_for(target)), variable_for(target)
         before += Declare(old.root), Store(old, at_trip(read[key], loop.variable, loop.start))

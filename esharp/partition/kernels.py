@@ -16,7 +16,7 @@ from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
 from esharp.ir.entities import Scope, Symbol
 from esharp.ir.expressions import Expr
-from esharp.ir.indices import index
+from esharp.ir.indices import Index, extreme_of, index, trip_count
 from esharp.ir.interface import KernelCall
 from esharp.ir.layouts import element_count, layout_of
 from esharp.ir.loops import Body, Declare, Loop, ParallelLoop
@@ -47,6 +47,7 @@ class KernelSetting:
     unit: str = ""
     # Of its submodules, in other files. They export only what their own procedures read.
     parents: frozenset[Scope] = frozenset()
+    is_do_loop: bool = False  # whether the site is one
 
     def accessor_of(self, variable: Symbol) -> str:
         if variable.owner in self.parents and is_hidden(variable):
@@ -56,7 +57,13 @@ class KernelSetting:
 
     def schedules(self, loop: ParallelLoop) -> list[Schedule]:
         lanes = self.machine.vector_bytes // 4
-        return schedules(loop, self.graph, lanes, must_vectorise=self.must_vectorise)
+        return schedules(
+            loop,
+            self.graph,
+            lanes,
+            must_vectorise=self.must_vectorise,
+            is_do_loop=self.is_do_loop,
+        )
 
 
 def kernel_setting(facts: Facts) -> KernelSetting:
@@ -72,13 +79,21 @@ def kernel_setting(facts: Facts) -> KernelSetting:
 
 
 @frozen
+class Sizes:
+    """Of one element. From these, a kernel that has two forms chooses one. 0 stands for unknown."""
+
+    own_bytes: Expr  # of its work arrays
+    most_trips: Expr  # of its inner loops
+
+
+@frozen
 class SimdKernel:
     setting: KernelSetting
     schedule: Schedule
     evaluation: Evaluation
     lanes: int
     cycles: Expr  # of one element in scalar code
-    own_bytes: Expr  # of those work arrays of one element whose size may decide its form
+    sizes: Sizes
     call: KernelCall  # the host passes the number of the site before these arguments
     digest: str
     is_cold: bool = False  # it takes so little of a run that a quick build matters more
@@ -140,8 +155,8 @@ def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetti
     counts |= {"cycles": cycles} | ({"reach": rolling.reach} if rolling else {})
     for table in schedule.split.tables if schedule.split else ():
         counts[f"rows{table.rank}"] = values_of_a_trip(table).expr()
-    own_bytes = _own_bytes(schedule, evaluation)
-    counts["own_bytes"] = own_bytes
+    sizes = Sizes(_own_bytes(schedule, evaluation), _most_trips(schedule, evaluation))
+    counts |= {"own_bytes": sizes.own_bytes, "most_trips": sizes.most_trips}
     for name, count in counts.items():
         outline.add_count(name, count)
     for fold in accumulated_outside(schedule.loop.body):
@@ -154,23 +169,34 @@ def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetti
         sorted(machine.vector_math),
         setting.is_strict,
         schedule.few,
+        schedule.short,
     )
     digest = kernel_digest(schedule, evaluation, call, counts.values(), settings)
     call = replace(call, name=tagged(f"esharp_kernel_{digest[:12]}", setting.unit))
-    return SimdKernel(setting, schedule, evaluation, lanes, cycles, own_bytes, call, digest)
+    return SimdKernel(setting, schedule, evaluation, lanes, cycles, sizes, call, digest)
 
 
 def _own_bytes(schedule: Schedule, evaluation: Evaluation) -> Expr:
     steps = all_steps(schedule.loop.body if schedule.if_few else ())
     arrays = (step.symbol for step in steps if isinstance(step, Declare) and step.symbol.rank)
     sizes = (element_count(each) * layout_of(each.type).size for each in arrays)
+    return sum((each for each in sizes if _is_at_hand(each, evaluation)), index(0)).expr()
 
-    def is_at_hand(factor: Expr) -> bool:
-        leaves = (x for x in evaluation.within(factor) if not evaluation.operands(x))
-        is_passed = all(is_known(each) or evaluation.is_host_value(each) for each in leaves)
-        return is_passed and is_invariant(factor, evaluation.changing)
 
-    return sum((each for each in sizes if all(map(is_at_hand, each.factors()))), index(0)).expr()
+def _most_trips(schedule: Schedule, evaluation: Evaluation) -> Expr:
+    steps = all_steps(schedule.if_few.loop.body if schedule.if_few and schedule.short else ())
+    loops = [step for step in steps if isinstance(step, Loop)]
+    trips = [index(trip_count(each.start, each.stop, each.step)) for each in loops]
+    if not trips or not all(_is_at_hand(each, evaluation) for each in trips):
+        return make.ZERO
+    return extreme_of(trips, 1).expr()
+
+
+def _is_at_hand(value: Index, evaluation: Evaluation) -> bool:
+    """Whether the host can evaluate it, even if no trip would."""
+    leaves = (x for x in evaluation.within(*value.factors()) if not evaluation.operands(x))
+    is_passed = all(is_known(each) or evaluation.is_host_value(each) for each in leaves)
+    return is_passed and all(is_invariant(x, evaluation.changing) for x in value.factors())
 
 
 def _in_lanes(

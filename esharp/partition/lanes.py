@@ -11,9 +11,8 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
-from esharp.analysis.dependence import DependenceTest, WithinColumns
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.uniformity import Uniformity
 from esharp.ir.constants import integer_value
 from esharp.ir.expressions import Designator
 from esharp.ir.indices import index
@@ -30,18 +29,14 @@ from esharp.ir.loops import (
     Transfer,
 )
 from esharp.ir.walk import (
-    accumulated_outside,
     all_steps,
-    children,
-    defined_in,
     own_expressions,
-    targets_in,
-    with_bodies,
 )
-from esharp.partition.batches import packs_own_tables, without_append, without_appends
+from esharp.partition.batches import packs_own_tables, without_appends
 from esharp.partition.cost import operation_count, operation_cycles, operations
 from esharp.partition.cuts import Cut, cut_rows
-from esharp.partition.estimates import VectorEstimate, likely_lanes, scalar_estimate, trips_of
+from esharp.partition.estimates import VectorEstimate, likely_lanes, trips_of, trips_to_repay_panels
+from esharp.partition.inner_lanes import InnerLanes
 from esharp.partition.locals import (
     hoist_elements,
     hold_own_elements,
@@ -50,19 +45,21 @@ from esharp.partition.locals import (
 )
 from esharp.partition.rolling import RollingLoop
 from esharp.partition.scalars import with_small_arrays_as_scalars
+from esharp.partition.spacing import Spacing, places_of, spacing_of
 from esharp.partition.subscripts import with_plain_subscripts
 from esharp.partition.traffic import may_be_vast, written_only
 from esharp.partition.tuning import tuned
+from esharp.partition.unrolling import with_short_axes_as_loops
 from esharp.partition.walks import ScheduledLoop, walk_of
 from esharp.records import frozen
 
 _MOST_TO_INTERLEAVE, _MOST_WITH_ARRAYS, _MOST_IF_ONE_CHAIN = 500, 400, 40  # operations
-_LOOP_SET_UP, _FOLDING_LANES = 4, 24
 # Neighbouring trips of an inner loop diverge less than elements do, and leave more for threads.
 _INNER_PREFERENCE = 1.25
 # Across a row of fewer vectors than this, lanes and threads stay idle.
 FEW_VECTORS, _INNER_IF_FEW = 4, 4
 _MOST_IF_LIGHT, _SLOW_CYCLES = 120, 25
+_LARGE_ARRAY = 100_000  # elements
 SHORT_ROW = 3  # elements; a light body runs so few faster with no lanes
 
 
@@ -75,6 +72,7 @@ class Schedule:
     then: Schedule | None = None  # and this is the part that stores
     if_few: Schedule | None = None  # for rows of a few costly elements
     few: int = 0  # a row of this many is no longer one of those
+    short: int = 0  # that form also runs if no inner loop has this many trips
     split: Split | None = None  # if so, `loop` is its middle
 
     @cached_property
@@ -108,17 +106,23 @@ class Schedule:
 
 
 def schedules(
-    loop: ParallelLoop, graph: CallGraph, lanes: int, *, must_vectorise: bool
+    loop: ParallelLoop,
+    graph: CallGraph,
+    lanes: int,
+    *,
+    must_vectorise: bool,
+    is_do_loop: bool = False,
 ) -> list[Schedule]:
-    """The ways to give a loop lanes, best first."""
+    """The ways to give a loop lanes, best first. `is_do_loop`: whether the site is one."""
     if isinstance(loop, ScheduledLoop):
         return [Schedule(loop, walk_of(loop, has_lanes=False, cuts_short_rows=False))]
     if isinstance(loop, OrderedLoop):
         return _of_middle(loop, graph, lanes, must_vectorise)
     if not isinstance(loop, RollingLoop):
         loop = _tidied(loop)
+        loop = with_short_axes_as_loops(loop) if is_do_loop else loop
         loop = _best_axis_first(replace(loop, body=hold_own_elements(loop)), lanes)
-        return _schedules(loop, graph, lanes, must_vectorise)
+        return _schedules(loop, graph, lanes, must_vectorise, is_do_loop=is_do_loop)
     computes, stores = (
         [
             replace(each, streamed=frozenset(), if_few=None)
@@ -153,12 +157,18 @@ def _tidied(loop: ParallelLoop) -> ParallelLoop:
 
 
 def _schedules(
-    loop: ParallelLoop, graph: CallGraph, lanes: int, must_vectorise: bool, is_for_cpu: bool = True
+    loop: ParallelLoop,
+    graph: CallGraph,
+    lanes: int,
+    must_vectorise: bool,
+    *,
+    is_for_cpu: bool = True,
+    is_do_loop: bool = False,
 ) -> list[Schedule]:
     packs = packs_own_tables(loop.body)  # which only lanes along a CPU's inner loop can share
     loop = replace(loop, body=without_appends(loop.body)) if packs and not is_for_cpu else loop
     lanes = likely_lanes(loop.body, lanes) if is_for_cpu else lanes
-    inner_body, inner = _InnerLanes(graph, lanes).best(loop.body)
+    inner_body, inner = InnerLanes(graph, lanes, is_do_loop=is_do_loop).best(loop.body)
     has_lanes = any(isinstance(step, Loop) and step.has_lanes for step in all_steps(inner_body))
     streamed = written_only(loop, graph) if must_vectorise or may_be_vast(loop) else frozenset()
 
@@ -170,37 +180,36 @@ def _schedules(
 
     if packs and is_for_cpu:
         return [scheduled(inner_body, has_lanes=False)]
-    outer_schedule = replace(scheduled(loop.body, has_lanes=True), streamed=streamed)
-    across = _across(outer_schedule.loop if is_for_cpu else loop, 0, lanes)
-    if not has_lanes and (must_vectorise or inner >= across):
-        if must_vectorise or not is_for_cpu or not _is_bulky(outer_schedule.loop.body):
-            return [outer_schedule]
-        # Scalar code is for rows that leave most lanes idle, and for work arrays that are vast.
-        few = math.ceil(min(2 * across / inner, 1) * lanes) + 1
-        alone = scheduled(inner_body, has_lanes=False)
-        return [replace(outer_schedule, if_few=alone, few=few), outer_schedule, alone]
-    inner_schedule = scheduled(inner_body, has_lanes=False)
-    if inner <= across * _INNER_PREFERENCE:
-        return [inner_schedule, outer_schedule]
+    outer = replace(scheduled(loop.body, has_lanes=True), streamed=streamed)
+    across = _across(outer.loop if is_for_cpu else loop, 0, lanes)
+    is_bulky = is_for_cpu and _is_bulky(outer.loop.body, minds_panels=not must_vectorise)
+    if not has_lanes and not is_bulky and (must_vectorise or inner >= across):
+        return [outer]
+    other = scheduled(inner_body, has_lanes=False)
+    if has_lanes:
+        if inner <= across * _INNER_PREFERENCE:
+            return [other, outer]
+    elif inner < across and not must_vectorise:
+        return [other, outer]
     few = FEW_VECTORS * lanes
-    if not is_for_cpu or not has_lanes:
-        return [outer_schedule, inner_schedule]
-    if inner > across * _INNER_IF_FEW:
-        if not _is_bulky(outer_schedule.loop.body):
-            return [outer_schedule, inner_schedule]
-        few = math.ceil(2 * across / inner * lanes) + 1
-    elif (index(loop.extents[0]).constant or 0) >= few:
-        return [outer_schedule, inner_schedule]
-    return [replace(outer_schedule, if_few=inner_schedule, few=few), outer_schedule, inner_schedule]
+    if not has_lanes or inner > across * _INNER_IF_FEW:
+        # Then the other form is for rows that leave most lanes idle, and for vast work arrays.
+        few = math.ceil(min(2 * across / inner, 1) * lanes) + 1 if is_bulky and inner else 0
+    if not is_bulky and (index(loop.extents[0]).constant or 0) >= few:
+        return [outer, other]
+    short = trips_to_repay_panels(outer.loop.body, inner - across)
+    return [replace(outer, if_few=other, few=few, short=short), outer, other]
 
 
-def _is_bulky(body: Body) -> bool:
-    """Whether a vector of trips needs panels, or work arrays of a size that is not known."""
-    return any(
-        isinstance(step, Transfer)
-        or (isinstance(step, Declare) and element_count(step.symbol).constant is None)
-        for step in all_steps(body)
-    )
+def _is_bulky(body: Body, *, minds_panels: bool) -> bool:
+    """Whether a vector of trips needs work arrays that may be large, or panels."""
+    steps = list(all_steps(body))
+    arrays = (step.symbol for step in steps if isinstance(step, Declare) and step.symbol.rank)
+    counts = (element_count(each).constant for each in arrays)
+    if any(each is None or each > _LARGE_ARRAY for each in counts):
+        return True
+    has_panels = minds_panels and any(isinstance(step, Transfer) for step in steps)
+    return has_panels and operation_count(body) <= _MOST_WITH_ARRAYS
 
 
 def _across(loop: ParallelLoop, axis: int, lanes: int) -> float:
@@ -209,9 +218,18 @@ def _across(loop: ParallelLoop, axis: int, lanes: int) -> float:
     return VectorEstimate(loop.body, loop.indices[axis], lanes).total / busy_lanes
 
 
+def _is_plainly_best(loop: ParallelLoop, lanes: int) -> bool:
+    """Whether the first axis fills the lanes, and all that they reach is adjacent or shared."""
+    if (index(loop.extents[0]).constant or lanes) < lanes:
+        return False
+    uniformity = Uniformity(loop.body, loop.indices[0])
+    places = (each for step in all_steps(loop.body) for each in places_of(step))
+    return all(spacing_of(x, uniformity) in (Spacing.UNIFORM, Spacing.ADJACENT) for x in places)
+
+
 def _best_axis_first(loop: ParallelLoop, lanes: int) -> ParallelLoop:
     axes = list(range(len(loop.indices)))
-    if len(axes) > 1:
+    if len(axes) > 1 and not _is_plainly_best(loop, lanes):
         best = min(axes, key=lambda axis: _across(loop, axis, lanes) * (1.5 if axis else 1))
         axes.insert(0, axes.pop(best))
     indices, extents = (loop.indices[a] for a in axes), (loop.extents[a] for a in axes)
@@ -255,47 +273,3 @@ def _gains_by_a_second_copy(steps: list[Step]) -> bool:
 def groups_worth_interleaving(body: Body) -> int:
     """With fewer groups of vectors than this, it is better that each vector may go to a thread."""
     return 2 if operation_count(body) <= _MOST_IF_ONE_CHAIN else 16
-
-
-class _InnerLanes:
-    def __init__(self, graph: CallGraph, lanes: int) -> None:
-        self._graph, self._lanes = graph, lanes
-
-    def best(self, body: Body) -> tuple[Body, float]:
-        chosen = [self._best_step(step) for step in body]
-        return tuple(step for step, _ in chosen), sum(cost for _, cost in chosen)
-
-    def _best_step(self, step: Step) -> tuple[Step, float]:
-        costs: list[float] = []
-
-        def best_within(inner: Body) -> Body:
-            steps, cost = self.best(inner)
-            costs.append(cost)
-            return steps
-
-        deeper = with_bodies(step, best_within)
-        own, cost = scalar_estimate(step), trips_of(step) * sum(costs)
-        if isinstance(step, Loop) and self._may_have_lanes(step):
-            vectors = math.ceil(trips_of(step) / self._lanes)
-            here = vectors * VectorEstimate(step.body, step.variable, self._lanes).total
-            here += _LOOP_SET_UP
-            here += _FOLDING_LANES * len(accumulated_outside(step.body))
-            if here < cost:
-                return replace(step, has_lanes=True), own + here
-        return deeper, own + cost
-
-    def _may_have_lanes(self, loop: Loop) -> bool:
-        if escaping_leaves(loop.body) or not integer_value(loop.step):
-            return False
-        if any(each.in_order for each in accumulated_outside(loop.body)):
-            return False
-        if (unpacked := without_append(loop)) is None:
-            return False
-        loop, own = unpacked, defined_in(loop.body)
-        if any(not children(each) and each.root not in own for each in targets_in(loop.body)):
-            return False
-        verdict = DependenceTest(loop, self._graph).of_loop(is_one_assignment=loop.is_independent)
-        # Even in an array assignment, a vector subscript may repeat.
-        if not all(isinstance(each, WithinColumns) for each in verdict.conditions):
-            return False
-        return loop.is_independent or verdict.is_independent

@@ -14,9 +14,10 @@ from functools import lru_cache
 
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
+from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, remembered
-from esharp.ir.indices import Index, index
+from esharp.ir.indices import Index, extent, index
 from esharp.ir.layouts import (
     elements_before,
     is_contiguous,
@@ -60,9 +61,10 @@ def elements_apart(place: Designator, uniformity: Uniformity) -> int | None:
         return None
     parts = place.parts[: moving[0] + 1]
     array, (first, *others) = parts[-1].symbol, subscripts_of(parts[-1])
-    if uniformity.varies(*others) and not is_contiguous(array):
-        return None
-    position = elements_before(parts) if is_contiguous(array) else index(first)
+    if uniformity.varies(*others):
+        if not is_contiguous(array) or integer_value(extent(make.whole(parts), 0)) is None:
+            return None
+    position = elements_before(parts) if uniformity.varies(*others) else index(first)
     terms = [term for term in position.terms if uniformity.varies(*term[1])]
     if len(terms) != 1 or len(terms[0][1]) != 1:
         return None
@@ -96,7 +98,9 @@ def field_of(place: Expr) -> Field | None:
         parts = parts[:-1]
     array, subscripts = parts[-1].symbol, list(map(index, subscripts_of(parts[-1])))
     if subscripts and parts == place.parts:
-        subscripts = [elements_before(parts)] if is_contiguous(array) else subscripts
+        if subscripts[1:] and is_contiguous(array):
+            if integer_value(extent(make.whole(parts), 0)) is not None:  # columns are fields too
+                subscripts = [elements_before(parts)]
         before = sum(multiple for multiple, factors in subscripts[0].terms if not factors)
         subscripts[0], offset = subscripts[0] - before, before * layout_of(place.type).size
     record = place.root, (parts[:-1], array, *map(_unordered, subscripts))

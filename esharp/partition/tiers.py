@@ -248,10 +248,8 @@ def outline(facts: Facts, candidate: Candidate) -> Candidate:
     if candidate.strategy.tier != "simd":
         return candidate
     loops = (step for step in all_steps(candidate.body) if isinstance(step, ParallelLoop))
-    kernels = {
-        loop: simd_kernel(loop, _costs(facts, candidate.site), kernel_setting(facts))
-        for loop in loops
-    }
+    setting = replace(kernel_setting(facts), is_do_loop=candidate.site.is_loop)
+    kernels = {loop: simd_kernel(loop, _costs(facts, candidate.site), setting) for loop in loops}
     if not facts.options.always_parallel:
         cold = cold_loops(candidate.site, candidate.body)
         kernels |= {loop: replace(kernels[loop], is_cold=True) for loop in cold}

@@ -13,6 +13,7 @@ from esharp.analysis.uniformity import Uniformity
 from esharp.ir.entities import Symbol
 from esharp.ir.loops import Body, Loop, Repeat, Step
 from esharp.ir.walk import all_steps, defined_in, with_bodies
+from esharp.partition.cost import operation_count
 from esharp.partition.holding import with_fixed_elements_held, with_recurrences_held
 from esharp.partition.locals import hoist_elements
 from esharp.partition.panels import with_loops_in_step, with_panels
@@ -21,9 +22,13 @@ from esharp.partition.spacing import Spacing, spacing_of
 from esharp.partition.subscripts import with_plain_subscripts
 from esharp.partition.unrolling import with_short_loops_unrolled
 
+_MOST_OPERATIONS = 4000  # a longer body would take too long over it
+
 
 def tuned(body: Body, indices: Sequence[Symbol], lane_index: Symbol | None) -> Body:
     """With no `lane_index`, some loops within the body may have lanes."""
+    if operation_count(body) > _MOST_OPERATIONS:
+        return hoist_elements(body)
     if _has_loops(body):
         body = hoist_elements(with_plain_subscripts(with_short_loops_unrolled(body)))
         uniformity = Uniformity(body, lane_index)

@@ -144,6 +144,30 @@ contains
     end do
   end subroutine
 
+  ! Small blocks of a fixed size, and a search of a table.
+  subroutine blocks(a, b, c, table, n)
+    integer :: n, e, i, j, k
+    real(8) :: a(3, 3, n), b(3, 3, n), c(3, 3, n), table(20), s
+    do e = 1, n  ! simd
+      do j = 1, 3
+        do i = 1, 3
+          s = 0
+          do k = 1, 3
+            s = s + a(i, k, e) * b(k, j, e)
+          end do
+          c(i, j, e) = s
+        end do
+      end do
+    end do
+    do e = 1, n  ! simd
+      k = 1
+      do while (k < 19 .and. table(k + 1) * k < 9 * a(1, 2, e))
+        k = k + 1
+      end do
+      c(2, 2, e) = c(2, 2, e) / (1 + table(k))
+    end do
+  end subroutine
+
   subroutine work_arrays(y, n, m)
     integer :: n, m, i, k
     real(8) :: y(m)
@@ -199,6 +223,7 @@ program lane_moves
   call own_column(w, 2, 101)
   call own_column(w, 1, 37)
   call computed(t, w, q, m, n)
+  call blocks(t, q, w(900), y, 101)
   call show('columns', w)
   call ragged(a, marks, counts, m, n)
   call show('ragged', reshape(a + 1d0 * marks, [m * n]))

@@ -5,6 +5,11 @@
    vectors are gathered by a call. */
 
 #define SIZE (BITS / 8)
+#if N == HALF
+#define I32_WIDTH HALVED
+#else
+#define I32_WIDTH FULL
+#endif
 
 ES_INLINE bool OF_T(es_are_spaced)(I64 offsets, int64_t stride, MASK on) {
 #if N == WHOLE
@@ -51,10 +56,17 @@ ES_INLINE T OF_T(gather_same)(const void *base, I64 offsets, MASK on) {
 }
 
 ES_INLINE T OF_T(lookup_same)(const void *base, I32 index, int64_t scale, MASK on) {
-  MASK strays = OF(I32, ne)(index, OF(I32, splat)(index[0]));
-  if (!ES_LIKELY(OF_MASK(any)(on) && !OF_MASK(any)(on & strays)))
+  if (!OF_MASK(any)(on)) return (T){0};
+#if ES_VECTOR_BYTES == 64
+  I32 live = (I32)JOIN(I32_WIDTH, maskz_compress_epi32)(on, OF(I32, es_to_register)(index));
+  int32_t first = live[0];
+#else
+  int32_t first = index[__builtin_ctz(OF_MASK(es_bits)(on))];
+#endif
+  if (!ES_LIKELY(!OF_MASK(any)(on & OF(I32, ne)(index, OF(I32, splat)(first)))))
     return OF_T(es_lookup_apart)(base, index, scale, on);
-  return OF_T(splat)(*(const OF_T(es_element) *)((uintptr_t)base + index[0] * scale));
+  return OF_T(splat)(*(const OF_T(es_element) *)((uintptr_t)base + first * scale));
 }
 
 #undef SIZE
+#undef I32_WIDTH

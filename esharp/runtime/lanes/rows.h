@@ -46,14 +46,16 @@ ES_INLINE void OF_T(es_to_rows)(T *v) {
 #endif
 }
 
-/* ---- Runs: the first counts[l] elements of each row, for the trips of an inner loop ---- */
+/* ---- Runs: the first counts[l] elements of each row, for the trips of an inner loop ----
+
+   Dead lanes point at the panel, since even a masked move is slow on a page that is not there. */
 
 #define WANTS(n) (on & OF(I32, gt)(counts, OF(I32, splat)(n)))
 
 /* The CPU does not foresee loads that jump from row to row. If the rows lie close, the next lanes'
    follow them, and otherwise these lanes go on down their own. */
-ES_INLINE int64_t OF_T(es_bytes_ahead)(const OF(I64, es_addresses) *rows) {
-  uint64_t span = (uintptr_t)rows->at[N - 1] - (uintptr_t)rows->at[0];
+ES_INLINE int64_t OF_T(es_bytes_ahead)(I64 offsets) {
+  uint64_t span = (uint64_t)offsets[N - 1] - (uint64_t)offsets[0];
   span += span / (N - 1);
   return span < 1024 ? 4 * span : span <= 8192 ? span : 64 * SIZE;
 }
@@ -71,8 +73,8 @@ ES_INLINE void OF_T(es_row_masks)(int32_t *masks, I32 counts, int done, MASK on)
 
 ES_OUT_OF_LINE void OF_T(read_runs)(T *columns, const void *base, I64 offsets, int64_t step,
                                     I32 counts, MASK on) {
-  const OF(I64, es_addresses) rows = OF(I64, es_in_memory)(offsets + (int64_t)base);
-  int64_t done = 0, ahead = OF_T(es_bytes_ahead)(&rows);
+  const OF(I64, es_addresses) rows = OF(I64, es_rows_of)(base, offsets, 0, on, columns);
+  int64_t done = 0, ahead = OF_T(es_bytes_ahead)(offsets);
   T v[N];
 #define KEEP(n) columns[done + n] = v[n];
 #if ES_VECTOR_BYTES == 64
@@ -96,8 +98,8 @@ ES_OUT_OF_LINE void OF_T(read_runs)(T *columns, const void *base, I64 offsets, i
 
 ES_OUT_OF_LINE void OF_T(write_runs)(const T *columns, void *base, I64 offsets, int64_t step,
                                      I32 counts, MASK on) {
-  const OF(I64, es_addresses) rows = OF(I64, es_in_memory)(offsets + (int64_t)base);
-  int64_t done = 0, ahead = OF_T(es_bytes_ahead)(&rows);
+  const OF(I64, es_addresses) rows = OF(I64, es_rows_of)(base, offsets, 0, on, columns);
+  int64_t done = 0, ahead = OF_T(es_bytes_ahead)(offsets);
   T v[N];
 #define TAKE(n) v[n] = columns[done + n];
 #if ES_VECTOR_BYTES == 64
