@@ -262,7 +262,7 @@ def with_own_expressions(step: Step, rewrite: Rewrite) -> Step:
 
 
 def renamed(body: Body, names: Mapping[Symbol, Symbol]) -> Body:
-    """A kernel's steps, with other variables in the place of some. No Declare may define those."""
+    """A kernel's steps, with other variables in the place of some."""
 
     def rename(expr: Expr) -> Expr:
         expr = with_children(expr, rename)
@@ -272,7 +272,7 @@ def renamed(body: Body, names: Mapping[Symbol, Symbol]) -> Body:
         return expr
 
     def redefine(step: Step) -> Step:
-        if isinstance(step, Let | Accumulate) and step.symbol in names:
+        if isinstance(step, Let | Declare | Accumulate) and step.symbol in names:
             return replace(step, symbol=names[step.symbol])
         return with_bodies(step, lambda inner: tuple(map(redefine, inner)))
 
