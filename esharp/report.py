@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from esharp.ir.source import Location
 from esharp.options import SiteKey
+from esharp.records import frozen
 
 Tier = Literal["simd", "threads", "serial"]
 
@@ -47,7 +48,7 @@ class SiteReport:
         return self.kind == "do" and self.cpu == "serial"
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     """A site's part of each generated file. Fused statements and those of a WHERE share one."""
 
@@ -57,7 +58,7 @@ class Listing:
     cuda: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Suspect:
     """A site that has generated code, and so may be at fault if that does not build."""
 
@@ -73,7 +74,7 @@ def site_from_json(fields: Mapping[str, Any]) -> SiteReport:
     return replace(SiteReport(**fields), reasons=reasons, kernels=kernels)
 
 
-@dataclass(frozen=True)
+@frozen
 class DeviceCode:
     kernels: str
     launches: str
@@ -89,7 +90,7 @@ class Overlap(Enum):
     IN_CONCURRENT_LOOPS = auto()  # and some procedure has a DO CONCURRENT
 
 
-@dataclass(frozen=True)
+@frozen
 class Piece:
     """The C of one kernel. It holds no site's number, and needs nothing of any other piece."""
 
@@ -111,7 +112,7 @@ def c_text(pieces: Sequence[Piece]) -> str:
     return "\n".join(lines) + "\n"
 
 
-@dataclass(frozen=True)
+@frozen
 class Links:
     """What a translation needs of the other files of a link, and what it offers them."""
 
@@ -122,7 +123,7 @@ class Links:
     accessors: tuple[str, ...] = ()  # those that it defines for other files
 
 
-@dataclass(frozen=True)
+@frozen
 class Translation:
     """The files hold one character a byte: write them as Latin-1."""
 

@@ -16,7 +16,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from esharp.ir.entities import Scope, Symbol
 from esharp.ir.expressions import Expr
@@ -35,10 +35,10 @@ from esharp.ir.statements import (
     Statement,
     Where,
 )
-from esharp.records import frozen
+from esharp.records import frozen, mutable_unique
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Node:
     statement: Statement | None = None  # None where paths only meet or part
     operands: Sequence[Expr] = ()

@@ -18,7 +18,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import product
 
@@ -43,7 +43,7 @@ from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index
 from esharp.ir.loops import Loop, OrderedLoop, ParallelLoop, Step
 from esharp.ir.walk import all_steps, children, defined_in, symbols_in
-from esharp.records import frozen
+from esharp.records import frozen, mutable_unique
 
 MOST_ROWS = 15_000  # about a tenth of a second
 _SHARED = Attribute.TARGET | Attribute.ALIAS | Attribute.COMMON
@@ -119,7 +119,7 @@ class Host:
     budget: Budget  # for all the forms in which one loop is tried
 
 
-@dataclass(eq=False)
+@mutable_unique
 class _Use:
     """An access, with the statements that make it under the same facts."""
 

@@ -10,7 +10,7 @@ to nothing that outlasts the call, and a subroutine only to its arguments.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
 from esharp.analysis.purity import effect_of, is_scratch, is_static_for_its_size
@@ -33,13 +33,14 @@ from esharp.ir.statement_walk import all_statements, expressions_of, mentions_of
 from esharp.ir.statements import Action, Construct, Do, Statement, Stop, Unread
 from esharp.ir.walk import declared_sizes, descendants, may_change
 from esharp.reasons import Reason, Refusal
+from esharp.records import mutable
 
 _OUTLASTS_A_CALL = Attribute.DUMMY | Attribute.SAVE | Attribute.COMMON
 _ANY_TARGET = "may lead to any procedure, and its interface is not pure"
 _IS_ANOTHERS = Attribute.DUMMY | Attribute.POINTER | Attribute.ALIAS  # so no return finalizes it
 
 
-@dataclass
+@mutable
 class Effects:
     procedures: list[Procedure] = field(default_factory=list)  # all that are reached
     # The variables that it names by USE, host or COMMON, those that it only writes among them.

@@ -8,19 +8,20 @@ only if the rest has a solution.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.analysis.integer_systems import Budget, Linear, combined, may_have_solution
 from esharp.analysis.integer_values import Fact, Facts, Integers, OneOf
 from esharp.ir.expressions import Expr
 from esharp.ir.indices import Factors, Index
+from esharp.records import mutable
 
 _MOST_SPLITS = 6  # facts whose cases are tried, on the way to one solution
 _MOST_DEFINITIONS = 40
 _OUTER_FACTS, _INNER_FACTS = 48, 8  # of a long path, those that are used
 
 
-@dataclass
+@mutable
 class System:
     zero: list[Linear] = field(default_factory=list)
     not_negative: list[Linear] = field(default_factory=list)

@@ -7,8 +7,9 @@ compared here. `dependence.py` goes on to compare subscripts.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from esharp.analysis.effects import CallGraph
 from esharp.ir import make
@@ -123,6 +124,23 @@ def _types_may_meet(first: Designator, second: Designator) -> bool:
 def may_meet(write: Designator, other: Designator | None) -> bool:
     """Whether two designators may share storage, whatever their subscripts are."""
     return may_alias(write, other) or (other is not None and have_one_route(write, other))
+
+
+class AccessesByName:
+    """Some accesses, kept so that a store is not compared with those of every other array."""
+
+    def __init__(self, found: Sequence[Access]) -> None:
+        self._found = found
+        self._by_root: dict[Symbol, list[Access]] = {}
+        for each in found:
+            if each.place:
+                self._by_root.setdefault(each.place.root, []).append(each)
+        self._aliases = [x for x in found if x.place and x.place.root.has(Attribute.ALIAS)]
+
+    def meeting(self, write: Designator) -> Iterator[Access]:
+        may_share = _may_be_pointed_at(write) or write.root.has(Attribute.COMMON)
+        near = chain(self._by_root.get(write.root, ()), self._aliases)
+        return (x for x in (self._found if may_share else near) if may_meet(write, x.place))
 
 
 def may_touch(write: Designator, roots: Iterable[Expr], graph: CallGraph) -> bool:

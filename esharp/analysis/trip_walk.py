@@ -14,7 +14,7 @@ it gives the subscript `t + (j - 1) * nx`, where `0 <= t <= nx - 1` and `t /= 0`
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.fact_systems import Systems
@@ -37,7 +37,7 @@ from esharp.ir.walk import (
     symbols_in,
     targets_in,
 )
-from esharp.records import frozen, frozen_unique
+from esharp.records import frozen, frozen_unique, mutable
 
 Position = tuple[int, int]  # of a subscript: the part of its designator, and the axis
 
@@ -56,7 +56,7 @@ class _State:
     facts: Facts
 
 
-@dataclass
+@mutable
 class _Changes:
     """What a loop's body does to one integer."""
 

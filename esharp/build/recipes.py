@@ -15,7 +15,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,7 @@ from esharp import __version__
 from esharp.options import Dialect, Meaning, Options, SiteKey
 from esharp.parse.sources import Sources, module_defined_by, module_needed_by
 from esharp.parse.summaries.bodies import link_names
+from esharp.records import frozen
 from esharp.report import Links
 from esharp.toolchain import elf
 from esharp.toolchain.archives import objects_holding
@@ -34,7 +35,7 @@ _RECIPE = ".esharp.recipe"  # its section, in which the seal comes first
 _NO_SEAL = b"0" * 64
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     """How to get the text of a file again."""
 
@@ -42,7 +43,7 @@ class Reading:
     preprocessor: tuple[str, ...]  # its command, but for the file's name; empty if it did not run
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     folder: str  # where it was compiled. The other paths may be relative to that
     paths: tuple[str, ...]

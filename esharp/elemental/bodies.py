@@ -11,7 +11,7 @@ Every way to skip statements becomes a Leave of a Region around them:
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 from esharp.analysis.liveness import is_counter_live_after
@@ -58,9 +58,10 @@ from esharp.ir.statements import (
 )
 from esharp.ir.strings import untrimmed
 from esharp.reasons import Reason, Refusal
+from esharp.records import mutable
 
 
-@dataclass
+@mutable
 class _Target:
     """Where a RETURN, EXIT or CYCLE may go."""
 
@@ -71,7 +72,7 @@ class _Target:
     is_used: bool = False
 
 
-@dataclass
+@mutable
 class Flow:
     b: Builder
     targets: list[_Target] = field(default_factory=list)

@@ -15,7 +15,7 @@ at two blocks has no such form.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from heapq import heappop, heappush
 
 from esharp.ir import make
@@ -26,9 +26,10 @@ from esharp.ir.statement_walk import all_statements, inner_bodies
 from esharp.ir.statements import Action, Construct, Do, Forall, GoTo, If, Jump, Statement
 from esharp.ir.walk import all_steps
 from esharp.reasons import Reason, Refusal
+from esharp.records import mutable, mutable_unique
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Block:
     position: int
     statements: list[Statement] = field(default_factory=list)
@@ -37,7 +38,7 @@ class Block:
     successors: list[Block] = field(default_factory=list)
 
 
-@dataclass
+@mutable
 class Cycle:
     head: Block
     pieces: list[Block | Cycle]  # the first is the head

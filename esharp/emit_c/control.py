@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.analysis.uniformity import Uniformity
 from esharp.emit_c.expressions import Expressions
@@ -49,13 +49,14 @@ from esharp.ir.walk import (
 )
 from esharp.partition.cost import operation_cycles, operations
 from esharp.partition.records import Move, moves_in
+from esharp.records import mutable
 
 SITE = "es_site_number"  # the first parameter of a kernel's entry point
 _STACK_BYTES = 1 << 20  # of an element's own arrays
 _CHEAP_CYCLES = 8  # a branch this short is run with no test that a lane takes it
 
 
-@dataclass
+@mutable
 class _Level:
     """A construct that has a mask of its own."""
 

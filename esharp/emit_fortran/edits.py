@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.analysis.effects import own_variables
 from esharp.analysis.visibility import procedure_scope
@@ -22,13 +22,14 @@ from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import all_statements, construct_scopes, procedure_scopes
 from esharp.ir.statements import Construct, Directive, Do, Forall, If, Statement
 from esharp.ir.walk import declared_sizes
+from esharp.records import mutable
 
 _DO_LABEL = re.compile(r"(?i)^((?:[a-z][\w$]*\s*:\s*)?do\s*)\d+")
 _END_DO = re.compile(r"(?i)end\s*do(\s+[\w$]+)?")
 _DEFAULT_NONE = re.compile(r"(?i)\bdefault\s*\(\s*none\s*\)")
 
 
-@dataclass
+@mutable
 class Edit:
     source: SourceStatement
     text: str  # empty if the statement goes

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.analysis.visibility import Name, Visibility
 from esharp.elemental.sites import reached_by_elementals, result_targets
@@ -13,12 +13,13 @@ from esharp.ir.entities import DerivedType, Procedure, Program, Scope, Symbol
 from esharp.ir.sites import Site
 from esharp.ir.symbols import address_function, tagged
 from esharp.options import Meaning
+from esharp.records import mutable
 
 INTRINSICS_MODULE = "esharp_intrinsics"
 _IEEE = ", intrinsic :: ieee_arithmetic"  # as it follows USE
 
 
-@dataclass
+@mutable
 class FileNames:
     visibility: Visibility
     prefix: str

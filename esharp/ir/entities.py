@@ -7,12 +7,12 @@ them in as it reads. Later passes never change them. All names are in lower case
 from __future__ import annotations
 
 from bisect import bisect_left
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, Flag, auto
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from esharp.records import frozen
+from esharp.records import frozen, mutable_unique
 
 if TYPE_CHECKING:
     from esharp.ir.expressions import Expr, Mention
@@ -90,7 +90,7 @@ class Dimension:
     upper: Expr | None
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Symbol:
     """A variable, named constant, dummy argument, function result or component."""
 
@@ -129,7 +129,7 @@ class Symbol:
         return bool(self.attributes._value_ & any_of._value_)  # `&` of flags is slow
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Binding:
     """A type-bound procedure. `procedure :: area => disc_area` has the target `disc_area`."""
 
@@ -140,7 +140,7 @@ class Binding:
     pointer: Symbol | None = None  # the component, if it is a procedure pointer and no binding
 
 
-@dataclass(eq=False)
+@mutable_unique
 class DerivedType:
     name: str
     # In storage order. An extension's first component is its parent, named as the parent type.
@@ -204,7 +204,7 @@ class DerivedType:
         return [self.components[0], *inherited] if inherited else []
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Indirection:
     """What picks a call's target as the program runs: a variable, or an object's dynamic type."""
 
@@ -215,7 +215,7 @@ class Indirection:
     targets: list[Procedure] = field(default_factory=list, repr=False)
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Procedure:
     """A specific procedure, or what an interface or a reference tells of one."""
 
@@ -236,7 +236,7 @@ class Procedure:
     definition: tuple[Mention, ...] | None = field(default=None, repr=False)
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Generic:
     """A generic name, `operator(+)` or `assignment(=)`, with all that a scope can see of it."""
 
@@ -246,7 +246,7 @@ class Generic:
     is_complete: bool = True
 
 
-@dataclass(eq=False)
+@mutable_unique
 class UnknownName:
     """A name whose declaration we could not read, or cannot model."""
 
@@ -271,7 +271,7 @@ class ScopeKind(Enum):
     CONSTRUCT = auto()  # BLOCK, ASSOCIATE, or one branch of SELECT TYPE or SELECT RANK
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Scope:
     kind: ScopeKind
     name: str

@@ -24,18 +24,19 @@ class Expr:
 
 
 Node = TypeVar("Node", bound=Expr)
+Subject = TypeVar("Subject")
 Answer = TypeVar("Answer")
 
 
-def remembered(question: Callable[[Expr], Answer]) -> Callable[[Expr], Answer]:
-    """Passes ask the same of an expression again and again, so it keeps the answer."""
+def remembered(question: Callable[[Subject], Answer]) -> Callable[[Subject], Answer]:
+    """Passes ask the same of an expression or a step again and again, so it keeps the answer."""
     key = question.__name__
 
     @wraps(question)
-    def ask(expr: Expr) -> Answer:
-        known: dict[str, Answer] = expr.__dict__
+    def ask(subject: Subject) -> Answer:
+        known: dict[str, Answer] = subject.__dict__
         if key not in known:
-            known[key] = question(expr)
+            known[key] = question(subject)
         return known[key]
 
     return ask

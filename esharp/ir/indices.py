@@ -27,7 +27,7 @@ class Index:
         """The terms come after those of `plus`, which need not be merged again."""
         merged: dict[object, Term] = dict(plus._merged) if plus else {}
         for multiple, factors in terms:
-            key = factors if len(factors) < 2 else frozenset(Counter(factors).items())
+            key = factors if len(factors) < 2 else _in_any_order(factors)
             before = merged.get(key)
             merged[key] = (before[0] + multiple, before[1]) if before else (multiple, factors)
         self.terms = list(merged.values())
@@ -43,14 +43,16 @@ class Index:
         return Index([(-multiple, factors) for multiple, factors in index(other).terms], plus=self)
 
     def __mul__(self, other: Operand) -> Index:
+        if isinstance(other, int):
+            return Index([(multiple * other, factors) for multiple, factors in self.terms])
         right = index(other).terms
         return Index([(m * n, a + b) for m, a in self.terms for n, b in right])
 
     @property
     def constant(self) -> int | None:
-        if any(factors for _, factors in self.terms):
-            return None
-        return sum(multiple for multiple, _ in self.terms)
+        if not self.terms:
+            return 0
+        return self.terms[0][0] if len(self.terms) == 1 and not self.terms[0][1] else None
 
     @cached_property
     def key(self) -> object:
@@ -88,6 +90,11 @@ class Index:
             sign = "+" if multiple > 0 else "-"
             result = term if result is None else Binary(INDEX, 0, sign, result, term)
         return make.convert(result or make.ZERO, INDEX)
+
+
+def _in_any_order(factors: Factors) -> object:
+    distinct = frozenset(factors)
+    return distinct if len(distinct) == len(factors) else frozenset(Counter(factors).items())
 
 
 Operand = Index | Expr | int

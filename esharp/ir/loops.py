@@ -27,13 +27,13 @@ runtime these questions, where `s` and `t` are spans that a Measure has defined:
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum
 
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.source import Location, SourceStatement
-from esharp.records import frozen_unique
+from esharp.records import frozen_unique, mutable_unique
 
 
 @frozen_unique
@@ -131,7 +131,7 @@ class Repeat(Step):
     body: Body
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Label:
     name: str
 

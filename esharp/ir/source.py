@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
+from esharp.records import frozen
+
 
 @dataclass(frozen=True)
 class Location:
@@ -22,7 +24,7 @@ class Location:
         return os.fsencode(self.file).decode("latin-1")
 
 
-@dataclass(frozen=True)
+@frozen
 class SourceText:
     """All of a program as one free-form text.
 
@@ -35,7 +37,7 @@ class SourceText:
     origins: tuple[Location, ...]  # one for each line of `text`
 
 
-@dataclass(frozen=True)
+@frozen
 class SourceStatement:
     """One statement. The action of a one-line IF, WHERE or FORALL shares all but its `text`."""
 

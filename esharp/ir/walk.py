@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from esharp.ir.entities import LOGICAL, Attribute, Symbol
 from esharp.ir.expressions import (
@@ -15,6 +15,7 @@ from esharp.ir.expressions import (
     Expr,
     ImpliedDo,
     Intrinsic,
+    Literal,
     Part,
     StructureConstructor,
     Triplet,
@@ -47,12 +48,26 @@ from esharp.ir.loops import (
 from esharp.ir.make import ONE, loop_nest, variable
 
 Rewrite = Callable[[Expr], Expr]
+_WITH_ONE_BODY = Loop, Repeat, Region, ParallelLoop
+_WITH_BODIES = When, *_WITH_ONE_BODY
+_WITH_A_SYMBOL = Let, Declare, Measure, MeasureHidden
 
 
 def children(expr: Expr) -> list[Expr]:
     if isinstance(expr, Binary):
         return [expr.left, expr.right]
+    return _last_child_first(expr)[::-1]
+
+
+@remembered
+def _last_child_first(expr: Expr) -> list[Expr]:
+    return _children(expr)[::-1]
+
+
+def _children(expr: Expr) -> list[Expr]:
     if isinstance(expr, Designator):
+        if len(expr.parts) == 1 and not expr.parts[0].subscripts and not expr.substring:
+            return []
         subscripts = [each for part in expr.parts for each in part.subscripts or ()]
         if expr.substring:
             subscripts.append(expr.substring)
@@ -91,7 +106,10 @@ def descendants(*roots: Expr) -> Iterator[Expr]:
     while pending:
         expr = pending.pop()
         yield expr
-        pending += reversed(children(expr))
+        if isinstance(expr, Binary):
+            pending += expr.right, expr.left
+        elif not isinstance(expr, Literal):
+            pending += _last_child_first(expr)
 
 
 def has_at_most(expr: Expr, nodes: int) -> bool:
@@ -99,7 +117,7 @@ def has_at_most(expr: Expr, nodes: int) -> bool:
 
 
 def symbols_in(*roots: Expr) -> set[Symbol]:
-    return set().union(*map(_symbols_of, roots))
+    return set(_symbols_of(roots[0])) if len(roots) == 1 else set().union(*map(_symbols_of, roots))
 
 
 @remembered
@@ -109,6 +127,11 @@ def _symbols_of(expr: Expr) -> frozenset[Symbol]:
 
 def with_children(expr: Expr, rewrite: Rewrite) -> Expr:
     """A copy of `expr` with `rewrite` applied to each child."""
+    if isinstance(expr, Literal):
+        return expr
+    if isinstance(expr, Binary):  # `replace` is slow
+        left, right = rewrite(expr.left), rewrite(expr.right)
+        return Binary(expr.type, expr.rank, expr.operator, left, right, span=expr.span)
 
     def optional(child: Expr | None) -> Expr | None:
         return None if child is None else rewrite(child)
@@ -120,7 +143,7 @@ def with_children(expr: Expr, rewrite: Rewrite) -> Expr:
         if old.subscripts is None:
             return old
         new = (triplet(s) if isinstance(s, Triplet) else rewrite(s) for s in old.subscripts)
-        return replace(old, subscripts=tuple(new))
+        return Part(old.symbol, tuple(new), old.spelling)
 
     def item(old: Expr | ImpliedDo) -> Expr | ImpliedDo:
         if isinstance(old, Expr):
@@ -128,11 +151,9 @@ def with_children(expr: Expr, rewrite: Rewrite) -> Expr:
         bounds = rewrite(old.start), rewrite(old.stop), optional(old.step)
         return ImpliedDo(old.variable, *bounds, tuple(map(item, old.items)))
 
-    if isinstance(expr, Binary):
-        return replace(expr, left=rewrite(expr.left), right=rewrite(expr.right))
     if isinstance(expr, Designator):
-        parts = tuple(map(part, expr.parts))
-        return replace(expr, parts=parts, substring=expr.substring and triplet(expr.substring))
+        parts, substring = tuple(map(part, expr.parts)), expr.substring and triplet(expr.substring)
+        return Designator(expr.type, expr.rank, parts, substring, span=expr.span)
     if isinstance(expr, Unary):
         return replace(expr, operand=rewrite(expr.operand))
     if isinstance(expr, Intrinsic):
@@ -150,7 +171,7 @@ def with_children(expr: Expr, rewrite: Rewrite) -> Expr:
 def bodies(step: Step) -> tuple[Body, ...]:
     if isinstance(step, When):
         return step.then, step.otherwise
-    if isinstance(step, Loop | Repeat | Region | ParallelLoop):
+    if isinstance(step, _WITH_ONE_BODY):
         return (step.body,)
     return ()
 
@@ -158,7 +179,7 @@ def bodies(step: Step) -> tuple[Body, ...]:
 def with_bodies(step: Step, rewrite: Callable[[Body], Body]) -> Step:
     if isinstance(step, When):
         return replace(step, then=rewrite(step.then), otherwise=rewrite(step.otherwise))
-    if isinstance(step, Loop | Repeat | Region | ParallelLoop):
+    if isinstance(step, _WITH_ONE_BODY):
         return replace(step, body=rewrite(step.body))
     return step
 
@@ -172,12 +193,17 @@ def as_plain_loops(body: Body) -> Body:
 
 def all_steps(body: Iterable[Step]) -> Iterator[Step]:
     """The steps of a body and of the bodies within it, in the order of the text."""
-    pending = list(body)[::-1]
-    while pending:
-        step = pending.pop()
-        yield step
-        for inner in reversed(bodies(step)):
-            pending += reversed(inner)
+    found = []
+    for step in body:
+        found.append(step)
+        if isinstance(step, _WITH_BODIES):
+            found += _steps_within(step)
+    return iter(found)
+
+
+@remembered
+def _steps_within(step: Step) -> list[Step]:
+    return [each for inner in bodies(step) for each in all_steps(inner)]
 
 
 def declared_sizes(symbol: Symbol) -> tuple[Expr, ...]:
@@ -189,10 +215,10 @@ def declared_sizes(symbol: Symbol) -> tuple[Expr, ...]:
 def own_expressions(step: Step) -> tuple[Expr, ...]:
     """The expressions of a step, but for those of its bodies. A target comes first."""
     match step:
-        case Let() | Accumulate():
-            return (step.value,)
         case Store():
             return step.target, step.value
+        case Let() | Accumulate():
+            return (step.value,)
         case Declare():
             return declared_sizes(step.symbol)
         case Invoke():
@@ -224,8 +250,18 @@ def own_expressions(step: Step) -> tuple[Expr, ...]:
 
 
 def all_expressions(body: Iterable[Step]) -> Iterator[Expr]:
-    for step in all_steps(body):
-        yield from descendants(*own_expressions(step))
+    return chain.from_iterable(map(own_nodes, all_steps(body)))
+
+
+def own_nodes(step: Step) -> Iterable[Expr]:
+    """Its own expressions, and all within them."""
+    # The bounds of a declared array belong to its symbol, which may yet change.
+    return descendants(*own_expressions(step)) if isinstance(step, Declare) else _own_nodes(step)
+
+
+@remembered
+def _own_nodes(step: Step) -> tuple[Expr, ...]:
+    return tuple(descendants(*own_expressions(step)))
 
 
 def rewritten(body: Body, rewrite: Rewrite) -> Body:
@@ -280,7 +316,7 @@ def renamed(body: Body, names: Mapping[Symbol, Symbol]) -> Body:
 
 
 def defined_by(step: Step) -> tuple[Symbol, ...]:
-    if isinstance(step, Let | Declare | Measure | MeasureHidden):
+    if isinstance(step, _WITH_A_SYMBOL):
         return (step.symbol,)
     if isinstance(step, Loop):
         return (step.variable,)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import filterfalse
 
@@ -25,7 +25,7 @@ from esharp.ir.expressions import Call, Expr
 from esharp.ir.source import Location
 from esharp.options import Meaning
 from esharp.parse.tokens import Tokens
-from esharp.records import frozen
+from esharp.records import frozen, mutable, mutable_unique
 
 
 @frozen
@@ -36,7 +36,7 @@ class TypeSpec:
     length_tokens: Tokens | None = None  # to read `length` again once all names are declared
 
 
-@dataclass
+@mutable
 class World:
     """What all the scopes of a program share."""
 
@@ -81,7 +81,7 @@ class World:
             work()
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Environment:
     world: World
     scope: Scope

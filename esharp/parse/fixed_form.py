@@ -8,17 +8,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.parse.files import Line
 from esharp.parse.free_form import BLANKS, check_length
 from esharp.parse.keyword_gaps import GapFinder
+from esharp.records import mutable
 
 _TAB_FORM = re.compile(r"([ 0-9]{0,5})\t([1-9]?)")
 _HOLLERITH_COUNT = re.compile(r"(?<![0-9])[0-9]{1,4}$")
 
 
-@dataclass
+@mutable
 class _Card:
     """One line that holds code."""
 

@@ -6,17 +6,17 @@ In `x%cells(i) .near. f(2)`, the names are `x` with the member `cells`, `i`, the
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from esharp.ir.entities import Scope
 from esharp.ir.expressions import Mention
 from esharp.parse.tokens import Tokens, tokenise
+from esharp.records import mutable
 
 _INTRINSIC_OPERATORS = (".not.", ".and.", ".or.", ".eqv.", ".neqv.")
 
 
-@dataclass
+@mutable
 class MentionsWithin:
     """Those in a span of a statement. Few are ever asked for, so they are listed only then."""
 

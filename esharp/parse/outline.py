@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import takewhile
 
 from esharp.ir.source import SourceStatement
 from esharp.parse.directives import SENTINEL, directive_keyword
 from esharp.parse.tokens import Tokens, tokenise
-from esharp.records import frozen
+from esharp.records import frozen, mutable
 
 
 def words(text: str) -> frozenset[str]:
@@ -51,7 +51,7 @@ class Phrase:
     name: str | None = None  # of the construct that it opens
 
 
-@dataclass
+@mutable
 class Unit:
     """A program unit, a procedure or an interface body."""
 
@@ -103,13 +103,13 @@ class Unit:
         return {token.word for phrase in phrases for token in phrase.rest.items}
 
 
-@dataclass
+@mutable
 class TypeDefinition:
     header: Phrase
     members: list[Phrase]
 
 
-@dataclass
+@mutable
 class InterfaceBlock:
     header: Phrase
     members: list[Phrase | Unit]

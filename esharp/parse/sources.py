@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from esharp.parse.files import FileReader, Line, is_fixed_form
 from esharp.parse.fixed_form import to_free_form
 from esharp.parse.free_form import cut_statements
 from esharp.parse.outline import Unit, outline
-from esharp.records import frozen
+from esharp.records import frozen, mutable_unique
 
 if TYPE_CHECKING:
     from esharp.parse.summaries.imports import Imports
@@ -54,7 +54,7 @@ class Sources:
         return outline(self.statements)
 
 
-@dataclass(eq=False)
+@mutable_unique
 class _File:
     path: str
     lines: list[Line]

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.overlap import may_meet
@@ -46,6 +46,7 @@ from esharp.partition.spacing import (
     places_of,
     spacing_of,
 )
+from esharp.records import mutable
 
 _MOST_OPEN = 24  # records at one point of a body
 _MOST_IF_SHUFFLED = 3  # elements between lanes; closer than this, whole vectors are shuffled
@@ -107,7 +108,7 @@ def _read_by(roots: Sequence[Expr]) -> set[Symbol]:
     return found.union(*(_read_by(children(each)) for each in roots))
 
 
-@dataclass
+@mutable
 class _Stretch:
     """The steps over which one record is held."""
 
@@ -219,7 +220,7 @@ def _stretches(body: Body, uniformity: Uniformity, own: set[Symbol]) -> Iterator
             yield stretch
 
 
-@dataclass
+@mutable
 class Move:
     """Steps that load neighbouring fields into variables, or store them from variables."""
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.overlap import accesses, may_meet
+from esharp.analysis.overlap import AccessesByName, accesses
 from esharp.elemental.arrays import rounded
 from esharp.ir import make
 from esharp.ir.entities import Symbol
-from esharp.ir.expressions import Designator, Expr
+from esharp.ir.expressions import Designator, Expr, remembered
 from esharp.ir.loops import Body, Declare, ParallelLoop, Step, Store, When
 from esharp.ir.queries import evaluated_operands, is_simple_type, may_fault
 from esharp.ir.walk import (
@@ -36,12 +37,13 @@ def in_registers(
     """Also gives the arrays that it no longer stores, of those that nothing reads afterwards."""
     body, unstored = loop.body, []
     for place in _own_elements(loop, graph):
-        is_set_first = not _is_read_unset(body, place, is_set=False)[0]
-        is_read = _count(body, place) > sum(_stores(step, place) for step in all_steps(body))
+        users = tuple(step for step in body if place in _uses(step))
+        is_set_first = not _is_read_unset(users, place, is_set=False)[0]
+        is_read = _count(users, place) > sum(_stores(step, place) for step in all_steps(users))
         if is_set_first and is_read and len(place.parts) == 1 and is_dead(place.root):
             body = _held(body, place)[0]
             unstored.append(place.root)
-        elif any(_stores(step, place) for step in body):
+        elif any(_stores(step, place) for step in users):
             body = _stored_once(body, place)
         else:
             body = _loaded_once(body, place, loop)
@@ -54,7 +56,7 @@ def _own_elements(loop: ParallelLoop, graph: CallGraph) -> list[Designator]:
     found = [each for each in accesses(loop.body, graph) if not each.reads_bounds_only]
     writes = [each.place for each in found if each.is_write and each.place]
     changing = own | {each.root for each in writes}
-    in_bounds = sizes_declared_in(loop.body)
+    in_bounds, by_name = sizes_declared_in(loop.body), AccessesByName(found)
 
     def is_own(place: Designator) -> bool:
         subscripts = _values_in(children(place))
@@ -62,7 +64,7 @@ def _own_elements(loop: ParallelLoop, graph: CallGraph) -> list[Designator]:
             return False
         if changing & subscripts or not subscripts.issuperset(loop.indices):
             return False
-        return all(each.place == place or not may_meet(place, each.place) for each in found)
+        return all(each.place == place for each in by_name.meeting(place))
 
     return list(filter(is_own, writes))
 
@@ -75,12 +77,13 @@ def _values_in(roots: Sequence[Expr]) -> set[Symbol]:
 
 def _stored_once(body: Body, place: Designator) -> Body:
     """From the first store that every trip makes. Memory takes only the last value."""
-    first = next(n for n, step in enumerate(body) if _stores(step, place))
-    if _count(body[first + 1 :], place) == 0:
+    users = [n for n, step in enumerate(body) if place in _uses(step)]
+    first = next(n for n in users if _stores(body[n], place))
+    if first == users[-1]:
         return body
     store = body[first]
     assert isinstance(store, Store)
-    last = max(n for n, s in enumerate(body) if any(_stores(x, place) for x in all_steps([s])))
+    last = max(n for n in users if any(_stores(x, place) for x in all_steps([body[n]])))
     (declare, *rest), variable = _held(body[first + 1 :], place)
     start, cut = Store(variable, rounded(store.value)), last - first
     return (*body[:first], declare, start, *rest[:cut], Store(place, variable), *rest[cut:])
@@ -90,7 +93,7 @@ def _loaded_once(body: Body, place: Designator, loop: ParallelLoop) -> Body:
     """Where each of several steps updates it in a part of the index space."""
     changing = defined_in(body) | assigned_in(loop.body)
     conditions = []
-    for step in (each for each in body if _count((each,), place)):
+    for step in (each for each in body if place in _uses(each)):
         if not isinstance(step, When) or step.otherwise or may_fault(step.condition):
             return body
         if changing & _values_in([step.condition]):
@@ -120,7 +123,8 @@ def _held(body: Body, place: Designator) -> tuple[Body, Designator]:
             return Store(variable, rounded(step.value))
         return with_bodies(step, lambda inner: tuple(map(as_stored, inner)))
 
-    return (Declare(variable.root), *map(as_stored, rewritten(body, renamed))), variable
+    steps = (as_stored(*rewritten((x,), renamed)) if place in _uses(x) else x for x in body)
+    return (Declare(variable.root), *steps), variable
 
 
 def _stores(step: Step, place: Designator) -> bool:
@@ -128,7 +132,12 @@ def _stores(step: Step, place: Designator) -> bool:
 
 
 def _count(body: Body, place: Designator) -> int:
-    return sum(each == place for each in all_expressions(body))
+    return sum(_uses(step)[place] for step in body)
+
+
+@remembered
+def _uses(step: Step) -> Counter[Designator]:
+    return Counter(each for each in all_expressions([step]) if isinstance(each, Designator))
 
 
 def _is_read_unset(body: Body, place: Designator, *, is_set: bool) -> tuple[bool, bool]:

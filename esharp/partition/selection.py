@@ -14,7 +14,7 @@ candidate, or if `nesting.py` finds that they take less time.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import takewhile
 
 from esharp.analysis.facts import Facts
@@ -44,6 +44,7 @@ from esharp.partition.nesting import (
 )
 from esharp.partition.plans import SMALL, Candidate, Form, Plan, Plans, Strategy, TooManyFused
 from esharp.reasons import Reason, Refusal, accepted
+from esharp.records import mutable
 from esharp.report import Note
 
 WorkOut = Callable[[Candidate], Candidate | Refusal]
@@ -61,7 +62,7 @@ def select(facts: Facts, sites: FoundSites, lower: Lower, work_out: WorkOut) -> 
     return tuple(selector.plans)
 
 
-@dataclass
+@mutable
 class _Selector:
     facts: Facts
     sites: FoundSites

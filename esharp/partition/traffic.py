@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from esharp.analysis.effects import CallGraph
-from esharp.analysis.overlap import accesses, may_meet
+from esharp.analysis.overlap import AccessesByName, accesses
 from esharp.ir.entities import Category
 from esharp.ir.expressions import Designator
 from esharp.ir.indices import product
@@ -17,13 +19,13 @@ _SURELY_CACHED = 100_000  # elements
 def written_only(loop: ParallelLoop, graph: CallGraph) -> frozenset[Designator]:
     """The elements that each trip stores, in arrays that the loop does not otherwise touch."""
     own = defined_in(loop.body)
-    touched = [each for each in accesses(loop.body, graph) if not each.reads_bounds_only]
+    touched = AccessesByName([x for x in accesses(loop.body, graph) if not x.reads_bounds_only])
     return frozenset(
         target
         for target in {step.target for step in loop.body if isinstance(step, Store)}
         if target.root not in own
         and symbols_in(target).issuperset(loop.indices)
-        and sum(may_meet(target, each.place) for each in touched) == 1
+        and len(list(islice(touched.meeting(target), 2))) == 1
     )
 
 

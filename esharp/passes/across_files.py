@@ -8,7 +8,7 @@ A body that is in no summary can come only from the link, so the sites that lack
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from esharp.analysis.effects import CallGraph, own_variables, targets_of
@@ -22,6 +22,7 @@ from esharp.ir.statement_walk import operands_in
 from esharp.ir.symbols import accessor_name, is_bare_block, is_hidden, module_key, tagged
 from esharp.ir.walk import descendants
 from esharp.reasons import Reason
+from esharp.records import mutable
 from esharp.report import Links
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _FOR_WANT_OF_A_BODY = (Reason.NO_SOURCE.value, Reason.IMPURE.value)
 
 
-@dataclass
+@mutable
 class MarkerTests:
     """The C functions that tell whether the summaries that a site used are those of the program."""
 

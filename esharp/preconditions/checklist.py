@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.analysis.effects import CallGraph
 from esharp.ir import make
@@ -13,13 +13,14 @@ from esharp.ir.indices import Index
 from esharp.ir.loops import Body, Declare, Step, Store, When
 from esharp.ir.walk import with_children
 from esharp.preconditions.ahead import guards_of
+from esharp.records import mutable
 
 
 class TooEarly(Exception):
     """A test needs a value that the site computes after this checkpoint."""
 
 
-@dataclass
+@mutable
 class Checklist:
     graph: CallGraph
     is_last_chance: bool  # no later checkpoint is left to try

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Shape
@@ -14,7 +14,7 @@ from esharp.preconditions.checklist import Checklist
 from esharp.preconditions.dry_runs import add_dry_run, dry_run
 from esharp.preconditions.ranges import bound_of
 from esharp.preconditions.touches import Touch
-from esharp.records import frozen
+from esharp.records import frozen, mutable
 
 Range = tuple[Index, Index]
 _ENDLESS = 2**40  # elements
@@ -77,7 +77,7 @@ def axes_of(touch: Touch, parts: int | None = None) -> Iterator[Axis]:
         yield from (Axis(touch, position, number) for number in range(part.symbol.rank))
 
 
-@dataclass
+@mutable
 class Extents:
     checklist: Checklist
     _found: dict[object, Range] = field(default_factory=dict)

@@ -7,7 +7,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, cached_property
 
 from esharp.analysis.dependence import Proof
@@ -39,6 +39,7 @@ from esharp.preconditions.dry_runs import Probes, dry_run_of
 from esharp.preconditions.extents import Axis, Extents, Range
 from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal
+from esharp.records import mutable
 
 _MOST_ROWS = 40_000
 _MOST_PROBES = 64
@@ -46,7 +47,7 @@ _MOST_TRIED = 8  # dry runs, to find the subscript to blame
 _FAR = 2**31 - 1  # a dry run that has no trips leaves the range from this down to its negative
 
 
-@dataclass
+@mutable
 class _Loop:
     """One of the site's outermost loops."""
 

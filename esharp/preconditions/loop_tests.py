@@ -13,7 +13,7 @@ array is a fair span.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, cached_property
 
 from esharp.analysis.dependence import Proof
@@ -38,6 +38,7 @@ from esharp.preconditions.overlaps import untestable, with_components
 from esharp.preconditions.spans import Spans, box_around, reachable_parts
 from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal
+from esharp.records import mutable_unique
 
 MayShare = Callable[[Designator, Designator], bool]  # as far as the callers tell
 
@@ -45,7 +46,7 @@ _BORROWED = Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS | Attribute.POI
 _LONG_STRIDE, _MOST_IN_32_BITS = 1 << 12, 2**31 - 1
 
 
-@dataclass(eq=False)
+@mutable_unique
 class _Block:
     """The touches of one array or scalar that the host can find. An array may be of structures."""
 

@@ -8,7 +8,7 @@ and the host tests that these stay within their columns.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import combinations, takewhile
 
 from esharp.analysis.dependence import DependenceTest
@@ -27,11 +27,12 @@ from esharp.preconditions.held_arrays import may_hold, require_held_apart
 from esharp.preconditions.spans import Spans, is_swept, reachable_parts
 from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal
+from esharp.records import mutable
 
 Group = tuple[Touch, ...]  # of one array in one loop; subscripts differ by constants at most
 
 
-@dataclass
+@mutable
 class Overlaps:
     checklist: Checklist
     extents: Extents

@@ -7,7 +7,7 @@ elements that are touched if each subscript moves evenly, and is otherwise a box
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from esharp.elemental.arrays import length_of
 from esharp.ir import make
@@ -22,12 +22,13 @@ from esharp.preconditions.checklist import Checklist
 from esharp.preconditions.extents import Axis, Extents, Range, axes_of
 from esharp.preconditions.ranges import line_of, trips
 from esharp.preconditions.touches import Touch
+from esharp.records import mutable
 
 # The first element; and for each axis, the last element along it and the number of elements.
 Outline = tuple[Designator, tuple[tuple[Designator, Expr], ...]]
 
 
-@dataclass
+@mutable
 class Spans:
     checklist: Checklist
     extents: Extents

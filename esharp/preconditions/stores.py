@@ -8,7 +8,7 @@ measured as a span. For anything else, a dry run of the loop lists the elements.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import product
 
 from esharp.analysis.subscripts import revealing_strides
@@ -36,13 +36,14 @@ from esharp.preconditions.ranges import line_of, trips
 from esharp.preconditions.spans import Spans, reachable_parts, trip_by_trip
 from esharp.preconditions.touches import Touch
 from esharp.reasons import Reason, Refusal
+from esharp.records import mutable
 
 # As in runtime/repeats.c: the key of a trip that stores nothing.
 NO_KEY = make.integer(-(2**63))
 MOST_KEY = make.integer(2**63 - 1)
 
 
-@dataclass
+@mutable
 class Stores:
     checklist: Checklist
     spans: Spans

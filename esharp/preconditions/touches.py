@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import escaping_leaves
@@ -31,7 +31,7 @@ from esharp.ir.walk import (
     with_children,
 )
 from esharp.preconditions.ahead import Ahead, guards_of
-from esharp.records import frozen, frozen_unique
+from esharp.records import frozen, frozen_unique, mutable
 
 
 @frozen
@@ -94,7 +94,7 @@ def touches_of(body: Body, ahead: Ahead, graph: CallGraph) -> list[Touch]:
     return list(_Walk(ahead, graph).body(body, Context()))
 
 
-@dataclass
+@mutable
 class _Walk:
     ahead: Ahead
     graph: CallGraph

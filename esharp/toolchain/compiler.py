@@ -8,11 +8,12 @@ import re
 import shlex
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from esharp.errors import EsharpError
+from esharp.records import frozen
 from esharp.toolchain.cache import digest
 from esharp.toolchain.locations import (
     CALLERS,
@@ -42,7 +43,7 @@ class NoCompiler(EsharpError):
     """There is no usable gfortran, and `esharp setup` would mend that."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Compiler:
     path: str
     cpu_flag: str  # or several, with blanks between them; none for any CPU

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from esharp.errors import EsharpError
 from esharp.options import Options
+from esharp.records import frozen
 from esharp.toolchain.nvrtc import library_folder, supported_archs
 
 # With no GPU in sight: machine code for each generation from the V100 to the H100, since a driver
@@ -16,7 +17,7 @@ DEFAULT_ARCHS = ("sm_70", "sm_80", "sm_90")
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # from cuda.h
 
 
-@dataclass(frozen=True)
+@frozen
 class Gpu:
     name: str
     arch: str

@@ -9,11 +9,11 @@ import re
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from esharp.errors import EsharpError
+from esharp.records import frozen
 from esharp.report import KernelUsage
 from esharp.toolchain import nvrtc_child
 from esharp.toolchain.cache import cached_folder, digest
@@ -32,7 +32,7 @@ _USAGE = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Image:
     arch: str
     cubin: bytes

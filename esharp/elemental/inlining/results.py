@@ -13,7 +13,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from esharp.analysis.overlap import Access, accesses, may_meet
@@ -33,11 +33,12 @@ from esharp.ir.loops import Declare, Point, Reallocate, Step, When
 from esharp.ir.queries import INDIRECT, is_simple_type
 from esharp.ir.walk import all_steps, symbols_in
 from esharp.reasons import Reason, Refusal
+from esharp.records import mutable
 
 _MOST_COPIED_BY_HOST = 64  # elements
 
 
-@dataclass
+@mutable
 class _Change:
     place: Designator
     value: Array | Expr | Missing  # for a pointer, the pointer that it is to copy

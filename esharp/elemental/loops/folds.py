@@ -14,7 +14,7 @@ gfortran itself regroups that last one where it can vectorise. There so do we, u
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from esharp.analysis.dependence import DependenceTest
 from esharp.analysis.flow import escaping_leaves
@@ -46,6 +46,7 @@ from esharp.ir.walk import (
     targets_in,
     with_bodies,
 )
+from esharp.records import mutable
 
 
 def with_exact_folds(b: Builder, trips: Trips) -> Trips:
@@ -85,7 +86,7 @@ def searched(b: Builder, loop: Loop | ParallelLoop) -> Search | None:
     return Search(replace(loop, body=body), b.graph, is_loose=b.is_loose)
 
 
-@dataclass
+@mutable
 class _Plan:
     search: Search
     may_start_again: bool  # the loop stores nothing, so the user's may still run after ours

@@ -16,7 +16,7 @@ Where a row may pass a step by, it holds a flag, or for a sum a term that change
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import groupby
 
 from esharp.analysis.flow import escaping_leaves
@@ -61,9 +61,10 @@ from esharp.ir.walk import (
     with_bodies,
     with_children,
 )
+from esharp.records import mutable, mutable_unique
 
 
-@dataclass(eq=False)
+@mutable_unique
 class _Stretch:
     """Steps of which a row runs all or none."""
 
@@ -71,7 +72,7 @@ class _Stretch:
     flag: Expr | None = None
 
 
-@dataclass
+@mutable
 class _Row:
     """What one trip records, of the site or of an inner loop."""
 

@@ -5,14 +5,14 @@ For `if (k > 1) w(k) = 0`, they are `Branched("u0 > 1", [Touched("u0", stored)],
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.ir.expressions import Expr
 from esharp.ir.loops import Label, Route, Step
-from esharp.records import frozen
+from esharp.records import frozen, mutable_unique
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Unknown:
     name: str
     depth: int  # of the innermost loop in which it varies; 0 for the trip itself
@@ -31,19 +31,19 @@ class Text:
     unknowns: frozenset[Unknown] = frozenset()
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Node:
     routes: set[Route | None] = field(default_factory=set, kw_only=True)  # None for a jump
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Touched(Node):
     subscripts: tuple[Text, ...]
     is_write: bool
     is_sure: bool = True  # it stores all of the element
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Filled(Node):
     """The steps before have stored to each element after `below`, up to and including `last`."""
 
@@ -51,14 +51,14 @@ class Filled(Node):
     last: Text
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Branched(Node):
     condition: Text
     then: list[Node]
     otherwise: list[Node]
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Repeated(Node):
     counter: Unknown
     counted: tuple[Text, Text, int] | None  # its start, stop and step, if we can follow them
@@ -67,12 +67,12 @@ class Repeated(Node):
     step: Step
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Enclosed(Node):
     label: Label
     body: list[Node]
 
 
-@dataclass(eq=False)
+@mutable_unique
 class Left(Node):
     label: Label

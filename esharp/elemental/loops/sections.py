@@ -14,7 +14,7 @@ way round.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import islpy
 from islpy import Context, Set
@@ -31,13 +31,14 @@ from esharp.elemental.loops.outline_nodes import (
     Unknown,
 )
 from esharp.ir.loops import Label, Route
+from esharp.records import mutable
 
 _PARAMETER = islpy.dim_type.param
 _MOST_OPERATIONS = 150_000  # as isl counts them. The clock must not decide what is parallel
 _LONG = 7  # trips
 
 
-@dataclass
+@mutable
 class Summary:
     exposed: Set
     stored: Set  # on some path

@@ -9,14 +9,14 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from esharp import __version__
 from esharp.ir.source import SourceStatement
 from esharp.parse.outline import SPECIFICATIONS, InterfaceBlock, Phrase, Unit
 from esharp.parse.sources import Sources, module_defined_by
-from esharp.records import frozen
+from esharp.records import frozen, mutable
 
 FORMAT = 1
 _WORD = re.compile(r"[a-z][\w$]*")
@@ -152,7 +152,7 @@ def _part(names: Iterable[str], statements: Iterable[SourceStatement]) -> Part:
     return Part(tuple(names), tuple(rows))
 
 
-@dataclass
+@mutable
 class _Cutter:
     statements: Sequence[SourceStatement]
     positions: dict[int, int]

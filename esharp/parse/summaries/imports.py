@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from esharp.ir.source import Location, SourceStatement
 from esharp.options import Meaning
@@ -24,7 +24,7 @@ from esharp.parse.summaries.module_files import (
     module_file_name,
     read_module_file,
 )
-from esharp.records import frozen
+from esharp.records import frozen, mutable
 
 _RENAME = re.compile(r"([\w$]+)\s*=>\s*([\w$]+)")
 _INTERFACE_MODEL = re.compile(r"procedure\s*\(\s*([\w$]+)")
@@ -49,7 +49,7 @@ class Opened:
     why: str
 
 
-@dataclass
+@mutable
 class Imports:
     summaries: dict[str, Summary] = field(default_factory=dict)  # each before its users
     plain: dict[str, Opened] = field(default_factory=dict)
@@ -144,7 +144,7 @@ def find_imports(
     return finder.imports
 
 
-@dataclass
+@mutable
 class _Finder:
     folders: Sequence[str]
     own: set[str]
