@@ -11,7 +11,7 @@ program pairs
   seed = 1
   do i = 1, n
     seed = modulo(seed * 75 + 74, 65537)
-    x(i) = sqrt(seed / 7d0) / 3 + 1 / (seed + 0.1d0) + sqrt(i / 3d0) / 7 + sqrt(seed / (i + 3d0)) / 9
+    x(i) = sqrt(seed / 7d0) / 3 + 1 / (seed + .1d0) + sqrt(i / 3d0) / 7 + sqrt(seed / (i + 3d0)) / 9
   end do
   f = 0; s = 0; t = 0
   do i = 2, n

@@ -172,6 +172,14 @@ program ordered
     if (k > 2) print *, 'this keeps the loop serial'
   end do
 
+  do i = 1, few  ! simd
+    do j = 1, a(i) / 50
+      z(i) = z(i) / 2 + sin(x(j))
+      h(k) = h(k) + 0.1d0
+    end do
+  end do
+  call show('rows with nothing in them', [h, z])
+
   hits = 0
   do i = 1, few  ! simd
     single = 0

@@ -176,7 +176,7 @@ class Trail:
             steps, leaves = _leaving_later(self._walk(body[start:end], row, _Stretch(True)), row)
             assert row.count is not None
             one_more = Store(row.count, make.binary("+", row.count, make.integer(1, INTEGER)))
-            append = Append(Label("record"), (one_more, *row.closing))
+            append = Append(Label("record"), (one_more, *row.closing)) if row.closing else one_more
             steps = (*row.opening, *steps, append, *leaves)
         return (*before, *steps, *self._walk(body[end:], row, _Stretch()))
 
