@@ -308,7 +308,7 @@ class DependenceTest:
         return Verdict((), (*conditions, *columns))
 
     def _dependence(self, store: _Use, other: _Use, when: Direction = Direction.ANY) -> Dependence:
-        statements = store.statements[0], other.statements[-1]
+        statements = store.statements[0], other.statements[-1 if other.access.is_write else 0]
         return Dependence(_place(store), other.access, statements, when)
 
     def _are_revealed(self, subscripts: Sequence[Index], *, may_test: bool) -> list[Index] | None:

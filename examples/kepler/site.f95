@@ -1,4 +1,4 @@
-! The mean distance of many bodies from their star. This is where docs/tutorial.md ends.
+! The mean distance of many bodies from their star. An array statement does the work of the loop.
 program kepler
   implicit none
   integer, parameter :: dp = kind(1.0d0)

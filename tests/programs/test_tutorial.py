@@ -8,7 +8,9 @@ import pytest
 from support import ROOT, agree, gfortran_output, text_of
 
 PAGE = (ROOT / "docs" / "tutorial.md").read_text()
-LOOP, SITE = (ROOT / "examples" / "kepler" / name for name in ("loop.f95", "site.f95"))
+LOOP, CARRIED, SITE = EXAMPLES = [
+    ROOT / "examples" / "kepler" / f"{name}.f95" for name in ("loop", "carried", "site")
+]
 
 
 def words(text):
@@ -17,11 +19,11 @@ def words(text):
 
 def test_its_fortran_is_in_the_example():
     blocks = re.findall(r"```fortran\n(.*?)```", PAGE, re.S)
-    sources = words(text_of(LOOP) + text_of(SITE))
+    sources = words("".join(map(text_of, EXAMPLES)))
     assert blocks and all(words(block) in sources for block in blocks)
 
 
-@pytest.mark.parametrize("path", [LOOP, SITE], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_explain_prints_its_lines(path):
     name = str(path.relative_to(ROOT))
     (quoted,) = re.findall(rf"\$ esharp explain {name}\n(.*?)```", PAGE, re.S)
@@ -30,7 +32,8 @@ def test_explain_prints_its_lines(path):
     assert set(quoted.splitlines()) <= set(shown.splitlines())
 
 
-def test_the_site_gives_the_loops_answer(tmp_path):
-    loop, site = (text_of(path).replace("4000000", "40000") for path in (LOOP, SITE))
-    run = agree(site, tmp_path, fp="fast", expected=gfortran_output(loop))
-    assert run.tier("r = distance(") == "simd" and run.threads("r = distance(") > 1
+@pytest.mark.parametrize(("path", "place"), [(LOOP, "do i = 1, n"), (SITE, "r = distance(")])
+def test_the_site_gives_gfortrans_answer_for_the_loop(path, place, tmp_path):
+    loop, ours = (text_of(each).replace("4000000", "40000") for each in (LOOP, path))
+    run = agree(ours, tmp_path, fp="fast", expected=gfortran_output(loop))
+    assert run.tier(place) == "simd" and run.threads(place) > 1

@@ -34,10 +34,11 @@ def obstacle(test: DependenceTest, found: Sequence[Dependence]) -> Refusal:
     return Refusal(Reason.DEPENDENCE, f"{_clash(dependence)}; {_advice(test, dependence)}")
 
 
-def _obscurity(dependence: Dependence) -> tuple[bool, ...]:
-    """A value that flows from trip to trip explains the most."""
-    other = dependence.other
-    return dependence.is_given_up, other.is_write, Direction.LATER not in dependence.direction
+def _obscurity(dependence: Dependence) -> tuple[int, ...]:
+    """A value that flows from trip to trip explains the most, at the first place that reads it."""
+    other, origin = dependence.other, dependence.statements[1].origin
+    flows = Direction.LATER in dependence.direction
+    return dependence.is_given_up, other.is_write, not flows, origin.line if origin else 0
 
 
 def _name(place: Designator) -> str:
@@ -82,7 +83,7 @@ def _advice(test: DependenceTest, dependence: Dependence) -> str:
         if is_floating(write.type) and terms_of(store) and step is store:
             return f"in order, too little else would run in parallel; --fp loose regroups {name}"
         if is_update:
-            return f"compute {name} from the loop's counter, or keep its terms in an array"
+            return f"compute {name} from the loop's counter, or set it at the start of each trip"
         return f"set {name} on every path through a trip before it is read"
     references = [walk.references.get(each) for each in ((store, write), (step, other.place))]
     subscripts = [x for each in references if each for x in each.subscripts.values()]
