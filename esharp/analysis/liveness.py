@@ -22,6 +22,7 @@ from itertools import pairwise
 
 from esharp.analysis.control_flow import ControlFlow, Node
 from esharp.analysis.effects import own_variables
+from esharp.analysis.purity import is_static_for_its_size
 from esharp.analysis.visibility import procedure_scope
 from esharp.ir.entities import Attribute, Scope, Symbol, UnknownName
 from esharp.ir.expressions import Call, Designator, Expr, Opaque, Triplet
@@ -81,6 +82,16 @@ def is_live_after(
     if scope.procedure and (scope.procedure.result is symbol or not scope.procedure.has_interface):
         return True  # with no interface, we could not read which variables are its dummies
     return _liveness(scope).is_live_after(symbol, statements, fills)
+
+
+def may_come_back(symbol: Symbol, loop: Statement) -> bool:
+    """Whether a loop may run again, and find what it left in a local that is not live after it."""
+    assert symbol.owner is not None
+    scope = procedure_scope(symbol.owner)
+    is_static = symbol.has(Attribute.SAVE) or is_static_for_its_size(symbol)
+    if scope.procedure and is_static:
+        return True
+    return _liveness(scope).comes_back(symbol, loop)
 
 
 def is_counter_live_after(loop: Do) -> bool:
@@ -175,6 +186,18 @@ class _Liveness:
                 reached += (each for each in node.successors if each not in seen)
                 seen.update(node.successors)
         return False
+
+    def comes_back(self, symbol: Symbol, loop: Statement) -> bool:
+        inside = self._flow.nodes_of([loop])
+        reached = [each for node in inside for each in node.successors if each not in inside]
+        seen = set(reached)
+        for node in reached:  # grows as we go
+            if node in inside:
+                return True
+            if not _replaces(node.statement, symbol):
+                reached += (each for each in node.successors if each not in seen)
+                seen.update(node.successors)
+        return not inside  # it is an internal procedure's
 
     def replaces(self, dummy: Symbol) -> bool:
         """On each path to a return, and before any read."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from esharp.analysis.overlap import may_meet, selected, through_pointer
 from esharp.analysis.visibility import procedure_scope
-from esharp.ir.entities import Attribute, Symbol
+from esharp.ir.entities import Attribute, Category, Symbol, Type
 from esharp.ir.expressions import Designator
 from esharp.ir.queries import INDIRECT, is_built_in_place, is_simple_type
 
@@ -37,12 +37,18 @@ def _may_stand_for(name: Designator, other: Designator) -> bool:
         return False
     if _is_lone_scalar(name) or _is_lone_scalar(other):
         # A work array may hold data of any type, but a scalar is passed for its own.
-        if name.type != other.type and is_simple_type(name.type) and is_simple_type(other.type):
-            return False
+        if _of_parts(name.type) != _of_parts(other.type):
+            if is_simple_type(name.type) and is_simple_type(other.type):
+                return False
         has_neighbours = _is_borrowed(other) or other.root.has(Attribute.COMMON)
         if not _is_lone_scalar(name) and not has_neighbours and len(other.parts) == 1:
             return False
     return through_pointer(name) or _is_borrowed(other) or _outlives(other.root, name.root)
+
+
+def _of_parts(of: Type) -> Type:
+    """Old code passes reals in pairs for complex numbers."""
+    return Type(Category.REAL, of.kind) if of.category is Category.COMPLEX else of
 
 
 def _is_borrowed(place: Designator) -> bool:

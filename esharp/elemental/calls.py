@@ -14,6 +14,7 @@ from esharp.elemental.constructors import set_defaults
 from esharp.elemental.dispatch import passed_procedure, resolved, with_dynamic_type
 from esharp.elemental.faults import is_doubtful_element, is_read_only_in_branches
 from esharp.elemental.host_values import by_gfortran, substituted
+from esharp.elemental.packed_arguments import seen_as_copies
 from esharp.elemental.references import element, section
 from esharp.elemental.sequences import from_element, reshaped
 from esharp.ir import make
@@ -134,7 +135,17 @@ def inline(b: Builder, call: Call) -> Designator | None:
     actuals = [
         _argument(b, dummy, _if_present(b, dummy, x), dummy in exposed) for dummy, x in pairs
     ]
-    return _expand(b, call.procedure, actuals)
+    copied_back: list[tuple[Array, Array]] = []
+    for dummy in list(seen_as_copies(b, call.procedure, actuals)):
+        position = call.procedure.dummies.index(dummy)
+        original = actuals[position]
+        assert isinstance(original, Array)
+        actuals[position] = copy = b.materialised(original, dummy.name)
+        copied_back += [(original, copy)] if b.graph.stores_to(dummy) else []
+    result = _expand(b, call.procedure, actuals)
+    for original, copy in copied_back:
+        b.copy(original, copy)
+    return result
 
 
 def exposed_dummies(b: Builder, call: Call) -> set[Symbol]:

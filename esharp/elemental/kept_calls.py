@@ -14,12 +14,13 @@ from dataclasses import replace
 from esharp.analysis.coverage import coverage, is_just_covered
 from esharp.analysis.effects import CallGraph, location_of
 from esharp.analysis.overlap import may_meet
+from esharp.analysis.sharing import are_neighbours, may_be_associated
 from esharp.analysis.surveys import Survey
 from esharp.analysis.writes import passed_up, stores_of
 from esharp.elemental.arrays import broadcast
 from esharp.elemental.builder import Builder
 from esharp.ir import make
-from esharp.ir.entities import Symbol
+from esharp.ir.entities import Attribute, Shape, Symbol
 from esharp.ir.expressions import Call, Designator
 from esharp.ir.queries import is_constant
 from esharp.ir.statement_walk import all_statements
@@ -48,6 +49,10 @@ def check_calls(loop: Do, survey: Survey, graph: CallGraph) -> None:
             if isinstance(actual, Designator) and any(may_meet(each, actual) for each in stored):
                 if not _stays_inside(dummy, actual, graph):
                     raise _refusal(call, f"may go past the part of {actual.root.name} that it gets")
+            if isinstance(actual, Designator) and _may_overrun(dummy, actual, graph):
+                for each in (x for x in stored if _may_follow(x, actual)):
+                    what = f"may go past the end of {actual.root.name}, into {each.root.name}"
+                    raise _refusal(call, what)
 
 
 def _refusal(call: Call, what: str) -> Refusal:
@@ -59,6 +64,25 @@ def _stays_inside(dummy: Symbol, actual: Designator, graph: CallGraph) -> bool:
     if not dummy.rank or not any(part.subscripts for part in actual.parts):
         return True
     return is_just_covered(dummy, actual) and coverage(dummy, graph).stays_inside
+
+
+def _may_overrun(dummy: Symbol, actual: Designator, graph: CallGraph) -> bool:
+    """The tests of memory go by declared bounds. Those of `x(1)`, or in COMMON, may be false."""
+    root = actual.root
+    if not dummy.rank or dummy.shape not in (Shape.EXPLICIT, Shape.ASSUMED_SIZE):
+        return False
+    last = root.dimensions[-1].upper if root.rank and root.has(Attribute.DUMMY) else None
+    if len(actual.parts) > 1 or not (root.has(Attribute.COMMON) or (last and is_constant(last))):
+        return False
+    return not (is_just_covered(dummy, actual) and coverage(dummy, graph).stays_inside)
+
+
+def _may_follow(stored: Designator, array: Designator) -> bool:
+    ours, theirs = array.root, stored.root
+    if are_neighbours(stored, array) and ours.owner and ours.common_block is not None:
+        members = ours.owner.common_blocks[ours.common_block]
+        return theirs in members[members.index(ours) + 1 :]
+    return may_be_associated(stored, array)
 
 
 def with_known_inputs(call: Call, graph: CallGraph) -> Call:

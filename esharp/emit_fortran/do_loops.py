@@ -62,7 +62,8 @@ def first_mentions(site: Site, block: Sequence[Line], names: Names) -> list[Line
 def _is_undeclared(entity: object) -> bool:
     if not isinstance(entity, Symbol) or entity.has(Attribute.DUMMY | Attribute.PARAMETER):
         return False
-    return entity.has(Attribute.IMPLICIT) and not entity.rank
+    # Where there is an ENTRY, gfortran takes the name of a result for that of its function.
+    return entity.has(Attribute.IMPLICIT) and not entity.rank and not entity.has(Attribute.ALIAS)
 
 
 def _expressions(body: Iterable[Statement]) -> Iterator[tuple[SourceStatement, Statement, Expr]]:

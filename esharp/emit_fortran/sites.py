@@ -325,7 +325,7 @@ class Block:
             is_outer = symbol.has(Attribute.COMMON) or symbol.owner is not home
             if is_in_elemental and symbol.rank and is_outer:
                 return symbol.shape is not Shape.ASSUMED_SIZE
-            is_declared = symbol.has(Attribute.DUMMY | Attribute.PARAMETER)
+            is_declared = symbol.has(Attribute.DUMMY | Attribute.PARAMETER | Attribute.ALIAS)
             return symbol.has(Attribute.IMPLICIT) and not is_declared
 
         found = ((word, scope.lookup(word)) for word in self._words())

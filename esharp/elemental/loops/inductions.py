@@ -86,18 +86,24 @@ def _growth(body: Body, counter: Symbol, uses: Uses) -> Index | None:
     """What a trip that comes to its end adds, if we can tell."""
     if any(each.is_hidden for each in uses.of((counter,))):
         return None
-    unknown = make.generated("unknown", counter.type)
+    unknown = make.variable(make.generated("unknown", counter.type))
     values: dict[Symbol, Expr] = {counter: make.variable(counter)}
+
+    def timeless(value: Expr) -> Expr | None:
+        """Two reads of what changes must not cancel, as in `k = k - m; m = 0; k = k + m`."""
+        value = substituted(value, values)
+        return value if uses.is_steady(substituted(value, {counter: unknown})) else None
+
     for step in body:
         if isinstance(step, Let) and not step.symbol.rank:
-            if has_at_most(value := substituted(step.value, values), _MOST_NODES):
+            if (value := timeless(step.value)) and has_at_most(value, _MOST_NODES):
                 values[step.symbol] = value
         elif isinstance(step, Store) and scalar_symbol(step.target) is counter:
-            values[counter] = narrowed(substituted(step.value, values), counter.type)
+            values[counter] = narrowed(timeless(step.value) or unknown, counter.type)
         elif counter in assigned_in([step]):
-            values[counter] = make.variable(unknown)
+            values[counter] = unknown
     growth = index(values[counter]) - make.variable(counter)
-    return None if unknown in symbols_in(growth.expr()) else growth
+    return None if unknown.root in symbols_in(growth.expr()) else growth
 
 
 def _inner_loops_closed(b: Builder, body: Body, counters: Collection[Symbol]) -> Body:

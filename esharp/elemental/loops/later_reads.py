@@ -68,6 +68,8 @@ class FillsFirst:
         uses = Uses(trips.loop.body, b.graph)
         if route[0] in trips.read_on_leaving or route not in uses.stored_variables():
             return False
+        if b.presences or b.questions:  # its steps are those of only one case
+            return False
         outline = Outline(trips.loop, uses, [route])
         return Sections(route, outline.unknowns.values()).of(outline.body).exposed.is_empty()
 

@@ -16,6 +16,7 @@ import islpy
 from islpy import Set
 
 from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.liveness import may_come_back
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.later_reads import (
     FillsFirst,
@@ -60,6 +61,8 @@ class Plan:
     host: Body = ()  # the steps before the loop
     tests: tuple[Expr, ...] = ()  # which follow those
     last_user: LastTrip | None = None  # if it is not the last trip that hands the copy over
+    # With other sizes, the loop may read what it stores with these. So its next run is a reader.
+    reads_leftovers: bool = False
 
 
 class Planner:
@@ -69,15 +72,17 @@ class Planner:
         self._host = _Host(b, trips, outline)  # of the present attempt
 
     def plan(self, route: Route) -> Plan | None:
-        is_kept = is_needed_later(route, self._trips)
-        if plan := self._in_each_trip(route, is_kept):
+        trips, is_array = self._trips, any(each.rank for each in route)
+        is_kept = is_needed_later(route, trips)
+        if is_kept and ((plan := self._in_each_trip(route, is_kept=True)) or not is_array):
             return plan
-        if not is_kept or not any(each.rank for each in route):
-            return None
         if (unread := self._in_each_trip(route, is_kept=False)) is None:
             return None
-        if not is_needed_later(route, self._trips, FillsFirst(self._b, route)):
-            return unread
+        if not is_kept or not is_needed_later(route, trips, FillsFirst(self._b, route)):
+            if not (unread.reads_leftovers and may_come_back(route[0], trips.statement)):
+                return unread
+        if not is_kept and ((plan := self._in_each_trip(route, is_kept=True)) or not is_array):
+            return plan
         return self._in_some_trips(route)
 
     def _in_each_trip(self, route: Route, is_kept: bool) -> Plan | None:
@@ -147,6 +152,10 @@ class Planner:
                 sections.for_some(each.intersect(inside), varies) for each in (trip.exposed, stored)
             )
         wrong = exposed.intersect(stored)
+        ever_exposed, ever_stored = (
+            sections.for_some(x, lambda _: True) for x in (exposed, stored)
+        )
+        reads_leftovers = not ever_exposed.intersect(ever_stored).is_empty()
         if is_array and is_kept:
             if escaping_leaves(self._trips.loop.body):
                 return None
@@ -168,7 +177,9 @@ class Planner:
             plan = self._of_scalar(route, name, not exposed.is_empty(), is_kept)
         if plan is None or make.FALSE in tests:
             return None
-        return replace(plan, host=tuple(host.steps), tests=tuple(tests))
+        return replace(
+            plan, host=tuple(host.steps), tests=tuple(tests), reads_leftovers=reads_leftovers
+        )
 
     def _of_scalar(self, route: Route, name: str, is_exposed: bool, is_kept: bool) -> Plan | None:
         original, copy = _element(self._uses, route, []), make.generated(name, route[-1].type)
