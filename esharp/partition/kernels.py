@@ -35,6 +35,8 @@ from esharp.partition.widths import has_wide_vectors
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 
+_MANY_BYTES = 1 << 19  # of the work arrays of one element
+
 
 @frozen
 class KernelSetting:
@@ -143,7 +145,15 @@ def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetti
     check_kernel(evaluation)
 
     lanes = machine.vector_bytes // 4
-    if any(has_wide_vectors(*each, evaluation) for each in _in_lanes(schedule, lanes, machine)):
+    widths = [has_wide_vectors(*each, evaluation) for each in _in_lanes(schedule, lanes, machine)]
+    sizes = Sizes(_own_bytes(schedule, evaluation), _most_trips(schedule, evaluation))
+    if schedule.if_few and sizes.own_bytes == make.ZERO:
+        is_long = (index(schedule.loop.extents[0]).constant or 0) >= schedule.few
+        is_never_taken = is_long and index(sizes.most_trips).constant is not None
+        if is_never_taken or (schedule.short and any(widths) and not widths[0]):
+            # The next schedule is this one without it.
+            raise Refusal(Reason.UNSUPPORTED, "its second form would cost more than it saves")
+    if any(widths):
         lanes //= 2
     for body, uniformity in _in_lanes(schedule, lanes, machine):
         check_local_arrays(body, uniformity, lanes)
@@ -155,7 +165,6 @@ def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetti
     counts |= {"cycles": cycles} | ({"reach": rolling.reach} if rolling else {})
     for table in schedule.split.tables if schedule.split else ():
         counts[f"rows{table.rank}"] = values_of_a_trip(table).expr()
-    sizes = Sizes(_own_bytes(schedule, evaluation), _most_trips(schedule, evaluation))
     counts |= {"own_bytes": sizes.own_bytes, "most_trips": sizes.most_trips}
     for name, count in counts.items():
         outline.add_count(name, count)
@@ -180,7 +189,8 @@ def _own_bytes(schedule: Schedule, evaluation: Evaluation) -> Expr:
     steps = all_steps(schedule.loop.body if schedule.if_few else ())
     arrays = (step.symbol for step in steps if isinstance(step, Declare) and step.symbol.rank)
     sizes = (element_count(each) * layout_of(each.type).size for each in arrays)
-    return sum((each for each in sizes if _is_at_hand(each, evaluation)), index(0)).expr()
+    total = sum((each for each in sizes if _is_at_hand(each, evaluation)), index(0))
+    return make.ZERO if (total.constant or _MANY_BYTES) < _MANY_BYTES else total.expr()
 
 
 def _most_trips(schedule: Schedule, evaluation: Evaluation) -> Expr:

@@ -49,6 +49,7 @@ from esharp.partition.spacing import (
 from esharp.records import mutable
 
 _MOST_OPEN = 24  # records at one point of a body
+_MOST_BYTES_SHUFFLED = 128
 _MOST_IF_SHUFFLED = 3  # elements between lanes; closer than this, whole vectors are shuffled
 Key = tuple[Record, int]  # a record, and an offset in it
 
@@ -153,7 +154,10 @@ def _pays(first: Designator, fields: int, uniformity: Uniformity, *, is_load: bo
         return False
     spacing = spacing_of(first, uniformity)
     if spacing is Spacing.NEAR:
-        return abs(elements_apart(first, uniformity) or 0) > _MOST_IF_SHUFFLED + is_load
+        apart = abs(elements_apart(first, uniformity) or 0)
+        if is_load:  # else each field takes a shuffle of each of that many whole vectors
+            return fields * apart * first.type.kind > _MOST_BYTES_SHUFFLED
+        return apart > _MOST_IF_SHUFFLED
     if spacing is Spacing.SCATTERED:
         return uniformity.likely_step(first) is None and fields >= 2 + is_load
     return True

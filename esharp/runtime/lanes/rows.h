@@ -188,6 +188,12 @@ ES_INLINE void OF_T(read_record)(T *columns, const void *base, I64 offsets, int6
 #define READ(lane) columns[lane] = OF_T(es_read_row)(rows.at[lane], wanted);
     EACH_LANE(READ)
 #undef READ
+    /* Once for each line, if the rows are known to share them. */
+#define FORESEE(lane)                                                                       \
+  if (!__builtin_constant_p(stride) || (lane + 1) * stride / 64 != lane * stride / 64)      \
+    __builtin_prefetch((const char *)base + (lane + 8 * N) * stride);
+    EACH_LANE(FORESEE)
+#undef FORESEE
     OF_T(es_to_columns)(columns);
   } else {
     T apart[N];
