@@ -71,7 +71,8 @@ class FillsFirst:
         if b.presences or b.questions:  # its steps are those of only one case
             return False
         outline = Outline(trips.loop, uses, [route])
-        return Sections(route, outline.unknowns.values()).of(outline.body).exposed.is_empty()
+        sections = Sections(route, outline.unknowns.values(), len(uses.of(route)))
+        return sections.of(outline.body).exposed.is_empty()
 
 
 def run_that_uses(

@@ -106,7 +106,7 @@ class Planner:
             return None
         declared = self._outline.within(_declared_bounds(self._uses, route))
         try:
-            sections = Sections(route, self._outline.unknowns.values())
+            sections = Sections(route, self._outline.unknowns.values(), len(self._uses.of(route)))
             return self._plan_at(route, sections, nodes, declared, is_kept)
         except islpy.Error:
             self._failures += 1

@@ -34,7 +34,8 @@ from esharp.ir.loops import Label, Route
 from esharp.records import mutable
 
 _PARAMETER = islpy.dim_type.param
-_MOST_OPERATIONS = 150_000  # as isl counts them. The clock must not decide what is parallel
+# As isl counts them, since the clock must not decide what is parallel. A million take about 0.2 s.
+_LEAST_OPERATIONS, _OPERATIONS_OF_A_USE, _MOST_OPERATIONS = 150_000, 15_000, 2_000_000
 _LONG = 7  # trips
 
 
@@ -49,9 +50,10 @@ class Summary:
 class Sections:
     """Its methods raise isl's Error if it runs out of operations."""
 
-    def __init__(self, route: Route, unknowns: Iterable[Unknown]) -> None:
+    def __init__(self, route: Route, unknowns: Iterable[Unknown], uses: int) -> None:
         self._context, self._route = Context(), route
-        self._context.set_max_operations(_MOST_OPERATIONS)
+        allowed = _LEAST_OPERATIONS + _OPERATIONS_OF_A_USE * uses
+        self._context.set_max_operations(min(allowed, _MOST_OPERATIONS))
         self._unknowns = {each.name: each for each in unknowns}
         self._axes = [f"e{axis}" for axis in range(sum(each.rank for each in route))]
         self.all, self.none = self._set("true"), self._set("false")
