@@ -121,6 +121,7 @@ class Links:
     served: tuple[SiteKey, ...] = ()  # the sites whose code uses a body that the link has lent
     views: tuple[tuple[str, str], ...] = ()  # each accessor that it needs of a lender, by module
     accessors: tuple[str, ...] = ()  # those that it defines for other files
+    needs: tuple[tuple[str, ...], ...] = ()  # of each waiting site, the bodies that it cannot lack
 
 
 @frozen

@@ -64,6 +64,7 @@ class Recipe:
     has_bodies: tuple[str, ...] = ()  # the link names of those that it can lend
     awaits: tuple[str, ...] = ()  # and of those for want of which some sites are not parallel
     waiting: tuple[SiteKey, ...] = ()
+    needs: tuple[tuple[str, ...], ...] = ()
     version: str = __version__
 
     @cached_property
@@ -76,7 +77,7 @@ class Recipe:
         options = replace(options, march=march, defines=())  # `reading` has those that matter
         machine = open_compiler(self.compiler, options.march).identity if links.awaited else ""
         own = replace(self, options=options, machine=machine, accessors=links.accessors)
-        return replace(own, awaits=links.awaited, waiting=links.waiting)
+        return replace(own, awaits=links.awaited, waiting=links.waiting, needs=links.needs)
 
 
 class Stale(Exception):

@@ -139,9 +139,12 @@ class _Program:
     def _reach(self, recipe: Recipe, stale: Collection[Recipe]) -> tuple[Recipe, ...]:
         """The files that have the bodies. One body may call another, in yet another file."""
         lenders: tuple[Recipe, ...] = ()
-        names: Iterable[str] = recipe.awaits
+        names, needs = recipe.awaits, recipe.needs
         while True:
             found = [each for name in names for each in self._lending(name)]
+            lacking = [[name for name in each if not self._lending(name)] for each in needs]
+            if (found or lenders) and lacking and all(lacking):  # as when each calls some C
+                raise EsharpError(f"no object has the source of {lacking[0][0]}")
             for each in found:  # grows as we go
                 # A submodule sees its ancestors' private variables, which only they can export.
                 found += {self._homes[x] for x in each.parents if x in self._homes} - {*found}
@@ -149,7 +152,7 @@ class _Program:
             if not new:
                 return lenders
             lenders = tuple(sorted({*lenders, *new}, key=lambda each: each.line))
-            names = self._awaited(recipe, lenders)
+            names, needs = self._awaited(recipe, lenders)
 
     def _lending(self, name: str) -> list[Recipe]:
         """Several submodules may have helpers of one name, but an external must have one body."""

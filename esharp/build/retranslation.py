@@ -17,6 +17,7 @@ from esharp.analysis.effects import CallGraph
 from esharp.build import units
 from esharp.build.fallback import built
 from esharp.build.recipes import Recipe, Stale, digest_of
+from esharp.elemental.serial_loops import needed_bodies
 from esharp.elemental.sites import find_sites
 from esharp.errors import EsharpError
 from esharp.ir.entities import Program
@@ -36,6 +37,7 @@ from esharp.toolchain.objects import compile_object
 from esharp.toolchain.originals import scratch_folder
 
 Lenders = tuple[Recipe, ...]
+Awaited = tuple[list[str], list[tuple[str, ...]]]
 
 
 class Retranslator:
@@ -45,14 +47,14 @@ class Retranslator:
         self._read = cache(_read)
         self._parsed = lru_cache(maxsize=1)(self._parse)
 
-    def list_awaited(self, recipe: Recipe, lenders: Lenders) -> list[str]:
-        """The link names of the bodies that its waiting sites still lack."""
+    def list_awaited(self, recipe: Recipe, lenders: Lenders) -> Awaited:
+        """The link names of the bodies that its waiting sites still lack, and what each needs."""
         program = self._parsed(recipe, lenders)[1]
 
-        def listed() -> list[str]:
+        def listed() -> Awaited:
             roots = find_sites(program, recipe.options).roots
-            waiting = (each for each in all_sites(roots) if each.key in recipe.waiting)
-            return unseen_bodies(waiting, CallGraph())
+            waiting = [each for each in all_sites(roots) if each.key in recipe.waiting]
+            return unseen_bodies(waiting, CallGraph()), list(map(needed_bodies, waiting))
 
         return with_deep_stack(listed)
 

@@ -22,7 +22,7 @@ from esharp.elemental.sites import FoundSites
 from esharp.ir.entities import Attribute, Category, Procedure, Program, Scope
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.loop_comments import request_for_serial
-from esharp.ir.queries import is_constant
+from esharp.ir.queries import INDIRECT, is_constant
 from esharp.ir.sites import Site, all_sites
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import (
@@ -55,6 +55,7 @@ from esharp.ir.walk import children, descendants, outputs_of
 from esharp.reasons import Reason, Refusal
 
 _HAVE_NO_EFFECT = ("mvbits", "move_alloc")
+_FIELDS_OF_A_TILE = 3
 
 
 class SerialLoops:
@@ -81,7 +82,9 @@ class SerialLoops:
         found = self._in_statement(loop) or self._in_header(loop)
         if found and found.reason is not Reason.NO_SOURCE:
             return found
-        return self._way_in(site) or self._repetition(loop) or found
+        return (
+            self._way_in(site) or self._repetition(loop) or (found and _over_tiles(loop)) or found
+        )
 
     def _in_header(self, loop: Do) -> Refusal | None:
         """The bounds are evaluated again if the loop must run as it was written."""
@@ -190,6 +193,40 @@ def has_hopeful_site(program: Program, found: FoundSites, graph: CallGraph) -> b
         if why is None or why.reason is Reason.NO_SOURCE:  # the link may bring that source
             return True
     return False
+
+
+def needed_bodies(site: Site) -> tuple[str, ...]:
+    """The link names of some that are out of view, and without which a DO loop stays serial."""
+    pending, seen = list(site.statements if site.is_do else ()), set[Procedure]()
+    while pending:
+        statement = pending.pop()
+        pending += chain(*_usual_bodies(statement))
+        for call in descendants(*expressions_of(statement)):
+            if isinstance(call, Call) and call.procedure not in seen:
+                seen.add(call.procedure)
+                pending += call.procedure.scope.body if call.procedure.scope else ()
+    unseen = (x for x in seen if not (x.scope or x.indirection) and x.definition is None)
+    return tuple(sorted(each.link_name for each in unseen if each.link_name))
+
+
+def _over_tiles(loop: Do) -> Refusal | None:
+    """In `call step(tile(t)%u, tile(t)%v, tile(t)%p)`, the loops of `step` have work for threads.
+
+    So it would not repay the link to fetch that body, and to compile those loops a second time.
+    """
+    calls = (x.call for x in all_statements(loop.body) if isinstance(x, CallStatement))
+    for call in (x for x in calls if isinstance(x, Call) and not x.procedure.scope):
+        if sum(map(_is_field_of_an_element, children(call))) >= _FIELDS_OF_A_TILE:
+            name = call.procedure.name
+            message = f"each trip gives whole arrays to {name}, so the sites there use the threads"
+            return Refusal(Reason.FEW_TRIPS, message)
+    return None
+
+
+def _is_field_of_an_element(actual: Expr) -> bool:
+    if not isinstance(actual, Designator) or actual.rank < 2 or actual.parts[-1].subscripts:
+        return False
+    return actual.parts[-1].symbol.has(INDIRECT) and bool(children(actual))
 
 
 def _is_in_array(place: Designator) -> bool:

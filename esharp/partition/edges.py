@@ -15,11 +15,13 @@ from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Category, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Designator, Expr, Unary
-from esharp.ir.indices import index
+from esharp.ir.indices import extent, index
 from esharp.ir.queries import is_constant, is_plain_scalar, is_simple_type
 from esharp.ir.statement_walk import all_statements
 from esharp.ir.statements import Action, Assignment, Do, Inert, Range, Statement
 from esharp.ir.walk import children, symbols_in
+
+_MOST_FIELDS = 9
 
 
 def only_copies_edges(loop: Statement) -> bool:
@@ -89,7 +91,14 @@ def _arrays(*values: Expr) -> set[Symbol]:
 def _is_a_row(target: Expr, ranges: dict[Symbol, Range]) -> bool:
     """Whether no loop moves its first subscript, though one moves a later one."""
     moves = [not ranges.keys().isdisjoint(symbols_in(each)) for each in _subscripts(target)]
-    return any(moves) and not moves[0]
+    return any(moves) and not moves[0] and not _has_short_columns(target)
+
+
+def _has_short_columns(place: Expr) -> bool:
+    """In `u(5, nx, ny)` the first subscript picks a field, and so a row is a large part."""
+    assert isinstance(place, Designator)
+    rows = index(extent(make.whole(place.parts), 0)).constant
+    return rows is not None and rows <= _MOST_FIELDS
 
 
 def _is_beside(target: Expr, ranges: dict[Symbol, Range]) -> bool:

@@ -103,14 +103,24 @@ def has_trips_for_threads(facts: Facts, site: Site, body: Body) -> Expr | None:
     nests = tuple(each for each in nests if _is_independent(facts, each))
     work, most = costs.of_steps(nests, loop), _WORTH_A_TEAM * len(nests)
     if not nests or _value(work, _LARGE) < max(_LEAST_SHARE * whole, most):
-        return None
-    tests = [make.compare(trips.expr(), ">=", make.integer(_ENOUGH_TRIPS))]
+        # Even a nest that must be split does better in its own procedure than as the only trip.
+        is_in_calls = not site.inner and trips.constant is None
+        return _for_host(body, [_at_least(trips, 2)]) if is_in_calls else None
+    tests = [_at_least(trips, _ENOUGH_TRIPS)]
     tests = tests if trips.constant is None and not is_costly else []
     if work.constant is None:
         tests.append(make.compare(work.expr(), "<", make.integer(most)))
     if not tests:
         why = "each trip is large" if is_costly else f"it has only {trips.constant} trips"
         raise Refusal(Reason.FEW_TRIPS, f"{why}, so the sites within it use the threads")
+    return _for_host(body, tests)
+
+
+def _at_least(trips: Index, least: int) -> Expr:
+    return make.compare(trips.expr(), ">=", make.integer(least))
+
+
+def _for_host(body: Body, tests: Sequence[Expr]) -> Expr | None:
     test = known_ahead(body, make.any_of(tests))
     return None if any(each.has(Attribute.GENERATED) for each in symbols_in(test)) else test
 

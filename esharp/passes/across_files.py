@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from esharp.analysis.effects import CallGraph, own_variables, targets_of
 from esharp.analysis.visibility import unit_of
 from esharp.elemental.inlining.eligibility import makes_object
+from esharp.elemental.serial_loops import needed_bodies
 from esharp.ir.entities import Attribute, Category, Procedure, Program, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Call
 from esharp.ir.queries import is_object
@@ -69,7 +70,7 @@ def _may_be_stale(unit: Scope) -> bool:
 def links_of(plans: Plans, views: Mapping[Symbol, str], graph: CallGraph) -> Links:
     """`views` are all the accessors that the translation calls or defines."""
     held_back = (each.site for each in plans if _may_want_a_body(each, graph))
-    parts = (part for each in held_back for part in each.profiled)
+    parts = [part for each in held_back for part in each.profiled]
     waiting = {site.key: names for site in parts if (names := unseen_bodies([site], graph))}
 
     def uses_lent_body(site: Site) -> bool:
@@ -85,6 +86,7 @@ def links_of(plans: Plans, views: Mapping[Symbol, str], graph: CallGraph) -> Lin
         tuple(each.key for site in served for each in site.profiled),
         tuple((module_key(owner), name) for owner, name in hidden if owner.is_lent),
         tuple(name for owner, name in hidden if not owner.marker),
+        tuple(dict.fromkeys(needed_bodies(each) for each in parts if each.key in waiting)),
     )
 
 

@@ -1,0 +1,105 @@
+"""Shapes that large programs have: loops over tiles, C beside Fortran, work arrays in COMMON."""
+
+import pytest
+from dropin_support import Builder
+from support import agree, codes, explain
+
+TILES = """\
+module tiles
+  type tile
+    integer, allocatable :: u(:, :), v(:, :), w(:, :)
+  end type
+contains
+  subroutine step(n, u, v, w)
+    integer :: u(n, n), v(n, n), w(n, n)
+    do j = 1, n
+      do i = 1, n
+        w(i, j) = mod(u(i, j) * i + v(i, j) * j, 1009)
+      end do
+    end do
+  end subroutine
+  subroutine halve(k)
+    k = k / 2
+    call in_c(k)
+  end subroutine
+end module
+"""
+MAIN = """\
+use tiles
+type(tile) :: t(2)
+integer :: a(50000)
+do k = 1, 2
+  allocate (t(k)%u(300, 300), t(k)%v(300, 300), t(k)%w(300, 300), source=k)
+end do
+do k = 1, 2
+  call step(300, t(k)%u, t(k)%v, t(k)%w)
+end do
+a = 8
+do i = 1, size(a)
+  call halve(a(i))
+end do
+print *, sum(t(1)%w), sum(t(2)%w), sum(a)
+end
+"""
+
+
+@pytest.fixture(scope="module")
+def builder(tmp_path_factory):
+    builder = Builder(tmp_path_factory.mktemp("tiles"))
+    builder.write(tiles_f90=TILES, main_f90=MAIN, other_f90="subroutine in_c(k); k = k + 1; end")
+    builder.theirs("-c", "other.f90")
+    builder.ours("tiles.f90", "main.f90", "other.o")
+    return builder
+
+
+def test_a_loop_over_tiles_leaves_the_threads_to_its_callee(builder):
+    output, tiers = builder.run(ESHARP_NUM_THREADS="2")
+    assert output == builder.expected("tiles.f90", "main.f90", "other.f90")
+    assert codes(builder.site("main.f90:7")) == ["few-trips"]
+    assert tiers["tiles.f90:8"] == "simd"
+
+
+def test_the_link_gives_up_early_on_a_body_that_no_object_has(builder):
+    (reason,) = builder.site("main.f90:11").reasons
+    assert (reason.code, "halve" in reason.message) == ("no-source", True)
+
+
+def line_solver():
+    fields = range(1, 6)
+    fill = "\n".join(f"w({m}, i) = u({m}, i, j) + {m}" for m in fields)
+    ends = "\n".join(f"w({m}, 0) = {m}; w({m}, last + 1) = j" for m in fields)
+    again = "\n".join(f"w({m}, i) = w({m}, i) - w({m - 1}, i)" for m in fields[1:])
+    use = "\n".join(f"u({m}, i, j) = mod(w({m}, i + 1) - w({m}, i - 1), 1009)" for m in fields)
+    return f"""subroutine sweep(u, n, first, last, rows)
+        integer :: rows, u(5, 40, rows), first, w
+        common /work/ w(5, 0:41)
+        do j = 1, rows
+          {ends}
+          do i = 1, n; {fill}
+          end do
+          do i = first, last; {use}
+          end do
+          do i = first, n; {again}
+          end do
+          do i = 3, last - 1; {use}
+          end do
+        end do
+        end
+        integer :: u(5, 40, 500), w
+        common /work/ w(5, 0:41)
+        u = reshape([(mod(i * 37, 1009), i = 1, size(u))], shape(u))
+        call sweep(u, 40, 2, 39, 500)
+        print *, sum(u), u(:, 7, 499), w
+        end"""
+
+
+def test_a_work_array_with_many_uses_is_private(tmp_path):
+    run = agree(line_solver(), tmp_path, always_parallel=True)
+    assert run.built.site("do j = 1, rows").cpu == "simd"
+
+
+@pytest.mark.parametrize(("rows", "tier"), [(5, "simd"), (500, "serial")])
+def test_one_field_of_many_records_is_no_edge(rows, tier):
+    loops = "do j = 1, n; do i = 1, n; u(1, i, j) = 1; end do; end do"
+    site, *_ = explain(f"subroutine s(u, n)\nreal :: u({rows}, n, n)\n{loops}\nend").sites
+    assert site.cpu == tier
