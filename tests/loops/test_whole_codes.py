@@ -70,16 +70,16 @@ def line_solver():
     ends = "\n".join(f"w({m}, 0) = {m}; w({m}, last + 1) = j" for m in fields)
     again = "\n".join(f"w({m}, i) = w({m}, i) - w({m - 1}, i)" for m in fields[1:])
     use = "\n".join(f"u({m}, i, j) = mod(w({m}, i + 1) - w({m}, i - 1), 1009)" for m in fields)
-    return f"""subroutine sweep(u, n, first, last, rows)
-        integer :: rows, u(5, 40, rows), first, w
+    return f"""subroutine sweep(u, n, last, rows)
+        integer :: rows, u(5, 40, rows), w
         common /work/ w(5, 0:41)
         do j = 1, rows
           {ends}
           do i = 1, n; {fill}
           end do
-          do i = first, last; {use}
+          do i = 1, last; {use}
           end do
-          do i = first, n; {again}
+          do i = 2, n; {again}
           end do
           do i = 3, last - 1; {use}
           end do
@@ -88,7 +88,7 @@ def line_solver():
         integer :: u(5, 40, 500), w
         common /work/ w(5, 0:41)
         u = reshape([(mod(i * 37, 1009), i = 1, size(u))], shape(u))
-        call sweep(u, 40, 2, 39, 500)
+        call sweep(u, 40, 39, 500)
         print *, sum(u), u(:, 7, 499), w
         end"""
 

@@ -27,7 +27,8 @@ def obstacle(test: DependenceTest, found: Sequence[Dependence]) -> Refusal:
     name = _name(dependence.write)
     if dependence.is_given_up:
         first, second = map(_at, dependence.statements)
-        message = f"the subscripts of {name}{first} and{second} take too long to compare"
+        places = f"{first} and{second}" if first and second else first or second
+        message = f"the subscripts of {name}{places} take too long to compare"
         return Refusal(
             Reason.DEPENDENCE, f"{message}; split the loop, or give {name} more dimensions"
         )
