@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from esharp.ir.entities import Program
     from esharp.report import Translation
 
+_KEEPS_NO_VALUE = re.compile(r"use\b[^=]*|(?:write\s*\(|print\b|call\b).*", re.DOTALL)
+
 
 @frozen
 class Request:
@@ -77,7 +79,7 @@ class CompileJob:
 
     def _may_get_kernels(self) -> bool:
         request = self._request
-        if "compiler_options" in request.sources.source.text.lower():
+        if _may_keep_options(request.sources):
             return False  # a module file would tell of -fsyntax-only
         if request.sources.has_directives:
             return False  # -fsyntax-only does not check them all
@@ -242,6 +244,12 @@ class CompileJob:
 
 def _markers(summaries: Sequence[Summary]) -> list[str]:
     return [each.marker for each in summaries if each.has_bodies]
+
+
+def _may_keep_options(sources: Sources) -> bool:
+    """Whether a constant may hold `compiler_options()`. Most programs only print them."""
+    texts = (each.text.lower() for each in sources.statements)
+    return any("compiler_options" in x and not _KEEPS_NO_VALUE.fullmatch(x.strip()) for x in texts)
 
 
 def _passes_arrays_on(sources: Sources) -> bool:

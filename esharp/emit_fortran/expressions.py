@@ -247,8 +247,13 @@ class Printer:
             if is_object(place.parts[-1].symbol):
                 return f"{self.names.of_runtime('esharp_object_address')}({self.text(place)})"
         if call.name in _ASKED_OF_RUNTIME:
-            arguments = ", ".join(map(self.described, children(call)))
-            return f"{self.names.of_runtime(f'esharp_{call.name}')}({arguments})"
+            asked = list(map(self.described, children(call)))
+            if call.name == "all_apart":
+                spans = list(map(self.text, children(children(call)[0])))
+                array = spans[0].removesuffix("(1)")
+                if spans == [f"{array}({number + 1})" for number in range(len(spans))]:
+                    asked[0] = array
+            return f"{self.names.of_runtime(f'esharp_{call.name}')}({', '.join(asked)})"
         if call.name in IEEE_FUNCTIONS:
             return self._ieee_function(call)
         name = _OUR_INTRINSICS.get(call.name, call.name)

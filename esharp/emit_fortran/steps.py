@@ -41,7 +41,7 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.queries import INDIRECT, is_object, is_simple_type
-from esharp.ir.walk import all_expressions
+from esharp.ir.walk import all_expressions, children
 from esharp.partition.fortran_limits import tests_overlap
 from esharp.partition.stacks import MOST_ON_THE_STACK, may_be_large
 
@@ -59,6 +59,7 @@ class Steps:
         self.resumed_at = ""  # and the one that a Resume does
         self._finish = finish
         self._labels: dict[Label, str] = {}
+        self._listed: dict[Symbol, str] = {}  # the elements for spans that are yet to be measured
         self._loop_depth = 0
 
     def line(self, text: str) -> None:
@@ -107,6 +108,7 @@ class Steps:
         self.line(f"{self.printer.text(target)} = {text}")
 
     def body(self, steps: Sequence[Step]) -> None:
+        self._list_spans(steps)
         for position, step in enumerate(steps):
             if isinstance(step, Require):
                 with self.printer.describing(self.lines):
@@ -294,7 +296,21 @@ class Steps:
             self.line(f"if ({self.printer.text(differs)}) deallocate({target})")
         self.line(f"if (.not. {allocated}({target})) allocate({target}{bounds})")
 
+    def _list_spans(self, steps: Sequence[Step]) -> None:
+        """Spans that are tested together lie in one array, since a copy is slow to compile."""
+        measured = {each.symbol for each in steps if isinstance(each, Measure | MeasureHidden)}
+        tests = all_expressions(each for each in steps if isinstance(each, Require))
+        for test in tests if measured else ():
+            if isinstance(test, Intrinsic) and test.name == "all_apart":
+                spans = [x.root for x in children(children(test)[0]) if isinstance(x, Designator)]
+                if measured.issuperset(spans) and self._listed.keys().isdisjoint(spans):
+                    array, of = self.names.fresh("spans"), self.names.of_runtime("esharp_span")
+                    self.declarations.append(f"type({of}) :: {array}({len(spans)})")
+                    self._listed |= {x: f"{array}({n})" for n, x in enumerate(spans, 1)}
+
     def _span(self, symbol: Symbol) -> str:
+        if symbol in self._listed:
+            return self.names.define(symbol, self._listed.pop(symbol))
         name = self.names.define(symbol)
         self.declarations.append(f"type({self.names.of_runtime('esharp_span')}) :: {name}")
         return name
