@@ -53,6 +53,8 @@ Inline = Callable[[Inlining], Lowered | Refusal]
 # Statements in a DO loop's callees. Past the first number its kernel would take so long to compile
 # that threads are tried first, and past the second, only they.
 _MANY_INLINED, _MOST_INLINED = 600, 1200
+# And the same for its own body. Past the second it is not even lowered, and its inner loops are.
+_MANY_OWN, _MOST_OWN = 800, 1500
 _WHATEVER_THE_TIER = (Reason.DEPENDENCE, Reason.IMPURE, Reason.NO_SOURCE, Reason.NOT_UNDERSTOOD)
 
 
@@ -67,12 +69,16 @@ def _loop(facts: Facts, site: Site) -> Lowered:
         survey = survey_of(site.statement.body)
         check_effects(site.statement, survey, facts.graph)
         called = facts.graph.inlined_size(survey) - survey.size
+        too_large = Refusal(Reason.TOO_LARGE, f"its body has {survey.size} statements")
+        if survey.size > _MOST_OWN:
+            raise too_large
         if called > _MANY_INLINED:
             too_large = Refusal(Reason.TOO_LARGE, f"its calls come to {called} statements")
+        if called > _MANY_INLINED or survey.size > _MANY_OWN:
             try:
                 return replace(_for_threads(facts, site), needs_calls=too_large)
-            except Refusal:
-                if called > _MOST_INLINED:
+            except Refusal as refusal:
+                if called > _MOST_INLINED or (not called and refusal.reason in _WHATEVER_THE_TIER):
                     raise
     try:
         inlined = _lowered(facts, site, inlines=True, array_functions=False)

@@ -37,7 +37,7 @@ from esharp.ir.walk import all_steps, children, descendants
 from esharp.partition.batches import as_relay, in_batches, least_work_of_sums, on_host
 from esharp.partition.blocking import blocked
 from esharp.partition.cold import cold_loops
-from esharp.partition.cost import Costs, skims
+from esharp.partition.cost import Costs, operation_count, skims
 from esharp.partition.edges import only_copies_edges
 from esharp.partition.fortran_limits import check_fortran
 from esharp.partition.guards import (
@@ -65,6 +65,7 @@ from esharp.preconditions.checkpoints import (
 from esharp.preconditions.settled import without_settled_doubts
 from esharp.reasons import Reason, Refusal, accepted
 
+_MOST_OPERATIONS = 12_000  # in a loop; gcc would take too long over the kernel of a larger one
 _SMALL_ON_CPU = Reason.SMALL.note("it is so small that it runs inline, unless the GPU is in use")
 
 
@@ -103,6 +104,8 @@ def fuse(
         own = fused = accepted(inline(Inlining(site, strategy is Strategy.INLINED)))
         if own.conditions and facts.is_entry(site):
             raise Refusal(Reason.UNSUPPORTED, "an argument may be absent")
+        if site.is_loop and (count := operation_count(own.body)) > _MOST_OPERATIONS:
+            raise Refusal(Reason.TOO_LARGE, f"its body comes to {count} operations")
         if not takes_temporary(own) and not own.cases:
             fused = run_of([(site, own)]).lowered
     elif own.needs_kernels:
