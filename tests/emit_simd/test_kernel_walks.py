@@ -241,7 +241,7 @@ end
 def test_the_forms_for_few_elements_and_for_many_share_no_names(tmp_path):
     run = agree(TRIANGLES, tmp_path, fp="fast")
     assert run.tier("a = area(") == "simd"
-    (schedule,) = schedules(TRIANGLES, "a = area(k)", vector_bytes=64, fp="fast")
+    (schedule,) = schedules(TRIANGLES, "a = area(k)", vector_bytes=64, fp="fast", loops="off")
     assert schedule.if_few
 
 

@@ -94,7 +94,7 @@ end
 
 def test_an_edit_leaves_the_other_kernels_as_they_were():
     before, after = (
-        translated(PROGRAM.format(first=each), always_parallel=True).pieces
+        translated(PROGRAM.format(first=each), always_parallel=True, loops="off").pieces
         for each in ("", "b = sqrt(a); print *, b(1)")
     )
     assert len(before) == 1 and len(after) == 2
