@@ -1,6 +1,7 @@
 """Shows how compile time grows: a program of 20,000 lines and 2,000 sites against a tenth of it.
 
-Times are CPU seconds of `esharp compile` and all that it starts.
+Times are CPU seconds of `esharp compile` and all that it starts. With `--loops`, it shows instead
+how long `esharp explain` takes over one very large DO loop of each shape in `loop_shapes.py`.
 """
 
 from __future__ import annotations
@@ -10,6 +11,8 @@ import resource
 import subprocess
 import sys
 from pathlib import Path
+
+from loop_shapes import SHAPES
 
 from esharp.toolchain.originals import scratch_folder
 
@@ -60,17 +63,27 @@ def cpu_seconds(command: list[str], folder: Path) -> float:
     return after.ru_utime - before.ru_utime + after.ru_stime - before.ru_stime
 
 
-def compile_seconds(text: str) -> float:
+def compile_seconds(text: str, command: str = "compile") -> float:
     with scratch_folder() as scratch:
         (scratch / "main.f90").write_text(text)
-        return cpu_seconds([sys.executable, "-m", "esharp", "compile", "main.f90"], scratch)
+        return cpu_seconds([sys.executable, "-m", "esharp", command, "main.f90"], scratch)
+
+
+def show_loops(size: int) -> None:
+    print(f"{'start-up':<22}{compile_seconds(SHAPES['independent'](1), 'explain'):>6.1f} s")
+    for name, shape in SHAPES.items():
+        print(f"{name:<22}{compile_seconds(shape(size), 'explain'):>6.1f} s", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sites", type=int, default=2000)
     parser.add_argument("--sites-each", type=int, default=20, help="to a subroutine; default: 20")
+    parser.add_argument("--loops", type=int, nargs="?", const=2000, metavar="STATEMENTS")
     arguments = parser.parse_args()
+    if arguments.loops:
+        show_loops(arguments.loops)
+        return
     compile_seconds(program(1, 1))  # so that neither is charged for compiling the runtime
     times = []
     for sites in (arguments.sites // 10, arguments.sites):
