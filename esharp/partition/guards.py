@@ -23,7 +23,7 @@ from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic
 from esharp.ir.indices import Index, index, product
 from esharp.ir.loops import Body, ParallelLoop, Require
-from esharp.ir.queries import is_elementwise, scalar_symbol
+from esharp.ir.queries import is_elementwise, is_floating, scalar_symbol
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, Do, If, Inert, Statement
@@ -57,6 +57,8 @@ def least_work(facts: Facts, site: Site) -> int:
 
 def _has_cheap_vector_code(expr: Expr) -> bool:
     is_plain = not expr.rank or isinstance(expr, Designator) or is_elementwise(expr)
+    if is_floating(expr.type) and not expr.rank and any(each.rank for each in children(expr)):
+        return False  # as a sum of reals, which it keeps in order
     return is_plain and not isinstance(expr, Call) and operation_cycles(expr) < _SLOW_CYCLES
 
 

@@ -50,6 +50,7 @@ from esharp.report import Note
 WorkOut = Callable[[Candidate], Candidate | Refusal]
 
 _MOST_FUSED = 16
+_TRIPS_WITH_CALLS = 4
 _EDGES = Reason.SMALL.note("it only copies the edge of an array, which would not repay a kernel")
 _SET_UP = Reason.SMALL.note("it only fills a new array, which would not repay a kernel")
 # A refusal of any other does not cost the site its tier, so the user is not told of it.
@@ -111,6 +112,8 @@ class _Selector:
             return False
         if not leaves_threads_idle(loop := self._work(site)) or self._is_small(site, plain):
             return False
+        if plain.needs_calls and loop.trips(0) >= _TRIPS_WITH_CALLS:
+            return False  # no estimate sees the loops in those calls, which may all be serial
         trial = replace(self, plans=[], number=self.number + 1)
         trial.plan_all(site.inner)
         parallel = (plan.site for plan in trial.plans if plan.host and plan.tier != "serial")
