@@ -52,6 +52,7 @@ from esharp.partition.records import Move, moves_in
 from esharp.records import mutable
 
 SITE = "es_site_number"  # the first parameter of a kernel's entry point
+_FEW_ELEMENTS = 4
 _STACK_BYTES = 1 << 20  # of an element's own arrays
 _CHEAP_CYCLES = 8  # a branch this short is run with no test that a lane takes it
 
@@ -199,7 +200,14 @@ class Control:
         copies = len(self._out.each_of(text))
         if known is not None and self._stack_bytes + size * known * copies <= _STACK_BYTES:
             self._stack_bytes += size * known * copies
-            self._out.line(f"{c_type} {text}[{max(known, 1)}];")
+            if not is_varying and ops.lanes > 1 and known > _FEW_ELEMENTS:
+                # gcc puts all that nested functions use in one structure. An array there would
+                # keep the scalars in memory too.
+                room = ops.fresh(f"{symbol.name}_room", is_varying)
+                self._out.line(f"_Alignas(64) {c_type} {room}[{known}];")
+                self._out.line(f"{c_type} *const {text} = {room};")
+            else:
+                self._out.line(f"{c_type} {text}[{max(known, 1)}];")
         else:
             if (site := Field("int ", SITE, SITE)) not in self._expressions.operands.fields:
                 self._expressions.operands.fields.append(site)
