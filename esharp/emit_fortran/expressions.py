@@ -49,7 +49,7 @@ _PRECEDENCE |= {".and.": 3, ".or.": 2, ".eqv.": 1, ".neqv.": 1}
 _OUR_INTRINSICS = {"narrow": "int", "wrap": "mod", "remainder": "mod", HAS_TARGET: "associated"}
 
 _ASKED_OF_SPANS = ("apart", "all_apart", "apart_or_in_step", "one_to_one")
-_ASKED_OF_RUNTIME = (*_ASKED_OF_SPANS, "distinct", "disjoint", "address", "mapped")
+_ASKED_OF_RUNTIME = (*_ASKED_OF_SPANS, "distinct", "disjoint", "address", "mapped", "idle_zero")
 
 
 class Printer:

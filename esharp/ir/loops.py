@@ -20,7 +20,8 @@ runtime these questions, where `s` and `t` are spans that a Measure has defined:
     distinct(keys)             whether no integer comes twice
     disjoint(lows, highs)      whether no two of these ranges meet
     address(x)                 where a scalar or an element lies
-    mapped(a, b)               whether the process has memory from one address up to another
+    mapped(a, b)               whether the process can read from one address up to another
+    idle_zero()                the zero whose addition changes nothing, in the present rounding mode
     type_table(x)              the address of gfortran's table for the dynamic type of an object
     target(p)                  the address of a procedure, or the one that a pointer or dummy holds
 """
@@ -177,6 +178,7 @@ class Split:
     sizing: Body  # host steps that define how many records one trip may make
     is_light: bool  # the user's loop does little but wait for its sums
     routes: frozenset[Route]  # of the variables that the lead and the trail store to
+    idle_zero: Symbol | None  # the host must define it, if a row may pass a real sum by
 
 
 @frozen_unique
@@ -277,3 +279,4 @@ class Require(Step):
     """Unless this holds, the user's statement runs in place of the steps that follow."""
 
     condition: Expr
+    is_gate: bool = False  # until it has passed, the operands of later steps may be wild

@@ -19,7 +19,7 @@ from functools import partial
 
 from esharp.elemental.arrays import at_least_one
 from esharp.elemental.loops.accumulations import substituted
-from esharp.elemental.loops.ordered_registers import is_always_there, stored_if_changed
+from esharp.elemental.loops.ordered_registers import is_always_there, taken_and_given_back
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Category, Symbol
 from esharp.ir.expressions import Expr
@@ -37,7 +37,6 @@ from esharp.ir.loops import (
     Require,
     Split,
     Step,
-    Store,
     When,
 )
 from esharp.ir.queries import complex_holder, is_named
@@ -52,6 +51,8 @@ def in_batches(body: Body, run: Callable[[OrderedLoop], Body], *, is_first: bool
     """`is_first`: nothing of the user's has been stored yet, so the user's loop can still run."""
     steps: list[Step] = []
     for step in body:
+        if isinstance(step, OrderedLoop) and (zero := step.split.idle_zero):
+            steps.append(Let(zero, make.intrinsic("idle_zero", zero.type)))
         if isinstance(step, OrderedLoop) and step.split.sizing:
             size = _bytes_of_a_trip(step.split).expr()
             fits = make.compare(size, "<=", make.integer(_MOST_BYTES_OF_A_TRIP))
@@ -86,15 +87,8 @@ def as_relay(loop: OrderedLoop, can_name: Callable[[Symbol], bool]) -> Body:
     }
     values: dict[Expr, Expr] = dict(copies.items())
     lead, trail = (substituted(each, values) for each in (split.lead, split.trail))
-    return (
-        *(
-            step
-            for place, copy in copies.items()
-            for step in (Declare(copy.root), Store(copy, place))
-        ),
-        replace(loop, split=replace(split, lead=lead, trail=trail)),
-        *(stored_if_changed(*each) for each in copies.items()),
-    )
+    before, after = taken_and_given_back(copies)
+    return *before, replace(loop, split=replace(split, lead=lead, trail=trail)), *after
 
 
 def least_work_of_sums(body: Body) -> int:

@@ -15,10 +15,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.overlap import may_meet
+from esharp.analysis.propagation import places_read
 from esharp.ir import make
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator
 from esharp.ir.loops import Body, Let, Loop, ParallelLoop, Step
+from esharp.ir.queries import may_fault
 from esharp.ir.walk import (
     accumulated_outside,
     all_expressions,
@@ -27,6 +30,7 @@ from esharp.ir.walk import (
     defined_by,
     own_expressions,
     symbols_in,
+    targets_in,
     with_bodies,
 )
 
@@ -49,6 +53,12 @@ def _along_columns(loop: ParallelLoop) -> Step:
     if not _streams(columns.body, down, _following(columns.variable, columns.body)):
         return loop
     inner = tuple(each for each in names if down.issuperset(defined_by(each)))
+    # These are evaluated again for each column, and the others even if there is no block.
+    read = places_read(*(x for step in inner for x in own_expressions(step)))
+    others = (x for step in loop.body if step not in inner for x in own_expressions(step))
+    stored = targets_in([columns])
+    if any(may_meet(x, place) for place in read for x in stored) or any(map(may_fault, others)):
+        return loop
     blocks = Loop(block, make.ONE, loop.extents[0], make.ONE, inner + columns.body, True)
     body = (*(each for each in names if each not in inner), replace(columns, body=(blocks,)))
     return replace(loop, indices=loop.indices[1:], extents=loop.extents[1:], body=body)

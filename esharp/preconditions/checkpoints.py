@@ -91,6 +91,17 @@ def tested(lowered: Lowered, fused: Body, setting: Setting, in_order: Body | Non
     had to guess may fail in a lawful program too, and then `in_order` runs if it is given.
     """
     body, after = lowered.body, cache(lambda steps: _Checkpoint([lowered], steps, setting))
+    # No test may look at the operands of a loop that is going to stop.
+    if gate := _steps_up_to_gate(body):
+        shapes = after(gate).shapes(is_last_chance=True)
+        with suppress(TooEarly):
+            memory = after(gate).memory(shapes, is_last_chance=False)
+            at = _steps_up_to_gate(fused)
+            return (*fused[:at], *_required(shapes), *_required(memory), *fused[at:])
+        there = _steps_before(body, _stores)
+        memory = after(there).memory(shapes, is_last_chance=True)
+        before = (*body[:gate], *_required(shapes), *body[gate:there])
+        return (*before, *_required(memory), *body[there:])
     early = after(0).shapes(is_last_chance=True)
     # Up to here the user's statement can still take over, and up to there nothing is stored.
     here = _steps_before(body, partial(_leaves_a_trace, setting.graph))
@@ -195,6 +206,12 @@ def _unless_it_fails(checklist: Checklist, body: Body, in_order: Body | None) ->
 def _stored_by(body: Sequence[Step]) -> list[Designator]:
     steps = (x for x in all_steps(body) if not isinstance(x, Let | Declare | Accumulate))
     return list(dict.fromkeys(each for step in steps for each in changed_by(step)))
+
+
+def _steps_up_to_gate(body: Body) -> int:
+    return max(
+        (n for n, x in enumerate(body, 1) if isinstance(x, Require) and x.is_gate), default=0
+    )
 
 
 def _steps_before(body: Body, ends: Callable[[Step], bool]) -> int:

@@ -2,26 +2,34 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "esharp_spans.h"
 
 int64_t esharp_address(const void *place) { return (int64_t)place; }
 
-/* With MS_ASYNC, msync does nothing but look for gaps. A short loop that is run again and again
-   could not repay a system call, so the last few arrays that passed are remembered. */
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
+
+/* The kernel reads the set of signals before it finds that the request means nothing. */
+static bool can_read(int64_t page) {
+  return syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(int64_t)) == 0 || errno != EFAULT;
+}
+
+/* To be mapped is not enough: a large array often lies just below the guard page of a stack.
+   Linux before 5.14 must be asked page by page. No answer is kept, since memory may be freed. */
 bool esharp_mapped(int64_t from, int64_t to) {
-  enum { KEPT = 8 };
-  static _Thread_local struct { int64_t from, to; } passed[KEPT];
-  static _Thread_local unsigned count;
-  for (int each = 0; each < KEPT; each++)
-    if (passed[each].from == from && passed[each].to == to) return true;
-  int saved = errno;
-  int64_t page = from - from % sysconf(_SC_PAGESIZE);
-  bool is_mapped = to <= from || msync((void *)page, to - page, MS_ASYNC) == 0;
+  if (to <= from) return true;
+  const int saved = errno;
+  const int64_t size = sysconf(_SC_PAGESIZE);
+  int64_t page = from - from % size;
+  if (madvise((void *)page, to - page, MADV_POPULATE_READ) == 0) page = to;
+  else if (errno == EINVAL)
+    while (page < to && can_read(page)) page += size;
   errno = saved;
-  if (is_mapped) passed[count % KEPT].from = from, passed[count++ % KEPT].to = to;
-  return is_mapped;
+  return page >= to;
 }
 
 void esharp_keep_order(void) {}

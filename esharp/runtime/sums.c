@@ -16,6 +16,12 @@ static bool rounds_to_nearest(void) {
   return one + 0x1.8p-53 > 1 && one + 0x1p-54 == 1;
 }
 
+/* It is -0.0, since adding 0.0 would change that. Rounding downwards has it the other way round. */
+double esharp_idle_zero(void) {
+  volatile double one = 1, zero = one - one;
+  return -zero;
+}
+
 #define PASTE(a, b, c) a##_##b##_##c
 #define NAMED(a, b, c) PASTE(a, b, c)
 

@@ -80,3 +80,23 @@ def test_an_operand_that_is_the_result_runs_as_written(tmp_path):
         end"""
     run = agree(source, tmp_path)
     assert run.built.site("do k").cpu == "simd"
+
+
+def test_a_block_reads_its_corner_before_it_changes_it(tmp_path):
+    source = """
+        real :: a(100, 70)
+        a = reshape([(i, i = 1, size(a))], shape(a))
+        do jb = 1, 70, 16
+          do ib = 1, 100, 16
+            corner = a(ib, jb)
+            do j = jb, min(jb + 15, 70)
+              do i = ib, min(ib + 15, 100)
+                a(i, j) = a(i, j) - corner
+              end do
+            end do
+          end do
+        end do
+        print *, sum(int(a))
+        end
+    """
+    assert agree(source, tmp_path, always_parallel=True).tier("do jb") == "simd"

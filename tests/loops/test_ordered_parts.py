@@ -63,3 +63,39 @@ def test_a_loop_that_is_mostly_its_ordered_part_stays_as_written(statement):
 )
 def test_gfortrans_flags_choose_the_mode(flags, expected):
     assert floating_point_of(flags.split()) == expected
+
+
+def test_a_sum_that_is_skipped_keeps_the_sign_of_its_zero(tmp_path):
+    source = """
+        use ieee_arithmetic
+        real(8) :: x(5000), s(4)
+        x = 1
+        s = [0d0, -0d0, 0d0, -0d0]
+        call add(s(1), s(2))
+        call ieee_set_rounding_mode(ieee_down)
+        call add(s(3), s(4))
+        print "(4f5.1)", s
+        contains
+          subroutine add(plus, minus)
+            real(8) :: plus, minus
+            do i = 1, size(x)
+              if (x(i) > 2) plus = plus + sqrt(x(i))
+              if (x(i) > 3) minus = minus + sqrt(x(i))
+            end do
+          end subroutine
+        end
+    """
+    run = agree(source, tmp_path, always_parallel=True, expected="  0.0 -0.0  0.0 -0.0\n")
+    assert run.tier("do i") == "simd"
+
+
+def test_a_sum_that_no_trip_adds_to_is_left_to_other_threads():
+    host = translated(subroutine("if (y(i) > 0) s = s + exp(x(i))")).host
+    (test,) = (line for line in host.split("\n") if "transfer(" in line)
+    assert "first_s" in test and "transfer(s," not in test
+
+
+@pytest.mark.parametrize(("fp", "tier"), [("strict", "simd"), ("fast", "serial")])
+def test_the_room_for_records_depends_on_no_rounding_that_may_differ(fp, tier):
+    inner = "do k = 1, int(x(i) * y(i) + 1)", "s = s + exp(x(i) * k)", "end do"
+    assert explain(subroutine(*inner), fp=fp).site("do i").cpu == tier

@@ -73,15 +73,15 @@ def _is(place: Designator, expr: Expr) -> bool:
     return identity_of(expr) == identity_of(place)
 
 
-def idle_term(fold: Fold, total: Expr) -> Expr | None:
-    """A term that changes no bit of any total. Adding 0.0 would change -0.0."""
+def idle_term(fold: Fold, total: Expr, idle_zero: Expr) -> Expr | None:
+    """A term that changes no bit of any total."""
     of = total.type
     if not is_floating(of) or (fold is Fold.PRODUCT and of.category is Category.REAL):
         return make.fold_identity(fold, of)
     if fold is Fold.PRODUCT:
         return None
     part = replace(of, category=Category.REAL)
-    zero = Unary(part, 0, "-", make.number(0, part))
+    zero = make.convert(idle_zero, part)
     return zero if of == part else make.intrinsic("cmplx", of, zero, zero)
 
 

@@ -193,7 +193,7 @@ class _Stages:
 
         body = without_unused_names(with_each(loop.body, instead))
         ends = (index(skipped) + 1).expr(), (index(skipped) + count).expr()
-        safe = Harmless(b, replace(loop, body=body), mark, ends, may_trust=False)
+        safe = Harmless(b, replace(loop, body=body), mark, ends)
         body = with_each(safe.body, counted) if self._ahead else safe.body
         trip = {loop.indices[0]: (index(skipped) + at).expr()}
         body = rewritten(body, lambda each: substituted(each, trip))

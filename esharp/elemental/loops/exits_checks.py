@@ -13,12 +13,14 @@ it is declared, so the host also asks the system whether its memory exists.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
 from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
+from esharp.elemental.loops.exits_marks import is_mark, with_each
 from esharp.elemental.loops.uses import Uses
 from esharp.ir import make
 from esharp.ir.constants import integer_value, known_truth
@@ -27,8 +29,10 @@ from esharp.ir.existence import has_storage
 from esharp.ir.expressions import Binary, Call, Designator, Expr
 from esharp.ir.indices import extent, index, lower_bound, trip_count
 from esharp.ir.loops import (
+    Accumulate,
     Body,
     Declare,
+    Fold,
     Invoke,
     Label,
     Leave,
@@ -37,6 +41,7 @@ from esharp.ir.loops import (
     ParallelLoop,
     Region,
     Repeat,
+    Require,
     Step,
     Store,
     When,
@@ -60,6 +65,33 @@ _MOST_NODES = 100
 Ranges = Mapping[Symbol, tuple[Expr, Expr]]  # the two ends of each counter, outermost first
 
 
+def harmless_pass(b: Builder, loop: ParallelLoop) -> tuple[Body, Designator]:
+    """Emits the host's tests. The variable tells whether a trip came to a mark, or gave up."""
+    stops = b.variable("stops", LOGICAL, make.FALSE)
+    mark = Accumulate(stops.root, Fold.ANY, make.TRUE)
+    body = with_each(loop.body, lambda step: (mark,) if is_mark(step) else None)
+    safe = Harmless(b, replace(loop, body=body), mark, (make.ONE, loop.extents[0]))
+    b.emit(*map(Require, safe.host_tests))
+    return safe.body, stops
+
+
+def require_harmless(b: Builder, loop: ParallelLoop, value: Expr) -> None:
+    """Emits the tests that let the host evaluate what is the same in each trip."""
+    fails = b.variable("fails", LOGICAL, make.FALSE)
+    trip = replace(loop, body=(Let(make.generated("value", value.type), value),))
+    safe = Harmless(b, trip, Store(fails, make.TRUE), (make.ONE, make.ONE))
+    b.emit(*map(Require, safe.host_tests), *safe.body, Require(make.negated(fails)))
+
+
+def tests_of_steps(b: Builder, loop: ParallelLoop, steps: Container[Step]) -> list[Expr] | None:
+    """What lets these steps run in every trip. None unless the host can test it all."""
+    with suppress(Refusal):
+        ends = make.ONE, loop.extents[0]
+        safe = Harmless(b, loop, Leave(Label("unused")), ends, steps.__contains__)
+        return None if safe.has_tests else list(safe.host_tests)
+    return None
+
+
 class Harmless:
     def __init__(
         self,
@@ -67,14 +99,10 @@ class Harmless:
         loop: ParallelLoop,
         mark: Step,
         ends: tuple[Expr, Expr],
-        *,
-        may_trust: bool,
+        is_doubtful: Callable[[Step], bool] = lambda _: True,
     ) -> None:
-        """`ends`: of the trips that will run. `mark`: what a trip does as it gives up.
-
-        `may_trust`: that a dummy has all the elements that it declares, or that even steps reach.
-        """
-        self._b, self._uses, self._may_trust = b, Uses(loop.body, b.graph), may_trust
+        """`ends`: of the trips that will run. `mark`: what a trip does as it gives up."""
+        self._b, self._uses, self._is_doubtful = b, Uses(loop.body, b.graph), is_doubtful
         self._end = Label("give_up")
         self._give_up: Body = (mark, Leave(self._end))
         self._values: dict[Symbol, Expr] = {}
@@ -83,10 +111,10 @@ class Harmless:
         # The ends say too little of `if (i > 1) t = a(i - 1)`.
         tests = (x.condition for x in all_steps(loop.body) if isinstance(x, When))
         self._tests_counters = any(map(self._has_bare_counter, tests))
-        self._has_tests = False
+        self.has_tests = False
         self.host_tests: dict[Expr, None] = {}  # each must hold before the next is evaluated
         body = self._body(loop.body, {loop.indices[0]: ends}, set())
-        self.body: Body = (Region(self._end, body),) if self._has_tests else body
+        self.body: Body = (Region(self._end, body),) if self.has_tests else body
 
     def _has_bare_counter(self, expr: Expr) -> bool:
         if isinstance(expr, Designator):
@@ -98,7 +126,7 @@ class Harmless:
         passed = set(outer)  # tests of what never changes
         for step in body:
             try:
-                for test in self._tests_of(step, ranges):
+                for test in self._tests_of(step, ranges) if self._is_doubtful(step) else ():
                     if test not in passed and known_truth(test) is not True:
                         steps.append(self._unless(test))
                         passed.update([test] if self._is_constant(test) else ())
@@ -109,7 +137,7 @@ class Harmless:
         return tuple(steps)
 
     def _unless(self, test: Expr) -> Step:
-        self._has_tests = True
+        self.has_tests = True
         return When(make.negated(test), self._give_up, is_rare=True)
 
     def _is_constant(self, expr: Expr) -> bool:
@@ -124,7 +152,7 @@ class Harmless:
             if self._is_even(start, ranges) and self._is_even(stop, ranges):
                 ranges = {**ranges, step.variable: (start, stop)}
         step = with_bodies(step, lambda inner: self._body(inner, ranges, passed))
-        if not isinstance(step, Repeat):
+        if not isinstance(step, Repeat) or not self._is_doubtful(step):
             return (step,)
         turns, one = make.variable(make.generated("turns", INTEGER)), make.integer(1, INTEGER)
         is_short = make.compare(turns, "<=", make.integer(_MOST_TURNS, INTEGER))
@@ -218,15 +246,19 @@ class Harmless:
         if axis == array.rank - 1 and _has_unknown_size(whole):
             if not corners or not self._is_fixed(lower_bound(whole, axis)):
                 raise _may_fault(f"its use of {array.name}, whose size is not known,")
-            ends = (make.intrinsic(x, INDEX, corners[0], *corners) for x in ("min", "max"))
-            self.host_tests |= {} if self._may_trust else {_is_mapped(whole, *ends): None}
+            self.host_tests[_is_mapped(whole, *_hull(corners))] = None
             return
         lower = index(lower_bound(whole, axis))
         upper = lower + extent(whole, axis) - 1
 
         is_declared = array.has(Attribute.DUMMY) and array.shape is Shape.EXPLICIT
-        if axis == array.rank - 1 and is_declared and not self._may_trust:
-            self.host_tests[_is_mapped(whole, lower.expr(), upper.expr())] = None
+        if axis == array.rank - 1 and is_declared:
+            first, last = lower.expr(), upper.expr()
+            if corners:
+                least, greatest = _hull(corners)
+                first = make.intrinsic("max", INDEX, first, least)
+                last = make.intrinsic("min", INDEX, last, greatest)
+            self.host_tests[_is_mapped(whole, first, last)] = None
 
         def is_within(at: Expr) -> Expr:
             ends = make.compare(at, ">=", lower.expr()), make.compare(at, "<=", upper.expr())
@@ -238,6 +270,10 @@ class Harmless:
             self.host_tests |= dict.fromkeys(x for x in tests if known_truth(x) is not True)
         else:
             yield _narrowly(is_within(subscript), subscript)
+
+
+def _hull(values: list[Expr]) -> list[Expr]:
+    return [make.intrinsic(each, INDEX, values[0], *values) for each in ("min", "max")]
 
 
 def _is_mapped(whole: Designator, first: Expr, last: Expr) -> Expr:

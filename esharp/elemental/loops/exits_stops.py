@@ -15,14 +15,13 @@ from dataclasses import replace
 
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import without_unused_names
-from esharp.elemental.loops.exits_checks import Harmless
+from esharp.elemental.loops.exits_checks import harmless_pass
 from esharp.elemental.loops.exits_marks import is_a_test, is_mark, with_each
 from esharp.elemental.loops.folds_slices import NoSlice, slice_of
 from esharp.elemental.loops.packing_counters import counters_of
 from esharp.elemental.loops.trips import Trips
 from esharp.ir import make
-from esharp.ir.entities import LOGICAL
-from esharp.ir.loops import Accumulate, Fold, ParallelLoop, Require
+from esharp.ir.loops import ParallelLoop, Require
 from esharp.ir.walk import all_steps, bodies, descendants, own_expressions
 from esharp.reasons import Reason, Refusal
 
@@ -44,13 +43,8 @@ def with_stops_ruled_out(b: Builder, trips: Trips) -> Trips:
         raise _unforeseen(loop, f"store {obstacle.name}") from None
 
     def rule_out() -> None:
-        stops = b.variable("stops", LOGICAL, make.FALSE)
-        mark = Accumulate(stops.root, Fold.ANY, make.TRUE)
-        body = with_each(tests, lambda step: (mark,) if is_mark(step) else None)
-        ends = make.ONE, loop.extents[0]
-        safe = Harmless(b, replace(loop, body=body), mark, ends, may_trust=True)
-        b.emit(*map(Require, safe.host_tests), replace(loop, body=safe.body))
-        b.emit(Require(make.negated(stops)))
+        first_pass, stops = harmless_pass(b, replace(loop, body=tests))
+        b.emit(replace(loop, body=first_pass), Require(make.negated(stops), is_gate=True))
 
     body = without_unused_names(with_each(loop.body, lambda step: () if step in marks else None))
     return replace(trips.with_body(body), before=trips.before + b.collect(rule_out))

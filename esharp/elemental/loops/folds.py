@@ -19,6 +19,7 @@ from dataclasses import field, replace
 from esharp.analysis.dependence import DependenceTest
 from esharp.analysis.flow import escaping_leaves
 from esharp.elemental.builder import Builder
+from esharp.elemental.loops.exits_checks import tests_of_steps
 from esharp.elemental.loops.folds_branches import with_plain_branches
 from esharp.elemental.loops.folds_copies import with_steps_replaced, without_copies
 from esharp.elemental.loops.folds_locations import Location, Parts, by_parts
@@ -55,6 +56,13 @@ def with_exact_folds(b: Builder, trips: Trips) -> Trips:
     body = search.loop.body
     # A flag that each trip sets is only a last value.
     folds = [x for x in search.folds if not (x.rule.flag and x.updates[0].step in body)]
+    # What a test of a flag spared will run in every trip, so it must be within reach.
+    for each in list(folds):
+        if spared := set(all_steps(search.tests_of_flag(each))):
+            if (tests := tests_of_steps(b, replace(trips.loop, body=body), spared)) is None:
+                folds.remove(each)
+            else:
+                trips = replace(trips, before=(*trips.before, *map(Require, tests)))
     if not folds:
         return trips
     places = {place for each in folds for place in each.places}
@@ -180,7 +188,9 @@ def _with_totals(b: Builder, loop: Loop) -> Body:
         return (loop,)
     places = {place for each in search.folds for place in each.places}
     others = [x for x in search.stored - places if x.root not in search.own]
-    if any(each.companions for each in search.folds) or not all(map(children, others)):
+    if any(each.companions or search.tests_of_flag(each) for each in search.folds):
+        return (loop,)
+    if not all(map(children, others)):
         return (loop,)
     for each in search.folds if others else ():
         if each.rule.takes_unordered or minds_zeros(each):

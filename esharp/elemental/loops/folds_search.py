@@ -205,7 +205,7 @@ class Search:
             expected.update(Found((update,)).places)
             if update.rule.flag is None:
                 expected.update(x for x in descendants(update.total) if isinstance(x, Designator))
-        expected[group[0].places[0]] += self._tests_of_flag(group[0])
+        expected[group[0].places[0]] += len(self.tests_of_flag(group[0]))
         places = {each for found in group for each in found.places}
         if all(found.updates[0].is_follower for found in group):
             return False
@@ -213,8 +213,8 @@ class Search:
             return False
         return not any(_may_overlap(each, self._uses) for each in places)
 
-    def _tests_of_flag(self, found: Found) -> int:
-        """How many only spare the work of setting it again. They may read its first value."""
+    def tests_of_flag(self, found: Found) -> list[Step]:
+        """Those that only spare the work of setting it again. They may read its first value."""
         flag = found.rule.flag
 
         def only_spares(step: Step) -> bool:
@@ -228,7 +228,7 @@ class Search:
             is_harmless = all(x == found.total or x.root in own for x in targets_in(step.then))
             return is_harmless and not any(map(self._may_be_wild, all_expressions(step.then)))
 
-        return sum(map(only_spares, all_steps(self.loop.body))) if flag else 0
+        return list(filter(only_spares, all_steps(self.loop.body))) if flag else []
 
     @cached_property
     def _counters(self) -> set[Symbol]:

@@ -29,6 +29,7 @@ from esharp.elemental.loops.ordered_tables import Tables
 from esharp.elemental.loops.ordered_trail import Trail
 from esharp.elemental.loops.ordered_work import has_gather, is_streamed_sum, time_in_order, work_of
 from esharp.elemental.loops.proof import dependence_test, obstacle_to_any_order
+from esharp.elemental.loops.rounding import rounds_alike
 from esharp.elemental.loops.trips import Trips
 from esharp.ir.expressions import Designator
 from esharp.ir.loops import (
@@ -43,7 +44,7 @@ from esharp.ir.loops import (
     Store,
 )
 from esharp.ir.statement_walk import expressions_of
-from esharp.ir.walk import all_steps, children, descendants
+from esharp.ir.walk import all_expressions, all_steps, children, descendants
 
 # The whole must be this many times the work that keeps its order, or the records cost more than
 # lanes and threads gain.
@@ -114,6 +115,8 @@ def _carrying(
     for leading in dict.fromkeys([frozenset(), _feeding_others(uses, carried)]):
         with suppress(Unsplittable):
             split = _split(loop, uses, leading, carried, is_forced=is_forced)
+            if not b.is_strict and not rounds_alike(split.sizing):
+                continue  # a trip might then make more records than it has room for
             if not obstacle_to_any_order(b, replace(loop, body=split.middle)):
                 split = replace(split, middle=with_inner_folds(b, split.middle))
                 return OrderedLoop(loop.indices, loop.extents, loop.body, split)
@@ -178,6 +181,7 @@ def _split(
         sizing,
         is_light,
         frozenset(routes),
+        tables.idle_zero.root if tables.idle_zero in all_expressions(middle) else None,
     )
 
 

@@ -16,8 +16,9 @@ from esharp.analysis.overlap import route_of
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.accumulations import substituted, terms_of
 from esharp.elemental.loops.ordered import ordered_loop
-from esharp.elemental.loops.ordered_registers import is_always_there, stored_if_changed
+from esharp.elemental.loops.ordered_registers import is_always_there, taken_and_given_back
 from esharp.elemental.loops.uses import Uses
+from esharp.ir import make
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Body, ParallelLoop, Store
 from esharp.ir.queries import is_floating, is_named
@@ -43,8 +44,11 @@ class StageSums:
     def __init__(self, b: Builder, places: list[Designator]) -> None:
         """Emits their copies."""
         self._b = b
-        self._copies = {x: b.variable(x.parts[-1].symbol.name, x.type, x) for x in places}
-        self.stores: Body = tuple(stored_if_changed(*each) for each in self._copies.items())
+        self._copies = {
+            x: make.variable(make.generated(x.parts[-1].symbol.name, x.type)) for x in places
+        }
+        taken, self.stores = taken_and_given_back(self._copies)
+        b.emit(*taken)
 
     def split(self, loop: ParallelLoop) -> ParallelLoop:
         if not self._copies:

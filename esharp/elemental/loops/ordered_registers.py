@@ -13,7 +13,7 @@ trip stores to it.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from esharp.elemental.loops.accumulations import fixed_position, identity_of
 from esharp.elemental.loops.ordered_dataflow import Dataflow
@@ -70,18 +70,32 @@ class Registers:
         return is_sure and len(places) == 1 and all(map(self._is_invariant, children(place)))
 
     def around(self, body: Body) -> Body:
-        before: list[Step] = []
-        after: list[Step] = []
-        for place, register in self._held.values():
-            if register:
-                before += Declare(register.root), Store(register, place)
-                is_sure = register in self._surely_stored or place.root.has(Attribute.GENERATED)
-                after.append((Store if is_sure else stored_if_changed)(place, register))
-        return (*before, *body, *after)
+        copies = {place: register for place, register in self._held.values() if register}
+        sure = [
+            place
+            for place, register in copies.items()
+            if register in self._surely_stored or place.root.has(Attribute.GENERATED)
+        ]
+        before, after = taken_and_given_back(copies, sure)
+        return *before, *body, *after
 
 
-def stored_if_changed(place: Designator, value: Expr) -> Step:
-    return When(_differ(place, value), (Store(place, value),))
+def taken_and_given_back(
+    copies: Mapping[Designator, Designator], surely_stored: Collection[Designator] = ()
+) -> tuple[Body, Body]:
+    """A copy is compared with its own first value. Another thread may have changed the place."""
+    before: list[Step] = []
+    after: list[Step] = []
+    for place, copy in copies.items():
+        if place in surely_stored:
+            before += Declare(copy.root), Store(copy, place)
+            after.append(Store(place, copy))
+        else:
+            first = make.variable(make.generated(f"first_{copy.root.name}", copy.type))
+            before += Declare(first.root), Store(first, place)
+            before += Declare(copy.root), Store(copy, first)
+            after.append(When(_differ(first, copy), (Store(place, copy),)))
+    return tuple(before), tuple(after)
 
 
 def _differ(first: Expr, second: Expr) -> Expr:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from esharp.elemental.arrays import positions_at
 from esharp.elemental.loops.accumulations import substituted
 from esharp.ir import make
-from esharp.ir.entities import INDEX, Symbol, Type
+from esharp.ir.entities import DOUBLE, INDEX, Symbol, Type
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, offset
 from esharp.ir.loops import Body, Let, Loop, ParallelLoop
@@ -18,6 +18,7 @@ class Tables:
         self.first, self.last, self.trip, self.room = (
             make.variable(make.generated(each, INDEX)) for each in ("first", "last", "trip", "room")
         )
+        self.idle_zero = make.variable(make.generated("idle_zero", DOUBLE))
 
     def new(self, name: str, of: Type, *, has_rows: bool = False) -> Designator:
         """It holds one value for each trip, or with `has_rows`, has room for many."""

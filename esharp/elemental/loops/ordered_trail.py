@@ -186,7 +186,7 @@ class Trail:
         is_sure = stretch.is_sure and row.count is None
         if isinstance(step, Store) and (total := self._registers.of(step.target, is_sure=is_sure)):
             terms = terms_of(step) or []
-            idle = [idle_term(fold, total) for fold, _ in terms]
+            idle = [idle_term(fold, total, self._tables.idle_zero) for fold, _ in terms]
             if terms and all(idle) and not any(self._needs_order(term) for _, term in terms):
                 for (fold, term), nothing in zip(terms, idle, strict=True):
                     cell = self._record(term, row, middle, None if stretch.is_sure else nothing)

@@ -20,18 +20,20 @@ from dataclasses import replace
 from esharp.analysis.overlap import route_of
 from esharp.elemental.arrays import Array
 from esharp.elemental.builder import Builder
+from esharp.elemental.loops.exits_checks import harmless_pass
 from esharp.elemental.loops.exits_marks import is_a_test, is_mark, with_each
 from esharp.elemental.loops.folds_copies import substituted
 from esharp.elemental.loops.folds_slices import NoSlice, slice_of
 from esharp.elemental.loops.last_values import with_last_values
 from esharp.elemental.loops.packing_counters import Counter, Packed, counters_of, tests_of_reads
 from esharp.elemental.loops.proof import obstacle_to_any_order
+from esharp.elemental.loops.rounding import rounds_alike, unfused
 from esharp.elemental.loops.trips import Trips
 from esharp.elemental.loops.uses import Uses
 from esharp.ir import make
-from esharp.ir.constants import integer_value, known_truth
+from esharp.ir.constants import known_truth
 from esharp.ir.entities import INDEX, INTEGER, Category
-from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
+from esharp.ir.expressions import Binary, Designator, Expr
 from esharp.ir.indices import Index, at_least_zero, index, narrowed
 from esharp.ir.loops import (
     Accumulate,
@@ -49,8 +51,8 @@ from esharp.ir.loops import (
     Store,
     When,
 )
-from esharp.ir.queries import MATHEMATICAL, is_floating, may_fault
-from esharp.ir.walk import all_expressions, all_steps, descendants, rewritten, with_children
+from esharp.ir.queries import may_fault
+from esharp.ir.walk import all_expressions, all_steps, descendants, rewritten
 
 _BLOCK = 1024  # trips
 _FEW_BLOCKS = 2
@@ -68,7 +70,7 @@ def with_counters_scanned(b: Builder, trips: Trips) -> Trips | None:
         return None
     loop = trips.loop
     if not b.is_strict:
-        loop = replace(loop, body=rewritten(loop.body, _unfused))
+        loop = replace(loop, body=rewritten(loop.body, unfused))
     limits = [x for x in all_steps(loop.body) if is_a_test(x)]
     loop = replace(loop, body=with_each(loop.body, lambda x: () if x in limits else None))
     uses = Uses(loop.body, b.graph)
@@ -88,7 +90,8 @@ def with_counters_scanned(b: Builder, trips: Trips) -> Trips | None:
     if any(each.place in read for each in counters) or any(map(is_mark, all_steps(loop.body))):
         return None
     is_costly = not _is_light(counting) and not limits
-    if len(counters) > _MOST_COUNTERS or is_costly or not _is_repeatable(b, counting):
+    is_repeatable = b.is_strict or rounds_alike(counting, is_unfused=True)
+    if len(counters) > _MOST_COUNTERS or is_costly or not is_repeatable:
         return None
     steps, packing = b.capture(lambda: _Packing(b, loop, uses, counters))
     counted, is_known = b.capture(lambda: packing.count(counting, ticks, limits))
@@ -103,27 +106,6 @@ def with_counters_scanned(b: Builder, trips: Trips) -> Trips | None:
 
 def _is_light(body: Body) -> bool:
     return sum(1 for _ in all_expressions(body)) <= _MOST_TO_REPEAT
-
-
-def _unfused(expr: Expr) -> Expr:
-    expr = with_children(expr, _unfused)
-    is_product = isinstance(expr, Binary) and expr.operator in ("*", "/", "**")
-    return Unary(expr.type, 0, "()", expr) if is_product and is_floating(expr.type) else expr
-
-
-def _is_repeatable(b: Builder, body: Body) -> bool:
-    """Whether it gives the same bits with lanes and without."""
-    if b.is_strict:
-        return True
-    sums = (x for x in all_steps(body) if isinstance(x, Accumulate) and is_floating(x.symbol.type))
-
-    def may_differ(expr: Expr) -> bool:
-        if isinstance(expr, Binary) and expr.operator == "**":
-            return is_floating(expr.type) and integer_value(expr.right) != 2
-        is_function = isinstance(expr, Intrinsic) and expr.name in MATHEMATICAL
-        return is_function or isinstance(expr, Call) or expr.type.category is Category.COMPLEX
-
-    return not any(sums) and not any(map(may_differ, all_expressions(body)))
 
 
 class _Packing:
@@ -164,8 +146,11 @@ class _Packing:
         tallies = {x: make.variable(ticks[x.step].symbol) for x in self._counters}
         opening = b.collect(lambda: [b.declare(x.root, make.ZERO) for x in tallies.values()])
         closing = (Store(self._counts[x].place(slot), index(y).expr()) for x, y in tallies.items())
-        b.emit(self._by_parts(opening, counting, tuple(closing)))
         tests: list[Expr] = []
+        if limits:  # it counts trips that may lie beyond a STOP
+            counting, gave_up = harmless_pass(b, replace(self._loop, body=counting))
+            tests.append(make.negated(gave_up))
+        b.emit(self._by_parts(opening, counting, tuple(closing)))
         for counter, counts in self._counts.items():
             assert isinstance(counts.stored, Designator)
             b.store(counts.place([make.ONE]), make.ZERO)
@@ -183,7 +168,7 @@ class _Packing:
             if (test := self._never(each)) is None:
                 return False
             tests.append(test)
-        b.emit(*(Require(each) for each in tests if known_truth(each) is not True))
+        b.emit(*(Require(x, bool(limits)) for x in tests if known_truth(x) is not True))
         for counter, store in ((x, y) for x in self._counters for y in x.stores):
             extents = [*(at_least_zero(each.stop) for each in store.loops), self._totals[counter]]
             self._buffers[store.step] = b.temporary("packed", store.step.target.type, extents)

@@ -16,7 +16,8 @@ from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
 from esharp.elemental.concurrent import concurrent_trip, outermost_first
 from esharp.elemental.constructors import Progression, progression
-from esharp.elemental.loops.exits_marks import EXIT, STOP
+from esharp.elemental.loops.exits_checks import require_harmless
+from esharp.elemental.loops.exits_marks import EXIT, STOP, is_mark
 from esharp.elemental.loops.uses import Uses, uses_of
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol
@@ -26,7 +27,7 @@ from esharp.ir.loops import Body, Leave, ParallelLoop, Route, Store
 from esharp.ir.queries import may_fault
 from esharp.ir.statement_walk import all_statements, expressions_of, other_operands, variables_in
 from esharp.ir.statements import Do, Forall, Statement
-from esharp.ir.walk import symbols_in
+from esharp.ir.walk import all_steps, symbols_in
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 
@@ -121,6 +122,8 @@ def held_ahead(b: Builder, trips: Trips, value: Expr) -> Expr:
     """A steady integer that each trip evaluates, but that gfortran does not if there is none."""
     if not may_fault(value):
         return value
+    if any(map(is_mark, all_steps(trips.loop.body))):  # nor if the first one stops before it
+        require_harmless(b, trips.loop, value)
     held = b.variable("bound", INDEX, make.ONE)
     has_trips = make.all_of(make.compare(each, ">", make.ZERO) for each in trips.loop.extents)
     b.when(has_trips, lambda: b.store(held, value))

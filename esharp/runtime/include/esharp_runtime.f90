@@ -8,6 +8,7 @@ module esharp_runtime
   public :: esharp_start_span, esharp_widen_span, esharp_apart, esharp_apart_or_in_step
   public :: esharp_start_object_span, esharp_widen_object_span, esharp_all_apart
   public :: esharp_span_between, esharp_object_address, esharp_type_table, esharp_mapped
+  public :: esharp_idle_zero
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
 
   logical(c_bool), bind(c), public :: esharp_profiling
@@ -153,6 +154,10 @@ module esharp_runtime
       import
       integer(c_int64_t), value :: from, to
     end function esharp_mapped
+
+    pure real(c_double) function esharp_idle_zero() bind(c)
+      import
+    end function esharp_idle_zero
 
     ! It does nothing, but the optimiser moves no load or store across it.
     pure subroutine esharp_keep_order() bind(c)
