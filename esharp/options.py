@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from esharp.records import frozen
+
 Target = Literal["auto", "cpu", "cuda", "serial"]
 FloatingPoint = Literal["fast", "strict", "loose"]
 Loops = Literal["auto", "off"]
@@ -34,7 +36,7 @@ class Options:
     loops: Loops = "auto"  # whether DO loops are sites
 
 
-@dataclass(frozen=True)
+@frozen
 class Meaning:
     """What gfortran's flags make the statements of a file mean.
 
@@ -51,7 +53,7 @@ class Meaning:
     presets: tuple[tuple[str, str], ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     """What gfortran's flags say of how a file is read, and of what it means."""
 
@@ -68,7 +70,7 @@ class Dialect:
 STANDARD_DIALECT = Dialect()
 
 
-@dataclass(frozen=True)
+@frozen
 class Rejection:
     """The code of a site cannot be printed, or the compiler fails on it."""
 
@@ -76,7 +78,7 @@ class Rejection:
     keeps_loops: bool = False  # they build, and gfortran may get the user's statement wrong
 
 
-@dataclass(frozen=True)
+@frozen
 class Machine:
     vector_bytes: int = 16  # 64 for AVX-512, 32 for AVX2, 16 for NEON and SSE2
     vector_math: frozenset[str] = frozenset()  # libmvec's usable symbols, as "_ZGVeN16v_expf"

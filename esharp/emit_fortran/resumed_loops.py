@@ -60,7 +60,9 @@ class ResumedLoop:
             f"if ({self._to} == {self._last} .or. {has_left}) exit",
             f"{self.is_paused} = .true.; {self.offset} = {self._step.head * self._step.stride}_8",
         ]
-        opening = Line(f"{self.is_paused} = .false."), Line("do")
+        # The first round sets these, but gfortran would warn that it may not.
+        unset = "; ".join(f"{x} = 0" for x in (self._from, self._to, self._last, self.offset))
+        opening = Line(f"{self.is_paused} = .false.; {unset}"), Line("do")
         return [*opening, *lines, *indented(again), Line("end do")]
 
     def _counter(self) -> str:

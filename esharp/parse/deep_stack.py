@@ -6,7 +6,6 @@ import gc
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -15,13 +14,14 @@ _FRAMES, _STACK_BYTES = 200_000, 1 << 30
 
 
 def with_deep_stack(action: Callable[[], Result]) -> Result:
-    outcome: Future[Result] = Future()
+    results: list[Result] = []
+    errors: list[BaseException] = []
 
     def run() -> None:
         try:
-            outcome.set_result(action())
+            results.append(action())
         except BaseException as error:
-            outcome.set_exception(error)
+            errors.append(error)
 
     frames, was_collecting = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(frames, _FRAMES))
@@ -30,12 +30,15 @@ def with_deep_stack(action: Callable[[], Result]) -> Result:
         usual = threading.stack_size(_STACK_BYTES)
         try:
             # A daemon, so that Ctrl-C need not wait for it.
-            threading.Thread(target=run, daemon=True).start()
+            (thread := threading.Thread(target=run, daemon=True)).start()
         finally:
             threading.stack_size(usual)
-        return outcome.result()
+        thread.join()
+        if errors:
+            raise errors[0]
+        return results[0]
     finally:
-        if outcome.done():
+        if results or errors:
             sys.setrecursionlimit(frames)
         if was_collecting:
             gc.enable()

@@ -2,37 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from esharp.ir.source import Location, SourceError
 from esharp.parse import limits
 from esharp.parse.tokens import Token, Tokens, Unreadable
+from esharp.records import mutable
 
 
-@dataclass(slots=True)
+@mutable
 class Node:
     span: tuple[int, int]
 
 
-@dataclass(slots=True)
+@mutable
 class Constant(Node):
     token: Token
 
 
-@dataclass(slots=True)
+@mutable
 class Colons:
     lower: Node | None
     upper: Node | None
     stride: Node | None
 
 
-@dataclass(slots=True)
+@mutable
 class Argument:
     keyword: str | None
     value: Node | Colons
 
 
-@dataclass(slots=True)
+@mutable
 class Step:
     """One name of a reference, and the parenthesised lists after it."""
 
@@ -40,38 +39,38 @@ class Step:
     lists: list[list[Argument]]
 
 
-@dataclass(slots=True)
+@mutable
 class Reference(Node):
     steps: list[Step]
 
 
-@dataclass(slots=True)
+@mutable
 class Prefix(Node):
     operator: str  # "()" for parentheses
     operand: Node
 
 
-@dataclass(slots=True)
+@mutable
 class Infix(Node):
     operator: str
     left: Node
     right: Node
 
 
-@dataclass(slots=True)
+@mutable
 class ComplexPair(Node):
     real: Node
     imaginary: Node
 
 
-@dataclass(slots=True)
+@mutable
 class Loop:
     items: list[Node | Loop]
     variable: str
     bounds: list[Node]  # start, stop and perhaps step
 
 
-@dataclass(slots=True)
+@mutable
 class Constructor(Node):
     type_spec: Tokens | None
     items: list[Node | Loop]

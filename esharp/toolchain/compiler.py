@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 import re
 import shlex
 import subprocess
@@ -24,6 +23,7 @@ from esharp.toolchain.locations import (
 )
 
 _NEEDED = f"gfortran {OLDEST_VERSION} or later, with its C compiler"
+_ABOUT_OUR_FLAGS = re.compile(rb"f951: Warning: Flag '-fmax-stack-var-size=65536' overwrites .*\n")
 
 
 class CommandFailed(Exception):
@@ -75,8 +75,9 @@ class Compiler:
         return run_command([self.path, *map(str, arguments), *self.extra_flags], cwd)
 
     def warns(self, *arguments: str | Path, cwd: Path | None = None) -> bool:
-        """As `run`, but tells whether the compiler had anything to say."""
-        return bool(_finished([self.path, *map(str, arguments), *self.extra_flags], cwd).stderr)
+        """As `run`, but tells whether the compiler had anything to say of the source."""
+        said = _finished([self.path, *map(str, arguments), *self.extra_flags], cwd).stderr
+        return bool(_ABOUT_OUR_FLAGS.sub(b"", said))
 
 
 def managed_prefix() -> Path:
@@ -132,7 +133,7 @@ def open_compiler(path: str, march: str | None = None) -> Compiler:
 
 def cpu_flag_for(path: str, cpu: str) -> str:
     macros = _plain(path).macros
-    others = {"__x86_64__", "__aarch64__"} - {f"__{platform.machine()}__"}
+    others = {"__x86_64__", "__aarch64__"} - {f"__{os.uname().machine}__"}
     if cpu == "native" and others & macros.keys():
         return ""  # a cross compiler builds for any CPU of its kind
     is_architecture = "__x86_64__" in macros or cpu.startswith("armv")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -52,6 +51,8 @@ def compiled_sources(compiler: Compiler, sources: Sequence[Path]) -> Path:
     flags = (*RUNTIME, *compiler.cpu_flags, version, f"-I{RUNTIME_SOURCES}", f"-I{HEADERS}")
 
     def fill(folder: Path) -> None:
+        from concurrent.futures import ThreadPoolExecutor  # slow to load, and seldom needed
+
         def compile_one(source: Path) -> None:
             _run(compiler, folder, *flags, "-c", source, "-o", f"{source.name}.o")
 
