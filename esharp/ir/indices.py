@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
-from operator import itemgetter
+from functools import cached_property, lru_cache
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -16,7 +15,6 @@ from esharp.ir.walk import children
 
 Factors = tuple[Expr, ...]
 Term = tuple[int, Factors]
-_MULTIPLE = itemgetter(0)
 _MOST_TERMS = 64  # a larger product is not multiplied out
 
 
@@ -26,14 +24,18 @@ class Index:
     def __init__(self, terms: Iterable[Term] = (), plus: Index | None = None) -> None:
         """The terms come after those of `plus`, which need not be merged again."""
         merged: dict[object, Term] = dict(plus._merged) if plus else {}
-        for multiple, factors in terms:
+        may_cancel = False
+        for term in terms:
+            multiple, factors = term
             key = factors if len(factors) < 2 else _in_any_order(factors)
-            before = merged.get(key)
-            merged[key] = (before[0] + multiple, before[1]) if before else (multiple, factors)
-        self.terms = list(merged.values())
-        if not all(map(_MULTIPLE, self.terms)):
+            if before := merged.get(key):
+                multiple += before[0]
+                term = multiple, before[1]
+            merged[key] = term
+            may_cancel = may_cancel or not multiple
+        if may_cancel:
             merged = {key: term for key, term in merged.items() if term[0]}
-            self.terms = list(merged.values())
+        self.terms = list(merged.values())
         self._merged: dict[object, Term] = merged
 
     def __add__(self, other: Operand) -> Index:
@@ -105,8 +107,13 @@ def index(value: Operand) -> Index:
     if isinstance(value, Index):
         return value
     if isinstance(value, int):
-        return Index([(value, ())])
+        return _of_number(value)
     return _polynomial(value)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _of_number(value: int) -> Index:
+    return Index([(value, ())])
 
 
 @remembered

@@ -12,7 +12,6 @@ from esharp.ir.source import SourceError, SourceStatement, SourceText
 from esharp.options import STANDARD_DIALECT, Dialect
 from esharp.parse import directives
 from esharp.parse.files import FileReader, Line, is_fixed_form
-from esharp.parse.fixed_form import to_free_form
 from esharp.parse.free_form import cut_statements
 from esharp.parse.outline import Unit, outline
 from esharp.records import frozen, mutable_unique
@@ -75,6 +74,8 @@ def read_sources(
         lines = reader.read(preprocess)
         included += reader.included
         if is_fixed_form(path, dialect):
+            from esharp.parse.fixed_form import to_free_form  # few builds need load it
+
             if dialect.openmp:
                 lines = directives.with_free_directives(lines, dialect.fixed_columns)
             lines = to_free_form(lines, dialect.fixed_columns)

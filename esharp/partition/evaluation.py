@@ -80,6 +80,9 @@ class Evaluation:
         self.steps = list(all_steps(step for loop in loops for step in loop.body))
         self.changing = self.own | assigned_in(loops)
         self._offsets: dict[Designator, list[Index]] = {}
+        # By identity, since spans matter. Each holds its expression, so no other gets that id.
+        self._operands: dict[int, tuple[Expr, list[Expr]]] = {}
+        self._host_values: dict[int, tuple[Expr, bool]] = {}
 
     def is_local(self, variable: Symbol) -> bool:
         return variable in self.own or variable is self._window
@@ -100,6 +103,11 @@ class Evaluation:
 
     def operands(self, expr: Expr) -> list[Expr]:
         """What a kernel must evaluate to evaluate this."""
+        if id(expr) not in self._operands:
+            self._operands[id(expr)] = expr, self._own_operands(expr)
+        return list(self._operands[id(expr)][1])
+
+    def _own_operands(self, expr: Expr) -> list[Expr]:
         if is_known(expr) or self.is_host_value(expr):
             return []
         if initial := named_constant(expr):
@@ -112,6 +120,11 @@ class Evaluation:
         return children(expr) if is_operation else []
 
     def is_host_value(self, expr: Expr) -> bool:
+        if id(expr) not in self._host_values:
+            self._host_values[id(expr)] = expr, self._is_host_value(expr)
+        return self._host_values[id(expr)][1]
+
+    def _is_host_value(self, expr: Expr) -> bool:
         if is_known(expr) or is_string(expr):  # a string is passed by its address
             return False
         if isinstance(expr, Intrinsic) and expr.name == "len":
