@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from esharp.analysis.flow import escaping_leaves
 from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.values import Value, joined
@@ -12,9 +13,12 @@ from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator
-from esharp.ir.loops import Accumulate, Loop, Step
-from esharp.ir.walk import accumulated_outside, assigned_in, defined_in
+from esharp.ir.loops import Accumulate, Loop, Repeat, Step
+from esharp.ir.walk import accumulated_outside, all_steps, assigned_in, defined_in
+from esharp.partition.cost import operation_count
 from esharp.residency.local_arrays import Home, Space
+
+_MOST_TO_UNROLL = 30  # operations
 
 
 class ThreadControl(Control):
@@ -35,6 +39,27 @@ class ThreadControl(Control):
         assert isinstance(self._places, DevicePlaces)
         self._places.step = step
         super()._step(step)
+
+    def _uniform_loop(self, loop: Loop, stride: int | None) -> None:
+        """A GPU takes two instructions for each step or test of a 64-bit counter."""
+        first, last = integer_value(loop.start), integer_value(loop.stop)
+        if (
+            not stride
+            or first is None
+            or last is None
+            or abs(first) + abs(last) + abs(stride) >> 30
+        ):
+            super()._uniform_loop(loop, stride)
+            return
+        short, counter = self._ops.names.fresh("trip"), self._counter(loop.variable)
+        test = f"{short} {'<=' if stride > 0 else '>='} {last}"
+        is_one_chain = not any(isinstance(each, Loop | Repeat) for each in all_steps(loop.body))
+        if is_one_chain and escaping_leaves(loop.body):  # which NVRTC would not unroll by itself
+            if operation_count(loop.body) <= _MOST_TO_UNROLL:
+                self._out.line("#pragma unroll 16")
+        with self._out.block(f"for (int {short} = {first}; {test}; {short} += {stride})"):
+            self._out.line(f"const int64_t {counter} = {short};")
+            self.body(loop.body)
 
     def _declare_array(self, symbol: Symbol) -> None:
         home = self._homes[symbol]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from esharp.emit_c.arithmetic import Arithmetic, type_of
 from esharp.emit_c.types import scalar_name
-from esharp.emit_c.values import Binding, Operations, Value, joined, name
+from esharp.emit_c.values import Binding, Operations, Value, joined, name, number
 from esharp.ir.entities import LOGICAL, Category, Type
 
 _WRAPPING = {"+": "es_plus", "-": "es_minus", "*": "es_times"}
@@ -29,6 +29,24 @@ class CudaArithmetic(Arithmetic):
 
     def exact(self, for_vectors: str, for_scalars: str, *operands: Value) -> Value:
         return self._real_function(for_scalars, *operands)
+
+    def negative(self, value: Value) -> Value:
+        if not self.is_strict or not value.is_real:
+            return super().negative(value)
+        return joined([Value(part.type, f"es_negative({part.code})") for part in value.parts])
+
+    def absolute(self, value: Value) -> Value:
+        if not self.is_strict or not value.is_real or value.imaginary:
+            return super().absolute(value)
+        return Value(value.type, f"es_absolute({value.code})")
+
+    def multiply(self, left: Value, right: Value) -> Value:
+        """The two cross terms of a complex square are equal, so one product serves for both."""
+        if not left.imaginary or left != right:
+            return super().multiply(left, right)
+        infix, (a, b) = self.ops.infix, self.ops.kept(left).parts
+        real = infix(infix(a, "*", a), "-", infix(b, "*", b))
+        return joined([real, infix(number(2, a.type), "*", infix(a, "*", b))])
 
     def library(self, function: str, *operands: Value) -> Value:
         if operands[0].imaginary:

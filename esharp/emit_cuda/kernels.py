@@ -25,6 +25,7 @@ from esharp.ir.entities import INDEX, Attribute, Symbol
 from esharp.ir.expressions import Designator
 from esharp.options import Machine
 from esharp.residency.offers import GpuForm, GpuKernel
+from esharp.residency.walks import Walk, early_loads
 
 
 class PrintedKernel:
@@ -70,7 +71,19 @@ class PrintedKernel:
         for symbol, counter in zip(form.loop.indices, counters, strict=True):
             places.addresses.counters[symbol] = counter
             expressions.variables[symbol] = name(INDEX, counter)
-        self._each_element(out, counters, is_wide, lambda: control.body(form.loop.body))
+
+        def element() -> None:
+            if not self._is_batching(is_wide):
+                control.body(form.loop.body)
+                return
+            shared = "".join(f", &{part.code}" for total in variables for part in total.parts)
+            with places.scope():
+                for each in () if form.checks else early_loads(form.loop):
+                    expressions.converted(each, each.type)
+                with out.block(f"return [={shared}]()", "};"):
+                    control.body(form.loop.body)
+
+        self._each_element(out, counters, is_wide, element)
         for fold, member, total in zip(totals.folds, totals.members, variables, strict=True):
             if not is_wide:
                 control.across_block(fold, total)
@@ -78,6 +91,9 @@ class PrintedKernel:
             with out.block("if (es_thread() == 0)"):
                 places.memory.write(Place(partial), total)
         return out.lines
+
+    def _is_batching(self, is_wide: bool) -> bool:
+        return self.kernel.walk is Walk.BATCHING and not is_wide
 
     def _each_element(
         self, out: Writer, counters: Sequence[str], is_wide: bool, body: Callable[[], None]
@@ -87,8 +103,11 @@ class PrintedKernel:
             ("blockIdx.x", "gridDim.x") if is_wide else ("es_first_in_row()", "es_step_in_row()")
         )
         along = f"for (int64_t {first} = {start} + 1L; {first} <= {length}; {first} += {step})"
+        end = "}"
+        if self._is_batching(is_wide):
+            along, end = f"es_in_batches({length}, [&](const int64_t {first})", "});"
         if not others:
-            with out.block(along):
+            with out.block(along, end):
                 body()
             return
         rows = " * ".join(counts)
@@ -99,7 +118,7 @@ class PrintedKernel:
                 position = "es_row" + "".join(f" / {each}" for each in counts[:axis])
                 position += f" % {counts[axis]}" if axis < len(others) - 1 else ""
                 out.line(f"const int64_t {counter} = {position} + 1;")
-            with out.block(along):
+            with out.block(along, end):
                 body()
 
     def _parameter(self, given: Field, *, is_wide: bool) -> str:

@@ -106,7 +106,8 @@ class Launch:
         out.lines += totals.definition(self._printed.structures)
         out.lines += totals.combining_function(self._expressions)
         with out.block(f"void {self._offer.call.name}({', '.join(operands.parameters())})"):
-            names = ", ".join(f'"{each}"' for each in kernel.symbols)
+            narrow, *wide = (f'"{each}"' for each in kernel.symbols)
+            names = ", ".join([narrow, f"ES_{kernel.walk.name}", *wide])
             preference = ", true" if kernel.prefers_wide else ""
             out.line(f"static es_kernel es_which = {{0, {names}{preference}}};")
             out.line(f"es_which.site = ES_SITE({self._offer.site});")

@@ -19,8 +19,8 @@ STRAYED = "es_strayed"  # the parameter through which a kernel says that a check
 
 
 class DevicePlaces(Places):
-    checks: Mapping[tuple[Step, Designator], Mapping[int, tuple[Index, Index]]]
-    step: Step  # the one that is being printed
+    checks: Mapping[tuple[Step | None, Designator], Mapping[int, tuple[Index, Index]]]
+    step: Step | None = None  # the one that is being printed
     _followed: Designator | None = None  # the component whose descriptor is being read
 
     def _place(self, source: Designator, is_linear: bool, lane: str = "") -> Place:

@@ -41,6 +41,7 @@ from esharp.residency.accesses import Access, accesses_in
 from esharp.residency.footprints import Footprint, Link, Touch, links_of
 from esharp.residency.invariants import LaunchInvariants
 from esharp.residency.local_arrays import Home, homes_of_arrays, shared_loops
+from esharp.residency.walks import Walk, walk_for
 
 _WARP = 32
 _MOST_PARAMETERS = 500  # of 8 bytes, beside the context, in the 4,096 that every GPU takes
@@ -56,7 +57,7 @@ class GpuForm:
         self.homes: dict[Symbol, Home]
         self.homes, self.scratch_bytes = homes_of_arrays(loop.body, self.invariants)
         # Each subscript that the kernel compares with its bounds: how far it goes, and may go.
-        self.checks: dict[tuple[Step, Designator], dict[int, tuple[Index, Index]]] = {}
+        self.checks: dict[tuple[Step | None, Designator], dict[int, tuple[Index, Index]]] = {}
         for each in self.accesses if checks_bounds else ():
             for axis in self.footprint.axes_to_check(each):
                 distance = distances(each.place.parts[: each.host_parts])[axis]
@@ -79,6 +80,7 @@ class GpuKernel:
     symbol: str
     forms: Sequence[GpuForm]  # the narrow one first
     prefers_wide: bool
+    walk: Walk  # of the narrow form
     is_strict: bool
     outline: Outline  # a launch adds its own operands to it
     # Its parameters, in this order. An array that may have gaps is followed by its strides.
@@ -210,7 +212,8 @@ def gpu_kernel(
         check_gpu_storage(outline.storage)
         prefers_wide = len(forms) > 1 and not ways[0].has_outer_lanes
         parameters = tuple(outline.values), tuple(outline.storage)
-        return GpuKernel(symbol, forms, prefers_wide, setting.is_strict, outline, *parameters)
+        walk = Walk.PLAIN if is_for_python else walk_for(loops[0])
+        return GpuKernel(symbol, forms, prefers_wide, walk, setting.is_strict, outline, *parameters)
 
     narrow = next(each.loop for each in ways if each.has_outer_lanes)
     wide = next((each.loop for each in ways if shared_loops(each.loop.body)), None)

@@ -200,6 +200,7 @@ void es_note_bytes(int site, int64_t to_device, int64_t to_host);
 /* ---- device_setting.c ---- */
 
 extern enum es_device_setting { ES_ANY_DEVICE, ES_CPU_DEVICE, ES_CUDA_DEVICE } es_device_setting;
+extern int es_gpu_start_ms;
 
 void es_read_device_setting(void);
 

@@ -66,6 +66,11 @@ def test_auto_opens_no_gpu_for_work_that_does_not_repay_its_copies(tmp_path):
     assert not calls(tmp_path / "log")
 
 
+def test_auto_opens_no_gpu_for_a_run_that_is_shorter_than_opening_it(heavy, tmp_path):
+    run = run_with(heavy, environment(log=tmp_path / "log") | {"ESHARP_GPU_START_MS": ""})
+    assert run.tiers == {"simd"} and not calls(tmp_path / "log")
+
+
 def test_cpu_leaves_the_driver_alone(heavy, tmp_path):
     run = on_gpu(heavy, "cpu", log=tmp_path / "log")
     assert run.tiers == {"simd"} and not calls(tmp_path / "log")
@@ -119,6 +124,8 @@ def test_a_site_that_does_not_fit_runs_on_the_cpu_with_one_warning(heavy, device
 def test_a_bad_device_setting(heavy):
     run = run_with(heavy, {"ESHARP_DEVICE": "gpu"})
     assert run.status == 1 and "must be auto, cpu or cuda, not 'gpu'" in run.errors
+    run = run_with(heavy, {"ESHARP_GPU_START_MS": "0.5"})
+    assert run.status == 1 and "a whole number of milliseconds, not '0.5'" in run.errors
 
 
 def test_cuda_for_a_program_that_has_no_kernels(tmp_path):

@@ -122,7 +122,25 @@ def test_more_rows_than_a_grid_has_and_more_elements_than_32_bits_count(tmp_path
     """
     assert agree_on_gpu(text, tmp_path).tier("tall = 1") == "cuda"
     kernel = kernels_of("integer(1) :: a(2_8**31 + 5)\na = a + 1\nend")
-    assert "for (int64_t i = es_first_in_row() + 1L; i <= 2147483653L;" in kernel
+    assert "es_in_batches(2147483653L, [&](const int64_t i)" in kernel
+
+
+def test_threads_that_take_a_batch_of_elements(tmp_path):
+    text = """
+        integer, parameter :: n = 2**19 + 77, m = 515
+        integer, allocatable :: a(:), b(:), u(:, :), v(:, :)
+        integer :: i
+        a = [(mod(i, 1009), i = 1, n)]
+        b = a(n:1:-1)
+        a = 3 * a - b
+        u = reshape(a, [m, 1031], b)
+        v = u
+        v(2:, 2:) = v(2:, 2:) * u(:m - 1, 2:) + u(2:, :1030)
+        print *, sum(a * int(b, 8)), sum(v * int(u, 8)), a(n), v(m, 1031)
+        end
+    """
+    run = agree_on_gpu(text, tmp_path)
+    assert run.tier("a = 3 * a - b") == run.tier("v(2:, 2:) =") == "cuda"
 
 
 def test_names_that_cpp_and_cuda_have_taken(tmp_path):

@@ -1,15 +1,13 @@
 /* Under ESHARP_DEVICE=auto, whether a launch is worth making.
 
-   The rates are those of a nominal machine, not measured, so that a program makes the same choices,
-   and so prints the same bits, in every run and with any number of threads. */
+   The rates are those of a nominal machine, and nothing is timed, so that a program makes the same
+   choices, and so prints the same bits, in every run and with any number of threads. */
 #include "device.h"
 
 /* Cycles are those of scalar code on one core. */
 static const double CORE_CYCLES = 1.2e10, TEAM_CYCLES = 1e11, TEAM_START = 2e-6, CPU_BYTES = 4e10;
 static const double GPU_CYCLES = 3e12, GPU_THREAD_CYCLES = 5e8, GPU_BYTES = 8e11, LAUNCH = 5e-6;
 static const double COPY_BYTES = 1.2e10, COPY_START = 1e-5;
-/* Opening a GPU takes a tenth of a second or more, as gfortran's code would for this much. */
-static const double CYCLES_WORTH_OPENING = 2e8;
 
 static double longer(double a, double b) { return a > b ? a : b; }
 static double copying(int64_t bytes) { return bytes ? COPY_START + bytes / COPY_BYTES : 0; }
@@ -28,12 +26,16 @@ static double saving(const es_launch *launch, double bytes) {
   return longer(one_core < team ? one_core : team, bytes / CPU_BYTES) - gpu;
 }
 
-/* A quick test for while the GPU is closed. No cycle moves more than a complex number. */
+/* A quick test for while the GPU is closed. We cannot know how much work is to come, so we open it
+   once it would have saved what opening costs. That at worst doubles the time of the best choice. */
 bool es_may_repay(const es_launch *launch) {
-  static _Thread_local double cycles_seen;
-  if (saving(launch, 16 * cycles_of(launch)) <= 0 && saving(launch, 0) <= 0) return false;
-  cycles_seen += cycles_of(launch);
-  return cycles_seen >= CYCLES_WORTH_OPENING;
+  static _Thread_local double passed_up;
+  double bytes = 0;
+  for (int each = 0; each < launch->operand_count; each++) bytes += launch->operands[each].element_size;
+  double saved = saving(launch, bytes * launch->row * launch->rows);
+  if (saved <= 0) return false;
+  passed_up += saved;
+  return 1e3 * passed_up >= es_gpu_start_ms;
 }
 
 typedef struct {

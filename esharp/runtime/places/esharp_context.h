@@ -3,6 +3,10 @@
 #define ESHARP_CONTEXT_H
 
 enum { ES_BLOCK = 256, ES_WARP = 32 };
+/* The elements that one thread of a batching kernel takes at once. */
+enum { ES_BATCH = 4 };
+/* What a kernel wants of its grid. The elements of a diverging one leave an inner loop apart. */
+typedef enum { ES_PLAIN, ES_BATCHING, ES_DIVERGING } es_walk;
 /* A block of the matrix product makes a square of the result that is this wide. */
 enum { ES_TILE = 64 };
 

@@ -59,6 +59,25 @@ ES_FUNCTION int64_t es_block() { return (int64_t)blockIdx.y * gridDim.x + blockI
 ES_FUNCTION int es_thread() { return threadIdx.y * blockDim.x + threadIdx.x; }
 ES_FUNCTION int es_threads() { return blockDim.x * blockDim.y; }
 
+/* One load in each thread does not keep the memory busy. So where threads are fewer than elements,
+   a warp takes ES_BATCH runs of 32, and has all their loads in flight at once.
+   `load` reads an element's operands, and returns a function that does the rest. */
+template <class Load> ES_FUNCTION void es_in_batches(int64_t length, Load load) {
+  static_assert(ES_BATCH == 4, "the batch below is written out");
+  const int64_t first = es_first_in_row(), step = es_step_in_row();
+  const bool batches = blockDim.x >= ES_WARP && step < length;
+  const int64_t batched = batches ? length & -(ES_BATCH * ES_WARP) : 0;
+#pragma unroll 1
+  for (int64_t i = (first & -ES_WARP) * ES_BATCH + (first & (ES_WARP - 1)); i < batched;
+       i += step * ES_BATCH) {
+    auto a = load(i + 1), b = load(i + ES_WARP + 1);
+    auto c = load(i + 2 * ES_WARP + 1), d = load(i + 3 * ES_WARP + 1);
+    a(), b(), c(), d();
+  }
+#pragma unroll 1
+  for (int64_t i = batched + first; i < length; i += step) load(i + 1)();
+}
+
 /* ---- Reductions. Every thread of the block must make each of these calls ---- */
 
 template <class To, class From> ES_FUNCTION To es_bits(From value) {
@@ -145,6 +164,18 @@ ES_FUNCTION float ES_ROUNDED(float x) { return __int_as_float(__float_as_int(x) 
 
 ES_FUNCTION double ES_ROUNDED(double x) {
   return __hiloint2double(__double2hiint(x), __double2loint(x) ^ es_zero);
+}
+
+/* A GPU negates by arithmetic, which drops the sign of a NaN. These change the sign bit alone. */
+ES_FUNCTION float es_negative(float x) { return __int_as_float(__float_as_int(x) ^ (INT32_MIN | es_zero)); }
+ES_FUNCTION float es_absolute(float x) { return __int_as_float(__float_as_int(x) & (INT32_MAX ^ es_zero)); }
+
+ES_FUNCTION double es_negative(double x) {
+  return __hiloint2double(__double2hiint(x) ^ (INT32_MIN | es_zero), __double2loint(x));
+}
+
+ES_FUNCTION double es_absolute(double x) {
+  return __hiloint2double(__double2hiint(x) & (INT32_MAX ^ es_zero), __double2loint(x));
 }
 
 ES_FUNCTION float es_erfc_scaled_float(float x) { return erfcxf(x); }

@@ -101,6 +101,7 @@ typedef struct {
 typedef struct {
   int site;
   const char *name;
+  es_walk walk;
   const char *wide_name; /* of the form that gives an element a whole block, if there is one */
   bool prefers_wide;     /* that form reads memory in a better order */
   void *function, *wide_function;

@@ -9,6 +9,7 @@
 enum { MOST_ALONG_X = INT32_MAX, MOST_ALONG_Y = 65535 };
 /* Changing any of these changes the last bits of real reductions. */
 enum { REDUCING_BLOCKS = 1024, SCRATCH_BYTES = 256 << 20, ELEMENTS_THAT_FILL_A_GPU = 1 << 15 };
+enum { ELEMENTS_WORTH_BATCHING = 1 << 19, BATCHING_WIDTH = 64, PATCH_WIDTH = 8, PATCH_HEIGHT = 16 };
 
 /* ---- The grid, which depends on the sizes alone ---- */
 
@@ -30,26 +31,38 @@ static bool is_wide(const es_launch *launch) {
   return kernel->prefers_wide || launch->row * launch->rows < ELEMENTS_THAT_FILL_A_GPU;
 }
 
+/* How many threads go along a row. */
+static int64_t threads_for_row(const es_launch *launch) {
+  bool batches = launch->kernel->walk == ES_BATCHING && launch->row >= ES_BATCH * ES_WARP &&
+                 launch->row * launch->rows >= ELEMENTS_WORTH_BATCHING;
+  return batches ? es_divide_up(launch->row, ES_BATCH) : launch->row;
+}
+
+/* Short rows share a block. A block has whole warps, and a kernel of rank 1 no second axis. */
+static es_extents block_of(const es_launch *launch, int64_t threads) {
+  int64_t most = launch->scratch_bytes ? ES_WARP : ES_BLOCK, widest = most;
+  /* Neighbouring rows often read the same lines, or leave a loop at about the same time. */
+  if (threads < launch->row && launch->rows >= ES_BLOCK / BATCHING_WIDTH) widest = BATCHING_WIDTH;
+  if (launch->kernel->walk == ES_DIVERGING && launch->rows >= PATCH_HEIGHT)
+    widest = PATCH_WIDTH, most = es_least(most, PATCH_WIDTH * PATCH_HEIGHT);
+  int64_t width = power_of_two_for(threads, launch->rows == 1 ? ES_WARP : 1, widest);
+  return (es_extents){width, power_of_two_for(launch->rows, es_divide_up(ES_WARP, width), most / width)};
+}
+
 static shape shape_of(const es_launch *launch) {
   if (launch->tiles_down) {
     es_extents grid = {launch->tiles_down, es_least(launch->tiles_across, MOST_ALONG_Y)};
     return (shape){.grid = grid, .block = {ES_BLOCK, 1}};
   }
   shape s = {is_wide(launch)};
-  es_extents at_once = {1, 1}; /* the elements of one block */
-  if (s.is_wide) {
-    s.block = (es_extents){power_of_two_for(launch->width, ES_WARP, ES_BLOCK), 1};
-  } else {
-    /* Short rows share a block. A block has whole warps, and a kernel of rank 1 no second axis. */
-    int64_t most = launch->scratch_bytes ? ES_WARP : ES_BLOCK;
-    at_once.x = power_of_two_for(launch->row, launch->rows == 1 ? ES_WARP : 1, most);
-    at_once.y = power_of_two_for(launch->rows, es_divide_up(ES_WARP, at_once.x), most / at_once.x);
-    s.block = at_once;
-  }
+  int64_t along_row = s.is_wide ? launch->row : threads_for_row(launch);
+  s.block = s.is_wide ? (es_extents){power_of_two_for(launch->width, ES_WARP, ES_BLOCK), 1}
+                      : block_of(launch, along_row);
+  es_extents at_once = s.is_wide ? (es_extents){1, 1} : s.block; /* the elements of one block */
   int64_t most = launch->combine ? REDUCING_BLOCKS : INT64_MAX, each = at_once.x * at_once.y;
   if (launch->scratch_bytes)
     most = es_least(most, es_most(SCRATCH_BYTES / launch->scratch_bytes / each, 1));
-  s.grid.x = es_least(es_divide_up(launch->row, at_once.x), es_least(most, MOST_ALONG_X));
+  s.grid.x = es_least(es_divide_up(along_row, at_once.x), es_least(most, MOST_ALONG_X));
   s.grid.y = es_least(es_divide_up(launch->rows, at_once.y), es_least(most / s.grid.x, MOST_ALONG_Y));
   s.blocks = (int64_t)s.grid.x * s.grid.y;
   s.elements_at_once = s.blocks * each;
