@@ -164,6 +164,11 @@ API cuCtxCreate_v2(Context **context, unsigned flags, int device) {
   return push(*context);
 }
 
+/* What CUDA 13's header calls. */
+API cuCtxCreate_v4(Context **context, void *parameters, unsigned flags, int device) {
+  return parameters ? INVALID_VALUE : cuCtxCreate_v2(context, flags, device);
+}
+
 static Result destroy(Context *context) {
   TRY(check_handle(context));
   TRY(drop_reference(context));
