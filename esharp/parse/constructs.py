@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeGuard
 
+from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import (
     UNKNOWN,
@@ -165,7 +166,8 @@ class BodyReader:
             start, stop, step = _bounds(control.cut(2).split(), typer)
             if not isinstance(variable, Symbol) or variable.type.category is not Category.INTEGER:
                 return self._unmodelled_loop(phrase, env, label)
-            counted = Range(variable, start, stop, step)
+            start, stop = _truncated(start, variable), _truncated(stop, variable)
+            counted = Range(variable, start, stop, step and _truncated(step, variable))
         elif control.word() == "concurrent":
             header, locality = control.cut(1).group()
             ranges, mask, inner = _concurrent_header(header, typer)
@@ -277,6 +279,11 @@ def _open(phrase: Phrase, env: Environment) -> Environment:
     inner = env.construct(phrase.name or "")
     inner.scope.header = phrase.source
     return inner
+
+
+def _truncated(bound: Expr, counter: Symbol) -> Expr:
+    """Fortran 77 allows a real, as in `do i = 2, sqrt(x)`."""
+    return make.convert(bound, counter.type) if bound.type.category is Category.REAL else bound
 
 
 def _bounds(written: list[Tokens], typer: Typer) -> tuple[Expr, Expr, Expr | None]:

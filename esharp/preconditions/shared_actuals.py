@@ -61,6 +61,7 @@ def overlap_of_arguments(program: Program) -> Overlap:
         )
         reached = outer_arrays(callee) if callee and arrays else ()
         is_twice = is_twice or (callee is not None and _shares_a_scalar(callee, pairs, graph))
+        is_twice = is_twice or _passes_own_element(pairs, graph)
         if is_twice or any(_is_same(selected(x).root, each) for x, _ in arrays for each in reached):
             # The callee may hand the arrays on to any other procedure.
             is_concurrent = any(map(_has_concurrent_loop, named.values()))
@@ -109,6 +110,18 @@ def _shares_a_scalar(callee: Scope, pairs: list[Pair], graph: CallGraph) -> bool
             if len(used) > 1 and any(x.root in used and at for x, at in effects.writes.items()):
                 return True
     return False
+
+
+def _passes_own_element(pairs: list[Pair], graph: CallGraph) -> bool:
+    """As in `call scale(a, a(1))`, where the optimiser would read the scalar only once."""
+    places = [(dummy, x) for dummy, x in pairs if dummy and isinstance(x, Designator)]
+    scalars = [x for dummy, x in places if not dummy.rank and not dummy.has(Attribute.VALUE)]
+    return any(
+        may_meet(selected(array), selected(each)) and graph.stores_to(dummy)
+        for dummy, array in places
+        if dummy.rank
+        for each in scalars
+    )
 
 
 def _may_pass_array(dummy: Symbol | None, actual: Designator) -> bool:

@@ -123,6 +123,13 @@ contains
       y(i) = halved(x, i, 1) + i
     end do
   end subroutine
+
+  subroutine real_bounds(x)
+    do i = x / 7, 3 * x, sqrt(x) / 5 ! simd
+      b(i) = i
+    end do
+    print *, i
+  end subroutine
 end module
 
 function last_doubled(x, n)
@@ -151,6 +158,8 @@ program leftovers
   call show
   call past_a_member
   call past_a_dummy(b(1), b(2), 800)
+  call show
+  call real_bounds(250.5)
   call show
   print *, last_doubled(numbers, 300)
 end program

@@ -84,6 +84,12 @@ contains
     real, intent(in) :: x(9), y(9)
     dot = sum(x * y)
   end function
+  subroutine divide(x, s)
+    real :: x(9)
+    do i = 1, 9
+      x(i) = x(i) / s
+    end do
+  end subroutine
   subroutine swap(x, y)
     real :: x, y
   end subroutine
@@ -103,6 +109,8 @@ end
         ("call copy(a, h)", False),
         ("print *, dot(a, a)", False),
         ("call swap(a(1), a(2))", False),
+        ("call divide(a, b(1))", False),
+        ("call divide(a, a(1))", True),
         ("call copy(c(:, 1), c(:, 2))", False),
         ("call copy(c(:, 1), c(:, j))", True),
         ("call copy(a(1), a(2))", True),
