@@ -19,6 +19,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from esharp.analysis.effects import CallGraph
+from esharp.analysis.entry_points import dummies_not_passed
 from esharp.analysis.facts import Facts
 from esharp.analysis.surveys import survey_of
 from esharp.elemental.cases import in_each_case
@@ -65,6 +66,10 @@ def with_calls_kept(facts: Facts, sites: FoundSites, site: Site) -> Lowered:
 
 
 def _loop(facts: Facts, site: Site) -> Lowered:
+    # A site reads scalars ahead of its loop, under no condition.
+    for dummy in dummies_not_passed(site.statement, site.scope, facts.graph):
+        message = f"it names {dummy.name}, which one of the entries that lead to it does not have"
+        raise Refusal(Reason.UNSUPPORTED, message)
     if isinstance(site.statement, Do):
         survey = survey_of(site.statement.body)
         check_effects(site.statement, survey, facts.graph)

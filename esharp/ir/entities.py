@@ -288,6 +288,8 @@ class Scope:
     # Set if names that we cannot list may be visible here, as after USE of an unseen module.
     hidden_names: UnknownName | None = None
     common_blocks: dict[str, list[Symbol]] = field(default_factory=dict, repr=False)  # in order
+    # By the start of each ENTRY statement.
+    dummies_of_entries: dict[int, list[Symbol]] = field(default_factory=dict, repr=False)
     renames_a_block: bool = False  # BIND(C) gives one of those another name for the linker
     unknown_locals: list[UnknownName] = field(default_factory=list, repr=False)  # declared here
     # Names in statement functions, namelists and unread declarations, of which we keep no tree.

@@ -307,8 +307,8 @@ def _declare_arguments(
         name, *others = (token.word for token in entry.rest.items if token.kind == "name")
         width = entry.rest.at(1).width if entry.rest.word(1) == "(" else 0
         dummies = entry.rest.cut(2, width).outer_names()
-        for dummy in dummies:
-            argument(dummy, Attribute.DUMMY)
+        passed = [argument(dummy, Attribute.DUMMY) for dummy in dummies]
+        env.scope.dummies_of_entries[entry.source.start] = passed
         if procedure.result:  # the results of all entries share their storage
             suffix = others[len(dummies) :]
             result = suffix[suffix.index("result") + 1] if "result" in suffix[:-1] else name

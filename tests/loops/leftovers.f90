@@ -141,6 +141,20 @@ function last_doubled(x, n)
   end do
 end function
 
+subroutine update(x, n, job)
+  integer :: x(n)
+  entry scaled_update(x, n, job, k)
+  do i = 1, n ! serial
+    if (job == 2) x(i) = k * x(i)
+    x(i) = x(i) + 1
+  end do
+  return
+  entry shifted(x, n, m)
+  do i = 1, n ! simd
+    x(i) = x(i) + m
+  end do
+end subroutine
+
 program leftovers
   use habits
   integer :: numbers(300) = 4
@@ -161,5 +175,8 @@ program leftovers
   call show
   call real_bounds(250.5)
   call show
+  call update(numbers, 300, 1)
+  call scaled_update(numbers, 300, 2, 3)
+  call shifted(numbers, 300, 5)
   print *, last_doubled(numbers, 300)
 end program
