@@ -103,3 +103,34 @@ def test_one_field_of_many_records_is_no_edge(rows, tier):
     loops = "do j = 1, n; do i = 1, n; u(1, i, j) = 1; end do; end do"
     site, *_ = explain(f"subroutine s(u, n)\nreal :: u({rows}, n, n)\n{loops}\nend").sites
     assert site.cpu == tier
+
+
+def test_a_nest_of_dot_products_is_not_left_to_gfortrans_vectoriser():
+    site, *_ = explain("""subroutine s(a, p, e)
+        real(8) :: a(32, 16), p(32, 16, 8), e(32, 8)
+        do n = 1, 16
+          do m = 1, 32
+            a(m, n) = dot_product(p(m, n, :), e(m, :))
+          end do
+        end do
+        end""").sites
+    assert (site.cpu, codes(site)) == ("simd", [])
+
+
+def test_a_loop_over_levels_keeps_the_threads_for_its_calls():
+    scramble = "\n".join(f"seed = modulo(seed * 31 + {n}, 1009)" for n in range(620))
+    site, *_ = explain(f"""subroutine s(u, v)
+        integer :: u(90000, 8), v(90000, 8)
+        do k = 1, 8
+          call transform(u(:, k))
+          v(:, k) = u(:, k)**2 / 3 + v(:, k) / 7
+        end do
+        contains
+        subroutine transform(x)
+          integer :: x(90000), seed
+          seed = x(7)
+          {scramble}
+          x(1) = seed
+        end subroutine
+        end""").sites
+    assert site.cpu == "threads"
