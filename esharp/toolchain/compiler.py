@@ -23,7 +23,8 @@ from esharp.toolchain.locations import (
 )
 
 _NEEDED = f"gfortran {OLDEST_VERSION} or later, with its C compiler"
-_ABOUT_OUR_FLAGS = re.compile(rb"f951: Warning: Flag '-fmax-stack-var-size=65536' overwrites .*\n")
+# It speaks of a flag, or marks a place with a number.
+_OF_THE_FRONT_END = re.compile(rb"^f951: Warning: |Warning: .* at \(1\)")
 
 
 class CommandFailed(Exception):
@@ -75,9 +76,10 @@ class Compiler:
         return run_command([self.path, *map(str, arguments), *self.extra_flags], cwd)
 
     def warns(self, *arguments: str | Path, cwd: Path | None = None) -> bool:
-        """As `run`, but tells whether the compiler had anything to say of the source."""
+        """As `run`, but tells whether the compiler had more to say than -fsyntax-only would."""
         said = _finished([self.path, *map(str, arguments), *self.extra_flags], cwd).stderr
-        return bool(_ABOUT_OUR_FLAGS.sub(b"", said))
+        warnings = [each for each in said.splitlines() if b"arning: " in each]
+        return not all(map(_OF_THE_FRONT_END.search, warnings)) if warnings else bool(said)
 
 
 def managed_prefix() -> Path:

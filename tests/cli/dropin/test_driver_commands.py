@@ -8,6 +8,8 @@ from support import codes
 
 from esharp.cli.dropin.arguments import Command, response_file
 from esharp.parse.summaries.module_files import read_module_file
+from esharp.toolchain.compiler import find_compiler
+from esharp.toolchain.flags import OPENMP_HOST
 
 FILL = """\
 program fill
@@ -163,6 +165,19 @@ def test_an_optimised_file_with_kernels_is_optimised_once(builder, flags):
     assert made.read_text() == dependencies
     builder.ours("out.o")
     assert builder.run()[1]
+
+
+@pytest.mark.parametrize(
+    ("statement", "flags", "is_news"),
+    [
+        ("if (a(1)) 1, 1, 1", (), False),
+        ("a(1) = 0", OPENMP_HOST, False),
+        ("a(1) = x\nif (a(1)) 1, 1, 1", ("-Wuninitialized",), True),
+    ],
+)
+def test_only_the_optimisers_warnings_need_a_full_compilation(tmp_path, statement, flags, is_news):
+    (tmp_path / "s.f90").write_text(f"subroutine s(a)\nreal a(9)\n{statement}\n1 return\nend\n")
+    assert find_compiler().warns("-O2", *flags, "-c", "s.f90", cwd=tmp_path) == is_news
 
 
 @pytest.mark.parametrize(
