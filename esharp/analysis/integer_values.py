@@ -29,7 +29,6 @@ Values = Mapping[Symbol, Index]  # of the scalars that the loop defines
 _MOST_TERMS, _MOST_DEGREE, _MOST_NODES = 48, 5, 80
 # A greater multiple may be meant to overflow: in a dividend of 32 bits, and anywhere else.
 _TAME_IN_A_HASH, _TAME = 16, 1 << 20
-_DIVISOR_OF_A_HASH = 1 << 12
 _LONGEST_CHAIN = 3  # of choices whose cases are kept
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "/=": "==", "==": "/="}
 _DIVISIONS = ("/", "quotient", "mod", "remainder", "modulo", "wrap")
@@ -224,8 +223,6 @@ class Integers:
                 operands = [self.of(each, values) for each in inner]
                 is_hash = self.has_short_product and name in ("mod", "modulo")
                 most = _TAME_IN_A_HASH if is_hash else _TAME
-                if name == "/" and self._takes_upper_bits(*operands):
-                    return self.operation(name, [self._stand_in(operands[0]), operands[1]])
                 if all(_is_tame(each, most) for each in operands):
                     return self.operation(name, operands)
                 if not self._varies(expr):
@@ -238,12 +235,6 @@ class Integers:
         if isinstance(expr, Designator) and self._is_steady(expr) and not expr.substring:
             return self._element(expr, values)
         return self._guess()
-
-    def _takes_upper_bits(self, dividend: Index, divisor: Index) -> bool:
-        """As the hash `i * factor / 2**24` does, whose product is meant to wrap round."""
-        is_large = abs(divisor.constant or 0) >= _DIVISOR_OF_A_HASH
-        products = Index(each for each in dividend.terms if len(each[1]) > 1)
-        return is_large and self.has_short_product and self.moves(products)
 
     def _stand_in(self, value: Index) -> Index:
         """For a value that may have wrapped round."""

@@ -130,17 +130,6 @@ contains
     end do
     print *, i
   end subroutine
-
-  subroutine hashed(factor)
-    integer :: factor
-    real :: buckets(-128:127)
-    buckets = 0
-    do i = 1, 3000
-      k = i * factor
-      buckets(k / 2**24) = sqrt(buckets(k / 2**24) + i)
-    end do
-    b(:256) = buckets
-  end subroutine
 end module
 
 function last_doubled(x, n)
@@ -185,8 +174,6 @@ program leftovers
   call past_a_dummy(b(1), b(2), 800)
   call show
   call real_bounds(250.5)
-  call show
-  call hashed(1640531527 + int(b(1)))
   call show
   call update(numbers, 300, 1)
   call scaled_update(numbers, 300, 2, 3)
