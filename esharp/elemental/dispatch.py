@@ -22,12 +22,12 @@ from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, UNKNOWN, Attribute, DerivedType, Procedure, Symbol
 from esharp.ir.existence import has_storage
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic, Part, ProcedureName
+from esharp.ir.implicit_calls import fits
 from esharp.ir.indices import lower_bound
 from esharp.ir.loops import Loop, ParallelLoop
 from esharp.ir.members import joined
 from esharp.ir.queries import INDIRECT, is_polymorphic, may_fault, scalar_symbol
 from esharp.ir.walk import all_expressions, all_steps, children, descendants, with_children
-from esharp.parse.linking import fits
 from esharp.reasons import Reason, Refusal
 
 Answer = TypeVar("Answer", bound=Hashable)

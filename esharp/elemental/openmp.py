@@ -153,6 +153,6 @@ def _may_be_copied(symbol: Symbol, region: Governed) -> bool:
     if symbol in copied or symbol.has(Attribute.ALIAS):
         return True
     if symbol.has(Attribute.COMMON):  # the region may know it by another name, or by its block's
-        return "/" in directive.source.text or any(each.may_be_in_common for each in copied)
+        return directive.copies_common or any(each.may_be_in_common for each in copied)
     is_of_module = symbol.owner is not None and symbol.owner.kind is ScopeKind.MODULE
     return not is_of_module and ("task" in directive.words or "taskloop" in directive.words)

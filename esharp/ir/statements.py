@@ -164,6 +164,7 @@ class Directive(Action):
     words: tuple[str, ...]  # its name, as ("end", "parallel", "do")
     clauses: tuple[str, ...] = ()  # their names, but DEFAULT with its value: "default(none)"
     copied: tuple[Symbol, ...] = ()  # those of which its clauses make private copies
+    copies_common: bool = False  # those clauses may also name a whole COMMON block
     discarded: tuple[Symbol, ...] = ()  # those whose copies nothing reads once it has ended
 
     @property

@@ -291,7 +291,7 @@ def _directive(phrase: Phrase, typer: Typer) -> Statement:
     private = (each for name, x in clauses if name == "private" for each in x.outer_names())
     discarded = tuple(each for each in map(typer.env.variable, private) if isinstance(each, Symbol))
     found = Directive(phrase.source, "!$omp", words=words, clauses=tuple(names), copied=copied)
-    return replace(found, discarded=discarded)
+    return replace(found, discarded=discarded, copies_common=any("/" in x.joined for x in lists))
 
 
 def _wait(phrase: Phrase, typer: Typer) -> Statement:

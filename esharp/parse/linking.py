@@ -9,12 +9,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from esharp.ir.entities import UNKNOWN, Attribute, Category, Procedure, Scope, Shape, Symbol
-from esharp.ir.expressions import Call, Designator, Expr
-from esharp.ir.queries import INDIRECT
+from esharp.ir.entities import UNKNOWN, Attribute, Procedure, Scope, Symbol
+from esharp.ir.implicit_calls import CALLING_CONVENTION, fits
 from esharp.parse.environment import Environment, World
-
-_CALLING_CONVENTION = Attribute.VALUE | Attribute.OPTIONAL | Attribute.POLYMORPHIC | INDIRECT
 
 
 def link_separate_bodies(bodies: Iterable[Environment]) -> None:
@@ -71,26 +68,5 @@ def _outward(procedure: Procedure) -> list[object]:
     return [
         procedure.is_elemental,
         [each.name for each in dummies if has_keywords],
-        [(x.type, x.rank, x.shape, x.attributes & _CALLING_CONVENTION) for x in (*dummies, result)],
+        [(x.type, x.rank, x.shape, x.attributes & CALLING_CONVENTION) for x in (*dummies, result)],
     ]
-
-
-def fits(call: Call, body: Procedure) -> bool:
-    """Whether a call with no interface passes what the body takes."""
-    result = body.result or Symbol("", UNKNOWN)
-    if body.is_elemental or len(call.arguments) != len(body.dummies):
-        return False
-    if call.type != result.type or result.rank or result.has(_CALLING_CONVENTION):
-        return False
-    # The caller decides how long a string is that it gets back.
-    is_string = result.type.category is Category.CHARACTER
-    return not is_string and all(map(_takes, body.dummies, call.arguments))
-
-
-def _takes(dummy: Symbol, actual: Expr | None) -> bool:
-    if actual is None or dummy.has(_CALLING_CONVENTION) or dummy.type != actual.type:
-        return False
-    if not dummy.rank:
-        return not actual.rank
-    is_element = isinstance(actual, Designator) and actual.parts[-1].symbol.rank > 0
-    return dummy.shape in (Shape.EXPLICIT, Shape.ASSUMED_SIZE) and (actual.rank > 0 or is_element)

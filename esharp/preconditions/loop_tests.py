@@ -21,7 +21,7 @@ from esharp.analysis.overlap import may_alias, route_of, through_pointer
 from esharp.analysis.sharing import are_neighbours, may_be_associated
 from esharp.analysis.subscripts import column_axes
 from esharp.ir import make
-from esharp.ir.entities import LOGICAL, UNKNOWN, Attribute, Shape, Symbol
+from esharp.ir.entities import LOGICAL, UNKNOWN, Attribute, Symbol
 from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Part
 from esharp.ir.indices import Index, extent, extreme_of, index, lower_bound
 from esharp.ir.layouts import is_contiguous
@@ -262,8 +262,7 @@ class LoopTests:
         known = [list(map(self._ranges.known, self._ranges.extremes(each))) for each in block.axes]
         if all(all(each) for each in known):
             return [_hull([x for x in each if x]) for each in known]
-        has_descriptor = symbol.shape in (Shape.ASSUMED_SHAPE, Shape.DEFERRED)
-        return declared if has_descriptor else None
+        return None  # even a pointer's bounds: its target may go on past them
 
     def _span(self, block: _Block) -> Designator:
         touch = block.touches[0]

@@ -6,7 +6,7 @@ import pytest
 
 from esharp.ir.loops import Measure, ParallelLoop
 from esharp.ir.walk import all_steps
-from tests.support import agree, explain, passes_of
+from tests.support import agree, explain, gfortran_output, passes_of
 
 TESTED = Path(__file__).with_name("tested_arrays.f90")
 
@@ -161,3 +161,33 @@ def test_a_gather_needs_a_dry_run_only_if_a_caller_may_pass_one_array(actuals, l
     steps = list(all_steps(plan.host.lowered.body))
     assert sum(isinstance(each, ParallelLoop) for each in steps) == loops
     assert any(isinstance(each, Measure) for each in steps)
+
+
+def test_a_data_subscript_that_passes_the_end_of_a_pointer_or_a_section(tmp_path):
+    text = """
+        integer, target :: a(8000)
+        integer, pointer :: low(:), high(:)
+        integer :: k(4000), i, reach
+        low => a(:4000)
+        high => a(4001:)
+        do reach = 0, 3999, 3999
+          a = [(mod(i, 97), i = 1, 8000)]
+          k = [(i + reach, i = 1, 4000)]
+          do i = 1, 4000 ! pointers
+            high(i) = mod(3 * low(k(i)) + i, 1009)
+          end do
+          print *, sum(a)
+          call gather(a(:4000), a(4001:))
+          print *, sum(a)
+        end do
+        contains
+        subroutine gather(x, y)
+          integer :: x(:), y(:), j
+          do j = 1, 4000 ! sections
+            y(j) = mod(5 * x(k(j)) + j, 1009)
+          end do
+        end subroutine
+        end
+    """
+    run = agree(text, tmp_path, always_parallel=True, expected=gfortran_output(text, ["-O0"]))
+    assert [run.built.site(each).cpu for each in ("! pointers", "! sections")] == ["simd"] * 2

@@ -27,7 +27,7 @@ class Unknown:
 class Text:
     """A linear expression, or a condition on some."""
 
-    text: str
+    isl: str  # in the syntax of the integer set library
     unknowns: frozenset[Unknown] = frozenset()
 
 

@@ -130,7 +130,7 @@ class Outline:
             text = self._linear(step.value)
         elif not step.symbol.rank and step.value.type.category is Category.LOGICAL:
             text = self._condition(step.value)
-        self._names[step.symbol] = value, text if text and len(text.text) < _MOST_TEXT else None
+        self._names[step.symbol] = value, text if text and len(text.isl) < _MOST_TEXT else None
         if value.is_steady and has_at_most(whole := self._spelled_out(step.value), _MOST_NODES):
             self._steady[step.symbol] = whole
         elif value.is_steady:
@@ -240,7 +240,7 @@ class Outline:
 
     def _linear(self, expr: Expr) -> Text:
         terms = [(multiple, self._product(factors)) for multiple, factors in index(expr).terms]
-        texts = sorted(f"{multiple}*({x.text})" if x else str(multiple) for multiple, x in terms)
+        texts = sorted(f"{multiple}*({x.isl})" if x else str(multiple) for multiple, x in terms)
         return _joined(" + ".join(texts) or "0", *(x for _, x in terms if x))
 
     def _product(self, factors: tuple[Expr, ...]) -> Text | None:
@@ -261,11 +261,11 @@ class Outline:
             return self._mentioned(text)
         if isinstance(expr, Intrinsic) and expr.name in ("min", "max"):
             operands = [self._linear(each) for each in children(expr)]
-            return _joined(f"{expr.name}({', '.join(x.text for x in operands)})", *operands)
+            return _joined(f"{expr.name}({', '.join(x.isl for x in operands)})", *operands)
         if isinstance(expr, Binary) and expr.operator == "/":
             if (divisor := index(expr.right).constant) and divisor > 0:
                 x = self._linear(expr.left)  # it rounds towards zero
-                halves = f"floor(max({x.text}, 0)/{divisor}) + ceil(min({x.text}, 0)/{divisor})"
+                halves = f"floor(max({x.isl}, 0)/{divisor}) + ceil(min({x.isl}, 0)/{divisor})"
                 return _joined(halves, x)
         return self._unknown(self._value(expr), expr)
 
@@ -275,15 +275,15 @@ class Outline:
             return self._mentioned(text)
         if isinstance(expr, Unary):
             inner = self._condition(expr.operand)
-            return _joined(f"not ({inner.text})", inner) if expr.operator == ".not." else inner
+            return _joined(f"not ({inner.isl})", inner) if expr.operator == ".not." else inner
         if isinstance(expr, Binary) and expr.operator in (".and.", ".or."):
             left, right = self._condition(expr.left), self._condition(expr.right)
-            return _joined(f"({left.text}) {expr.operator[1:-1]} ({right.text})", left, right)
+            return _joined(f"({left.isl}) {expr.operator[1:-1]} ({right.isl})", left, right)
         if isinstance(expr, Binary) and all(map(_is_integer, children(expr))):
             left, right = self._linear(expr.left), self._linear(expr.right)
-            return _joined(f"{left.text} {_COMPARISONS[expr.operator]} {right.text}", left, right)
+            return _joined(f"{left.isl} {_COMPARISONS[expr.operator]} {right.isl}", left, right)
         truth = self._unknown(self._value(expr), make.merge(make.ONE, make.ZERO, expr))
-        return _joined(f"{truth.text} > 0", truth)
+        return _joined(f"{truth.isl} > 0", truth)
 
     def _unknown(self, value: _Value, expr: Expr) -> Text:
         if value.key not in self.unknowns:

@@ -65,7 +65,7 @@ class Sections:
         return Set(text, context=self._context)
 
     def along_last_axis(self, low: Text, high: Text) -> Set:
-        return self._set(f"{low.text} <= {self._axes[-1]} <= {high.text}", low, high)
+        return self._set(f"{low.isl} <= {self._axes[-1]} <= {high.isl}", low, high)
 
     def of(self, nodes: Sequence[Node]) -> Summary:
         total = Summary(self.none, self.none, self.none)
@@ -87,13 +87,13 @@ class Sections:
         match node:
             case Touched():
                 pairs = zip(self._axes, node.subscripts, strict=True)
-                equal = " and ".join(f"{axis} = {each.text}" for axis, each in pairs)
+                equal = " and ".join(f"{axis} = {each.isl}" for axis, each in pairs)
                 element = self._set(equal or "true", *node.subscripts)
                 if node.is_write:
                     return Summary(none, element, element if node.is_sure else none)
                 return Summary(element, none, none)
             case Filled():
-                run = f"{node.below.text} < e0 <= {node.last.text}"
+                run = f"{node.below.isl} < e0 <= {node.last.isl}"
                 return Summary(none, none, self._set(run, node.below, node.last))
             case Left():
                 return Summary(none, none, self.all, {node.label: none})
@@ -113,7 +113,7 @@ class Sections:
         if lone and lone == node.condition.unknowns:
             may_hold = may_fail = self.all
         else:
-            holds = self._set(node.condition.text, node.condition)
+            holds = self._set(node.condition.isl, node.condition)
             may_hold, may_fail = (
                 self.for_some(each, lone.__contains__) for each in (holds, holds.complement())
             )
@@ -145,12 +145,12 @@ class Sections:
             return Summary(exposed, stored, self.all if node.is_endless else self.none, sure_at)
         start, stop, step = node.counted
         name, ahead = counter.name, "<" if step > 0 else ">"
-        within = f"{start.text} {ahead}= {name} {ahead}= {stop.text}"
+        within = f"{start.isl} {ahead}= {name} {ahead}= {stop.isl}"
         if abs(step) > 1:
-            within += f" and ({name} - ({start.text})) mod {abs(step)} = 0"
+            within += f" and ({name} - ({start.isl})) mod {abs(step)} = 0"
         trips = self._set(within, start, stop, extra=name)
         if self._route in node.routes and all(x.value for x in start.unknowns | stop.unknowns):
-            long = self._set(f"{start.text} + {_LONG * step} {ahead}= {stop.text}", start, stop)
+            long = self._set(f"{start.isl} + {_LONG * step} {ahead}= {stop.isl}", start, stop)
             self.usual = self.usual if long.is_empty() else self.usual.intersect(long)
         sure = self.for_each(trip.sure, lambda x: varies(x) and x is not counter).intersect(trips)
         exposed = trip.exposed.intersect(trips)
@@ -165,7 +165,7 @@ class Sections:
         position = elements.find_dim_by_name(_PARAMETER, counter.name)
         elements = elements.set_dim_name(_PARAMETER, position, "then")
         now = Text(counter.name, frozenset([counter]))
-        elements = elements.intersect(self._set(f"then {ahead} {now.text}", now, extra="then"))
+        elements = elements.intersect(self._set(f"then {ahead} {now.isl}", now, extra="then"))
         return elements.project_out(_PARAMETER, elements.find_dim_by_name(_PARAMETER, "then"), 1)
 
     def for_some(self, elements: Set, is_free: Callable[[Unknown], bool]) -> Set:

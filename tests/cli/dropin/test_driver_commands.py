@@ -239,7 +239,9 @@ def test_kernels_that_differ_only_in_names_are_compiled_once(builder):
         end
         """
     )
-    builder.ours("-c", "twins.f90", ESHARP_OPTIONS="--target cpu --always-parallel --keep")
+    builder.ours(
+        "-c", "twins.f90", ESHARP_OPTIONS="--target cpu --always-parallel --keep --loops off"
+    )
     builder.ours("twins.o")
     assert builder.run()[0] == builder.expected("twins.f90")
     kernels = (builder.folder / "twins.o.esharp" / "kernels.c").read_text()
