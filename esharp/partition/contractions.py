@@ -42,6 +42,7 @@ from esharp.ir.walk import (
     with_children,
 )
 from esharp.partition.cost import operation_cycles, operations
+from esharp.partition.write_backs import stored_back
 from esharp.records import frozen
 
 _MOST_AXES, _MOST_STEPS, _MOST_OPERANDS = 6, 80, 8
@@ -108,7 +109,8 @@ def _along(body: Body, row: Symbol, column: Symbol) -> Contraction | None:
     if held:  # with no term, the user's loop does not touch them
         has_terms = make.compare(terms.stop, ">", make.ZERO)
         opening += (When(has_terms, tuple(Store(x, place) for place, x in held.items())),)
-        closing = (When(has_terms, tuple(Store(place, x) for place, x in held.items())), *closing)
+        stores = tuple(stored_back(place, x, core) for place, x in held.items())
+        closing = (When(has_terms, stores), *closing)
         variables += (each.root for each in held.values())
         core = rewritten(core, lambda expr: _swapped(expr, held))
 

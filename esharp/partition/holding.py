@@ -42,6 +42,7 @@ from esharp.ir.walk import (
 )
 from esharp.partition.records import Key, Uses, key_of, standing_in, variable_for
 from esharp.partition.spacing import field_of, places_of
+from esharp.partition.write_backs import stored_back
 
 _MOST_HELD = 16  # over one loop
 
@@ -157,7 +158,7 @@ def _held_over(
     for key, place in places.items():
         before.append(Store(flags[key], make.FALSE) if key in flags else Store(held[key], place))
         if key in uses.stored:
-            store = Store(place, held[key])
+            store = stored_back(place, held[key], loop.body)
             after.append(When(flags[key], (store,)) if key in flags else store)
     (step,) = with_first_loads((step,), set())
     return tuple(before), step, tuple(after), len(flags) < len(places)

@@ -47,6 +47,7 @@ from esharp.ir.walk import (
     with_bodies,
     with_children,
 )
+from esharp.partition.write_backs import stored_back
 from esharp.reasons import Reason, Refusal
 
 
@@ -162,7 +163,7 @@ def _hoisted(loop: Loop) -> Body:
             before.append(Let(register, place))
         elif _is_sole_element(place, loop):
             before += Declare(register), Store(make.variable(register), place)
-            after.append(Store(place, make.variable(register)))
+            after.append(stored_back(place, make.variable(register), loop.body))
         else:
             continue
         registers[place] = make.variable(register)
@@ -238,7 +239,7 @@ def hold_own_elements(loop: ParallelLoop) -> Body:
     return (
         *(s for place, held in registers.items() for s in (Declare(held.root), Store(held, place))),
         *rewritten(body, swap),
-        *(Store(place, held) for place, held in registers.items()),
+        *(stored_back(place, held, body) for place, held in registers.items()),
     )
 
 

@@ -38,6 +38,7 @@ from esharp.ir.walk import (
 from esharp.partition.holding import are_other_columns, at_trip, if_it_runs, surely_reached
 from esharp.partition.records import Key, Uses, key_of, standing_in
 from esharp.partition.spacing import may_be_transposed, places_of
+from esharp.partition.write_backs import may_be_read_only
 
 STRIP = 32  # trips; a whole number of vectors on any machine
 _FEWEST_TRIPS, _MOST_PANELS = 5, 24
@@ -98,6 +99,8 @@ def _columns(
     ]
     uses, in_bounds = Uses(loop.body if places else ()), sizes_declared_in(loop.body)
     for key, place in places[:_MOST_PANELS]:
+        if key in uses.stored and may_be_read_only(place, loop.body):
+            continue
         others = (*uses.targets, *(uses.places if key in uses.stored else ()))
         met = (each for each in others if key_of(each) != key and may_meet(place, each))
         if all(are_other_columns(each, place) for each in met):

@@ -46,6 +46,7 @@ from esharp.partition.spacing import (
     places_of,
     spacing_of,
 )
+from esharp.partition.write_backs import may_be_read_only
 from esharp.records import mutable
 
 _MOST_OPEN = 24  # records at one point of a body
@@ -214,6 +215,8 @@ def _stretches(body: Body, uniformity: Uniformity, own: set[Symbol]) -> Iterator
             stores_here = any(key and key[0] == record for key in uses.stored)
             is_stored = bool(stretch.stored) or (stores_here and bool(bodies(step)))
             is_cut = (may_leave and is_stored) or uses.moves(stretch.of.holder)
+            if stores_here and not stretch.stored:
+                is_cut = is_cut or may_be_read_only(stretch.of.holder, (step,))
             if not (is_cut := is_cut or any(uses.strangers(stretch.of, is_stored=is_stored))):
                 stretch.add(position, step, uses)
             if is_cut or may_leave:

@@ -24,3 +24,8 @@ def test_the_program_has_every_kind_of_move():
     assert [
         each for each in (*moves, "lookup_same", "is_held", "es_in_room") if each not in text
     ] == []
+
+
+def test_an_element_that_is_held_goes_back_only_to_memory_that_the_loop_stores_to(tmp_path):
+    program = Path(__file__).with_name("read_only_arrays.f90")
+    assert_ran(agree(program, tmp_path, always_parallel=True), marked_tiers(program))

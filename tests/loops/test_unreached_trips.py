@@ -14,6 +14,7 @@ PRINTED = {
     "permuted": 5000,
     "strided": 1,
     "packed": 1001,
+    "iterated": 1,
 }
 
 

@@ -92,6 +92,20 @@ contains
       end if
     end do
   end subroutine
+
+  subroutine iterated(y, n, turns)
+    integer :: n, turns, i, j
+    real :: y(n), q
+    do i = 1, n  ! simd
+      if (turns > 1000) call halt(i)
+      q = i
+      do j = 1, turns
+        q = sqrt(q + j)
+      end do
+      if (q > 1e6) call halt(-i)
+      y(i) = q
+    end do
+  end subroutine
 end module
 
 program unreached_trips
@@ -121,6 +135,7 @@ program unreached_trips
   if (which == "permuted") call permuted(b, order, at, n)
   if (which == "strided") call strided(at, n, len_trim(which) - 7)
   if (which == "packed") call packed(a, b, at, n, 1000)
+  if (which == "iterated") call iterated(b, n, huge(1) - len_trim(which))
   if (which == "search") call halt(i)
   if (which == "check") call halt(merge(1, 0, ok))
 
@@ -130,5 +145,6 @@ program unreached_trips
   call permuted(b, order, at, n)
   call packed(a, b, at, n, n)
   call strided(at, n, 1000)
+  call iterated(b, n, 5)
   print *, i, ok, b(n), at(n)
 end program

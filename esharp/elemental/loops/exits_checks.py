@@ -18,6 +18,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
+from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.exits_marks import is_mark, with_each
@@ -69,7 +70,17 @@ def harmless_pass(b: Builder, loop: ParallelLoop) -> tuple[Body, Designator]:
     """Emits the host's tests. The variable tells whether a trip came to a mark, or gave up."""
     stops = b.variable("stops", LOGICAL, make.FALSE)
     mark = Accumulate(stops.root, Fold.ANY, make.TRUE)
-    body = with_each(loop.body, lambda step: (mark,) if is_mark(step) else None)
+    end = Label("stopped")
+    has_loop = any(isinstance(each, Loop) for each in all_steps(loop.body))
+
+    def instead(step: Step) -> Body | None:
+        """A test may guard the length of a later loop. A Leave inside one would cost its lanes."""
+        if isinstance(step, Loop):
+            return with_each((step,), lambda each: (mark,) if is_mark(each) else None)
+        return (mark, *[Leave(end)] * has_loop) if is_mark(step) else None
+
+    body = with_each(loop.body, instead)
+    body = (Region(end, body),) if escaping_leaves(body) else body
     safe = Harmless(b, replace(loop, body=body), mark, (make.ONE, loop.extents[0]))
     b.emit(*map(Require, safe.host_tests))
     return safe.body, stops

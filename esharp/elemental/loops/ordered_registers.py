@@ -94,16 +94,17 @@ def taken_and_given_back(
             first = make.variable(make.generated(f"first_{copy.root.name}", copy.type))
             before += Declare(first.root), Store(first, place)
             before += Declare(copy.root), Store(copy, first)
-            after.append(When(_differ(first, copy), (Store(place, copy),)))
+            after.append(When(differ(first, copy), (Store(place, copy),)))
     return tuple(before), tuple(after)
 
 
-def _differ(first: Expr, second: Expr) -> Expr:
+def differ(first: Expr, second: Expr) -> Expr:
+    """In any bit."""
     of = first.type
     if of.category is Category.COMPLEX:
         part = Type(Category.REAL, of.kind)
         return make.any_of(
-            _differ(*(make.intrinsic(name, part, each) for each in (first, second)))
+            differ(*(make.intrinsic(name, part, each) for each in (first, second)))
             for name in ("real", "aimag")
         )
     if of.category is Category.REAL:
