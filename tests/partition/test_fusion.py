@@ -130,7 +130,7 @@ def test_each_statement_has_its_own_line_in_the_profile(tmp_path):
     """
     run = agree(text, tmp_path)
     lines = [run.built.line(each) for each in ("b = a + 1", "a = 2 * b", "sum(a)", "a = 0")]
-    _allocation, *sites = run.built.sites
+    _allocation, _time_loop, *sites = run.built.sites
     assert [site.line for site in sites] == sorted(run.profile) == lines
     assert [codes(site) for site in sites] == [["fused"]] * 3 + [[]]
     found = [(run.tier(line), run.threads(line), run.profile[line]["calls"]) for line in lines]
