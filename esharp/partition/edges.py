@@ -91,10 +91,10 @@ def _arrays(*values: Expr) -> set[Symbol]:
 def _is_a_row(target: Expr, ranges: dict[Symbol, Range]) -> bool:
     """Whether no loop moves its first subscript, though one moves a later one."""
     moves = [not ranges.keys().isdisjoint(symbols_in(each)) for each in _subscripts(target)]
-    return any(moves) and not moves[0] and not _has_short_columns(target)
+    return any(moves) and not moves[0] and not has_short_columns(target)
 
 
-def _has_short_columns(place: Expr) -> bool:
+def has_short_columns(place: Expr) -> bool:
     """In `u(5, nx, ny)` the first subscript picks a field, and so a row is a large part."""
     assert isinstance(place, Designator)
     rows = index(extent(make.whole(place.parts), 0)).constant

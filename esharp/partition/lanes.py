@@ -31,10 +31,13 @@ from esharp.ir.loops import (
 from esharp.ir.walk import (
     all_steps,
     own_expressions,
+    targets_in,
+    with_bodies,
 )
 from esharp.partition.batches import packs_own_tables, without_appends
 from esharp.partition.cost import operation_count, operation_cycles, operations
 from esharp.partition.cuts import Cut, cut_rows
+from esharp.partition.edges import has_short_columns
 from esharp.partition.estimates import VectorEstimate, likely_lanes, trips_of, trips_to_repay_panels
 from esharp.partition.inner_lanes import InnerLanes
 from esharp.partition.locals import (
@@ -59,6 +62,7 @@ _INNER_PREFERENCE = 1.25
 # Across a row of fewer vectors than this, lanes and threads stay idle.
 FEW_VECTORS, _INNER_IF_FEW = 4, 4
 _MOST_IF_LIGHT, _SLOW_CYCLES = 120, 25
+_FEW_FIELDS = 9
 _LARGE_ARRAY = 100_000  # elements
 SHORT_ROW = 3  # elements; a light body runs so few faster with no lanes
 
@@ -183,6 +187,8 @@ def _schedules(
     outer = replace(scheduled(loop.body, has_lanes=True), streamed=streamed)
     across = _across(outer.loop if is_for_cpu else loop, 0, lanes)
     is_bulky = is_for_cpu and _is_bulky(outer.loop.body, minds_panels=not must_vectorise)
+    if is_for_cpu and not must_vectorise and _transposes_planes(loop.body, outer.loop.body):
+        return [scheduled(_with_lanes_only_on_runs(inner_body), has_lanes=False), outer]
     if not has_lanes and not is_bulky and (must_vectorise or inner >= across):
         return [outer]
     other = scheduled(inner_body, has_lanes=False)
@@ -199,6 +205,39 @@ def _schedules(
         return [outer, other]
     short = trips_to_repay_panels(outer.loop.body, inner - across)
     return [replace(outer, if_few=other, few=few, short=short), outer, other]
+
+
+def _transposes_planes(body: Body, across: Body) -> bool:
+    """Whether each trip has nests over a plane of records, as `u(5, nx, ny, k)` is.
+
+    Lanes `across` trips would shuffle those planes, and a vector of them outgrows the cache.
+    """
+
+    def long_loops(steps: Body) -> list[Loop]:
+        return [x for x in all_steps(steps) if isinstance(x, Loop) and trips_of(x) > _FEW_FIELDS]
+
+    if not any(
+        has_short_columns(x) for x in targets_in(body) if len(x.parts[-1].subscripts or ()) > 2
+    ):
+        return False
+    if not any(isinstance(step, Transfer) for step in all_steps(across)):
+        arrays = (step.symbol for step in all_steps(body) if isinstance(step, Declare))
+        if not any(x.rank > 2 and element_count(x).constant is None for x in arrays):
+            return False
+    return sum(bool(long_loops(each.body)) for each in long_loops(body)) > 1
+
+
+def _with_lanes_only_on_runs(body: Body) -> Body:
+    """To store one field of each record in a row, scalar code is several times faster."""
+    steps = []
+    for step in (with_bodies(each, _with_lanes_only_on_runs) for each in body):
+        if isinstance(step, Loop) and step.has_lanes:
+            uniformity = Uniformity(step.body, step.variable)
+            stored = (x for x in targets_in(step.body) if x.parts[-1].subscripts)
+            spacings = {spacing_of(x, uniformity) for x in stored if has_short_columns(x)}
+            step = replace(step, has_lanes=spacings <= {Spacing.UNIFORM, Spacing.ADJACENT})
+        steps.append(step)
+    return tuple(steps)
 
 
 def _is_bulky(body: Body, *, minds_panels: bool) -> bool:

@@ -2,7 +2,10 @@
 
 import pytest
 from dropin_support import Builder
-from support import agree, codes, explain
+from support import agree, codes, explain, passes_of
+
+from esharp.ir.loops import Loop
+from esharp.ir.walk import all_steps
 
 TILES = """\
 module tiles
@@ -134,3 +137,23 @@ def test_a_loop_over_levels_keeps_the_threads_for_its_calls():
         end subroutine
         end""").sites
     assert site.cpu == "threads"
+
+
+def test_planes_of_records_get_no_lanes_across_them():
+    (plan, *_) = passes_of(
+        """subroutine s(r, u, n)
+        real(8) :: r(5, n, n, n), u(5, n, n, n), w(5, n, n)
+        do k = 1, n
+          do j = 1, n; do i = 1, n
+            w(2, i, j) = u(1, i, j, k) / u(2, i, j, k)
+            w(5, i, j) = u(3, i, j, k)
+          end do; end do
+          do j = 2, n; do i = 1, n
+            r(2, i, j, k) = r(2, i, j - 1, k) * w(2, i, j) + w(5, i, j)
+          end do; end do
+        end do
+        end""",
+        64,
+    )["plans"]
+    steps = all_steps(plan.kernels[-1].schedule.walk)
+    assert not any(isinstance(each, Loop) and each.has_lanes for each in steps)
