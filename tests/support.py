@@ -63,6 +63,11 @@ class Explained:
         assert found, f"line {line} has no site"
         return found[0]
 
+    @property
+    def statements(self) -> list[SiteReport]:
+        """The sites that are not plain DO loops."""
+        return [site for site in self.sites if site.kind != "do"]
+
     def describe(self, site: SiteReport) -> str:
         statement = self.text.split("\n")[site.line - 1].strip()
         reasons = "; ".join(f"{note.code}: {note.message}" for note in site.reasons)

@@ -18,7 +18,6 @@ from esharp.elemental.versions import Lower
 from esharp.ir.loops import Require
 from esharp.ir.sites import Site, all_sites, outside_do_loops
 from esharp.ir.walk import all_steps
-from esharp.options import Options
 from esharp.partition.plans import Plan
 from esharp.reasons import Reason, Refusal
 
@@ -32,10 +31,9 @@ def obstacle_to_fallback(loop: Site, plain: Lowered, lower: Lower) -> Refusal | 
     return Refusal(Reason.UNSUPPORTED, message) if plain.gfortran_may_err else None
 
 
-def with_fallback(plan: Plan, options: Options) -> Plan:
+def with_fallback(plan: Plan) -> Plan:
     lowered = plan.host.lowered if plan.host and plan.site.is_do else None
-    # With a GPU, the loop brings all its data to the host before it runs as written.
-    if lowered is None or options.target == "cuda" or plan.fallback:
+    if lowered is None or plan.fallback:
         return plan
     if lowered.conditions or any(isinstance(step, Require) for step in all_steps(lowered.body)):
         return replace(plan, fallback=tuple(outside_do_loops(plan.site.inner)))

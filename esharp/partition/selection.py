@@ -148,7 +148,7 @@ class _Selector:
         else:
             plan = self._first_legal(site, plain, list(self._candidates(site, plain, followers)))
         if site.is_do:  # as it was written, it is a plain loop already
-            return with_fallback(plan, self.facts.options)
+            return with_fallback(plan)
         return self._with_plain_loops(plan, plain)
 
     def _as_written(self, site: Site, why: Refusal) -> Plan:

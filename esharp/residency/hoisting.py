@@ -18,6 +18,8 @@ from esharp.residency.places import ALL_OF_AN_AXIS, Subscript, cover, unsure_axe
 from esharp.residency.storage import Storage, segment_start
 from esharp.residency.uses import Action, Intent, Use
 
+_SHARES_STORAGE = Attribute.POINTER | Attribute.TARGET | Attribute.ALIAS
+
 
 @dataclass
 class QuietLoop:
@@ -96,8 +98,8 @@ class QuietLoop:
             if self.has_side_effects or not self.can_name(root) or root.has(Attribute.OPTIONAL):
                 return False
             if subject is expr:
-                has_one_name = is_plain_scalar(expr) and not self.storage.is_associated(root)
-                return has_one_name and not any(_may_be(root, each) for each in self.stored)
+                is_changed = may_change_unnamed(root, self.stored, self.storage)
+                return is_plain_scalar(expr) and not is_changed
             if len(subject.parts) > 1 or children(subject):
                 return False
             return not root.has(INDIRECT) or not (self.rebinds or root in self.stored)
@@ -130,6 +132,12 @@ class QuietLoop:
             is_at_end = multiple * sign * self._direction > 0
             result += index(counted.stop if is_at_end else counted.start) * multiple
         return result.expr()
+
+
+def may_change_unnamed(variable: Symbol, stored: set[Symbol], storage: Storage) -> bool:
+    """Whether stores to these may change it, by its own name or by another."""
+    has_other_name = storage.is_associated(variable) or variable.has(_SHARES_STORAGE)
+    return has_other_name or any(_may_be(variable, each) for each in stored)
 
 
 def _may_be(scalar: Symbol, stored: Symbol) -> bool:

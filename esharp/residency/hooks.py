@@ -75,6 +75,7 @@ class Walker:
         self._hooks: list[Hook] = []
         sites = [plan.site for plan in plans if plan.host]
         self._lowered = {plan.site for plan in plans if plan.host and plan.host.lowered}
+        self._with_fallback = {plan.site for plan in plans if plan.fallback}
         self._by_header = {(id(x.statement), x.source.start): x for x in sites if x.is_header}
         self._by_statement = {id(s): x for x in sites if not x.is_header for s in x.statements}
 
@@ -183,6 +184,10 @@ class Walker:
         summary = self._noted(
             reader, Hook(scope, statement.source, [], statement, (), action_of, site)
         )
+        if site and isinstance(statement, Do):
+            # Where the loop runs as written, a kernel inside it may take data back to the GPU.
+            if reader.may_launch or site in self._with_fallback:
+                summary.add(self._body(statement.body, scope), is_certain=False)
         if _is_return(statement):
             self._hooks[-1].uses += self._on_leaving_from(scope)
             summary.hooks, summary.acquires_late = [], True

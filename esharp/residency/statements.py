@@ -10,15 +10,30 @@ from esharp.ir.entities import Attribute, Scope, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, ImpliedDo, Mention, Opaque, Triplet
 from esharp.ir.loops import Point, Reallocate, RunningSum, Step, Store
 from esharp.ir.queries import implied_dos, is_whole_array
-from esharp.ir.statement_walk import all_statements, expressions_of, may_jump, variables_in
-from esharp.ir.statements import Assignment, CallStatement, Construct, Do, Range, Statement
+from esharp.ir.statement_walk import (
+    all_statements,
+    expressions_in,
+    expressions_of,
+    may_jump,
+    variables_in,
+)
+from esharp.ir.statements import (
+    Assignment,
+    CallStatement,
+    Construct,
+    Do,
+    Forall,
+    PointerAssignment,
+    Range,
+    Statement,
+)
 from esharp.ir.walk import all_steps, defined_in, own_expressions, targets_of, with_children
-from esharp.residency.hoisting import QuietLoop
+from esharp.residency.hoisting import QuietLoop, may_change_unnamed
 from esharp.residency.messages import MessageReader
 from esharp.residency.places import ALL_OF_AN_AXIS, Subscript
 from esharp.residency.storage import has_vector_subscript
 from esharp.residency.touches import Tracking
-from esharp.residency.uses import Action, Intent
+from esharp.residency.uses import Action, Intent, Use
 
 Swaps = Mapping[tuple[int, int], Expr]  # the variables that stand for spans of a statement
 
@@ -237,7 +252,17 @@ def of_statements(
         return result
 
     first = reader(())
-    return first if len(inside) == 1 else reader(first.stored)
+    if len(inside) == 1:
+        return first
+    if not any(isinstance(x, Do) or (isinstance(x, Forall) and x.is_concurrent) for x in inside):
+        return reader(first.stored)
+    # A loop may also change a variable by another name, or in a call.
+    named = variables_in(*expressions_in(inside[:1]))
+    doubted = (x for x in named if may_change_unnamed(x, first.stored, facts.storage))
+    result = reader({*first.stored, *(named if first.has_side_effects else doubted)})
+    if any(isinstance(each, PointerAssignment) for each in inside):
+        result.add(Use(Action.ACQUIRE_ALL, intent=Intent.WRITE))
+    return result
 
 
 def of_steps(facts: Tracking, scope: Scope, step: Step) -> StatementReader:

@@ -60,7 +60,7 @@ def test_no_benchmark_spills_at_full_size(name):
 )
 def test_a_time_loop_moves_each_array_at_most_once(name, few, many, bytes_in_all, tmp_path):
     texts = smaller(name), smaller(name).replace(few, many)
-    short, long = (on_gpu(build_for_gpu(each, tmp_path)) for each in texts)
+    short, long = (on_gpu(build_for_gpu(each, tmp_path, loops="off")) for each in texts)
     assert (short.to_device, short.to_host) == (long.to_device, long.to_host)
     assert 0 < long.to_device <= bytes_in_all and long.to_host <= bytes_in_all
 

@@ -29,6 +29,7 @@ def program(statements: str, declarations: str = "", procedures: str = "") -> st
           integer :: i, step
           {declarations}
           allocate(a(n), b(n))
+          !esharp serial
           do i = 1, n
             a(i) = i
           end do
@@ -40,7 +41,7 @@ def program(statements: str, declarations: str = "", procedures: str = "") -> st
 
 
 def test_host_code_finds_its_data_current(tmp_path):
-    run = agree_on_gpu(HOST_CODE, tmp_path, always_parallel=True)
+    run = agree_on_gpu(HOST_CODE, tmp_path, always_parallel=True, loops="off")
     assert_promises_kept(run)
     for memory in ("20K", "8K", "3K"):
         assert_same(on_gpu(run.built, memory=memory).output, run.output)
@@ -51,8 +52,9 @@ def test_host_code_with_the_cost_model(tmp_path):
 
 
 def test_accesses_that_no_statement_shows(tmp_path):
-    run = agree_on_gpu(HOST_CODE.with_name("hidden_accesses.f90"), tmp_path, always_parallel=True)
-    assert_promises_kept(run)
+    source = HOST_CODE.with_name("hidden_accesses.f90")
+    assert_promises_kept(agree_on_gpu(source, tmp_path, always_parallel=True, loops="off"))
+    assert agree_on_gpu(source, tmp_path, always_parallel=True).tier("do i = 1, 4") == "cuda"
 
 
 def test_operands_of_io_jumps_and_allocation_are_current(tmp_path):
@@ -216,3 +218,28 @@ def test_a_removed_acquire_gives_a_wrong_answer(tmp_path, monkeypatch):
     monkeypatch.setattr(runtime_calls, "_call", without_reads)
     with pytest.raises(AssertionError, match="line 1 of the output"):
         agree_on_gpu(text, tmp_path)
+
+
+def test_a_loop_that_runs_as_written_finds_its_data_current(tmp_path):
+    statements = """a = a + 1; b = 2 * a; p => a(2:); q => a; total = 0; k = 1
+        do i = 1, 5 ! a call moves the subscript
+          call next()
+          p(i) = q(i) + b(k)
+        end do
+        a = a + 1; b = 3 * a
+        do i = 1, 5 ! a call launches a kernel
+          call double(b(i * 1000:i * 1000 + 999))
+          p(i) = q(i) + b(i * 1000)
+        end do
+        do i = 1, 3 ! it holds a site
+          p(i) = q(i) + 1
+          b(i * 2000:i * 2000 + 1999) = a(n - 1999:) + p(i)
+          total = total + b(i * 2000)
+        end do
+        print *, sum(a), sum(b), total, k"""
+    procedures = """subroutine next(); k = k + 700; end subroutine
+        subroutine double(x); integer :: x(:); x = 2 * x; end subroutine"""
+    declarations = "integer, pointer :: p(:), q(:); integer :: k, total"
+    text = program(statements, declarations, procedures).replace("; ", "\n")
+    run = agree_on_gpu(text, tmp_path, always_parallel=True)
+    assert run.tier("b = 3 * a") == run.tier("x = 2 * x") == "cuda"

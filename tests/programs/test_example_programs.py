@@ -107,12 +107,12 @@ def test_hot_statements_are_simd_at_full_size(name):
 @pytest.mark.parametrize("name", APPS)
 def test_only_impure_statements_of_an_app_are_serial(name):
     explained = explain(PROGRAMS[name])
-    serial = [s for s in explained.sites if s.cpu == "serial" and "impure" not in codes(s)]
+    serial = [s for s in explained.statements if s.cpu == "serial" and "impure" not in codes(s)]
     assert not list(map(explained.describe, serial))
 
 
 def test_nine_in_ten_statements_of_the_apps_are_simd():
-    tiers = [site.cpu for name in APPS for site in explain(PROGRAMS[name]).sites]
+    tiers = [site.cpu for name in APPS for site in explain(PROGRAMS[name]).statements]
     assert tiers.count("simd") >= 0.9 * len(tiers) > 0
 
 

@@ -25,7 +25,7 @@ def expected(program):
 
 def assert_only_inquiries_are_serial(program, sites):
     lines = program.read_text().split("\n")
-    serial = [lines[site.line - 1] for site in sites if site.cpu == "serial"]
+    serial = [lines[site.line - 1] for site in sites if site.cpu == "serial" and site.kind != "do"]
     assert sites and all(re.search("ieee_down|command_argument|source=", x) for x in serial), serial
 
 

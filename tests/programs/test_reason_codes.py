@@ -94,7 +94,7 @@ CASES = {
         "real :: hidden",
     ),
     "too-large": Case(
-        "a = f(b)", procedures=function("real :: w(4000000); w(int(x)) = x; y = w(int(x / 2))")
+        "a = f(b)", procedures=function("real :: w(40000000); w(int(x)) = x; y = w(int(x / 2))")
     ),
     "requested": Case("a = b", options=Options(target="serial")),
     "gpu-rounding": Case("a = exp(b)", options=Options("cuda", "strict", gpu_archs=("sm_90",))),

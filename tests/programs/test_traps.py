@@ -53,7 +53,7 @@ def test_always_parallel(trap, tmp_path):
     run = agree(
         trap, tmp_path, fp="fast", threads=THREADS, expected=expected(trap), always_parallel=True
     )
-    sites = run.built.sites
+    sites = run.built.statements
     slower = {site.line: site.cpu for site in sites if site.cpu != "simd"}
     assert slower == SLOWER_LINES.get(trap.stem, {})
     assert_ran(run, marked_tiers(trap))
