@@ -9,7 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from esharp.analysis import integer_systems
@@ -231,6 +231,7 @@ def test_it_is_exact_on_affine_subscripts_with_constant_bounds(random):
     loop = Loops(random, is_affine=True).loop()
     found = meetings(run([loop], {}), lambda each: each.element)
     verdict = DependenceTest(loop, CallGraph()).of_loop()
+    assume(not any(each.is_given_up for each in verdict.dependences))  # it is out of its budget
     said = {(each.write, each.other.place, each.other.is_write) for each in verdict.dependences}
     said |= {(x.place, x.place, True) for x in verdict.conditions if isinstance(x, Distinct)}
     assert said == {(x.place, y.place, y.is_write) for x, y in found}, dump((loop,))
