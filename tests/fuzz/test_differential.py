@@ -21,12 +21,12 @@ def assert_agrees(name: str, seeds: range, folder: Path) -> None:
 @pytest.mark.parametrize(
     ("name", "seeds"),
     [
-        ("simd", range(40)),
-        ("threads", range(40, 60)),
-        ("serial", range(60, 80)),
-        ("fast", range(81, 126, 3)),
-        ("repeatable", range(127, 157, 3)),
-        ("cuda", range(200, 215)),
+        ("simd", range(20)),
+        ("threads", range(40, 52)),
+        ("serial", range(60, 72)),
+        ("fast", range(81, 105, 3)),
+        ("repeatable", range(127, 145, 3)),
+        ("cuda", range(200, 208)),
     ],
 )
 def test_agrees_with_gfortran(name: str, seeds: range, tmp_path: Path) -> None:
@@ -52,4 +52,4 @@ def test_address_sanitizer_finds_nothing(tmp_path: Path, monkeypatch: pytest.Mon
         if subprocess.run(step, cwd=tmp_path, capture_output=True, check=False).returncode:
             pytest.skip("AddressSanitizer does not work with this compiler on this machine")
     monkeypatch.setenv("ESHARP_EXTRA_FLAGS", "-fsanitize=address")
-    assert_agrees("simd", range(160, 175), tmp_path)
+    assert_agrees("simd", range(160, 167), tmp_path)

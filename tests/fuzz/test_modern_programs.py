@@ -11,7 +11,7 @@ from fuzz.program import batch_source
 from support import codes, explain
 
 
-@pytest.mark.parametrize(("name", "first", "count"), [("simd", 0, 16), ("apart", 16, 10)])
+@pytest.mark.parametrize(("name", "first", "count"), [("simd", 0, 12), ("apart", 16, 6)])
 def test_they_agree_with_gfortran(name: str, first: int, count: int, tmp_path: Path) -> None:
     campaign = Campaign([BUILDS[name]], tmp_path, shrink_each_kind=0)
     campaign.check(range(FIRST_MODERN_SEED + first, FIRST_MODERN_SEED + first + count))

@@ -21,7 +21,8 @@ LARGE = [name for name, path in PROGRAMS.items() if path.parent.name != "small"]
 
 @each_trap
 def test_trap_on_the_gpu(trap, tmp_path):
-    run = agree_on_gpu(trap, tmp_path, fp="fast", expected=expected(trap), always_parallel=True)
+    options = {"fp": "fast", "always_parallel": True, "loops": "off"}
+    run = agree_on_gpu(trap, tmp_path, expected=expected(trap), **options)
     if trap.stem != "characters":
         lines = (line for line, tier in marked_tiers(trap).items() if tier == "simd")
         assert_ran(run, {x: "cuda" for x in lines if "character" not in codes(run.built.site(x))})

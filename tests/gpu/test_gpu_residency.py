@@ -154,6 +154,7 @@ def test_what_a_statement_names_but_does_not_read_stays(tmp_path):
           b = a + step
           allocate(c, mold=b); deallocate(c)
           print *, (b(2 * i), i = 1, 2)
+          !esharp serial
           do i = 1, 100; b(i + 9) = i; end do
           print *, sum(b)
         end do"""

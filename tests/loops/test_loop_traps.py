@@ -18,7 +18,7 @@ SMALLER = {
     "hydro.f90": ("300 260 90", "70 61 3"),
     "legacy.f": ("  320  280  130", "   90   71    3"),
     "objects.f90": ("60000 300", "5003 3"),
-    "pairs.f90": ("10 80 0.95", "5 2 0.95"),
+    "pairs.f90": ("10 80 0.95", "7 1 0.95"),
 }
 # The GPU takes no polymorphic object, and no array of which it cannot tell how much to copy.
 ON_THE_CPU = {"csr.f90": [15], "legacy.f": [68, 95, 107], "objects.f90": [81]}

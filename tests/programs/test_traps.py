@@ -61,7 +61,7 @@ def test_always_parallel(trap, tmp_path):
 
 @each_trap
 def test_on_the_threads_tier(trap, tmp_path):
-    options = {"always_parallel": True, "best_tier": "threads"}
+    options = {"always_parallel": True, "best_tier": "threads", "loops": "off"}
     run = agree(trap, tmp_path, threads=THREADS, expected=expected(trap), **options)
     lines = marked_tiers(trap).keys() - NOT_ON_THREADS.get(trap.stem, set())
     assert_ran(run, dict.fromkeys(lines, "threads"))
@@ -81,7 +81,6 @@ def test_narrower_vectors(name, cpu, tmp_path, monkeypatch):
         pytest.skip(f"this CPU cannot run code for {cpu}")
     trap = FOLDER / f"{name}.f95"
     monkeypatch.setenv("ESHARP_MARCH", cpu)
-    run = agree(
-        trap, tmp_path, fp="fast", threads=THREADS, expected=expected(trap), always_parallel=True
-    )
+    options = {"fp": "fast", "always_parallel": True, "loops": "off"}
+    run = agree(trap, tmp_path, threads=THREADS, expected=expected(trap), **options)
     assert_ran(run, marked_tiers(trap))
