@@ -30,3 +30,9 @@ def test_each_kind_comes_with_and_without_a_dependence() -> None:
     kinds = {"product", "early exit", *(each.__name__.replace("_", " ") for each in PIECES)}
     assert set(re.findall(r"! hides a dependence: (.*)", text)) == kinds
     assert set(", ".join(re.findall(r"! independent: (.*)", text)).split(", ")) == kinds
+
+
+def test_an_unrolled_accumulation_that_has_variables_of_its_own(tmp_path: Path) -> None:
+    campaign = Campaign([BUILDS["simd"]], tmp_path, shrink_each_kind=0)
+    campaign.check([FIRST_NEST_SEED + 1586, FIRST_NEST_SEED + 2329])
+    assert campaign.has_passed and not campaign.set_aside, campaign.summary()

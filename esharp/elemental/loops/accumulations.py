@@ -19,7 +19,7 @@ from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.overlap import may_alias, may_meet
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import Category, Symbol
+from esharp.ir.entities import Category
 from esharp.ir.expressions import Binary, Designator, Expr, Unary
 from esharp.ir.indices import index, lower_bound, narrowed, trip_count
 from esharp.ir.loops import Body, Declare, Fold, Let, Loop, Region, Step, Store
@@ -173,13 +173,7 @@ def _few_trips(loop: Loop) -> int:
 
 
 def _with_new_variables(body: Body) -> Body:
-    copies: dict[Symbol, Symbol] = {x: make.generated(x.name, x.type) for x in defined_in(body)}
-
-    def declared(steps: Body) -> Body:
-        inner = (with_bodies(each, declared) for each in steps)
-        return tuple(Declare(copies[x.symbol]) if isinstance(x, Declare) else x for x in inner)
-
-    return declared(renamed(body, copies))
+    return renamed(body, {x: make.generated(x.name, x.type) for x in defined_in(body)})
 
 
 def _forwarded(body: Body, once: Collection[Designator]) -> Body:
