@@ -14,7 +14,7 @@ The variables that remain are declared in the innermost loop that has them to it
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
@@ -47,10 +47,10 @@ from esharp.ir.walk import (
     descendants,
     has_at_most,
     own_expressions,
-    rewritten,
     symbols_in,
     with_bodies,
     with_children,
+    with_own_expressions,
 )
 
 _MOST_NODES = 60  # of a value that takes its name's place
@@ -75,13 +75,6 @@ def _is_number(symbol: Symbol) -> bool:
 def has_call(expr: Expr) -> bool:
     """A call may stop the program, so it is made even if nothing needs its value."""
     return any(isinstance(each, Call) for each in descendants(expr))
-
-
-def with_own_expressions(step: Step, rewrite: Callable[[Expr], Expr]) -> Step:
-    """Its bodies stay as they are."""
-    inner = iter(bodies(step))
-    (bare,) = rewritten((with_bodies(step, lambda _: ()),), rewrite)
-    return with_bodies(bare, lambda _: next(inner))
 
 
 class _Values:

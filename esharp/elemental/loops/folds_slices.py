@@ -18,7 +18,6 @@ from esharp.analysis.dependence import DependenceTest, Distinct
 from esharp.analysis.flow import mentions
 from esharp.analysis.overlap import may_meet, route_of
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.definitions import with_own_expressions
 from esharp.elemental.loops.folds_copies import substituted
 from esharp.elemental.loops.uses import Uses, are_related
 from esharp.ir import make
@@ -49,6 +48,7 @@ from esharp.ir.walk import (
     symbols_in,
     targets_in,
     with_bodies,
+    with_own_expressions,
 )
 
 _MOST_ROUNDS = 12
