@@ -194,7 +194,7 @@ def _device_code(
     facts: Facts, sites: list[Site], offers: Offers, residency: Residency
 ) -> tuple[DeviceCode, dict[Site, str]]:
     """Also gives the kernels of each site."""
-    from esharp.emit_cuda.files import DeviceFiles
+    from esharp.emit_device.files import DeviceFiles
 
     def symbols(site: Site) -> tuple[str, ...]:
         of_site = offers.by_site.get(site, {}).values()

@@ -10,7 +10,7 @@ from gpu_support import build_for_gpu, gpu_environment, on_gpu, run_with
 from stand_in_driver import calls, environment
 from support import build, codes, file_of, gfortran_output
 
-from esharp.emit_cuda.files import DeviceFiles
+from esharp.emit_device.files import DeviceFiles
 from esharp.toolchain.gpus import driver
 
 HEAVY = """

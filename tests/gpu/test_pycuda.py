@@ -12,7 +12,7 @@ import pytest
 import stand_in_driver
 from support import ROOT, SECONDS, agree, build, gfortran_output, translated
 
-from esharp.emit_cuda.files import DeviceFiles
+from esharp.emit_device.files import DeviceFiles
 from esharp.toolchain.gpus import local_gpus
 
 FOLDER = Path(__file__).parent / "pycuda_cases"

@@ -8,7 +8,7 @@ from esharp.analysis.flow import escaping_leaves
 from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.values import Value, joined
-from esharp.emit_cuda.places import DevicePlaces
+from esharp.emit_device.places import DevicePlaces
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Symbol

@@ -12,8 +12,8 @@ from esharp.emit_c.arithmetic import Arithmetic
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.text import Writer
 from esharp.emit_c.values import Operations
-from esharp.emit_cuda.kernels import PrintedKernel
-from esharp.emit_cuda.places import STRAYED
+from esharp.emit_device.kernels import PrintedKernel
+from esharp.emit_device.places import STRAYED
 from esharp.ir.entities import Attribute, Symbol, Type
 from esharp.ir.expressions import Designator
 from esharp.ir.interface import DONE

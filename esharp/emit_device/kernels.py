@@ -17,9 +17,9 @@ from esharp.emit_c.text import Names, Writer
 from esharp.emit_c.totals import Totals
 from esharp.emit_c.types import Structures
 from esharp.emit_c.values import name
-from esharp.emit_cuda.control import BlockControl, ThreadControl
-from esharp.emit_cuda.dialect import CudaArithmetic, CudaOperations
-from esharp.emit_cuda.places import STRAYED, DevicePlaces
+from esharp.emit_device.control import BlockControl, ThreadControl
+from esharp.emit_device.dialect import CudaArithmetic, CudaOperations
+from esharp.emit_device.places import STRAYED, DevicePlaces
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Attribute, Symbol
 from esharp.ir.expressions import Designator

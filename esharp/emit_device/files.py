@@ -8,8 +8,8 @@ from functools import partial
 
 from esharp.emit_c.text import heading
 from esharp.emit_c.types import Structures, scalar_name
-from esharp.emit_cuda.kernels import PrintedKernel
-from esharp.emit_cuda.launches import Launch, Marks, product_launch
+from esharp.emit_device.kernels import PrintedKernel
+from esharp.emit_device.launches import Launch, Marks, product_launch
 from esharp.ir.source import SourceStatement
 from esharp.ir.symbols import unit_declaration
 from esharp.residency.offers import GpuKernel, Offer, ProductOffer
