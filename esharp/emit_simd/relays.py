@@ -8,7 +8,7 @@ es_relay(..., &(es_parts){.middle = es_HASH_rows, .trail = es_HASH_trail, ...});
 
 from __future__ import annotations
 
-from esharp.elemental.loops.ordered_work import sums_in
+from esharp.elemental.loops.work import sums_in
 from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.totals import Totals

@@ -168,6 +168,11 @@ def with_children(expr: Expr, rewrite: Rewrite) -> Expr:
     return expr
 
 
+def replaced(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """With values in the place of some of the expressions within it."""
+    return values.get(expr) or with_children(expr, lambda each: replaced(each, values))
+
+
 def bodies(step: Step) -> tuple[Body, ...]:
     if isinstance(step, When):
         return step.then, step.otherwise
@@ -204,6 +209,10 @@ def all_steps(body: Iterable[Step]) -> Iterator[Step]:
 @remembered
 def _steps_within(step: Step) -> list[Step]:
     return [each for inner in bodies(step) for each in all_steps(inner)]
+
+
+def has_loops(body: Iterable[Step]) -> bool:
+    return any(isinstance(step, Loop | Repeat) for step in all_steps(body))
 
 
 def declared_sizes(symbol: Symbol) -> tuple[Expr, ...]:
@@ -288,6 +297,10 @@ def rewritten(body: Body, rewrite: Rewrite) -> Body:
         return step
 
     return tuple(map(one, body))
+
+
+def replaced_in(body: Body, values: Mapping[Expr, Expr]) -> Body:
+    return rewritten(body, lambda each: replaced(each, values))
 
 
 def with_own_expressions(step: Step, rewrite: Rewrite) -> Step:

@@ -1,4 +1,4 @@
-"""Decides how the three parts of a split loop run: see `elemental/loops/ordered.py`.
+"""Decides how the three parts of a split loop run: see `elemental/loops/ordered/splitting.py`.
 
 On the SIMD tier one kernel holds them all, and runtime/team/relay.c overlaps the batches. The host
 need only find how many records a trip may make. Threads and GPUs get plain steps:
@@ -18,8 +18,7 @@ from dataclasses import replace
 from functools import partial
 
 from esharp.elemental.arrays import at_least_one
-from esharp.elemental.loops.accumulations import substituted
-from esharp.elemental.loops.ordered_registers import is_always_there, taken_and_given_back
+from esharp.elemental.loops.ordered.registers import is_always_there, taken_and_given_back
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Attribute, Category, Symbol
 from esharp.ir.expressions import Expr
@@ -40,7 +39,15 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.queries import complex_holder, is_named
-from esharp.ir.walk import all_steps, assigned_in, children, defined_in, targets_in, with_bodies
+from esharp.ir.walk import (
+    all_steps,
+    assigned_in,
+    children,
+    defined_in,
+    replaced_in,
+    targets_in,
+    with_bodies,
+)
 
 _MOST_BYTES_OF_A_TRIP = 2 << 20  # beyond this, the user's loop runs
 _WORTH_A_LIGHT_SUM = 30_000
@@ -86,7 +93,7 @@ def as_relay(loop: OrderedLoop, can_name: Callable[[Symbol], bool]) -> Body:
         if complex_holder(each) is None and each.type.category is not Category.COMPLEX
     }
     values: dict[Expr, Expr] = dict(copies.items())
-    lead, trail = (substituted(each, values) for each in (split.lead, split.trail))
+    lead, trail = (replaced_in(each, values) for each in (split.lead, split.trail))
     before, after = taken_and_given_back(copies)
     return *before, replace(loop, split=replace(split, lead=lead, trail=trail)), *after
 
@@ -121,7 +128,7 @@ def on_host(loop: OrderedLoop, *, may_use_gpu: bool) -> Body:
     position = (index(before) + own).expr()
     middle = (
         Let(outer, position),
-        *substituted(without_appends(split.middle), {make.variable(outer): position}),
+        *replaced_in(without_appends(split.middle), {make.variable(outer): position}),
     )
     batch = (
         Let(trips.root, make.intrinsic("min", INDEX, size, (index(count) - before).expr())),

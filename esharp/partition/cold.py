@@ -7,9 +7,9 @@ body is printed in one form only, and gcc optimises it less.
 
 from __future__ import annotations
 
-from esharp.ir.loops import Body, Loop, ParallelLoop, Repeat, When
+from esharp.ir.loops import Body, ParallelLoop, When
 from esharp.ir.sites import Site
-from esharp.ir.walk import all_steps
+from esharp.ir.walk import all_steps, has_loops
 from esharp.partition.cost import operation_count
 
 _MOST_OPERATIONS = 60
@@ -23,5 +23,4 @@ def cold_loops(site: Site, body: Body) -> list[ParallelLoop]:
 
 
 def _does_little(body: Body) -> bool:
-    has_loop = any(isinstance(step, Loop | Repeat) for step in all_steps(body))
-    return not has_loop and operation_count(body) <= _MOST_OPERATIONS
+    return not has_loops(body) and operation_count(body) <= _MOST_OPERATIONS

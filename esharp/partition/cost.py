@@ -8,6 +8,7 @@ from functools import partial
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import escaping_leaves
+from esharp.analysis.propagation import substituted
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
@@ -45,7 +46,6 @@ from esharp.ir.walk import (
     own_expressions,
     ranges_of,
     symbols_in,
-    with_children,
 )
 from esharp.records import frozen
 
@@ -167,7 +167,7 @@ class Costs:
         if isinstance(step.stop, Intrinsic) and step.stop.name == "min" and step.start == make.ONE:
             if most := integer_value(step.stop.arguments[1]):
                 return index(most)
-        trips = at_least_zero(_substituted(usual, unclamped(trips)))
+        trips = at_least_zero(substituted(unclamped(trips), usual))
         if has_at_most(trips, _MOST_NODES) and self._are_at_hand(trips, own):
             return index(trips)
         return index(UNKNOWN_TRIPS)
@@ -195,7 +195,7 @@ class Costs:
         Loops that test for the `edges` of sections gain little on an element, whatever they do.
         They cut each row at those edges, and so gain nothing on short rows.
         """
-        ahead = partial(_substituted, _values_known_ahead(body))
+        ahead = partial(substituted, values=_values_known_ahead(body))
         total, is_whole = index(0), True
         for step in _likely_steps(body):
             if isinstance(step, ParallelLoop | MatrixProduct):
@@ -222,7 +222,7 @@ def _usual_values(loop: ParallelLoop) -> dict[Symbol, Expr]:
         if isinstance(step, Let) and step.symbol.type.category is Category.INTEGER:
             found = [] if step.symbol.rank else [(step.symbol, step.value)]
         for symbol, written in found:
-            if has_at_most(value := _substituted(usual, written), _MOST_NODES):
+            if has_at_most(value := substituted(written, usual), _MOST_NODES):
                 usual[symbol] = make.convert(value, symbol.type)
     return usual
 
@@ -245,11 +245,6 @@ def _likely_steps(body: Body) -> Iterator[Step]:
             yield from _likely_steps(each)
 
 
-def _substituted(known: dict[Symbol, Expr], expr: Expr) -> Expr:
-    symbol = scalar_symbol(expr)
-    return known[symbol] if symbol in known else with_children(expr, partial(_substituted, known))
-
-
 def _guess(_: Expr) -> Expr:
     return make.integer(UNKNOWN_TRIPS)
 
@@ -260,7 +255,7 @@ def _has_generated(*roots: Expr) -> bool:
 
 def known_ahead(body: Body, expr: Expr) -> Expr:
     """With the values that can be told before a site runs in place of its scalars."""
-    return _substituted(_values_known_ahead(body), expr)
+    return substituted(expr, _values_known_ahead(body))
 
 
 def _values_known_ahead(body: Body) -> dict[Symbol, Expr]:
@@ -272,7 +267,7 @@ def _values_known_ahead(body: Body) -> dict[Symbol, Expr]:
         ):
             break
         if isinstance(step, Let) and not step.symbol.rank:
-            value = _substituted(known, step.value)
+            value = substituted(step.value, known)
             if not any(isinstance(each, Call) for each in descendants(value)):
                 known[step.symbol] = value
     return known

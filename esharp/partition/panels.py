@@ -26,10 +26,10 @@ from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, narrowed, trip_count
 from esharp.ir.layouts import subscripts_of
-from esharp.ir.loops import Body, Declare, Let, Loop, Repeat, Step, Store, Transfer
+from esharp.ir.loops import Body, Declare, Let, Loop, Step, Store, Transfer
 from esharp.ir.walk import (
-    all_steps,
     children,
+    has_loops,
     rewritten,
     sizes_declared_in,
     symbols_in,
@@ -88,7 +88,7 @@ def _columns(
     trips = index(trip_count(loop.start, loop.stop, loop.step)).constant
     if (trips is not None and trips < _FEWEST_TRIPS) or escaping_leaves(loop.body):
         return
-    if any(isinstance(step, Loop | Repeat) for step in all_steps(loop.body)):
+    if has_loops(loop.body):
         return  # they would take most of the time
     reached = {key_of(each): each for each in surely_reached(loop.body)}
     places = [

@@ -11,8 +11,8 @@ from dataclasses import replace
 
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir.entities import Symbol
-from esharp.ir.loops import Body, Loop, Repeat, Step
-from esharp.ir.walk import all_steps, defined_in, with_bodies
+from esharp.ir.loops import Body, Loop, Step
+from esharp.ir.walk import defined_in, has_loops, with_bodies
 from esharp.partition.cost import operation_count
 from esharp.partition.holding import with_fixed_elements_held, with_recurrences_held
 from esharp.partition.locals import hoist_elements
@@ -29,7 +29,7 @@ def tuned(body: Body, indices: Sequence[Symbol], lane_index: Symbol | None) -> B
     """With no `lane_index`, some loops within the body may have lanes."""
     if operation_count(body) > _MOST_OPERATIONS:
         return hoist_elements(body)
-    if _has_loops(body):
+    if has_loops(body):
         body = hoist_elements(with_plain_subscripts(with_short_loops_unrolled(body)))
         uniformity = Uniformity(body, lane_index)
         body = with_fixed_elements_held(
@@ -41,10 +41,6 @@ def tuned(body: Body, indices: Sequence[Symbol], lane_index: Symbol | None) -> B
     return _for_lanes(body, lane_index) if lane_index else tuple(map(_for_inner_lanes, body))
 
 
-def _has_loops(body: Body) -> bool:
-    return any(isinstance(step, Loop | Repeat) for step in all_steps(body))
-
-
 def _for_inner_lanes(step: Step) -> Step:
     if isinstance(step, Loop) and step.has_lanes:
         return replace(step, body=_for_lanes(step.body, step.variable))
@@ -52,7 +48,7 @@ def _for_inner_lanes(step: Step) -> Step:
 
 
 def _for_lanes(body: Body, lane_index: Symbol) -> Body:
-    if _has_loops(body):
+    if has_loops(body):
         body = with_plain_subscripts(with_loops_in_step(body, Uniformity(body, lane_index)))
         body = with_panels(body, Uniformity(body, lane_index), defined_in(body))
         body = with_plain_subscripts(body)

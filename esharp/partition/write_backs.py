@@ -9,7 +9,7 @@ A caller may pass a PARAMETER here if it has no negative element, and that lies 
 
 from __future__ import annotations
 
-from esharp.elemental.loops.ordered_registers import differ
+from esharp.elemental.loops.ordered.registers import differ
 from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Body, Step, Store, When

@@ -11,7 +11,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import islice
 
@@ -30,9 +30,8 @@ from esharp.ir.walk import (
     defined_in,
     descendants,
     renamed,
-    rewritten,
+    replaced_in,
     with_bodies,
-    with_children,
 )
 
 Term = tuple[Fold, Expr]
@@ -121,15 +120,6 @@ def identity_of(place: Designator) -> object:
     return place if position is None else (*(part.symbol for part in place.parts), position)
 
 
-def substituted(body: Body, values: Mapping[Expr, Expr]) -> Body:
-    def swap(expr: Expr) -> Expr:
-        if not isinstance(expr, Designator):
-            return with_children(expr, swap)
-        return values.get(expr) or with_children(expr, swap)
-
-    return rewritten(body, swap)
-
-
 def exposed(body: Body, is_of_interest: Callable[[Step], bool]) -> Body:
     """The same work, with the short loops of interest unrolled. Each step is a new object."""
     body = _unrolled(body, is_of_interest)
@@ -151,7 +141,7 @@ def _unrolled(body: Body, is_of_interest: Callable[[Step], bool]) -> Body:
         if isinstance(step, Loop) and is_of_interest(old) and (trips := _few_trips(step)):
             for trip in range(trips):
                 value = narrowed(index(step.step) * trip + step.start, step.variable.type)
-                steps = substituted(step.body, {make.variable(step.variable): value})
+                steps = replaced_in(step.body, {make.variable(step.variable): value})
                 result += _with_new_variables(steps)
         elif isinstance(step, Region):  # what comes before its first Leave need not be inside
             count = next((n for n, x in enumerate(step.body) if escaping_leaves((x,))), 0)

@@ -16,10 +16,10 @@ from dataclasses import replace
 from esharp.analysis.overlap import accesses, route_of
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import without_unused_names
-from esharp.elemental.loops.ordered_work import work_of
 from esharp.elemental.loops.reorder import accumulation_in
 from esharp.elemental.loops.trips import Trips
 from esharp.elemental.loops.uses import are_related
+from esharp.elemental.loops.work import work_of
 from esharp.ir import make
 from esharp.ir.loops import Body, ParallelLoop, Route, Store
 from esharp.ir.rewrites import with_own_scalars

@@ -16,7 +16,7 @@ from collections.abc import Collection
 from esharp.analysis.dependence import DependenceTest, Distinct
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.flow import escaping_leaves
-from esharp.elemental.loops.ordered_work import work_of
+from esharp.elemental.loops.work import work_of
 from esharp.ir.entities import Symbol
 from esharp.ir.indices import index, trip_count
 from esharp.ir.loops import Body, Loop, ParallelLoop

@@ -17,11 +17,11 @@ from dataclasses import replace
 import islpy
 
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.folds_slices import NoSlice, slice_of
 from esharp.elemental.loops.outline_nodes import Branched, Enclosed, Node, Repeated
 from esharp.elemental.loops.outlines import Outline
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.sections import Sections
+from esharp.elemental.loops.slices import NoSlice, slice_of
 from esharp.elemental.loops.trips import trips_in_order
 from esharp.elemental.loops.uses import Uses
 from esharp.ir import make

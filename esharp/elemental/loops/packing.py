@@ -20,14 +20,13 @@ from dataclasses import replace
 from esharp.analysis.overlap import route_of
 from esharp.elemental.arrays import Array
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.exits_checks import harmless_pass
-from esharp.elemental.loops.exits_marks import is_a_test, is_mark, with_each
-from esharp.elemental.loops.folds_copies import substituted
-from esharp.elemental.loops.folds_slices import NoSlice, slice_of
+from esharp.elemental.loops.harmless import harmless_pass
 from esharp.elemental.loops.last_values import with_last_values
+from esharp.elemental.loops.marks import is_a_test, is_mark, with_each
 from esharp.elemental.loops.packing_counters import Counter, Packed, counters_of, tests_of_reads
 from esharp.elemental.loops.proof import obstacle_to_any_order
 from esharp.elemental.loops.rounding import rounds_alike, unfused
+from esharp.elemental.loops.slices import NoSlice, slice_of
 from esharp.elemental.loops.trips import Trips
 from esharp.elemental.loops.uses import Uses
 from esharp.ir import make
@@ -52,11 +51,11 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.queries import may_fault
-from esharp.ir.walk import all_expressions, all_steps, descendants, rewritten
+from esharp.ir.walk import all_expressions, all_steps, descendants, replaced_in, rewritten
 
 _BLOCK = 1024  # trips
 _FEW_BLOCKS = 2
-_MOST_TO_REPEAT = 60  # nodes; a costlier test is better made once, by `ordered.py`
+_MOST_TO_REPEAT = 60  # nodes; a costlier test is better made once, by `ordered/splitting.py`
 _MOST_EIGHTHS = 7  # of the trips of a light loop may pack
 _MOST_COUNTERS = 8
 
@@ -135,7 +134,7 @@ class _Packing:
             }
             left = (index(self._loop.extents[0]) - skipped).expr()
             last = make.intrinsic("min", INDEX, left, make.integer(_BLOCK))
-            steps = rewritten(body, lambda each: substituted(each, trip))
+            steps = replaced_in(body, trip)
             body = (Loop(turn, make.ONE, last, make.ONE, steps),)
         indices, steps = (self._part.root,), (*opening, *body, *closing)
         return replace(self._loop, indices=indices, extents=(self._parts,), body=steps)
@@ -209,7 +208,7 @@ class _Packing:
 
         opening = b.collect(start)
         body = with_each(self._loop.body, new.get)
-        return opening, rewritten(body, lambda each: substituted(each, values))
+        return opening, replaced_in(body, values)
 
     def outline(self) -> ParallelLoop:
         """What the proof must see: the trips one by one, and the values but not their stores."""

@@ -16,7 +16,6 @@ from typing import NamedTuple
 from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.overlap import route_of
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.folds_copies import substituted
 from esharp.elemental.loops.uses import Use, Uses
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -25,7 +24,7 @@ from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index, index, lower_bound
 from esharp.ir.loops import Body, Loop, ParallelLoop, Repeat, Step, Store
 from esharp.ir.queries import is_simple_type, may_fault
-from esharp.ir.walk import all_steps, bodies, children, descendants, symbols_in
+from esharp.ir.walk import all_steps, bodies, children, descendants, replaced, symbols_in
 from esharp.records import frozen
 
 
@@ -46,7 +45,7 @@ class Counter:
 
     def target(self, store: Packed, count: Index) -> Designator:
         """Where it goes, the time that the counter reaches this count."""
-        found = substituted(store.step.target, {self.place: (count - store.is_early).expr()})
+        found = replaced(store.step.target, {self.place: (count - store.is_early).expr()})
         assert isinstance(found, Designator)
         return found
 
@@ -109,7 +108,7 @@ def _is_placed_by(place: Designator, counter: Expr, loops: tuple[Loop, ...], use
     if not is_simple_type(place.type) or counter not in descendants(*children(place)):
         return False
     known: dict[Expr, Expr] = {make.variable(each.variable): make.ONE for each in loops}
-    return all(uses.is_steady(substituted(x, known | {counter: make.ONE})) for x in children(place))
+    return all(uses.is_steady(replaced(x, known | {counter: make.ONE})) for x in children(place))
 
 
 def tests_of_reads(

@@ -17,7 +17,7 @@ from esharp.elemental.loops.obstacles import obstacle
 from esharp.ir.entities import Attribute
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic
 from esharp.ir.indices import is_never_zero
-from esharp.ir.loops import Loop, ParallelLoop, Repeat, Store
+from esharp.ir.loops import ParallelLoop, Store
 from esharp.ir.queries import (
     MATHEMATICAL,
     divisor_of,
@@ -27,7 +27,7 @@ from esharp.ir.queries import (
     is_named,
     subject_of,
 )
-from esharp.ir.walk import all_expressions, all_steps, children, defined_in
+from esharp.ir.walk import all_expressions, children, defined_in, has_loops
 from esharp.reasons import Reason, Refusal
 
 _WORTH_A_TEST = 24  # operations in a trip. To test one index takes about 4 cycles, on one thread
@@ -100,7 +100,7 @@ def _pays(test: DependenceTest, loop: ParallelLoop, distinct: Distinct) -> bool:
     ]
     if len(stores) == len(found) and all(x.target in children(x.value) for x in stores):
         return False
-    if any(isinstance(each, Loop | Repeat) for each in all_steps(loop.body)):
+    if has_loops(loop.body):
         return True
     return sum(map(_operations, all_expressions(loop.body))) >= _WORTH_A_TEST
 

@@ -17,6 +17,7 @@ from islpy import Set
 
 from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.liveness import may_come_back
+from esharp.analysis.subscripts import column_axes
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.later_reads import (
     FillsFirst,
@@ -213,15 +214,16 @@ class Planner:
             return None
         # A read under a condition may be out of bounds where the condition fails.
         has_slack = exposed.is_empty() and not is_passed
-        columns = _column_axes(route) if has_slack else range(len(declared))
-        for axis in (each for each in columns if found[each]):
+        columns = _numbers_of_columns(self._uses, route)
+        tested = columns if has_slack else range(len(declared))
+        for axis in (each for each in tested if found[each]):
             (low, high), (first, last) = bounds[axis], declared[axis]
             tests += (_at_most(first, low), _at_most(high, last))
         if not exposed.is_empty():
             exists = list(existence_tests(self._uses.of(route)[0].place))
             tests += exists if len(exists) < 2 else [make.FALSE]  # each may guard the next
         is_small = are_true and 0 < (_count(declared) or 0) <= _FEW_ELEMENTS
-        may_leave_column = any(found[axis] is None for axis in _column_axes(route))
+        may_leave_column = any(found[axis] is None for axis in columns)
         if is_passed or may_leave_column or (is_small and _count(bounds) is None):
             bounds = declared
         else:  # a constant lower bound saves index arithmetic
@@ -297,10 +299,11 @@ def _has_true_bounds(route: Route) -> bool:
     return not (is_declared and route[0].has(_MAY_GO_ON) and arrays[0] is route[0])
 
 
-def _column_axes(route: Route) -> list[int]:
-    """Past its bound, a subscript along these reaches an element with other subscripts."""
-    ranks = [each.rank for each in route if each.rank]
-    return [axis for axis in range(sum(ranks)) if axis != ranks[0] - 1]
+def _numbers_of_columns(uses: Uses, route: Route) -> list[int]:
+    """The `column_axes` of a route, counted along all of its parts."""
+    axes = [(n, axis) for n, array in enumerate(route) for axis in range(array.rank)]
+    columns = set(column_axes(uses.of(route)[0].place))
+    return [number for number, axis in enumerate(axes) if axis in columns]
 
 
 def _count(bounds: Bounds) -> int | None:

@@ -13,14 +13,14 @@ from itertools import islice
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.collapse import boxes
 from esharp.elemental.loops.distribution import in_separate_nests
-from esharp.elemental.loops.exits import skip_to_exit
-from esharp.elemental.loops.exits_marks import EXIT, marked, ways_out
-from esharp.elemental.loops.exits_stops import check_no_stops, with_stops_ruled_out
-from esharp.elemental.loops.folds import with_exact_folds, with_inner_folds
+from esharp.elemental.loops.exits.skipping import skip_to_exit
+from esharp.elemental.loops.exits.stops import check_no_stops, with_stops_ruled_out
+from esharp.elemental.loops.folds.regrouping import with_exact_folds, with_inner_folds
 from esharp.elemental.loops.inductions import with_closed_forms
 from esharp.elemental.loops.last_values import with_last_values, with_last_values_on_host
-from esharp.elemental.loops.ordered import with_ordered_part
-from esharp.elemental.loops.ordered_loose import with_arrays_by_blocks, with_short_sums_unrolled
+from esharp.elemental.loops.marks import EXIT, marked, ways_out
+from esharp.elemental.loops.ordered.loose import with_arrays_by_blocks, with_short_sums_unrolled
+from esharp.elemental.loops.ordered.splitting import with_ordered_part
 from esharp.elemental.loops.packing import with_counters_scanned
 from esharp.elemental.loops.privates import with_private_scalars
 from esharp.elemental.loops.proof import obstacle_to_any_order

@@ -16,8 +16,8 @@ from esharp.elemental.bodies import Flow
 from esharp.elemental.builder import Builder
 from esharp.elemental.concurrent import concurrent_trip, outermost_first
 from esharp.elemental.constructors import Progression, progression
-from esharp.elemental.loops.exits_checks import require_harmless
-from esharp.elemental.loops.exits_marks import EXIT, STOP, is_mark
+from esharp.elemental.loops.harmless import require_harmless
+from esharp.elemental.loops.marks import EXIT, STOP, is_mark
 from esharp.elemental.loops.uses import Uses, uses_of
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol

@@ -16,10 +16,10 @@ from dataclasses import replace
 
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.accumulations import exposed, terms_of
-from esharp.elemental.loops.exits_marks import with_each
-from esharp.elemental.loops.ordered_dataflow import Dataflow, Unsplittable
-from esharp.elemental.loops.ordered_work import work_of
+from esharp.elemental.loops.marks import with_each
+from esharp.elemental.loops.ordered.dataflow import Dataflow, Unsplittable
 from esharp.elemental.loops.trips import Trips
+from esharp.elemental.loops.work import work_of
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Shape
 from esharp.ir.existence import existence_tests

@@ -15,8 +15,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.folds_rules import Update, may_be_minus_zero
-from esharp.elemental.loops.folds_search import Found, Search
+from esharp.elemental.loops.folds.rules import Update, may_be_minus_zero
+from esharp.elemental.loops.folds.search import Found, Search
 from esharp.ir import make
 from esharp.ir.entities import INDEX, LOGICAL, Category, Type
 from esharp.ir.expressions import Designator, Expr, Unary

@@ -15,10 +15,10 @@ from dataclasses import replace
 
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import without_unused_names
-from esharp.elemental.loops.exits_checks import harmless_pass
-from esharp.elemental.loops.exits_marks import is_a_test, is_mark, with_each
-from esharp.elemental.loops.folds_slices import NoSlice, slice_of
+from esharp.elemental.loops.harmless import harmless_pass
+from esharp.elemental.loops.marks import is_a_test, is_mark, with_each
 from esharp.elemental.loops.packing_counters import counters_of
+from esharp.elemental.loops.slices import NoSlice, slice_of
 from esharp.elemental.loops.trips import Trips
 from esharp.ir import make
 from esharp.ir.loops import ParallelLoop, Require

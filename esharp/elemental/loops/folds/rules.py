@@ -6,7 +6,7 @@
     when x > m:  m = x;  at = i             a maximum, with the companion `at`
     when a(i) > a(p):  p = i                the same, where the maximum itself has no variable
 
-Whether the loop uses the place in any other way is for `folds_search.py` to say.
+Whether the loop uses the place in any other way is for `search.py` to say.
 """
 
 from __future__ import annotations
@@ -15,14 +15,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
 
-from esharp.elemental.loops.folds_copies import substituted
 from esharp.ir import make
 from esharp.ir.entities import Category, Type
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import same
 from esharp.ir.loops import Body, Fold, Let, Step, Store, When
 from esharp.ir.queries import is_constant, is_floating, is_simple_type
-from esharp.ir.walk import children, descendants, has_at_most, with_children
+from esharp.ir.walk import children, descendants, has_at_most, replaced, with_children
 from esharp.records import frozen
 
 _OPERATORS = {
@@ -162,9 +161,9 @@ def _plain_stores(body: Body) -> list[Store]:
     values: dict[Expr, Expr] = {}
     for step in body:
         if isinstance(step, Let) and has_at_most(step.value, _MOST_NODES) and len(values) < 4:
-            values[make.variable(step.symbol)] = substituted(step.value, values)
+            values[make.variable(step.symbol)] = replaced(step.value, values)
         elif isinstance(step, Store):
-            stores.append(replace(step, value=substituted(step.value, values)) if values else step)
+            stores.append(replace(step, value=replaced(step.value, values)) if values else step)
         else:
             return []
     return stores
@@ -203,7 +202,7 @@ def _stands_for(total: Expr, term: Expr, stores: list[Store]) -> bool:
     """Whether the stores make `total` equal to the term, as `p = i` makes `a(p)` equal `a(i)`."""
     values: dict[Expr, Expr] = {each.target: each.value for each in stores}
     return not values.keys().isdisjoint(descendants(total)) and _alike(
-        substituted(total, values), term
+        replaced(total, values), term
     )
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from esharp.elemental.arrays import positions_at
-from esharp.elemental.loops.accumulations import substituted
 from esharp.ir import make
 from esharp.ir.entities import DOUBLE, INDEX, Symbol, Type
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, offset
 from esharp.ir.loops import Body, Let, Loop, ParallelLoop
-from esharp.ir.walk import all_expressions, sizes_declared_in, symbols_in
+from esharp.ir.walk import all_expressions, replaced_in, sizes_declared_in, symbols_in
 
 
 class Tables:
@@ -32,7 +31,7 @@ class Tables:
     def for_one_trip(self, body: Body) -> Body:
         """The steps in terms of the loop's own indices, along which lanes can then run."""
         before = offset(list(map(make.variable, self.loop.indices)), self.loop.extents)
-        return substituted(body, {self.trip: (before + 1).expr()})
+        return replaced_in(body, {self.trip: (before + 1).expr()})
 
     def for_each_trip(self, body: Body) -> Body:
         used = symbols_in(*all_expressions(body)) | sizes_declared_in(body)

@@ -20,17 +20,17 @@ from esharp.analysis.dependence import Distinct
 from esharp.analysis.overlap import may_meet
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.accumulations import exposed, terms_of
-from esharp.elemental.loops.folds import with_inner_folds
+from esharp.elemental.loops.folds.regrouping import with_inner_folds
 from esharp.elemental.loops.inner_first import is_left_to_inner_loops
-from esharp.elemental.loops.ordered_dataflow import Dataflow, Unsplittable
-from esharp.elemental.loops.ordered_lead import Lead
-from esharp.elemental.loops.ordered_sizing import sizing_of
-from esharp.elemental.loops.ordered_tables import Tables
-from esharp.elemental.loops.ordered_trail import Trail
-from esharp.elemental.loops.ordered_work import has_gather, is_streamed_sum, time_in_order, work_of
+from esharp.elemental.loops.ordered.dataflow import Dataflow, Unsplittable
+from esharp.elemental.loops.ordered.lead import Lead
+from esharp.elemental.loops.ordered.sizing import sizing_of
+from esharp.elemental.loops.ordered.tables import Tables
+from esharp.elemental.loops.ordered.trail import Trail
 from esharp.elemental.loops.proof import dependence_test, obstacle_to_any_order
 from esharp.elemental.loops.rounding import rounds_alike
 from esharp.elemental.loops.trips import Trips
+from esharp.elemental.loops.work import has_gather, is_streamed_sum, time_in_order, work_of
 from esharp.ir.expressions import Designator
 from esharp.ir.loops import (
     Body,

@@ -3,8 +3,8 @@
     when a(i) < 0:  leave the loop          when a(i) < 0:  mark
     else:           t = a(i)          ->    t = a(i)
 
-Once a trip has come to a mark, nothing that it or a later trip computes may be kept. `exits.py`
-and `exits_stops.py` see to that.
+Once a trip has come to a mark, nothing that it or a later trip computes may be kept.
+`exits/skipping.py` and `exits/stops.py` see to that.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Regroups the folds that are exact in any grouping: of integers, of logicals, and extremes.
 
-Most become a total (`folds_totals.py`). An extreme that has companions, such as its location, is
-found by parts (`folds_locations.py`). For an extreme of reals, NaN and zeros of both signs make the
+Most become a total (`totals.py`). An extreme that has companions, such as its location, is
+found by parts (`locations.py`). For an extreme of reals, NaN and zeros of both signs make the
 order show, so the way depends on what else the loop does:
 
     it stores nothing               a total; if that is in doubt, the user's loop runs after all
@@ -19,18 +19,18 @@ from dataclasses import field, replace
 from esharp.analysis.dependence import DependenceTest
 from esharp.analysis.flow import escaping_leaves
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.exits_checks import tests_of_steps
-from esharp.elemental.loops.folds_branches import with_plain_branches
-from esharp.elemental.loops.folds_copies import with_steps_replaced, without_copies
-from esharp.elemental.loops.folds_locations import Location, Parts, by_parts
-from esharp.elemental.loops.folds_replays import replay_of
-from esharp.elemental.loops.folds_search import Found, Search
-from esharp.elemental.loops.folds_totals import (
+from esharp.elemental.loops.folds.branches import with_plain_branches
+from esharp.elemental.loops.folds.copies import with_steps_replaced, without_copies
+from esharp.elemental.loops.folds.locations import Location, Parts, by_parts
+from esharp.elemental.loops.folds.replays import replay_of
+from esharp.elemental.loops.folds.search import Found, Search
+from esharp.elemental.loops.folds.totals import (
     Total,
     loops_around,
     minds_zeros,
     ranks_of,
 )
+from esharp.elemental.loops.harmless import tests_of_steps
 from esharp.elemental.loops.proof import obstacle_to_any_order
 from esharp.elemental.loops.trips import Trips
 from esharp.ir import make
@@ -42,6 +42,7 @@ from esharp.ir.walk import (
     children,
     defined_by,
     defined_in,
+    has_loops,
     ranges_of,
     symbols_in,
     targets_in,
@@ -71,7 +72,7 @@ def with_exact_folds(b: Builder, trips: Trips) -> Trips:
     for each in folds:
         plan.add(b, each)
     located = plan.located
-    is_flat = not _has_loops(body) and len(trips.loop.indices) == 1
+    is_flat = not has_loops(body) and len(trips.loop.indices) == 1
     # Stripes give up the order of the trips, so no later rewrite may need it.
     others = (x for x in search.stored - places if x.root not in search.own)
     if located and is_flat and all(map(children, others)) and not trips.handed_over:
@@ -123,17 +124,13 @@ def _gfortran_may_regroup(b: Builder, search: Search, found: Found) -> bool:
     updates: dict[Step, Body] = {each.step: () for each in found.updates}
     for nest in loops_around(search.loop.body, found):
         innermost = nest[0] if nest else search.loop
-        if isinstance(innermost, Repeat) or _has_loops(innermost.body):
+        if isinstance(innermost, Repeat) or has_loops(innermost.body):
             return False
         rest = replace(innermost, body=with_steps_replaced(innermost.body, updates))
         dependences = DependenceTest(rest, b.graph).of_loop().dependences if nest else ()
         if any(children(each.write) for each in dependences):
             return False
     return True
-
-
-def _has_loops(body: Body) -> bool:
-    return any(isinstance(each, Loop | Repeat) for each in all_steps(body))
 
 
 def _regrouped(b: Builder, trips: Trips, plan: _Plan, *, is_striped: bool) -> Trips:
@@ -174,7 +171,7 @@ def with_inner_folds(b: Builder, body: Body) -> Body:
     """Gives totals to the innermost loops that run along memory, so that they can have lanes."""
     steps: list[Step] = []
     for step in body:
-        if isinstance(step, Loop) and not _has_loops(step.body):
+        if isinstance(step, Loop) and not has_loops(step.body):
             steps += _with_totals(b, step)
         else:
             steps.append(with_bodies(step, lambda inner: with_inner_folds(b, inner)))

@@ -20,12 +20,12 @@ from esharp.analysis.overlap import route_of
 from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
 from esharp.elemental.loops.definitions import without_unused_names
-from esharp.elemental.loops.exits_checks import Harmless
-from esharp.elemental.loops.exits_marks import is_mark, with_each
-from esharp.elemental.loops.folds import searched
-from esharp.elemental.loops.folds_search import Found, Search
-from esharp.elemental.loops.folds_totals import Total
-from esharp.elemental.loops.ordered_exits import StageSums, ordered_sums
+from esharp.elemental.loops.exits.sums import StageSums, ordered_sums
+from esharp.elemental.loops.folds.regrouping import searched
+from esharp.elemental.loops.folds.search import Found, Search
+from esharp.elemental.loops.folds.totals import Total
+from esharp.elemental.loops.harmless import Harmless
+from esharp.elemental.loops.marks import is_mark, with_each
 from esharp.elemental.loops.trips import Trips
 from esharp.elemental.loops.uses import Uses, with_copies
 from esharp.ir import make
@@ -39,7 +39,6 @@ from esharp.ir.loops import (
     Fold,
     Label,
     Leave,
-    Loop,
     ParallelLoop,
     Region,
     Repeat,
@@ -52,7 +51,7 @@ from esharp.ir.loops import (
 )
 from esharp.ir.queries import evaluated_operands, is_floating
 from esharp.ir.statements import Do
-from esharp.ir.walk import all_expressions, all_steps, children, rewritten, symbols_in
+from esharp.ir.walk import all_expressions, all_steps, children, has_loops, rewritten, symbols_in
 from esharp.reasons import Reason, Refusal
 
 _HEAD_NODES = 40_000  # about so much work is left to the user's loop, before any is shared out
@@ -123,8 +122,9 @@ def _last_values(b: Builder, body: Body, folded: list[Designator]) -> set[Route]
 
 
 def _head(body: Body) -> int:
-    has_loops = any(isinstance(each, Loop | Repeat) for each in all_steps(body))
-    nodes = max(sum(1 for _ in all_expressions(body)), 10) * (_INNER_TURNS if has_loops else 1)
+    nodes = max(sum(1 for _ in all_expressions(body)), 10) * (
+        _INNER_TURNS if has_loops(body) else 1
+    )
     return max(_HEAD_NODES // nodes, 16)
 
 

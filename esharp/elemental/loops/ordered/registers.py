@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 
 from esharp.elemental.loops.accumulations import fixed_position, identity_of
-from esharp.elemental.loops.ordered_dataflow import Dataflow
+from esharp.elemental.loops.ordered.dataflow import Dataflow
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Category, Type
 from esharp.ir.expressions import Designator, Expr

@@ -21,7 +21,7 @@ from itertools import product
 from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.propagation import substituted
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.exits_marks import is_mark, with_each
+from esharp.elemental.loops.marks import is_mark, with_each
 from esharp.elemental.loops.uses import Uses
 from esharp.ir import make
 from esharp.ir.constants import integer_value, known_truth

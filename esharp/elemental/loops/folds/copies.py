@@ -27,15 +27,9 @@ from esharp.ir.walk import (
     defined_in,
     descendants,
     own_expressions,
+    replaced,
     with_bodies,
-    with_children,
 )
-
-
-def substituted(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    if expr in values:
-        return values[expr]
-    return with_children(expr, lambda each: substituted(each, values))
 
 
 def with_steps_replaced(body: Body, new: Mapping[Step, Body]) -> Body:
@@ -88,8 +82,8 @@ def _reading(step: Let | Store | When, values: Mapping[Expr, Expr]) -> Step:
     if not values:
         return step
     if isinstance(step, When):
-        return replace(step, condition=substituted(step.condition, values))
-    return replace(step, value=substituted(step.value, values))
+        return replace(step, condition=replaced(step.condition, values))
+    return replace(step, value=replaced(step.value, values))
 
 
 def _changes(step: Step, *values: Expr) -> bool:

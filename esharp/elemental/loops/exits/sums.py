@@ -1,4 +1,4 @@
-"""Keeps the real sums of a loop that may leave early, for the stages of `exits.py`.
+"""Keeps the real sums of a loop that may leave early, for the stages of `skipping.py`.
 
     $s = s
     parallel i:  when overlaps(i): mark;  $s = $s + e(i)        split, as any loop with a sum is
@@ -14,15 +14,15 @@ from dataclasses import replace
 
 from esharp.analysis.overlap import route_of
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.accumulations import substituted, terms_of
-from esharp.elemental.loops.ordered import ordered_loop
-from esharp.elemental.loops.ordered_registers import is_always_there, taken_and_given_back
+from esharp.elemental.loops.accumulations import terms_of
+from esharp.elemental.loops.ordered.registers import is_always_there, taken_and_given_back
+from esharp.elemental.loops.ordered.splitting import ordered_loop
 from esharp.elemental.loops.uses import Uses
 from esharp.ir import make
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Body, ParallelLoop, Store
 from esharp.ir.queries import is_floating, is_named
-from esharp.ir.walk import all_steps, children
+from esharp.ir.walk import all_steps, children, replaced_in
 from esharp.reasons import Reason, Refusal
 
 
@@ -54,7 +54,7 @@ class StageSums:
         if not self._copies:
             return loop
         copies: dict[Expr, Expr] = dict(self._copies.items())
-        if split := ordered_loop(self._b, replace(loop, body=substituted(loop.body, copies))):
+        if split := ordered_loop(self._b, replace(loop, body=replaced_in(loop.body, copies))):
             return split
         name = next(iter(self._copies)).parts[-1].symbol.name
         raise Refusal(Reason.EXIT, f"it may end early, and does little else than add to {name}")

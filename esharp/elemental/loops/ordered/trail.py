@@ -21,9 +21,9 @@ from itertools import groupby
 
 from esharp.analysis.flow import escaping_leaves
 from esharp.elemental.loops.accumulations import idle_term, terms_of
-from esharp.elemental.loops.ordered_dataflow import Dataflow, Unsplittable, is_skippable
-from esharp.elemental.loops.ordered_registers import Registers
-from esharp.elemental.loops.ordered_tables import Tables
+from esharp.elemental.loops.ordered.dataflow import Dataflow, Unsplittable, is_skippable
+from esharp.elemental.loops.ordered.registers import Registers
+from esharp.elemental.loops.ordered.tables import Tables
 from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Category, Symbol, Type
 from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary

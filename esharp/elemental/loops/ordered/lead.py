@@ -12,10 +12,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from esharp.elemental.loops.accumulations import identity_of, substituted
-from esharp.elemental.loops.ordered_dataflow import Dataflow, Unsplittable, is_skippable
-from esharp.elemental.loops.ordered_registers import Registers, is_always_there
-from esharp.elemental.loops.ordered_tables import Tables
+from esharp.elemental.loops.accumulations import identity_of
+from esharp.elemental.loops.ordered.dataflow import Dataflow, Unsplittable, is_skippable
+from esharp.elemental.loops.ordered.registers import Registers, is_always_there
+from esharp.elemental.loops.ordered.tables import Tables
 from esharp.ir import make
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Accumulate, Body, Declare, Invoke, Loop, Repeat, Route, Step, Store
@@ -24,6 +24,7 @@ from esharp.ir.walk import (
     all_expressions,
     all_steps,
     bodies,
+    replaced_in,
     rewritten,
     with_bodies,
     with_children,
@@ -54,7 +55,7 @@ class Lead:
         opening, copies = self._copies()
         body = (*opening, *self._recorded(uses.body))
         self.steps = self._leading(body)
-        self.rest = substituted(self._without(body), copies)
+        self.rest = replaced_in(self._without(body), copies)
 
     def _is_in_loop(self, step: Step) -> bool:
         parent = self._uses.parents[step]

@@ -14,16 +14,23 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from esharp.analysis.propagation import substituted
-from esharp.elemental.loops.ordered_dataflow import Dataflow, Unsplittable
-from esharp.elemental.loops.ordered_tables import Tables
-from esharp.elemental.loops.ordered_work import work_of
+from esharp.elemental.loops.ordered.dataflow import Dataflow, Unsplittable
+from esharp.elemental.loops.ordered.tables import Tables
+from esharp.elemental.loops.work import work_of
 from esharp.ir import make
 from esharp.ir.entities import INDEX, Category, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, trip_count
 from esharp.ir.loops import Accumulate, Body, Declare, Fold, Let, Loop, Repeat, Step, Store
 from esharp.ir.queries import is_plain_scalar, may_fault
-from esharp.ir.walk import all_expressions, all_steps, descendants, has_at_most, with_bodies
+from esharp.ir.walk import (
+    all_expressions,
+    all_steps,
+    descendants,
+    has_at_most,
+    has_loops,
+    with_bodies,
+)
 
 _MOST_NODES = 40  # of a value that takes its name's place
 
@@ -40,8 +47,7 @@ def sizing_of(uses: Dataflow, loops: Collection[Step], tables: Tables, whole: fl
         raise Unsplittable
     dry_run = replace(tables.loop, body=body)
     places = (each for each in all_expressions(body) if isinstance(each, Designator))
-    has_loop = any(isinstance(each, Loop | Repeat) for each in all_steps(body))
-    is_trivial = not has_loop and all(map(is_plain_scalar, places))
+    is_trivial = not has_loops(body) and all(map(is_plain_scalar, places))
     steps = make.loop_nest(dry_run) if is_trivial else (dry_run,)
     return Declare(most.root), Store(most, make.ONE), *steps, Let(tables.room.root, most)
 

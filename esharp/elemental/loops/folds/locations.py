@@ -16,16 +16,16 @@ from dataclasses import replace
 
 from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.folds_copies import substituted, with_steps_replaced
-from esharp.elemental.loops.folds_rules import Update
-from esharp.elemental.loops.folds_search import Found, Search, is_safe_with
+from esharp.elemental.loops.folds.copies import with_steps_replaced
+from esharp.elemental.loops.folds.rules import Update
+from esharp.elemental.loops.folds.search import Found, Search, is_safe_with
 from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index, index, narrowed, offset
 from esharp.ir.loops import Body, Loop, ParallelLoop, Step, Store, When
 from esharp.ir.queries import may_fault
-from esharp.ir.walk import children, descendants, rewritten
+from esharp.ir.walk import children, descendants, replaced, replaced_in
 
 _ACROSS, _MOST_ALONG = 32, 256  # the stripes of a block, and the trips of a stripe
 
@@ -56,7 +56,7 @@ class Parts:
         if self.is_striped:
             trip = self.trip(self.at, self.turn) + 1
             numbers: dict[Expr, Expr] = {make.variable(self._loop.indices[0]): trip.expr()}
-            body = rewritten(body, lambda each: substituted(each, numbers))
+            body = replaced_in(body, numbers)
             exists = make.compare(trip.expr(), "<=", self._loop.extents[0])
             first, last = make.integer(1, INTEGER), narrowed(self._along, INTEGER)
             body = (Loop(self._turn, first, last, first, (When(exists, body),)),)
@@ -175,7 +175,7 @@ class Location:
                 values.append(next(kept))
             else:
                 copies: dict[Expr, Expr] = {x: next(kept) for x in self._scalars_in(each.value)}
-                values.append(substituted(each.value, copies))
+                values.append(replaced(each.value, copies))
         steps: Body = tuple(map(Store, map(self._search.place_outside, self._found.places), values))
         if self._has_nan:
             takes = self._rule.takes(best, outside(update.total))

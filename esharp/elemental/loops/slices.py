@@ -17,8 +17,8 @@ from functools import partial
 from esharp.analysis.dependence import DependenceTest, Distinct
 from esharp.analysis.flow import mentions
 from esharp.analysis.overlap import may_meet, route_of
+from esharp.analysis.propagation import places_read
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.folds_copies import substituted
 from esharp.elemental.loops.uses import Uses, are_related
 from esharp.ir import make
 from esharp.ir.entities import Symbol
@@ -37,7 +37,7 @@ from esharp.ir.loops import (
     Step,
     Store,
 )
-from esharp.ir.queries import is_simple_type, subject_of
+from esharp.ir.queries import is_simple_type
 from esharp.ir.walk import (
     all_steps,
     bodies,
@@ -45,6 +45,7 @@ from esharp.ir.walk import (
     children,
     defined_in,
     own_expressions,
+    replaced,
     symbols_in,
     targets_in,
     with_bodies,
@@ -90,19 +91,10 @@ def _carried(b: Builder, loop: Loop | ParallelLoop) -> list[Designator]:
 
 
 def _places_read(step: Step) -> list[Designator]:
-    found = []
-    pending = list(own_expressions(step))
+    expressions = list(own_expressions(step))
     if isinstance(step, Store):
-        pending[:1] = children(step.target)
-    while pending:
-        expr = pending.pop()
-        inner = children(expr)
-        if subject := subject_of(expr):
-            inner[:1] = children(subject)
-        elif isinstance(expr, Designator):
-            found.append(expr)
-        pending += inner
-    return found
+        expressions[:1] = children(step.target)
+    return list(places_read(*expressions))
 
 
 class _Forwarding:
@@ -141,7 +133,7 @@ class _Forwarding:
 
 def _reading(step: Step, names: dict[Expr, Expr]) -> Step:
     target = step.target if isinstance(step, Store) else None
-    return with_own_expressions(step, lambda x: x if x is target else substituted(x, names))
+    return with_own_expressions(step, lambda x: x if x is target else replaced(x, names))
 
 
 def _without(names: dict[Expr, Expr], targets: list[Designator]) -> dict[Expr, Expr]:

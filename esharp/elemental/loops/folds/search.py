@@ -14,9 +14,8 @@ from itertools import islice
 
 from esharp.analysis.effects import CallGraph
 from esharp.analysis.overlap import may_alias, own_accesses, route_of
-from esharp.elemental.loops.folds_branches import tested_by
-from esharp.elemental.loops.folds_copies import substituted
-from esharp.elemental.loops.folds_rules import Rule, Update, update_by_store, updates_by_choice
+from esharp.elemental.loops.folds.branches import tested_by
+from esharp.elemental.loops.folds.rules import Rule, Update, update_by_store, updates_by_choice
 from esharp.elemental.loops.uses import are_related
 from esharp.ir import make
 from esharp.ir.entities import Symbol
@@ -33,6 +32,7 @@ from esharp.ir.walk import (
     defined_in,
     descendants,
     has_at_most,
+    replaced,
     symbols_in,
     targets_in,
 )
@@ -99,7 +99,7 @@ class Search:
 
     def outside(self, expr: Expr) -> Expr:
         """The same, without the names that the loop gives to invariant values."""
-        return substituted(expr, self._resolved) if self._resolved else expr
+        return replaced(expr, self._resolved) if self._resolved else expr
 
     def place_outside(self, place: Expr) -> Designator:
         found = self.outside(place)
@@ -252,7 +252,7 @@ def is_safe_with(value: Expr, update: Update) -> bool:
     evaluated: dict[Expr, Expr] = {
         each: make.ZERO for each in descendants(*update.terms) if not each.rank
     }
-    return not may_fault(substituted(value, evaluated))
+    return not may_fault(replaced(value, evaluated))
 
 
 def _may_overlap(place: Designator, others: Iterable[Designator | None]) -> bool:

@@ -13,9 +13,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from esharp.elemental.builder import Builder
-from esharp.elemental.loops.exits_marks import with_each
-from esharp.elemental.loops.folds_search import Found, Search
-from esharp.elemental.loops.folds_slices import NoSlice, slice_of
+from esharp.elemental.loops.folds.search import Found, Search
+from esharp.elemental.loops.marks import with_each
+from esharp.elemental.loops.slices import NoSlice, slice_of
 from esharp.ir import make
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.loops import Accumulate, Body, Let, ParallelLoop, Step, Store, When

@@ -1,0 +1,1 @@
+"""Runs loops that may leave early or stop."""

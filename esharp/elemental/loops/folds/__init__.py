@@ -1,0 +1,1 @@
+"""Finds the folds that are exact in any grouping, and makes them parallel."""
