@@ -13,7 +13,10 @@ from support import (
     translated,
 )
 
-PROGRAMS = {path.stem: path for path in sorted((ROOT / "programs").glob("*/*.f95"))}
+GROUPS = ("apps", "benchmarks", "small")
+PROGRAMS = {
+    path.stem: path for group in GROUPS for path in sorted(ROOT.glob(f"programs/{group}/*.f95"))
+}
 APPS = [name for name, path in PROGRAMS.items() if path.parent.name == "apps"]
 
 # Each size stays large enough for the cost model to choose threads.
