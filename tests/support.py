@@ -35,6 +35,7 @@ Place = int | str
 
 ROOT = Path(__file__).parent.parent
 SECONDS = 120  # only a program that hangs takes this long
+EXACT_THREADS = {"ESHARP_EXACT_THREADS": "1"}  # however few the CPUs are, and however busy
 STRICT = ("-O2", "-ffp-contract=off", "-fno-tree-vectorize")
 
 
@@ -86,7 +87,7 @@ class Built(Explained):
         profile = self.executable.with_name("profile.json")
         profile.unlink(missing_ok=True)
         settings = {"ESHARP_NUM_THREADS": str(threads), "ESHARP_PROFILE": str(profile)}
-        output = execute(self.executable, settings)
+        output = execute(self.executable, settings | EXACT_THREADS)
         entries = json.loads(profile.read_text())["sites"] if profile.exists() else []
         return Run(self, output, {entry["line"]: entry for entry in reversed(entries)})
 

@@ -63,6 +63,7 @@ class Units:
         profile = self.folder / "profile.json"
         profile.unlink(missing_ok=True)
         usual = {"ESHARP_PROFILE": str(profile), "OMP_WAIT_POLICY": "passive"}
+        usual["ESHARP_EXACT_THREADS"] = "1"
         done = subprocess.run(
             command,
             cwd=self.folder,

@@ -63,7 +63,6 @@ int es_share_of_cpus(int allowed, int quota);
 typedef struct {
   const es_site *source;
   es_unit *unit;
-  _Atomic bool has_had_all_threads;
   int64_t bytes_fetched; /* from the GPU */
   /* For the profile. `threads` is 0 until the site has run. */
   _Atomic int64_t calls, nanoseconds, to_device, to_host;
@@ -174,7 +173,7 @@ static inline uint64_t es_without_traps(uint64_t state) { return state; }
    several shares in turn, so a share must not wait for another. */
 typedef void es_share(const void *job, int thread, int threads);
 void es_run_team(int site, int threads, es_share *share, const void *job);
-/* For more than one thread. Returns how many it had, and leaves the profile to the caller. */
+/* For more than one thread. Returns how many took part, and leaves the profile to the caller. */
 int es_run_region(int threads, es_share *share, const void *job);
 
 /* ---- sums.c ---- */

@@ -87,7 +87,12 @@ def parallel_sites(source, folder, **options):
     """Asserts that it prints what gfortran's build for this machine does."""
     built, profile = cross_built(source, folder, **options), folder / "profile.json"
     for threads in ("1", "3"):
-        done = emulated(built.executable, ESHARP_NUM_THREADS=threads, ESHARP_PROFILE=str(profile))
+        done = emulated(
+            built.executable,
+            ESHARP_NUM_THREADS=threads,
+            ESHARP_EXACT_THREADS="1",
+            ESHARP_PROFILE=str(profile),
+        )
         assert done.returncode == 0, done.stderr
         assert_same(done.stdout, gfortran_output(source))
     sites = json.loads(profile.read_text())["sites"]

@@ -88,9 +88,12 @@ def run(
     limits: Mapping[int, int] | None = None,
     cpus: int | None = None,
     cwd: Path | None = None,
+    adapts: bool = False,
 ) -> subprocess.CompletedProcess[str]:
+    """Unless the team `adapts`, large work takes all the threads, however few the CPUs are."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(_OUR_SETTINGS)}
     environment["OMP_WAIT_POLICY"] = "passive"  # tests share the machine with each other
+    environment["ESHARP_EXACT_THREADS"] = "0" if adapts else "1"
     environment.update(settings or {})
     if threads is not None:
         environment["ESHARP_NUM_THREADS"] = str(threads)

@@ -65,25 +65,27 @@ def test_nested_sites_stay_on_the_calling_thread(scenarios: Path) -> None:
     assert output(run(scenarios, "nested", threads=4, settings=settings)) == "4"
 
 
-def test_later_runs_leave_out_threads_that_have_no_cpu(scenarios: Path) -> None:
+def test_threads_that_have_no_cpu_are_left_out(scenarios: Path) -> None:
     cpus = output(run(scenarios, "team", *LONG, cpus=2))
-    assert output(run(scenarios, "later_team", *MIDDLING, threads=8, cpus=2)) == cpus
-    assert output(run(scenarios, "later_team", *LONG, threads=8, cpus=2)) == cpus
+    for work in (MIDDLING, LONG):
+        assert output(run(scenarios, "team", *work, threads=8, cpus=2, adapts=True)) == cpus
+    assert output(run(scenarios, "team", *MIDDLING, threads=8, cpus=2)) == "8"
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 def test_a_team_that_loses_time_rests_until_there_is_room(builder: Builder, tmp_path: Path) -> None:
     load = tmp_path / "loadavg"
     program = builder.program("scenarios.c", f'-DES_LOAD_FILE="{load}"', rebuilt="placement.c")
+
+    def teams(*words: str | int, **settings: str) -> str:
+        return output(run(program, *words, threads=2, settings=settings, adapts=True))
+
     for running, team in ((1, "2"), (9999, "1")):
         load.write_text(f"0.10 0.20 0.30 {running}/12345 678\n")
-        assert output(run(program, "team", *MIDDLING, threads=2)) == team
-        assert output(run(program, "team_after_loss", *MIDDLING, 1, threads=2)) == f"1 1 {team}"
-    assert output(run(program, "team_after_loss", *LONG, threads=2)) == "2 2 0"
-    profile = {"ESHARP_PROFILE": str(tmp_path / "profile.json")}
-    assert (
-        output(run(program, "team_after_loss", *MIDDLING, threads=2, settings=profile)) == "1 2 0"
-    )
+        assert teams("team", *MIDDLING) == team
+        assert teams("team_after_loss", *MIDDLING, 1) == f"1 1 {team}"
+    assert teams("team_after_loss", *LONG) == "2 2 0"
+    assert teams("team_after_loss", *MIDDLING, ESHARP_PROFILE=str(tmp_path / "p.json")) == "1 1 0"
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -32,7 +32,7 @@ int es_run_region(int threads, es_share *share, const void *job) {
   es_team *team = es_take_team(&threads);
   const es_order order = {do_share, share, job, callers_state, threads, es_may_be_stopped};
   const double opened = es_seconds();
-  es_outcome outcome = team ? es_share_out(team, &order) : do_share(&order, 0);
+  es_outcome outcome = team ? es_share_out(team, &order, &threads) : do_share(&order, 0);
   if (team) es_note_saving(outcome.seconds - (es_seconds() - opened));
   set_float_state(callers_state | outcome.raised);
   return threads;

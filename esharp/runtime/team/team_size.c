@@ -1,14 +1,14 @@
 /* Decides how many threads a run of a site takes. No result depends on the answer.
 
-   Small work stays on the calling thread. After a site's first large run, the threads that have no
-   CPU are left out, and for a while more of them if other programs keep the team apart. */
-#include <stdatomic.h>
+   Small work stays on the calling thread. The threads that have no CPU are left out, and for a
+   while more of them if other programs keep the team apart. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime.h"
 
-/* What a parallel region costs. Threads beyond the CPUs sleep and are woken for each region. */
-enum { REGION_CYCLES = 3000, SPINNING_THREAD_CYCLES = 200, SLEEPING_THREAD_CYCLES = 15000 };
+/* What a parallel region costs. */
+enum { REGION_CYCLES = 3000, SPINNING_THREAD_CYCLES = 200 };
 /* Work must outweigh a cost by this factor, since data also has to move between caches. */
 enum { PAYBACK = 4 };
 /* Work that outlasts the system's time slices gains from threads on a busy machine too. */
@@ -16,7 +16,7 @@ enum { LONG_RUN_CYCLES = 100000000 };
 
 int es_all_threads = 1, es_threads_with_a_cpu = 1;
 double es_cycles_worth_a_team;
-static double worth_waking_all;
+static bool wants_exact_threads;
 
 void es_start_team(int threads, int cpus) {
   const char *limit = getenv("OMP_THREAD_LIMIT");
@@ -25,7 +25,8 @@ void es_start_team(int threads, int cpus) {
   es_threads_with_a_cpu = es_least(threads, cpus);
   es_cycles_worth_a_team =
       PAYBACK * (REGION_CYCLES + es_threads_with_a_cpu * SPINNING_THREAD_CYCLES);
-  worth_waking_all = threads > cpus ? (double)PAYBACK * threads * SLEEPING_THREAD_CYCLES : 0;
+  const char *exact = getenv("ESHARP_EXACT_THREADS");
+  wants_exact_threads = exact && *exact && strcmp(exact, "0") != 0;
   es_start_workers();
 }
 
@@ -76,22 +77,13 @@ static bool team_is_resting(void) {
 _Thread_local bool es_needs_own_threads;
 
 int es_threads_for(int site, int64_t pieces, double cycles) {
+  (void)site;
   if (!es_always_parallel && (cycles < es_cycles_worth_a_team || pieces < 2)) return 1;
   if (es_all_threads == 1 || es_in_parallel_region()) return 1;
   if (es_finds_new_openmp() && es_in_parallel_region()) return 1;
-  es_needs_own_threads = es_always_parallel;
-  if (es_always_parallel) return es_all_threads;
+  es_needs_own_threads = es_always_parallel || wants_exact_threads;
+  if (es_needs_own_threads) return es_all_threads;
   es_may_be_stopped = cycles >= STOPPABLE_CYCLES;
-
-  /* A profile is the same however busy the machine is: it holds no site's first run back. */
-  atomic_bool *has_had_all = &es_records[site]->has_had_all_threads;
-  bool is_first = esharp_profiling && es_records[site]->threads < 2;
-  bool is_resting = cycles < LONG_RUN_CYCLES && !is_first && team_is_resting();
-  es_needs_own_threads = is_first || cycles >= LONG_RUN_CYCLES;
-  if (cycles >= worth_waking_all && !*has_had_all && (!is_resting || esharp_profiling)) {
-    es_needs_own_threads |= es_all_threads > es_threads_with_a_cpu;
-    *has_had_all = true;
-    return es_all_threads;
-  }
-  return is_resting ? threads_at_rest : es_threads_with_a_cpu;
+  es_needs_own_threads = cycles >= LONG_RUN_CYCLES;
+  return !es_needs_own_threads && team_is_resting() ? threads_at_rest : es_threads_with_a_cpu;
 }

@@ -287,7 +287,7 @@ static void add(es_outcome *sum, es_outcome part) {
   sum->raised |= part.raised;
 }
 
-es_outcome es_share_out(es_team *team, const es_order *order) {
+es_outcome es_share_out(es_team *team, const es_order *order, int *threads) {
   worker *first = team->workers + 1, *end = team->workers + order->threads;
   const bool may_take_back = !es_needs_own_threads;
   const int spin = spin_for(order->threads);
@@ -308,7 +308,7 @@ es_outcome es_share_out(es_team *team, const es_order *order) {
     if (!has_yielded) sched_yield(); /* the worker may be waiting for this very CPU */
     has_yielded = true;
     if (may_take_back && atomic_compare_exchange_strong(&each->state, &(uint32_t){POSTED}, IDLE))
-      each->outcome = order->run(order, each - team->workers);
+      each->outcome = order->run(order, each - team->workers), --*threads;
   }
   for (worker *each = first; each < end; each++) {
     await(each, spin);

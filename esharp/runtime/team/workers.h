@@ -24,8 +24,9 @@ typedef struct es_team es_team;
 
 /* Lowers `*threads` to what can be had. The result is null if that is 1. */
 es_team *es_take_team(int *threads);
-/* Has all shares done, gives the team back, and returns the sum of their outcomes. */
-es_outcome es_share_out(es_team *team, const es_order *order);
+/* Has all shares done, gives the team back, and returns the sum of their outcomes. Takes from
+   `threads` each worker whose share the caller had to do. */
+es_outcome es_share_out(es_team *team, const es_order *order, int *threads);
 
 /* For a loop that spins. */
 static inline void relax(void) {

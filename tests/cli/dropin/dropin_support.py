@@ -97,6 +97,7 @@ class Builder:
         profile = self.folder / "profile.json"
         profile.unlink(missing_ok=True)
         settings = {"ESHARP_PROFILE": str(profile), "ESHARP_NUM_THREADS": "3", **settings}
+        settings["ESHARP_EXACT_THREADS"] = "1"
         output = self.succeed(*command, **settings)
         entries = json.loads(profile.read_text())["sites"]
         return output, {f"{Path(x['file']).name}:{x['line']}": x["threads"] for x in entries}

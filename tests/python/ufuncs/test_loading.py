@@ -24,6 +24,7 @@ def python(folder, script, **settings):
     """An alarm ends a process that hangs."""
     whole = f"import signal; signal.alarm(200)\n{PRELUDE}{dedent(script)}"
     settings = {"ESHARP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"} | settings
+    settings["ESHARP_EXACT_THREADS"] = "1"
     done = User(folder).start(sys.executable, "-c", whole, **settings)
     assert done.returncode == 0, done.stderr
     return done.stdout

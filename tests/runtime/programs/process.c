@@ -185,7 +185,7 @@ static void last_thread_ends(void) {
 static void idle(void) {
   CHECK(site(LONG) == es_all_threads);
   await_being_alone();
-  CHECK(site(LONG) == es_threads_with_a_cpu);
+  CHECK(site(LONG) == es_all_threads);
 }
 
 /* ---- The user's OpenMP, in a library that comes later ---- */

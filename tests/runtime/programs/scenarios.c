@@ -30,12 +30,6 @@ static es_space given_space(void) { return (es_space){1, {numbers[0]}, 8, number
 
 static void team(void) { printf("%d\n", team_of(0, given_space())); }
 
-static void later_team(void) {
-  team_of(0, given_space());
-  usleep(LONGER_THAN_ANY_REST);
-  team();
-}
-
 static void team_after_loss(void) {
   team_of(0, given_space());
   es_note_saving(-100);
@@ -164,7 +158,7 @@ static void change_folder(void) {
 int main(int argc, char **argv) {
   for (int i = 2; i < argc; i++) numbers[i - 2] = atof(argv[i]);
 #define SCENARIO(name) if (strcmp(argv[1], #name) == 0) return name(), 0;
-  SCENARIO(team) SCENARIO(later_team) SCENARIO(team_after_loss) SCENARIO(threads_tier)
+  SCENARIO(team) SCENARIO(team_after_loss) SCENARIO(threads_tier)
   SCENARIO(owners) SCENARIO(nested) SCENARIO(float_state) SCENARIO(stack) SCENARIO(allocate)
   SCENARIO(fail_everywhere) SCENARIO(odd_file_name) SCENARIO(change_folder)
   return 99;
