@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from esharp.records import frozen
 
-Target = Literal["auto", "cpu", "cuda", "serial"]
+Target = Literal["auto", "cpu", "cuda", "opencl", "cuda,opencl", "serial"]
+Device = Literal["cuda", "opencl"]
 FloatingPoint = Literal["fast", "strict", "loose"]
 Loops = Literal["auto", "off"]
 # Where its statement starts in the text, and whether it is in the header of a construct.
@@ -34,6 +35,11 @@ class Options:
     # The file of `esharp.load`'s wrappers. Its sites get small blocks, from a team that is running.
     entries: str | None = None
     loops: Loops = "auto"  # whether DO loops are sites
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        """The kinds of device that get kernels."""
+        return tuple(each for each in get_args(Device) if each in self.target.split(","))
 
 
 @frozen

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 # The GPU's passes are slow to load, and a build starts us for every file.
 def _offload(facts: Facts, plans: Plans) -> Offers | None:
-    if facts.options.target != "cuda":
+    if not facts.options.devices:
         return None
     from esharp.residency.offload import offload
 

@@ -42,6 +42,7 @@ class SiteReport:
     reasons: tuple[Note, ...] = ()
     cuda: bool = False
     kernels: tuple[KernelUsage, ...] = ()  # of the GPU, for each architecture
+    opencl: bool = False
 
     @property
     def is_serial_loop(self) -> bool:
@@ -56,6 +57,7 @@ class Listing:
     host: str
     simd: str
     cuda: str
+    opencl: str = ""
 
 
 @frozen
@@ -76,10 +78,11 @@ def site_from_json(fields: Mapping[str, Any]) -> SiteReport:
 
 @frozen
 class DeviceCode:
-    kernels: str
+    kernels: str  # kernels.cu; empty unless the target has CUDA
     launches: str
     procedures: str  # JSON: the kernels of elemental procedures, for `esharp.cuda`
     symbols: tuple[tuple[str, ...], ...]  # the names of the kernels of each of the sites
+    opencl: str = ""  # kernels.cl, in the same way
 
 
 class Overlap(Enum):

@@ -83,7 +83,7 @@ class Project:
 
     @property
     def device_compiler(self) -> object:
-        return nvrtc_version() if self.options.target == "cuda" else None
+        return nvrtc_version() if "cuda" in self.options.devices else None
 
     def with_fp(self, fp: FloatingPoint) -> Project:
         return replace(self, options=replace(self.options, fp=fp))

@@ -109,7 +109,7 @@ class CompileJob:
             not request.user_command and "compiler_options" in sources.source.text.lower()
         )
         try:
-            must_rebuild |= _passes_arrays_on(sources) and self._options.target == "cuda"
+            must_rebuild |= _passes_arrays_on(sources) and bool(self._options.devices)
             program = None
             if must_rebuild or self._has_code:
                 program = with_deep_stack(lambda: self._worth_translating(sources, must_rebuild))

@@ -40,7 +40,7 @@ def unit_options(options: Options, sources: Sources) -> Options:
     from esharp.toolchain.gpus import with_settled_target
 
     options = with_settled_target(options)
-    if options.target == "cuda" and sources.has_directives:
+    if options.devices and sources.has_directives:
         # Clauses copy arrays where no statement shows it, so we could not track their data.
         options = replace(options, target="cpu", gpu_archs=())
     unit = options.unit or digest(sources.paths, sources.source.text)

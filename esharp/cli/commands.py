@@ -56,7 +56,8 @@ def _source_options(defines: Defines = None, include_dirs: IncludeDirs = None) -
 
 def _build_options(
     target: Annotated[
-        Target, typer.Option(help="cpu is threads and SIMD; cuda adds a GPU; serial is loops.")
+        Target,
+        typer.Option(help="cpu is threads and SIMD; cuda and opencl add GPUs; serial is loops."),
     ] = "auto",
     fp: Annotated[
         FloatingPoint,

@@ -43,8 +43,8 @@ def tally(reports: Sequence[SiteReport]) -> str:
 def _by_tier(reports: Sequence[SiteReport], noun: str) -> str:
     counts = Counter[str](site.cpu for site in reports)
     tiers = ", ".join(f"{counts[tier]} {tier}" for tier in _TIER_STYLES if counts[tier])
-    on_gpu = sum(site.cuda for site in reports)
-    tiers += f"; {on_gpu} also cuda" if on_gpu else ""
+    devices = {"cuda": sum(x.cuda for x in reports), "opencl": sum(x.opencl for x in reports)}
+    tiers += "".join(f"; {count} also {name}" for name, count in devices.items() if count)
     total = _count(len(reports), noun)
     return f"{total} ({tiers})" if tiers else total
 
@@ -74,6 +74,8 @@ def sites(reports: Sequence[SiteReport]) -> None:
                 for note in site.reasons
             )
             lines += ([" " * 19, ("cuda: ", "green"), _usage(each)] for each in site.kernels)
+            if site.opencl:
+                lines.append([" " * 19, ("opencl: ", "green"), "it has a kernel in kernels.cl"])
     _print([*lines, [tally(reports)]])
 
 

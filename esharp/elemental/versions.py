@@ -172,7 +172,7 @@ def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) 
             is_strict=facts.options.fp == "strict",
             always_parallel=facts.options.always_parallel,
             is_loose=facts.options.fp == "loose",
-            tiles_complex_products=facts.options.target != "cuda",
+            tiles_complex_products=not facts.options.devices,
             reads_dummies_once=facts.options.target == "serial",
             inlines_array_functions=array_functions,
             outlook=outlook,

@@ -17,6 +17,9 @@ _RESERVED = re.compile(
     |delete|dynamic_cast|explicit|export|friend|mutable|namespace|new|noexcept|not|not_eq|operator
     |or|or_eq|private|protected|public|reinterpret_cast|requires|static_cast|template|this|throw
     |try|typeid|typename|using|virtual|xor|xor_eq|co_await|co_return|co_yield|stdin|stdout|stderr
+    |kernel|global|local|constant|generic|pipe|read_only|write_only|read_write|vec_step|cl_.*|cles_.*
+    |half|quad|complex|imaginary|uchar|ushort|uint|ulong
+    |(u?(char|short|int|long)|half|float|double|quad|bool)(2|3|4|8|16)
     |es_.*|esharp.*|.*_t|.*[iuf]\d+x\d+|.*mask\d+|.*_v\d""",
     re.VERBOSE,
 )
@@ -28,10 +31,10 @@ EACH_VECTOR, VECTOR_NUMBER = "\u2020", "\u2021"
 
 
 class Names:
-    """Keeps the user's names wherever C and C++ allow."""
+    """Keeps the user's names wherever C, C++ and OpenCL C allow."""
 
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
         self._counts: dict[str, int] = {}
 
     def fresh(self, wish: str) -> str:

@@ -67,10 +67,10 @@ class Structures:
         component = member.symbol
         name, of = self._fields[component], component.type
         if component.has(INDIRECT):
-            text = f"ES_DESCRIPTOR({component.rank}) {name}" if component.rank else f"char *{name}"
-            return text + (
-                f"; char *es_{name}_type" if component.has(Attribute.POLYMORPHIC) else ""
-            )
+            # Addresses are integers, since a pointer's size depends on its space in OpenCL.
+            text = f"ES_DESCRIPTOR({component.rank})" if component.rank else "int64_t"
+            has_type = component.has(Attribute.POLYMORPHIC)
+            return f"{text} {name}" + (f"; int64_t es_{name}_type" if has_type else "")
         if of.category is Category.CHARACTER:
             count = f"[{math.prod(member.shape)}]" if component.rank else ""
             return f"int{8 * of.kind}_t {name}{count}[{member.length}]"

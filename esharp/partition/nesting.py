@@ -89,7 +89,7 @@ def has_trips_for_threads(facts: Facts, site: Site, body: Body) -> Expr | None:
     They also win, however many the trips, over records or a copy of a large array for each thread.
     """
     loops = [each for each in all_steps(body) if isinstance(each, ParallelLoop)]
-    if len(loops) != 1 or facts.options.target == "cuda" or facts.regions.around(site.source):
+    if len(loops) != 1 or facts.options.devices or facts.regions.around(site.source):
         return None
     (loop,), costs = loops, Costs(facts.graph, facts.can_name(site))
     trips = index(loop.extents[0])
@@ -128,7 +128,7 @@ def _for_host(body: Body, tests: Sequence[Expr]) -> Expr | None:
 def has_only_small_products(facts: Facts, site: Site, lower: Lower) -> Expr | None:
     """A test that fails if a MATMUL in a DO loop is large, and so is faster as a site."""
     tests, can_name = [], facts.can_name(site)
-    for inner in outside_do_loops(site.inner) if facts.options.target != "cuda" else ():
+    for inner in outside_do_loops(site.inner) if not facts.options.devices else ():
         nodes = descendants(*expressions_in(inner.statements))
         if not any(isinstance(x, Intrinsic) and x.name == "matmul" and x.rank == 2 for x in nodes):
             continue

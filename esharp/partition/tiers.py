@@ -196,7 +196,7 @@ def schedule(
     options = facts.options
     if tier != "serial" and site.is_loop:
         run = partial(on_host, may_use_gpu=tier == "simd")
-        if tier == "simd" and options.target != "cuda":
+        if tier == "simd" and not options.devices:
             run = partial(as_relay, can_name=facts.can_name(site))
         candidate = replace(candidate, body=in_batches(candidate.body, run))
     if tier == "simd" and options.target in ("auto", "cpu"):  # a GPU needs independent trips
@@ -224,7 +224,7 @@ def schedule(
         if lowered.edges and not is_small(facts, site, accepted(lower(site))):
             raise Refusal(Reason.FUNCTION_RESULT, "its rows are too short to test for their edges")
         notes = tuple(each for each in candidate.notes if each.code != Reason.INLINED.value)
-        may_follow_data = options.target == "cuda" and tier == "simd"
+        may_follow_data = bool(options.devices) and tier == "simd"
         if may_follow_data and not lowered.gfortran_may_err and skims(lowered.body):
             return replace(candidate, guard=make.FALSE, notes=(_SMALL_ON_CPU, *notes))
         return replace(candidate, keeps_statement=True, notes=(SMALL, *notes))
@@ -232,7 +232,7 @@ def schedule(
         return candidate
     work = leading_terms(work) if site.is_do else work
     guard = at_least(work, least) if work.constant is None else None
-    if site.is_do and not is_whole and options.target != "cuda":
+    if site.is_do and not is_whole and not options.devices:
         body = with_late_guard(candidate.body, _costs(facts, site), least)
         candidate = replace(candidate, body=body)
     if site.is_do:

@@ -55,11 +55,11 @@ def local_gpus() -> tuple[Gpu, ...]:
 def with_settled_target(options: Options) -> Options:
     """With `auto` made `cuda` or `cpu`, and for `cuda` the architectures listed, oldest first."""
     target = options.target
-    if options.gpu_archs and target not in ("auto", "cuda"):
+    if options.gpu_archs and target != "auto" and "cuda" not in options.devices:
         raise EsharpError(f"--gpu-arch has no meaning for --target {target}")
     if target == "auto":
         target = "cuda" if options.gpu_archs or (library_folder() and driver()) else "cpu"
-    if target != "cuda":
+    if target != "cuda" and "cuda" not in options.devices:
         return replace(options, target=target)
     known = supported_archs()
     for each in options.gpu_archs:
