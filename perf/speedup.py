@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import machine, tables
+from harness.commits import build_at
 from harness.measure import Request, measure, warm_up
 from harness.programs import GROUPS, PERF, SIZED, SIZES, Program, choose
 from harness.results import Results, Row, load
@@ -91,7 +92,8 @@ def run(arguments: argparse.Namespace) -> bool:
     programs = [each for each in chosen if any(covers(section, each) for section in sections)]
     if not programs:
         raise EsharpError(f"none of these programs is in the section {' or '.join(sections)}")
-    request = Request(sections, arguments.runs, arguments.sizes, arguments.every_run)
+    commits = list(dict.fromkeys(map(build_at, arguments.against)))
+    request = Request(sections, arguments.runs, arguments.sizes, arguments.every_run, commits)
     if not (everything or arguments.out):
         return print_speed_table(programs, request)
 
@@ -133,6 +135,13 @@ def main() -> None:
         "or every group with --all or --sections",
     )
     add("--runs", type=int, default=3, help="of each build; default: 3")
+    add(
+        "--against",
+        action="append",
+        default=[],
+        metavar="COMMIT",
+        help="also build with esharp as it was at this commit, and print the speed-up over that",
+    )
     add("--all", action="store_true", help="measure every section")
     add("--sections", type=_sections, metavar="A,B", help=f"some of {', '.join(SECTIONS)}")
     add("--sizes", type=_sizes, default=SIZES, metavar="N,N", help="default: 8, 64, ... 8**8")

@@ -16,6 +16,7 @@ from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
 from esharp.toolchain.flags import FORTRAN_DIALECT
 from harness import machine
+from harness.commits import AT_COMMIT, package_of
 from harness.programs import LOOPS, PERF, Program
 
 GFORTRAN, OFAST, AUTOPAR, FLANG = "gfortran", "-Ofast", "autopar", "flang"
@@ -39,11 +40,11 @@ def applies(build: str, program: Program) -> bool:
     return program.group == "benchmarks" and (_HAND_TUNED / f"{program.name}.c").exists()
 
 
-def timed_compile(source: Path, executable: Path, *options: str) -> float:
+def timed_compile(source: Path, executable: Path, *options: str, cwd: Path | None = None) -> float:
     """As the user would: in a process of its own, with Python's start-up."""
     started = time.perf_counter()
     arguments = ["compile", str(source), "-o", str(executable), "--target", "cpu", *options]
-    _run([sys.executable, "-m", "esharp", *arguments])
+    _run([sys.executable, "-m", "esharp", *arguments], cwd)
     return time.perf_counter() - started
 
 
@@ -55,6 +56,12 @@ def make(build: str, program: Program, project: Project, scratch: Path) -> Path:
             raise Unavailable("this CPU lacks AVX2")
         timed_compile(program.source, scratch / "avx2", "--march", _AVX2_CPU)
         return scratch / "avx2"
+    if build.startswith(AT_COMMIT):
+        package = package_of(build)
+        return _cached(
+            (package.name, compiler.identity, project.sources.source),
+            lambda out: timed_compile(program.source, out, cwd=package),
+        )
     if build == HAND_TUNED:
         return _hand_tuned(program, compiler)
     if build == OPENMP:

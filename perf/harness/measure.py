@@ -33,6 +33,7 @@ class Request:
     runs: int
     sizes: Sequence[int]
     repeat_slow_peers: bool
+    commits: Sequence[str] = ()  # builds by esharp as it was
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def warm_up() -> None:
 def measure(program: Program, request: Request, tell: Callable[[str], None]) -> Iterator[Row]:
     """`tell` hears what is about to be done."""
     wanted = {name: contenders(name, program) for name in request.sections if covers(name, program)}
+    if "speed" in wanted:
+        wanted["speed"] += map(Contender, request.commits)
     everyone = list(dict.fromkeys(each for listed in wanted.values() for each in listed))
     revision = machine.esharp_revision()
     with scratch_folder() as scratch:

@@ -10,6 +10,7 @@ from itertools import groupby
 from statistics import geometric_mean
 
 from harness.builds import AVX2, ESHARP, GFORTRAN, HAND_TUNED, OPENMP, OTHER_COMPILERS
+from harness.commits import AT_COMMIT
 from harness.programs import GROUPS
 from harness.results import Results, Row
 from harness.sections import EIGHT_ON_TWO, HAND_ONE_THREAD, HAND_TWO_ON_TWO, ONE_THREAD, TWO_ON_TWO
@@ -96,6 +97,11 @@ def _speed_up(heading: str, name: str, over: str = GFORTRAN, form: str = "{:.2f}
     return Column(heading, value, form, has_mean=True, mark=mark)
 
 
+def _commits(rows: Sequence[Row]) -> list[str]:
+    names = (name for row in rows for name in row.measurements)
+    return [name for name in dict.fromkeys(names) if name.startswith(AT_COMMIT)]
+
+
 def speed(rows: Sequence[Row]) -> Table:
     return _by_program(
         "Speed",
@@ -106,6 +112,7 @@ def speed(rows: Sequence[Row]) -> Table:
         _seconds(ESHARP),
         Column("speed-up", Row.speed_up, has_mean=True),
         _speed_up("over OpenMP", ESHARP, OPENMP),
+        *(_speed_up(f"over {name}", ESHARP, name) for name in _commits(rows)),
         Column("compile, s", lambda row: row.compile_seconds, "{:.1f}"),
         _outcome(ESHARP),
     )
