@@ -88,5 +88,6 @@ class Rejection:
 class Machine:
     vector_bytes: int = 16  # 64 for AVX-512, 32 for AVX2, 16 for NEON and SSE2
     vector_math: frozenset[str] = frozenset()  # libmvec's usable symbols, as "_ZGVeN16v_expf"
+    loaded_math: frozenset[str] = frozenset()  # those of them that the compiler cannot link to
     rejected_kernels: frozenset[str] = frozenset()  # of the GPU's: those that NVRTC fails on
     rejected_sites: Mapping[SiteKey, Rejection] = field(default_factory=dict, hash=False)

@@ -21,6 +21,7 @@ class Arithmetic:
     def __init__(self, ops: Operations, machine: Machine, is_strict: bool) -> None:
         self.ops, self.is_strict = ops, is_strict
         self._vector_math = frozenset() if is_strict else machine.vector_math
+        self._loaded_math = machine.loaded_math
         self.declarations: dict[str, str] = {}  # of the vector functions that it calls, by name
 
     def add(self, left: Value, operator: str, right: Value) -> Value:
@@ -113,10 +114,13 @@ class Arithmetic:
         letters = "xy"[: len(operands)]
         parameters = ", ".join(f"{vector} {each}" for each in letters)
         one_lane = f"__builtin_{scalar}({', '.join(f'{each}[lane]' for each in letters)})"
+        macro = "ES_LOADED_MATH" if symbol in self._loaded_math else "ES_LINKED_MATH"
         self.declarations[f"{function}_{vector}"] = (
-            f'ES_DECLARE_MATH({function}_{vector}, "{symbol}", {vector}, ({parameters}),\n'
-            f"                {one_lane})"
+            f'{macro}({function}_{vector}, "{symbol}", {vector}, ({parameters}),\n'
+            f"               {one_lane})"
         )
+        if function == "atanh":  # its pole is where the others are harmless
+            return ops.on_vectors(function, ops.select(ops.live, operands[0], number(0, of)))
         return ops.on_vectors(function, *map(ops.harmless, operands))
 
     def _complex_call(self, function: str, *operands: Value) -> Value:

@@ -176,6 +176,7 @@ def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetti
         lanes,
         machine.vector_bytes,
         sorted(machine.vector_math),
+        sorted(machine.loaded_math),
         setting.is_strict,
         schedule.few,
         schedule.short,

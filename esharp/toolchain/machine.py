@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -22,13 +23,24 @@ def probe_machine(compiler: Compiler) -> Machine:
         letters = _X86_LETTERS[vector_bytes]
     else:
         letters = "n" if "__aarch64__" in macros else ""
-    usable = (name for name in vector_math_symbols(compiler) if name[len("_ZGV")] in letters)
-    return Machine(vector_bytes, frozenset(usable))
+    linked = vector_math_symbols(compiler)
+    usable = frozenset(x for x in linked | _of_this_system() if x[len("_ZGV")] in letters)
+    return Machine(vector_bytes, usable, usable - linked)
 
 
 def vector_math_symbols(compiler: Compiler) -> frozenset[str]:
     """All that the libmvec of this compiler exports; none if it has no libmvec."""
     return _exported(os.fsdecode(compiler.run("-print-file-name=libmvec.so")).strip())
+
+
+def _of_this_system() -> frozenset[str]:
+    """The compiler of `esharp setup` links to an older libmvec than most systems have."""
+    with suppress(OSError):
+        if libc := re.search(
+            rb" (/.*)/libc[-.][\w.]*$", Path("/proc/self/maps").read_bytes(), re.M
+        ):
+            return _exported(os.fsdecode(libc[1] + b"/libmvec.so.1"))
+    return frozenset()
 
 
 @cache

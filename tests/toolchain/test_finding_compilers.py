@@ -116,4 +116,4 @@ def test_half_an_installation_is_not_found(monkeypatch):
 def test_the_vector_width_follows_the_compilers_macros(tmp_path, features, vector_bytes):
     stand_in(tmp_path / "bin/gfortran", features=("x86_64", *features))
     machine = probe_machine(find_compiler())
-    assert (machine.vector_bytes, machine.vector_math) == (vector_bytes, frozenset())
+    assert (machine.vector_bytes, machine.vector_math) == (vector_bytes, machine.loaded_math)

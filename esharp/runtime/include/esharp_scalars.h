@@ -33,17 +33,41 @@ static inline bool es_in_period(uint64_t first, uint64_t last, uint64_t period) 
 #define ES_ROUNDED(value) \
   ({ __auto_type es_value = (value); __asm__("" : ES_FLOAT_REGISTER(es_value)); es_value; })
 
+/* A function of the libmvec that the running system has, or else `otherwise`. A static link warns
+   of any mention of dlopen, and finds none this way. */
+static __attribute__((noinline, unused)) void *es_find_math(const char *symbol, void *otherwise) {
+  extern void *dlsym(void *, const char *) __attribute__((weak));
+  enum { LAZY = 1 };
+  void *(*open)(const char *, int) = dlsym ? dlsym(NULL, "dlopen") : NULL;
+  void *library = open ? open("libmvec.so.1", LAZY) : NULL;
+  void *found = library ? dlsym(library, symbol) : NULL;
+  return found ? found : otherwise;
+}
+
 /* libmvec is accurate only when rounding to nearest, so each of its functions has a stand-in that
    calls libm for each lane. A kernel takes one of the two by ES_MATH_FOR_MODE. */
-#define ES_DECLARE_MATH(name, symbol, vector, parameters, one_lane)  \
-  ES_VECTOR_MATH vector name##_libmvec parameters __asm__(symbol);   \
+#define ES_MATH_BY_LANES(name, vector, parameters, one_lane)         \
   ES_VECTOR_MATH static vector name##_libm parameters {              \
     for (size_t lane = 0; lane < sizeof x / sizeof x[0]; lane++)     \
       x[lane] = one_lane;                                            \
     return x;                                                        \
   }                                                                  \
   typedef ES_VECTOR_MATH vector(*name##_t) parameters;
-#define ES_MATH_FOR_MODE(name) (fegetround() == FE_TONEAREST ? name##_libmvec : name##_libm)
+#define ES_MATH_FOR_MODE(name) (fegetround() == FE_TONEAREST ? name##_libmvec() : name##_libm)
+
+#define ES_LINKED_MATH(name, symbol, vector, parameters, one_lane)   \
+  ES_MATH_BY_LANES(name, vector, parameters, one_lane)               \
+  ES_VECTOR_MATH vector name##_linked parameters __asm__(symbol);    \
+  static inline name##_t name##_libmvec(void) { return name##_linked; }
+
+/* For one that the compiler's libmvec lacks. So the program starts on a system that lacks it too. */
+#define ES_LOADED_MATH(name, symbol, vector, parameters, one_lane)   \
+  ES_MATH_BY_LANES(name, vector, parameters, one_lane)               \
+  static name##_t name##_libmvec(void) {                             \
+    static void *_Atomic found;                                      \
+    if (!found) found = es_find_math(symbol, name##_libm);           \
+    return (name##_t)found;                                          \
+  }
 
 /* An array of a trip's own whose size is large or not known. All trips of a chunk use one room,
    which starts as some bytes of the stack. */

@@ -1,0 +1,48 @@
+"""Maths functions run in vectors wherever the system has them, and by lanes where it has not."""
+
+import re
+import shutil
+
+import pytest
+from support import agree, assert_close, execute
+
+from esharp.toolchain.compiler import find_compiler
+from esharp.toolchain.machine import probe_machine
+
+FUNCTIONS = """
+use ieee_exceptions
+real(8) :: x(203), r(203)
+real :: y(203), s(203)
+logical :: has_met_a_pole
+x = [(i / 250d0, i = 1, 203)]
+y = real(x)
+r = erf(x) + tanh(x) + atan(x) + erfc(x) + tan(x) + atan2(x, 2d0) + atanh(x) + exp(x)
+s = erf(y) + tanh(y) + atan(y) + asin(y) + log10(y) + hypot(y, 2.0) + cosh(y)
+call ieee_get_flag(ieee_divide_by_zero, has_met_a_pole)
+print '(es20.11)', r
+print '(es12.4)', s
+print *, has_met_a_pole
+end
+"""
+
+
+def test_the_system_lends_what_the_compiler_cannot_link_to(tmp_path):
+    compiler = find_compiler()
+    machine = probe_machine(compiler)
+    if not any(each.endswith("_erf") for each in machine.vector_math):
+        pytest.skip("this system has no vector erf")
+    run = agree(FUNCTIONS, tmp_path, fp="fast", always_parallel=True)
+    assert run.tier("r = erf") == run.tier("s = erf") == "simd"
+
+    def bound(folder, **settings):
+        folder.mkdir()
+        settings |= {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": str(folder / "log")}
+        assert_close(execute(run.built.executable, settings), run.output)
+        log = "".join(each.read_text() for each in folder.iterdir())
+        return set(re.findall(r"symbol `_ZGV\w+_(\w+)'", log))
+
+    assert bound(tmp_path / "here") >= {"erf", "tanh", "atan", "atan2", "erff", "hypotf", "exp"}
+    if machine.loaded_math:  # then the compiler's own library stands for an older system
+        older = compiler.run("-print-file-name=libmvec.so").strip().decode()
+        shutil.copy(older, tmp_path / "libmvec.so.1")
+        assert "erf" not in bound(tmp_path / "older", LD_LIBRARY_PATH=str(tmp_path))
