@@ -24,6 +24,7 @@ class Options:
     defines: tuple[str, ...] = ()  # NAME or NAME=VALUE, for preprocessed files
     include_dirs: tuple[str, ...] = ()
     best_tier: Literal["simd", "threads"] = "simd"  # tests lower it, to reach the threads tier
+    always_chooses: bool = False  # for tests: ESHARP_CHOICE can pick the user's code at any site
     gpu_archs: tuple[str, ...] = ()  # as "sm_90"; with none, those of this machine's GPUs
     march: str | None = None  # the CPU to build for; with none, ESHARP_MARCH or this machine's
     # Not empty if other files are compiled apart. No two objects of a program may have the same.
@@ -71,6 +72,8 @@ class Dialect:
     serial_flag: str = ""  # one whose meaning kernels would not keep
     # Whether gfortran gives plain loops vectors as wide as a kernel's. Only costs depend on it.
     vectorises: bool = field(default=True, compare=False)
+    # Whether it respects NaN, signed zeros and exceptions, and divides where the text does.
+    keeps_ieee: bool = field(default=True, compare=False)
 
 
 STANDARD_DIALECT = Dialect()

@@ -17,7 +17,8 @@ from esharp.emit_fortran.resumed_loops import ResumedLoop, resumed_loop
 from esharp.emit_fortran.shares import SharedLoop, shared_loop
 from esharp.emit_fortran.steps import Steps
 from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
-from esharp.ir.entities import DOUBLE, LOGICAL, Attribute, Shape, Symbol, Type
+from esharp.ir import make
+from esharp.ir.entities import DOUBLE, INDEX, INTEGER, LOGICAL, Attribute, Shape, Symbol, Type
 from esharp.ir.expressions import Expr
 from esharp.ir.loops import Finish, Measure, ParallelLoop, Require
 from esharp.ir.sites import FusedSite, Site
@@ -78,6 +79,7 @@ class Block:
             self._started = self._variable("started", DOUBLE)
             # The optimiser knows that no call changes this copy of the runtime's flag.
             self._timed = self._variable("timed", LOGICAL)
+        self._chosen = self._variable("choice", INTEGER) if form.contest else ""
         # gfortran takes a variable that is mentioned one or two BLOCKs down for one that internal
         # procedures use, and then copies the result of each `a = f(x)` that sets it.
         mentions_target = any(site.scope.lookup(x) in file.result_targets for x in self._words())
@@ -163,7 +165,7 @@ class Block:
         loop = [*(indented(resumed.bounds()) if resumed else ()), THE_LOOP]
         lines += [Line(f"if (.not. {goes}) then"), *loop, *indented(after), Line("end if")]
         self._names = Names(self._file, site.scope)
-        if clock := self._stop_clock():
+        if clock := [*self._end_choice(), *self._stop_clock()]:
             inside: list[Line | str] = [
                 *self._names.use_statements(),
                 *self._names.constants,
@@ -233,16 +235,35 @@ class Block:
         steps = self._steps
         steps.lines += (Line(f"{steps.goes} = {each}") for each in tests[:1])
         steps.lines += (Line(f"if ({steps.goes}) {steps.goes} = {each}") for each in tests[1:])
+        if contest := self._form.contest:
+            work = self._text(make.convert(contest.work, INDEX))
+            arguments = f"{self._number()}, {work}, {contest.traits:d}_4"
+            steps.line(f"{self._chosen} = 0")
+            choose = self._names.of_runtime("esharp_choose")
+            steps.line(f"if ({steps.goes}) {self._chosen} = {choose}({arguments})")
+            steps.line(f"if ({self._chosen} < 0) {steps.goes} = .false.")
+
+    def _end_choice(self) -> list[Line]:
+        if not self._form.contest:
+            return []
+        call = (
+            f"call {self._names.of_runtime('esharp_end_choice')}({self._number()}, {self._chosen})"
+        )
+        return [Line(f"if ({self._chosen} / 2 /= 0) {call}")]
+
+    def _number(self) -> str:
+        assert self._form.number is not None
+        return self._names.of_site(self._form.number)
 
     def _choice(self) -> None:
         steps, lowered = self._steps, self._form.lowered
         if lowered is None:
             steps.lines += self._users_statement(())
             return
-        tests = self._tests(lowered)
+        tests = self._tests(lowered) or [".true."] * bool(self._form.contest)
         may_give_up = any(isinstance(step, Require) for step in all_steps(lowered.body))
         test = tests[0] if tests else ""
-        if len(tests) > 1 or may_give_up:
+        if len(tests) > 1 or may_give_up or self._form.contest:
             steps.goes = test = self._text(steps.new("goes", LOGICAL))
             self._set_goes(tests)
         if tests:
@@ -255,6 +276,7 @@ class Block:
                 self._keeps_order = _tests_for_overlap(lowered)
                 steps.lines += self._users_statement(())
                 self._keeps_order = False
+        steps.lines += self._end_choice()
 
     def _finish(self, step: Finish) -> list[Line]:
         replacements = [(span, self._text(each)) for span, each in step.replacements]

@@ -18,6 +18,7 @@ from esharp.ir.interface import KernelCall
 from esharp.ir.loops import Body, ParallelLoop
 from esharp.ir.sites import Site
 from esharp.partition.kernels import Kernel
+from esharp.partition.measuring import Contest
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen, frozen_unique
 from esharp.report import Note, Tier
@@ -54,6 +55,7 @@ class Candidate:
     notes: tuple[Note, ...] = ()
     notes_of_parts: Mapping[Site, tuple[Note, ...]] = field(default_factory=dict)
     guard: Expr | None = None  # unless it holds, the user's statement runs
+    contest: Contest | None = None  # if the clock may pick the user's statement too
     keeps_statement: bool = False  # the user's statement always runs, since nothing would be faster
     may_yield: bool = False  # the guard may fail because the sites in its body would be faster
     calls: Mapping[ParallelLoop, KernelCall] = field(default_factory=dict)
@@ -81,6 +83,7 @@ class Form:
     # With neither, they are plain loops.
     kernels: Mapping[ParallelLoop, KernelCall] | None = None
     cycles: Mapping[ParallelLoop, Expr] | None = None
+    contest: Contest | None = None
 
 
 @frozen_unique

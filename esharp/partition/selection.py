@@ -210,6 +210,7 @@ class _Selector:
         if chosen.keeps_statement:
             return plan
         form = Form(tier, replace(chosen.lowered, body=chosen.body), chosen.number, chosen.guard)
+        form = replace(form, contest=chosen.contest)
         if tier == "simd":
             form = replace(form, kernels=chosen.calls)
         else:

@@ -28,7 +28,7 @@ from esharp.elemental.versions import (
 from esharp.ir import make
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.intrinsics import Family
-from esharp.ir.loops import ParallelLoop
+from esharp.ir.loops import ParallelLoop, Resume
 from esharp.ir.queries import family_of
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
@@ -50,6 +50,7 @@ from esharp.partition.guards import (
 )
 from esharp.partition.kernels import HiddenSpans, kernel_setting, simd_kernel
 from esharp.partition.literals import with_literals_as_operands
+from esharp.partition.measuring import contest_for
 from esharp.partition.nesting import has_only_small_products, has_trips_for_threads
 from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
@@ -209,6 +210,8 @@ def schedule(
         candidate = replace(candidate, body=body)
     if facts.is_entry(site):
         return replace(candidate, keeps_statement=tier == "threads")
+    if tier != "serial" and options.always_chooses:
+        candidate = replace(candidate, contest=contest_for(facts, site, lowered, make.ONE))
     if tier == "serial" or options.always_parallel:
         return candidate
     if is_left_to_function(site, lowered):
@@ -240,6 +243,10 @@ def schedule(
         if beats_inner := has_trips or has_only_small_products(facts, site, lower):
             guard = make.all_of(filter(None, [guard, beats_inner]))
             candidate = replace(candidate, may_yield=True)
+    is_resumed = any(isinstance(each, Resume) for each in all_steps(lowered.body))
+    may_be_tiny = site.is_do and not is_whole and not is_resumed
+    if site.may_be_hot and not may_be_tiny:
+        candidate = replace(candidate, contest=contest_for(facts, site, lowered, work.expr()))
     return replace(candidate, guard=guard)
 
 

@@ -63,6 +63,8 @@ int es_share_of_cpus(int allowed, int quota);
 typedef struct {
   const es_site *source;
   es_unit *unit;
+  struct es_contest *_Atomic contests, *timed; /* `timed`: that of the site's own run, if any */
+  void *_Atomic measurer;                      /* the thread that may time it */
   int64_t bytes_fetched; /* from the GPU */
   /* For the profile. `threads` is 0 until the site has run. */
   _Atomic int64_t calls, nanoseconds, to_device, to_host;
@@ -76,6 +78,7 @@ extern _Atomic int es_site_count;
 
 extern double es_cycles_worth_a_team;
 extern int es_all_threads, es_threads_with_a_cpu;
+extern bool es_wants_exact_threads;
 
 /* How many threads should take work of this size, which can be cut into this many pieces. */
 int es_threads_for(int site, int64_t pieces, double cycles);
@@ -86,6 +89,20 @@ extern _Thread_local bool es_may_be_stopped, es_needs_own_threads;
 
 /* Reports how much sooner a region ended than one thread would have. A loss is negative. */
 void es_note_saving(double seconds);
+
+/* ---- versions.c ---- */
+
+void es_read_choice_setting(void);
+
+typedef struct {
+  int threads;
+  struct es_contest *timed;
+} es_run;
+
+/* As es_threads_for, but it takes fewer where those have been faster. `code` tells the loops of one
+   site apart. The run must be ended when its result is whole. */
+es_run es_start_run(int site, const void *code, int64_t pieces, double cycles);
+void es_end_run(es_run run);
 
 /* ---- placement.c ---- */
 

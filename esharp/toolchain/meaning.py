@@ -53,6 +53,11 @@ _CHANGES_MEANING = re.compile(
     |(?:no-)?cx-.*|trivial-auto-var-init=(?!uninitialized).*|live-patching.*)""",
     re.X,
 )
+_BENDS_REALS = re.compile(
+    r"""-Ofast|-f(?:fast-math|unsafe-math-optimizations|(?:associative|reciprocal)-math
+    |finite-math-only|no-signed-zeros|no-trapping-math)""",
+    re.X,
+)
 _ALL_ZERO = {"integer": "0", "real": "zero", "logical": "false", "character": "0"}
 _NAMES_A_CPU = re.compile(r"-m(?:arch|cpu)=\S+")
 # The instructions of x86-64 that a compiler uses unasked.
@@ -99,6 +104,7 @@ def dialect_of(flags: Sequence[str], language: str, compiler: str) -> Dialect:
         openmp="all" if is_on(flags, "openmp") else "simd" if is_on(flags, "openmp-simd") else "",
         serial_flag=_serial_flag(flags, compiler),
         vectorises=_vectorises(flags),
+        keeps_ieee=not any(map(_BENDS_REALS.fullmatch, flags)),
     )
 
 

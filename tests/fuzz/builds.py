@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import astuple, dataclass, field
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -60,6 +60,7 @@ class Build:
     matches_reference: bool = True  # if not, it need only match itself
     parallel_tier: str | None = None  # the tier that some site must have run on
     environment: Callable[[], Mapping[str, str]] = dict
+    choices: tuple[str, ...] = ()  # the ESHARP_CHOICE of the run with each thread count
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,14 @@ BUILDS = {
             parallel_tier="simd",
         ),
         Build(
+            "choices",
+            _esharp(target="cpu", fp="fast", always_chooses=True),
+            (1, 2, 4),
+            matches_reference=False,
+            parallel_tier="simd",
+            choices=("team", "written", "flip"),
+        ),
+        Build(
             "apart",
             _file_by_file(target="cpu", fp="strict"),
             (1, 3),
@@ -207,8 +216,10 @@ def outcomes(
             cause = f"{type(error).__name__} in {Path(place.filename).stem}.{place.name}"
             refusal = Outcome("", "traceback", cause, traceback.format_exc())
         else:
-            settings = build.environment()
-            runs = [_run(executable, len(programs), n, settings) for n in build.thread_counts]
+            runs = [
+                _run(executable, len(programs), n, {**build.environment(), "ESHARP_CHOICE": choice})
+                for n, choice in zip_longest(build.thread_counts, build.choices, fillvalue="")
+            ]
             if counts is not None:
                 # A crash loses the profile of the cases up to it.
                 first = max((n + 1 for n, each in enumerate(runs[-1]) if each.fault), default=0)

@@ -8,7 +8,7 @@ module esharp_runtime
   public :: esharp_start_span, esharp_widen_span, esharp_apart, esharp_apart_or_in_step
   public :: esharp_start_object_span, esharp_widen_object_span, esharp_all_apart
   public :: esharp_span_between, esharp_object_address, esharp_type_table, esharp_mapped
-  public :: esharp_idle_zero
+  public :: esharp_idle_zero, esharp_choose, esharp_end_choice
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
 
   logical(c_bool), bind(c), public :: esharp_profiling
@@ -34,6 +34,19 @@ module esharp_runtime
       integer(c_int), value :: site
       real(c_double), value :: started
     end subroutine esharp_leave
+
+    ! Negative if the user's own code should run in place of the kernels. If its size is over 1,
+    ! esharp_end_choice must follow that run.
+    pure integer(c_int) function esharp_choose(site, work, traits) bind(c)
+      import
+      integer(c_int), value :: site, traits
+      integer(c_int64_t), value :: work
+    end function esharp_choose
+
+    pure subroutine esharp_end_choice(site, choice) bind(c)
+      import
+      integer(c_int), value :: site, choice
+    end subroutine esharp_end_choice
 
     ! How many threads a loop of the threads tier should take for its blocks and cycles of work.
     pure subroutine esharp_team(site, blocks, cycles, threads) bind(c)

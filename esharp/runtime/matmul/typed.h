@@ -23,8 +23,9 @@ static void TYPED(multiply_plainly)(const product *p) {
 static void TYPED(multiply_by_tiles)(const product *p) {
   double multiplications = (double)p->c.rows * p->c.columns * p->a.columns;
   int64_t tiles = es_divide_up(p->c.rows, TILE_ROWS) * es_divide_up(p->c.columns, TILE_COLUMNS);
-  int threads = es_threads_for(p->site, tiles, multiplications / LANES);
-  es_run_team(p->site, threads, TYPED(multiply_share), p);
+  const es_run run = es_start_run(p->site, TYPED(multiply_share), tiles, multiplications / LANES);
+  es_run_team(p->site, run.threads, TYPED(multiply_share), p);
+  es_end_run(run);
 }
 
 #include "complex.h"

@@ -115,10 +115,12 @@ static __attribute__((noinline)) void
 map_in_chunks(int site, const es_space *space, es_map_body *body, const void *operands) {
   bool backwards = goes_backwards(space, !space->tiled);
   map_job job = {grid_of(space, es_elements_in(space)), body, operands, backwards, NULL};
-  int threads = es_threads_for(site, job.grid.vectors, job.grid.cycles);
+  const es_run run = es_start_run(site, body, job.grid.vectors, job.grid.cycles);
+  const int threads = run.threads;
   share_count counts[space->uneven ? threads : 1];
   if (space->uneven) clear_counts(job.counts = counts, threads);
   es_run_team(site, threads, map_share, &job);
+  es_end_run(run);
 }
 
 void es_map(int site, const es_space *space, es_map_body *body, const void *operands) {
@@ -190,7 +192,8 @@ void es_roll(int site, const es_space *space, es_map_body *compute, const void *
     return;
   }
   grid grid = grid_of(space, elements);
-  int threads = es_threads_for(site, grid.vectors, grid.cycles);
+  const es_run run = es_start_run(site, compute, grid.vectors, grid.cycles);
+  const int threads = run.threads;
 
   /* Any run of `vectors` holds at least `least` elements, wherever the rows end. */
   int64_t least = es_most(es_least(reach, elements), es_always_parallel ? 1 : WINDOW_BYTES / size);
@@ -209,6 +212,7 @@ void es_roll(int site, const es_space *space, es_map_body *compute, const void *
   es_run_team(site, threads, roll_share, &job);
   es_run_team(site, threads, store_ends, &job);
   es_release(memory);
+  es_end_run(run);
 }
 
 /* ---- Reductions ---- */
@@ -272,7 +276,8 @@ reduce_in_blocks(int site, const es_space *space, es_reduce_body *body, const vo
                  es_combine *combine, void *result, size_t size) {
   grid grid = grid_of(space, es_elements_in(space));
   int64_t blocks = blocks_for(&grid);
-  int threads = es_threads_for(site, blocks, grid.cycles);
+  const es_run run = es_start_run(site, body, blocks, grid.cycles);
+  const int threads = run.threads;
 
   _Alignas(ES_ALIGNMENT) char nearby[2048];
   size_t spacing = es_divide_up(size, ES_ALIGNMENT) * ES_ALIGNMENT;
@@ -288,6 +293,7 @@ reduce_in_blocks(int site, const es_space *space, es_reduce_body *body, const vo
   if (threads > 1)
     for (int64_t block = 0; block < blocks; block++) combine(result, partials + block * spacing);
   if (partials != nearby) es_release(partials);
+  es_end_run(run);
 }
 
 void es_reduce(int site, const es_space *space, es_reduce_body *body, const void *operands,

@@ -215,7 +215,9 @@ void es_relay(int site, const es_space *space, const void *operands, const es_pa
   for (int n = 0; n < parts->tables; n++) records += (double)parts->bytes[n] * elements;
   bool is_large = records > LARGE_LOOP_BYTES && !space->uneven;
   job.batches = batches_for(&job.grid, records, is_large ? LARGE_BATCH_BYTES : BATCH_BYTES);
-  int threads = es_threads_for(site, job.batches, job.grid.cycles);
+  const void *code = parts->middle ? (const void *)parts->middle : parts->reducing;
+  const es_run whole = es_start_run(site, code, job.batches, job.grid.cycles);
+  int threads = whole.threads;
   /* Only totals can tell where batches end. */
   if (threads == 1 && !parts->combine) job.batches = batches_for(&job.grid, records, BYTES_IF_ALONE);
   job.trips = es_least(es_divide_up(job.grid.vectors, job.batches) * job.grid.lanes, elements);
@@ -242,4 +244,5 @@ void es_relay(int site, const es_space *space, const void *operands, const es_pa
   for (int n = 0; n < job.places; n++) atomic_init(&job.posted[n], n || job.shares ? NULL : &its_turn);
   es_run_team(site, threads, run, &job);
   if (job.memory != nearby) es_release(job.memory);
+  es_end_run(whole);
 }

@@ -16,7 +16,7 @@ enum { LONG_RUN_CYCLES = 100000000 };
 
 int es_all_threads = 1, es_threads_with_a_cpu = 1;
 double es_cycles_worth_a_team;
-static bool wants_exact_threads;
+bool es_wants_exact_threads;
 
 void es_start_team(int threads, int cpus) {
   const char *limit = getenv("OMP_THREAD_LIMIT");
@@ -26,7 +26,8 @@ void es_start_team(int threads, int cpus) {
   es_cycles_worth_a_team =
       PAYBACK * (REGION_CYCLES + es_threads_with_a_cpu * SPINNING_THREAD_CYCLES);
   const char *exact = getenv("ESHARP_EXACT_THREADS");
-  wants_exact_threads = exact && *exact && strcmp(exact, "0") != 0;
+  es_wants_exact_threads = exact && *exact && strcmp(exact, "0") != 0;
+  es_read_choice_setting();
   es_start_workers();
 }
 
@@ -81,7 +82,7 @@ int es_threads_for(int site, int64_t pieces, double cycles) {
   if (!es_always_parallel && (cycles < es_cycles_worth_a_team || pieces < 2)) return 1;
   if (es_all_threads == 1 || es_in_parallel_region()) return 1;
   if (es_finds_new_openmp() && es_in_parallel_region()) return 1;
-  es_needs_own_threads = es_always_parallel || wants_exact_threads;
+  es_needs_own_threads = es_always_parallel || es_wants_exact_threads;
   if (es_needs_own_threads) return es_all_threads;
   es_may_be_stopped = cycles >= STOPPABLE_CYCLES;
   es_needs_own_threads = cycles >= LONG_RUN_CYCLES;

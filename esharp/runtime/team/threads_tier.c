@@ -18,12 +18,15 @@ static _Thread_local struct {
   bool is_due;
   int site;
   int64_t blocks;
+  es_run run;
 } announced;
 
 static _Thread_local int64_t first_block, last_block;
 
 void esharp_team(int site, int64_t blocks, double cycles, int *threads) {
-  *threads = blocks > 0 ? es_threads_for(site, blocks, cycles) : 1;
+  const void *loop = __builtin_return_address(0);
+  announced.run = blocks > 0 ? es_start_run(site, loop, blocks, cycles) : (es_run){1, NULL};
+  *threads = announced.run.threads;
   announced.is_due = true, announced.site = site, announced.blocks = blocks;
 }
 
@@ -67,6 +70,7 @@ static void run_share(const void *untyped, int thread, int threads) {
 static void run_announced(void (*body)(void *), void *variables, int threads) {
   announced.is_due = false;
   const int site = announced.site;
+  const es_run run = announced.run;
   if (threads > 1) {
     loop loop = {body, variables, announced.blocks, es_float_state(), wide_modes(), pthread_self()};
     threads = es_run_region(threads, run_share, &loop);
@@ -77,6 +81,7 @@ static void run_announced(void (*body)(void *), void *variables, int threads) {
     body(variables);
     es_inside_site = was_inside;
   }
+  es_end_run(run);
   es_note_run(site, ES_THREADS, threads);
 }
 
