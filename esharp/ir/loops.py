@@ -21,7 +21,7 @@ runtime these questions, where `s` and `t` are spans that a Measure has defined:
     disjoint(lows, highs)      whether no two of these ranges meet
     address(x)                 where a scalar or an element lies
     mapped(a, b)               whether the process can read from one address up to another
-    idle_zero()                the zero whose addition changes nothing, in the present rounding mode
+    idle_zero()                the zero whose addition changes nothing in the present modes, or 1
     type_table(x)              the address of gfortran's table for the dynamic type of an object
     target(p)                  the address of a procedure, or the one that a pointer or dummy holds
 """

@@ -54,12 +54,19 @@ _WORTH_A_LIGHT_SUM = 30_000
 _BYTES_IN_CACHE, _BYTES_FOR_A_GPU = 256 << 10, 16 << 20  # of a batch's records
 
 
-def in_batches(body: Body, run: Callable[[OrderedLoop], Body], *, is_first: bool = True) -> Body:
+def in_batches(body: Body, run: Callable[[OrderedLoop], Body]) -> Body:
+    splits = (each.split for each in all_steps(body) if isinstance(each, OrderedLoop))
+    ahead: list[Step] = []
+    for zero in dict.fromkeys(each.idle_zero for each in splits if each.idle_zero):
+        exists = make.compare(make.variable(zero), "==", make.number(0, zero.type))
+        ahead += Let(zero, make.intrinsic("idle_zero", zero.type)), Require(exists)
+    return *ahead, *_in_batches(body, run, is_first=True)
+
+
+def _in_batches(body: Body, run: Callable[[OrderedLoop], Body], *, is_first: bool) -> Body:
     """`is_first`: nothing of the user's has been stored yet, so the user's loop can still run."""
     steps: list[Step] = []
     for step in body:
-        if isinstance(step, OrderedLoop) and (zero := step.split.idle_zero):
-            steps.append(Let(zero, make.intrinsic("idle_zero", zero.type)))
         if isinstance(step, OrderedLoop) and step.split.sizing:
             size = _bytes_of_a_trip(step.split).expr()
             fits = make.compare(size, "<=", make.integer(_MOST_BYTES_OF_A_TRIP))
@@ -74,7 +81,7 @@ def in_batches(body: Body, run: Callable[[OrderedLoop], Body], *, is_first: bool
             steps.append(step)
         else:
             runs_once = is_first and isinstance(step, When)
-            steps.append(with_bodies(step, partial(in_batches, run=run, is_first=runs_once)))
+            steps.append(with_bodies(step, partial(_in_batches, run=run, is_first=runs_once)))
         is_first = is_first and all(x.has(Attribute.GENERATED) for x in assigned_in([step]))
     return tuple(steps)
 

@@ -152,11 +152,13 @@ extern _Thread_local bool es_inside_site;
    without traps, since a lane that is masked out may overflow. */
 #if defined __x86_64__
 enum { ES_EXCEPTION_FLAGS = 0x3f, ES_USUAL_MODES = 0x1f80 };
+#define ES_FLUSHING 0x8040 /* subnormal results or operands count as zero */
 static inline uint64_t es_float_state(void) { return __builtin_ia32_stmxcsr(); }
 static inline void es_write_float_state(uint64_t state) { __builtin_ia32_ldmxcsr(state); }
 static inline uint64_t es_without_traps(uint64_t state) { return state | 0x1f80; }
 #elif defined __aarch64__
 enum { ES_EXCEPTION_FLAGS = 0x9f, ES_USUAL_MODES = 0 };
+#define ES_FLUSHING (1ull << 56)
 static inline uint64_t es_float_state(void) {
   return (uint64_t)__builtin_aarch64_get_fpcr() << 32 | __builtin_aarch64_get_fpsr();
 }
@@ -167,6 +169,7 @@ static inline void es_write_float_state(uint64_t state) {
 static inline uint64_t es_without_traps(uint64_t state) { return state & ~(0x9f00ull << 32); }
 #else
 enum { ES_EXCEPTION_FLAGS = 0, ES_USUAL_MODES = 0 };
+#define ES_FLUSHING 0
 static inline uint64_t es_float_state(void) { return 0; }
 static inline void es_write_float_state(uint64_t state) { (void)state; }
 static inline uint64_t es_without_traps(uint64_t state) { return state; }

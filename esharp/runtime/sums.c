@@ -16,8 +16,10 @@ static bool rounds_to_nearest(void) {
   return one + 0x1.8p-53 > 1 && one + 0x1p-54 == 1;
 }
 
-/* It is -0.0, since adding 0.0 would change that. Rounding downwards has it the other way round. */
+/* It is -0.0, since adding 0.0 would change that. Rounding downwards has it the other way round.
+   It is 1 if there is none, since any addition would flush a subnormal total. */
 double esharp_idle_zero(void) {
+  if (es_float_state() & ES_FLUSHING) return 1;
   volatile double one = 1, zero = one - one;
   return -zero;
 }

@@ -1,6 +1,7 @@
 ! Constants go to procedures that would store to them, but only under conditions that never hold.
 module stores
   implicit none
+  real, pointer, contiguous :: table(:, :), row(:)
 contains
   subroutine down_columns(a, n, m)
     integer :: n, m, i, j
@@ -45,6 +46,40 @@ contains
       end do
     end do
   end subroutine
+
+  subroutine through_pointers(a, b, n, m)
+    integer :: n, m, i, j
+    real, target :: a(n, m), b(m)
+    real :: s
+    table => a
+    row => b
+    do j = 1, m  ! simd
+      s = 0
+      do i = 1, n
+        s = s / 2 + table(i, j)
+        if (s < 0) table(i, j) = s
+      end do
+    end do
+    do j = 1, m  ! simd
+      do i = 1, n
+        if (table(i, j) > row(j)) row(j) = table(i, j) + row(j)
+      end do
+    end do
+  end subroutine
+
+  subroutine by_another_name(a, n, m)
+    integer :: n, m, i, j
+    real :: a(n, m), s
+    associate (same => a)
+      do j = 1, m  ! simd
+        s = 0
+        do i = 1, n
+          s = s / 2 + same(i, j)
+          if (s < 0) same(i, j) = s
+        end do
+      end do
+    end associate
+  end subroutine
 end module
 
 program read_only_arrays
@@ -57,6 +92,8 @@ program read_only_arrays
   call to_one_element(ones, twos, 50, 80)
   call to_fields(ones, y, 800)
   call in_tiles(ones, twos, 60)
+  call through_pointers(ones, twos, 50, 80)
+  call by_another_name(ones, 50, 80)
   print *, y(800)
 
   a = reshape([(modulo(i * 37, 19) - 9, i = 1, size(a))], shape(a))

@@ -15,6 +15,8 @@ PRINTED = {
     "strided": 1,
     "packed": 1001,
     "iterated": 1,
+    "doubled": 10,
+    "counted": 101,
 }
 
 

@@ -106,6 +106,30 @@ contains
       y(i) = q
     end do
   end subroutine
+
+  subroutine doubled(y, n, turns, top)
+    integer :: n, i
+    integer(8) :: turns, j
+    real :: y(n), q, top
+    do i = 1, n  ! simd
+      q = i
+      do j = 1, turns
+        q = 2 * q
+        if (q > top) call halt(int(j))
+      end do
+      y(i) = q
+    end do
+  end subroutine
+
+  subroutine counted(k, n, top)
+    integer(8) :: n, i
+    integer :: k
+    real :: top
+    do i = 1, n  ! simd
+      if (sqrt(real(i)) > top) call halt(int(i))
+      if (sin(real(i)) > 0) k = k + 1
+    end do
+  end subroutine
 end module
 
 program unreached_trips
@@ -136,6 +160,8 @@ program unreached_trips
   if (which == "strided") call strided(at, n, len_trim(which) - 7)
   if (which == "packed") call packed(a, b, at, n, 1000)
   if (which == "iterated") call iterated(b, n, huge(1) - len_trim(which))
+  if (which == "doubled") call doubled(b, n, huge(1_8) - len_trim(which), 1000.0)
+  if (which == "counted") call counted(i, huge(1_8) / 8 - len_trim(which), 10.0)
   if (which == "search") call halt(i)
   if (which == "check") call halt(merge(1, 0, ok))
 
@@ -145,6 +171,8 @@ program unreached_trips
   call permuted(b, order, at, n)
   call packed(a, b, at, n, n)
   call strided(at, n, 1000)
+  call doubled(b, n, 5_8, 1e9)
+  call counted(i, 50_8, 1e9)
   call iterated(b, n, 5)
   print *, i, ok, b(n), at(n)
 end program

@@ -75,12 +75,12 @@ def _is(place: Designator, expr: Expr) -> bool:
 def idle_term(fold: Fold, total: Expr, idle_zero: Expr) -> Expr | None:
     """A term that changes no bit of any total."""
     of = total.type
-    if not is_floating(of) or (fold is Fold.PRODUCT and of.category is Category.REAL):
+    if not is_floating(of):
         return make.fold_identity(fold, of)
-    if fold is Fold.PRODUCT:
-        return None
     part = replace(of, category=Category.REAL)
     zero = make.convert(idle_zero, part)
+    if fold is Fold.PRODUCT:  # by way of that zero, so that the host tests whether there is one
+        return make.binary("+", make.number(1, of), zero) if of == part else None
     return zero if of == part else make.intrinsic("cmplx", of, zero, zero)
 
 

@@ -49,6 +49,7 @@ from esharp.ir.loops import (
 )
 from esharp.ir.queries import INDIRECT, divisor_of, is_named, may_fault, subject_of
 from esharp.ir.walk import (
+    all_expressions,
     all_steps,
     children,
     descendants,
@@ -75,7 +76,7 @@ def harmless_pass(b: Builder, loop: ParallelLoop) -> tuple[Body, Designator]:
 
     def instead(step: Step) -> Body | None:
         """A test may guard the length of a later loop. A Leave inside one would cost its lanes."""
-        if isinstance(step, Loop):
+        if isinstance(step, Loop) and _is_bounded_by_memory(step):
             return with_each((step,), lambda each: (mark,) if is_mark(each) else None)
         return (mark, *[Leave(end)] * has_loop) if is_mark(step) else None
 
@@ -84,6 +85,18 @@ def harmless_pass(b: Builder, loop: ParallelLoop) -> tuple[Body, Designator]:
     safe = Harmless(b, replace(loop, body=body), mark, (make.ONE, loop.extents[0]))
     b.emit(*map(Require, safe.host_tests))
     return safe.body, stops
+
+
+def _is_bounded_by_memory(nest: Loop) -> bool:
+    """Whether each of its loops walks along an array. Another may count on a STOP to end it."""
+    for loop in (each for each in all_steps([nest]) if isinstance(each, Loop)):
+        places = filter(_is_element, all_expressions(loop.body))
+        lines = (index(x).split(make.variable(loop.variable)) for y in places for x in children(y))
+        turns = index(trip_count(loop.start, loop.stop, loop.step)).constant
+        is_short = turns is not None and turns <= _MOST_TURNS
+        if not is_short and not any(line and line[0].constant != 0 for line in lines):
+            return False
+    return True
 
 
 def require_harmless(b: Builder, loop: ParallelLoop, value: Expr) -> None:

@@ -216,17 +216,16 @@ def _alike(first: Expr, second: Expr) -> bool:
 
 
 def may_be_minus_zero(term: Expr) -> bool:
+    return bare(term).type.category is not Category.INTEGER and _may_have_minus_sign(term)
+
+
+def _may_have_minus_sign(term: Expr) -> bool:
+    """A sum must have none in either operand: rounding downwards, `1 - 1` is -0.0."""
     match bare(term):
-        case each if each.type.category is Category.INTEGER:
-            return False
         case Intrinsic(name="abs" | "exp"):
             return False
-        case Intrinsic(name="sqrt" | "max" | "min") as call:
-            return any(map(may_be_minus_zero, children(call)))
-        case Binary(operator="+", left=left, right=right):
-            return may_be_minus_zero(left) and may_be_minus_zero(right)
-        case Binary(operator="-", left=left):
-            return may_be_minus_zero(left)
+        case Intrinsic(name="sqrt" | "max" | "min") | Binary(operator="+") as each:
+            return any(map(_may_have_minus_sign, children(each)))
         case Binary(operator="*", left=left, right=right):
             return left != right
         case Binary(operator="**", right=right):
