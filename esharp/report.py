@@ -81,8 +81,9 @@ class DeviceCode:
     kernels: str  # kernels.cu; empty unless the target has CUDA
     launches: str
     procedures: str  # JSON: the kernels of elemental procedures, for `esharp.cuda`
-    symbols: tuple[tuple[str, ...], ...]  # the names of the kernels of each of the sites
+    symbols: tuple[tuple[str, ...], ...]  # the names of the CUDA kernels of each of the sites
     opencl: str = ""  # kernels.cl, in the same way
+    opencl_needs: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each kernel's name and features
 
 
 class Overlap(Enum):

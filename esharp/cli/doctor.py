@@ -17,6 +17,7 @@ from esharp.toolchain.diagnostics import first_error
 from esharp.toolchain.gpus import driver, local_gpus
 from esharp.toolchain.machine import probe_machine
 from esharp.toolchain.nvrtc import library_folder, nvrtc_version
+from esharp.toolchain.opencl import OpenClDevice, opencl_devices, opencl_driver
 from esharp.toolchain.originals import scratch_folder
 
 _TRIAL = """\
@@ -52,6 +53,7 @@ def diagnose() -> list[Finding]:
         Finding("vectors", f"{machine.vector_bytes * 8} bits ({compiler.cpu_flag})"),
         Finding("vector maths", maths or "no libmvec: maths functions run lane by lane"),
         _cuda(),
+        *_opencl(),
         _try_a_program(),
     ]
 
@@ -62,8 +64,25 @@ def _cuda() -> Finding:
         compiler = "NVRTC {}.{}".format(*nvrtc_version())
     else:
         compiler = "no NVRTC (install the cuda extra)"
-    gpus = ", ".join(f"{each.name} ({each.arch})" for each in local_gpus())
+    gpus = ", ".join(f"{n}: {each.name} ({each.arch})" for n, each in enumerate(local_gpus()))
     return Finding("cuda", f"{compiler}; {gpus or ('no GPU' if driver() else 'no NVIDIA driver')}")
+
+
+def _opencl() -> list[Finding]:
+    """Each device, with the number that ESHARP_DEVICES takes for it."""
+    found = [Finding(f"opencl {n}", _described(each)) for n, each in enumerate(opencl_devices())]
+    return found or [Finding("opencl", "no device" if opencl_driver() else "no OpenCL driver")]
+
+
+def _described(device: OpenClDevice) -> str:
+    remarks = {
+        "a CPU, so only ESHARP_DEVICE=opencl uses it": device.is_cpu,
+        "no real(8)": not device.has_doubles,
+        "no real(4) under --fp strict": not device.has_exact_floats,
+        "no pointers in structures": not device.has_shared_memory,
+    }
+    title = f"{device.name}, {device.memory / 2**30:.1f} GB"
+    return "; ".join([title, *(text for text, holds in remarks.items() if holds)])
 
 
 def _try_a_program() -> Finding:

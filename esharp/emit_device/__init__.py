@@ -1,1 +1,1 @@
-"""GPU kernels in CUDA C++, and the C that launches them. The printer is that of `emit_simd`."""
+"""A device's kernels in CUDA C++ and in OpenCL C, and the C that launches them."""

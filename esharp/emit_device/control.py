@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from esharp.analysis.flow import escaping_leaves
 from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
+from esharp.emit_c.types import scalar_name
 from esharp.emit_c.values import Value, joined
+from esharp.emit_device.dialect import DeviceDialect
 from esharp.emit_device.places import DevicePlaces
 from esharp.ir import make
 from esharp.ir.constants import integer_value
@@ -23,20 +25,23 @@ _MOST_TO_UNROLL = 30  # operations
 
 class ThreadControl(Control):
     _scratch_owner = "es_block() * es_threads() + es_thread()"
+    _places: DevicePlaces
 
-    def __init__(self, expressions: Expressions, homes: Mapping[Symbol, Home]) -> None:
+    def __init__(
+        self, expressions: Expressions, homes: Mapping[Symbol, Home], dialect: DeviceDialect
+    ) -> None:
         super().__init__(expressions)
-        self._homes = homes
+        self._homes, self._dialect = homes, dialect
+        self.shared_arrays: list[str] = []  # OpenCL wants them declared at the kernel's top
 
     def across_block(self, fold: Accumulate, own: Value) -> None:
         """Folds the block's values of a variable, in a fixed tree, into the first thread's."""
         ops, distance = self._ops, self._ops.names.fresh("distance")
         with ops.out.block(f"for (int {distance} = es_threads() / 2; {distance}; {distance} /= 2)"):
-            parts = [Value(each.type, f"es_partner({each.code}, {distance})") for each in own.parts]
-            ops.assign(own, self.folded(fold.fold, own, ops.constant("other", joined(parts))))
+            other = ops.constant("other", _exchanged("ES_PARTNER", own, distance))
+            ops.assign(own, self.folded(fold.fold, own, other))
 
     def _step(self, step: Step) -> None:
-        assert isinstance(self._places, DevicePlaces)
         self._places.step = step
         super()._step(step)
 
@@ -65,12 +70,15 @@ class ThreadControl(Control):
         home = self._homes[symbol]
         c_type, text = self._structures.stored(symbol.type), self._ops.names.fresh(symbol.name)
         if home.offset is None:
-            space = "__shared__ " if home.space is Space.SHARED else ""
-            self._out.line(f"{space}{c_type} {text}[{max(home.elements, 1)}];")
+            declaration = f"{c_type} {text}[{max(home.elements, 1)}];"
+            if home.space is Space.SHARED:
+                self.shared_arrays.append(self._dialect.in_block + declaration)
+            else:
+                self._out.line(declaration)
         else:
-            offset = self._addresses.text(home.offset)
+            offset, c_type = self._addresses.text(home.offset), self._dialect.in_memory + c_type
             start = f"({self._scratch_owner}) * es.scratch_bytes + {offset}"
-            self._out.line(f"{c_type} *const {text} = ({c_type} *)(es.scratch + {start});")
+            self._out.line(f"{c_type} *const {text} = ({c_type} *)(ES_SCRATCH + {start});")
         self._places.arrays[symbol] = text, False
 
 
@@ -87,10 +95,11 @@ class BlockControl(ThreadControl):
         if self._is_sharing or target.root in self._expressions.variables:
             super()._store(target, value)
             return
-        self._out.line("__syncthreads();")
-        with self._places.scope(), self._out.block("if (es_thread() == 0)"):
+        places = self._places
+        self._out.line(self._dialect.barrier)
+        with places.giving_up(), places.scope(), self._out.block("if (es_thread() == 0)"):
             super()._store(target, value)
-        self._out.line("__syncthreads();")
+        self._out.line(self._dialect.barrier)
 
     def _loop(self, loop: Loop) -> None:
         stride = integer_value(loop.step)
@@ -101,7 +110,7 @@ class BlockControl(ThreadControl):
         folds = accumulated_outside(loop.body)
         totals = [variables[each.symbol] for each in folds]
         stored = assigned_in(loop.body)
-        barrier = ["__syncthreads();"] if stored - defined_in(loop.body) else []
+        barrier = [self._dialect.barrier] if stored - defined_in(loop.body) else []
         start, last = self._wide(loop.start), ops.names.fresh("last")
         self._out.line(f"const int64_t {last} = {self._wide(loop.stop)};")
         for each in folds:
@@ -113,12 +122,18 @@ class BlockControl(ThreadControl):
         )
         self._out.each(barrier)
         self._is_sharing = True
-        with self._out.block(head):
+        with self._places.giving_up(), self._out.block(head):
             self.body(loop.body)
         self._is_sharing = False
         self._out.each(barrier)
         for each, total in zip(folds, totals, strict=True):
             own, variables[each.symbol] = variables[each.symbol], total
             self.across_block(each, own)
-            parts = [Value(part.type, f"es_from_first_thread({part.code})") for part in own.parts]
-            ops.assign(total, self.folded(each.fold, total, ops.constant("all", joined(parts))))
+            whole = ops.constant("all", _exchanged("ES_FROM_FIRST_THREAD", own))
+            ops.assign(total, self.folded(each.fold, total, whole))
+
+
+def _exchanged(macro: str, own: Value, *others: str) -> Value:
+    """The value that another thread of the block has for a variable."""
+    calls = (f"{macro}({', '.join([scalar_name(x.type), x.code, *others])})" for x in own.parts)
+    return joined([Value(own.type, each) for each in calls])

@@ -1,4 +1,4 @@
-"""Prints a GPU kernel as CUDA C++.
+"""Prints a device's kernel. `cuda.py` and `opencl.py` add what each dialect has of its own.
 
 The input is a `GpuKernel`, which is legal and has its operands. The output is a function for each
 of its forms. In the narrow one a thread takes an element, and neighbours in a row are neighbours in
@@ -7,32 +7,36 @@ a warp. In the wide one a whole block takes an element, and shares out its inner
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 from esharp.analysis.overlap import may_alias, may_meet
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.memory import Place
-from esharp.emit_c.operands import Field, Operands
+from esharp.emit_c.operands import Operands
 from esharp.emit_c.text import Names, Writer
 from esharp.emit_c.totals import Totals
 from esharp.emit_c.types import Structures
 from esharp.emit_c.values import name
+from esharp.emit_device.arithmetic import DeviceArithmetic, DeviceOperations
 from esharp.emit_device.control import BlockControl, ThreadControl
-from esharp.emit_device.dialect import CudaArithmetic, CudaOperations
-from esharp.emit_device.places import STRAYED, DevicePlaces
+from esharp.emit_device.dialect import DeviceDialect
+from esharp.emit_device.places import DevicePlaces
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Attribute, Symbol
 from esharp.ir.expressions import Designator
-from esharp.options import Machine
 from esharp.residency.offers import GpuForm, GpuKernel
 from esharp.residency.walks import Walk, early_loads
 
 
-class PrintedKernel:
+class PrintedKernel(ABC):
     """Its `lines`, and the names in them, which its launch needs too."""
 
+    dialect: ClassVar[DeviceDialect]
+
     def __init__(self, kernel: GpuKernel, structures: Structures, *, may_restrict: bool) -> None:
-        self.kernel, self.structures, self.names = kernel, structures, Names()
+        self.kernel, self.structures, self.names = kernel, structures, Names(self.dialect.reserved)
         self.operands = Operands(kernel.outline.call(""), self.names, structures)
         self.totals = Totals(kernel.symbol, kernel.loop.body)
         self._may_restrict, self._accesses = may_restrict, kernel.accesses
@@ -43,28 +47,38 @@ class PrintedKernel:
             self.operands.count(each) + ("" if integer_value(each) is None else "L")
             for each in kernel.loop.extents
         ]
+        known = len(self.operands.fields)
         bodies = [self._body(form, is_wide=n > 0) for n, form in enumerate(kernel.forms)]
-        self.fields = list(self.operands.fields)
+        # One launch serves both dialects, whichever order their bodies ask for the rest in.
+        fields = self.operands.fields
+        self.fields = [*fields[:known], *sorted(fields[known:], key=lambda each: each.source)]
         self.lines = self.totals.definition(structures)
         for number, (symbol, body) in enumerate(zip(kernel.symbols, bodies, strict=True)):
-            parameters = [self._parameter(each, is_wide=number > 0) for each in self.fields]
-            parameters += [f"int *{STRAYED}"] if kernel.may_stray else []
-            head = Writer()
-            head.line(
-                f"ES_KERNEL void {symbol}({', '.join(['const es_context es', *parameters])}) {{"
-            )
-            self.lines += [*head.lines, *body, "}", ""]
+            self.lines += self._function(symbol, body, is_wide=number > 0)
+
+    @abstractmethod
+    def _function(self, symbol: str, body: Sequence[str], *, is_wide: bool) -> list[str]: ...
+
+    @staticmethod
+    def _head(start: str, parameters: Sequence[str]) -> list[str]:
+        head = Writer()
+        head.line(f"{start}({', '.join(parameters)}) {{")
+        return head.lines
 
     def _body(self, form: GpuForm, *, is_wide: bool) -> list[str]:
         out, kernel, totals = Writer(1), self.kernel, self.totals
-        math = CudaArithmetic(CudaOperations(out, self.names, 1, 0), Machine(), kernel.is_strict)
+        math = DeviceArithmetic(
+            DeviceOperations(out, self.names, 1, 0), self.dialect, kernel.is_strict
+        )
         expressions = Expressions(
             math, self.operands, self.structures, kernel.outline.evaluation, DevicePlaces
         )
         places = expressions.places
         assert isinstance(places, DevicePlaces)
-        places.checks = form.checks
-        control = (BlockControl if is_wide else ThreadControl)(expressions, form.homes)
+        places.checks, places.exits = form.checks, None if self.dialect.can_exit else []
+        control = (BlockControl if is_wide else ThreadControl)(
+            expressions, form.homes, self.dialect
+        )
 
         variables = totals.declare(control)
         counters = [self.names.fresh(each.name) for each in form.loop.indices]
@@ -83,17 +97,18 @@ class PrintedKernel:
                 with out.block(f"return [={shared}]()", "};"):
                     control.body(form.loop.body)
 
-        self._each_element(out, counters, is_wide, element)
+        with places.giving_up():
+            self._each_element(out, counters, is_wide, element)
         for fold, member, total in zip(totals.folds, totals.members, variables, strict=True):
             if not is_wide:
                 control.across_block(fold, total)
-            partial = f"(({totals.tag} *)es.partials)[es_block()].{member}"
+            partials = f"(({self.dialect.in_memory}struct {totals.tag} *)ES_PARTIALS)"
             with out.block("if (es_thread() == 0)"):
-                places.memory.write(Place(partial), total)
-        return out.lines
+                places.memory.write(Place(f"{partials}[es_block()].{member}"), total)
+        return [*(f"  {each}" for each in control.shared_arrays), *out.lines]
 
     def _is_batching(self, is_wide: bool) -> bool:
-        return self.kernel.walk is Walk.BATCHING and not is_wide
+        return self.dialect.has_closures and self.kernel.walk is Walk.BATCHING and not is_wide
 
     def _each_element(
         self, out: Writer, counters: Sequence[str], is_wide: bool, body: Callable[[], None]
@@ -114,22 +129,22 @@ class PrintedKernel:
         with out.block(
             f"for (int64_t es_row = es_first_row(); es_row < {rows}; es_row += es_row_step())"
         ):
-            for axis, counter in enumerate(others):
-                position = "es_row" + "".join(f" / {each}" for each in counts[:axis])
-                position += f" % {counts[axis]}" if axis < len(others) - 1 else ""
-                out.line(f"const int64_t {counter} = {position} + 1;")
+            self._split_row(out, others)
             with out.block(along, end):
                 body()
 
-    def _parameter(self, given: Field, *, is_wide: bool) -> str:
-        c_type, text, _ = given
-        whole = self.pointers.get(text)
-        if whole is None:
-            return f"const {c_type}{text}"
-        is_stored = self._is_stored(whole)
-        # With __restrict__, a load may move past the barrier that waits for another's store.
-        is_alone = self._may_restrict and self._is_alone(whole) and not (is_wide and is_stored)
-        return f"{'' if is_stored else 'const '}{c_type}{'__restrict__ ' if is_alone else ''}{text}"
+    def _split_row(self, out: Writer, counters: Sequence[str]) -> None:
+        """Defines the indices after the first, from `es_row`."""
+        counts = self.extents[1:]
+        for axis, counter in enumerate(counters):
+            position = "es_row" + "".join(f" / {each}" for each in counts[:axis])
+            position += f" % {counts[axis]}" if axis < len(counters) - 1 else ""
+            out.line(f"const int64_t {counter} = {position} + 1;")
+
+    def _is_restricted(self, whole: Designator, is_wide: bool) -> bool:
+        """If it is, a load may move past the barrier that waits for another thread's store."""
+        is_shared = is_wide and self._is_stored(whole)
+        return self._may_restrict and self._is_alone(whole) and not is_shared
 
     def _is_stored(self, whole: Designator) -> bool:
         return any(a.is_store and not a.is_indirect and a.operand == whole for a in self._accesses)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -22,10 +23,33 @@ class DevicePlaces(Places):
     checks: Mapping[tuple[Step | None, Designator], Mapping[int, tuple[Index, Index]]]
     step: Step | None = None  # the one that is being printed
     _followed: Designator | None = None  # the component whose descriptor is being read
+    # Where a thread cannot just end, the label after each open `giving_up`, once it has one.
+    exits: list[str] | None = None
+
+    @contextmanager
+    def giving_up(self) -> Iterator[None]:
+        """A thread whose check fails in here skips to the end, where the others wait for it."""
+        if self.exits is None:
+            yield
+            return
+        self.exits.append("")
+        yield
+        if label := self.exits.pop():
+            self._ops.out.line(f"{label}:;")
+
+    def _exit(self) -> str:
+        assert self.exits
+        self.exits[-1] = self.exits[-1] or self._ops.names.fresh("given_up")
+        return self.exits[-1]
 
     def _place(self, source: Designator, is_linear: bool, lane: str = "") -> Place:
         place, text = super()._place(source, is_linear, lane), self.addresses.text
         limits = self.checks.get((self.step, source), {}).values()
+        if self.exits is not None:
+            for at, size in limits:
+                with self._ops.out.block(f"if (!es_is_within({text(at)}, {text(size)}))"):
+                    self._ops.out.each([f"*{STRAYED} = 1;", f"goto {self._exit()};"])
+            return place
         checks = ", ".join(f"es_check({STRAYED}, {text(at)}, {text(size)})" for at, size in limits)
         return replace(place, lvalue=f"(*({checks}, &{place.lvalue}))") if checks else place
 

@@ -72,8 +72,8 @@ def _lines(result: object) -> Iterator[str]:
             for site, offers in result.by_site.items():
                 yield heading(site)
                 yield from _inside(_call(each.call) for each in offers.values())
-            for site, note in result.refusals.items():
-                yield from (heading(site), *_inside(_notes([note])))
+            for site, notes in result.refusals.items():
+                yield from (heading(site), *_inside(_notes(notes)))
         case Residency():
             for hook in result.hooks:
                 for use in hook.uses:

@@ -7,6 +7,7 @@ kernels.c, the GPU's files, and the report of each site. Nothing is decided here
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
@@ -22,7 +23,7 @@ from esharp.emit_simd.files import piece_of, unit_text
 from esharp.ir.entities import ScopeKind
 from esharp.ir.sites import Site, all_sites, outside_do_loops
 from esharp.ir.source import SourceStatement
-from esharp.options import SiteKey
+from esharp.options import Device, SiteKey
 from esharp.partition.kernels import Kernel, SimdKernel, kernel_setting
 from esharp.partition.plans import Form, Plan, Plans
 from esharp.passes.across_files import MarkerTests, exported_variables, links_of
@@ -91,9 +92,9 @@ def emit(
     reports = [(plan, each) for plan in _reported(plans) for each in _reports(plan, offers)]
     reports = _with_loops_last(reports)
     device = None
-    cuda: dict[Site, str] = {}
+    texts: dict[Site, dict[Device, str]] = {}
     if offers and residency:
-        device, cuda = _device_code(facts, [plan.site for plan, _ in reports], offers, residency)
+        device, texts = _device_code(facts, [plan.site for plan, _ in reports], offers, residency)
 
     def c_of(plan: Plan) -> tuple[str, ...]:
         return tuple(dict.fromkeys(pieces[each.call.name].code for each in plan.kernels))
@@ -104,7 +105,8 @@ def emit(
             plan.site.source.location,
             host="\n".join(text for line in lines for text in wrapped(line.text)),
             simd="\n".join(c_of(plan)),
-            cuda=cuda.get(plan.site, ""),
+            cuda=texts.get(plan.site, {}).get("cuda", ""),
+            opencl=texts.get(plan.site, {}).get("opencl", ""),
         )
 
     return Translation(
@@ -192,28 +194,34 @@ def _unit_text(facts: Facts, plans: Plans) -> str:
 
 def _device_code(
     facts: Facts, sites: list[Site], offers: Offers, residency: Residency
-) -> tuple[DeviceCode, dict[Site, str]]:
+) -> tuple[DeviceCode, dict[Site, dict[Device, str]]]:
     """Also gives the kernels of each site."""
     from esharp.emit_device.files import DeviceFiles
 
     def symbols(site: Site) -> tuple[str, ...]:
-        of_site = offers.by_site.get(site, {}).values()
+        of_site = offers.by_site[site].values() if "cuda" in offers.devices.get(site, ()) else ()
         return tuple(dict.fromkeys(name for each in of_site for name in each.symbols))
 
     files = DeviceFiles(facts.options.unit)
     listings = _printed(
         {
-            site: ([site], partial(files.add, site.source, list(of_site.values())))
+            site: (
+                [site],
+                partial(files.add, site.source, [*of_site.values()], offers.devices[site]),
+            )
             for site, of_site in offers.by_site.items()
         }
     )
     launches = files.launches_text(lambda place: list(residency.storage.marks(place)))
     launches += residency.boundary.c_text() if residency.boundary else ""
-    attempt(partial(files.add_procedures, offers.entries.kernels))  # the program needs none of them
-    description = offers.entries.description()
-    return DeviceCode(
-        files.kernels_text(), launches, description, tuple(map(symbols, sites))
-    ), listings
+    code = DeviceCode("", launches, "", tuple(map(symbols, sites)))
+    if "cuda" in facts.options.devices:
+        attempt(partial(files.add_procedures, offers.entries.kernels))  # the program needs none
+        code = replace(code, kernels=files.kernels_text(), procedures=offers.entries.description())
+    if "opencl" in facts.options.devices:
+        text = files.opencl_text(is_strict=facts.options.fp == "strict")
+        code = replace(code, opencl=text, opencl_needs=(*files.needs.items(),))
+    return code, listings
 
 
 def _in_reserve(plans: Plans) -> set[Site]:
@@ -237,16 +245,24 @@ def _with_loops_last(reports: list[tuple[Plan, SiteReport]]) -> list[tuple[Plan,
 
 def _reports(plan: Plan, offers: Offers | None) -> Iterator[SiteReport]:
     """One for the loop, and one for each array statement that the plan covers."""
-    is_on_gpu = offers is not None and plan.site in offers.by_site
-    refusal = offers.refusals.get(plan.site) if offers else None
+    devices = offers.devices.get(plan.site, []) if offers else []
+    refusals = offers.refusals.get(plan.site, []) if offers else []
     for site in plan.site.profiled:
-        notes = (*plan.notes_of_parts.get(site, ()), *plan.notes, *filter(None, [refusal]))
+        notes = (*plan.notes_of_parts.get(site, ()), *plan.notes, *refusals)
         covered = [(site.kind, site.source)]
         if not (site.inner and plan.leaves_inner_sites):
             covered += _members(site)
         for kind, source in covered:
             where = source.location
-            yield SiteReport(where.file, where.line, kind, plan.tier, notes, is_on_gpu)
+            yield SiteReport(
+                where.file,
+                where.line,
+                kind,
+                plan.tier,
+                notes,
+                "cuda" in devices,
+                opencl="opencl" in devices,
+            )
 
 
 def _members(site: Site) -> list[tuple[str, SourceStatement]]:

@@ -125,7 +125,7 @@ def a_site_offers_all_its_loops_or_says_why(results: Results) -> Iterator[str]:
         steps = all_steps(host.lowered.body) if host and host.kernels is not None else ()
         loops = {each for each in steps if isinstance(each, ParallelLoop | MatrixProduct)}
         if offers and offers.by_site.get(plan.site, {}).keys() != (
-            set() if plan.site in offers.refusals else loops
+            set() if plan.site in offers.refusals and plan.site not in offers.by_site else loops
         ):
             yield f"the offers of the site at {plan.site.source.location} are not its loops"
 

@@ -19,7 +19,8 @@ from esharp.records import frozen
 from esharp.residency.invariants import LaunchInvariants
 
 # The driver sets a thread's stack aside for every thread that the GPU can hold.
-_STACK_BYTES, _SHARED_BYTES = 4096, 32 << 10
+_STACK_BYTES = 4096
+_SHARED_BYTES = 30 << 10  # OpenCL promises a block 32 KB, and a reduction takes 2
 _ALIGNMENT = 16
 
 

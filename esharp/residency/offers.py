@@ -86,6 +86,7 @@ class GpuKernel:
     # Its parameters, in this order. An array that may have gaps is followed by its strides.
     values: tuple[Expr, ...]
     storage: tuple[Designator, ...]
+    layout_count: int  # of those strides, and of the bounds of other modules' arrays
 
     @property
     def loop(self) -> ParallelLoop:
@@ -98,6 +99,10 @@ class GpuKernel:
     @property
     def accesses(self) -> list[Access]:
         return [access for each in self.forms for access in each.accesses]
+
+    @property
+    def parameter_count(self) -> int:
+        return len(self.values) + self.layout_count + len(self.storage)
 
     @property
     def may_stray(self) -> bool:
@@ -211,9 +216,14 @@ def gpu_kernel(
         outline = _outline(forms, Outline(evaluation, setting.accessor_of))
         check_gpu_storage(outline.storage)
         prefers_wide = len(forms) > 1 and not ways[0].has_outer_lanes
-        parameters = tuple(outline.values), tuple(outline.storage)
+        parameters = tuple(outline.values), tuple(outline.storage), _layout_count(outline)
         walk = Walk.PLAIN if is_for_python else walk_for(loops[0])
-        return GpuKernel(symbol, forms, prefers_wide, walk, setting.is_strict, outline, *parameters)
+        found = GpuKernel(
+            symbol, forms, prefers_wide, walk, setting.is_strict, outline, *parameters
+        )
+        if found.parameter_count > _MOST_PARAMETERS:
+            raise Refusal(Reason.GPU_MEMORY, f"it takes more than {_MOST_PARAMETERS} operands")
+        return found
 
     narrow = next(each.loop for each in ways if each.has_outer_lanes)
     wide = next((each.loop for each in ways if shared_loops(each.loop.body)), None)
@@ -231,12 +241,13 @@ def _outline(forms: Sequence[GpuForm], outline: Outline) -> Outline:
         _add_factors(outline, (each.offset for each in form.homes.values()))
         for limits in form.checks.values():
             _add_factors(outline, (each for pair in limits.values() for each in pair))
+    return outline
+
+
+def _layout_count(outline: Outline) -> int:
     arrays = [each.parts[-1].symbol for each in outline.storage]
     strides = sum(each.rank for each in arrays if not is_contiguous(each))
-    bounds = sum(2 * each.rank for each, _ in outline.call("").views)
-    if len(outline.values) + len(arrays) + strides + bounds > _MOST_PARAMETERS:
-        raise Refusal(Reason.GPU_MEMORY, f"it takes more than {_MOST_PARAMETERS} operands")
-    return outline
+    return strides + sum(2 * each.rank for each, _ in outline.call("").views)
 
 
 def _add_factors(outline: Outline, sums: Iterable[Index | None]) -> None:

@@ -18,13 +18,15 @@ from esharp.ir.loops import MatrixProduct, ParallelLoop, Step
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.walk import all_steps
+from esharp.options import Device
 from esharp.partition.cost import Costs
 from esharp.partition.kernels import KernelSetting, kernel_setting
 from esharp.partition.plans import Form, Plans
 from esharp.reasons import Reason, Refusal, attempt
 from esharp.records import frozen
 from esharp.report import Note
-from esharp.residency.offers import Offer, gpu_offer
+from esharp.residency.offers import LoopOffer, Offer, gpu_offer
+from esharp.residency.opencl_limits import check_opencl
 from esharp.residency.procedures import Entries
 
 
@@ -32,7 +34,8 @@ from esharp.residency.procedures import Entries
 class Offers:
     entries: Entries  # the kernels through which Python runs elemental procedures
     by_site: dict[Site, dict[Step, Offer]] = field(default_factory=dict)
-    refusals: dict[Site, Note] = field(default_factory=dict)
+    devices: dict[Site, list[Device]] = field(default_factory=dict)  # that get those kernels
+    refusals: dict[Site, list[Note]] = field(default_factory=dict)
 
 
 def offload(facts: Facts, plans: Plans) -> Offers:
@@ -43,13 +46,18 @@ def offload(facts: Facts, plans: Plans) -> Offers:
             continue
         if facts.program.reads_exception_flags:  # for a reader in another file, the runtime looks
             message = "the program reads exception flags, and a GPU raises none"
-            offers.refusals[plan.site] = Reason.GPU_ROUNDING.note(message)
+            offers.refusals[plan.site] = [Reason.GPU_ROUNDING.note(message)]
             continue
         found = attempt(partial(_offers, facts, setting, numbers, plan.site, plan.host))
         if isinstance(found, Refusal):
-            offers.refusals[plan.site] = found.note
-        elif found:
-            offers.by_site[plan.site] = found
+            offers.refusals[plan.site] = [found.note]
+            continue
+        for device in facts.options.devices if found else ():
+            if refusal := attempt(partial(_check_for, device, facts, found)):
+                offers.refusals.setdefault(plan.site, []).append(refusal.note)
+            else:
+                offers.by_site[plan.site] = found
+                offers.devices.setdefault(plan.site, []).append(device)
     return offers
 
 
@@ -66,6 +74,12 @@ def _offers(
     for step in all_steps(form.lowered.body):
         if isinstance(step, ParallelLoop | MatrixProduct):
             offers[step] = gpu_offer(step, next(numbers), form.number, costs, setting, unsure)
-    if any(facts.machine.rejected_kernels.intersection(x.symbols) for x in offers.values()):
-        raise Refusal(Reason.GPU_COMPILER, "NVRTC fails on its kernel; please report this")
     return offers
+
+
+def _check_for(device: Device, facts: Facts, offers: dict[Step, Offer]) -> None:
+    for each in offers.values():
+        if device == "cuda" and facts.machine.rejected_kernels.intersection(each.symbols):
+            raise Refusal(Reason.GPU_COMPILER, "NVRTC fails on its kernel; please report this")
+        if device == "opencl" and isinstance(each, LoopOffer):
+            check_opencl(each.kernel)

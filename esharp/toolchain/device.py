@@ -11,11 +11,11 @@ from pathlib import Path
 from esharp.ir.symbols import unit_declaration
 from esharp.options import Machine, Options
 from esharp.report import DeviceCode, Translation
-from esharp.toolchain import flags
+from esharp.toolchain import flags, nvrtc, opencl
 from esharp.toolchain.compiler import CommandFailed, Compiler
 from esharp.toolchain.gpus import capability
-from esharp.toolchain.nvrtc import Image, compile_cuda, kernel_headers, nvrtc_version
-from esharp.toolchain.runtime import DEVICE_SOURCES, HEADERS
+from esharp.toolchain.nvrtc import Image, compile_cuda, nvrtc_version
+from esharp.toolchain.runtime import DEVICE_SOURCES, HEADERS, device_headers
 
 _KERNEL = re.compile(r"^ES_KERNEL void (\w+).*?^}\n", re.MULTILINE | re.DOTALL)
 
@@ -77,13 +77,17 @@ def with_usage(translation: Translation, options: Options) -> Translation:
 
 
 def device_files(code: DeviceCode) -> dict[str, bytes]:
-    """With the headers, so that nvcc can build kernels.cu where it lies."""
+    """With the headers, so that the kernels can be built where they lie."""
     texts = {
         "kernels.cu": code.kernels,
+        "kernels.cl": code.opencl,
         "launches.c": code.launches,
         "procedures.json": code.procedures,
     }
-    return {name: text.encode("latin-1") for name, text in texts.items()} | kernel_headers()
+    files = {name: text.encode("latin-1") for name, text in texts.items() if text}
+    for prelude, text in ((nvrtc.PRELUDE, code.kernels), (opencl.PRELUDE, code.opencl)):
+        files |= device_headers(prelude) if text else {}
+    return files
 
 
 def image_files(images: Sequence[Image]) -> dict[str, bytes]:

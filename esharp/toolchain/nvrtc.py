@@ -18,14 +18,9 @@ from esharp.report import KernelUsage
 from esharp.toolchain import nvrtc_child
 from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import CommandFailed
-from esharp.toolchain.runtime import RUNTIME_SOURCES
+from esharp.toolchain.runtime import device_headers
 
-_HEADERS = (
-    "places/esharp_kernels.cuh",
-    "places/esharp_complex.cuh",
-    "places/esharp_context.h",
-    "include/esharp_numbers.h",
-)
+PRELUDE = "esharp_kernels.cuh"
 _USAGE = re.compile(
     r"Function properties for (\w+)\s.*?(\d+) bytes stack frame, (\d+) bytes spill stores"
     r"[^\n]*\n[^\n]*Used (\d+) registers"
@@ -38,11 +33,6 @@ class Image:
     cubin: bytes
     ptx: bytes
     usage: tuple[KernelUsage, ...]
-
-
-def kernel_headers() -> dict[str, bytes]:
-    """What kernels.cu includes."""
-    return {Path(each).name: (RUNTIME_SOURCES / each).read_bytes() for each in _HEADERS}
 
 
 def library_folder() -> Path | None:
@@ -84,7 +74,7 @@ def supported_archs() -> list[str]:
 
 def compile_cuda(source: str, arch: str, options: Sequence[str] = ()) -> Image:
     """Raises CommandFailed if NVRTC rejects the source."""
-    headers = {name: text.decode("latin-1") for name, text in kernel_headers().items()}
+    headers = {name: text.decode("latin-1") for name, text in device_headers(PRELUDE).items()}
     flags = [f"--gpu-architecture={arch}", "--ptxas-options=-v", "--device-int128", "-w", *options]
     if nvrtc_version() >= (12, 9):
         flags.append("--no-cache")  # or it would open the GPU, to reach the driver's cache

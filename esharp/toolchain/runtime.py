@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -29,6 +30,16 @@ def runtime_version() -> str:
     """A digest of all its sources."""
     kinds = (".c", ".h", ".f90")
     return digest_files(x for x in RUNTIME_SOURCES.rglob("*") if x.suffix in kinds)[:12]
+
+
+@cache
+def device_headers(name: str) -> dict[str, bytes]:
+    """A header of a device's kernels, and all that it includes, by their names."""
+    path = next(each / name for each in (DEVICE_SOURCES, HEADERS) if (each / name).exists())
+    found = {name: path.read_bytes()}
+    for included in re.findall(rb'^#include "(.*)"', found[name], re.MULTILINE):
+        found |= device_headers(included.decode())
+    return found
 
 
 def sources_in(*folders: Path) -> list[Path]:

@@ -26,33 +26,6 @@ ES_FUNCTION uint64_t es_trips(int64_t first, int64_t last, int64_t step) {
   return (step > 0 ? distance / (uint64_t)step : (0 - distance) / (0 - (uint64_t)step)) + 1;
 }
 
-/* ---- Reals to integers. Out of range, the result is that of the host's instruction ---- */
-
-#ifndef __CUDACC__
-
-#define es_int32(x) ((int32_t)(x))
-#define es_int64(x) ((int64_t)(x))
-#define es_nint32(x) (sizeof(x) == 4 ? __builtin_iroundf(x) : __builtin_iround(x))
-
-#else
-
-#ifdef ES_HOST_SATURATES
-template <class Real> ES_FUNCTION int32_t es_int32(Real x) { return x == x ? (int32_t)x : 0; }
-template <class Real> ES_FUNCTION int64_t es_int64(Real x) { return x == x ? (int64_t)x : 0; }
-template <class Real> ES_FUNCTION int32_t es_nint32(Real x) { return es_int32(::round(x)); }
-#else
-/* A GPU saturates, and x86 gives the least integer. */
-template <class Real> ES_FUNCTION int32_t es_int32(Real x) {
-  return x < (Real)2147483648.0 ? (int32_t)x : INT32_MIN;
-}
-template <class Real> ES_FUNCTION int64_t es_int64(Real x) {
-  return x < (Real)9223372036854775808.0 ? (int64_t)x : INT64_MIN;
-}
-template <class Real> ES_FUNCTION int32_t es_nint32(Real x) { return es_int64(::round(x)); }
-#endif
-
-#endif
-
 /* ---- The bits of an integer that is `width` bits wide ---- */
 
 ES_FUNCTION uint64_t es_maskr(int width, int count) {
@@ -111,11 +84,16 @@ ES_FUNCTION uint64_t es_ishftc(int width, uint64_t i, int shift, int size) {
     int exponent = es_exponent_##type(x) - DIGITS;                                          \
     return scalbn##f((type)1, exponent < LEAST_EXPONENT ? LEAST_EXPONENT - 1 : exponent);   \
   }                                                                                         \
-  ES_FUNCTION type es_nearest_##type(type x, double direction) {                            \
+  ES_FUNCTION type es_nearest_##type(type x, ES_WIDEST_REAL direction) {                            \
     return nextafter##f(x, (type)(signbit(direction) ? -INFINITY : INFINITY));              \
   }
-ES_REAL_MODEL(float, f, FLT_MANT_DIG, FLT_MIN_EXP, FLT_MIN)
+#ifdef ES_NO_DOUBLES
+#define ES_WIDEST_REAL float
+#else
+#define ES_WIDEST_REAL double
 ES_REAL_MODEL(double, , DBL_MANT_DIG, DBL_MIN_EXP, DBL_MIN)
+#endif
+ES_REAL_MODEL(float, f, FLT_MANT_DIG, FLT_MIN_EXP, FLT_MIN)
 #undef ES_REAL_MODEL
 
 #endif

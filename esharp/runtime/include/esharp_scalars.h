@@ -12,6 +12,10 @@
 #define ES_FUNCTION static inline
 #include "esharp_numbers.h"
 
+#define es_int32(x) ((int32_t)(x))
+#define es_int64(x) ((int64_t)(x))
+#define es_nint32(x) (sizeof(x) == 4 ? __builtin_iroundf(x) : __builtin_iround(x))
+
 #define ES_COMPLEX(type, re, im) __builtin_complex((type)(re), (type)(im))
 #define ES_BITS(to, from, value) (((union { from source; to result; }){value}).result)
 #define ES_AT(type, base, bytes) (*(type *)((uintptr_t)(base) + (bytes)))

@@ -38,16 +38,8 @@ typedef unsigned long uint64_t;
 #define ES_FUNCTION static __device__ __forceinline__
 /* Our largest block must fit. Unless it is told that one is enough, ptxas spills to fit more. */
 #define ES_KERNEL extern "C" __global__ __launch_bounds__(ES_BLOCK, 1)
-#define __builtin_popcountll(i) __popcll(i)
-#define __builtin_clzll(i) __clzll(i)
-#define __builtin_ctzll(i) (__ffsll(i) - 1)
 
 #include "esharp_context.h"
-#include "esharp_numbers.h"
-
-#undef __builtin_popcountll
-#undef __builtin_clzll
-#undef __builtin_ctzll
 
 /* ---- The grid. All is in 64 bits, since an array may have more than 2^31 elements ---- */
 
@@ -78,6 +70,9 @@ template <class Load> ES_FUNCTION void es_in_batches(int64_t length, Load load) 
   for (int64_t i = batched + first; i < length; i += step) load(i + 1)();
 }
 
+#define ES_PARTIALS es.partials
+#define ES_SCRATCH es.scratch
+
 /* ---- Reductions. Every thread of the block must make each of these calls ---- */
 
 template <class To, class From> ES_FUNCTION To es_bits(From value) {
@@ -107,9 +102,8 @@ template <class T> ES_FUNCTION T es_partner(T own, int distance) {
                                        : es_through_shared(bits, es_thread() ^ distance));
 }
 
-template <class T> ES_FUNCTION T es_from_first_thread(T own) {
-  return es_bits<T>(es_through_shared(es_bits<uint64_t>(own), 0));
-}
+#define ES_PARTNER(type, own, distance) es_partner<type>(own, distance)
+#define ES_FROM_FIRST_THREAD(type, own) es_bits<type>(es_through_shared(es_bits<uint64_t>(own), 0))
 
 /* ---- Memory, as gfortran lays it out ---- */
 
@@ -147,107 +141,71 @@ ES_FUNCTION int64_t es_device_address(const es_context &es, uint64_t host) {
 
 /* ---- Arithmetic ---- */
 
-/* Integers wrap round, as they do on the CPU. */
-#define ES_WRAPPING(type)                                                     \
-  ES_FUNCTION type es_plus(type a, u##type b) { return (u##type)a + b; }  \
-  ES_FUNCTION type es_minus(type a, u##type b) { return (u##type)a - b; } \
-  ES_FUNCTION type es_times(type a, u##type b) { return (u##type)a * b; }
-ES_WRAPPING(int32_t)
-ES_WRAPPING(int64_t)
-#undef ES_WRAPPING
+/* Out of range, the result is that of the host's instruction. */
+#ifdef ES_HOST_SATURATES
+template <class Real> ES_FUNCTION int32_t es_int32(Real x) { return x == x ? (int32_t)x : 0; }
+template <class Real> ES_FUNCTION int64_t es_int64(Real x) { return x == x ? (int64_t)x : 0; }
+template <class Real> ES_FUNCTION int32_t es_nint32(Real x) { return es_int32(::round(x)); }
+#else
+/* A GPU saturates, and x86 gives the least integer. */
+template <class Real> ES_FUNCTION int32_t es_int32(Real x) {
+  return x < (Real)2147483648.0 ? (int32_t)x : INT32_MIN;
+}
+template <class Real> ES_FUNCTION int64_t es_int64(Real x) {
+  return x < (Real)9223372036854775808.0 ? (int64_t)x : INT64_MIN;
+}
+template <class Real> ES_FUNCTION int32_t es_nint32(Real x) { return es_int64(::round(x)); }
+#endif
 
 /* Keeps a product from being fused with a sum. ptxas drops any operation that it knows to change
    nothing, but it cannot know this variable, which the host could set. */
 __constant__ int es_zero = 0;
 
-ES_FUNCTION float ES_ROUNDED(float x) { return __int_as_float(__float_as_int(x) ^ es_zero); }
+ES_FUNCTION float es_rounded_float(float x) { return __int_as_float(__float_as_int(x) ^ es_zero); }
 
-ES_FUNCTION double ES_ROUNDED(double x) {
+ES_FUNCTION double es_rounded_double(double x) {
   return __hiloint2double(__double2hiint(x), __double2loint(x) ^ es_zero);
 }
 
 /* A GPU negates by arithmetic, which drops the sign of a NaN. These change the sign bit alone. */
-ES_FUNCTION float es_negative(float x) { return __int_as_float(__float_as_int(x) ^ (INT32_MIN | es_zero)); }
-ES_FUNCTION float es_absolute(float x) { return __int_as_float(__float_as_int(x) & (INT32_MAX ^ es_zero)); }
+ES_FUNCTION float es_negative_float(float x) {
+  return __int_as_float(__float_as_int(x) ^ (INT32_MIN | es_zero));
+}
 
-ES_FUNCTION double es_negative(double x) {
+ES_FUNCTION float es_absolute_float(float x) {
+  return __int_as_float(__float_as_int(x) & (INT32_MAX ^ es_zero));
+}
+
+ES_FUNCTION double es_negative_double(double x) {
   return __hiloint2double(__double2hiint(x) ^ (INT32_MIN | es_zero), __double2loint(x));
 }
 
-ES_FUNCTION double es_absolute(double x) {
+ES_FUNCTION double es_absolute_double(double x) {
   return __hiloint2double(__double2hiint(x) & (INT32_MAX ^ es_zero), __double2loint(x));
 }
 
 ES_FUNCTION float es_erfc_scaled_float(float x) { return erfcxf(x); }
 ES_FUNCTION double es_erfc_scaled_double(double x) { return erfcx(x); }
 
-/* The products that libgcc makes for an exponent of up to 32 bits. */
-template <class T> ES_FUNCTION T es_power(T x, int32_t n) {
-  uint32_t left = n < 0 ? -(uint32_t)n : n;
-  T power = left & 1 ? x : 1;
-  while (left >>= 1) {
-    x *= x;
-    if (left & 1) power *= x;
-  }
-  return n < 0 ? 1 / power : power;
-}
+#define __builtin_popcountll(i) __popcll(i)
+#define __builtin_clzll(i) __clzll(i)
+#define __builtin_ctzll(i) (__ffsll(i) - 1)
 
-#include "esharp_complex.cuh"
+#include "esharp_arithmetic.h"
 
-/* Those that libgfortran makes for the rest: it takes the reciprocal first. */
-template <class T> ES_FUNCTION T es_long_power(T x, int64_t n) {
-  T power = {1};
-  if (n < 0) x = power / x;
-  for (uint64_t left = n < 0 ? -(uint64_t)n : n; left;) {
-    if (left & 1) power = power * x;
-    if (left >>= 1) x = x * x;
-  }
-  return power;
-}
+#undef __builtin_popcountll
+#undef __builtin_clzll
+#undef __builtin_ctzll
 
 /* ---- c = matmul(a, b) ---- */
-
-/* A block makes a tile of c, a 4 x 4 grid of elements in each thread. Terms are added in order. */
-template <class T>
-ES_FUNCTION void es_multiply(char *c, es_matrix of_c, const char *a, es_matrix of_a, const char *b,
-                             es_matrix of_b) {
-  enum { SIDE = 16, EACH = ES_TILE / SIDE, DEPTH = 16 };
-  __shared__ T left[DEPTH][ES_TILE], right[ES_TILE][DEPTH + 1];
-  const int down = threadIdx.x % SIDE, across = threadIdx.x / SIDE;
-  const int64_t top = (int64_t)blockIdx.x * ES_TILE, terms = of_a.columns;
-  for (int64_t edge = (int64_t)blockIdx.y * ES_TILE; edge < of_c.columns;
-       edge += (int64_t)gridDim.y * ES_TILE) {
-    T sums[EACH][EACH] = {};
-    for (int64_t done = 0; done < terms; done += DEPTH) {
-      for (int n = 0; n < EACH; n++) {
-        const int64_t row = top + down + n * SIDE, column = edge + across + n * SIDE;
-        const bool in_a = row < of_a.rows && done + across < terms;
-        const bool in_b = column < of_b.columns && done + down < terms;
-        left[across][down + n * SIDE] =
-            in_a ? ES_AT(T, a, row * of_a.row_step + (done + across) * of_a.column_step) : 0;
-        right[across + n * SIDE][down] =
-            in_b ? ES_AT(T, b, (done + down) * of_b.row_step + column * of_b.column_step) : 0;
-      }
-      __syncthreads();
-      for (int k = 0; k < DEPTH; k++)
-        for (int j = 0; j < EACH; j++)
-          for (int i = 0; i < EACH; i++)
-            sums[j][i] += left[k][down + i * SIDE] * right[across + j * SIDE][k];
-      __syncthreads();
-    }
-    for (int j = 0; j < EACH; j++)
-      for (int i = 0; i < EACH; i++) {
-        const int64_t row = top + down + i * SIDE, column = edge + across + j * SIDE;
-        if (row < of_c.rows && column < of_c.columns)
-          ES_AT(T, c, row * of_c.row_step + column * of_c.column_step) = sums[j][i];
-      }
-  }
-}
 
 #define ES_PRODUCT_KERNEL(type)                                                                  \
   ES_KERNEL void esharp_product_##type(const es_context, char *c, es_matrix of_c, const char *a, \
                                        es_matrix of_a, const char *b, es_matrix of_b) {          \
-    es_multiply<type>(c, of_c, a, of_a, b, of_b);                                                \
+    ES_MULTIPLY(type, __shared__, __syncthreads(), threadIdx.x, blockIdx.x, blockIdx.y,          \
+                gridDim.y)                                                                       \
   }
+
+#include "esharp_product.h"
 
 #endif
