@@ -83,7 +83,7 @@ class Control:
 
     def body(self, steps: Body) -> None:
         with self._places.scope():
-            for step in moves_in(steps, self._addresses.uniformity, self._ops.lanes):
+            for step in moves_in(steps, self._addresses.uniformity):
                 if isinstance(step, Loop | Repeat):
                     self._places.forget(t.root for s in all_steps([step]) for t in targets_of(s))
                 if isinstance(step, Move):
@@ -97,7 +97,8 @@ class Control:
             for step in move.steps.values():
                 self._step(step)
         elif move.is_load:
-            fields = rows.read_record(list(move.steps))
+            with self._places.lanes_to_read(move.first):
+                fields = rows.read_record(move.steps)
             for step, value in zip(move.steps.values(), fields, strict=True):
                 self._store(step.target, value)
         else:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from esharp.emit_c.addresses import Addresses
+from esharp.emit_c.lane_rows import LaneRows
 from esharp.emit_c.types import part_type, scalar_name
 from esharp.emit_c.values import Operations, Value, computed, joined, number
 from esharp.ir.entities import INDEX, INTEGER, Category, Type
@@ -29,7 +30,9 @@ class Place:
     structure: tuple[str, str] | None = None  # the array element that holds it, and its C type
     likely_step: int | None = None  # what those offsets come to in most vectors, in elements
     is_far: bool = False  # its steps are surely not those of neighbours
+    apart: int | None = None  # the likely number of elements, or of complex parts, in its steps
     is_vector: bool = False  # it holds one value for each lane
+    is_own: bool = False  # it lies in a local array of such vectors
     is_streamed: bool = False  # stores to it bypass the cache if the kernel's `es_streams` is set
 
     def field(self, text: str) -> Place:
@@ -46,6 +49,8 @@ class Memory:
 
     def read(self, place: Place, of: Type) -> Value:
         ops, stored = self._ops, part_type(of)
+        if of.category is Category.COMPLEX and (rows := self._pairs(place, stored)):
+            return joined(rows.read_record((0, 1)))
         if of.category is Category.COMPLEX:
             return joined([self.read(place.field(each), stored) for each in ("re", "im")])
         if place.offsets:
@@ -67,10 +72,8 @@ class Memory:
 
     def write(self, place: Place, value: Value, *, is_masked: bool = True) -> None:
         ops = self._ops
-        if value.imaginary and _is_run_of_pairs(place, value.type):
-            parts = (each.code for each in ops.spread(value).parts)
-            pairs = ops.call("write_pairs", value.type, f"&{place.lvalue}", *parts, ops.on)
-            ops.out.line(f"{pairs.code};")
+        if value.imaginary and (rows := self._pairs(place, value.type)):
+            rows.write_record(dict(enumerate(ops.kept(value, "z").parts)))
             return
         if value.imaginary:
             for field, part in zip(("re", "im"), ops.constant("z", value).parts, strict=True):
@@ -112,12 +115,22 @@ class Memory:
         stride = f"({' + '.join(self._bytes(count, unit) for count, unit in place.steps)})"
         return f"{first} + lane * {stride}", True, stride
 
-    def spread_of(self, place: Place) -> tuple[str, str]:
-        """The bytes from lane 0 to each lane, and their stride, which is 0 if they have none."""
+    def rows(self, place: Place, of: Type, step: str) -> LaneRows:
+        """The elements that follow this place in each lane, `step` bytes apart."""
         if place.offsets:
-            return self._scattered(place, may_look_up=False)[1], "0"
+            offsets = self._scattered(place, may_look_up=False)[1]
+            return LaneRows(self._ops, of, place.lvalue, offsets, "", step)
         stride = " + ".join(self._bytes(count, unit) for count, unit in place.steps)
-        return f"lanes_i64x{self._ops.lanes}() * ({stride})", stride
+        offsets = f"es_multiples_i64x{self._ops.lanes}({stride})"
+        is_fixed = all(count.constant is not None for count, _ in place.steps)
+        return LaneRows(self._ops, of, place.lvalue, offsets, stride, step, place.apart, is_fixed)
+
+    def _pairs(self, place: Place, part: Type) -> LaneRows | None:
+        """A complex number in memory is a record of two fields."""
+        if place.is_own or not (place.steps or place.offsets):
+            return None
+        rows = self.rows(place.field("re"), part, f"sizeof({scalar_name(part)})")
+        return replace(rows, is_foreseen=False)
 
     def as_logical(self, value: Value, of: Type) -> Value:
         if of.category is not Category.LOGICAL:
@@ -155,8 +168,3 @@ class Memory:
         for count, unit in place.offsets:
             total += count if unit == "1" else count * computed(Value(INDEX, f"(int64_t){unit}"))
         return ["gather", ops.spread(self._value(total.expr())).code]
-
-
-def _is_run_of_pairs(place: Place, part: Type) -> bool:
-    steps = [(count.constant, unit) for count, unit in place.steps]
-    return not place.offsets and steps == [(1, f"sizeof(es_complex_{scalar_name(part)})")]

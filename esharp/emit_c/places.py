@@ -29,8 +29,9 @@ from esharp.ir.layouts import (
     subscripts_of,
 )
 from esharp.ir.queries import INDIRECT
-from esharp.ir.walk import symbols_in
+from esharp.ir.walk import children, symbols_in
 from esharp.partition.evaluation import Evaluation
+from esharp.partition.spacing import field_of, scalars_apart
 
 
 class Places:
@@ -47,6 +48,7 @@ class Places:
         self.addresses = Addresses(ops, value)
         self.memory = Memory(ops, self.addresses, value)
         self.loaded: dict[Designator, Value] = {}  # for at least the lanes that are now live
+        self._reached: dict[Designator, str] = {}  # structures, and the mask of their lanes
         self.arrays: dict[Symbol, tuple[str, bool]] = {}  # local ones, and whether they vary
         # Unless None, arrays are taken to have no gaps between lanes, and the C tests go here.
         self.adjacent: dict[str, None] | None = None
@@ -59,11 +61,28 @@ class Places:
 
     def load(self, source: Designator) -> Value:
         if source not in self.loaded:
-            value = self._load(source)
+            with self.lanes_to_read(source):
+                value = self._load(source)
             if source.root in self.arrays:
                 return value
             self.loaded[source] = self._ops.kept(value, source.parts[-1].symbol.name)
         return self.loaded[source]
+
+    @contextmanager
+    def lanes_to_read(self, source: Designator) -> Iterator[None]:
+        """The lanes that have reached a structure may read all of it, even once they are dead.
+
+        So a function that returns early still takes the quick loads of a full vector.
+        """
+        ops, live, uniformity = self._ops, self._ops.on, self.addresses.uniformity
+        found = field_of(source) if uniformity.varies(source) else None
+        if found and found.holder != source and source.root not in self.arrays:
+            if uniformity.is_evenly_spaced(found.holder, with_guards=False):
+                if found.holder not in self._reached:
+                    self._reached[found.holder] = ops.constant("reached", ops.live).code
+                ops.on = self._reached[found.holder]
+        yield
+        ops.on = live
 
     def forget(self, stored: Iterable[Symbol]) -> None:
         """Drops the loads that stores to these variables may outdate."""
@@ -72,11 +91,14 @@ class Places:
             self.loaded.clear()
         for source in [each for each in self.loaded if changed & symbols_in(each)]:
             del self.loaded[source]
+        for holder in [each for each in self._reached if changed & symbols_in(*children(each))]:
+            del self._reached[holder]
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        outer = dict(self.loaded)
+        outer, reached = dict(self.loaded), dict(self._reached)
         yield
+        self._reached = {x: lanes for x, lanes in self._reached.items() if reached.get(x) == lanes}
         self.loaded = {
             source: value for source, value in self.loaded.items() if outer.get(source) is value
         }
@@ -108,7 +130,11 @@ class Places:
 
     def _described(self, place: Place, source: Designator) -> Place:
         uniformity = self.addresses.uniformity
-        if source.root in uniformity.varying or source.type.category is Category.COMPLEX:
+        if source.root in uniformity.varying:
+            return place
+        if place.steps and not place.offsets:
+            place = replace(place, apart=scalars_apart(source, uniformity))
+        if source.type.category is Category.COMPLEX:
             return place
         if place.offsets:
             return replace(place, likely_step=uniformity.likely_step(source))
@@ -129,7 +155,7 @@ class Places:
         place = self._even_or_scattered(first)
         if not place.steps and not place.offsets:
             return None
-        return LaneRows(self._ops, first.type, place.lvalue, *self.memory.spread_of(place), step)
+        return self.memory.rows(self._described(place, first), first.type, step)
 
     def address_in_lane(self, source: Designator) -> tuple[str, bool, str]:
         """As `Memory.address_in_lane` gives it."""
@@ -285,7 +311,7 @@ class Places:
                 term = ops.infix(term, "*", self._value(make.intrinsic("narrow", INTEGER, factor)))
             scalars = ops.infix(scalars, "+", term)
         offsets = index(computed(ops.kept(scalars, "at"))), str(source.type.kind)
-        return Place(f"{text}[0]", offsets=(offsets,))
+        return Place(f"{text}[0]", offsets=(offsets,), is_own=True)
 
 
 def _spaced(parts: Sequence[Part], strides: Sequence[Value], first_axis: int = 0) -> Index:

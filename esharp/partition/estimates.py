@@ -58,11 +58,13 @@ class VectorEstimate:
         self.total = self._of_body(body)
 
     def _of_body(self, body: Body) -> float:
-        return sum(map(self._of_step, moves_in(body, self._uniformity, self._lanes)))
+        return sum(map(self._of_step, moves_in(body, self._uniformity)))
 
     def _of_step(self, step: Step | Move) -> float:
         if isinstance(step, Move):
-            return _IN_A_RECORD * self._lanes
+            is_near = spacing_of(step.first, self._uniformity) is Spacing.NEAR
+            by_pieces = _IN_A_RECORD * self._lanes * math.ceil(len(step.steps) / self._lanes)
+            return min(by_pieces, _SHUFFLED * len(step.steps)) if is_near else by_pieces
         if isinstance(step, Transfer):
             return _IN_A_PANEL * self._lanes * max(trips_of(step), self._lanes)
         roots = own_expressions(step)

@@ -50,8 +50,7 @@ from esharp.partition.write_backs import may_be_read_only
 from esharp.records import mutable
 
 _MOST_OPEN = 24  # records at one point of a body
-_MOST_BYTES_SHUFFLED = 128
-_MOST_IF_SHUFFLED = 3  # elements between lanes; closer than this, whole vectors are shuffled
+_MOST_BYTES = 256  # that one Move spans, as in runtime/include/esharp_lanes.h
 Key = tuple[Record, int]  # a record, and an offset in it
 
 
@@ -143,24 +142,21 @@ class _Stretch:
         self.fields = {
             offset: each
             for offset, each in self.fields.items()
-            if _pays(each, loaded[each.type], uniformity, is_load=True)
-            or _pays(each, stored[each.type], uniformity, is_load=False)
+            if _pays(each, loaded[each.type], uniformity)
+            or _pays(each, stored[each.type], uniformity)
             or (offset in self.stored and self.seen[offset] > 1)
         }
 
 
-def _pays(first: Designator, fields: int, uniformity: Uniformity, *, is_load: bool) -> bool:
+def _pays(first: Designator, fields: int, uniformity: Uniformity) -> bool:
     """Whether to transpose rows is quicker than to move a vector for each field."""
     if fields < 2 or not may_be_transposed(first, uniformity):
         return False
     spacing = spacing_of(first, uniformity)
     if spacing is Spacing.NEAR:
-        apart = abs(elements_apart(first, uniformity) or 0)
-        if is_load:  # else each field takes a shuffle of each of that many whole vectors
-            return fields * apart * first.type.kind > _MOST_BYTES_SHUFFLED
-        return apart > _MOST_IF_SHUFFLED
+        return (elements_apart(first, uniformity) or 0) > 1
     if spacing is Spacing.SCATTERED:
-        return uniformity.likely_step(first) is None and fields >= 2 + is_load
+        return uniformity.likely_step(first) is None
     return True
 
 
@@ -236,16 +232,16 @@ class Move:
     steps: dict[int, Store]  # by their distance from the first, in elements
 
 
-def moves_in(body: Body, uniformity: Uniformity, lanes: int) -> Iterator[Step | Move]:
+def moves_in(body: Body, uniformity: Uniformity) -> Iterator[Step | Move]:
     """The steps of a body, with a Move for each run of them that it pays to transpose."""
     position = 0
     while position < len(body):
-        move = _move_from(body, position, uniformity, lanes) if uniformity.varying else None
+        move = _move_from(body, position, uniformity) if uniformity.varying else None
         yield move or body[position]
         position += len(move.steps) if move else 1
 
 
-def _move_from(body: Body, start: int, uniformity: Uniformity, lanes: int) -> Move | None:
+def _move_from(body: Body, start: int, uniformity: Uniformity) -> Move | None:
     head = body[start]
     if not isinstance(head, Store):
         return None
@@ -256,7 +252,8 @@ def _move_from(body: Body, start: int, uniformity: Uniformity, lanes: int) -> Mo
     if not may_be_transposed(first, uniformity):
         return None
     steps: dict[int, Store] = {}
-    for step in body[start : start + lanes]:
+    most = _MOST_BYTES // first.type.kind
+    for step in body[start : start + most]:
         if not isinstance(step, Store) or not step.target.type == step.value.type == first.type:
             break
         variable, place = (step.target, step.value)[:: 1 if is_load else -1]
@@ -266,8 +263,8 @@ def _move_from(body: Body, start: int, uniformity: Uniformity, lanes: int) -> Mo
         if not found or found.record != origin.record:
             break
         distance, rest = divmod(found.offset - origin.offset, first.type.kind)
-        if rest or not max(steps, default=-1) < distance < lanes:
+        if rest or not max(steps, default=-1) < distance < most:
             break
         steps[distance] = step
-    pays = _pays(first, len(steps), uniformity, is_load=is_load)
+    pays = _pays(first, len(steps), uniformity)
     return Move(is_load, first, steps) if pays else None

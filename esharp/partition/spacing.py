@@ -27,11 +27,13 @@ from esharp.ir.layouts import (
 )
 from esharp.ir.loops import Step
 from esharp.ir.queries import INDIRECT, evaluated_operands, is_constant, is_simple_type
+from esharp.ir.strings import is_string
 from esharp.ir.walk import children, own_expressions
 from esharp.records import frozen
 
 Record = tuple[Symbol, Hashable]  # equal for places whose distance is a constant
 MOST_SHUFFLED = 8  # elements between lanes, as in runtime/lanes/memory.h
+MOST_IN_WHOLE_VECTORS = 4  # likewise, if several fields move: see runtime/lanes/records.h
 
 
 class Spacing(Enum):
@@ -73,6 +75,20 @@ def elements_apart(place: Designator, uniformity: Uniformity) -> int | None:
     if why_no_layout(array.type.derived) or place.type.derived:
         return None
     return terms[0][0] * max(layout_of(array.type).size // layout_of(place.type).size, 1)
+
+
+def scalars_apart(place: Designator, uniformity: Uniformity) -> int | None:
+    """The same, exactly, in numbers of the place's kind. A complex one counts as two."""
+    moving = [n for n, part in enumerate(place.parts) if uniformity.moves(part)]
+    if len(moving) != 1 or not uniformity.is_evenly_spaced(place, with_guards=False):
+        return None
+    array = make.designator(place.parts[: moving[0] + 1])
+    if (elements := elements_apart(array, uniformity)) is None or is_string(array):
+        return None
+    if array.type.derived and why_no_layout(array.type.derived):
+        return None
+    count, rest = divmod(elements * layout_of(array.type).size, place.type.kind)
+    return None if rest else count
 
 
 @frozen

@@ -71,8 +71,9 @@ ES_INLINE int64_t es_within_vector(int64_t first, int64_t count, int lanes) {
   return count <= room ? count : room < lanes ? room : count & -lanes;
 }
 
-/* What dead lanes read. */
-static const char es_zeros[ES_VECTOR_BYTES] __attribute__((aligned(ES_VECTOR_BYTES), unused));
+/* What dead lanes read, and where they store. Each holds the fields of one Move. */
+#define ES_RECORD_BYTES 256
+static const char es_zeros[ES_RECORD_BYTES] __attribute__((aligned(ES_VECTOR_BYTES), unused));
 
 /* Makes streamed stores visible to other threads. */
 ES_INLINE void es_end_streaming(bool streams) {

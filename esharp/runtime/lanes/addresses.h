@@ -17,27 +17,43 @@ ES_INLINE I64 OF(I64, select)(MASK m, I64 a, I64 b) {
 }
 #endif
 
-typedef union {
-  char *at[N];
-  I64 all;
-} OF(I64, es_addresses);
-
-/* To load them back is quicker than to pick them out of a register, which gcc would do. */
-ES_INLINE OF(I64, es_addresses) OF(I64, es_in_memory)(I64 all) {
-  OF(I64, es_addresses) addresses = {.all = all};
-  __asm__("" : "+m"(addresses));
-  return addresses;
+ES_INLINE I64 OF(I64, es_multiples)(int64_t stride) {
+#define MULTIPLE(lane) lane * stride,
+  return (I64){EACH_LANE(MULTIPLE)};
+#undef MULTIPLE
 }
+
+typedef struct {
+  char *at[N];
+} OF(I64, es_addresses);
 
 /* Dead lanes get `spare`, so that none needs a branch, which could be mispredicted. */
 ES_INLINE OF(I64, es_addresses)
-OF(I64, es_rows_of)(const void *base, I64 offsets, int64_t stride, MASK on, const void *spare) {
-  bool is_full = __builtin_constant_p(OF_MASK(es_bits)(on)) && OF_MASK(all)(on);
-  if (is_full && !(__builtin_constant_p(stride) && stride == 0)) {
-#define ADDRESS(lane) (char *)base + lane * stride,
-    return (OF(I64, es_addresses)){{EACH_LANE(ADDRESS)}};
+OF(I64, es_rows_of)(const void *base, I64 offsets, MASK on, const void *spare) {
+  union {
+    I64 all;
+    char *at[N];
+  } rows = {OF(I64, select)(on, offsets + (int64_t)base, OF(I64, splat)((int64_t)spare))};
+  /* To load them back is quicker than to pick them out of a register, which gcc would do. */
+  __asm__("" : "+m"(rows));
+#define ADDRESS(lane) rows.at[lane],
+  return (OF(I64, es_addresses)){{EACH_LANE(ADDRESS)}};
 #undef ADDRESS
-  }
-  I64 all = offsets + (int64_t)base;
-  return OF(I64, es_in_memory)(OF(I64, select)(on, all, OF(I64, splat)((int64_t)spare)));
+}
+
+ES_INLINE OF(I64, es_addresses)
+OF(I64, es_spaced_rows)(const void *base, int64_t stride, MASK on, const void *spare) {
+#define ADDRESS(lane) (char *)base + lane * stride,
+  if (OF_MASK(es_is_whole)(on)) return (OF(I64, es_addresses)){{EACH_LANE(ADDRESS)}};
+#undef ADDRESS
+  return OF(I64, es_rows_of)(base, OF(I64, es_multiples)(stride), on, spare);
+}
+
+/* The CPU is slow to foresee loads that jump from record to record. One for each line is enough. */
+ES_INLINE void OF(I64, es_foresee_rows)(const void *base, int64_t stride) {
+#define FORESEE(lane)                                                                  \
+  if (!__builtin_constant_p(stride) || (lane + 1) * stride / 64 != lane * stride / 64) \
+    __builtin_prefetch((const char *)base + (lane + 64) * stride);
+  EACH_LANE(FORESEE)
+#undef FORESEE
 }

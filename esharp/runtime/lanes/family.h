@@ -50,6 +50,9 @@ VECTOR_TYPE(f64, double);
 #define TEMPLATE "near.h"
 #include "each_type.h"
 
+#define TEMPLATE "records.h"
+#include "each_type.h"
+
 #define TEMPLATE "rows.h"
 #include "each_type.h"
 

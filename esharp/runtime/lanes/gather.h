@@ -2,7 +2,6 @@
    integers, because the base may be NULL. */
 
 typedef S OF_T(es_element) __attribute__((aligned(1), may_alias));
-#define AT(offset) (*(OF_T(es_element) *)((uintptr_t)base + (offset)))
 
 #if ES_VECTOR_BYTES >= 32 && BITS >= 32 && !(defined ES_GATHERS_ARE_BLIND && N <= 8)
 
@@ -36,7 +35,7 @@ ES_INLINE
 ES_OUT_OF_LINE
 #endif
 T OF_T(gather)(const void *base, I64 offsets, MASK on) {
-  const OF(I64, es_addresses) lanes = OF(I64, es_rows_of)(base, offsets, 0, on, es_zeros);
+  const OF(I64, es_addresses) lanes = OF(I64, es_rows_of)(base, offsets, on, es_zeros);
 #define READ(lane) *(OF_T(es_element) *)lanes.at[lane],
   return (T){EACH_LANE(READ)};
 #undef READ
@@ -59,20 +58,13 @@ ES_INLINE T OF_T(lookup)(const void *base, I32 index, int64_t scale, MASK on) {
 }
 
 /* In the order of the lanes, so the highest wins. Scatter instructions are no faster. */
-ES_OUT_OF_LINE void OF_T(es_scatter_lanes)(void *base, I64 offsets, T v, unsigned live) {
-  if (live == ALL_BITS) {
-#define WRITE(lane) AT(offsets[lane]) = v[lane];
-    EACH_LANE(WRITE)
+ES_OUT_OF_LINE void OF_T(scatter)(void *base, I64 offsets, T v, MASK on) {
+  S spare;
+  const OF(I64, es_addresses) lanes = OF(I64, es_rows_of)(base, offsets, on, &spare);
+#define WRITE(lane) *(OF_T(es_element) *)lanes.at[lane] = v[lane];
+  EACH_LANE(WRITE)
 #undef WRITE
-    return;
-  }
-  for (; live; live &= live - 1) AT(offsets[__builtin_ctz(live)]) = v[__builtin_ctz(live)];
 }
 
-ES_INLINE void OF_T(scatter)(void *base, I64 offsets, T v, MASK on) {
-  OF_T(es_scatter_lanes)(base, offsets, v, OF_MASK(es_bits)(on));
-}
-
-#undef AT
 #undef LIVE
 #undef GATHER_32

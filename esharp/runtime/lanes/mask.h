@@ -18,15 +18,15 @@ ES_INLINE bool OF_MASK(lane)(MASK m, int lane) { return m >> lane & 1; }
 typedef MASK_LANES MASK;
 
 ES_INLINE unsigned OF_MASK(es_bits)(MASK m) {
+  /* gcc would not see in time what the instruction makes of a constant. */
 #if defined ES_X86 && N == HALF
-  return JOIN(FULL, movemask_pd)((F64)m);
+  if (!__builtin_constant_p(m)) return JOIN(FULL, movemask_pd)((F64)m);
 #elif defined ES_X86
-  return JOIN(FULL, movemask_ps)((F32)m);
-#else
+  if (!__builtin_constant_p(m)) return JOIN(FULL, movemask_ps)((F32)m);
+#endif
 #define OR_BIT(lane) | (m[lane] & 1 << lane)
   return 0 EACH_LANE(OR_BIT);
 #undef OR_BIT
-#endif
 }
 
 #ifdef ES_NEON
@@ -49,3 +49,8 @@ ES_INLINE MASK OF_MASK(first)(int64_t count) {
 ES_INLINE bool OF_MASK(lane)(MASK m, int lane) { return OF_MASK(es_bits)(m) >> lane & 1; }
 
 #endif
+
+/* Whether gcc knows that every lane is live. */
+ES_INLINE bool OF_MASK(es_is_whole)(MASK m) {
+  return __builtin_constant_p(m) && OF_MASK(es_bits)(m) == ALL_BITS;
+}

@@ -10,19 +10,14 @@
 
 /* ---- Any stride and any mask ---- */
 
-ES_OUT_OF_LINE T OF_T(es_load_lanes)(const void *p, int64_t stride, unsigned live) {
-  if (live == ALL_BITS) return (T){EACH_LANE(READ)};
-  T v = {0};
-  for (; live; live &= live - 1) v[__builtin_ctz(live)] = AT(__builtin_ctz(live));
-  return v;
+ES_OUT_OF_LINE T OF_T(es_load_lanes)(const void *p, int64_t stride, MASK on) {
+  if (OF_MASK(all)(on)) return (T){EACH_LANE(READ)};
+  return OF_T(gather)(p, OF(I64, es_multiples)(stride), on);
 }
 
-ES_OUT_OF_LINE void OF_T(es_store_lanes)(void *p, int64_t stride, T v, unsigned live) {
-  if (live == ALL_BITS) {
-    EACH_LANE(WRITE)
-    return;
-  }
-  for (; live; live &= live - 1) AT(__builtin_ctz(live)) = v[__builtin_ctz(live)];
+ES_OUT_OF_LINE void OF_T(es_store_lanes)(void *p, int64_t stride, T v, MASK on) {
+  if (OF_MASK(all)(on)) { EACH_LANE(WRITE) }
+  else OF_T(scatter)(p, OF(I64, es_multiples)(stride), v, on);
 }
 
 #if ES_VECTOR_BYTES == 64
@@ -64,8 +59,10 @@ ES_INLINE T OF_T(load)(const void *p, int64_t stride, MASK on) {
   if (ES_LIKELY(stride == SIZE)) return LOAD_WHERE(p, on);
   if (__builtin_constant_p(stride) && stride == -SIZE)
     return REVERSED(LOAD_WHERE(&AT(N - 1), OF_T(es_reverse_mask)(on)));
-  if (!__builtin_constant_p(stride) || !IS_FEW_ELEMENTS(stride))
+  if (!__builtin_constant_p(stride) || !IS_FEW_ELEMENTS(stride)) {
+    if (OF_MASK(es_is_whole)(on) && __builtin_constant_p(stride)) return (T){EACH_LANE(READ)};
     return OF_T(es_load_lanes)(p, stride, on);
+  }
 
   int step = stride / SIZE;
   T v = {0};
@@ -92,6 +89,8 @@ ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
       STORE_WHERE((char *)p + piece * BYTES, __builtin_shuffle(v, lane),
                   OF_T(es_live_elements)(on, step, piece));
     }
+  } else if (OF_MASK(es_is_whole)(on) && __builtin_constant_p(stride)) {
+    EACH_LANE(WRITE)
   } else {
     OF_T(es_store_lanes)(p, stride, v, on);
   }
@@ -100,8 +99,7 @@ ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
 /* A field of neighbouring structures. With every lane live, all of those structures may be read,
    so each field takes the same few loads, and gcc makes them once. */
 ES_INLINE T OF_T(field)(const void *structure, int64_t offset, int64_t stride, MASK on) {
-  bool is_known = __builtin_constant_p(on) && __builtin_constant_p(offset);
-  if (!is_known || !OF_MASK(all)(on) || !IS_FEW_ELEMENTS(stride) || offset % SIZE)
+  if (!OF_MASK(es_is_whole)(on) || !__builtin_constant_p(offset) || !IS_FEW_ELEMENTS(stride) || offset % SIZE)
     return OF_T(load)((const char *)structure + offset, stride, on);
 
   typedef T unaligned __attribute__((aligned(1), may_alias));
@@ -135,10 +133,11 @@ typedef T OF_T(es_unaligned) __attribute__((aligned(1), may_alias));
 
 ES_INLINE T OF_T(read)(const void *p, MASK on) {
 #if HAS_MASKED_MOVES
+  if (OF_MASK(es_is_whole)(on)) return VECTOR_AT(p);
   return OUT(X86(maskload)(p, LIVE));
 #else
   if (ES_LIKELY(OF_MASK(all)(on))) return VECTOR_AT(p);
-  return OF_T(es_load_lanes)(p, SIZE, OF_MASK(es_bits)(on));
+  return OF_T(es_load_lanes)(p, SIZE, on);
 #endif
 }
 
@@ -147,26 +146,21 @@ ES_INLINE void OF_T(write)(void *p, T v, MASK on) {
 #if HAS_MASKED_MOVES
   else X86(maskstore)(p, LIVE, IN(v));
 #else
-  else OF_T(es_store_lanes)(p, SIZE, v, OF_MASK(es_bits)(on));
+  else OF_T(es_store_lanes)(p, SIZE, v, on);
 #endif
 }
 
 ES_INLINE T OF_T(load)(const void *p, int64_t stride, MASK on) {
-#if HAS_MASKED_MOVES
-  if (ES_LIKELY(stride == SIZE)) return OUT(X86(maskload)(p, LIVE));
-#endif
-  if (ES_LIKELY(OF_MASK(all)(on))) {
-    if (ES_LIKELY(stride == SIZE)) return VECTOR_AT(p);
-    if (__builtin_constant_p(stride)) {
-      if (stride == -SIZE) return REVERSED(VECTOR_AT(&AT(N - 1)));
-      /* The second load starts an element early, so that it ends with the last lane. */
-      if (stride == 2 * SIZE)
-        return __builtin_shuffle(VECTOR_AT(p), VECTOR_AT((char *)p + BYTES - SIZE),
-                                 2 * LANES - (LANES >= N / 2));
-      return (T){EACH_LANE(READ)};
-    }
+  if (ES_LIKELY(stride == SIZE)) return OF_T(read)(p, on);
+  if (__builtin_constant_p(stride) && ES_LIKELY(OF_MASK(all)(on))) {
+    if (stride == -SIZE) return REVERSED(VECTOR_AT(&AT(N - 1)));
+    /* The second load starts an element early, so that it ends with the last lane. */
+    if (stride == 2 * SIZE)
+      return __builtin_shuffle(VECTOR_AT(p), VECTOR_AT((char *)p + BYTES - SIZE),
+                               2 * LANES - (LANES >= N / 2));
+    return (T){EACH_LANE(READ)};
   }
-  return OF_T(es_load_lanes)(p, stride, OF_MASK(es_bits)(on));
+  return OF_T(es_load_lanes)(p, stride, on);
 }
 
 ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
@@ -182,7 +176,7 @@ ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
     X86(maskstore)(p, LIVE, IN(v));
 #endif
   } else {
-    OF_T(es_store_lanes)(p, stride, v, OF_MASK(es_bits)(on));
+    OF_T(es_store_lanes)(p, stride, v, on);
   }
 }
 
@@ -200,34 +194,19 @@ ES_INLINE T OF_T(field)(const void *structure, int64_t offset, int64_t stride, M
 
 ES_INLINE T OF_T(read_spaced)(const void *p, int64_t stride, MASK on) {
   if (ES_LIKELY(stride == SIZE)) return OF_T(read)(p, on);
-  return OF_T(es_load_lanes)(p, stride, OF_MASK(es_bits)(on));
+  return OF_T(es_load_lanes)(p, stride, on);
 }
 
 ES_INLINE void OF_T(write_spaced)(void *p, int64_t stride, T v, MASK on) {
   if (ES_LIKELY(stride == SIZE)) OF_T(write)(p, v, on);
-  else OF_T(es_store_lanes)(p, stride, v, OF_MASK(es_bits)(on));
+  else OF_T(es_store_lanes)(p, stride, v, on);
 }
 
 /* Faster where the lanes are surely far apart, as in a transposed array. */
 ES_INLINE T OF_T(read_apart)(const void *p, int64_t stride, MASK on) {
   if (ES_LIKELY(OF_MASK(all)(on))) return (T){EACH_LANE(READ)};
-  return OF_T(es_load_lanes)(p, stride, OF_MASK(es_bits)(on));
+  return OF_T(es_load_lanes)(p, stride, on);
 }
-
-/* ---- Complex numbers, which lie as pairs ---- */
-
-#if REAL
-ES_INLINE void OF_T(write_pairs)(void *p, T re, T im, MASK on) {
-  if (ES_LIKELY(OF_MASK(all)(on))) {
-    INTEGERS low = LANES / 2 + (LANES & 1) * N;
-    OF_T(write)(p, __builtin_shuffle(re, im, low), OF_MASK(splat)(true));
-    OF_T(write)((char *)p + BYTES, __builtin_shuffle(re, im, low + N / 2), OF_MASK(splat)(true));
-  } else {
-    OF_T(store)(p, 2 * SIZE, re, on);
-    OF_T(store)((char *)p + SIZE, 2 * SIZE, im, on);
-  }
-}
-#endif
 
 /* ---- A store that bypasses the cache, and so does not first read what it overwrites ----
 
