@@ -113,22 +113,19 @@ class PrintedKernel(ABC):
     def _each_element(
         self, out: Writer, counters: Sequence[str], is_wide: bool, body: Callable[[], None]
     ) -> None:
-        (first, *others), (length, *counts) = counters, self.extents
-        start, step = (
-            ("blockIdx.x", "gridDim.x") if is_wide else ("es_first_in_row()", "es_step_in_row()")
-        )
-        along = f"for (int64_t {first} = {start} + 1L; {first} <= {length}; {first} += {step})"
+        first, *others = counters
+        reduces, wide = (str(bool(each)).lower() for each in (self.totals.folds, is_wide))
+        out.line(f"const es_turns es_x = es_turns_along(es, {reduces}, {wide});")
+        along = f"for (int64_t {first} = es_x.first + 1; {first} <= es_x.end; {first} += es_x.step)"
         end = "}"
         if self._is_batching(is_wide):
-            along, end = f"es_in_batches({length}, [&](const int64_t {first})", "});"
+            along, end = f"es_in_batches(es_x, [&](const int64_t {first})", "});"
         if not others:
             with out.block(along, end):
                 body()
             return
-        rows = " * ".join(counts)
-        with out.block(
-            f"for (int64_t es_row = es_first_row(); es_row < {rows}; es_row += es_row_step())"
-        ):
+        out.line(f"const es_turns es_y = es_turns_across(es, {reduces});")
+        with out.block("for (int64_t es_row = es_y.first; es_row < es_y.end; es_row += es_y.step)"):
             self._split_row(out, others)
             with out.block(along, end):
                 body()

@@ -13,7 +13,6 @@ from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.text import Writer
 from esharp.emit_c.values import Operations
 from esharp.emit_device.kernels import PrintedKernel
-from esharp.emit_device.places import STRAYED
 from esharp.ir.entities import Attribute, Symbol, Type
 from esharp.ir.expressions import Designator
 from esharp.ir.interface import DONE
@@ -43,6 +42,8 @@ class Launch:
         self._sizes = {
             "row": printed.extents[0],
             "rows": " * ".join(printed.extents[1:]) or "1",
+            "rank": str(len(printed.extents)),
+            "extents": f"(int64_t[]){{{', '.join(printed.extents)}}}",
             "cycles": self._operands.count(offer.cycles),
             "width": self._text(self._kernel.forms[-1].width),
             "scratch_bytes": " + ".join(each for each in scratch if each != "0") or "0",
@@ -58,7 +59,11 @@ class Launch:
                 stride = f"({self._text(contiguous_strides(whole.parts)[number])}) * {size}"
             limit = "ES_UNBOUNDED" if axis.limit is None else self._text(axis.limit)
             positions = ", ".join(map(self._text, (axis.first, axis.count, axis.step)))
-            axes.append(f"{{{positions}, {limit}, {stride}{', true' * axis.is_checked}}}")
+            fields = [positions, limit, stride, *[".is_checked = true"] * axis.is_checked]
+            if course := axis.course:
+                start, slope = self._text(course.start), self._text(course.slope)
+                fields.append(f".index = {course.index}, {start}, {slope}, ES_{course.bend.name}")
+            axes.append(f"{{{', '.join(fields)}}}")
         how = ["ES_WRITES" if touch.is_store else "ES_READS"]
         is_doubtful = not touch.is_certain and any(each.limit is None for each in touch.axes)
         how += _flags(ES_FILLS=touch.fills, ES_CERTAIN=touch.is_certain, ES_DOUBTFUL=is_doubtful)
@@ -116,26 +121,22 @@ class Launch:
                 if not operands.is_parameter(text):
                     out.line(f"{c_type}const {text} = {source};")
             out.lines += self._out.lines
-            with out.block("es_operand es_operands[] =", "};"):
+            with out.block("const es_operand es_operands[] =", "};"):
                 out.each(self._operand(whole, marks) for whole in kernel.storage)
             with out.block("const es_touch es_touches[] =", "};"):
                 out.each(self._touches)
-            if kernel.may_stray:
-                out.line(f"uint64_t {STRAYED};")
-            out.line(f"void *es_parameters[] = {{{', '.join(['NULL', *self._parameters()])}}};")
+            out.line(f"const es_argument es_arguments[] = {{{', '.join(self._arguments())}}};")
             offload = f"*{operands.result(DONE)} = es_offload(&(es_launch){{{self._launch()}}});"
             out.each(totals.around(offload, self._expressions))
         return [*out.lines, ""]
 
-    def _parameters(self) -> Iterator[str]:
+    def _arguments(self) -> Iterator[str]:
         pointers = list(self._printed.pointers)
         for c_type, text, _ in self._printed.fields:
             if text in pointers:
-                yield f"&es_operands[{pointers.index(text)}].device"
+                yield f"ES_OPERAND({pointers.index(text)})"
             else:
-                yield f"&({c_type.strip()}){{{text}}}"
-        if self._kernel.may_stray:
-            yield f"&{STRAYED}"
+                yield f"ES_VALUE({c_type.strip()}, {text})"
 
     def _launch(self) -> str:
         fields = {
@@ -145,10 +146,11 @@ class Launch:
             "operands": "es_operands",
             "touch_count": len(self._touches),
             "touches": "es_touches",
-            "parameters": "es_parameters",
+            "argument_count": len(self._printed.fields),
+            "arguments": "es_arguments",
         }
         if self._kernel.may_stray:
-            fields["stray_signal"] = f"&{STRAYED}"
+            fields["checks_bounds"] = "true"
         if self._printed.totals.folds:
             fields |= {"combine": self._printed.totals.combine, "total": "&es_total"}
             fields |= {"total_size": "sizeof es_total"}

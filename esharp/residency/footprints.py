@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
@@ -26,6 +27,27 @@ from esharp.residency.bounds import has_end, may_be_passed
 from esharp.residency.invariants import LaunchInvariants
 
 
+class Bend(Enum):
+    """What becomes of a subscript that runs off either end of its positions."""
+
+    STRAIGHT = auto()
+    WRAPS = auto()
+    CLAMPS = auto()
+
+
+@frozen
+class Course:
+    """Which of an axis's positions a trip touches, so that a chunk of the loop needs only its own.
+
+    Trip t of one of the loop's indices takes the position numbered start + slope * t, both from 0.
+    """
+
+    index: int  # from 1
+    start: Index
+    slope: Index
+    bend: Bend = Bend.STRAIGHT
+
+
 @frozen
 class Axis:
     """The positions first, first + step, ..., counted from 0."""
@@ -36,6 +58,7 @@ class Axis:
     limit: Index | None  # later positions are masked out
     counter: Symbol | None = None
     is_checked: bool = False  # the kernel gives up if a later position is not
+    course: Course | None = None
 
 
 @frozen
@@ -111,9 +134,12 @@ class Footprint:
 
     def _axis(self, access: Access, whole: Designator, axis: int, subscript: Expr) -> Axis | None:
         """None unless the subscript is invariant, or follows one counter in even steps."""
+        position = self._invariants.resolved(index(subscript) - lower_bound(whole, axis))
+        return self._stepping(access, position)
+
+    def _stepping(self, access: Access, position: Index) -> Axis | None:
         invariants = self._invariants
         loops = self._indices | {each.variable: each for each in access.loops}
-        position = invariants.resolved(index(subscript) - lower_bound(whole, axis))
         moving = {each for each in position.factors() if not invariants.is_invariant(each)}
         if not moving:
             return Axis(position, index(1), index(1), None)
@@ -127,7 +153,10 @@ class Footprint:
         if not stride or not invariants.are_invariant(start, stop):
             return None
         first = rest + slope * start
-        count = stop if loop.variable in self._indices else index(trip_count(start, stop, stride))
+        if loop.variable in self._indices:
+            course = Course(list(self._indices).index(loop.variable) + 1, index(0), index(1))
+            return Axis(first, stop, slope, None, loop.variable, course=course)
+        count = index(trip_count(start, stop, stride))
         return Axis(first, count, slope * stride, None, loop.variable)
 
     def _axes(self, access: Access) -> list[Axis] | None:

@@ -184,6 +184,8 @@ def gpu_offer(
     for touch in touches:
         for axis in touch.axes:
             _add_factors(outline, [axis.first, axis.count, axis.step, axis.limit])
+            if axis.course:
+                _add_factors(outline, [axis.course.start, axis.course.slope])
         if is_contiguous(touch.operand.parts[-1].symbol):
             _add_factors(outline, contiguous_strides(touch.operand.parts))
     for form in kernel.forms:

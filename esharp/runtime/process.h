@@ -13,7 +13,7 @@ void *es_process_wide(es_part part);
 
 typedef struct {
   bool is_our_program; /* and not just one that calls some code of esharp's */
-  bool has_gpu_code;   /* some unit was built for --target cuda */
+  bool has_gpu_code;   /* some unit was built for the kind that ESHARP_DEVICE names */
   bool have_been_read; /* so the user has heard what is wrong with them */
 } es_process_settings;
 

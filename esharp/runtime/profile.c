@@ -18,7 +18,8 @@
 __attribute__((weak)) bool esharp_profiling;
 
 static const char *const tier_names[] = {
-    [ES_SERIAL] = "serial", [ES_SIMD] = "simd", [ES_THREADS] = "threads", [ES_CUDA] = "cuda"};
+    [ES_SERIAL] = "serial", [ES_SIMD] = "simd", [ES_THREADS] = "threads",
+    [ES_ON_DEVICE] = ES_KIND_NAMES};
 
 /* All of this is on the heap, so it outlives the library that added it. */
 typedef struct entry {
@@ -111,7 +112,7 @@ static double seconds_of(const entry *site) {
 static void print_table(void) {
   bool used_gpu = false;
   for (const entry *site = profile->first; site; site = site->next)
-    used_gpu |= site->record->tier == ES_CUDA;
+    used_gpu |= site->record->tier >= ES_ON_DEVICE;
   fprintf(stderr, "esharp profile\n%12s %12s  %-7s %7s  %ssite\n", "seconds", "calls", "ran on",
           "threads", used_gpu ? "  bytes to GPU   bytes to host  " : "");
   for (const entry *site = profile->first; site; site = site->next) {
@@ -165,9 +166,11 @@ static void write_sites(FILE *file) {
     write_json_string(file, site->source.file);
     fprintf(file,
             ", \"line\": %d, \"ran_on\": \"%s\", \"calls\": %lld, \"seconds\": %.9f, "
-            "\"threads\": %d, \"bytes_to_device\": %lld, \"bytes_to_host\": %lld}",
+            "\"threads\": %d, \"bytes_to_device\": %lld, \"bytes_to_host\": %lld, "
+            "\"places\": %d, \"bytes_between_places\": %lld}",
             site->source.line, tier_names[runs->tier], (long long)runs->calls, seconds_of(site),
-            runs->threads, (long long)own->to_device, (long long)own->to_host);
+            runs->threads, (long long)own->to_device, (long long)own->to_host,
+            (int)es_most(runs->places, 1), (long long)own->between_places);
     separator = ",";
   }
   fputs("\n]}\n", file);

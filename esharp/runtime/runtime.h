@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include "esharp.h"
+#include "places/kinds.h"
 
 /* The alignment of the widest vector type, which fills two AVX-512 registers. */
 enum { ES_ALIGNMENT = 128 };
@@ -67,8 +68,8 @@ typedef struct {
   void *_Atomic measurer;                      /* the thread that may time it */
   int64_t bytes_fetched; /* from the GPU */
   /* For the profile. `threads` is 0 until the site has run. */
-  _Atomic int64_t calls, nanoseconds, to_device, to_host;
-  _Atomic int tier, threads;
+  _Atomic int64_t calls, nanoseconds, to_device, to_host, between_places;
+  _Atomic int tier, threads, places;
 } es_site_record;
 
 extern es_site_record **_Atomic es_records; /* by the number of the site */
@@ -113,7 +114,7 @@ typedef struct {
 } es_cpus;
 
 bool es_cpus_for_workers(es_cpus *cpus); /* false if the system does not tell */
-void es_place(pthread_t thread, const es_cpus *cpus);
+void es_confine(pthread_t thread, const es_cpus *cpus);
 void es_leave_cpu(int cpu); /* if the thread is on it; nothing for -1 */
 
 /* ---- stacks.c ---- */
@@ -202,8 +203,9 @@ extern _Thread_local bool es_added_slowly; /* most of the last run of terms, one
 
 /* ---- profile.c ---- */
 
-/* A site that ran on several tiers is reported with the last of them in this list. */
-typedef enum { ES_SERIAL, ES_SIMD, ES_THREADS, ES_CUDA } es_tier;
+/* A site that ran on several tiers is reported with the last of them in this list. The number
+   of a kind of place is added to ES_ON_DEVICE. */
+typedef enum { ES_SERIAL, ES_SIMD, ES_THREADS, ES_ON_DEVICE } es_tier;
 
 double es_seconds(void);
 
@@ -218,8 +220,16 @@ void es_note_bytes(int site, int64_t to_device, int64_t to_host);
 
 /* ---- device_setting.c ---- */
 
-extern enum es_device_setting { ES_ANY_DEVICE, ES_CPU_DEVICE, ES_CUDA_DEVICE } es_device_setting;
+extern enum es_device_setting { ES_ANY_DEVICE, ES_CPU_DEVICE, ES_NAMED_DEVICE } es_device_setting;
+extern const char *es_named_kind;
 extern int es_gpu_start_ms;
+extern int64_t es_device_memory; /* the most to hold on each */
+
+enum { ES_MOST_PLACES = 32 };
+extern struct es_device_list {
+  bool is_all;
+  int count, numbers[ES_MOST_PLACES]; /* none, if any one device will do */
+} es_device_list;
 
 void es_read_device_setting(void);
 

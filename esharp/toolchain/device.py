@@ -111,7 +111,8 @@ def compile_device_code(
     facts = f"{len(rows)}, {1000 * major + 10 * minor}, {int(options.fp == 'strict')}"
     lines += [
         f"static const es_image es_items[] = {{{', '.join(rows)}}};",
-        f"static es_images es_all = {{es_items, {facts}}};",
+        "extern const struct es_kind es_cuda;",
+        f"static es_images es_all = {{&es_cuda, es_items, {facts}}};",
         "__attribute__((constructor)) static void es_start_images(void) {",
         "  es_join_device(&ES_UNIT, &es_all);",
         "}",

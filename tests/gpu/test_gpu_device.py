@@ -112,7 +112,7 @@ def test_with_no_usable_gpu(case, heavy):
 
 @pytest.mark.parametrize("device", ["auto", "cuda"])
 @pytest.mark.parametrize(
-    "settings", [{"memory": "1M"}, {"fail": "cuMemAlloc:2"}, {"fail": "cuLaunchKernel:2"}], ids=str
+    "settings", [{"memory": 3}, {"fail": "cuMemAlloc:2"}, {"fail": "cuLaunchKernel:2"}], ids=str
 )
 def test_a_site_that_does_not_fit_runs_on_the_cpu_with_one_warning(heavy, device, settings):
     run = on_gpu(heavy, device, **settings)
@@ -123,7 +123,7 @@ def test_a_site_that_does_not_fit_runs_on_the_cpu_with_one_warning(heavy, device
 
 def test_a_bad_device_setting(heavy):
     run = run_with(heavy, {"ESHARP_DEVICE": "gpu"})
-    assert run.status == 1 and "must be auto, cpu or cuda, not 'gpu'" in run.errors
+    assert run.status == 1 and "must be auto, cpu, cuda or opencl, not 'gpu'" in run.errors
     run = run_with(heavy, {"ESHARP_GPU_START_MS": "0.5"})
     assert run.status == 1 and "a whole number of milliseconds, not '0.5'" in run.errors
 

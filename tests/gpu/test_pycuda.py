@@ -148,7 +148,7 @@ def test_a_fault_in_an_entry_does_not_fail_the_compile(tmp_path, monkeypatch):
 
     def spoiled(self):
         sites, start, entries = printed(self).partition("namespace procedures")
-        return sites + start + entries.replace("es_first_in_row", "no_such_function")
+        return sites + start + entries.replace("es_turns_along", "no_such_function")
 
     monkeypatch.setattr(DeviceFiles, "kernels_text", spoiled)
     built = agree(source, tmp_path, target="cuda", gpu_archs=("sm_90",), threads=[1]).built

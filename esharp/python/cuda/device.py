@@ -10,7 +10,7 @@ import pycuda.driver as cuda
 
 from esharp.errors import EsharpError
 
-# These, and the context that `launch` packs, follow runtime/places/esharp_context.h and launch.c.
+# These, and the context that `launch` packs, follow runtime/places/esharp_context.h and shape.c.
 _BLOCK, _WARP, _SCRATCH_BYTES = 256, 32, 256 << 20
 _MOST_BLOCKS = 2**31 - 1
 _MOST_KEPT, _MOST_KEPT_BYTES = 1024, 64 << 20
@@ -85,7 +85,9 @@ class Loaded:
         if scratch_bytes:
             blocks = min(blocks, max(_SCRATCH_BYTES // scratch_bytes // threads, 1))
             scratch = cuda.mem_alloc(blocks * threads * scratch_bytes)
-        context = struct.pack("6Q", 0, int(scratch or 0), scratch_bytes, 0, 0, 0)
+        context = struct.pack(
+            "12Q", 0, count, 0, 0, 1, 0, 0, int(scratch or 0), scratch_bytes, 0, 0, 0
+        )
         packed = context + parameters
         function = self._function(symbol, len(packed))
         function.prepared_async_call((blocks, 1), (threads, 1, 1), stream, packed)

@@ -26,7 +26,7 @@ typedef struct {
   bool always_parallel;
   int64_t extra_stack; /* bytes that an element may need beyond what it needs in the serial build */
   int first_site;      /* a copy of the runtime numbers the sites of its units in one sequence */
-  struct es_images *images;
+  struct es_images *images; /* its kernels for devices: a list, by kind */
 } es_unit;
 
 /* Each executable and each shared library has its own. */

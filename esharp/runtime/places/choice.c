@@ -2,7 +2,7 @@
 
    The rates are those of a nominal machine, and nothing is timed, so that a program makes the same
    choices, and so prints the same bits, in every run and with any number of threads. */
-#include "device.h"
+#include "launch.h"
 
 /* Cycles are those of scalar code on one core. */
 static const double CORE_CYCLES = 1.2e10, TEAM_CYCLES = 1e11, TEAM_START = 2e-6, CPU_BYTES = 4e10;
@@ -52,11 +52,11 @@ static traffic traffic_of(const es_footprint *footprint) {
     bool is_written = piece->tag & ES_WRITES;
     bool stays = !(piece->tag & (ES_FLEETING | ES_DOUBTFUL)) && !es_is_held(*piece);
     ES_EACH_RUN(run, es_first_out, &counted[is_written], *piece) {
-      int64_t size = es_size_of(run), there = es_bytes_in(&es_on_gpu, run);
+      int64_t size = es_size_of(run), there = es_bytes_in(&es_on_places, run);
       sum.touched += size;
       if (piece->tag & ES_READS) {
         *(stays ? &sum.to_gpu : &sum.each_time) += copying(size - there);
-        sum.to_cpu += copying(es_bytes_in(&es_only_gpu, run));
+        sum.to_cpu += copying(es_bytes_in(&es_not_on_host, run));
       }
       if (!is_written) continue;
       if (stays) sum.stored += size;
@@ -69,9 +69,17 @@ static traffic traffic_of(const es_footprint *footprint) {
   double to_stray = 0;
   for (int is_written = 0; is_written <= 1; is_written++)
     ES_EACH_RUN(run, es_first_in, &footprint->beyond[is_written], ES_EVERYTHING)
-      to_stray += copying(es_bytes_in(is_written ? &es_on_gpu : &es_only_gpu, run));
+      to_stray += copying(es_bytes_in(is_written ? &es_on_places : &es_not_on_host, run));
   sum.to_cpu = longer(sum.to_cpu, to_stray);
   return sum;
+}
+
+/* Until the places are open, only the user's limit is known. */
+static bool is_too_large(const es_footprint *footprint) {
+  static es_ranges spans;
+  double room = es_place_count ? 0 : es_device_memory;
+  ES_EACH_PLACE(place) room += place->device.capacity;
+  return es_find_spans(&spans, footprint) > room;
 }
 
 /* One run of a light loop never repays its copies, but many runs do. So a loop earns credit for
@@ -80,6 +88,7 @@ bool es_repays(const es_launch *launch, const es_footprint *footprint) {
   static double losses; /* of an unbroken run of launches that were made only to spare a copy */
   es_kernel *kernel = launch->kernel;
   traffic moves = traffic_of(footprint);
+  if (is_too_large(footprint)) return saving(launch, moves.touched) > copying(moves.touched);
   double saved = saving(launch, moves.touched) - moves.each_time;
   /* The host is taken to read as much of the result as it did last time, and at first all of it. */
   int64_t fetched = es_least(*es_bytes_fetched(kernel->site), moves.stored);

@@ -1,13 +1,9 @@
-/* What the device runtime's own files know of each other. One lock guards all of their state. */
+/* What the files above the table of places know of each other. One lock guards all of their state. */
 #ifndef ESHARP_DEVICE_H
 #define ESHARP_DEVICE_H
 
-#include "esharp_launch.h"
-#include "runtime.h"
-
-/* The link puts ours in the place of free and realloc. The runtime's own memory goes past them. */
-void __real_free(void *memory);
-void *__real_realloc(void *memory, size_t bytes);
+#include "place.h"
+#include "process.h"
 
 /* Makes room in a growing array for one item more than `count`. */
 #define ES_MAKE_ROOM(items, count, room) \
@@ -41,22 +37,88 @@ static inline int64_t es_size_of(es_range range) { return range.end - range.firs
 static inline es_range es_after(es_range part, es_range whole) {
   return (es_range){part.end, whole.end, whole.tag};
 }
+static inline es_range es_untagged(es_range range) { return (es_range){range.first, range.end}; }
 
 /* Visits each run that `find` gives. The body may change the set. */
 #define ES_EACH_RUN(run, find, set, range)                     \
   for (es_range run = find(set, range); !es_is_empty(run); \
        run = find(set, es_after(run, range)))
 
+/* ---- A place: a device, and what we have on it ---- */
+
+/* An address keeps its remainder by this on a device, and so its alignment. */
+enum { ES_KEPT_ALIGNMENT = 16 };
+enum { ES_MOST_POOLED = 128 };
+
+typedef struct {
+  uint64_t buffer;
+  int64_t size;
+} es_block;
+
+typedef struct {
+  es_range host;
+  es_block block;
+  int64_t shift; /* from a host address to the offset in the block */
+  int64_t last_use;
+  bool is_shared;
+} es_region;
+
+typedef struct {
+  es_device device;
+  bool is_busy;       /* its main queue may hold work */
+  es_ranges current;  /* the bytes of which it has the latest values */
+  es_region *regions; /* in order, and apart */
+  int64_t region_count, region_room;
+  es_block pool[ES_MOST_POOLED]; /* of free blocks, oldest first */
+  int pooled;
+  int64_t held; /* in all its blocks */
+  es_staging staging[ES_QUEUES];
+  int64_t staging_bytes[ES_QUEUES];
+} es_place;
+
+extern es_place *es_places;
+extern int es_place_count;
+
+#define ES_EACH_PLACE(place) for (es_place *place = es_places; place < es_places + es_place_count; place++)
+
+/* Calls a function of the place's kind. */
+#define ES_ASK(place, function, ...) \
+  (es_enter_driver(), (place)->device.kind->function(&(place)->device, ##__VA_ARGS__))
+
+static inline es_memory es_memory_in(const es_region *region, uintptr_t host) {
+  return (es_memory){region->block.buffer, host + region->shift};
+}
+
 /* ---- opening.c ---- */
 
 extern bool esharp_has_device;         /* there is a driver, so a kernel may run on a GPU */
-extern volatile bool esharp_on_device; /* the GPU is open, so data may be there */
+extern volatile bool esharp_on_device; /* the places are open, so data may be there */
 extern bool es_is_ending;              /* the main program is over, so no kernel may start */
+
+/* What the copies of the runtime in a process share. */
+typedef struct {
+  _Atomic bool has_warned;
+  bool is_forked;
+  struct es_leftover *_Atomic leftovers;
+} es_process_device;
+
+static inline es_process_device *es_shared_device(void) { return es_process_wide(ES_DEVICE_PART); }
 
 bool es_finds_gpu(void); /* which it does not open */
 bool es_open_device(void);
-bool es_has_kernels(int site); /* those that were registered later may not suit the open GPU */
+int es_kind_in_use(void); /* its number in kinds.h */
+es_images *es_all_images(void); /* of that kind */
+/* Sets the kernel's functions of one form. Units that came later may not suit the open places. */
+es_outcome es_find_functions(es_kernel *kernel, bool is_wide);
 void es_warn_of_cpu(const char *cause); /* only the first call counts */
+
+static inline void **es_function_of(const es_kernel *kernel, const es_place *place, bool is_wide) {
+  return &kernel->functions[2 * (place - es_places) + is_wide];
+}
+
+/* ---- leftovers.c ---- */
+
+void es_free_leftovers(void);
 
 /* ---- imports.c ---- */
 
@@ -66,77 +128,46 @@ typedef struct {
 
 es_imports es_imports_now(void);
 
-/* ---- driver.c ---- */
-
-typedef struct {
-  unsigned x, y;
-} es_extents;
+/* ---- lock.c ---- */
 
 void es_lock(void);
 void es_unlock(void);
-void es_leave_context(void); /* sooner than es_unlock would */
-uint64_t es_device_allocate(int64_t bytes); /* 0 if the device is full */
-void es_device_free(uint64_t memory);
-int64_t es_device_capacity(void);
-void es_copy_to_device(uint64_t to, const void *from, int64_t bytes);
-void es_copy_to_host(void *to, uint64_t from, int64_t bytes);
-void es_copy_rows(bool to_device, void *host, uint64_t device, int64_t width, int64_t pitch,
-                  int64_t rows);
-void es_copy_on_device(uint64_t to, uint64_t from, int64_t bytes);
-/* Does not wait for the kernel. False if the device has too little memory to start it. */
-bool es_start_kernel(int site, const char *name, void **function, es_extents grid, es_extents block,
-                     void **parameters);
-void es_wait_for_device(void);
-/* Where a kernel says that a subscript has left its bounds, and whether the last one did so. */
-uint64_t es_stray_signal(void);
-bool es_has_strayed(void);
+void es_forget_lock(void);  /* in a forked child */
+void es_enter_driver(void); /* until the thread gives up the lock */
+void es_leave_driver(void); /* sooner than es_unlock would */
+void es_wait_for_places(void);
 
-/* ---- regions.c: where host addresses lie on the device ---- */
-
-typedef struct {
-  uint64_t address;
-  int64_t size;
-} es_block;
-
-typedef struct {
-  es_range host;
-  es_block block;
-  uint64_t shift; /* from a host address to the device's */
-  int64_t last_use;
-  bool is_shared;
-} es_region;
-
-extern es_region *es_regions; /* in order, and apart */
-extern int64_t es_region_count;
-extern es_block es_pool[]; /* of free blocks, oldest first */
-extern int es_pooled;
+/* ---- regions.c: where host addresses lie on a place ---- */
 
 /* What is taken or mapped from now on is not evicted until this is called again. */
 void es_begin_use(void);
-es_block es_take_block(int64_t bytes); /* its address is 0 if nothing can make room */
-void es_return_block(es_block block);
-void es_empty_pool(void);
-es_region *es_region_at(uintptr_t address);
-void es_pin(es_range range);
+es_block es_take_block(es_place *place, int64_t bytes); /* its buffer is 0 if nothing can make room */
+void es_return_block(es_place *place, es_block block);
+/* Gives the driver all the memory that is not in use. */
+void es_clear_out(es_place *place);
+es_region *es_region_at(const es_place *place, uintptr_t address);
+void es_pin(es_place *place, es_range range);
 /* Puts `range` in one region. Where regions must be joined, it tries all of `whole` at once. */
-bool es_map_range(es_range range, es_range whole);
-/* Gives up the regions that meet `range` and hold nothing current. */
+bool es_map_range(es_place *place, es_range range, es_range whole);
+/* On every place, gives up the regions that meet `range` and hold nothing current. */
 void es_release_unused(es_range range);
 
-/* ---- copies.c ---- */
+/* ---- copies.c: between the host and a place ---- */
 
-void es_queue_copy(es_range run); /* which is mapped, and lies after those already queued */
-void es_copy_queued(bool to_device);
+void es_queue_copy(es_place *place, es_range run); /* which is mapped there */
+void es_copy_queued(bool is_sending);
+void es_fetch(es_place *place, void *to, es_memory from, int64_t bytes);
 
-/* ---- residency.c: which copy of each byte is current ---- */
+/* ---- residency.c: which copies of each byte are current ---- */
 
 typedef enum { ES_TO_READ, ES_TO_WRITE, ES_TO_REPLACE } es_intent;
 
-extern es_ranges es_on_gpu;   /* the device's copy is current */
-extern es_ranges es_only_gpu; /* and the host's is not. The tag is the site that stored there */
+extern es_ranges es_on_places;   /* some place's copy is current */
+extern es_ranges es_not_on_host; /* and the host's is not. The tag is the site that stored there */
 
-void es_upload(int site, es_range range);
-void es_mark_stored(int site, es_range range, bool may_poison);
+void es_upload(int site, es_place *place, es_range range);
+void es_mark_stored(int site, es_place *place, es_range range, bool may_poison);
+void es_vacate(es_place *place, es_range range);
 void es_acquire(es_range range, es_intent intent);
 void es_acquire_each(const es_ranges *runs, es_intent intent);
 void es_acquire_shared(es_intent intent);
@@ -154,41 +185,11 @@ bool es_is_contiguous(const CFI_cdesc_t *array);
 
 /* ---- messages.c ---- */
 
-extern es_ranges es_in_messages; /* none of these bytes is ever in es_on_gpu */
+extern es_ranges es_in_messages; /* none of these bytes is ever in es_on_places */
 
 void es_begin_statement(void);
 void es_end_statement(void);
 void es_forget_messages(es_range gone);
 void es_allow_for_unseen_messages(void);
-
-/* ---- footprint.c: the bytes that one launch touches. A tag holds ES_READS and its kin ---- */
-
-typedef struct {
-  es_range *pieces, *hulls, *wholes; /* a hull holds all the pieces of one operand */
-  int64_t count, room;
-  int64_t first_linked; /* the pieces from here on are reached through components */
-  bool is_out_of_reach; /* an operand is misaligned, or doubtful and not all in memory */
-  es_ranges beyond[2];  /* what it might read, and write, if a subscript strays past its bounds */
-} es_footprint;
-
-const es_footprint *es_footprint_of(const es_launch *launch);
-
-static inline bool es_may_stray(const es_footprint *footprint) {
-  return footprint->beyond[0].count || footprint->beyond[1].count;
-}
-
-#define EACH_PIECE(piece, footprint)               \
-  for (const es_range *piece = (footprint)->pieces; \
-       piece < (footprint)->pieces + (footprint)->count; piece++)
-
-/* ---- straying.c ---- */
-
-int64_t es_find_overwritten(const es_footprint *footprint, bool is_wide); /* gives their bytes */
-void es_copy_overwritten(es_block spare, bool is_restoring);
-
-/* ---- choice.c ---- */
-
-bool es_may_repay(const es_launch *launch);
-bool es_repays(const es_launch *launch, const es_footprint *footprint);
 
 #endif

@@ -15,7 +15,14 @@ typedef struct {
   uint64_t first, shift;
 } es_mapping;
 
+/* One side of a kernel's chunk: the positions in a row, or the rows, counted from 0. If the kernel
+   reduces, each block takes `span` of them, so a block's total is the same in whatever chunk. */
 typedef struct {
+  int64_t first, end, span;
+} es_side;
+
+typedef struct {
+  es_side along, across;
   void *partials;        /* one for each block, if the kernel reduces */
   char *scratch;         /* for the arrays of an element's own that are too large for a stack */
   int64_t scratch_bytes; /* for each element that is being worked on */
@@ -26,7 +33,6 @@ typedef struct {
 
 /* Steps are in bytes. */
 typedef struct {
-  char *base;
   int64_t rows, columns, row_step, column_step;
 } es_matrix;
 

@@ -55,7 +55,7 @@ module esharp_device
       integer(8), value :: key
     end subroutine esharp_acquire_for_callee
 
-    ! No call of CUDA may come before the first, or after the second, which also precedes STOP.
+    ! No call of a driver may come before the first, or after the second, which also precedes STOP.
     pure subroutine esharp_begin_program() bind(c)
     end subroutine esharp_begin_program
 

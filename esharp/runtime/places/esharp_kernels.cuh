@@ -43,10 +43,28 @@ typedef unsigned long uint64_t;
 
 /* ---- The grid. All is in 64 bits, since an array may have more than 2^31 elements ---- */
 
-ES_FUNCTION int64_t es_first_in_row() { return (int64_t)blockIdx.x * blockDim.x + threadIdx.x; }
-ES_FUNCTION int64_t es_step_in_row() { return (int64_t)gridDim.x * blockDim.x; }
-ES_FUNCTION int64_t es_first_row() { return (int64_t)blockIdx.y * blockDim.y + threadIdx.y; }
-ES_FUNCTION int64_t es_row_step() { return (int64_t)gridDim.y * blockDim.y; }
+/* A thread takes the positions first, first + step, ... below `end`. Those that it shares them with
+   start at `origin`: the whole grid, or in a kernel that reduces, its block. */
+struct es_turns {
+  int64_t origin, first, end, step;
+};
+
+ES_FUNCTION es_turns es_turns_of(es_side side, bool reduces, int64_t block, int64_t blocks,
+                                 unsigned thread, unsigned threads) {
+  if (!reduces) return {side.first, side.first + block * threads + thread, side.end, blocks * threads};
+  const int64_t origin = side.first + block * side.span;
+  return {origin, origin + thread, side.end - origin < side.span ? side.end : origin + side.span, threads};
+}
+
+ES_FUNCTION es_turns es_turns_along(const es_context &es, bool reduces, bool is_wide) {
+  return es_turns_of(es.along, reduces, blockIdx.x, gridDim.x, is_wide ? 0 : threadIdx.x,
+                     is_wide ? 1 : blockDim.x);
+}
+
+ES_FUNCTION es_turns es_turns_across(const es_context &es, bool reduces) {
+  return es_turns_of(es.across, reduces, blockIdx.y, gridDim.y, threadIdx.y, blockDim.y);
+}
+
 ES_FUNCTION int64_t es_block() { return (int64_t)blockIdx.y * gridDim.x + blockIdx.x; }
 ES_FUNCTION int es_thread() { return threadIdx.y * blockDim.x + threadIdx.x; }
 ES_FUNCTION int es_threads() { return blockDim.x * blockDim.y; }
@@ -54,20 +72,21 @@ ES_FUNCTION int es_threads() { return blockDim.x * blockDim.y; }
 /* One load in each thread does not keep the memory busy. So where threads are fewer than elements,
    a warp takes ES_BATCH runs of 32, and has all their loads in flight at once.
    `load` reads an element's operands, and returns a function that does the rest. */
-template <class Load> ES_FUNCTION void es_in_batches(int64_t length, Load load) {
+template <class Load> ES_FUNCTION void es_in_batches(es_turns turns, Load load) {
   static_assert(ES_BATCH == 4, "the batch below is written out");
-  const int64_t first = es_first_in_row(), step = es_step_in_row();
+  const int64_t first = turns.first - turns.origin, length = turns.end - turns.origin;
+  const int64_t step = turns.step, one = turns.origin + 1;
   const bool batches = blockDim.x >= ES_WARP && step < length;
   const int64_t batched = batches ? length & -(ES_BATCH * ES_WARP) : 0;
 #pragma unroll 1
   for (int64_t i = (first & -ES_WARP) * ES_BATCH + (first & (ES_WARP - 1)); i < batched;
        i += step * ES_BATCH) {
-    auto a = load(i + 1), b = load(i + ES_WARP + 1);
-    auto c = load(i + 2 * ES_WARP + 1), d = load(i + 3 * ES_WARP + 1);
+    auto a = load(one + i), b = load(one + i + ES_WARP);
+    auto c = load(one + i + 2 * ES_WARP), d = load(one + i + 3 * ES_WARP);
     a(), b(), c(), d();
   }
 #pragma unroll 1
-  for (int64_t i = batched + first; i < length; i += step) load(i + 1)();
+  for (int64_t i = batched + first; i < length; i += step) load(one + i)();
 }
 
 #define ES_PARTIALS es.partials

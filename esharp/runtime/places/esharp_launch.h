@@ -8,24 +8,26 @@
 
 /* ---- Defined by generated code ---- */
 
+/* Kernels, in a form that only their kind of place understands. */
 typedef struct {
-  int capability; /* as 90 for sm_90 */
-  bool is_ptx;    /* so the driver can compile it for a later GPU */
+  int capability;   /* of the device that they are for */
+  bool is_portable; /* so the driver can compile them for a later one */
   const char *bytes;
 } es_image;
 
-/* The bytes of a file, and then a zero, which ends PTX. */
+/* The bytes of a file, and then a zero, which ends a text. */
 #define ES_EMBED(name, file)                                                                    \
   __asm__(".pushsection .rodata\n.balign 16\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
   extern const char name[] __attribute__((visibility("hidden")))
 
 typedef struct es_images {
+  const struct es_kind *kind;
   const es_image *items;
-  int count, cuda_version;
+  int count, version;
   bool is_strict;
-  void *module; /* the runtime sets these three */
+  void **modules; /* one for each place. The runtime sets this and the rest */
   bool is_unusable;
-  struct es_images *next;
+  struct es_images *next, *next_of_unit;
 } es_images;
 
 ES_HIDDEN void es_join_device(es_unit *unit, es_images *images);
@@ -67,6 +69,11 @@ enum {
 typedef struct {
   int64_t first, count, step, extent, stride;
   bool is_checked; /* the kernel gives up if one of those is not */
+  /* Unless `index` is 0, the loop's index of that number says which of the positions a trip touches:
+     its trip t takes the one numbered start + slope * t, counting both from 0. */
+  int index;
+  int64_t start, slope;
+  enum { ES_STRAIGHT, ES_WRAPS, ES_CLAMPS } bend; /* what becomes of a number outside 0 to count - 1 */
 } es_axis;
 enum { ES_UNBOUNDED = -1 };
 
@@ -92,7 +99,6 @@ typedef struct {
   int how;
   int link_count;
   const es_link *links;
-  uint64_t device; /* the runtime sets this to where `host` lies on the device */
 } es_operand;
 
 /* ---- Launches ---- */
@@ -104,26 +110,43 @@ typedef struct {
   es_walk walk;
   const char *wide_name; /* of the form that gives an element a whole block, if there is one */
   bool prefers_wide;     /* that form reads memory in a better order */
-  void *function, *wide_function;
+  void **functions;      /* of both forms, for each place */
   double credit, patience;
-  bool has_run, has_just_paid, has_strayed;
+  bool is_missing, has_run, has_just_paid, has_strayed;
 } es_kernel;
+
+/* A value, or else an operand's address on the device. */
+typedef struct {
+  const void *value;
+  int size, operand;
+} es_argument;
+
+#define ES_VALUE(type, value) {&(type){value}, sizeof(type)}
+#define ES_OPERAND(number) {.operand = number}
+
+typedef struct {
+  unsigned x, y;
+} es_extents;
 
 typedef struct {
   es_kernel *kernel;
   int64_t row, rows; /* the first extent, and the product of the others */
+  int rank;          /* 0 if the kernel cannot run a part of its loop */
+  const int64_t *extents;
   double cycles;     /* of one element, in scalar code on a CPU */
   int64_t width;     /* the trips of an element's loop that the wide form shares out */
   int64_t scratch_bytes;
   int operand_count, touch_count;
   es_operand *operands;
   const es_touch *touches;
-  void **parameters; /* the first is left for the context */
-  uint64_t *stray_signal; /* the parameter for it, if the kernel checks subscripts */
+  const es_argument *arguments;
+  int argument_count;
+  bool checks_bounds;
   es_combine *combine;
   void *total;
   size_t total_size;
-  int64_t tiles_down, tiles_across; /* for the matrix product, whose grid is its own */
+  es_extents grid, block;            /* if a kernel of rank 0 chooses them itself */
+  const struct es_own_way *own_way; /* for work that is not one kernel, as a matrix product */
 } es_launch;
 
 /* Runs the kernel on the GPU, or else makes the host's copy of its data current and says false. */

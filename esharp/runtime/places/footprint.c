@@ -1,23 +1,25 @@
-/* Works out the bytes that a launch touches, following pointer and allocatable components. */
+/* Works out the bytes that chunks of a loop touch, following pointer and allocatable components. */
 #define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "device.h"
+#include "launch.h"
 
-static es_footprint found;
+enum { HULLS_TO_A_MARGIN = 16 };
+
+static es_footprint *found;
 
 static void add_piece(es_range piece, es_range hull, es_range whole) {
-  if (found.count == found.room) {
-    int64_t room = found.room;
-    found.hulls = es_grow(found.hulls, &room, sizeof piece);
-    room = found.room;
-    found.wholes = es_grow(found.wholes, &room, sizeof piece);
-    found.pieces = es_grow(found.pieces, &found.room, sizeof piece);
+  if (found->count == found->room) {
+    int64_t room = found->room;
+    found->hulls = es_grow(found->hulls, &room, sizeof piece);
+    room = found->room;
+    found->wholes = es_grow(found->wholes, &room, sizeof piece);
+    found->pieces = es_grow(found->pieces, &found->room, sizeof piece);
   }
-  found.pieces[found.count] = piece;
-  found.hulls[found.count] = hull;
-  found.wholes[found.count++] = whole;
+  found->pieces[found->count] = piece;
+  found->hulls[found->count] = hull;
+  found->wholes[found->count++] = whole;
 }
 
 static es_range widened(es_range range, es_range other) {
@@ -35,7 +37,7 @@ static void stretch(es_range *range, int64_t distance) {
 static void check_alignment(const void *base, const es_axis *axes, int rank, int64_t alignment) {
   uintptr_t bits = (uintptr_t)base;
   for (int d = 0; d < rank; d++) bits |= axes[d].count > 1 || axes[d].first ? axes[d].stride : 0;
-  found.is_out_of_reach |= bits % alignment != 0;
+  found->is_out_of_reach |= bits % alignment != 0;
 }
 
 /* ---- An undefined pointer may hold any address ---- */
@@ -54,7 +56,7 @@ static bool is_in_memory(es_range range) {
       if (reads == 'r') es_ranges_set(&readable, (es_range){first, end});
     if (maps) fclose(maps);
   }
-  found.is_out_of_reach |= readable.count == 0;
+  found->is_out_of_reach |= readable.count == 0;
   return !es_is_empty(range) && es_is_empty(es_first_out(&readable, range));
 }
 
@@ -79,10 +81,10 @@ static void follow_each(const char *base, const es_axis *axes, int rank, const e
 /* Neighbouring elements mostly point at neighbouring storage. */
 static void add_linked(es_range piece) {
   enum { LOOK_BACK = 4 };
-  for (int64_t at = found.count - 1; at >= es_most(found.first_linked, found.count - LOOK_BACK); at--) {
-    es_range *old = &found.pieces[at];
+  for (int64_t at = found->count - 1; at >= es_most(found->first_linked, found->count - LOOK_BACK); at--) {
+    es_range *old = &found->pieces[at];
     if (old->tag == piece.tag && old->first <= piece.end && piece.first <= old->end) {
-      *old = found.hulls[at] = found.wholes[at] = widened(*old, piece);
+      *old = found->hulls[at] = found->wholes[at] = widened(*old, piece);
       return;
     }
   }
@@ -129,11 +131,11 @@ static int by_address(const void *left, const void *right, void *unused) {
 }
 
 static void join_linked(void) {
-  int64_t count = found.count;
-  qsort_r(found.pieces + found.first_linked, count - found.first_linked, sizeof *found.pieces,
+  int64_t count = found->count;
+  qsort_r(found->pieces + found->first_linked, count - found->first_linked, sizeof *found->pieces,
           by_address, NULL);
-  found.count = found.first_linked;
-  for (int64_t at = found.first_linked; at < count; at++) add_linked(found.pieces[at]);
+  found->count = found->first_linked;
+  for (int64_t at = found->first_linked; at < count; at++) add_linked(found->pieces[at]);
 }
 
 /* ---- Operands ---- */
@@ -197,42 +199,75 @@ static es_range whole_of(const es_operand *operand, const es_touch *touch) {
 static void note_straying(const es_operand *operand, const es_touch *touch) {
   for (int d = 0; d < touch->rank; d++)
     if (touch->axes[d].is_checked && leaves_bounds(touch->axes[d]))
-      es_ranges_set(&found.beyond[(touch->how & ES_WRITES) != 0],
+      es_ranges_set(&found->beyond[(touch->how & ES_WRITES) != 0],
                     operand->how & ES_UNFENCED ? ES_EVERYTHING : whole_of(operand, touch));
 }
 
-static void add_operand(const es_launch *launch, int number) {
-  const es_operand *operand = &launch->operands[number];
-  int64_t first = found.count;
-  es_range hull = {UINTPTR_MAX, 0, number}, whole = hull;
-  for (const es_touch *touch = launch->touches; touch < launch->touches + launch->touch_count; touch++) {
-    es_axis axes[ES_MAX_RANK];
-    if (touch->operand != number || !operand->host) continue;
-    note_straying(operand, touch);
-    es_range piece = piece_of(operand, touch, axes);
-    if (es_is_empty(piece)) continue;
-    check_alignment(operand->host, axes, touch->rank, operand->alignment);
-    found.is_out_of_reach |= piece.tag & ES_DOUBTFUL && !is_in_memory(piece);
-    hull = widened(hull, piece);
-    whole = widened(widened(whole, hull), piece.tag & ES_DOUBTFUL ? hull : whole_of(operand, touch));
-    add_piece(piece, hull, whole);
-  }
-  for (int64_t at = first; at < found.count; at++) found.hulls[at] = hull, found.wholes[at] = whole;
+static es_range hull, whole; /* of the operand at hand */
+
+static void add_touch(const es_operand *operand, const es_touch *touch) {
+  es_axis axes[ES_MAX_RANK];
+  note_straying(operand, touch);
+  es_range piece = piece_of(operand, touch, axes);
+  if (es_is_empty(piece)) return;
+  check_alignment(operand->host, axes, touch->rank, operand->alignment);
+  found->is_out_of_reach |= piece.tag & ES_DOUBTFUL && !is_in_memory(piece);
+  hull = widened(hull, piece);
+  whole = widened(widened(whole, hull), piece.tag & ES_DOUBTFUL ? hull : whole_of(operand, touch));
+  add_piece(piece, hull, whole);
 }
 
-const es_footprint *es_footprint_of(const es_launch *launch) {
-  found.count = found.beyond[0].count = found.beyond[1].count = 0;
-  found.is_out_of_reach = knows_readable = false;
-  for (int number = 0; number < launch->operand_count; number++) add_operand(launch, number);
-  found.first_linked = found.count;
-  for (const es_touch *touch = launch->touches; touch < launch->touches + launch->touch_count; touch++) {
-    const es_operand *operand = &launch->operands[touch->operand];
-    es_axis axes[ES_MAX_RANK];
-    es_range piece = operand->link_count ? piece_of(operand, touch, axes) : (es_range){0};
-    if (es_is_empty(piece) || (piece.tag & ES_DOUBTFUL && !is_in_memory(piece))) continue;
-    es_acquire(piece, ES_TO_READ);
-    follow_each(operand->host, axes, touch->rank, operand->links, operand->link_count, piece.tag);
+static void follow_touch(const es_operand *operand, const es_touch *touch) {
+  es_axis axes[ES_MAX_RANK];
+  es_range piece = piece_of(operand, touch, axes);
+  if (es_is_empty(piece) || (piece.tag & ES_DOUBTFUL && !is_in_memory(piece))) return;
+  es_acquire(piece, ES_TO_READ);
+  follow_each(operand->host, axes, touch->rank, operand->links, operand->link_count, piece.tag);
+}
+
+void es_find_footprint(es_footprint *footprint, const es_launch *launch, const es_chunk *chunks,
+                       int count, const bool *wanted) {
+  found = footprint;
+  found->count = found->beyond[0].count = found->beyond[1].count = 0;
+  found->is_out_of_reach = knows_readable = false;
+  for (int number = 0; number < launch->operand_count; number++) {
+    if (!launch->operands[number].host || (wanted && !wanted[number])) continue;
+    const int64_t first = found->count;
+    hull = whole = (es_range){UINTPTR_MAX, 0, number};
+    es_each_touch(launch, number, chunks, count, add_touch);
+    /* A place that has a part of an array needs room for its halos, but not for all the rest. */
+    const uintptr_t margin = es_size_of(hull) / HULLS_TO_A_MARGIN;
+    if (count && hull.first - whole.first > margin) whole.first = hull.first - margin;
+    if (count && whole.end - hull.end > margin) whole.end = hull.end + margin;
+    for (int64_t at = first; at < found->count; at++) found->hulls[at] = hull, found->wholes[at] = whole;
   }
+  found->first_linked = found->count;
+  for (int number = 0; number < launch->operand_count; number++)
+    if (launch->operands[number].link_count && (!wanted || wanted[number]))
+      es_each_touch(launch, number, chunks, count, follow_touch);
   join_linked();
-  return &found;
+}
+
+/* ---- What follows from a footprint ---- */
+
+int64_t es_find_spans(es_ranges *spans, const es_footprint *footprint) {
+  spans->count = 0;
+  for (int64_t at = 0; at < footprint->count; at++) es_ranges_set(spans, es_untagged(footprint->hulls[at]));
+  return es_bytes_in(spans, ES_EVERYTHING);
+}
+
+bool es_claim_stores(es_ranges *claimed, const es_footprint *footprint) {
+  EACH_PIECE(piece, footprint)
+    if (piece->tag & ES_WRITES && !es_is_empty(es_first_in(claimed, *piece))) return false;
+  EACH_PIECE(piece, footprint) if (piece->tag & ES_WRITES) es_ranges_set(claimed, es_untagged(*piece));
+  return true;
+}
+
+/* A failed launch may have sent data that is not to stay, so that too is taken back. */
+void es_hand_to_host(const es_footprint *footprint) {
+  es_acquire_each(&footprint->beyond[0], ES_TO_READ);
+  es_acquire_each(&footprint->beyond[1], ES_TO_WRITE);
+  EACH_PIECE(piece, footprint) if (piece->tag & ES_READS) es_acquire(*piece, ES_TO_READ);
+  EACH_PIECE(piece, footprint)
+    if (piece->tag & (ES_WRITES | ES_FLEETING)) es_acquire(*piece, ES_TO_REPLACE);
 }

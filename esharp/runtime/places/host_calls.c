@@ -65,18 +65,21 @@ bool es_is_contiguous(const CFI_cdesc_t *array) {
 }
 
 static bool needs_work(es_range range, es_intent intent) {
-  return !es_is_empty(es_first_in(intent == ES_TO_READ ? &es_only_gpu : &es_on_gpu, range));
+  return !es_is_empty(es_first_in(intent == ES_TO_READ ? &es_not_on_host : &es_on_places, range));
 }
 
 static void acquire_run(es_range run, es_intent intent) {
   if (!needs_work(run, intent)) return;
   es_acquire(run, intent);
   int64_t doublings = es_least(copies_since_launch++ - FEW_COPIES, MOST_DOUBLINGS);
-  const es_region *region = es_region_at(run.first);
-  if (doublings < 0 || !region) return;
+  if (doublings < 0) return;
   uintptr_t window = (uintptr_t)BYTES_A_COPY << doublings, first = run.first / window * window;
-  es_range near = {es_most(first, region->host.first), es_least(first + window, region->host.end)};
-  es_acquire(near, intent == ES_TO_READ ? ES_TO_READ : ES_TO_WRITE);
+  ES_EACH_PLACE(place) {
+    const es_region *region = es_region_at(place, run.first);
+    if (!region) continue;
+    es_range near = {es_most(first, region->host.first), es_least(first + window, region->host.end)};
+    es_acquire(near, intent == ES_TO_READ ? ES_TO_READ : ES_TO_WRITE);
+  }
 }
 
 static void acquire_array(const CFI_cdesc_t *array, es_intent intent) {
@@ -163,9 +166,9 @@ static void honour_callers_holds(void) {
   lent.count = 0;
 }
 
-/* ESHARP_DEVICE=cuda opens the GPU at the first chance that CUDA allows. */
+/* A kind that ESHARP_DEVICE names is opened at the first chance that its driver allows. */
 static void open_if_demanded(void) {
-  if (esharp_on_device || es_device_setting != ES_CUDA_DEVICE || es_is_ending) return;
+  if (esharp_on_device || es_device_setting != ES_NAMED_DEVICE || es_is_ending) return;
   fenv_t modes;
   feholdexcept(&modes);
   es_lock();
@@ -190,7 +193,7 @@ void esharp_depart(void) {
   if (!esharp_on_device) return;
   es_lock();
   honour_callers_holds();
-  if (es_has_other_files && is_shared_held()) es_wait_for_device();
+  if (es_has_other_files && is_shared_held()) es_wait_for_places();
   /* The caller may go on to end the program or to unload us, and then nothing can be fetched. */
   if (!holds.count && !has_main_program) {
     es_acquire(ES_EVERYTHING, ES_TO_WRITE);
@@ -232,7 +235,7 @@ void esharp_end_program(int has_unseen_code) {
   es_lock();
   es_is_ending = true;
   if (has_unseen_code) es_acquire_shared(ES_TO_READ); /* for its exit handlers */
-  es_wait_for_device();
+  es_wait_for_places();
   es_unlock();
 }
 
@@ -240,7 +243,7 @@ void esharp_call_out(int may_keep_buffers) {
   if (may_keep_buffers && !has_called_out) has_called_out = true;
   if (!esharp_on_device) return;
   es_lock();
-  es_wait_for_device();
+  es_wait_for_places();
   es_unlock();
 }
 

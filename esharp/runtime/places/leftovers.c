@@ -1,48 +1,55 @@
-/* A library may not call CUDA as it is unloaded. So it lists what it has on the device, and the next
-   copy of the runtime that opens a GPU frees that. */
+/* A library may not call a driver as it is unloaded. So it lists what it has on each place, and the
+   next copy of the runtime that opens places of that kind frees it. */
 #include <stdatomic.h>
 
-#include "driver.h"
-#include "process.h"
+#include "device.h"
 
 typedef struct es_leftover {
   struct es_leftover *next;
-  struct es_gpu gpu;
-  int64_t count;
-  struct {
-    uint64_t memory;
-    void *module;
-  } items[];
+  int kind;
+  es_place place;
+  int module_count;
+  void *modules[];
 } leftover;
+
+static void add_leftover(leftover *left) {
+  left->next = NULL;
+  while (!atomic_compare_exchange_weak(&es_shared_device()->leftovers, &left->next, left)) {}
+}
 
 __attribute__((destructor)) static void list_leftovers(void) {
   if (!esharp_on_device) return;
   es_lock();
-  int64_t count = es_region_count + es_pooled;
-  for (const es_images *each = es_all_images; each; each = each->next) count++;
-  leftover *list = es_zeroed(sizeof *list + count * sizeof *list->items, 1);
-  list->gpu = es_gpu;
-  for (int64_t at = 0; at < es_region_count; at++)
-    list->items[list->count++].memory = es_regions[at].block.address;
-  for (int at = 0; at < es_pooled; at++) list->items[list->count++].memory = es_pool[at].address;
-  for (const es_images *each = es_all_images; each; each = each->next)
-    list->items[list->count++].module = each->module;
-  while (!atomic_compare_exchange_weak(&es_shared_device()->leftovers, &list->next, list)) {}
+  int units = 0;
+  for (const es_images *each = es_all_images(); each; each = each->next) units++;
+  ES_EACH_PLACE(place) {
+    leftover *left = es_zeroed(sizeof *left + units * sizeof *left->modules, 1);
+    left->kind = es_kind_in_use();
+    left->place = *place;
+    for (const es_images *each = es_all_images(); each; each = each->next)
+      if (each->modules && each->modules[place - es_places])
+        left->modules[left->module_count++] = each->modules[place - es_places];
+    add_leftover(left);
+  }
   es_unlock();
 }
 
+static void free_leftover(leftover *left) {
+  es_place *place = &left->place;
+  place->device.kind = es_places->device.kind; /* the library's own table has gone with it */
+  for (int64_t at = 0; at < place->region_count; at++) ES_ASK(place, free, place->regions[at].block.buffer);
+  for (int at = 0; at < place->pooled; at++) ES_ASK(place, free, place->pool[at].buffer);
+  for (int queue = 0; queue < ES_QUEUES; queue++)
+    if (place->staging[queue].bytes) ES_ASK(place, free_staging, place->staging[queue]);
+  for (int at = 0; at < left->module_count; at++) ES_ASK(place, unload_kernels, left->modules[at]);
+  ES_ASK(place, close);
+  __real_free(left);
+}
+
 void es_free_leftovers(void) {
-  for (leftover *list = atomic_exchange(&es_shared_device()->leftovers, NULL), *next; list; list = next) {
-    if (es_driver.cuCtxPushCurrent_v2(list->gpu.context) == 0) {
-      for (int64_t at = 0; at < list->count; at++) {
-        if (list->items[at].memory) es_driver.cuMemFree_v2(list->items[at].memory);
-        if (list->items[at].module) es_driver.cuModuleUnload(list->items[at].module);
-      }
-      es_driver.cuMemFreeHost((void *)list->gpu.signals);
-      es_driver.cuCtxPopCurrent_v2(&(void *){NULL});
-    }
-    es_driver.cuDevicePrimaryCtxRelease_v2(list->gpu.device);
-    next = list->next;
-    __real_free(list);
+  for (leftover *left = atomic_exchange(&es_shared_device()->leftovers, NULL), *next; left; left = next) {
+    next = left->next;
+    if (left->kind == es_kind_in_use()) free_leftover(left);
+    else add_leftover(left);
   }
 }

@@ -1,39 +1,47 @@
-/* Finds NVIDIA's driver as the program loads, and opens a GPU when one is first wanted.
+/* Finds the drivers as the program loads, and opens the places when one is first wanted. All of
+   them are of one kind: the one that ESHARP_DEVICE names, or else the first that works.
 
-   CUDA leaves undefined any call before the main program or after it, and any in a forked child.
-   So constructors, destructors and exit handlers here only take notes. */
+   A driver may not be called before the main program or after it, nor in a forked child. So
+   constructors, destructors and exit handlers here only take notes. */
 #define _GNU_SOURCE
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "driver.h"
+#include "device.h"
 
 /* Weak, because the Fortran module defines them too. */
 __attribute__((weak)) bool esharp_has_device;
 __attribute__((weak)) volatile bool esharp_on_device;
 bool es_is_ending;
-es_images *es_all_images;
+es_place *es_places;
+int es_place_count;
 
-static char problem[300]; /* why there is no usable GPU */
-static const char *missing_function;
-static int gpu_count;
+static struct {
+  bool has_looked, has_driver;
+  es_images *images; /* of all units */
+} kinds[ES_KINDS];
+static int in_use;       /* or being tried */
+static int device_count; /* of that kind, once its driver has started */
+static bool has_tried;
+
+static char problem[1000]; /* why there is no usable device */
+static char fault[sizeof problem]; /* the first such that is worse than there being none */
+
+int es_kind_in_use(void) { return in_use; }
+es_images *es_all_images(void) { return in_use < ES_KINDS ? kinds[in_use].images : NULL; }
 
 /* ---- Saying why not ---- */
 
-static __attribute__((format(printf, 1, 2))) bool give_up(const char *format, ...) {
+bool es_give_up(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(problem, sizeof problem, format, arguments);
   va_end(arguments);
   return false;
-}
-
-static bool succeeds(int status, const char *what) {
-  return status == 0 || give_up("%s: %s (CUDA error %d)", what, es_meaning_of(status), status);
 }
 
 void es_warn_of_cpu(const char *cause) {
@@ -42,163 +50,162 @@ void es_warn_of_cpu(const char *cause) {
 }
 
 /* A machine that merely has no GPU is worth a word only if one was demanded. */
-static void report_problem(bool may_have_gpu) {
-  bool is_forced = es_device_setting == ES_CUDA_DEVICE;
+static void report_problem(const char *worth_a_warning) {
+  const bool is_forced = es_device_setting == ES_NAMED_DEVICE;
   es_device_setting = ES_ANY_DEVICE;
   if (!is_forced) {
-    if (may_have_gpu) es_warn_of_cpu(problem);
+    if (*worth_a_warning) es_warn_of_cpu(worth_a_warning);
   } else if (es_shared_settings()->is_our_program) {
-    fprintf(stderr, "esharp: ESHARP_DEVICE is cuda, but %s\n", problem);
+    fprintf(stderr, "esharp: ESHARP_DEVICE is %s, but %s\n", es_named_kind, problem);
+    es_leave_driver();
     /* As the program loads, exit would shut down a static libgfortran that has not started. */
-    (es_driver.cuInit ? exit : _Exit)(1);
+    (has_tried ? exit : _Exit)(1);
   } else if (!atomic_exchange(&es_shared_device()->has_warned, true)) {
-    fprintf(stderr, "esharp: warning: ESHARP_DEVICE is cuda, but %s; the setting is ignored\n", problem);
+    fprintf(stderr, "esharp: warning: ESHARP_DEVICE is %s, but %s; the setting is ignored\n",
+            es_named_kind, problem);
   }
+}
+
+static void pass_over_kind(bool is_at_fault) {
+  if (is_at_fault && !*fault) strcpy(fault, problem);
+  es_leave_driver();
+  in_use++, device_count = 0;
 }
 
 /* ---- Kernels ---- */
 
-/* Machine code runs on later GPUs of its own generation, and PTX on all later ones. */
-static bool suits(const es_image *image) {
-  return image->capability <= es_gpu.capability &&
-         (image->is_ptx || image->capability / 10 == es_gpu.capability / 10);
+static void unload_kernels(es_images *images, es_place *place) {
+  void **module = images->modules ? &images->modules[place - es_places] : &(void *){NULL};
+  if (*module) ES_ASK(place, unload_kernels, *module);
+  *module = NULL;
 }
 
-/* All that can be told without a context, which takes long to make. */
-static bool may_load(const es_images *images) {
-  int version = 0;
-  if (!succeeds(es_driver.cuDriverGetVersion(&version), "cannot ask the driver's version"))
-    return false;
-  if (version / 1000 < images->cuda_version / 1000)
-    return give_up("the NVIDIA driver is too old: it has CUDA %d.%d, and the kernels need %d.0",
-                   version / 1000, version % 1000 / 10, images->cuda_version / 1000);
-  for (int at = 0; at < images->count; at++)
-    if (suits(&images->items[at])) return true;
-  return images->count == 0 ||
-         give_up("the kernels were not built for this GPU; compile with --gpu-arch sm_%d",
-                 es_gpu.capability);
+static bool load_kernels(es_images *images, es_place *place) {
+  if (!images->count) return true;
+  if (!images->modules) images->modules = es_zeroed(ES_MOST_PLACES, sizeof *images->modules);
+  void **module = &images->modules[place - es_places];
+  return *module || (*module = ES_ASK(place, load_kernels, images));
 }
 
-static bool load_kernels(es_images *images) {
-  for (const es_image *image = images->items; image < images->items + images->count; image++) {
-    if (!suits(image)) continue;
-    int status = es_driver.cuModuleLoadData(&images->module, image->bytes);
-    if (status == 0) return true;
-    give_up("the driver cannot load the kernels: %s (CUDA error %d); update it, or compile with "
-            "--gpu-arch sm_%d", es_meaning_of(status), status, es_gpu.capability);
+es_outcome es_find_functions(es_kernel *kernel, bool is_wide) {
+  if (!kernel->functions) kernel->functions = es_zeroed(2 * es_place_count, sizeof *kernel->functions);
+  ES_EACH_PLACE(place) {
+    void **function = es_function_of(kernel, place, is_wide), *found;
+    if (*function) continue;
+    es_images *images = es_records[kernel->site]->unit->images;
+    while (images && images->kind != place->device.kind) images = images->next_of_unit;
+    if (!images || !images->count || images->is_unusable || kernel->is_missing) return ES_NO_KERNEL;
+    if ((images->is_unusable = !load_kernels(images, place))) {
+      report_problem(problem);
+      return ES_NO_KERNEL;
+    }
+    *problem = 0;
+    const es_outcome outcome = ES_ASK(place, find_kernel, images->modules[place - es_places],
+                                      is_wide ? kernel->wide_name : kernel->name, &found);
+    if ((kernel->is_missing = outcome == ES_NO_KERNEL) && *problem) es_warn_of_cpu(problem);
+    if (outcome != ES_DONE) return outcome;
+    *function = found;
   }
-  images->module = NULL;
-  return images->count == 0;
-}
-
-bool es_has_kernels(int site) {
-  es_images *images = es_records[site]->unit->images;
-  if (images->module || images->is_unusable) return images->module;
-  es_enter_context();
-  images->is_unusable = !may_load(images) || !load_kernels(images);
-  if (images->is_unusable) report_problem(true);
-  return images->module;
+  return ES_DONE;
 }
 
 /* ---- Opening ---- */
 
-static const char *const OPENING = "the GPU cannot be opened";
-
-/* In the GPU's context. If it fails, it leaves nothing there. */
-static bool furnish(void) {
-  void *signals = NULL;
-  bool is_ready = true;
-  for (es_images *each = es_all_images; each && is_ready; each = each->next)
-    is_ready = load_kernels(each);
-  is_ready =
-      is_ready &&
-      succeeds(es_driver.cuMemHostAlloc(&signals, sizeof(es_signals), HOST_ALLOC_DEVICE_MAP), OPENING) &&
-      succeeds(es_driver.cuMemHostGetDevicePointer_v2(&es_gpu.signals_on_device, signals, 0), OPENING);
-  if (is_ready) {
-    *(es_gpu.signals = signals) = (es_signals){.running = -1};
-    return true;
-  }
-  if (signals) es_driver.cuMemFreeHost(signals);
-  for (es_images *each = es_all_images; each; each = each->next) {
-    if (each->module) es_driver.cuModuleUnload(each->module);
-    each->module = NULL;
-  }
-  return false;
+/* Our own vector code is faster than a driver's on the same cores. */
+static bool is_worth_using(int number) {
+  const es_kind *kind = es_all_images()->kind;
+  return es_device_setting == ES_NAMED_DEVICE || !kind->is_cpu || !kind->is_cpu(number);
 }
 
-static bool describe_gpu(int ordinal) {
-  int major, minor;
-  if (!succeeds(es_driver.cuDeviceGet(&es_gpu.device, ordinal), OPENING) ||
-      !succeeds(es_driver.cuDeviceGetAttribute(&major, CAPABILITY_MAJOR, es_gpu.device), OPENING) ||
-      !succeeds(es_driver.cuDeviceGetAttribute(&minor, CAPABILITY_MINOR, es_gpu.device), OPENING))
-    return false;
-  es_gpu.capability = 10 * major + minor;
-  return succeeds(es_driver.cuDeviceTotalMem_v2(&es_gpu.capacity, es_gpu.device), OPENING);
-}
-
-static bool open_gpu(int ordinal) {
-  if (!describe_gpu(ordinal)) return false;
-  for (const es_images *each = es_all_images; each; each = each->next)
-    if (!may_load(each)) return false;
-  if (!succeeds(es_driver.cuDevicePrimaryCtxRetain(&es_gpu.context, es_gpu.device), OPENING))
-    return false;
-  bool is_open = succeeds(es_driver.cuCtxPushCurrent_v2(es_gpu.context), OPENING);
-  if (is_open) {
-    is_open = furnish();
-    es_driver.cuCtxPopCurrent_v2(&(void *){NULL});
+static bool has_wanted_devices(bool *is_at_fault) {
+  bool is_any_worth_it = false;
+  for (int number = 0; number < device_count; number++) is_any_worth_it |= is_worth_using(number);
+  *is_at_fault = is_any_worth_it;
+  for (const int *each = es_device_list.numbers; each < es_device_list.numbers + es_device_list.count; each++) {
+    if (*each >= device_count && device_count == 1)
+      return es_give_up("ESHARP_DEVICES names device %d, and the only one is 0", *each);
+    if (*each >= device_count)
+      return es_give_up("ESHARP_DEVICES names device %d, and there are only 0 to %d", *each, device_count - 1);
+    if (!is_worth_using(*each)) return *is_at_fault = false;
   }
-  if (!is_open) es_driver.cuDevicePrimaryCtxRelease_v2(es_gpu.device);
-  return is_open;
-}
-
-static bool start_driver(int status) {
-  if (missing_function)
-    return give_up("the NVIDIA driver is too old: it has no %s", missing_function);
-  if (status != NO_DEVICE &&
-      !(succeeds(status, "the NVIDIA driver does not start") &&
-        succeeds(es_driver.cuDeviceGetCount(&gpu_count), "the GPUs cannot be counted")))
-    return false;
-  const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-  if (gpu_count) return true;
-  if (visible) return give_up("the driver finds no GPU under CUDA_VISIBLE_DEVICES='%s'", visible);
-  return give_up("the driver finds no GPU");
+  return is_any_worth_it;
 }
 
 bool es_finds_gpu(void) {
-  if (gpu_count || !esharp_has_device) return esharp_has_device;
-  int status = es_driver.cuInit ? es_driver.cuInit(0) : NO_DEVICE;
-  esharp_has_device = start_driver(status);
-  if (!esharp_has_device) report_problem(status != NO_DEVICE && status != STUB_LIBRARY);
+  while (esharp_has_device && !device_count) {
+    bool is_at_fault = false;
+    if (in_use == ES_KINDS) {
+      esharp_has_device = false;
+      report_problem(fault);
+      break;
+    }
+    if (es_all_images()) {
+      has_tried = true;
+      es_enter_driver();
+      device_count = es_all_images()->kind->count(&is_at_fault);
+    }
+    if (!device_count || !has_wanted_devices(&is_at_fault)) pass_over_kind(is_at_fault);
+  }
   return esharp_has_device;
 }
 
-/* A child cannot reach the device, so its parent fetches all that is newer there. */
+static void close_last_place(void) {
+  es_place *place = &es_places[--es_place_count];
+  for (es_images *each = es_all_images(); each; each = each->next) unload_kernels(each, place);
+  ES_ASK(place, close);
+}
+
+static bool open_place(int number) {
+  es_place *place = &es_places[es_place_count];
+  place->device = (es_device){es_all_images()->kind, number};
+  if (!ES_ASK(place, open, es_all_images())) return false;
+  es_place_count++;
+  place->device.capacity = es_least(place->device.capacity, es_device_memory);
+  place->device.largest_buffer = es_least(place->device.largest_buffer, place->device.capacity);
+  for (es_images *each = es_all_images(); each; each = each->next)
+    if (!load_kernels(each, place)) return close_last_place(), false;
+  return true;
+}
+
+/* A device that the user has listed must open. Else MPI ranks take those that do, in turn. */
+static bool open_places(void) {
+  const struct es_device_list *list = &es_device_list;
+  const int wanted = list->is_all ? es_least(device_count, ES_MOST_PLACES) : es_most(list->count, 1);
+  es_places = es_zeroed(wanted, sizeof *es_places);
+  for (int at = 0; at < list->count; at++) {
+    if (open_place(list->numbers[at])) continue;
+    while (es_place_count) close_last_place();
+    return false;
+  }
+  for (int tried = 0; tried < device_count && es_place_count < wanted; tried++) {
+    const int number = ((list->is_all ? 0 : es_local_rank().number) + tried) % device_count;
+    if (is_worth_using(number) && !open_place(number) && list->is_all && device_count > 1)
+      fprintf(stderr, "esharp: warning: device %d is left out, since %s\n", number, problem);
+  }
+  return es_place_count;
+}
+
+/* A child cannot reach a device, so its parent fetches all that is newer there. */
 static void before_fork(void) {
   es_lock();
   if (esharp_on_device) es_acquire(ES_EVERYTHING, ES_TO_READ);
-  es_leave_context();
+  es_leave_driver();
 }
 
 static void in_child(void) {
   esharp_has_device = esharp_on_device = false;
-  es_on_gpu.count = es_only_gpu.count = es_region_count = 0;
+  es_on_places.count = es_not_on_host.count = es_place_count = 0;
   es_shared_device()->is_forked = true;
   es_forget_lock();
 }
 
 static void note_exit(void) { es_is_ending = true; }
 
-/* The driver itself leaves out what CUDA_VISIBLE_DEVICES hides. MPI ranks take the rest in turn. */
 bool es_open_device(void) {
-  if (esharp_on_device || !es_finds_gpu()) return esharp_on_device;
-  bool is_open = false;
-  for (int tried = 0; tried < gpu_count && !is_open; tried++)
-    is_open = open_gpu((es_local_rank().number + tried) % gpu_count);
-  esharp_on_device = esharp_has_device = is_open;
-  if (!is_open) {
-    report_problem(true);
-    return false;
-  }
+  if (esharp_on_device) return true;
+  while (es_finds_gpu() && !open_places()) pass_over_kind(true);
+  if (!esharp_has_device) return false;
+  esharp_on_device = true;
   es_free_leftovers();
   /* Both come after the driver's own handlers, and so run before them. */
   pthread_atfork(before_fork, es_unlock, NULL);
@@ -208,32 +215,28 @@ bool es_open_device(void) {
 
 /* ---- As the program loads ---- */
 
-static bool load_driver(void) {
-  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (!library) return give_up("there is no NVIDIA driver (%s)", dlerror());
-#define LOAD(name, ...) \
-  if (!(*(void **)&es_driver.name = dlsym(library, #name))) missing_function = #name;
-  EACH_FUNCTION(LOAD)
-  pthread_atfork(NULL, NULL, in_child);
-  return true;
+static void join_kind(es_images *images, int number) {
+  static bool has_any_kernels;
+  if (!kinds[number].has_looked && (kinds[number].has_driver = images->kind->load_driver()))
+    pthread_atfork(NULL, NULL, in_child);
+  kinds[number].has_looked = true;
+  if (es_named_kind && !has_tried) in_use = number;
+  if (!kinds[number].has_driver) return report_problem("");
+  images->next = kinds[number].images;
+  kinds[number].images = images;
+  if (!has_any_kernels)
+    esharp_has_device = has_any_kernels = es_device_setting == ES_NAMED_DEVICE || images->count > 0;
 }
 
 void es_join_device(es_unit *unit, es_images *images) {
-  static bool has_looked, has_driver, has_any_kernels;
   es_start();
+  images->next_of_unit = unit->images;
   unit->images = images;
+  if (es_named_kind && strcmp(es_named_kind, images->kind->name) != 0) return;
   es_shared_settings()->has_gpu_code = true;
   if (es_device_setting == ES_CPU_DEVICE || es_shared_device()->is_forked) return;
   es_lock();
-  if (!has_looked) has_driver = load_driver();
-  has_looked = true;
-  bool is_forced = es_device_setting == ES_CUDA_DEVICE;
-  if (has_driver) {
-    images->next = es_all_images;
-    es_all_images = images;
-    if (!has_any_kernels) esharp_has_device = has_any_kernels = is_forced || images->count > 0;
-  } else {
-    report_problem(false);
-  }
+  for (int number = 0; number < ES_KINDS; number++)
+    if (strcmp(es_kind_names[number], images->kind->name) == 0) join_kind(images, number);
   es_unlock();
 }

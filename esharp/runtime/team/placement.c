@@ -67,7 +67,7 @@ static void move_off(pthread_t thread, const es_cpus *allowed, int cpu) {
   pthread_setaffinity_np(thread, SET(allowed));
 }
 
-void es_place(pthread_t thread, const es_cpus *cpus) { move_off(thread, cpus, sched_getcpu()); }
+void es_confine(pthread_t thread, const es_cpus *cpus) { move_off(thread, cpus, sched_getcpu()); }
 
 void es_leave_cpu(int cpu) {
   es_cpus allowed;

@@ -252,7 +252,7 @@ static void hire(es_team *team, int threads) {
   }
   es_cpus cpus;
   if (es_cpus_for_workers(&cpus))
-    for (int n = first; n <= team->hired; n++) es_place(team->workers[n].thread, &cpus);
+    for (int n = first; n <= team->hired; n++) es_confine(team->workers[n].thread, &cpus);
   errno = before;
 }
 

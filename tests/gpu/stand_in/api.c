@@ -25,10 +25,10 @@ void unlock_driver(const fenv_t *callers) {
 }
 
 /* A kernel's fault stays hidden until a call waits for the kernel. Then every call gives it. */
-Result check_context(Need need) {
+static Result check_context(Need need) {
   REQUIRE(current, INVALID_CONTEXT);
   REQUIRE(current->references, CONTEXT_IS_DESTROYED);
-  if (need == SYNCHRONISES && current->fault) current->fault_reported = true;
+  if (need != NEEDS_CONTEXT) await((Work){.order = need == AWAITS_CONTEXT ? AFTER_CONTEXT : IN_STREAM});
   return current->fault_reported ? current->fault : SUCCESS;
 }
 

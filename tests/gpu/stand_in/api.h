@@ -37,10 +37,11 @@ struct Context {
   int device, references;
   Result fault;
   bool fault_reported;
+  u32 peers; /* a bit for each device that it may reach */
   LIST(Module *) modules;
 };
 
-typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT, SYNCHRONISES } Need;
+typedef enum { NEEDS_NOTHING, NEEDS_INIT, NEEDS_CONTEXT, AWAITS_DEFAULT_STREAM, AWAITS_CONTEXT } Need;
 
 extern bool initialised;
 extern _Thread_local Context *current;
@@ -49,7 +50,6 @@ fenv_t lock_driver(void);
 void unlock_driver(const fenv_t *callers);
 Result begin_call(const char *function, Need need, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-Result check_context(Need need);
 
 /* Starts every entry point. Until that returns, it holds the one lock, and keeps the caller's
    floating-point flags and modes aside. The format gives the rest of the call's line in the log. */
@@ -64,10 +64,33 @@ Result check_context(Need need);
   } while (0)
 #define REQUIRE(condition, error) TRY((condition) ? SUCCESS : (error))
 
-/* ---- api_memory.c and api_launch.c ---- */
+/* ---- queues.c ---- */
 
+/* A copy, a kernel, or else only a point in a stream. */
+typedef struct {
+  Context *context, *peer; /* the current one unless it is given; the other end of a copy */
+  const void *stream;
+  enum { IN_STREAM, AFTER_CONTEXT, AFTER_EVENT } order;
+  u64 number, after; /* its own, and that of other work that it waits for */
+  void *to;
+  const void *from;
+  size_t bytes;
+  Launch launch;
+  void *owned; /* which is freed when it has run */
+} Work;
+
+u64 enqueue(Work work);  /* gives its number */
+Result await(Work work); /* gives the context's fault, as every call does from then on */
+
+/* ---- api_device.c, api_memory.c and api_streams.c ---- */
+
+Result check_handle(const Context *context);
 u64 memory_left(void);
 void free_context_memory(Context *context);
 Result check_stream(const void *stream);
+bool is_blocking(const void *stream); /* so it takes turns with the default one */
+const char *stream_in_log(const void *stream);
+
+static inline bool is_default(const void *stream) { return (u64)stream <= 2; }
 
 #endif

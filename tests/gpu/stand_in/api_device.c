@@ -104,7 +104,7 @@ API cuDeviceGetAttribute(int *value, int attribute, int device) {
 
 /* ---- Contexts. None is ever freed, so a stale handle is safe to look at. ---- */
 
-static Result check_handle(const Context *context) {
+Result check_handle(const Context *context) {
   if (context >= primaries && context < primaries + MAX_DEVICES) return SUCCESS;
   EACH(known, created)
     if (*known == context) return SUCCESS;
@@ -114,6 +114,7 @@ static Result check_handle(const Context *context) {
 static Result drop_reference(Context *context) {
   REQUIRE(context->references, INVALID_CONTEXT);
   if (--context->references) return SUCCESS;
+  await((Work){context, .order = AFTER_CONTEXT});
   EACH(module, context->modules) unload_module(*module);
   free(context->modules.items);
   free_context_memory(context);
@@ -228,7 +229,17 @@ API cuCtxGetDevice(int *device) {
 }
 
 API cuCtxSynchronize(void) {
-  BEGIN(SYNCHRONISES);
+  BEGIN(AWAITS_CONTEXT);
+  return SUCCESS;
+}
+
+API cuCtxEnablePeerAccess(Context *peer, unsigned flags) {
+  BEGIN(NEEDS_CONTEXT);
+  TRY(check_handle(peer));
+  REQUIRE(!flags, INVALID_VALUE);
+  REQUIRE(peer->device != current->device, INVALID_DEVICE);
+  REQUIRE(!(current->peers >> peer->device & 1), PEER_ACCESS_ALREADY_ENABLED);
+  current->peers |= 1u << peer->device;
   return SUCCESS;
 }
 

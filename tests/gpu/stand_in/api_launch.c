@@ -1,6 +1,5 @@
-/* The driver API for modules, launches, streams and events. A kernel runs inside its launch. */
+/* The driver API for modules and launches. */
 #include <link.h>
-#include <time.h>
 
 #include "api.h"
 
@@ -72,7 +71,7 @@ static Module **loaded(const Module *module) {
 }
 
 API cuModuleUnload(Module *module) {
-  BEGIN(SYNCHRONISES);
+  BEGIN(AWAITS_CONTEXT);
   Module **place = loaded(module);
   REQUIRE(place, INVALID_HANDLE);
   *place = current->modules.items[--current->modules.count];
@@ -200,9 +199,9 @@ API cuLaunchKernel(Function *kernel, unsigned grid_x, unsigned grid_y, unsigned 
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned dynamic_shared,
                    void *stream, void **parameters, void **extra) {
   static char packed[32 << 10];
-  BEGIN(NEEDS_CONTEXT, "%.*s %u,%u,%u %u,%u,%u", is_loaded(kernel) ? kernel->name.length : 1,
+  BEGIN(NEEDS_CONTEXT, "%.*s %u,%u,%u %u,%u,%u%s", is_loaded(kernel) ? kernel->name.length : 1,
         is_loaded(kernel) ? kernel->name.start : "?", grid_x, grid_y, grid_z, block_x, block_y,
-        block_z);
+        block_z, stream_in_log(stream));
   REQUIRE(is_loaded(kernel), INVALID_HANDLE);
   TRY(check_stream(stream));
   Launch launch = {
@@ -210,115 +209,7 @@ API cuLaunchKernel(Function *kernel, unsigned grid_x, unsigned grid_y, unsigned 
   TRY(check_shape(&launch));
   TRY(pack_parameters(&launch, parameters, extra));
   REQUIRE(memory_left() >= settings.launch_memory, OUT_OF_MEMORY);
-  if (!current->fault) current->fault = run_kernel(&launch);
+  launch.parameters = memcpy(zeroed(kernel->parameter_bytes), packed, kernel->parameter_bytes);
+  enqueue((Work){.stream = stream, .launch = launch, .owned = launch.parameters});
   return SUCCESS;
-}
-
-/* ---- Streams and events ---- */
-
-typedef struct {
-  bool is_event, timed, recorded;
-  double milliseconds;
-} Handle;
-
-static LIST(Handle *) handles;
-
-static Handle **find_handle(const Handle *handle, bool is_event) {
-  EACH(known, handles)
-    if (*known == handle && handle->is_event == is_event) return known;
-  return NULL;
-}
-
-static Result create_handle(Handle **handle, Handle value) {
-  REQUIRE(handle, INVALID_VALUE);
-  *handle = *APPEND(handles, zeroed(sizeof value));
-  **handle = value;
-  return SUCCESS;
-}
-
-static Result destroy_handle(Handle *handle, bool is_event) {
-  Handle **place = find_handle(handle, is_event);
-  REQUIRE(place, INVALID_HANDLE);
-  *place = handles.items[--handles.count];
-  free(handle);
-  return SUCCESS;
-}
-
-Result check_stream(const void *stream) {
-  enum { LAST_DEFAULT_STREAM = 2 };
-  return (u64)stream <= LAST_DEFAULT_STREAM || find_handle(stream, false) ? SUCCESS
-                                                                          : INVALID_HANDLE;
-}
-
-static Result check_event(const Handle *event) {
-  return find_handle(event, true) ? SUCCESS : INVALID_HANDLE;
-}
-
-API cuStreamCreate(Handle **stream, unsigned flags) {
-  BEGIN(NEEDS_CONTEXT);
-  return create_handle(stream, (Handle){0});
-}
-
-API cuStreamDestroy_v2(Handle *stream) {
-  BEGIN(NEEDS_CONTEXT);
-  return destroy_handle(stream, false);
-}
-
-API cuStreamSynchronize(Handle *stream) {
-  BEGIN(SYNCHRONISES);
-  return check_stream(stream);
-}
-
-API cuStreamQuery(Handle *stream) {
-  BEGIN(SYNCHRONISES);
-  return check_stream(stream);
-}
-
-API cuStreamWaitEvent(Handle *stream, Handle *event, unsigned flags) {
-  BEGIN(NEEDS_CONTEXT);
-  return check_stream(stream) ?: check_event(event);
-}
-
-API cuEventCreate(Handle **event, unsigned flags) {
-  enum { DISABLE_TIMING = 2 };
-  BEGIN(NEEDS_CONTEXT);
-  return create_handle(event, (Handle){.is_event = true, .timed = !(flags & DISABLE_TIMING)});
-}
-
-API cuEventDestroy_v2(Handle *event) {
-  BEGIN(NEEDS_CONTEXT);
-  return destroy_handle(event, true);
-}
-
-API cuEventRecord(Handle *event, Handle *stream) {
-  BEGIN(NEEDS_CONTEXT);
-  TRY(check_stream(stream) ?: check_event(event));
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  event->milliseconds = now.tv_sec * 1e3 + now.tv_nsec * 1e-6;
-  event->recorded = true;
-  return SUCCESS;
-}
-
-API cuEventSynchronize(Handle *event) {
-  BEGIN(SYNCHRONISES);
-  return check_event(event);
-}
-
-API cuEventQuery(Handle *event) {
-  BEGIN(SYNCHRONISES);
-  return check_event(event);
-}
-
-API cuEventElapsedTime(float *milliseconds, Handle *start, Handle *end) {
-  BEGIN(NEEDS_CONTEXT);
-  TRY(check_event(start) ?: check_event(end));
-  REQUIRE(start->timed && start->recorded && end->timed && end->recorded, INVALID_HANDLE);
-  REQUIRE(milliseconds, INVALID_VALUE);
-  *milliseconds = end->milliseconds - start->milliseconds;
-  return SUCCESS;
-}
-
-API cuEventElapsedTime_v2(float *milliseconds, Handle *start, Handle *end) {
-  return cuEventElapsedTime(milliseconds, start, end);
 }

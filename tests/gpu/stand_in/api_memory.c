@@ -38,7 +38,7 @@ API cuMemAlloc_v2(u64 *address, size_t bytes) {
 }
 
 API cuMemFree_v2(u64 address) {
-  BEGIN(SYNCHRONISES, "%lu", allocation_near(address) ? allocation_near(address)->size : 0);
+  BEGIN(AWAITS_CONTEXT, "%lu", allocation_near(address) ? allocation_near(address)->size : 0);
   for (int at = counted.count - 1; at >= 0; at--)
     if (counted.items[at] == address) return free_device_memory(at), SUCCESS;
   return address ? INVALID_VALUE : SUCCESS;
@@ -83,7 +83,7 @@ API cuMemHostGetDevicePointer_v2(u64 *address, void *host, unsigned flags) {
 }
 
 API cuMemFreeHost(void *host) {
-  BEGIN(SYNCHRONISES);
+  BEGIN(AWAITS_CONTEXT);
   Allocation *found = pinned_at(host);
   REQUIRE(found && found->host == host, INVALID_VALUE);
   release(found);
@@ -92,8 +92,12 @@ API cuMemFreeHost(void *host) {
 
 /* ---- Copies and fills ---- */
 
-static char *device_bytes(u64 address, size_t bytes) {
+static char *bytes_in(const Context *context, u64 address, size_t bytes) {
   const Allocation *found = allocation_near(address);
+  if (found && found->origin == DEVICE_MEMORY && found->owner->device != context->device) {
+    fprintf(stderr, "stand-in: %#lx is another device's memory\n", address);
+    return NULL;
+  }
   if (found && holds(found->address, found->size, address, bytes))
     return found->host + (address - found->address);
   if (found)
@@ -104,41 +108,69 @@ static char *device_bytes(u64 address, size_t bytes) {
   return NULL;
 }
 
+static char *device_bytes(u64 address, size_t bytes) { return bytes_in(current, address, bytes); }
+
 static void *host_bytes(const void *host) {
   return allocation_near((u64)host) ? NULL : (void *)host;
 }
 
-static Result copy(void *to, const void *from, size_t bytes, const void *stream) {
-  TRY(check_stream(stream));
-  REQUIRE(!bytes || (to && from), INVALID_VALUE);
-  if (bytes && !current->fault) memmove(to, from, bytes);
+static Result copy(Work work) {
+  TRY(check_stream(work.stream));
+  REQUIRE(!work.bytes || (work.to && work.from), INVALID_VALUE);
+  enqueue(work);
   return SUCCESS;
+}
+
+/* Unless the bytes are pinned, they are set aside at once. They reach the device only later. */
+static Result send(void *to, const void *from, size_t bytes, const void *stream, bool takes_now) {
+  REQUIRE(!bytes || (to && from), INVALID_VALUE);
+  void *aside = bytes && (takes_now || !pinned_at(from)) ? memcpy(zeroed(bytes), from, bytes) : NULL;
+  return copy((Work){.stream = stream, .to = to, .from = aside ?: from, .bytes = bytes, .owned = aside});
+}
+
+static Result fetch(void *to, const void *from, size_t bytes, const void *stream, bool waits) {
+  TRY(copy((Work){.stream = stream, .to = to, .from = from, .bytes = bytes}));
+  return waits || !pinned_at(to) ? await((Work){.stream = stream}) : SUCCESS;
+}
+
+static Result move(void *to, const void *from, size_t bytes, const void *stream, bool waits) {
+  return copy((Work){.stream = stream, .to = to, .from = from, .bytes = bytes});
 }
 
 static Result fill(u64 address, u32 value, size_t width, size_t count, const void *stream) {
-  TRY(check_stream(stream));
-  if (!count) return SUCCESS;
+  if (!count) return check_stream(stream);
   char *bytes = count <= SIZE_MAX / width ? device_bytes(address, width * count) : NULL;
   REQUIRE(bytes && address % width == 0, INVALID_VALUE);
-  if (current->fault) return SUCCESS;
-  if (width == 1) memset(bytes, value, count);
-  for (size_t at = 0; width > 1 && at < count; at++) memcpy(bytes + at * width, &value, width);
-  return SUCCESS;
+  char *values = zeroed(width * count);
+  for (size_t at = 0; at < count; at++) memcpy(values + at * width, &value, width);
+  return copy((Work){.stream = stream, .to = bytes, .from = values, .bytes = width * count, .owned = values});
 }
 
-#define COPIES(name, need, To, From, to_bytes, from_bytes)                                         \
+/* Only a copy of pinned memory can overlap other work, so the log tells. */
+#define COPIES(name, need, how, To, From, to_bytes, from_bytes, host)                              \
   API name##_v2(To to, From from, size_t bytes) {                                                  \
     BEGIN(need, "%zu", bytes);                                                                     \
-    return copy(to_bytes, from_bytes, bytes, NULL);                                                \
+    return how(to_bytes, from_bytes, bytes, NULL, true);                                           \
   }                                                                                                \
   API name##Async_v2(To to, From from, size_t bytes, void *stream) {                               \
-    BEGIN(NEEDS_CONTEXT, "%zu", bytes);                                                            \
-    return copy(to_bytes, from_bytes, bytes, stream);                                              \
+    BEGIN(NEEDS_CONTEXT, "%zu%s%s", bytes, pinned_at(host) ? " pinned" : "", stream_in_log(stream)); \
+    return how(to_bytes, from_bytes, bytes, stream, false);                                        \
   }
 
-COPIES(cuMemcpyHtoD, SYNCHRONISES, u64, const void *, device_bytes(to, bytes), host_bytes(from))
-COPIES(cuMemcpyDtoH, SYNCHRONISES, void *, u64, host_bytes(to), device_bytes(from, bytes))
-COPIES(cuMemcpyDtoD, NEEDS_CONTEXT, u64, u64, device_bytes(to, bytes), device_bytes(from, bytes))
+COPIES(cuMemcpyHtoD, AWAITS_DEFAULT_STREAM, send, u64, const void *, device_bytes(to, bytes),
+       host_bytes(from), from)
+COPIES(cuMemcpyDtoH, AWAITS_DEFAULT_STREAM, fetch, void *, u64, host_bytes(to),
+       device_bytes(from, bytes), to)
+COPIES(cuMemcpyDtoD, NEEDS_CONTEXT, move, u64, u64, device_bytes(to, bytes),
+       device_bytes(from, bytes), NULL)
+
+/* It takes its turn in the default streams of both contexts. */
+API cuMemcpyPeer(u64 to, Context *owner, u64 from, Context *source, size_t bytes) {
+  BEGIN(NEEDS_CONTEXT, "%zu", bytes);
+  TRY(check_handle(owner) ?: check_handle(source));
+  return copy((Work){owner, source, .to = bytes_in(owner, to, bytes),
+                     .from = bytes_in(source, from, bytes), .bytes = bytes});
+}
 
 /* One side of a CUDA_MEMCPY2D. */
 typedef struct {
@@ -162,12 +194,12 @@ static void *row_of(const Rows *rows, size_t row, size_t width) {
 }
 
 API cuMemcpy2D_v2(const Rectangle *shape) {
-  BEGIN(SYNCHRONISES, "%zu", shape ? shape->width * shape->height : 0);
+  BEGIN(AWAITS_DEFAULT_STREAM, "%zu", shape ? shape->width * shape->height : 0);
   REQUIRE(shape, INVALID_VALUE);
   const size_t width = shape->width;
   for (size_t row = 0; row < shape->height; row++) {
     REQUIRE(!row || (width <= shape->from.pitch && width <= shape->to.pitch), INVALID_VALUE);
-    TRY(copy(row_of(&shape->to, row, width), row_of(&shape->from, row, width), width, NULL));
+    TRY(fetch(row_of(&shape->to, row, width), row_of(&shape->from, row, width), width, NULL, true));
   }
   return SUCCESS;
 }
@@ -192,5 +224,5 @@ FILLS(cuMemsetD32, unsigned)
 API cuStreamWriteValue32_v2(void *stream, u64 address, unsigned value, unsigned flags) {
   BEGIN(NEEDS_CONTEXT, "%u", value);
   REQUIRE(!flags, INVALID_VALUE);
-  return current->fault ? SUCCESS : fill(address, value, sizeof value, 1, stream);
+  return fill(address, value, sizeof value, 1, stream);
 }

@@ -35,6 +35,7 @@ typedef int64_t i64;
   X(ILLEGAL_ADDRESS, 700, "an illegal memory access was encountered")                              \
   X(LAUNCH_OUT_OF_RESOURCES, 701, "too many resources requested for launch")                       \
   X(LAUNCH_TIMEOUT, 702, "the launch timed out")                                                   \
+  X(PEER_ACCESS_ALREADY_ENABLED, 704, "peer access is already enabled")                            \
   X(CONTEXT_IS_DESTROYED, 709, "context is destroyed")                                             \
   X(ILLEGAL_INSTRUCTION, 715, "an illegal instruction was encountered")                            \
   X(MISALIGNED_ADDRESS, 716, "misaligned address")                                                 \
