@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from esharp.ir.symbols import unit_declaration
 from esharp.options import Machine, Options
@@ -96,25 +97,52 @@ def image_files(images: Sequence[Image]) -> dict[str, bytes]:
     return cubins | {f"kernels.{each.arch}.ptx": each.ptx for each in images[:1]}
 
 
+class _Images(NamedTuple):
+    """What one kind of device loads. Its rows name the files as es_KIND_0 and so on."""
+
+    files: dict[str, bytes]
+    rows: list[str]
+    version: int = 0
+
+
+def _cuda_images(code: DeviceCode, options: Options) -> _Images:
+    files, rows = image_files(images_of(code, options)) if any(code.symbols) else {}, []
+    for number, name in enumerate(files):
+        _, arch, kind = name.split(".")
+        rows.append(f"{{{capability(arch)}, {int(kind == 'ptx')}, es_cuda_{number}}}")
+    major, minor = nvrtc_version()
+    return _Images(files, rows, 1000 * major + 10 * minor)
+
+
+def _opencl_images(code: DeviceCode, _: Options) -> _Images:
+    """The source, and then each kernel's needs and name."""
+    if not code.opencl_needs:
+        return _Images({}, [])
+    rows = (f'{{{" | ".join(needs) or 0}, true, "{name}"}}' for name, needs in code.opencl_needs)
+    source = opencl.with_headers(code.opencl.encode("latin-1"))
+    return _Images({"whole.cl": source}, ["{0, true, es_opencl_0}", *rows])
+
+
 def compile_device_code(
     compiler: Compiler, code: DeviceCode, options: Options, scratch: Path, *extra_flags: str
 ) -> list[str]:
     """`scratch` holds the generated files. Returns the objects that it makes there."""
-    files = image_files(images_of(code, options)) if any(code.symbols) else {}
-    lines, rows = ['#include "esharp_launch.h"', *unit_declaration(options.unit)], []
-    for number, (name, content) in enumerate(files.items()):
-        (scratch / name).write_bytes(content)
-        _, arch, kind = name.split(".")
-        lines.append(f'ES_EMBED(es_image_{number}, "{name}");')
-        rows.append(f"{{{capability(arch)}, {int(kind == 'ptx')}, es_image_{number}}}")
-    major, minor = nvrtc_version()
-    facts = f"{len(rows)}, {1000 * major + 10 * minor}, {int(options.fp == 'strict')}"
+    lines = ['#include "esharp_launch.h"', '#include "esharp_features.h"']
+    lines += unit_declaration(options.unit)
+    for kind in options.devices:
+        files, rows, version = (_cuda_images if kind == "cuda" else _opencl_images)(code, options)
+        for number, (name, content) in enumerate(files.items()):
+            (scratch / name).write_bytes(content)
+            lines.append(f'ES_EMBED(es_{kind}_{number}, "{name}");')
+        facts = f"{len(rows)}, {version}, {int(options.fp == 'strict')}"
+        lines += [
+            f"extern const struct es_kind es_{kind};",
+            f"static const es_image es_{kind}_items[] = {{{', '.join(rows)}}};",
+            f"static es_images es_{kind}_images = {{&es_{kind}, es_{kind}_items, {facts}}};",
+        ]
     lines += [
-        f"static const es_image es_items[] = {{{', '.join(rows)}}};",
-        "extern const struct es_kind es_cuda;",
-        f"static es_images es_all = {{&es_cuda, es_items, {facts}}};",
         "__attribute__((constructor)) static void es_start_images(void) {",
-        "  es_join_device(&ES_UNIT, &es_all);",
+        *(f"  es_join_device(&ES_UNIT, &es_{kind}_images);" for kind in options.devices),
         "}",
     ]
     (scratch / "images.c").write_text("\n".join([*lines, ""]))

@@ -13,7 +13,7 @@ from esharp.records import frozen
 from esharp.toolchain.runtime import device_headers
 
 PRELUDE = "esharp_kernels.clh"
-_INCLUDE = re.compile(rb'^#include "(\w+\.\w+)"$', re.MULTILINE)
+_INCLUDE = re.compile(rb'^#include "(esharp_\w+\.\w+)"$', re.MULTILINE)
 # From CL/cl.h.
 _TYPE, _NAME, _MEMORY, _FLOATS, _DOUBLES, _SVM = 0x1000, 0x102B, 0x101F, 0x101B, 0x1032, 0x1053
 _CPU, _GPU, _ACCELERATOR = 2, 4, 8

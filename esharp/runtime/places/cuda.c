@@ -243,10 +243,9 @@ static void announce(es_device *device, void *stream, int site) {
 }
 
 static es_outcome launch(es_device *device, int queue, const es_call *call) {
-  es_context context = {call->along, call->across, (void *)address_of(call->partials),
-                        (char *)address_of(call->scratch), call->scratch_bytes,
-                        (es_mapping *)address_of(call->mappings), call->mapping_count,
-                        call->first_shift};
+  es_context context = {call->along, call->across, address_of(call->partials),
+                        address_of(call->scratch), call->scratch_bytes, address_of(call->mappings),
+                        call->mapping_count, call->first_shift};
   const int given = call->argument_count;
   uint64_t addresses[given + 1];
   void *parameters[given + 2];

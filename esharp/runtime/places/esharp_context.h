@@ -23,10 +23,10 @@ typedef struct {
 
 typedef struct {
   es_side along, across;
-  void *partials;        /* one for each block, if the kernel reduces */
-  char *scratch;         /* for the arrays of an element's own that are too large for a stack */
+  uint64_t partials;     /* the address of one for each block, if the kernel reduces */
+  uint64_t scratch;      /* and of the arrays of an element's own that are too large for a stack */
   int64_t scratch_bytes; /* for each element that is being worked on */
-  const es_mapping *mappings; /* in order, for what components point at */
+  uint64_t mappings;     /* of a table of them, in order, for what components point at */
   int64_t mapping_count;
   uint64_t first_shift;
 } es_context;

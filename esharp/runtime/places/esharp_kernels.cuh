@@ -43,18 +43,7 @@ typedef unsigned long uint64_t;
 
 /* ---- The grid. All is in 64 bits, since an array may have more than 2^31 elements ---- */
 
-/* A thread takes the positions first, first + step, ... below `end`. Those that it shares them with
-   start at `origin`: the whole grid, or in a kernel that reduces, its block. */
-struct es_turns {
-  int64_t origin, first, end, step;
-};
-
-ES_FUNCTION es_turns es_turns_of(es_side side, bool reduces, int64_t block, int64_t blocks,
-                                 unsigned thread, unsigned threads) {
-  if (!reduces) return {side.first, side.first + block * threads + thread, side.end, blocks * threads};
-  const int64_t origin = side.first + block * side.span;
-  return {origin, origin + thread, side.end - origin < side.span ? side.end : origin + side.span, threads};
-}
+#include "esharp_turns.h"
 
 ES_FUNCTION es_turns es_turns_along(const es_context &es, bool reduces, bool is_wide) {
   return es_turns_of(es.along, reduces, blockIdx.x, gridDim.x, is_wide ? 0 : threadIdx.x,
@@ -149,13 +138,14 @@ ES_FUNCTION void es_check(int *strayed, int64_t position, int64_t extent) {
 /* Descriptors keep the host's addresses, so that a structure can go back as it is. */
 ES_FUNCTION int64_t es_device_address(const es_context &es, uint64_t host) {
   if (es.mapping_count <= 1) return host + es.first_shift;
+  const es_mapping *const mappings = (const es_mapping *)es.mappings;
   int64_t low = 0;
   for (int64_t high = es.mapping_count; high - low > 1;) {
     const int64_t middle = (low + high) / 2;
-    if (es.mappings[middle].first <= host) low = middle;
+    if (mappings[middle].first <= host) low = middle;
     else high = middle;
   }
-  return host + es.mappings[low].shift;
+  return host + mappings[low].shift;
 }
 
 /* ---- Arithmetic ---- */
