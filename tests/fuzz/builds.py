@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import astuple, dataclass, field
-from itertools import accumulate, zip_longest
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,7 +20,8 @@ from unittest.mock import patch
 
 from fuzz.files import in_some_order, write_files
 from fuzz.program import Program, batch_source
-from gpu_support import archs, gpu_environment
+from fuzz.ways import ALONE, ON_CUDA, ON_OPENCL, ON_TWO_STAND_INS, Way, on_team, on_teams
+from gpu_support import archs
 
 from esharp import compile_objects, compile_program
 from esharp.build.project import open_project
@@ -55,12 +56,13 @@ _CHECKS = (
 class Build:
     name: str
     builder: Builder
-    thread_counts: tuple[int, ...] = (1,)
+    ways: tuple[Way, ...] = (ALONE,)
     takes: Callable[[Program], bool] = lambda _: True
     matches_reference: bool = True  # if not, it need only match itself
-    parallel_tier: str | None = None  # the tier that some site must have run on
-    environment: Callable[[], Mapping[str, str]] = dict
-    choices: tuple[str, ...] = ()  # the ESHARP_CHOICE of the run with each thread count
+
+    @property
+    def tiers(self) -> set[str]:
+        return {each.tier for each in self.ways if each.tier}
 
 
 @dataclass(frozen=True)
@@ -138,57 +140,57 @@ CHECKED = Build("checked", _gfortran(_CHECKS), takes=lambda program: program.is_
 BUILDS = {
     build.name: build
     for build in (
-        Build("simd", _esharp(target="cpu", fp="strict"), (1, 3), parallel_tier="simd"),
+        Build("simd", _esharp(target="cpu", fp="strict"), on_teams("simd", 1, 3)),
         Build(
             "threads",
             _esharp(target="cpu", fp="strict", best_tier="threads"),
-            (1, 3),
-            parallel_tier="threads",
+            on_teams("threads", 1, 3),
         ),
         Build("serial", _esharp(target="serial", fp="strict")),
         Build(
             "fast",
             _esharp(target="cpu", fp="fast"),
-            (1, 3),
+            on_teams("simd", 1, 3),
             takes=lambda program: program.exact,
-            parallel_tier="simd",
         ),
         Build(
             "repeatable",
             _esharp(target="cpu", fp="fast"),
-            (1, 2, 3),
+            on_teams("simd", 1, 2, 3),
             takes=lambda program: not program.exact,
             matches_reference=False,
-            parallel_tier="simd",
         ),
         Build(
             "choices",
             _esharp(target="cpu", fp="fast", always_chooses=True),
-            (1, 2, 4),
+            (on_team("simd", 1, "team"), on_team("simd", 2, "written"), on_team("simd", 4, "flip")),
             matches_reference=False,
-            parallel_tier="simd",
-            choices=("team", "written", "flip"),
         ),
         Build(
             "apart",
             _file_by_file(target="cpu", fp="strict"),
-            (1, 3),
+            on_teams("simd", 1, 3),
             # The types of any other would hold back the sites above them in their file.
             takes=lambda program: program.is_cut or not program.is_modern,
-            parallel_tier="simd",
         ),
-        Build(
-            "cuda",
-            _esharp(target="cuda", gpu_archs=archs(), fp="strict"),
-            parallel_tier="cuda",
-            environment=gpu_environment,
-        ),
+        Build("cuda", _esharp(target="cuda", gpu_archs=archs(), fp="strict"), (ON_CUDA,)),
         Build(
             "cuda-fast",
             _esharp(target="cuda", gpu_archs=archs(), fp="fast"),
+            (ON_CUDA,),
             takes=lambda program: program.exact,
-            parallel_tier="cuda",
-            environment=gpu_environment,
+        ),
+        Build("opencl", _esharp(target="opencl", fp="strict"), ON_OPENCL),
+        Build(
+            "opencl-repeatable",
+            _esharp(target="opencl", fp="fast"),
+            ON_OPENCL,
+            matches_reference=False,
+        ),
+        Build(
+            "places",
+            _esharp(target="cuda,opencl", gpu_archs=archs(), fp="strict"),
+            (*ON_OPENCL, ON_TWO_STAND_INS),
         ),
         CHECKED,
     )
@@ -198,7 +200,7 @@ BUILDS = {
 def outcomes(
     build: Build, programs: Sequence[Program], counts: SiteCounts | None = None
 ) -> list[tuple[Outcome, ...]]:
-    """For each program, its outcome with each thread count.
+    """For each program, its outcome in each of the build's ways.
 
     A batch that does not build is split until the programs at fault are alone.
     """
@@ -216,25 +218,19 @@ def outcomes(
             cause = f"{type(error).__name__} in {Path(place.filename).stem}.{place.name}"
             refusal = Outcome("", "traceback", cause, traceback.format_exc())
         else:
-            runs = [
-                _run(executable, len(programs), n, {**build.environment(), "ESHARP_CHOICE": choice})
-                for n, choice in zip_longest(build.thread_counts, build.choices, fillvalue="")
-            ]
-            if counts is not None:
-                # A crash loses the profile of the cases up to it.
-                first = max((n + 1 for n, each in enumerate(runs[-1]) if each.fault), default=0)
-                lines = source.read_text().split("\n")
-                _count(
-                    counts,
-                    sites,
-                    _profile_entries(executable, build.thread_counts[-1]),
-                    lines,
-                    first,
-                )
+            runs = []
+            for number, way in enumerate(build.ways, 1):
+                runs.append(_run(executable, len(programs), way))
+                entries = _take_profiles(executable)
+                is_last_of_tier = all(each.tier != way.tier for each in build.ways[number:])
+                if counts is not None and is_last_of_tier:
+                    # A crash loses the profile of the cases up to it.
+                    first = max((n + 1 for n, x in enumerate(runs[-1]) if x.fault), default=0)
+                    _count(counts, sites, entries, source.read_text().split("\n"), first, way.tier)
             return list(zip(*runs, strict=True))
         suspect = _case_named(refusal.details, source.read_text())
     if len(programs) == 1:
-        return [(refusal,) * len(build.thread_counts)]
+        return [(refusal,) * len(build.ways)]
     if suspect is not None:
         alone = outcomes(build, programs[suspect : suspect + 1], counts)
         others = outcomes(build, [*programs[:suspect], *programs[suspect + 1 :]], counts)
@@ -285,10 +281,13 @@ def _case_named(messages: str, source: str) -> int | None:
     return None
 
 
-def _profile_entries(executable: Path, threads: int) -> list[dict[str, Any]]:
+def _take_profiles(executable: Path) -> list[dict[str, Any]]:
     """There is a profile for each time that the batch was started."""
-    profiles = executable.parent.glob(f"profile-{threads}-*.json")
-    return [entry for each in profiles for entry in json.loads(each.read_text())["sites"]]
+    entries = []
+    for each in executable.parent.glob("profile-*.json"):
+        entries += json.loads(each.read_text())["sites"]
+        each.unlink()
+    return entries
 
 
 def _count(
@@ -297,15 +296,16 @@ def _count(
     entries: Sequence[Mapping[str, Any]],
     lines: Sequence[str],
     first: int,
+    tier: str | None,
 ) -> None:
-    counts.planned.update("cuda" if site.cuda else site.cpu for site in sites)
+    counts.planned.update(tier if tier and _is_promised(x, tier) else x.cpu for x in sites)
     counts.reasons.update(reason.code for site in sites for reason in site.reasons)
     counts.ran.update(each["ran_on"] for each in entries)
-    parallel = {each["line"] for each in entries if each["ran_on"] in ("simd", "threads", "cuda")}
+    parallel = {each["line"] for each in entries if each["ran_on"] != "serial"}
     statements = (each for case, each in _statement_lines(lines) if case >= first)
     counts.statements.update(not parallel.isdisjoint(each) for each in statements)
     counts.nests += _independent_nests(lines, parallel, first)
-    strays = _strays(sites, {(each["line"], each["ran_on"]) for each in entries}, lines)
+    strays = _strays(sites, {(each["line"], each["ran_on"]) for each in entries}, lines, tier)
     counts.off_the_gpu += (lines[number - 1].strip() for number in sorted(strays))
 
 
@@ -318,11 +318,17 @@ def _independent_nests(lines: Sequence[str], parallel: set[int], first: int) -> 
             yield NestRun(seed, tuple(found[1].split(", ")), number + 1 in parallel)
 
 
+def _is_promised(site: SiteReport, device: str | None) -> bool:
+    return (site.cuda and device == "cuda") or (site.opencl and device == "opencl")
+
+
 def _strays(
-    sites: Sequence[SiteReport], ran: set[tuple[int, str]], lines: Sequence[str]
+    sites: Sequence[SiteReport], ran: set[tuple[int, str]], lines: Sequence[str], device: str | None
 ) -> set[int]:
     """The lines that were promised to the GPU, and had no cause to run elsewhere."""
-    promised = {site.line for site in sites} - {site.line for site in sites if not site.cuda}
+    promised = {site.line for site in sites} - {
+        x.line for x in sites if not _is_promised(x, device)
+    }
     # A test before an inlined operator's loop may choose the user's own statement.
     excused = {(x.line, "serial") for x in sites if any(y.code == "inlined" for y in x.reasons)}
     excused |= {(x.line, "serial") for x in sites if x.kind == "do"}  # and so may a DO loop's
@@ -334,7 +340,7 @@ def _strays(
     with_threads = {cases[line] for line, tier in ran if tier == "threads"}
     in_procedures = promised.difference(*(each for _, each in _statement_lines(lines)))
     excused |= {(line, "simd") for line in in_procedures if cases[line] in with_threads}
-    return promised & {line for line, tier in ran - excused if tier != "cuda"}
+    return promised & {line for line, tier in ran - excused if tier != device}
 
 
 def _statement_lines(lines: Sequence[str]) -> Iterator[tuple[int, range]]:
@@ -347,20 +353,20 @@ def _statement_lines(lines: Sequence[str]) -> Iterator[tuple[int, range]]:
             first = number if found[1] else 0
 
 
-def _run(executable: Path, cases: int, threads: int, settings: Mapping[str, str]) -> list[Outcome]:
+def _run(executable: Path, cases: int, way: Way) -> list[Outcome]:
     """Starts again after each case that crashes, or that says that it stops."""
     environment = {
         "ASAN_OPTIONS": "detect_leaks=0",  # gfortran's own temporaries leak
         **os.environ,
-        **settings,
-        "ESHARP_NUM_THREADS": str(threads),
+        "ESHARP_NUM_THREADS": "1",
+        **way.environment(),
         "OMP_WAIT_POLICY": "passive",  # there may be more threads than cores
         "GFORTRAN_UNBUFFERED_PRECONNECTED": "y",
         "GFORTRAN_ERROR_BACKTRACE": "n",
     }
     found: list[Outcome] = []
     while len(found) < cases:
-        environment["ESHARP_PROFILE"] = f"{executable.parent}/profile-{threads}-{len(found)}.json"
+        environment["ESHARP_PROFILE"] = f"{executable.parent}/profile-{len(found)}.json"
         output, fault, cause, errors = _execute([executable, str(len(found))], environment)
         printed = re.split(r"^case \d+\n", output, flags=re.MULTILINE)[1:] or [""]
         found += map(Outcome, printed[:-1])

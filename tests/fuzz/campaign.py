@@ -28,6 +28,7 @@ from fuzz.failures import Failure, compare
 from fuzz.generator import generate
 from fuzz.program import batch_source
 from fuzz.shrinker import shrink
+from fuzz.ways import ALONE
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Campaign:
         references = []
         for program, run in zip(programs, reference_outcomes(programs), strict=True):
             if run.fault:
-                self._set_aside(Failure(program, REFERENCE, 1, Outcome(), run))
+                self._set_aside(Failure(program, REFERENCE, ALONE, Outcome(), run))
             else:
                 references.append((program, run))
         found = []
@@ -74,9 +75,8 @@ class Campaign:
         return [
             build.name
             for build in self.builds
-            if build.parallel_tier
-            and self.checked[build.name]
-            and not self.sites[build.name].ran[build.parallel_tier]
+            if self.checked[build.name]
+            and not all(self.sites[build.name].ran[each] for each in build.tiers)
         ]
 
     @property
@@ -92,12 +92,12 @@ class Campaign:
             sites = self.sites[build.name]
             tallies = {"sites": sites.planned, "ran on": sites.ran, "reasons": sites.reasons}
             lines += [f"  {title}: {_listed(tally)}" for title, tally in tallies.items() if tally]
-            if build.parallel_tier and (total := sites.statements.total()):
+            if build.tiers and (total := sites.statements.total()):
                 share = (
                     f"{sites.statements[True]} of {total} ({sites.statements[True] / total:.0%})"
                 )
                 lines.append(f"  statements that ran in parallel: {share}")
-            lines += _shares_of_nests(sites.nests) if build.parallel_tier else []
+            lines += _shares_of_nests(sites.nests) if build.tiers else []
             lines += [
                 f"  promised to the GPU, but ran elsewhere: {each}" for each in sites.off_the_gpu
             ]

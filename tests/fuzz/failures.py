@@ -10,13 +10,14 @@ from pathlib import Path
 
 from fuzz.builds import Build, Outcome, SiteCounts, outcomes
 from fuzz.program import Program, batch_source
+from fuzz.ways import Way
 
 
 @dataclass(frozen=True)
 class Failure:
     program: Program
     build: Build
-    threads: int
+    way: Way
     expected: Outcome
     actual: Outcome
 
@@ -24,8 +25,7 @@ class Failure:
     def kind(self) -> str:
         """The same for failures that are likely to have the same cause."""
         if self.actual.fault is None:
-            first_run = self.threads == self.build.thread_counts[0]
-            return "wrong-output" if first_run else "differs-by-threads"
+            return "wrong-output" if self.way is self.build.ways[0] else "differs-by-run"
         cause = re.sub(r"^.*?error: |'[^']*'|\d+", "", self.actual.cause, flags=re.IGNORECASE)
         return "-".join([self.actual.fault, *re.findall(r"\w+", cause)])[:70]
 
@@ -40,7 +40,7 @@ class Failure:
         """Writes a program that stands alone, beside its two outputs and any messages."""
         source = folder / self.kind / f"{self.build.name}_{self.program.seed}.f90"
         source.parent.mkdir(parents=True, exist_ok=True)
-        heading = f"! {self.build.name}, {self.threads} thread(s): {self.kind}"
+        heading = f"! {self.build.name}, {self.way.name}: {self.kind}"
         if self.actual.fault in (None, "crash", "timeout"):
             heading += f" at {self.first_difference}"
         source.write_text(f"{heading}\n{batch_source([self.program])}")
@@ -61,8 +61,8 @@ def compare(
     failures = []
     for (program, reference), runs in zip(references, results, strict=True):
         expected = reference if build.matches_reference else runs[0]
-        for threads, actual in zip(build.thread_counts, runs, strict=True):
+        for way, actual in zip(build.ways, runs, strict=True):
             if actual.fault or actual.output != expected.output:
-                failures.append(Failure(program, build, threads, expected, actual))
+                failures.append(Failure(program, build, way, expected, actual))
                 break
     return failures

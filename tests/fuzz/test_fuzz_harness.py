@@ -12,6 +12,7 @@ from fuzz.builds import CHECKED, REFERENCE, Build
 from fuzz.campaign import Campaign
 from fuzz.generator import generate
 from fuzz.program import batch_source
+from fuzz.ways import on_teams
 
 
 def planted(change: Callable[[str], str]) -> Build:
@@ -92,6 +93,6 @@ def test_each_fault_is_laid_to_its_own_program(tmp_path: Path) -> None:
 
 
 def test_a_build_in_which_nothing_runs_in_parallel_fails(tmp_path: Path) -> None:
-    campaign = Campaign([replace(REFERENCE, parallel_tier="simd")], tmp_path)
+    campaign = Campaign([replace(REFERENCE, ways=on_teams("simd", 1))], tmp_path)
     campaign.check(range(1))
     assert campaign.idle_builds() == ["reference"]

@@ -11,6 +11,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,11 +54,13 @@ def build_for_gpu(source: Source, folder: Path, **options: Any) -> Built:
     return build(source, folder, **{"target": "cuda", "gpu_archs": archs(), **options})
 
 
-def run_with(built: Built, variables: dict[str, str], *, profiles: bool = True) -> GpuRun:
+def run_with(
+    built: Built, variables: dict[str, str], *, profiles: bool = True, prefix: Sequence[str] = ()
+) -> GpuRun:
     profile = built.executable.with_name("profile.json")
     profile.unlink(missing_ok=True)
     done = subprocess.run(
-        [built.executable],
+        [*prefix, built.executable],
         cwd=profile.parent,
         env={**os.environ, **variables, "ESHARP_PROFILE": str(profile) if profiles else ""},
         stdin=subprocess.DEVNULL,
@@ -77,13 +80,15 @@ def on_gpu(built: Built, device: str = "cuda", **settings: Any) -> GpuRun:
     return run
 
 
-def assert_promises_kept(run: GpuRun) -> None:
+def assert_promises_kept(run: GpuRun, device: str = "cuda") -> None:
     """Each site that ran, and that `explain` gives to the GPU, ran there."""
     sites = {site.line: site for site in reversed(run.built.sites)}
-    promised = {line: entry["ran_on"] for line, entry in run.profile.items() if sites[line].cuda}
+    promised = {
+        line: entry["ran_on"] for line, entry in run.profile.items() if getattr(sites[line], device)
+    }
     # A DO loop runs as written if a test before it fails.
     promised = {x: on for x, on in promised.items() if (sites[x].kind, on) != ("do", "serial")}
-    assert promised and set(promised.values()) == {"cuda"}, promised
+    assert promised and set(promised.values()) == {device}, promised
 
 
 def agree_on_gpu(

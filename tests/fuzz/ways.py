@@ -1,0 +1,36 @@
+"""The ways to run what a build has made: on threads, and on devices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from gpu_support import gpu_environment
+from opencl_support import QUICK_TO_BUILD, opencl_environment
+
+
+@dataclass(frozen=True)
+class Way:
+    name: str
+    tier: str | None = None  # that some site must have run on
+    environment: Callable[[], Mapping[str, str]] = dict
+
+
+def on_team(tier: str, threads: int, choice: str = "") -> Way:
+    variables = {"ESHARP_NUM_THREADS": str(threads), "ESHARP_CHOICE": choice}
+    return Way(f"{threads} thread(s) {choice}".strip(), tier, lambda: variables)
+
+
+def on_teams(tier: str, *counts: int) -> tuple[Way, ...]:
+    return tuple(on_team(tier, each) for each in counts)
+
+
+ALONE = Way("1 thread")
+ON_CUDA = Way("1 GPU", "cuda", gpu_environment)
+ON_TWO_STAND_INS = Way(
+    "2 stand-in GPUs", "cuda", lambda: gpu_environment(devices=2) | {"ESHARP_DEVICES": "all"}
+)
+ON_OPENCL = (
+    Way("1 OpenCL device", "opencl", lambda: opencl_environment(1) | QUICK_TO_BUILD),
+    Way("2 OpenCL devices", "opencl", lambda: opencl_environment(2) | QUICK_TO_BUILD),
+)
