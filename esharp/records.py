@@ -12,9 +12,11 @@ from dataclasses import MISSING, Field, dataclass, field, fields
 from functools import cache
 from operator import attrgetter
 from types import CodeType, FunctionType
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, Generic, TypeVar, dataclass_transform
 
 Record = TypeVar("Record", bound=type)
+Subject = TypeVar("Subject")
+Answer = TypeVar("Answer")
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
@@ -54,6 +56,32 @@ def mutable_unique(kind: Record) -> Record:
     members = sorted(fields(kind), key=attrgetter("kw_only"))
     kind.__init__ = _initialiser(kind.__name__, members)  # type: ignore[misc]
     return kind
+
+
+class Remembering:
+    """A record that can keep what is worked out about it."""
+
+
+class kept(Generic[Subject, Answer]):
+    """As `cached_property`, but without its lock, which takes longer than most of our answers."""
+
+    def __init__(self, question: Callable[[Subject], Answer], name: str = "") -> None:
+        self._question, self._name = question, name or question.__name__
+
+    def __get__(self, subject: Subject, _: object = None) -> Answer:
+        answer = self._question(subject)
+        setattr(subject, self._name, answer)
+        return answer
+
+
+def remembered(question: Callable[[Subject], Answer]) -> Callable[[Subject], Answer]:
+    """Passes ask the same of an expression or a step again and again, so it keeps the answer.
+
+    That becomes an attribute, so to ask again runs no Python at all.
+    """
+    name = f"{question.__module__}.{question.__name__}".replace(".", "_")
+    setattr(Remembering, name, kept(question, name))
+    return attrgetter(name)
 
 
 def _initialiser(owner: str, members: list[Field[Any]]) -> FunctionType:

@@ -80,7 +80,7 @@ def _any(_: Hashable) -> bool:
 
 
 def _divisor(row: Linear) -> int:
-    return math.gcd(*(coefficient for x, coefficient in row.items() if x is not None))
+    return math.gcd(*[coefficient for x, coefficient in row.items() if x is not None])
 
 
 def _without_equations(
@@ -126,7 +126,7 @@ def _eliminated(
             return
         if divisor > 1:
             row = {x: c // divisor for x, c in row.items() if c // divisor}
-        key = frozenset(each for each in row.items() if each[0] is not None)
+        key = frozenset([each for each in row.items() if each[0] is not None])
         if key not in rows or row.get(None, 0) < rows[key].get(None, 0):
             rows[key] = row
             for x in row:

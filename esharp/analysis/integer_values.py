@@ -18,11 +18,11 @@ from functools import cached_property
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Category, Symbol
-from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary, remembered
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import Index, Operand, index
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import children, has_at_most, symbols_in, with_children
-from esharp.records import frozen_unique
+from esharp.records import frozen_unique, remembered
 
 Values = Mapping[Symbol, Index]  # of the scalars that the loop defines
 

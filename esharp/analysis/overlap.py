@@ -10,15 +10,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import cast
 
 from esharp.analysis.effects import CallGraph
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Shape, Symbol
 from esharp.ir.expressions import Call, Designator, Expr, Intrinsic
-from esharp.ir.loops import Let, Step
+from esharp.ir.loops import Declare, Let, Step
 from esharp.ir.queries import is_inquiry, is_simple_type
 from esharp.ir.walk import all_steps, children, own_expressions, targets_of
-from esharp.records import frozen
+from esharp.records import frozen, remembered
+
+_MAY_SHARE = Attribute.POINTER | Attribute.TARGET | Attribute.ALIAS | Attribute.COMMON
 
 
 @frozen
@@ -33,22 +36,41 @@ def accesses(steps: Iterable[Step], graph: CallGraph) -> list[Access]:
     return list(dict.fromkeys(x for step in all_steps(steps) for x in own_accesses(step, graph)))
 
 
-def own_accesses(step: Step, graph: CallGraph) -> Iterator[Access]:
+def own_accesses(step: Step, graph: CallGraph) -> Iterable[Access]:
     """Those of a step, but not of its bodies."""
-    written = targets_of(step)
+    # The bounds of a declared array belong to its symbol, which may yet change.
+    found = _evident(step) if isinstance(step, Declare) else _kept_evident(step)
+    if Call not in map(type, found):
+        return cast("list[Access]", found)
+    return [
+        access
+        for each in found
+        if isinstance(each, Access) or graph.may_be_in_a_loop(each.procedure)
+        for access in ([each] if isinstance(each, Access) else hidden_accesses(each, graph))
+    ]
+
+
+def _evident(step: Step) -> list[Access | Call]:
+    """Its accesses, with each call in the place of those that it hides."""
+    found: list[Access | Call] = []
+    written = set(map(id, targets_of(step)))
     pending = list(own_expressions(step))
     while pending:
         expr = pending.pop()
         inner = children(expr)
         if isinstance(expr, Designator):
-            yield Access(expr, any(expr is target for target in written))
-        elif isinstance(expr, Call) and graph.may_be_in_a_loop(expr.procedure):
-            yield from hidden_accesses(expr, graph)
+            found.append(Access(expr, id(expr) in written))
+        elif isinstance(expr, Call):
+            found.append(expr)
         elif isinstance(expr, Intrinsic) and (is_inquiry(expr) or expr.name == "address"):
             if isinstance(subject := inner[0], Designator):
-                yield Access(subject, reads_bounds_only=True)
+                found.append(Access(subject, reads_bounds_only=True))
                 inner[:1] = children(subject)
         pending += inner
+    return found
+
+
+_kept_evident = remembered(_evident)
 
 
 def hidden_accesses(call: Call, graph: CallGraph) -> list[Access]:
@@ -69,10 +91,16 @@ def _may_be_pointed_at(place: Designator) -> bool:
     return through_pointer(place) or place.root.has(Attribute.TARGET | Attribute.ALIAS)
 
 
+def _has_one_name(place: Designator) -> bool:
+    return len(place.parts) == 1 and not place.root.has(_MAY_SHARE)
+
+
 def may_alias(first: Designator, second: Designator | None) -> bool:
     """Whether two designators may reach the same storage by different routes."""
     if second is None:
         return _may_be_pointed_at(first)
+    if _has_one_name(first) and _has_one_name(second):
+        return False
     pair = (first, second)
     roots = (first.root, second.root)
     if any(root.has(Attribute.PARAMETER) for root in roots):

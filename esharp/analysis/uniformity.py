@@ -40,6 +40,7 @@ from esharp.ir.walk import (
     all_steps,
     bodies,
     children,
+    names_any,
     own_expressions,
     symbols_in,
 )
@@ -66,7 +67,7 @@ class Uniformity:
             self._walk(body, ())
 
     def varies(self, *roots: Expr) -> bool:
-        return bool(self.varying) and not self.varying.isdisjoint(symbols_in(*roots))
+        return bool(self.varying) and names_any(self.varying, *roots)
 
     def moves(self, part: Part) -> bool:
         return self.varies(*subscripts_of(part))

@@ -30,6 +30,8 @@ class Category(Enum):
     DERIVED = "type"
     UNKNOWN = "unknown"
 
+    __hash__ = object.__hash__  # that of Enum runs Python
+
 
 @frozen
 class Type:

@@ -5,18 +5,17 @@ Operands keep their own types: a conversion that Fortran implies is not a node.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import field
-from functools import wraps
 from typing import TypeVar, dataclass_transform
 
 from esharp.ir.entities import Entity, Procedure, Scope, Symbol, Type
 from esharp.ir.source import Location
-from esharp.records import frozen
+from esharp.records import Remembering, frozen, kept
 
 
 @frozen
-class Expr:
+class Expr(Remembering):
     type: Type = field(hash=False)  # it seldom tells two apart, and is slow to hash
     rank: int
     # Start and end in the text of its statement, if the user wrote it.
@@ -24,34 +23,13 @@ class Expr:
 
 
 Node = TypeVar("Node", bound=Expr)
-Subject = TypeVar("Subject")
-Answer = TypeVar("Answer")
-
-
-def remembered(question: Callable[[Subject], Answer]) -> Callable[[Subject], Answer]:
-    """Passes ask the same of an expression or a step again and again, so it keeps the answer."""
-    key = question.__name__
-
-    @wraps(question)
-    def ask(subject: Subject) -> Answer:
-        known: dict[str, Answer] = subject.__dict__
-        if key not in known:
-            known[key] = question(subject)
-        return known[key]
-
-    return ask
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def _node(kind: type[Node]) -> type[Node]:
     """A frozen dataclass that keeps its hash, which would take a walk over all its operands."""
-    walk = frozen(kind).__hash__
-
-    def kept_hash(self: Node) -> int:
-        known: dict[str, int] = self.__dict__
-        return known.get("_hash") or known.setdefault("_hash", walk(self))
-
-    kind.__hash__ = kept_hash  # type: ignore[assignment,method-assign]
+    kind._hash = kept(frozen(kind).__hash__, "_hash")  # type: ignore[attr-defined]
+    kind.__hash__ = lambda self: self._hash  # type: ignore[assignment,method-assign,attr-defined,misc]
     return kind
 
 
@@ -95,7 +73,7 @@ class Designator(Expr):
     parts: tuple[Part, ...]
     substring: Triplet | None = None
 
-    @property
+    @kept
     def root(self) -> Symbol:
         return self.parts[0].symbol
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, INTEGER, Attribute, Category, Shape, Type
-from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary, remembered
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, Unary
 from esharp.ir.walk import children
+from esharp.records import kept, remembered
 
 Factors = tuple[Expr, ...]
 Term = tuple[int, Factors]
+_ONE: list[Term] = [(1, ())]
 _MOST_TERMS = 64  # a larger product is not multiplied out
 
 
@@ -39,16 +41,19 @@ class Index:
         self._merged: dict[object, Term] = merged
 
     def __add__(self, other: Operand) -> Index:
-        return Index(index(other).terms, plus=self)
+        added = index(other)
+        if not self.terms or not added.terms:
+            return self if self.terms else added
+        return Index(added.terms, plus=self)
 
     def __sub__(self, other: Operand) -> Index:
         return Index([(-multiple, factors) for multiple, factors in index(other).terms], plus=self)
 
     def __mul__(self, other: Operand) -> Index:
-        if isinstance(other, int):
-            return Index([(multiple * other, factors) for multiple, factors in self.terms])
-        right = index(other).terms
-        return Index([(m * n, a + b) for m, a in self.terms for n, b in right])
+        right = index(other)
+        if right.terms == _ONE or self.terms == _ONE:
+            return self if right.terms == _ONE else right
+        return Index([(m * n, a + b) for m, a in self.terms for n, b in right.terms])
 
     @property
     def constant(self) -> int | None:
@@ -56,7 +61,7 @@ class Index:
             return 0
         return self.terms[0][0] if len(self.terms) == 1 and not self.terms[0][1] else None
 
-    @cached_property
+    @kept
     def key(self) -> object:
         """Equal for two that are the same polynomial."""
         return frozenset((key, term[0]) for key, term in self._merged.items())
@@ -106,9 +111,7 @@ def index(value: Operand) -> Index:
     """Takes the arithmetic not to overflow, as it cannot in a valid subscript."""
     if isinstance(value, Index):
         return value
-    if isinstance(value, int):
-        return _of_number(value)
-    return _polynomial(value)
+    return _of_number(value) if isinstance(value, int) else _polynomial(value)
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -180,6 +183,8 @@ def is_never_zero(divisor: Expr) -> bool:
 
 
 def at_least_zero(value: Operand) -> Expr:
+    if isinstance(value, int):
+        return make.integer(max(value, 0))
     expr = index(value).expr()
     if isinstance(expr, Literal):
         return make.integer(max(int(expr.value), 0))
@@ -245,4 +250,5 @@ def extent(whole: Designator, axis: int) -> Expr:
 
 
 def _inquiry(name: str, whole: Designator, axis: int) -> Expr:
-    return make.intrinsic(name, INDEX, replace(whole, span=None), make.integer(axis + 1, INTEGER))
+    array = replace(whole, span=None) if whole.span else whole
+    return make.intrinsic(name, INDEX, array, make.integer(axis + 1, INTEGER))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
@@ -107,8 +108,9 @@ def distances(parts: Sequence[Part]) -> list[Index]:
 
 def contiguous_strides(parts: Sequence[Part]) -> list[Index]:
     """In elements, of the array that the last part names."""
-    whole, axes = make.whole(parts), range(parts[-1].symbol.rank)
-    return [product(extent(whole, each) for each in range(axis)) for axis in axes]
+    whole, rank = make.whole(parts), parts[-1].symbol.rank
+    extents = (extent(whole, axis) for axis in range(rank - 1))
+    return list(accumulate(extents, Index.__mul__, initial=index(1)))[:rank]
 
 
 def elements_before(parts: Sequence[Part]) -> Index:

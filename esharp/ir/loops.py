@@ -34,11 +34,11 @@ from enum import Enum
 from esharp.ir.entities import Symbol
 from esharp.ir.expressions import Call, Designator, Expr
 from esharp.ir.source import Location, SourceStatement
-from esharp.records import frozen_unique, mutable_unique
+from esharp.records import Remembering, frozen_unique, mutable_unique
 
 
 @frozen_unique
-class Step:
+class Step(Remembering):
     # The user's statement that it comes from, for messages alone. `replace` keeps it.
     origin: Location | None = field(default=None, repr=False, kw_only=True)
 

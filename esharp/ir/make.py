@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from esharp.ir.entities import (
     INDEX,
@@ -41,6 +42,7 @@ _FOLD_OPERATORS = {
 }
 
 
+@lru_cache(maxsize=4096, typed=True)  # one object keeps all that is known of the number
 def integer(value: int, of: Type = INDEX) -> Literal:
     return Literal(of, 0, value)
 

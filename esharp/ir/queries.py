@@ -18,10 +18,10 @@ from esharp.ir.expressions import (
     ProcedureName,
     StructureConstructor,
     Unary,
-    remembered,
 )
 from esharp.ir.intrinsics import HAS_TARGET, IEEE_FUNCTIONS, SIGNATURES, TYPE_TESTS, Family
 from esharp.ir.walk import children, descendants
+from esharp.records import remembered
 
 INDIRECT = Attribute.POINTER | Attribute.ALLOCATABLE
 # What may change under another name, or be absent.

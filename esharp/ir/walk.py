@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -20,7 +20,6 @@ from esharp.ir.expressions import (
     StructureConstructor,
     Triplet,
     Unary,
-    remembered,
 )
 from esharp.ir.loops import (
     Accumulate,
@@ -46,6 +45,7 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.make import ONE, loop_nest, variable
+from esharp.records import remembered
 
 Rewrite = Callable[[Expr], Expr]
 _WITH_ONE_BODY = Loop, Repeat, Region, ParallelLoop
@@ -54,9 +54,9 @@ _WITH_A_SYMBOL = Let, Declare, Measure, MeasureHidden
 
 
 def children(expr: Expr) -> list[Expr]:
-    if isinstance(expr, Binary):
+    if type(expr) is Binary:
         return [expr.left, expr.right]
-    return _last_child_first(expr)[::-1]
+    return [] if type(expr) is Literal else _last_child_first(expr)[::-1]
 
 
 @remembered
@@ -106,9 +106,9 @@ def descendants(*roots: Expr) -> Iterator[Expr]:
     while pending:
         expr = pending.pop()
         yield expr
-        if isinstance(expr, Binary):
+        if type(expr) is Binary:
             pending += expr.right, expr.left
-        elif not isinstance(expr, Literal):
+        elif type(expr) is not Literal:
             pending += _last_child_first(expr)
 
 
@@ -122,16 +122,22 @@ def symbols_in(*roots: Expr) -> set[Symbol]:
 
 @remembered
 def _symbols_of(expr: Expr) -> frozenset[Symbol]:
-    return frozenset(each.root for each in descendants(expr) if isinstance(each, Designator))
+    return frozenset([each.root for each in descendants(expr) if type(each) is Designator])
+
+
+def names_any(symbols: Set[Symbol], *roots: Expr) -> bool:
+    return not all(map(symbols.isdisjoint, map(_symbols_of, roots)))
 
 
 def with_children(expr: Expr, rewrite: Rewrite) -> Expr:
     """A copy of `expr` with `rewrite` applied to each child."""
-    if isinstance(expr, Literal):
-        return expr
-    if isinstance(expr, Binary):  # `replace` is slow
+    if type(expr) is Binary:  # `replace` is slow
         left, right = rewrite(expr.left), rewrite(expr.right)
         return Binary(expr.type, expr.rank, expr.operator, left, right, span=expr.span)
+    if type(expr) is Literal:
+        return expr
+    if type(expr) is Designator and not _last_child_first(expr):
+        return Designator(expr.type, expr.rank, expr.parts, expr.substring, span=expr.span)
 
     def optional(child: Expr | None) -> Expr | None:
         return None if child is None else rewrite(child)
@@ -155,9 +161,10 @@ def with_children(expr: Expr, rewrite: Rewrite) -> Expr:
         parts, substring = tuple(map(part, expr.parts)), expr.substring and triplet(expr.substring)
         return Designator(expr.type, expr.rank, parts, substring, span=expr.span)
     if isinstance(expr, Unary):
-        return replace(expr, operand=rewrite(expr.operand))
+        return Unary(expr.type, expr.rank, expr.operator, rewrite(expr.operand), span=expr.span)
     if isinstance(expr, Intrinsic):
-        return replace(expr, arguments=tuple(map(optional, expr.arguments)))
+        arguments = tuple(map(optional, expr.arguments))
+        return Intrinsic(expr.type, expr.rank, expr.name, arguments, span=expr.span)
     if isinstance(expr, Call):
         arguments = tuple(map(optional, expr.arguments))
         return replace(expr, arguments=arguments, holder=optional(expr.holder))

@@ -21,7 +21,6 @@ from esharp.ir.expressions import (
     Intrinsic,
     Literal,
     Unary,
-    remembered,
 )
 from esharp.ir.indices import Index, at_least_zero, index, product, trip_count, unclamped
 from esharp.ir.loops import Body, Finish, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step, When
@@ -47,7 +46,7 @@ from esharp.ir.walk import (
     ranges_of,
     symbols_in,
 )
-from esharp.records import frozen
+from esharp.records import frozen, remembered
 
 # Below this, a kernel does not repay its call, and the user's statement runs inline.
 WORTH_A_KERNEL = 4000

@@ -29,7 +29,6 @@ from esharp.ir.expressions import (
     Literal,
     Part,
     Unary,
-    remembered,
 )
 from esharp.ir.indices import Index, index
 from esharp.ir.layouts import (
@@ -61,6 +60,7 @@ from esharp.ir.walk import (
     own_expressions,
     targets_in,
 )
+from esharp.records import remembered
 
 LIMITS = ("huge", "tiny", "epsilon")  # C has a name for each
 _NUMBERS = (Category.INTEGER, Category.REAL, Category.COMPLEX)

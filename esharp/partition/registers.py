@@ -11,7 +11,7 @@ from esharp.analysis.overlap import AccessesByName, accesses
 from esharp.elemental.arrays import rounded
 from esharp.ir import make
 from esharp.ir.entities import Symbol
-from esharp.ir.expressions import Designator, Expr, remembered
+from esharp.ir.expressions import Designator, Expr
 from esharp.ir.loops import Body, Declare, ParallelLoop, Step, Store, When
 from esharp.ir.queries import evaluated_operands, is_simple_type, may_fault
 from esharp.ir.walk import (
@@ -29,6 +29,7 @@ from esharp.ir.walk import (
     with_bodies,
     with_children,
 )
+from esharp.records import remembered
 
 
 def in_registers(

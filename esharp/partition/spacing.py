@@ -16,7 +16,7 @@ from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Symbol, Type
-from esharp.ir.expressions import Designator, Expr, remembered
+from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index, extent, index
 from esharp.ir.layouts import (
     elements_before,
@@ -29,7 +29,7 @@ from esharp.ir.loops import Step
 from esharp.ir.queries import INDIRECT, evaluated_operands, is_constant, is_simple_type
 from esharp.ir.strings import is_string
 from esharp.ir.walk import children, own_expressions
-from esharp.records import frozen
+from esharp.records import frozen, remembered
 
 Record = tuple[Symbol, Hashable]  # equal for places whose distance is a constant
 MOST_SHUFFLED = 8  # elements between lanes, as in runtime/lanes/memory.h
