@@ -56,6 +56,8 @@ Inline = Callable[[Inlining], Lowered | Refusal]
 _MANY_INLINED, _MOST_INLINED = 600, 1200
 # And the same for its own body. Past the second it is not even lowered, and its inner loops are.
 _MANY_OWN, _MOST_OWN = 800, 1500
+# And in operations, which a few vast statements may have. gcc would take too long past the first.
+MOST_KERNEL_OPERATIONS, _MOST_OPERATIONS = 12_000, 20_000
 _WHATEVER_THE_TIER = (Reason.DEPENDENCE, Reason.IMPURE, Reason.NO_SOURCE, Reason.NOT_UNDERSTOOD)
 
 
@@ -75,11 +77,14 @@ def _loop(facts: Facts, site: Site) -> Lowered:
         check_effects(site.statement, survey, facts.graph)
         called = facts.graph.inlined_size(survey) - survey.size
         too_large = Refusal(Reason.TOO_LARGE, f"its body has {survey.size} statements")
-        if survey.size > _MOST_OWN:
+        is_vast = survey.operations > MOST_KERNEL_OPERATIONS
+        if is_vast:
+            too_large = Refusal(Reason.TOO_LARGE, f"its body has {survey.operations} operations")
+        if survey.size > _MOST_OWN or survey.operations > _MOST_OPERATIONS:
             raise too_large
         if called > _MANY_INLINED:
             too_large = Refusal(Reason.TOO_LARGE, f"its calls come to {called} statements")
-        if called > _MANY_INLINED or survey.size > _MANY_OWN:
+        if called > _MANY_INLINED or survey.size > _MANY_OWN or is_vast:
             try:
                 return replace(_for_threads(facts, site), needs_calls=too_large)
             except Refusal as refusal:

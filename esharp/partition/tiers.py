@@ -19,6 +19,7 @@ from esharp.elemental.cases import one_of
 from esharp.elemental.lowering import Lowered
 from esharp.elemental.sites import FoundSites
 from esharp.elemental.versions import (
+    MOST_KERNEL_OPERATIONS,
     Inline,
     Inlining,
     Lower,
@@ -66,7 +67,6 @@ from esharp.preconditions.checkpoints import (
 from esharp.preconditions.settled import without_settled_doubts
 from esharp.reasons import Reason, Refusal, accepted
 
-_MOST_OPERATIONS = 12_000  # in a loop; gcc would take too long over the kernel of a larger one
 _SMALL_ON_CPU = Reason.SMALL.note("it is so small that it runs inline, unless the GPU is in use")
 
 
@@ -105,7 +105,7 @@ def fuse(
         own = fused = accepted(inline(Inlining(site, strategy is Strategy.INLINED)))
         if own.conditions and facts.is_entry(site):
             raise Refusal(Reason.UNSUPPORTED, "an argument may be absent")
-        if site.is_loop and (count := operation_count(own.body)) > _MOST_OPERATIONS:
+        if site.is_loop and (count := operation_count(own.body)) > MOST_KERNEL_OPERATIONS:
             raise Refusal(Reason.TOO_LARGE, f"its body comes to {count} operations")
         if not takes_temporary(own) and not own.cases:
             fused = run_of([(site, own)]).lowered

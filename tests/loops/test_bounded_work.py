@@ -49,7 +49,15 @@ def test_a_vast_body_gets_no_kernel(size, tier):
     assert (site.cpu, codes(site)) == (tier, ["too-large"])
 
 
-def test_a_few_vast_statements_get_no_kernel(monkeypatch):
-    monkeypatch.setattr("esharp.partition.tiers._MOST_OPERATIONS", 300)
+@pytest.mark.parametrize(
+    ("limit", "tier"),
+    [
+        ("partition.tiers.MOST_KERNEL_OPERATIONS", "threads"),
+        ("elemental.versions.MOST_KERNEL_OPERATIONS", "threads"),
+        ("elemental.versions._MOST_OPERATIONS", "serial"),
+    ],
+)
+def test_a_few_vast_statements_get_no_kernel(limit, tier, monkeypatch):
+    monkeypatch.setattr(f"esharp.{limit}", 300)
     (site,) = explain(SHAPES["long_statements"](50)).sites
-    assert (site.cpu, codes(site)) == ("threads", ["too-large"])
+    assert (site.cpu, codes(site)) == (tier, ["too-large"])
