@@ -59,6 +59,39 @@ class Reason(Enum):
         return Note(self.value, message)
 
 
+# What the profile prints beside a reason. docs/reasons.md says more. A mere remark has none.
+ADVICE = {
+    "not-understood": "move that part to a statement of its own, or compile its module with esharp",
+    "impure": "remove the effect, or call the procedure beforehand",
+    "no-source": "compile the procedure's file with esharp, and link with it",
+    "not-thread-safe": "give the string a fixed length, add a RESULT clause, or drop the SAVE",
+    "dependence": "store to another array, so that no element needs another's result",
+    "strict-order": "use --fp fast",
+    "io-implied-do": "assign it to an array before the output statement",
+    "pure-host": "drop PURE from the procedure around it",
+    "object-oriented": "assign the components, or declare the object with TYPE",
+    "volatile": "work on a plain copy",
+    "flag": "drop the flag, or the directive",
+    "few-trips": "nothing: the sites inside it have the threads",
+    "io": "store the values in an array and write them after the loop, unless it is over time",
+    "uncounted": "count the trips with an integer, if their number is known",
+    "exit": "find the last trip in one loop, and do the work in a second",
+    "internal": "report the bug",
+    "character": "use integer codes, or fixed lengths",
+    "wide-kind": "use kind 8, if that is precise enough",
+    "allocatable": "use fixed-size components and explicit-shape local arrays",
+    "pointer": "set the pointers beforehand",
+    "recursion": "rewrite the recursion as a loop",
+    "unsupported": "rewrite what the message names",
+    "inaccessible": "make the name public, or rename the one that hides it",
+    "too-large": "split the procedure or the loop, or shrink the array",
+    "requested": "remove the request",
+    "small": "do more at a time, as by moving the loop around it into the statement",
+    "function-result": "look at the function's own statements",
+    "temporary": "store to another array, to save a pass over memory",
+}
+
+
 class Refusal(Exception):
     """A site cannot take the tier that is being tried."""
 

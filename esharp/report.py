@@ -50,6 +50,17 @@ class SiteReport:
 
 
 @frozen
+class Remark:
+    """What the profile knows of some lines."""
+
+    location: Location
+    last_line: int
+    kind: str  # "site" if they have parallel code, or else "loop", "statement" or "io"
+    reason: Note | None = None
+    advice: str = ""
+
+
+@frozen
 class Listing:
     """A site's part of each generated file. Fused statements and those of a WHERE share one."""
 
@@ -101,6 +112,8 @@ class Piece:
     name: str  # of its one global symbol
     declarations: tuple[str, ...]  # other pieces may have the same
     code: str
+    callers: tuple[Location, ...] = ()
+    prefix: str = ""  # of the names of its other functions
 
 
 def c_text(pieces: Sequence[Piece]) -> str:
@@ -145,6 +158,7 @@ class Translation:
     suspects: tuple[Suspect, ...] = ()
     overlap: Overlap = Overlap.NONE
     links: Links = Links()
+    remarks: tuple[Remark, ...] = ()
     # The sites in a parallel loop that run by themselves if it does not. It counts their time too.
     in_reserve: frozenset[Location] = frozenset()
 

@@ -26,10 +26,11 @@ from esharp.parse.deep_stack import with_deep_stack
 from esharp.parse.summaries.contents import Summary
 from esharp.parse.summaries.published import Published, write_whole
 from esharp.records import frozen
-from esharp.report import Links
+from esharp.report import Links, Remark
 from esharp.toolchain import elf
 from esharp.toolchain.binding_tables import binding_tables
 from esharp.toolchain.compiler import open_compiler
+from esharp.toolchain.remarks import with_remarks
 from esharp.toolchain.rounding import imports_a_namesake, may_round, with_own_rounding
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class CompileJob:
         self._request, self._gfortran = request, gfortran
         self.published = Published(request.sources, request.module_folder)
         self.translation: Translation | None = None
+        self._remarks: Sequence[Remark] = ()  # if the file is not translated
 
     @cached_property
     def _sources(self) -> Sources:
@@ -135,6 +137,7 @@ class CompileJob:
         from esharp.elemental.serial_loops import has_hopeful_site
         from esharp.elemental.sites import find_sites
         from esharp.passes.across_files import exported_variables
+        from esharp.passes.remarks import remarks_without_plans
 
         program, options = analyse(sources), self._request.options
         found = find_sites(program, options)
@@ -142,6 +145,8 @@ class CompileJob:
             return program
         graph = CallGraph()
         has_work = has_hopeful_site(program, found, graph) or exported_variables(program, graph)
+        if not has_work:
+            self._remarks = remarks_without_plans(program, found, graph)
         return program if has_work else None
 
     def _translate(self, program: Program, sources: Sources, rejected: Rejections) -> Translation:
@@ -214,9 +219,13 @@ class CompileJob:
         """With its markers, and with its recipe if a link could have a use for that."""
         request, markers = self._request, _markers(summaries)
         content = units.with_markers(request.compiler, built, markers)
+        is_gfortrans = built == Path(request.output)
+        remarks = self.translation.remarks if self.translation else self._remarks
+        if is_gfortrans:
+            content = with_remarks(content, remarks)
         if recipe := self._recipe(sources, summaries, content):
             content = with_recipe(content, recipe)
-        if markers or recipe or built != Path(request.output):
+        if markers or recipe or remarks or not is_gfortrans:
             write_whole(os.path.realpath(request.output), content)
 
     def _recipe(

@@ -18,12 +18,11 @@ from esharp.emit_fortran.shares import SharedLoop, shared_loop
 from esharp.emit_fortran.steps import Steps
 from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
 from esharp.ir import make
-from esharp.ir.entities import DOUBLE, INDEX, INTEGER, LOGICAL, Attribute, Shape, Symbol, Type
+from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Shape, Symbol, Type
 from esharp.ir.expressions import Expr
 from esharp.ir.loops import Finish, Measure, ParallelLoop, Require
 from esharp.ir.sites import FusedSite, Site
 from esharp.ir.source import SourceStatement
-from esharp.ir.statements import Action, CallStatement
 from esharp.ir.walk import all_steps
 from esharp.partition.plans import Form
 from esharp.records import frozen
@@ -74,11 +73,6 @@ class Block:
         self._results = self._header_results(file.prefix) if site.is_header else []
         self._file = file
         self._variables: list[tuple[str, str]] = []
-        self._started = self._timed = ""
-        if form.number is not None:
-            self._started = self._variable("started", DOUBLE)
-            # The optimiser knows that no call changes this copy of the runtime's flag.
-            self._timed = self._variable("timed", LOGICAL)
         self._chosen = self._variable("choice", INTEGER) if form.contest else ""
         # gfortran takes a variable that is mentioned one or two BLOCKs down for one that internal
         # procedures use, and then copies the result of each `a = f(x)` that sets it.
@@ -86,10 +80,6 @@ class Block:
         self._depth = 3 if mentions_target and (site.is_do or site.may_repeat_text()) else 1
         # Where dummies overlap, the optimiser must not move one statement's work past another's.
         self._keeps_order = False
-        # The time of a call or of output is not the site's.
-        self._stops_clock_early = bool(site.pieces) and isinstance(
-            site.statement, CallStatement | Action
-        )
 
     def _emitter(self) -> Steps:
         form = self._form
@@ -123,13 +113,12 @@ class Block:
             return self._around_loop()
         steps = self._steps
         if (guard := self._sole_guard()) is None:
-            self._timed_choice()
+            self._choice()
         else:
-            flag = self._names.of_runtime("esharp_profiling")
-            with steps.construct(f"if ({self._text(guard)} .or. {flag}) then"):
-                self._timed_choice()
-            self._stops_clock_early = False
+            with steps.construct(f"if ({self._text(guard)}) then"):
+                self._choice()
             with steps.construct("else", "end if"):
+                self._count(is_inline=True)
                 steps.lines += self._users_statement(())
         headings = (self._heading(each.source) for each in self._site.profiled)
         block = self._block()
@@ -151,7 +140,6 @@ class Block:
         steps.goes = goes = self._variable("goes", LOGICAL)
         resumed = resumed_loop(site, lowered.body, self._variable)
         steps.resumed_at = resumed.offset if resumed else ""
-        self._start_clock()
         self._set_goes(
             [*([resumed.is_paused] if resumed else []), *self._tests(lowered)] or [".true."]
         )
@@ -165,11 +153,11 @@ class Block:
         loop = [*(indented(resumed.bounds()) if resumed else ()), THE_LOOP]
         lines += [Line(f"if (.not. {goes}) then"), *loop, *indented(after), Line("end if")]
         self._names = Names(self._file, site.scope)
-        if clock := [*self._end_choice(), *self._stop_clock()]:
+        if ending := self._end_choice():
             inside: list[Line | str] = [
                 *self._names.use_statements(),
                 *self._names.constants,
-                *clock,
+                *ending,
             ]
             lines += [Line("block"), *indented(inside), Line("end block")]
         if resumed:
@@ -204,17 +192,14 @@ class Block:
         is_worth_a_copy = self._site.may_be_hot and not self._site.called()
         return form.guard if is_worth_a_copy and self._site.may_repeat_text() else None
 
-    def _timed_choice(self) -> None:
-        self._start_clock()
-        self._choice()
-        if not self._stops_clock_early:
-            self._steps.lines += self._stop_clock()
-
-    def _start_clock(self) -> None:
-        if self._timed:
-            flag = self._names.of_runtime("esharp_profiling")
-            self._steps.lines.append(Line(f"{self._timed} = {flag}"))
-        self._steps.lines += self._clock("esharp_enter", self._started)
+    def _count(self, *, is_inline: bool, only_if: str = "") -> None:
+        """For the profile. Each run is counted once, before it starts."""
+        if self._form.number is None:
+            return
+        flag = self._names.of_runtime("esharp_counting" if is_inline else "esharp_profiling")
+        count = self._names.of_runtime("esharp_count_inline" if is_inline else "esharp_count")
+        test = f"{only_if} .and. {flag}" if only_if else flag
+        self._steps.lines.append(Line(f"if ({test}) call {count}({self._number()})"))
 
     def _heading(self, source: SourceStatement) -> Line:
         where = f"{source.location.file_bytes}:{source.location.line}"
@@ -235,6 +220,8 @@ class Block:
         steps = self._steps
         steps.lines += (Line(f"{steps.goes} = {each}") for each in tests[:1])
         steps.lines += (Line(f"if ({steps.goes}) {steps.goes} = {each}") for each in tests[1:])
+        self._count(is_inline=False, only_if=steps.goes)
+        self._count(is_inline=True, only_if=f".not. {steps.goes}")
         if contest := self._form.contest:
             work = self._text(make.convert(contest.work, INDEX))
             arguments = f"{self._number()}, {work}, {contest.traits:d}_4"
@@ -258,21 +245,28 @@ class Block:
     def _choice(self) -> None:
         steps, lowered = self._steps, self._form.lowered
         if lowered is None:
+            self._count(is_inline=True)
             steps.lines += self._users_statement(())
             return
         tests = self._tests(lowered) or [".true."] * bool(self._form.contest)
         may_give_up = any(isinstance(step, Require) for step in all_steps(lowered.body))
         test = tests[0] if tests else ""
-        if len(tests) > 1 or may_give_up or self._form.contest:
+        has_goes = len(tests) > 1 or may_give_up or self._form.contest
+        if has_goes:
             steps.goes = test = self._text(steps.new("goes", LOGICAL))
             self._set_goes(tests)
         if tests:
             with steps.construct(f"if ({test}) then", "end if" if may_give_up else ""):
+                if not has_goes:
+                    self._count(is_inline=False)
                 steps.body(lowered.body)
         else:
+            self._count(is_inline=False)
             steps.body(lowered.body)
         if test:
             with steps.construct(f"if (.not. {test}) then" if may_give_up else "else", "end if"):
+                if not has_goes:
+                    self._count(is_inline=True)
                 self._keeps_order = _tests_for_overlap(lowered)
                 steps.lines += self._users_statement(())
                 self._keeps_order = False
@@ -285,8 +279,8 @@ class Block:
         return [Line(replaced(step.source.text, replacements), step.source.location)]
 
     def _users_statement(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
-        clock = self._stop_clock() if self._stops_clock_early else []
-        return [*clock, *self._users_text(replacements)]
+        """Where it runs, so that a site for a GPU may add to it."""
+        return self._users_text(replacements)
 
     def _users_text(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
         if self._site.is_do:
@@ -317,17 +311,6 @@ class Block:
                 Line(indent + (f"{each.label} " if each.label else "") + each.text, each.location)
             )
         return lines
-
-    def _stop_clock(self) -> list[Line]:
-        if self._form.number is None:
-            return []
-        site = self._names.of_site(self._form.number)
-        return self._clock("esharp_leave", f"{site}, {self._started}")
-
-    def _clock(self, procedure: str, arguments: str) -> list[Line]:
-        if self._form.number is None:
-            return []
-        return [Line(f"if ({self._timed}) call {self._names.of_runtime(procedure)}({arguments})")]
 
     def _words(self) -> list[str]:
         return list(words_in(each.text for each in self._site.sources))

@@ -60,7 +60,7 @@ def _text_to_repeat(program: Program, small: SmallLoop) -> Sequence[SourceStatem
 
 
 def _test(small: SmallLoop, flag: str, names: Names) -> list[Line]:
-    test = f"{Printer(names).text(small.may_be_large)} .or. {names.of_runtime('esharp_profiling')}"
+    test = Printer(names).text(small.may_be_large)
     return [
         Line("! While all its sites are small, the loop runs as it was written."),
         Line("block"),

@@ -14,6 +14,7 @@ from esharp.ir.source import Location, SourceStatement
 from esharp.records import frozen
 
 _LOOP_HINT = re.compile(r"(?i)^(\s*!)(?=gcc\$\s*(unroll|ivdep|vector|novector))")
+_MAKES_NO_CODE = re.compile(r"\s*(!(?!\$)|(use|end|else$|interface|pure|intrinsic)\b|[^=]*::)")
 
 
 @frozen
@@ -51,11 +52,12 @@ def splice(
         copied = last + 1
         indent = texts[first][: len(texts[first]) - len(texts[first].lstrip())].expandtabs(2)
         _, mark, remark = texts[last][group[-1].end - starts[last] :].partition("!")
-        output.add_wrapped(indented([f"! {remark.strip()}"] if mark else [], indent))
+        comment = [f"! {remark.strip()}"] if mark else []
+        output.add_wrapped(indented(comment, indent), group[0].location)
         for each in group:
             before = len(output.lines)
             edit = edits.get(each.start) or Edit(each, each.text)
-            output.add_wrapped(indented(edit.lines(), indent))
+            output.add_wrapped(indented(edit.lines(), indent), each.location)
             placed[each.start] = range(before + 1, len(output.lines) + 1)
     copy(copied, len(texts))
     return Spliced("\n".join(output.lines) + "\n", placed)
@@ -91,10 +93,13 @@ class _Output:
         self._has_markers = has_markers
         self._next: Location | None = None  # where the compiler takes the next line to be from
 
-    def add_wrapped(self, lines: Sequence[Line]) -> None:
+    def add_wrapped(self, lines: Sequence[Line], origin: Location) -> None:
+        """Our code is marked as the user's line that it stands for, so a profile charges that."""
         for line in lines:
-            for count, text in enumerate(wrapped(line.text)):
-                self.add(text, None if count else line.origin)
+            origin = line.origin or origin
+            is_marked = line.origin or not _MAKES_NO_CODE.match(line.text)
+            for text in wrapped(line.text):
+                self.add(text, origin if is_marked else None)
 
     def add(self, text: str, origin: Location | None) -> None:
         if origin and origin != self._next and self._has_markers:

@@ -88,7 +88,8 @@ class KernelPrinter:
             "",
         ]
         declarations = *self._math.declarations.values(), *self._operands.accessors()
-        return Piece(self._kernel.call.name, declarations, "\n".join(lines))
+        callers = tuple(dict.fromkeys(each.location for each in sources))
+        return Piece(self._kernel.call.name, declarations, "\n".join(lines), callers, self._prefix)
 
     def _function(self, suffix: str, body: list[str]) -> list[str]:
         prefix, fields = self._prefix, self._operands.fields

@@ -73,7 +73,7 @@ class TooManyFused(Refusal):
 
 @frozen
 class Form:
-    """The Fortran that stands for a site. With no steps it is the user's statement, timed."""
+    """The Fortran that stands for a site. With no steps it is the user's statement, counted."""
 
     title: str
     lowered: Lowered | None

@@ -247,7 +247,7 @@ class _Selector:
         return replace(plan, host=host, serial=form, kernels=tested.kernels)
 
     def _timed(self, site: Site) -> Form | None:
-        """The user's statement with a clock, where a BLOCK around it is surely harmless."""
+        """The user's statement with a count, where a BLOCK around it is surely harmless."""
         if site.pieces or site.is_loop or calls_without_interface(site):
             return None
         return Form("serial", None, self.number)

@@ -27,6 +27,7 @@ from esharp.options import Device, SiteKey
 from esharp.partition.kernels import Kernel, SimdKernel, kernel_setting
 from esharp.partition.plans import Form, Plan, Plans
 from esharp.passes.across_files import MarkerTests, exported_variables, links_of
+from esharp.passes.remarks import Verdict, remarks_on
 from esharp.reasons import Reason, Refusal, attempt
 from esharp.report import (
     DeviceCode,
@@ -124,6 +125,7 @@ def emit(
         changes_code=bool(exported) or any(x.copies or (x.host and x.host.lowered) for x in plans),
         suspects=tuple(x for plan in plans for x in _suspects(plan, c_of(plan), host, serial)),
         overlap=overlap,
+        remarks=tuple(remarks_on(program, _verdicts(plans))),
         in_reserve=frozenset(each.source.location for each in _in_reserve(plans))
         - {plan.site.source.location for plan in _reported(plans)},
         links=links_of(plans, views, facts.graph) if options.unit else Links(),
@@ -235,6 +237,12 @@ def _reported(plans: Plans) -> Iterator[Plan]:
         has_fault = any(note.code == Reason.INTERNAL.value for note in plan.notes)
         if has_fault or plan.site.parts[0] not in in_reserve:
             yield plan
+
+
+def _verdicts(plans: Plans) -> Iterator[Verdict]:
+    for plan in plans:
+        for site in plan.site.profiled:
+            yield site, plan.tier == "serial", (*plan.notes_of_parts.get(site, ()), *plan.notes)
 
 
 def _with_loops_last(reports: list[tuple[Plan, SiteReport]]) -> list[tuple[Plan, SiteReport]]:

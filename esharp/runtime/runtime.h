@@ -67,9 +67,11 @@ typedef struct {
   struct es_contest *_Atomic contests, *timed; /* `timed`: that of the site's own run, if any */
   void *_Atomic measurer;                      /* the thread that may time it */
   int64_t bytes_fetched; /* from the GPU */
-  /* For the profile. `threads` is 0 until the site has run. */
-  _Atomic int64_t calls, nanoseconds, to_device, to_host, between_places;
-  _Atomic int tier, threads, places;
+  /* For the profile. The sampled thread counts its calls apart, which needs no lock. */
+  int64_t own_calls, own_inline_calls;
+  double waited; /* seconds that the sampled thread slept until the team was done */
+  _Atomic int64_t other_calls, other_inline_calls, to_device, to_host, between_places;
+  _Atomic int tier, threads, places; /* `threads` is the most that a run has had */
 } es_site_record;
 
 extern es_site_record **_Atomic es_records; /* by the number of the site */
@@ -201,7 +203,7 @@ int es_run_region(int threads, es_share *share, const void *job);
 
 extern _Thread_local bool es_added_slowly; /* most of the last run of terms, one by one */
 
-/* ---- profile.c ---- */
+/* ---- profile/ ---- */
 
 /* A site that ran on several tiers is reported with the last of them in this list. The number
    of a kind of place is added to ES_ON_DEVICE. */
@@ -213,8 +215,17 @@ extern bool esharp_profiling;
 void es_record_run(int site, es_tier tier, int threads);
 
 static inline void es_note_run(int site, es_tier tier, int threads) {
-  if (esharp_profiling) es_record_run(site, tier, threads);
+  if (!esharp_profiling) return;
+  const es_site_record *runs = es_records[site];
+  if (runs->tier < (int)tier || runs->threads < threads) es_record_run(site, tier, threads);
 }
+
+void esharp_count(int site); /* ahead of its parallel code, while esharp_profiling is set */
+void es_recount_as_inline(int site); /* if the user's own code is then chosen */
+
+/* No sample is taken of a thread that sleeps. These two stand around a sleep that is a site's. */
+double es_seconds_off_cpu(void);
+void es_charge_wait(double off_cpu_before);
 
 void es_note_bytes(int site, int64_t to_device, int64_t to_host);
 

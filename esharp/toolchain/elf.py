@@ -7,7 +7,7 @@ rest is too little to start a process for.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from mmap import mmap
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ _DATA, _SYMBOL_TABLE, _RELOCATIONS, _NOTE, _GROUP = 1, 2, 4, 7, 17
 _MOST_SECTIONS = 0xFEFF  # that the file's header can count
 _IS_LOADED, _IS_IN_GROUP, _IS_EXCLUDED = 0x2, 0x200, 0x80000000
 _LOCAL, _WEAK, _DEFAULT, _HIDDEN = 0, 2, 0, 2
-_VARIABLE, _COMMON = 1, 0xFFF2
+_VARIABLE, _FUNCTION, _COMMON = 1, 2, 0xFFF2
 _UNWIND_TABLES = (".eh_frame", ".sframe")  # a linker drops the entries of dropped code by itself
 
 
@@ -88,6 +88,17 @@ def with_private_names(content: bytes, new_names: Mapping[str, str]) -> bytes:
             entry = strings.size + len(added), _WEAK << 4 | each.type, _HIDDEN
             struct.pack_into("<IBB", image, each.entry_at, *entry)
             added += f"{new_names[each.name]}\0".encode("latin-1")
+    _extend(image, strings, bytes(added))
+    return bytes(image)
+
+
+def with_local_names(content: bytes, rename: Callable[[str], str]) -> bytes:
+    """Each local function gets the name that `rename` gives for it."""
+    image, added = bytearray(content), bytearray()
+    _, strings = _symbol_tables(content)
+    for each in (x for x in _symbols(content) if (x.binding, x.type) == (_LOCAL, _FUNCTION)):
+        struct.pack_into("<I", image, each.entry_at, strings.size + len(added))
+        added += f"{rename(each.name)}\0".encode("latin-1")
     _extend(image, strings, bytes(added))
     return bytes(image)
 

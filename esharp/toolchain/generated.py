@@ -23,11 +23,22 @@ _OUR_SYMBOL = re.compile(r"^es_|^_ZGV|^GOMP_|esharp")
 def generated_files(translation: Translation) -> dict[str, bytes]:
     texts = {
         "serial.f90": translation.serial,
-        "host.f90": translation.host,
+        "host.f90": _without_repeated_markers(translation.host),
         "kernels.c": translation.kernels,
     }
     files = {name: text.encode("latin-1") for name, text in texts.items()}
     return files | (device.device_files(translation.device) if translation.device else {})
+
+
+def _without_repeated_markers(host: str) -> str:
+    """Each line of a site's code has a marker, for the profile. A reader needs only the first."""
+    lines, last = [], ""
+    for line in host.split("\n"):
+        is_marker = line.startswith("# ")
+        if not is_marker or line != last:
+            lines.append(line)
+        last = line.removesuffix(" 1") if is_marker else last
+    return "\n".join(lines)
 
 
 def compile_translation(

@@ -32,6 +32,7 @@ from esharp.toolchain.runtime import HEADERS, precompiled_header, runtime_versio
 _QUOTED_STATEMENT = re.compile(r"^/\* .* \*/\n", re.MULTILINE)
 # Nothing refers to the unwind tables, and a backtrace needs them.
 _KEEP_UNWINDING = "SECTIONS { .eh_frame 0 : { KEEP(*(.eh_frame)) } }\n"
+_MOST_TWINS = 3  # that share a kernel, and whose lines are in its name
 
 
 @frozen
@@ -53,6 +54,26 @@ class _Compiled:
             if checksum == hashlib.sha256(content).hexdigest():
                 return _Compiled(tag, kernels, content)
         return None
+
+
+def _with_places_in_names(content: bytes, pieces: Sequence[Piece]) -> bytes:
+    """For perf and gdb, `es_HASH_rows` becomes `esharp_rows.step.f90:5`.
+
+    The cache has the object without these, so an edit that only moves lines compiles nothing.
+    """
+    by_prefix = {each.prefix: each.callers for each in pieces if each.callers}
+
+    def rename(name: str) -> str:
+        found = re.fullmatch(r"(es_[0-9a-f]+)_(.*)", name)
+        if not found or found[1] not in by_prefix:
+            return name
+        first, *twins = by_prefix[found[1]]
+        file = re.sub(r"[^\w.-]", "_", os.path.basename(first.file), flags=re.ASCII)
+        lines = [str(x.line) for x in (first, *twins[:_MOST_TWINS]) if x.file == first.file]
+        others = ["more"] if len(lines) <= len(twins) else []
+        return f"esharp_{found[2]}.{file}:{'+'.join([*lines, *others])}"
+
+    return elf.with_local_names(content, rename)
 
 
 class KernelBuild:
@@ -77,7 +98,9 @@ class KernelBuild:
         file, digests = self._cache_file(), list(map(self._digest, pieces))
         if not ((last := _Compiled.load(file)) and self._update(last, digests)):
             self._compile_kernels(pieces)
-        _Compiled(self._tag, digests, self._output.read_bytes()).save(file)
+        content = self._output.read_bytes()
+        _Compiled(self._tag, digests, content).save(file)
+        self._output.write_bytes(_with_places_in_names(content, pieces))
         return ["sites.o", self._output.name]
 
     def _digest(self, piece: Piece) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import mmap
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from esharp.toolchain import elf
 from esharp.toolchain.compiler import Compiler
 from esharp.toolchain.flags import OUR_MALLOC
 from esharp.toolchain.parts import program_object
+from esharp.toolchain.remarks import REMARKS
 
 # Before 2.34, glibc keeps threads and dlopen in libraries of their own.
 SYSTEM_LIBRARIES = ("-Wl,--push-state,--as-needed", "-lm", "-ldl", "-lpthread", "-Wl,--pop-state")
@@ -21,20 +22,23 @@ _OF_THE_RUNTIME, _OF_A_MAIN_PROGRAM = b"esharp_core_", b"_gfortran_set_args\0"
 
 def executable_arguments(compiler: Compiler, inputs: Sequence[str]) -> list[str]:
     """What follows these objects and libraries, to link an executable."""
-    program = program_arguments(compiler) if is_our_program(inputs) else []
-    return [*program, *SYSTEM_LIBRARIES]
+    return [*program_arguments(lambda: compiler, inputs), *SYSTEM_LIBRARIES]
 
 
-def program_arguments(compiler: Compiler) -> list[str]:
-    return [str(program_object(compiler)), OUR_MALLOC]
+def program_arguments(
+    compiler: Callable[[], Compiler], inputs: Sequence[str], *, needs_kernels: bool = False
+) -> list[str]:
+    """Nothing unless the inputs hold a Fortran main program, and something that esharp compiled.
 
-
-def is_our_program(inputs: Sequence[str]) -> bool:
-    """Whether they hold kernels and a Fortran main program. Then malloc is ours to tune."""
+    With kernels, malloc is ours to tune. Without any, the program gets only the profile.
+    """
     linked_in = [each for each in inputs if not each.endswith(".so") and ".so." not in each[-16:]]
-    objects = (each for each in linked_in if not each.endswith(".a"))
-    has_main = any(holds(each, _OF_A_MAIN_PROGRAM) for each in objects)
-    return has_main and any(holds(each, _OF_THE_RUNTIME) for each in linked_in)
+    if not any(holds(each, _OF_A_MAIN_PROGRAM) for each in linked_in if not each.endswith(".a")):
+        return []
+    if any(holds(each, _OF_THE_RUNTIME) for each in linked_in):
+        return [str(program_object(compiler())), OUR_MALLOC]
+    has_remarks = not needs_kernels and any(holds(each, REMARKS.encode()) for each in linked_in)
+    return [str(program_object(compiler(), has_kernels=False))] if has_remarks else []
 
 
 def take_tags(linked: str) -> list[bytes]:

@@ -18,6 +18,7 @@ from esharp.toolchain.compiler_options import spell_out_options
 from esharp.toolchain.kernels import KernelBuild
 from esharp.toolchain.originals import scratch_folder
 from esharp.toolchain.preprocessing import LINE_MARKER
+from esharp.toolchain.remarks import with_remarks
 from esharp.toolchain.rounding import may_round, rounding_parts
 from esharp.toolchain.runtime import DEVICE_SOURCES, compiled_runtime
 
@@ -85,6 +86,8 @@ def compile_object(
         # The host comes last, so that a vast array of its own lies behind all other data.
         objects = [*(scratch / name for each in others for name in each.result()), host]
         _join(compiler, translation, options, words, objects, output)
+    if not is_serial:
+        output.write_bytes(with_remarks(output.read_bytes(), translation.remarks))
 
 
 def _take_users_name(host: Path, *, is_one_file: bool) -> list[str]:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from esharp.records import frozen
 from esharp.toolchain import elf
+from esharp.toolchain.backtrace import backtrace_objects
 from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.compiler import Compiler, run_command
 from esharp.toolchain.runtime import (
@@ -22,6 +23,7 @@ from esharp.toolchain.runtime import (
     DEVICE_SOURCES,
     MATMUL,
     ONLY_IN_PROGRAMS,
+    PROFILE_ONLY,
     ROUNDING,
     compiled_runtime,
     compiled_sources,
@@ -61,9 +63,10 @@ def rounding_part(compiler: Compiler) -> Part:
     return _part(compiler, "rounding", compiled_sources(compiler.for_any_cpu, [ROUNDING]))
 
 
-def program_object(compiler: Compiler) -> Path:
+def program_object(compiler: Compiler, *, has_kernels: bool = True) -> Path:
     """What only an executable with a Fortran main program gets. It is linked last."""
-    objects, core = compiled_sources(compiler.for_any_cpu, ONLY_IN_PROGRAMS), core_part(compiler)
+    sources = ONLY_IN_PROGRAMS if has_kernels else [PROFILE_ONLY]
+    objects, core = compiled_sources(compiler.for_any_cpu, sources), core_part(compiler)
 
     def fill(folder: Path) -> None:
         _join_runtime(compiler, objects, folder / "own.o")
@@ -110,7 +113,8 @@ def _part(
         section = f'.rodata.esharp, \\"aG\\", %progbits, esharp_{name}_{key}, comdat'
         group.write_text(f'__asm__(".pushsection {section}\\n.byte 0\\n.popsection");\n')
         compiler.run("-fno-lto", "-c", group, cwd=folder)
-        _join_runtime(compiler, objects, output, *flags, folder / "group.o")
+        borrowed = backtrace_objects(compiler, folder) if name == "core" else []
+        _join_runtime(compiler, objects, output, *flags, folder / "group.o", *borrowed)
         output.write_bytes(elf.with_all_in_group(output.read_bytes()))
 
     recipe = digest_files([Path(__file__), Path(elf.__file__)])

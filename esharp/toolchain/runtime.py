@@ -20,7 +20,7 @@ HEADERS = RUNTIME_SOURCES / "include"  # what generated code includes
 DEVICE_SOURCES = RUNTIME_SOURCES / "places"
 # These are compiled apart from the core, and only when they are needed.
 MATMUL, CPU_CHECK = RUNTIME_SOURCES / "matmul" / "matmul.c", RUNTIME_SOURCES / "cpu_check.c"
-ROUNDING = RUNTIME_SOURCES / "rounding.c"
+ROUNDING, PROFILE_ONLY = RUNTIME_SOURCES / "rounding.c", RUNTIME_SOURCES / "profile_only.c"
 ONLY_IN_PROGRAMS = (RUNTIME_SOURCES / "pages.c", RUNTIME_SOURCES / "program.c")
 _LANES_HEADER = "esharp_lanes.h"
 
@@ -47,8 +47,11 @@ def sources_in(*folders: Path) -> list[Path]:
 
 
 def core_sources() -> list[Path]:
-    sources = sources_in(RUNTIME_SOURCES, HEADERS, RUNTIME_SOURCES / "team")
-    return [each for each in sources if each not in (CPU_CHECK, ROUNDING, *ONLY_IN_PROGRAMS)]
+    sources = sources_in(
+        RUNTIME_SOURCES, HEADERS, RUNTIME_SOURCES / "team", RUNTIME_SOURCES / "profile"
+    )
+    apart = CPU_CHECK, ROUNDING, PROFILE_ONLY, *ONLY_IN_PROGRAMS
+    return [each for each in sources if each not in apart]
 
 
 def compiled_runtime(compiler: Compiler, folder: Path | None = None) -> Path:

@@ -47,7 +47,7 @@ def test_the_profile_shows_the_threads_that_were_asked_for(compiled, user, threa
 def test_the_profile_table_goes_to_standard_error(compiled):
     done = compiled.start("./total", ESHARP_PROFILE="1")
     assert done.stdout == "400000\n"
-    places = sorted(row.split()[-1] for row in done.stderr.splitlines() if "simd" in row)
+    places = sorted(row.split()[2] for row in done.stderr.splitlines() if "simd" in row)
     assert places == ["total.f95:3", "total.f95:4"]
 
 

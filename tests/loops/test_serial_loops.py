@@ -180,7 +180,7 @@ def test_the_profile_has_the_array_statements_of_a_loop(tmp_path: Path) -> None:
         (11, "simd", 1),
         (12, "simd", 1),
     ]
-    assert run.profile[11]["seconds"] > 0 == run.profile[12]["seconds"]
+    assert (run.profile[12]["seconds"], run.profile[12]["part_of"]) == (0, 11)
 
 
 def test_array_statements_stay_parallel_when_a_loops_test_fails(tmp_path: Path) -> None:

@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
-from runtime_programs import output, run
+from runtime_programs import Builder, output, run
 
 TO_FILE = {"ESHARP_PROFILE": "profile.json"}
 # File, line, tier, calls and threads. The site that never runs is left out.
@@ -33,18 +34,41 @@ def test_json(host: Path, tmp_path: Path, part: str, status: int) -> None:
     done = run(host, part, threads=3, settings=TO_FILE, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (status, "T\n")
     sites = sites_in(tmp_path)
-    assert all(isinstance(site.pop("seconds"), float) for site in sites)
+    assert all(isinstance(site["seconds"], float) for site in sites)
     keys = ("file", "line", "ran_on", "calls", "threads", "bytes_to_device", "bytes_to_host")
-    assert sites == [dict(zip(keys, (*values, 0, 0), strict=True)) for values in RUNS]
+    assert [tuple(site[key] for key in keys) for site in sites] == [(*x, 0, 0) for x in RUNS]
 
 
 def test_table(host: Path) -> None:
     lines = run(host, "profile", threads=3, settings={"ESHARP_PROFILE": "1"}).stderr.splitlines()
-    assert lines[1].split() == ["seconds", "calls", "ran", "on", "threads", "site"]
-    assert [line.split()[1:] for line in lines[2:]] == [
-        [str(calls), tier, str(threads), f"{file}:{line}"]
-        for file, line, tier, calls, threads in RUNS
+    assert lines[1].split() == ["seconds", "share", "gain", "where"]
+    assert sorted(re.sub(r" but alone for \d+%", "", x[26:]) for x in lines if ".f90:" in x) == [
+        "fifth.f90:50  threads, 3 threads, 5 calls",
+        "first.f90:10  serial, 1 call",
+        "fourth.f90:40  threads, 3 threads, 4 calls",
+        "second.f90:20  simd, 1 thread, 2 calls",
+        "third.f90:30  simd, 1 thread, 3 calls",
     ]
+
+
+def test_each_rank_can_have_a_file_of_its_own(host: Path, tmp_path: Path) -> None:
+    settings = {"ESHARP_PROFILE": "100%-%r.json", "PMI_RANK": "12"}
+    output(run(host, "profile", settings=settings, cwd=tmp_path))
+    assert json.loads((tmp_path / "100%-12.json").read_text())["rank"] == 12
+
+
+@pytest.fixture(scope="module")
+def sampled(builder: Builder) -> Path:
+    return builder.program("sampled.c")
+
+
+@pytest.mark.parametrize("scenario", ["sleeps", "own_signals", "wrong_frame", "forks"])
+def test_sampling_disturbs_nothing(sampled: Path, tmp_path: Path, scenario: str) -> None:
+    assert output(run(sampled, scenario, settings=TO_FILE, cwd=tmp_path)) == "ok"
+    profile = json.loads((tmp_path / "profile.json").read_text())
+    seconds = {each["kind"]: each["seconds"] for each in profile["lines"]}
+    assert profile["samples"] > 0 and ("waiting" in seconds or scenario != "sleeps")
+    assert sum(x["seconds"] for x in profile["lines"]) == pytest.approx(profile["seconds"], 0.01)
 
 
 def test_file_names_are_escaped(scenarios: Path, tmp_path: Path) -> None:

@@ -23,6 +23,7 @@ from esharp.report import SiteReport
 from esharp.toolchain.compiler import CommandFailed, run_command
 from esharp.toolchain.meaning import dialect_of, hides_intrinsics, is_on, last
 from esharp.toolchain.preprocessing import needed_command
+from esharp.toolchain.remarks import line_flags
 
 # The host is free-form, preprocessed and in GNU's dialect, and gfortran has spoken already.
 _NOT_FOR_THE_HOST = re.compile(
@@ -112,12 +113,15 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
     standard = last(names, r"-std=(.*)") or "gnu"
     if hides_intrinsics(names) and is_on(names, "lto"):  # its object does not list what it calls
         sources = sources.with_serial_flag(f"-std={standard} with -flto")
+    lines = () if sources.dialect.serial_flag else line_flags(names)
+    if "compiler_options" not in sources.source.text.lower():  # which would tell of them
+        gfortran.line_flags = lines
     return Request(
         compiler,
         sources,
         output,
         settings.options,
-        (*flags, "-std=legacy" if standard == "legacy" else "-std=gnu"),
+        (*lines, *flags, "-std=legacy" if standard == "legacy" else "-std=gnu"),
         module_folder=(command.values("-J") or ["."])[-1],
         search_folders=(".", *filter(os.path.isdir, folders)),
         reading=Reading(included, needed_command(preprocessor, preprocessed)),

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
+from functools import partial
 
 from esharp.cli.dropin.arguments import Argument, Command
 from esharp.cli.dropin.records import record, record_link, remark
@@ -35,16 +36,17 @@ def link(compiler: str, words: Sequence[str]) -> int:
 
 
 def _with_ours(compiler: str, words: Sequence[str]) -> list[str]:
-    from esharp.toolchain.linking import SYSTEM_LIBRARIES, is_our_program
+    from esharp.toolchain.compiler import CommandFailed, open_compiler
+    from esharp.toolchain.linking import SYSTEM_LIBRARIES, program_arguments
 
     command, ours = Command(words), list(SYSTEM_LIBRARIES)
     files = filter(None, (_file_of(each, command) for each in command.arguments))
-    if not command.has("-shared") and is_our_program(list(files)):
-        from esharp.toolchain.compiler import CommandFailed, open_compiler
-        from esharp.toolchain.linking import program_arguments
-
+    if not command.has("-shared"):
         try:
-            ours[:0] = program_arguments(open_compiler(compiler))
+            # CMake would take an object of ours in this listing for one that every link needs.
+            is_probe = command.has("-v", "--verbose")
+            opened = partial(open_compiler, compiler)
+            ours[:0] = program_arguments(opened, list(files), needs_kernels=is_probe)
         except (CommandFailed, EsharpError, OSError) as problem:
             record("the link", (), str(problem).partition("\n")[0])
     # -x applies to every file after it.

@@ -42,6 +42,8 @@ _NEEDS_A_FULL_COMPILATION = re.compile(
 
 
 class UsersCommand(Gfortran):
+    line_flags: tuple[str, ...] = ()  # that give gfortran's own object a table of lines
+
     def __init__(
         self, compiler: str, command: Command, source: Argument, words: Sequence[str]
     ) -> None:
@@ -77,7 +79,8 @@ class UsersCommand(Gfortran):
 
     def _run_in_full(self) -> int:
         is_split_off = not self.command.has("-c")
-        return run(self.compiler, [*self._words, *(self.profile_name if is_split_off else ())])
+        profile_name = self.profile_name if is_split_off else ()
+        return run(self.compiler, [*self.line_flags, *self._words, *profile_name])
 
     def check(self) -> bool:
         is_optimised = last(self._names, r"-O(.*)") not in (None, "0")

@@ -3,7 +3,8 @@ module esharp_runtime
   use, intrinsic :: iso_c_binding, only: c_bool, c_double, c_int, c_int64_t
   implicit none
   private
-  public :: esharp_enter, esharp_leave, esharp_team, esharp_blocks, esharp_overlap, esharp_describe
+  public :: esharp_team, esharp_blocks, esharp_overlap, esharp_describe
+  public :: esharp_count, esharp_count_inline
   public :: esharp_running_sum, esharp_matmul, esharp_complex_matmul
   public :: esharp_start_span, esharp_widen_span, esharp_apart, esharp_apart_or_in_step
   public :: esharp_start_object_span, esharp_widen_object_span, esharp_all_apart
@@ -11,7 +12,7 @@ module esharp_runtime
   public :: esharp_idle_zero, esharp_choose, esharp_end_choice
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
 
-  logical(c_bool), bind(c), public :: esharp_profiling
+  logical(c_bool), bind(c), public :: esharp_profiling, esharp_counting
 
   type, bind(c), public :: esharp_view
     integer(c_int64_t) :: base, lower(15), extent(15), stride(15), rank, bytes
@@ -23,17 +24,17 @@ module esharp_runtime
   end type esharp_span
 
   interface
-    ! These two stand around a site while esharp_profiling is set.
-    pure subroutine esharp_enter(started) bind(c)
-      import
-      real(c_double), intent(out) :: started
-    end subroutine esharp_enter
-
-    pure subroutine esharp_leave(site, started) bind(c)
+    ! It stands ahead of a site's parallel code, and is called while esharp_profiling is set.
+    pure subroutine esharp_count(site) bind(c)
       import
       integer(c_int), value :: site
-      real(c_double), value :: started
-    end subroutine esharp_leave
+    end subroutine esharp_count
+
+    ! The same for the user's own statement, while esharp_counting is set.
+    pure subroutine esharp_count_inline(site) bind(c)
+      import
+      integer(c_int), value :: site
+    end subroutine esharp_count_inline
 
     ! Negative if the user's own code should run in place of the kernels. If its size is over 1,
     ! esharp_end_choice must follow that run.

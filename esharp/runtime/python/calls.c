@@ -7,8 +7,6 @@
 
 #include "python.h"
 
-void esharp_leave(int site, double started);
-
 /* ---- Libraries, and their entries ---- */
 
 typedef struct library {
@@ -227,13 +225,12 @@ bool esharp_call(entry *entry, const int64_t *packed, char *message) {
   unpack(packed, &job.arrays);
   job.block_size = block_size_for(&job);
   lock(entry->library, entry->tier == ES_SERIAL);
-  double started = es_seconds();
+  if (esharp_profiling) esharp_count(entry->unit.first_site);
   /* The caller's stack may be older than the library and too small for it. */
   pthread_t thread;
   if (entry->tier == ES_SIMD || !entry->library->has_large_frames) run_job(&job);
   else if (es_create_thread(&thread, run_job, &job)) pthread_join(thread, NULL);
   else es_note_failure(&job.failure, "cannot start a thread");
-  esharp_leave(entry->unit.first_site, started);
   pthread_rwlock_unlock(&entry->library->lock);
   return !job.failure.has_failed;
 }

@@ -81,6 +81,7 @@ int esharp_choose(int site, int64_t work, int traits) {
       is_written = contest->best;
     }
   }
+  if (is_written && esharp_profiling) es_recount_as_inline(site);
   return is_written ? -(choice | ANY_CHOICE) : choice;
 }
 

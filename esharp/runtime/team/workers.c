@@ -276,9 +276,13 @@ es_team *es_take_team(int *threads) {
 
 static void await(worker *worker, int spin) {
   for (uint32_t state; (state = worker->state) != IDLE;) {
-    if (state & AWAITED) sleep_on(&worker->state, state, ~0u, NULL);
-    else if (!spin_while(&worker->state, state, spin))
+    if (state & AWAITED) {
+      const double off_cpu = es_seconds_off_cpu();
+      sleep_on(&worker->state, state, ~0u, NULL);
+      es_charge_wait(off_cpu);
+    } else if (!spin_while(&worker->state, state, spin)) {
       atomic_compare_exchange_strong(&worker->state, &state, state | AWAITED);
+    }
   }
 }
 

@@ -89,9 +89,8 @@ def test_libraries_share_their_workers(plugs):
 
 def test_the_table_is_printed_once_for_all(plugs):
     done = plugs.start("./LOCAL", "o1", "o2", "r1", "c1", "r2", ESHARP_PROFILE="1")
-    assert [line.split()[-1] for line in done.stderr.splitlines()] == [
-        *("profile", "site", "plug1.F90:4", "plug2.F90:4")
-    ]
+    assert done.stderr.count("esharp profile") == 1
+    assert "plug1.F90:4  simd" in done.stderr and "plug2.F90:4  simd" in done.stderr
 
 
 def test_libraries_for_the_gpu_that_a_c_compiler_links_are_reloaded_too(plugs):

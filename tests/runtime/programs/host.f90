@@ -84,13 +84,13 @@ contains
   end subroutine products
 
   subroutine profile()
-    real(c_double) :: started
     integer(c_int) :: site, threads, round
     integer(c_int64_t) :: counts(1) = 1, first, last
     print "(l1)", esharp_profiling
     do site = 0, 4
       do round = 0, site
-        if (esharp_profiling) call esharp_enter(started)
+        if (site == 0 .and. esharp_counting) call esharp_count_inline(site)
+        if (site > 0 .and. esharp_profiling) call esharp_count(site)
         if (site == 1) call esharp_matmul(site, c, a, b)
         if (site == 2) call esharp_running_sum(site, 1_c_int64_t, counts)
         if (site >= 3) then
@@ -100,7 +100,6 @@ contains
           !$omp end teams
         end if
         if (site == 4) call esharp_running_sum(site, 1_c_int64_t, counts)
-        if (esharp_profiling) call esharp_leave(site, started)
       end do
     end do
   end subroutine profile
