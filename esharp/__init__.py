@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from esharp.cli.doctor import Finding, diagnose
     from esharp.cli.dropin.build_report import BuildReport, read_build_report
     from esharp.cli.page.explain import explain_as_html
+    from esharp.cli.profile.matching import Ranking
+    from esharp.cli.profile.reading import Profile, read_profile
+    from esharp.cli.profile.running import explain_with_profile, profile_program
     from esharp.cli.tune.plot import plot_tuning
     from esharp.cli.tune.timing import Timing, Tuning, tune_program
     from esharp.cli.verify.comparing import verify_program
@@ -31,6 +34,8 @@ __all__ = [
     "Finding",
     "InternalError",
     "Options",
+    "Profile",
+    "Ranking",
     "SiteReport",
     "SourceError",
     "Timing",
@@ -45,11 +50,14 @@ __all__ = [
     "diagnose",
     "explain_as_html",
     "explain_program",
+    "explain_with_profile",
     "install_compiler",
     "link_flags",
     "load",
     "plot_tuning",
+    "profile_program",
     "read_build_report",
+    "read_profile",
     "tune_program",
     "verify_program",
 ]
@@ -70,6 +78,9 @@ _HOMES = {
     "ir.source": "SourceError",
     "options": "Options",
     "cli.page.explain": "explain_as_html",
+    "cli.profile.matching": "Ranking",
+    "cli.profile.reading": "Profile read_profile",
+    "cli.profile.running": "explain_with_profile profile_program",
     "report": "SiteReport",
     "toolchain.install": "install_compiler",
     "python.ufuncs": "load",

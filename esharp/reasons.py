@@ -74,7 +74,7 @@ ADVICE = {
     "flag": "drop the flag, or the directive",
     "few-trips": "nothing: the sites inside it have the threads",
     "io": "store the values in an array and write them after the loop, unless it is over time",
-    "uncounted": "count the trips with an integer, if their number is known",
+    "uncounted": "count the trips with an integer if their number is known, unless it is over time",
     "exit": "find the last trip in one loop, and do the work in a second",
     "internal": "report the bug",
     "character": "use integer codes, or fixed lengths",

@@ -21,7 +21,7 @@ from esharp.cli.tune.plot import check_plot_path
 from esharp.options import FloatingPoint, Loops, Options, Target
 
 Command = Callable[..., None]
-COMMANDS_THAT_RUN = ("run", "verify", "tune")
+COMMANDS_THAT_RUN = ("run", "profile", "verify", "tune")
 
 app = typer.Typer(
     add_completion=False,
@@ -46,6 +46,10 @@ Defines = Annotated[
 ]
 IncludeDirs = Annotated[
     list[str] | None, typer.Option("-I", metavar="DIR", help="Look here for included files.")
+]
+ByProfile = Annotated[
+    str | None,
+    typer.Option("--profile", metavar="FILE.json", help="Rank by what ESHARP_PROFILE wrote."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -161,6 +165,24 @@ def run(context: typer.Context, files: Files, options: Options) -> None:
     os.execv(executable, [executable.name, *context.obj])
 
 
+@app.command("profile", epilog="Arguments after -- go to the program.")
+@_takes(_build_options)
+def profile_command(
+    context: typer.Context,
+    files: Files,
+    options: Options,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="FILE.json", help="Keep the profile.")
+    ] = None,
+) -> None:
+    """Run the program, and show where its time goes."""
+    from esharp.cli.profile.show import after_the_run
+
+    profile, status = esharp.profile_program(files, options, context.obj, output)
+    after_the_run(profile)
+    raise typer.Exit(status if status >= 0 else 128 - status)
+
+
 @app.command()
 @_takes(_build_options)
 def explain(
@@ -171,10 +193,7 @@ def explain(
     output: Annotated[
         str | None, typer.Option("-o", "--output", metavar="FILE", help="Write the page here.")
     ] = None,
-    profile: Annotated[
-        str | None,
-        typer.Option(metavar="FILE.json", help="Add ESHARP_PROFILE's times to the page."),
-    ] = None,
+    profile: ByProfile = None,
 ) -> None:
     """Show each DO loop and array statement, its tier, and why."""
     if as_html and as_json:
@@ -183,8 +202,14 @@ def explain(
         page = esharp.explain_as_html(files, options, profile, output)
         print(page if output is None else "", end="")
         return
-    if output is not None or profile is not None:
-        raise typer.BadParameter("-o and --profile need --html")
+    if output is not None:
+        raise typer.BadParameter("-o needs --html")
+    if profile is not None:
+        from esharp.cli.profile.show import ranked_sites
+
+        ranking = esharp.explain_with_profile(files, profile, options)
+        ranked_sites(ranking, lists_all=True, as_json=as_json)
+        return
     sites = esharp.explain_program(files, options)
     (show.sites_as_json if as_json else show.sites)(sites)
 
@@ -253,9 +278,17 @@ def report(
     records: Annotated[str, typer.Argument(metavar="FILE", help="What ESHARP_REPORT named.")],
     lists_sites: Annotated[bool, typer.Option("--sites", help="Show each site too.")] = False,
     as_json: Json = False,
+    profile: ByProfile = None,
 ) -> None:
     """Count the tiers and reasons of a project that esharp-gfortran built."""
     found = esharp.read_build_report(records)
+    if profile is not None:
+        from esharp.cli.profile.matching import ranked
+        from esharp.cli.profile.show import ranked_sites
+
+        ranking = ranked(esharp.read_profile(profile), found.sites)
+        ranked_sites(ranking, found, lists_all=lists_sites, as_json=as_json)
+        return
     if as_json:
         show.sites_as_json(found.sites)
         return

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
@@ -16,36 +16,38 @@ from esharp.report import KernelUsage
 from esharp.toolchain.diagnostics import printable, show_line, source_lines
 
 Line = Sequence[str | tuple[str, str]]  # pieces of text, each alone or with its style
+Outcome = Callable[[SiteReport], str]  # what a site is counted as
 
 _MOST_LISTED = 5
 _NO_SURPRISE = {Reason.INPUT_OUTPUT.value, Reason.UNCOUNTED.value, Reason.REQUESTED.value}
 _TIER_STYLES = {"simd": "bold green", "threads": "bold yellow", "serial": "bold red"}
 
 
-def _print(lines: Iterable[Line]) -> None:
+def print_lines(lines: Iterable[Line], *, to_errors: bool = False) -> None:
     from rich.console import Console
     from rich.text import Text
 
     text = Text("\n").join(Text.assemble(*line) for line in lines)
-    Console(soft_wrap=True).print(text)
+    Console(soft_wrap=True, stderr=to_errors).print(text)
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
 
 
-def tally(reports: Sequence[SiteReport]) -> str:
-    statements = _by_tier([each for each in reports if each.kind != "do"], "array statement")
+def tally(reports: Sequence[SiteReport], outcome: Outcome = lambda site: site.cpu) -> str:
+    statements = _by_tier([x for x in reports if x.kind != "do"], "array statement", outcome)
     loops = [each for each in reports if each.kind == "do"]
-    return f"{statements}, {_by_tier(loops, 'DO loop')}" if loops else statements
+    return f"{statements}, {_by_tier(loops, 'DO loop', outcome)}" if loops else statements
 
 
-def _by_tier(reports: Sequence[SiteReport], noun: str) -> str:
-    counts = Counter[str](site.cpu for site in reports)
-    tiers = ", ".join(f"{counts[tier]} {tier}" for tier in _TIER_STYLES if counts[tier])
+def _by_tier(reports: Sequence[SiteReport], noun: str, outcome: Outcome) -> str:
+    counts = Counter(map(outcome, reports))
+    names = dict.fromkeys([*_TIER_STYLES, *sorted(counts)])
+    tiers = ", ".join(f"{counts[tier]} {tier}" for tier in names if counts[tier])
     devices = {"cuda": sum(x.cuda for x in reports), "opencl": sum(x.opencl for x in reports)}
     tiers += "".join(f"; {count} also {name}" for name, count in devices.items() if count)
-    total = _count(len(reports), noun)
+    total = counted(len(reports), noun)
     return f"{total} ({tiers})" if tiers else total
 
 
@@ -76,7 +78,7 @@ def sites(reports: Sequence[SiteReport]) -> None:
             lines += ([" " * 19, ("cuda: ", "green"), _usage(each)] for each in site.kernels)
             if site.opencl:
                 lines.append([" " * 19, ("opencl: ", "green"), "it has a kernel in kernels.cl"])
-    _print([*lines, [tally(reports)]])
+    print_lines([*lines, [tally(reports)]])
 
 
 def _in_brief(loop: SiteReport) -> str:
@@ -97,11 +99,16 @@ def sites_as_json(reports: Sequence[SiteReport]) -> None:
 
 
 def build_report(found: BuildReport) -> None:
-    lines: list[Line] = [[f"{_count(found.files, 'file')}, {tally(found.sites)}"]]
+    lines: list[Line] = [[f"{counted(found.files, 'file')}, {tally(found.sites)}"]]
     lines += ([f"{count:>7}  ", (code, "cyan")] for code, count in found.reasons)
-    for source, why in found.left_to_gfortran.items():
-        lines.append([(f"{printable(source)}: ", "bold"), f"left to gfortran: {printable(why)}"])
-    _print(lines)
+    print_lines([*lines, *left_to_gfortran(found)])
+
+
+def left_to_gfortran(found: BuildReport) -> list[Line]:
+    return [
+        [(f"{printable(source)}: ", "bold"), f"left to gfortran: {printable(why)}"]
+        for source, why in found.left_to_gfortran.items()
+    ]
 
 
 def violations(found: Sequence[Violation]) -> None:
@@ -110,8 +117,8 @@ def violations(found: Sequence[Violation]) -> None:
         place = (f"{printable(each.file)}:{each.line}: ", "bold")
         lines.append([place, (f"{each.code}: ", "cyan"), printable(each.message)])
         lines.append([("    in F: ", "dim"), printable(each.advice)])
-    summary = f"{_count(len(found), 'place')} outside F" if found else "all of it is F"
-    _print([*lines, [summary]])
+    summary = f"{counted(len(found), 'place')} outside F" if found else "all of it is F"
+    print_lines([*lines, [summary]])
 
 
 def violations_as_json(found: Sequence[Violation]) -> None:
@@ -142,14 +149,14 @@ def verification(result: Verification) -> None:
     if names := sorted(serial.files):
         lines.append([f"  files compared: {printable(_some(names))}"])
     times = f" (gfortran {serial.seconds:.3f} s, esharp {parallel.seconds:.3f} s)"
-    _print([*lines, ["speed-up ", (f"{result.speed_up:.2f}x", "bold"), times]])
+    print_lines([*lines, ["speed-up ", (f"{result.speed_up:.2f}x", "bold"), times]])
 
 
 def _left_out(result: Verification) -> list[Line]:
     if not result.left_out:
         return []
     texts = [each.decode("utf-8", "replace") for each in result.serial.stdout.splitlines()]
-    count = _count(len(result.left_out), "line")
+    count = counted(len(result.left_out), "line")
     lines: list[Line] = [[f"  left out what differs between gfortran's own runs, on {count}:"]]
     for number in result.left_out[:_MOST_LISTED]:
         lines.append([(f"    {number:<10}", "dim"), show_line(texts, number)])
@@ -166,7 +173,7 @@ def _ending(status: int) -> str:
 
 
 def findings(found: Sequence[Finding]) -> None:
-    _print(
+    print_lines(
         [(f"{finding.subject:<14}", "bold"), (finding.text, "red" if finding.is_problem else "")]
         for finding in found
     )

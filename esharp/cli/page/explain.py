@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 from esharp.build.outputs import check_output
 from esharp.build.project import DEFAULT_OPTIONS, Paths, open_project
-from esharp.cli.page.profile import matched, read_entries
 from esharp.cli.page.render import Page, SourceFile
 from esharp.cli.page.text import decoded, from_bytes
+from esharp.cli.profile.matching import ranked_strictly
+from esharp.cli.profile.reading import read_profile
 from esharp.errors import EsharpError
 from esharp.ir.source import Location
 from esharp.options import Options
@@ -35,7 +36,7 @@ def explain_as_html(
     `profile` names a file that ESHARP_PROFILE wrote. The page is also written to `output`.
     """
     project = open_project(paths, options)
-    entries = [] if profile is None else read_entries(os.fspath(profile))
+    times = None if profile is None else read_profile(os.fspath(profile))
     if output is not None:
         check_output(os.fspath(output), project.inputs)
         if profile is not None and os.path.exists(output) and os.path.samefile(output, profile):
@@ -43,10 +44,8 @@ def explain_as_html(
     project.check_syntax()
     translation = project.with_usage(project.translate())
     files = _files(project.sources, translation.sites)
-    times = None
-    if profile is not None:
-        times = matched(os.fspath(profile), entries, translation, files)
-    page = Page(project.name, project.options, files, translation, times).html()
+    ranking = times and ranked_strictly(times, translation, files)
+    page = Page(project.name, project.options, files, translation, ranking).html()
     if output is not None:
         with TemporaryDirectory(prefix=".esharp-", dir=Path(output).parent) as folder:
             Path(folder, "page").write_text(page, "ascii")

@@ -68,6 +68,8 @@ def test_an_edit_compiles_only_the_kernels_that_it_changes(build, builder):
     assert build(SOURCE) == 0
     moved = "! every line moves\n" + SOURCE
     assert build(moved) == 0
+    names = re.findall(rb"esharp_rows\.([\w.:]+)", (builder.folder / "a.out").read_bytes())
+    assert sorted(names) == [b"p.f90:15", b"p.f90:17", b"p.f90:19"]  # for perf and gdb
     assert build(edited := moved.replace("k / 3", "k / 4")) == 1
     assert has_unwind_tables(builder.folder / "a.out")
     assert build(edited := edited.replace("factor * x", "factor - x")) == 1  # the inlined body

@@ -219,6 +219,31 @@ def test_a_real_profile_gives_calls(user):
     assert calls["tiers.f90:20"] == ("simd", "3") and calls["tiers.f90:24"] == ("threads", "1")
 
 
+def test_a_whole_run_has_its_other_lines_and_counts_inline_sites_apart(user):
+    why = {"file": "tiers.f90", "line": 25, "code": "impure", "message": "<b>", "advice": "stop"}
+    lines = [
+        {"kind": "waiting", "seconds": 1, "what": "waiting"},
+        {"kind": "io", "seconds": 3, "what": "output", "file": "tiers.f90", "line": 5},
+    ]
+    lines[1] |= {"gain": 4, "reason": why}
+    whole = {"seconds": 4, "lines": lines, "sites": [entry(ran_on="serial", seconds=0)]}
+    user.write("times.json", json.dumps(whole))
+    page = parsed(explain_as_html(["tiers.f90"], CPU, "times.json"))
+    first, second = cells(page.all("table")[0])[1:]
+    assert first[:4] == ["tiers.f90:5", "75.0%", "io", "3.00 s"] and second[:2] == ["", "25.0%"]
+    assert "4.00 times as fast" in first[-1] and "impure: <b>. To change: stop" in first[-1]
+    assert "75.0%" in page.site("if (x < 0)").children[0].text
+    assert "1 always inline" in page.all("header")[0].text
+
+
+def test_the_source_and_the_listings_have_colours(user):
+    site = parsed(explain_as_html(["tiers.f90"], CPU)).site("b = exp")
+    assert [each.text for each in site.children[0].all(class_="tb")] == ["exp", "sin"]
+    host, kernels = site.all("pre")
+    assert "call" in [each.text.strip() for each in host.all(class_="tk")]
+    assert "static" in [each.text for each in kernels.all(class_="tk")]
+
+
 def test_the_hottest_come_first(user):
     on_gpu = entry("src/tiers.f90", ran_on="cuda", calls=1200, bytes_to_device=2_500_000)
     page = with_profile(user, on_gpu, entry("src/tiers.f90", 25, ran_on="serial", seconds=1.5))
