@@ -13,7 +13,7 @@ from esharp import EsharpError
 PERF = Path(__file__).absolute().parent.parent
 PROGRAMS = PERF.parent / "programs"
 LOOPS = "loops"  # the group whose programs carry an expert's OpenMP in their comments
-GROUPS = ("benchmarks", "apps", "science", "small", LOOPS)
+GROUPS = ("benchmarks", "apps", "science", "small", "hard", LOOPS)
 SIZED = "sizes"  # the group of perf/sizes/, whose programs take a count of elements as an argument
 SIZES = tuple(8**power for power in range(1, 9))
 

@@ -1,0 +1,1 @@
+"""Draws array statements at random, for perf/statements.py to time."""
