@@ -22,11 +22,12 @@ from esharp.elemental.dimensions import along
 from esharp.ir import make
 from esharp.ir.constants import integer_value, known_truth
 from esharp.ir.entities import INDEX, LOGICAL, Category, Type
-from esharp.ir.expressions import Designator, Expr, Intrinsic, Unary
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import index, offset, product
 from esharp.ir.intrinsics import LOCATIONS, argument_of
 from esharp.ir.loops import Accumulate, Fold, Label, Leave, Region
 from esharp.ir.queries import is_floating
+from esharp.ir.walk import children, descendants
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 
@@ -97,7 +98,7 @@ def reduction(b: Builder, call: Intrinsic) -> Array:
             if not sought:
                 return make.convert(_reduced(b, call, line), call.type)
             # Vectors go along the first axis. Across it, each lane stops at its own match.
-            search = searches.in_order if axis else searches.in_stages
+            search = searches.in_order if axis else searches.in_any_order
             return make.convert(search(b, line.values, line.is_back), call.type)
 
         return Array(call.type, without(terms.values.extents, axis), at, is_costly=True)
@@ -111,15 +112,20 @@ def _matches(b: Builder, terms: Terms, sought: Expr) -> Array:
     if _may_not_fit(sought, values.type):
         b.differs_from_gfortran("the value that findloc seeks may not fit the type of the array")
     operator = ".eqv." if values.type.category is Category.LOGICAL else "=="
-    like = Array(LOGICAL, values.extents, values.at)
+    return _selected(b, terms, lambda each: make.compare(each, operator, value))
+
+
+def _selected(b: Builder, terms: Terms, test: Callable[[Expr], Expr]) -> Array:
+    """Whether each element is under the mask, and passes the test."""
+    like = Array(LOGICAL, terms.values.extents, terms.values.at)
 
     def at(positions: Positions) -> Expr:
-        def is_equal() -> Expr:
-            return make.compare(values.at(positions), operator, value)
+        def passes() -> Expr:
+            return test(terms.values.at(positions))
 
         if (is_selected := terms.mask.at(positions)) == make.TRUE:
-            return is_equal()
-        return b.choose(like, is_selected, is_equal, lambda: make.FALSE)
+            return passes()
+        return b.choose(like, is_selected, passes, lambda: make.FALSE)
 
     return replace(like, at=at)
 
@@ -139,7 +145,7 @@ def _found(b: Builder, subject: Expr, terms: Terms) -> Expr:
     in_order = partial(searches.in_order, b, terms.values, terms.is_back)
     if b.in_loop:
         return in_order()
-    in_parallel = partial(searches.in_stages, b, terms.values, terms.is_back)
+    in_parallel = partial(searches.in_any_order, b, terms.values, terms.is_back)
     like = Array(INDEX, terms.values.extents, terms.values.at)
     return _in_order_if_it_may_fault(b, "findloc", subject, like, in_order, in_parallel)
 
@@ -191,7 +197,21 @@ def _reduced(b: Builder, call: Intrinsic, terms: Terms) -> Expr:
     how = Fold.MAX if call.name.startswith("max") else Fold.MIN
     if call.name.endswith("val"):
         return _extreme(b, how, terms)
-    return _first_extreme_in_order(b, how, terms) if b.in_loop else _first_extreme(b, how, terms)
+    if b.in_loop:
+        return _first_extreme_in_order(b, how, terms)
+    return _first_extreme(b, how, terms, may_round_apart=_may_round_apart(children(call)[0]))
+
+
+def _may_round_apart(subject: Expr) -> bool:
+    """Whether two kernels may give it different bits, as by fusing a product with a sum."""
+    operations = [x for x in descendants(subject) if x.rank and is_floating(x.type)]
+    operators = {each.operator for each in operations if isinstance(each, Binary)}
+    names = {each.name for each in operations if isinstance(each, Intrinsic)}
+    if any(isinstance(each, Call) or each.type.category is Category.COMPLEX for each in operations):
+        return True
+    return not names <= {"abs", "real", "min", "max"} or not (
+        operators <= {"+", "-"} or operators <= {"*"}
+    )
 
 
 def _settled(b: Builder, call: Intrinsic, subject: Expr, terms: Terms) -> Expr:
@@ -300,25 +320,31 @@ def _take_first_zero(b: Builder, terms: Terms, best: Designator) -> None:
     b.store(best, make.intrinsic("sign", best.type, zero, sign))
 
 
-def _first_extreme(b: Builder, how: Fold, terms: Terms) -> Expr:
+def _first_extreme(b: Builder, how: Fold, terms: Terms, *, may_round_apart: bool) -> Expr:
     """The number of the extreme element, or 0. It takes two passes, each in any order."""
     terms = _computed_once(b, terms)
-    if is_floating(terms.values.type) and not terms.values.is_place:
-        # Two kernels may round one expression differently, and then nothing would be equal.
+    if may_round_apart and not terms.values.is_place:  # and then nothing would be equal
         terms = replace(terms, values=_stored(b, terms))
-    best = fold(b, how, terms)
+    best = b.variable(how.value, terms.values.type, make.fold_identity(how, terms.values.type))
+    seen = b.variable("seen", LOGICAL, make.FALSE) if terms.mask.rank else None
+
+    def use(value: Expr, _: Positions) -> None:
+        b.emit(Accumulate(best.root, how, value))
+        if seen:
+            b.emit(Accumulate(seen.root, Fold.ANY, make.TRUE))
+
+    terms.each(b, use, in_order=False)
     is_back = terms.is_back
     if is_back != make.FALSE and is_floating(best.type):
         # Of nothing but NaN, gfortran gives the first in spite of BACK.
         is_back = b.let("back", make.all_of([is_back, make.negated(make.is_nan(best))]))
-    first = searches.LeastNumber(b, is_back)
 
-    def use(value: Expr, at: Positions) -> None:
-        matches = make.any_of([make.compare(value, "==", best), make.is_nan(best)])
-        first.offer(matches, offset(at, terms.values.extents) + 1)
+    def is_best(value: Expr) -> Expr:
+        return make.any_of([make.compare(value, "==", best), make.is_nan(best)])
 
-    terms.each(b, use, in_order=False)
-    return first.found()
+    matches, found = _selected(b, terms, is_best), b.variable("found", INDEX, make.ZERO)
+    b.when(seen or make.TRUE, lambda: b.store(found, searches.in_any_order(b, matches, is_back)))
+    return found
 
 
 def _first_extreme_in_order(b: Builder, how: Fold, terms: Terms) -> Expr:

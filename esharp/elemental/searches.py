@@ -1,17 +1,14 @@
-"""Lowers the search of FINDLOC, which ends at the first match as gfortran's does.
+"""Lowers the search of FINDLOC, as the least number of a matching element.
 
-A parallel loop cannot stop early. So a large array is searched in three stages of growing size, and
-a stage runs only if those before it have found nothing. Each takes the least number of a matching
-element. With BACK, the stages start from the end, and the numbers are negated.
+With BACK, the elements are numbered from the end. `partition/stages.py` later makes it stop early.
 
 The numbers have 32 bits, since 64 would halve the lanes of a search among default reals. An array
-that is too large for that skips the stages, and has one loop of its own.
+that is too large for that has a loop of its own.
 """
 
 from __future__ import annotations
 
-from functools import partial
-from itertools import pairwise
+from dataclasses import replace
 
 from esharp.elemental.arrays import Array, Positions
 from esharp.elemental.builder import Builder
@@ -21,92 +18,51 @@ from esharp.ir.expressions import Designator, Expr, Literal
 from esharp.ir.indices import Index, index, narrowed, offset, product
 from esharp.ir.loops import Accumulate, Fold, Label, Leave, Region, When
 
-_FIRST_STAGE = 2048  # elements of a vector
-_GROWTH = 8
 _VAST = 2**31 - 1  # elements; as a 32-bit number, it stands for no match
 
 
-class LeastNumber:
-    """Finds the first or the last of the elements that a loop offers, in any order."""
+def in_any_order(b: Builder, matches: Array, is_back: Expr) -> Expr:
+    """The number of the first or last true element, or 0."""
+    size = product(matches.extents)
 
-    def __init__(self, b: Builder, is_back: Expr, of: Type = INDEX) -> None:
-        self._b, self._is_back = b, is_back
-        self._none = make.fold_identity(Fold.MIN, of)
-        self._least = b.variable("first", of, self._none)
+    def from_the_end() -> Expr:
+        turned = matches.mapped(matches.extents, lambda at: _turned(matches, at, make.TRUE))
+        found = first(b, turned)
+        return make.merge((size + 1 - found).expr(), found, make.compare(found, ">", make.ZERO))
 
-    def offer(self, condition: Expr, number: Index, *, is_rare: bool = False) -> None:
-        backward, forward = (narrowed(each, self._least.type) for each in (number * -1, number))
-        if isinstance(self._is_back, Literal):
-            key = backward if self._is_back.value else forward
-        else:
-            key = make.merge(backward, forward, self._is_back)
-        take = Accumulate(self._least.root, Fold.MIN, key)
-        if isinstance(condition, Literal):
-            self._b.when(condition, lambda: self._b.emit(take))
-        else:
-            self._b.emit(When(condition, (take,), is_rare=is_rare))
-
-    @property
-    def is_missing(self) -> Expr:
-        return make.compare(self._least, "==", self._none)
-
-    def found(self) -> Designator:
-        """Its number, or 0."""
-        number = make.intrinsic("abs", INDEX, make.convert(self._least, INDEX))
-        return self._b.let("found", make.merge(make.ZERO, number, self.is_missing))
+    if isinstance(is_back, Literal):
+        return b.let("found", from_the_end()) if is_back.value else first(b, matches)
+    return b.choose(replace(matches, type=INDEX), is_back, from_the_end, lambda: first(b, matches))
 
 
-def in_stages(b: Builder, matches: Array, is_back: Expr) -> Expr:
-    """The number of the first or last true element, or 0. The stages cut the last axis."""
+def first(b: Builder, matches: Array) -> Designator:
     size, last = product(matches.extents), matches.extents[-1]
-    if b.in_loop or (size.constant is not None and size.constant >= _VAST):
-        least = LeastNumber(b, is_back)
-        _search(b, matches, least, make.ZERO, last)
-        return least.found()
-    if size.constant is not None:
-        return _staged(b, matches, is_back, last)
+    if b.in_loop or size.constant is not None:
+        is_short = size.constant is not None and size.constant < _VAST
+        return _least_number(b, matches, last, INTEGER if is_short else INDEX)
     is_vast = make.compare(size.expr(), ">=", make.integer(_VAST))
     count = b.let("count", make.merge(index(last).expr(), make.ZERO, is_vast))
-    in_usual = _staged(b, matches, is_back, (index(last) - count).expr())
-    least = LeastNumber(b, is_back)
-    steps = b.collect(lambda: _search(b, matches, least, make.ZERO, count))
+    found = b.variable(
+        "found", INDEX, _least_number(b, matches, (index(last) - count).expr(), INTEGER)
+    )
+    steps = b.collect(lambda: b.store(found, _least_number(b, matches, count, INDEX)))
     b.emit(When(make.compare(count, ">", make.ZERO), steps, is_rare=True))
-    return b.let("found", (index(in_usual) + least.found()).expr())
+    return found
 
 
-def _staged(b: Builder, matches: Array, is_back: Expr, last: Expr) -> Expr:
-    """`last` is the extent of the last axis, or 0 to search nothing."""
-    least, size = LeastNumber(b, is_back, INTEGER), product(matches.extents).constant
-    stage = partial(_search, b, matches, least)
-    if size is not None and size <= _FIRST_STAGE * _GROWTH:
-        stage(make.ZERO, last)
-        return least.found()
-    first: Expr
-    if len(matches.extents) > 1:
-        first = make.binary("/", (index(last) + _GROWTH**2 - 1).expr(), make.integer(_GROWTH**2))
-    else:
-        first = make.intrinsic("min", INDEX, last, make.integer(_FIRST_STAGE))
-    first_end = b.let("end", first)
-    share = make.binary("/", index(last).expr(), make.integer(_GROWTH))
-    second_end = b.let("end", make.intrinsic("max", INDEX, first_end, share))
-    for start, end in pairwise([make.ZERO, first_end, second_end, last]):
-        # Variables make the stages twins, which share one kernel.
-        skipped = b.let("skipped", _either(is_back, index(last) - end, index(start)).expr())
-        count = b.let("count", (index(end) - start).expr())
-        goes_on = make.all_of([least.is_missing, make.compare(count, ">", make.ZERO)])
-        b.when(goes_on if start != make.ZERO else make.TRUE, partial(stage, skipped, count))
-    return least.found()
-
-
-def _search(b: Builder, matches: Array, least: LeastNumber, skipped: Expr, count: Expr) -> None:
-    """One loop, over a part of the last axis."""
-    is_rare = not b.in_loop  # if matches are common, the first stage is the only one
+def _least_number(b: Builder, matches: Array, count: Expr, of: Type) -> Designator:
+    """`count` is the extent of the last axis, or 0 to search nothing."""
+    none = make.fold_identity(Fold.MIN, of)
+    least = b.variable("first", of, none)
 
     def one(at: Positions) -> None:
-        at = [*at[:-1], (index(at[-1]) + skipped).expr()]
-        least.offer(matches.at(at), offset(at, matches.extents) + 1, is_rare=is_rare)
+        number = narrowed(offset(at, matches.extents) + 1, of)
+        take = Accumulate(least.root, Fold.MIN, number, is_first=True)
+        b.emit(When(matches.at(at), (take,), is_rare=True))
 
     b.loop([*matches.extents[:-1], count], one)
+    is_missing = make.compare(least, "==", none)
+    return b.let("found", make.merge(make.ZERO, make.convert(least, INDEX), is_missing))
 
 
 def in_order(b: Builder, matches: Array, is_back: Expr) -> Expr:
@@ -114,8 +70,7 @@ def in_order(b: Builder, matches: Array, is_back: Expr) -> Expr:
     found, end = b.variable("found", INDEX, make.ZERO), Label("search")
 
     def visit(steps: Positions) -> None:
-        pairs = zip(steps, matches.extents, strict=True)
-        at = [_either(is_back, index(size) + 1 - step, index(step)).expr() for step, size in pairs]
+        at = _turned(matches, steps, is_back)
 
         def take() -> None:
             b.store(found, (offset(at, matches.extents) + 1).expr())
@@ -125,6 +80,11 @@ def in_order(b: Builder, matches: Array, is_back: Expr) -> Expr:
 
     b.emit(Region(end, b.collect(lambda: b.loop(matches.extents, visit, in_order=True))))
     return found
+
+
+def _turned(matches: Array, steps: Positions, is_back: Expr) -> Positions:
+    pairs = zip(steps, matches.extents, strict=True)
+    return [_either(is_back, index(size) + 1 - step, index(step)).expr() for step, size in pairs]
 
 
 def _either(condition: Expr, chosen: Index, other: Index) -> Index:

@@ -39,6 +39,7 @@ from esharp.ir.expressions import (
 from esharp.ir.indices import index
 from esharp.ir.intrinsics import Family
 from esharp.ir.queries import (
+    LANE_BY_LANE,
     MATHEMATICAL,
     asks_identity,
     family_of,
@@ -196,7 +197,9 @@ def _lazily(b: Builder, expr: Expr, operand: Operand, like: Array) -> Expr | Non
     if isinstance(expr, Intrinsic):
         chosen, other, mask = children(expr)
         is_by_whole_arrays = expr.rank and not mask.rank
-        if expr.type.derived or is_by_whole_arrays or _may_fault(b, chosen) or _may_fault(b, other):
+        is_costly = b.in_kernel and any(map(_is_worth_skipping, descendants(chosen, other)))
+        may_fault = _may_fault(b, chosen) or _may_fault(b, other)
+        if expr.type.derived or is_by_whole_arrays or is_costly or may_fault:
             return b.choose(like, operand(mask), lambda: operand(chosen), lambda: operand(other))
     if isinstance(expr, Binary) and (_may_fault(b, expr.right) or expr.left.rank < expr.rank):
         left, right, decided = operand(expr.left), expr.right, expr.operator == ".or."
@@ -220,6 +223,19 @@ def _is_slow(expr: Expr) -> bool:
     if isinstance(expr, Binary):
         return expr.operator == "**" and integer_value(expr.right) is None
     return isinstance(expr, Intrinsic) and expr.name in MATHEMATICAL
+
+
+def _is_worth_skipping(expr: Expr) -> bool:
+    """Whether it costs more than a test that some lane needs it."""
+    if is_constant(expr):
+        return False
+    if isinstance(expr, Binary) and expr.operator == "/":
+        return expr.type.category is Category.COMPLEX
+    if isinstance(expr, Intrinsic) and expr.name in ("abs", "sqrt"):
+        return children(expr)[0].type.category is Category.COMPLEX
+    if isinstance(expr, Intrinsic) and expr.name in ("mod", "modulo"):
+        return is_floating(expr.type)
+    return _is_slow(expr) or (isinstance(expr, Intrinsic) and expr.name in LANE_BY_LANE)
 
 
 def _length(expr: Expr, operands: Sequence[Array]) -> Expr | None:

@@ -176,7 +176,7 @@ class Arithmetic:
         if known is not None and self._may_multiply_out(of, known):
             return self._multiplied_out(base, known)
         if of.category is Category.INTEGER:
-            return self.scalar_call("es_integer_power", of, base, exponent)
+            return self._integer_power(base, exponent)
         if of.category is Category.REAL and exponent.type.kind <= 4:
             if known is None and base.is_varying and not exponent.is_varying:
                 return self._squared_and_multiplied(base, exponent)
@@ -186,6 +186,40 @@ class Arithmetic:
         exponent = self.ops.convert(exponent, INDEX if exponent.type == INDEX else INTEGER)
         function = f"_gfortran_pow_{of.category.value[0]}{of.kind}_i{exponent.type.kind}"
         return self.scalar_call(function, of, base, exponent)
+
+    def _integer_power(self, base: Value, exponent: Value) -> Value:
+        ops, of = self.ops, base.type
+        if not (base.is_varying or exponent.is_varying):
+            return self.scalar_call("es_integer_power", of, base, exponent)
+        exponent = ops.kept(ops.spread(exponent), "exponent")
+        none, one, zero = number(0, exponent.type), number(1, of), number(0, of)
+        is_negative = ops.compare(exponent, "<", none)
+        if base.code.rstrip("L") == "2":
+            is_past = ops.compare(exponent, ">=", number(8 * of.kind, exponent.type))
+            places = ops.infix(ops.convert(exponent, of), "&", number(8 * of.kind - 1, of))
+            power = ops.infix(ops.spread(one), "<<", places)
+            return ops.select(ops.logical(is_negative, "|", is_past), zero, power)
+        square, power = (ops.variable(wish, of, True) for wish in ("square", "power"))
+        bits, lowest = ops.variable("bits", exponent.type, True), number(1, exponent.type)
+        ops.assign(square, base)
+        # Of 1 and -1, only the exponent's last bit matters. Any other number's inverse is 0.
+        is_unit = ops.kept(ops.compare(self.absolute(square), "==", one), "unit")
+        ops.assign(
+            power, ops.select(ops.logical(is_negative, "&", ops.negation(is_unit)), zero, one)
+        )
+        counts = ops.logical(ops.live, "&", ops.negation(is_negative))
+        ops.assign(
+            bits,
+            ops.select(
+                is_unit, ops.infix(exponent, "&", lowest), ops.select(counts, exponent, none)
+            ),
+        )
+        with ops.out.block(f"while ({ops.any(ops.compare(bits, '!=', none).code)})"):
+            is_odd = ops.compare(ops.infix(bits, "&", lowest), "!=", none)
+            ops.assign(power, ops.select(is_odd, ops.infix(power, "*", square), power))
+            ops.assign(square, ops.infix(square, "*", square))
+            ops.assign(bits, ops.infix(bits, ">>", lowest))
+        return power
 
     def _may_multiply_out(self, of: Type, exponent: int) -> bool:
         if of.category is Category.INTEGER:

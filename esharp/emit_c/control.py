@@ -55,6 +55,7 @@ SITE = "es_site_number"  # the first parameter of a kernel's entry point
 _FEW_ELEMENTS = 4
 _STACK_BYTES = 1 << 20  # of an element's own arrays
 _CHEAP_CYCLES = 8  # a branch this short is run with no test that a lane takes it
+_FEW_FETCHED = 2  # and so many elements; a cache line costs as much when no lane wants it
 
 
 @mutable
@@ -168,6 +169,11 @@ class Control:
                 self.declare(step.symbol)
             case Store() if is_string(step.target):
                 self._expressions.strings.copy(step.target, step.value)
+                self._places.forget([step.target.root])
+            case Store(value=Designator() as source) if source.type.derived:
+                (to, *_), (start, *_) = map(self._places.address_in_lane, (step.target, source))
+                size = layout_of(source.type).size
+                self._out.line(f"__builtin_memmove({to}, {start}, {size});")
                 self._places.forget([step.target.root])
             case Store():
                 self._store(step.target, self._expressions.converted(step.value, step.target.type))
@@ -319,9 +325,11 @@ class Control:
             return False
         nodes = operations(*(each for step in arm for each in own_expressions(step)))
         cycles = list(map(operation_cycles, nodes))
-        places = (each for each in all_expressions(arm) if isinstance(each, Designator))
+        places = [each for each in all_expressions(arm) if isinstance(each, Designator)]
+        fetched = {x for x in places if children(x) and x not in self._places.loaded}
         return (
-            sum(cycles) <= _CHEAP_CYCLES
+            len(fetched) <= _FEW_FETCHED
+            and sum(cycles) <= _CHEAP_CYCLES
             and max(cycles, default=0) <= 1
             and all(map(self._is_safe, places))
         )
@@ -369,6 +377,10 @@ class Control:
             head += f"; {left}; {left}--, {counter} += (uint64_t){step}"
         with self._out.block(f"for (int64_t {head})"):
             self.body(loop.body)
+            self._end_trip(loop)
+
+    def _end_trip(self, loop: Loop) -> None:
+        """Prints what follows the body of a loop with uniform bounds."""
 
     def _divergent_loop(self, loop: Loop, stride: int | None) -> None:
         ops, of = self._ops, loop.variable.type

@@ -15,7 +15,8 @@ from esharp.ir.intrinsics import IEEE_FUNCTIONS, IN_DEGREES, LIBM
 # Defined in esharp_scalars.h: for each real kind, and for integers of a given width.
 _OF_REALS = {"erfc_scaled", "exponent", "fraction", "nearest", "rrspacing", "scale"}
 _OF_REALS |= {"set_exponent", "spacing"}
-_OF_BITS = ("dshiftl", "dshiftr", "ishftc", "leadz", "maskl", "maskr", "popcnt", "poppar", "trailz")
+_BIT_COUNTS = ("leadz", "popcnt", "poppar", "trailz")
+_OF_BITS = ("dshiftl", "dshiftr", "ishftc", "maskl", "maskr", *_BIT_COUNTS)
 _BITWISE = {"iand": "&", "ior": "|", "ieor": "^"}
 _ROUNDINGS = {"aint": "trunc", "anint": "round"}
 _UNSIGNED_ORDER = {"bge": ">=", "bgt": ">", "ble": "<=", "blt": "<"}
@@ -59,7 +60,9 @@ class Intrinsics:
             return self._compare_unsigned(first, _UNSIGNED_ORDER[name], operands[1])
         if name in _OF_REALS:
             return math.scalar_call(f"es_{name}_{scalar_name(first.type)}", gives, *operands)
-        if name in _OF_BITS:
+        if name in _BIT_COUNTS and first.is_varying:
+            return ops.convert(ops.on_vectors(name, first), gives)
+        if name in _OF_BITS and not any(each.is_varying for each in operands):
             width = number(8 * (gives if name.startswith("mask") else first.type).kind, INTEGER)
             size = [width] if name == "ishftc" and len(operands) == 2 else []
             return math.scalar_call(f"es_{name}", gives, width, *operands, *size)
@@ -235,8 +238,40 @@ class Intrinsics:
         return self.ops.infix(i, "&", self.ops.prefix("~", self._bit(gives, position)))
 
     def _ibits(self, gives: Type, i: Value, position: Value, length: Value) -> Value:
-        mask = self.ops.prefix("~", self._shifted(number(-1, gives), "<<", length))
-        return self.ops.infix(self._shifted(i, ">>", position), "&", mask)
+        return self.ops.infix(self._shifted(i, ">>", position), "&", self._maskr(gives, length))
+
+    def _maskr(self, gives: Type, count: Value) -> Value:
+        return self.ops.prefix("~", self._shifted(number(-1, gives), "<<", count))
+
+    def _maskl(self, gives: Type, count: Value) -> Value:
+        return self.ops.prefix("~", self._shifted(number(-1, gives), ">>", count))
+
+    def _rest_of(self, whole: Value, part: Value) -> Value:
+        if whole.code.isdigit() and part.code.isdigit():
+            return number(int(whole.code) - int(part.code), INTEGER)
+        return self.ops.infix(
+            self.ops.convert(whole, INTEGER), "-", self.ops.convert(part, INTEGER)
+        )
+
+    def _dshiftl(self, gives: Type, i: Value, j: Value, shift: Value) -> Value:
+        shift = self.ops.kept(shift)
+        rest = self._rest_of(number(8 * gives.kind, INTEGER), shift)
+        return self.ops.infix(self._shifted(i, "<<", shift), "|", self._shifted(j, ">>", rest))
+
+    def _dshiftr(self, gives: Type, i: Value, j: Value, shift: Value) -> Value:
+        return self._dshiftl(gives, i, j, self._rest_of(number(8 * gives.kind, INTEGER), shift))
+
+    def _ishftc(self, gives: Type, i: Value, shift: Value, size: Value | None = None) -> Value:
+        ops, i = self.ops, self.ops.kept(i)
+        size = ops.kept(ops.convert(size or number(8 * gives.kind, INTEGER), INTEGER))
+        left = ops.kept(ops.convert(shift, INTEGER))
+        if not left.code.isdigit():
+            left = ops.kept(ops.select(self._is_negative(left), ops.infix(left, "+", size), left))
+        field = ops.kept(self._maskr(gives, size), "field")
+        bits = ops.kept(ops.infix(i, "&", field), "bits")
+        wrapped = self._shifted(bits, ">>", self._rest_of(size, left))
+        turned = ops.infix(self._shifted(bits, "<<", left), "|", wrapped)
+        return self._merge_bits(gives, turned, i, field)
 
     def _compare_unsigned(self, i: Value, operator: str, j: Value) -> Value:
         sign_bit = number(-(1 << 8 * i.type.kind - 1), i.type)

@@ -52,6 +52,7 @@ class Places:
         self.arrays: dict[Symbol, tuple[str, bool]] = {}  # local ones, and whether they vary
         # Unless None, arrays are taken to have no gaps between lanes, and the C tests go here.
         self.adjacent: dict[str, None] | None = None
+        self.row_index: Symbol | None = None  # or along this index, in a loop that has no lanes
         # Unless None, the names of the pointers that the function must define, by their values.
         self.origins: dict[str, str] | None = None
         self.may_spread_out = False  # whether to print a load for each lane, where a call would do
@@ -276,7 +277,9 @@ class Places:
         return self.origins[value], offset - fixed
 
     def _takes_as_adjacent(self, parts: Sequence[Part], stride: Value) -> bool:
-        if self.adjacent is None or not self.addresses.varies(subscripts_of(parts[-1])[0]):
+        first = subscripts_of(parts[-1])[0]
+        moves = self.addresses.varies(first) or self.row_index in symbols_in(first)
+        if self.adjacent is None or not moves:
             return False
         c_type = self._structures.element(parts[-1].symbol)
         self.adjacent[f"{stride.code} == sizeof({c_type})"] = None

@@ -288,6 +288,13 @@ class Operations:
             return function(*operands)
         kept = [self.kept(each) for each in operands]
         result = self.variable("each", gives, is_varying=True)
-        with self.out.together(), self.out.block(self.each_live_lane):
-            self.assign(self.in_lane(result), function(*map(self.in_lane, kept)))
+        with self.out.together(), self.out.block():
+            # A store to one lane of a vector would wait for the last, by way of memory.
+            parts = [name(x.type, self.names.fresh("lanes"), True) for x in result.parts]
+            for each in parts:
+                self.out.line(f"{scalar_name(each.type)} {each.code}[{self.lanes}] = {{0}};")
+            with self.out.block(f"ES_EACH_LIVE_LANE({self.mask_type}, {self.on})"):
+                self.assign(self.in_lane(joined(parts)), function(*map(self.in_lane, kept)))
+            for whole, each in zip(result.parts, parts, strict=True):
+                self.out.line(f"__builtin_memcpy(&{whole.code}, {each.code}, sizeof {each.code});")
         return result

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from esharp.analysis.searches import is_settled, sought_by
 from esharp.elemental.arrays import positions_at
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
@@ -17,8 +18,21 @@ from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import index, lower_bound, product
 from esharp.ir.interface import Argument, KernelCall, Passing
 from esharp.ir.layouts import is_contiguous
-from esharp.ir.loops import Declare, Let, Loop, MatrixProduct, ParallelLoop
-from esharp.ir.queries import INDIRECT, has_component
+from esharp.ir.loops import (
+    Body,
+    Declare,
+    Label,
+    Leave,
+    Let,
+    Loop,
+    MatrixProduct,
+    ParallelLoop,
+    Region,
+    Repeat,
+    Store,
+    When,
+)
+from esharp.ir.queries import INDIRECT, has_component, is_floating
 from esharp.ir.source import Location
 from esharp.ir.walk import accumulated_outside
 
@@ -138,17 +152,25 @@ class ThreadLoops(_Parallel):
         partials = [make.generated("partials", f.symbol.type, [(make.ONE, blocks)]) for f in folds]
         self.body([Declare(each) for each in partials])
         totals = [text(make.variable(each.symbol)) for each in folds]
-        block = make.variable(make.generated("block", INDEX))
-        with self._on_team(threads, block), self.block():
+        # Unless a real total must be grouped by blocks, each thread takes all of its own at once.
+        by_blocks = any(is_floating(each.symbol.type) for each in folds)
+        for each, partial in zip(folds, partials, strict=True):
+            if not by_blocks:
+                self.assign(make.variable(partial), make.fold_identity(each.fold, partial.type))
+        with self._on_team(threads, by_blocks) as (first, last), self.block():
             for each in folds:
                 self.scalar(each.symbol)
                 self.assign(
                     make.variable(each.symbol), make.fold_identity(each.fold, each.symbol.type)
                 )
-            self.counted(_block_of(loop, size, blocks, block))
+            start, end = (
+                make.binary("/", (each * size).expr(), blocks)
+                for each in (index(first) - 1, index(last))
+            )
+            self.body(_run_of(loop, start, end))
             for each, partial in zip(folds, partials, strict=True):
                 self.assign(
-                    make.element(make.variable(partial), [block]), make.variable(each.symbol)
+                    make.element(make.variable(partial), [first]), make.variable(each.symbol)
                 )
         if folds:
             block = self.new("block")
@@ -159,25 +181,50 @@ class ThreadLoops(_Parallel):
                 self.accumulate(make.variable(each.symbol), each.fold, value)
 
     @contextmanager
-    def _on_team(self, threads: Expr, block: Designator) -> Iterator[None]:
-        """The construct only makes a function of the loop: see runtime/team/threads_tier.c."""
+    def _on_team(self, threads: Expr, by_blocks: bool) -> Iterator[tuple[Expr, Expr]]:
+        """Gives the first and last blocks of a run.
+
+        The construct only makes a function of the loop: see runtime/team/threads_tier.c.
+        """
         self.line(f"!$omp teams num_teams({self.printer.text(threads)})")
         with self.block():
-            bounds = ", ".join(self.printer.text(self.new(each)) for each in ("first", "last"))
-            self.line(f"call {self.names.of_runtime('esharp_blocks')}({bounds})")
-            with self.loop(f"do {self.scalar(block.root)} = {bounds}"):
-                yield
+            first, last = self.new("first"), self.new("last")
+            low, high = map(self.printer.text, (first, last))
+            self.line(f"call {self.names.of_runtime('esharp_blocks')}({low}, {high})")
+            if by_blocks:
+                block = self.new("block")
+                with self.loop(f"do {self.printer.text(block)} = {low}, {high}"):
+                    yield block, block
+            else:
+                with self.construct(f"if ({low} <= {high}) then", "end if"):
+                    yield first, last
         self.line("!$omp end teams")
 
 
-def _block_of(loop: ParallelLoop, size: Expr, blocks: Expr, block: Designator) -> Loop:
-    first, end = (make.binary("/", ((index(block) - n) * size).expr(), blocks) for n in (1, 0))
+def _run_of(loop: ParallelLoop, start: Expr, end: Expr) -> Body:
+    """The elements that have from `start` up to `end` others before them, a row at a time."""
+    done, body = Label("run"), loop.body
+    if search := sought_by(body):
+        body += (When(is_settled(search), (Leave(done),)),)
     if len(loop.indices) == 1:
-        return Loop(loop.indices[0], (index(first) + 1).expr(), end, make.ONE, loop.body)
-    before = make.generated("before", INDEX)
-    positions = positions_at(make.variable(before), loop.extents)
-    lets = (Let(*pair) for pair in zip(loop.indices, positions, strict=True))
-    return Loop(before, first, (index(end) - 1).expr(), make.ONE, (*lets, *loop.body))
+        steps: Body = (Loop(loop.indices[0], (index(start) + 1).expr(), end, make.ONE, body),)
+        return (Region(done, steps),) if search else steps
+    before, left, low, high = (
+        make.variable(make.generated(each, INDEX)) for each in ("before", "left", "low", "high")
+    )
+    positions = positions_at(before, loop.extents)
+    row = (
+        When(make.compare(left, "<=", make.ZERO), (Leave(done),)),
+        *(Let(*pair) for pair in zip([low.root, *loop.indices[1:]], positions, strict=True)),
+        Let(
+            high.root, make.intrinsic("min", INDEX, loop.extents[0], (index(low) + left - 1).expr())
+        ),
+        Loop(loop.indices[0], low, high, make.ONE, body),
+        Store(before, (index(before) + high - low + 1).expr()),
+        Store(left, (index(left) - high + low - 1).expr()),
+    )
+    opening = Store(before, start), Store(left, (index(end) - before).expr())
+    return Declare(before.root), Declare(left.root), *opening, Region(done, (Repeat(row),))
 
 
 def accessor(

@@ -14,6 +14,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
+from esharp.analysis.searches import sought_by
 from esharp.emit_c.arithmetic import Arithmetic
 from esharp.emit_c.control import SITE
 from esharp.emit_c.expressions import Expressions
@@ -37,6 +38,7 @@ from esharp.ir.walk import all_steps
 from esharp.partition.cost import is_uneven
 from esharp.partition.kernels import SimdKernel
 from esharp.partition.lanes import Schedule, groups_worth_interleaving
+from esharp.partition.plain import widest_element
 from esharp.partition.traffic import bytes_per_element, may_be_vast, updates_neighbours_often
 from esharp.report import Piece
 
@@ -98,8 +100,9 @@ class KernelPrinter:
         head = f"static void {prefix}_{suffix}(const void *es_untyped, es_rows *es_chunk{partial})"
         origins, used = Writer(1), set(re.findall(r"\w+", " ".join(body)))
         origins.each(f"const __auto_type {y} = {x};" for x, y in self._origins.items() if y in used)
+        effort = "ES_PLAIN " if self._schedule.is_plain else "ES_COLD " * self._kernel.is_cold
         return [
-            f"{'ES_COLD ' if self._kernel.is_cold else ''}{head} {{",
+            f"{effort}{head} {{",
             f"  const struct {prefix}_operands *es_given = es_untyped;",
             *(f"  {c_type}const {text} = es_given->{text};" for c_type, text, _ in fields),
             *origins.lines,
@@ -158,7 +161,11 @@ class KernelPrinter:
         schedule, cycles = self._schedule, self._operands.count(self._kernel.cycles)
         loops = (step for step in all_steps(schedule.loop.body) if isinstance(step, Loop))
         has_lanes = schedule.has_outer_lanes or any(each.has_lanes for each in loops)
-        cost = f"{cycles} / {self._ops.lanes / 2 if has_lanes else 1.0}"
+        is_search = sought_by(schedule.loop.body) is not None  # so that it runs forwards
+        speed = self._ops.lanes / 2 if has_lanes else 1.0
+        if schedule.is_plain:
+            speed = self._ops.vector_bytes / widest_element(schedule.loop.body) / 2
+        cost = f"{cycles} / {speed}"
         if updates_neighbours_often(schedule.loop):  # threads would fight over the cache lines
             cost = f"{extents[0]} < {_FEW_NEIGHBOURS} ? 0 : {cost}"
         return [
@@ -166,7 +173,7 @@ class KernelPrinter:
             f".extent = {{{', '.join(extents)}}}",
             f".lanes = {self._unit}",
             f".cost = {cost}",
-            f".uneven = {str(is_uneven(schedule.loop)).lower()}",
+            f".uneven = {str(is_uneven(schedule.loop) or is_search).lower()}",
             *([".tiled = true"] if schedule.is_tiled else []),
         ]
 

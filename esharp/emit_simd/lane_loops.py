@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from esharp.analysis import searches
 from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.text import VECTOR_NUMBER
@@ -22,6 +23,8 @@ from esharp.partition.lanes import FEW_VECTORS, SHORT_ROW, is_light, vectors_at_
 
 _MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than compiling it twice
 
+_OF_A_MASK = {Fold.ANY: "any_{}({})", Fold.ALL: "all_{}({})", Fold.PARITY: "(count_{}({}) & 1)"}
+
 
 class LaneLoops(Control):
     def __init__(self, expressions: Expressions, *, may_copy: bool) -> None:
@@ -33,7 +36,7 @@ class LaneLoops(Control):
         self._seen: dict[Symbol, Value] = {}
 
     @contextmanager
-    def partial_totals(self, body: Body) -> Iterator[list[Value]]:
+    def partial_totals(self, body: Body) -> Iterator[None]:
         """Each lane folds into a total of its own, and then these fold into one."""
         ops, variables = self._ops, self._expressions.variables
         folds = accumulated_outside(body)
@@ -45,7 +48,7 @@ class LaneLoops(Control):
             if lanes.is_real and each.fold in (Fold.MIN, Fold.MAX):
                 self._seen[each.symbol] = ops.variable("seen", LOGICAL, is_varying=True)
                 ops.assign(lanes, self._beaten_by_all(each))
-        yield [variables[each.symbol] for each in folds]
+        yield
         for each, (total, level) in zip(folds, totals, strict=True):
             lanes = variables[each.symbol]
             if seen := self._seen.pop(each.symbol, None):
@@ -76,8 +79,9 @@ class LaneLoops(Control):
     def _fold_lanes(self, fold: Fold, lanes: Value, total: Value) -> None:
         ops = self._ops
         if lanes.is_logical:
-            with self._out.together(), self._out.block(ops.each_lane):
-                ops.assign(total, self.folded(fold, total, ops.in_lane(lanes)))
+            with self._out.together():
+                code = _OF_A_MASK[fold].format(ops.mask_type, lanes.code)
+                ops.assign(total, self.folded(fold, total, Value(lanes.type, code)))
             return
         span = ops.lanes
         while span := span // 2:
@@ -136,6 +140,20 @@ class LaneLoops(Control):
             out.line(f"if ({left} > 0) {function}({some});")
         out.vectors = at_once
 
+    def is_settled(self, search: Accumulate) -> str:
+        """The test, where the lanes share one search."""
+        settled = self._value(searches.is_settled(search))
+        return self._ops.any(settled.code) if settled.is_varying else settled.code
+
+    def _end_trip(self, loop: Loop) -> None:
+        if search := searches.sought_by(loop.body):
+            ops, settled = self._ops, self._value(searches.is_settled(search))
+            if settled.is_varying:
+                seeking = ops.logical(ops.live, "&", ops.negation(settled))
+                self._out.line(f"if (!{ops.any(seeking.code)}) break;")
+            else:
+                self._out.line(f"if ({settled.code}) break;")
+
     def _loop(self, loop: Loop) -> None:
         stride = integer_value(loop.step)
         if not (loop.has_lanes and stride):
@@ -156,6 +174,11 @@ class LaneLoops(Control):
         # A loop that ends at a minimum is one of the user's blocks, and so is likely to be short.
         is_block = isinstance(loop.stop, Intrinsic) and loop.stop.name == "min"
         usual = index(trips).constant or (FEW_VECTORS * self._ops.lanes if is_block else None)
+
+        def stop_if_settled(left: str) -> None:
+            if search := searches.sought_by(loop.body):
+                self._out.line(f"if ({self.is_settled(search)}) {left} = 0;")
+
         with self.interleaving(loop.body, usual), self.partial_totals(loop.body):
             self._out.line(f"int64_t {counter} = {start}, {left} = {count};")
-            self.vectors(loop.variable, counter, stride, left, loop.body)
+            self.vectors(loop.variable, counter, stride, left, loop.body, stop_if_settled)

@@ -6,26 +6,26 @@ light body is printed a second time without lanes, for short rows and for arrays
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 
+from esharp.analysis.searches import sought_by
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.operands import Field
-from esharp.emit_c.values import Value, name
+from esharp.emit_c.values import name
 from esharp.emit_simd.lane_loops import LaneLoops
+from esharp.emit_simd.plain_rows import plain_row
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX
 from esharp.ir.indices import index, unclamped
-from esharp.ir.loops import Body, Fold, Loop
+from esharp.ir.loops import Body, Loop
 from esharp.ir.walk import (
-    accumulated_outside,
     all_steps,
     children,
     own_expressions,
-    targets_of,
     with_bodies,
 )
 from esharp.partition.cuts import Cut
@@ -40,16 +40,9 @@ class Rows:
         self._expressions, self._control, self._schedule = expressions, control, schedule
         self._ops, self._places, self._loop = expressions.ops, expressions.places, schedule.loop
         self._out = self._ops.out
-        self._folds = accumulated_outside(self._loop.body)
-        steps = all_steps(self._loop.body)
-        written = {target.root for step in steps for target in targets_of(step)}
-        # One true element settles ANY, and one false element ALL.
-        self._may_stop_early = (
-            schedule.has_outer_lanes
-            and [each.fold for each in self._folds] in ([Fold.ANY], [Fold.ALL])
-            and written <= expressions.evaluation.own
-            and not schedule.split
-        )
+        self._search = None if schedule.split else sought_by(self._loop.body)
+        # One true element settles ANY for all the chunks, and one false element ALL.
+        self._may_stop_early = self._search is not None and not self._search.is_first
         self.unit = 1  # a row may be cut after any multiple of this many elements
         counters = self._places.addresses.counters
         for symbol in dict.fromkeys([*self._loop.indices, *(x.variable for x in schedule.nest)]):
@@ -84,7 +77,7 @@ class Rows:
         # A row from one variable to another, as from `x_min` to `x_max`, is that of a grid.
         is_between = len(list(index(unclamped(self._loop.extents[0])).factors())) > 1
         return (
-            self._schedule.has_outer_lanes
+            (self._schedule.has_outer_lanes or self._schedule.is_plain)
             and not is_between
             and len(self._loop.indices) > 1
             and (known is None or known <= SHORT_ROW)
@@ -93,6 +86,13 @@ class Rows:
 
     def _in_lanes(self) -> None:
         control, loop = self._control, self._loop
+        body, cuts = self._schedule.cut_rows(self._ops.lanes, self._ops.vector_bytes)
+        if self._schedule.is_plain:
+            self.unit = self._ops.lanes
+            with self._each_row(), self._each_piece(cuts) as left:
+                stop = partial(self._stop_if_settled, left) if self._search else None
+                plain_row(replace(loop, body=body), left, self._expressions, control, stop)
+            return
         if not self._schedule.has_outer_lanes:
             self._one_by_one(loop.body)
             return
@@ -100,15 +100,15 @@ class Rows:
         self._places.streamed = self._schedule.streamed
         with (
             control.interleaving(loop.body, row) as vectors,
-            control.partial_totals(loop.body) as totals,
+            control.partial_totals(loop.body),
             self._each_row(),
         ):
             self.unit = vectors * self._ops.lanes
-            body, cuts = self._schedule.cut_rows(self._ops.lanes, self._ops.vector_bytes)
-            stop_early = functools.partial(self._stop_if_settled, totals)
             grouped = f"es_chunk->space->lanes >= {self.unit}"
             with self._each_piece(cuts) as left:
-                control.vectors(loop.indices[0], self._first, 1, left, body, stop_early, grouped)
+                control.vectors(
+                    loop.indices[0], self._first, 1, left, body, self._stop_if_settled, grouped
+                )
         self._places.streamed = frozenset()
 
     def _one_by_one(self, body: Body, whole_row: int = 0) -> None:
@@ -118,6 +118,8 @@ class Rows:
             head = f"ES_UNROLLED for ({first} = 1; {first} <= {whole_row}; {first}++)"
         with self._each_row(), self._out.block(head):
             self._control.body(body)
+            if not whole_row:
+                self._stop_if_settled("es_left")
 
     @contextmanager
     def _each_row(self) -> Iterator[None]:
@@ -169,19 +171,19 @@ class Rows:
             for cut in cuts:
                 variables[cut.answer] = ops.constant(cut.answer.name, value(cut.test))
                 out.line(f"es_run = es_before_cut({first}, es_run, {value(cut.at).code});")
-            out.line(f"es_run = es_within_vector({first}, es_run, {ops.lanes});")
+            if not self._schedule.is_plain:
+                out.line(f"es_run = es_within_vector({first}, es_run, {ops.lanes});")
             out.line(f"const int64_t es_next = {first} + es_run;")
             out.line("es_left -= es_run;")
             yield "es_run"
             out.line(f"{first} = es_next;")
 
-    def _stop_if_settled(self, totals: list[Value], left: str) -> None:
-        ops = self._ops
-        if self._may_stop_early:
-            found = totals[0] if self._folds[0].fold is Fold.ANY else ops.negation(totals[0])
-            with ops.out.block(f"if ({ops.any(found.code)})"):
-                ops.out.line("__atomic_store_n(es_settled, true, __ATOMIC_RELAXED);")
-                ops.out.line(f"{left} = 0;")
+    def _stop_if_settled(self, left: str) -> None:
+        if self._search and (self._may_stop_early or len(self._loop.indices) == 1):
+            with self._out.block(f"if ({self._control.is_settled(self._search)})"):
+                if self._may_stop_early:
+                    self._out.line("__atomic_store_n(es_settled, true, __ATOMIC_RELAXED);")
+                self._out.line(f"{left} = 0;")
 
 
 def _without_lanes(body: Body) -> Body:

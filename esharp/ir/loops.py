@@ -97,6 +97,7 @@ class Accumulate(Step):
     fold: Fold
     value: Expr
     in_order: bool = False  # the values may not be regrouped, so no loop that repeats it has lanes
+    is_first: bool = False  # a MIN of values that rise in array element order
 
 
 @frozen_unique

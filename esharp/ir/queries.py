@@ -40,6 +40,8 @@ MATHEMATICAL = frozenset(
     acosd asind atand atan2d cosd sind tand cotan cotand acospi asinpi atanpi atan2pi cospi sinpi
     tanpi ieee_rem""".split()  # noqa: SIM905
 )
+# Other intrinsics that have no vector code.
+LANE_BY_LANE = ("exponent", "fraction", "nearest", "rrspacing", "scale", "set_exponent", "spacing")
 
 
 def family_of(call: Intrinsic) -> Family:

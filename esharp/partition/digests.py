@@ -47,7 +47,7 @@ def kernel_digest(
     words = _Words(evaluation, call)
     words.add(*settings)
     for each in schedule.forms:
-        words.add(each is schedule.then)
+        words.add(each is schedule.then, each.is_plain)
         words.symbols(each.loop.indices)
         words.body(each.walk, each.streamed)
     words.symbols([schedule.rolling.window] if schedule.rolling else [])
@@ -98,7 +98,7 @@ class _Words:
                 case Store():
                     self.add(step.target in streamed)
                 case Accumulate():
-                    self.add(step.fold.name, step.in_order)
+                    self.add(step.fold.name, step.in_order, step.is_first)
                     self.symbols([step.symbol])
                 case Loop():
                     self.add(step.has_lanes)

@@ -35,6 +35,7 @@ from esharp.ir.walk import (
     with_bodies,
 )
 from esharp.partition.batches import packs_own_tables, without_appends
+from esharp.partition.branches import with_joined_stores
 from esharp.partition.cost import operation_count, operation_cycles, operations
 from esharp.partition.cuts import Cut, cut_rows
 from esharp.partition.edges import has_short_columns
@@ -46,6 +47,8 @@ from esharp.partition.locals import (
     sink_declarations,
     split_structures,
 )
+from esharp.partition.plain import is_better_plain
+from esharp.partition.reshapes import without_divisions
 from esharp.partition.rolling import RollingLoop
 from esharp.partition.scalars import with_small_arrays_as_scalars
 from esharp.partition.spacing import Spacing, places_of, spacing_of
@@ -78,6 +81,7 @@ class Schedule:
     few: int = 0  # a row of this many is no longer one of those
     short: int = 0  # that form also runs if no inner loop has this many trips
     split: Split | None = None  # if so, `loop` is its middle
+    is_plain: bool = False  # it has no lanes of ours: see plain.py
 
     @cached_property
     def nest(self) -> list[Loop]:
@@ -123,9 +127,12 @@ def schedules(
     if isinstance(loop, OrderedLoop):
         return _of_middle(loop, graph, lanes, must_vectorise)
     if not isinstance(loop, RollingLoop):
-        loop = _tidied(loop)
+        loop = _tidied(replace(loop, body=without_divisions(loop.body)))
         loop = with_short_axes_as_loops(loop) if is_do_loop else loop
         loop = _best_axis_first(replace(loop, body=hold_own_elements(loop)), lanes)
+        if is_light(loop.body) and is_better_plain(cut_rows(loop)[0]):
+            walk = walk_of(loop, has_lanes=False, cuts_short_rows=must_vectorise)
+            return [Schedule(loop, walk, is_plain=True)]
         return _schedules(loop, graph, lanes, must_vectorise, is_do_loop=is_do_loop)
     computes, stores = (
         [
@@ -156,7 +163,7 @@ def schedules_along_first_axis(loop: ParallelLoop, graph: CallGraph, lanes: int)
 
 
 def _tidied(loop: ParallelLoop) -> ParallelLoop:
-    body = with_plain_subscripts(split_structures(loop.body))
+    body = with_joined_stores(with_plain_subscripts(split_structures(loop.body)))
     return replace(loop, body=sink_declarations(body))
 
 

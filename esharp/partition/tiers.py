@@ -27,7 +27,7 @@ from esharp.elemental.versions import (
     may_inline_array_functions,
 )
 from esharp.ir import make
-from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
+from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
 from esharp.ir.intrinsics import Family
 from esharp.ir.loops import ParallelLoop, Resume
 from esharp.ir.queries import family_of
@@ -56,7 +56,9 @@ from esharp.partition.nesting import has_only_small_products, has_trips_for_thre
 from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
+from esharp.partition.scatters import LIGHT_SCATTER, is_light_scatter
 from esharp.partition.stacks import large_frames
+from esharp.partition.stages import in_stages, only_searches
 from esharp.partition.untiling import untiled
 from esharp.preconditions.checkpoints import (
     Setting,
@@ -88,7 +90,9 @@ def fuse(
             neighbours,
             sites.lead_ins,
             facts.graph,
-            lambda x: kernel_setting(facts).schedules(x)[0].has_outer_lanes,
+            lambda x: (
+                (best := kernel_setting(facts).schedules(x)[0]).has_outer_lanes or best.is_plain
+            ),
         )
 
     if strategy is Strategy.FUSED:
@@ -214,6 +218,14 @@ def schedule(
         candidate = replace(candidate, contest=contest_for(facts, site, lowered, make.ONE))
     if tier == "serial" or options.always_parallel:
         return candidate
+    starts_on_host = False  # and then a choice of versions would cost more than an early match
+    if not site.is_loop and (tier == "threads" or not options.devices):
+        has_calls = any(isinstance(x, Call) for x in descendants(*expressions_in(site.statements)))
+        host_can_run = tier == "threads" or not has_calls
+        starts_on_host = host_can_run and only_searches(candidate.body)
+        costs, has_kernels = _costs(facts, site), tier == "simd"
+        body = in_stages(candidate.body, costs, has_kernels=has_kernels, host_can_run=host_can_run)
+        candidate = replace(candidate, body=body)
     if is_left_to_function(site, lowered):
         message = "the function writes its result in place, and its own sites do the work"
         note = Reason.FUNCTION_RESULT.note(message)
@@ -233,6 +245,9 @@ def schedule(
         return replace(candidate, keeps_statement=True, notes=(SMALL, *notes))
     if lowered.gfortran_may_err:
         return candidate
+    if not site.is_loop and not options.devices:
+        if is_light_scatter(candidate.body, _costs(facts, site)):
+            return replace(candidate, keeps_statement=True, notes=(LIGHT_SCATTER,))
     work = leading_terms(work) if site.is_do else work
     guard = at_least(work, least) if work.constant is None else None
     if site.is_do and not is_whole and not options.devices:
@@ -245,7 +260,7 @@ def schedule(
             candidate = replace(candidate, may_yield=True)
     is_resumed = any(isinstance(each, Resume) for each in all_steps(lowered.body))
     may_be_tiny = site.is_do and not is_whole and not is_resumed
-    if site.may_be_hot and not may_be_tiny:
+    if site.may_be_hot and not may_be_tiny and not starts_on_host:
         candidate = replace(candidate, contest=contest_for(facts, site, lowered, work.expr()))
     return replace(candidate, guard=guard)
 

@@ -65,7 +65,7 @@ def test_findloc_counts_past_32_bits(tmp_path):
     end do
     end
     """
-    run = repeatable(build(source, tmp_path), threads=[2])
+    run = repeatable(build(source, tmp_path, always_parallel=True), threads=[2])
     assert run.output == "     7 32767\n     7 32769\n"
     assert run.tier("findloc") == "simd"
 

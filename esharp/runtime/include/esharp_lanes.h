@@ -47,7 +47,9 @@
 #ifdef __OPTIMIZE__
 #define ES_COLD __attribute__((optimize("O1,no-thread-jumps,no-tree-dominator-opts,no-tree-pta")))
 #define ES_GLUE __attribute__((optimize("Og")))
+#define ES_PLAIN __attribute__((optimize("O3,tree-vectorize"))) /* gcc gives its loops lanes */
 #else
+#define ES_PLAIN
 #define ES_COLD
 #define ES_GLUE
 #endif

@@ -37,6 +37,7 @@ ES_STRING_FUNCTION int es_string_order(const char *a, int64_t a_length, const ch
   const int64_t longest = a_length > b_length ? a_length : b_length;
   const int64_t shortest = a_length + b_length - longest;
   int64_t start = 0;
+  if (shortest == 1 && longest == 1) return (uint8_t)*a - (uint8_t)*b;
   if (shortest > 32) { /* the C library takes a whole vector at a time */
     const int order = __builtin_memcmp(a, b, shortest);
     if (order) return order;
@@ -54,8 +55,17 @@ ES_STRING_FUNCTION int es_string_order(const char *a, int64_t a_length, const ch
 /* Not zero if the two differ. gcc inlines a memcmp of which nothing else is asked. */
 ES_STRING_FUNCTION int es_strings_differ(const char *a, int64_t a_length, const char *b,
                                          int64_t b_length) {
-  if (a_length == b_length && a_length > 8) return __builtin_memcmp(a, b, a_length) != 0;
-  return es_string_order(a, a_length, b, b_length);
+  if (a_length != b_length) return es_string_order(a, a_length, b, b_length);
+  /* As integers, they can have lanes. */
+#define ES_AS_INTEGERS(type)                                                \
+  if (a_length == sizeof(type)) {                                           \
+    type x, y;                                                              \
+    __builtin_memcpy(&x, a, sizeof x), __builtin_memcpy(&y, b, sizeof y);   \
+    return x != y;                                                          \
+  }
+  ES_AS_INTEGERS(int8_t) ES_AS_INTEGERS(int16_t) ES_AS_INTEGERS(int32_t) ES_AS_INTEGERS(int64_t)
+#undef ES_AS_INTEGERS
+  return __builtin_memcmp(a, b, a_length) != 0;
 }
 
 #undef ES_STRING_FUNCTION

@@ -41,10 +41,10 @@ QUOTIENT_BY_FLOATS(I16)
 #undef QUOTIENT_BY_FLOATS
 
 /* gcc turns division by a constant into shifts and multiplications. */
-#define AND_POSITIVE(lane) &(b[lane] > 0)
+#define AND_SAFE(lane) &(b[lane] > 0 || b[lane] < -1)
 #define DIVISION(type)                                                                  \
   ES_INLINE type OF(type, div)(type a, type b, MASK on) {                               \
-    if (__builtin_constant_p(b) && (1 EACH_LANE(AND_POSITIVE))) return a / b;           \
+    if (__builtin_constant_p(b) && (1 EACH_LANE(AND_SAFE))) return a / b;               \
     MASK zero = OF(type, eq)(b, (type){0});                                             \
     if (OF_MASK(any)(on & zero)) es_divide_by_zero();                                   \
     return OF(type, es_quotient)(a, OF(type, select)(on & ~zero, b, OF(type, splat)(1))); \
@@ -56,4 +56,4 @@ DIVISION(I32)
 DIVISION(I64)
 #endif
 #undef DIVISION
-#undef AND_POSITIVE
+#undef AND_SAFE

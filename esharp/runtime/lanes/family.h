@@ -39,6 +39,9 @@ VECTOR_TYPE(f64, double);
 
 #include "divide.h"
 
+#define TEMPLATE "bits.h"
+#include "each_type.h"
+
 #include "addresses.h"
 
 #define TEMPLATE "gather.h"

@@ -1,0 +1,84 @@
+"""Prints a row of a loop that `partition/plain.py` leaves to gcc."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from esharp.analysis.uniformity import Uniformity
+from esharp.emit_c.control import Control
+from esharp.emit_c.expressions import Expressions
+from esharp.ir.expressions import Designator
+from esharp.ir.layouts import layout_of
+from esharp.ir.loops import Body, ParallelLoop, Store
+from esharp.ir.strings import fixed_length, is_string
+from esharp.partition.plain import with_whole_copies
+from esharp.partition.spacing import Spacing, spacing_of
+
+_STRIP = 512  # elements; gcc gives no lanes to a loop that may end early, so a search tests between
+_LONG_COPY = 256  # bytes, which repay a call of memmove
+
+
+def plain_row(
+    loop: ParallelLoop,
+    left: str,
+    expressions: Expressions,
+    control: Control,
+    stop: Callable[[], None] | None,
+) -> None:
+    """It runs `left` trips. `stop` prints the test that ends a search."""
+    out, places, body = expressions.ops.out, expressions.places, with_whole_copies(loop.body)
+    first = places.addresses.counters[loop.indices[0]]
+
+    def trips(count: str) -> None:
+        out.line("#pragma GCC ivdep")
+        with out.block(
+            f"for (const int64_t es_end = {first} + {count}; {first} < es_end; {first}++)"
+        ):
+            control.body(body)
+
+    places.row_index = loop.indices[0]
+    if stop:
+        with out.block(f"for (; {left} > 0; {left} -= {_STRIP})"):
+            trips(f"({left} < {_STRIP} ? {left} : {_STRIP})")
+            stop()
+    else:
+        with _unless_one_copy(loop, body, left, expressions):
+            trips(left)
+    places.row_index = None
+
+
+@contextmanager
+def _unless_one_copy(
+    loop: ParallelLoop, body: Body, left: str, expressions: Expressions
+) -> Iterator[None]:
+    out, addresses = expressions.ops.out, expressions.places.addresses
+    sides, uniformity = _sides_of_copy(body), Uniformity(body, loop.indices[0])
+    if not sides or not all(
+        spacing_of(x, uniformity) is Spacing.ADJACENT
+        and uniformity.is_evenly_spaced(x, with_guards=False)
+        for x in sides
+    ):
+        yield
+        return
+    size = fixed_length(sides[0]) if is_string(sides[0]) else layout_of(sides[0].type).size
+    addresses.uniformity, addresses.lane_step = uniformity, 1
+    (to, _, to_step), (source, _, source_step) = map(expressions.places.address_in_lane, sides)
+    addresses.uniformity = Uniformity()
+    tests = [f"{each or 0} == {size}" for each in (to_step, source_step)]
+    with out.block(f"if ({' && '.join(dict.fromkeys(tests))} && {left} * {size} >= {_LONG_COPY})"):
+        out.line("const int lane = 0;")
+        out.line(f"__builtin_memmove({to}, {source}, {left} * {size});")
+    with out.block("else"):
+        yield
+
+
+def _sides_of_copy(body: Body) -> tuple[Designator, ...]:
+    """If all that it does is to copy the bytes of one element to another."""
+    match body:
+        case [Store(target=target, value=Designator() as source)] if source.type == target.type:
+            if is_string(target) and (target.substring or source.substring):
+                return ()
+            is_alike = not is_string(target) or fixed_length(target) == (fixed_length(source) or -1)
+            return (target, source) if is_alike else ()
+    return ()

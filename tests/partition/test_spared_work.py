@@ -1,0 +1,69 @@
+"""Work that a site spares itself: the rest of a search, a side of MERGE, and lanes for bytes."""
+
+from pathlib import Path
+
+import pytest
+from support import agree, codes, explain, passes_of
+
+from esharp.ir.expressions import Intrinsic
+from esharp.ir.loops import Store, When
+from esharp.ir.walk import all_expressions, all_steps
+from esharp.partition.plain import with_whole_copies
+
+PROCEDURE = """
+subroutine work(x, y, k, bytes, names, a, b)
+  type item
+    sequence
+    real :: weights(2)
+    integer(2) :: tag
+  end type
+  real(8) :: x(:), y(:)
+  integer :: k(:)
+  integer(1) :: bytes(:)
+  character(8) :: names(:)
+  type(item) :: a(:), b(:)
+  {}
+end subroutine
+"""
+
+
+def schedule_of(statement):
+    (plan,) = passes_of(PROCEDURE.format(statement))["plans"]
+    return plan.kernels[0].schedule
+
+
+def test_a_search_finds_its_match_in_any_stage(tmp_path):
+    run = agree(Path(__file__).with_name("searches.f90"), tmp_path, fp="fast")
+    lines = "any(v == 7)", "findloc(names", "any(is_seven(v))", "any(wide > 1)"
+    assert list(map(run.tier, lines)) == ["simd", "simd", "simd", "threads"]
+
+
+@pytest.mark.parametrize(("side", "is_skipped"), [("gamma(x)", True), ("x + 1", False)])
+def test_merge_branches_around_a_costly_side(side, is_skipped):
+    steps = all_steps(schedule_of(f"y = merge({side}, x, x < 2)").loop.body)
+    arms = all_expressions(x for each in steps if isinstance(each, When) for x in each.then)
+    assert any(isinstance(x, Intrinsic) and x.name == "gamma" for x in arms) == is_skipped
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_plain"),
+    [
+        ("bytes = bytes / 7_1", True),
+        ("names = 'none'", True),
+        ("a = b", True),
+        ("x = x * y + bytes", False),  # gcc's last few elements might round otherwise
+        ("k = k + 1", False),
+    ],
+)
+def test_gcc_gets_the_loops_over_bytes(statement, is_plain):
+    assert schedule_of(statement).is_plain == is_plain
+
+
+def test_a_structure_is_copied_in_one_piece():
+    (step,) = with_whole_copies(schedule_of("a = b").loop.body)
+    assert isinstance(step, Store) and step.target.type.derived
+
+
+@pytest.mark.parametrize(("value", "reasons"), [("y", ["small"]), ("exp(y)", [])])
+def test_a_scatter_must_repay_its_test(value, reasons):
+    assert codes(explain(PROCEDURE.format(f"x(k) = {value}")).site("x(k) =")) == reasons
