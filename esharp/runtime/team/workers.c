@@ -92,15 +92,15 @@ static void wake(futex *word, uint32_t bits) {
   syscall(SYS_futex, word, FUTEX_WAKE_BITSET | FUTEX_PRIVATE_FLAG, INT_MAX, NULL, NULL, bits);
 }
 
-/* Returns whether the word changed in time. */
-static bool spin_while(futex *word, uint32_t value, int microseconds) {
+/* Returns whether the word changed in time. Sets `spun` to the microseconds that it took, if many. */
+static bool spin_while(futex *word, uint32_t value, int microseconds, double *spun) {
   enum { LOOKS_BETWEEN_CLOCKS = 64 };
   for (double started = 0, yielded = 0; microseconds;) {
     for (int look = 0; look < LOOKS_BETWEEN_CLOCKS; look++, relax())
       if (*word != value) return true;
     double now = 1e6 * es_seconds();
     if (started == 0) started = yielded = now;
-    if (now - started > microseconds) break;
+    if ((*spun = now - started) > microseconds) break;
     if (now - yielded > MICROSECONDS_BETWEEN_YIELDS) sched_yield(), yielded = now;
   }
   return *word != value;
@@ -213,19 +213,28 @@ static bool sleep_until_rung(worker *self, int number) {
   return true;
 }
 
+/* A worker earns its spinning by its work. So one that does little beside the program's serial code
+   sleeps, and the sites that cannot afford to wake it then find that they are faster alone. */
+enum { SPIN_FOR_WORK = 12, MOST_EARNED_MICROSECONDS = 20000, SPIN_AFTER_SLEEP = 50 };
+
 static void *work(void *untyped) {
   worker *self = untyped;
   int number = self - self->team->workers;
   mark_thread(self->team);
-  for (;;) {
-    bool is_called = spin_while(&self->state, IDLE, self->spin_microseconds);
+  for (double earned = SPIN_MICROSECONDS;;) {
+    double spun = 0;
+    bool is_called = spin_while(&self->state, IDLE, es_least(self->spin_microseconds, earned), &spun);
+    earned = earned > spun ? earned - spun : 0;
     if (!is_called && !sleep_until_rung(self, number)) return NULL;
+    if (!is_called && earned < SPIN_AFTER_SLEEP) earned = SPIN_AFTER_SLEEP;
     es_leave_cpu(self->callers_cpu);
     uint32_t state = self->state;
     if (state == DISMISSED) return NULL;
     if (!(state & POSTED)) continue;
     if (!atomic_compare_exchange_strong(&self->state, &state, WORKING | (state & AWAITED))) continue;
     self->outcome = self->order.run(&self->order, number);
+    earned += SPIN_FOR_WORK * 1e6 * self->outcome.seconds;
+    if (earned > MOST_EARNED_MICROSECONDS) earned = MOST_EARNED_MICROSECONDS;
     if (atomic_exchange(&self->state, IDLE) & AWAITED) wake(&self->state, ~0u);
   }
 }
@@ -280,7 +289,7 @@ static void await(worker *worker, int spin) {
       const double off_cpu = es_seconds_off_cpu();
       sleep_on(&worker->state, state, ~0u, NULL);
       es_charge_wait(off_cpu);
-    } else if (!spin_while(&worker->state, state, spin)) {
+    } else if (!spin_while(&worker->state, state, spin, &(double){0})) {
       atomic_compare_exchange_strong(&worker->state, &state, state | AWAITED);
     }
   }
