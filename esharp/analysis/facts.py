@@ -43,6 +43,13 @@ class Facts:
     def is_whole_program(self) -> bool:
         return not self.options.unit and is_whole(self.program)
 
+    @property
+    def rivals_vector_code(self) -> bool:
+        """Whether kernels for the CPU have to beat loops to which gfortran gives lanes itself."""
+        options = self.options
+        weighs_costs = not options.always_parallel and options.target in ("auto", "cpu")
+        return weighs_costs and self.dialect.vectorises and options.fp != "strict"
+
     def can_name(self, site: Site) -> Callable[[Symbol], bool]:
         """Tells whether the host can name a variable or a component there, with no new USE."""
 

@@ -75,6 +75,7 @@ class Builder(ABC):
         self.inlines = inlines
         self.is_strict = is_strict
         self.is_loose = False  # the real sums of a DO loop may be regrouped
+        self.moves_time_loops = False  # see loops/reorder.py
         self.always_parallel = False  # however little the work
         self.tiles_complex_products = False  # only the CPU's runtime can
         self.reads_dummies_once = False  # as gfortran does, where nothing can test for overlap

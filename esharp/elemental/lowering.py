@@ -103,6 +103,7 @@ def lower(
     is_strict: bool,
     is_loose: bool = False,
     always_parallel: bool = False,
+    moves_time_loops: bool = False,
     tiles_complex_products: bool = False,
     reads_dummies_once: bool = False,
     inlines_array_functions: bool = False,
@@ -127,6 +128,7 @@ def lower(
     def built(presences: Sequence[Expr]) -> Builder:
         b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
         b.is_loose, b.always_parallel = is_loose, always_parallel
+        b.moves_time_loops = moves_time_loops
         b.tiles_complex_products = tiles_complex_products
         b.reads_dummies_once = reads_dummies_once
         b.inlines_array_functions = inlines_array_functions

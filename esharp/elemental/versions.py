@@ -176,6 +176,7 @@ def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) 
             inlines=inlines,
             is_strict=facts.options.fp == "strict",
             always_parallel=facts.options.always_parallel,
+            moves_time_loops=facts.rivals_vector_code,
             is_loose=facts.options.fp == "loose",
             tiles_complex_products=not facts.options.devices,
             reads_dummies_once=facts.options.target == "serial",

@@ -318,4 +318,4 @@ def _gains_by_a_second_copy(steps: list[Step]) -> bool:
 
 def groups_worth_interleaving(body: Body) -> int:
     """With fewer groups of vectors than this, it is better that each vector may go to a thread."""
-    return 2 if operation_count(body) <= _MOST_IF_ONE_CHAIN else 16
+    return 1 if operation_count(body) <= _MOST_IF_ONE_CHAIN else 16

@@ -47,6 +47,7 @@ from esharp.partition.guards import (
     is_small,
     leading_terms,
     least_work,
+    only_pays_for_its_probes,
     with_late_guard,
 )
 from esharp.partition.kernels import HiddenSpans, kernel_setting, simd_kernel
@@ -70,6 +71,7 @@ from esharp.preconditions.settled import without_settled_doubts
 from esharp.reasons import Reason, Refusal, accepted
 
 _SMALL_ON_CPU = Reason.SMALL.note("it is so small that it runs inline, unless the GPU is in use")
+_TOO_LIGHT = Reason.SMALL.note("a trip does too little to repay the search for one that leaves")
 
 
 def fuse(
@@ -262,6 +264,9 @@ def schedule(
     may_be_tiny = site.is_do and not is_whole and not is_resumed
     if site.may_be_hot and not may_be_tiny and not starts_on_host:
         candidate = replace(candidate, contest=contest_for(facts, site, lowered, work.expr()))
+    if facts.rivals_vector_code and not candidate.contest and not needs_kernel:
+        if only_pays_for_its_probes(lowered.body, _costs(facts, site)):
+            return replace(candidate, keeps_statement=True, notes=(_TOO_LIGHT,))
     return replace(candidate, guard=guard)
 
 

@@ -47,6 +47,57 @@ def test_the_guard_falls_as_the_cost_of_an_element_rises():
     assert least_size("u = v") > least_size("u = exp(v)") > least_size("u = heavy(v)", HEAVY)
 
 
+def test_a_statement_that_gfortran_vectorises_waits_for_work_enough_for_threads():
+    plain, gathered = least_size("u = u + 2 * v"), least_size("u = u + 2 * v(size(v):1:-1)")
+    assert plain > 4 * gathered
+    assert least_size("u = u + 2 * v", fp="strict") < 2 * gathered
+
+
+def test_a_guard_counts_an_inner_loop_of_unknown_length():
+    text = """
+        subroutine forces(f, x, count, n)
+          real :: f(:, :), x(:)
+          integer :: count(:)
+          do i = 1, n
+            f(:, i) = 0
+            do m = 1, count(i)
+              f(1, i) = f(1, i) + exp(x(i) - x(m))
+            end do
+          end do
+        end
+    """
+    assert re.search(r"es_goes_\d+ = .*size\(f.* \+ \d{3,} \* max\(int\(n", translated(text).host)
+
+
+def test_a_light_loop_that_may_stop_stays_as_it_was_written():
+    text = """
+        subroutine checked(x, z, n)
+          real :: x(n), z(n)
+          do i = 1, n
+            if (x(i) < 0) stop
+            z(i) = FORMULA
+          end do
+        end
+    """
+    assert codes(explain(text.replace("FORMULA", "x(i) * z(i)")).site("do i")) == ["small"]
+    assert translated(text.replace("FORMULA", "log(x(i))")).pieces
+
+
+def test_a_time_loop_of_one_statement_moves_inside_its_elements(tmp_path):
+    text = """
+        real, allocatable :: x(:), y(:)
+        x = [(mod(i, 7), i = 1, 1001)]
+        y = x
+        do n = 1, 300
+          y = y + n * x
+        end do
+        print *, y(::100), n
+        end
+    """
+    run = agree(text, tmp_path, fp="fast")
+    assert (run.tier("do n ="), run.threads("do n =")) == ("simd", 3)
+
+
 def test_always_parallel_has_no_guard():
     assert least_size("u = v", always_parallel=True) is None
 
@@ -161,11 +212,11 @@ LOOPS = """
     call eliminate(a, 5, pointed=pointed)
     grown = [1.0]
     n = 1
-    do i = 1, 2; few = few + i; end do; print *, i
+    do i = 1, 2; few = few + maxval(few); end do; print *, i
     do i = 1, 3
       many(:(i - 1) * 1000000) = i
       do j = 1, 2
-        few = few * j
+        few = few * j + minval(few)
       end do
     end do
     do while (n < 3000000)

@@ -90,7 +90,7 @@ class Accumulation:
 
 def with_accumulations_innermost(b: Builder, trips: Trips) -> Trips | None:
     """None unless it has changed the nest, and has proved the new trips independent."""
-    if trips.handed_over or (found := accumulation_in(trips.loop)) is None:
+    if trips.handed_over or (found := accumulation_in(trips.loop, b.moves_time_loops)) is None:
         return None
     trips = with_last_values_on_host(b, trips)
     for reordered in reversed(list(_reorderings(b, trips, found))[-_MOST_PROOFS:]):
@@ -104,10 +104,11 @@ def _values_in(loop: ParallelLoop) -> Values:
     return named_values(loop.body, lambda place: not any(may_meet(x, place) for x in stored))
 
 
-def accumulation_in(loop: ParallelLoop) -> Accumulation | None:
+def accumulation_in(loop: ParallelLoop, moves_time_loops: bool = False) -> Accumulation | None:
     """The deepest of those with an accumulating loop outside a loop that chooses the element.
 
-    A loop that only repeats, as a time loop does, is in no subscript. It stays where it is.
+    A loop that only repeats, as a time loop does, is in no subscript. It stays where it is, unless
+    it `moves_time_loops` and the nest is one statement. gfortran would run two rounds at once.
     """
     steps = list(all_steps(loop.body))
     is_nest = len(loop.indices) > 1 or any(isinstance(each, Loop) for each in steps)
@@ -133,6 +134,8 @@ def accumulation_in(loop: ParallelLoop) -> Accumulation | None:
         found = Accumulation(target, around)
         chooses = list(map(found.chooses, around))
         if store.target in read and chooses != sorted(chooses, reverse=True):
+            if moves_time_loops and len(stores) == 1 and chooses[1:] == [True] * len(chooses[1:]):
+                return found
             if all(found.chooses(each) or each in in_subscripts for each in around):
                 return found
     return None
