@@ -18,21 +18,21 @@ int main(int count, char **arguments) {
   on_device gpu_is_put = upload(is_put, bytes);
 
   double seconds, sampled = 0, total = 0;
+  extents threads = {divide_up(n, ELEMENTS_FOR_A_THREAD(4)), 1}, block = {256, 1};
   for (int pass = 1; pass <= 2; pass++) {
     double started = now();
     for (int round = rounds; round >= 1; round--) {
       float rate = 0.02f, volatility = 0.2f + 0.01f * (round % 16);
-      launch((extents){divide_up(n, 4), 1}, (extents){256, 1},
-             (void *[]){&gpu_prices, &gpu_spot, &gpu_strike, &gpu_years, &gpu_is_put, &rate,
-                        &volatility, &n});
+      LAUNCH(threads, block, GIVE(gpu_prices), GIVE(gpu_spot), GIVE(gpu_strike), GIVE(gpu_years),
+             GIVE(gpu_is_put), GIVE(rate), GIVE(volatility), GIVE(n));
     }
     float last;
-    download(&last, gpu_prices + bytes - sizeof last, sizeof last);
+    download(&last, gpu_prices, bytes - sizeof last, sizeof last);
     sampled += last;
     seconds = now() - started;
   }
 
-  download(prices, gpu_prices, bytes);
+  download(prices, gpu_prices, 0, bytes);
   for (int i = 0; i < n; i++) total += prices[i];
   report(seconds, sampled, total / n);
 }

@@ -1,7 +1,5 @@
 #include "host.h"
 
-enum { ROWS = 4 }; /* for each thread, as in the kernel */
-
 int main(int count, char **arguments) {
   int n, rounds;
   start(count, arguments, "stencil", &n, &rounds);
@@ -12,20 +10,20 @@ int main(int count, char **arguments) {
   on_device gpu_u = upload(u, bytes), gpu_v = upload(u, bytes);
 
   double seconds, sampled = 0, total = 0;
-  extents threads = {n, divide_up(n, ROWS)}, block = {128, 2};
+  extents threads = {n, divide_up(n, ELEMENTS_FOR_A_THREAD(4))}, block = {128, 2};
   for (int pass = 1; pass <= 2; pass++) {
     double started = now(), last;
     for (int round = 1; round <= rounds; round++) {
-      launch(threads, block, (void *[]){&gpu_v, &gpu_u, &n});
-      launch(threads, block, (void *[]){&gpu_u, &gpu_v, &n});
+      LAUNCH(threads, block, GIVE(gpu_v), GIVE(gpu_u), GIVE(n));
+      LAUNCH(threads, block, GIVE(gpu_u), GIVE(gpu_v), GIVE(n));
     }
-    download(&last, gpu_u + (n * pitch + n) * sizeof last, sizeof last);
+    download(&last, gpu_u, (n * pitch + n) * sizeof last, sizeof last);
     sampled += last;
     seconds = now() - started;
   }
 
   /* Of squares, because the stencil all but keeps the plain mean, whether it is right or not. */
-  download(u, gpu_u, bytes);
+  download(u, gpu_u, 0, bytes);
   for (size_t i = 0; i < points; i++) total += (u[i] - 51) * (u[i] - 51);
   report(seconds, sampled, total / points);
 }
