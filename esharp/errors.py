@@ -7,6 +7,13 @@ class EsharpError(Exception):
     """A request that cannot be met: no compiler, a bad setting, an output that would do harm."""
 
 
+class KernelError(EsharpError):
+    """A kernel of the user's does not build, or does not suit its procedure."""
+
+    def __init__(self, cause: str, where: object = None) -> None:
+        super().__init__(f"{where}: {cause}" if where else cause)
+
+
 class InternalError(EsharpError):
     """A bug in esharp, such as generated code that the compiler rejects."""
 

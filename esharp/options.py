@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from esharp.records import frozen
 
@@ -14,6 +14,15 @@ FloatingPoint = Literal["fast", "strict", "loose"]
 Loops = Literal["auto", "off"]
 # Where its statement starts in the text, and whether it is in the header of a construct.
 SiteKey = tuple[int, bool]
+
+
+class KernelFile(NamedTuple):
+    """What `--kernel NAME=FILE` gives. `parse/kernel_files.py` reads it."""
+
+    name: str
+    device: Device
+    path: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -36,11 +45,16 @@ class Options:
     # The file of `esharp.load`'s wrappers. Its sites get small blocks, from a team that is running.
     entries: str | None = None
     loops: Loops = "auto"  # whether DO loops are sites
+    kernels: tuple[KernelFile, ...] = ()  # the user's own, that stand for procedures
 
     @property
     def devices(self) -> tuple[Device, ...]:
         """The kinds of device that get kernels."""
         return tuple(each for each in get_args(Device) if each in self.target.split(","))
+
+    @property
+    def used_kernels(self) -> list[KernelFile]:
+        return [each for each in self.kernels if each.device in self.devices]
 
 
 @frozen

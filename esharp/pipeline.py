@@ -45,7 +45,7 @@ def _track_data(facts: Facts, plans: Plans, offers: Offers | None) -> Residency 
         return None
     from esharp.residency.tracking import track_data
 
-    return track_data(facts, plans, offers.by_site)
+    return track_data(facts, plans, offers.by_site, offers.of_user)
 
 
 # Each has its name, its function, what it takes, and what it gives.

@@ -31,6 +31,7 @@ class Reason(Enum):
     INPUT_OUTPUT = "io"
     UNCOUNTED = "uncounted"
     EXIT = "exit"
+    USER_KERNEL = "user-kernel"
     INTERNAL = "internal"
     # It runs on threads, or serially if they cannot run it either.
     CHARACTER = "character"

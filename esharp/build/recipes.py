@@ -20,7 +20,7 @@ from functools import cached_property
 from typing import Any
 
 from esharp import __version__
-from esharp.options import Dialect, Meaning, Options, SiteKey
+from esharp.options import Dialect, KernelFile, Meaning, Options, SiteKey
 from esharp.parse.sources import Sources, module_defined_by, module_needed_by
 from esharp.parse.summaries.bodies import link_names
 from esharp.records import frozen
@@ -138,6 +138,8 @@ def _read_recipe(line: bytes) -> Recipe | None:
     try:
         fields = _with_tuples(json.loads(line))
         dialect = fields["dialect"] | {"meaning": Meaning(**fields["dialect"]["meaning"])}
+        kernels = tuple(KernelFile(*each) for each in fields["options"]["kernels"])
+        fields["options"]["kernels"] = kernels
         fields |= {"reading": Reading(**fields["reading"]), "options": Options(**fields["options"])}
         recipe = Recipe(**fields | {"dialect": Dialect(**dialect)})
     except (ValueError, LookupError, TypeError):

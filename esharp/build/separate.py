@@ -136,11 +136,14 @@ class CompileJob:
         from esharp.analysis.effects import CallGraph
         from esharp.elemental.serial_loops import has_hopeful_site
         from esharp.elemental.sites import find_sites
+        from esharp.ir.statement_walk import procedure_scopes
         from esharp.passes.across_files import exported_variables
         from esharp.passes.remarks import remarks_without_plans
 
         program, options = analyse(sources), self._request.options
         found = find_sites(program, options)
+        replaced = {each.name for each in options.kernels}
+        always |= bool(replaced) and any(x.name in replaced for x in procedure_scopes(program))
         if always or (found.roots and self._request.wants_sites):
             return program
         graph = CallGraph()

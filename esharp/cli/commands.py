@@ -19,6 +19,7 @@ from esharp.cli import show
 from esharp.cli.tune import show as tuning
 from esharp.cli.tune.plot import check_plot_path
 from esharp.options import FloatingPoint, Loops, Options, Target
+from esharp.parse.kernel_files import read_kernel_files
 
 Command = Callable[..., None]
 COMMANDS_THAT_RUN = ("run", "profile", "verify", "tune")
@@ -77,12 +78,17 @@ def _build_options(
         list[str] | None,
         typer.Option(metavar="sm_NN", help="Build for these GPUs, not this machine's."),
     ] = None,
+    kernel: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="On a GPU, run this .cu or .cl for that procedure."),
+    ] = None,
     march: March = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> Options:
     archs = tuple(each for listed in gpu_arch or () for each in listed.split(","))
     options = replace(_source_options(defines, include_dirs), gpu_archs=archs, march=march)
+    options = replace(options, kernels=read_kernel_files(kernel or ()))
     return replace(options, target=target, fp=fp, loops=loops, always_parallel=always_parallel)
 
 

@@ -36,7 +36,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def tally(reports: Sequence[SiteReport], outcome: Outcome = lambda site: site.cpu) -> str:
-    statements = _by_tier([x for x in reports if x.kind != "do"], "array statement", outcome)
+    arrays = [each for each in reports if each.kind not in ("do", "procedure")]
+    statements = _by_tier(arrays, "array statement", outcome)
     loops = [each for each in reports if each.kind == "do"]
     return f"{statements}, {_by_tier(loops, 'DO loop', outcome)}" if loops else statements
 

@@ -77,7 +77,6 @@ class Builder(ABC):
         self.is_loose = False  # the real sums of a DO loop may be regrouped
         self.moves_time_loops = False  # see loops/reorder.py
         self.always_parallel = False  # however little the work
-        self.tiles_complex_products = False  # only the CPU's runtime can
         self.reads_dummies_once = False  # as gfortran does, where nothing can test for overlap
         self.steps: list[Step] = []
         # Those steps, if what they read is still as it was before the site, and they surely run.

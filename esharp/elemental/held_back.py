@@ -11,7 +11,7 @@ from esharp.elemental.openmp import Obstacles
 from esharp.elemental.serial_loops import SerialLoops
 from esharp.elemental.sites import FoundSites, find_sites
 from esharp.ir.entities import DerivedType, Generic
-from esharp.ir.sites import all_sites
+from esharp.ir.sites import Site, all_sites
 from esharp.reasons import Reason, Refusal
 
 
@@ -21,6 +21,10 @@ def sites_of(facts: Facts) -> FoundSites:
     plainly_serial = SerialLoops(facts.program, facts.graph)
     takes_loops = facts.options.loops == "auto"
     ordered, start = _last_ordered_type(facts)
+
+    def obstacle(site: Site) -> Refusal | None:
+        return obstacles.of_site(site) or _call_of_a_users_kernel(facts, site)
+
     for site in all_sites(found.roots):
         if dialect.serial_flag:
             message = f"kernels would not keep the meaning of {dialect.serial_flag}"
@@ -29,18 +33,28 @@ def sites_of(facts: Facts) -> FoundSites:
             message = f"code ahead of the type {ordered} would reorder its bindings for other files"
             advice = "put the two modules in separate files"
             found.refusals[site] = Refusal(Reason.OBJECT_ORIENTED, f"{message}; {advice}")
-        elif refusal := obstacles.of_site(site):
+        elif refusal := obstacle(site):
             found.lead_ins.pop(site, None)
             found.refusals[site] = refusal
         elif takes_loops and site.is_loop and (refusal := plainly_serial.reason(site)):
             found.refusals.setdefault(site, refusal)
-        elif any(map(obstacles.of_site, found.lead_ins.get(site, ()))):
+        elif any(map(obstacle, found.lead_ins.get(site, ()))):
             del found.lead_ins[site]
         if rejection := facts.machine.rejected_sites.get(site.key):
             found.lead_ins.pop(site, None)
             if not rejection.keeps_loops:
                 found.refusals[site] = Refusal(Reason.INTERNAL, rejection.message)
     return found
+
+
+def _call_of_a_users_kernel(facts: Facts, site: Site) -> Refusal | None:
+    """Parallel code would run the procedure's Fortran in the kernel's place."""
+    names = {each.name for each in facts.options.used_kernels}
+    for called in site.called() if names else ():
+        for each in facts.graph.effects(called).procedures:
+            if each.name in names:
+                return Refusal(Reason.USER_KERNEL, f"it calls {each.name}, which has your kernel")
+    return None
 
 
 def _last_ordered_type(facts: Facts) -> tuple[str, int]:

@@ -104,7 +104,6 @@ def lower(
     is_loose: bool = False,
     always_parallel: bool = False,
     moves_time_loops: bool = False,
-    tiles_complex_products: bool = False,
     reads_dummies_once: bool = False,
     inlines_array_functions: bool = False,
     outlook: Outlook | None = None,
@@ -129,7 +128,6 @@ def lower(
         b = _Lowering(graph, inlines=inlines, is_strict=is_strict)
         b.is_loose, b.always_parallel = is_loose, always_parallel
         b.moves_time_loops = moves_time_loops
-        b.tiles_complex_products = tiles_complex_products
         b.reads_dummies_once = reads_dummies_once
         b.inlines_array_functions = inlines_array_functions
         b.is_loop_site = site.is_loop

@@ -9,7 +9,7 @@ from esharp.elemental.builder import Builder
 from esharp.elemental.reductions import dot
 from esharp.elemental.references import may_be_misplaced
 from esharp.ir import make
-from esharp.ir.entities import DOUBLE, REAL, Category, Type
+from esharp.ir.entities import DOUBLE, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic
 from esharp.ir.loops import MatrixProduct
 from esharp.ir.queries import is_floating
@@ -21,8 +21,7 @@ def matmul(b: Builder, call: Intrinsic) -> Array:
     if b.is_strict and is_floating(call.type):
         raise Refusal(Reason.STRICT_ORDER, "--fp strict leaves matmul to gfortran")
     left, right = map(b.array, children(call))
-    is_complex = call.type.category is Category.COMPLEX and call.type.kind <= DOUBLE.kind
-    has_tiles = call.type in (REAL, DOUBLE) or (is_complex and b.tiles_complex_products)
+    has_tiles = is_floating(call.type) and call.type.kind <= DOUBLE.kind
     if call.rank == 2 and has_tiles and not b.in_loop:
         return _tiled(b, call.type, left, right)
     left, right = b.reusable(left), b.reusable(right)

@@ -178,7 +178,6 @@ def _lowered(facts: Facts, site: Site, *, inlines: bool, array_functions: bool) 
             always_parallel=facts.options.always_parallel,
             moves_time_loops=facts.rivals_vector_code,
             is_loose=facts.options.fp == "loose",
-            tiles_complex_products=not facts.options.devices,
             reads_dummies_once=facts.options.target == "serial",
             inlines_array_functions=array_functions,
             outlook=outlook,

@@ -7,14 +7,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from esharp.emit_c.text import heading
-from esharp.emit_c.types import Structures, scalar_name
+from esharp.emit_c.types import Structures
 from esharp.emit_device.cuda import CudaKernel
 from esharp.emit_device.launches import Launch, Marks, product_launch
 from esharp.emit_device.opencl import OpenClKernel, needs_of
+from esharp.emit_device.user_kernels import launch_text, users_text
 from esharp.ir.source import SourceStatement
 from esharp.ir.symbols import unit_declaration
 from esharp.options import Device
 from esharp.residency.offers import GpuKernel, Offer, ProductOffer
+from esharp.residency.user_kernels import UserKernel
 
 LaunchText = Callable[[Marks], list[str]]
 _PRINTERS: dict[Device, type[CudaKernel | OpenClKernel]] = {
@@ -32,6 +34,7 @@ class DeviceFiles:
         self.needs: dict[str, tuple[str, ...]] = {}  # of each OpenCL kernel
         self._launches: list[tuple[str, LaunchText]] = []
         self._procedures: list[str] = []
+        self._of_user: list[UserKernel] = []
 
     def add(
         self, source: SourceStatement, offers: Sequence[Offer], devices: Sequence[Device]
@@ -51,7 +54,7 @@ class DeviceFiles:
     def _printed(self, offer: Offer, device: Device) -> tuple[list[str], LaunchText]:
         launch: LaunchText
         if isinstance(offer, ProductOffer):
-            lines = [f"ES_PRODUCT_KERNEL({scalar_name(offer.step.result.type)})", ""]
+            lines = [f"ES_PRODUCT_KERNEL({offer.element})", ""]
             launch = partial(product_launch, offer)
         else:
             printed = _PRINTERS[device](offer.kernel, self._structures, may_restrict=True)
@@ -62,6 +65,12 @@ class DeviceFiles:
             if needs:
                 lines = [f"#if ES_HAS({' | '.join(needs)})", *lines[:-1], "#endif", ""]
         return lines, launch
+
+    def add_users(self, kernel: UserKernel, site: int) -> None:
+        self._of_user.append(kernel)
+        self._launches.append((heading(kernel.source), partial(launch_text, kernel, site)))
+        if "opencl" in kernel.heads:
+            self.needs[kernel.symbol] = ()
 
     def add_procedures(self, kernels: Sequence[GpuKernel]) -> None:
         """For Python. They share nothing with the program's own kernels, so cannot break those."""
@@ -94,6 +103,7 @@ class DeviceFiles:
                 *self._structures.definitions,
                 *self._kernels["cuda"].values(),
                 *self._procedures,
+                *users_text(self._of_user, "cuda"),
                 "}",
                 "",
             ]
@@ -109,6 +119,7 @@ class DeviceFiles:
                 "",
                 *self._structures.definitions,
                 *self._kernels["opencl"].values(),
+                *users_text(self._of_user, "opencl"),
             ]
         )
 

@@ -11,8 +11,8 @@ from esharp.emit_device.kernels import PrintedKernel
 from esharp.residency.offers import LoopOffer, Offer
 
 _REAL = r"(?<![\w.])(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?"
-_DOUBLES = re.compile(rf"double\b|\bDBL_|{_REAL}(?![\w.])")
-_FLOATS = re.compile(rf"float\b|\bFLT_|{_REAL}f")
+_DOUBLES = re.compile(rf"double2?\b|\bDBL_|{_REAL}(?![\w.])")
+_FLOATS = re.compile(rf"float2?\b|\bFLT_|{_REAL}f")
 
 
 def needs_of(offer: Offer, lines: Sequence[str]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.names import FileNames, Names
 from esharp.emit_fortran.runtime_calls import USE_STATEMENT, around
 from esharp.emit_fortran.sites import Replacement
+from esharp.emit_fortran.user_kernels import offering
 from esharp.ir.entities import LOGICAL, Program, Scope
 from esharp.ir.queries import is_simple_type
 from esharp.ir.sites import SCALAR, Site
@@ -52,7 +53,9 @@ class HookEdits:
         for hook in (each for each in hooks if not each.site and not each.is_entry):
             self._insert(hook)
         for hook in (each for each in hooks if each.is_entry):  # after any new declarations
-            self._edits.begin_with(hook.scope, self._around(hook, False)[0])
+            lines, _ = self._around(hook, False)
+            lines = offering(hook.kernel, self._file, lines) if hook.kernel else lines
+            self._edits.begin_with(hook.scope, lines)
         for site in device_sites:
             self._printer(site.scope)
         self._add_use_statements()

@@ -43,6 +43,7 @@ from esharp.report import (
 if TYPE_CHECKING:
     from esharp.residency.offload import Offers
     from esharp.residency.tracking import Residency
+    from esharp.residency.user_kernels import UserKernel
 
 Key = TypeVar("Key")
 Text = TypeVar("Text")
@@ -92,10 +93,13 @@ def emit(
 
     reports = [(plan, each) for plan in _reported(plans) for each in _reports(plan, offers)]
     reports = _with_loops_last(reports)
+    of_user = offers.of_user if offers else []
     device = None
     texts: dict[Site, dict[Device, str]] = {}
     if offers and residency:
-        device, texts = _device_code(facts, [plan.site for plan, _ in reports], offers, residency)
+        sites = [plan.site for plan, _ in reports]
+        first_of_user = sum(len(plan.site.profiled) for plan in plans)
+        device, texts = _device_code(facts, sites, offers, residency, first_of_user)
 
     def c_of(plan: Plan) -> tuple[str, ...]:
         return tuple(dict.fromkeys(pieces[each.call.name].code for each in plan.kernels))
@@ -113,16 +117,19 @@ def emit(
     return Translation(
         host=host.text,
         pieces=tuple(pieces.values()),
-        unit_text=_unit_text(facts, plans)
+        unit_text=_unit_text(facts, plans, [each.source for each in of_user])
         + marker_tests.c_text()
         + address_functions_in_c(names.addressed, options.unit),
-        sites=tuple(each for _, each in reports),
+        sites=(*(each for _, each in reports), *map(_report_of_user, of_user)),
         has_main=any(unit.kind is ScopeKind.PROGRAM for unit in program.units),
         uses_openmp=any(plan.uses_openmp for plan in plans),
         print_serial=(lambda: serial.text) if serial else serial_text,
-        print_listings=cache(lambda: tuple(listing(plan) for plan, _ in reports)),
+        print_listings=cache(
+            lambda: (*(listing(plan) for plan, _ in reports), *map(_listing_of_user, of_user))
+        ),
         device=device,
-        changes_code=bool(exported) or any(x.copies or (x.host and x.host.lowered) for x in plans),
+        changes_code=bool(exported or of_user)
+        or any(x.copies or (x.host and x.host.lowered) for x in plans),
         suspects=tuple(x for plan in plans for x in _suspects(plan, c_of(plan), host, serial)),
         overlap=overlap,
         remarks=tuple(remarks_on(program, _verdicts(plans))),
@@ -175,12 +182,12 @@ def _serial(facts: Facts, plans: Plans) -> Spliced:
     return serial_file(facts.program, plans, list(blocks.values()), names)
 
 
-def _unit_text(facts: Facts, plans: Plans) -> str:
+def _unit_text(facts: Facts, plans: Plans, procedures: Sequence[SourceStatement]) -> str:
     profiled = [(each, plan.site) for plan in plans for each in plan.site.profiled]
     frames = {each: size for plan in plans for each, size in plan.frames.items()}
     return unit_text(
         facts.options.unit,
-        [each.source.location for each, _ in profiled],
+        [each.location for each in (*(site.source for site, _ in profiled), *procedures)],
         always_parallel=facts.options.always_parallel,
         extra_stack=sum(frames.values()),
         fused={n for n, (each, whole) in enumerate(profiled) if each is not whole.profiled[0]},
@@ -195,7 +202,7 @@ def _unit_text(facts: Facts, plans: Plans) -> str:
 
 
 def _device_code(
-    facts: Facts, sites: list[Site], offers: Offers, residency: Residency
+    facts: Facts, sites: list[Site], offers: Offers, residency: Residency, first_of_user: int
 ) -> tuple[DeviceCode, dict[Site, dict[Device, str]]]:
     """Also gives the kernels of each site."""
     from esharp.emit_device.files import DeviceFiles
@@ -214,9 +221,12 @@ def _device_code(
             for site, of_site in offers.by_site.items()
         }
     )
+    for number, each in enumerate(offers.of_user, first_of_user):
+        files.add_users(each, number)
+    own_symbols = ((each.symbol,) * ("cuda" in each.heads) for each in offers.of_user)
     launches = files.launches_text(lambda place: list(residency.storage.marks(place)))
     launches += residency.boundary.c_text() if residency.boundary else ""
-    code = DeviceCode("", launches, "", tuple(map(symbols, sites)))
+    code = DeviceCode("", launches, "", (*map(symbols, sites), *own_symbols))
     if "cuda" in facts.options.devices:
         attempt(partial(files.add_procedures, offers.entries.kernels))  # the program needs none
         code = replace(code, kernels=files.kernels_text(), procedures=offers.entries.description())
@@ -224,6 +234,21 @@ def _device_code(
         text = files.opencl_text(is_strict=facts.options.fp == "strict")
         code = replace(code, opencl=text, opencl_needs=(*files.needs.items(),))
     return code, listings
+
+
+def _report_of_user(kernel: UserKernel) -> SiteReport:
+    where, heads = kernel.source.location, kernel.heads
+    places = " or ".join(str(each.location) for each in heads.values())
+    note = Reason.USER_KERNEL.note(f"on a device, your kernel at {places} runs in its place")
+    on_devices = {"cuda": "cuda" in heads, "opencl": "opencl" in heads}
+    return SiteReport(
+        where.file, where.line, "procedure", "serial", (note,), kernels=(), **on_devices
+    )
+
+
+def _listing_of_user(kernel: UserKernel) -> Listing:
+    texts = {device: each.file.text for device, each in kernel.heads.items()}
+    return Listing(kernel.source.location, "", "", texts.get("cuda", ""), texts.get("opencl", ""))
 
 
 def _in_reserve(plans: Plans) -> set[Site]:

@@ -28,6 +28,7 @@ from esharp.residency.hoisting import QuietLoop
 from esharp.residency.places import may_evaluate_early
 from esharp.residency.statements import StatementReader, of_statements
 from esharp.residency.touches import Tracking
+from esharp.residency.user_kernels import UserKernel
 from esharp.residency.uses import Action, Intent, Use, truth
 
 
@@ -43,6 +44,7 @@ class Hook:
     action_of: If | None = None
     site: Site | None = None  # whose replacement stands for the statement
     is_entry: bool = False  # they come first in the procedure
+    kernel: UserKernel | None = None  # that is offered there. They come only if it has run
 
 
 @dataclass
@@ -91,6 +93,12 @@ class Walker:
             if (last := scope.contains or scope.end) and (uses := self._on_leaving(scope)):
                 self._hooks.append(Hook(scope, last, uses))
         return [each for each in self._hooks if each.uses]
+
+    def offer_of(self, kernel: UserKernel) -> Hook:
+        scope = kernel.scope
+        assert scope.first_executable is not None
+        leaving = self._on_leaving(scope)
+        return Hook(scope, scope.first_executable, leaving, is_entry=True, kernel=kernel)
 
     def _announces(self, scope: Scope) -> bool:
         boundary, calls = self._facts.boundary, self._facts.calls

@@ -144,12 +144,14 @@ class ProductOffer:
     call: KernelCall
 
     @property
-    def symbols(self) -> tuple[str, ...]:
+    def element(self) -> str:
+        """Its type on a device, which has a pair for a complex."""
         of = self.step.result.type
-        reals = "float" if of.kind == 4 else "double"
-        return (
-            f"esharp_product_{reals if of.category is Category.REAL else f'int{8 * of.kind}_t'}",
-        )
+        return ("float" if of.kind == 4 else "double") + "2" * (of.category is Category.COMPLEX)
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return (f"esharp_product_{self.element}",)
 
     @property
     def storage(self) -> Iterator[Designator]:

@@ -28,11 +28,13 @@ from esharp.report import Note
 from esharp.residency.offers import LoopOffer, Offer, gpu_offer
 from esharp.residency.opencl_limits import check_opencl
 from esharp.residency.procedures import Entries
+from esharp.residency.user_kernels import UserKernel, user_kernels
 
 
 @frozen
 class Offers:
     entries: Entries  # the kernels through which Python runs elemental procedures
+    of_user: list[UserKernel]
     by_site: dict[Site, dict[Step, Offer]] = field(default_factory=dict)
     devices: dict[Site, list[Device]] = field(default_factory=dict)  # that get those kernels
     refusals: dict[Site, list[Note]] = field(default_factory=dict)
@@ -40,7 +42,7 @@ class Offers:
 
 def offload(facts: Facts, plans: Plans) -> Offers:
     setting = kernel_setting(facts)
-    offers, numbers = Offers(Entries(facts.program, setting)), count(1)
+    offers, numbers = Offers(Entries(facts.program, setting), user_kernels(facts)), count(1)
     for plan in plans:
         if plan.host is None or plan.host.kernels is None:
             continue

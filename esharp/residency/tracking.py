@@ -11,9 +11,10 @@ the assignment may leave `a` on the GPU, so the PRINT gets a hook that fetches `
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from esharp.analysis.facts import Facts
+from esharp.ir import make
 from esharp.ir.entities import Attribute
 from esharp.ir.interface import KernelCall
 from esharp.ir.loops import ParallelLoop, Step
@@ -27,6 +28,7 @@ from esharp.residency.offers import Offer
 from esharp.residency.sites import SiteUses
 from esharp.residency.storage import ALIASED, Storage
 from esharp.residency.touches import Tracking
+from esharp.residency.user_kernels import UserKernel
 
 
 @frozen
@@ -38,12 +40,15 @@ class Residency:
 
 
 def track_data(
-    known: Facts, plans: Plans, offers: Mapping[Site, Mapping[Step, Offer]]
+    known: Facts,
+    plans: Plans,
+    offers: Mapping[Site, Mapping[Step, Offer]],
+    of_user: Sequence[UserKernel],
 ) -> Residency:
     program, unit = known.program, known.options.unit
     storage = Storage(program, unit)
     boundary = Boundary(program, storage, known.graph) if unit else None
-    if not offers and not boundary:
+    if not offers and not boundary and not of_user:
         return Residency([], {}, storage, None)
     calls = Calls(storage.scopes, boundary.imported if boundary else None)
     facts = Tracking(storage, calls, known.visibility, known.graph, boundary)
@@ -59,14 +64,17 @@ def track_data(
             lowered = forms[site].lowered
             assert lowered is not None
             uses.bracketed(lowered.body)
-    calls.settle(site.scope for site in offers)
+    calls.settle([*(site.scope for site in offers), *(each.scope for each in of_user)])
+    for argument in (each for kernel in of_user for each in kernel.arguments):
+        storage.may_stay(make.variable(argument))
     for offer in (each for of_site in offers.values() for each in of_site.values()):
         for place in offer.storage:
             storage.may_stay(place)
     _ban_what_cannot_be_tracked(storage, calls)
     if boundary:
         boundary.settle()
-    return Residency(Walker(facts, plans, offers).hooks(), sites, storage, boundary)
+    walker = Walker(facts, plans, offers)
+    return Residency([*walker.hooks(), *map(walker.offer_of, of_user)], sites, storage, boundary)
 
 
 def _calls(form: Form, offers: Mapping[Step, Offer]) -> dict[Step, list[KernelCall]]:

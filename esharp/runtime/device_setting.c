@@ -10,6 +10,7 @@ enum es_device_setting es_device_setting;
 const char *es_named_kind;
 /* An H200 took this long to start its driver, make a context and release it. */
 int es_gpu_start_ms = 450;
+bool es_device_blas = true;
 int64_t es_device_memory = INT64_MAX;
 struct es_device_list es_device_list;
 
@@ -39,6 +40,12 @@ static void read_memory(const char *setting) {
   if (after[unit != NULL] || number <= 0 || number > INT64_MAX >> shift)
     es_refuse_setting("ESHARP_DEVICE_MEMORY must be a size such as 500000, 64M or 2G, not '%s'", setting);
   else es_device_memory = number << shift;
+}
+
+static void read_blas(const char *setting) {
+  if (strcmp(setting, "off") == 0) es_device_blas = false;
+  else if (strcmp(setting, "auto") != 0)
+    es_refuse_setting("ESHARP_DEVICE_BLAS must be auto or off, not '%s'", setting);
 }
 
 static void read_list(const char *setting) {
@@ -72,6 +79,7 @@ void es_read_device_setting(void) {
   const char *setting;
   if ((setting = value_of("ESHARP_GPU_START_MS"))) read_opening_time(setting);
   if ((setting = value_of("ESHARP_DEVICE_MEMORY"))) read_memory(setting);
+  if ((setting = value_of("ESHARP_DEVICE_BLAS"))) read_blas(setting);
   if ((setting = value_of("ESHARP_DEVICES"))) read_list(setting);
   if ((setting = value_of("ESHARP_DEVICE"))) read_kind(setting);
 }

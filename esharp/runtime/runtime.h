@@ -234,6 +234,7 @@ void es_note_bytes(int site, int64_t to_device, int64_t to_host);
 extern enum es_device_setting { ES_ANY_DEVICE, ES_CPU_DEVICE, ES_NAMED_DEVICE } es_device_setting;
 extern const char *es_named_kind;
 extern int es_gpu_start_ms;
+extern bool es_device_blas; /* whether matmul may call a library */
 extern int64_t es_device_memory; /* the most to hold on each */
 
 enum { ES_MOST_PLACES = 32 };

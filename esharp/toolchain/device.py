@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from esharp.errors import KernelError
 from esharp.ir.symbols import unit_declaration
 from esharp.options import Machine, Options
 from esharp.report import DeviceCode, Translation
@@ -23,7 +24,7 @@ _KERNEL = re.compile(r"^ES_KERNEL void (\w+).*?^}\n", re.MULTILINE | re.DOTALL)
 
 def images_of(code: DeviceCode, options: Options) -> list[Image]:
     """Oldest first."""
-    if "ES_KERNEL" not in code.kernels and "ES_PRODUCT_KERNEL" not in code.kernels:
+    if not re.search("ES_KERNEL|ES_PRODUCT_KERNEL|__global__", code.kernels):
         return []
     rounding = ["--fmad=false"] if options.fp == "strict" else []
 
@@ -46,6 +47,9 @@ def accepted(
     if code is None or _builds(code, options):
         return translation
 
+    if options.used_kernels:
+        _check_users_kernels(code, options)
+
     def rejected(among: list[str]) -> set[str]:
         text = _KERNEL.sub(lambda found: found[0] if found[1] in among else "", code.kernels)
         if not among or _builds(replace(code, kernels=text), options):
@@ -55,6 +59,17 @@ def accepted(
 
     names = sorted({name for each in code.symbols for name in each})
     return translate(replace(machine, rejected_kernels=frozenset(rejected(names))))
+
+
+def _check_users_kernels(code: DeviceCode, options: Options) -> None:
+    try:
+        images_of(replace(code, kernels=_KERNEL.sub("", code.kernels)), options)
+    except CommandFailed as failure:
+        errors = re.findall(
+            r"^(.*)\((\d+)\): (?:catastrophic )?error: (.*)", failure.messages, re.M
+        )
+        said = "\n".join(f"{file}:{line}: {cause}" for file, line, cause in errors[:5])
+        raise KernelError(said or f"NVRTC fails on your kernel:\n{failure.messages}") from None
 
 
 def _builds(code: DeviceCode, options: Options) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ctypes
 from dataclasses import replace
 from functools import cache
+from typing import cast
 
 from esharp.errors import EsharpError
-from esharp.options import Options
+from esharp.options import Options, Target
 from esharp.records import frozen
 from esharp.toolchain.nvrtc import library_folder, supported_archs
 
@@ -57,6 +58,12 @@ def with_settled_target(options: Options) -> Options:
     target = options.target
     if options.gpu_archs and target != "auto" and "cuda" not in options.devices:
         raise EsharpError(f"--gpu-arch has no meaning for --target {target}")
+    if target == "auto" and options.kernels:
+        kinds = {each.device for each in options.kernels} | (
+            {"cuda"} if options.gpu_archs else set()
+        )
+        target = cast("Target", ",".join(sorted(kinds)))
+        options = replace(options, target=target)
     if target == "auto":
         target = "cuda" if options.gpu_archs or (library_folder() and driver()) else "cpu"
     if target != "cuda" and "cuda" not in options.devices:

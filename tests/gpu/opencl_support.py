@@ -49,6 +49,7 @@ def opencl_environment(devices: int = 1) -> dict[str, str]:
     return {
         "ESHARP_DEVICE": "opencl",
         "ESHARP_DEVICES": ",".join(map(str, numbers)),
+        "ESHARP_DEVICE_BLAS": "off",  # CLBlast takes seconds to build its kernels
         "ESHARP_POISON": "1",
         "POCL_DEVICES": " ".join(["pthread"] * devices),
         "POCL_CACHE_DIR": str(cache_root() / "pocl"),

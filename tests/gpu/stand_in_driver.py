@@ -99,6 +99,7 @@ def environment(**settings: object) -> dict[str, str]:
     return {
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders)),
         "ESHARP_POISON": os.environ.get("ESHARP_POISON", "1"),
+        "ESHARP_DEVICE_BLAS": "off",  # a real cuBLAS cannot work with it
         "ESHARP_GPU_START_MS": "1",  # it opens at once, and has no time for long programs
         **{f"STAND_IN_{k.upper()}": str(v) for k, v in settings.items() if v is not None},
     }

@@ -8,6 +8,7 @@ from support import codes, explain, file_of
 
 from esharp import Options, explain_program
 from esharp.elemental import versions
+from esharp.options import KernelFile
 from esharp.reasons import Reason
 
 TIERS = {code.strip("`"): tier.strip("`") for code, tier, *_ in table("reasons.md", "Code")}
@@ -52,6 +53,7 @@ def array_function(body: str) -> str:
     return f"pure function g(x); real, intent(in) :: x(:); real :: g(size(x)); {body}; end"
 
 
+OWN_KERNEL = "kernel void g(global const float *x, long n, global float *g) {}"
 CASES = {
     "impure": Case("a = f(b)", procedures=function("print *, x; y = x", "impure elemental")),
     "no-source": Case("a = f(b)", f"interface; {function('')}; end interface"),
@@ -102,6 +104,11 @@ CASES = {
         "a = b",
         procedures="subroutine old(x, v, at); real :: x(:), v(*); integer :: at(:); x = v(at); end",
         options=Options("cuda", gpu_archs=("sm_90",)),
+    ),
+    "user-kernel": Case(
+        "a = b + g(b)",
+        procedures=array_function("g = x"),
+        options=Options(kernels=(KernelFile("g", "opencl", "g.cl", OWN_KERNEL),)),
     ),
     "small": Case("a(:3) = b(:3)"),
     "function-result": Case("a = g(b)", procedures=array_function("g = x; g(::2) = 0")),

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from esharp.build.gfortran import Rejected
 from esharp.build.recipes import Reading
@@ -15,7 +16,7 @@ from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood
 from esharp.cli.dropin.records import is_recording, record
 from esharp.cli.dropin.settings import Settings
 from esharp.cli.dropin.users_command import UsersCommand
-from esharp.errors import EsharpError, is_debugging
+from esharp.errors import EsharpError, KernelError, is_debugging
 from esharp.ir.source import SourceError
 from esharp.parse import Sources, read_sources
 from esharp.parse.files import is_fixed_form
@@ -35,11 +36,14 @@ _FIRST_MARKER = re.compile(rb'# \d+ "([^"\\\n]*)"')
 
 
 def compile_source(gfortran: UsersCommand, output: str, settings: Settings) -> int:
-    """Whatever goes wrong in esharp, the user gets gfortran's own object and exit status."""
+    """Whatever goes wrong in esharp itself, the user gets gfortran's own object and exit status."""
     source = gfortran.source.value
     with suppress(Rejected):
         try:
             sites = _compile(gfortran, output, settings)
+        except KernelError:
+            Path(output).unlink(missing_ok=True)  # or make would take it for done
+            raise
         except Exception as problem:
             gfortran.compile()
             _give_up(source, problem)

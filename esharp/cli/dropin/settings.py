@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
@@ -24,18 +26,35 @@ class Settings(NamedTuple):
 
 def read_settings(defaults: Options) -> Settings:
     options, keeps_code = defaults, False
-    words = iter(os.environ.get("ESHARP_OPTIONS", "").replace("=", " ").split())
+    kernels: list[str] = []
+    words = _words(os.environ.get("ESHARP_OPTIONS", ""))
     for word in words:
         if word == "--always-parallel":
             options = replace(options, always_parallel=True)
         elif word == "--keep":
             keeps_code = True
+        elif word == "--kernel":
+            kernels.append(next(words, ""))
         elif word in _WITH_VALUES:
             options = _with_value(options, word, next(words, ""))
         else:
-            known = ", ".join([*_WITH_VALUES, "--always-parallel", "--keep"])
+            known = ", ".join([*_WITH_VALUES, "--kernel", "--always-parallel", "--keep"])
             raise EsharpError(f"ESHARP_OPTIONS has {word!r}. It takes {known}")
+    if kernels:
+        from esharp.parse.kernel_files import read_kernel_files
+
+        options = replace(options, kernels=read_kernel_files(kernels))
     return Settings(options, keeps_code)
+
+
+def _words(text: str) -> Iterator[str]:
+    """Quotes keep a path with blanks together."""
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise EsharpError(f"ESHARP_OPTIONS cannot be read: {error}") from None
+    parts = (part for x in words for part in (x.split("=", 1) if x[:1] in "-=" else [x]))
+    return filter(None, parts)
 
 
 def _with_value(options: Options, name: str, value: str) -> Options:

@@ -76,6 +76,10 @@ class PrivateRuns:
         self._libraries = _preloaded(project.compiler.path)
         self._home, self._written = scratch.resolve() / "run", scratch / "written"
         self._written.mkdir()
+        # `auto` would pass over a missing device, and so over the kernel that is to be tried.
+        kinds = [each.device for each in project.options.used_kernels]
+        is_open = kinds and not os.environ.get("ESHARP_DEVICE")
+        self._device = {"ESHARP_DEVICE": kinds[0]} if is_open else {}
 
     def run(
         self,
@@ -126,6 +130,7 @@ class PrivateRuns:
             **_before("LD_LIBRARY_PATH", str(self._libraries)),
             **_before("ASAN_OPTIONS", "verify_asan_link_order=0"),
             "ESHARP_CLOCK_PACE": str(clock_pace),
+            **self._device,
             **given,
         }
         profile, own_profile = os.environ.get("ESHARP_PROFILE", ""), spare / "esharp-profile"

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-#include "place.h"
+#include "gemm.h"
 #include "process.h"
 
 /* From cuda.h. */
@@ -63,7 +63,7 @@ typedef struct {
 
 typedef struct {
   int handle, capability;
-  void *context, *streams[ES_QUEUES];
+  void *context, *streams[ES_QUEUES], *blas[ES_QUEUES];
   volatile signals *signals;
   uint64_t signals_on_device;
   int last_site;
@@ -163,8 +163,10 @@ static bool may_load(const es_images *images, const gpu *own) {
 static void close_gpu(es_device *device) {
   gpu *own = gpu_of(device);
   if (make_current(own->context) == 0) {
-    for (int queue = 0; queue < ES_QUEUES; queue++)
+    for (int queue = 0; queue < ES_QUEUES; queue++) {
+      es_cublas_close(own->blas[queue]);
       if (own->streams[queue]) driver.cuStreamDestroy_v2(own->streams[queue]);
+    }
     if (own->signals) driver.cuMemFreeHost((void *)own->signals);
   }
   leave();
@@ -269,6 +271,15 @@ static es_outcome launch(es_device *device, int queue, const es_call *call) {
     check(device, status);
   }
   return ES_DONE;
+}
+
+static bool multiply(es_device *device, int queue, const es_product *product) {
+  es_gemm gemm;
+  if (!es_as_gemm(product, &gemm)) return false;
+  enter(device);
+  void *stream = stream_of(device, queue);
+  announce(device, stream, product->site);
+  return es_cublas_multiply(&gpu_of(device)->blas[queue], stream, &gemm);
 }
 
 static bool has_strayed(es_device *device) {
@@ -379,6 +390,7 @@ const es_kind es_cuda = {
     .copy_rows = copy_rows,
     .copy = copy_bytes,
     .launch = launch,
+    .multiply = multiply,
     .wait = wait_for,
     .has_strayed = has_strayed,
 };

@@ -41,6 +41,12 @@ typedef unsigned long uint64_t;
 
 #include "esharp_context.h"
 
+/* Becomes a pointer to whichever structure a kernel of the user's declares. */
+struct es_structures {
+  const void *first;
+  template <class Own> __device__ operator Own *() const { return (Own *)first; }
+};
+
 /* ---- The grid. All is in 64 bits, since an array may have more than 2^31 elements ---- */
 
 #include "esharp_turns.h"
@@ -208,6 +214,7 @@ ES_FUNCTION double es_erfc_scaled_double(double x) { return erfcx(x); }
 
 /* ---- c = matmul(a, b) ---- */
 
+#define ES_ZERO(type) type()
 #define ES_PRODUCT_KERNEL(type)                                                                  \
   ES_KERNEL void esharp_product_##type(const es_context, char *c, es_matrix of_c, const char *a, \
                                        es_matrix of_a, const char *b, es_matrix of_b) {          \

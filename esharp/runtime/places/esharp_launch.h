@@ -145,7 +145,7 @@ typedef struct {
   es_combine *combine;
   void *total;
   size_t total_size;
-  es_extents grid, block;            /* if a kernel of rank 0 chooses them itself */
+  bool is_demanded;                 /* the user wants it on a device, whatever that costs */
   const struct es_own_way *own_way; /* for work that is not one kernel, as a matrix product */
 } es_launch;
 
@@ -153,5 +153,26 @@ typedef struct {
 bool es_offload(const es_launch *launch);
 /* The same for c = matmul(a, b), given in that order. */
 bool es_offload_product(es_kernel *kernel, const CFI_cdesc_t *const arrays[3], const int how[3]);
+
+/* ---- A kernel of the user's, which stands for a procedure ---- */
+
+typedef struct {
+  const CFI_cdesc_t *descriptor;
+  enum { ES_BY_VALUE, ES_BY_ADDRESS, ES_WITH_EXTENTS } passing;
+  int how;
+} es_dummy;
+
+/* The threads that it wants on one kind of place. */
+typedef struct {
+  const char *kind;
+  int64_t threads[2];
+  es_extents block;
+} es_wish;
+
+int64_t es_extent_of(const CFI_cdesc_t *array, int axis);
+int64_t es_elements_of(const CFI_cdesc_t *array);
+/* After false, the procedure's own statements run. */
+bool es_offload_procedure(es_kernel *kernel, int count, const es_dummy *dummies, int wish_count,
+                          const es_wish *wishes);
 
 #endif

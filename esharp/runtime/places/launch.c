@@ -92,7 +92,7 @@ static bool offload(const es_launch *launch, bool is_free, uint64_t float_state)
   es_allow_for_unseen_messages();
   es_find_footprint(&footprint, launch, NULL, 0, NULL);
   bool runs = is_free && !footprint.is_out_of_reach && !launch->kernel->has_strayed &&
-              (es_device_setting == ES_NAMED_DEVICE || es_repays(launch, &footprint)) && es_finds_gpu();
+              (es_device_setting == ES_NAMED_DEVICE || launch->is_demanded || es_repays(launch, &footprint)) && es_finds_gpu();
   if (runs && hindrance) es_warn_of_cpu(hindrance);
   runs = runs && !hindrance && es_open_device() && run_on_places(launch, &footprint);
   if (!runs) es_hand_to_host(&footprint);
@@ -104,7 +104,7 @@ static bool offload(const es_launch *launch, bool is_free, uint64_t float_state)
 bool es_offload(const es_launch *launch) {
   bool is_free = !es_in_parallel_region() && !es_is_ending;
   bool has_run = is_free && es_device_setting == ES_NAMED_DEVICE; /* if there is nothing to do */
-  bool matters = esharp_on_device || (is_free && es_may_repay(launch));
+  bool matters = esharp_on_device || (is_free && (launch->is_demanded || es_may_repay(launch)));
   if (launch->row > 0 && launch->rows > 0 && matters) {
     /* Our own arithmetic must raise no exception that STOP would report. */
     const uint64_t float_state = es_float_state();

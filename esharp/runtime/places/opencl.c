@@ -4,6 +4,7 @@
    unless some kernel follows pointers. Then all are addresses in shared virtual memory. */
 #include <string.h>
 
+#include "gemm.h"
 #include "opencl.h"
 
 static bool has_addresses(const es_cl_device *own) { return own->features & ES_ADDRESSES; }
@@ -277,6 +278,32 @@ static es_outcome launch(es_device *device, int number, const es_call *call) {
   return ES_DONE;
 }
 
+/* CLBlast takes only buffers. One that is made over shared virtual memory is that very memory. */
+static bool multiply(es_device *device, int number, const es_product *product) {
+  es_cl_device *own = device->state;
+  es_cl_queue *queue = &own->queues[number];
+  es_gemm gemm;
+  if (!es_as_gemm(product, &gemm)) return false;
+  es_gemm_matrix *const matrices[] = {&gemm.a, &gemm.b, &gemm.c};
+  void *made[3] = {0};
+  int status = 0;
+  for (int n = 0; n < 3 && has_addresses(own) && !status; n++) {
+    es_memory *memory = &matrices[n]->memory;
+    made[n] = es_cl.CreateBuffer(own->context, ES_CL_MEM_READ_WRITE | ES_CL_MEM_USE_HOST_PTR,
+                                 memory->offset + matrices[n]->bytes, (void *)memory->buffer, &status);
+    memory->buffer = (uint64_t)made[n];
+  }
+  es_cl_shelter shelter; /* it compiles its kernels at their first use */
+  es_cl_take_shelter(&shelter);
+  if (!status) status = es_clblast_multiply(queue->handle, &gemm, next_event(own, queue));
+  if (!status) begin(own, queue, product->site, status);
+  if (!status && own->is_cpu) wait(device, number);
+  es_cl_leave_shelter(&shelter);
+  for (int n = 0; n < 3; n++)
+    if (made[n]) es_cl.ReleaseMemObject(made[n]);
+  return !status;
+}
+
 static bool has_strayed(es_device *device) {
   es_cl_device *own = device->state;
   const int zero = 0;
@@ -308,6 +335,7 @@ const es_kind es_opencl = {
     .copy_rows = copy_rows,
     .copy = copy,
     .launch = launch,
+    .multiply = multiply,
     .wait = wait,
     .has_strayed = has_strayed,
 };

@@ -38,9 +38,18 @@ static es_chunk tile_at(const es_matrix *c, const int64_t tile[2], int64_t numbe
   return (es_chunk){{top, edge}, {es_least(top + tile[ES_ALONG], c->rows), es_least(edge + tile[ES_ACROSS], c->columns)}};
 }
 
+/* A library takes 0.1 s to load, or seconds to compile its kernels, which a small product cannot repay. */
+static bool is_large(const es_product *whole) {
+  enum { LEAST_SIDE = 16, LEAST_TERMS = 1 << 18 };
+  const int64_t rows = whole->matrices[C].rows, columns = whole->matrices[C].columns;
+  const int64_t terms = whole->matrices[A].columns;
+  return es_least(es_least(rows, columns), terms) >= LEAST_SIDE &&
+         rows * columns >= es_divide_up(LEAST_TERMS, terms);
+}
+
 static bool by_library(const es_work *work, es_place *place, int queue, const es_product *part) {
   const es_matrix *c = &part->matrices[C];
-  if (!place->device.kind->multiply || !part->matrices[A].columns) return false;
+  if (!place->device.kind->multiply || !es_device_blas || !is_large(&product_of(work)->whole)) return false;
   for (int64_t number = 0; number < tiles_in(c, work->shape.grain); number++) {
     const es_product tile = part_of(*part, tile_at(c, work->shape.grain, number));
     if (!ES_ASK(place, multiply, queue, &tile)) return false;

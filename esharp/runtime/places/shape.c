@@ -66,7 +66,7 @@ es_shape es_shape_of(const es_launch *launch) {
   if (shape.is_wide) {
     shape.block = (es_extents){power_of_two_for(launch->width, ES_WARP, ES_BLOCK), 1};
   } else {
-    shape.block = launch->block.x ? launch->block : block_of(launch, batch_of(launch));
+    shape.block = block_of(launch, batch_of(launch));
     shape.span[ES_ALONG] = shape.block.x * batch_of(launch);
     shape.span[ES_ACROSS] = shape.block.y;
   }
@@ -82,7 +82,6 @@ es_shape es_shape_of(const es_launch *launch) {
 }
 
 es_extents es_grid_of(const es_work *work, es_chunk chunk) {
-  if (work->launch->grid.x) return work->launch->grid;
   const es_shape *shape = &work->shape;
   const int64_t along = es_divide_up(es_length_of(chunk, ES_ALONG), shape->span[ES_ALONG]);
   const int64_t across = es_divide_up(es_length_of(chunk, ES_ACROSS), shape->span[ES_ACROSS]);

@@ -1,0 +1,127 @@
+"""Prints what stands around a kernel of the user's: a kernel of ours that calls it, and its launch.
+
+The runtime starts all kernels in one way, with a context first and, in OpenCL, a buffer and an
+offset for each array. So ours takes those, and hands on plain pointers and values.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from esharp.emit_c.text import Writer, heading, string_literal
+from esharp.emit_c.types import scalar_name
+from esharp.emit_device.launches import Marks
+from esharp.ir import make
+from esharp.ir.entities import Shape
+from esharp.options import Device, KernelFile
+from esharp.parse.kernel_files import code_of
+from esharp.residency.user_kernels import Count, Slot, UserKernel, is_stored
+
+_ONLY_FOR_KERNELS = re.compile(r"\b__global__\b|\b__launch_bounds__\s*\([^()]*\)")
+
+
+def users_text(kernels: Sequence[UserKernel], device: Device) -> list[str]:
+    """It goes last in its file, where the user's macros can do no harm."""
+    by_path: dict[str, list[UserKernel]] = {}
+    for each in (kernel for kernel in kernels if device in kernel.heads):
+        by_path.setdefault(each.heads[device].file.path, []).append(each)
+    lines: list[str] = []
+    for number, of_file in enumerate(by_path.values(), 1):
+        file = of_file[0].heads[device].file
+        name = string_literal(os.fsencode(file.path).decode("latin-1"))
+        text = [f"#line 1 {name}", _as_functions(file) if device == "cuda" else file.text]
+        for each in of_file:
+            # A compiler that finds fault with the call then points at the user's kernel.
+            text += [heading(each.source), f"#line {each.heads[device].location.line}"]
+            text.append(_cuda_caller(each) if device == "cuda" else _opencl_caller(each))
+        if device == "cuda":
+            lines += [f"namespace user_{number} {{", *text, "}", ""]
+        else:
+            # C has no namespaces, and our own structures have the names of the Fortran types too.
+            tags = dict.fromkeys(re.findall(r"\bstruct\s+(\w+)\s*{", code_of(file)))
+            lines += (f"#define {each} user_{number}_{each}" for each in tags)
+            lines += [*text, *(f"#undef {each}" for each in tags), ""]
+    return lines
+
+
+def _as_functions(file: KernelFile) -> str:
+    """In CUDA, one kernel cannot call another."""
+    text = file.text
+    for found in reversed(list(_ONLY_FOR_KERNELS.finditer(code_of(file)))):
+        new = (
+            "__device__ __forceinline__"
+            if found[0] == "__global__"
+            else "\n" * found[0].count("\n")
+        )
+        text = text[: found.start()] + new + text[found.end() :]
+    return text
+
+
+def _element(kernel: UserKernel, device: Device, position: int) -> str:
+    """The type of a parameter, or of what it points at, as the user spells it."""
+    slot, given = kernel.slots[position], kernel.heads[device].parameters[position]
+    own = min(given.types.intersection(slot.spellings), default="void")
+    return f"const {own}" if slot.is_pointer and not is_stored(slot.argument) else own
+
+
+def _cuda_caller(kernel: UserKernel) -> str:
+    parameters, arguments = ["es_context"], []
+    for n, slot in enumerate(kernel.slots):
+        parameters.append(f"{_element(kernel, 'cuda', n)} {'*' * slot.is_pointer}es_{n + 1}")
+        arguments.append(f"es_{n + 1}" if slot.spellings else f"es_structures{{es_{n + 1}}}")
+    width, height = kernel.shapes["cuda"][1]
+    head = f'extern "C" __global__ __launch_bounds__({width * height}) void {kernel.symbol}'
+    call = f"{kernel.heads['cuda'].symbol}({', '.join(arguments)});"
+    return f"{head}({', '.join(parameters)}) {{ {call} }}"
+
+
+def _opencl_caller(kernel: UserKernel) -> str:
+    parameters, arguments = ["ES_CONTEXT"], []
+    for n, slot in enumerate(kernel.slots):
+        of, name = _element(kernel, "opencl", n), f"es_{n + 1}"
+        if slot.is_pointer:
+            parameters.append(f"__global char *{name}, long {name}_offset")
+            arguments.append(f"(__global {of} *)({name} + {name}_offset)")
+        else:
+            parameters.append(f"{of} {name}")
+            arguments.append(name)
+    call = f"{kernel.heads['opencl'].symbol}({', '.join(arguments)});"
+    return f"__kernel void {kernel.symbol}({', '.join(parameters)}) {{ {call} }}"
+
+
+def launch_text(kernel: UserKernel, site: int, marks: Marks) -> list[str]:
+    """For launches.c. The host passes a descriptor for each argument."""
+    names = {each: f"argument{number}" for number, each in enumerate(kernel.arguments, 1)}
+
+    def text(count: Count) -> Iterator[str]:
+        for each in count:
+            if isinstance(each, str):
+                yield each
+            elif each.axis is not None:
+                yield f"es_extent_of({names[each.argument]}, {each.axis})"
+            elif each.argument.rank:
+                yield f"es_elements_of({names[each.argument]})"
+            else:
+                of = scalar_name(each.argument.type)
+                yield f"(int64_t)*({of} *){names[each.argument]}->base_addr"
+
+    out = Writer()
+    parameters = ", ".join(f"const CFI_cdesc_t *{each}" for each in names.values())
+    with out.block(f"void {kernel.launch}({parameters}, int32_t *done)"):
+        out.line(f'static es_kernel es_which = {{0, "{kernel.symbol}"}};')
+        out.line(f"es_which.site = ES_SITE({site});")
+        with out.block("const es_dummy dummies[] =", "};"):
+            for each, name in names.items():
+                how = [*["ES_WRITES"] * is_stored(each), *marks(make.variable(each))]
+                passing = "WITH_EXTENTS" if each.shape is Shape.ASSUMED_SHAPE else "BY_ADDRESS"
+                passing = passing if Slot(each).is_pointer else "BY_VALUE"
+                out.line(f"{{{name}, ES_{passing}, {' | '.join(how) or 0}}}, /* {each.name} */")
+        with out.block("const es_wish wishes[] =", "};"):
+            for device, (threads, (width, height)) in kernel.shapes.items():
+                x, y = ("".join(text(each)) for each in threads)
+                out.line(f'{{"{device}", {{{x}, {y}}}, {{{width}, {height}}}}},')
+        counts = f"{len(names)}, dummies, {len(kernel.shapes)}, wishes"
+        out.line(f"*done = es_offload_procedure(&es_which, {counts});")
+    return [*out.lines, ""]
