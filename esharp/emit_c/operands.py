@@ -99,6 +99,10 @@ class Operands:
             self._storage[whole] = self._new_storage(whole)
         return self._storage[whole]
 
+    def second_pointer(self, whole: Designator) -> str:
+        first = next(each for each in self.fields if each.name == self.storage(whole).pointer)
+        return self._field(first.c_type, first.name, first.source)
+
     def _new_storage(self, whole: Designator) -> Storage:
         symbol = whole.parts[-1].symbol
         axes = range(0 if is_contiguous(symbol) else symbol.rank)

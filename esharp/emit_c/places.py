@@ -227,7 +227,7 @@ class Places:
             )
         count = self._evaluation.host_parts(source)
         parts = source.parts[:count]
-        storage = self._operands.storage(make.whole(parts))
+        storage = self._storage(parts)
         strides = [index(computed(each)) for each in storage.strides]
         self.spacings[source] = count - 1, strides or contiguous_strides(parts)
         if storage.strides and is_linear and self._takes_as_adjacent(parts, storage.strides[0]):
@@ -255,6 +255,9 @@ class Places:
             elif symbol.rank:
                 place = in_array(place, parts)
         return place
+
+    def _storage(self, element: tuple[Part, ...]) -> Storage:
+        return self._operands.storage(make.whole(element))
 
     def _from_origin(self, storage: Storage, offset: Index) -> tuple[str, Index]:
         """A pointer that has taken in the lower bounds and the like, and the rest of the offset."""

@@ -23,9 +23,10 @@ from esharp.emit_device.arithmetic import DeviceArithmetic, DeviceOperations
 from esharp.emit_device.control import BlockControl, ThreadControl
 from esharp.emit_device.dialect import DeviceDialect
 from esharp.emit_device.places import DevicePlaces
+from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Attribute, Symbol
-from esharp.ir.expressions import Designator
+from esharp.ir.expressions import Designator, Part
 from esharp.residency.offers import GpuForm, GpuKernel
 from esharp.residency.walks import Walk, early_loads
 
@@ -43,6 +44,9 @@ class PrintedKernel(ABC):
         for value in kernel.values:
             self.operands.value(value)
         self.pointers = {self.operands.storage(each).pointer: each for each in kernel.storage}
+        for whole, numbers in kernel.windows.items():
+            for _ in range(max(numbers.values())):
+                self.pointers[self.operands.second_pointer(whole)] = whole
         self.extents = [
             self.operands.count(each) + ("" if integer_value(each) is None else "L")
             for each in kernel.loop.extents
@@ -55,6 +59,13 @@ class PrintedKernel(ABC):
         self.lines = self.totals.definition(structures)
         for number, (symbol, body) in enumerate(zip(kernel.symbols, bodies, strict=True)):
             self.lines += self._function(symbol, body, is_wide=number > 0)
+
+    def pointer_to(self, element: tuple[Part, ...]) -> str:
+        whole = make.whole(element)
+        if whole not in self.kernel.windows:
+            return self.operands.storage(whole).pointer
+        pointers = [text for text, each in self.pointers.items() if each == whole]
+        return pointers[self.kernel.windows[whole][element]]
 
     @abstractmethod
     def _function(self, symbol: str, body: Sequence[str], *, is_wide: bool) -> list[str]: ...
@@ -76,6 +87,7 @@ class PrintedKernel(ABC):
         places = expressions.places
         assert isinstance(places, DevicePlaces)
         places.checks, places.exits = form.checks, None if self.dialect.can_exit else []
+        places.pointer_to = self.pointer_to
         control = (BlockControl if is_wide else ThreadControl)(
             expressions, form.homes, self.dialect
         )
@@ -140,7 +152,7 @@ class PrintedKernel(ABC):
 
     def _is_restricted(self, whole: Designator, is_wide: bool) -> bool:
         """If it is, a load may move past the barrier that waits for another thread's store."""
-        is_shared = is_wide and self._is_stored(whole)
+        is_shared = (is_wide or whole in self.kernel.windows) and self._is_stored(whole)
         return self._may_restrict and self._is_alone(whole) and not is_shared
 
     def _is_stored(self, whole: Designator) -> bool:

@@ -20,6 +20,7 @@ from esharp.ir.layouts import contiguous_strides
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.options import Machine
 from esharp.residency.bounds import is_unfenced
+from esharp.residency.courses import Course
 from esharp.residency.footprints import Link, Touch
 from esharp.residency.offers import LoopOffer, ProductOffer
 
@@ -60,15 +61,24 @@ class Launch:
             limit = "ES_UNBOUNDED" if axis.limit is None else self._text(axis.limit)
             positions = ", ".join(map(self._text, (axis.first, axis.count, axis.step)))
             fields = [positions, limit, stride, *[".is_checked = true"] * axis.is_checked]
-            if course := axis.course:
-                start, slope = self._text(course.start), self._text(course.slope)
-                fields.append(f".index = {course.index}, {start}, {slope}, ES_{course.bend.name}")
+            fields += [f".index = {axis.index}"] if axis.index else []
+            fields += [f".course = {self._course(axis.course)}"] if axis.course else []
             axes.append(f"{{{', '.join(fields)}}}")
         how = ["ES_WRITES" if touch.is_store else "ES_READS"]
         is_doubtful = not touch.is_certain and any(each.limit is None for each in touch.axes)
         how += _flags(ES_FILLS=touch.fills, ES_CERTAIN=touch.is_certain, ES_DOUBTFUL=is_doubtful)
         listed = f", (es_axis[]){{{', '.join(axes)}}}" if axes else ""
-        return f"{{{self._kernel.storage.index(whole)}, {' | '.join(how)}, {len(axes)}{listed}}},"
+        operand = list(self._printed.pointers).index(self._printed.pointer_to(touch.element))
+        return f"{{{operand}, {' | '.join(how)}, {len(axes)}{listed}}},"
+
+    def _course(self, course: Course) -> str:
+        lines = (", ".join(map(self._text, each)) for each in (course.least, course.most))
+        fields = [*(f"(int64_t[]){{{each}}}" for each in lines), self._text(course.base)]
+        fields.append(str(course.step))
+        for limit, otherwise in ((course.low, "INT64_MIN"), (course.high, "INT64_MAX")):
+            fields.append(self._text(limit) if limit else otherwise)
+        fields += ["true", self._text(course.period)] if course.period else []
+        return f"&(es_course){{{', '.join(fields)}}}"
 
     def _how(self, whole: Designator, marks: Marks) -> list[str]:
         symbol = whole.parts[-1].symbol
@@ -122,7 +132,7 @@ class Launch:
                     out.line(f"{c_type}const {text} = {source};")
             out.lines += self._out.lines
             with out.block("const es_operand es_operands[] =", "};"):
-                out.each(self._operand(whole, marks) for whole in kernel.storage)
+                out.each(self._operand(whole, marks) for whole in self._printed.pointers.values())
             with out.block("const es_touch es_touches[] =", "};"):
                 out.each(self._touches)
             out.line(f"const es_argument es_arguments[] = {{{', '.join(self._arguments())}}};")
@@ -142,7 +152,7 @@ class Launch:
         fields = {
             "kernel": "&es_which",
             **{key: value for key, value in self._sizes.items() if value != "0"},
-            "operand_count": len(self._kernel.storage),
+            "operand_count": len(self._printed.pointers),
             "operands": "es_operands",
             "touch_count": len(self._touches),
             "touches": "es_touches",

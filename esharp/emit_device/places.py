@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from esharp.emit_c.memory import Place
+from esharp.emit_c.operands import Storage
 from esharp.emit_c.places import Places
 from esharp.emit_c.values import Value
 from esharp.ir import make
@@ -21,6 +22,7 @@ STRAYED = "es_strayed"  # the parameter through which a kernel says that a check
 
 class DevicePlaces(Places):
     checks: Mapping[tuple[Step | None, Designator], Mapping[int, tuple[Index, Index]]]
+    pointer_to: Callable[[tuple[Part, ...]], str]  # the one through which an element is reached
     step: Step | None = None  # the one that is being printed
     _followed: Designator | None = None  # the component whose descriptor is being read
     # Where a thread cannot just end, the label after each open `giving_up`, once it has one.
@@ -52,6 +54,9 @@ class DevicePlaces(Places):
             return place
         checks = ", ".join(f"es_check({STRAYED}, {text(at)}, {text(size)})" for at, size in limits)
         return replace(place, lvalue=f"(*({checks}, &{place.lvalue}))") if checks else place
+
+    def _storage(self, element: tuple[Part, ...]) -> Storage:
+        return replace(super()._storage(element), pointer=self.pointer_to(element))
 
     def _through_descriptor(self, member: Place, parts: Sequence[Part]) -> Index:
         self._followed = make.whole(parts)

@@ -10,12 +10,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import Category, Symbol, Type
-from esharp.ir.expressions import Designator, Expr, Intrinsic
+from esharp.ir.expressions import Designator, Expr, Intrinsic, Part
 from esharp.ir.indices import Index, extent, index, lower_bound, same, trip_count
 from esharp.ir.layouts import subscripts_of
 from esharp.ir.loops import Loop, ParallelLoop
@@ -24,28 +23,8 @@ from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 from esharp.residency.accesses import Access
 from esharp.residency.bounds import has_end, may_be_passed
+from esharp.residency.courses import Course, Courses
 from esharp.residency.invariants import LaunchInvariants
-
-
-class Bend(Enum):
-    """What becomes of a subscript that runs off either end of its positions."""
-
-    STRAIGHT = auto()
-    WRAPS = auto()
-    CLAMPS = auto()
-
-
-@frozen
-class Course:
-    """Which of an axis's positions a trip touches, so that a chunk of the loop needs only its own.
-
-    Trip t of one of the loop's indices takes the position numbered start + slope * t, both from 0.
-    """
-
-    index: int  # from 1
-    start: Index
-    slope: Index
-    bend: Bend = Bend.STRAIGHT
 
 
 @frozen
@@ -58,12 +37,16 @@ class Axis:
     limit: Index | None  # later positions are masked out
     counter: Symbol | None = None
     is_checked: bool = False  # the kernel gives up if a later position is not
+    # What a chunk of the loop needs of them. Either trip t of the loop's index of this number, from
+    # 1, takes position t, or else a course may tell.
+    index: int = 0
     course: Course | None = None
 
 
 @frozen
 class Touch:
     operand: Designator
+    element: tuple[Part, ...]  # of it, as the kernel names that
     axes: tuple[Axis, ...]
     is_store: bool
     is_certain: bool  # each of these elements is touched
@@ -99,7 +82,7 @@ def links_of(accesses: Sequence[Access]) -> dict[Designator, dict[Symbol, Link]]
 
 class Footprint:
     def __init__(self, loop: ParallelLoop, invariants: LaunchInvariants) -> None:
-        self._invariants = invariants
+        self._invariants, self._courses = invariants, Courses(loop, invariants)
         self._indices = {
             symbol: Loop(symbol, make.ONE, count, make.ONE, ())
             for symbol, count in zip(loop.indices, loop.extents, strict=True)
@@ -130,16 +113,29 @@ class Footprint:
             is_certain = self._is_certain(access)
             axes = self._limited(access, self.axes_to_check(access))
             fills = is_store and is_certain and self._is_whole(access, accesses)
-            yield Touch(access.operand, axes, is_store, is_certain, fills)
+            element = access.place.parts[: access.host_parts]
+            for each in self._with_courses(access, axes):
+                yield Touch(access.operand, element, each, is_store, is_certain, fills)
+
+    def _with_courses(self, access: Access, axes: tuple[Axis, ...]) -> list[tuple[Axis, ...]]:
+        """One for each course of the last subscript, which is where a loop is mostly cut."""
+        found: list[tuple[Axis, ...]] = [()]
+        for number, (axis, subscript) in enumerate(zip(axes, access.subscripts, strict=True)):
+            courses = []
+            if self._axis(access, access.operand, number, subscript) is None:
+                position = index(subscript) - lower_bound(access.operand, number)
+                courses = self._courses.of(self._invariants.resolved(position), access.loops)
+            if len(courses) > 1 and number < len(axes) - 1:
+                courses = []
+            forms = [replace(axis, course=each) for each in courses] or [axis]
+            found = [(*before, each) for before in found for each in forms]
+        return found
 
     def _axis(self, access: Access, whole: Designator, axis: int, subscript: Expr) -> Axis | None:
         """None unless the subscript is invariant, or follows one counter in even steps."""
-        position = self._invariants.resolved(index(subscript) - lower_bound(whole, axis))
-        return self._stepping(access, position)
-
-    def _stepping(self, access: Access, position: Index) -> Axis | None:
         invariants = self._invariants
         loops = self._indices | {each.variable: each for each in access.loops}
+        position = invariants.resolved(index(subscript) - lower_bound(whole, axis))
         moving = {each for each in position.factors() if not invariants.is_invariant(each)}
         if not moving:
             return Axis(position, index(1), index(1), None)
@@ -154,8 +150,8 @@ class Footprint:
             return None
         first = rest + slope * start
         if loop.variable in self._indices:
-            course = Course(list(self._indices).index(loop.variable) + 1, index(0), index(1))
-            return Axis(first, stop, slope, None, loop.variable, course=course)
+            number = list(self._indices).index(loop.variable) + 1
+            return Axis(first, stop, slope, None, loop.variable, index=number)
         count = index(trip_count(start, stop, stride))
         return Axis(first, count, slope * stride, None, loop.variable)
 

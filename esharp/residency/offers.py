@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import field, replace
 
 from esharp.ir import make
 from esharp.ir.entities import Category, Symbol
@@ -42,9 +43,11 @@ from esharp.residency.footprints import Footprint, Link, Touch, links_of
 from esharp.residency.invariants import LaunchInvariants
 from esharp.residency.local_arrays import Home, homes_of_arrays, shared_loops
 from esharp.residency.walks import Walk, walk_for
+from esharp.residency.windows import Windows, windows_of
 
 _WARP = 32
 _MOST_PARAMETERS = 500  # of 8 bytes, beside the context, in the 4,096 that every GPU takes
+_FEW_PARAMETERS = 100  # which any device takes, if a pointer counts as two
 
 
 class GpuForm:
@@ -87,6 +90,7 @@ class GpuKernel:
     values: tuple[Expr, ...]
     storage: tuple[Designator, ...]
     layout_count: int  # of those strides, and of the bounds of other modules' arrays
+    windows: Windows = field(default_factory=dict)  # whose pointers follow all those
 
     @property
     def loop(self) -> ParallelLoop:
@@ -183,11 +187,15 @@ def gpu_offer(
     kernel = gpu_kernel(step, f"esharp_gpu_{number}", costs.host_can_name, setting)
     outline, cycles = kernel.outline, costs.of_element(step).expr()
     touches = tuple(touch for form in kernel.forms for touch in form.footprint.of(form.accesses))
+    links = links_of(kernel.accesses)
+    direct = [each for each in touches if each.operand not in links]
+    room = (_FEW_PARAMETERS - kernel.parameter_count - len(kernel.storage)) // 2
+    kernel = replace(kernel, windows=windows_of(direct, room))
     for touch in touches:
         for axis in touch.axes:
             _add_factors(outline, [axis.first, axis.count, axis.step, axis.limit])
             if axis.course:
-                _add_factors(outline, [axis.course.start, axis.course.slope])
+                _add_factors(outline, axis.course.sums)
         if is_contiguous(touch.operand.parts[-1].symbol):
             _add_factors(outline, contiguous_strides(touch.operand.parts))
     for form in kernel.forms:
@@ -195,7 +203,6 @@ def gpu_offer(
     outline.add_count("cycles", cycles)
     for result in (*(make.variable(x.symbol) for x in accumulated_outside(step.body)), DONE):
         outline.add_result(result)
-    links = links_of(kernel.accesses)
     return LoopOffer(kernel, site, outline.call(name), cycles, touches, links, unsure)
 
 

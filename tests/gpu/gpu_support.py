@@ -17,7 +17,17 @@ from pathlib import Path
 from typing import Any
 
 import stand_in_driver
-from support import SECONDS, Built, Run, Source, assert_close, assert_same, build, gfortran_output
+from support import (
+    SECONDS,
+    Built,
+    Place,
+    Run,
+    Source,
+    assert_close,
+    assert_same,
+    build,
+    gfortran_output,
+)
 
 from esharp.toolchain.gpus import local_gpus
 
@@ -48,6 +58,13 @@ class GpuRun(Run):
     @property
     def to_host(self) -> int:
         return sum(entry["bytes_to_host"] for entry in self.profile.values())
+
+    @property
+    def between_places(self) -> int:
+        return sum(entry["bytes_between_places"] for entry in self.profile.values())
+
+    def entry(self, place: Place) -> dict[str, Any]:
+        return self.profile[self.built.line(place)]
 
 
 def build_for_gpu(source: Source, folder: Path, **options: Any) -> Built:
@@ -80,6 +97,26 @@ def on_gpu(built: Built, device: str = "cuda", **settings: Any) -> GpuRun:
     return run
 
 
+def on_places(built: Built, places: int = 1, limit: int | str = "", **settings: Any) -> GpuRun:
+    """With `limit` bytes on each. A machine that has too few GPUs uses some of them twice."""
+    gpus = 0 if settings else len(local_gpus())
+    variables = gpu_environment(**({} if gpus else {"devices": places, **settings}))
+    numbers = ",".join(str(each % (gpus or places)) for each in range(places))
+    run = run_with(
+        built, variables | {"ESHARP_DEVICES": numbers, "ESHARP_DEVICE_MEMORY": str(limit)}
+    )
+    assert run.status == 0, run.errors
+    return run
+
+
+def assert_same_on_two_places(run: GpuRun) -> GpuRun:
+    """Gives the run on two, in which each site must run where it did on one."""
+    shared = on_places(run.built, 2)
+    assert_same(shared.output, run.output, "the run on two devices")
+    assert all(shared.tier(line) == run.tier(line) for line in run.profile)
+    return shared
+
+
 def assert_promises_kept(run: GpuRun, device: str = "cuda") -> None:
     """Each site that ran, and that `explain` gives to the GPU, ran there."""
     sites = {site.line: site for site in reversed(run.built.sites)}
@@ -94,11 +131,12 @@ def assert_promises_kept(run: GpuRun, device: str = "cuda") -> None:
 def agree_on_gpu(
     source: Source, folder: Path, *, fp: str = "strict", expected: str | None = None, **options: Any
 ) -> GpuRun:
-    """Asserts gfortran's output on the GPU, with stale copies poisoned, and with no GPU."""
+    """Asserts gfortran's output on one GPU and on two, with stale copies poisoned, and on none."""
     built = build_for_gpu(source, folder, fp=fp, **options)
     run, without = on_gpu(built), run_with(built, no_gpu_environment())
     assert run.output and without.status == 0 and "cuda" not in without.tiers, without.errors
     for each in (run, without):
         compare = assert_same if fp == "strict" or expected else assert_close
         compare(each.output, expected or gfortran_output(source))
+    assert_same_on_two_places(run)
     return run

@@ -1,7 +1,7 @@
 /* Shares a loop out among the places, so that each works on the data that it has.
 
    Every array has a *home axis*, which is its last long one, and each place is the home of an equal
-   run of that. A loop is cut where its largest array passes from one home to the next. That depends
+   run of that. A loop is cut where its chief array passes from one home to the next. That depends
    on the array's shape alone, so all the statements of a time loop make the same cut, whatever their
    bounds, and only halos move. A loop that stays within one home, as a boundary's does, runs there. */
 #include <stdlib.h>
@@ -23,9 +23,10 @@ static const es_axis *home_axis(const es_touch *touch) {
   return longest;
 }
 
-static bool is_straight(const es_axis *axis) { return axis->index && axis->bend == ES_STRAIGHT && axis->step; }
+static bool is_straight(const es_axis *axis) { return axis->index && axis->step; }
 
-/* The home axis of the largest array of which a chunk needs only a part. A store wins a tie. */
+/* The home axis of the largest touch of which a place needs only a part. Of equals, we prefer one
+   that lies in one home, and then a store. */
 static const es_axis *leading_axis(const es_launch *launch) {
   const es_axis *leader = NULL;
   double most = 0;
@@ -33,9 +34,8 @@ static const es_axis *leading_axis(const es_launch *launch) {
     const es_axis *axis = home_axis(touch);
     if (!es_moves(touch) || !launch->operands[touch->operand].host) continue;
     if (!is_straight(axis) && axis->count != 1) continue;
-    double weight = touch->how & ES_WRITES ? 1.5 : 1;
-    weight *= launch->operands[touch->operand].element_size;
-    for (int d = 0; d < touch->rank; d++) weight *= extent_of(&touch->axes[d]);
+    double weight = (touch->how & ES_WRITES ? 1.5 : 1) * (is_straight(axis) ? 1 : 2) * labs(axis->stride);
+    for (const es_axis *outer = axis; outer < touch->axes + touch->rank; outer++) weight *= outer->count;
     if (weight > most) most = weight, leader = axis;
   }
   return leader;

@@ -64,16 +64,23 @@ enum {
   ES_UNFENCED = 256, /* more of the same storage may follow the array, as in COMMON */
 };
 
+/* Where a subscript lies in each trip: at base + step * x, once an x between two lines is wrapped or
+   clamped. A line is its value in the first trip, and then its slope along each of the loop's indices. */
+typedef struct {
+  const int64_t *least, *most;
+  int64_t base, step;
+  int64_t low, high; /* x is clamped to these. One that wraps may lie anywhere, if it is not within them */
+  bool wraps;
+  int64_t period;
+} es_course;
+
 /* The positions first, first + step, ..., counted from 0. Unless the touch is certain, those past
    `extent` are taken to be masked out. */
 typedef struct {
   int64_t first, count, step, extent, stride;
   bool is_checked; /* the kernel gives up if one of those is not */
-  /* Unless `index` is 0, the loop's index of that number says which of the positions a trip touches:
-     its trip t takes the one numbered start + slope * t, counting both from 0. */
-  int index;
-  int64_t start, slope;
-  enum { ES_STRAIGHT, ES_WRAPS, ES_CLAMPS } bend; /* what becomes of a number outside 0 to count - 1 */
+  int index;       /* unless it is 0, each trip of the loop's index of this number takes one, in order */
+  const es_course *course;
 } es_axis;
 enum { ES_UNBOUNDED = -1 };
 

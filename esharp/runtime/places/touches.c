@@ -6,12 +6,13 @@
 
 /* A run of trips of each index. */
 typedef struct {
+  int rank;
   int64_t first[ES_MAX_RANK], count[ES_MAX_RANK];
 } box;
 
 /* The largest box of a chunk that starts at this row, which moves on past it. */
 static box next_box(const es_launch *launch, es_chunk chunk, int64_t *row) {
-  box found = {{chunk.first[ES_ALONG]}, {es_length_of(chunk, ES_ALONG)}};
+  box found = {launch->rank, {chunk.first[ES_ALONG]}, {es_length_of(chunk, ES_ALONG)}};
   const int64_t left = chunk.end[ES_ACROSS] - *row;
   int64_t rows_in_trip = 1, taken = 1;
   for (int d = 1; d < launch->rank; rows_in_trip *= launch->extents[d++]) {
@@ -30,21 +31,36 @@ static es_axis part_of(es_axis axis, int64_t first, int64_t count) {
   return axis;
 }
 
+/* The least that a line comes to in a box, or with a sign of 1 the most. False if that overflows. */
+static bool find_extreme(const int64_t *line, const box *trips, int sign, int64_t *extreme) {
+  *extreme = line[0];
+  for (int64_t d = 0, term; d < trips->rank; d++) {
+    const int64_t trip = trips->first[d] + ((line[d + 1] > 0) == (sign > 0) ? trips->count[d] - 1 : 0);
+    if (__builtin_mul_overflow(line[d + 1], trip, &term) || __builtin_add_overflow(*extreme, term, extreme))
+      return false;
+  }
+  return true;
+}
+
 /* Gives the number of parts, which is two where a subscript wraps round within the box. */
 static int narrow(es_axis axis, const box *trips, es_axis parts[2]) {
-  parts[0] = axis;
-  if (!axis.index || axis.count <= 0) return 1;
-  const int64_t one_end = axis.start + axis.slope * trips->first[axis.index - 1];
-  const int64_t other_end = one_end + axis.slope * (trips->count[axis.index - 1] - 1);
-  int64_t low = es_least(one_end, other_end), high = es_most(one_end, other_end);
-  if (axis.bend == ES_CLAMPS) {
-    low = es_least(es_most(low, 0), axis.count - 1);
-    high = es_least(es_most(high, 0), axis.count - 1);
+  const es_course *course = axis.course;
+  int64_t low, high;
+  parts[0] = axis.index ? part_of(axis, trips->first[axis.index - 1], trips->count[axis.index - 1]) : axis;
+  if (!course || !find_extreme(course->least, trips, -1, &low) || !find_extreme(course->most, trips, 1, &high))
+    return 1;
+  axis.first = course->base, axis.step = course->step;
+  if (!course->wraps) {
+    low = es_least(es_most(low, course->low), course->high);
+    high = es_least(es_most(high, course->low), course->high);
+    parts[0] = part_of(axis, low, high - low + 1);
+    return 1;
   }
-  const int64_t count = high - low + 1;
-  if (count >= axis.count) return 1;
-  low = (low % axis.count + axis.count) % axis.count;
-  parts[0] = part_of(axis, low, es_least(count, axis.count - low));
+  const int64_t period = course->period;
+  if (period <= 0 || low < course->low || high > course->high) return 1;
+  const int64_t count = es_least(high - low + 1, period);
+  low = count == period ? 0 : (low % period + period) % period;
+  parts[0] = part_of(axis, low, es_least(count, period - low));
   parts[1] = part_of(axis, 0, count - parts[0].count);
   return parts[1].count ? 2 : 1;
 }
@@ -85,7 +101,7 @@ static void visit_narrowed(const es_operand *operand, const es_touch *touch, con
 
 bool es_moves(const es_touch *touch) {
   for (int d = 0; d < touch->rank; d++)
-    if (touch->axes[d].index) return true;
+    if (touch->axes[d].index || touch->axes[d].course) return true;
   return false;
 }
 

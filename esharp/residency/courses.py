@@ -1,0 +1,173 @@
+"""Bounds a subscript by the trip that evaluates it, so that a chunk of a loop needs only its part.
+
+Most subscripts just follow one of the loop's indices, and `footprints.py` sees that. This file is
+for the rest. In trip t of `j = 1:n`, counted from 0:
+
+    mod(j, n) + 1          is t + 1, wrapped round n, plus 1
+    max(j - 1, 1)          is t, but no less than 1
+    i + (j - 1) * m        lies between t * m + 1 and t * m + m, inside `do i = 1, m`
+    merge(1, j + 1, j == n)   has two courses: 1, and t + 2
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import Category, Symbol
+from esharp.ir.expressions import Expr, Intrinsic
+from esharp.ir.indices import Index, extreme_of, index
+from esharp.ir.loops import Declare, Let, Loop, ParallelLoop, Step, Store
+from esharp.ir.queries import scalar_symbol
+from esharp.ir.walk import all_steps, changed_by, children, symbols_in
+from esharp.records import frozen
+from esharp.residency.invariants import LaunchInvariants
+
+_MOST_COURSES, _MOST_DEPTH = 4, 6
+_WRAPPING = ("wrap", "mod", "modulo")
+
+# A value in the first trip, and then what a trip of each of the loop's indices adds.
+Line = tuple[Index, ...]
+
+
+@frozen
+class Course:
+    """The position is base + step * x, once an x between the two lines is wrapped or clamped."""
+
+    least: Line
+    most: Line
+    base: Index
+    step: int = 1
+    low: Index | None = None  # with a period, the course holds only for x within these
+    high: Index | None = None
+    period: Index | None = None
+
+    @property
+    def sums(self) -> list[Index | None]:
+        return [*self.least, *self.most, self.base, self.low, self.high, self.period]
+
+    @property
+    def moves(self) -> bool:
+        return any(each.terms for each in (*self.least[1:], *self.most[1:]))
+
+
+class Courses:
+    def __init__(self, loop: ParallelLoop, invariants: LaunchInvariants) -> None:
+        self._loop, self._invariants = loop, invariants
+
+    def of(self, position: Index, inner: Sequence[Loop]) -> list[Course]:
+        """Each trip follows one of them. There is none if nothing is gained."""
+        found = self._each(position, {each.variable: each for each in inner}, _MOST_DEPTH) or []
+        return found if len(found) <= _MOST_COURSES and any(x.moves for x in found) else []
+
+    def _each(self, position: Index, inner: dict[Symbol, Loop], depth: int) -> list[Course] | None:
+        if course := self._bent(position, inner) or self._between(position, inner):
+            return [course]
+        for factor in self._moving(position):
+            if (split := position.split(factor)) and (values := self._values(factor)) and depth:
+                # A variable may have been set in another trip of an inner loop.
+                loops = inner if isinstance(factor, Intrinsic) else {}
+                slope, rest = split
+                found = [self._each(rest + slope * x, loops, depth - 1) for x in values]
+                return [x for each in found for x in each or ()] if all(found) else None
+        return None
+
+    def _moving(self, value: Index) -> list[Expr]:
+        return [each for each in value.factors() if not self._invariants.is_invariant(each)]
+
+    def _values(self, factor: Expr) -> list[Index]:
+        """All that a MERGE, or a variable of the trip's own, may give."""
+        values: list[Expr] = []
+        if isinstance(factor, Intrinsic) and factor.name == "merge":
+            values = children(factor)[:2]
+        elif symbol := scalar_symbol(factor):
+            steps = list(all_steps(self._loop.body))
+            setters = [each for each in steps if _sets(each, symbol)]
+            stores = [each.value for each in setters if isinstance(each, Store)]
+            is_own = any(isinstance(each, Declare) and each.symbol is symbol for each in steps)
+            values = stores if is_own and len(stores) == len(setters) <= _MOST_COURSES else []
+        is_exact = all(x.type.category is Category.INTEGER and x.type.kind >= 4 for x in values)
+        return list(map(self._invariants.resolved, values)) if is_exact else []
+
+    def _bent(self, position: Index, inner: dict[Symbol, Loop]) -> Course | None:
+        invariants = self._invariants
+        match [term for term in position.terms if not invariants.are_invariant(Index([term]))]:
+            case [(step, (Intrinsic() as call,)) as term] if call.type.kind >= 4:
+                course = self._through(call, inner)
+                return course and replace(course, base=position - Index([term]), step=step)
+        return None
+
+    def _through(self, call: Intrinsic, inner: dict[Symbol, Loop]) -> Course | None:
+        if call.name not in (*_WRAPPING, "min", "max") or len(children(call)) != 2:
+            return None
+        value, limit = map(self._invariants.resolved, children(call))
+        if call.name not in _WRAPPING and self._moving(limit):
+            value, limit = limit, value
+        if self._moving(limit):
+            return None
+        if call.name in _WRAPPING:
+            largest = index(2 ** (8 * min(x.type.kind for x in children(call)) - 1) - 1)
+            low = largest * -1 if call.name == "modulo" else index(0)
+            course = self._between(value, inner)
+            return course and replace(course, low=low, high=largest, period=limit)
+        course = self._between(value, inner) or self._bent(value, inner)
+        if course is None or course.period or course.base.terms or course.step != 1:
+            return None
+        # The outer limit wins, even where the inner one lies beyond it.
+        sign = 1 if call.name == "max" else -1
+        ends = (course.low, course.high)[::sign]
+        near = extreme_of([limit, *filter(None, ends[:1])], sign)
+        low, high = (near, ends[1] and extreme_of([limit, ends[1]], sign))[::sign]
+        return replace(course, low=low, high=high)
+
+    def _between(self, value: Index, inner: dict[Symbol, Loop]) -> Course | None:
+        least, most = (self._line(self._bound(value, inner, sign)) for sign in (-1, 1))
+        return Course(least, most, index(0)) if least and most else None
+
+    def _bound(self, value: Index, inner: dict[Symbol, Loop], sign: int) -> Index | None:
+        """From above, or with a `sign` of -1 from below, over all trips of the inner loops."""
+        for factor in self._moving(value):
+            if scalar_symbol(factor) in self._loop.indices:
+                continue
+            split = value.split(factor)
+            if split is None or self._moving(split[0]):
+                return None
+            end = self._end(factor, split[0], inner, sign)
+            return end and self._bound(split[1] + end, inner, sign)
+        return value
+
+    def _end(
+        self, factor: Expr, slope: Index, inner: dict[Symbol, Loop], sign: int
+    ) -> Index | None:
+        """A bound of slope * factor."""
+        resolved, is_upper = self._invariants.resolved, sign * (slope.constant or 0) > 0
+        if (symbol := scalar_symbol(factor)) and (loop := inner.get(symbol)):
+            ends, stride = [resolved(loop.start), resolved(loop.stop)], integer_value(loop.step)
+            if slope.constant and stride:
+                return slope * ends[is_upper == (stride > 0)]
+            is_fixed = self._invariants.are_invariant(*ends)
+            return extreme_of([slope * each for each in ends], sign) if is_fixed else None
+        if isinstance(factor, Intrinsic) and factor.name == ("min" if is_upper else "max"):
+            limits = (each for each in map(resolved, children(factor)) if self._moving(each))
+            return next((slope * each for each in limits), None) if slope.constant else None
+        return None
+
+    def _line(self, value: Index | None) -> Line | None:
+        if value is None:
+            return None
+        slopes, factors = [], {scalar_symbol(each): each for each in self._moving(value)}
+        for symbol in self._loop.indices:
+            split = value.split(factors[symbol]) if symbol in factors else (index(0), value)
+            if split is None or self._moving(split[0]):
+                return None
+            slopes.append(split[0])
+            value = split[1] + split[0]
+        return (value, *slopes)
+
+
+def _sets(step: Step, symbol: Symbol) -> bool:
+    """Or keeps its value, which a resolved subscript would then mistake for a later one."""
+    if isinstance(step, Let) and step.symbol.type.category is Category.INTEGER:
+        return symbol in symbols_in(step.value)
+    return not isinstance(step, Declare) and symbol in {each.root for each in changed_by(step)}

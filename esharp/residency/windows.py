@@ -1,0 +1,61 @@
+"""Gives a kernel several pointers to an array of which one trip touches parts that lie far apart.
+
+A chunk of `u(:, j, new) = u(:, j, old)` needs a few columns of each level. Through one pointer, the
+device would need room for all that lies between them. Through two *windows*, each part can lie
+anywhere. So it is with the column that CSHIFT brings round from the far end.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+
+from esharp.ir.expressions import Designator, Part
+from esharp.ir.indices import Index, index
+from esharp.residency.footprints import Axis, Touch
+
+# For each array that has more than one window, the number of that of each element.
+Windows = Mapping[Designator, Mapping[tuple[Part, ...], int]]
+
+_NEAR = 32  # positions, as those of a stencil are
+
+
+def windows_of(touches: Sequence[Touch], room: int) -> Windows:
+    """No more than `room` are added to the one that each array has."""
+    keys: dict[Designator, dict[tuple[Part, ...], Hashable]] = {}
+    for touch in touches:
+        keys.setdefault(touch.operand, {}).setdefault(touch.element, _whereabouts(touch.axes))
+    found = {}
+    for operand, of_elements in keys.items():
+        distinct = list(dict.fromkeys(of_elements.values()))
+        if 0 < len(distinct) - 1 <= room:
+            room -= len(distinct) - 1
+            found[operand] = {element: distinct.index(x) for element, x in of_elements.items()}
+    return found
+
+
+def _whereabouts(axes: Sequence[Axis]) -> Hashable:
+    """The same for touches that stay near one another, from trip to trip."""
+    if not any(each.index or each.course for each in axes):
+        return None
+    layer: list[Hashable] = []
+    for axis in reversed(axes):
+        if axis.index or axis.course or axis.count.constant != 1:
+            return *layer, _path(axis)
+        layer.append(axis.first.key)
+    return None
+
+
+def _path(axis: Axis) -> Hashable:
+    course = axis.course
+    if course is None:
+        return axis.index and (_roughly(axis.first), (axis.index, axis.step.key))
+    if course.period:
+        return tuple(each and each.key for each in course.sums), course.step
+    at, *slopes = (each * course.step for each in course.least)
+    moving = ((n, each.key) for n, each in enumerate(slopes, 1) if each.terms)
+    return _roughly(course.base + at), *moving
+
+
+def _roughly(position: Index) -> Hashable:
+    constant = sum(multiple for multiple, factors in position.terms if not factors)
+    return (position - index(constant)).key, round(constant / _NEAR)
