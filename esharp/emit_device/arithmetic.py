@@ -33,7 +33,18 @@ class DeviceArithmetic(Arithmetic):
         self._dialect = dialect
 
     def exact(self, for_vectors: str, for_scalars: str, *operands: Value) -> Value:
+        if for_scalars == "sqrt" and self._needs_care(operands[0]):
+            return _of_each_part("es_sqrt", operands[0])
         return self._real_function(for_scalars, *operands)
+
+    def divide(self, left: Value, right: Value) -> Value:
+        if not self._needs_care(left):
+            return super().divide(left, right)
+        return Value(left.type, f"es_divide_float({left.code}, {right.code})")
+
+    def _needs_care(self, value: Value) -> bool:
+        """Some devices do not round a quotient or a root of real(4) as the CPU does."""
+        return self.is_strict and value.is_real and value.type.kind == 4 and not value.imaginary
 
     def negative(self, value: Value) -> Value:
         if not self.is_strict or not value.is_real:

@@ -17,7 +17,7 @@ _INCLUDE = re.compile(rb'^#include "(esharp_\w+\.\w+)"$', re.MULTILINE)
 # From CL/cl.h.
 _TYPE, _NAME, _MEMORY, _FLOATS, _DOUBLES, _SVM = 0x1000, 0x102B, 0x101F, 0x101B, 0x1032, 0x1053
 _CPU, _GPU, _ACCELERATOR = 2, 4, 8
-_EXACT = 1 | 2 | 4 | 128  # subnormal numbers, infinities, rounding to nearest, and exact division
+_IEEE, _DIVIDES_EXACTLY = 7, 128  # the first is subnormal numbers, infinities and usual rounding
 
 
 def with_headers(text: bytes, name: str = "kernels.cl") -> bytes:
@@ -77,6 +77,7 @@ def _described(library: ctypes.CDLL, device: ctypes.c_void_p) -> OpenClDevice:
         is_cpu=number(_TYPE) & (_CPU | _GPU) == _CPU,
         memory=number(_MEMORY),
         has_doubles=bool(number(_DOUBLES)),
-        has_exact_floats=number(_FLOATS) & _EXACT == _EXACT,
+        has_exact_floats=number(_FLOATS) & _IEEE == _IEEE
+        and bool(number(_FLOATS) & _DIVIDES_EXACTLY or number(_DOUBLES)),
         has_shared_memory=bool(number(_SVM) & 1),
     )

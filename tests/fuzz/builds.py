@@ -11,7 +11,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,12 +27,13 @@ from esharp import compile_objects, compile_program
 from esharp.build.project import open_project
 from esharp.options import Options
 from esharp.report import SiteReport
-from esharp.toolchain import flags
+from esharp.toolchain import device, flags
 from esharp.toolchain.cache import cached_folder, digest
 from esharp.toolchain.compiler import CommandFailed, find_compiler
 from esharp.toolchain.diagnostics import first_error
 from esharp.toolchain.flags import PLAIN_MESSAGES
 from esharp.toolchain.generated import compile_translation, link_program
+from esharp.toolchain.nvrtc import Image, compile_cuda
 from esharp.toolchain.originals import scratch_folder
 
 # Takes the source and the executable's path.
@@ -122,6 +123,20 @@ def _esharp(**options: object) -> Builder:
     return build
 
 
+def _for_stand_ins(builder: Builder) -> Builder:
+    """They read only PTX, and only the program's own kernels run. That halves NVRTC's work."""
+
+    def only_ptx(source: str, arch: str, options: Sequence[str]) -> Image:
+        virtual = arch.replace("sm_", "compute_")
+        return replace(compile_cuda(source, virtual, [*options, "-DES_NO_PROCEDURES"]), arch=arch)
+
+    def build(source: Path, executable: Path) -> Sequence[SiteReport]:
+        with patch.object(device, "compile_cuda", only_ptx):
+            return builder(source, executable)
+
+    return build
+
+
 def _file_by_file(**given: object) -> Builder:
     def build(source: Path, executable: Path) -> Sequence[SiteReport]:
         options = Options(always_parallel=True, **given)
@@ -189,7 +204,7 @@ BUILDS = {
         ),
         Build(
             "places",
-            _esharp(target="cuda,opencl", gpu_archs=archs(), fp="strict"),
+            _for_stand_ins(_esharp(target="cuda,opencl", gpu_archs=("sm_90",), fp="strict")),
             (*ON_OPENCL, ON_TWO_STAND_INS),
         ),
         CHECKED,
@@ -364,10 +379,12 @@ def _run(executable: Path, cases: int, way: Way) -> list[Outcome]:
         "GFORTRAN_UNBUFFERED_PRECONNECTED": "y",
         "GFORTRAN_ERROR_BACKTRACE": "n",
     }
+    seconds = _SECONDS_TO_RUN + cases * way.seconds_to_build
     found: list[Outcome] = []
     while len(found) < cases:
         environment["ESHARP_PROFILE"] = f"{executable.parent}/profile-{len(found)}.json"
-        output, fault, cause, errors = _execute([executable, str(len(found))], environment)
+        command = [str(executable), str(len(found))]
+        output, fault, cause, errors = _execute(command, environment, seconds)
         printed = re.split(r"^case \d+\n", output, flags=re.MULTILINE)[1:] or [""]
         found += map(Outcome, printed[:-1])
         if fault is None and len(found) + 1 < cases and not output.endswith("stops\n"):
@@ -377,11 +394,11 @@ def _run(executable: Path, cases: int, way: Way) -> list[Outcome]:
 
 
 def _execute(
-    command: Sequence[str | Path], environment: Mapping[str, str]
+    command: Sequence[str | Path], environment: Mapping[str, str], seconds: int
 ) -> tuple[str, str | None, str, str]:
     try:
         done = subprocess.run(
-            command, env=environment, capture_output=True, timeout=_SECONDS_TO_RUN, check=False
+            command, env=environment, capture_output=True, timeout=seconds, check=False
         )
     except subprocess.TimeoutExpired as expired:
         return (expired.stdout or b"").decode("latin-1"), "timeout", "", ""

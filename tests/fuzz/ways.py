@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from gpu_support import gpu_environment
-from opencl_support import QUICK_TO_BUILD, opencl_environment
+from opencl_support import opencl_environment, quick_to_build
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Way:
     name: str
     tier: str | None = None  # that some site must have run on
     environment: Callable[[], Mapping[str, str]] = dict
+    seconds_to_build: int = 0  # that a driver may take over each program's kernels
 
 
 def on_team(tier: str, threads: int, choice: str = "") -> Way:
@@ -31,6 +32,6 @@ ON_TWO_STAND_INS = Way(
     "2 stand-in GPUs", "cuda", lambda: gpu_environment(devices=2) | {"ESHARP_DEVICES": "all"}
 )
 ON_OPENCL = (
-    Way("1 OpenCL device", "opencl", lambda: opencl_environment(1) | QUICK_TO_BUILD),
-    Way("2 OpenCL devices", "opencl", lambda: opencl_environment(2) | QUICK_TO_BUILD),
+    Way("1 OpenCL device", "opencl", lambda: opencl_environment(1) | quick_to_build(), 5),
+    Way("2 OpenCL devices", "opencl", lambda: opencl_environment(2) | quick_to_build(), 5),
 )

@@ -18,18 +18,13 @@ from typing import Any
 
 import pytest
 from gpu_support import GpuRun, run_with
-from stand_in_driver import c_compiler
 from support import Built, Source, assert_close, assert_same, build, gfortran_output
 
 from esharp.toolchain.cache import cache_root, cached_folder, digest_files
+from esharp.toolchain.compiler import find_compiler
 from esharp.toolchain.opencl import opencl_devices, opencl_driver
 from esharp.toolchain.runtime import DEVICE_SOURCES, HEADERS, RUNTIME_SOURCES
 
-# PoCL then compiles each kernel once, and does not optimise it. Other drivers ignore these.
-QUICK_TO_BUILD = {
-    "POCL_WORK_GROUP_SPECIALIZATION": "0",
-    "POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable",
-}
 INCLUDES = [f"-I{each}" for each in (DEVICE_SOURCES, HEADERS, RUNTIME_SOURCES)]
 
 
@@ -56,6 +51,22 @@ def opencl_environment(devices: int = 1) -> dict[str, str]:
     }
 
 
+def quick_to_build() -> dict[str, str]:
+    """PoCL then compiles only the kernels that run, each once, and links them with a faster ld."""
+
+    def fill(folder: Path) -> None:
+        if gold := shutil.which("ld.gold"):
+            (folder / "ld").symlink_to(gold)
+
+    return {
+        "ESHARP_CACHE_DIR": os.devnull,
+        "POCL_WORK_GROUP_SPECIALIZATION": "0",
+        "POCL_WORK_GROUP_METHOD": "loops",
+        "POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable",
+        "COMPILER_PATH": str(cached_folder("shim", "linker", fill, keep=4)),
+    }
+
+
 def build_for_opencl(source: Source, folder: Path, **options: Any) -> Built:
     return build(source, folder, **{"target": "opencl", **options})
 
@@ -71,7 +82,7 @@ def agree_on_opencl(
 ) -> GpuRun:
     """Asserts gfortran's output on one device, and the same bytes on two. Gives the second run."""
     built = build_for_opencl(source, folder, fp=fp, **options)
-    one, two = on_opencl(built), on_opencl(built, 2)
+    one, two = (on_opencl(built, devices, **quick_to_build()) for devices in (1, 2))
     compare = assert_same if fp == "strict" or expected else assert_close
     compare(one.output, expected or gfortran_output(source))
     assert_same(two.output, one.output, "two devices")
@@ -96,7 +107,7 @@ def _shim_folder() -> Path:
 
     def fill(folder: Path) -> None:
         flags = ["-shared", "-fPIC", *INCLUDES, source, "-ldl"]
-        subprocess.run([c_compiler(), *flags, "-o", folder / "libOpenCL.so.1"], check=True)
+        subprocess.run([find_compiler().path, *flags, "-o", folder / "libOpenCL.so.1"], check=True)
 
     return cached_folder("shim", digest_files([source, DEVICE_SOURCES / "opencl.h"]), fill, keep=4)
 

@@ -18,6 +18,7 @@ ES_WRAPPING(64, int64_t)
 #include "esharp_reals.h"
 
 #ifndef ES_NO_DOUBLES
+#define es_divide_double(x, y) ((x) / (y))
 #define ES_REAL double
 #include "esharp_reals.h"
 #endif

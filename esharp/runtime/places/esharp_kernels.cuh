@@ -199,6 +199,9 @@ ES_FUNCTION double es_absolute_double(double x) {
   return __hiloint2double(__double2hiint(x) & (INT32_MAX ^ es_zero), __double2loint(x));
 }
 
+#define es_divide_float(x, y) ((x) / (y))
+#define es_sqrt_float(x) ::sqrtf(x)
+
 ES_FUNCTION float es_erfc_scaled_float(float x) { return erfcxf(x); }
 ES_FUNCTION double es_erfc_scaled_double(double x) { return erfcx(x); }
 

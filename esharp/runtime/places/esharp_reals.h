@@ -6,6 +6,7 @@
 #define ES_OWN(name) ES_JOINED(es_##name##_, ES_REAL)
 #define ES_Z ES_OWN(complex)
 #define ES_PAIR ES_OWN(pair)
+#define ES_OVER(x, y) ES_JOINED(es_divide_, ES_REAL)(x, y)
 #define ES_OF_COMPLEX(name) ES_FUNCTION ES_Z ES_JOINED(es_##name##_, ES_REAL)(ES_Z z)
 
 ES_FUNCTION ES_Z ES_PAIR(ES_REAL re, ES_REAL im) {
@@ -20,11 +21,11 @@ ES_FUNCTION ES_Z ES_OWN(product)(ES_Z a, ES_Z b) {
 /* Smith's method, as gfortran has it. */
 ES_FUNCTION ES_Z ES_OWN(quotient)(ES_Z a, ES_Z b) {
   if (fabs(b.re) < fabs(b.im)) {
-    const ES_REAL ratio = b.re / b.im, divisor = b.re * ratio + b.im;
-    return ES_PAIR((a.re * ratio + a.im) / divisor, (a.im * ratio - a.re) / divisor);
+    const ES_REAL ratio = ES_OVER(b.re, b.im), divisor = b.re * ratio + b.im;
+    return ES_PAIR(ES_OVER(a.re * ratio + a.im, divisor), ES_OVER(a.im * ratio - a.re, divisor));
   }
-  const ES_REAL ratio = b.im / b.re, divisor = b.im * ratio + b.re;
-  return ES_PAIR((a.im * ratio + a.re) / divisor, (a.im - a.re * ratio) / divisor);
+  const ES_REAL ratio = ES_OVER(b.im, b.re), divisor = b.im * ratio + b.re;
+  return ES_PAIR(ES_OVER(a.im * ratio + a.re, divisor), ES_OVER(a.im - a.re * ratio, divisor));
 }
 
 /* ---- Powers to an integer ---- */
@@ -37,13 +38,13 @@ ES_FUNCTION ES_REAL ES_OWN(power)(ES_REAL x, int32_t n) {
     x *= x;
     if (left & 1) power *= x;
   }
-  return n < 0 ? 1 / power : power;
+  return n < 0 ? ES_OVER(1, power) : power;
 }
 
 /* Those that libgfortran makes for the rest: it takes the reciprocal first. */
 ES_FUNCTION ES_REAL ES_OWN(long_power)(ES_REAL x, int64_t n) {
   ES_REAL power = 1;
-  if (n < 0) x = power / x;
+  if (n < 0) x = ES_OVER(power, x);
   for (uint64_t left = n < 0 ? -(uint64_t)n : n; left;) {
     if (left & 1) power *= x;
     if (left >>= 1) x *= x;
@@ -152,5 +153,6 @@ ES_OF_COMPLEX(casinh) { return ES_OWN(over_i)(ES_OWN(casin)(ES_OWN(times_i)(z)))
 #undef ES_OWN
 #undef ES_Z
 #undef ES_PAIR
+#undef ES_OVER
 #undef ES_OF_COMPLEX
 #undef ES_REAL

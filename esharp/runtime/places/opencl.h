@@ -1,5 +1,5 @@
 /* OpenCL's driver, as the files that call it share it. It is loaded at run time, and declared here,
-   so that a build needs nothing of OpenCL's. A test compares this with the Khronos header. */
+   so that a build needs nothing of OpenCL's. A test compares the numbers with the Khronos header. */
 #ifndef ESHARP_OPENCL_H
 #define ESHARP_OPENCL_H
 
@@ -153,7 +153,8 @@ es_outcome es_cl_find_kernel(es_device *device, void *module, const char *name, 
 
 /* ---- opencl_cache.c: built programs on disk. A key says all that a program depends on ---- */
 
-char *es_cl_cached(const char *key, size_t *bytes); /* on the heap; NULL if there is none */
-void es_cl_cache(const char *key, const char *binary, size_t bytes);
+int es_cl_open_cache(void); /* makes its folder if need be. Gives a descriptor, or -1 */
+char *es_cl_cached(int folder, const char *key, size_t *bytes); /* on the heap, or NULL */
+void es_cl_cache(int folder, const char *key, const char *binary, size_t bytes);
 
 #endif

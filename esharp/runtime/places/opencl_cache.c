@@ -34,8 +34,7 @@ static bool is_ours(const struct stat *file) {
   return file->st_uid == geteuid() && !(file->st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* Makes it if need be. Gives a descriptor, or -1. */
-static int open_folder(void) {
+int es_cl_open_cache(void) {
   static const char *const homes[][2] = {
       {"ESHARP_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/esharp"}, {"HOME", "/.cache/esharp"}};
   char path[PATH_MAX] = "";
@@ -78,13 +77,10 @@ static char *binary_in(int file, const char *key, size_t *bytes) {
   return NULL;
 }
 
-char *es_cl_cached(const char *key, size_t *bytes) {
+char *es_cl_cached(int folder, const char *key, size_t *bytes) {
   char name[17];
   name_for(key, name);
-  const int folder = open_folder();
-  if (folder < 0) return NULL;
   const int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-  close(folder);
   if (file < 0) return NULL;
   char *binary = binary_in(file, key, bytes);
   if (binary) futimens(file, NULL); /* so that it is not the next to go */
@@ -92,13 +88,10 @@ char *es_cl_cached(const char *key, size_t *bytes) {
   return binary;
 }
 
-/* Each new file pushes out the one that was used least recently. This closes the folder. */
+/* Each new file pushes out the one that was used least recently. */
 static void prune(int folder) {
-  DIR *listing = fdopendir(folder);
-  if (!listing) {
-    close(folder);
-    return;
-  }
+  DIR *listing = fdopendir(fcntl(folder, F_DUPFD_CLOEXEC, 0));
+  if (!listing) return;
   char oldest[NAME_MAX + 1] = "";
   time_t earliest = 0;
   int count = 0;
@@ -118,12 +111,10 @@ static bool writes(int file, const void *bytes, size_t count) {
 }
 
 /* The file appears whole or not at all, since many ranks may build one program at once. */
-void es_cl_cache(const char *key, const char *binary, size_t bytes) {
+void es_cl_cache(int folder, const char *key, const char *binary, size_t bytes) {
   const heading head = {strlen(key), bytes, hash_of(binary, bytes)};
   struct rlimit limit; /* a write past it would raise a signal */
   if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < sizeof head + head.key_bytes + bytes) return;
-  const int folder = open_folder();
-  if (folder < 0) return;
   char name[17], draft[40];
   name_for(key, name);
   snprintf(draft, sizeof draft, "%s.%d", name, (int)getpid());

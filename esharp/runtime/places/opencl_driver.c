@@ -62,9 +62,12 @@ void es_cl_leave_shelter(const es_cl_shelter *shelter) {
 
 /* ---- The devices ---- */
 
+/* A tool such as Oclgrind preloads its own functions, and those must win. */
 bool es_cl_load_driver(void) {
   void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (!library) return es_give_up("there is no OpenCL driver (%s)", dlerror());
+  if (!library) es_give_up("there is no OpenCL driver (%s)", dlerror());
+  if (dlsym(RTLD_DEFAULT, "clGetPlatformIDs")) library = RTLD_DEFAULT;
+  else if (!library) return false;
   const char *missing = NULL;
 #define LOAD(result, name, ...) \
   if (!(*(void **)&es_cl.name = dlsym(library, "cl" #name))) missing = "cl" #name;
@@ -146,8 +149,9 @@ static bool describe(es_device *device, es_cl_device *own, const es_images *kern
   const uint64_t floats = number_of(id, ES_CL_DEVICE_SINGLE_FP_CONFIG);
   const uint64_t exact = ES_CL_FP_DENORM | ES_CL_FP_INF_NAN | ES_CL_FP_ROUND_TO_NEAREST;
   own->divides_exactly = floats & ES_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-  if (own->divides_exactly && (floats & exact) == exact) own->features |= ES_EXACT_FLOATS;
   if (number_of(id, ES_CL_DEVICE_DOUBLE_FP_CONFIG)) own->features |= ES_DOUBLES;
+  if ((floats & exact) == exact && (own->divides_exactly || own->features & ES_DOUBLES))
+    own->features |= ES_EXACT_FLOATS;
   if (es_cl.has_svm && major >= 2 && follows_pointers(kernels) &&
       number_of(id, ES_CL_DEVICE_SVM_CAPABILITIES) & ES_CL_DEVICE_SVM_COARSE_GRAIN_BUFFER)
     own->features |= ES_ADDRESSES;

@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "opencl.h"
 #include "process.h"
@@ -23,13 +24,13 @@ static char *key_of(const es_cl_device *own, const char *source, const char *opt
   char version[256], driver[256], *key;
   es_cl_text_of(own->id, ES_CL_DEVICE_VERSION, version, sizeof version);
   es_cl_text_of(own->id, ES_CL_DRIVER_VERSION, driver, sizeof driver);
-  return asprintf(&key, "%s\n%s\n%s\n%s\n%s", own->name, version, driver, options, source) < 0 ? NULL
-                                                                                              : key;
+  const int length = asprintf(&key, "%s\n%s\n%s\n%s\n%s", own->name, version, driver, options, source);
+  return length < 0 ? NULL : key;
 }
 
-static void *from_cache(es_cl_device *own, const char *key, const char *options) {
+static void *from_cache(es_cl_device *own, int folder, const char *key, const char *options) {
   size_t bytes;
-  char *binary = es_cl_cached(key, &bytes);
+  char *binary = es_cl_cached(folder, key, &bytes);
   if (!binary) return NULL;
   int status;
   void *program = es_cl.CreateProgramWithBinary(own->context, 1, &own->id, &bytes,
@@ -40,13 +41,13 @@ static void *from_cache(es_cl_device *own, const char *key, const char *options)
   return status ? NULL : program;
 }
 
-static void put_in_cache(void *program, const char *key) {
+static void put_in_cache(void *program, int folder, const char *key) {
   size_t bytes = 0;
   if (es_cl.GetProgramInfo(program, ES_CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL) || !bytes)
     return;
   char *binary = es_zeroed(bytes, 1);
   if (es_cl.GetProgramInfo(program, ES_CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == 0)
-    es_cl_cache(key, binary, bytes);
+    es_cl_cache(folder, key, binary, bytes);
   __real_free(binary);
 }
 
@@ -79,13 +80,17 @@ static void *build(es_cl_device *own, const char *source) {
   char options[160];
   snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DES_FEATURES=%d%s%s", own->features,
            own->is_cpu ? " -DES_ONE_THREAD" : "",
-           own->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+           own->divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt"
+                                : " -DES_INEXACT_DIVISION");
   es_cl_shelter shelter;
   es_cl_take_shelter(&shelter);
-  char *key = key_of(own, source, options);
-  void *program = key ? from_cache(own, key, options) : NULL;
-  if (!program && (program = from_source(own, source, options)) && key) put_in_cache(program, key);
+  const int folder = es_cl_open_cache();
+  char *key = folder < 0 ? NULL : key_of(own, source, options);
+  void *program = key ? from_cache(own, folder, key, options) : NULL;
+  if (!program && (program = from_source(own, source, options)) && key)
+    put_in_cache(program, folder, key);
   __real_free(key);
+  if (folder >= 0) close(folder);
   es_cl_leave_shelter(&shelter);
   return program;
 }
