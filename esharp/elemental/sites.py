@@ -75,13 +75,14 @@ class FoundSites:
     refusals: dict[Site, Refusal]  # why some cannot be lowered at all
     # For each that may fuse with the site before it, the scalar statements between the two.
     lead_ins: dict[Site, tuple[Site, ...]]
+    before: dict[Site, Site]  # for each of those, the site that it may fuse with
     only_listed: set[Site]  # see passed_over.py; only a report needs them
 
 
 def find_sites(program: Program, options: Options) -> FoundSites:
     finder = _Finder(program, options)
     roots = tuple(site for unit in program.units for site in finder.in_scope(unit))
-    return FoundSites(roots, finder.refusals, finder.lead_ins, finder.only_listed)
+    return FoundSites(roots, finder.refusals, finder.lead_ins, finder.before, finder.only_listed)
 
 
 def pieces_of(roots: Sequence[Expr], *, takes_objects: bool = True) -> list[Expr]:
@@ -165,6 +166,7 @@ class _Finder:
     def __init__(self, program: Program, options: Options) -> None:
         self.refusals: dict[Site, Refusal] = {}
         self.lead_ins: dict[Site, tuple[Site, ...]] = {}
+        self.before: dict[Site, Site] = {}
         self.only_listed: set[Site] = set()
         self._statements = program.statements
         self._always_parallel = options.always_parallel
@@ -196,6 +198,7 @@ class _Finder:
             elif found[0].statement is statement and self._may_move(found[0]):
                 if run:
                     self.lead_ins[found[0]] = tuple(run[1:])
+                    self.before[found[0]] = run[0]
                 run = found[:1]
             else:
                 run = []

@@ -45,7 +45,7 @@ def least_work(facts: Facts, site: Site) -> int:
     """In cycles of scalar code."""
     if not facts.dialect.vectorises or facts.options.fp == "strict":
         return WORTH_A_KERNEL
-    if facts.rivals_vector_code and _is_a_stream(site):
+    if gains_only_threads(facts, site):
         return _WORTH_THREADS * facts.machine.vector_bytes
     loops = [each.statement for each in site.parts if each.is_do]
     inside = list(all_statements(loops))
@@ -60,6 +60,10 @@ def least_work(facts: Facts, site: Site) -> int:
     if any(isinstance(each, If) for each in inside):
         return WORTH_A_KERNEL * _IF_IT_BRANCHES
     return _WORTH_THREADS * facts.machine.vector_bytes
+
+
+def gains_only_threads(facts: Facts, site: Site) -> bool:
+    return facts.rivals_vector_code and _is_a_stream(site)
 
 
 def _is_a_stream(site: Site) -> bool:

@@ -15,7 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field, replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from esharp.analysis.facts import Facts
 from esharp.elemental.copies import MISREAD, needed_copies
@@ -75,8 +75,7 @@ class _Selector:
     def plan_all(self, siblings: Sequence[Site]) -> None:
         position = 0
         while position < len(siblings):
-            site, *following = siblings[position : position + _MOST_FUSED]
-            followers = takewhile(lambda each: each in self.sites.lead_ins, following)
+            site = siblings[position]
             if note := self._why_no_kernel_repays(site):
                 self.plans.append(Plan(site, "serial", (note,), covers_inner_sites=True))
                 position, self.number = position + 1, self.number + 1
@@ -84,11 +83,17 @@ class _Selector:
             if self._leaves_to_inner_sites(site):
                 position += 1
                 continue
-            plan = self._plan(site, tuple(followers))
+            pairs = pairwise(siblings[position : position + _MOST_FUSED])
+            plan = self._plan(site, tuple(x for _, x in takewhile(self._are_neighbours, pairs)))
             self.plans.append(plan)
             position += len(plan.site.profiled)
             self.number += len(plan.site.profiled)
             self.plan_all(plan.inner_sites)
+
+    def _are_neighbours(self, pair: tuple[Site, Site]) -> bool:
+        """A list of the sites in a loop may leave out an inner loop that stands between two."""
+        first, second = pair
+        return second in self.sites.lead_ins and self.sites.before[second] is first
 
     @property
     def _weighs_costs(self) -> bool:
@@ -148,7 +153,7 @@ class _Selector:
         else:
             plan = self._first_legal(site, plain, list(self._candidates(site, plain, followers)))
         if site.is_do:  # as it was written, it is a plain loop already
-            return with_fallback(plan)
+            return with_fallback(self.facts, plan)
         return self._with_plain_loops(plan, plain)
 
     def _as_written(self, site: Site, why: Refusal) -> Plan:

@@ -193,6 +193,18 @@ def test_array_statements_stay_parallel_when_a_loops_test_fails(tmp_path: Path) 
     assert "in DO loops and array statements" in page
 
 
+def test_those_statements_do_not_fuse_across_an_inner_loop(tmp_path: Path) -> None:
+    more = "do i = 1, 500\na(i, j) = a(i, j) * 2\nend do\na(:, j) = a(:, j) - 3\n    end do"
+    run = agree(SHIFTED.replace("    end do", more), tmp_path, always_parallel=True)
+    assert (run.tier("b(:, j) + 1"), run.tier("a(:, j) - 3")) == ("simd", "simd")
+
+
+@pytest.mark.parametrize(("value", "kernels"), [("b(:, j) + 1", 1), ("exp(b(:, j))", 2)])
+def test_only_a_statement_that_gfortran_runs_slowly_gets_a_kernel_in_reserve(value, kernels):
+    module = SHIFTED.partition("program")[0].replace("500", "50000")
+    assert len(translated(module.replace("b(:, j) + 1", value)).pieces) == kernels
+
+
 def test_a_statement_that_gfortran_gets_wrong_stays_a_site(tmp_path: Path) -> None:
     run = agree(MISREAD, tmp_path, expected=" 200 151\n")
     assert "gfortran-differs" in codes(run.built.site("forall"))
