@@ -23,6 +23,7 @@ from esharp.toolchain.locations import (
 )
 
 _NEEDED = f"gfortran {OLDEST_VERSION} or later, with its C compiler"
+_FOR_THE_LINK = re.compile(r"-[lL].|-Wl,|-static-lib")
 # It speaks of a flag, or marks a place with a number.
 _OF_THE_FRONT_END = re.compile(rb"^f951: Warning: |Warning: .* at \(1\)")
 
@@ -71,6 +72,16 @@ class Compiler:
         file = os.stat(self.path)
         stamp = (self.path, file.st_size, file.st_mtime_ns)
         return digest(stamp, self.cpu_flag, self.extra_flags, sorted(self.macros.items()))
+
+    @property
+    def compiling_flags(self) -> tuple[str, ...]:
+        """The extra flags that can change an object."""
+        return tuple(each for each in self.extra_flags if not _FOR_THE_LINK.match(each))
+
+    @property
+    def compiling_identity(self) -> str:
+        """As `identity`, but one more library does not make the runtime compile again."""
+        return replace(self, extra_flags=self.compiling_flags).identity
 
     def run(self, *arguments: str | Path, cwd: Path | None = None) -> bytes:
         return run_command([self.path, *map(str, arguments), *self.extra_flags], cwd)

@@ -106,7 +106,7 @@ def _part(
 ) -> Part:
     # Any gfortran's copy will serve, so that the objects of several share one.
     cpu = sorted(compiler.macros.items()) if is_for_one_cpu else None
-    key = digest(runtime_version(), compiler.extra_flags, cpu)[:12]
+    key = digest(runtime_version(), compiler.compiling_flags, cpu)[:12]
 
     def fill(folder: Path) -> None:
         group, output = folder / "group.c", folder / "part.o"

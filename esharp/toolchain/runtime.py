@@ -73,7 +73,7 @@ def compiled_sources(compiler: Compiler, sources: Sequence[Path]) -> Path:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(compile_one, sorted(sources, key=os.path.getsize, reverse=True)))
 
-    key = digest(compiler.identity, flags, [each.name for each in sources])
+    key = digest(compiler.compiling_identity, flags, [each.name for each in sources])
     return cached_folder("runtime", key, fill, keep=128)
 
 
@@ -86,8 +86,9 @@ def precompiled_header(compiler: Compiler, fp: FloatingPoint, *extra_flags: str)
         _run(compiler, folder, *flags, "-c", "-x", "c-header", header, "-o", f"{_LANES_HEADER}.gch")
 
     contents = digest_files([*HEADERS.glob("*.h"), *RUNTIME_SOURCES.glob("lanes/*.h")])
+    key = digest(compiler.compiling_identity, flags, contents)
     # Few are kept: each is tens of megabytes.
-    return cached_folder("headers", digest(compiler.identity, flags, contents), fill, keep=16)
+    return cached_folder("headers", key, fill, keep=16)
 
 
 def _run(compiler: Compiler, folder: Path, *arguments: str | Path) -> None:

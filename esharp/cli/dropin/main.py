@@ -9,6 +9,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 from esharp.cli.dropin.arguments import Command, NotUnderstood
@@ -35,8 +36,10 @@ def main() -> NoReturn:
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)
-    gc.freeze()  # or Python collects it all on the way out
-    sys.exit(status)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)  # or Python would free all that it has made, piece by piece
 
 
 def _build(compiler: str, words: list[str]) -> int | None:

@@ -46,14 +46,17 @@ class Builder:
 
     @cached_property
     def spy(self):
-        """For ESHARP_FC: the real gfortran, which notes its `commands`."""
-        spy = self.folder / "spy"
-        spy.write_text(f'#!/bin/sh\necho "$*" >> "$0.log"\nexec "{self.real}" "$@"\n')
-        spy.chmod(0o755)
-        return str(spy)
+        """The settings for a gfortran that notes what it is given, for `seen`."""
+        (notes := self.folder / "spy").mkdir()
+        script = Path(__file__).with_name("spying-gfortran")
+        return {"ESHARP_FC": str(script), "REAL_FC": self.real, "SPY": str(notes)}
 
-    def commands(self):
-        return Path(f"{self.spy}.log").read_text().splitlines()
+    def seen(self, what):
+        """The lines of its "commands" or "kernels", since the last time that this was asked."""
+        notes = Path(self.spy["SPY"], what)
+        lines = notes.read_text().splitlines() if notes.exists() else []
+        notes.unlink(missing_ok=True)
+        return lines
 
     def start(self, *command, **settings):
         usual = {

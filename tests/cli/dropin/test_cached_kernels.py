@@ -41,24 +41,15 @@ def has_unwind_tables(program):
 @pytest.fixture
 def build(builder):
     """Builds a text, checks what it prints, and tells how many kernels gcc was given."""
-    spy = builder.folder / "counting"
-    log = builder.folder / "compiled"
-    spy.write_text(
-        f'#!/bin/sh\ncase "$*" in *kernels.c*) cat kernels.c >> "{log}";; esac\n'
-        f'exec "{builder.real}" "$@"\n'
-    )
-    spy.chmod(0o755)
 
     def kernels_compiled(text, *flags):
-        log.write_text("")
         builder.write(p_f90=text)
-        builder.ours("-O2", *flags, "p.f90", ESHARP_FC=str(spy))
+        builder.ours("-O2", *flags, "p.f90", **builder.spy)
         output, tiers = builder.run()
         assert output == builder.expected("p.f90")
         assert list(tiers.values()) == ["simd"] * 3
-        return len(
-            re.findall(r"^ES_GLUE void esharp_kernel_.*(?<!;)$", log.read_text(), re.MULTILINE)
-        )
+        definition = re.compile(r"ES_GLUE void esharp_kernel_.*(?<!;)")
+        return sum(bool(definition.fullmatch(each)) for each in builder.seen("kernels"))
 
     return kernels_compiled
 

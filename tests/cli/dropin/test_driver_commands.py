@@ -160,8 +160,8 @@ def test_an_optimised_file_with_kernels_is_optimised_once(builder, flags):
     made = builder.folder / "out.d"
     dependencies = made.read_text()
     made.unlink()
-    assert builder.start(builder.driver, *words, ESHARP_FC=builder.spy).stderr == warnings
-    assert {x.split()[-1] for x in builder.commands() if "-o out.o" in x} == {"-fsyntax-only"}
+    assert builder.start(builder.driver, *words, **builder.spy).stderr == warnings
+    assert {x.split()[-1] for x in builder.seen("commands") if "-o out.o" in x} == {"-fsyntax-only"}
     assert made.read_text() == dependencies
     builder.ours("out.o")
     assert builder.run()[1]

@@ -272,9 +272,9 @@ def test_an_edit_needs_only_its_own_file_compiled_and_no_old_body_is_used(builde
 
 def test_a_link_with_no_waiting_site_runs_once(builder):
     builder.write(inner_F90=INNER, main_f90="real a(9999)\na = inner(1)\nprint *, a(9)\nend\n")
-    builder.ours("-c", *FLAGS, "inner.F90", "main.f90", ESHARP_FC=builder.spy)
-    builder.ours("main.o", "inner.o", ESHARP_FC=builder.spy)
-    assert sum("inner.o" in each and "main.o" in each for each in builder.commands()) == 1
+    builder.ours("-c", *FLAGS, "inner.F90", "main.f90", **builder.spy)
+    builder.ours("main.o", "inner.o", **builder.spy)
+    assert sum("inner.o" in each and "main.o" in each for each in builder.seen("commands")) == 1
 
 
 @pytest.mark.parametrize(("flag", "kind"), [("-fdefault-real-8", 8), ("-ffp-contract=off", 4)])

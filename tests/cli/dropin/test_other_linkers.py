@@ -151,12 +151,10 @@ def test_a_fortran_program_is_stopped_by_a_bad_setting(objects):
 
 def test_a_gfortran_that_adds_a_library_to_every_link(builder):
     """As mpif90 does."""
-    wrapper = builder.folder / "wrapper"
-    wrapper.write_text(f'#!/bin/sh\nexec "{builder.real}" "$@" -lgfortran -lgcc_s\n')
-    wrapper.chmod(0o755)
+    wrapper = {**builder.spy, "ADDED": "-lgfortran -lgcc_s"}
     builder.write(p_f90="real :: a(100000) = 1\na = a / 2\nprint '(f3.1)', a(9)\nend\n")
     esharp = builder.driver.with_name("esharp")
-    builder.succeed(esharp, "compile", "p.f90", "--always-parallel", ESHARP_FC=str(wrapper))
+    builder.succeed(esharp, "compile", "p.f90", "--always-parallel", **wrapper)
     assert_parallel(builder, "./p", answer="0.5\n", places=["p.f90:2"])
 
 
