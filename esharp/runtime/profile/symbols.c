@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include "profile.h"
 
@@ -213,6 +214,34 @@ static bool begins_parallel_code(const char *name) {
   return false;
 }
 
+static const void *dynamic_entry(const struct dl_phdr_info *library, int tag) {
+  for (int n = 0; n < library->dlpi_phnum; n++) {
+    if (library->dlpi_phdr[n].p_type != PT_DYNAMIC) continue;
+    const ElfW(Dyn) *each = (void *)(library->dlpi_addr + library->dlpi_phdr[n].p_vaddr);
+    for (; each->d_tag != DT_NULL; each++)
+      if (each->d_tag == tag) return (void *)each->d_un.d_ptr;
+  }
+  return NULL;
+}
+
+/* The versions of memcpy and exp for each CPU have no symbols. But whoever calls one has its address
+   in a slot, which has the name. */
+static const char *imported_name(uintptr_t address) {
+  const void *function = _Unwind_FindEnclosingFunction((char *)address + 1);
+  for (const library *each = libraries; function && each; each = each->next) {
+    const struct dl_phdr_info *info = &each->info;
+    const ElfW(Rela) *slot = dynamic_entry(info, DT_JMPREL);
+    const ElfW(Sym) *symbols = dynamic_entry(info, DT_SYMTAB);
+    const char *names = dynamic_entry(info, DT_STRTAB);
+    if (!holds(info, (uintptr_t)slot)) continue; /* none, or the loader left it an offset */
+    for (size_t n = (size_t)dynamic_entry(info, DT_PLTRELSZ) / sizeof *slot; n--; slot++) {
+      const char *name = names + symbols[ELF64_R_SYM(slot->r_info)].st_name;
+      if (*name && *(void **)(info->dlpi_addr + slot->r_offset) == function) return name;
+    }
+  }
+  return NULL;
+}
+
 static const char *library_at(uintptr_t address) {
   for (const library *each = libraries; each; each = each->next)
     if (holds(&each->info, address))
@@ -227,7 +256,7 @@ static void describe(known_frame *known) {
     backtrace_pcinfo(state, known->address, add_line, ignore_error, known);
   }
   if (!known->is_users) *frame = (es_frame){.name = frame->name};
-  const char *symbol = frame->name;
+  const char *symbol = frame->name ?: imported_name(known->address);
   if (symbol && !known->is_users) {
     frame->has_team = starts_with(symbol, "es_share_out");
     frame->is_parallel = frame->has_team || begins_parallel_code(symbol);
