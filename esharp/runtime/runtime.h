@@ -72,6 +72,7 @@ typedef struct {
   double waited; /* seconds that the sampled thread slept until the team was done */
   _Atomic int64_t other_calls, other_inline_calls, to_device, to_host, between_places;
   _Atomic int tier, threads, places; /* `threads` is the most that a run has had */
+  double seconds_in_callees; /* of the threads tier, in rows that tell of other loops */
 } es_site_record;
 
 extern es_site_record **_Atomic es_records; /* by the number of the site */

@@ -52,7 +52,7 @@ void esharp_count(int site) {
     return;
   }
   runs->own_calls++;
-  if (!es_inside_site) es_the_profile->current = runs;
+  *(es_inside_site ? &es_the_profile->inner : &es_the_profile->current) = runs;
 }
 
 void es_recount_as_inline(int site) {

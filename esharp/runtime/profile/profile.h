@@ -22,11 +22,11 @@ typedef struct es_entry {
   double seconds, waited;  /* the second is the part of its record's that its row has */
 } es_entry;
 
-enum { ES_MOST_FRAMES = 45 };
+enum { ES_MOST_FRAMES = 44 };
 
 typedef struct {
-  double seconds;             /* of CPU time since the sample before */
-  const es_site_record *site; /* the last whose parallel code began */
+  double seconds; /* of CPU time since the sample before */
+  es_site_record *site, *inner; /* the last whose parallel code began, and the last inside another */
   int depth;
   uintptr_t frames[ES_MOST_FRAMES]; /* innermost first */
 } es_sample;
@@ -53,6 +53,7 @@ typedef struct {
   int line, last_line;
   const es_remark *remark; /* on the nearest loop or statement around it, in any caller */
   const es_site_record *site;
+  bool is_on_threads; /* a site of the threads tier calls it */
   double seconds, seconds_alone; /* the second is of a site, with no team at work */
   double gain; /* how many times as fast the run would be without it; 0 if that means nothing */
   const char *what;
@@ -72,7 +73,7 @@ typedef struct {
   es_entry *first, *last;
 
   /* counts.c */
-  es_site_record *current;
+  es_site_record *current, *inner; /* as in a sample */
   int64_t inline_runs_left;
   bool has_missed_inline_runs;
 

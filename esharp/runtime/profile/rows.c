@@ -1,8 +1,8 @@
 /* Charges each sample to one row of the report, so that the rows add up to the time of the run.
 
-   Time in parallel code goes to its site. Time in the user's own code goes to the innermost loop or
-   array statement, or else to the lines of its procedure. Time in a library goes to the user's line
-   that called it. */
+   Time in a kernel goes to its site. Time in the user's own code goes to the innermost loop or array
+   statement, or else to the lines of its procedure. Time in a library goes to the user's line that
+   called it. */
 #define _GNU_SOURCE
 #include <search.h>
 #include <stdlib.h>
@@ -36,7 +36,6 @@ static es_row *row_like(es_row key) {
   if (found) return *found;
   es_row *new = es_zeroed(0, sizeof *new);
   *new = key;
-  new->seconds_alone = 0;
   new->file = es_text("%s", key.file);
   new->procedure = es_text("%s", key.procedure), new->callee = es_text("%s", key.callee);
   tsearch(new, &profile->row_index, compare_keys);
@@ -60,23 +59,45 @@ static es_row_kind kind_of(const es_remark *remark) {
   return strcmp(remark->kind, "statement") == 0 ? ES_STATEMENT_ROW : ES_INLINE_ROW;
 }
 
-static es_row row_of(const es_sample *sample) {
-  const es_frame *user = NULL, *callee = NULL;
-  const es_remark *around = NULL, *of_site = NULL;
-  bool is_parallel = false, has_team = false;
+/* What a stack has on it, from its innermost frame outwards. */
+typedef struct {
+  const es_frame *user, *callee; /* the first of the user's code, and what that calls */
+  const es_remark *around;       /* on the first loop or statement */
+  const es_remark *outer_site;   /* on the last that started parallel code */
+  bool is_in_kernel, has_team;   /* ahead of the user's code */
+  bool is_on_threads;            /* the user's code is in parallel code */
+} call_stack;
+
+static call_stack stack_of(const es_sample *sample) {
+  call_stack found = {0};
+  bool is_in_parallel_code = false;
   for (int n = 0; n < sample->depth; n++) {
     const es_frame *frame = es_frame_at(sample->frames[n]);
-    if (frame->is_parallel) is_parallel = true, of_site = NULL;
-    has_team |= frame->has_team;
-    if (!user && frame->file) user = frame;
-    if (!user) callee = frame;
-    if (!around) around = frame->remark ?: frame->outer;
-    if (!of_site) of_site = frame->remark;
+    if (frame->is_parallel) *(found.user ? &found.is_on_threads : &found.is_in_kernel) = true;
+    if (frame->file && is_in_parallel_code) found.outer_site = frame->remark;
+    is_in_parallel_code = frame->is_parallel || (is_in_parallel_code && !frame->file);
+    found.has_team |= frame->has_team;
+    if (!found.user && frame->file) found.user = frame;
+    if (!found.user) found.callee = frame;
+    if (!found.around) found.around = frame->remark ?: frame->outer;
   }
+  return found;
+}
+
+static bool is_in_own_lines(const call_stack *stack) {
+  const es_remark *site = stack->outer_site;
+  return site && !stack->callee && strcmp(stack->user->file, site->file) == 0 &&
+         site->line <= stack->user->line && stack->user->line <= site->last_line;
+}
+
+static es_row row_of(const es_sample *sample, const call_stack *stack) {
+  const es_frame *user = stack->user, *callee = stack->callee;
   es_row row = empty_row(ES_CALL_ROW);
-  if (is_parallel && sample->site) {
-    row.kind = ES_SITE_ROW, row.site = sample->site, row.remark = of_site;
-    row.seconds_alone = has_team ? 0 : sample->seconds;
+  if (stack->is_in_kernel) row.site = stack->is_on_threads ? sample->inner : sample->site;
+  else if (stack->is_on_threads && is_in_own_lines(stack)) row.site = sample->site;
+  if (row.site) {
+    row.kind = ES_SITE_ROW;
+    row.remark = row.site == sample->site ? stack->outer_site : stack->around;
     return row;
   }
   if (!user) {
@@ -85,7 +106,7 @@ static es_row row_of(const es_sample *sample) {
   }
   row.file = user->file;
   row.line = row.last_line = user->line;
-  row.procedure = user->procedure, row.remark = around;
+  row.procedure = user->procedure, row.remark = stack->around;
   if (callee && user->io) row.kind = ES_IO_ROW, row.remark = NULL, cover(&row, user->io);
   else if (callee) row.callee = callee->name;
   else if (user->remark) row.kind = kind_of(user->remark), cover(&row, user->remark);
@@ -98,11 +119,16 @@ void es_charge_samples(void) {
   if (!profile->sample_count) return;
   es_read_symbols(profile->samples, profile->sample_count);
   for (int n = 0; n < profile->sample_count; n++) {
-    const es_row key = row_of(&profile->samples[n]);
+    const es_sample *sample = &profile->samples[n];
+    const call_stack stack = stack_of(sample);
+    const es_row key = row_of(sample, &stack);
     es_row *row = row_like(key);
-    row->seconds += profile->samples[n].seconds;
-    row->seconds_alone += key.seconds_alone;
-    profile->sampled += profile->samples[n].seconds;
+    row->seconds += sample->seconds, profile->sampled += sample->seconds;
+    if (!stack.has_team) row->seconds_alone += sample->seconds;
+    if (stack.is_on_threads && sample->site && key.site != sample->site) {
+      row->is_on_threads = true;
+      if (key.remark != stack.outer_site) sample->site->seconds_in_callees += sample->seconds;
+    }
     row->line = es_least(row->line, key.line);
     row->last_line = es_most(row->last_line, key.last_line);
   }
@@ -132,7 +158,7 @@ static bool has_inline_rows(es_entry *site) {
 static double add_rows_of_sites(void) {
   double waited = 0;
   for (es_entry *site = es_the_profile->first; site; site = site->next) {
-    site->seconds = 0;
+    site->seconds = site->record->seconds_in_callees;
     if (!es_has_run(site) || site->source.is_in_loop) continue;
     const bool is_listed = has_inline_rows(site), is_serial = site->record->tier == ES_SERIAL;
     if (site->leader != site || (is_serial && is_listed)) continue;
@@ -249,7 +275,8 @@ void es_finish_rows(void) {
   add_rest(ES_UNSAMPLED_ROW, total.on_cpu - profile->sampled);
   for (int n = 0; n < profile->row_count; n++) {
     es_row *row = profile->rows[n];
-    row->what = in_words(row), row->gain = gain_of(row), row->reason = reason_of(row);
+    row->what = es_text("%s%s", in_words(row), row->is_on_threads ? ", inside the threads tier" : "");
+    row->gain = gain_of(row), row->reason = reason_of(row);
   }
   qsort_r(profile->rows, profile->row_count, sizeof *profile->rows, hottest_first, NULL);
 }

@@ -134,7 +134,7 @@ void es_take_sample(int signal, siginfo_t *info, void *context) {
   if (profile->sample_count == MOST_SAMPLES) thin_samples(profile);
   es_sample *sample = &profile->samples[profile->sample_count++];
   const double on_cpu = seconds_on(CLOCK_THREAD_CPUTIME_ID);
-  *sample = (es_sample){on_cpu - profile->last_on_cpu, profile->current, .depth = 1};
+  *sample = (es_sample){on_cpu - profile->last_on_cpu, profile->current, profile->inner, .depth = 1};
   sample->frames[0] = interrupted_at(context);
   profile->last_on_cpu = on_cpu;
   profile->samples_taken++;

@@ -224,8 +224,8 @@ static const void *dynamic_entry(const struct dl_phdr_info *library, int tag) {
   return NULL;
 }
 
-/* The versions of memcpy and exp for each CPU have no symbols. But whoever calls one has its address
-   in a slot, which has the name. */
+/* The versions of memcpy and exp for each CPU have no symbols, or odd ones. But whoever calls one has
+   its address in a slot, which has the name. */
 static const char *imported_name(uintptr_t address) {
   const void *function = _Unwind_FindEnclosingFunction((char *)address + 1);
   for (const library *each = libraries; function && each; each = each->next) {
@@ -244,9 +244,8 @@ static const char *imported_name(uintptr_t address) {
 
 static const char *library_at(uintptr_t address) {
   for (const library *each = libraries; each; each = each->next)
-    if (holds(&each->info, address))
-      return es_text("%s", *each->info.dlpi_name ? base_name(each->info.dlpi_name) : "the program");
-  return "unknown code";
+    if (*each->info.dlpi_name && holds(&each->info, address)) return base_name(each->info.dlpi_name);
+  return "code with no symbol";
 }
 
 static void describe(known_frame *known) {
@@ -256,7 +255,9 @@ static void describe(known_frame *known) {
     backtrace_pcinfo(state, known->address, add_line, ignore_error, known);
   }
   if (!known->is_users) *frame = (es_frame){.name = frame->name};
-  const char *symbol = frame->name ?: imported_name(known->address);
+  const char *symbol = frame->name;
+  if (!known->is_users && !(symbol && starts_with(symbol, "esharp_")))
+    symbol = imported_name(known->address) ?: symbol;
   if (symbol && !known->is_users) {
     frame->has_team = starts_with(symbol, "es_share_out");
     frame->is_parallel = frame->has_team || begins_parallel_code(symbol);
