@@ -138,7 +138,7 @@ class _AsBits:
             b.store(bits, make.intrinsic("iand", INTEGER, bits, less))
             b.when(make.compare(bits, "==", _NO_BITS), lambda: b.emit(Leave(end)))
 
-        b.emit(Region(end, (Repeat(b.collect(take_lowest)),)))
+        b.emit(Region(end, (Repeat(b.collect(take_lowest), is_scalar=True),)))
 
 
 def _one_if(condition: Expr) -> Expr:

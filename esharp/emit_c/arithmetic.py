@@ -189,15 +189,16 @@ class Arithmetic:
 
     def _integer_power(self, base: Value, exponent: Value) -> Value:
         ops, of = self.ops, base.type
-        if not (base.is_varying or exponent.is_varying):
+        is_shift = base.code.rstrip("L") == "2"
+        if not (is_shift or base.is_varying or exponent.is_varying):
             return self.scalar_call("es_integer_power", of, base, exponent)
-        exponent = ops.kept(ops.spread(exponent), "exponent")
+        exponent = ops.kept(exponent if is_shift else ops.spread(exponent), "exponent")
         none, one, zero = number(0, exponent.type), number(1, of), number(0, of)
         is_negative = ops.compare(exponent, "<", none)
-        if base.code.rstrip("L") == "2":
+        if is_shift:
             is_past = ops.compare(exponent, ">=", number(8 * of.kind, exponent.type))
             places = ops.infix(ops.convert(exponent, of), "&", number(8 * of.kind - 1, of))
-            power = ops.infix(ops.spread(one), "<<", places)
+            power = ops.infix(ops.spread(one) if places.is_varying else one, "<<", places)
             return ops.select(ops.logical(is_negative, "|", is_past), zero, power)
         square, power = (ops.variable(wish, of, True) for wish in ("square", "power"))
         bits, lowest = ops.variable("bits", exponent.type, True), number(1, exponent.type)

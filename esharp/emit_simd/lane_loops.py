@@ -140,10 +140,17 @@ class LaneLoops(Control):
             out.line(f"if ({left} > 0) {function}({some});")
         out.vectors = at_once
 
-    def is_settled(self, search: Accumulate) -> str:
-        """The test, where the lanes share one search."""
-        settled = self._value(searches.is_settled(search))
-        return self._ops.any(settled.code) if settled.is_varying else settled.code
+    def stop_if_settled(self, search: Accumulate, left: str, *also: str) -> None:
+        """Where the lanes share one search. `left` counts its trips."""
+        ops, settled = self._ops, self._value(searches.is_settled(search))
+        with self._out.block(
+            f"if ({ops.any(settled.code) if settled.is_varying else settled.code})"
+        ):
+            self._out.each([*also, f"{left} = 0;"])
+        if settled.is_varying:
+            with self._out.block("else"):  # it has this value, but now no vector waits for the last
+                total = self._expressions.variables[search.symbol]
+                ops.assign(total, self._value(make.fold_identity(search.fold, total.type)))
 
     def _end_trip(self, loop: Loop) -> None:
         if search := searches.sought_by(loop.body):
@@ -177,7 +184,7 @@ class LaneLoops(Control):
 
         def stop_if_settled(left: str) -> None:
             if search := searches.sought_by(loop.body):
-                self._out.line(f"if ({self.is_settled(search)}) {left} = 0;")
+                self.stop_if_settled(search, left)
 
         with self.interleaving(loop.body, usual), self.partial_totals(loop.body):
             self._out.line(f"int64_t {counter} = {start}, {left} = {count};")

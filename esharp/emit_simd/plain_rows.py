@@ -12,7 +12,8 @@ from esharp.ir.expressions import Designator
 from esharp.ir.layouts import layout_of
 from esharp.ir.loops import Body, ParallelLoop, Store
 from esharp.ir.strings import fixed_length, is_string
-from esharp.partition.plain import with_whole_copies
+from esharp.partition.locals import fixed_elements
+from esharp.partition.plain import rounds, with_whole_copies
 from esharp.partition.spacing import Spacing, spacing_of
 
 _STRIP = 512  # elements; gcc gives no lanes to a loop that may end early, so a search tests between
@@ -32,19 +33,24 @@ def plain_row(
 
     def trips(count: str) -> None:
         out.line("#pragma GCC ivdep")
-        with out.block(
-            f"for (const int64_t es_end = {first} + {count}; {first} < es_end; {first}++)"
-        ):
+        with out.block(f"for (int64_t es_todo = {count}; es_todo > 0; es_todo--, {first}++)"):
             control.body(body)
 
-    places.row_index = loop.indices[0]
-    if stop:
-        with out.block(f"for (; {left} > 0; {left} -= {_STRIP})"):
-            trips(f"({left} < {_STRIP} ? {left} : {_STRIP})")
-            stop()
-    else:
-        with _unless_one_copy(loop, body, left, expressions):
+    places.row_index, lanes = loop.indices[0], expressions.ops.lanes
+    with places.scope():
+        for each in fixed_elements(loop):  # gcc cannot tell that no store changes them
+            expressions.value(each)
+        if stop:
+            with out.block(f"for (; {left} > 0; {left} -= {_STRIP})"):
+                trips(f"({left} < {_STRIP} ? {left} : {_STRIP})")
+                stop()
+        elif rounds(body):
+            with out.block(f"for (; {left} >= {lanes}; {left} -= {lanes})"):
+                trips(str(lanes))
             trips(left)
+        else:
+            with _unless_one_copy(loop, body, left, expressions):
+                trips(left)
     places.row_index = None
 
 

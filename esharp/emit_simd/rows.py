@@ -180,10 +180,8 @@ class Rows:
 
     def _stop_if_settled(self, left: str) -> None:
         if self._search and (self._may_stop_early or len(self._loop.indices) == 1):
-            with self._out.block(f"if ({self._control.is_settled(self._search)})"):
-                if self._may_stop_early:
-                    self._out.line("__atomic_store_n(es_settled, true, __ATOMIC_RELAXED);")
-                self._out.line(f"{left} = 0;")
+            tell = ["__atomic_store_n(es_settled, true, __ATOMIC_RELAXED);"] * self._may_stop_early
+            self._control.stop_if_settled(self._search, left, *tell)
 
 
 def _without_lanes(body: Body) -> Body:

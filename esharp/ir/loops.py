@@ -131,6 +131,7 @@ class Repeat(Step):
     """Runs until a Leave."""
 
     body: Body
+    is_scalar: bool = False  # on a CPU, lanes across the trips around it would only slow it
 
 
 @mutable_unique

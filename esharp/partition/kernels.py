@@ -65,6 +65,7 @@ class KernelSetting:
             lanes,
             must_vectorise=self.must_vectorise,
             is_do_loop=self.is_do_loop,
+            is_strict=self.is_strict,
         )
 
 

@@ -47,7 +47,7 @@ from esharp.partition.locals import (
     sink_declarations,
     split_structures,
 )
-from esharp.partition.plain import is_better_plain
+from esharp.partition.plain import is_better_plain, is_pairwise
 from esharp.partition.reshapes import without_divisions
 from esharp.partition.rolling import RollingLoop
 from esharp.partition.scalars import with_small_arrays_as_scalars
@@ -120,6 +120,7 @@ def schedules(
     *,
     must_vectorise: bool,
     is_do_loop: bool = False,
+    is_strict: bool = True,
 ) -> list[Schedule]:
     """The ways to give a loop lanes, best first. `is_do_loop`: whether the site is one."""
     if isinstance(loop, ScheduledLoop):
@@ -130,7 +131,10 @@ def schedules(
         loop = _tidied(replace(loop, body=without_divisions(loop.body)))
         loop = with_short_axes_as_loops(loop) if is_do_loop else loop
         loop = _best_axis_first(replace(loop, body=hold_own_elements(loop)), lanes)
-        if is_light(loop.body) and is_better_plain(cut_rows(loop)[0]):
+        body, cuts = cut_rows(loop)
+        if is_light(body) and (
+            is_better_plain(body) or (not (is_strict or cuts) and is_pairwise(body))
+        ):
             walk = walk_of(loop, has_lanes=False, cuts_short_rows=must_vectorise)
             return [Schedule(loop, walk, is_plain=True)]
         return _schedules(loop, graph, lanes, must_vectorise, is_do_loop=is_do_loop)
@@ -189,7 +193,8 @@ def _schedules(
         form = replace(loop, body=steps)
         return Schedule(form, walk_of(form, has_lanes=has_lanes, cuts_short_rows=must_vectorise))
 
-    if packs and is_for_cpu:
+    is_scalar = any(isinstance(each, Repeat) and each.is_scalar for each in all_steps(loop.body))
+    if (packs or is_scalar) and is_for_cpu:
         return [scheduled(inner_body, has_lanes=False)]
     outer = replace(scheduled(loop.body, has_lanes=True), streamed=streamed)
     across = _across(outer.loop if is_for_cpu else loop, 0, lanes)

@@ -183,6 +183,12 @@ def _hoisted(loop: Loop) -> Body:
     return (When(make.compare(loop.start, "<=" if is_rising else ">=", loop.stop), steps),)
 
 
+def fixed_elements(loop: ParallelLoop) -> list[Designator]:
+    """Those that each trip of a row surely reads, and that are the same all along it."""
+    changing = {loop.indices[0], *defined_in(loop.body), *assigned_in(loop.body)}
+    return [x for x in _certain_elements(loop.body) if changing.isdisjoint(symbols_in(x))]
+
+
 def _certain_elements(body: Body) -> list[Designator]:
     """The elements that each trip surely reaches."""
     found: list[Designator] = []

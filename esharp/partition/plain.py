@@ -2,7 +2,8 @@
 
 Our vectors have one number of lanes for all types, so bytes fill a quarter of a register at most.
 They hold no strings, and take structures apart. Such work goes to gcc, unless it has arithmetic on
-reals: gcc might round its vector loop and its last few elements differently.
+reals: gcc might round its vector loop and its last few elements differently. Simple work on complex
+numbers goes too, but in strips that put each element in the same place, wherever a chunk starts.
 """
 
 from __future__ import annotations
@@ -12,12 +13,13 @@ from collections.abc import Iterator
 from esharp.analysis.searches import sought_by
 from esharp.elemental.arrays import whole_array
 from esharp.ir import make
+from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category
-from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.layouts import layout_of
 from esharp.ir.loops import Accumulate, Body, Declare, Let, Loop, Step, Store, When
 from esharp.ir.members import member
-from esharp.ir.queries import INDIRECT, divisor_of, is_floating
+from esharp.ir.queries import INDIRECT, divisor_of, is_constant, is_floating
 from esharp.ir.strings import fixed_length, is_string
 from esharp.ir.walk import accumulated_outside, all_steps, children, own_expressions, with_bodies
 from esharp.partition.cost import operations
@@ -48,6 +50,21 @@ def is_better_plain(body: Body) -> bool:
     return is_narrow and not sought_by(body) and any(x.type.kind == 8 for x in elements)
 
 
+def is_pairwise(body: Body) -> bool:
+    """Whether it does so little with complex numbers that they are best left as pairs in memory."""
+    if len(body) != 1 or not isinstance(body[0], Store):
+        return False
+    nodes = [each for each in _operations(body) if is_floating(each.type)]
+    names = [x.operator for x in nodes if isinstance(x, Binary | Unary)]
+    names += [x.name for x in nodes if isinstance(x, Intrinsic)]
+    is_simple = set(names) <= {"+", "-", "*", "conjg", "cmplx"} and names.count("*") <= 1
+    return is_simple and all(x.type.category is Category.COMPLEX for x in _elements(body))
+
+
+def rounds(body: Body) -> bool:
+    return any(isinstance(each, Binary) and is_floating(each.type) for each in _operations(body))
+
+
 def widest_element(body: Body) -> int:
     """In bytes."""
     elements = _elements(with_whole_copies(body))
@@ -65,7 +82,10 @@ def _elements(body: Body) -> Iterator[Designator]:
 
 def _is_plain(expr: Expr) -> bool:
     if isinstance(expr, Binary):
-        return not is_floating(expr.type) and expr.operator != "**" and not divisor_of(expr)
+        is_loop = expr.operator == "**" and not (
+            is_constant(expr.right) or integer_value(expr.left) == 2
+        )
+        return not (is_floating(expr.type) or is_loop or divisor_of(expr))
     if not isinstance(expr, Intrinsic):
         return True
     if is_floating(expr.type):

@@ -23,6 +23,7 @@ from esharp.ir.loops import (
     Accumulate,
     Body,
     Declare,
+    Fold,
     Label,
     Leave,
     Let,
@@ -90,15 +91,19 @@ def _on_host(
     loop: ParallelLoop, search: Accumulate, head: Expr, done: Designator, end: Label
 ) -> Body:
     """Shaped like gfortran's own loop, which it may give lanes."""
+    total = make.variable(search.symbol)
 
     def leaving(steps: Body) -> Body:
         result: list[Step] = []
         for step in steps:
-            result.append(with_bodies(step, leaving))
-            if isinstance(step, Accumulate) and step.symbol is search.symbol:
-                result.append(
-                    Leave(end) if step.is_first else When(is_settled(step), (Leave(end),))
-                )
+            if not isinstance(step, Accumulate) or step.symbol is not search.symbol:
+                result.append(with_bodies(step, leaving))
+            elif step.is_first:
+                result += Store(total, step.value), Leave(end)
+            else:
+                is_any = step.fold is Fold.ANY
+                settle = Store(total, make.number(is_any, total.type)), Leave(end)
+                result.append(When(step.value if is_any else make.negated(step.value), settle))
         return tuple(result)
 
     inner = ParallelLoop(loop.indices[:-1], loop.extents[:-1], leaving(loop.body))

@@ -11,13 +11,14 @@ from esharp.ir.walk import all_expressions, all_steps
 from esharp.partition.plain import with_whole_copies
 
 PROCEDURE = """
-subroutine work(x, y, k, bytes, names, a, b)
+subroutine work(x, y, k, bytes, names, a, b, z)
   type item
     sequence
     real :: weights(2)
     integer(2) :: tag
   end type
   real(8) :: x(:), y(:)
+  complex :: z(:)
   integer :: k(:)
   integer(1) :: bytes(:)
   character(8) :: names(:)
@@ -51,12 +52,25 @@ def test_merge_branches_around_a_costly_side(side, is_skipped):
         ("bytes = bytes / 7_1", True),
         ("names = 'none'", True),
         ("a = b", True),
+        ("z = z * conjg(z)", True),
         ("x = x * y + bytes", False),  # gcc's last few elements might round otherwise
         ("k = k + 1", False),
     ],
 )
 def test_gcc_gets_the_loops_over_bytes(statement, is_plain):
     assert schedule_of(statement).is_plain == is_plain
+
+
+def test_complex_pairs_round_alike_on_any_team(tmp_path):
+    source = """
+    complex :: z(203, 5), w(203, 5)
+    z = reshape([(cmplx(1. / i, sqrt(i + 0.5)), i = 1, size(z))], shape(z))
+    w(2:, :) = z(2:, :) * z(:202, :) + (0.3, 0.7)
+    print *, w(2:, :)
+    end
+    """
+    run = agree(source, tmp_path, fp="fast", threads=(1, 2, 7), always_parallel=True)
+    assert run.tier("w(2:, :) =") == "simd"
 
 
 def test_a_structure_is_copied_in_one_piece():
