@@ -187,6 +187,8 @@ def fold(b: Builder, how: Fold, terms: Terms) -> Designator:
 
 
 def _reduced(b: Builder, call: Intrinsic, terms: Terms) -> Expr:
+    if call.name == "all":  # as a chain of masked comparisons, each vector would wait for the last
+        return make.negated(fold(b, Fold.ANY, _changed(terms, call.type, make.negated)))
     if call.name in _FOLDS:
         return fold(b, _FOLDS[call.name], terms)
     if call.name == "count":
@@ -229,7 +231,7 @@ def _settled(b: Builder, call: Intrinsic, subject: Expr, terms: Terms) -> Expr:
         b.emit(Region(end, b.collect(lambda: terms.each(b, visit, in_order=True))))
         return total
 
-    in_parallel = partial(fold, b, how, terms)
+    in_parallel = partial(_reduced, b, call, terms)
     return _in_order_if_it_may_fault(b, call.name, subject, terms.values, in_order, in_parallel)
 
 

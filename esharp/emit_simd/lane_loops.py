@@ -147,10 +147,6 @@ class LaneLoops(Control):
             f"if ({ops.any(settled.code) if settled.is_varying else settled.code})"
         ):
             self._out.each([*also, f"{left} = 0;"])
-        if settled.is_varying:
-            with self._out.block("else"):  # it has this value, but now no vector waits for the last
-                total = self._expressions.variables[search.symbol]
-                ops.assign(total, self._value(make.fold_identity(search.fold, total.type)))
 
     def _end_trip(self, loop: Loop) -> None:
         if search := searches.sought_by(loop.body):

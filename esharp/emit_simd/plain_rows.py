@@ -33,6 +33,8 @@ def plain_row(
 
     def trips(count: str) -> None:
         out.line("#pragma GCC ivdep")
+        if count.isdigit():  # unrolled first, it would be no loop to give lanes
+            out.line("#pragma GCC unroll 1")
         with out.block(f"for (int64_t es_todo = {count}; es_todo > 0; es_todo--, {first}++)"):
             control.body(body)
 

@@ -66,7 +66,8 @@ def operation_cycles(expr: Expr) -> int:
     if isinstance(expr, Binary) and expr.operator == "/":
         cycles = 5
     elif isinstance(expr, Binary) and expr.operator == "**":
-        cycles = 40 if integer_value(expr.right) is None else 2
+        is_shift = expr.type.category is Category.INTEGER and integer_value(expr.left) == 2
+        cycles = 40 if integer_value(expr.right) is None and not is_shift else 2
     elif isinstance(expr, Intrinsic):
         cycles = _SLOW_INTRINSICS.get(expr.name, int(expr.name not in _FREE_INTRINSICS))
     elif isinstance(expr, Literal | Unary) or scalar_symbol(expr):

@@ -97,6 +97,8 @@ def _is_run(array: Designator) -> bool:
 
 
 def _is_one_instruction(operation: Expr) -> bool:
+    if operation.type.category is Category.COMPLEX and isinstance(operation, Unary | Binary):
+        return operation.operator not in ("/", "**")
     if operation.type.category not in (Category.REAL, Category.INTEGER):
         return False
     if isinstance(operation, Intrinsic):
