@@ -29,7 +29,7 @@ program choices
     total = count(x > round)  ! chooses
     call ieee_get_flag(ieee_invalid, raised)
     print *, total, raised
-    if (any(k == 100 * round)) print *, round  ! chooses
+    if (count(k == 100 * round) > 0) print *, round  ! chooses
     y = 50 * x  ! chooses
     call show(transfer(y, j))
     where (keep) y = -z  ! chooses
