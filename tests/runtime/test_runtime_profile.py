@@ -71,6 +71,12 @@ def test_sampling_disturbs_nothing(sampled: Path, tmp_path: Path, scenario: str)
     assert sum(x["seconds"] for x in profile["lines"]) == pytest.approx(profile["seconds"], 0.01)
 
 
+def test_arrays_lie_where_they_would_without_it(sampled: Path, tmp_path: Path) -> None:
+    """Their alignment may decide the speed of a loop."""
+    profiled = output(run(sampled, "heap", settings=TO_FILE, cwd=tmp_path))
+    assert profiled == output(run(sampled, "heap"))
+
+
 def test_file_names_are_escaped(scenarios: Path, tmp_path: Path) -> None:
     output(run(scenarios, "odd_file_name", threads=2, settings=TO_FILE, cwd=tmp_path))
     [site] = sites_in(tmp_path)

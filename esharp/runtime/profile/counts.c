@@ -21,7 +21,7 @@ static void list_after_loop(es_entry *statement, es_entry *loop) {
 
 void es_add_to_profile(const es_site_record *records, int count) {
   es_profile *profile = es_the_profile;
-  es_entry *entries = es_zeroed(count, sizeof *entries), *leader = entries;
+  es_entry *entries = es_profile_memory(count * sizeof *entries), *leader = entries;
   for (int site = 0; site < count; site++) {
     es_entry *new = &entries[site];
     *new = (es_entry){.record = &records[site], .source = *records[site].source};

@@ -2,28 +2,46 @@
    the runtime ends. */
 #define _GNU_SOURCE
 #include <errno.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "profile.h"
 
-enum { FIRST_INLINE_COUNTS = 200000 };
+enum { FIRST_INLINE_COUNTS = 100000 };
 
 es_profile *es_the_profile;
 static es_copy this_copy = {es_take_sample, &esharp_counting, NULL};
 
+/* Not from malloc, or the program's arrays would lie elsewhere, and its loops run at another speed. */
+void *es_profile_memory(size_t bytes) {
+  enum { BLOCK_BYTES = 256 << 10, ALIGNMENT = 16 };
+  es_profile *profile = es_the_profile;
+  bytes = es_divide_up(bytes, ALIGNMENT) * ALIGNMENT;
+  if (bytes > profile->spare_bytes) {
+    size_t room = es_most(bytes, BLOCK_BYTES);
+    void *block = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED) return es_zeroed(bytes, 1);
+    profile->spare = block, profile->spare_bytes = room;
+  }
+  return profile->spare + (profile->spare_bytes -= bytes);
+}
+
 const char *es_text(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  char *text;
-  int length = vasprintf(&text, format, arguments);
+  size_t bytes = es_most(vsnprintf(NULL, 0, format, arguments), 0) + 1;
   va_end(arguments);
-  return length < 0 ? "" : text;
+  char *text = es_profile_memory(bytes);
+  va_start(arguments, format);
+  vsnprintf(text, bytes, format, arguments);
+  va_end(arguments);
+  return text;
 }
 
 /* The program must see no trap, exception flag or errno from our work. */
@@ -125,10 +143,9 @@ static void start(void) {
   if (es_the_profile || !setting || !*setting || strcmp(setting, "0") == 0) return;
   es_profile *profile = es_the_profile = es_process_wide(ES_PROFILE_PART);
   if (!profile->json_path && strcmp(setting, "1") != 0) {
-    char *folder = setting[0] == '/' ? NULL : getcwd(NULL, 0); /* the program may change it */
+    char folder[PATH_MAX]; /* the program may change it */
+    profile->folder = setting[0] != '/' && getcwd(folder, sizeof folder) ? es_text("%s/", folder) : "";
     profile->json_path = es_text("%s", setting);
-    profile->folder = es_text("%s%s", folder ? folder : "", folder ? "/" : "");
-    free(folder);
   }
   if (profile->copies) es_pause_sampling();
   else es_sample_this_thread();

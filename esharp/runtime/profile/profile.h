@@ -1,7 +1,7 @@
 /* What the files of ESHARP_PROFILE know of each other. docs/runtime.md says how they work.
 
    One profile covers the executable and all libraries, even those that were unloaded. So all that
-   it keeps is on the heap, and outlives the library that added it. */
+   it keeps outlives the library that added it. */
 #ifndef ESHARP_PROFILE_H
 #define ESHARP_PROFILE_H
 
@@ -69,6 +69,8 @@ typedef struct es_copy {
 
 typedef struct {
   const char *json_path, *folder;
+  char *spare;
+  size_t spare_bytes;
   es_copy *copies;
   es_entry *first, *last;
 
@@ -159,6 +161,8 @@ void es_print_json(FILE *file, int rank);
 
 /* ---- lifetime.c ---- */
 
+/* Both last as long as the process. */
+void *es_profile_memory(size_t bytes); /* zeroed */
 __attribute__((format(printf, 1, 2))) const char *es_text(const char *format, ...);
 
 #endif

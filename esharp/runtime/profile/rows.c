@@ -34,7 +34,7 @@ static es_row *row_like(es_row key) {
   es_profile *profile = es_the_profile;
   es_row **found = tfind(&key, &profile->row_index, compare_keys);
   if (found) return *found;
-  es_row *new = es_zeroed(0, sizeof *new);
+  es_row *new = es_profile_memory(sizeof *new);
   *new = key;
   new->file = es_text("%s", key.file);
   new->procedure = es_text("%s", key.procedure), new->callee = es_text("%s", key.callee);

@@ -6,9 +6,11 @@
    the program takes that signal over. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -19,8 +21,8 @@
 
 enum { SIGNAL = SIGURG, MOST_SAMPLES = 1 << 14 };
 /* In nanoseconds. The system rounds it up to its own tick. */
-enum { FIRST_INTERVAL = 1500000, BILLION = 1000000000 };
-enum { INLINE_COUNTS_A_SAMPLE = 1000 };
+enum { FIRST_INTERVAL = 3300000, BILLION = 1000000000 };
+enum { INLINE_COUNTS_A_SAMPLE = 300 };
 
 /* ---- Clocks ---- */
 
@@ -31,14 +33,16 @@ static double seconds_on(clockid_t clock) {
 
 double es_seconds(void) { return seconds_on(CLOCK_MONOTONIC); }
 
+/* With no FILE, which would take memory from malloc. */
 static double seconds_in_queue(void) {
-  char path[48];
+  char path[48], text[80] = "";
   snprintf(path, sizeof path, "/proc/self/task/%d/schedstat", es_the_profile->thread_id);
-  long long nanoseconds = 0;
-  FILE *file = fopen(path, "re");
-  if (file && fscanf(file, "%*s %lld", &nanoseconds) != 1) nanoseconds = 0;
-  if (file) fclose(file);
-  return 1e-9 * nanoseconds;
+  int file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  syscall(SYS_read, file, text, sizeof text - 1);
+  syscall(SYS_close, file);
+  const char *second = strchr(text, ' ');
+  return second ? 1e-9 * strtoll(second, NULL, 10) : 0;
 }
 
 static es_times times_now(void) {

@@ -110,7 +110,7 @@ static int add_library(struct dl_phdr_info *info, size_t size, void *samples) {
   if (*info->dlpi_name && !is_reached(info, samples)) return 0;
   library **last = &libraries;
   while (*last) last = &(*last)->next;
-  *last = es_zeroed(1, sizeof **last);
+  *last = es_profile_memory(sizeof **last);
   (*last)->info = *info;
   FILE *file = fopen(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", "re");
   if (file) read_remarks(file), fclose(file);
@@ -275,7 +275,7 @@ static int compare_addresses(const void *a, const void *b) {
 const es_frame *es_frame_at(uintptr_t address) {
   known_frame **found = tfind(&address, &known_frames, compare_addresses);
   if (found) return &(*found)->frame;
-  known_frame *new = es_zeroed(0, sizeof *new);
+  known_frame *new = es_profile_memory(sizeof *new);
   new->address = address;
   describe(new);
   tsearch(new, &known_frames, compare_addresses);

@@ -66,6 +66,7 @@ int main(int count, char **words) {
   if (strcmp(words[1], "sleeps") == 0) sleeps();
   if (strcmp(words[1], "own_signals") == 0) own_signals();
   if (strcmp(words[1], "wrong_frame") == 0) wrong_frame();
+  if (strcmp(words[1], "heap") == 0) printf("%ld ", (long)malloc(5000) % 4096);
   if (strcmp(words[1], "forks") == 0) forks();
   puts("ok");
 }
