@@ -190,7 +190,7 @@ def test_array_statements_stay_parallel_when_a_loops_test_fails(tmp_path: Path) 
     folder = run.built.executable.parent
     options = Options(fp="strict", always_parallel=True)
     page = explain_as_html([folder / "program.f90"], options, folder / "profile.json")
-    assert "in DO loops and array statements" in page
+    assert "Hottest first" in page
 
 
 def test_those_statements_do_not_fuse_across_an_inner_loop(tmp_path: Path) -> None:

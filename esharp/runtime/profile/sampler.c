@@ -7,6 +7,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -101,11 +102,17 @@ static void add_callers(es_sample *sample) {
   sigaction(SIGSEGV, &users_fault_action, NULL);
 }
 
-/* The program may be unwinding too, for the backtrace of an error, and hold this function's lock. */
-static bool is_in_unwinder(uintptr_t address) {
-  enum { REACH = 8 << 10 };
+static bool is_near(uintptr_t address, uintptr_t function, uintptr_t reach) {
+  return address - (function - reach) < 2 * reach;
+}
+
+/* The unwinder takes the loader's lock, and perhaps one of its own. So it must not run while the
+   thread is half way into or out of a lock, is unwinding too, or is changing the loaded libraries. */
+static bool may_unwind(uintptr_t address) {
   extern const void *_Unwind_Find_FDE(void *, void *);
-  return address - ((uintptr_t)_Unwind_Find_FDE - REACH) < 2 * REACH;
+  return _r_debug.r_state == RT_CONSISTENT && !is_near(address, (uintptr_t)_Unwind_Find_FDE, 8192) &&
+         !is_near(address, (uintptr_t)pthread_mutex_lock, 2048) &&
+         !is_near(address, (uintptr_t)pthread_mutex_unlock, 2048);
 }
 
 /* ---- Taking samples ---- */
@@ -142,7 +149,7 @@ void es_take_sample(int signal, siginfo_t *info, void *context) {
   sample->frames[0] = interrupted_at(context);
   profile->last_on_cpu = on_cpu;
   profile->samples_taken++;
-  if (!is_in_unwinder(sample->frames[0])) add_callers(sample);
+  if (may_unwind(sample->frames[0])) add_callers(sample);
   es_allow_inline_counts(INLINE_COUNTS_A_SAMPLE);
   set_timer(profile->interval);
   errno = programs_errno;

@@ -1,5 +1,6 @@
 /* Programs that a sampler could disturb. The argument names one, and ESHARP_PROFILE is set. */
 #define _GNU_SOURCE
+#include <link.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -49,6 +50,15 @@ void misdescribed(long trips) { work(1e-9 * trips); }
 
 static void wrong_frame(void) { misdescribed(100000000); }
 
+static int stop_at_once(struct dl_phdr_info *library, size_t size, void *unused) { return 1; }
+
+/* The unwinder may need the lock that this takes. */
+static void locks_loader(void) {
+  alarm(60);
+  for (clock_t end = clock() + CLOCKS_PER_SEC / 4; clock() < end;)
+    for (int n = 0; n < 10000; n++) dl_iterate_phdr(stop_at_once, NULL);
+}
+
 /* The child is sampled too, and a program that it starts hears nothing of that. */
 static void forks(void) {
   int status;
@@ -67,6 +77,7 @@ int main(int count, char **words) {
   if (strcmp(words[1], "own_signals") == 0) own_signals();
   if (strcmp(words[1], "wrong_frame") == 0) wrong_frame();
   if (strcmp(words[1], "heap") == 0) printf("%ld ", (long)malloc(5000) % 4096);
+  if (strcmp(words[1], "locks_loader") == 0) locks_loader();
   if (strcmp(words[1], "forks") == 0) forks();
   puts("ok");
 }
