@@ -103,6 +103,14 @@ class Operands:
         first = next(each for each in self.fields if each.name == self.storage(whole).pointer)
         return self._field(first.c_type, first.name, first.source)
 
+    def pass_strides(self, whole: Designator) -> None:
+        """Of a contiguous array, but for the first. The launch gives them their values."""
+        storage, size = self.storage(whole), self._structures.stored(whole.type)
+        if not storage.strides:
+            wishes = (f"{storage.pointer}_stride{n}" for n in range(2, whole.rank + 1))
+            texts = [f"(int64_t)sizeof({size})", *(self._field("int64_t ", x, "") for x in wishes)]
+            self._storage[whole] = Storage(storage.pointer, tuple(name(INDEX, x) for x in texts))
+
     def _new_storage(self, whole: Designator) -> Storage:
         symbol = whole.parts[-1].symbol
         axes = range(0 if is_contiguous(symbol) else symbol.rank)

@@ -44,6 +44,8 @@ class PrintedKernel(ABC):
         for value in kernel.values:
             self.operands.value(value)
         self.pointers = {self.operands.storage(each).pointer: each for each in kernel.storage}
+        for whole in kernel.packable:
+            self.operands.pass_strides(whole)
         for whole, numbers in kernel.windows.items():
             for _ in range(max(numbers.values())):
                 self.pointers[self.operands.second_pointer(whole)] = whole

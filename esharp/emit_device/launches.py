@@ -16,7 +16,7 @@ from esharp.emit_device.kernels import PrintedKernel
 from esharp.ir.entities import Attribute, Symbol, Type
 from esharp.ir.expressions import Designator
 from esharp.ir.interface import DONE
-from esharp.ir.layouts import contiguous_strides
+from esharp.ir.layouts import contiguous_strides, is_contiguous
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.options import Machine
 from esharp.residency.bounds import is_unfenced
@@ -39,6 +39,11 @@ class Launch:
         )
         self._text = self._expressions.places.addresses.text
         self._touches = list(dict.fromkeys(map(self._touch, offer.touches)))
+        # The runtime changes these while it packs an array.
+        self._tables = {
+            whole: (f"es_strides{number}", self._strides(whole))
+            for number, whole in enumerate(self._kernel.packable, 1)
+        }
         scratch = (self._text(each.scratch_bytes) for each in self._kernel.forms)
         self._sizes = {
             "row": printed.extents[0],
@@ -50,14 +55,16 @@ class Launch:
             "scratch_bytes": " + ".join(each for each in scratch if each != "0") or "0",
         }
 
+    def _strides(self, whole: Designator) -> list[str]:
+        if not is_contiguous(whole.parts[-1].symbol):
+            return [each.code for each in self._operands.storage(whole).strides]
+        size = f"(int64_t)sizeof({self._stored(whole.type)})"
+        counts = contiguous_strides(whole.parts)[: whole.rank]
+        return [f"({self._text(each)}) * {size}" if n else size for n, each in enumerate(counts)]
+
     def _touch(self, touch: Touch) -> str:
         whole, axes = touch.operand, []
-        size = f"(int64_t)sizeof({self._stored(whole.type)})"
-        strides = self._operands.storage(whole).strides
-        for number, axis in enumerate(touch.axes):
-            stride = strides[number].code if strides else size
-            if number and not strides:
-                stride = f"({self._text(contiguous_strides(whole.parts)[number])}) * {size}"
+        for axis, stride in zip(touch.axes, self._strides(whole), strict=True):
             limit = "ES_UNBOUNDED" if axis.limit is None else self._text(axis.limit)
             positions = ", ".join(map(self._text, (axis.first, axis.count, axis.step)))
             fields = [positions, limit, stride, *[".is_checked = true"] * axis.is_checked]
@@ -113,7 +120,8 @@ class Launch:
         links = self._link_table(whole, offer.links.get(whole, {}), marks)
         pointer, size = self._operands.storage(whole).pointer, self._size_and_alignment(whole.type)
         source = next(each.source for each in self._printed.fields if each.name == pointer)
-        return f"{{{source}, {size}, {' | '.join(how) or '0'}, {links}}},"
+        table = f", {self._tables[whole][0]}" if whole in self._tables else ""
+        return f"{{{source}, {size}, {' | '.join(how) or '0'}, {links}{table}}},"
 
     def text(self, marks: Marks) -> list[str]:
         kernel, operands, totals, out = self._kernel, self._operands, self._printed.totals, Writer()
@@ -128,9 +136,11 @@ class Launch:
             out.line(f"es_which.site = ES_SITE({self._offer.site});")
             out.each(operands.take_views())
             for c_type, text, source in operands.fields:
-                if not operands.is_parameter(text):
+                if source and not operands.is_parameter(text):
                     out.line(f"{c_type}const {text} = {source};")
             out.lines += self._out.lines
+            for table, strides in self._tables.values():
+                out.line(f"int64_t {table}[] = {{{', '.join(strides)}}};")
             with out.block("const es_operand es_operands[] =", "};"):
                 out.each(self._operand(whole, marks) for whole in self._printed.pointers.values())
             with out.block("const es_touch es_touches[] =", "};"):
@@ -142,9 +152,16 @@ class Launch:
 
     def _arguments(self) -> Iterator[str]:
         pointers = list(self._printed.pointers)
+        in_tables = {
+            stride.code: f"{table}[{axis}]"
+            for whole, (table, _) in self._tables.items()
+            for axis, stride in enumerate(self._operands.storage(whole).strides)
+        }
         for c_type, text, _ in self._printed.fields:
             if text in pointers:
                 yield f"ES_OPERAND({pointers.index(text)})"
+            elif text in in_tables:
+                yield f"{{&{in_tables[text]}, sizeof(int64_t)}}"
             else:
                 yield f"ES_VALUE({c_type.strip()}, {text})"
 

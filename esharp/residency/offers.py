@@ -43,7 +43,7 @@ from esharp.residency.footprints import Footprint, Link, Touch, links_of
 from esharp.residency.invariants import LaunchInvariants
 from esharp.residency.local_arrays import Home, homes_of_arrays, shared_loops
 from esharp.residency.walks import Walk, walk_for
-from esharp.residency.windows import Windows, windows_of
+from esharp.residency.windows import Windows, packable, windows_of
 
 _WARP = 32
 _MOST_PARAMETERS = 500  # of 8 bytes, beside the context, in the 4,096 that every GPU takes
@@ -90,7 +90,9 @@ class GpuKernel:
     values: tuple[Expr, ...]
     storage: tuple[Designator, ...]
     layout_count: int  # of those strides, and of the bounds of other modules' arrays
-    windows: Windows = field(default_factory=dict)  # whose pointers follow all those
+    # These add pointers and strides, so that a chunk's data can be streamed.
+    windows: Windows = field(default_factory=dict)
+    packable: tuple[Designator, ...] = ()
 
     @property
     def loop(self) -> ParallelLoop:
@@ -189,8 +191,11 @@ def gpu_offer(
     touches = tuple(touch for form in kernel.forms for touch in form.footprint.of(form.accesses))
     links = links_of(kernel.accesses)
     direct = [each for each in touches if each.operand not in links]
-    room = (_FEW_PARAMETERS - kernel.parameter_count - len(kernel.storage)) // 2
-    kernel = replace(kernel, windows=windows_of(direct, room))
+    room = _FEW_PARAMETERS - kernel.parameter_count - len(kernel.storage)
+    packed = packable(direct, room)
+    room -= sum(each.rank for each in packed)
+    windows = windows_of([each for each in direct if each.operand not in packed], room // 2)
+    kernel = replace(kernel, windows=windows, packable=packed)
     for touch in touches:
         for axis in touch.axes:
             _add_factors(outline, [axis.first, axis.count, axis.step, axis.limit])

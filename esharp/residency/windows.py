@@ -3,12 +3,17 @@
 A chunk of `u(:, j, new) = u(:, j, old)` needs a few columns of each level. Through one pointer, the
 device would need room for all that lies between them. Through two *windows*, each part can lie
 anywhere. So it is with the column that CSHIFT brings round from the far end.
+
+A chunk of `y(i) = sum(a(i, :))` needs a few rows, which no pointer brings together. The kernel
+takes the strides of such an array as arguments, so that the runtime can *pack* those rows.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 
+from esharp.ir.constants import constant_shape
 from esharp.ir.expressions import Designator, Part
 from esharp.ir.indices import Index, index
 from esharp.residency.footprints import Axis, Touch
@@ -17,6 +22,27 @@ from esharp.residency.footprints import Axis, Touch
 Windows = Mapping[Designator, Mapping[tuple[Part, ...], int]]
 
 _NEAR = 32  # positions, as those of a stencil are
+_FEW_ELEMENTS = 1024
+
+
+def packable(touches: Sequence[Touch], room: int) -> tuple[Designator, ...]:
+    """No more than `room` strides are added."""
+    found = []
+    for operand in dict.fromkeys(each.operand for each in touches if _crosses_columns(each.axes)):
+        shape = constant_shape(operand)
+        if operand.rank <= room and (shape is None or math.prod(shape) > _FEW_ELEMENTS):
+            room -= operand.rank
+            found.append(operand)
+    return tuple(found)
+
+
+def _crosses_columns(axes: Sequence[Axis]) -> bool:
+    """Whether the loop's last index that it follows is on an axis with a longer stride above it."""
+    moving = [number for number, axis in enumerate(axes) if axis.index or axis.course]
+    if not moving:
+        return False
+    cut = max(moving, key=lambda n: (axes[n].index or math.inf, n))
+    return any(each.count.constant != 1 for each in axes[cut + 1 :])
 
 
 def windows_of(touches: Sequence[Touch], room: int) -> Windows:

@@ -1,5 +1,5 @@
-! Loops of many shapes, to be cut into chunks. A marked line is shared by two places. If it says
-! `streams`, it also runs on a device that holds a tenth of its data.
+! Loops of many shapes, to be cut into chunks. Several places share a line that says `shared`, and a
+! device with a tenth of the room runs one that says `rows`. Both are true of one that says `streams`.
 module checks
   implicit none
   integer, parameter :: nx = 40, ny = 700, n = nx * ny
@@ -29,6 +29,12 @@ contains
       end do
     end do
   end subroutine
+
+  subroutine by_rows(matrix, least)
+    real(8), intent(in) :: matrix(:, :)
+    real(8), intent(out) :: least(:)
+    least = minval(matrix, dim=2) ! rows
+  end subroutine
 end module
 
 program chunks
@@ -41,7 +47,7 @@ program chunks
     real(8), allocatable :: items(:)
   end type
   real(8), allocatable :: a(:), b(:), u(:, :), v(:, :), levels(:, :, :), cube(:, :, :), tall(:, :)
-  real(8), allocatable :: p(:, :), q(:, :), r(:, :)
+  real(8), allocatable :: p(:, :), q(:, :), r(:, :), flipped(:, :)
   type(point), allocatable :: points(:)
   type(bag) :: bags(300)
   integer, allocatable :: order(:)
@@ -149,6 +155,22 @@ program chunks
   print *, total
   b(:ny) = sum(u, dim=1) ! streams
   print *, "sum", b(1), b(ny / 2), b(ny)
+
+  a(:nx) = maxval(u, dim=2) ! rows
+  call show(a, nx)
+  allocate(flipped(ny, nx))
+  flipped = transpose(u) ! streams
+  call show(flipped, n)
+  do i = 2, ny ! rows
+    do j = 2, nx
+      flipped(i, j) = flipped(i, j - 1) / 2 + flipped(i, j)
+    end do
+  end do
+  call show(flipped, n)
+  b(:ny) = matmul(flipped, table(:nx)) ! rows
+  print *, "sum", b(1), b(ny / 2), b(ny)
+  call by_rows(flipped(ny:2:-1, ::2), b(2:ny))
+  call show(b(2:), ny - 1)
 
   p = reshape(order(:size(p)) - n / 2, shape(p))
   q = reshape(order(:size(q)) - n / 3, shape(q))

@@ -51,11 +51,12 @@ def test_a_tenth_of_the_room_gives_the_same_bits(chunks, places):
     assert run.output == chunks.output
     for line in marked("streams"):
         assert (run.tier(line), run.entry(line)["places"]) == ("cuda", places), line
+    assert {run.tier(line) for line in marked("rows")} == {"cuda"}
     (warning,) = run.errors.splitlines()
     assert f":{run.built.line('b = a(order)')}: warning: the GPU has too little memory" in warning
-    for statement, arrays_in in (("v(2:nx - 1, 2:ny - 1) =", 2), ("u = cshift(", 1)):
+    for statement in ("v(2:nx - 1, 2:ny - 1) =", "u = cshift(", "= transpose(u)"):
         entry = run.entry(statement)
-        assert arrays_in * 0.99 < entry["bytes_to_device"] / ARRAY < arrays_in + 0.3
+        assert 0.99 < entry["bytes_to_device"] / ARRAY < 1.3
         assert 0.99 < entry["bytes_to_host"] / ARRAY <= 1
     assert run.entry("sum(a * b)")["bytes_to_device"] == 2 * ARRAY
 

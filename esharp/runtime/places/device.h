@@ -37,6 +37,7 @@ static inline int64_t es_size_of(es_range range) { return range.end - range.firs
 static inline es_range es_after(es_range part, es_range whole) {
   return (es_range){part.end, whole.end, whole.tag};
 }
+static inline bool es_meet(es_range a, es_range b) { return a.first < b.end && b.first < a.end; }
 static inline es_range es_untagged(es_range range) { return (es_range){range.first, range.end}; }
 
 /* Visits each run that `find` gives. The body may change the set. */

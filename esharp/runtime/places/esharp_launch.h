@@ -62,6 +62,7 @@ enum {
   ES_POINTERS = 64,  /* descriptors may lie among the elements, and gfortran reads those at will */
   ES_CERTAIN = 128,  /* it touches each of these positions, whatever the declared bounds are */
   ES_UNFENCED = 256, /* more of the same storage may follow the array, as in COMMON */
+  ES_LEAVES_GAPS = 512, /* the runtime's own: it fills long runs, and is read only for what lies between */
 };
 
 /* Where a subscript lies in each trip: at base + step * x, once an x between two lines is wrapped or
@@ -106,6 +107,7 @@ typedef struct {
   int how;
   int link_count;
   const es_link *links;
+  int64_t *strides; /* if the kernel's arguments for them point here, so that the runtime may change them */
 } es_operand;
 
 /* ---- Launches ---- */

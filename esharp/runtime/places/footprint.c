@@ -5,7 +5,7 @@
 
 #include "launch.h"
 
-enum { HULLS_TO_A_MARGIN = 16 };
+enum { HULLS_TO_A_MARGIN = 16, LONG_RUN_BYTES = 64 };
 
 static es_footprint *found;
 
@@ -164,8 +164,11 @@ static bool clip(es_axis *axis) {
   return axis->count > 0;
 }
 
-/* The bytes of one touch, or an empty range. Sets `axes` to its positions. */
-static es_range piece_of(const es_operand *operand, const es_touch *touch, es_axis *axes) {
+static bool has_long_runs(const es_operand *operand, const es_axis *axes) {
+  return axes->step * axes->stride == operand->element_size && axes->count * operand->element_size >= LONG_RUN_BYTES;
+}
+
+es_range es_piece_of(const es_operand *operand, const es_touch *touch, es_axis *axes) {
   uintptr_t base = (uintptr_t)operand->host;
   es_range piece = {base, base + operand->element_size, operand->how | touch->how};
   int64_t bytes = operand->element_size;
@@ -184,6 +187,8 @@ static es_range piece_of(const es_operand *operand, const es_touch *touch, es_ax
   }
   /* What lies between the elements must survive the copy back. */
   bool is_filled = piece.tag & ES_FILLS && bytes == es_size_of(piece);
+  if (!is_filled && (piece.tag & (ES_FILLS | ES_DOUBTFUL)) == ES_FILLS && has_long_runs(operand, axes))
+    piece.tag |= ES_LEAVES_GAPS;
   if (!is_filled || piece.tag & ES_DOUBTFUL) piece.tag = (piece.tag & ~ES_FILLS) | ES_READS;
   if (is_filled && !operand->link_count) piece.tag &= ~ES_POINTERS;
   return base ? piece : (es_range){0};
@@ -208,7 +213,7 @@ static es_range hull, whole; /* of the operand at hand */
 static void add_touch(const es_operand *operand, const es_touch *touch) {
   es_axis axes[ES_MAX_RANK];
   note_straying(operand, touch);
-  es_range piece = piece_of(operand, touch, axes);
+  es_range piece = es_piece_of(operand, touch, axes);
   if (es_is_empty(piece)) return;
   check_alignment(operand->host, axes, touch->rank, operand->alignment);
   found->is_out_of_reach |= piece.tag & ES_DOUBTFUL && !is_in_memory(piece);
@@ -219,7 +224,7 @@ static void add_touch(const es_operand *operand, const es_touch *touch) {
 
 static void follow_touch(const es_operand *operand, const es_touch *touch) {
   es_axis axes[ES_MAX_RANK];
-  es_range piece = piece_of(operand, touch, axes);
+  es_range piece = es_piece_of(operand, touch, axes);
   if (es_is_empty(piece) || (piece.tag & ES_DOUBTFUL && !is_in_memory(piece))) return;
   es_acquire(piece, ES_TO_READ);
   follow_each(operand->host, axes, touch->rank, operand->links, operand->link_count, piece.tag);

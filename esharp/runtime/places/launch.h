@@ -40,6 +40,8 @@ typedef struct {
   es_ranges beyond[2];  /* what it might read, and write, if a subscript strays past its bounds */
 } es_footprint;
 
+/* The bytes of one touch, or an empty range. Sets `axes` to its positions. */
+es_range es_piece_of(const es_operand *operand, const es_touch *touch, es_axis *axes);
 /* With no chunks, that of the whole loop. Unless it is NULL, `wanted` says which operands count. */
 void es_find_footprint(es_footprint *found, const es_launch *launch, const es_chunk *chunks, int count,
                        const bool *wanted);
@@ -152,26 +154,74 @@ typedef struct {
   char *staging;
 } es_slot;
 
-typedef struct es_stream {
+typedef struct {
   const es_work *work;
   int places, most_slots; /* it uses the first so many */
   int64_t other_bytes;    /* that each needs beside its slots */
   int64_t least_bytes, ample_bytes; /* of a slot */
   /* Cuts the work into chunks of at most that many bytes. Gives their number, or 0 if it cannot. */
-  int64_t (*plan)(struct es_stream *stream, int64_t bytes);
+  int64_t (*plan)(const es_work *work, int64_t bytes);
   /* Queues a chunk's copies and kernel. When those are done, `finish` takes its results. */
-  es_outcome (*start)(struct es_stream *stream, const es_slot *slot, int64_t chunk);
-  void (*finish)(struct es_stream *stream, const es_slot *slot, int64_t chunk);
+  es_outcome (*start)(const es_work *work, const es_slot *slot, int64_t chunk);
+  void (*finish)(const es_work *work, const es_slot *slot, int64_t chunk);
 } es_stream;
 
 bool es_run_stream(es_stream *stream); /* false if no chunk has run */
-/* Copies between the user's memory and staging memory, on the team if that is worth it. */
-void es_copy_on_host(int site, char *to, int64_t to_pitch, const char *from, int64_t from_pitch,
-                     int64_t width, int64_t rows);
 
-/* ---- streamed_loops.c ---- */
+static inline int64_t es_aligned(int64_t offset) {
+  return es_divide_up(offset, ES_KEPT_ALIGNMENT) * ES_KEPT_ALIGNMENT;
+}
+
+/* ---- staging.c ---- */
+
+typedef struct {
+  int64_t element_size;
+  int rank;
+  int64_t counts[ES_MAX_RANK];
+} es_box;
+
+/* Where the elements of a box lie. Steps are in bytes. */
+typedef struct {
+  char *start;
+  int64_t steps[ES_MAX_RANK];
+} es_strided;
+
+int64_t es_bytes_of_box(const es_box *box);
+es_strided es_packed(const es_box *box, char *start);
+void es_copy_box(int site, const es_box *box, es_strided to, es_strided from);
+void es_copy_bytes(int site, void *to, const void *from, int64_t bytes);
+
+/* ---- packing.c ---- */
+
+/* The box of an array that holds all that a chunk touches of it. It has no bytes if there is none. */
+typedef struct {
+  es_box box;
+  int64_t firsts[ES_MAX_RANK];
+  es_strided host;
+  bool is_sent, is_stored;
+} es_pack;
+
+bool es_may_pack(const es_work *work, int operand);
+es_pack es_pack_of(const es_launch *launch, int operand, es_chunk chunk);
+
+/* ---- streamed_loops.c and slots.c ---- */
+
+typedef struct {
+  const es_work *work;
+  bool *moves, *packs; /* for each operand. The rest stay, in the portions */
+  es_portion *portions; /* one for each place */
+} es_streamed_loop;
+
+/* Offsets in a slot. */
+typedef struct {
+  const es_footprint *moving; /* until the next is laid out */
+  int64_t packs, partials, scratch, end;
+} es_layout;
 
 bool es_stream_loop(const es_work *work);
+es_layout es_lay_out(const es_streamed_loop *loop, es_chunk chunk);
+es_outcome es_start_in_slot(const es_streamed_loop *loop, const es_slot *slot, es_chunk chunk);
+void es_finish_in_slot(const es_streamed_loop *loop, const es_slot *slot, es_chunk chunk);
 
 /* ---- launch.c ---- */
 

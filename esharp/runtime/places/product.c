@@ -83,24 +83,22 @@ static es_outcome start_chunk(const es_work *work, es_place *place, es_chunk chu
 static int64_t streamed_tile[2];
 static int64_t columns_in_slot[ES_MOST_PLACES][ES_QUEUES]; /* the first of those of b, or -1 */
 
-static int64_t aligned(int64_t bytes) { return es_divide_up(bytes, ES_KEPT_ALIGNMENT) * ES_KEPT_ALIGNMENT; }
-
 static int64_t bytes_for(const es_product *whole, int64_t rows, int64_t columns) {
   const int64_t terms = whole->matrices[A].columns, size = whole->element_size;
-  return aligned(rows * columns * size) + aligned(rows * terms * size) + aligned(terms * columns * size);
+  return es_aligned(rows * columns * size) + es_aligned(rows * terms * size) + es_aligned(terms * columns * size);
 }
 
 /* The library's own tile if that fits. The columns of b stay in a slot, so rows are given up first. */
-static int64_t plan(es_stream *stream, int64_t bytes) {
-  const es_product *whole = &product_of(stream->work)->whole;
-  int64_t rows = stream->work->shape.grain[ES_ALONG], columns = stream->work->shape.grain[ES_ACROSS];
+static int64_t plan(const es_work *work, int64_t bytes) {
+  const es_product *whole = &product_of(work)->whole;
+  int64_t rows = work->shape.grain[ES_ALONG], columns = work->shape.grain[ES_ACROSS];
   while (bytes_for(whole, rows, columns) > bytes) {
     int64_t *side = 2 * rows > columns && rows > 1 ? &rows : &columns;
     if (*side == 1) return 0;
     *side = *side > ES_TILE ? (*side - 1) / ES_TILE * ES_TILE : *side - 1;
   }
   streamed_tile[ES_ALONG] = rows, streamed_tile[ES_ACROSS] = columns;
-  for (int place = 0; place < stream->places; place++)
+  for (int place = 0; place < es_place_count; place++)
     for (int queue = 0; queue < ES_QUEUES; queue++) columns_in_slot[place][queue] = -1;
   return tiles_in(&whole->matrices[C], streamed_tile);
 }
@@ -111,8 +109,8 @@ typedef struct {
   es_product host, packed;
 } staged_tile;
 
-static staged_tile staged(const es_stream *stream, const es_slot *slot, int64_t number) {
-  const es_product *whole = &product_of(stream->work)->whole;
+static staged_tile staged(const es_work *work, const es_slot *slot, int64_t number) {
+  const es_product *whole = &product_of(work)->whole;
   staged_tile tile = {tile_at(&whole->matrices[C], streamed_tile, number)};
   tile.host = tile.packed = part_of(*whole, tile.chunk);
   int64_t offset = 0;
@@ -120,7 +118,7 @@ static staged_tile staged(const es_stream *stream, const es_slot *slot, int64_t 
     es_matrix *matrix = &tile.packed.matrices[n];
     matrix->row_step = whole->element_size, matrix->column_step = matrix->rows * whole->element_size;
     tile.packed.memories[n] = (es_memory){slot->block.buffer, offset};
-    offset += aligned(matrix->columns * matrix->column_step);
+    offset += es_aligned(matrix->columns * matrix->column_step);
   }
   return tile;
 }
@@ -130,21 +128,16 @@ static int64_t packed_bytes(const staged_tile *tile, int n) {
 }
 
 static void repack(const staged_tile *tile, const es_slot *slot, int n) {
-  const es_matrix *ends[] = {&tile->packed.matrices[n], &tile->host.matrices[n]};
-  char *starts[] = {slot->staging + tile->packed.memories[n].offset, (char *)tile->host.memories[n].offset};
-  const int to = n == C, from = !to, site = tile->host.site;
-  const int64_t size = tile->host.element_size, rows = ends[0]->rows, columns = ends[0]->columns;
-  es_note_bytes(site, from * packed_bytes(tile, n), to * packed_bytes(tile, n));
-  if (ends[1]->row_step == size)
-    return es_copy_on_host(site, starts[to], ends[to]->column_step, starts[from], ends[from]->column_step,
-                           rows * size, columns);
-  for (int64_t column = 0; column < columns; column++)
-    es_copy_on_host(site, starts[to] + column * ends[to]->column_step, ends[to]->row_step,
-                    starts[from] + column * ends[from]->column_step, ends[from]->row_step, size, rows);
+  const es_matrix *matrix = &tile->host.matrices[n];
+  const es_box box = {tile->host.element_size, 2, {matrix->rows, matrix->columns}};
+  const es_strided host = {(char *)tile->host.memories[n].offset, {matrix->row_step, matrix->column_step}};
+  const es_strided packed = es_packed(&box, slot->staging + tile->packed.memories[n].offset);
+  es_copy_box(tile->host.site, &box, n == C ? host : packed, n == C ? packed : host);
+  es_note_bytes(tile->host.site, (n != C) * packed_bytes(tile, n), (n == C) * packed_bytes(tile, n));
 }
 
-static es_outcome start_tile(es_stream *stream, const es_slot *slot, int64_t number) {
-  const staged_tile tile = staged(stream, slot, number);
+static es_outcome start_tile(const es_work *work, const es_slot *slot, int64_t number) {
+  const staged_tile tile = staged(work, slot, number);
   const es_memory *memories = tile.packed.memories;
   int64_t *columns = &columns_in_slot[slot->place - es_places][slot->queue];
   for (int n = A; n <= (*columns == tile.chunk.first[ES_ACROSS] ? A : B) && packed_bytes(&tile, n); n++) {
@@ -152,14 +145,14 @@ static es_outcome start_tile(es_stream *stream, const es_slot *slot, int64_t num
     ES_ASK(slot->place, send, slot->queue, memories[n], slot->staging + memories[n].offset, packed_bytes(&tile, n));
   }
   *columns = tile.chunk.first[ES_ACROSS];
-  const es_outcome outcome = multiply(stream->work, slot->place, slot->queue, &tile.packed);
+  const es_outcome outcome = multiply(work, slot->place, slot->queue, &tile.packed);
   if (outcome == ES_DONE)
     ES_ASK(slot->place, fetch, slot->queue, slot->staging + memories[C].offset, memories[C], packed_bytes(&tile, C));
   return outcome;
 }
 
-static void finish_tile(es_stream *stream, const es_slot *slot, int64_t number) {
-  const staged_tile tile = staged(stream, slot, number);
+static void finish_tile(const es_work *work, const es_slot *slot, int64_t number) {
+  const staged_tile tile = staged(work, slot, number);
   repack(&tile, slot, C);
 }
 

@@ -2,42 +2,10 @@
 
    A slot has room for one chunk, staging memory and a queue of its own. While one slot's kernel runs,
    the next one's bytes are on their way, and the host empties and fills a third. */
-#include <string.h>
-
 #include "launch.h"
 
 /* Staging memory takes 0.4 ms for each MB to set up, and a larger chunk would go no faster. */
 enum { USUAL_SLOT_BYTES = 32 << 20, MOST_SLOT_BYTES = 1 << 30 };
-
-/* ---- The host's copies, which one thread could not make as fast as the bus takes them ---- */
-
-typedef struct {
-  char *to;
-  const char *from;
-  int64_t to_pitch, from_pitch, width, rows;
-} host_copy;
-
-static void copy_share(const void *given, int thread, int threads) {
-  const host_copy *job = given;
-  const int64_t end = es_part_start(job->width * job->rows, threads, thread + 1);
-  for (int64_t at = es_part_start(job->width * job->rows, threads, thread), bytes; at < end; at += bytes) {
-    const int64_t row = at / job->width, skipped = at % job->width;
-    bytes = es_least(job->width - skipped, end - at);
-    memcpy(job->to + row * job->to_pitch + skipped, job->from + row * job->from_pitch + skipped, bytes);
-  }
-}
-
-void es_copy_on_host(int site, char *to, int64_t to_pitch, const char *from, int64_t from_pitch,
-                     int64_t width, int64_t rows) {
-  enum { BYTES_A_PIECE = 256 << 10, BYTES_A_CYCLE = 4 };
-  const host_copy job = {to, from, to_pitch, from_pitch, width, rows};
-  const int64_t pieces = width * rows / BYTES_A_PIECE;
-  const int threads = pieces > 1 ? es_threads_for(site, pieces, width * rows / BYTES_A_CYCLE) : 1;
-  if (threads > 1) es_run_region(threads, copy_share, &job);
-  else copy_share(&job, 0, 1);
-}
-
-/* ---- Slots ---- */
 
 static bool fill_slot(es_slot *slot, int64_t bytes) {
   es_place *place = slot->place;
@@ -60,12 +28,12 @@ static bool pass_through(es_stream *stream, const es_slot *slots, int count, int
     const es_slot *slot = &slots[chunk % count];
     if (chunk >= count) {
       ES_ASK(slot->place, wait, slot->queue);
-      stream->finish(stream, slot, chunk - count);
+      stream->finish(stream->work, slot, chunk - count);
     }
-    if (chunk >= chunks || stream->start(stream, slot, chunk) == ES_DONE) continue;
+    if (chunk >= chunks || stream->start(stream->work, slot, chunk) == ES_DONE) continue;
     ES_ASK(slot->place, wait, slot->queue);
     es_clear_out(slot->place);
-    if (stream->start(stream, slot, chunk) == ES_DONE) continue;
+    if (stream->start(stream->work, slot, chunk) == ES_DONE) continue;
     if (chunk) es_fail_midway(stream->work->site);
     ES_ASK(slot->place, wait, slot->queue);
     return false;
@@ -98,8 +66,8 @@ bool es_run_stream(es_stream *stream) {
   }
   while (room >= stream->least_bytes && wanted >= stream->least_bytes) {
     int on_each = es_least(stream->most_slots, room / ES_MOST_SLOTS >= wanted ? ES_MOST_SLOTS : 2);
-    int64_t bytes = es_least(wanted, room / on_each), chunks = stream->plan(stream, bytes);
-    if (!chunks && on_each > 1) on_each = 1, chunks = stream->plan(stream, bytes = es_least(wanted, room));
+    int64_t bytes = es_least(wanted, room / on_each), chunks = stream->plan(stream->work, bytes);
+    if (!chunks && on_each > 1) on_each = 1, chunks = stream->plan(stream->work, bytes = es_least(wanted, room));
     if (!chunks) return false;
     if (run_in_slots(stream, on_each, bytes, chunks)) return true;
     room = on_each * bytes / 2;
