@@ -1,7 +1,7 @@
 """Checks ESHARP_PROFILE on a program that is already built: against perf, and for what it costs.
 
-    python perf/profile_check.py perf ./prog ARGS     the hottest entries of both, from one run
-    python perf/profile_check.py cost ./prog ARGS     the time with the profile, over that without
+python perf/profile_check.py perf ./prog ARGS     the hottest entries of both, from one run
+python perf/profile_check.py cost ./prog ARGS     the time with the profile, over that without
 """
 
 from __future__ import annotations

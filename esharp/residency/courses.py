@@ -48,8 +48,10 @@ class Course:
         return [*self.least, *self.most, self.base, self.low, self.high, self.period]
 
     @property
-    def moves(self) -> bool:
-        return any(each.terms for each in (*self.least[1:], *self.most[1:]))
+    def last_index(self) -> int:
+        """The number, from 1, of the last of the loop's indices that moves it. Else 0."""
+        slopes = (pair for line in (self.least, self.most) for pair in enumerate(line))
+        return max((number for number, slope in slopes if slope.terms), default=0)
 
 
 class Courses:
@@ -59,7 +61,7 @@ class Courses:
     def of(self, position: Index, inner: Sequence[Loop]) -> list[Course]:
         """Each trip follows one of them. There is none if nothing is gained."""
         found = self._each(position, {each.variable: each for each in inner}, _MOST_DEPTH) or []
-        return found if len(found) <= _MOST_COURSES and any(x.moves for x in found) else []
+        return found if len(found) <= _MOST_COURSES and any(x.last_index for x in found) else []
 
     def _each(self, position: Index, inner: dict[Symbol, Loop], depth: int) -> list[Course] | None:
         if course := self._bent(position, inner) or self._between(position, inner):

@@ -38,10 +38,10 @@ def packable(touches: Sequence[Touch], room: int) -> tuple[Designator, ...]:
 
 def _crosses_columns(axes: Sequence[Axis]) -> bool:
     """Whether the loop's last index that it follows is on an axis with a longer stride above it."""
-    moving = [number for number, axis in enumerate(axes) if axis.index or axis.course]
-    if not moving:
+    last_indices = [each.course.last_index if each.course else each.index for each in axes]
+    if not any(last_indices):
         return False
-    cut = max(moving, key=lambda n: (axes[n].index or math.inf, n))
+    cut = max(range(len(axes)), key=lambda number: (last_indices[number], number))
     return any(each.count.constant != 1 for each in axes[cut + 1 :])
 
 

@@ -206,5 +206,7 @@ def test_nothing_above_the_table_names_a_kind():
     naming = re.compile(r"cuda|opencl|nvidia|\bptx|\b(?-i:cu|cl)(?-i:[A-Z])\w+\(", re.IGNORECASE)
     sources = [each for each in runtime.rglob("*") if each.suffix in (".c", ".h", ".f90")]
     named = {each.name for each in sources if naming.search(each.read_text())}
-    own = {x for x in named if re.search(r"cuda|opencl|blas|kinds|^esharp_(?!launch)\w+\.h", x)}
+    own = {
+        x for x in named if re.search(r"cuda|opencl|blas|gemm|kinds|^esharp_(?!launch)\w+\.h", x)
+    }
     assert {"cuda.c", "kinds.h"} <= own == named

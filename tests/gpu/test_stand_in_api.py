@@ -191,3 +191,36 @@ def test_nvrtc_works_under_the_stand_in(tmp_path):
     script = f"""import sys; sys.path.insert(0, {str(WITH_STAND_IN.parent)!r})
 from stand_in_support import ptx_of; print(ptx_of("KERNEL k() {{}}"))"""
     assert ".entry k" in with_stand_in(tmp_path, [], script).stdout
+
+
+def test_work_runs_only_when_something_that_is_waited_for_must_follow_it(tmp_path):
+    driver = Driver(tmp_path).open()
+    stream, event = (
+        driver.get(c_void_p, "cuStreamCreate", 1),
+        driver.get(c_void_p, "cuEventCreate", 0),
+    )
+    pinned = driver.get(c_void_p, "cuMemHostAlloc", c_size_t(4), 0)
+    seen, kernel = c_int.from_address(pinned.value), driver.kernel(ptx_of(COUNTING))
+    count = driver.upload(np.zeros(1, np.int32))
+    driver.cuCtxSynchronize()
+    seen.value = -1
+    driver.launch(kernel, 1, 1, count, c_int(5))
+    driver.cuEventRecord(event, None)
+    driver.cuMemcpyDtoHAsync_v2(pinned, count, c_size_t(4), stream)
+    assert seen.value == -1
+    driver.cuStreamSynchronize(stream)
+    assert seen.value == 0
+    driver.cuStreamWaitEvent(stream, event, 0)
+    driver.cuMemcpyDtoHAsync_v2(pinned, count, c_size_t(4), stream)
+    driver.cuStreamSynchronize(stream)
+    assert seen.value == 5
+
+
+def test_only_a_peer_copy_reaches_another_device(tmp_path):
+    driver = Driver(tmp_path, devices=2).open(0)
+    first, there = driver.context, driver.upload(np.zeros(1, np.int32))
+    driver.launch(driver.kernel(ptx_of(COUNTING)), 1, 1, there, c_int(5))
+    here = driver.open(1).allocate(4)
+    assert code_of(driver.cuMemcpyDtoD_v2, here, there, c_size_t(4)) == 1
+    driver.cuMemcpyPeer(here, driver.context, there, first, c_size_t(4))
+    assert driver.download(here, np.zeros(1, np.int32)) == 5

@@ -6,6 +6,7 @@
 #include <gnu/libc-version.h>
 #include <link.h>
 #include <pthread.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "api.h"
@@ -56,7 +57,12 @@ static const char *wrong_moment(void) {
     if (strverscmp(gnu_get_libc_version(), "2.34") >= 0) starting = function_named("__libc_start_main");
   }
   void *frames[MOST_FRAMES];
+  /* The unwinder holds locks, and a profiler's signal handler may unwind too. */
+  sigset_t all, callers;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &callers);
   int count = backtrace(frames, MOST_FRAMES);
+  pthread_sigmask(SIG_SETMASK, &callers, NULL);
   for (int at = 1; at < count; at++) {
     if (returns_into(frames[at], ending)) return "as the program exits";
     if (returns_into(frames[at], loader)) return "as a library is loaded or unloaded";
