@@ -17,6 +17,7 @@ from esharp.ir.entities import Program
 from esharp.options import Dialect, Machine, Options, Rejection
 from esharp.parse import Sources, analyse
 from esharp.parse.deep_stack import with_deep_stack
+from esharp.partition.chains.linking import link_chains
 from esharp.partition.literals import repeated_sites
 from esharp.partition.plans import Plans
 from esharp.partition.selection import select
@@ -66,9 +67,10 @@ PASSES = (
     Pass("legalise", legalise, "facts", "candidates", on_demand=True),
     # For the whole program again:
     Pass("select", select, "facts sites lowered candidates", "plans"),
+    Pass("chain", link_chains, "facts plans", "chains"),
     Pass("offload", _offload, "facts plans", "offers"),
     Pass("residency", _track_data, "facts plans offers", "residency"),
-    Pass("emit", emit, "facts plans offers residency overlap serial_text", "translation"),
+    Pass("emit", emit, "facts chains offers residency overlap serial_text", "translation"),
 )
 
 

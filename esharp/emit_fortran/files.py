@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from esharp.analysis.facts import Facts
 from esharp.emit_fortran.addresses import add_address_functions
+from esharp.emit_fortran.chains import with_chain_hooks
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, wrapped
@@ -19,6 +20,7 @@ from esharp.emit_fortran.tiers import accessor
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Program, Scope, ScopeKind, Symbol
 from esharp.ir.symbols import has_own_accessor, is_bare_block
+from esharp.partition.chains.linking import Chains
 from esharp.partition.plans import Plans
 
 if TYPE_CHECKING:
@@ -41,24 +43,24 @@ def serial_file(
 
 def host_file(
     facts: Facts,
-    plans: Plans,
+    chains: Chains,
     blocks: Sequence[Replacement],
     views: Mapping[Symbol, str],
     names: FileNames,
     residency: Residency | None,
 ) -> Spliced:
     """`views`: the module variables that kernels find by an accessor, each with its name."""
-    program, edits = facts.program, Edits(facts.program)
+    program, plans, edits = facts.program, chains.plans, Edits(facts.program)
     edits.parenthesise([each for plan in plans for each in plan.copies])
     if residency:
         from esharp.emit_fortran.hooks import HookEdits  # a build for the CPU need not load it
 
         HookEdits(program, names, edits).apply(blocks, residency.hooks, residency.sites)
     else:
-        for each in blocks:
+        for each in with_chain_hooks(chains.hooks, blocks, names, edits):
             edits.replace(each)
         # With a GPU, even a small site must say what it touches.
-        add_plain_loops(program, blocks, names, edits)
+        add_plain_loops(program, blocks, names, edits, chains.scopes)
     on_threads = {each: None for plan in plans for each in plan.frames}
     edits.save_locals(on_threads)
     for procedure in on_threads:

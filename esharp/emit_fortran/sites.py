@@ -15,12 +15,12 @@ from esharp.emit_fortran.lines import Line, comment, indented
 from esharp.emit_fortran.names import FileNames, Names
 from esharp.emit_fortran.resumed_loops import ResumedLoop, resumed_loop
 from esharp.emit_fortran.shares import SharedLoop, shared_loop
-from esharp.emit_fortran.steps import Steps
+from esharp.emit_fortran.steps import Steps, settling
 from esharp.emit_fortran.tiers import KernelCalls, ThreadLoops
 from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Shape, Symbol, Type
 from esharp.ir.expressions import Expr
-from esharp.ir.loops import Finish, Measure, ParallelLoop, Require
+from esharp.ir.loops import Finish, Measure, ParallelLoop, Require, Settle
 from esharp.ir.sites import FusedSite, Site
 from esharp.ir.source import SourceStatement
 from esharp.ir.walk import all_steps
@@ -115,7 +115,7 @@ class Block:
         if (guard := self._sole_guard()) is None:
             self._choice()
         else:
-            with steps.construct(f"if ({self._text(guard)}) then"):
+            with steps.construct(f"if ({self._guard(guard)}) then"):
                 self._choice()
             with steps.construct("else", "end if"):
                 self._count(is_inline=True)
@@ -205,9 +205,14 @@ class Block:
         where = f"{source.location.file_bytes}:{source.location.line}"
         return Line(comment(f"{where} ({self._form.title}): {source.text}"), source.location)
 
+    def _guard(self, test: Expr) -> str:
+        if test is not self._form.guard or not self._form.follows_queue:
+            return self._text(test)
+        return f"{self._text(test)} .or. {self._names.of_runtime('esharp_pending')}"
+
     def _tests(self, lowered: Lowered) -> list[str]:
         listed = [*lowered.conditions, *filter(None, [self._form.guard])]
-        tests = list(map(self._text, sorted(listed, key=asks_runtime)))  # a small site skips those
+        tests = list(map(self._guard, sorted(listed, key=asks_runtime)))  # a small site skips those
         if name := self._marker_test:
             declaration = [f"  pure logical(1) function {name}() bind(c)", "  end function"]
             self._names.constants += ["interface", *declaration, "end interface"]
@@ -280,7 +285,8 @@ class Block:
 
     def _users_statement(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
         """Where it runs, so that a site for a GPU may add to it."""
-        return self._users_text(replacements)
+        queue = [settling(Settle(), self._printer)] if self._form.is_chained else []
+        return [*queue, *self._users_text(replacements)]
 
     def _users_text(self, replacements: Sequence[tuple[Span, str]]) -> list[Line]:
         if self._site.is_do:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.names import FileNames, Names
 from esharp.emit_fortran.sites import Replacement
-from esharp.ir.entities import Program
+from esharp.emit_fortran.steps import settling
+from esharp.ir.entities import Program, Scope
 from esharp.ir.expressions import Expr
+from esharp.ir.loops import Settle
 from esharp.ir.source import SourceStatement
 from esharp.partition.small_loops import SmallLoop, small_loops
 
@@ -21,7 +23,11 @@ _CONSTRUCT_NAME = re.compile(r"[\w$]+\s*:")
 
 
 def add_plain_loops(
-    program: Program, replacements: Sequence[Replacement], file: FileNames, edits: Edits
+    program: Program,
+    replacements: Sequence[Replacement],
+    file: FileNames,
+    edits: Edits,
+    with_chains: Container[Scope],
 ) -> None:
     guards: dict[int, list[Expr | None]] = {}
     for each in replacements:
@@ -33,7 +39,7 @@ def add_plain_loops(
         if sources := _text_to_repeat(program, small):
             flag = f"{file.prefix}large_{small.loop.source.start}"
             lines = [
-                *_test(small, flag, Names(file, small.scope)),
+                *_test(small, flag, Names(file, small.scope), small.scope in with_chains),
                 Line(f"if (.not. {flag}) then"),
                 *indented(Line(each.text, each.location) for each in sources),
                 Line("else"),
@@ -59,11 +65,13 @@ def _text_to_repeat(program: Program, small: SmallLoop) -> Sequence[SourceStatem
     )
 
 
-def _test(small: SmallLoop, flag: str, names: Names) -> list[Line]:
+def _test(small: SmallLoop, flag: str, names: Names, has_chains: bool) -> list[Line]:
     test = Printer(names).text(small.may_be_large)
+    queue = [Line(f"if (.not. {flag}) then"), settling(Settle(), Printer(names)), Line("end if")]
     return [
         Line("! While all its sites are small, the loop runs as it was written."),
         Line("block"),
         *indented([*names.use_statements(), *names.constants, f"{flag} = {test}"]),
+        *indented(queue if has_chains else ()),
         Line("end block"),
     ]

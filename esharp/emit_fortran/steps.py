@@ -36,6 +36,7 @@ from esharp.ir.loops import (
     Require,
     Resume,
     RunningSum,
+    Settle,
     Step,
     Store,
     When,
@@ -195,6 +196,8 @@ class Steps:
                 self._measure(step)
             case MeasureHidden():
                 self._measure_hidden(step)
+            case Settle():
+                self.lines.append(settling(step, self.printer))
             case Resume():
                 self.line(f"{self.resumed_at} = {self.printer.index(step.offset)}")
             case Finish():
@@ -351,6 +354,14 @@ class Steps:
         second = (index(lower_bound(step.counts, 0)) + 1).expr()
         add = Store(here, make.binary("+", here, before))
         self.counted(Loop(counter, second, step.extent, make.ONE, (add,)))
+
+
+def settling(step: Settle, printer: Printer) -> Line:
+    runtime = printer.names.of_runtime
+    if step.place is None:
+        return Line(f"if ({runtime('esharp_chaining')}) call {runtime('esharp_settle')}()")
+    routine = runtime("esharp_settle_to_store" if step.stores else "esharp_settle_to_read")
+    return Line(f"if ({runtime('esharp_pending')}) call {routine}({printer.text(step.place)})")
 
 
 def _follows_pointers(loop: ParallelLoop) -> bool:

@@ -125,8 +125,10 @@ class KernelCalls(_Parallel):
         if argument.passing is Passing.CORNERS:
             return "integer(8), dimension(*), target, intent(in)"
         shape = "*" if argument.passing is Passing.ADDRESS else ".."
-        # TARGET tells the optimiser that what the components point at may change.
-        target = ", target" if has_component(argument.actual.type, INDIRECT) else ""
+        # TARGET tells the optimiser that what the components point at may change, or that a later
+        # call may reach it.
+        is_target = argument.is_kept or has_component(argument.actual.type, INDIRECT)
+        target = ", target" if is_target else ""
         intent = "inout" if argument.is_written else "in"
         return f"type(*), dimension({shape}){target}, intent({intent})"
 

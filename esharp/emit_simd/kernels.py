@@ -24,6 +24,7 @@ from esharp.emit_c.text import Names, Writer, heading
 from esharp.emit_c.totals import Totals, structure
 from esharp.emit_c.types import Structures
 from esharp.emit_c.values import Operations, computed, name
+from esharp.emit_simd.chains import touch_list
 from esharp.emit_simd.filling import announcements
 from esharp.emit_simd.flattening import gaps_between_rows
 from esharp.emit_simd.lane_loops import LaneLoops
@@ -136,6 +137,7 @@ class KernelPrinter:
     def _entry_point(self) -> list[str]:
         operands, loop, lanes = self._operands, self._schedule.loop, self._ops.lanes
         extents = list(map(operands.count, loop.extents))
+        touches = self._kernel.touches and touch_list(self._kernel.touches, self._expressions)
         joins, out = self._joins(extents), Writer()
         parameters = ", ".join([f"int {SITE}", *operands.parameters()])
         with out.block(f"ES_GLUE void {self._kernel.call.name}({parameters})"):
@@ -154,6 +156,8 @@ class KernelPrinter:
                 out.line(f"es_ungroup_if_few(&es_all, {groups}, {lanes});")
             values = ", ".join(x.name if x in unpacked else x.source for x in operands.fields)
             out.line(f"const struct {self._prefix}_operands es_given = {{{values}}};")
+            if touches:
+                self._defer(out, extents, touches)
             self._run(out)
         return out.lines
 
@@ -176,6 +180,28 @@ class KernelPrinter:
             f".uneven = {str(is_uneven(schedule.loop) or is_search).lower()}",
             *([".tiled = true"] if schedule.is_tiled else []),
         ]
+
+    def _defer(self, out: Writer, extents: Sequence[str], touches: Sequence[str]) -> None:
+        prefix, totals = self._prefix, self._totals
+        link = [f".extent = {{{', '.join(extents)}}}", "ES_LINK(es_touches, es_given)"]
+        if totals.folds:
+            link += f".reducing = {prefix}_rows", f".combine = {totals.combine}"
+            link += ".total = &es_total", ".size = sizeof es_total"
+        else:
+            link.append(f".body = {prefix}_rows")
+        if rolling := self._schedule.rolling:
+            link += f".store = {prefix}_stores", f".reach = {self._operands.count(rolling.reach)}"
+            link.append(f".size = sizeof({self._structures.stored(rolling.window.type)})")
+        if any(each.name == "es_streams" for each in self._operands.fields):
+            link.append(".streams = &es_given.es_streams")
+        run = f"es_defer({SITE}, &es_all, &(es_link){{{', '.join(link)}}});"
+        with out.block(f"if (es_may_defer(&es_all, {str(bool(totals.folds)).lower()}))"):
+            derived = (each for each in self._operands.fields if each.name != each.source)
+            used = set(re.findall(r"\w+", " ".join(touches)))
+            out.each(
+                f"{x.c_type}const {x.name} = es_given.{x.name};" for x in derived if x.name in used
+            )
+            out.each([*touches, *totals.around(run, self._expressions), "return;"])
 
     def _run(self, out: Writer) -> None:
         """The call of the runtime, which deals out the chunks."""

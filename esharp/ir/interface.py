@@ -28,6 +28,7 @@ class Argument:
     actual: Expr
     passing: Passing
     is_written: bool = False
+    is_kept: bool = False  # the loop may still use it after the call, from the queue
 
 
 @frozen

@@ -257,6 +257,14 @@ class Resume(Step):
 
 
 @frozen_unique
+class Settle(Step):
+    """Runs the loops that wait in the queue. With a place, only if one of them may touch that."""
+
+    place: Designator | None = None
+    stores: bool = False  # the host will, so it matters too if a loop only reads it
+
+
+@frozen_unique
 class Measure(Step):
     """Defines a span: the memory of some evenly spaced elements. It reads none of them."""
 

@@ -41,6 +41,7 @@ from esharp.ir.loops import (
     Require,
     Resume,
     RunningSum,
+    Settle,
     Step,
     Store,
     When,
@@ -133,6 +134,8 @@ class _Printer:
                 return f"measure {name(step.symbol)} by {step.routine}"
             case Require():
                 return f"require {text(step.condition)}"
+            case Settle():
+                return f"settle for {text(step.place)}" if step.place else "settle"
             case Resume():
                 return f"resume the loop at {text(step.offset)} from its start"
             case Finish():

@@ -18,7 +18,7 @@ from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Literal, 
 from esharp.ir.indices import extent, index, lower_bound
 from esharp.ir.interface import KernelCall, Passing
 from esharp.ir.layouts import is_contiguous, layout_of, why_no_layout
-from esharp.ir.loops import Accumulate, Body, Leave, Loop, Region, Store
+from esharp.ir.loops import Accumulate, Body, Leave, Loop, Region, Require, Store
 from esharp.ir.queries import INDIRECT, is_plain_scalar
 from esharp.ir.strings import (
     characters_before,
@@ -62,6 +62,14 @@ def kernel_digest(
     for variable, accessor in call.views:
         words.symbols([variable])
         words.add(accessor)
+    return hashlib.sha256(ascii(words.found).encode()).hexdigest()
+
+
+def digest_with(digest: str, evaluation: Evaluation, call: KernelCall, more: Iterable[Expr]) -> str:
+    """For a kernel whose entry point evaluates more than was hashed."""
+    words = _Words(evaluation, call)
+    words.add(digest)
+    words.body(tuple(Require(each) for each in more), frozenset())
     return hashlib.sha256(ascii(words.found).encode()).hexdigest()
 
 

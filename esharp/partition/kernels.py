@@ -7,7 +7,7 @@ it says "lanes across the elements, 8 of them; takes b, a and the extent; writes
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
@@ -24,6 +24,7 @@ from esharp.ir.symbols import accessor_name, is_hidden, tagged
 from esharp.ir.walk import accumulated_outside, all_steps
 from esharp.options import Machine
 from esharp.partition.batches import in_order_parts, values_of_a_trip
+from esharp.partition.chains.touches import Touch
 from esharp.partition.cost import Costs
 from esharp.partition.digests import kernel_digest
 from esharp.partition.evaluation import Evaluation, is_known
@@ -100,6 +101,7 @@ class SimdKernel:
     call: KernelCall  # the host passes the number of the site before these arguments
     digest: str
     is_cold: bool = False  # it takes so little of a run that a quick build matters more
+    touches: Sequence[Sequence[Touch]] = ()  # of each form, if its loop may wait in a chain
 
 
 @frozen

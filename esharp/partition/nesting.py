@@ -43,6 +43,7 @@ _MOST_LOSS, _LEAST_GAIN = 1.1, 1.5
 _ENOUGH_TRIPS, _LARGE, _LEAST_SHARE = 8, 1_000_000, 0.95
 _LARGE_PRODUCT = 2_000_000  # multiplications
 _VAST_ARRAY = 10_000  # elements
+_MOST_PLANES = 27
 _WORTH_A_TEAM = 400_000  # cycles of scalar code, beside which starting the threads costs little
 
 
@@ -70,6 +71,18 @@ def work_of(body: Body, costs: Costs) -> Work:
 def leaves_threads_idle(loop: Work) -> bool:
     is_known = all(each.constant is not None for each in loop.extents)
     return is_known and loop.trips(0) < max(_TEAMS)
+
+
+def goes_through_planes(site: Site, loop: Work) -> bool:
+    """As `do q = 0, 8` does in a lattice method, with array statements on `f(:, :, q)`.
+
+    On their own, those know their shifts before they start, and can join a chain.
+    """
+    if not site.is_do or len(loop.extents) < 3 or any(each.is_loop for each in site.inner):
+        return False
+    *plane, planes = loop.extents
+    is_large = math.prod(_value(each, _LARGE) for each in plane) >= _VAST_ARRAY
+    return is_large and (planes.constant or _LARGE) <= _MOST_PLANES
 
 
 def are_faster_apart(loop: Work, inner: Sequence[Work]) -> bool:

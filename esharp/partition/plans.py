@@ -84,6 +84,8 @@ class Form:
     kernels: Mapping[ParallelLoop, KernelCall] | None = None
     cycles: Mapping[ParallelLoop, Expr] | None = None
     contest: Contest | None = None
+    is_chained: bool = False  # loops may be waiting when it starts, and when it ends
+    follows_queue: bool = False  # while some are, it takes its kernels however small it is
 
 
 @frozen_unique

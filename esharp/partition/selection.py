@@ -38,6 +38,7 @@ from esharp.partition.guards import is_small
 from esharp.partition.nesting import (
     Work,
     are_faster_apart,
+    goes_through_planes,
     leaves_threads_idle,
     sites_to_yield_to,
     work_of,
@@ -115,16 +116,19 @@ class _Selector:
         plain = self.lower(site)
         if isinstance(plain, Refusal) or plain.gfortran_may_err:
             return False
-        if not leaves_threads_idle(loop := self._work(site)) or self._is_small(site, plain):
+        takes_planes = goes_through_planes(site, loop := self._work(site))
+        if not (takes_planes or leaves_threads_idle(loop)) or self._is_small(site, plain):
             return False
-        if plain.needs_calls and loop.trips(0) >= _TRIPS_WITH_CALLS:
+        if plain.needs_calls and loop.trips(0) >= _TRIPS_WITH_CALLS and not takes_planes:
             return False  # no estimate sees the loops in those calls, which may all be serial
         trial = replace(self, plans=[], number=self.number + 1)
         trial.plan_all(site.inner)
         parallel = (plan.site for plan in trial.plans if plan.host and plan.tier != "serial")
-        if not are_faster_apart(loop, [self._work(x) for each in parallel for x in each.profiled]):
+        inner = [self._work(x) for each in parallel for x in each.profiled]
+        if not (len(inner) == len(site.inner) if takes_planes else are_faster_apart(loop, inner)):
             return False
-        message = f"it has only {loop.trips(0)} trips, so the sites within it use the threads"
+        trips = loop.extents[-1].constant if takes_planes else loop.trips(0)
+        message = f"it has only {trips} trips, so the sites within it use the threads"
         self.plans += Plan(site, "serial", (Reason.FEW_TRIPS.note(message),)), *trial.plans
         self.number = trial.number
         return True

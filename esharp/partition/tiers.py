@@ -37,6 +37,7 @@ from esharp.ir.statements import Assignment, CallStatement
 from esharp.ir.walk import all_steps, children, descendants
 from esharp.partition.batches import as_relay, in_batches, least_work_of_sums, on_host
 from esharp.partition.blocking import blocked
+from esharp.partition.chains.sites import NEVER, may_edge_a_chain
 from esharp.partition.cold import cold_loops
 from esharp.partition.cost import Costs, operation_count, skims
 from esharp.partition.edges import only_copies_edges
@@ -244,6 +245,8 @@ def schedule(
         may_follow_data = bool(options.devices) and tier == "simd"
         if may_follow_data and not lowered.gfortran_may_err and skims(lowered.body):
             return replace(candidate, guard=make.FALSE, notes=(_SMALL_ON_CPU, *notes))
+        if tier == "simd" and not lowered.gfortran_may_err and may_edge_a_chain(facts, site):
+            return replace(candidate, guard=NEVER, notes=(SMALL, *notes))
         return replace(candidate, keeps_statement=True, notes=(SMALL, *notes))
     if lowered.gfortran_may_err:
         return candidate

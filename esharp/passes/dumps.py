@@ -16,6 +16,7 @@ from esharp.ir.printer import dump, show
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import expressions_of, inner_bodies, procedure_scopes
 from esharp.ir.statements import Statement
+from esharp.partition.chains.linking import Chains
 from esharp.partition.plans import Candidate, Plan
 from esharp.reasons import Refusal
 from esharp.report import Note, Overlap, Translation
@@ -68,6 +69,11 @@ def _lines(result: object) -> Iterator[str]:
             yield f"{heading(result.site)}, on the tier {result.tier}"
             steps = dump(form.lowered.body) if form and form.lowered else ""
             yield from _inside([steps, *_notes(result.notes)])
+        case Chains():
+            yield from _lines(tuple(x for x in result.plans if x.host and x.host.is_chained))
+            for each in result.hooks:
+                places = "".join(f" {show(place)}" for place in each.watches)
+                yield f"{each.source.location}: {each.duty.name.lower()}{places}"
         case Offers():
             for site, offers in result.by_site.items():
                 yield heading(site)

@@ -24,6 +24,7 @@ from esharp.ir.entities import ScopeKind
 from esharp.ir.sites import Site, all_sites, outside_do_loops
 from esharp.ir.source import SourceStatement
 from esharp.options import Device, SiteKey
+from esharp.partition.chains.linking import Chains
 from esharp.partition.kernels import Kernel, SimdKernel, kernel_setting
 from esharp.partition.plans import Form, Plan, Plans
 from esharp.passes.across_files import MarkerTests, exported_variables, links_of
@@ -59,14 +60,14 @@ class PrintingFailed(Exception):
 
 def emit(
     facts: Facts,
-    plans: Plans,
+    chains: Chains,
     offers: Offers | None,
     residency: Residency | None,
     overlap: Overlap,
     serial_text: Callable[[], str],
 ) -> Translation:
     """`serial_text` gives serial.f90 on demand, if the target is another."""
-    program, options = facts.program, facts.options
+    program, options, plans = facts.program, facts.options, chains.plans
     on_gpu = offers.by_site if offers else {}
     marker_tests = MarkerTests(options.unit, facts.graph)
     names = file_names(program, facts.visibility, options.unit)
@@ -88,7 +89,7 @@ def emit(
     exported = exported_variables(program, facts.graph, options.accessors) if options.unit else []
     views = {each: kernel_setting(facts).accessor_of(each) for each in exported}
     views |= (view for call in calls for view in call.views)
-    host = host_file(facts, plans, list(blocks.values()), views, names, residency)
+    host = host_file(facts, chains, list(blocks.values()), views, names, residency)
     serial = _serial(facts, plans) if options.target == "serial" else None
 
     reports = [(plan, each) for plan in _reported(plans) for each in _reports(plan, offers)]

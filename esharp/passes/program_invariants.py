@@ -149,6 +149,7 @@ def the_host_keeps_what_is_not_replaced(results: Results) -> Iterator[str]:
     program: Program = results["program"]
     translation: Translation = results["translation"]
     touched = {x.start for plan in results["plans"] for x in plan.site.sources}
+    touched |= {x.source.start for x in results["chains"].hooks}
     touched |= (
         {x.source.start for x in results["residency"].hooks} if results["residency"] else set()
     )
@@ -168,7 +169,7 @@ def each_plan_is_reported_and_printed(results: Results) -> Iterator[str]:
     reported = {(each.file, each.line, each.cpu) for each in translation.sites}
     printed = Counter(each.name for each in translation.pieces)
     fallbacks = set(all_sites(x for plan in results["plans"] for x in plan.fallback))
-    for plan in results["plans"]:
+    for plan in results["chains"].plans:
         where = plan.site.source.location
         if (where.file, where.line, plan.tier) not in reported and plan.site.parts[
             0

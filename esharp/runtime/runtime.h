@@ -108,6 +108,10 @@ typedef struct {
 es_run es_start_run(int site, const void *code, int64_t pieces, double cycles);
 void es_end_run(es_run run);
 
+/* ---- chains.c ---- */
+
+extern bool esharp_chaining, esharp_pending; /* whether loops have ever waited, and do now */
+
 /* ---- placement.c ---- */
 
 int es_idle_cpus(void); /* of the whole machine, now; negative if threads are waiting for one */
@@ -222,6 +226,7 @@ static inline void es_note_run(int site, es_tier tier, int threads) {
 }
 
 void esharp_count(int site); /* ahead of its parallel code, while esharp_profiling is set */
+void es_note_site(int site); /* the next samples are its own, though it was counted earlier */
 void es_recount_as_inline(int site); /* if the user's own code is then chosen */
 
 /* No sample is taken of a thread that sleeps. These two stand around a sleep that is a site's. */

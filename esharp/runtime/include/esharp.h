@@ -153,6 +153,8 @@ void es_add_in_order_f32(int sums, float *totals, const float *const *terms, int
 void es_add_in_order_f64(int sums, double *totals, const double *const *terms, int64_t count,
                          int vector_bytes);
 
+#include "esharp_chains.h"
+
 /* ---- Data that gfortran lays out ---- */
 
 /* A pointer or allocatable array component. Strides count in units of `span` for a pointer, and

@@ -11,8 +11,12 @@ module esharp_runtime
   public :: esharp_span_between, esharp_object_address, esharp_type_table, esharp_mapped
   public :: esharp_idle_zero, esharp_choose, esharp_end_choice
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
+  public :: esharp_settle, esharp_settle_to_read, esharp_settle_to_store, esharp_return
+  public :: esharp_hold, esharp_release, esharp_lend_array, esharp_lend_structure
 
   logical(c_bool), bind(c), public :: esharp_profiling, esharp_counting
+  ! Whether loops have ever waited in a chain, and whether some do now.
+  logical(c_bool), bind(c), public :: esharp_chaining, esharp_pending
 
   type, bind(c), public :: esharp_view
     integer(c_int64_t) :: base, lower(15), extent(15), stride(15), rank, bytes
@@ -48,6 +52,41 @@ module esharp_runtime
       import
       integer(c_int), value :: site, choice
     end subroutine esharp_end_choice
+
+    ! Runs the loops that wait, and ends each hold.
+    pure subroutine esharp_settle() bind(c)
+    end subroutine esharp_settle
+
+    ! These run them only if the host would otherwise see or change a number out of turn.
+    pure subroutine esharp_settle_to_read(place) bind(c)
+      !GCC$ attributes no_arg_check :: place
+      type(*), intent(in) :: place
+    end subroutine esharp_settle_to_read
+
+    pure subroutine esharp_settle_to_store(place) bind(c)
+      !GCC$ attributes no_arg_check :: place
+      type(*), intent(in) :: place
+    end subroutine esharp_settle_to_store
+
+    ! These stand around a call. Meanwhile, esharp_return leaves the loops waiting.
+    pure subroutine esharp_hold() bind(c)
+    end subroutine esharp_hold
+
+    pure subroutine esharp_release() bind(c)
+    end subroutine esharp_release
+
+    pure subroutine esharp_return() bind(c)
+    end subroutine esharp_return
+
+    ! They do nothing, but tell the optimiser that any later call may reach the argument.
+    pure subroutine esharp_lend_array(array) bind(c)
+      type(*), intent(in), target :: array(..)
+    end subroutine esharp_lend_array
+
+    pure subroutine esharp_lend_structure(structure) bind(c)
+      !GCC$ attributes no_arg_check :: structure
+      type(*), intent(in), target :: structure
+    end subroutine esharp_lend_structure
 
     ! How many threads a loop of the threads tier should take for its blocks and cycles of work.
     pure subroutine esharp_team(site, blocks, cycles, threads) bind(c)

@@ -55,6 +55,10 @@ void esharp_count(int site) {
   *(es_inside_site ? &es_the_profile->inner : &es_the_profile->current) = runs;
 }
 
+void es_note_site(int site) {
+  if (es_is_sampled_thread()) es_the_profile->current = es_records[site];
+}
+
 void es_recount_as_inline(int site) {
   es_site_record *runs = es_records[site];
   if (es_is_sampled_thread()) {

@@ -230,7 +230,7 @@ typedef struct {
   share_count *counts; /* if the work is uneven */
 } reduce_job;
 
-static int64_t blocks_for(const grid *grid) {
+int64_t es_blocks_for(const grid *grid) {
   double affordable = grid->cycles / BLOCK_CYCLES;
   int64_t blocks = affordable < MAX_BLOCKS ? affordable : MAX_BLOCKS;
   blocks = es_most(blocks, es_always_parallel ? MIN_BLOCKS_IF_ALWAYS_PARALLEL : 1);
@@ -275,7 +275,7 @@ static __attribute__((noinline)) void
 reduce_in_blocks(int site, const es_space *space, es_reduce_body *body, const void *operands,
                  es_combine *combine, void *result, size_t size) {
   grid grid = grid_of(space, es_elements_in(space));
-  int64_t blocks = blocks_for(&grid);
+  int64_t blocks = es_blocks_for(&grid);
   const es_run run = es_start_run(site, body, blocks, grid.cycles);
   const int threads = run.threads;
 

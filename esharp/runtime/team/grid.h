@@ -20,12 +20,12 @@ static inline int64_t elements_before(const grid *grid, int64_t vector) {
   return row * grid->space->extent[0] + vector % grid->vectors_per_row * grid->lanes;
 }
 
-/* Sets `rows` to walk one of `chunks` nearly equal chunks. Returns the elements before it. */
+/* Sets `rows` to walk some of `chunks` nearly equal chunks. Returns the elements before them. */
 static inline int64_t
-start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk) {
+start_chunks(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk, int64_t end_chunk) {
   const es_space *space = grid->space;
   int64_t first = es_part_start(grid->vectors, chunks, chunk);
-  int64_t end = es_part_start(grid->vectors, chunks, chunk + 1);
+  int64_t end = es_part_start(grid->vectors, chunks, end_chunk);
   rows->space = space;
   rows->started = false;
   int64_t before = elements_before(grid, first);
@@ -39,5 +39,11 @@ start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk) {
   }
   return before;
 }
+
+static inline int64_t start_chunk(es_rows *rows, const grid *grid, int64_t chunks, int64_t chunk) {
+  return start_chunks(rows, grid, chunks, chunk, chunk + 1);
+}
+
+int64_t es_blocks_for(const grid *grid); /* the chunks of a reduction */
 
 #endif

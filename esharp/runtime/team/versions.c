@@ -69,7 +69,7 @@ int esharp_choose(int site, int64_t work, int traits) {
   }
   if (!measures()) {
     is_written = setting == WRITTEN || (setting == FLIP && any_of(2));
-  } else {
+  } else if (!esharp_pending) { /* else its time would be that of other sites */
     work = es_most(work, 1);
     es_contest *contest = es_contest_for(site, NULL, work, 2);
     if (contest && es_is_timed(site, contest, work)) {

@@ -1,0 +1,1 @@
+"""Chains: neighbouring loops that the runtime queues, and then runs together through the cache."""
