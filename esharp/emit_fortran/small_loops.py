@@ -11,10 +11,8 @@ from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.names import FileNames, Names
 from esharp.emit_fortran.sites import Replacement
-from esharp.emit_fortran.steps import settling
 from esharp.ir.entities import Program, Scope
 from esharp.ir.expressions import Expr
-from esharp.ir.loops import Settle
 from esharp.ir.source import SourceStatement
 from esharp.partition.small_loops import SmallLoop, small_loops
 
@@ -67,11 +65,13 @@ def _text_to_repeat(program: Program, small: SmallLoop) -> Sequence[SourceStatem
 
 def _test(small: SmallLoop, flag: str, names: Names, has_chains: bool) -> list[Line]:
     test = Printer(names).text(small.may_be_large)
-    queue = [Line(f"if (.not. {flag}) then"), settling(Settle(), Printer(names)), Line("end if")]
+    lines = [f"{flag} = {test}"]
+    if has_chains:
+        is_used, settle = map(names.of_runtime, ("esharp_chaining", "esharp_settle"))
+        lines.append(f"if ({is_used} .and. .not. {flag}) call {settle}()")
     return [
         Line("! While all its sites are small, the loop runs as it was written."),
         Line("block"),
-        *indented([*names.use_statements(), *names.constants, f"{flag} = {test}"]),
-        *indented(queue if has_chains else ()),
+        *indented([*names.use_statements(), *names.constants, *lines]),
         Line("end block"),
     ]

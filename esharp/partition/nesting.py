@@ -32,7 +32,7 @@ from esharp.ir.loops import Body, Declare, Loop, OrderedLoop, ParallelLoop, Repe
 from esharp.ir.queries import may_fault, subject_of
 from esharp.ir.sites import Site, outside_do_loops
 from esharp.ir.statement_walk import expressions_in
-from esharp.ir.walk import all_steps, bodies, children, descendants, symbols_in
+from esharp.ir.walk import all_steps, bodies, children, descendants, symbols_in, targets_in
 from esharp.partition.cost import WORTH_A_KERNEL, Costs, known_ahead
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
@@ -105,6 +105,8 @@ def has_trips_for_threads(facts: Facts, site: Site, body: Body) -> Expr | None:
     if len(loops) != 1 or facts.options.devices or facts.regions.around(site.source):
         return None
     (loop,), costs = loops, Costs(facts.graph, facts.can_name(site))
+    if isinstance(loop, OrderedLoop) and any(_sweeps_a_grid(loop, each) for each in loop.body):
+        raise Refusal(Reason.DEPENDENCE, "each trip updates a grid that the next one reads")
     trips = index(loop.extents[0])
     is_costly = isinstance(loop, OrderedLoop) or any(map(_may_be_vast, loop.body))
     if not is_costly and (len(loop.indices) > 1 or (trips.constant or 0) >= _ENOUGH_TRIPS):
@@ -127,6 +129,16 @@ def has_trips_for_threads(facts: Facts, site: Site, body: Body) -> Expr | None:
         why = "each trip is large" if is_costly else f"it has only {trips.constant} trips"
         raise Refusal(Reason.FEW_TRIPS, f"{why}, so the sites within it use the threads")
     return _for_host(body, tests)
+
+
+def _sweeps_a_grid(loop: OrderedLoop, step: Step) -> bool:
+    """As a time step does. To replay those stores in order would leave the threads little to do."""
+    nest = [x for x in all_steps([step]) if isinstance(x, Loop) and x.is_independent]
+    counters = {each.variable for each in nest}
+    if len(nest) < 2 or step is not nest[0]:
+        return False
+    kept = (each for each in targets_in([step]) if loop.keeps_order_of(each))
+    return any(counters <= symbols_in(x) and symbols_in(x).isdisjoint(loop.indices) for x in kept)
 
 
 def _at_least(trips: Index, least: int) -> Expr:
