@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import field
 
 from esharp.analysis.effects import own_variables
@@ -148,6 +148,11 @@ class Edits:
             edit = self._of(each)
             name = re.escape(construct.name or "")
             edit.text = re.sub(rf"(?i)(^else|\)\s*then)\s*{name}$", r"\1", edit.text)
+
+    def rewrite(self, source: SourceStatement, change: Callable[[str], str]) -> None:
+        """Changes what is left of a statement's own text."""
+        edit = self._of(source)
+        edit.text = change(edit.text)
 
     def surround(
         self, first: SourceStatement, before: list[Line], last: SourceStatement, after: list[Line]

@@ -60,7 +60,7 @@ def host_file(
         for each in with_chain_hooks(chains.hooks, blocks, names, edits):
             edits.replace(each)
         # With a GPU, even a small site must say what it touches.
-        add_plain_loops(program, blocks, names, edits, chains.scopes)
+        add_plain_loops(facts, plans, names, edits, chains.scopes)
     on_threads = {each: None for plan in plans for each in plan.frames}
     edits.save_locals(on_threads)
     for procedure in on_threads:

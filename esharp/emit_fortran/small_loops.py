@@ -3,64 +3,59 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
-from collections.abc import Container, Sequence
+from collections.abc import Container
 
+from esharp.analysis.facts import Facts
 from esharp.emit_fortran.edits import Edits
 from esharp.emit_fortran.expressions import Printer
 from esharp.emit_fortran.lines import Line, indented
 from esharp.emit_fortran.names import FileNames, Names
-from esharp.emit_fortran.sites import Replacement
-from esharp.ir.entities import Program, Scope
+from esharp.emit_fortran.plain_copies import PlainCopies, text_between
+from esharp.ir.entities import Scope
 from esharp.ir.expressions import Expr
-from esharp.ir.source import SourceStatement
+from esharp.partition.plans import Plans
 from esharp.partition.small_loops import SmallLoop, small_loops
+from esharp.reasons import Refusal, attempt
 
-_DIRECTIVE = re.compile(r"(?i)!(gcc)?\$")
 _CONSTRUCT_NAME = re.compile(r"[\w$]+\s*:")
 
 
 def add_plain_loops(
-    program: Program,
-    replacements: Sequence[Replacement],
-    file: FileNames,
-    edits: Edits,
-    with_chains: Container[Scope],
+    facts: Facts, plans: Plans, file: FileNames, edits: Edits, with_chains: Container[Scope]
 ) -> None:
     guards: dict[int, list[Expr | None]] = {}
-    for each in replacements:
-        if each.form.lowered:
-            guards.setdefault(each.site.source.start, []).append(each.form.guard)
-    for small in small_loops(program, guards):
+    for plan in plans:
+        if plan.host and plan.host.lowered:
+            guards.setdefault(plan.site.source.start, []).append(plan.host.guard)
+        for source, _ in plan.copies:  # as it was written, gfortran would get it wrong
+            guards.setdefault(source.start, []).append(None)
+    if not any(map(any, guards.values())):
+        return
+    copies = PlainCopies(facts, guards, file, edits)
+    found = attempt(lambda: list(small_loops(facts, guards, copies.calls)))
+    if isinstance(found, Refusal):
+        return
+    for small in found:
+        sources = text_between(facts.program, small.loop.source, small.loop.end)
+        # A label or a name cannot be written twice.
+        if not sources or any(each.label or _CONSTRUCT_NAME.match(each.text) for each in sources):
+            continue
         if edits.regions.holds_loop(small.loop):
             continue
-        if sources := _text_to_repeat(program, small):
-            flag = f"{file.prefix}large_{small.loop.source.start}"
-            lines = [
-                *_test(small, flag, Names(file, small.scope), small.scope in with_chains),
-                Line(f"if (.not. {flag}) then"),
-                *indented(Line(each.text, each.location) for each in sources),
-                Line("else"),
-            ]
-            edits.declare(small.scope, f"logical :: {flag}")
-            edits.make_private(flag, small.loop.source)
-            edits.enclose(sources[0], lines, sources[-1], [Line("end if")])
-
-
-def _text_to_repeat(program: Program, small: SmallLoop) -> Sequence[SourceStatement]:
-    """Nothing if it has a label or a name, which cannot be written twice, or a directive."""
-    statements, loop = program.statements, small.loop
-    first, last = (
-        bisect_left(statements, each.start, key=lambda source: source.start)
-        for each in (loop.source, loop.end)
-    )
-    sources = statements[first : last + 1]
-    since = statements[first - 1].end if first else 0
-    if _DIRECTIVE.search(program.source.text, since, loop.end.end):
-        return ()
-    return (
-        () if any(each.label or _CONSTRUCT_NAME.match(each.text) for each in sources) else sources
-    )
+        flag = f"{file.prefix}large_{small.loop.source.start}"
+        plain = (
+            Line(copies.renamed(x.text, small.copies, small.scope), x.location) for x in sources
+        )
+        lines = [
+            *_test(small, flag, Names(file, small.scope), small.scope in with_chains),
+            Line(f"if (.not. {flag}) then"),
+            *indented(plain),
+            Line("else"),
+        ]
+        edits.declare(small.scope, f"logical :: {flag}")
+        edits.make_private(flag, small.loop.source)
+        edits.enclose(sources[0], lines, sources[-1], [Line("end if")])
+    copies.finish(with_chains)
 
 
 def _test(small: SmallLoop, flag: str, names: Names, has_chains: bool) -> list[Line]:

@@ -161,7 +161,9 @@ def the_host_keeps_what_is_not_replaced(results: Results) -> Iterator[str]:
         source = statement.source
         is_plain = isinstance(statement, Assignment) and source.start not in touched
         if is_plain and source.text in written and source.text not in kept:
-            yield f"the statement at {source.location} is lost"
+            nodes = descendants(*expressions_of(statement))
+            if not any(isinstance(each, Call) for each in nodes):  # which may go to a plain copy
+                yield f"the statement at {source.location} is lost"
 
 
 def each_plan_is_reported_and_printed(results: Results) -> Iterator[str]:

@@ -262,6 +262,82 @@ def test_the_test_holds_no_constant_that_overflows():
     assert "es_large" not in translated(text).host
 
 
+CALLS = """
+    module vectors
+      private
+      public :: dot, relax, counted, unit
+    contains
+      real function dot(a, b)
+        real, intent(in) :: a(:), b(:)
+        dot = maxval(a * b)
+      end function dot
+      subroutine add(s, x, y)
+        real :: x(:), y(:)
+        y = y + s * x
+      end subroutine add
+      function unit(a) result(u)
+        real, intent(in) :: a(:)
+        real :: u(size(a))
+        u = a / sqrt(dot(a, a))
+      end function
+      subroutine relax(x, y)
+        real :: x(:), y(:), held(size(x))
+        n = size(x)
+        held(:n) = x
+        if (n > 1) call add(0.5, held + 1, y)
+      end subroutine
+      subroutine counted(x)
+        real :: x(:)
+        integer, save :: calls = 0
+        calls = calls + 1
+        x = x + calls
+      end subroutine
+    end module
+    subroutine scale(n, x)
+      real :: x(n)
+      do 10 i = 1, n
+    10  x(i) = 0.5 * x(i) + i
+    end
+    subroutine sweep(a, n)
+      use vectors, only: relax, inner => dot
+      real :: a(n, 4), p(3), total
+      p = [1, 2, 3]
+      total = inner(p, p)
+      do j = 2, 4
+        call relax(a(:, j - 1), a(:, j))
+        call scale(n, a(1, j))
+        total = total + inner(a(:, j), a(:, 1)) + len('call relax(')
+      end do
+      print *, total, a(n, 4)
+    end
+    program main
+      use vectors
+      real :: a(20000, 4), p(3)
+      a = 1; p = 2
+      call sweep(a, 5)
+      call sweep(a, 20000)
+      do i = 1, 3
+        call counted(p)
+        call counted(a(:, 1))
+        p = unit(p) + i
+      end do
+      print *, p, a(1, 1)
+    end
+"""
+
+
+def test_calls_of_small_arrays_go_to_plain_copies(tmp_path):
+    run = agree(CALLS, tmp_path)
+    host = run.built.generated("host.f90").read_text()
+    copied = re.findall(r"(?:subroutine|function) es_plain_([a-z]+)", host)
+    assert {"dot", "add", "relax", "scale"} <= set(copied) and "counted" not in copied
+    assert re.search(r"total = es_plain_dot_\d+\(p, p\)", host)
+    assert re.search(r"es_large_\d+ = .*size\(a", host)
+    # The second sweep is large, and only its calls reach the sites.
+    for place in ("y = y + s * x", "do 10 i"):
+        assert (run.tier(place), run.profile[run.built.line(place)]["calls"]) == ("simd", 3)
+
+
 def test_both_forms_of_a_loop_give_the_answer(tmp_path):
     built = build(LOOPS, tmp_path, fp="strict")
     expected = gfortran_output(LOOPS)

@@ -62,7 +62,9 @@ def sampled(builder: Builder) -> Path:
     return builder.program("sampled.c")
 
 
-@pytest.mark.parametrize("scenario", ["sleeps", "own_signals", "wrong_frame", "locks_loader", "forks"])
+@pytest.mark.parametrize(
+    "scenario", ["sleeps", "own_signals", "wrong_frame", "locks_loader", "forks"]
+)
 def test_sampling_disturbs_nothing(sampled: Path, tmp_path: Path, scenario: str) -> None:
     assert output(run(sampled, scenario, settings=TO_FILE, cwd=tmp_path)) == "ok"
     profile = json.loads((tmp_path / "profile.json").read_text())
