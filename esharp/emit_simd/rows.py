@@ -55,7 +55,8 @@ class Rows:
         out, places = self._out, self._places
         if self._may_stop_early:
             settled = Field("bool *", "es_settled", "&(bool){false}")
-            self._expressions.operands.fields.append(settled)
+            if settled not in (fields := self._expressions.operands.fields):  # else a form has
+                fields.append(settled)
         has_two_forms = self._control.may_copy and is_light(self._loop.body)
         places.adjacent = {} if has_two_forms else None
         places.memory.crosses_rows = self._schedule.is_tiled and places.adjacent is not None
