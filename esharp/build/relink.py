@@ -70,7 +70,7 @@ def relink(
     if obstacle:
         return [Outcome(each, problem=obstacle) for each in waiting]
     program = _Program(list(recipes.values()), is_shared)
-    outcomes = list(map(program.improve, waiting))
+    outcomes = program.improve_all(waiting)
     objects = {tag: program.objects[x] for tag, x in recipes.items() if x in program.objects}
     if not objects:
         return outcomes
@@ -117,12 +117,29 @@ class _Program:
             for name in (x for x in recipe.has_bodies if "%" in x or not is_shared):
                 self._with_body.setdefault(name, []).append(recipe)
 
-    def improve(self, recipe: Recipe) -> Outcome:
+    def improve_all(self, waiting: Sequence[Recipe]) -> list[Outcome]:
+        """A file that must export variables is compiled for that once, when all have asked."""
+
+        def borrowers(recipe: Recipe) -> int:
+            return sum(not set(recipe.has_bodies).isdisjoint(each.awaits) for each in waiting)
+
+        outcomes = {x: self._improve(x, exports_now=False) for x in sorted(waiting, key=borrowers)}
+        try:
+            self.objects |= self._exporting(self._asked)
+        except Exception:  # go through them again, to tell which must do without
+            self.objects, self._lenders, self._asked = {}, {}, {}
+            outcomes = {each: self._improve(each, exports_now=True) for each in waiting}
+        return [outcomes[each] for each in waiting]
+
+    def _exporting(self, asked: Mapping[Recipe, frozenset[str]]) -> dict[Recipe, Path]:
+        return {x: self._built(x, self._lenders.get(x, ()), names)[0] for x, names in asked.items()}
+
+    def _improve(self, recipe: Recipe, *, exports_now: bool) -> Outcome:
         stale: dict[Recipe, str] = {}
         while True:
             try:
                 lenders = self._reach(recipe, stale)
-                sites = self._translate(recipe, lenders) if lenders else ()
+                sites = self._translate(recipe, lenders, exports_now) if lenders else ()
                 return Outcome(recipe, sites, next(iter(stale.values()), ""))
             except Stale as problem:
                 if problem.recipe == recipe or problem.recipe in stale:
@@ -159,7 +176,9 @@ class _Program:
         found = self._with_body.get(name, [])
         return found if "%" in name or len(found) == 1 else []
 
-    def _translate(self, recipe: Recipe, lenders: tuple[Recipe, ...]) -> tuple[SiteReport, ...]:
+    def _translate(
+        self, recipe: Recipe, lenders: tuple[Recipe, ...], exports_now: bool
+    ) -> tuple[SiteReport, ...]:
         """Nothing is kept of it unless all the files that must export a variable can."""
         built, result = self._built(recipe, lenders, self._asked.get(recipe, ()))
         if built.exists():
@@ -167,8 +186,9 @@ class _Program:
             for module, accessor in result["views"]:
                 if accessor not in (home := self._homes[module]).accessors:
                     asked[home] = asked.get(home, frozenset()) | {accessor}
-            for home in (each for each in asked if asked[each] != self._asked.get(each)):
-                objects[home] = self._built(home, self._lenders.get(home, ()), asked[home])[0]
+            if exports_now:
+                more = {x: names for x, names in asked.items() if names != self._asked.get(x)}
+                objects |= self._exporting(more)
             self.objects |= objects
             self._asked, self._lenders[recipe] = asked, lenders
         return tuple(map(site_from_json, result["sites"]))
