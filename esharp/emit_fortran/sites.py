@@ -225,8 +225,9 @@ class Block:
         steps = self._steps
         steps.lines += (Line(f"{steps.goes} = {each}") for each in tests[:1])
         steps.lines += (Line(f"if ({steps.goes}) {steps.goes} = {each}") for each in tests[1:])
-        self._count(is_inline=False, only_if=steps.goes)
-        self._count(is_inline=True, only_if=f".not. {steps.goes}")
+        if tests:  # else it has no value yet
+            self._count(is_inline=False, only_if=steps.goes)
+            self._count(is_inline=True, only_if=f".not. {steps.goes}")
         if contest := self._form.contest:
             work = self._text(make.convert(contest.work, INDEX))
             arguments = f"{self._number()}, {work}, {contest.traits:d}_4"

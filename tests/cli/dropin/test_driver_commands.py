@@ -151,6 +151,26 @@ def test_a_failure_of_ours_leaves_gfortrans_object(builder):
     assert builder.run() == (builder.expected("fill.f90"), {})
 
 
+def test_our_own_code_draws_no_warning_that_would_cost_a_second_compilation(builder):
+    builder.write(
+        forms_f90="""subroutine forms(a, b, c, n, total)
+        real :: a(90000), b(90000), c(n), total
+        a = exp(b)
+        print *, n
+        where (c > 0) c = sqrt(c)
+        total = sum(c)
+        do i = 1, n
+          c(i) = exp(a(i))
+        end do
+        end
+        """
+    )
+    builder.ours("-O2", "-Wall", "-c", "forms.f90", **builder.spy)
+    commands = builder.seen("commands")
+    assert sum("host.f90" in each for each in commands) == 1
+    assert not any(each.endswith("-c forms.f90") for each in commands)
+
+
 @pytest.mark.parametrize("flags", [[], ["-Wall", "-Wextra", "-std=f2018"]], ids=" ".join)
 def test_an_optimised_file_with_kernels_is_optimised_once(builder, flags):
     builder.write(fill_f90=FILL)
