@@ -27,15 +27,15 @@ def in_any_order(b: Builder, matches: Array, is_back: Expr) -> Expr:
 
     def from_the_end() -> Expr:
         turned = matches.mapped(matches.extents, lambda at: _turned(matches, at, make.TRUE))
-        found = first(b, turned)
+        found = _first(b, turned)
         return make.merge((size + 1 - found).expr(), found, make.compare(found, ">", make.ZERO))
 
     if isinstance(is_back, Literal):
-        return b.let("found", from_the_end()) if is_back.value else first(b, matches)
-    return b.choose(replace(matches, type=INDEX), is_back, from_the_end, lambda: first(b, matches))
+        return b.let("found", from_the_end()) if is_back.value else _first(b, matches)
+    return b.choose(replace(matches, type=INDEX), is_back, from_the_end, lambda: _first(b, matches))
 
 
-def first(b: Builder, matches: Array) -> Designator:
+def _first(b: Builder, matches: Array) -> Designator:
     size, last = product(matches.extents), matches.extents[-1]
     if b.in_loop or size.constant is not None:
         is_short = size.constant is not None and size.constant < _VAST

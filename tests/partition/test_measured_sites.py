@@ -112,7 +112,9 @@ def test_no_choice_changes_the_output(tmp_path: Path) -> None:
             execute(program, {**settings, "ESHARP_PROFILE": str(profile)}), expected, choice
         )
         ran = [x for x in json.loads(profile.read_text())["sites"] if x["line"] in _marked(PROGRAM)]
-        assert {x["ran_on"] for x in ran} == {"serial" if choice == "written" else "simd"}
+        by_chance = {"serial"} if choice == "flip" else set()  # a site runs only three times
+        tiers = {x["ran_on"] for x in ran} - by_chance
+        assert tiers == {"serial" if choice == "written" else "simd"}, choice
         assert (max(x["threads"] for x in ran) == 1) == (choice in ("alone", "written"))
     refused = subprocess.run(
         [program], env={"ESHARP_CHOICE": "best"}, capture_output=True, text=True, check=False
