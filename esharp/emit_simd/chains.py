@@ -10,7 +10,7 @@ from esharp.emit_c.values import computed
 from esharp.ir.entities import INDEX
 from esharp.ir.indices import Index, index
 from esharp.ir.layouts import contiguous_strides
-from esharp.partition.chains.touches import Touch
+from esharp.partition.touches import Touch
 
 
 def touch_list(touches: Sequence[Sequence[Touch]], expressions: Expressions) -> list[str]:

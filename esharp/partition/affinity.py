@@ -77,7 +77,7 @@ def _swept(loop: ParallelLoop) -> set[Route]:
 
 def _sections(loop: ParallelLoop) -> set[Expr]:
     """Its places, in a form that is equal for the same elements in another loop."""
-    axes = {make.variable(old): new for old, new in zip(loop.indices, _AXES, strict=False)}
+    axes = dict[Expr, Expr](zip(map(make.variable, loop.indices), _AXES, strict=False))
     return {replaced(each, axes) for each in _places(loop)}
 
 

@@ -24,7 +24,6 @@ from esharp.ir.symbols import accessor_name, is_hidden, tagged
 from esharp.ir.walk import accumulated_outside, all_steps
 from esharp.options import Machine
 from esharp.partition.batches import in_order_parts, values_of_a_trip
-from esharp.partition.chains.touches import Touch
 from esharp.partition.cost import Costs
 from esharp.partition.digests import kernel_digest
 from esharp.partition.evaluation import Evaluation, is_known
@@ -32,6 +31,7 @@ from esharp.partition.lanes import Schedule, schedules
 from esharp.partition.legality import check_kernel, check_local_arrays
 from esharp.partition.locals import is_invariant
 from esharp.partition.outline import Outline
+from esharp.partition.touches import Touch
 from esharp.partition.widths import has_wide_vectors
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen

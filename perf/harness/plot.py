@@ -91,7 +91,10 @@ def _threads(axes: Axes, rows: Sequence[Row]) -> None:
     axes.set_xticks(list(counts), list(map(str, counts)))
     axes.set_xlabel("threads")
     _speed_up_axis(axes, "By thread count")
-    axes.legend(fontsize=7, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    columns = 1 + len(rows) // 26  # so that it is no taller than the panel
+    axes.legend(
+        fontsize=7, ncols=columns, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False
+    )
 
 
 def _sizes(axes: Axes, rows: Sequence[Row]) -> None:

@@ -100,6 +100,27 @@ def test_an_array_is_stored_only_if_something_may_read_it(before, after, is_stor
     assert ("never store a" in remark) is not is_stored
 
 
+def stencil_program(statements: str) -> str:
+    return f"""subroutine s(u, v, w, n)
+      real, allocatable :: u(:, :), v(:, :), w(:, :)
+      real :: t(n, n)
+      {statements}
+    end subroutine"""
+
+
+def test_a_wide_stencil_joins_the_statement_that_it_feeds():
+    points = " + ".join(f"u(1:n, {k}:n + {k - 1})" for k in range(1, 16))
+    text = stencil_program(f"t = {points}\nv(1:n, 1:n) = 2 * t")
+    assert any("never store t" in each.message for each in explain(text).site("t = u(").reasons)
+
+
+def test_staggered_arrays_are_not_taken_to_have_one_shape():
+    text = stencil_program(
+        "v(:, :) = u(:, 2:n) - u(:, 1:n - 1)\nw(:, :) = u(2:n, :) - u(1:n - 1, :)"
+    )
+    assert "fused" not in codes(explain(text).site("w(:, :) ="))
+
+
 def test_an_argument_is_always_stored():
     assert "never store" not in remarks("u = 2 * v; s = sum(u)")[0]
 

@@ -56,3 +56,16 @@ def test_the_body_of_a_loop_that_no_tier_can_run_is_planned():
     explained = explain(source)
     assert "pure-host" in codes(explained.site("do concurrent"))
     assert explained.site("u(:, k) =").cpu == "simd"
+
+
+def test_a_short_loop_over_large_planes_is_left_to_its_statements():
+    text = """subroutine stream(f, g, turns)
+      real :: f(SIDE, SIDE, 0:8), g(SIDE, SIDE, 0:8)
+      integer :: turns(0:8), q
+      do q = 0, 8
+        f(:, :, q) = cshift(g(:, :, q), turns(q))
+      end do
+    end subroutine"""
+    large, small = (explain(text.replace("SIDE", side)) for side in ("300", "60"))
+    assert "few-trips" in codes(large.site("do q"))
+    assert large.site("= cshift").cpu == small.site("do q").cpu == "simd"

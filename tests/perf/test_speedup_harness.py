@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from cli.command_line import TOTAL, User
 from harness import builds, machine, tables
+from harness.commits import build_at, package_of
 from harness.measure import Request, launch, measure
 from harness.plot import draw
 from harness.programs import COMPUTE_BOUND, GROUPS, PERF, TRAFFIC, Program, choose, known_programs
@@ -59,6 +60,18 @@ def test_a_run_is_merged_saved_and_drawn_again(tmp_path):
     again = user.start(*HARNESS, "--from", "out/speedup.json", "--out", "again")
     assert again.stdout.replace("again", "out") == second.stdout
     assert "By array size" in (tmp_path / "again/speedup.svg").read_text()
+
+
+@pytest.mark.skipif(not (PERF.parent / ".git").exists(), reason="it needs the history")
+def test_a_commit_is_a_peer():
+    build = build_at("HEAD")
+    assert (package_of(build) / "esharp/pipeline.py").is_file()
+    times = {"gfortran": 1.0, "esharp": 0.2, build: 0.3}
+    found = {name: Measurement(runs=[seconds]) for name, seconds in times.items()}
+    headings, cells, _ = tables.speed([Row("speed", "life", "apps", "a", found)]).cells
+    assert cells[headings.index(f"over {build}")] == "1.50"
+    with pytest.raises(EsharpError, match="--all is not a commit"):
+        build_at("--all")
 
 
 @pytest.mark.parametrize(

@@ -201,7 +201,8 @@ class _Linker:
         if plan := self._plan_of(statement):
             return [[plan] if plan.site.statement is statement else []]
         if callee := self._callee(statement):
-            first, *others = [*self._runs_of(callee), *([[]] if _has_own_storage(callee) else [])]
+            first, *others = self._runs_of(callee)
+            others += [[]] * _has_own_storage(callee)
             return [each[:_LONGEST_RUN] for each in (first, *others[-1:])]
         if self._watches(statement) is None:
             return [[], []]
@@ -246,6 +247,11 @@ class _Linker:
         inner = inner_bodies(statement) if self._watches(statement) is not None else ()
         return any(self._has_chain(each) for body in inner for each in body)
 
+    def _is_busy(self, loop: Statement) -> bool:
+        """Rather than test for the queue in each trip of such a loop, the host settles it first."""
+        inside = all_statements(loop.body) if isinstance(loop, Do) else ()
+        return any(self._watches(each) != {} for each in inside)
+
     def _hooks_of(self, scope: Scope) -> list[Hook]:
         hooks: list[Hook] = []
         is_subroutine = scope.procedure is not None and scope.procedure.result is None
@@ -264,7 +270,7 @@ class _Linker:
                     may_wait = True
                 elif isinstance(each, Jump) and each.keyword == "return":
                     hooks.extend([replace(hook, duty=leaving)] * may_wait)
-                elif watches is None or (isinstance(each, Do) and not has_chain and _is_busy(each)):
+                elif watches is None or (not has_chain and self._is_busy(each)):
                     is_first = all(
                         x.site.statement is each for x in self._changed.get(id(each), ())
                     )
@@ -280,10 +286,6 @@ class _Linker:
                     for inner in inner_bodies(each):
                         walk(inner, may_wait, holder)
             return may_wait
-
-        def _is_busy(loop: Do) -> bool:
-            """Rather than test for the queue in each trip, the host settles it first."""
-            return any(self._watches(each) != {} for each in all_statements(loop.body))
 
         end = scope.contains or scope.end
         if walk(scope.body, is_subroutine) and end:

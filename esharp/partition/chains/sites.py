@@ -45,10 +45,10 @@ from esharp.ir.sites import Site, outside_do_loops
 from esharp.ir.statements import Assignment
 from esharp.ir.walk import all_steps, children, own_expressions, with_bodies
 from esharp.partition.chains.quiet import LoudError, Quiet, Watches
-from esharp.partition.chains.touches import touches_of
 from esharp.partition.digests import digest_with
 from esharp.partition.kernels import SimdKernel
 from esharp.partition.plans import Plan
+from esharp.partition.touches import touches_of
 
 LEAST_ELEMENTS = 1 << 14  # of a loop that starts a chain, as in runtime/team/chains.c
 # The guard of a site that has a kernel only in case it joins a chain.
