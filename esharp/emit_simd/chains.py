@@ -18,7 +18,7 @@ def touch_list(touches: Sequence[Sequence[Touch]], expressions: Expressions) -> 
     expressions.ops.out = out = Writer()
     first, *stores = ([", ".join(_records(x, expressions)) for x in form] for form in touches)
     rows = [*first, *(each for form in stores for each in ("ES_THEN_STORES", *form))]
-    return [*out.lines, "const es_touch es_touches[] = {", *(f"    {x}," for x in rows), "};"]
+    return [*out.lines, "const es_chain_touch es_touches[] = {", *(f"    {x}," for x in rows), "};"]
 
 
 def _records(touch: Touch, expressions: Expressions) -> Iterator[str]:

@@ -8,7 +8,7 @@ typedef struct {
   enum { ES_A_READ, ES_A_WRITE, ES_WITH_AN_INDEX, ES_IN_A_RANGE, ES_THE_STORES } kind;
   int axis;
   int64_t bytes, count, turns;
-} es_touch;
+} es_chain_touch;
 
 #define ES_READS(array, offset, size) {ES_A_READ, 0, (int64_t)(array) + (offset), size, 0}
 #define ES_WRITES(array, offset, size) {ES_A_WRITE, 0, (int64_t)(array) + (offset), size, 0}
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
   int64_t extent[ES_MAX_RANK]; /* before any rows were joined */
-  const es_touch *touches;
+  const es_chain_touch *touches;
   int touch_count;
   const void *operands;
   int64_t operand_bytes;

@@ -18,7 +18,7 @@ enum { TIMES_THE_PLANNING = 5 }; /* that a chain must have run for, before it is
 typedef struct {
   int loop_count, touch_count;
   queued_loop *loops;
-  es_touch *touches;
+  es_chain_touch *touches;
   es_waves *plans[2]; /* forwards and backwards */
   bool may_turn;      /* the cache holds enough of it to repay the second plan */
   bool was_in_waves;
@@ -82,7 +82,7 @@ static void *copy_of(const void *source, size_t bytes) {
 /* Null if there is no memory for it. */
 static known_chain *recognised(const chain *queue) {
   const size_t loops = queue->loop_count * sizeof(queued_loop);
-  const size_t touches = queue->touch_count * sizeof(es_touch);
+  const size_t touches = queue->touch_count * sizeof(es_chain_touch);
   known_chain *oldest = own->known;
   for (known_chain *each = own->known; each < own->known + REMEMBERED; each++) {
     if (each->loop_count == queue->loop_count && each->touch_count == queue->touch_count &&
@@ -192,7 +192,7 @@ bool es_may_defer(const es_space *space, bool has_total) {
 
 static bool starts_a_time_step(int site, const es_link *link) {
   const chain *queue = &own->queue;
-  const es_touch *first = queue->touches;
+  const es_chain_touch *first = queue->touches;
   return queue->loops->site == site && link->touch_count && first->bytes == link->touches->bytes;
 }
 
@@ -203,12 +203,12 @@ static bool has_room(const es_link *link) {
 }
 
 /* Takes the touches up to the end, or to those of the stores. */
-static const es_touch *add_touches(queued_loop *loop, const es_touch *first, const es_touch *end) {
+static const es_chain_touch *add_touches(queued_loop *loop, const es_chain_touch *first, const es_chain_touch *end) {
   chain *queue = &own->queue;
-  const es_touch *stop = first;
+  const es_chain_touch *stop = first;
   while (stop < end && stop->kind != ES_THE_STORES) stop++;
   loop->first_touch = queue->touch_count;
-  for (const es_touch *each = first; each < stop; each++, queue->touch_count++) {
+  for (const es_chain_touch *each = first; each < stop; each++, queue->touch_count++) {
     queue->touches[queue->touch_count] = *each;
     const byte_range none = {0, 0};
     queue->hulls[queue->touch_count] = is_access(each) ? es_hull_of(each, stop, &loop->space) : none;
@@ -236,8 +236,8 @@ void es_defer(int site, const es_space *space, const es_link *link) {
   memcpy(own->operands + own->operand_bytes, link->operands, link->operand_bytes);
   own->operand_bytes += es_divide_up(link->operand_bytes, 16) * 16;
 
-  const es_touch *end = link->touches + link->touch_count;
-  const es_touch *stop = add_touches(loop, link->touches, end);
+  const es_chain_touch *end = link->touches + link->touch_count;
+  const es_chain_touch *stop = add_touches(loop, link->touches, end);
   if (link->store) {
     queued_loop *stores = memcpy(&queue->loops[queue->loop_count++], loop, sizeof *loop);
     stores->role = STORES, stores->body = link->store;

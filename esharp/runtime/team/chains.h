@@ -27,11 +27,11 @@ typedef struct {
 typedef struct {
   int loop_count, touch_count;
   queued_loop loops[MOST_LOOPS];
-  es_touch touches[MOST_TOUCHES];
+  es_chain_touch touches[MOST_TOUCHES];
   byte_range hulls[MOST_TOUCHES]; /* of each read and write, over its whole loop */
 } chain;
 
-static inline bool is_access(const es_touch *touch) { return touch->kind <= ES_A_WRITE; }
+static inline bool is_access(const es_chain_touch *touch) { return touch->kind <= ES_A_WRITE; }
 
 static inline grid grid_for(const queued_loop *loop) {
   return grid_of(&loop->space, es_elements_in(&loop->space));
@@ -59,7 +59,7 @@ static inline stamp latest(stamp a, stamp b) {
 /* Remembers, for all the memory that a chain stores to, the pieces that have touched it so far. */
 typedef struct ledger ledger;
 
-byte_range es_hull_of(const es_touch *access, const es_touch *end, const es_space *space);
+byte_range es_hull_of(const es_chain_touch *access, const es_chain_touch *end, const es_space *space);
 int64_t es_bytes_touched(const chain *queue);
 
 ledger *es_open_ledger(const chain *queue); /* null if there is no memory for it */

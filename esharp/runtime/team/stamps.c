@@ -44,7 +44,7 @@ typedef struct {
 } box;
 
 typedef struct {
-  const es_touch *access, *end;
+  const es_chain_touch *access, *end;
   ledger *book;                           /* with none, the walk only measures */
   const segment *segments, *segments_end; /* those that it meets */
   int piece;
@@ -83,7 +83,7 @@ static inline byte_range moved(byte_range range, int64_t stride, int64_t first, 
                       range.high + es_most(stride * first, stride * last)};
 }
 
-static void follow(walk *own, const box *indices, const es_touch *move, byte_range range) {
+static void follow(walk *own, const box *indices, const es_chain_touch *move, byte_range range) {
   for (; move < own->end && !is_access(move); move++) {
     int64_t first = 0, last = es_most(move->count, 1) - 1;
     if (move->kind == ES_WITH_AN_INDEX) {
@@ -107,7 +107,7 @@ static void follow(walk *own, const box *indices, const es_touch *move, byte_ran
 
 static void walk_box(walk *first, const walk *end, const box *indices) {
   for (walk *own = first; own < end; own++) {
-    const es_touch *access = own->access;
+    const es_chain_touch *access = own->access;
     follow(own, indices, access + 1, (byte_range){access->bytes, access->bytes + access->count});
   }
 }
@@ -130,7 +130,7 @@ static void walk_piece(walk *first, const walk *end, const grid *grid, int64_t p
   }
 }
 
-byte_range es_hull_of(const es_touch *access, const es_touch *end, const es_space *space) {
+byte_range es_hull_of(const es_chain_touch *access, const es_chain_touch *end, const es_space *space) {
   walk own = {access, end, .hull = {INT64_MAX, INT64_MIN}};
   box all;
   for (int d = 0; d < space->rank; d++) all.first[d] = 0, all.last[d] = space->extent[d] - 1;

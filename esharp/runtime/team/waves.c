@@ -56,7 +56,7 @@ static int64_t halo_of(const chain *queue, const queued_loop *loop) {
   const int last_axis = shape_of(loop).rank - 1;
   int64_t halo = 0, plane = 0;
   for (int n = loop->first_touch; n < loop->end_touch; n++) {
-    const es_touch *move = &queue->touches[n];
+    const es_chain_touch *move = &queue->touches[n];
     if (is_access(move)) plane = 0;
     if (move->kind == ES_WITH_AN_INDEX && move->axis == last_axis) {
       plane = move->bytes;
