@@ -62,7 +62,7 @@ class Callers:
         if not homes:
             return True
         scope = homes[-1] if homes[-1].is_within(homes[0]) else homes[0]
-        if (calls := self._calls_of(scope)) is None:
+        if (calls := self.calls_of(scope)) is None:
             return True
         self._left -= len(calls)
         return self._left < 0 or any(self._may_share_in(call, scope, pair) for call in calls)
@@ -81,7 +81,7 @@ class Callers:
             places.append(replace(place, parts=parts))
         return self._may_share(*places)
 
-    def _calls_of(self, scope: Scope) -> list[Call] | None:
+    def calls_of(self, scope: Scope) -> list[Call] | None:
         """None unless we see them all."""
         procedure, host = scope.procedure, scope.parent
         if procedure is None or procedure.result or procedure.is_elemental or has_entry(scope):

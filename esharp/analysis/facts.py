@@ -12,6 +12,7 @@ from functools import cached_property
 
 from esharp.analysis.callers import Callers
 from esharp.analysis.effects import CallGraph
+from esharp.analysis.likely_extents import LikelyExtents
 from esharp.analysis.visibility import Name, Visibility, is_accessible
 from esharp.analysis.whole_program import is_whole
 from esharp.ir.entities import Attribute, Program, Scope, Symbol
@@ -38,6 +39,10 @@ class Facts:
     @cached_property
     def callers(self) -> Callers:
         return Callers(self.program)
+
+    @cached_property
+    def likely_extents(self) -> LikelyExtents:
+        return LikelyExtents(self.program, self.callers)
 
     @cached_property
     def is_whole_program(self) -> bool:

@@ -59,6 +59,7 @@ from esharp.partition.plans import SMALL, Candidate, Strategy, TooManyFused
 from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
 from esharp.partition.scatters import LIGHT_SCATTER, is_light_scatter
+from esharp.partition.short_columns import with_short_columns_known
 from esharp.partition.stacks import large_frames
 from esharp.partition.stages import in_stages, only_searches
 from esharp.partition.untiling import untiled
@@ -211,6 +212,8 @@ def schedule(
         body = candidate.body
         if not repeated.isdisjoint(site.parts):
             body = with_literals_as_operands(body)
+        if not lowered.gfortran_may_err and not facts.is_entry(site):
+            body = with_short_columns_known(facts, site, body)
         body = rolled(body, facts.graph, facts.can_name(site))
         if any(each.is_loop for each in site.parts):
             body = blocked(facts, site, untiled(body))

@@ -22,8 +22,9 @@ from esharp.ir.walk import all_steps, defined_in, symbols_in, with_bodies
 from esharp.partition.cost import operation_count
 from esharp.partition.spacing import places_of
 
-_FEW_TRIPS, _MOST_FIELDS = 4, 9
+_FEW_TRIPS, MOST_FIELDS = 4, 9
 _MOST_UNROLLED, _MOST_FOR_RECORDS = 400, 700  # operations of a whole trip
+_MOST_FOR_STREAMS = 200  # operations of one loop, once it is unrolled
 _MOST_IN_A_BLOCK = 16  # elements
 
 
@@ -32,7 +33,12 @@ def with_short_loops_unrolled(body: Body) -> Body:
 
     def walks_a_record(loop: Loop) -> bool:
         places = (each for step in all_steps(loop.body) for each in places_of(step))
-        return any(_is_within_record(loop.variable, x) for x in places if x.root not in own)
+        shared = [each for each in places if each.root not in own]
+        # The CPU foresees a load that follows one stream, but not one that takes turns among some.
+        if _trips(loop) * operation_count(loop.body) <= _MOST_FOR_STREAMS:
+            if any(loop.variable in symbols_in(*subscripts_of(x.parts[-1])[1:]) for x in shared):
+                return True
+        return any(_is_within_record(loop.variable, each) for each in shared)
 
     def walks_an_array(loop: Loop) -> bool:
         places = (each for step in all_steps(loop.body) for each in places_of(step))
@@ -58,14 +64,14 @@ def with_short_axes_as_loops(loop: ParallelLoop) -> ParallelLoop:
     extents = [index(each).constant or 0 for each in loop.extents[:-1]]
     sizes = accumulate(takewhile(lambda each: 0 < each <= _FEW_TRIPS, extents), mul)
     count = sum(each <= _MOST_IN_A_BLOCK for each in sizes)
-    if not count or _rows_may_join(loop):
+    if not count or rows_may_join(loop):
         return loop
     block = ParallelLoop(loop.indices[:count], loop.extents[:count], loop.body)
     body = make.loop_nest(block, is_independent=True)
     return ParallelLoop(loop.indices[count:], loop.extents[count:], body)
 
 
-def _rows_may_join(loop: ParallelLoop) -> bool:
+def rows_may_join(loop: ParallelLoop) -> bool:
     """Whether whatever either of the first two indices moves is moved by both, as a matrix is."""
     first, second = loop.indices[:2]
     for place in (each for step in all_steps(loop.body) for each in places_of(step)):
@@ -80,7 +86,7 @@ def _trips(loop: Loop) -> int:
 
 
 def _is_short(step: Step) -> bool:
-    return isinstance(step, Loop) and not step.has_lanes and 0 < _trips(step) <= _MOST_FIELDS
+    return isinstance(step, Loop) and not step.has_lanes and 0 < _trips(step) <= MOST_FIELDS
 
 
 def _is_within_record(counter: Symbol, place: Designator) -> bool:
