@@ -33,6 +33,10 @@ def mentions(step: Step) -> set[Symbol]:
     return found | {step.symbol} if isinstance(step, Accumulate) else found
 
 
+def mentioned_in(body: Body) -> set[Symbol]:
+    return set().union(*map(mentions, all_steps(body)))
+
+
 class DefiniteAssignment:
     """What a body does with scalars, on every path through it."""
 

@@ -22,6 +22,7 @@ class Arithmetic:
         self.ops, self.is_strict = ops, is_strict
         self._vector_math = frozenset() if is_strict else machine.vector_math
         self._loaded_math = machine.loaded_math
+        self.may_inline = False  # whether the speed of our own exp and log repays their size
         self.declarations: dict[str, str] = {}  # of the vector functions that it calls, by name
 
     def add(self, left: Value, operator: str, right: Value) -> Value:
@@ -119,6 +120,9 @@ class Arithmetic:
             f'{macro}({function}_{vector}, "{symbol}", {vector}, ({parameters}),\n'
             f"               {one_lane})"
         )
+        if function in ("exp", "log") and self.may_inline and symbol[len("_ZGV")] in "edb":
+            own, x = f"{function}_{vector}", ops.harmless(operands[0])
+            return ops.call(f"inline_{function}", of, x.code, own, f"{own}_libm")
         if function == "atanh":  # its pole is where the others are harmless
             return ops.on_vectors(function, ops.select(ops.live, operands[0], number(0, of)))
         return ops.on_vectors(function, *map(ops.harmless, operands))

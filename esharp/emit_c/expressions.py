@@ -159,7 +159,23 @@ class Expressions:
         if expr.name == "narrow" and addresses.varies(operands[0]):
             if addresses.uniformity.is_linear(index(operands[0]), with_guards=False):
                 return self._in_even_steps(operands[0], expr.type)
-        return self._intrinsics.apply(expr.name, expr.type, list(map(self.value, operands)))
+        value = self.value
+        if expr.name == "iand" and expr.type == INDEX and addresses.varies(expr):
+            masks = (integer_value(each) for each in operands)
+            value = self._low_half if any(0 <= (x or -1) < 1 << 32 for x in masks) else value
+        return self._intrinsics.apply(expr.name, expr.type, list(map(value, operands)))
+
+    def _low_half(self, expr: Expr) -> Value:
+        """A 64-bit integer of which only 32 bits matter. Vectors multiply those much sooner."""
+        if isinstance(expr, Unary) and expr.operator == "()":
+            return self._low_half(expr.operand)
+        is_wide = expr.type == INDEX and self.places.addresses.varies(expr)
+        if not is_wide or not isinstance(expr, Binary) or expr.operator not in ("+", "-", "*"):
+            return self.converted(expr, INDEX)
+        left, right = self._low_half(expr.left), self._low_half(expr.right)
+        if expr.operator == "*":
+            return self.ops.on_vectors("low_product", left, right)
+        return self.ops.infix(left, expr.operator, right)
 
     def _inquiry(self, expr: Intrinsic) -> Value:
         if expr.name in _LIMITS:

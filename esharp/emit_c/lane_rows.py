@@ -39,6 +39,7 @@ class LaneRows:
     step: str  # the bytes between the elements of a row
     apart: int | None = None  # the likely number of elements in that stride
     is_fixed: bool = False  # that number is certain
+    indices: str = ""  # a narrow vector and a scale, if the offsets are their product
     is_foreseen: bool = True  # later vectors go on along the same stride
 
     def read_record(self, positions: Iterable[int]) -> list[Value]:
@@ -114,7 +115,10 @@ class LaneRows:
         if verb == "write":
             ops.out.line(f"_Alignas(32) char {spare}[ES_RECORD_BYTES];")
         function = "es_spaced_rows" if self.stride else "es_rows_of"
-        arguments = f"&{self.first}, {self.stride or self.offsets}, {ops.on}, {spare}"
+        function = "es_indexed_rows" if self.indices else function
+        arguments = (
+            f"&{self.first}, {self.stride or self.indices or self.offsets}, {ops.on}, {spare}"
+        )
         ops.out.line(f"const es_addresses_{kind} {rows} = {function}_{kind}({arguments});")
         if verb == "read" and self.stride and self.is_foreseen:
             ops.out.line(f"es_foresee_rows_{kind}(&{self.first}, {self.stride});")

@@ -118,8 +118,10 @@ class Memory:
     def rows(self, place: Place, of: Type, step: str) -> LaneRows:
         """The elements that follow this place in each lane, `step` bytes apart."""
         if place.offsets:
-            offsets = self._scattered(place, may_look_up=False)[1]
-            return LaneRows(self._ops, of, place.lvalue, offsets, "", step)
+            function, *where = self._scattered(place, may_look_up=True)
+            indices = ", ".join(where) if function == "lookup" else ""
+            offsets = f"es_scaled_i64x{self._ops.lanes}({indices})" if indices else where[0]
+            return LaneRows(self._ops, of, place.lvalue, offsets, "", step, indices=indices)
         stride = " + ".join(self._bytes(count, unit) for count, unit in place.steps)
         offsets = f"es_multiples_i64x{self._ops.lanes}({stride})"
         is_fixed = all(count.constant is not None for count, _ in place.steps)
@@ -163,7 +165,7 @@ class Memory:
             small = ops.spread(ops.convert(self._value(moving[0]), INTEGER)).code
             if may_look_up:
                 return ["lookup", small, scale]
-            return ["gather", f"convert_i64x{ops.lanes}_from_i32x{ops.lanes}({small}) * ({scale})"]
+            return ["gather", f"es_scaled_i64x{ops.lanes}({small}, {scale})"]
         total = index(0)
         for count, unit in place.offsets:
             total += count if unit == "1" else count * computed(Value(INDEX, f"(int64_t){unit}"))

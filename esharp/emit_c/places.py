@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import reduce
 
 from esharp.emit_c.addresses import Addresses
 from esharp.emit_c.lane_rows import LaneRows
@@ -24,6 +25,7 @@ from esharp.ir.indices import Index, index
 from esharp.ir.layouts import (
     contiguous_strides,
     distances,
+    element_count,
     elements_before,
     is_contiguous,
     subscripts_of,
@@ -31,7 +33,7 @@ from esharp.ir.layouts import (
 from esharp.ir.queries import INDIRECT
 from esharp.ir.walk import children, symbols_in
 from esharp.partition.evaluation import Evaluation
-from esharp.partition.spacing import field_of, scalars_apart
+from esharp.partition.spacing import Spacing, field_of, scalars_apart, spacing_of
 
 
 class Places:
@@ -56,6 +58,7 @@ class Places:
         # Unless None, the names of the pointers that the function must define, by their values.
         self.origins: dict[str, str] | None = None
         self.may_spread_out = False  # whether to print a load for each lane, where a call would do
+        self.inner_counters: set[Symbol] = set()  # of the loops that a vector of trips runs
         self.streamed: frozenset[Designator] = frozenset()  # targets that may bypass the cache
         # Of each element of the host's that was reached: which part is the array, and its strides.
         self.spacings: dict[Designator, tuple[int, Sequence[Index]]] = {}
@@ -106,8 +109,12 @@ class Places:
 
     def _load(self, source: Designator) -> Value:
         ops, memory = self._ops, self.memory
+        if value := self._from_small_table(source):
+            return value
         place = self._place(source, self.addresses.uniformity.is_evenly_spaced(source))
         place = self._described(place, source)
+        if place.steps and not place.guards and self._crosses_columns(source):
+            ops.out.line(f"es_foresee(&{place.lvalue});")
         if not place.guards:
             return memory.read(place, source.type)
         of = part_type(source.type) if source.type.category is Category.LOGICAL else source.type
@@ -119,6 +126,28 @@ class Places:
                 alone = Place(self._place(source, True, "lane").lvalue)
                 ops.assign(ops.in_lane(result), memory.read(alone, of))
         return memory.as_logical(result, source.type)
+
+    def _from_small_table(self, source: Designator) -> Value | None:
+        """A constant array that fits in a vector is loaded whole, and each lane picks from it."""
+        ops, table, of = self._ops, source.root, source.type
+        if not table.has(Attribute.PARAMETER) or source.parts[1:] or of.kind < 4:
+            return None
+        if spacing_of(source, self.addresses.uniformity) is not Spacing.SCATTERED:
+            return None
+        count = element_count(table).constant or 0
+        if not 0 < count <= ops.lanes or of.category not in (Category.REAL, Category.INTEGER):
+            return None
+        start = self._operands.storage(make.whole(source.parts)).pointer
+        whole = ops.call("read", of, start, f"first_{ops.mask_type}({count})")
+        which = self._in_32_bits(elements_before(source.parts))
+        return ops.call("picked", of, whole.code, ops.spread(which).code)
+
+    def _crosses_columns(self, source: Designator) -> bool:
+        """Whether each trip of an inner loop takes a vector from another column."""
+        later = symbols_in(*subscripts_of(source.parts[-1])[1:])
+        if source.root in self.arrays or self.inner_counters.isdisjoint(later):
+            return False
+        return spacing_of(source, self.addresses.uniformity) is Spacing.ADJACENT
 
     def _even_or_scattered(self, source: Designator) -> Place:
         """Where no guard can be tested, as for a store."""
@@ -309,15 +338,19 @@ class Places:
         ops, count = self._ops, elements_before(source.parts)
         if not any(map(self.addresses.varies, count.factors())):
             return Place(f"{text}[{self.addresses.text(count)}]", is_vector=True)
-        scalars = ops.call("lanes", INTEGER)
         spacing = ops.lanes * (2 if source.type.category is Category.COMPLEX else 1)
-        for multiple, factors in count.terms:
-            term = number(multiple * spacing, INTEGER)
-            for factor in factors:
-                term = ops.infix(term, "*", self._value(make.intrinsic("narrow", INTEGER, factor)))
-            scalars = ops.infix(scalars, "+", term)
+        scalars = ops.infix(ops.call("lanes", INTEGER), "+", self._in_32_bits(count * spacing))
         offsets = index(computed(ops.kept(scalars, "at"))), str(source.type.kind)
         return Place(f"{text}[0]", offsets=(offsets,), is_own=True)
+
+    def _in_32_bits(self, count: Index) -> Value:
+        ops, terms = self._ops, []
+        for multiple, factors in count.terms:
+            narrow = (self._value(make.intrinsic("narrow", INTEGER, each)) for each in factors)
+            terms.append(
+                reduce(lambda a, b: ops.infix(a, "*", b), narrow, number(multiple, INTEGER))
+            )
+        return reduce(lambda a, b: ops.infix(a, "+", b), terms)
 
 
 def _spaced(parts: Sequence[Part], strides: Sequence[Value], first_axis: int = 0) -> Index:

@@ -32,18 +32,21 @@ from esharp.emit_simd.relays import Relay
 from esharp.emit_simd.rows import Rows
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX
+from esharp.ir.expressions import Intrinsic
 from esharp.ir.indices import index
 from esharp.ir.loops import Loop
 from esharp.ir.source import SourceStatement
-from esharp.ir.walk import all_steps
+from esharp.ir.walk import all_expressions, all_steps
 from esharp.partition.cost import is_uneven
 from esharp.partition.kernels import SimdKernel
 from esharp.partition.lanes import Schedule, groups_worth_interleaving
 from esharp.partition.plain import widest_element
+from esharp.partition.refills import parts_of
 from esharp.partition.traffic import bytes_per_element, may_be_vast, updates_neighbours_often
 from esharp.report import Piece
 
 _FEW_NEIGHBOURS = 64
+_MOST_INLINED_MATHS = 16  # calls
 _COSTLY_CYCLES = 1000  # of an element whose inner loops are long
 # Bytes of stack for small work arrays. An odd number of lines each spreads them over the cache.
 _MOST_IN_ROOMS, _MOST_IN_A_ROOM, _LINE = 128 << 10, 8 << 10, 64
@@ -58,6 +61,9 @@ class KernelPrinter:
         self._ops = Operations(Writer(1), Names(), kernel.lanes, machine.vector_bytes)
         self._operands = Operands(kernel.call, self._ops.names, self._structures)
         self._math = Arithmetic(self._ops, machine, kernel.setting.is_strict)
+        calls = (x for x in all_expressions(self._schedule.loop.body) if isinstance(x, Intrinsic))
+        is_modest = sum(each.name in ("exp", "log") for each in calls) <= _MOST_INLINED_MATHS
+        self._math.may_inline = is_modest and not kernel.is_cold
         self._expressions = Expressions(
             self._math, self._operands, self._structures, kernel.evaluation
         )
@@ -151,7 +157,9 @@ class KernelPrinter:
             out.each(f"const int64_t {each.name} = {each.source};" for each in unpacked)
             out.line(f"es_space es_all = {{{', '.join(self._space(extents))}}};")
             out.lines += joins
-            if self._unit > lanes:
+            if parts_of(loop.body):
+                out.line("es_cut_into_strips(&es_all);")
+            elif self._unit > lanes:
                 groups = groups_worth_interleaving(loop.body)
                 out.line(f"es_ungroup_if_few(&es_all, {groups}, {lanes});")
             values = ", ".join(x.name if x in unpacked else x.source for x in operands.fields)

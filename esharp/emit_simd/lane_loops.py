@@ -6,27 +6,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from esharp.analysis import searches
-from esharp.emit_c.control import Control
 from esharp.emit_c.expressions import Expressions
 from esharp.emit_c.text import VECTOR_NUMBER
 from esharp.emit_c.values import Value, joined, name
 from esharp.emit_simd.appends import append_in_lanes
+from esharp.emit_simd.refills import RefilledLoops
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import LOGICAL, Symbol
 from esharp.ir.expressions import Expr, Intrinsic
 from esharp.ir.indices import index, trip_count
 from esharp.ir.loops import Accumulate, Append, Body, Fold, Loop, Step
-from esharp.ir.walk import accumulated_outside
+from esharp.ir.walk import accumulated_outside, all_steps
 from esharp.partition.cost import operation_count
 from esharp.partition.lanes import FEW_VECTORS, SHORT_ROW, is_light, vectors_at_once
+from esharp.partition.refills import parts_of
 
 _MOST_TO_COPY = 250  # operations; in a longer body, the mask costs less than compiling it twice
 
 _OF_A_MASK = {Fold.ANY: "any_{}({})", Fold.ALL: "all_{}({})", Fold.PARITY: "(count_{}({}) & 1)"}
 
 
-class LaneLoops(Control):
+class LaneLoops(RefilledLoops):
     def __init__(self, expressions: Expressions, *, may_copy: bool) -> None:
         """`may_copy`: whether its speed repays printing a body more than once."""
         super().__init__(expressions)
@@ -117,6 +118,17 @@ class LaneLoops(Control):
             goes_on = f"{test} && {left} >= {least}" if test else f"{left} >= {least}"
             return f"for (; {goes_on}; {left} -= {width}, {first} += {width * step})"
 
+        self._places.inner_counters = {x.variable for x in all_steps(body) if isinstance(x, Loop)}
+        if parts_of(body):
+            with out.block(
+                f"for (int32_t es_strip; {left} > 0; {left} -= es_strip, {first} += es_strip)"
+            ):
+                out.line(
+                    f"es_strip = {left} < es_chunk->space->lanes ? {left} : es_chunk->space->lanes;"
+                )
+                self.strip(counter, first, "es_strip", body)
+                after_each(left)
+            return
         at_once = out.vectors
         if at_once > 1:
             with out.block(loop(at_once * ops.lanes, at_once * ops.lanes, may_interleave)):

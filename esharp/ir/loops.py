@@ -204,6 +204,14 @@ class Append(Region):
 
 
 @frozen_unique
+class Refill(Region):
+    """A test that may leave it, and then a Repeat that does not use the lane index.
+
+    So a lane that has left it can start on another element: see `partition/refills.py`.
+    """
+
+
+@frozen_unique
 class Reallocate(Step):
     """Gives an allocatable these bounds, unless it has these extents already."""
 

@@ -63,6 +63,7 @@ from esharp.ir.walk import (
 from esharp.records import remembered
 
 LIMITS = ("huge", "tiny", "epsilon")  # C has a name for each
+_MOST_DOUBLINGS = 126
 _NUMBERS = (Category.INTEGER, Category.REAL, Category.COMPLEX)
 
 
@@ -249,6 +250,12 @@ def named_constant(expr: Expr) -> Expr | None:
     return symbol.initial if symbol and symbol.has(Attribute.PARAMETER) else None
 
 
+def _is_power_of_two(power: Binary) -> bool:
+    """Then it is exact, and gcc makes a product of a division by it."""
+    is_two = isinstance(power.left, Literal) and float(power.left.value) == 2
+    return is_two and abs(integer_value(power.right) or 1000) <= _MOST_DOUBLINGS
+
+
 def _folds_alike_in_c(expr: Expr) -> bool:
     """Whether C gives a constant the bits that gfortran's exact arithmetic gives it."""
     if expr.rank or expr.type.kind > 8 or expr.type.category not in _NUMBERS:
@@ -261,7 +268,9 @@ def _folds_alike_in_c(expr: Expr) -> bool:
     if isinstance(expr, Intrinsic) and expr.name in LIMITS:
         return True
     if isinstance(expr, Binary):
-        is_simple = expr.operator != "**" and expr.type.category is Category.REAL
+        is_simple = (
+            expr.operator != "**" or _is_power_of_two(expr)
+        ) and expr.type.category is Category.REAL
     elif isinstance(expr, Intrinsic):
         is_simple = expr.name in ("real", "cmplx")
     else:

@@ -48,6 +48,7 @@ from esharp.partition.locals import (
     split_structures,
 )
 from esharp.partition.plain import is_better_plain, is_pairwise
+from esharp.partition.refills import parts_of, with_lanes_refilled
 from esharp.partition.reshapes import without_divisions
 from esharp.partition.rolling import RollingLoop
 from esharp.partition.scalars import with_small_arrays_as_scalars
@@ -129,7 +130,7 @@ def schedules(
         return _of_middle(loop, graph, lanes, must_vectorise)
     if not isinstance(loop, RollingLoop):
         loop = _tidied(replace(loop, body=without_divisions(loop.body)))
-        loop = with_short_axes_as_loops(loop) if is_do_loop else loop
+        loop = with_short_axes_as_loops(loop)
         loop = _best_axis_first(replace(loop, body=hold_own_elements(loop)), lanes)
         body, cuts = cut_rows(loop)
         if is_light(body) and (
@@ -137,7 +138,9 @@ def schedules(
         ):
             walk = walk_of(loop, has_lanes=False, cuts_short_rows=must_vectorise)
             return [Schedule(loop, walk, is_plain=True)]
-        return _schedules(loop, graph, lanes, must_vectorise, is_do_loop=is_do_loop)
+        return _schedules(
+            loop, graph, lanes, must_vectorise, is_do_loop=is_do_loop, may_refill=True
+        )
     computes, stores = (
         [
             replace(each, streamed=frozenset(), if_few=None)
@@ -179,6 +182,7 @@ def _schedules(
     *,
     is_for_cpu: bool = True,
     is_do_loop: bool = False,
+    may_refill: bool = False,
 ) -> list[Schedule]:
     packs = packs_own_tables(loop.body)  # which only lanes along a CPU's inner loop can share
     loop = replace(loop, body=without_appends(loop.body)) if packs and not is_for_cpu else loop
@@ -190,6 +194,8 @@ def _schedules(
     def scheduled(steps: Body, has_lanes: bool) -> Schedule:
         lane_index = loop.indices[0] if has_lanes else None
         steps = tuned(steps, loop.indices, lane_index) if is_for_cpu else hoist_elements(steps)
+        if lane_index and is_for_cpu and may_refill:
+            steps = with_lanes_refilled(steps, lane_index)
         form = replace(loop, body=steps)
         return Schedule(form, walk_of(form, has_lanes=has_lanes, cuts_short_rows=must_vectorise))
 
@@ -302,6 +308,8 @@ def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int
     loops = [step for step in steps if isinstance(step, Loop | Repeat) and trips_of(step) > 8]
     if not loops:
         return 1
+    if parts_of(body):
+        return 4 if operation_count(body) <= _MOST_TO_INTERLEAVE else 2
     if any(isinstance(step, Declare) and step.symbol.rank for step in steps):
         return 2 if _gains_by_a_second_copy(steps) and (trips or 4 * lanes) >= 4 * lanes else 1
     registers = 32 if vector_bytes == 64 else 16

@@ -34,7 +34,6 @@ from esharp.ir.queries import (
     scalar_symbol,
 )
 from esharp.ir.walk import (
-    all_expressions,
     all_steps,
     assigned_in,
     bodies,
@@ -47,6 +46,7 @@ from esharp.ir.walk import (
     with_bodies,
     with_children,
 )
+from esharp.partition.spacing import places_of
 from esharp.partition.write_backs import stored_back
 from esharp.reasons import Reason, Refusal
 
@@ -228,7 +228,7 @@ def hold_own_elements(loop: ParallelLoop) -> Body:
     if not stored:
         return body
     changing = own | assigned_in(body)
-    uses = [e for e in all_expressions(body) if isinstance(e, Designator) and e.root not in own]
+    uses = [x for step in all_steps(body) for x in places_of(step) if x.root not in own]
     registers: dict[Designator, Designator] = {}
     for place in dict.fromkeys(_certain_elements(_unwrapped(body))):
         is_own = symbols_in(place).issuperset(loop.indices) and place.root not in own

@@ -15,9 +15,11 @@ from esharp.ir.loops import Body, Loop, Step
 from esharp.ir.walk import defined_in, has_loops, with_bodies
 from esharp.partition.cost import operation_count
 from esharp.partition.holding import with_fixed_elements_held, with_recurrences_held
+from esharp.partition.inner_fusion import with_inner_loops_joined
 from esharp.partition.locals import hoist_elements
 from esharp.partition.panels import with_loops_in_step, with_panels
 from esharp.partition.records import with_records
+from esharp.partition.shared_loads import with_shared_gathers_first
 from esharp.partition.spacing import Spacing, spacing_of
 from esharp.partition.subscripts import with_plain_subscripts
 from esharp.partition.unrolling import with_short_loops_unrolled
@@ -30,6 +32,7 @@ def tuned(body: Body, indices: Sequence[Symbol], lane_index: Symbol | None) -> B
     if operation_count(body) > _MOST_OPERATIONS:
         return hoist_elements(body)
     if has_loops(body):
+        body = with_inner_loops_joined(body, defined_in(body)) if lane_index else body
         body = hoist_elements(with_plain_subscripts(with_short_loops_unrolled(body)))
         uniformity = Uniformity(body, lane_index)
         body = with_fixed_elements_held(
@@ -52,4 +55,6 @@ def _for_lanes(body: Body, lane_index: Symbol) -> Body:
         body = with_plain_subscripts(with_loops_in_step(body, Uniformity(body, lane_index)))
         body = with_panels(body, Uniformity(body, lane_index), defined_in(body))
         body = with_plain_subscripts(body)
-    return with_records(body, Uniformity(body, lane_index), defined_in(body))
+    uniformity = Uniformity(body, lane_index)
+    body = with_shared_gathers_first(body, uniformity)
+    return with_records(body, uniformity, defined_in(body))

@@ -73,9 +73,21 @@ ES_INLINE int64_t es_within_vector(int64_t first, int64_t count, int lanes) {
   return count <= room ? count : room < lanes ? room : count & -lanes;
 }
 
+/* For a kernel that refills its lanes. A strip's last trips leave lanes idle, so it is as long as
+   it can be with enough strips to share out. The slots have room for a vector past the last. */
+enum { ES_MOST_IN_A_STRIP = 1024, ES_SLOTS = ES_MOST_IN_A_STRIP + 16 };
+static inline void es_cut_into_strips(es_space *space) {
+  int64_t elements = 1;
+  for (int axis = 0; axis < space->rank; axis++) elements *= space->extent[axis];
+  while (space->lanes < ES_MOST_IN_A_STRIP && elements >= 64 * space->lanes) space->lanes *= 2;
+}
+
 /* What dead lanes read, and where they store. Each holds the fields of one Move. */
 #define ES_RECORD_BYTES 256
 static const char es_zeros[ES_RECORD_BYTES] __attribute__((aligned(ES_VECTOR_BYTES), unused));
+
+/* For a load that goes from column to column. Later vectors will want what lies below it. */
+ES_INLINE void es_foresee(const void *p) { __builtin_prefetch((const char *)p + 512); }
 
 /* Makes streamed stores visible to other threads. */
 ES_INLINE void es_end_streaming(bool streams) {

@@ -57,7 +57,12 @@ static __attribute__((noinline, unused)) void *es_find_math(const char *symbol, 
     return x;                                                        \
   }                                                                  \
   typedef ES_VECTOR_MATH vector(*name##_t) parameters;
-#define ES_MATH_FOR_MODE(name) (fegetround() == FE_TONEAREST ? name##_libmvec() : name##_libm)
+#ifdef __x86_64__
+#define ES_ROUNDS_TO_NEAREST (!(__builtin_ia32_stmxcsr() >> 13 & 3)) /* quicker than the call */
+#else
+#define ES_ROUNDS_TO_NEAREST (fegetround() == FE_TONEAREST)
+#endif
+#define ES_MATH_FOR_MODE(name) (ES_ROUNDS_TO_NEAREST ? name##_libmvec() : name##_libm)
 
 #define ES_LINKED_MATH(name, symbol, vector, parameters, one_lane)   \
   ES_MATH_BY_LANES(name, vector, parameters, one_lane)               \

@@ -17,10 +17,20 @@ ES_INLINE I64 OF(I64, select)(MASK m, I64 a, I64 b) {
 }
 #endif
 
+/* Arithmetic on a vector of two registers goes by halves, or gcc would take it through memory. */
+#if N == WHOLE
+#define BY_HALVES(v, operation) es_join_i64(es_low_i64(v) operation, es_high_i64(v) operation)
+#else
+#define BY_HALVES(v, operation) (v operation)
+#endif
+
 ES_INLINE I64 OF(I64, es_multiples)(int64_t stride) {
-#define MULTIPLE(lane) lane * stride,
-  return (I64){EACH_LANE(MULTIPLE)};
-#undef MULTIPLE
+  return BY_HALVES(OF(I64, lanes)(), * stride);
+}
+
+ES_INLINE I64 OF(I64, es_scaled)(I32 index, int64_t scale) {
+  I64 wide = CONVERT(I64, I32)(index);
+  return BY_HALVES(wide, * scale);
 }
 
 typedef struct {
@@ -33,7 +43,7 @@ OF(I64, es_rows_of)(const void *base, I64 offsets, MASK on, const void *spare) {
   union {
     I64 all;
     char *at[N];
-  } rows = {OF(I64, select)(on, offsets + (int64_t)base, OF(I64, splat)((int64_t)spare))};
+  } rows = {OF(I64, select)(on, BY_HALVES(offsets, + (int64_t)base), OF(I64, splat)((int64_t)spare))};
   /* To load them back is quicker than to pick them out of a register, which gcc would do. */
   __asm__("" : "+m"(rows));
 #define ADDRESS(lane) rows.at[lane],
@@ -49,6 +59,15 @@ OF(I64, es_spaced_rows)(const void *base, int64_t stride, MASK on, const void *s
   return OF(I64, es_rows_of)(base, OF(I64, es_multiples)(stride), on, spare);
 }
 
+/* Where the indices come straight from memory, gcc then loads each as a scalar. */
+ES_INLINE OF(I64, es_addresses)
+OF(I64, es_indexed_rows)(const void *base, I32 index, int64_t scale, MASK on, const void *spare) {
+#define ADDRESS(lane) (char *)((uintptr_t)base + index[lane] * scale),
+  if (OF_MASK(es_is_whole)(on)) return (OF(I64, es_addresses)){{EACH_LANE(ADDRESS)}};
+#undef ADDRESS
+  return OF(I64, es_rows_of)(base, OF(I64, es_scaled)(index, scale), on, spare);
+}
+
 /* The CPU is slow to foresee loads that jump from record to record. One for each line is enough. */
 ES_INLINE void OF(I64, es_foresee_rows)(const void *base, int64_t stride) {
 #define FORESEE(lane)                                                                  \
@@ -57,3 +76,5 @@ ES_INLINE void OF(I64, es_foresee_rows)(const void *base, int64_t stride) {
   EACH_LANE(FORESEE)
 #undef FORESEE
 }
+
+#undef BY_HALVES

@@ -72,6 +72,17 @@ ES_INLINE T OF_T(abs)(T v) {
 }
 #endif
 
+#if !REAL && BITS == 64
+/* Only its low 32 bits are right. */
+ES_INLINE T OF_T(low_product)(T a, T b) {
+#ifdef ES_X86
+  return OUT(JOIN(PREFIX, mul_epu32)(IN(a), IN(b)));
+#else
+  return a * b;
+#endif
+}
+#endif
+
 /* ---- Reals ---- */
 
 #if REAL

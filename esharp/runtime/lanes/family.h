@@ -39,6 +39,9 @@ VECTOR_TYPE(f64, double);
 
 #include "divide.h"
 
+#define TEMPLATE "exp_log.h"
+#include "each_type.h"
+
 #define TEMPLATE "bits.h"
 #include "each_type.h"
 
@@ -60,6 +63,17 @@ VECTOR_TYPE(f64, double);
 #include "each_type.h"
 
 ES_INLINE int OF_MASK(count)(MASK on) { return __builtin_popcount(OF_MASK(es_bits)(on)); }
+
+/* For each lane, the number of live lanes below it. */
+ES_INLINE I32 OF(I32, ranks)(MASK on) {
+  I32 lanes = OF(I32, lanes)(), own = OF(I32, select)(on, OF(I32, splat)(1), (I32){0}), sums = own;
+#define ADD_BELOW(n) \
+  if (1 << n < N) sums += __builtin_shuffle((I32){0}, sums, lanes + N - (1 << n));
+  EACH_OF_4(ADD_BELOW)
+#undef ADD_BELOW
+  return sums - own;
+}
+
 #define TEMPLATE "pack.h"
 #include "each_type.h"
 

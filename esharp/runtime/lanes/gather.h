@@ -44,17 +44,19 @@ T OF_T(gather)(const void *base, I64 offsets, MASK on) {
 #endif
 
 ES_INLINE T OF_T(lookup)(const void *base, I32 index, int64_t scale, MASK on) {
+#if !defined GATHER_32 || N <= 4 /* for so few lanes, no CPU gathers more quickly */
+  if (BITS >= 32 && OF_MASK(es_is_whole)(on)) {
+#define READ(lane) *(OF_T(es_element) *)((uintptr_t)base + index[lane] * scale),
+    return (T){EACH_LANE(READ)};
+#undef READ
+  }
+#endif
 #ifdef GATHER_32
   OF(I32, es_register) indices = OF(I32, es_to_register)(index);
   if (ES_LIKELY(scale == sizeof(S))) return OUT(GATHER_32(indices, sizeof(S)));
   if (__builtin_constant_p(scale) && scale == 8) return OUT(GATHER_32(indices, 8));
 #endif
-  I64 wide = CONVERT(I64, I32)(index);
-#if N == WHOLE
-  return OF_T(gather)(base, es_join_i64(es_low_i64(wide) * scale, es_high_i64(wide) * scale), on);
-#else
-  return OF_T(gather)(base, wide * scale, on);
-#endif
+  return OF_T(gather)(base, OF(I64, es_scaled)(index, scale), on);
 }
 
 /* In the order of the lanes, so the highest wins. Scatter instructions are no faster. */

@@ -8,6 +8,9 @@
 #define LANES ((INTEGERS){EACH_LANE(LANE_NUMBER)})
 #define REVERSED(v) __builtin_shuffle(v, N - 1 - LANES)
 
+typedef T OF_T(es_unaligned) __attribute__((aligned(1), may_alias));
+#define VECTOR_AT(p) (*(OF_T(es_unaligned) *)(p))
+
 /* ---- Any stride and any mask ---- */
 
 ES_OUT_OF_LINE T OF_T(es_load_lanes)(const void *p, int64_t stride, MASK on) {
@@ -27,7 +30,11 @@ ES_OUT_OF_LINE void OF_T(es_store_lanes)(void *p, int64_t stride, T v, MASK on) 
 #define LOAD_WHERE(p, live) OUT(X86(maskz_loadu)(live, p))
 #define STORE_WHERE(p, v, live) X86(mask_storeu)(p, live, IN(v))
 
-ES_INLINE T OF_T(read)(const void *p, MASK on) { return LOAD_WHERE(p, on); }
+ES_INLINE T OF_T(read)(const void *p, MASK on) {
+  if (OF_MASK(es_is_whole)(on)) return VECTOR_AT(p); /* gcc can see through this one */
+  return LOAD_WHERE(p, on);
+}
+
 ES_INLINE void OF_T(write)(void *p, T v, MASK on) { STORE_WHERE(p, v, on); }
 
 #ifdef __BMI2__
@@ -102,8 +109,7 @@ ES_INLINE T OF_T(field)(const void *structure, int64_t offset, int64_t stride, M
   if (!OF_MASK(es_is_whole)(on) || !__builtin_constant_p(offset) || !IS_FEW_ELEMENTS(stride) || offset % SIZE)
     return OF_T(load)((const char *)structure + offset, stride, on);
 
-  typedef T unaligned __attribute__((aligned(1), may_alias));
-  const unaligned *pieces = structure;
+  const OF_T(es_unaligned) *pieces = structure;
   int step = stride / SIZE, first = offset / SIZE;
   INTEGERS place = LANES * (JOIN(es_i, BITS))step + (JOIN(es_i, BITS))first;
   T v = {0};
@@ -126,8 +132,6 @@ ES_INLINE T OF_T(field)(const void *structure, int64_t offset, int64_t stride, M
 
 /* ---- Elsewhere: plain loads and stores while every lane is live ---- */
 
-typedef T OF_T(es_unaligned) __attribute__((aligned(1), may_alias));
-#define VECTOR_AT(p) (*(OF_T(es_unaligned) *)(p))
 #define HAS_MASKED_MOVES (ES_VECTOR_BYTES == 32 && BITS >= 32)
 #define LIVE OF(INTEGERS, es_to_register)(CONVERT(INTEGERS, MASK_LANES)(on))
 
@@ -184,7 +188,6 @@ ES_INLINE T OF_T(field)(const void *structure, int64_t offset, int64_t stride, M
   return OF_T(load)((const char *)structure + offset, stride, on);
 }
 
-#undef VECTOR_AT
 #undef HAS_MASKED_MOVES
 #undef LIVE
 
@@ -245,3 +248,4 @@ ES_INLINE T OF_T(swapped)(T v, int span) {
 #undef WRITE
 #undef LANES
 #undef REVERSED
+#undef VECTOR_AT

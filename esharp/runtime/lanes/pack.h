@@ -12,3 +12,8 @@ ES_INLINE void OF_T(pack)(S *p, T v, MASK on) {
 #undef PUT
 #endif
 }
+
+/* Lane l takes lane which[l]. */
+ES_INLINE T OF_T(picked)(T v, I32 which) {
+  return __builtin_shuffle(v, CONVERT(INTEGERS, I32)(which));
+}
