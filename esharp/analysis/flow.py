@@ -24,7 +24,7 @@ from esharp.ir.loops import (
     Store,
 )
 from esharp.ir.queries import scalar_symbol
-from esharp.ir.walk import all_steps, bodies, own_expressions, symbols_in
+from esharp.ir.walk import all_steps, assigned_in, bodies, own_expressions, symbols_in
 
 
 def mentions(step: Step) -> set[Symbol]:
@@ -35,6 +35,12 @@ def mentions(step: Step) -> set[Symbol]:
 
 def mentioned_in(body: Body) -> set[Symbol]:
     return set().union(*map(mentions, all_steps(body)))
+
+
+def changed_in(body: Body) -> set[Symbol]:
+    """The variables that it stores to or folds into."""
+    totals = {each.symbol for each in all_steps(body) if isinstance(each, Accumulate)}
+    return totals | assigned_in(body)
 
 
 class DefiniteAssignment:

@@ -14,14 +14,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from esharp.analysis.flow import mentioned_in
+from esharp.analysis.flow import changed_in, mentioned_in
 from esharp.analysis.uniformity import Uniformity
 from esharp.emit_c.control import Control
 from esharp.emit_c.types import part_type, scalar_name
 from esharp.emit_c.values import Value, name, number
 from esharp.ir.entities import INTEGER, Category, Symbol, Type
 from esharp.ir.loops import Body, Refill, Repeat, When
-from esharp.ir.walk import assigned_in
 from esharp.partition.refills import parts_of, shared_by_parts
 
 _Slots = dict[Symbol, list[str]]  # an array for each part of a number
@@ -75,7 +74,7 @@ class RefilledLoops(Control):
             if not (variable := self.declare(symbol)).is_varying:
                 self._take(variable, arrays, "0", "")
         slots = _only(slots, self._addresses.uniformity.varying)
-        results = _only(slots, needed & assigned_in(repeat.body))
+        results = _only(slots, needed & changed_in(repeat.body))
         element, busy = ops.variable("element", INTEGER, True), ops.fresh("busy")
         taken, least = ops.names.fresh("taken"), ops.names.fresh("least")
         none, mask = f"splat_{ops.mask_type}(false)", ops.mask_type

@@ -12,13 +12,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import takewhile
 
-from esharp.analysis.flow import escaping_leaves, mentioned_in
+from esharp.analysis.flow import changed_in, escaping_leaves, mentioned_in
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Symbol
 from esharp.ir.indices import index
 from esharp.ir.layouts import subscripts_of
-from esharp.ir.loops import Accumulate, Append, Body, Declare, Let, Loop, Repeat, Step
+from esharp.ir.loops import Append, Body, Declare, Let, Loop, Repeat, Step
 from esharp.ir.rewrites import with_own_scalars
 from esharp.ir.walk import all_steps, assigned_in, own_expressions, replaced_in, with_bodies
 from esharp.partition.cost import operation_count
@@ -39,7 +39,7 @@ def _in_fewer_loops(body: Iterable[Step], own: set[Symbol]) -> Body:
         values = list(takewhile(lambda each: isinstance(each, Let), reversed(steps)))[::-1]
         at = len(steps) - len(values) - 1
         if at >= 0 and (both := _joined(steps[at], step, own)):
-            if _changed_by((steps[at],)).isdisjoint(mentioned_in(tuple(values))):
+            if changed_in((steps[at],)).isdisjoint(mentioned_in(tuple(values))):
                 steps[at:] = *values, replace(both, body=_in_fewer_loops(both.body, own))
                 continue
         steps.append(step)
@@ -61,11 +61,6 @@ def _turned_inward(step: Step, own: set[Symbol]) -> Body:
     return trips if sum(isinstance(each, Loop) for each in trips) == 1 else (step,)
 
 
-def _changed_by(body: Body) -> set[Symbol]:
-    totals = {each.symbol for each in all_steps(body) if isinstance(each, Accumulate)}
-    return totals | assigned_in(body)
-
-
 def _joined(first: Step, second: Step, own: set[Symbol]) -> Loop | None:
     if type(first) is not Loop or type(second) is not Loop:
         return None
@@ -80,7 +75,7 @@ def _joined(first: Step, second: Step, own: set[Symbol]) -> Loop | None:
         return None
     if not assigned_in(both) <= own or any(isinstance(x, Append) for x in all_steps(both)):
         return None
-    shared = _changed_by(both) & mentioned_in(early) & mentioned_in(late)
+    shared = changed_in(both) & mentioned_in(early) & mentioned_in(late)
     if not shared or not all(_is_cut_by(first.variable, each, both) for each in shared):
         return None
     return replace(first, body=both, is_independent=False)

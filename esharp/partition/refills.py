@@ -23,6 +23,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from esharp.analysis.flow import escaping_leaves, mentioned_in
+from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INTEGER, LOGICAL, Category, Symbol
@@ -61,9 +62,13 @@ def with_lanes_refilled(body: Body, lane_index: Symbol) -> Body:
         return body
     lifted = _Lifting(lane_index).of(path)
     shared = shared_by_parts(lifted)
-    if len(shared) > _MOST_SHARED or any(x.rank or not is_simple_type(x.type) for x in shared):
+    lifted_out = (x.symbol for inner, at in path[1:] for x in inner[:at] if isinstance(x, Declare))
+    if any(x.rank or not is_simple_type(x.type) for x in (*shared, *lifted_out)):
         return body
-    return lifted
+    # Otherwise all lanes leave it together, and share the variables that count its trips.
+    labels = {step.label for step in lifted if isinstance(step, Refill)}
+    is_uneven = labels <= Uniformity(lifted, lane_index).divergent
+    return lifted if is_uneven and len(shared) <= _MOST_SHARED else body
 
 
 def parts_of(body: Body) -> tuple[Body, Refill, Body] | None:

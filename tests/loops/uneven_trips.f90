@@ -55,7 +55,7 @@ program uneven_trips
   use walks
   implicit none
   integer, parameter :: n = 5003
-  integer :: seeds(n), fate(n), trail(40, n), next(n), i, k, limit, total
+  integer :: seeds(n), fate(n), trail(40, n), next(n), i, k, limit, total, own
   complex :: z(n)
   real :: x
   real(8) :: r(n), c(n)
@@ -72,18 +72,32 @@ program uneven_trips
     if (limit > 40) print *, limit
     do i = 1, n ! simd
       x = 0
+      own = 0
       if (mod(i, 3) > 0) then
         do k = 1, limit - mod(i, 5)
           x = x + hashed(i, k) / 2.0**23 / (1 + sqrt(abs(x))) - 0.4
           trail(k, i) = trail(k, i) + nint(100 * x)
           total = total + 1
+          own = own + k
           if (abs(x) > 0.9) exit
         end do
       end if
-      r(i) = x
+      r(i) = x + own
     end do
     print *, total, sum(trail), trail(:, 1000), r(::41)
   end do
+
+  do i = 1, n ! simd
+    x = 0
+    k = 0
+    do
+      k = k + 1
+      x = x + hashed(i, k) / 2.0**23 / (1 + sqrt(abs(x)))
+      if (k > limit) exit ! in all lanes at once
+    end do
+    r(i) = x
+  end do
+  print *, r(::41)
 
   allocate(p(3, n))
   p = reshape([(i / 7d0, i = 1, 3 * n)], [3, n])
