@@ -101,7 +101,7 @@ program stencil
     v(:, n + 1) = v(:, n)
     v(0, :) = v(1, :)
     call relax_by_loops(v, u, m, n)
-    print *, u(5, n - 1), maxval(abs(u - v))
+    print *, u(5, n - 1), maxval(abs(u - v)), maxval(v(3, :))
     u(1:m, 1:n) = (u(1:m, :n - 1) + u(1:m, 2:)) / 2
   end do
 end program

@@ -2,13 +2,14 @@
 
    A reduction is cut into fixed blocks of neighbouring elements, and their totals are combined in a
    fixed tree. A chunk holds whole blocks, so the bits are the same however the loop is shared out. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "launch.h"
 
 enum { MOST_ALONG_X = INT32_MAX, MOST_ALONG_Y = 65535 };
 /* Changing any of these changes the last bits of real reductions. */
-enum { REDUCING_BLOCKS = 1024, MOST_IN_REDUCING_BLOCK = 1 << 16 };
+enum { REDUCING_BLOCKS = 1024, MOST_IN_REDUCING_BLOCK = 1 << 16, FAR_APART_BYTES = 256 };
 enum { SCRATCH_BYTES = 256 << 20, ELEMENTS_THAT_FILL_A_GPU = 1 << 15 };
 enum { ELEMENTS_WORTH_BATCHING = 1 << 19, BATCHING_WIDTH = 64, PATCH_WIDTH = 8, PATCH_HEIGHT = 16 };
 /* A loop that does not reduce takes fewer blocks at once, so as to leave this share for its data. */
@@ -46,6 +47,16 @@ static es_extents block_of(const es_launch *launch, int64_t batch) {
   return (es_extents){width, power_of_two_for(launch->rows, es_divide_up(ES_WARP, width), most / width)};
 }
 
+/* A reduction along a row of a matrix takes very small blocks, or it could not be cut near the column
+   where other statements are. */
+static bool reduces_far_apart(const es_launch *launch) {
+  if (!launch->combine || launch->rows > 1) return false;
+  for (const es_touch *touch = launch->touches; touch < launch->touches + launch->touch_count; touch++)
+    for (const es_axis *axis = touch->axes + 1; axis < touch->axes + touch->rank; axis++)
+      if (axis->index && labs(axis->stride) >= FAR_APART_BYTES) return true;
+  return false;
+}
+
 /* A block is a part of one row, or else whole rows. Scratch memory may allow only a few. */
 static void fix_blocks(const es_launch *launch, es_shape *shape) {
   const int64_t elements = launch->row * launch->rows;
@@ -65,6 +76,8 @@ es_shape es_shape_of(const es_launch *launch) {
   es_shape shape = {is_wide(launch), .span = {1, 1}, .grain = {1, 1}, .most_blocks = INT64_MAX};
   if (shape.is_wide) {
     shape.block = (es_extents){power_of_two_for(launch->width, ES_WARP, ES_BLOCK), 1};
+  } else if (reduces_far_apart(launch)) {
+    shape.block = (es_extents){ES_WARP, 1};
   } else {
     shape.block = block_of(launch, batch_of(launch));
     shape.span[ES_ALONG] = shape.block.x * batch_of(launch);
