@@ -110,7 +110,7 @@ class Launch:
                 self._link_table(link.path, link.links, marks),
             )
             rows.append(f"{{{', '.join(fields)}}}")
-        return f"{len(rows)}, (es_link[]){{{', '.join(rows)}}}" if rows else "0, NULL"
+        return f"{len(rows)}, (es_component[]){{{', '.join(rows)}}}" if rows else "0, NULL"
 
     def _operand(self, whole: Designator, marks: Marks) -> str:
         how, offer = self._how(whole, marks), self._offer

@@ -91,22 +91,22 @@ typedef struct {
 } es_touch;
 
 /* A component on the way to what a pointer or allocatable component refers to. */
-typedef struct es_link {
+typedef struct es_component {
   int64_t offset, element_size, alignment;
   int64_t count; /* of the elements that lie within the structure itself; else 0 */
   int rank;
   bool is_pointer;
   int how;
   int link_count;
-  const struct es_link *links;
-} es_link;
+  const struct es_component *links;
+} es_component;
 
 typedef struct {
   const void *host;
   int64_t element_size, alignment;
   int how;
   int link_count;
-  const es_link *links;
+  const es_component *links;
   int64_t *strides; /* if the kernel's arguments for them point here, so that the runtime may change them */
 } es_operand;
 

@@ -64,9 +64,9 @@ static bool is_in_memory(es_range range) {
 
 typedef ES_DESCRIPTOR(ES_MAX_RANK) descriptor;
 
-static void follow(const char *element, const es_link *links, int count, int how);
+static void follow(const char *element, const es_component *links, int count, int how);
 
-static void follow_each(const char *base, const es_axis *axes, int rank, const es_link *links,
+static void follow_each(const char *base, const es_axis *axes, int rank, const es_component *links,
                         int count, int how) {
   if (rank == 0) {
     follow(base, links, count, how);
@@ -91,7 +91,7 @@ static void add_linked(es_range piece) {
   add_piece(piece, piece, piece);
 }
 
-static void follow_descriptor(const descriptor *given, const es_link *link, int how) {
+static void follow_descriptor(const descriptor *given, const es_component *link, int how) {
   if (!given->base) return;
   how = link->how | (how & ES_DOUBTFUL) | (link->is_pointer ? ES_DOUBTFUL : 0);
   es_range piece = {(uintptr_t)given->base, (uintptr_t)given->base + link->element_size, how};
@@ -115,8 +115,8 @@ static void follow_descriptor(const descriptor *given, const es_link *link, int 
   follow_each(given->base, axes, link->rank, link->links, link->link_count, how);
 }
 
-static void follow(const char *element, const es_link *links, int count, int how) {
-  for (const es_link *link = links; link < links + count; link++) {
+static void follow(const char *element, const es_component *links, int count, int how) {
+  for (const es_component *link = links; link < links + count; link++) {
     const char *member = element + link->offset;
     if (link->count == 0) follow_descriptor((const descriptor *)member, link, how);
     for (int64_t n = 0; n < link->count; n++)
