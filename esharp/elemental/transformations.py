@@ -22,8 +22,10 @@ from esharp.elemental.products import matmul
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import INDEX, Category
-from esharp.ir.expressions import ArrayConstructor, Expr, Intrinsic, Literal
+from esharp.ir.expressions import ArrayConstructor, Designator, Expr, Intrinsic, Literal
 from esharp.ir.indices import at_least_zero, index, offset, product
+from esharp.ir.queries import is_simple_type
+from esharp.ir.walk import children
 
 
 def transformation(b: Builder, call: Intrinsic) -> Array:
@@ -109,6 +111,9 @@ def _reshape(b: Builder, call: Intrinsic) -> Array:
     if axes is None or shape is None:
         return by_gfortran(b, call)
     source = _argument(b, call, 0)
+    if _has_gaps(call.arguments[0], source) and b.is_wanted == make.TRUE and not b.in_loop:
+        # A copy costs less than dividing for each subscript: see partition/reshapes.py.
+        source = b.materialised(source)
     extents = tuple(at_least_zero(each) for each in _elements(b, shape, call.rank))
     filler = b.reusable(b.array(pad)) if pad else None
     size = product(source.extents).expr()
@@ -128,6 +133,13 @@ def _reshape(b: Builder, call: Intrinsic) -> Array:
         return b.choose(source, make.compare(before, "<", size), own, padded) if filler else own()
 
     return Array(call.type, extents, at, source.length, is_costly=source.is_costly)
+
+
+def _has_gaps(written: Expr | None, source: Array) -> bool:
+    """Whether it is a variable of several dimensions, but not all of a contiguous one."""
+    if not isinstance(written, Designator) or source.rank < 2 or not is_simple_type(source.type):
+        return False
+    return bool(children(written)) or not source.has_no_gaps
 
 
 def _constant_order(order: Expr | None, rank: int) -> Sequence[int] | None:

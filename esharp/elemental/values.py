@@ -21,7 +21,7 @@ from esharp.elemental.inlining.eligibility import is_inlined, is_object_operatio
 from esharp.elemental.inlining.sites import inlined_array, inlined_scalar
 from esharp.elemental.references import element, section
 from esharp.ir import make
-from esharp.ir.constants import integer_value
+from esharp.ir.constants import integer_value, is_costly_power
 from esharp.ir.entities import INDEX, Attribute, Category
 from esharp.ir.expressions import (
     ArrayConstructor,
@@ -221,7 +221,7 @@ def _may_fault(b: Builder, expr: Expr) -> bool:
 
 def _is_slow(expr: Expr) -> bool:
     if isinstance(expr, Binary):
-        return expr.operator == "**" and integer_value(expr.right) is None
+        return is_costly_power(expr)
     return isinstance(expr, Intrinsic) and expr.name in MATHEMATICAL
 
 

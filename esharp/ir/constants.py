@@ -448,3 +448,9 @@ def _type_inquiry(name: str, category: Category, kind: int) -> int | None:
     if category in (Category.REAL, Category.COMPLEX) and kind in _REAL_MODELS:
         return _REAL_MODELS[kind]._asdict().get(name)
     return None
+
+
+def is_costly_power(expr: Binary) -> bool:
+    """Whether it is a power that takes more than a few products, or a shift."""
+    is_shift = expr.type.category is Category.INTEGER and integer_value(expr.left) == 2
+    return expr.operator == "**" and integer_value(expr.right) is None and not is_shift

@@ -11,7 +11,7 @@ from esharp.analysis.flow import escaping_leaves
 from esharp.analysis.propagation import substituted
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir import make
-from esharp.ir.constants import constant_shape, integer_value
+from esharp.ir.constants import constant_shape, integer_value, is_costly_power
 from esharp.ir.entities import Attribute, Category, Symbol
 from esharp.ir.expressions import (
     Binary,
@@ -66,8 +66,7 @@ def operation_cycles(expr: Expr) -> int:
     if isinstance(expr, Binary) and expr.operator == "/":
         cycles = 5
     elif isinstance(expr, Binary) and expr.operator == "**":
-        is_shift = expr.type.category is Category.INTEGER and integer_value(expr.left) == 2
-        cycles = 40 if integer_value(expr.right) is None and not is_shift else 2
+        cycles = 40 if is_costly_power(expr) else 2
     elif isinstance(expr, Intrinsic):
         cycles = _SLOW_INTRINSICS.get(expr.name, int(expr.name not in _FREE_INTRINSICS))
     elif isinstance(expr, Literal | Unary) or scalar_symbol(expr):

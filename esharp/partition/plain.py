@@ -13,13 +13,13 @@ from collections.abc import Iterator
 from esharp.analysis.searches import sought_by
 from esharp.elemental.arrays import whole_array
 from esharp.ir import make
-from esharp.ir.constants import integer_value
+from esharp.ir.constants import is_costly_power
 from esharp.ir.entities import Attribute, Category
 from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.layouts import layout_of
 from esharp.ir.loops import Accumulate, Body, Declare, Let, Loop, Step, Store, When
 from esharp.ir.members import member
-from esharp.ir.queries import INDIRECT, divisor_of, is_constant, is_floating
+from esharp.ir.queries import INDIRECT, divisor_of, is_floating
 from esharp.ir.strings import fixed_length, is_string
 from esharp.ir.walk import accumulated_outside, all_steps, children, own_expressions, with_bodies
 from esharp.partition.cost import operations
@@ -82,10 +82,7 @@ def _elements(body: Body) -> Iterator[Designator]:
 
 def _is_plain(expr: Expr) -> bool:
     if isinstance(expr, Binary):
-        is_loop = expr.operator == "**" and not (
-            is_constant(expr.right) or integer_value(expr.left) == 2
-        )
-        return not (is_floating(expr.type) or is_loop or divisor_of(expr))
+        return not (is_floating(expr.type) or is_costly_power(expr) or divisor_of(expr))
     if not isinstance(expr, Intrinsic):
         return True
     if is_floating(expr.type):

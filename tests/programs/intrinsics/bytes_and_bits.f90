@@ -39,6 +39,8 @@ program main
   print *, table(7, :)
   other = reshape(table, shape(other)) ! simd
   print *, other(4, ::9), pack(other, other > 2140000000)
+  other(:5, :) = reshape(table(::2, :), [5, n / 10]) ! simd
+  print *, other(4, ::9)
   j1 = eoshift(i1, 3) / (-7_1) + mod(cshift(i1, -5), 10_1) ! simd
   print *, j1(::13), j1(n - 5:), sum(j1)
   j1 = int(leadz(i1) + 9 * trailz(i1) + popcnt(i1), 1) + ishftc(i1, mod(e, 6), 5) ! simd
