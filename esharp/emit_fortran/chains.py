@@ -50,11 +50,11 @@ def _around(hook: Hook, printer: Printer) -> tuple[list[Line], list[Line]]:
     if hook.duty is Duty.SETTLE:
         return [settling(Settle(), printer)], []
     if hook.duty is Duty.RETURN:
-        return [Line(f"if ({runtime('esharp_pending')}) call {runtime('esharp_return')}()")], []
+        return [Line(f"if ({runtime('esharp_pending')}) call {runtime('esharp_go_back')}()")], []
     before = [settling(Settle(*each), printer) for each in hook.watches.items()]
     if hook.duty is Duty.WATCH:
         return before, []
-    lending = [Line(f"call {runtime('esharp_hold')}()")]
+    lending = [Line(f"call {runtime('esharp_retain')}()")]
     for each in hook.lent:
         call = f"call {runtime('esharp_lend_array' if each.rank else 'esharp_lend_structure')}"
         tests = "".join(f"if ({printer.text(test)}) " for test in existence_tests(each))

@@ -11,8 +11,8 @@ module esharp_runtime
   public :: esharp_span_between, esharp_object_address, esharp_type_table, esharp_mapped
   public :: esharp_idle_zero, esharp_choose, esharp_end_choice
   public :: esharp_one_to_one, esharp_distinct, esharp_disjoint, esharp_address, esharp_keep_order
-  public :: esharp_settle, esharp_settle_to_read, esharp_settle_to_store, esharp_return
-  public :: esharp_hold, esharp_release, esharp_lend_array, esharp_lend_structure
+  public :: esharp_settle, esharp_settle_to_read, esharp_settle_to_store, esharp_go_back
+  public :: esharp_retain, esharp_release, esharp_lend_array, esharp_lend_structure
 
   logical(c_bool), bind(c), public :: esharp_profiling, esharp_counting
   ! Whether loops have ever waited in a chain, and whether some do now.
@@ -68,15 +68,15 @@ module esharp_runtime
       type(*), intent(in) :: place
     end subroutine esharp_settle_to_store
 
-    ! These stand around a call. Meanwhile, esharp_return leaves the loops waiting.
-    pure subroutine esharp_hold() bind(c)
-    end subroutine esharp_hold
+    ! These stand around a call. Meanwhile, esharp_go_back leaves the loops waiting.
+    pure subroutine esharp_retain() bind(c)
+    end subroutine esharp_retain
 
     pure subroutine esharp_release() bind(c)
     end subroutine esharp_release
 
-    pure subroutine esharp_return() bind(c)
-    end subroutine esharp_return
+    pure subroutine esharp_go_back() bind(c)
+    end subroutine esharp_go_back
 
     ! They do nothing, but tell the optimiser that any later call may reach the argument.
     pure subroutine esharp_lend_array(array) bind(c)

@@ -162,7 +162,7 @@ static void settle_for(const void *place, bool stores) {
 void esharp_settle_to_read(const void *place) { settle_for(place, false); }
 void esharp_settle_to_store(const void *place) { settle_for(place, true); }
 
-void esharp_hold(void) {
+void esharp_retain(void) {
   if (own) own->holds++;
 }
 
@@ -170,7 +170,7 @@ void esharp_release(void) {
   if (own && own->holds) own->holds--;
 }
 
-void esharp_return(void) {
+void esharp_go_back(void) {
   if (has_work() && !own->holds) run_queue(NULL);
 }
 
