@@ -12,9 +12,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from esharp.analysis.effects import CallGraph
+from esharp.analysis.flow import DefiniteAssignment
 from esharp.analysis.uniformity import Uniformity
 from esharp.ir.constants import integer_value
-from esharp.ir.expressions import Designator
+from esharp.ir.expressions import Designator, Intrinsic
 from esharp.ir.indices import index
 from esharp.ir.layouts import element_count
 from esharp.ir.loops import (
@@ -29,7 +30,9 @@ from esharp.ir.loops import (
     Transfer,
 )
 from esharp.ir.walk import (
+    all_expressions,
     all_steps,
+    assigned_in,
     own_expressions,
     targets_in,
     with_bodies,
@@ -66,7 +69,7 @@ _INNER_PREFERENCE = 1.25
 # Across a row of fewer vectors than this, lanes and threads stay idle.
 FEW_VECTORS, _INNER_IF_FEW = 4, 4
 _MOST_IF_LIGHT, _SLOW_CYCLES = 120, 25
-_FEW_FIELDS = 9
+_FEW_FIELDS, _FEW_TRIPS = 9, 8
 _LARGE_ARRAY = 100_000  # elements
 SHORT_ROW = 3  # elements; a light body runs so few faster with no lanes
 
@@ -305,7 +308,7 @@ def is_light(body: Body) -> bool:
 def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int) -> int:
     """An inner loop waits on its own last trip, unless several vectors take turns in it."""
     steps = list(all_steps(body))
-    loops = [step for step in steps if isinstance(step, Loop | Repeat) and trips_of(step) > 8]
+    loops = [step for step in steps if isinstance(step, Loop | Repeat) and _waits_long(step)]
     if not loops:
         return 1
     if parts_of(body):
@@ -320,6 +323,15 @@ def vectors_at_once(body: Body, trips: int | None, lanes: int, vector_bytes: int
     room = max(room, 4)  # to spill a register costs less than to wait
     most = min(room, 8 if trips is None else trips // lanes)
     return next(each for each in (8, 4, 2, 1) if each <= max(most, 1))
+
+
+def _waits_long(loop: Loop | Repeat) -> bool:
+    """A few trips are enough if each takes a root of what the last one left."""
+    if trips_of(loop) > _FEW_TRIPS:
+        return True
+    roots = (x for x in all_expressions(loop.body) if isinstance(x, Intrinsic) and x.name == "sqrt")
+    carried = DefiniteAssignment(loop.body).read_unset & assigned_in(loop.body)
+    return trips_of(loop) > 1 and bool(carried) and any(roots)
 
 
 def _gains_by_a_second_copy(steps: list[Step]) -> bool:
