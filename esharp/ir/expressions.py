@@ -29,7 +29,7 @@ Node = TypeVar("Node", bound=Expr)
 def _node(kind: type[Node]) -> type[Node]:
     """A frozen dataclass that keeps its hash, which would take a walk over all its operands."""
     kind._hash = kept(frozen(kind).__hash__, "_hash")  # type: ignore[attr-defined]
-    kind.__hash__ = lambda self: self._hash  # type: ignore[assignment,method-assign,attr-defined,misc]
+    kind.__hash__ = lambda self: self._hash  # type: ignore[method-assign,attr-defined]
     return kind
 
 
