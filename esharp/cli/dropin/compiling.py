@@ -119,7 +119,7 @@ def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request
         sources = sources.with_serial_flag(f"-std={standard} with -flto")
     lines = () if sources.dialect.serial_flag else line_flags(names)
     if "compiler_options" not in sources.source.text.lower():  # which would tell of them
-        gfortran.line_flags = lines
+        gfortran.line_flags, gfortran.output = lines, output
     return Request(
         compiler,
         sources,

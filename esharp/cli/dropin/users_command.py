@@ -11,6 +11,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import subprocess
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -43,6 +44,7 @@ _NEEDS_A_FULL_COMPILATION = re.compile(
 
 class UsersCommand(Gfortran):
     line_flags: tuple[str, ...] = ()  # that give gfortran's own object a table of lines
+    output = ""  # that object
 
     def __init__(
         self, compiler: str, command: Command, source: Argument, words: Sequence[str]
@@ -79,8 +81,16 @@ class UsersCommand(Gfortran):
 
     def _run_in_full(self) -> int:
         is_split_off = not self.command.has("-c")
-        profile_name = self.profile_name if is_split_off else ()
-        return run(self.compiler, [*self.line_flags, *self._words, *profile_name])
+        words = [*self._words, *(self.profile_name if is_split_off else ())]
+        status = run(self.compiler, [*self.line_flags, *words])
+        if not status and self.line_flags and self._tells_of_line_flags():
+            return run(self.compiler, words, subprocess.DEVNULL)
+        return status
+
+    def _tells_of_line_flags(self) -> bool:
+        """It may call `compiler_options` by a name that another file gave it."""
+        with open(self.output, "rb") as file:
+            return " ".join(self.line_flags[:2]).encode() in file.read()
 
     def check(self) -> bool:
         is_optimised = last(self._names, r"-O(.*)") not in (None, "0")
