@@ -55,7 +55,8 @@ def against_perf(command: Sequence[str], scratch: Path) -> None:
     _run(["perf", "record", "-e", "cpu-clock", "-F", str(_HERTZ), "-o", data, *command], written)
     profile = read_profile(written)
     script = ["perf", "script", "-i", data, "-F", "pid,tid,ip,sym,srcline"]
-    ours, theirs, twins = defaultdict[str, float](float), defaultdict[str, float](float), {}
+    ours, theirs = defaultdict[str, float](float), defaultdict[str, float](float)
+    twins: dict[str, str] = {}
     for process, thread, symbol, file, line in _SAMPLE.findall(
         subprocess.check_output(script, text=True)
     ):

@@ -44,7 +44,7 @@ def explain_as_html(
     project.check_syntax()
     translation = project.with_usage(project.translate())
     files = _files(project.sources, translation.sites)
-    ranking = times and ranked_strictly(times, translation, files)
+    ranking = ranked_strictly(times, translation, files) if times else None
     page = Page(project.name, project.options, files, translation, ranking).html()
     if output is not None:
         with TemporaryDirectory(prefix=".esharp-", dir=Path(output).parent) as folder:

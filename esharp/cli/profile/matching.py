@@ -121,7 +121,7 @@ def ranked_strictly(profile: Profile, translation: Translation, files: Collectio
 
 def _cause_of(site: SiteReport) -> Cause | None:
     note = next((each for each in site.reasons if each.code in ADVICE), None)
-    return note and Cause(site.file, site.line, note.code, note.message, ADVICE[note.code])
+    return Cause(site.file, site.line, note.code, note.message, ADVICE[note.code]) if note else None
 
 
 def _mismatch(profile: Profile, why: str) -> EsharpError:
