@@ -52,7 +52,7 @@ class OpenClKernel(PrintedKernel):
             return
         first, *others = counters
         out.line(f"const int64_t {first} = es.along.first + get_global_id(0) + 1;")
-        test = f"{first} <= es.along.end"
+        test = f"es_is_in_row({first})"
         if others:
             out.line("const int64_t es_row = es.across.first + get_global_id(1);")
             test += " && es_row < es.across.end"

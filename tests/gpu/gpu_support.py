@@ -83,7 +83,7 @@ def run_with(
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="latin-1",
-        timeout=SECONDS,
+        timeout=SECONDS * (10 if prefix else 1),  # a simulator is slow
         check=False,
     )
     entries = json.loads(profile.read_text())["sites"] if profile.exists() else []

@@ -1,7 +1,7 @@
 """The traps, apps and loops on one OpenCL device and on two.
 
 A driver takes long over each kernel, so only a sample runs unless ESHARP_ALL_ON_OPENCL is set.
-Oclgrind is quick, and checks the traps where they are built for the GPU's tests.
+Then Oclgrind checks the traps too, which takes it up to a minute each.
 """
 
 import os
@@ -15,13 +15,13 @@ from test_loop_traps import SMALLER, TRAPS, marked_lines
 from test_loop_traps import smaller as smaller_loops
 from test_traps import FOLDER, expected
 
-SAMPLE = ("reductions", "heat2d")
+RUNS_ALL = bool(os.environ.get("ESHARP_ALL_ON_OPENCL"))
+SAMPLE = ("shifts", "pairs.f90")
 
 
 def chosen(cases):
     names = {getattr(each, "stem", each): each for each in cases}
-    runs_all = os.environ.get("ESHARP_ALL_ON_OPENCL")
-    return [pytest.param(x, id=name) for name, x in names.items() if runs_all or name in SAMPLE]
+    return [pytest.param(x, id=name) for name, x in names.items() if RUNS_ALL or name in SAMPLE]
 
 
 @pytest.mark.parametrize("trap", chosen(sorted(FOLDER.glob("*.f95"))))
@@ -31,6 +31,7 @@ def test_a_trap(trap, tmp_path):
     if trap.stem != "characters":
         lines = (line for line, tier in marked_tiers(trap).items() if tier == "simd")
         assert_ran(run, {x: "opencl" for x in lines if "character" not in codes(run.built.site(x))})
+    if RUNS_ALL and trap.stem != "characters":
         assert_same(under_oclgrind(run.built).output, run.output)
 
 
