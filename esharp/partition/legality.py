@@ -135,7 +135,8 @@ def check_gpu_storage(storage: Iterable[Designator]) -> None:
         held = reached_components(passed.type.derived)
         types = [x.type.derived for x in (passed, *held) if x.type.derived]
         is_open = any(each.has(Attribute.POLYMORPHIC | Attribute.DEFERRED_LENGTH) for each in held)
-        if is_object(passed) or is_open or not all(each.components for each in types):
+        is_open |= passed.has(Attribute.POLYMORPHIC)
+        if is_open or not all(each.components for each in types):
             raise Refusal(Reason.GPU_MEMORY, f"esharp copies no object like {passed.name} to a GPU")
 
 

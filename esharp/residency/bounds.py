@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from esharp.ir.entities import Attribute, Shape
+from esharp.ir.constants import integer_value
+from esharp.ir.entities import Attribute, Shape, Symbol
 from esharp.ir.expressions import Designator
 
 _IN_OTHER_STORAGE = Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS
@@ -24,6 +25,12 @@ def may_be_passed(whole: Designator, axis: int) -> bool:
     has_columns = symbol.has(Attribute.ALLOCATABLE) or symbol.shape is Shape.EXPLICIT
     has_columns &= not symbol.has(Attribute.GENERATED | Attribute.PARAMETER)
     return is_unfenced(whole) or (has_columns and axis < symbol.rank - 1)
+
+
+def hides_its_size(dummy: Symbol) -> bool:
+    """Old programs declare a(n, 1) for a dummy of any size."""
+    last = dummy.dimensions[-1].upper
+    return dummy.shape is Shape.EXPLICIT and last is not None and integer_value(last) == 1
 
 
 def has_end(whole: Designator, axis: int) -> bool:

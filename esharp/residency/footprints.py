@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 
 from esharp.ir import make
 from esharp.ir.constants import constant_shape, integer_value
-from esharp.ir.entities import Category, Symbol, Type
+from esharp.ir.entities import INDEX, Attribute, Category, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Part
 from esharp.ir.indices import Index, extent, index, lower_bound, same, trip_count
 from esharp.ir.layouts import subscripts_of
@@ -22,7 +22,7 @@ from esharp.ir.queries import INDIRECT, scalar_symbol
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 from esharp.residency.accesses import Access
-from esharp.residency.bounds import has_end, may_be_passed
+from esharp.residency.bounds import has_end, hides_its_size, may_be_passed
 from esharp.residency.courses import Course, Courses
 from esharp.residency.invariants import LaunchInvariants
 
@@ -98,6 +98,7 @@ class Footprint:
             for axis in range(len(access.subscripts))
             if may_be_passed(whole, axis)
             and has_end(whole, axis)
+            and not self._reach(access, axis)
             and not self._stays_within(self._span(access, axis), extent(whole, axis))
         ]
 
@@ -171,6 +172,30 @@ class Footprint:
                     return Axis(position - Index([term]), count, index(step), None)
         return None
 
+    def _reach(self, access: Access, axis: int) -> Axis | None:
+        """All between the ends of a subscript such as `i + (j - 1) * nx`, where no bound helps."""
+        whole, invariants = access.operand, self._invariants
+        symbol = whole.parts[-1].symbol
+        is_hidden = (
+            symbol.has(Attribute.DUMMY) and axis == symbol.rank - 1 and hides_its_size(symbol)
+        )
+        if (has_end(whole, axis) and not is_hidden) or self._span(access, axis):
+            return None
+        rest = invariants.resolved(index(access.subscripts[axis]) - lower_bound(whole, axis))
+        low = high = index(0)
+        for loop in (*self._indices.values(), *access.loops):
+            slope, rest = rest.split(make.variable(loop.variable)) or (index(0), rest)
+            ends = [slope * invariants.resolved(each) for each in (loop.start, loop.stop)]
+            if not invariants.are_invariant(*ends):
+                return None
+            if slope.terms:
+                wide = [make.convert(each.expr(), INDEX) for each in ends]
+                low += make.intrinsic("min", INDEX, *wide)
+                high += make.intrinsic("max", INDEX, *wide)
+        if not invariants.are_invariant(rest):
+            return None
+        return Axis(rest + low, high - low + 1, index(1), None)
+
     def _limited(self, access: Access, checked: list[int]) -> tuple[Axis, ...]:
         whole, axes = access.operand, []
         symbol = whole.parts[-1].symbol
@@ -179,6 +204,8 @@ class Footprint:
             is_checked = number in checked
             if axis := self._span(access, number):
                 axes.append(replace(axis, limit=size, is_checked=is_checked))
+            elif axis := self._reach(access, number):
+                axes.append(axis)
             elif size:
                 # One position too many tells the runtime that the check may fail.
                 count = size + int(is_checked)

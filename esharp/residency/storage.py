@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from esharp.analysis.effects import own_variables
 from esharp.ir import make
-from esharp.ir.constants import constant_shape, integer_value
+from esharp.ir.constants import constant_shape
 from esharp.ir.entities import (
     UNKNOWN,
     Attribute,
@@ -32,6 +32,7 @@ from esharp.ir.statement_walk import (
 from esharp.ir.statements import Construct
 from esharp.ir.walk import children
 from esharp.partition.stacks import MOST_ON_THE_STACK
+from esharp.residency.bounds import hides_its_size
 
 # Stands for all that pointers, COMMON and EQUIVALENCE may reach under other names.
 ALIASED = Symbol("aliased", UNKNOWN)
@@ -62,12 +63,6 @@ def indirect_components(derived: DerivedType | None) -> list[Symbol]:
 def _is_small(symbol: Symbol) -> bool:
     shape = constant_shape(make.variable(symbol)) if symbol.shape is Shape.EXPLICIT else None
     return shape is not None and math.prod(shape) <= MOST_ON_THE_STACK
-
-
-def _hides_its_size(dummy: Symbol) -> bool:
-    """Old programs declare a(n, 1) for a dummy of any size."""
-    last = dummy.dimensions[-1].upper
-    return dummy.shape is Shape.EXPLICIT and last is not None and integer_value(last) == 1
 
 
 def has_vector_subscript(place: Designator) -> bool:
@@ -233,7 +228,7 @@ class Storage:
             return True
         if not root.has(Attribute.DUMMY):
             return root.rank > 0 or _holds_arrays(root.type)
-        if root.rank and _hides_its_size(root):
+        if root.rank and hides_its_size(root):
             return False
         return _holds_arrays(root.type, INDIRECT) or (root.rank > 0 and not _is_small(root))
 
@@ -301,6 +296,9 @@ class Storage:
         return self.numbers[owner] if root.has(Attribute.DUMMY) or is_result else FOR_ITS_LIFE
 
     def _is_transient(self, place: Designator) -> bool:
+        """gfortran cannot describe an array of objects to the runtime, so none stays."""
+        if is_object(place.parts[-1].symbol):
+            return True
         is_component = segment_start(place) > 0
         is_scalar = not place.parts[-1].symbol.rank and not _holds_arrays(place.type)
         return (is_scalar and not is_component) or self.lender(place) is None

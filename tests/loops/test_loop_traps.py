@@ -20,8 +20,8 @@ SMALLER = {
     "objects.f90": ("60000 300", "5003 3"),
     "pairs.f90": ("10 80 0.95", "7 1 0.95"),
 }
-# The GPU takes no polymorphic object, and no array of which it cannot tell how much to copy.
-ON_THE_CPU = {"csr.f90": [15], "legacy.f": [68, 95, 107], "objects.f90": [81]}
+# The GPU takes no array of which it cannot tell how much to copy.
+ON_THE_CPU = {"csr.f90": [15]}
 
 
 def marked_lines(text):
