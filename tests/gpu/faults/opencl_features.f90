@@ -15,7 +15,7 @@ program features
     call number(i, local(i), exp(i), global(i))
   end do
   sqrt = local(3)
-  half = local / 2 + sqrt
+  half = local / 2 + abs(sqrt - local)
   print *, half(n)
   exp = exp / 3 * 1e-39 / 7
   print *, exp(n)
