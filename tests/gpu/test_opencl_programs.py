@@ -11,7 +11,8 @@ from gpu_support import assert_promises_kept
 from opencl_support import agree_on_opencl, under_oclgrind
 from support import ROOT, assert_ran, assert_same, codes, marked_tiers
 from test_example_programs import APPS, HOT_IN_APPS, smaller
-from test_loop_traps import SMALLER, TRAPS, marked_lines
+from test_language_table import BATCHES, EXAMPLES, program
+from test_loop_traps import ON_THE_CPU, SMALLER, TRAPS, marked_lines
 from test_loop_traps import smaller as smaller_loops
 from test_traps import FOLDER, expected
 
@@ -52,6 +53,16 @@ def test_an_app(name, tmp_path):
 def test_a_program_of_loops(name, tmp_path):
     run = agree_on_opencl(smaller_loops(name, tmp_path), tmp_path, fp="fast")
     assert_promises_kept(run, "opencl")
+    stay = [each for each in marked_lines(run.built.text) if run.tier(each) != "opencl"]
+    assert stay == ON_THE_CPU.get(name, [])
+
+
+@pytest.mark.parametrize("batch", chosen(map(str, range(BATCHES))))
+def test_each_construct_and_intrinsic(batch, tmp_path):
+    source, _ = program(EXAMPLES[int(batch) :: BATCHES])
+    assert_promises_kept(
+        agree_on_opencl(source, tmp_path, fp="fast", always_parallel=True), "opencl"
+    )
 
 
 @pytest.mark.parametrize("source", chosen(sorted(ROOT.glob("tests/programs/intrinsics/*.f90"))))
