@@ -48,6 +48,7 @@ _MOST_FAILURES = 2  # in one loop, of isl's budget
 _FEW_ELEMENTS = 64
 # A larger array makes long inner loops, which are better sites than many copies of it would be.
 _MOST_ELEMENTS = 2**21
+_MOST_COPIED_IN = 2**19  # beyond the cache, each trip's copy would double its traffic
 _MAY_GO_ON = Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS
 
 
@@ -229,7 +230,8 @@ class Planner:
         else:  # a constant lower bound saves index arithmetic
             bounds = [(code.least(used, n, low), high) for n, (low, high) in enumerate(bounds)]
         sizes = [at_least_zero(index(high) - low + 1) for low, high in bounds]
-        tests.append(_at_most(product(sizes).expr(), make.integer(_MOST_ELEMENTS)))
+        most = _MOST_ELEMENTS if exposed.is_empty() else _MOST_COPIED_IN
+        tests.append(_at_most(product(sizes).expr(), make.integer(most)))
         copy = make.generated(name, route[-1].type, [self._held(*each) for each in bounds])
 
         def ours(at: list[Expr]) -> Designator:
