@@ -82,7 +82,7 @@ class Server:
 
     def __init__(self, executable: Path, threads: int, stack: ExitStack) -> None:
         settings = os.environ | {"ESHARP_NUM_THREADS": str(threads)}
-        pipe = subprocess.PIPE
+        self._name, pipe = executable, subprocess.PIPE
         self._process = stack.enter_context(
             subprocess.Popen([executable], stdin=pipe, stdout=pipe, text=True, env=settings)
         )
@@ -95,7 +95,7 @@ class Server:
             statement.number, *extents, case.density, seconds, file=self._process.stdin, flush=True
         )
         if not (line := self._process.stdout.readline()):
-            raise EsharpError(f"{self._process.args} died in statement {statement.number}, {case}")
+            raise EsharpError(f"{self._name} died in statement {statement.number}, {case}")
         *digests, least = map(float, line.split())
         return digests, least
 
