@@ -23,7 +23,18 @@ from esharp.ir.expressions import (
     Unary,
 )
 from esharp.ir.indices import Index, at_least_zero, index, product, trip_count, unclamped
-from esharp.ir.loops import Body, Finish, Let, Loop, MatrixProduct, ParallelLoop, Repeat, Step, When
+from esharp.ir.loops import (
+    Body,
+    Finish,
+    Leave,
+    Let,
+    Loop,
+    MatrixProduct,
+    ParallelLoop,
+    Repeat,
+    Step,
+    When,
+)
 from esharp.ir.queries import (
     INDIRECT,
     MATHEMATICAL,
@@ -107,7 +118,12 @@ def is_uneven(loop: ParallelLoop) -> bool:
     if any(isinstance(each, Repeat) or escaping_leaves(each.body) for each in loops):
         return True
     branches = (x for x in all_steps(loop.body) if isinstance(x, When) and not x.is_rare)
-    deciding = [*loops, *(x for x in branches if any(isinstance(s, Loop) for s in all_steps([x])))]
+    # A branch decides whether a loop runs if it holds one, or may return ahead of it.
+    telling = (Loop, Leave) if loops else (Loop,)
+    deciding = [
+        *loops,
+        *(x for x in branches if any(isinstance(s, telling) for s in all_steps([x]))),
+    ]
     roots = [each for step in deciding for each in own_expressions(step)]
     return bool(roots) and any(Uniformity(loop.body, x).varies(*roots) for x in loop.indices)
 
