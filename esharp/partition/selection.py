@@ -169,7 +169,7 @@ class _Selector:
             remark = Reason.GFORTRAN_DIFFERS.note(f"{MISREAD}, so gfortran is given a copy")
             return Plan(site, "serial", (why.note, remark), copies=copies)
         is_doubtful = why.reason is Reason.NOT_UNDERSTOOD or site in self.sites.refusals
-        return Plan(site, "serial", (why.note,), None if is_doubtful else self._timed(site))
+        return Plan(site, "serial", (why.note,), None if is_doubtful else self._counted(site))
 
     def _candidates(
         self, site: Site, plain: Lowered, followers: tuple[Site, ...]
@@ -202,7 +202,7 @@ class _Selector:
             if not any(isinstance(s, Let) and s.symbol.rank for s in all_steps(plain.body)):
                 return Plan(site, "simd", (SMALL,))  # a constructor of scalars
             notes = (Reason.UNSUPPORTED.note("gfortran computes all of it"),)
-        return Plan(site, "serial", notes, None if plain.gfortran_may_err else self._timed(site))
+        return Plan(site, "serial", notes, None if plain.gfortran_may_err else self._counted(site))
 
     def _ruled_out(self, candidate: Candidate) -> Refusal | None:
         """What can be told without looking at its steps."""
@@ -255,7 +255,7 @@ class _Selector:
         host = Form("serial", replace(plain, body=tested.body))
         return replace(plan, host=host, serial=form, kernels=tested.kernels)
 
-    def _timed(self, site: Site) -> Form | None:
+    def _counted(self, site: Site) -> Form | None:
         """The user's statement with a count, where a BLOCK around it is surely harmless."""
         if site.pieces or site.is_loop or calls_without_interface(site):
             return None

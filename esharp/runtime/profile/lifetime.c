@@ -18,7 +18,7 @@ enum { FIRST_INLINE_COUNTS = 100000 };
 es_profile *es_the_profile;
 static es_copy this_copy = {es_take_sample, &esharp_counting, NULL};
 
-/* Not from malloc, or the program's arrays would lie elsewhere, and its loops run at another speed. */
+/* Not from malloc, or the program's arrays would move, and its loops run at another speed. */
 void *es_profile_memory(size_t bytes) {
   enum { BLOCK_BYTES = 256 << 10, ALIGNMENT = 16 };
   es_profile *profile = es_the_profile;
@@ -144,7 +144,8 @@ static void start(void) {
   es_profile *profile = es_the_profile = es_process_wide(ES_PROFILE_PART);
   if (!profile->json_path && strcmp(setting, "1") != 0) {
     char folder[PATH_MAX]; /* the program may change it */
-    profile->folder = setting[0] != '/' && getcwd(folder, sizeof folder) ? es_text("%s/", folder) : "";
+    bool is_relative = setting[0] != '/' && getcwd(folder, sizeof folder);
+    profile->folder = is_relative ? es_text("%s/", folder) : "";
     profile->json_path = es_text("%s", setting);
   }
   if (profile->copies) es_pause_sampling();
