@@ -69,7 +69,7 @@ static __attribute__((noinline, unused)) void *es_find_math(const char *symbol, 
   ES_VECTOR_MATH vector name##_linked parameters __asm__(symbol);    \
   static inline name##_t name##_libmvec(void) { return name##_linked; }
 
-/* For one that the compiler's libmvec lacks. So the program starts on a system that lacks it too. */
+/* For one that the compiler's libmvec lacks. The program then starts on a system without it. */
 #define ES_LOADED_MATH(name, symbol, vector, parameters, one_lane)   \
   ES_MATH_BY_LANES(name, vector, parameters, one_lane)               \
   static name##_t name##_libmvec(void) {                             \

@@ -40,10 +40,11 @@ typedef struct {
 /* Dead lanes get `spare`, so that none needs a branch, which could be mispredicted. */
 ES_INLINE OF(I64, es_addresses)
 OF(I64, es_rows_of)(const void *base, I64 offsets, MASK on, const void *spare) {
+  I64 live = BY_HALVES(offsets, + (int64_t)base);
   union {
     I64 all;
     char *at[N];
-  } rows = {OF(I64, select)(on, BY_HALVES(offsets, + (int64_t)base), OF(I64, splat)((int64_t)spare))};
+  } rows = {OF(I64, select)(on, live, OF(I64, splat)((int64_t)spare))};
   /* To load them back is quicker than to pick them out of a register, which gcc would do. */
   __asm__("" : "+m"(rows));
 #define ADDRESS(lane) rows.at[lane],

@@ -64,7 +64,8 @@ ES_INLINE MASK OF_T(es_is_usual_for_exp)(T x, bool rounds_to_nearest) {
 
 ES_INLINE MASK OF_T(es_is_usual_for_log)(T x, bool rounds_to_nearest) {
   T least = EVERY(BITS == 32 ? FLT_MIN : DBL_MIN), limit = EVERY(rounds_to_nearest ? INFINITY : 0);
-  return OF(INTEGERS, ge)((INTEGERS)x, (INTEGERS)least) & OF(INTEGERS, lt)((INTEGERS)x, (INTEGERS)limit);
+  return OF(INTEGERS, ge)((INTEGERS)x, (INTEGERS)least) &
+         OF(INTEGERS, lt)((INTEGERS)x, (INTEGERS)limit);
 }
 
 /* A lane's result does not depend on what the others hold. */
@@ -92,7 +93,11 @@ WITH_LIBRARY(log)
 
 #elif REAL && defined ES_X86
 
-ES_INLINE T OF_T(inline_exp)(T x, T library(T), T stand_in(T)) { return (void)stand_in, library(x); }
-ES_INLINE T OF_T(inline_log)(T x, T library(T), T stand_in(T)) { return (void)stand_in, library(x); }
+ES_INLINE T OF_T(inline_exp)(T x, T library(T), T stand_in(T) __attribute__((unused))) {
+  return library(x);
+}
+ES_INLINE T OF_T(inline_log)(T x, T library(T), T stand_in(T) __attribute__((unused))) {
+  return library(x);
+}
 
 #endif

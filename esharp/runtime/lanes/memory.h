@@ -106,7 +106,8 @@ ES_INLINE void OF_T(store)(void *p, int64_t stride, T v, MASK on) {
 /* A field of neighbouring structures. With every lane live, all of those structures may be read,
    so each field takes the same few loads, and gcc makes them once. */
 ES_INLINE T OF_T(field)(const void *structure, int64_t offset, int64_t stride, MASK on) {
-  if (!OF_MASK(es_is_whole)(on) || !__builtin_constant_p(offset) || !IS_FEW_ELEMENTS(stride) || offset % SIZE)
+  bool is_known = OF_MASK(es_is_whole)(on) && __builtin_constant_p(offset);
+  if (!is_known || !IS_FEW_ELEMENTS(stride) || offset % SIZE)
     return OF_T(load)((const char *)structure + offset, stride, on);
 
   const OF_T(es_unaligned) *pieces = structure;

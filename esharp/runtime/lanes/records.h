@@ -62,7 +62,8 @@ ES_INLINE void OF_T(es_zip)(T *v, int width) {
   INTEGERS low = LANES - place + place / 2 + (place & 1) * N;
   T zipped[8];
 #define ZIP(n) \
-  if (n < width) zipped[n] = __builtin_shuffle(v[n / 2], v[n / 2 + width / 2], low + n % 2 * width / 2);
+  if (n < width) \
+    zipped[n] = __builtin_shuffle(v[n / 2], v[n / 2 + width / 2], low + n % 2 * width / 2);
 #define KEEP(n) if (n < width) v[n] = zipped[n];
   EACH_OF_8(ZIP)
   EACH_OF_8(KEEP)
@@ -122,7 +123,8 @@ ES_INLINE void OF_T(es_write_piece)(void *p, PIECE piece, unsigned wanted) {
 #define PART(v, n) (PIECE) _mm512_extractf64x2_pd((__m512d)v, n)
 #elif BYTES == 32
 #define JOINED(n) (T) _mm256_insertf128_pd(_mm256_castpd128_pd256(READ(n)), READ(n + WIDTH), 1)
-#define PART(v, n) (PIECE)(n ? _mm256_extractf128_pd((__m256d)v, 1) : _mm256_castpd256_pd128((__m256d)v))
+#define PART(v, n) \
+  (PIECE)(n ? _mm256_extractf128_pd((__m256d)v, 1) : _mm256_castpd256_pd128((__m256d)v))
 #else
 #define JOINED(n) OF_T(es_read_piece)(AT(n), wanted)
 #define PART(v, n) v
@@ -138,7 +140,8 @@ ES_INLINE void OF_T(read_pieces)(T *fields, ROWS rows, int64_t skip, unsigned wa
 
 ES_INLINE void OF_T(write_pieces)(T *fields, ROWS rows, int64_t skip, unsigned wanted) {
   OF_T(es_transpose_pieces)(fields, WIDTH);
-#define WRITE(lane) OF_T(es_write_piece)(AT(lane), PART(fields[lane % WIDTH], lane / WIDTH), wanted);
+#define WRITE(lane) \
+  OF_T(es_write_piece)(AT(lane), PART(fields[lane % WIDTH], lane / WIDTH), wanted);
   EACH_LANE(WRITE)
 #undef WRITE
 }
@@ -159,8 +162,10 @@ ES_INLINE void OF_T(write_pieces)(T *fields, ROWS rows, int64_t skip, unsigned w
 
 ES_INLINE void OF_T(read_wide_pieces)(T *fields, ROWS rows, int64_t skip, unsigned wanted) {
 #define READ(lane) \
-  wanted >> (WIDE - 1) ? _mm256_loadu_si256((void *)AT(lane)) : WIDE_MOVE(maskz_loadu, wanted, AT(lane))
-#define JOINED(n) fields[n] = (T)_mm512_inserti64x4(_mm512_castsi256_si512(READ(n)), READ(n + WIDE), 1);
+  wanted >> (WIDE - 1) ? _mm256_loadu_si256((void *)AT(lane)) \
+                       : WIDE_MOVE(maskz_loadu, wanted, AT(lane))
+#define JOINED(n) \
+  fields[n] = (T)_mm512_inserti64x4(_mm512_castsi256_si512(READ(n)), READ(n + WIDE), 1);
 #if BITS == 64
   EACH_OF_4(JOINED)
 #else
@@ -186,7 +191,8 @@ ES_INLINE void OF_T(write_wide_pieces)(T *fields, ROWS rows, int64_t skip, unsig
   OF_T(es_transpose_pieces)(fields, WIDE);
 #define PART(v, n) n ? _mm512_extracti64x4_epi64((__m512i)v, 1) : _mm512_castsi512_si256((__m512i)v)
 #define WRITE(lane) \
-  OF_T(es_write_wide_piece)(AT(lane), PART(fields[lane % WIDE], lane / WIDE), wanted, lane == N - 1);
+  OF_T(es_write_wide_piece)(AT(lane), PART(fields[lane % WIDE], lane / WIDE), wanted, \
+                            lane == N - 1);
   EACH_LANE(WRITE)
 #undef PART
 #undef WRITE
@@ -204,7 +210,7 @@ ES_INLINE void OF_T(write_wide_pieces)(T *fields, ROWS rows, int64_t skip, unsig
 
 /* The elements that live lanes want, as one bit for each element of memory. */
 ES_INLINE uint64_t OF_T(es_elements_wanted)(int count, unsigned wanted, MASK on) {
-  uint64_t firsts = count == 2 ? 0x5555555555555555 : count == 3 ? 0x9249249249249249 : 0x1111111111111111;
+  uint64_t firsts = ((UINT64_C(1) << (16 * count - 1) << 1) - 1) / ((1u << count) - 1);
 #ifdef __BMI2__
   return _pdep_u64(on, firsts) * wanted;
 #else
@@ -218,9 +224,11 @@ ES_INLINE uint64_t OF_T(es_elements_wanted)(int count, unsigned wanted, MASK on)
 ES_INLINE T OF_T(es_pick)(const T *v, int count, INTEGERS places) {
   T early = __builtin_shuffle(v[0], v[1], places);
   if (count == 2) return early;
-  if (count == 3) return __builtin_shuffle(early, v[2], places - N + ((places < 2 * N) & (LANES - places + N)));
+  INTEGERS is_early = places < 2 * N;
+  if (count == 3)
+    return __builtin_shuffle(early, v[2], (is_early & LANES) | (~is_early & (places - N)));
   T late = __builtin_shuffle(v[2], v[3], places);
-  return __builtin_shuffle(early, late, LANES + ((places >= 2 * N) & N));
+  return __builtin_shuffle(early, late, LANES + (~is_early & N));
 }
 
 ES_INLINE void OF_T(read_records)(T *fields, const void *p, int count, unsigned wanted, MASK on) {
