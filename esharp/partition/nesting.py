@@ -102,11 +102,11 @@ def has_trips_for_threads(facts: Facts, site: Site, body: Body) -> Expr | None:
     They also win, however many the trips, over records or a copy of a large array for each thread.
     """
     loops = [each for each in all_steps(body) if isinstance(each, ParallelLoop)]
+    if any(isinstance(x, OrderedLoop) and _sweeps_a_grid(x, y) for x in loops for y in x.body):
+        raise Refusal(Reason.DEPENDENCE, "each trip updates a grid that the next one reads")
     if len(loops) != 1 or facts.options.devices or facts.regions.around(site.source):
         return None
     (loop,), costs = loops, Costs(facts.graph, facts.can_name(site))
-    if isinstance(loop, OrderedLoop) and any(_sweeps_a_grid(loop, each) for each in loop.body):
-        raise Refusal(Reason.DEPENDENCE, "each trip updates a grid that the next one reads")
     trips = index(loop.extents[0])
     is_costly = isinstance(loop, OrderedLoop) or any(map(_may_be_vast, loop.body))
     if not is_costly and (len(loop.indices) > 1 or (trips.constant or 0) >= _ENOUGH_TRIPS):

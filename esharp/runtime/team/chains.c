@@ -13,6 +13,8 @@ enum { LEAST_ELEMENTS = 1 << 14 };       /* of a loop that starts a chain */
 enum { ENOUGH_LOOPS = 12 };              /* large ones, after which a new time step starts a new chain */
 enum { MOST_OPERAND_BYTES = 64 << 10, REMEMBERED = 16 };
 enum { RUNS_IN_A_TRIAL = 4 };
+/* Where the cache holds the whole grid, waves are a little slower, and noise must not pick them. */
+static const double CLEAR_GAIN = 0.85;
 enum { TIMES_THE_PLANNING = 5 }; /* that a chain must have run for, before it is planned */
 
 typedef struct {
@@ -105,8 +107,9 @@ static known_chain *recognised(const chain *queue) {
 static bool takes_waves(known_chain *known) {
   const int64_t trial = known->runs++ / RUNS_IN_A_TRIAL;
   if (es_always_parallel || trial == 0) return true;
-  const bool is_retried = !(trial & (trial - 1)) && __builtin_ctzll(trial) % 2 == 0 && trial > 1;
-  return (known->seconds[1] < 0.98 * known->seconds[0]) != is_retried;
+  if (trial == 1) return false; /* its first runs were slowed by fresh pages */
+  const bool is_retried = !(trial & (trial - 1)) && __builtin_ctzll(trial) % 2 == 0;
+  return (known->seconds[1] < CLEAR_GAIN * known->seconds[0]) != is_retried;
 }
 
 static void note_time(known_chain *known, bool in_waves, double taken) {
