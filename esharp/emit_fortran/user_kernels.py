@@ -19,13 +19,13 @@ def offering(kernel: UserKernel, file: FileNames, leaving: list[Line]) -> list[L
         f"type(*), intent({'inout' if is_stored(each) else 'in'}), target :: {dummy}(..)"
         for dummy, each in dummies.items()
     ]
-    interface = [
+    interface: list[Line | str] = [
         f'pure subroutine {name}({", ".join(dummies)}, done) bind(c, name="{kernel.launch}")',
         *indented([*declarations, "logical(4), intent(out) :: done"]),
         "end subroutine",
     ]
     actuals = ", ".join(each.name for each in kernel.arguments)
-    block = [
+    block: list[Line | str] = [
         *("interface", *indented(interface), "end interface"),
         f"logical(4) :: {done}",
         Line(f"call {name}({actuals}, {done})", kernel.source.location),

@@ -20,13 +20,13 @@ from esharp.options import Device
 from esharp.parse.kernel_files import KernelHead, Parameter, head_of
 from esharp.records import frozen
 
-_INTEGERS = {
+_INTEGERS: dict[int, tuple[str, ...]] = {
     1: ("int8_t", "char", "signed char"),
     2: ("int16_t", "short", "short int"),
     4: ("int", "int32_t"),
     8: ("int64_t", "long", "long int", "long long", "long long int"),
 }
-_SPELLINGS = {
+_SPELLINGS: dict[Category, dict[int, tuple[str, ...]]] = {
     Category.INTEGER: _INTEGERS,
     Category.LOGICAL: _INTEGERS,
     Category.REAL: {4: ("float",), 8: ("double",)},
