@@ -53,8 +53,10 @@ ES_INLINE void OF_T(write_fields)(const T *from, void *base, I64 offsets, int64_
 #define WIDTH N
 #endif
 #define AT(lane) (rows.at[lane] + skip)
-typedef S OF_T(es_piece) __attribute__((vector_size(WIDTH * SIZE), aligned(1), may_alias));
+typedef S OF_T(es_piece) __attribute__((vector_size(WIDTH * SIZE)));
 #define PIECE OF_T(es_piece)
+/* Only for memory: gcc for Arm fails on an argument of such a type. */
+typedef PIECE OF_T(es_unaligned_piece) __attribute__((aligned(1), may_alias));
 
 /* After log2(width) rounds, each square of that width is transposed. */
 ES_INLINE void OF_T(es_zip)(T *v, int width) {
@@ -78,7 +80,7 @@ ES_INLINE void OF_T(es_transpose_pieces)(T *v, int width) {
 }
 
 ES_INLINE PIECE OF_T(es_read_piece)(const void *p, unsigned wanted) {
-  if (wanted >> (WIDTH - 1)) return *(const PIECE *)p;
+  if (wanted >> (WIDTH - 1)) return *(const OF_T(es_unaligned_piece) *)p;
 #if WIDTH == 4
   typedef int64_t halves __attribute__((vector_size(16)));
   typedef int64_t half __attribute__((aligned(1), may_alias));
@@ -96,7 +98,7 @@ ES_INLINE PIECE OF_T(es_read_piece)(const void *p, unsigned wanted) {
 
 ES_INLINE void OF_T(es_write_piece)(void *p, PIECE piece, unsigned wanted) {
   if (wanted == (1u << WIDTH) - 1) {
-    *(PIECE *)p = piece;
+    *(OF_T(es_unaligned_piece) *)p = piece;
     return;
   }
 #if WIDTH == 4
