@@ -19,10 +19,6 @@ OUR_TEAM = "--wrap=GOMP_teams_reg"
 # See runtime/pages.c. With -u, a malloc in an archive of the user's is still linked.
 OUR_MALLOC = "-Wl,--wrap=malloc,-u,malloc"
 
-# A site adds branches that a small one never takes, and they must not keep its procedure from being
-# inlined. This is four times the limit of -O3.
-_FAST_HOST = ("--param=max-inline-insns-auto=120",)
-
 # Without points-to analysis, gfortran makes no use of the rule that dummies lie apart, and tests
 # for overlap before a vector loop. In a DO CONCURRENT it never tests.
 FOR_OVERLAP = {
@@ -42,8 +38,7 @@ def fortran_optimisation(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ..
 
 def own_fortran_flags(compiler: Compiler, options: Options) -> tuple[str, ...]:
     """For the host, in every build where esharp chooses the flags and not the user."""
-    inlining = _FAST_HOST if options.fp != "strict" and options.target != "serial" else ()
-    return (*fortran_optimisation(compiler, options.fp), *inlining, *PLAIN_MESSAGES, "-g1")
+    return (*fortran_optimisation(compiler, options.fp), *PLAIN_MESSAGES, "-g1")
 
 
 def kernel_flags(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:

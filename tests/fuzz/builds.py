@@ -25,13 +25,13 @@ from gpu_support import archs
 
 from esharp import compile_objects, compile_program
 from esharp.build.project import open_project
-from esharp.options import Options
+from esharp.options import FloatingPoint, Options
 from esharp.report import SiteReport
 from esharp.toolchain import device, flags
 from esharp.toolchain.cache import cached_folder, digest
-from esharp.toolchain.compiler import CommandFailed, find_compiler
+from esharp.toolchain.compiler import CommandFailed, Compiler, find_compiler
 from esharp.toolchain.diagnostics import first_error
-from esharp.toolchain.flags import PLAIN_MESSAGES
+from esharp.toolchain.flags import PLAIN_MESSAGES, fortran_optimisation
 from esharp.toolchain.generated import compile_translation, link_program
 from esharp.toolchain.nvrtc import Image, compile_cuda
 from esharp.toolchain.originals import scratch_folder
@@ -107,6 +107,10 @@ def _gfortran(options: Sequence[str]) -> Builder:
     return build
 
 
+def _with_few_copies(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
+    return (*fortran_optimisation(compiler, fp), *(() if fp == "strict" else _FEW_COPIES))
+
+
 def _esharp(**options: object) -> Builder:
     def build(source: Path, executable: Path) -> Sequence[SiteReport]:
         # Project.build would check the syntax again, and keep the files of each failure.
@@ -114,7 +118,10 @@ def _esharp(**options: object) -> Builder:
         project = open_project(files, Options(always_parallel=True, **options))
         with patch.dict(os.environ, ESHARP_DEBUG="1"):  # a crash must not pass for a fallback
             translation = project.translate()
-        with patch.object(flags, "_FAST_HOST", _FEW_COPIES), scratch_folder() as scratch:
+        with (
+            patch.object(flags, "fortran_optimisation", _with_few_copies),
+            scratch_folder() as scratch,
+        ):
             own = scratch / "program.o"
             compile_translation(project.compiler, translation, project.options, [], own)
             link_program(project.compiler, [str(own)], executable)
