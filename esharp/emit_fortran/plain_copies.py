@@ -25,7 +25,6 @@ from esharp.ir.statement_walk import inner_bodies, procedure_scopes
 from esharp.ir.statements import Do, If, Select, Statement
 from esharp.ir.symbols import tagged
 from esharp.partition.small_calls import Copies, Guards, SmallCalls
-from esharp.reasons import Refusal, attempt
 
 _DIRECTIVE = re.compile(r"(?i)!(gcc)?\$")
 # The first two pass over strings and components.
@@ -120,8 +119,7 @@ class PlainCopies:
         # A copy would not run the loops that a chain has left in the queue.
         for scope in (each for each in self._own_scopes if each not in with_chains):
             for each in _repeated(scope.body, is_repeated=scope.kind is not ScopeKind.PROGRAM):
-                copies = attempt(partial(self.calls.always_small, each, scope))
-                if copies and not isinstance(copies, Refusal):
+                if copies := self.calls.always_small(each, scope):
                     self._edits.rewrite(
                         each.source, partial(self.renamed, copies=copies, scope=scope)
                     )

@@ -15,7 +15,6 @@ from esharp.ir.entities import Scope
 from esharp.ir.expressions import Expr
 from esharp.partition.plans import Plans
 from esharp.partition.small_loops import SmallLoop, small_loops
-from esharp.reasons import Refusal, attempt
 
 _CONSTRUCT_NAME = re.compile(r"[\w$]+\s*:")
 
@@ -32,10 +31,7 @@ def add_plain_loops(
     if not any(map(any, guards.values())):
         return
     copies = PlainCopies(facts, guards, file, edits)
-    found = attempt(lambda: list(small_loops(facts, guards, copies.calls)))
-    if isinstance(found, Refusal):
-        return
-    for small in found:
+    for small in small_loops(facts, guards, copies.calls):
         sources = text_between(facts.program, small.loop.source, small.loop.end)
         # A label or a name cannot be written twice.
         if not sources or any(each.label or _CONSTRUCT_NAME.match(each.text) for each in sources):

@@ -51,6 +51,7 @@ from esharp.partition.size_bounds import (
     resized_by,
     weakest,
 )
+from esharp.reasons import Refusal, attempt
 from esharp.records import frozen
 
 # Of the sites that start at each place in the text. None is for one whose steps always run.
@@ -118,6 +119,10 @@ class SmallCalls:
 
     def always_small(self, statement: Statement, scope: Scope) -> Copies:
         """What its own calls may use with no test."""
+        found = attempt(lambda: self._always_small(statement, scope))
+        return {} if isinstance(found, Refusal) else found
+
+    def _always_small(self, statement: Statement, scope: Scope) -> Copies:
         small: dict[str, Procedure] = {}
         others = set()
         for call in self._calls_with_sites(statement):

@@ -7,6 +7,7 @@ copies of the procedures that have sites.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from esharp.analysis.facts import Facts
 from esharp.ir import make
@@ -17,6 +18,7 @@ from esharp.ir.statements import Do, If, Select, Statement
 from esharp.ir.walk import descendants, symbols_in
 from esharp.partition.size_bounds import Unbounded
 from esharp.partition.small_calls import Copies, Guards, SmallCalls
+from esharp.reasons import attempt
 from esharp.records import frozen
 
 _MOST_STATEMENTS = 40  # each is compiled once more
@@ -38,8 +40,9 @@ def small_loops(facts: Facts, guards: Guards, calls: SmallCalls) -> Iterator[Sma
         for statement in (each for each in body if isinstance(each, Do | If | Select)):
             small = None
             if isinstance(statement, Do) and not (is_covered and _has_inner_loop(statement)):
-                if small := _tested_once(facts, scope, statement, guards, calls):
-                    yield small
+                found = attempt(partial(_tested_once, facts, scope, statement, guards, calls))
+                if isinstance(found, SmallLoop):
+                    yield (small := found)
             for inner in inner_bodies(statement):
                 yield from in_body(scope, inner, is_covered=is_covered or small is not None)
 
