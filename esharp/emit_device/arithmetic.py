@@ -69,9 +69,9 @@ class DeviceArithmetic(Arithmetic):
         return joined([real, infix(number(2, a.type), "*", infix(a, "*", b))])
 
     def library(self, function: str, *operands: Value) -> Value:
-        if operands[0].imaginary:
-            of = type_of(operands[0])
-            return self.scalar_call(f"es_c{function}_{scalar_name(of)}", of, *operands)
+        if operands[0].imaginary or function == "nextafter":
+            of, own = type_of(operands[0]), f"c{function}" if operands[0].imaginary else function
+            return self.scalar_call(f"es_{own}_{scalar_name(of)}", of, *operands)
         return self._real_function(function, *operands)
 
     def power(self, base: Value, exponent: Value, known: int | None) -> Value:

@@ -22,7 +22,7 @@ CUDA = DeviceDialect(
 )
 _CALLED = """
     acos acosh asin asinh atan atan2 atanh copysign cos cosh erf erfc exp fabs fma fmax fmin fmod
-    hypot lgamma log log10 logb nextafter pow remainder rint round sin sinh sqrt tan tanh tgamma
+    hypot lgamma log log10 logb pow remainder rint round sin sinh sqrt tan tanh tgamma
     trunc as_char as_short as_int as_long as_float as_double barrier convert_int_sat
     convert_long_sat get_global_id get_group_id get_local_id get_local_size get_num_groups
 """

@@ -8,7 +8,7 @@ from support import assert_ran, assert_same
 
 FORMS = Path(__file__).with_name("faults") / "opencl_forms.f90"
 STATEMENTS = ("sieve(a", "whole = ", "x = erfc", "w = acos", "= matmul", "%norm()", "do j = 1, ny")
-TIERS = dict.fromkeys(STATEMENTS, "opencl") | {"v(at) + 1": "simd"}
+TIERS = dict.fromkeys(STATEMENTS, "opencl") | {"m(a, 1)": "simd"}
 
 
 @pytest.fixture(scope="module")

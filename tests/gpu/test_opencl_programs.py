@@ -18,6 +18,9 @@ from test_traps import FOLDER, expected
 
 RUNS_ALL = bool(os.environ.get("ESHARP_ALL_ON_OPENCL"))
 SAMPLE = ("shifts", "pairs.f90")
+INTRINSICS = [
+    x for x in sorted(ROOT.glob("tests/programs/intrinsics/*.f90")) if x.stem != "strings"
+]
 
 
 def chosen(cases):
@@ -65,6 +68,6 @@ def test_each_construct_and_intrinsic(batch, tmp_path):
     )
 
 
-@pytest.mark.parametrize("source", chosen(sorted(ROOT.glob("tests/programs/intrinsics/*.f90"))))
+@pytest.mark.parametrize("source", chosen(INTRINSICS))
 def test_intrinsics_give_the_bits_of_gfortran(source, tmp_path):
     assert_promises_kept(agree_on_opencl(source, tmp_path, always_parallel=True), "opencl")

@@ -28,6 +28,11 @@ ES_FUNCTION ES_Z ES_OWN(quotient)(ES_Z a, ES_Z b) {
   return ES_PAIR(ES_OVER(a.im * ratio + a.re, divisor), ES_OVER(a.im - a.re * ratio, divisor));
 }
 
+/* A driver's own may lose the sign of a NaN. */
+ES_FUNCTION ES_REAL ES_OWN(nextafter)(ES_REAL x, ES_REAL y) {
+  return x != x || y != y ? x + y : nextafter(x, y);
+}
+
 /* ---- Powers to an integer ---- */
 
 /* The products that libgcc makes for an exponent of up to 32 bits. */

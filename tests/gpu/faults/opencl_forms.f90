@@ -33,10 +33,6 @@ contains
       end do
     end do
   end subroutine
-  subroutine stray(v, at, picked)
-    integer :: v(5), at(99), picked(99)
-    picked = v(at) + 1
-  end subroutine
 end module
 
 program forms
@@ -73,6 +69,6 @@ program forms
   points%x = points%norm() + a
   print *, points(n)%x, maxloc(points%x)
   call smooth(9, 11, a, b)
-  call stray(b, a, c)
+  c = nint(m(a, 1)) ! past the end of a column
   print *, b, c
 end program
