@@ -94,7 +94,7 @@ static known_chain *recognised(const chain *queue) {
   }
   forget(oldest);
   *oldest = (known_chain){queue->loop_count, queue->touch_count, copy_of(queue->loops, loops),
-                          copy_of(queue->touches, touches)};
+                          copy_of(queue->touches, touches), .plans = {NULL}};
   oldest->may_turn = es_bytes_touched(queue) < 2 * es_cache_bytes;
   oldest->seconds_left = TIMES_THE_PLANNING * es_seconds_to_plan(queue) * (1 + oldest->may_turn);
   if (oldest->loops && oldest->touches) return oldest;
