@@ -110,9 +110,9 @@ class Courses:
             return None
         if call.name in _WRAPPING:
             largest = index(2 ** (8 * min(x.type.kind for x in children(call)) - 1) - 1)
-            low = largest * -1 if call.name == "modulo" else index(0)
+            least = largest * -1 if call.name == "modulo" else index(0)
             course = self._between(value, inner)
-            return course and replace(course, low=low, high=largest, period=limit)
+            return course and replace(course, low=least, high=largest, period=limit)
         course = self._between(value, inner) or self._bent(value, inner)
         if course is None or course.period or course.base.terms or course.step != 1:
             return None
