@@ -55,6 +55,8 @@ class LaunchInvariants:
         if integer_value(expr) is not None:
             return True
         if isinstance(expr, Designator):
+            if self._evaluation.is_host_value(expr):  # as grid%n is, beside stores to grid%cells
+                return True
             if expr.root in self._evaluation.changing or not is_named(expr, self._host_can_name):
                 return is_plain_scalar(expr) and expr.root not in self._evaluation.changing
             return not any(part.symbol.rank or part.symbol.has(INDIRECT) for part in expr.parts)

@@ -43,12 +43,17 @@ program chunks
   type point
     real(8) :: x, y
   end type
+  type mesh
+    integer :: columns
+    real(8), allocatable :: cells(:, :)
+  end type
   type bag
     real(8), allocatable :: items(:)
   end type
   real(8), allocatable :: a(:), b(:), u(:, :), v(:, :), levels(:, :, :), cube(:, :, :), tall(:, :)
   real(8), allocatable :: p(:, :), q(:, :), r(:, :), flipped(:, :)
   type(point), allocatable :: points(:)
+  type(mesh) :: field
   type(bag) :: bags(300)
   integer, allocatable :: order(:)
   real(8) :: table(50), total
@@ -123,6 +128,15 @@ program chunks
     end do
   end do
   call show(u, n)
+  field%columns = ny - command_argument_count()
+  field%cells = u
+  call show(field%cells, n)
+  do j = 1, field%columns ! streams
+    do i = 1, nx
+      field%cells(i, j) = v(i, modulo(j + 4, field%columns) + 1)
+    end do
+  end do
+  call show(field%cells, n)
   call flat(a, b, nx, ny)
   call show(b, n)
 

@@ -121,8 +121,9 @@ def test_more_rows_than_a_grid_has_and_more_elements_than_32_bits_count(tmp_path
         end
     """
     assert agree_on_gpu(text, tmp_path).tier("tall = 1") == "cuda"
-    kernel = kernels_of("integer(1) :: a(2_8**31 + 5)\na = a + 1\nend")
-    assert "es_in_batches(2147483653L, [&](const int64_t i)" in kernel
+    vast = "integer(1) :: a(2_8**31 + 5)\na = a + 1\nend"
+    code = translated(vast, target="cuda", always_parallel=True).device
+    assert "[&](const int64_t i)" in code.kernels and ".row = 2147483653L" in code.launches
 
 
 def test_threads_that_take_a_batch_of_elements(tmp_path):
