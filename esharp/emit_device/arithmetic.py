@@ -65,7 +65,9 @@ class DeviceArithmetic(Arithmetic):
         if not left.imaginary or left != right:
             return super().multiply(left, right)
         infix, (a, b) = self.ops.infix, self.ops.kept(left).parts
-        real = infix(infix(a, "*", a), "-", infix(b, "*", b))
+        # Named, so that a CPU's driver makes both at once, where it would chain a fused product.
+        first, second = (self.ops.constant("square", infix(x, "*", x)) for x in (a, b))
+        real = infix(first, "-", second)
         return joined([real, infix(number(2, a.type), "*", infix(a, "*", b))])
 
     def library(self, function: str, *operands: Value) -> Value:
