@@ -124,7 +124,8 @@ class PrivateRuns:
         settings = {
             "ESHARP_MIRROR": str(self._home),
             "PWD": str(mirror.folder),
-            **dict.fromkeys(("TMPDIR", "GFORTRAN_TMPDIR", "CUDA_CACHE_PATH"), str(spare)),
+            **dict.fromkeys(("TMPDIR", "GFORTRAN_TMPDIR"), str(spare)),
+            **dict.fromkeys(("CUDA_CACHE_PATH", "POCL_CACHE_DIR", "ESHARP_CACHE_DIR"), str(spare)),
             # By name alone, since LD_PRELOAD takes a blank for the end of a path.
             **_before("LD_PRELOAD", f"{_MIRROR}:{_CLOCKS}" if clock_pace > 1 else _MIRROR),
             **_before("LD_LIBRARY_PATH", str(self._libraries)),
