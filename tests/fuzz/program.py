@@ -115,7 +115,8 @@ class Program:
             statements = "call inner()"
         prefix = f"{self.placement} " if self.placement in ("pure", "recursive") else ""
         parts = [
-            f"module case_{number} ! seed {self.seed}",
+            f"module case_{number} ! seed {self.seed}"
+            + ", which breaks the standard" * (not self.is_lawful),
             f"use {used}\nimplicit none\nprivate\npublic :: run_{number}",
             *lines["module"],
             "contains",
