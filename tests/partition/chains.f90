@@ -68,6 +68,47 @@ contains
     of_a_chain = 1
   end function of_a_chain
 
+  ! These two are called while loops wait.
+  integer function with_own_chain(k)
+    integer, intent(in) :: k
+    integer :: own(nx, ny), other(nx, ny)
+    other = k
+    own = eoshift(other, 1, dim=2)                                          ! chained
+    other = own + cshift(own, 2, 2)                                         ! chained
+    with_own_chain = other(1, ny)
+  end function with_own_chain
+
+  integer function lends_own_arrays(k)
+    integer, intent(in) :: k
+    integer :: own(nx, ny), other(nx, ny)
+    block
+      own = 0
+      other = k
+      call smooth(own, other, 2)
+      lends_own_arrays = own(5, 5)
+    end block
+  end function lends_own_arrays
+
+  subroutine sized_by_an_element(a)
+    integer :: rows
+    common /sizes/ rows
+    integer :: a(rows, ny)
+    a(:, 2:) = a(:, :ny-1) + with_own_chain(rows)
+    a(:, 2:) = a(:, :ny-1) + 1                                              ! chained
+  end subroutine sized_by_an_element
+
+  subroutine calls_functions(a, step)
+    integer :: a(nx, ny), step, k, sizes(nx, ny)
+    common /sizes/ sizes
+    kept = cshift(a, 1, 2)                                                  ! chained
+    k = with_own_chain(step)
+    a = cshift(kept, 1, 2) + k                                              ! chained
+    k = lends_own_arrays(step)
+    kept = cshift(a, 1, 2) + k                                              ! chained
+    sizes = 20 + mod(cshift(kept, 1, 2), 7)                                 ! chained
+    call sized_by_an_element(a)
+  end subroutine calls_functions
+
 end module steps
 
 program chains
@@ -109,6 +150,11 @@ program chains
     a(9, :) = merge(-1, 7, step == 3)
   end do
   print *, step, sum(a), sum(b), sum(kept)
+
+  do step = 1, 3
+    call calls_functions(a, step)
+  end do
+  print *, sum(a)
 
   do step = 1, 5
     do k = 1, 3

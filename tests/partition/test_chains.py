@@ -32,6 +32,34 @@ program heat
   print *, total, t(::50, ::60)
 end
 """
+FLAGS = """
+module flags
+  use ieee_exceptions
+  real, dimension(200, 200) :: a = 1, b = 1, vast = 1e30, square
+  logical :: raised, above(200, 200)
+contains
+  subroutine starts_with_none()
+    use ieee_exceptions
+    a(:, 2:) = b(:, :199) + 1
+    b(:, 2:) = a(:, :199) + 2
+    call ieee_get_flag(ieee_overflow, raised)
+  end subroutine
+end module
+program overflow
+  use flags
+  integer :: step
+  do step = 1, 2
+    square(:, 2:) = vast(:, :199) * vast(:, 2:)
+    call starts_with_none()
+    print *, raised
+    call ieee_set_flag(ieee_overflow, .false.)
+    square(:, 3:) = vast(:, :198) * vast(:, 3:)
+    above(:, 2:) = a(:, :199) > square(1, 3)
+    call ieee_get_flag(ieee_overflow, raised)
+    print *, raised
+  end do
+end
+"""
 
 
 def chained_lines(source, **options):
@@ -58,6 +86,11 @@ def test_small_boundaries_join_a_chain_that_spans_calls_and_steps(tmp_path):
     hooks = passes_of(HEAT)["chains"].hooks
     assert [each.duty for each in hooks if each.scope.name == "heat"] == [Duty.HOLD, Duty.SETTLE]
     assert agree(HEAT, tmp_path, fp="fast", threads=(1, 2, 3)).threads(statements[0]) > 1
+
+
+def test_a_waiting_loop_raises_its_flags_in_its_turn(tmp_path):
+    assert {line_of(FLAGS, "square(:, 3:)"), line_of(FLAGS, "> square")} <= chained_lines(FLAGS)
+    assert agree(FLAGS, tmp_path).output.split() == ["F", "T"] * 2
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,6 @@ from typing import TypeVar
 
 from esharp.analysis.effects import own_variables
 from esharp.analysis.facts import Facts
-from esharp.analysis.visibility import procedure_scope
 from esharp.ir import make
 from esharp.ir.entities import Attribute, Scope
 from esharp.ir.expressions import Call, Designator
@@ -94,8 +93,7 @@ def link_chains(facts: Facts, plans: Plans) -> Chains:
 class _Linker:
     def __init__(self, facts: Facts, plans: Plans) -> None:
         self._facts, self._plans = facts, plans
-        having = {procedure_scope(each.site.scope) for each in plans if each.kernels}
-        self._quiet = Quiet(facts.graph, having)
+        self._quiet = Quiet(facts.graph)
         self._scopes = dict.fromkeys(x for x in procedure_scopes(facts.program) if _is_plain(x))
         self._changed: dict[int, list[Plan]] = {}  # the plans that change text, by statement
         for plan in (each for each in plans if each.host or each.copies):
@@ -134,6 +132,8 @@ class _Linker:
         if not isinstance(statement, CallStatement) or id(statement) in self._changed:
             return None
         if not isinstance(call := statement.call, Call) or statement.labels:
+            return None
+        if self._facts.program.reads_exception_flags:  # a callee may start with none raised
             return None
         procedure, scope = call.procedure, call.procedure.scope
         if scope is None or scope not in self._scopes or not procedure.has_interface:

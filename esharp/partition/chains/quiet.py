@@ -11,7 +11,7 @@ may have passed an element for it.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from esharp.analysis.effects import CallGraph, own_variables
 from esharp.ir import make
@@ -51,8 +51,8 @@ class LoudError(Exception):
 
 
 class Quiet:
-    def __init__(self, graph: CallGraph, scopes_with_kernels: Container[Scope]) -> None:
-        self._graph, self._scopes_with_kernels = graph, scopes_with_kernels
+    def __init__(self, graph: CallGraph) -> None:
+        self._graph = graph
 
     def values(self, roots: Iterable[Expr]) -> Watches:
         return dict.fromkeys((place for each in roots for place in self._watched(each)), False)
@@ -112,14 +112,16 @@ class Quiet:
             yield place
 
     def _uses_only_numbers(self, function: Procedure) -> bool:
+        """It may have arrays of its own. But a subroutine that it passed one to would take the
+        queue to be held, and leave its loops there."""
         effects = self._graph.effects(function)
         if effects.hazard or effects.follows_pointers or effects.stand_ins:
             return False
-        scopes = [each.scope for each in effects.procedures]
-        if any(each is None or each in self._scopes_with_kernels for each in scopes):
+        if any(each.scope is None for each in effects.procedures):
             return False
+        dummies = (x for each in effects.procedures for x in each.dummies)
         outer = (each for each in effects.outer_reads if not each.has(Attribute.PARAMETER))
-        return all(map(_is_number, function.dummies)) and all(
+        return all(map(_is_number, dummies)) and all(
             _is_number(each) and not _may_be_an_element(each) for each in outer
         )
 
@@ -151,7 +153,8 @@ class Quiet:
             watches = self.values(sizes)
         except LoudError:
             return False
-        return all(each.root.owner is scope and _is_number(each.root) for each in watches)
+        dummies = scope.procedure.dummies if scope.procedure else ()
+        return all(each.root in dummies and _is_number(each.root) for each in watches)
 
 
 def _is_number(variable: Symbol) -> bool:

@@ -47,6 +47,7 @@ from esharp.ir.walk import all_steps, children, own_expressions, with_bodies
 from esharp.partition.chains.quiet import LoudError, Quiet, Watches
 from esharp.partition.digests import digest_with
 from esharp.partition.kernels import SimdKernel
+from esharp.partition.measuring import Trait
 from esharp.partition.plans import Plan
 from esharp.partition.touches import touches_of
 
@@ -111,8 +112,11 @@ def chained(facts: Facts, quiet: Quiet, plan: Plan) -> Plan | None:
     if not kernels:
         return None
     body = _Settler(quiet, site, kernels).body(form.lowered.body)
+    # What hides its flags as the site ends would miss its own, and lose those of earlier loops.
+    hides_flags = form.contest and Trait.HIDES_FLAGS in form.contest.traits
     form = replace(
         form,
+        contest=None if hides_flags else form.contest,
         lowered=replace(form.lowered, body=body),
         kernels={**form.kernels, **{loop: each.call for loop, each in kernels.items()}},
         is_chained=True,
@@ -196,6 +200,7 @@ class _Settler:
             self._watched = {}
             if not isinstance(step, When | ParallelLoop):  # a loop of the host's goes round again
                 step = with_bodies(step, lambda inner: (*self.body(inner), Settle()))
+                self._watched = {}  # it may be left from anywhere
         yield step
 
     def _branch(self, steps: Body) -> Body:
