@@ -246,6 +246,9 @@ static void shape(const es_cl_device *own, const es_cl_kernel *kernel, const es_
   const bool is_plain = is_flexible && !call->scratch.buffer;
   es_extents block = call->block, grid = call->grid;
   if (is_loop && own->is_cpu) block = is_plain ? group_for_cpu(own, row, rows) : (es_extents){1, 1};
+  /* Barriers are slow to simulate, and a few threads show a race as well as many. */
+  if (is_loop && own->is_simulator && !is_flexible)
+    block = (es_extents){es_least(block.x, 4), es_least(block.y, 2)};
   if (is_loop) {
     while (block.x > own->widest[0]) block.x /= 2;
     while (block.y > own->widest[1]) block.y /= 2;

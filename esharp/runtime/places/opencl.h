@@ -105,7 +105,7 @@ typedef struct {
 typedef struct {
   void *id, *context;
   char name[128];
-  bool is_cpu, divides_exactly;
+  bool is_cpu, is_simulator, divides_exactly;
   int features;          /* with ES_ADDRESSES, a buffer is an address, and else a cl_mem */
   int64_t compute_units;
   size_t widest[2];      /* of a work-group */

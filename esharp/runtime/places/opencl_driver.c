@@ -160,6 +160,7 @@ static bool describe(es_device *device, es_cl_device *own, const es_images *kern
   es_cl.GetDeviceInfo(id, ES_CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof widest, widest, NULL);
   memcpy(own->widest, widest, sizeof own->widest);
   own->is_cpu = is_cpu(id);
+  own->is_simulator = strstr(own->name, "Oclgrind");
   own->compute_units = number_of(id, ES_CL_DEVICE_MAX_COMPUTE_UNITS);
   device->capacity = number_of(id, ES_CL_DEVICE_GLOBAL_MEM_SIZE);
   device->largest_buffer = number_of(id, ES_CL_DEVICE_MAX_MEM_ALLOC_SIZE);

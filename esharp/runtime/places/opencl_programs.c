@@ -80,10 +80,10 @@ static void *build(es_cl_device *own, const char *source) {
   const char *division =
       own->divides_exactly ? "-cl-fp32-correctly-rounded-divide-sqrt" : "-DES_INEXACT_DIVISION";
   /* Oclgrind cannot run all that its optimiser makes, as for abs or a rotation of bits. */
-  const bool is_simulator = strstr(own->name, "Oclgrind");
+  const char *optimisation = own->is_simulator ? " -cl-opt-disable" : "";
   char options[160];
   snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DES_FEATURES=%d %s%s%s", own->features,
-           division, own->is_cpu ? " -DES_ONE_THREAD" : "", is_simulator ? " -cl-opt-disable" : "");
+           division, own->is_cpu ? " -DES_ONE_THREAD" : "", optimisation);
   es_cl_shelter shelter;
   es_cl_take_shelter(&shelter);
   const int folder = es_cl_open_cache();
