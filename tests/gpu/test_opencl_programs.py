@@ -1,7 +1,7 @@
 """The traps, apps and loops on one OpenCL device and on two.
 
 A driver takes long over each kernel, so only a sample runs unless ESHARP_ALL_ON_OPENCL is set.
-Then Oclgrind checks the traps too, which takes it up to a minute each.
+Then Oclgrind checks the traps too, which may take it minutes.
 """
 
 import os
