@@ -277,7 +277,7 @@ def _stop(phrase: Phrase, typer: Typer) -> Statement:
 
 def _inert(phrase: Phrase, typer: Typer) -> Statement:
     if phrase.keyword == "data":
-        note_data(typer.env, phrase)
+        note_data(typer.env, phrase, declares=False)
     return (Entry if phrase.keyword == "entry" else Inert)(phrase.source, phrase.keyword)
 
 

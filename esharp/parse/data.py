@@ -26,7 +26,8 @@ Counters = Mapping[str, int]  # of implied DOs
 _MOST_VALUES = 1000
 
 
-def note_data(env: Environment, phrase: Phrase) -> None:
+def note_data(env: Environment, phrase: Phrase, *, declares: bool = True) -> None:
+    """One among the executable statements `declares` nothing for those ahead of it."""
     pieces = phrase.rest.split("/")
     pending, named = pieces[::2], list[Symbol]()
     while pending:
@@ -38,7 +39,9 @@ def note_data(env: Environment, phrase: Phrase) -> None:
             elif member.at(0).kind == "name":
                 symbol = env.variable(member.word())
                 if isinstance(symbol, Symbol):
-                    symbol.attributes = (symbol.attributes | Attribute.SAVE) & ~Attribute.IMPLICIT
+                    symbol.attributes |= Attribute.SAVE
+                    if declares:
+                        symbol.attributes &= ~Attribute.IMPLICIT
                     named.append(symbol)
     if env.scope.procedure is None:  # only the body of a procedure is inlined
         return
