@@ -72,6 +72,17 @@ def test_signals_modes_fork_and_exit_are_as_with_gfortran(tmp_path):
     assert (run.status, run.errors) == (7, "STOP 7\n")
 
 
+def test_a_loop_of_very_many_rows_is_started_in_parts(tmp_path):
+    text = """integer(1) :: a(66, 66000)
+        forall (j = 1:66000) a(:, j) = mod(j, 100)
+        print *, a(66, ::999), a(1, 66000)
+        end"""
+    built, log = build_for_opencl(text, tmp_path, always_parallel=True), tmp_path / "log"
+    run = on_opencl(built, **quick_to_build(), **pretending(log=log, answers="DEVICE_TYPE=2"))
+    assert run.output == gfortran_output(text) and run.tiers == {"opencl"}
+    assert log.read_text().count("EnqueueNDRangeKernel") == 2
+
+
 def test_with_no_driver(small, tmp_path):
     hidden = {"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
     forced = run_with(small, {**hidden, "ESHARP_DEVICE": "opencl"})

@@ -238,16 +238,23 @@ static es_extents group_for_cpu(const es_cl_device *own, int64_t row, int64_t ro
   return (es_extents){width, width < row || rows < size / width ? 1 : size / width};
 }
 
+/* No bit that it computes depends on the shape of its groups. */
+static bool is_flexible(const es_call *call) {
+  return ((const es_cl_kernel *)call->function)->is_loop && !call->is_wide && !call->partials.buffer;
+}
+
+/* It has a work-item for each element. */
+static bool is_plain(const es_call *call) { return is_flexible(call) && !call->scratch.buffer; }
+
 /* In work-items: all of them, and those of a group. */
 static void shape(const es_cl_device *own, const es_cl_kernel *kernel, const es_call *call,
                   size_t all[2], size_t group[2]) {
   const int64_t row = call->along.end - call->along.first, rows = call->across.end - call->across.first;
-  const bool is_loop = kernel->is_loop, is_flexible = is_loop && !call->is_wide && !call->partials.buffer;
-  const bool is_plain = is_flexible && !call->scratch.buffer;
   es_extents block = call->block, grid = call->grid;
-  if (is_loop && own->is_cpu) block = is_plain ? group_for_cpu(own, row, rows) : (es_extents){1, 1};
+  const bool is_loop = kernel->is_loop;
+  if (is_loop && own->is_cpu) block = is_plain(call) ? group_for_cpu(own, row, rows) : (es_extents){1, 1};
   /* Barriers are slow to simulate, and a few threads show a race as well as many. */
-  if (is_loop && own->is_simulator && !is_flexible)
+  if (is_loop && own->is_simulator && !is_flexible(call))
     block = (es_extents){es_least(block.x, 4), es_least(block.y, 2)};
   if (is_loop) {
     while (block.x > own->widest[0]) block.x /= 2;
@@ -255,19 +262,36 @@ static void shape(const es_cl_device *own, const es_cl_kernel *kernel, const es_
     while (block.x * block.y > kernel->most_threads) *(block.y > 1 ? &block.y : &block.x) /= 2;
   }
   /* Each thread that was meant to have scratch memory is now a block. */
-  if (is_flexible)
+  if (is_flexible(call))
     grid = (es_extents){grid.x * (call->block.x / block.x), grid.y * (call->block.y / block.y)};
   group[0] = block.x, group[1] = block.y;
-  all[0] = block.x * (is_plain ? es_divide_up(row, block.x) : grid.x);
-  all[1] = block.y * (is_plain ? es_divide_up(rows, block.y) : grid.y);
+  all[0] = block.x * (is_plain(call) ? es_divide_up(row, block.x) : grid.x);
+  all[1] = block.y * (is_plain(call) ? es_divide_up(rows, block.y) : grid.y);
+}
+
+static es_outcome launch(es_device *device, int number, const es_call *call);
+
+static es_outcome launch_halves(es_device *device, int number, const es_call *call, bool is_along) {
+  enum { GRAIN = 512 };
+  es_call head = *call, tail = *call;
+  es_side *early = is_along ? &head.along : &head.across, *late = is_along ? &tail.along : &tail.across;
+  early->end = late->first += (late->end - late->first) / (2 * GRAIN) * GRAIN;
+  const es_outcome outcome = launch(device, number, &head);
+  if (outcome == ES_DONE && launch(device, number, &tail) != ES_DONE)
+    check(device->state, call->site, ES_CL_MEM_OBJECT_ALLOCATION_FAILURE);
+  return outcome;
 }
 
 static es_outcome launch(es_device *device, int number, const es_call *call) {
+  /* No driver says so when asked, but some count work-items in 32 bits, and some groups in 16. */
+  enum { MOST_ITEMS_ALONG = 1 << 30, MOST_GROUPS_ACROSS = 65535 };
   es_cl_device *own = device->state;
   es_cl_queue *queue = &own->queues[number];
   es_cl_kernel *kernel = call->function;
   size_t all[2], group[2];
   shape(own, kernel, call, all, group);
+  if (is_plain(call) && (all[0] > MOST_ITEMS_ALONG || all[1] / group[1] > MOST_GROUPS_ACROSS))
+    return launch_halves(device, number, call, all[0] > MOST_ITEMS_ALONG);
   int status = set_arguments(own, kernel, call);
   if (!status)
     status = es_cl.EnqueueNDRangeKernel(queue->handle, kernel->handle, 2, NULL, all, group, 0, NULL,
