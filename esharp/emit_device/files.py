@@ -11,7 +11,7 @@ from esharp.emit_c.types import Structures
 from esharp.emit_device.cuda import CudaKernel
 from esharp.emit_device.launches import Launch, Marks, product_launch
 from esharp.emit_device.opencl import OpenClKernel, needs_of
-from esharp.emit_device.user_kernels import launch_text, users_text
+from esharp.emit_device.user_kernels import launch_text, needs_of_user, users_text
 from esharp.ir.source import SourceStatement
 from esharp.ir.symbols import unit_declaration
 from esharp.options import Device
@@ -70,7 +70,7 @@ class DeviceFiles:
         self._of_user.append(kernel)
         self._launches.append((heading(kernel.source), partial(launch_text, kernel, site)))
         if "opencl" in kernel.heads:
-            self.needs[kernel.symbol] = ()
+            self.needs[kernel.symbol] = needs_of_user(kernel.heads["opencl"].file)
 
     def add_procedures(self, kernels: Sequence[GpuKernel]) -> None:
         """For Python. They share nothing with the program's own kernels, so cannot break those."""

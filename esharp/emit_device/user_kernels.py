@@ -21,13 +21,18 @@ from esharp.residency.user_kernels import Count, Slot, UserKernel, is_stored
 
 _ONLY_FOR_KERNELS = re.compile(r"\b__global__\b|\b__launch_bounds__\s*\([^()]*\)")
 
+_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)
+_DEFINITION = re.compile(r"\b([A-Za-z_]\w*)\s*(?:\([^()]*\)\s*{|(?:\[[^][]*\]\s*)*[=;])")
+
 
 def users_text(kernels: Sequence[UserKernel], device: Device) -> list[str]:
-    """It goes last in its file, where the user's macros can do no harm."""
+    """It goes last in its file, and no name in one of the user's files reaches another."""
     by_path: dict[str, list[UserKernel]] = {}
     for each in (kernel for kernel in kernels if device in kernel.heads):
         by_path.setdefault(each.heads[device].file.path, []).append(each)
     lines: list[str] = []
+    taken: set[str] = set()
     for number, of_file in enumerate(by_path.values(), 1):
         file = of_file[0].heads[device].file
         name = string_literal(os.fsencode(file.path).decode("latin-1"))
@@ -36,14 +41,34 @@ def users_text(kernels: Sequence[UserKernel], device: Device) -> list[str]:
             # A compiler that finds fault with the call then points at the user's kernel.
             text += [heading(each.source), f"#line {each.heads[device].location.line}"]
             text.append(_cuda_caller(each) if device == "cuda" else _opencl_caller(each))
+        code = code_of(file)
+        text += (f"#undef {each}" for each in dict.fromkeys(_MACRO.findall(code)))
         if device == "cuda":
             lines += [f"namespace user_{number} {{", *text, "}", ""]
-        else:
-            # C has no namespaces, and our own structures have the names of the Fortran types too.
-            tags = dict.fromkeys(re.findall(r"\bstruct\s+(\w+)\s*{", code_of(file)))
-            lines += (f"#define {each} user_{number}_{each}" for each in tags)
-            lines += [*text, *(f"#undef {each}" for each in tags), ""]
+            continue
+        # C has no namespaces, and our own structures have the names of the Fortran types too.
+        names = _names_at_top(code)
+        renamed = sorted({*re.findall(r"\bstruct\s+(\w+)\s*{", code), *(names & taken)})
+        taken |= names
+        lines.append(f"#if ES_HAS({' | '.join(needs_of_user(file)) or 0})")
+        lines += (f"#define {each} user_{number}_{each}" for each in renamed)
+        lines += [*text, *(f"#undef {each}" for each in renamed), "#endif", ""]
     return lines
+
+
+def needs_of_user(file: KernelFile) -> tuple[str, ...]:
+    """On a device that has no double precision, our header makes `double` an integer."""
+    return ("ES_DOUBLES",) if re.search(r"(?:\b|_)double\d*\b", code_of(file)) else ()
+
+
+def _names_at_top(code: str) -> set[str]:
+    """Those of its functions, constants and typedefs."""
+    depth, outside = 0, []
+    for each in re.split(r"([{}])", _DIRECTIVE.sub("", code)):
+        depth -= each == "}"
+        outside += [each] * (depth == 0)
+        depth += each == "{"
+    return set(_DEFINITION.findall("".join(outside)))
 
 
 def _as_functions(file: KernelFile) -> str:

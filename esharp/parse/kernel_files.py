@@ -86,6 +86,8 @@ def head_of(file: KernelFile) -> KernelHead:
 
     if include := re.search(r"^[ \t]*#[ \t]*include\b", code, re.MULTILINE):
         raise KernelError("a kernel's file cannot include another", at(include.start()))
+    if unsized := re.search(r"\bextern\s+__shared__\b|\b__shared__\s+extern\b", code):
+        raise KernelError("shared memory needs a fixed size, and not `extern`", at(unsized.start()))
     keyword = _KEYWORDS[file.device]
     head = re.search(
         rf"\b{keyword}\b[^;{{}}]{{0,500}}?\b((?i:{file.name}))\s*\(([^()]*)\)\s*{{", code

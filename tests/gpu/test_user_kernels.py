@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from cli.command_line import User
 from gpu_support import archs, gpu_environment, no_gpu_environment, on_gpu, run_with
-from opencl_support import QUICK_TO_BUILD, on_opencl, opencl_environment
+from opencl_support import on_opencl, opencl_environment, pretending, quick_to_build
 from support import ROOT, assert_same, build, gfortran_output
 
 from esharp import EsharpError, Options, explain_program
@@ -23,7 +23,7 @@ def kernels(folder, stem, *names):
 
 def on_each_kind(built):
     yield "cuda", on_gpu(built)
-    yield "opencl", on_opencl(built, 2, **QUICK_TO_BUILD)
+    yield "opencl", on_opencl(built, 2, **quick_to_build())
 
 
 def test_the_example_copies_nothing_to_the_host_between_its_three_kernels(tmp_path):
@@ -47,6 +47,31 @@ def test_each_kind_of_argument_reaches_the_kernel(tmp_path):
         assert run.errors == " 1 0 0\n"  # a strided section is left to the Fortran
     assert run_with(built, gpu_environment("auto")).errors == " 1 0 0\n"
     assert run_with(built, gpu_environment("cpu")).errors == " 0 0 0\n"
+
+
+def test_two_files_share_no_names_and_a_kernel_runs_only_where_it_is_right(tmp_path):
+    source, given = OWN / "apart.f90", ()
+    for name, number, real in (("once", 1, "float"), ("thrice", 3, "double")):
+        for end, words in (("cu", "__device__ __global__ /**/"), ("cl", "/**/ kernel global")):
+            helper, kernel, space = words.split()
+            (tmp_path / f"{name}.{end}").write_text(f"""
+                #ifndef TIMES
+                #define TIMES {number}
+                #endif
+                typedef {real} number;
+                {helper} number scaled(number x) {{ return TIMES * x; }}
+                #pragma esharp threads(1) block(1)
+                {kernel} void {name}({space} const number *u, {space} number *v) {{
+                  for (int i = 0; i < 9; i++) v[i] = 1, v[i] += scaled(u[i]);
+                }}""")
+        given += kernels(tmp_path, name, name)
+    built, expected = build(source, tmp_path, kernels=given, **BOTH), gfortran_output(source)
+    for kind, run in on_each_kind(built):
+        assert_same(run.output, expected)
+        assert [run.tier(f"subroutine {each}") for each in ("once", "thrice")] == [kind] * 2
+    run = on_opencl(built, **quick_to_build(), **pretending(answers="DEVICE_DOUBLE_FP_CONFIG=0"))
+    assert_same(run.output, expected)
+    assert run.tier("subroutine once") == "opencl" and "no double precision" in run.errors
 
 
 SMOOTH = """\
@@ -75,6 +100,7 @@ RIGHT = "__global__ void smooth(int n, const float *u, float *v) {}"
         ({}, RIGHT.replace("smooth", "other"), r"does not define `__global__ void smooth"),
         ({}, RIGHT.replace("{}", "{\n v[0] = w; }"), r'k.cu:2: identifier "w" is undefined'),
         ({}, f"#include <math.h>\n{RIGHT}", r"k.cu:1: .* cannot include"),
+        ({}, RIGHT.replace("{}", "{\nextern __shared__ int s[]; }"), r"k.cu:2: .* a fixed size"),
         ({}, f"#pragma esharp threads(u)\n{RIGHT}", r"k.cu:1: `u` cannot count threads"),
         ({}, f"#pragma esharp threads(n / n)\n{RIGHT}", r"`n / n` cannot count threads"),
         ({}, f"#pragma esharp block(64, 64)\n{RIGHT}", r"for 1 to 1024 threads"),
@@ -105,7 +131,7 @@ def test_verify_finds_a_kernel_that_differs_from_its_procedure(tmp_path):
     text = (EXAMPLE / "blur.cl").read_text()
     odd_start = b"\xef\xbb\xbf// \xe9\r\n"
     (tmp_path / "wrong one.cl").write_bytes(odd_start + text.replace("0.25f", "0.5f").encode())
-    variables = opencl_environment() | QUICK_TO_BUILD | {"ESHARP_DEVICE": ""}
+    variables = opencl_environment() | quick_to_build() | {"ESHARP_DEVICE": ""}
     done = user.esharp(
         "verify", EXAMPLE / "edges.f90", "--kernel", "blur=wrong one.cl", **variables
     )
@@ -121,7 +147,7 @@ def test_a_makefile_gives_it_in_the_options(tmp_path):
     options = "--kernel 'tell=my kernels.cl'"
     done = user.start(*driver, "-O2", "procedures.f90", "main.f90", ESHARP_OPTIONS=options)
     assert done.returncode == 0, done.stderr
-    run = user.start("./a.out", **opencl_environment(), **QUICK_TO_BUILD)
+    run = user.start("./a.out", **opencl_environment(), **quick_to_build())
     assert (run.stdout, run.stderr) == (gfortran_output(OWN / "arguments.f90"), " 1 0 0\n")
 
     user.write("my kernels.cl", "kernel void tell(int n) {}")

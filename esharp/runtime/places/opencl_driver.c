@@ -25,6 +25,8 @@ const char *es_cl_meaning(int status) {
       {-6, "the host has no memory left"},
       {-14, "an earlier command has failed"},
       {-36, "the queue is no longer valid, as after a kernel's fault"},
+      {-54, "it cannot run this kernel in a block of that size"},
+      {-55, "it cannot run this kernel in a block of that shape"},
   };
   for (size_t at = 0; at < sizeof meanings / sizeof *meanings; at++)
     if (meanings[at].status == status) return meanings[at].text;

@@ -36,8 +36,17 @@ static es_outcome start(const es_work *work, es_place *place, es_chunk chunk, co
 
 static bool cannot_stream(const es_work *work) { return false; }
 
+/* The standard forbids it, but the Fortran then gives an answer, and a kernel's threads would race. */
+static bool stores_to_another(int count, const es_dummy *dummies) {
+  for (const es_dummy *stored = dummies; stored < dummies + count; stored++)
+    for (const es_dummy *other = dummies; other < dummies + count && stored->how & ES_WRITES; other++)
+      if (other != stored && es_meet(es_span_of(stored->descriptor), es_span_of(other->descriptor))) return true;
+  return false;
+}
+
 bool es_offload_procedure(es_kernel *kernel, int count, const es_dummy *dummies, int wish_count,
                           const es_wish *wishes) {
+  if (stores_to_another(count, dummies)) return false;
   for (const es_wish *wish = wishes; wish < wishes + wish_count; wish++)
     if (wish->threads[ES_ALONG] <= 0 || blocks_of(wish, ES_ALONG) > MOST_ALONG_X ||
         wish->threads[ES_ACROSS] <= 0 || blocks_of(wish, ES_ACROSS) > MOST_ALONG_Y)
