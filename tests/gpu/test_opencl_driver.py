@@ -74,8 +74,8 @@ def test_signals_modes_fork_and_exit_are_as_with_gfortran(tmp_path):
 
 def test_a_loop_of_very_many_rows_is_started_in_parts(tmp_path):
     text = """integer(1) :: a(66, 66000)
-        forall (j = 1:66000) a(:, j) = mod(j, 100)
-        print *, a(66, ::999), a(1, 66000)
+        a = 7
+        write (*, '(66000i1)') a(66, :)
         end"""
     built, log = build_for_opencl(text, tmp_path, always_parallel=True), tmp_path / "log"
     run = on_opencl(built, **quick_to_build(), **pretending(log=log, answers="DEVICE_TYPE=2"))
