@@ -22,7 +22,7 @@ from esharp.elemental.dimensions import along
 from esharp.ir import make
 from esharp.ir.constants import integer_value, known_truth
 from esharp.ir.entities import INDEX, LOGICAL, Category, Type
-from esharp.ir.expressions import Binary, Call, Designator, Expr, Intrinsic, Unary
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic, Unary
 from esharp.ir.indices import index, offset, product
 from esharp.ir.intrinsics import LOCATIONS, argument_of
 from esharp.ir.loops import Accumulate, Fold, Label, Leave, Region
@@ -209,7 +209,8 @@ def _may_round_apart(subject: Expr) -> bool:
     operations = [x for x in descendants(subject) if x.rank and is_floating(x.type)]
     operators = {each.operator for each in operations if isinstance(each, Binary)}
     names = {each.name for each in operations if isinstance(each, Intrinsic)}
-    if any(isinstance(each, Call) or each.type.category is Category.COMPLEX for each in operations):
+    is_plain = all(isinstance(x, Designator | Unary | Binary | Intrinsic) for x in operations)
+    if not is_plain or any(each.type.category is Category.COMPLEX for each in operations):
         return True
     return not names <= {"abs", "real", "min", "max"} or not (
         operators <= {"+", "-"} or operators <= {"*"}

@@ -161,7 +161,9 @@ class LaneLoops(RefilledLoops):
             self._out.each([*also, f"{left} = 0;"])
 
     def _end_trip(self, loop: Loop) -> None:
-        if search := searches.sought_by(loop.body):
+        search = searches.sought_by(loop.body)
+        # The kernel may take its axes in any order, so a match that it has may not be the first.
+        if search and (not search.is_first or self._expressions.evaluation.is_local(search.symbol)):
             ops, settled = self._ops, self._value(searches.is_settled(search))
             if settled.is_varying:
                 seeking = ops.logical(ops.live, "&", ops.negation(settled))

@@ -39,6 +39,28 @@ def test_a_search_finds_its_match_in_any_stage(tmp_path):
     assert list(map(run.tier, lines)) == ["simd", "simd", "simd", "threads"]
 
 
+def test_a_search_that_takes_its_last_axis_first_finds_the_first_match(tmp_path):
+    """The function is too long for the loop over the short first axis to be unrolled."""
+    terms = " + &\n".join(f"ieor(k, {n}) * iand(k, {n + 1})" for n in range(32))
+    source = f"""
+    program p
+      integer :: x(4, 5, 200), y(4, 200) = 0
+      do n = 20, 190, 3
+        x = 0
+        x(1, 1, n + 1:) = 1
+        x(3, 2, n) = 1
+        print *, findloc(hit(x + spread(y, 2, 5)), .true.)
+      end do
+    contains
+      elemental logical function hit(k)
+        integer, intent(in) :: k
+        hit = {terms} > 0
+      end function
+    end
+    """
+    assert agree(source, tmp_path).tier("findloc") == "simd"
+
+
 @pytest.mark.parametrize(("side", "is_skipped"), [("gamma(x)", True), ("x + 1", False)])
 def test_merge_branches_around_a_costly_side(side, is_skipped):
     steps = all_steps(schedule_of(f"y = merge({side}, x, x < 2)").loop.body)
