@@ -83,6 +83,18 @@ def test_a_loop_of_very_many_rows_is_started_in_parts(tmp_path):
     assert log.read_text().count("EnqueueNDRangeKernel") == 2
 
 
+def test_a_row_comes_back_even_if_the_driver_refuses_its_rectangle(tmp_path):
+    text = """integer :: a(90, 90)
+        forall (i = 1:90, j = 1:90) a(i, j) = i * j
+        print *, a(7, 3:)
+        end"""
+    built, log = build_for_opencl(text, tmp_path, always_parallel=True), tmp_path / "log"
+    for fail in ("", "EnqueueReadBufferRect:-30"):
+        log.unlink(missing_ok=True)
+        run = on_opencl(built, **quick_to_build(), **pretending(log=log, fail=fail))
+        assert run.output == gfortran_output(text) and "ReadBufferRect" in log.read_text()
+
+
 def test_with_no_driver(small, tmp_path):
     hidden = {"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
     forced = run_with(small, {**hidden, "ESHARP_DEVICE": "opencl"})

@@ -109,11 +109,7 @@ static int make_current(void *context) {
 
 static void enter(es_device *device) { check(device, make_current(gpu_of(device)->context)); }
 
-static void *stream_of(es_device *device, int queue) {
-  void **stream = &gpu_of(device)->streams[queue];
-  if (queue != ES_MAIN_QUEUE && !*stream) check(device, driver.cuStreamCreate(stream, STREAM_NON_BLOCKING));
-  return *stream;
-}
+static void *stream_of(es_device *device, int queue) { return gpu_of(device)->streams[queue]; }
 
 /* ---- Opening ---- */
 
@@ -188,10 +184,13 @@ static bool open_gpu(es_device *device, const es_images *kernels) {
   for (const es_images *each = kernels; each; each = each->next)
     if (!may_load(each, &own)) return false;
   if (!succeeds(driver.cuDevicePrimaryCtxRetain(&own.context, own.handle), OPENING)) return false;
-  const bool is_open =
+  bool is_open =
       succeeds(make_current(own.context), OPENING) &&
       succeeds(driver.cuMemHostAlloc((void **)&own.signals, sizeof(signals), HOST_ALLOC_DEVICE_MAP), OPENING) &&
       succeeds(driver.cuMemHostGetDevicePointer_v2(&own.signals_on_device, (void *)own.signals, 0), OPENING);
+  /* By the time that a loop is streamed, the GPU may have no memory left for these. */
+  for (int queue = ES_MAIN_QUEUE + 1; queue < ES_QUEUES && is_open; queue++)
+    is_open = succeeds(driver.cuStreamCreate(&own.streams[queue], STREAM_NON_BLOCKING), OPENING);
   device->capacity = device->largest_buffer = bytes;
   device->state = es_zeroed(0, sizeof own);
   *gpu_of(device) = own;

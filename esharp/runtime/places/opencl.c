@@ -147,17 +147,17 @@ static void copy_rows(es_device *device, bool is_sending, void *host, es_memory 
                       int64_t pitch, int64_t rows) {
   es_cl_device *own = device->state;
   es_cl_queue *queue = &own->queues[ES_MAIN_QUEUE];
-  if (has_addresses(own)) {
-    for (int64_t at = 0; at < rows * pitch; at += pitch)
-      begin_copy(own, ES_MAIN_QUEUE, is_sending, (char *)host + at,
-                 (es_memory){memory.buffer, memory.offset + at}, width);
-  } else {
-    const size_t there[3] = {memory.offset}, here[3] = {0}, size[3] = {width, rows, 1};
-    begin(own, queue, -1,
-          (is_sending ? es_cl.EnqueueWriteBufferRect : es_cl.EnqueueReadBufferRect)(
-              queue->handle, (void *)memory.buffer, false, there, here, size, pitch, 0, pitch, 0, host,
-              0, NULL, next_event(own, queue)));
-  }
+  const size_t there[3] = {memory.offset % pitch, memory.offset / pitch}, here[3] = {0}, size[3] = {width, rows, 1};
+  int status = ES_CL_INVALID_VALUE;
+  if (!has_addresses(own))
+    status = (is_sending ? es_cl.EnqueueWriteBufferRect : es_cl.EnqueueReadBufferRect)(
+        queue->handle, (void *)memory.buffer, false, there, here, size, pitch, 0, pitch, 0, host, 0, NULL,
+        next_event(own, queue));
+  if (status != ES_CL_INVALID_VALUE) begin(own, queue, -1, status);
+  /* A buffer is no whole number of rows, so a driver may take the rectangle to be out of bounds. */
+  for (int64_t at = 0; status == ES_CL_INVALID_VALUE && at < rows * pitch; at += pitch)
+    begin_copy(own, ES_MAIN_QUEUE, is_sending, (char *)host + at,
+               (es_memory){memory.buffer, memory.offset + at}, width);
   wait(device, ES_MAIN_QUEUE);
 }
 
