@@ -19,7 +19,7 @@ from esharp.options import Device, KernelFile
 from esharp.parse.kernel_files import code_of
 from esharp.residency.user_kernels import Count, Slot, UserKernel, is_stored
 
-_ONLY_FOR_KERNELS = re.compile(r"\b__global__\b|\b__launch_bounds__\s*\([^()]*\)")
+_ONLY_FOR_KERNELS = re.compile(r"\b__global__\b|\b__launch_bounds__\s*\((?:[^()]|\([^()]*\))*\)")
 
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\n)*.*", re.MULTILINE)

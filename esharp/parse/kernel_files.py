@@ -89,6 +89,9 @@ def head_of(file: KernelFile) -> KernelHead:
     if unsized := re.search(r"\bextern\s+__shared__\b|\b__shared__\s+extern\b", code):
         raise KernelError("shared memory needs a fixed size, and not `extern`", at(unsized.start()))
     keyword = _KEYWORDS[file.device]
+    for each in _PRAGMA.finditer(code):
+        if not re.compile(rf"[^{{}}]*?\b{keyword}\b").match(code, each.end()):
+            raise KernelError("`#pragma esharp` must come just before a kernel", at(each.start()))
     head = re.search(
         rf"\b{keyword}\b[^;{{}}]{{0,500}}?\b((?i:{file.name}))\s*\(([^()]*)\)\s*{{", code
     )

@@ -19,6 +19,7 @@ from esharp.ir.symbols import tagged
 from esharp.options import Device
 from esharp.parse.kernel_files import KernelHead, Parameter, head_of
 from esharp.records import frozen
+from esharp.residency.bounds import hides_its_size
 
 _INTEGERS: dict[int, tuple[str, ...]] = {
     1: ("int8_t", "char", "signed char"),
@@ -161,8 +162,9 @@ def _obstacles(
         derived = each.type.derived
         if each.has(_NO_PLAIN_DATA):
             yield f"{each.name} is allocatable, a pointer, optional, polymorphic or volatile"
-        if each.shape is Shape.ASSUMED_SIZE:
-            yield f"the size of {each.name} is not known; declare it without *"
+        is_array = each.rank and each.has(Attribute.DUMMY)
+        if each.shape is Shape.ASSUMED_SIZE or (is_array and hides_its_size(each)):
+            yield f"the size of {each.name} is not known; give it a last bound other than * or 1"
         if derived and (derived.has_bindings or has_component(each.type, INDIRECT)):
             yield f"the type of {each.name} has bindings, or pointer or allocatable components"
         if not derived and each.type.kind not in _SPELLINGS.get(each.type.category, {}):

@@ -105,6 +105,12 @@ RIGHT = "__global__ void smooth(int n, const float *u, float *v) {}"
         ({}, f"#pragma esharp threads(n / n)\n{RIGHT}", r"`n / n` cannot count threads"),
         ({}, f"#pragma esharp block(64, 64)\n{RIGHT}", r"for 1 to 1024 threads"),
         ({}, f"#pragma esharp grid(n)\n{RIGHT}", r"expected `#pragma esharp threads"),
+        ({}, RIGHT.replace("{}", "{\n#pragma esharp block(8)\n}"), r"k.cu:2: .* just before a"),
+        (
+            {"declarations": "intent(in) n, u; intent(out) v; real u(1), v(1)"},
+            RIGHT,
+            r"m.f90:3: .* the size of u is not known",
+        ),
         ({"head": "pure subroutine other(n, u, v)"}, RIGHT, r"no procedure of that name"),
         (
             {"head": "subroutine smooth(n, u, v)", "declarations": "real u(n), v(n); print *"},

@@ -3,7 +3,7 @@ struct particle { real8 x; int hits; };
 #define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
 
 /* Not this: __global__ void scale_up(int n) { */
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__((128) * 2)
 scale_up(short n, real8 by, const float2 shift, real8 *__restrict__ a, long long *total) {
   if (INDEX < n) a[INDEX] = by * a[INDEX] + shift.x - shift.y;
   if (INDEX == 0) *total = n;
