@@ -26,10 +26,14 @@ def offering(kernel: UserKernel, file: FileNames, leaving: list[Line]) -> list[L
     ]
     actuals = ", ".join(each.name for each in kernel.arguments)
     block: list[Line | str] = [
-        *("interface", *indented(interface), "end interface"),
+        "interface",
+        *indented(interface),
+        "end interface",
         f"logical(4) :: {done}",
         Line(f"call {name}({actuals}, {done})", kernel.source.location),
-        *(f"if ({done}) then", *indented([*leaving, "return"]), "end if"),
+        f"if ({done}) then",
+        *indented([*leaving, "return"]),
+        "end if",
     ]
     inside = indented(["block", *indented(block), "end block"])
     return [Line(f"if ({HAS_DEVICE}) then"), *inside, Line("end if")]
