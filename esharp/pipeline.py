@@ -36,9 +36,10 @@ if TYPE_CHECKING:
 def _offload(facts: Facts, plans: Plans) -> Offers | None:
     if not facts.options.devices:
         return None
+    from esharp.parse.kernel_files import head_of
     from esharp.residency.offload import offload
 
-    return offload(facts, plans)
+    return offload(facts, plans, [head_of(each) for each in facts.options.used_kernels])
 
 
 def _track_data(facts: Facts, plans: Plans, offers: Offers | None) -> Residency | None:

@@ -17,9 +17,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from esharp.errors import KernelError
+from esharp.ir.kernel_heads import KernelHead, Parameter
 from esharp.ir.source import Location
 from esharp.options import Device, KernelFile
-from esharp.records import frozen
 
 _SUFFIXES: dict[str, Device] = {".cu": "cuda", ".cl": "opencl"}
 _MOST_BYTES = 1 << 22
@@ -34,25 +34,6 @@ _ALIAS = re.compile(
     re.MULTILINE,
 )
 _QUALIFIERS = re.compile(r"\b(?:__)?(?:const|volatile|restrict|global|private|struct)(?:__)?\b")
-
-
-@frozen
-class Parameter:
-    text: str
-    types: frozenset[str]  # what its type may stand for, through any typedefs
-    is_pointer: bool
-    is_constant: bool  # of what it points at
-
-
-@frozen
-class KernelHead:
-    file: KernelFile
-    symbol: str
-    location: Location
-    parameters: tuple[Parameter, ...]
-    pragma: Location | None = None
-    threads: tuple[ast.expr, ...] = ()
-    block: tuple[ast.expr, ...] = ()
 
 
 def read_kernel_files(requests: Iterable[str]) -> tuple[KernelFile, ...]:

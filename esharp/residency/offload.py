@@ -7,13 +7,14 @@ or for none. `a = exp(b)` has none under `--fp strict`, and gets the reason `gpu
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import field
 from functools import partial
 from itertools import count
 
 from esharp.analysis.facts import Facts
 from esharp.ir.entities import Attribute
+from esharp.ir.kernel_heads import KernelHead
 from esharp.ir.loops import MatrixProduct, ParallelLoop, Step
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import expressions_in
@@ -40,9 +41,9 @@ class Offers:
     refusals: dict[Site, list[Note]] = field(default_factory=dict)
 
 
-def offload(facts: Facts, plans: Plans) -> Offers:
+def offload(facts: Facts, plans: Plans, heads: Sequence[KernelHead]) -> Offers:
     setting = kernel_setting(facts)
-    offers, numbers = Offers(Entries(facts.program, setting), user_kernels(facts)), count(1)
+    offers, numbers = Offers(Entries(facts.program, setting), user_kernels(facts, heads)), count(1)
     for plan in plans:
         if plan.host is None or plan.host.kernels is None:
             continue

@@ -7,17 +7,17 @@ must take `(int n, const double *u, int64_t u_1, double *v)`. Any other is an er
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from esharp.analysis.facts import Facts
 from esharp.errors import KernelError
 from esharp.ir.entities import Attribute, Category, Procedure, Scope, Shape, Symbol
+from esharp.ir.kernel_heads import KernelHead, Parameter
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.ir.source import Location, SourceStatement
 from esharp.ir.statement_walk import has_entry, procedure_scopes
 from esharp.ir.symbols import tagged
 from esharp.options import Device
-from esharp.parse.kernel_files import KernelHead, Parameter, head_of
 from esharp.records import frozen
 from esharp.residency.bounds import hides_its_size
 
@@ -112,17 +112,16 @@ def is_stored(argument: Symbol) -> bool:
     return not (argument.is_intent_in or argument.has(Attribute.VALUE))
 
 
-def user_kernels(facts: Facts) -> list[UserKernel]:
-    files = facts.options.used_kernels
+def user_kernels(facts: Facts, given: Sequence[KernelHead]) -> list[UserKernel]:
     found: list[UserKernel] = []
-    for name in dict.fromkeys(each.name for each in files):
+    for name in dict.fromkeys(each.file.name for each in given):
         scopes = [x for x in procedure_scopes(facts.program) if x.procedure and x.name == name]
         if not scopes and not facts.options.unit:
             raise KernelError(f"--kernel {name}: the program has no procedure of that name")
         if len(scopes) > 1:
             places = " and ".join(str(each.header.location) for each in scopes if each.header)
             raise KernelError(f"--kernel {name}: there is more than one such procedure: {places}")
-        heads = {each.device: head_of(each) for each in files if each.name == name}
+        heads = {each.file.device: each for each in given if each.file.name == name}
         found += (_matched(facts, each, heads, len(found) + 1) for each in scopes)
     return found
 
@@ -177,7 +176,7 @@ def _check_parameters(head: KernelHead, slots: tuple[Slot, ...], origin: Locatio
     if len(slots) != len(head.parameters):
         fault = f"has {len(head.parameters)} parameters, and needs {len(slots)}"
     elif odd:
-        fault = f"has `{odd[1].text}` in place of `{odd[0].declaration(head.file.device)}`"
+        fault = f"has `{odd[1].spelling}` in place of `{odd[0].declaration(head.file.device)}`"
     else:
         return
     wanted = ", ".join(each.declaration(head.file.device) for each in slots)

@@ -71,7 +71,8 @@ def test_explain_as_json(user):
         ("tiers.f95", 5, "threads", False),
         ("tiers.f95", 6, "serial", False),
     ]
-    assert sites[2].keys() == {"file", "line", "kind", "cpu", "cuda", "reasons", "kernels"}
+    keys = {"file", "line", "kind", "cpu", "cuda", "opencl", "reasons", "kernels"}
+    assert sites[2].keys() == keys
     [reason] = sites[2]["reasons"]
     assert reason["code"] == "impure"
     assert "noisy" in reason["message"]

@@ -137,6 +137,9 @@ static void thin_samples(es_profile *profile) {
   profile->interval = es_most(profile->interval, FIRST_INTERVAL);
 }
 
+#ifdef __x86_64__
+__attribute__((force_align_arg_pointer)) /* QEMU's signal frames may be misaligned */
+#endif
 void es_take_sample(int signal, siginfo_t *info, void *context) {
   (void)signal;
   es_profile *profile = es_the_profile;

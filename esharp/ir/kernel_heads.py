@@ -1,0 +1,28 @@
+"""What is known of a kernel that the user gives with `--kernel`: its parameters, and its threads."""
+
+from __future__ import annotations
+
+import ast
+
+from esharp.ir.source import Location
+from esharp.options import KernelFile
+from esharp.records import frozen
+
+
+@frozen
+class Parameter:
+    spelling: str
+    types: frozenset[str]  # what its type may stand for, through any typedefs
+    is_pointer: bool
+    is_constant: bool  # of what it points at
+
+
+@frozen
+class KernelHead:
+    file: KernelFile
+    symbol: str
+    location: Location
+    parameters: tuple[Parameter, ...]
+    pragma: Location | None = None
+    threads: tuple[ast.expr, ...] = ()
+    block: tuple[ast.expr, ...] = ()
