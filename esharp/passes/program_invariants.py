@@ -130,6 +130,16 @@ def a_site_offers_all_its_loops_or_says_why(results: Results) -> Iterator[str]:
             yield f"the offers of the site at {plan.site.source.location} are not its loops"
 
 
+def chains_keep_each_site_and_its_number(results: Results) -> Iterator[str]:
+    before: Plans = results["plans"]
+    after: Plans = results["chains"].plans
+    if [each.site for each in before] != [each.site for each in after]:
+        yield "the chains' plans are not those of the sites"
+    for old, new in zip(before, after, strict=False):
+        if new.host and (old.host is None or old.host.number != new.host.number):
+            yield f"the site at {new.site.source.location} has another number in its chain"
+
+
 def hooks_can_be_written_in_the_host(results: Results) -> Iterator[str]:
     residency: Residency | None = results["residency"]
     if residency is None:
@@ -189,6 +199,7 @@ RULES: Mapping[str, tuple[Callable[[Results], Iterator[str]], ...]] = {
     "sites": (sites_follow_the_text,),
     "repeated": (repeated_sites_have_numbers,),
     "plans": (plans_are_numbered_in_order, each_site_is_planned_once, each_loop_has_a_kernel),
+    "chains": (chains_keep_each_site_and_its_number,),
     "offers": (a_site_offers_all_its_loops_or_says_why,),
     "residency": (hooks_can_be_written_in_the_host,),
     "translation": (the_host_keeps_what_is_not_replaced, each_plan_is_reported_and_printed),

@@ -109,7 +109,7 @@ def test_what_is_not_chosen_is_not_worked_out(monkeypatch, capsys):
 
 @pytest.mark.parametrize("printer", [KernelCalls, Steps])
 def test_a_fault_in_printing_costs_only_its_site(printer, tmp_path, monkeypatch):
-    text = "real :: a(9000)\na = 2\nprint *, a(1)\nprint *, sum(a)\nend\n"
+    text = "real :: a(90000)\na = 2\nprint *, a(1)\nprint *, sum(a)\nend\n"
     monkeypatch.delenv("ESHARP_DEBUG", raising=False)
     printed = printer.parallel_loop
 

@@ -97,6 +97,9 @@ SPOILERS = {
         changed("plans", lambda plans: plans * 2),
     ],
     rules.each_loop_has_a_kernel: [first_form(kernels={})],
+    rules.chains_keep_each_site_and_its_number: [
+        changed("chains", lambda chains: replace(chains, plans=chains.plans[1:]))
+    ],
     rules.a_site_offers_all_its_loops_or_says_why: [
         changed("offers", lambda offers: replace(offers, by_site={}))
     ],

@@ -145,7 +145,7 @@ static void start(void) {
   if (!profile->json_path && strcmp(setting, "1") != 0) {
     char folder[PATH_MAX]; /* the program may change it */
     bool is_relative = setting[0] != '/' && getcwd(folder, sizeof folder);
-    profile->folder = is_relative ? es_text("%s/", folder) : "";
+    profile->folder = is_relative ? es_text("%s/", folder) : es_text("%s", ""); /* we may be unloaded */
     profile->json_path = es_text("%s", setting);
   }
   if (profile->copies) es_pause_sampling();
