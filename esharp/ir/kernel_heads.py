@@ -1,4 +1,4 @@
-"""What is known of a kernel that the user gives with `--kernel`: its parameters, and its threads."""
+"""What is known of a kernel that the user gives with `--kernel`: its parameters and threads."""
 
 from __future__ import annotations
 
