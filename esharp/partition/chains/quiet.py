@@ -179,7 +179,7 @@ def _is_passed_in_place(dummy: Symbol, actual: Designator) -> bool:
         return False
     if any(each.rank or each.has(INDIRECT) for each in symbols[:-1]) or dummy.type != actual.type:
         return False
-    if actual.type.category is Category.CHARACTER or (actual.rank and is_object(symbols[-1])):
+    if actual.type.category is Category.CHARACTER or is_object(symbols[-1]):
         return False
     if dummy.has(Attribute.OPTIONAL | Attribute.VALUE) or bool(dummy.rank) != bool(actual.rank):
         return False
