@@ -124,8 +124,7 @@ class _Linker:
     def _plan_of(self, statement: Statement) -> Plan | None:
         """If it is a site that may wait."""
         found = self._changed.get(id(statement), [])
-        is_whole = len(found) == 1 and (found[0].site.is_do or not isinstance(statement, Do | If))
-        return found[0] if is_whole and self._rewritten(found[0]) else None
+        return found[0] if len(found) == 1 and self._rewritten(found[0]) else None
 
     def _find_callee(self, statement: Statement) -> Scope | None:
         """If it calls a subroutine that may run while loops wait."""

@@ -41,7 +41,7 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.queries import evaluated_operands, is_simple_type
-from esharp.ir.sites import Site, outside_do_loops
+from esharp.ir.sites import Site
 from esharp.ir.statements import Assignment
 from esharp.ir.walk import all_steps, children, own_expressions, with_bodies
 from esharp.partition.chains.quiet import LoudError, Quiet, Watches
@@ -127,10 +127,9 @@ def chained(facts: Facts, quiet: Quiet, plan: Plan) -> Plan | None:
 
 def _may_wait(site: Site, lowered: Lowered) -> bool:
     """The site's own arrays are gone once it ends."""
-    loops = (each for each in site.parts if each.is_do)
     if not site.may_be_hot or site.is_header or lowered.cases:
         return False
-    if any(each.share or not list(outside_do_loops(each.inner)) for each in loops):
+    if any(each.is_do and (each.share or not each.members()) for each in site.parts):
         return False
     return not any(
         isinstance(step, Resume) or (isinstance(step, Let | Declare) and _is_bulky(step))
