@@ -341,6 +341,7 @@ class Program:
     directives: tuple[int, ...] = ()
     has_dormant_directive: bool = False  # one of OpenMP's, which gfortran takes for a comment
     reads_exception_flags: bool = False  # it names ieee_get_flag or ieee_get_status
+    sets_exception_flags: bool = False  # or their ieee_set_ forms
 
     def has_directive(self, start: int, end: int) -> bool:
         """Between two offsets in the text."""

@@ -74,6 +74,7 @@ def build_program(sources: Sources) -> Program:
         has_dormant_directive=sources.has_dormant_directive,
         # A USE statement that renames one of them has the name too.
         reads_exception_flags="ieee_get_flag" in code or "ieee_get_status" in code,
+        sets_exception_flags="ieee_set_flag" in code or "ieee_set_status" in code,
     )
 
 

@@ -132,8 +132,9 @@ class _Linker:
             return None
         if not isinstance(call := statement.call, Call) or statement.labels:
             return None
-        if self._facts.program.reads_exception_flags:  # a callee may start with none raised
-            return None
+        program = self._facts.program
+        if program.reads_exception_flags or program.sets_exception_flags:
+            return None  # a callee may start with none raised, and must not clear a waiting loop's
         procedure, scope = call.procedure, call.procedure.scope
         if scope is None or scope not in self._scopes or not procedure.has_interface:
             return None
