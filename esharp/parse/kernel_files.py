@@ -17,8 +17,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from esharp.errors import KernelError
-from esharp.ir.kernel_heads import KernelHead, Parameter
 from esharp.ir.source import Location
+from esharp.kernel_heads import KernelHead, Parameter
 from esharp.options import Device, KernelFile
 
 _SUFFIXES: dict[str, Device] = {".cu": "cuda", ".cl": "opencl"}

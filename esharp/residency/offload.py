@@ -14,11 +14,11 @@ from itertools import count
 
 from esharp.analysis.facts import Facts
 from esharp.ir.entities import Attribute
-from esharp.ir.kernel_heads import KernelHead
 from esharp.ir.loops import MatrixProduct, ParallelLoop, Step
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import expressions_in
 from esharp.ir.walk import all_steps
+from esharp.kernel_heads import KernelHead
 from esharp.options import Device
 from esharp.partition.cost import Costs
 from esharp.partition.kernels import KernelSetting, kernel_setting

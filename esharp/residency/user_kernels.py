@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 from esharp.analysis.facts import Facts
 from esharp.errors import KernelError
 from esharp.ir.entities import Attribute, Category, Procedure, Scope, Shape, Symbol
-from esharp.ir.kernel_heads import KernelHead, Parameter
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.ir.source import Location, SourceStatement
 from esharp.ir.statement_walk import has_entry, procedure_scopes
 from esharp.ir.symbols import tagged
+from esharp.kernel_heads import KernelHead, Parameter
 from esharp.options import Device
 from esharp.records import frozen
 from esharp.residency.bounds import hides_its_size

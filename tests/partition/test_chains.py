@@ -154,3 +154,10 @@ def test_random_time_loops(tmp_path):
     source = random_steps(seed=1, routines=4)
     assert len(chained_lines(source, always_parallel=True)) >= 8
     agree(source, tmp_path, threads=(1, 2, 5), always_parallel=True)
+
+
+def test_no_loop_waits_while_a_callee_may_clear_flags_that_another_file_reads():
+    only_sets = FLAGS.replace("ieee_get_flag", "ieee_set_flag")
+    assert Duty.HOLD not in {each.duty for each in passes_of(only_sets)["chains"].hooks}
+    neither = "\n".join(x for x in FLAGS.split("\n") if "_flag(" not in x)
+    assert Duty.HOLD in {each.duty for each in passes_of(neither)["chains"].hooks}
