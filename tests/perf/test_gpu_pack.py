@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from cli.command_line import User
-from gpu.opencl_support import QUICK_TO_BUILD, is_pocl, opencl_environment
+from gpu.opencl_support import is_pocl, opencl_environment, quick_to_build
 from support import ROOT
 
 PACK = (sys.executable, ROOT / "perf/gpu/pack.py")
@@ -32,7 +32,7 @@ def user(tmp_path_factory):
 def test_both_sides_print_gfortrans_output_and_a_bad_side_gets_no_ratio(user):
     def run(*options):
         command = (STAND_IN, "--devices", "2", *BARE_PYTHON, "small/run.py", "--runs", "1")
-        return user.start(*command, *options, **QUICK_TO_BUILD, **opencl_environment(2) | unset)
+        return user.start(*command, *options, **quick_to_build(), **opencl_environment(2) | unset)
 
     unset = {"ESHARP_DEVICES": "", "ESHARP_DEVICE": "", "ESHARP_POISON": ""}
 
@@ -46,7 +46,7 @@ def test_both_sides_print_gfortrans_output_and_a_bad_side_gets_no_ratio(user):
 
     libraries = user.start("ldd", "small/triad/esharp", "small/triad/hand-written-cuda").stdout
     assert "libc.so" in libraries
-    assert not any(name in libraries for name in ("gfortran", "gomp", "quadmath", "cuda"))
+    assert not any(name in libraries for name in ("gfortran", "gomp", "quadmath", "libcuda"))
 
     user.write("small/stencil/expected", "sampled  1.0000E+00\n")
     wrong = run("--only", "stencil", "--kind", "cuda")
