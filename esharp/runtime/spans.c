@@ -19,14 +19,17 @@ static bool can_read(int64_t page) {
 }
 
 /* To be mapped is not enough: a large array often lies just below the guard page of a stack.
-   Linux before 5.14 must be asked page by page. No answer is kept, since memory may be freed. */
+   Linux before 5.14 must be asked page by page, which is also much the faster way for a few. No
+   answer is kept, since memory may be freed. */
 bool esharp_mapped(int64_t from, int64_t to) {
+  enum { FEW_PAGES = 8 };
   if (to <= from) return true;
   const int saved = errno;
   const int64_t size = sysconf(_SC_PAGESIZE);
   int64_t page = from - from % size;
-  if (madvise((void *)page, to - page, MADV_POPULATE_READ) == 0) page = to;
-  else if (errno == EINVAL)
+  const bool is_short = to - page <= FEW_PAGES * size;
+  if (!is_short && madvise((void *)page, to - page, MADV_POPULATE_READ) == 0) page = to;
+  else if (is_short || errno == EINVAL)
     while (page < to && can_read(page)) page += size;
   errno = saved;
   return page >= to;
