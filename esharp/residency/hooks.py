@@ -29,7 +29,7 @@ from esharp.residency.places import may_evaluate_early
 from esharp.residency.statements import StatementReader, of_statements
 from esharp.residency.touches import Tracking
 from esharp.residency.user_kernels import UserKernel
-from esharp.residency.uses import Action, Intent, Use, truth
+from esharp.residency.uses import Action, Intent, Use, if_it_may_not_stop, truth
 
 
 @dataclass(eq=False)
@@ -172,7 +172,8 @@ class Walker:
         if hook.site in self._on_device:
             summary.may_launch = True
         else:
-            hook.uses = reader.uses
+            is_loop = hook.site is not None and hook.site.is_loop
+            hook.uses = if_it_may_not_stop(reader.uses) if is_loop else reader.uses
             self._hooks.append(hook)
             summary.hooks.append((hook, True))
         return summary

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from esharp.ir import make
 from esharp.ir.interface import KernelCall, Passing
 from esharp.ir.loops import (
     Body,
@@ -25,7 +24,7 @@ from esharp.ir.walk import all_steps, own_expressions, with_bodies
 from esharp.records import frozen, frozen_unique
 from esharp.residency.statements import StatementReader, of_statements, of_steps, swapped
 from esharp.residency.touches import Tracking
-from esharp.residency.uses import Action, Use
+from esharp.residency.uses import Use, if_it_may_not_stop
 
 
 @frozen_unique
@@ -92,16 +91,9 @@ class SiteUses:
             reader = of_statements(
                 self.facts, self.site.scope, self.site.statements, doubts_shapes=doubts_shapes
             )
-            return [x for each in reader.uses for x in _if_it_may_not_stop(each)]
+            return if_it_may_not_stop(reader.uses)
         reader = StatementReader(self.facts, self.site.scope)
         reader.doubts_shapes = doubts_shapes
         for each in self.site.expressions:
             reader.read(each)
         return reader.uses
-
-
-def _if_it_may_not_stop(use: Use) -> list[Use]:
-    """A STOP in a loop is seldom reached, so it must not close the GPU ahead of that loop."""
-    if use.action is not Action.END_PROGRAM:
-        return [use]
-    return [Use(Action.ACQUIRE_SHARED)] if make.TRUE in use.operands else []

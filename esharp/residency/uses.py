@@ -57,3 +57,10 @@ class Use:
     operands: tuple[Expr, ...] = ()  # what the procedure takes last
     guards: tuple[Expr, ...] = ()  # unless these hold, the place may not exist
     only_if: Expr | None = None  # for a place that exists
+
+
+def if_it_may_not_stop(uses: list[Use]) -> list[Use]:
+    """A STOP in a loop is seldom reached, so it must not close the GPU ahead of that loop."""
+    kept = [each for each in uses if each.action is not Action.END_PROGRAM]
+    has_unseen_code = Use(Action.END_PROGRAM, operands=(make.TRUE,)) in uses
+    return [*kept, Use(Action.ACQUIRE_SHARED)] if has_unseen_code else kept

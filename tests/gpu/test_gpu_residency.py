@@ -244,3 +244,22 @@ def test_a_loop_that_runs_as_written_finds_its_data_current(tmp_path):
     text = program(statements, declarations, procedures).replace("; ", "\n")
     run = agree_on_gpu(text, tmp_path, always_parallel=True)
     assert run.tier("b = 3 * a") == run.tier("x = 2 * x") == "cuda"
+
+
+def test_a_stop_that_a_loop_on_the_cpu_does_not_reach_leaves_the_gpu_open(tmp_path):
+    source = """
+        program checks
+          real :: a(5000), b(5000)
+          integer :: i
+          a = 1
+          do i = 1, 5000
+            b(i) = exp(a(i))
+            if (a(i) < 0) stop 'negative'
+          end do
+          print *, b(1)
+          a = a + b
+          print *, a(9)
+        end program
+    """
+    run = agree_on_gpu(source, tmp_path)
+    assert (run.tier("do i = 1, 5000"), run.tier("a = a + b")) == ("simd", "cuda")
