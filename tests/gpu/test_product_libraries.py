@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import stand_in_driver
 from gpu_support import archs, gpu_environment, on_gpu, run_with
-from opencl_support import QUICK_TO_BUILD, is_pocl, on_opencl
+from opencl_support import is_pocl, on_opencl, quick_to_build
 from support import assert_same, build, gfortran_output
 
 from esharp.toolchain.gpus import local_gpus
@@ -96,7 +96,7 @@ def test_our_own_kernel_does_without_cublas(built_for, with_mock, setting):
 def test_clblast_makes_the_products_on_opencl(built_for, letter):
     if not ctypes.util.find_library("clblast"):
         pytest.skip("CLBlast is not installed")
-    variables = {"ESHARP_DEVICE_BLAS": "auto", "POCL_DEBUG": "general", **QUICK_TO_BUILD}
+    variables = {"ESHARP_DEVICE_BLAS": "auto", "POCL_DEBUG": "general", **quick_to_build()}
     run = on_opencl(built_for(letter), **variables)
     assert_same(run.output, gfortran_output(source_for(letter)))
     assert run.tier("c = matmul(a, b)") == "opencl"
