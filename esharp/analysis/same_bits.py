@@ -32,7 +32,14 @@ from esharp.ir.expressions import (
     Unary,
 )
 from esharp.ir.intrinsics import SIGNATURES
-from esharp.ir.queries import divisor_of, is_constant, is_floating, is_inquiry, scalar_symbol
+from esharp.ir.queries import (
+    divisor_of,
+    is_constant,
+    is_floating,
+    is_in_array,
+    is_inquiry,
+    scalar_symbol,
+)
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, operands_in
 from esharp.ir.statements import (
@@ -226,11 +233,7 @@ def _is_small_multiple(product: Expr, computed: set[Symbol]) -> bool:
 
 def _is_from_data(value: Expr, data: set[Symbol]) -> bool:
     places = (x for x in descendants(value) if isinstance(x, Designator) and not is_constant(x))
-    return any(each.root in data or _is_in_array(each) for each in places)
-
-
-def _is_in_array(expr: Expr) -> bool:
-    return isinstance(expr, Designator) and any(part.symbol.rank for part in expr.parts)
+    return any(each.root in data or is_in_array(each) for each in places)
 
 
 # ---- Reals ----
@@ -266,7 +269,7 @@ def _rounds_alike(expr: Expr) -> bool:
     if not isinstance(expr, Binary) or expr.operator not in ("+", "-", "*", "/"):
         return False
     numbers = [float(each.value) for each in operands if isinstance(each, Literal)]
-    elements = [x for x in operands if _is_in_array(x) and x.type == expr.type]
+    elements = [x for x in operands if is_in_array(x) and x.type == expr.type]
     return len(elements) == len(numbers) == 1 and numbers[0] > 0 and numbers[0] != 1
 
 

@@ -22,7 +22,7 @@ from esharp.elemental.sites import FoundSites
 from esharp.ir.entities import Attribute, Category, Procedure, Program, Scope
 from esharp.ir.expressions import Call, Designator, Expr, Opaque
 from esharp.ir.loop_comments import request_for_serial
-from esharp.ir.queries import INDIRECT, is_constant
+from esharp.ir.queries import INDIRECT, is_constant, is_in_array
 from esharp.ir.sites import Site, all_sites
 from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import (
@@ -181,7 +181,7 @@ class SerialLoops:
             if call.procedure.scope is None:
                 return f"whatever {call.procedure.name} stores to"
             places += passed_up(call, list(self._graph.effects(call.procedure).writes))
-        arrays = (x for x in places if isinstance(x, Designator) and _is_in_array(x))
+        arrays = (x for x in places if isinstance(x, Designator) and is_in_array(x))
         return next((each.root.name for each in arrays), "")
 
 
@@ -229,12 +229,8 @@ def _is_field_of_an_element(actual: Expr) -> bool:
     return actual.parts[-1].symbol.has(INDIRECT) and bool(children(actual))
 
 
-def _is_in_array(place: Designator) -> bool:
-    return any(part.symbol.rank for part in place.parts)
-
-
 def _is_one_integer(place: Expr) -> bool:
-    is_scalar = isinstance(place, Designator) and not _is_in_array(place)
+    is_scalar = isinstance(place, Designator) and not is_in_array(place)
     return is_scalar and place.type.category is Category.INTEGER
 
 

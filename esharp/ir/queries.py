@@ -189,6 +189,10 @@ def stored_components(derived: DerivedType | None) -> Iterator[Symbol]:
             yield from stored_components(component.type.derived)
 
 
+def is_in_array(expr: Expr) -> bool:
+    return isinstance(expr, Designator) and any(part.symbol.rank for part in expr.parts)
+
+
 def is_object(symbol: Symbol) -> bool:
     """Whether gfortran refuses to describe it to C."""
     held = (each.type.derived for each in (symbol, *stored_components(symbol.type.derived)))

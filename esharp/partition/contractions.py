@@ -41,7 +41,7 @@ from esharp.ir.walk import (
     targets_in,
     with_children,
 )
-from esharp.partition.cost import operation_cycles, operations
+from esharp.partition.cost import operation_cycles, operations_of
 from esharp.partition.write_backs import stored_back
 from esharp.records import frozen
 
@@ -116,7 +116,7 @@ def _along(body: Body, row: Symbol, column: Symbol) -> Contraction | None:
 
     operands = _Operands(core, {*variables, *defined_in(core)}, row, column)
     core = rewritten(core, operands.named)
-    nodes = operations(*(each for step in all_steps(core) for each in own_expressions(step)))
+    nodes = operations_of(core)
     if not operands.are_whole or sum(map(operation_cycles, nodes)) > _MOST_CYCLES:
         return None
     of_rows = {name: x for x, name in operands.names.items() if row in symbols_in(x)}

@@ -93,7 +93,11 @@ def operations(*roots: Expr) -> list[Expr]:
 
 
 def operation_count(body: Body) -> int:
-    return len(operations(*(each for step in all_steps(body) for each in own_expressions(step))))
+    return len(operations_of(body))
+
+
+def operations_of(body: Body) -> list[Expr]:
+    return operations(*(each for step in all_steps(body) for each in own_expressions(step)))
 
 
 @remembered

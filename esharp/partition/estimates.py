@@ -19,7 +19,7 @@ from esharp.ir.indices import index, trip_count
 from esharp.ir.loops import Body, Loop, Repeat, Step, Store, Transfer, When
 from esharp.ir.queries import is_floating, scalar_symbol
 from esharp.ir.walk import all_steps, bodies, children, defined_in, own_expressions, symbols_in
-from esharp.partition.cost import operation_cycles, operations
+from esharp.partition.cost import operation_cycles, operations, operations_of
 from esharp.partition.records import Move, moves_in
 from esharp.partition.spacing import Spacing, spacing_of
 
@@ -45,7 +45,7 @@ def trips_of(step: Step) -> int:
 
 def likely_lanes(body: Body, most: int) -> int:
     """`widths.py` has the last word, once the body is settled."""
-    nodes = operations(*(each for step in all_steps(body) for each in own_expressions(step)))
+    nodes = operations_of(body)
     places = (each for each in nodes if isinstance(each, Designator) and children(each))
     return most // 2 if any(each.type.kind == 8 for each in places) else most
 

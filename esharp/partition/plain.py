@@ -22,7 +22,7 @@ from esharp.ir.members import member
 from esharp.ir.queries import INDIRECT, divisor_of, is_floating
 from esharp.ir.strings import fixed_length, is_string
 from esharp.ir.walk import accumulated_outside, all_steps, children, own_expressions, with_bodies
-from esharp.partition.cost import operations
+from esharp.partition.cost import operations_of
 
 # gcc has no vector code for these, where we do.
 _OUR_OWN = {"wrap", "quotient", "remainder", "leadz", "trailz", "popcnt", "poppar", "nint"}
@@ -38,7 +38,7 @@ def is_better_plain(body: Body) -> bool:
     folds = accumulated_outside(body)
     if any(is_floating(each.symbol.type) for each in folds):
         return False
-    if not all(map(_is_plain, _operations(body))):
+    if not all(map(_is_plain, operations_of(body))):
         return False
     elements = list(_elements(body))
     if any(is_string(each) or each.type.kind <= 2 for each in elements):
@@ -54,7 +54,7 @@ def is_pairwise(body: Body) -> bool:
     """Whether it does so little with complex numbers that they are best left as pairs in memory."""
     if len(body) != 1 or not isinstance(body[0], Store):
         return False
-    nodes = [each for each in _operations(body) if is_floating(each.type)]
+    nodes = [each for each in operations_of(body) if is_floating(each.type)]
     names = [x.operator for x in nodes if isinstance(x, Binary | Unary)]
     names += [x.name for x in nodes if isinstance(x, Intrinsic)]
     is_simple = set(names) <= {"+", "-", "*", "conjg", "cmplx"} and names.count("*") <= 1
@@ -62,7 +62,7 @@ def is_pairwise(body: Body) -> bool:
 
 
 def rounds(body: Body) -> bool:
-    return any(isinstance(each, Binary) and is_floating(each.type) for each in _operations(body))
+    return any(isinstance(each, Binary) and is_floating(each.type) for each in operations_of(body))
 
 
 def widest_element(body: Body) -> int:
@@ -72,12 +72,8 @@ def widest_element(body: Body) -> int:
     return max(filter(None, sizes), default=1)
 
 
-def _operations(body: Body) -> list[Expr]:
-    return operations(*(each for step in all_steps(body) for each in own_expressions(step)))
-
-
 def _elements(body: Body) -> Iterator[Designator]:
-    return (x for x in _operations(body) if isinstance(x, Designator) and children(x))
+    return (x for x in operations_of(body) if isinstance(x, Designator) and children(x))
 
 
 def _is_plain(expr: Expr) -> bool:

@@ -44,8 +44,8 @@ from esharp.ir.loops import (
     When,
 )
 from esharp.ir.queries import is_simple_type
-from esharp.ir.walk import all_steps, defined_by, defined_in, own_expressions, renamed, with_bodies
-from esharp.partition.cost import operation_cycles, operations
+from esharp.ir.walk import all_steps, defined_by, defined_in, renamed, with_bodies
+from esharp.partition.cost import operation_cycles, operations_of
 from esharp.partition.estimates import trips_of
 from esharp.partition.scalars import with_small_arrays_as_scalars
 
@@ -95,7 +95,7 @@ def _is_walk(step: Step) -> bool:
         return False
     if isinstance(step, Loop) and integer_value(step.step) != 1:
         return False
-    nodes = operations(*(x for each in all_steps(step.body) for x in own_expressions(each)))
+    nodes = operations_of(step.body)
     calls = (x for x in nodes if isinstance(x, Intrinsic) and x.type.category is Category.INTEGER)
     is_random = any(each.name in _SCRAMBLING for each in calls)
     is_costly = sum(map(operation_cycles, nodes)) >= _LEAST_CYCLES

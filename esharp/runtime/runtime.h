@@ -12,6 +12,10 @@
 enum { ES_ALIGNMENT = 128 };
 enum { ES_MOST_THREADS = 1024 };
 
+static inline bool es_starts_with(const char *text, const char *start) {
+  return __builtin_strncmp(text, start, __builtin_strlen(start)) == 0;
+}
+
 static inline int64_t es_least(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t es_most(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t es_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -85,7 +89,7 @@ extern int es_all_threads, es_threads_with_a_cpu;
 extern bool es_wants_exact_threads;
 
 /* How many threads should take work of this size, which can be cut into this many pieces. */
-int es_threads_for(int site, int64_t pieces, double cycles);
+int es_threads_for(int64_t pieces, double cycles);
 
 /* Of the work last decided on. With the second, each share runs on a thread of its own, even if that
    means waiting for it, or a second team. */

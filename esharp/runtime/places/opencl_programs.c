@@ -126,10 +126,6 @@ static es_outcome do_without(const es_cl_device *own, int lacking) {
   return ES_NO_KERNEL;
 }
 
-static bool starts_with(const char *text, const char *start) {
-  return strncmp(text, start, strlen(start)) == 0;
-}
-
 es_outcome es_cl_find_kernel(es_device *device, void *handle, const char *name, void **function) {
   const es_cl_device *own = device->state;
   module *loaded = handle;
@@ -150,8 +146,8 @@ es_outcome es_cl_find_kernel(es_device *device, void *handle, const char *name, 
                      name, es_cl_meaning(status), status);
     return ES_NO_KERNEL;
   }
-  if (starts_with(name, "esharp_product_") && es_least(kernel->most_threads, own->widest[0]) < ES_BLOCK)
+  if (es_starts_with(name, "esharp_product_") && es_least(kernel->most_threads, own->widest[0]) < ES_BLOCK)
     return do_without(own, 0);
-  kernel->is_loop = starts_with(name, "esharp_gpu_");
+  kernel->is_loop = es_starts_with(name, "esharp_gpu_");
   return ES_DONE;
 }

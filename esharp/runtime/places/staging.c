@@ -42,7 +42,7 @@ void es_copy_box(int site, const es_box *box, es_strided to, es_strided from) {
   for (int d = 0; d < box->rank && to.steps[d] == job.run_bytes && from.steps[d] == job.run_bytes; d++)
     job.run_bytes *= box->counts[job.first_axis++];
   const int64_t bytes = es_bytes_of_box(box), pieces = bytes / BYTES_A_PIECE;
-  const int threads = pieces > 1 ? es_threads_for(site, pieces, bytes / BYTES_A_CYCLE) : 1;
+  const int threads = pieces > 1 ? es_threads_for(pieces, bytes / BYTES_A_CYCLE) : 1;
   if (threads > 1) es_run_region(threads, copy_share, &job);
   else copy_share(&job, 0, 1);
 }

@@ -36,10 +36,6 @@ static void *state, *known_frames;
 static es_remark *remarks;
 static int remark_count;
 
-static bool starts_with(const char *text, const char *start) {
-  return strncmp(text, start, strlen(start)) == 0;
-}
-
 static const char *base_name(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? slash + 1 : path;
@@ -132,7 +128,7 @@ void es_read_symbols(const es_sample *samples, int count) {
 
 /* A line table may name a file by a longer path than the compiler was given. */
 static bool is_same_file(const char *path, const char *given) {
-  while (starts_with(given, "./") || starts_with(given, "../")) given = strchr(given, '/') + 1;
+  while (es_starts_with(given, "./") || es_starts_with(given, "../")) given = strchr(given, '/') + 1;
   size_t whole = strlen(path), end = strlen(given);
   if (*given == '/' && *path != '/') return is_same_file(given, path);
   return whole >= end && strcmp(path + whole - end, given) == 0 &&
@@ -146,7 +142,7 @@ static const char *name_as_given(const char *path) {
     tried = each->file;
     if (strlen(tried) > strlen(longest) && is_same_file(path, tried)) longest = tried;
   }
-  return *longest ? longest : path + (starts_with(path, "./") ? 2 : 0);
+  return *longest ? longest : path + (es_starts_with(path, "./") ? 2 : 0);
 }
 
 static bool is_fortran(const char *path) {
@@ -169,7 +165,7 @@ static const es_remark *innermost_remark(const char *file, int line, bool is_io)
 static const char *fortran_name(const char *symbol) {
   const char *in_module = strstr(symbol, "_MOD_"), *name = in_module ? in_module + 5 : symbol;
   int length = strcspn(name, ".");
-  if (starts_with(name, "MAIN__") || strcmp(name, "main") == 0) return "the main program";
+  if (es_starts_with(name, "MAIN__") || strcmp(name, "main") == 0) return "the main program";
   return es_text("%.*s", length - (!in_module && length > 1 && name[length - 1] == '_'), name);
 }
 
@@ -210,7 +206,7 @@ static bool begins_parallel_code(const char *name) {
                                        "esharp_complex_matmul", "esharp_call",
                                        "__wrap_GOMP_teams_reg"};
   for (size_t n = 0; n < sizeof starts / sizeof *starts; n++)
-    if (starts_with(name, starts[n])) return true;
+    if (es_starts_with(name, starts[n])) return true;
   return false;
 }
 
@@ -256,13 +252,13 @@ static void describe(known_frame *known) {
   }
   if (!known->is_users) *frame = (es_frame){.name = frame->name};
   const char *symbol = frame->name;
-  if (!known->is_users && !(symbol && starts_with(symbol, "esharp_")))
+  if (!known->is_users && !(symbol && es_starts_with(symbol, "esharp_")))
     symbol = imported_name(known->address) ?: symbol;
   if (symbol && !known->is_users) {
-    frame->has_team = starts_with(symbol, "es_share_out");
+    frame->has_team = es_starts_with(symbol, "es_share_out");
     frame->is_parallel = frame->has_team || begins_parallel_code(symbol);
   }
-  if (symbol && starts_with(symbol, "__wrap_")) symbol += strlen("__wrap_");
+  if (symbol && es_starts_with(symbol, "__wrap_")) symbol += strlen("__wrap_");
   frame->name = symbol ? fortran_name(symbol) : library_at(known->address);
   if (!frame->procedure) frame->procedure = frame->name;
 }
@@ -294,7 +290,7 @@ int es_backtrace_dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, voi
 }
 
 int es_backtrace_open(const char *path, int flags) {
-  if (!starts_with(path, "/usr/lib/debug")) return syscall(SYS_openat, AT_FDCWD, path, flags);
+  if (!es_starts_with(path, "/usr/lib/debug")) return syscall(SYS_openat, AT_FDCWD, path, flags);
   errno = ENOENT;
   return -1;
 }

@@ -192,7 +192,7 @@ static void *run_job(void *untyped) {
   int64_t elements = job->arrays.elements, blocks = es_divide_up(elements, job->block_size);
   int site = entry->unit.first_site;
   double cycles = elements * entry->cycles;
-  int threads = entry->tier == ES_SERIAL ? 1 : es_threads_for(site, blocks, cycles);
+  int threads = entry->tier == ES_SERIAL ? 1 : es_threads_for(blocks, cycles);
   range ranges[threads];
   for (int n = 0; n < threads; n++)
     ranges[n] = (range){es_part_start(blocks, threads, n), es_part_start(blocks, threads, n + 1)};

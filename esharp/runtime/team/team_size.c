@@ -77,8 +77,7 @@ static bool team_is_resting(void) {
 
 _Thread_local bool es_needs_own_threads;
 
-int es_threads_for(int site, int64_t pieces, double cycles) {
-  (void)site;
+int es_threads_for(int64_t pieces, double cycles) {
   if (!es_always_parallel && (cycles < es_cycles_worth_a_team || pieces < 2)) return 1;
   if (es_all_threads == 1 || es_in_parallel_region()) return 1;
   if (es_finds_new_openmp() && es_in_parallel_region()) return 1;

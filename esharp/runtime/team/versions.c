@@ -34,7 +34,7 @@ static int any_of(int versions) {
 /* ---- The team ---- */
 
 es_run es_start_run(int site, const void *code, int64_t pieces, double cycles) {
-  const int threads = es_threads_for(site, pieces, cycles);
+  const int threads = es_threads_for(pieces, cycles);
   if (threads == 1) return (es_run){1, NULL};
   const int versions = 32 - __builtin_clz(threads);
   if (setting == ALONE) return (es_run){1, NULL};

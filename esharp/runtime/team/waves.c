@@ -320,7 +320,7 @@ void es_run_waves(const es_waves *plan, const chain *queue, const char *operands
   for (const task *end = plan->tasks + plan->task_count; job.first < end; job.first = job.end) {
     job.end = first_from(job.first, end, stamp_of(phase_of(job.first->when) + 1, 0, 0));
     const bool is_shared = owner_of(job.first->when) != owner_of(job.end[-1].when);
-    const int threads = es_threads_for(last->site, is_shared ? plan->owners : 1, cycles_of(&job));
+    const int threads = es_threads_for(is_shared ? plan->owners : 1, cycles_of(&job));
     if (threads == 1) ES_RUN_ALONE(last->site, run_share(&job, 0, 1));
     else most_threads = es_most(most_threads, es_run_region(threads, run_share, &job));
   }

@@ -58,9 +58,9 @@ static void do_nothing(const void *job, int thread, int threads) {
 
 /* The block fits the address space only without the workers' stacks. */
 static void makes_room(size_t bytes) {
-  es_run_team(0, es_threads_for(0, 1000, 1e12), do_nothing, NULL);
+  es_run_team(0, es_threads_for(1000, 1e12), do_nothing, NULL);
   CHECK(es_worker_count() > 0 && get(bytes));
-  es_run_team(0, es_threads_for(1, 1000, 1e12), do_nothing, NULL);
+  es_run_team(0, es_threads_for(1000, 1e12), do_nothing, NULL);
 }
 
 int main(int argc, char **argv) {

@@ -39,7 +39,7 @@ static int site(double cost) {
 }
 
 static void on_each_thread(es_share *share) {
-  es_run_team(0, es_threads_for(0, ELEMENTS, 1e12), share, &(pthread_t){pthread_self()});
+  es_run_team(0, es_threads_for(ELEMENTS, 1e12), share, &(pthread_t){pthread_self()});
 }
 
 static pthread_t start(void *(*run)(void *)) {

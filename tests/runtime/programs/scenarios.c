@@ -21,7 +21,7 @@ static void note_team(const void *team, int thread, int threads) {
 static int team_of(int site, es_space space) {
   _Atomic int team = 0;
   int64_t vectors = es_divide_up(space.extent[0], space.lanes);
-  int threads = es_threads_for(site, vectors, space.extent[0] * space.cost);
+  int threads = es_threads_for(vectors, space.extent[0] * space.cost);
   es_run_team(site, threads, note_team, (void *)&team);
   return team;
 }
