@@ -12,6 +12,7 @@ from esharp.records import frozen
 @frozen
 class Parameter:
     spelling: str
+    declaration: str  # of a variable that is like it
     types: frozenset[str]  # what its type may stand for, through any typedefs
     is_pointer: bool
     is_constant: bool  # of what it points at
@@ -23,6 +24,7 @@ class KernelHead:
     symbol: str
     location: Location
     parameters: tuple[Parameter, ...]
+    body: tuple[int, int]  # in the file's text, from just after its `{` to just after its `}`
     pragma: Location | None = None
     threads: tuple[ast.expr, ...] = ()
     block: tuple[ast.expr, ...] = ()

@@ -1,4 +1,4 @@
-"""Prints what stands around a kernel of the user's: a kernel of ours that calls it, and its launch.
+"""Prints what stands around a kernel of the user's: a kernel of ours that runs it, and its launch.
 
 The runtime starts all kernels in one way, with a context first and, in OpenCL, a buffer and an
 offset for each array. So ours takes those, and hands on plain pointers and values.
@@ -36,11 +36,7 @@ def users_text(kernels: Sequence[UserKernel], device: Device) -> list[str]:
     for number, of_file in enumerate(by_path.values(), 1):
         file = of_file[0].heads[device].file
         name = string_literal(os.fsencode(file.path).decode("latin-1"))
-        text = [f"#line 1 {name}", _as_functions(file) if device == "cuda" else file.text]
-        for each in of_file:
-            # A compiler that finds fault with the call then points at the user's kernel.
-            text += [heading(each.source), f"#line {each.heads[device].location.line}"]
-            text.append(_cuda_caller(each) if device == "cuda" else _opencl_caller(each))
+        text = [f"#line 1 {name}", *(_for_cuda if device == "cuda" else _for_opencl)(file, of_file)]
         code = code_of(file)
         text += (f"#undef {each}" for each in dict.fromkeys(_MACRO.findall(code)))
         if device == "cuda":
@@ -69,6 +65,30 @@ def _names_at_top(code: str) -> set[str]:
         outside += [each] * (depth == 0)
         depth += each == "{"
     return set(_DEFINITION.findall("".join(outside)))
+
+
+def _for_cuda(file: KernelFile, kernels: Sequence[UserKernel]) -> Iterator[str]:
+    yield _as_functions(file)
+    for each in kernels:
+        # A compiler that finds fault with the call then points at the user's kernel.
+        yield from (heading(each.source), f"#line {each.heads['cuda'].location.line}")
+        yield _cuda_caller(each)
+
+
+def _for_opencl(file: KernelFile, kernels: Sequence[UserKernel]) -> Iterator[str]:
+    """Each is followed by a copy with our parameters. If ours called it, its local arrays would be
+    the driver's affair, and PoCL gives all work-groups the same ones."""
+
+    def line_at(position: int) -> str:
+        return f"#line {1 + file.text.count(chr(10), 0, position)}"
+
+    done = 0
+    for each in sorted(kernels, key=lambda kernel: kernel.heads["opencl"].body):
+        start, end = each.heads["opencl"].body
+        yield from (file.text[done:end], heading(each.source), line_at(start))
+        yield from (_opencl_opening(each) + file.text[start:end], line_at(end))
+        done = end
+    yield file.text[done:]
 
 
 def _as_functions(file: KernelFile) -> str:
@@ -102,18 +122,19 @@ def _cuda_caller(kernel: UserKernel) -> str:
     return f"{head}({', '.join(parameters)}) {{ {call} }}"
 
 
-def _opencl_caller(kernel: UserKernel) -> str:
-    parameters, arguments = ["ES_CONTEXT"], []
+def _opencl_opening(kernel: UserKernel) -> str:
+    """Our head, and a variable for each of the user's parameters."""
+    parameters, variables = ["ES_CONTEXT_AS(es_given)"], []
     for n, slot in enumerate(kernel.slots):
         of, name = _element(kernel, "opencl", n), f"es_{n + 1}"
         if slot.is_pointer:
             parameters.append(f"__global char *{name}, long {name}_offset")
-            arguments.append(f"(__global {of} *)({name} + {name}_offset)")
+            value = f"(__global {of} *)({name} + {name}_offset)"
         else:
             parameters.append(f"{of} {name}")
-            arguments.append(name)
-    call = f"{kernel.heads['opencl'].symbol}({', '.join(arguments)});"
-    return f"__kernel void {kernel.symbol}({', '.join(parameters)}) {{ {call} }}"
+            value = name
+        variables.append(f"{kernel.heads['opencl'].parameters[n].declaration} = {value};")
+    return f"__kernel void {kernel.symbol}({', '.join(parameters)}) {{ {' '.join(variables)}"
 
 
 def launch_text(kernel: UserKernel, site: int, marks: Marks) -> list[str]:

@@ -14,6 +14,7 @@ import ast
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from esharp.errors import KernelError
@@ -82,12 +83,24 @@ def head_of(file: KernelFile) -> KernelHead:
     listed = [] if head[2].strip() in ("", "void") else head[2].split(",")
     aliases = list(_aliases(code))
     parameters = tuple(_parameter(" ".join(each.split()), aliases) for each in listed)
+    if (end := _end_of_block(code, head.end())) is None:
+        raise KernelError(f"the body of {head[1]} has no closing brace", at(head.start(1)))
+    found = KernelHead(file, head[1], at(head.start(1)), parameters, (head.end(), end))
     pragma = _PRAGMA.search(code, code.rfind("}", 0, head.start()) + 1, head.start())
     if pragma is None:
-        return KernelHead(file, head[1], at(head.start(1)), parameters)
+        return found
     where = at(pragma.start())
     threads, block = _clauses(pragma[1], where)
-    return KernelHead(file, head[1], at(head.start(1)), parameters, where, threads, block)
+    return replace(found, pragma=where, threads=threads, block=block)
+
+
+def _end_of_block(code: str, start: int) -> int | None:
+    depth = 1
+    for brace in re.compile(r"'(?:\\.|[^'\\\n])'|[{}]").finditer(code, start):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if depth == 0:
+            return brace.end()
+    return None
 
 
 def _aliases(code: str) -> Iterator[tuple[str, str]]:
@@ -108,7 +121,7 @@ def _parameter(text: str, aliases: list[tuple[str, str]]) -> Parameter:
         types += {meaning for name, meaning in aliases if name == each} - set(types)
     is_constant = bool(re.search(r"\bconst\b", of))
     return Parameter(
-        text, frozenset(types if declared.count("*") < 2 else ()), bool(star), is_constant
+        text, declared, frozenset(types if declared.count("*") < 2 else ()), bool(star), is_constant
     )
 
 

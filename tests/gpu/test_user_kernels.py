@@ -160,3 +160,12 @@ def test_a_makefile_gives_it_in_the_options(tmp_path):
     done = user.start(*driver, "-c", "procedures.f90", ESHARP_OPTIONS=options)
     assert done.returncode == 1 and "my kernels.cl:1: the kernel tell has 1" in done.stderr
     assert not (tmp_path / "procedures.o").exists()
+
+
+def test_each_work_group_has_local_memory_of_its_own(tmp_path):
+    """With so many groups, some run at once. PoCL let those share the arrays of a called kernel."""
+    source = (EXAMPLE / "edges.f90").read_text().replace("n = 200, m = 150", "n = 2000, m = 1000")
+    given = read_kernel_files([f"blur={EXAMPLE / 'blur.cl'}"])
+    run = on_opencl(build(source, tmp_path, kernels=given, target="opencl"), **quick_to_build())
+    assert_same(run.output, gfortran_output(source))
+    assert run.tier("pure subroutine blur") == "opencl"
