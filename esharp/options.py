@@ -46,11 +46,17 @@ class Options:
     entries: str | None = None
     loops: Loops = "auto"  # whether DO loops are sites
     kernels: tuple[KernelFile, ...] = ()  # the user's own, that stand for procedures
+    distribute: bool = False  # whether sites spread over the ranks of an MPI job
 
     @property
     def devices(self) -> tuple[Device, ...]:
         """The kinds of device that get kernels."""
         return tuple(each for each in get_args(Device) if each in self.target.split(","))
+
+    @property
+    def has_places(self) -> bool:
+        """Whether data may lie elsewhere than on the host, which must then say what it uses."""
+        return self.distribute or bool(self.devices)
 
     @property
     def used_kernels(self) -> list[KernelFile]:
