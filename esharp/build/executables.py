@@ -14,6 +14,7 @@ from esharp.report import SiteReport
 from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.device import image_files, images_of
 from esharp.toolchain.generated import generated_files
+from esharp.toolchain.mpi import find_mpi
 from esharp.toolchain.originals import scratch_folder
 
 
@@ -62,6 +63,7 @@ def fingerprint(project: Project) -> str:
         project.options,
         project.compiler.identity,
         project.device_compiler,
+        project.distributes and find_mpi(project.compiler).identity,
         our_digest(),
         is_debugging(),  # a build that fell back must not hide its fault then
     )

@@ -88,7 +88,7 @@ def link_flags(*, is_shared: bool = False, march: str | None = None) -> list[str
 
 def _compile(project: Project, path: str, output: str, modules: str) -> CompiledObject:
     from esharp.build.separate import CompileJob, Request
-    from esharp.build.units import with_imports
+    from esharp.build.units import mark_distributed, with_imports
     from esharp.parse import read_sources
 
     compiler, options = project.compiler, replace(project.options, unit="")
@@ -126,6 +126,8 @@ def _compile(project: Project, path: str, output: str, modules: str) -> Compiled
     except NothingBuilds as failure:  # gfortran's own object stays
         if is_debugging():
             raise rejection(failure.tried, failure) from None
+    if options.distribute:
+        mark_distributed(output)
     translation = job.translation
     files = generated_files(translation) if translation else {}
     sites = translation.sites if translation else ()

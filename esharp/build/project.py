@@ -27,7 +27,12 @@ from esharp.toolchain.device import accepted, with_usage
 from esharp.toolchain.flags import FOR_OVERLAP, fortran_optimisation
 from esharp.toolchain.generated import compile_translation, link_program, rejection
 from esharp.toolchain.gpus import with_settled_target
-from esharp.toolchain.linking import SYSTEM_LIBRARIES, take_tags
+from esharp.toolchain.linking import (
+    SYSTEM_LIBRARIES,
+    executable_arguments,
+    has_distributed_main,
+    take_tags,
+)
 from esharp.toolchain.machine import probe_machine
 from esharp.toolchain.meaning import meaning_of
 from esharp.toolchain.nvrtc import nvrtc_version
@@ -85,6 +90,11 @@ class Project:
     def device_compiler(self) -> object:
         return nvrtc_version() if "cuda" in self.options.devices else None
 
+    @property
+    def distributes(self) -> bool:
+        """Whether the executable is for a cluster."""
+        return self.options.distribute or has_distributed_main(self.linked)
+
     def with_fp(self, fp: FloatingPoint) -> Project:
         return replace(self, options=replace(self.options, fp=fp))
 
@@ -110,7 +120,7 @@ class Project:
                 translation = built(self.translate, partial(self._build, executable, relinked))
             except NothingBuilds as failure:
                 # This also finds faults of the user's that pass the syntax check.
-                self.build_reference(executable, failure.tried.overlap)
+                self.build_reference(executable, failure.tried.overlap, for_ranks=self.distributes)
                 if is_debugging():
                     raise rejection(failure.tried, failure) from None
                 translation = failure.held_back
@@ -131,7 +141,7 @@ class Project:
             if recipe:
                 own.write_bytes(with_recipe(own.read_bytes(), recipe))
             try:
-                link_program(self.compiler, inputs, executable)
+                link_program(self.compiler, inputs, executable, distribute=self.distributes)
             except SourceError as error:
                 self.build_reference(executable)  # if gfortran can link it, the fault is ours
                 raise CommandFailed(str(error)) from None
@@ -151,7 +161,7 @@ class Project:
 
         def link(words: Sequence[str]) -> bool:
             with suppress(SourceError, CommandFailed):
-                link_program(self.compiler, words, executable)
+                link_program(self.compiler, words, executable, distribute=self.distributes)
                 return True
             return False
 
@@ -165,15 +175,17 @@ class Project:
         except CommandFailed as failure:
             raise rejection(translation, failure) from None
 
-    def build_reference(self, executable: Path, overlap: Overlap = Overlap.NONE) -> None:
-        """Builds the user's files with gfortran alone."""
+    def build_reference(
+        self, executable: Path, overlap: Overlap = Overlap.NONE, *, for_ranks: bool = False
+    ) -> None:
+        """Builds the user's files with gfortran alone. `for_ranks`, only rank 0 will run them."""
         flags = (*fortran_optimisation(self.compiler, self.options.fp), *FOR_OVERLAP[overlap])
-        self.originals.build(self.sources.paths, flags, executable, self._link_inputs)
-
-    @property
-    def _link_inputs(self) -> list[str]:
-        runtime = SYSTEM_LIBRARIES if self.linked else ()
-        return [*map(os.path.abspath, self.linked), *runtime]
+        inputs = list(map(os.path.abspath, self.linked))
+        if for_ranks:
+            inputs += executable_arguments(self.compiler, inputs, distribute=True)
+        elif inputs:
+            inputs += SYSTEM_LIBRARIES
+        self.originals.build(self.sources.paths, flags, executable, inputs)
 
     @property
     def module_folders(self) -> list[str]:
@@ -233,6 +245,6 @@ def check_program(paths: Paths, options: Options = DEFAULT_OPTIONS) -> tuple[Vio
     """Each place that is outside the F subset, with the F way to say it."""
     from esharp.check.program import find_violations
 
-    project = open_project(paths, replace(options, target="serial", gpu_archs=()))
+    project = open_project(paths, replace(options, target="serial", gpu_archs=(), distribute=False))
     objections = project.originals.beyond_fortran_95(project.sources.paths)
     return find_violations(project.sources, objections)

@@ -30,6 +30,7 @@ from esharp.report import Links, Remark
 from esharp.toolchain import elf
 from esharp.toolchain.binding_tables import binding_tables
 from esharp.toolchain.compiler import open_compiler
+from esharp.toolchain.linking import as_distributed
 from esharp.toolchain.remarks import with_remarks
 from esharp.toolchain.rounding import imports_a_namesake, may_round, with_own_rounding
 
@@ -111,7 +112,7 @@ class CompileJob:
             not request.user_command and "compiler_options" in sources.source.text.lower()
         )
         try:
-            must_rebuild |= _passes_arrays_on(sources) and bool(self._options.devices)
+            must_rebuild |= _passes_arrays_on(sources) and self._options.has_places
             program = None
             if must_rebuild or self._has_code:
                 program = with_deep_stack(lambda: self._worth_translating(sources, must_rebuild))
@@ -226,6 +227,8 @@ class CompileJob:
         remarks = self.translation.remarks if self.translation else self._remarks
         if is_gfortrans:
             content = with_remarks(content, remarks)
+        if request.options.distribute:  # now, since the recipe seals the object
+            content = as_distributed(content)
         if recipe := self._recipe(sources, summaries, content):
             content = with_recipe(content, recipe)
         if markers or recipe or remarks or not is_gfortrans:

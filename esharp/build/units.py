@@ -5,6 +5,7 @@ The translator is slow to load, so each part of it is imported only once the fil
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -18,10 +19,12 @@ from esharp.options import Dialect, Options
 from esharp.parse import Sources
 from esharp.parse.intrinsic_names import is_intrinsic
 from esharp.parse.summaries.imports import find_imports
+from esharp.parse.summaries.published import write_whole
 from esharp.toolchain.cache import digest
 from esharp.toolchain.compiler import open_compiler, run_command
 from esharp.toolchain.elf import global_definitions, undefined_symbols
 from esharp.toolchain.flags import AUTOMATIC_LOCALS
+from esharp.toolchain.linking import as_distributed
 from esharp.toolchain.parts import join
 from esharp.toolchain.rounding import imports_a_namesake
 
@@ -40,9 +43,9 @@ def unit_options(options: Options, sources: Sources) -> Options:
     from esharp.toolchain.gpus import with_settled_target
 
     options = with_settled_target(options)
-    if options.devices and sources.has_directives:
+    if options.has_places and sources.has_directives:
         # Clauses copy arrays where no statement shows it, so we could not track their data.
-        options = replace(options, target="cpu", gpu_archs=())
+        options = replace(options, target="cpu", gpu_archs=(), distribute=False)
     unit = options.unit or digest(sources.paths, sources.source.text)
     return replace(options, unit=unit, imports_round=imports_a_namesake(sources))
 
@@ -71,6 +74,14 @@ def with_markers(compiler: str, built: Path, markers: Sequence[str]) -> bytes:
         run_command([compiler, "-c", text.name], Path(scratch))
         join(compiler, [built.absolute(), text.with_suffix(".o")], marked)
         return marked.read_bytes()
+
+
+def mark_distributed(output: str) -> None:
+    """Even an object that is gfortran's own must tell the link of --distribute."""
+    if os.path.isfile(output):
+        content = Path(output).read_bytes()
+        if (marked := as_distributed(content)) != content:
+            write_whole(os.path.realpath(output), marked)
 
 
 def without_saving(flags: Sequence[str], program: Program) -> Sequence[str]:

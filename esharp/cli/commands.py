@@ -82,13 +82,16 @@ def _build_options(
         list[str] | None,
         typer.Option(metavar="NAME=FILE", help="On a GPU, run this .cu or .cl for that procedure."),
     ] = None,
+    distribute: Annotated[
+        bool, typer.Option("--distribute", help="Spread the work over the ranks of an MPI job.")
+    ] = False,
     march: March = None,
     defines: Defines = None,
     include_dirs: IncludeDirs = None,
 ) -> Options:
     archs = tuple(each for listed in gpu_arch or () for each in listed.split(","))
     options = replace(_source_options(defines, include_dirs), gpu_archs=archs, march=march)
-    options = replace(options, kernels=read_kernel_files(kernel or ()))
+    options = replace(options, kernels=read_kernel_files(kernel or ()), distribute=distribute)
     return replace(options, target=target, fp=fp, loops=loops, always_parallel=always_parallel)
 
 

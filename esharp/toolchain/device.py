@@ -142,6 +142,17 @@ def compile_device_code(
     compiler: Compiler, code: DeviceCode, options: Options, scratch: Path, *extra_flags: str
 ) -> list[str]:
     """`scratch` holds the generated files. Returns the objects that it makes there."""
+    sources = ["launches.c"]
+    if options.devices:
+        _write_images(code, options, scratch)
+        sources.append("images.c")
+    includes = [f"-I{folder}" for folder in (HEADERS, DEVICE_SOURCES)]
+    c_flags = ["-O1", "-fwrapv", "-ffp-contract=off", *flags.PLAIN_MESSAGES, *extra_flags]
+    compiler.run(*c_flags, *includes, "-c", *sources, cwd=scratch)
+    return [each.replace(".c", ".o") for each in sources]
+
+
+def _write_images(code: DeviceCode, options: Options, scratch: Path) -> None:
     lines = ['#include "esharp_launch.h"', '#include "esharp_features.h"']
     lines += unit_declaration(options.unit)
     for kind in options.devices:
@@ -161,7 +172,3 @@ def compile_device_code(
         "}",
     ]
     (scratch / "images.c").write_text("\n".join([*lines, ""]))
-    includes = [f"-I{folder}" for folder in (HEADERS, DEVICE_SOURCES)]
-    c_flags = ["-O1", "-fwrapv", "-ffp-contract=off", *flags.PLAIN_MESSAGES, *extra_flags]
-    compiler.run(*c_flags, *includes, "-c", "launches.c", "images.c", cwd=scratch)
-    return ["launches.o", "images.o"]

@@ -64,10 +64,13 @@ def compile_translation(
     return fortran
 
 
-def link_program(compiler: Compiler, inputs: Sequence[str], executable: Path) -> None:
+def link_program(
+    compiler: Compiler, inputs: Sequence[str], executable: Path, *, distribute: bool = False
+) -> None:
     """Raises SourceError if a symbol of the user's is missing, and else LinkFailed."""
     try:
-        compiler.run(*inputs, *executable_arguments(compiler, inputs), "-o", executable)
+        ours = executable_arguments(compiler, inputs, distribute=distribute)
+        compiler.run(*inputs, *ours, "-o", executable)
     except CommandFailed as failure:
         missing = diagnostics.undefined_symbols(failure.messages)
         if missing and not any(_OUR_SYMBOL.search(symbol) for symbol in missing):

@@ -53,9 +53,17 @@ def local_gpus() -> tuple[Gpu, ...]:
     return tuple(found)
 
 
+def check_distribution(options: Options) -> None:
+    if options.distribute and options.target == "serial":
+        raise EsharpError(
+            "--distribute cannot go with --target serial, which has nothing to spread"
+        )
+
+
 def with_settled_target(options: Options) -> Options:
     """With `auto` made `cuda` or `cpu`, and for `cuda` the architectures listed, oldest first."""
     target = options.target
+    check_distribution(options)
     if options.gpu_archs and target != "auto" and "cuda" not in options.devices:
         raise EsharpError(f"--gpu-arch has no meaning for --target {target}")
     if target == "auto" and options.kernels:
@@ -65,7 +73,9 @@ def with_settled_target(options: Options) -> Options:
         target = cast("Target", ",".join(sorted(kinds)))
         options = replace(options, target=target)
     if target == "auto":
-        target = "cuda" if options.gpu_archs or (library_folder() and driver()) else "cpu"
+        # What a cluster's login node has says nothing of the nodes that run the program.
+        has_gpu = not options.distribute and library_folder() and driver()
+        target = "cuda" if options.gpu_archs or has_gpu else "cpu"
     if target != "cuda" and "cuda" not in options.devices:
         return replace(options, target=target)
     known = supported_archs()

@@ -6,22 +6,29 @@ import mmap
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from esharp.toolchain import elf
 from esharp.toolchain.compiler import Compiler
-from esharp.toolchain.flags import OUR_MALLOC
-from esharp.toolchain.parts import program_object
+from esharp.toolchain.flags import OUR_MALLOC, WRAPPED_BY_RANKS
+from esharp.toolchain.mpi import Mpi, find_mpi
+from esharp.toolchain.parts import program_object, ranks_object
 from esharp.toolchain.remarks import REMARKS
 
 # Before 2.34, glibc keeps threads and dlopen in libraries of their own.
 SYSTEM_LIBRARIES = ("-Wl,--push-state,--as-needed", "-lm", "-ldl", "-lpthread", "-Wl,--pop-state")
 TAGS = ".esharp.tags"  # a section that `build/recipes.py` fills, with one line for each object
 WAITS = b" waits\n"  # ends the tag of an object whose sites wait for a body
+_DISTRIBUTED = ".esharp.distributed"  # a section of each object that is compiled with --distribute
 _OF_THE_RUNTIME, _OF_A_MAIN_PROGRAM = b"esharp_core_", b"_gfortran_set_args\0"
 
 
-def executable_arguments(compiler: Compiler, inputs: Sequence[str]) -> list[str]:
+def executable_arguments(
+    compiler: Compiler, inputs: Sequence[str], *, distribute: bool = False
+) -> list[str]:
     """What follows these objects and libraries, to link an executable."""
+    if distribute or has_distributed_main(inputs):
+        return [*ranks_arguments(compiler, find_mpi(compiler)), *SYSTEM_LIBRARIES]
     return [*program_arguments(lambda: compiler, inputs), *SYSTEM_LIBRARIES]
 
 
@@ -32,13 +39,46 @@ def program_arguments(
 
     With kernels, malloc is ours to tune. Without any, the program gets only the profile.
     """
-    linked_in = [each for each in inputs if not each.endswith(".so") and ".so." not in each[-16:]]
-    if not any(holds(each, _OF_A_MAIN_PROGRAM) for each in linked_in if not each.endswith(".a")):
+    linked_in = without_shared(inputs)
+    if not main_programs(inputs):
         return []
-    if any(holds(each, _OF_THE_RUNTIME) for each in linked_in):
+    if has_kernels(inputs):
         return [str(program_object(compiler())), OUR_MALLOC]
     has_remarks = not needs_kernels and any(holds(each, REMARKS.encode()) for each in linked_in)
     return [str(program_object(compiler(), has_kernels=False))] if has_remarks else []
+
+
+def ranks_arguments(compiler: Compiler, mpi: Mpi) -> list[str]:
+    """In place of `program_arguments`. Even with no kernel, only one rank may run the program."""
+    objects = program_object(compiler), ranks_object(compiler, mpi)
+    wraps = ",".join(f"--wrap={each}" for each in WRAPPED_BY_RANKS)
+    return [*map(str, objects), OUR_MALLOC, f"-Wl,{wraps}", *mpi.link_flags(compiler)]
+
+
+def without_shared(inputs: Sequence[str]) -> list[str]:
+    return [each for each in inputs if not each.endswith(".so") and ".so." not in each[-16:]]
+
+
+def main_programs(inputs: Sequence[str]) -> list[str]:
+    """The objects that hold a Fortran main program."""
+    objects = (each for each in without_shared(inputs) if not each.endswith(".a"))
+    return [each for each in objects if holds(each, _OF_A_MAIN_PROGRAM)]
+
+
+def has_kernels(inputs: Sequence[str]) -> bool:
+    return any(holds(each, _OF_THE_RUNTIME) for each in without_shared(inputs))
+
+
+def has_distributed_main(inputs: Sequence[str]) -> bool:
+    contents = (Path(each).read_bytes() for each in main_programs(inputs))
+    return any(elf.read_section(each, _DISTRIBUTED) for each in contents)
+
+
+def as_distributed(content: bytes) -> bytes:
+    """The object, with the mark of --distribute."""
+    if not elf.is_object(content) or elf.read_section(content, _DISTRIBUTED):
+        return content
+    return elf.with_section(content, _DISTRIBUTED, b"\1", is_linked=False)
 
 
 def take_tags(linked: str) -> list[bytes]:

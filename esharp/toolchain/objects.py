@@ -16,6 +16,7 @@ from esharp.toolchain import binding_tables, device, elf, flags, parts
 from esharp.toolchain.compiler import Compiler
 from esharp.toolchain.compiler_options import spell_out_options
 from esharp.toolchain.kernels import KernelBuild
+from esharp.toolchain.linking import as_distributed
 from esharp.toolchain.originals import scratch_folder
 from esharp.toolchain.preprocessing import LINE_MARKER
 from esharp.toolchain.remarks import with_remarks
@@ -88,6 +89,8 @@ def compile_object(
         _join(compiler, translation, options, words, objects, output)
     if not is_serial:
         output.write_bytes(with_remarks(output.read_bytes(), translation.remarks))
+    if options.distribute:
+        output.write_bytes(as_distributed(output.read_bytes()))
 
 
 def _take_users_name(host: Path, *, is_one_file: bool) -> list[str]:

@@ -18,19 +18,22 @@ from esharp.toolchain import elf
 from esharp.toolchain.backtrace import backtrace_objects
 from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.compiler import Compiler, run_command
+from esharp.toolchain.mpi import Mpi
 from esharp.toolchain.runtime import (
     CPU_CHECK,
     DEVICE_SOURCES,
     MATMUL,
     ONLY_IN_PROGRAMS,
     PROFILE_ONLY,
+    RANK_SOURCES,
     ROUNDING,
     compiled_runtime,
     compiled_sources,
     runtime_version,
+    sources_in,
 )
 
-# The GPU's part must hear of each block that our objects free. Other code is left as it is.
+# The device's part must hear of each block that our objects free. Other code is left as it is.
 WRAP_FREE = ("--wrap=free", "--wrap=realloc")
 _JOINING = Path(__file__).absolute().with_name("joining.ld")
 # Zeroed data could land behind an array of the user's, more than 2 GB from the code that needs it.
@@ -66,14 +69,24 @@ def rounding_part(compiler: Compiler) -> Part:
 def program_object(compiler: Compiler, *, has_kernels: bool = True) -> Path:
     """What only an executable with a Fortran main program gets. It is linked last."""
     sources = ONLY_IN_PROGRAMS if has_kernels else [PROFILE_ONLY]
-    objects, core = compiled_sources(compiler.for_any_cpu, sources), core_part(compiler)
+    objects = compiled_sources(compiler.for_any_cpu, sources)
+    return _with_parts(compiler, objects, [core_part(compiler)], "program.o")
 
+
+def ranks_object(compiler: Compiler, mpi: Mpi) -> Path:
+    """What an executable gets for --distribute. It follows the program's object."""
+    flags = [*mpi.compile_flags, f"-DES_MPI_IDENTITY={mpi.identity}"]  # which keys the cache
+    objects = compiled_sources(compiler.for_any_cpu, sources_in(RANK_SOURCES), flags)
+    return _with_parts(compiler, objects, [device_part(compiler), core_part(compiler)], "ranks.o")
+
+
+def _with_parts(compiler: Compiler, objects: Path, parts: Sequence[Part], name: str) -> Path:
     def fill(folder: Path) -> None:
         _join_runtime(compiler, objects, folder / "own.o")
-        join_with_parts(compiler, [folder / "own.o"], [core], folder / "program.o")
+        join_with_parts(compiler, [folder / "own.o"], parts, folder / name)
 
-    key = digest(objects.name, core.file.parent.name)
-    return cached_folder("parts", key, fill, keep=128) / "program.o"
+    key = digest(objects.name, *(each.file.parent.name for each in parts))
+    return cached_folder("parts", key, fill, keep=128) / name
 
 
 def join(

@@ -18,6 +18,7 @@ from esharp.toolchain.flags import PLAIN_MESSAGES, RUNTIME, kernel_flags
 RUNTIME_SOURCES = Path(__file__).absolute().parent.parent / "runtime"
 HEADERS = RUNTIME_SOURCES / "include"  # what generated code includes
 DEVICE_SOURCES = RUNTIME_SOURCES / "places"
+RANK_SOURCES = RUNTIME_SOURCES / "ranks"  # for executables that are built with --distribute
 # These are compiled apart from the core, and only when they are needed.
 MATMUL, CPU_CHECK = RUNTIME_SOURCES / "matmul" / "matmul.c", RUNTIME_SOURCES / "cpu_check.c"
 ROUNDING, PROFILE_ONLY = RUNTIME_SOURCES / "rounding.c", RUNTIME_SOURCES / "profile_only.c"
@@ -59,10 +60,13 @@ def compiled_runtime(compiler: Compiler, folder: Path | None = None) -> Path:
     return compiled_sources(compiler.for_any_cpu, sources_in(folder) if folder else core_sources())
 
 
-def compiled_sources(compiler: Compiler, sources: Sequence[Path]) -> Path:
+def compiled_sources(
+    compiler: Compiler, sources: Sequence[Path], extra_flags: Sequence[str] = ()
+) -> Path:
     """A folder with an object for each of these files."""
     version = f'-DES_VERSION="{runtime_version()}"'
-    flags = (*RUNTIME, *compiler.cpu_flags, version, f"-I{RUNTIME_SOURCES}", f"-I{HEADERS}")
+    includes = f"-I{RUNTIME_SOURCES}", f"-I{HEADERS}"
+    flags = (*RUNTIME, *compiler.cpu_flags, version, *includes, *extra_flags)
 
     def fill(folder: Path) -> None:
         from concurrent.futures import ThreadPoolExecutor  # slow to load, and seldom needed

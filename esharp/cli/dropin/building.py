@@ -82,7 +82,7 @@ def _compile_and_link(compiler: str, command: Command, settings: Settings) -> in
     if command.sources:
         for option in filter(_WRITES_OTHER_FILES.fullmatch, (x.name for x in command.options)):
             record(command.sources[0].value, (), f"it has {option}, and links too")
-            return link(compiler, _written(command.arguments))
+            return link(compiler, _written(command.arguments), settings)
         outputs = filter(os.path.exists, command.values("-o"))
         inputs = list(filter(os.path.exists, (each.value for each in command.inputs)))
         if any(os.path.samefile(output, each) for output in outputs for each in inputs):
@@ -102,4 +102,4 @@ def _compile_and_link(compiler: str, command: Command, settings: Settings) -> in
             words += ["-x", "none", output, "-x", each.language] if is_typed else [output]
         while words[-2:-1] == ["-x"]:  # gfortran would warn that it has no effect
             del words[-2:]
-        return status or link(compiler, words)
+        return status or link(compiler, words, settings)

@@ -12,6 +12,7 @@ from pathlib import Path
 from esharp.build.gfortran import Rejected
 from esharp.build.recipes import Reading
 from esharp.build.separate import CompileJob, Request
+from esharp.build.units import mark_distributed
 from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood
 from esharp.cli.dropin.records import is_recording, record
 from esharp.cli.dropin.settings import Settings
@@ -49,6 +50,8 @@ def compile_source(gfortran: UsersCommand, output: str, settings: Settings) -> i
             _give_up(source, problem)
         else:
             record(source, sites)
+        if settings.options.distribute:
+            mark_distributed(output)
     return gfortran.status or 0
 
 

@@ -17,6 +17,7 @@ _CHOICES = {
     "--loops": get_args(Loops),
 }
 _WITH_VALUES = (*_CHOICES, "--march", "--gpu-arch")
+_SWITCHES = ("--always-parallel", "--distribute", "--keep")
 
 
 class Settings(NamedTuple):
@@ -31,6 +32,8 @@ def read_settings(defaults: Options) -> Settings:
     for word in words:
         if word == "--always-parallel":
             options = replace(options, always_parallel=True)
+        elif word == "--distribute":
+            options = replace(options, distribute=True)
         elif word == "--keep":
             keeps_code = True
         elif word == "--kernel":
@@ -38,12 +41,16 @@ def read_settings(defaults: Options) -> Settings:
         elif word in _WITH_VALUES:
             options = _with_value(options, word, next(words, ""))
         else:
-            known = ", ".join([*_WITH_VALUES, "--kernel", "--always-parallel", "--keep"])
+            known = ", ".join([*_WITH_VALUES, "--kernel", *_SWITCHES])
             raise EsharpError(f"ESHARP_OPTIONS has {word!r}. It takes {known}")
     if kernels:
         from esharp.parse.kernel_files import read_kernel_files
 
         options = replace(options, kernels=read_kernel_files(kernels))
+    if options.distribute:
+        from esharp.toolchain.gpus import check_distribution
+
+        check_distribution(options)
     return Settings(options, keeps_code)
 
 

@@ -53,7 +53,7 @@ class Built:
 def cached_library(paths: Paths, options: Options) -> Built:
     if options.target not in ("auto", "cpu"):
         raise EsharpError(f"load builds for the CPU, not for the target {options.target!r}")
-    project = open_project(paths, replace(options, target="cpu", gpu_archs=()))
+    project = open_project(paths, replace(options, target="cpu", gpu_archs=(), distribute=False))
     _check_instructions(project.compiler)
     key = fingerprint(project)
     project = replace(project, options=replace(project.options, unit=key, entries=_WRAPPERS))
