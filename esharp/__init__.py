@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from esharp.options import Options
     from esharp.python.ufuncs import load
     from esharp.report import SiteReport
-    from esharp.toolchain.install import install_compiler
+    from esharp.toolchain.install import install_compiler, install_mpi
 
 __version__ = "0.1.0"
 
@@ -52,6 +52,7 @@ __all__ = [
     "explain_program",
     "explain_with_profile",
     "install_compiler",
+    "install_mpi",
     "link_flags",
     "load",
     "plot_tuning",
@@ -82,7 +83,7 @@ _HOMES = {
     "cli.profile.reading": "Profile read_profile",
     "cli.profile.running": "explain_with_profile profile_program",
     "report": "SiteReport",
-    "toolchain.install": "install_compiler",
+    "toolchain.install": "install_compiler install_mpi",
     "python.ufuncs": "load",
 }
 

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -195,6 +195,7 @@ class Project:
 
 
 def open_project(paths: Paths, options: Options) -> Project:
+    from esharp.build import own_mpi
     from esharp.build.units import with_imports
     from esharp.parse import read_sources
     from esharp.parse.depths import check_depths
@@ -217,8 +218,14 @@ def open_project(paths: Paths, options: Options) -> Project:
         options = replace(options, include_dirs=(*options.include_dirs, "."))
     originals = Originals(compiler, options)
     names = [each for each in names if each not in linked]
-    sources = read_sources(names, options.include_dirs, originals.preprocess, _dialect(compiler))
+    distributes, dialect = options.distribute or has_distributed_main(linked), _dialect(compiler)
+    with own_mpi.refusing_a_missing_header(names) if distributes else nullcontext():
+        sources = read_sources(names, options.include_dirs, originals.preprocess, dialect)
     sources = with_imports(sources, originals.search_folders(sources.paths))
+    if distributes:
+        own_mpi.check_sources(sources, compiler.extra_flags, linked)
+        # The sources may hold stand-ins for what the objects call.
+        own_mpi.check_link(linked, own_mpi.procedure_names(sources.units))
     check_depths(sources)
     if not options.unit and (linked or (sources.imports and sources.imports.found)):
         options = replace(options, unit="program")

@@ -52,6 +52,10 @@ ByProfile = Annotated[
     str | None,
     typer.Option("--profile", metavar="FILE.json", help="Rank by what ESHARP_PROFILE wrote."),
 ]
+Ranks = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="With --distribute, start N ranks on this machine."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -165,13 +169,19 @@ def compile_command(
 
 @app.command(epilog="Arguments after -- go to the program.")
 @_takes(_build_options)
-def run(context: typer.Context, files: Files, options: Options) -> None:
+def run(context: typer.Context, files: Files, options: Options, ranks: Ranks = None) -> None:
     """Compile, unless the cache has the program, and run it."""
-    executable = esharp.cached_executable(files, options)
+    executable, arguments = esharp.cached_executable(files, options), context.obj
+    if ranks is not None:
+        from esharp.cli.trials.ranks import local_launch
+
+        launch = local_launch(options, ranks)
+        executable, arguments = launch.launcher, launch.arguments(executable, arguments)
+        os.environ.update(launch.settings)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     # The program takes this process over, so its input, signals and status are its own.
-    os.execv(executable, [executable.name, *context.obj])
+    os.execv(executable, [executable.name if ranks is None else executable, *arguments])
 
 
 @app.command("profile", epilog="Arguments after -- go to the program.")
@@ -225,9 +235,9 @@ def explain(
 
 @app.command(epilog="Arguments after -- go to both builds.")
 @_takes(_build_options)
-def verify(context: typer.Context, files: Files, options: Options) -> None:
+def verify(context: typer.Context, files: Files, options: Options, ranks: Ranks = None) -> None:
     """Run beside serial gfortran: same output? how much faster?"""
-    result = esharp.verify_program(files, options, context.obj, _read_input)
+    result = esharp.verify_program(files, options, context.obj, _read_input, ranks)
     show.verification(result)
     raise typer.Exit(int(not result.is_success))
 
@@ -331,8 +341,17 @@ def setup(
     quiet: Annotated[
         bool, typer.Option("--quiet", help="Say nothing if there is one already.")
     ] = False,
+    with_mpi: Annotated[
+        bool, typer.Option("--mpi", help="Install MPI too, for --distribute.")
+    ] = False,
 ) -> None:
     """Install gfortran, without root, if there is none."""
-    path, is_new = esharp.install_compiler(force)
+    path, is_new = esharp.install_compiler(force and not with_mpi)
     if is_new or not quiet:
         print(f"Installed gfortran as {path}" if is_new else f"Using {path}")
+    if with_mpi:
+        mpi, is_new = esharp.install_mpi(force)
+        if is_new or not quiet:
+            print(f"{'Installed' if is_new else 'Using'} the MPI of {mpi.wrapper}")
+            if mpi.launcher:
+                print(f"Start a program with: {shlex.quote(mpi.launcher)} -np N ./prog")

@@ -7,15 +7,17 @@ import platform
 from dataclasses import dataclass
 
 from esharp.build.project import open_project
+from esharp.cli.trials.ranks import Launch, local_launch
 from esharp.cli.trials.runs import timed_run
 from esharp.errors import EsharpError
 from esharp.ir.source import SourceError
 from esharp.options import Options
 from esharp.toolchain.cache import cache_root
-from esharp.toolchain.compiler import find_compiler
+from esharp.toolchain.compiler import Compiler, find_compiler
 from esharp.toolchain.diagnostics import first_error
 from esharp.toolchain.gpus import driver, local_gpus
 from esharp.toolchain.machine import probe_machine
+from esharp.toolchain.mpi import NoMpi, find_mpi
 from esharp.toolchain.nvrtc import library_folder, nvrtc_version
 from esharp.toolchain.opencl import OpenClDevice, opencl_devices, opencl_driver
 from esharp.toolchain.originals import scratch_folder
@@ -54,7 +56,8 @@ def diagnose() -> list[Finding]:
         Finding("vector maths", maths or "no libmvec: maths functions run lane by lane"),
         _cuda(),
         *_opencl(),
-        _try_a_program(),
+        *_mpi(compiler),
+        _try_a_program("test program", Options(always_parallel=True)),
     ]
 
 
@@ -85,17 +88,40 @@ def _described(device: OpenClDevice) -> str:
     return "; ".join([title, *(text for text, holds in remarks.items() if holds)])
 
 
-def _try_a_program() -> Finding:
-    subject = "test program"
+def _mpi(compiler: Compiler) -> list[Finding]:
+    """To have none is no problem, but one that does not work is."""
+    try:
+        mpi = find_mpi(compiler)
+    except NoMpi as absence:
+        return [Finding("mpi", f"none. {absence}")]
+    except EsharpError as error:
+        return [Finding("mpi", str(error), is_problem=True)]
+    options = Options(always_parallel=True, distribute=True)
+    launch = local_launch(options, 2) if mpi.launcher else None
+    starts = f"programs start with {mpi.launcher}" if launch else "no mpirun is beside it"
+    return [
+        Finding("mpi", f"{mpi.wrapper}; {starts}"),
+        _try_a_program("mpi program", options, launch),
+    ]
+
+
+def _try_a_program(subject: str, options: Options, launch: Launch | None = None) -> Finding:
     with scratch_folder() as scratch:
         source, executable = scratch / "trial.f90", scratch / "trial"
         source.write_text(_TRIAL)
         try:
-            open_project([source], Options(always_parallel=True)).build(executable)
+            open_project([source], options).build(executable)
         except (EsharpError, SourceError) as error:
             return Finding(subject, str(error), is_problem=True)
-        run = timed_run(executable)
+        if options.distribute and not launch:  # a login node may let no rank start
+            return Finding(subject, "builds")
+        run = timed_run(executable, launch=launch)
     if run.status != 0 or run.stdout != b"1000\n":
-        cause = first_error(os.fsdecode(run.stderr or run.stdout))
+        cause = first_error(_without_rules(os.fsdecode(run.stderr or run.stdout)))
         return Finding(subject, f"builds, but does not run right: {cause}", is_problem=True)
-    return Finding(subject, "builds and runs")
+    return Finding(subject, "builds and runs" + (f" on {launch.ranks} ranks" if launch else ""))
+
+
+def _without_rules(messages: str) -> str:
+    """Launchers frame their messages with rows of dashes."""
+    return "\n".join(line for line in messages.split("\n") if line.strip("-= "))

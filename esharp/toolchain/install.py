@@ -1,9 +1,10 @@
-"""Installs conda-forge's gfortran and gcc for this user, without root."""
+"""Installs conda-forge's gfortran and gcc, or its MPI, for this user, without root."""
 
 from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,12 +14,16 @@ from esharp.toolchain.compiler import (
     NoCompiler,
     find_compiler,
     managed_compiler,
-    managed_prefix,
     open_compiler,
 )
 from esharp.toolchain.locations import OLDEST_VERSION
+from esharp.toolchain.mpi import Mpi, NoMpi, ask_wrapper, find_mpi, managed_wrapper
 
-_PACKAGES = (f"gfortran >={OLDEST_VERSION}", "gcc")
+_PACKAGES = {
+    "gfortran": (f"gfortran >={OLDEST_VERSION}", "gcc"),
+    # MPICH starts with no flags, and binds no rank to one core. An "external" build is empty.
+    "mpicc": ("mpich >=4 h*",),
+}
 _BREAKS_GCC = re.compile(r"[\s%|\\:]")  # its own path goes through spec strings and search lists
 
 
@@ -32,7 +37,25 @@ def install_compiler(force: bool = False) -> tuple[str, bool]:
             return find_compiler().path, False
         except NoCompiler:  # a bad setting is another error: installing would not mend it
             pass
-    prefix = managed_prefix()
+    _install(managed_compiler(), "gfortran")
+    return open_compiler(str(managed_compiler())).path, True
+
+
+def install_mpi(force: bool = False) -> tuple[Mpi, bool]:
+    """As `install_compiler`, for the MPI of --distribute."""
+    if not force:
+        with suppress(NoMpi):
+            return find_mpi(find_compiler()), False
+    wrapper = managed_wrapper()
+    _install(wrapper, "mpicc")
+    if not (mpi := ask_wrapper(str(wrapper))):
+        raise EsharpError(f"{wrapper} was installed, but does not lead to mpi.h and a library")
+    return mpi, True
+
+
+def _install(link: Path, program: str) -> None:
+    """`link` is made last, and leads to the program."""
+    prefix = link.parent.parent
     if found := _BREAKS_GCC.search(os.path.realpath(prefix)):
         raise EsharpError(
             f"cannot install in {prefix}: gcc does not work from a path with {found[0]!r} in it. "
@@ -40,15 +63,14 @@ def install_compiler(force: bool = False) -> tuple[str, bool]:
         )
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with locked(prefix.with_suffix(".lock")):
-        managed_compiler().unlink(missing_ok=True)
+        link.unlink(missing_ok=True)
         # Downloads lie beside the prefix, so that files are linked into it and not copied.
         with TemporaryDirectory(prefix="downloads-", dir=prefix.parent) as downloads:
-            _fetch(prefix, Path(downloads))
-        managed_compiler().symlink_to("gfortran")
-    return open_compiler(str(managed_compiler())).path, True
+            _fetch(prefix, Path(downloads), program)
+        link.symlink_to(program)
 
 
-def _fetch(prefix: Path, downloads: Path) -> None:
+def _fetch(prefix: Path, downloads: Path, program: str) -> None:
     import asyncio
 
     import rattler
@@ -56,7 +78,7 @@ def _fetch(prefix: Path, downloads: Path) -> None:
     async def solve_and_install() -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            _PACKAGES,
+            _PACKAGES[program],
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -65,4 +87,4 @@ def _fetch(prefix: Path, downloads: Path) -> None:
     try:
         asyncio.run(solve_and_install())
     except Exception as error:  # rattler's errors have no common base of their own
-        raise EsharpError(f"cannot install gfortran from conda-forge: {error}") from error
+        raise EsharpError(f"cannot install {program} from conda-forge: {error}") from error

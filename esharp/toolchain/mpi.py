@@ -12,7 +12,7 @@ import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -125,7 +125,6 @@ def _wrappers() -> Iterator[str]:
             yield os.path.abspath(path)
 
 
-@cache
 def ask_wrapper(wrapper: str) -> Mpi | None:
     for question in _QUESTIONS:
         with suppress(CommandFailed, NoCompiler, ValueError):
@@ -139,7 +138,7 @@ def mpi_named_by(words: Sequence[str], wrapper: str = "") -> Mpi | None:
     """The MPI that a compiler's arguments lead to, if they lead to its header and its library."""
 
     def values(flag: str) -> list[str]:
-        pairs = zip(words, [*words[1:], ""], strict=True)
+        pairs = pairwise([*words, ""])
         return list(dict.fromkeys(x[len(flag) :] or y for x, y in pairs if x.startswith(flag)))
 
     # A wrapper leaves out the folders that its own compiler searches anyway.

@@ -54,6 +54,7 @@ OPEN_MPI = Mpi(
         ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
         ("OMPI_MCA_hwloc_base_binding_policy", "none"),
         ("OMPI_MCA_mpi_yield_when_idle", "1"),
+        ("OMPI_MCA_plm", "isolated"),  # so that it needs no ssh
         ("OMPI_MCA_pml", "ob1"),
         ("OMPI_MCA_btl", "self,tcp"),
         ("OMPI_MCA_btl_tcp_if_include", "lo"),

@@ -38,7 +38,7 @@ def fetched(tmp_path, monkeypatch):
     monkeypatch.setenv("ESHARP_DATA_DIR", str(tmp_path / "data"))
     prefixes = []
 
-    def fetch(prefix, _downloads):
+    def fetch(prefix, _downloads, _program):
         prefixes.append(prefix)
         stand_in(prefix / "bin" / "gfortran")
 
@@ -93,7 +93,7 @@ def test_setup_refuses_a_folder_that_gcc_cannot_work_from(tmp_path, monkeypatch,
 
 
 def test_half_an_installation_is_not_found(monkeypatch):
-    def fail(prefix, _downloads):
+    def fail(prefix, _downloads, _program):
         stand_in(prefix / "bin" / "gfortran")
         raise EsharpError("the line dropped")
 

@@ -10,9 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from esharp.build.gfortran import Rejected
+from esharp.build.own_mpi import OwnMpi, check_sources, refusing_a_missing_header
 from esharp.build.recipes import Reading
 from esharp.build.separate import CompileJob, Request
-from esharp.build.units import mark_distributed
+from esharp.build.units import mark_distributed, with_imports
 from esharp.cli.dropin.arguments import Argument, Command, NotUnderstood
 from esharp.cli.dropin.records import is_recording, record
 from esharp.cli.dropin.settings import Settings
@@ -42,7 +43,7 @@ def compile_source(gfortran: UsersCommand, output: str, settings: Settings) -> i
     with suppress(Rejected):
         try:
             sites = _compile(gfortran, output, settings)
-        except KernelError:
+        except (KernelError, OwnMpi):
             Path(output).unlink(missing_ok=True)  # or make would take it for done
             raise
         except Exception as problem:
@@ -56,7 +57,8 @@ def compile_source(gfortran: UsersCommand, output: str, settings: Settings) -> i
 
 
 def _compile(gfortran: UsersCommand, output: str, settings: Settings) -> Sequence[SiteReport]:
-    job = CompileJob(_request(gfortran, output, settings), gfortran)
+    read = _request_for_ranks if settings.options.distribute else _request
+    job = CompileJob(read(gfortran, output, settings), gfortran)
     try:
         job.run()
     finally:
@@ -81,6 +83,13 @@ def _give_up(source: str, problem: Exception) -> None:
     else:
         why = f"esharp failed on it ({problem!r}); please report this"
     record(source, problem.held_back.sites if isinstance(problem, NothingBuilds) else (), why)
+
+
+def _request_for_ranks(gfortran: UsersCommand, output: str, settings: Settings) -> Request:
+    with refusing_a_missing_header([gfortran.source.value]):
+        request = _request(gfortran, output, settings)
+    check_sources(with_imports(request.sources, request.search_folders), request.flags)
+    return request
 
 
 def _request(gfortran: UsersCommand, output: str, settings: Settings) -> Request:

@@ -41,8 +41,6 @@ def link(compiler: str, words: Sequence[str], settings: Settings) -> int:
 def _for_ranks(compiler: str, command: Command, settings: Settings) -> list[str]:
     """What the link needs for --distribute. Without it every rank would run the whole program."""
     from esharp.toolchain import linking
-    from esharp.toolchain.compiler import open_compiler
-    from esharp.toolchain.mpi import find_mpi, mpi_named_by
 
     files = _files_of(command)
     is_asked = settings.options.distribute or linking.has_distributed_main(files)
@@ -53,6 +51,11 @@ def _for_ranks(compiler: str, command: Command, settings: Settings) -> list[str]
             warning = "--distribute needs a main program in Fortran, so nothing will spread"
             print(f"esharp-gfortran: warning: {warning}", file=sys.stderr)
         return []
+    from esharp.build.own_mpi import check_link
+    from esharp.toolchain.compiler import open_compiler
+    from esharp.toolchain.mpi import find_mpi, mpi_named_by
+
+    check_link(files)
     opened = open_compiler(compiler)
     # Behind mpif90 the link has an MPI already, and a program can have only one.
     given = mpi_named_by([word for each in command.options for word in each.words])

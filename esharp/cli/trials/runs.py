@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from esharp.build.project import Project
 from esharp.cli.trials.landlock import forbid_writes_outside
 from esharp.cli.trials.mirror import Mirror
+from esharp.cli.trials.ranks import Launch
 from esharp.toolchain.cache import cached_folder, digest, digest_files
 from esharp.toolchain.compiler import run_command
 from esharp.toolchain.runtime import RUNTIME_SOURCES
@@ -46,11 +47,16 @@ def timed_run(
     stdin: bytes = b"",
     settings: Mapping[str, str] | None = None,
     cwd: Path | None = None,
+    launch: Launch | None = None,
 ) -> Run:
     environment = {**os.environ, **(settings or {})}
+    words = [executable.name, *arguments]  # both builds see the same name for themselves
+    if launch:
+        words = [str(launch.launcher), *launch.arguments(executable, arguments)]
+        executable, environment = launch.launcher, environment | launch.settings
     started = time.perf_counter()
     done = subprocess.run(
-        [executable.name, *arguments],  # both builds see the same name for themselves
+        words,
         executable=executable,
         cwd=cwd,
         env=environment,
@@ -88,6 +94,7 @@ class PrivateRuns:
         *,
         clock_pace: int = 1,
         keeps_files: bool = False,
+        launch: Launch | None = None,
     ) -> Run:
         """With `keeps_files`, `content` can give what it wrote."""
         # Removing it is left to this, which copes with folders that the program made read-only.
@@ -95,7 +102,7 @@ class PrivateRuns:
             self._home.mkdir()
             try:
                 mirror = Mirror(self._home)
-                run = self._confined(executable, mirror, clock_pace, settings or {})
+                run = self._confined(executable, mirror, clock_pace, settings or {}, launch)
                 files = {
                     name: self._digest(own, keeps_files) if own else None
                     for name, own in mirror.changes()
@@ -117,7 +124,12 @@ class PrivateRuns:
         return name
 
     def _confined(
-        self, executable: Path, mirror: Mirror, clock_pace: int, given: Mapping[str, str]
+        self,
+        executable: Path,
+        mirror: Mirror,
+        clock_pace: int,
+        given: Mapping[str, str],
+        launch: Launch | None,
     ) -> Run:
         spare = self._home / "tmp"  # for what is not the program's result
         spare.mkdir()
@@ -141,7 +153,9 @@ class PrivateRuns:
         def start() -> Run:
             # For what gets past the preloaded library, as a static program does.
             forbid_writes_outside([self._home, "/dev", "/proc"])
-            return timed_run(executable, self._arguments, self._stdin, settings, mirror.folder)
+            return timed_run(
+                executable, self._arguments, self._stdin, settings, mirror.folder, launch
+            )
 
         with ThreadPoolExecutor(1) as own_thread:
             run = own_thread.submit(start).result()

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from esharp.build.project import DEFAULT_OPTIONS, Paths, Project, open_project
+from esharp.cli.trials.ranks import Launch, local_launch
 from esharp.cli.trials.runs import PrivateRuns, Run
 from esharp.cli.verify.noise import CLOCK_PACE, Noise
 from esharp.cli.verify.verdicts import Verdict, Verification, compared, judge
@@ -29,21 +30,24 @@ def verify_program(
     options: Options = DEFAULT_OPTIONS,
     arguments: Sequence[str] = (),
     read_input: Callable[[], bytes] = bytes,
+    ranks: int | None = None,
 ) -> Verification:
     """Compares standard output, exit status and written files. It changes no file of the user's.
 
     `read_input` gives the standard input of all runs. It is called only for a program that has
-    a READ, so that no other waits for a terminal or a pipe.
+    a READ, so that no other waits for a terminal or a pipe. A distributed program runs on `ranks`
+    of this machine, or else on two.
     """
     project = open_project(paths, options)
+    launch = local_launch(options, ranks or 2) if options.distribute or ranks else None
     with scratch_folder() as scratch:
         executables = build_both(project, scratch / "asked")
         runs = PrivateRuns(project, scratch, arguments, read_input)
-        asked = _Pair(project, runs, *executables)
+        asked = _Pair(project, runs, launch, *executables)
         result = compared(*asked.steady, runs.content, may_round=False)
         if not result.is_success and options.fp != "strict" and asked.noise.is_understood:
             project = project.with_fp("strict")
-            strict = _Pair(project, runs, *build_both(project, scratch / "strict"))
+            strict = _Pair(project, runs, launch, *build_both(project, scratch / "strict"))
             asked.unsteady_files |= strict.unsteady_files
             result = judge(*asked.steady, strict.agrees, runs.content)
     result = replace(result, serial=asked.serial, parallel=asked.parallel)
@@ -53,8 +57,16 @@ def verify_program(
 class _Pair:
     """A run of each build, and as many more of gfortran's as it takes to tell what is noise."""
 
-    def __init__(self, project: Project, runs: PrivateRuns, reference: Path, ours: Path) -> None:
-        self.serial, self.parallel = (runs.run(x, keeps_files=True) for x in (reference, ours))
+    def __init__(
+        self,
+        project: Project,
+        runs: PrivateRuns,
+        launch: Launch | None,
+        reference: Path,
+        ours: Path,
+    ) -> None:
+        self.serial = runs.run(reference, keeps_files=True)
+        self.parallel = runs.run(ours, keeps_files=True, launch=launch)
         self.repeats: list[Run] = []
         self.unsteady_files: set[str] = set()
         self._hurried: bytes | None = None
