@@ -18,6 +18,7 @@ from esharp.ir.source import Location, SourceError
 from esharp.parse import Sources
 from esharp.parse.outline import Unit
 from esharp.parse.sources import module_defined_by, module_needed_by
+from esharp.parse.summaries.module_files import ModuleFile
 from esharp.toolchain import elf
 from esharp.toolchain.archives import objects_holding
 from esharp.toolchain.linking import holds, without_shared
@@ -65,9 +66,7 @@ def check_sources(sources: Sources, flags: Iterable[str], linked: Sequence[str] 
         where = next(places, sources.paths[0] if sources.paths else "the link")
         raise OwnMpi(where, "it is compiled with -fcoarray=lib")
     own_modules = {module_defined_by(each.text) for each in sources.statements}
-    found = sources.imports.found if sources.imports else {}
-    # A module with our stamp was compiled from the user's own source.
-    own_modules |= {Path(name).stem for name, each in found.items() if each.file.stamp}
+    own_modules |= _compiled_modules(sources).keys()
     for each in sources.statements:
         if (module := module_needed_by(each.text)) in _MODULES and module not in own_modules:
             raise OwnMpi(each.location, f"it uses the module {module}")
@@ -79,12 +78,18 @@ def check_sources(sources: Sources, flags: Iterable[str], linked: Sequence[str] 
         _check_calls(sources, linked)
 
 
+def _compiled_modules(sources: Sources) -> dict[str, ModuleFile]:
+    """Those that it imports, but for a real MPI's, which has the names for profilers."""
+    found = sources.imports.found.items() if sources.imports else ()
+    return {Path(name).stem: each.file for name, each in found if "pmpi_" not in each.file.body}
+
+
 def _check_calls(sources: Sources, linked: Sequence[str]) -> None:
     from esharp.residency.mpi_routines import is_harmless, routine_named
 
     own = set(procedure_names(sources.units))
-    for each in sources.imports.found.values() if sources.imports else ():
-        own |= names.names if each.file.stamp and (names := each.file.names()) else set()
+    for module in _compiled_modules(sources).values():
+        own |= names.names if (names := module.names()) else set()
     for statement in sources.statements:
         name = call[1] if (call := _CALL.search(_code(statement.text))) else ""
         # A program's own helper may well be called mpi_get_rank, so a family's name is too little.

@@ -16,7 +16,7 @@ from esharp.build.project import open_project
 from esharp.cli.commands import setup
 from esharp.cli.doctor import diagnose
 from esharp.toolchain import gpus, install
-from esharp.toolchain.compiler import find_compiler
+from esharp.toolchain.compiler import CommandFailed, find_compiler
 from esharp.toolchain.mpi import NoMpi, find_mpi, managed_wrapper
 
 SUM = """program total
@@ -97,13 +97,14 @@ end do
     assert "vader_segment" in shared
 
 
-def test_run_and_verify_start_ranks(tmp_path):
+@on_each_mpi
+def test_run_and_verify_start_ranks(tmp_path, mpi):
     (tmp_path / "total.f90").write_text(SUM.replace("print", "write (7, *) x\nprint"))
     words = "--distribute", "total.f90", "--ranks", "2", "--", "hi"
-    done = esharp("verify", *words, cwd=tmp_path, env=OPEN_MPI.settings, stdin="2\n")
+    done = esharp("verify", *words, cwd=tmp_path, env=mpi.settings, stdin="2\n")
     assert done.returncode == 0, done.stdout + done.stderr
     assert not (tmp_path / "fort.7").exists()
-    done = esharp("run", *words, cwd=tmp_path, env=MPICH.settings, stdin="2\n")
+    done = esharp("run", *words, cwd=tmp_path, env=mpi.settings, stdin="2\n")
     assert (done.returncode, done.stdout) == (0, "18000 hi\n")
 
 
@@ -169,6 +170,18 @@ def test_cmake_learns_nothing_of_mpi_from_its_probes(tmp_path, monkeypatch):
     job.succeed("cmake", "--build", "out", **settings)
     alone, together = (run(tmp_path / "out/weather", MPICH, n).stdout for n in (0, 2))
     assert alone and together == alone
+
+
+def test_the_last_resort_is_run_by_one_rank_too(tmp_path, monkeypatch):
+    def fail(*_):
+        raise CommandFailed("Error: nothing builds")
+
+    use(monkeypatch, MPICH)
+    monkeypatch.setenv("ESHARP_DEBUG", "0")
+    monkeypatch.setattr("esharp.build.project.compile_translation", fail)
+    (source := tmp_path / "hello.f90").write_text(HELLO)
+    executable, _ = compile_program([source], tmp_path / "hello", DISTRIBUTE)
+    assert run(executable, MPICH, 2).stdout == "once\n"
 
 
 def test_only_a_fortran_program_gets_mpi(tmp_path):
@@ -284,7 +297,7 @@ def test_a_program_that_calls_mpi_is_refused(no_mpi, statement, message):
 @pytest.mark.parametrize(
     ("statement", "flag", "message"),
     [
-        ("use mpi", "-O2", "it uses the module mpi"),
+        ("use mpi", f"-I{OPEN_MPI.folder.parent}/lib", "it uses the module mpi"),
         ('#include "mpif.h"', "-O2", "it includes mpif.h"),
         ("include 'mpif.h'", f"-I{OPEN_MPI.folder.parent}/include", "it includes mpif.h"),
         ("real, save :: a[*]", "-fcoarray=lib", "it is compiled with -fcoarray=lib"),

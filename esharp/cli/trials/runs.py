@@ -143,6 +143,8 @@ class PrivateRuns:
             **_before("LD_LIBRARY_PATH", str(self._libraries)),
             **_before("ASAN_OPTIONS", "verify_asan_link_order=0"),
             "ESHARP_CLOCK_PACE": str(clock_pace),
+            # MPICH's ranks would each get a private copy of the file in /dev/shm that joins them.
+            **({"MPIR_CVAR_NOLOCAL": "1"} if launch else {}),
             **self._device,
             **given,
         }
