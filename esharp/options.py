@@ -59,6 +59,10 @@ class Options:
         return self.distribute or bool(self.devices)
 
     @property
+    def is_for_cpu_alone(self) -> bool:
+        return self.target in ("auto", "cpu") and not self.distribute
+
+    @property
     def used_kernels(self) -> list[KernelFile]:
         return [each for each in self.kernels if each.device in self.devices]
 

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 # The GPU's passes are slow to load, and a build starts us for every file.
 def _offload(facts: Facts, plans: Plans) -> Offers | None:
-    if not facts.options.devices:
+    if not facts.options.has_places:
         return None
     from esharp.parse.kernel_files import head_of
     from esharp.residency.offload import offload
@@ -91,7 +91,9 @@ def _translated(options: Options, machine: Machine, **inputs: object) -> Transla
     def serial_text() -> str:
         """serial.f90 is what the serial target makes of the program."""
         parsed = inputs | {"program": results["program"]}
-        return _translated(replace(options, target="serial"), machine, **parsed).serial
+        return _translated(
+            replace(options, target="serial", distribute=False), machine, **parsed
+        ).serial
 
     run = partial(run_passes, PASSES, options=options, serial_text=serial_text, **inputs)
     while True:

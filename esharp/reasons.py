@@ -47,6 +47,8 @@ class Reason(Enum):
     GPU_ROUNDING = "gpu-rounding"
     GPU_MEMORY = "gpu-memory"
     GPU_COMPILER = "gpu-compiler"
+    # Under --distribute, it runs on rank 0 alone.
+    RANK_MEMORY = "rank-memory"
     # Remarks.
     SMALL = "small"
     FUNCTION_RESULT = "function-result"

@@ -35,7 +35,7 @@ def outlook_of(facts: Facts, site: Site) -> Outlook:
 
     def in_common(variable: Symbol) -> Symbol | None:
         # A GPU's copy of a variable is tracked only under the names that the program gives it.
-        may_reach = site.is_loop and facts.options.target in ("auto", "cpu")
+        may_reach = site.is_loop and facts.options.is_for_cpu_alone
         ours = counterpart(variable, site.scope)
         return as_module_variable(variable) if may_reach and not ours else ours
 

@@ -17,7 +17,7 @@ from esharp.emit_c.lane_rows import LaneRows
 from esharp.emit_c.memory import Memory, Place
 from esharp.emit_c.operands import Operands, Storage
 from esharp.emit_c.types import Structures, part_type
-from esharp.emit_c.values import Binding, Computed, Operations, Value, computed, number
+from esharp.emit_c.values import Binding, Computed, Operations, Value, computed, name, number
 from esharp.ir import make
 from esharp.ir.entities import INDEX, INTEGER, LOGICAL, Attribute, Category, Symbol
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Part
@@ -57,6 +57,9 @@ class Places:
         self.row_index: Symbol | None = None  # or along this index, in a loop that has no lanes
         # Unless None, the names of the pointers that the function must define, by their values.
         self.origins: dict[str, str] | None = None
+        self.is_mirrored = (
+            False  # descriptors hold rank 0's addresses, and this may be another rank
+        )
         self.may_spread_out = False  # whether to print a load for each lane, where a call would do
         self.inner_counters: set[Symbol] = set()  # of the loops that a vector of trips runs
         self.streamed: frozenset[Designator] = frozenset()  # targets that may bypass the cache
@@ -319,7 +322,12 @@ class Places:
 
     def _through_descriptor(self, member: Place, parts: Sequence[Part]) -> Index:
         symbol = parts[-1].symbol
-        base = computed(self._descriptor_field(member, symbol, "base"))
+        address = self._descriptor_field(member, symbol, "base")
+        if self.is_mirrored:
+            shifted = self._ops.infix(address, "+", name(INDEX, "es_own_shift"))
+            here = self._ops.infix(shifted, "&", name(INDEX, "es_own_mask"))
+            address = self._ops.constant(f"{symbol.name}_here", here)
+        base = computed(address)
         if not symbol.rank:
             return index(base)
         is_pointer = symbol.has(Attribute.POINTER)

@@ -9,13 +9,15 @@ from functools import partial
 from esharp.emit_c.text import heading
 from esharp.emit_c.types import Structures
 from esharp.emit_device.cuda import CudaKernel
-from esharp.emit_device.launches import Launch, Marks, product_launch
+from esharp.emit_device.launches import Launch, RankLaunch, product_launch
 from esharp.emit_device.opencl import OpenClKernel, needs_of
+from esharp.emit_device.tables import Marks
 from esharp.emit_device.user_kernels import launch_text, needs_of_user, users_text
 from esharp.ir.source import SourceStatement
 from esharp.ir.symbols import unit_declaration
 from esharp.options import Device
-from esharp.residency.offers import GpuKernel, Offer, ProductOffer
+from esharp.residency.offers import GpuKernel, LoopOffer, Offer, ProductOffer
+from esharp.residency.rank_offers import RankOffer
 from esharp.residency.user_kernels import UserKernel
 
 LaunchText = Callable[[Marks], list[str]]
@@ -42,6 +44,11 @@ class DeviceFiles:
         """Prints the offers of one site, and gives the text of their kernels in each dialect."""
         texts: dict[Device, list[str]] = {each: [] for each in devices}
         for offer in offers:
+            if isinstance(offer, RankOffer):
+                self._launches.append((heading(source), RankLaunch(offer, self._structures).text))
+                continue
+            if isinstance(offer, ProductOffer):
+                launch: LaunchText = partial(product_launch, offer, has_kernel=False)
             for device in devices:
                 lines, launch = self._printed(offer, device)
                 texts[device] += lines
@@ -51,11 +58,13 @@ class DeviceFiles:
             self._launches.append((heading(source), launch))  # which is the same for each
         return {device: "\n".join(lines) for device, lines in texts.items()}
 
-    def _printed(self, offer: Offer, device: Device) -> tuple[list[str], LaunchText]:
+    def _printed(
+        self, offer: LoopOffer | ProductOffer, device: Device
+    ) -> tuple[list[str], LaunchText]:
         launch: LaunchText
         if isinstance(offer, ProductOffer):
             lines = [f"ES_PRODUCT_KERNEL({offer.element})", ""]
-            launch = partial(product_launch, offer)
+            launch = partial(product_launch, offer, has_kernel=True)
         else:
             printed = _PRINTERS[device](offer.kernel, self._structures, may_restrict=True)
             lines, launch = printed.lines, Launch(offer, printed).text

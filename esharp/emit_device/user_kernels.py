@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 from esharp.emit_c.text import Writer, heading, string_literal
 from esharp.emit_c.types import scalar_name
-from esharp.emit_device.launches import Marks
+from esharp.emit_device.tables import Marks
 from esharp.ir import make
 from esharp.ir.entities import Shape
 from esharp.options import Device, KernelFile

@@ -18,18 +18,28 @@ from esharp.ir.interface import DONE, KernelCall
 from esharp.ir.loops import Finish, MatrixProduct, ParallelLoop, Require, Step
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import may_jump
+from esharp.options import Options
 from esharp.partition.plans import Form
 from esharp.residency.sites import Bracket, SiteUses
 
 
 def device_replacement(
-    site: Site, form: Form, file: FileNames, launches: Mapping[Step, KernelCall], uses: SiteUses
+    site: Site,
+    form: Form,
+    file: FileNames,
+    launches: Mapping[Step, KernelCall],
+    uses: SiteUses,
+    options: Options,
 ) -> Replacement:
+    """Among ranks the guard stays as it is, or the bits would depend on where the data lie."""
     assert form.lowered is not None
     lowered = replace(form.lowered, body=uses.bracketed(form.lowered.body))
-    guard = form.guard and make.any_of([form.guard, make.variable(_IS_OPEN)])
-    form = replace(form, title="cuda or simd", lowered=lowered, guard=guard)
-    return _DeviceBlock(site, form, file, launches, uses).build()
+    if options.distribute:
+        form = replace(form, title="ranks or simd", lowered=lowered)
+    else:
+        guard = form.guard and make.any_of([form.guard, make.variable(_IS_OPEN)])
+        form = replace(form, title="cuda or simd", lowered=lowered, guard=guard)
+    return _DeviceBlock(site, form, file, launches, uses, options.distribute).build()
 
 
 # While data may be on the device, the runtime chooses where even a small loop runs.
@@ -44,8 +54,9 @@ class _DeviceBlock(Block):
         file: FileNames,
         launches: Mapping[Step, KernelCall],
         uses: SiteUses,
+        has_ranks: bool,
     ) -> None:
-        self._launches, self._uses = launches, uses
+        self._launches, self._uses, self._has_ranks = launches, uses, has_ranks
         self._is_finishing = False
         super().__init__(site, form, file)
         self._names.define(_IS_OPEN, IS_OPEN)
@@ -73,7 +84,7 @@ class _DeviceBlock(Block):
         may_give_up = any(isinstance(step, Require) for step in self._form.lowered.body)
         uses = self._uses.of_original(doubts_shapes=may_give_up)
         is_conditional = self._form.lowered.conditions or self._marker_test or may_give_up
-        if not is_conditional and not any(each.is_held for each in uses):
+        if not (is_conditional or self._has_ranks) and not any(each.is_held for each in uses):
             return lines  # it runs only while the GPU is closed
         can_release = not any(map(may_jump, self._site.statements))
         before, after = around(self._printer, uses, can_release=can_release)

@@ -72,6 +72,7 @@ class KernelPrinter:
         split = kernel.schedule.split
         self._relay = split and Relay(split, self._expressions)
         self._origins = self._expressions.places.origins = dict[str, str]()
+        self._may_spread = self._expressions.places.is_mirrored = kernel.setting.may_spread
         self._unit = 1  # a row may be cut after any multiple of this many elements
 
     def piece(self, sources: Sequence[SourceStatement]) -> Piece:
@@ -111,12 +112,22 @@ class KernelPrinter:
         return [
             f"{effort}{head} {{",
             f"  const struct {prefix}_operands *es_given = es_untyped;",
-            *(f"  {c_type}const {text} = es_given->{text};" for c_type, text, _ in fields),
+            *(f"  {each.c_type}const {each.name} = {self._given(each)};" for each in fields),
+            *["  const int64_t es_own_shift = es_shift, es_own_mask = es_mask;"]
+            * ("es_own_shift" in used),
             *origins.lines,
             *body,
             "}",
             "",
         ]
+
+    def _given(self, field: Field) -> str:
+        """Another rank has its own addresses for the data, and for the maths library."""
+        if self._may_spread and field.name in self._math.declarations:
+            return field.source
+        is_data = field.c_type.endswith("*") and field.name != "es_settled"
+        given = f"es_given->{field.name}"
+        return f"ES_HERE({given})" if self._may_spread and is_data else given
 
     def _rows(self, form: Schedule) -> list[str]:
         out, memory = self._ops.out, self._expressions.places.memory
@@ -189,17 +200,22 @@ class KernelPrinter:
             *([".tiled = true"] if schedule.is_tiled else []),
         ]
 
-    def _defer(self, out: Writer, extents: Sequence[str], touches: Sequence[str]) -> None:
-        prefix, totals = self._prefix, self._totals
-        link = [f".extent = {{{', '.join(extents)}}}", "ES_LINK(es_touches, es_given)"]
-        if totals.folds:
-            link += f".reducing = {prefix}_rows", f".combine = {totals.combine}"
-            link += ".total = &es_total", ".size = sizeof es_total"
-        else:
-            link.append(f".body = {prefix}_rows")
+    def _functions(self, rows: str) -> list[str]:
+        """As members of a structure, for a runtime that is to run the loop later or elsewhere."""
+        members = [f".body = {rows}"]
+        if self._totals.folds:
+            members = [f".reducing = {rows}", f".combine = {self._totals.combine}"]
+            members += ".total = &es_total", ".size = sizeof es_total"
         if rolling := self._schedule.rolling:
-            link += f".store = {prefix}_stores", f".reach = {self._operands.count(rolling.reach)}"
-            link.append(f".size = sizeof({self._structures.stored(rolling.window.type)})")
+            members.append(f".store = {self._prefix}_stores")
+            members.append(f".reach = {self._operands.count(rolling.reach)}")
+            members.append(f".size = sizeof({self._structures.stored(rolling.window.type)})")
+        return members
+
+    def _defer(self, out: Writer, extents: Sequence[str], touches: Sequence[str]) -> None:
+        totals = self._totals
+        link = [f".extent = {{{', '.join(extents)}}}", "ES_LINK(es_touches, es_given)"]
+        link += self._functions(f"{self._prefix}_rows")
         if any(each.name == "es_streams" for each in self._operands.fields):
             link.append(".streams = &es_given.es_streams")
         run = f"es_defer({SITE}, &es_all, &(es_link){{{', '.join(link)}}});"
@@ -220,16 +236,24 @@ class KernelPrinter:
             out.line("if (es_few) es_all.lanes = 1;")
             rows = f"es_few ? {prefix}_few : {rows}"
         arguments = f"{SITE}, &es_all, {rows}, &es_given"
+        members = self._functions(rows)
         if self._relay:
-            out.each(self._relay.call(f"{SITE}, &es_all, &es_given", prefix, rows, self._totals))
+            out.line(self._relay.table_sizes())
+            parts = self._relay.parts(prefix, rows, self._totals)
+            members, run = [f".parts = {parts}"], f"es_relay({SITE}, &es_all, &es_given, {parts});"
         elif rolling := self._schedule.rolling:
             size = f"sizeof({self._structures.stored(rolling.window.type)})"
-            out.line(f"es_roll({arguments}, {prefix}_stores, {count(rolling.reach)}, {size});")
+            run = f"es_roll({arguments}, {prefix}_stores, {count(rolling.reach)}, {size});"
         elif self._totals.folds:
             run = f"es_reduce({arguments}, {self._totals.combine}, &es_total, sizeof es_total);"
-            out.each(self._totals.around(run, self._expressions))
         else:
-            out.line(f"es_map({arguments});")
+            run = f"es_map({arguments});"
+        if self._may_spread:
+            if any(each.name == "es_settled" for each in self._operands.fields):
+                members.append(".settled = &es_given.es_settled")
+            loop = f"&(es_loop){{{', '.join(['ES_GIVEN(es_given)', *members])}}}"
+            run = f"if (!es_spread({SITE}, &es_all, {loop})) {run}"
+        out.each(self._totals.around(run, self._expressions))
 
     def _reasons_for_few(self) -> Iterator[str]:
         """Any of these sends a kernel to the form that has no lanes across its elements."""

@@ -55,13 +55,17 @@ class Relay:
                 parts[suffix] = out.lines
         return parts
 
-    def call(self, arguments: str, prefix: str, middle: str, totals: Totals) -> list[str]:
+    def table_sizes(self) -> str:
         split, count = self._split, self._expressions.operands.count
         sizes = (
             f"{count(values_of_a_trip(each).expr())} * "
             f"sizeof({self._expressions.structures.stored(each.type)})"
             for each in split.tables
         )
+        return f"const int64_t es_bytes[] = {{{', '.join(sizes) or 0}}};"
+
+    def parts(self, prefix: str, middle: str, totals: Totals) -> str:
+        split = self._split
         members = [
             *([f".lead = {prefix}_lead"] if split.lead else []),
             f".{'reducing' if totals.folds else 'middle'} = {middle}",
@@ -71,9 +75,7 @@ class Relay:
         ]
         if totals.folds:
             members += f".combine = {totals.combine}", ".total = &es_total, .size = sizeof es_total"
-        run = f"es_relay({arguments}, &(es_parts){{{', '.join(members)}}});"
-        listed = f"const int64_t es_bytes[] = {{{', '.join(sizes) or 0}}};"
-        return [listed, *totals.around(run, self._expressions)]
+        return f"&(es_parts){{{', '.join(members)}}}"
 
 
 class _InOrder(Control):

@@ -51,6 +51,8 @@ class KernelSetting:
     # Of its submodules, in other files. They export only what their own procedures read.
     parents: frozenset[Scope] = frozenset()
     is_do_loop: bool = False  # whether the site is one
+    may_spread: bool = False  # over MPI ranks
+    keeps_axes: bool = False  # a rank gives one chunk to either this kernel or a device's
 
     def accessor_of(self, variable: Symbol) -> str:
         if variable.owner in self.parents and is_hidden(variable):
@@ -67,6 +69,7 @@ class KernelSetting:
             must_vectorise=self.must_vectorise,
             is_do_loop=self.is_do_loop,
             is_strict=self.is_strict,
+            keeps_axes=self.keeps_axes,
         )
 
 
@@ -79,6 +82,8 @@ def kernel_setting(facts: Facts) -> KernelSetting:
         must_vectorise=options.always_parallel,
         unit=options.unit,
         parents=facts.imported_parents,
+        may_spread=options.distribute,
+        keeps_axes=options.distribute and bool(options.devices),
     )
 
 
@@ -183,6 +188,7 @@ def _kernel(schedule: Schedule, cycles: Expr, costs: Costs, setting: KernelSetti
         setting.is_strict,
         schedule.few,
         schedule.short,
+        setting.may_spread,
     )
     digest = kernel_digest(schedule, evaluation, call, counts.values(), settings)
     call = replace(call, name=tagged(f"esharp_kernel_{digest[:12]}", setting.unit))

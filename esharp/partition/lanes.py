@@ -125,6 +125,7 @@ def schedules(
     must_vectorise: bool,
     is_do_loop: bool = False,
     is_strict: bool = True,
+    keeps_axes: bool = False,
 ) -> list[Schedule]:
     """The ways to give a loop lanes, best first. `is_do_loop`: whether the site is one."""
     if isinstance(loop, ScheduledLoop):
@@ -132,9 +133,10 @@ def schedules(
     if isinstance(loop, OrderedLoop):
         return _of_middle(loop, graph, lanes, must_vectorise)
     if not isinstance(loop, RollingLoop):
-        loop = _tidied(replace(loop, body=without_divisions(loop.body)))
-        loop = with_short_axes_as_loops(loop)
-        loop = _best_axis_first(replace(loop, body=hold_own_elements(loop)), lanes)
+        loop = tidied(replace(loop, body=without_divisions(loop.body)))
+        loop = loop if keeps_axes else with_short_axes_as_loops(loop)
+        loop = replace(loop, body=hold_own_elements(loop))
+        loop = loop if keeps_axes else _best_axis_first(loop, lanes)
         body, cuts = cut_rows(loop)
         if is_light(body) and (
             is_better_plain(body) or (not (is_strict or cuts) and is_pairwise(body))
@@ -147,7 +149,7 @@ def schedules(
     computes, stores = (
         [
             replace(each, streamed=frozenset(), if_few=None)
-            for each in _schedules(_tidied(part), graph, lanes, must_vectorise)
+            for each in _schedules(tidied(part), graph, lanes, must_vectorise)
         ]
         for part in (loop.compute, loop.store)
     )
@@ -158,8 +160,8 @@ def _of_middle(
     loop: OrderedLoop, graph: CallGraph, lanes: int, must_vectorise: bool
 ) -> list[Schedule]:
     """Its axes stay as they are, since a batch is a run of trips in the user's order."""
-    middle = _tidied(ParallelLoop(loop.indices, loop.extents, loop.split.middle))
-    middle = _tidied(replace(middle, body=with_small_arrays_as_scalars(middle.body)))
+    middle = tidied(ParallelLoop(loop.indices, loop.extents, loop.split.middle))
+    middle = tidied(replace(middle, body=with_small_arrays_as_scalars(middle.body)))
     middle = replace(middle, body=hold_own_elements(middle))
     lead, trail = (split_structures(each) for each in (loop.split.lead, loop.split.trail))
     split = replace(loop.split, lead=lead, trail=trail)
@@ -169,10 +171,10 @@ def _of_middle(
 
 def schedules_along_first_axis(loop: ParallelLoop, graph: CallGraph, lanes: int) -> list[Schedule]:
     """One of them has outer lanes, whatever that costs. A GPU's compiler does the unrolling."""
-    return _schedules(_tidied(loop), graph, lanes, must_vectorise=True, is_for_cpu=False)
+    return _schedules(tidied(loop), graph, lanes, must_vectorise=True, is_for_cpu=False)
 
 
-def _tidied(loop: ParallelLoop) -> ParallelLoop:
+def tidied(loop: ParallelLoop) -> ParallelLoop:
     body = with_joined_stores(with_plain_subscripts(split_structures(loop.body)))
     return replace(loop, body=sink_declarations(body))
 

@@ -129,7 +129,7 @@ def _check_stored_type(of: Type) -> None:
         raise Refusal(Reason.UNSUPPORTED, why)
 
 
-def check_gpu_storage(storage: Iterable[Designator]) -> None:
+def check_copyable(storage: Iterable[Designator], reason: Reason, whither: str) -> None:
     """The runtime copies only structures whose declarations tell all of their bytes."""
     for passed in (each.parts[-1].symbol for each in storage):
         held = reached_components(passed.type.derived)
@@ -137,7 +137,7 @@ def check_gpu_storage(storage: Iterable[Designator]) -> None:
         is_open = any(each.has(Attribute.POLYMORPHIC | Attribute.DEFERRED_LENGTH) for each in held)
         is_open |= passed.has(Attribute.POLYMORPHIC)
         if is_open or not all(each.components for each in types):
-            raise Refusal(Reason.GPU_MEMORY, f"esharp copies no object like {passed.name} to a GPU")
+            raise Refusal(reason, f"esharp copies no object like {passed.name} to {whither}")
 
 
 def check_local_arrays(body: Body, uniformity: Uniformity, lanes: int) -> None:

@@ -18,6 +18,7 @@ from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Category, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic
+from esharp.ir.indices import Index
 from esharp.ir.interface import Argument, KernelCall, Passing
 from esharp.ir.layouts import is_contiguous
 from esharp.ir.loops import Store
@@ -28,14 +29,21 @@ from esharp.partition.evaluation import Evaluation, asks_existence, inquired
 class Outline:
     """Starts with what the bodies read. An entry point then adds what it alone needs."""
 
-    def __init__(self, evaluation: Evaluation, accessor_of: Callable[[Symbol], str]) -> None:
+    def __init__(
+        self,
+        evaluation: Evaluation,
+        accessor_of: Callable[[Symbol], str],
+        *,
+        takes_values: bool = True,
+    ) -> None:
         self.evaluation, self._accessor_of = evaluation, accessor_of
         self.values: dict[Expr, None] = {}
         self.storage: dict[Designator, None] = {}  # whole arrays and scalars, views among them
         self._arguments: dict[tuple[Expr, bool], Argument] = {}
         self._views: dict[Symbol, str] = {}
         for step in evaluation.steps:
-            self.add_operands(evaluation.of_step(step))
+            read = evaluation.of_step(step)
+            self.add_operands(x for x in read if takes_values or not evaluation.is_host_value(x))
             if isinstance(step, Store) and not evaluation.is_local(step.target.root):
                 later = step.target.parts[evaluation.host_parts(step.target) :]
                 if not any(part.symbol.has(Attribute.POINTER) for part in later):
@@ -57,6 +65,10 @@ class Outline:
                     self._add_storage(subject)
                 else:
                     self._add_view(subject.root)
+
+    def add_factors(self, sums: Iterable[Index | None]) -> None:
+        factors = (factor for each in sums if each for factor in each.factors())
+        self.add_operands(self.evaluation.within(*factors))
 
     def add_value(self, wish: str, expr: Expr) -> None:
         parts = real_parts(expr)

@@ -31,7 +31,7 @@ from esharp.elemental.versions import (
 from esharp.ir.loops import Let, MatrixProduct, ParallelLoop
 from esharp.ir.sites import Site
 from esharp.ir.walk import all_steps
-from esharp.partition.cost import Costs
+from esharp.partition.cost import Costs, skims
 from esharp.partition.edges import only_copies_edges, only_sets_up
 from esharp.partition.fallbacks import obstacle_to_fallback, with_fallback
 from esharp.partition.guards import is_small
@@ -105,6 +105,8 @@ class _Selector:
     def _why_no_kernel_repays(self, site: Site) -> Note | None:
         if not site.is_do or site in self.sites.refusals or not self._weighs_costs:
             return None
+        if self.facts.options.distribute:  # left to gfortran, it would bring its arrays to rank 0
+            return None
         if only_copies_edges(site.statement):
             return _EDGES
         return _SET_UP if only_sets_up(site.statement, site.scope) else None
@@ -135,6 +137,8 @@ class _Selector:
 
     def _is_small(self, site: Site, plain: Lowered) -> bool:
         """Of a DO loop, this is asked before any time goes on its tests and its lanes."""
+        if self.facts.options.distribute and skims(plain.body):
+            return False
         return site.is_do and self._weighs_costs and is_small(self.facts, site, plain)
 
     def _work(self, site: Site) -> Work:

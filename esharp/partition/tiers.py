@@ -60,6 +60,7 @@ from esharp.partition.rolling import rolled
 from esharp.partition.runs import Run, longest_run, may_fuse, takes_temporary
 from esharp.partition.scatters import LIGHT_SCATTER, is_light_scatter
 from esharp.partition.short_columns import with_short_columns_known
+from esharp.partition.skimming import skims_large_array
 from esharp.partition.stacks import large_frames
 from esharp.partition.stages import in_stages, only_searches
 from esharp.partition.untiling import untiled
@@ -241,11 +242,19 @@ def schedule(
     needs_kernel = differs and not accepted(lower(site)).gfortran_may_err
     work, is_whole = _costs(facts, site).of_site(lowered.body, edges=lowered.edges)
     least = max(least_work(facts, site), least_work_of_sums(lowered.body))
+    may_spread = options.distribute and tier == "simd" and not lowered.gfortran_may_err
+    is_at_data = None
+    if may_spread and skims(lowered.body):
+        is_at_data = skims_large_array(
+            site, lowered.body, leading_terms(work), facts.can_name(site)
+        )
     if is_whole and is_little(work, least) and not needs_kernel:
         if lowered.edges and not is_small(facts, site, accepted(lower(site))):
             raise Refusal(Reason.FUNCTION_RESULT, "its rows are too short to test for their edges")
         notes = tuple(each for each in candidate.notes if each.code != Reason.INLINED.value)
-        may_follow_data = bool(options.devices) and tier == "simd"
+        if is_at_data:
+            return replace(candidate, guard=is_at_data, notes=notes)
+        may_follow_data = bool(options.devices) and tier == "simd" and not options.distribute
         if may_follow_data and not lowered.gfortran_may_err and skims(lowered.body):
             return replace(candidate, guard=make.FALSE, notes=(_SMALL_ON_CPU, *notes))
         if tier == "simd" and not lowered.gfortran_may_err and may_edge_a_chain(facts, site):
@@ -258,6 +267,7 @@ def schedule(
             return replace(candidate, keeps_statement=True, notes=(LIGHT_SCATTER,))
     work = leading_terms(work) if site.is_do else work
     guard = at_least(work, least) if work.constant is None else None
+    guard = guard and make.any_of(filter(None, [guard, is_at_data]))
     if site.is_do and not is_whole and not options.devices:
         body = with_late_guard(candidate.body, _costs(facts, site), least)
         candidate = replace(candidate, body=body)
@@ -270,7 +280,7 @@ def schedule(
     may_be_tiny = site.is_do and not is_whole and not is_resumed
     if site.may_be_hot and not may_be_tiny and not starts_on_host:
         candidate = replace(candidate, contest=contest_for(facts, site, lowered, work.expr()))
-    if facts.rivals_vector_code and not candidate.contest and not needs_kernel:
+    if facts.rivals_vector_code and not (candidate.contest or needs_kernel or may_spread):
         if only_pays_for_its_probes(lowered.body, _costs(facts, site)):
             return replace(candidate, keeps_statement=True, notes=(_TOO_LIGHT,))
     return replace(candidate, guard=guard)

@@ -79,7 +79,7 @@ def emit(
         from esharp.emit_fortran.device_sites import device_replacement
 
         launches = {step: offer.call for step, offer in on_gpu[site].items()}
-        return device_replacement(site, form, names, launches, residency.sites[site])
+        return device_replacement(site, form, names, launches, residency.sites[site], options)
 
     blocks = _blocks({plan.site: plan.host for plan in plans}, host_block)
     pieces = _pieces(plans)
@@ -217,7 +217,7 @@ def _device_code(
         {
             site: (
                 [site],
-                partial(files.add, site.source, [*of_site.values()], offers.devices[site]),
+                partial(files.add, site.source, [*of_site.values()], offers.devices.get(site, [])),
             )
             for site, of_site in offers.by_site.items()
         }

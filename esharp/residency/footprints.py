@@ -16,7 +16,7 @@ from esharp.ir.constants import constant_shape, integer_value
 from esharp.ir.entities import INDEX, Attribute, Category, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, Intrinsic, Part
 from esharp.ir.indices import Index, extent, index, lower_bound, same, trip_count
-from esharp.ir.layouts import subscripts_of
+from esharp.ir.layouts import contiguous_strides, is_contiguous, subscripts_of
 from esharp.ir.loops import Loop, ParallelLoop
 from esharp.ir.queries import INDIRECT, scalar_symbol
 from esharp.reasons import Reason, Refusal
@@ -37,6 +37,7 @@ class Axis:
     limit: Index | None  # later positions are masked out
     counter: Symbol | None = None
     is_checked: bool = False  # the kernel gives up if a later position is not
+    is_unknown: bool = False  # the subscript may have any value, unless a course tells more
     # What a chunk of the loop needs of them. Either trip t of the loop's index of this number, from
     # 1, takes position t, or else a course may tell.
     index: int = 0
@@ -51,6 +52,16 @@ class Touch:
     is_store: bool
     is_certain: bool  # each of these elements is touched
     fills: bool = False  # and all of it is stored
+    is_in_turn: bool = False  # it is in a part of the loop that keeps its order
+
+    @property
+    def sums(self) -> Iterator[Index | None]:
+        """All that its launch must work out."""
+        for axis in self.axes:
+            yield from (axis.first, axis.count, axis.step, axis.limit)
+            yield from axis.course.sums if axis.course else ()
+        if is_contiguous(self.operand.parts[-1].symbol):
+            yield from contiguous_strides(self.operand.parts)
 
 
 @dataclass
@@ -80,8 +91,20 @@ def links_of(accesses: Sequence[Access]) -> dict[Designator, dict[Symbol, Link]]
     return found
 
 
+def linked_storage(links: dict[Designator, dict[Symbol, Link]]) -> Iterator[Designator]:
+    pending = [link for each in links.values() for link in each.values()]
+    for link in pending:  # grows as we go
+        pending += link.links.values()
+        if not link.count:
+            yield link.path
+
+
 class Footprint:
-    def __init__(self, loop: ParallelLoop, invariants: LaunchInvariants) -> None:
+    def __init__(
+        self, loop: ParallelLoop, invariants: LaunchInvariants, *, has_checks: bool = True
+    ) -> None:
+        """With no checks in the kernel, a subscript that has no course may lead anywhere."""
+        self._has_checks = has_checks
         self._invariants, self._courses = invariants, Courses(loop, invariants)
         self._indices = {
             symbol: Loop(symbol, make.ONE, count, make.ONE, ())
@@ -126,7 +149,7 @@ class Footprint:
             if self._axis(access, access.operand, number, subscript) is None:
                 position = index(subscript) - lower_bound(access.operand, number)
                 courses = self._courses.of(self._invariants.resolved(position), access.loops)
-            if len(courses) > 1 and number < len(axes) - 1:
+            if len(courses) > 1 and number < len(axes) - 1 and (self._has_checks or found[1:]):
                 courses = []
             forms = [replace(axis, course=each) for each in courses] or [axis]
             found = [(*before, each) for before in found for each in forms]
@@ -209,7 +232,7 @@ class Footprint:
             elif size:
                 # One position too many tells the runtime that the check may fail.
                 count = size + int(is_checked)
-                axes.append(Axis(index(0), count, index(1), size, None, is_checked))
+                axes.append(Axis(index(0), count, index(1), size, None, is_checked, is_checked))
             else:
                 message = f"nothing tells how much of the assumed-size array {symbol.name} it reads"
                 raise Refusal(Reason.GPU_MEMORY, message)

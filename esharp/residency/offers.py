@@ -11,7 +11,7 @@ the offer says "a thread for each i; reads n elements of b from the second; fill
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import field, replace
 
@@ -20,7 +20,7 @@ from esharp.ir.entities import Category, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index, extent, index, trip_count
 from esharp.ir.interface import DONE, Argument, KernelCall, Passing
-from esharp.ir.layouts import contiguous_strides, distances, is_contiguous
+from esharp.ir.layouts import distances, is_contiguous
 from esharp.ir.loops import MatrixProduct, ParallelLoop, Step
 from esharp.ir.queries import variable_in
 from esharp.ir.symbols import tagged
@@ -30,18 +30,19 @@ from esharp.partition.evaluation import Evaluation
 from esharp.partition.kernels import KernelSetting
 from esharp.partition.lanes import schedules_along_first_axis
 from esharp.partition.legality import (
+    check_copyable,
     check_gpu_operations,
     check_gpu_rounding,
-    check_gpu_storage,
     check_kernel,
 )
 from esharp.partition.outline import Outline
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 from esharp.residency.accesses import Access, accesses_in
-from esharp.residency.footprints import Footprint, Link, Touch, links_of
+from esharp.residency.footprints import Footprint, Link, Touch, linked_storage, links_of
 from esharp.residency.invariants import LaunchInvariants
 from esharp.residency.local_arrays import Home, homes_of_arrays, shared_loops
+from esharp.residency.rank_offers import RankOffer
 from esharp.residency.walks import Walk, walk_for
 from esharp.residency.windows import Windows, packable, windows_of
 
@@ -134,11 +135,7 @@ class LoopOffer:
     def storage(self) -> Iterator[Designator]:
         """Each variable and component whose bytes may go to the device."""
         yield from self.kernel.storage
-        pending = [link for links in self.links.values() for link in links.values()]
-        for link in pending:  # grows as we go
-            pending += link.links.values()
-            if not link.count:
-                yield link.path
+        yield from linked_storage(self.links)
 
 
 @frozen
@@ -165,27 +162,29 @@ class ProductOffer:
         return (each for each in matrices if isinstance(each, Designator))
 
 
-Offer = LoopOffer | ProductOffer
+Offer = LoopOffer | ProductOffer | RankOffer
+
+
+def launch_name(number: int, setting: KernelSetting) -> str:
+    return tagged(f"esharp_launch_{number}", setting.unit)
+
+
+def product_offer(step: MatrixProduct, name: str, site: int) -> ProductOffer:
+    matrices = {"c": step.result, "a": step.left, "b": step.right}
+    arguments = (Argument(n, each, Passing.DESCRIPTOR, n == "c") for n, each in matrices.items())
+    done = Argument("done", DONE, Passing.ADDRESS, is_written=True)
+    return ProductOffer(step, site, KernelCall(name, (*arguments, done), ()))
 
 
 def gpu_offer(
-    step: ParallelLoop | MatrixProduct,
+    step: ParallelLoop,
     number: int,
     site: int,
     costs: Costs,
     setting: KernelSetting,
     unsure: set[Symbol],
-) -> Offer:
+) -> LoopOffer:
     """Raises Refusal if it cannot run on a GPU. `number` tells it from the file's other offers."""
-    name = tagged(f"esharp_launch_{number}", setting.unit)
-    if isinstance(step, MatrixProduct):
-        matrices = {"c": step.result, "a": step.left, "b": step.right}
-        arguments = (
-            Argument(n, each, Passing.DESCRIPTOR, n == "c") for n, each in matrices.items()
-        )
-        done = Argument("done", DONE, Passing.ADDRESS, is_written=True)
-        return ProductOffer(step, site, KernelCall(name, (*arguments, done), ()))
-
     kernel = gpu_kernel(step, f"esharp_gpu_{number}", costs.host_can_name, setting)
     outline, cycles = kernel.outline, costs.of_element(step).expr()
     touches = tuple(touch for form in kernel.forms for touch in form.footprint.of(form.accesses))
@@ -197,18 +196,14 @@ def gpu_offer(
     windows = windows_of([each for each in direct if each.operand not in packed], room // 2)
     kernel = replace(kernel, windows=windows, packable=packed)
     for touch in touches:
-        for axis in touch.axes:
-            _add_factors(outline, [axis.first, axis.count, axis.step, axis.limit])
-            if axis.course:
-                _add_factors(outline, axis.course.sums)
-        if is_contiguous(touch.operand.parts[-1].symbol):
-            _add_factors(outline, contiguous_strides(touch.operand.parts))
+        outline.add_factors(touch.sums)
     for form in kernel.forms:
-        _add_factors(outline, [form.width, form.scratch_bytes])
+        outline.add_factors([form.width, form.scratch_bytes])
     outline.add_count("cycles", cycles)
     for result in (*(make.variable(x.symbol) for x in accumulated_outside(step.body)), DONE):
         outline.add_result(result)
-    return LoopOffer(kernel, site, outline.call(name), cycles, touches, links, unsure)
+    call = outline.call(launch_name(number, setting))
+    return LoopOffer(kernel, site, call, cycles, touches, links, unsure)
 
 
 def gpu_kernel(
@@ -230,7 +225,7 @@ def gpu_kernel(
             check_gpu_rounding(evaluation)
         forms = [GpuForm(each, evaluation, checks_bounds=not is_for_python) for each in loops]
         outline = _outline(forms, Outline(evaluation, setting.accessor_of))
-        check_gpu_storage(outline.storage)
+        check_copyable(outline.storage, Reason.GPU_MEMORY, "a GPU")
         prefers_wide = len(forms) > 1 and not ways[0].has_outer_lanes
         parameters = tuple(outline.values), tuple(outline.storage), _layout_count(outline)
         walk = Walk.PLAIN if is_for_python else walk_for(loops[0])
@@ -254,9 +249,9 @@ def _outline(forms: Sequence[GpuForm], outline: Outline) -> Outline:
     for axis, count in enumerate(forms[0].loop.extents, 1):
         outline.add_count(f"extent{axis}", count)
     for form in forms:
-        _add_factors(outline, (each.offset for each in form.homes.values()))
+        outline.add_factors(each.offset for each in form.homes.values())
         for limits in form.checks.values():
-            _add_factors(outline, (each for pair in limits.values() for each in pair))
+            outline.add_factors(each for pair in limits.values() for each in pair)
     return outline
 
 
@@ -264,8 +259,3 @@ def _layout_count(outline: Outline) -> int:
     arrays = [each.parts[-1].symbol for each in outline.storage]
     strides = sum(each.rank for each in arrays if not is_contiguous(each))
     return strides + sum(2 * each.rank for each, _ in outline.call("").views)
-
-
-def _add_factors(outline: Outline, sums: Iterable[Index | None]) -> None:
-    factors = (factor for each in sums if each for factor in each.factors())
-    outline.add_operands(outline.evaluation.within(*factors))

@@ -62,7 +62,7 @@ static void *placed(size_t bytes) {
   return memory;
 }
 
-static __attribute__((noinline)) void *allocate_array(size_t bytes) {
+static void *allocate_array(size_t bytes) {
   if (bytes < LARGE_BYTES) return is_glibcs() ? watched(bytes) : __real_malloc(bytes);
   es_large_blocks++;
   void *memory = placed(bytes);
@@ -71,7 +71,12 @@ static __attribute__((noinline)) void *allocate_array(size_t bytes) {
   return placed(bytes);
 }
 
+static __attribute__((noinline)) void *announced(size_t bytes) {
+  void *memory = allocate_array(bytes);
+  return es_after_allocating && !es_inside_site ? es_after_allocating(memory, bytes) : memory;
+}
+
 /* Weak, in case the user wraps malloc too. */
 __attribute__((weak)) void *__wrap_malloc(size_t bytes) {
-  return bytes < MEDIUM_BYTES ? __real_malloc(bytes) : allocate_array(bytes);
+  return bytes < MEDIUM_BYTES ? __real_malloc(bytes) : announced(bytes);
 }

@@ -54,6 +54,21 @@ void es_start_team(int threads, int cpus);
 void es_start_workers(void);
 void es_start_profile(void);
 
+/* ---- What ranks/ sets, in a job of several ranks ---- */
+
+typedef bool es_spreader(int site, const es_space *space, const es_loop *loop);
+extern _Thread_local es_spreader *es_awaits_loop; /* from an offer until its kernel's entry point */
+extern void (*es_before_failing)(int site, const char *message);
+/* Hears of each array that malloc gives. If that gave none, it may give one of its own. */
+extern void *(*es_after_allocating)(void *memory, size_t bytes);
+extern bool es_prefers_kernels; /* since the user's own code would first have to fetch its data */
+
+typedef struct {
+  int64_t messages_sent, bytes_sent, messages_received, bytes_received;
+  int64_t neighbours, peak_bytes; /* the ranks that it has sent arrays to, and its resident memory */
+  double seconds_waiting;
+} es_rank_figures;
+
 /* ---- ranks.c ---- */
 
 typedef struct {
@@ -76,6 +91,7 @@ typedef struct {
   double waited; /* seconds that the sampled thread slept until the team was done */
   _Atomic int64_t other_calls, other_inline_calls, to_device, to_host, between_places;
   _Atomic int tier, threads, places; /* `threads` is the most that a run has had */
+  double waited_for_ranks;  /* seconds, on rank 0 */
   double seconds_in_callees; /* of the threads tier, in rows that tell of other loops */
 } es_site_record;
 
@@ -111,6 +127,11 @@ typedef struct {
    site apart. The run must be ended when its result is whole. */
 es_run es_start_run(int site, const void *code, int64_t pieces, double cycles);
 void es_end_run(es_run run);
+
+/* ---- chunks.c ---- */
+
+/* Combines neighbouring partials in a fixed tree, and leaves the root in the first. */
+void es_fold(es_combine *combine, char *partials, int64_t count, int64_t spacing);
 
 /* ---- chains.c ---- */
 
@@ -238,6 +259,8 @@ double es_seconds_off_cpu(void);
 void es_charge_wait(double off_cpu_before);
 
 void es_note_bytes(int site, int64_t to_device, int64_t to_host);
+es_rank_figures *es_add_ranks_to_profile(int count);
+void es_stop_sampling(void); /* on a rank that is to write no profile */
 
 /* ---- device_setting.c ---- */
 

@@ -8,7 +8,10 @@
 /* Aligned by hand, because aligned_alloc bypasses malloc's per-thread cache. The address that
    malloc gave is kept just below the memory. */
 void *es_allocate(int site, int64_t bytes) {
+  const bool was_inside = es_inside_site;
+  es_inside_site = true; /* so that it is not taken for an array of the user's */
   char *block = malloc((size_t)es_most(bytes, 0) + ES_ALIGNMENT);
+  es_inside_site = was_inside;
   if (!block) {
     char message[80];
     snprintf(message, sizeof message, "cannot allocate %lld bytes", (long long)bytes);
@@ -23,10 +26,22 @@ void es_release(void *memory) {
   if (memory) free(((void **)memory)[-1]);
 }
 
+int64_t es_shift, es_mask = -1;
+_Thread_local es_spreader *es_awaits_loop;
+void (*es_before_failing)(int site, const char *message);
+void *(*es_after_allocating)(void *memory, size_t bytes);
+
+bool es_spread(int site, const es_space *space, const es_loop *loop) {
+  es_spreader *const spread = es_awaits_loop;
+  es_awaits_loop = NULL;
+  return spread && spread(site, space, loop);
+}
+
 void es_fail(int site, const char *message) {
   /* Never unlocked: other threads that fail wait here for the first to end the program. */
   static pthread_mutex_t failing = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&failing);
+  if (es_before_failing) es_before_failing(site, message);
   const es_site *source = es_records[site]->source;
   fprintf(stderr, "%s:%d: error: %s\n", source->file, source->line, message);
   exit(2); /* as gfortran's run-time errors do */

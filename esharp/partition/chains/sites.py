@@ -59,8 +59,8 @@ _OF_ADDRESSES = ("overlap", "apart", "all_apart", "apart_or_in_step", "one_to_on
 
 
 def may_chain(facts: Facts) -> bool:
-    """On a GPU, the data stay in its memory anyway."""
-    return facts.options.target in ("auto", "cpu") and not facts.options.entries
+    """On a GPU the data stay in its memory anyway, and ranks must exchange halos between loops."""
+    return facts.options.is_for_cpu_alone and not facts.options.entries
 
 
 def may_edge_a_chain(facts: Facts, site: Site) -> bool:

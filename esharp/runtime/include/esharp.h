@@ -118,8 +118,8 @@ void es_map(int site, const es_space *space, es_map_body *body, const void *oper
 void es_roll(int site, const es_space *space, es_map_body *compute, const void *operands,
              es_map_body *store, int64_t reach, size_t size);
 
-/* `body` sets `partial` from one block. `combine` folds the blocks, in order, into `result`, which
-   holds the starting value. Blocks depend on the space alone, never on the number of threads. */
+/* `body` sets `partial` from one block. `combine` folds neighbours in a fixed tree, and the root into
+   `result`, which holds the starting value. Blocks depend on the space alone, never on the threads. */
 typedef void es_reduce_body(const void *operands, es_rows *rows, void *partial);
 typedef void es_combine(void *result, const void *partial);
 void es_reduce(int site, const es_space *space, es_reduce_body *body, const void *operands,
@@ -154,6 +154,7 @@ void es_add_in_order_f64(int sums, double *totals, const double *const *terms, i
                          int vector_bytes);
 
 #include "esharp_chains.h"
+#include "esharp_ranks.h"
 
 /* ---- Data that gfortran lays out ---- */
 

@@ -29,12 +29,7 @@ static void TYPED(multiply_complex_plainly)(const product *p) {
     }
 }
 
-static void TYPED(multiply_complex)(const product *p) {
-  if ((double)p->c.rows * p->c.columns * p->a.columns <= TINY_PRODUCT) {
-    es_note_run(p->site, ES_SIMD, 1);
-    TYPED(multiply_complex_plainly)(p);
-    return;
-  }
+static void TYPED(multiply_complex_by_tiles)(const product *p) {
   matrix a = p->a, b = TYPED(without_gaps)(p->site, p->b), c = TYPED(without_gaps)(p->site, p->c);
   if (b.base != p->b.base) TYPED(copy_complex)(&b, &p->b);
   /* Only even rows and columns of a are addressed, so halved steps serve. */
@@ -48,6 +43,18 @@ static void TYPED(multiply_complex)(const product *p) {
   if (c.base == p->c.base) return;
   TYPED(copy_complex)(&p->c, &c);
   es_release(c.base);
+}
+
+static void TYPED(multiply_complex_on_rank)(const void *whole, es_rows *rows) {
+  const product own = columns_of(whole, rows);
+  TYPED(multiply_complex_by_tiles)(&own);
+}
+
+static void TYPED(multiply_complex)(const product *p) {
+  if (es_awaits_loop && spreads(p, TYPED(multiply_complex_on_rank))) return;
+  if ((double)p->c.rows * p->c.columns * p->a.columns > TINY_PRODUCT) return TYPED(multiply_complex_by_tiles)(p);
+  es_note_run(p->site, ES_SIMD, 1);
+  TYPED(multiply_complex_plainly)(p);
 }
 
 #undef PAIR

@@ -102,6 +102,25 @@ static product share_of(const product *whole, int tile_rows, int thread, int thr
                    whole->complex};
 }
 
+/* ---- On several ranks: each takes whole tiles' columns, as a thread may ---- */
+
+static product columns_of(const product *whole, const es_rows *rows) {
+  const int64_t first = (rows->from - 1) / whole->c.rows, count = rows->elements_left / whole->c.rows;
+  product own = *whole;
+  own.c.base = ES_HERE(own.c.base), own.a.base = ES_HERE(own.a.base), own.b.base = ES_HERE(own.b.base);
+  own.c = part(&own.c, 0, first, own.c.rows, count);
+  own.b = part(&own.b, 0, first, own.b.rows, count);
+  return own;
+}
+
+/* Any other product adds its terms in an order that depends on the number of columns. */
+static bool spreads(const product *p, es_map_body *by_tiles) {
+  const bool has_tiles = p->c.rows > FEW_COLUMNS && p->c.columns > FEW_COLUMNS && p->c.rows <= INT32_MAX / TILE_COLUMNS &&
+                         (double)p->c.rows * p->c.columns * p->a.columns > TINY_PRODUCT;
+  const es_space space = {1, {p->c.rows * p->c.columns}, p->c.rows * TILE_COLUMNS, 4.0 * p->a.columns / VECTOR_BYTES};
+  return es_spread(p->site, &space, &(es_loop){ES_GIVEN(*p), .body = has_tiles ? by_tiles : NULL, .has_own_team = true});
+}
+
 #define INLINE static inline __attribute__((always_inline))
 #define EACH_COLUMN(j) _Pragma("GCC unroll 8") for (int j = 0; j < TILE_COLUMNS; j++)
 #define EACH_VECTOR(v) _Pragma("GCC unroll 3") for (int v = 0; v < vectors; v++)

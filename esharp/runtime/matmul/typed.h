@@ -30,7 +30,13 @@ static void TYPED(multiply_by_tiles)(const product *p) {
 
 #include "complex.h"
 
+static void TYPED(multiply_on_rank)(const void *whole, es_rows *rows) {
+  const product own = columns_of(whole, rows);
+  TYPED(multiply_by_tiles)(&own);
+}
+
 static void TYPED(multiply)(const product *p) {
+  if (es_awaits_loop && spreads(p, TYPED(multiply_on_rank))) return;
   double multiplications = (double)p->c.rows * p->c.columns * p->a.columns;
   if (multiplications <= TINY_PRODUCT) {
     es_note_run(p->site, ES_SIMD, 1);

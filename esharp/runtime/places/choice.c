@@ -84,6 +84,18 @@ static bool is_too_large(const es_footprint *footprint) {
 
 /* One run of a light loop never repays its copies, but many runs do. So a loop earns credit for
    each saving that it passes up, and spends it on the copies. */
+bool es_can_afford(es_account *account, double saved, double price) {
+  const bool must_pay = price > saved;
+  /* If paying bought no free run, the host uses this data in between. Wait twice as long. */
+  if (must_pay && account->has_just_paid) account->patience = 2 * account->patience + 1;
+  account->has_just_paid = false;
+  account->credit += saved;
+  if (must_pay && account->credit < price * (1 + account->patience)) return false;
+  account->has_just_paid = must_pay;
+  account->credit = 0;
+  return true;
+}
+
 bool es_repays(const es_launch *launch, const es_footprint *footprint) {
   static double losses; /* of an unbroken run of launches that were made only to spare a copy */
   es_kernel *kernel = launch->kernel;
@@ -93,19 +105,13 @@ bool es_repays(const es_launch *launch, const es_footprint *footprint) {
   /* The host is taken to read as much of the result as it did last time, and at first all of it. */
   int64_t fetched = es_least(*es_bytes_fetched(kernel->site), moves.stored);
   double price = moves.to_gpu + copying(kernel->has_run ? fetched : moves.stored) - moves.to_cpu;
-  bool must_pay = price > saved;
   if (saved <= 0) {
     losses -= saved;
     if (price + losses < 0) return true;
     if (moves.to_cpu > 0) losses = 0;
     return false;
   }
-  /* If paying bought no free run, the host uses this data in between. Wait twice as long. */
-  if (must_pay && kernel->has_just_paid) kernel->patience = 2 * kernel->patience + 1;
-  kernel->has_just_paid = false;
-  kernel->credit += saved;
-  if (must_pay && kernel->credit < price * (1 + kernel->patience)) return false;
-  kernel->has_just_paid = must_pay;
-  kernel->credit = losses = 0;
+  if (!es_can_afford(&kernel->account, saved, price)) return false;
+  losses = 0;
   return true;
 }

@@ -41,16 +41,16 @@ static const es_axis *leading_axis(const es_launch *launch) {
   return leader;
 }
 
-static int home_of(const es_axis *axis, int64_t position) {
+int es_first_home(const es_axis *axis, int homes) {
+  const int64_t position = axis->step < 0 ? axis->first + (axis->count - 1) * axis->step : axis->first;
   int home = 0;
-  while (home + 1 < es_place_count && es_part_start(extent_of(axis), es_place_count, home + 1) <= position) home++;
+  while (home + 1 < homes && es_part_start(extent_of(axis), homes, home + 1) <= position) home++;
   return home;
 }
 
-/* How many trips come before the axis has passed through this many homes, in its own direction. */
-static int64_t trips_before(const es_axis *axis, int homes) {
-  if (homes == 0 || homes == es_place_count) return homes ? axis->count : 0;
-  const int64_t border = es_part_start(extent_of(axis), es_place_count, axis->step > 0 ? homes : es_place_count - homes);
+int64_t es_trips_before(const es_axis *axis, int passed, int homes) {
+  if (passed == 0 || passed == homes) return passed ? axis->count : 0;
+  const int64_t border = es_part_start(extent_of(axis), homes, axis->step > 0 ? passed : homes - passed);
   const int64_t distance = axis->step > 0 ? border - axis->first : axis->first - border + 1;
   return es_least(es_divide_up(es_most(distance, 0), labs(axis->step)), axis->count);
 }
@@ -61,6 +61,13 @@ static es_axis own_axis(const es_launch *launch) {
   for (int d = 0; d < launch->rank; d++)
     axes[d] = (es_axis){0, launch->extents[d], 1, launch->extents[d], .index = d + 1};
   return *home_axis(&(es_touch){.rank = launch->rank, .axes = axes});
+}
+
+es_axis es_axis_to_cut(const es_launch *launch) {
+  const es_axis *leader = leading_axis(launch);
+  es_axis axis = leader ? *leader : own_axis(launch);
+  if (!is_straight(&axis)) axis.index = 0;
+  return axis;
 }
 
 static int64_t on_grain(int64_t position, int64_t grain, int64_t end) {
@@ -81,7 +88,8 @@ static int share_out(const es_work *work, const es_axis *axis, es_portion *porti
     es_portion *portion = &portions[count];
     portion->place = &es_places[axis->step > 0 ? passed : es_place_count - 1 - passed];
     portion->chunk_count = 0;
-    const int64_t first = trips_before(axis, passed) * in_trip, end = trips_before(axis, passed + 1) * in_trip;
+    const int64_t first = es_trips_before(axis, passed, es_place_count) * in_trip;
+    const int64_t end = es_trips_before(axis, passed + 1, es_place_count) * in_trip;
     for (int64_t start = 0; start < whole.end[side]; start += in_layer) {
       es_chunk chunk = whole;
       chunk.first[side] = on_grain(start + first, work->shape.grain[side], whole.end[side]);
@@ -110,10 +118,10 @@ int es_cut(const es_work *work, es_portion portions[ES_MOST_PLACES]) {
   const es_launch *launch = work->launch;
   es_place *only = es_places;
   if (es_place_count > 1 && launch->rank) {
-    const es_axis *leader = leading_axis(launch), axis = leader ? *leader : own_axis(launch);
-    const int count = is_straight(&axis) ? share_out(work, &axis, portions) : 0;
+    const es_axis axis = es_axis_to_cut(launch);
+    const int count = axis.index ? share_out(work, &axis, portions) : 0;
     if (count > 1 && find_footprints(work, portions, count)) return count;
-    only += home_of(&axis, axis.step < 0 ? axis.first + (axis.count - 1) * axis.step : axis.first);
+    only += es_first_home(&axis, es_place_count);
   }
   portions->place = only, portions->footprint = work->whole;
   portions->chunks[0] = es_whole_loop(launch), portions->chunk_count = 1;

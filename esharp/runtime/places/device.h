@@ -45,6 +45,10 @@ static inline es_range es_untagged(es_range range) { return (es_range){range.fir
   for (es_range run = find(set, range); !es_is_empty(run); \
        run = find(set, es_after(run, range)))
 
+#define ES_EACH_RANGE(run, set) ES_EACH_RUN(run, es_first_in, set, ES_EVERYTHING)
+
+static inline bool es_meets(const es_ranges *set, es_range range) { return !es_is_empty(es_first_in(set, range)); }
+
 /* ---- A place: a device, and what we have on it ---- */
 
 /* An address keeps its remainder by this on a device, and so its alignment. */
@@ -92,8 +96,9 @@ static inline es_memory es_memory_in(const es_region *region, uintptr_t host) {
 
 /* ---- opening.c ---- */
 
-extern bool esharp_has_device;         /* there is a driver, so a kernel may run on a GPU */
-extern volatile bool esharp_on_device; /* the places are open, so data may be there */
+extern bool es_has_driver;             /* so a kernel may run on a GPU */
+extern bool esharp_has_device;         /* that, or there are other ranks */
+extern volatile bool esharp_on_device; /* data may be on a device, or on another rank */
 extern bool es_is_ending;              /* the main program is over, so no kernel may start */
 
 /* What the copies of the runtime in a process share. */
@@ -128,6 +133,7 @@ typedef struct {
 } es_imports;
 
 es_imports es_imports_now(void);
+extern bool es_mpi_is_ours; /* the program is built with --distribute, so no call of MPI is the user's */
 
 /* ---- lock.c ---- */
 
@@ -169,11 +175,31 @@ extern es_ranges es_not_on_host; /* and the host's is not. The tag is the site t
 void es_upload(int site, es_place *place, es_range range);
 void es_mark_stored(int site, es_place *place, es_range range, bool may_poison);
 void es_vacate(es_place *place, es_range range);
+void es_poison(es_range stale); /* if ESHARP_POISON asks for that */
 void es_acquire(es_range range, es_intent intent);
 void es_acquire_each(const es_ranges *runs, es_intent intent);
 void es_acquire_shared(es_intent intent);
+/* From the devices of this rank alone. */
+void es_acquire_here(es_range range, es_intent intent);
+void es_acquire_each_here(const es_ranges *runs, es_intent intent);
+void es_acquire_shared_here(es_intent intent);
 /* Bytes that this site stored and the host then fetched, since the site last ran on the GPU. */
 int64_t *es_bytes_fetched(int site);
+
+/* The other ranks, as rank 0's host sees them: see ranks/. They are asked before the devices are. */
+typedef struct {
+  bool (*propose)(const es_launch *launch); /* if so, es_spread will see to the loop and its data */
+  bool (*has_claim)(es_range range, es_intent intent);
+  void (*acquire)(const es_ranges *runs, es_intent intent);
+  void (*acquire_shared)(es_intent intent);
+  void (*peek)(const es_ranges *runs); /* as for reading, but only until the next peek */
+  void (*forget)(es_range range);
+  int64_t (*reserved_bytes)(void *memory); /* 0 unless es_after_allocating gave it */
+  void (*before_freeing)(void *memory);
+  void (*wait)(void);
+} es_other_ranks;
+
+extern const es_other_ranks *es_ranks; /* null on any other rank, and in a job of one */
 
 /* ---- host_calls.c ---- */
 
@@ -181,7 +207,9 @@ int64_t *es_bytes_fetched(int site);
 void es_honour_holds(void);
 bool es_is_held(es_range range);
 bool es_has_run_unseen_code(void);
+void es_forget_lenders(void);
 es_range es_span_of(const CFI_cdesc_t *array);
+const es_ranges *es_runs_of(const CFI_cdesc_t *array); /* until the next call */
 bool es_is_contiguous(const CFI_cdesc_t *array);
 
 /* ---- messages.c ---- */

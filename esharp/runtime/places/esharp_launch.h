@@ -63,6 +63,7 @@ enum {
   ES_CERTAIN = 128,  /* it touches each of these positions, whatever the declared bounds are */
   ES_UNFENCED = 256, /* more of the same storage may follow the array, as in COMMON */
   ES_LEAVES_GAPS = 512, /* the runtime's own: it fills long runs, and is read only for what lies between */
+  ES_IN_TURN = 1024,    /* the touch is a trail's, which ranks run one after another */
 };
 
 /* Where a subscript lies in each trip: at base + step * x, once an x between two lines is wrapped or
@@ -79,7 +80,8 @@ typedef struct {
    `extent` are taken to be masked out. */
 typedef struct {
   int64_t first, count, step, extent, stride;
-  bool is_checked; /* the kernel gives up if one of those is not */
+  bool is_checked; /* a device's kernel gives up if one of those is not */
+  bool is_unknown; /* the subscript may have any value, unless a course tells more */
   int index;       /* unless it is 0, each trip of the loop's index of this number takes one, in order */
   const es_course *course;
 } es_axis;
@@ -112,17 +114,40 @@ typedef struct {
 
 /* ---- Launches ---- */
 
+/* What a loop has passed up by staying where its data is: see choice.c. */
+typedef struct {
+  double credit, patience;
+  bool has_just_paid;
+} es_account;
+
 /* One for each loop, static. The runtime keeps its notes there. */
 typedef struct {
   int site;
-  const char *name;
+  const char *name; /* null if it has no kernel for a device */
   es_walk walk;
   const char *wide_name; /* of the form that gives an element a whole block, if there is one */
   bool prefers_wide;     /* that form reads memory in a better order */
   void **functions;      /* of both forms, for each place */
-  double credit, patience;
-  bool is_missing, has_run, has_just_paid, has_strayed;
+  es_account account;
+  bool is_missing, has_run, has_strayed;
+  struct {
+    es_account account;
+    bool has_run;
+    int offers_to_skip, pause; /* while no rank has data, and the loop has not outgrown this work */
+    double refused_work;
+    struct es_links *links;
+  } on_ranks;
 } es_kernel;
+
+extern volatile bool esharp_on_device;
+extern double es_least_to_spread;
+
+/* A quick test, ahead of an offer that only ranks can take. The work is in cycles. */
+static inline bool es_is_worth_offering(es_kernel *kernel, double work) {
+  if (esharp_on_device) return true;
+  if (work < es_least_to_spread) return false;
+  return work > 2 * kernel->on_ranks.refused_work || --kernel->on_ranks.offers_to_skip < 0;
+}
 
 /* A value, or else an operand's address on the device. */
 typedef struct {
@@ -158,7 +183,8 @@ typedef struct {
   const struct es_own_way *own_way; /* for work that is not one kernel, as a matrix product */
 } es_launch;
 
-/* Runs the kernel on the GPU, or else makes the host's copy of its data current and says false. */
+/* Runs the kernel on the GPU, or else makes the host's copy of its data current and says false. In a job
+   of several ranks it may leave both to es_spread, which the CPU's kernel calls next. */
 bool es_offload(const es_launch *launch);
 /* The same for c = matmul(a, b), given in that order. */
 bool es_offload_product(es_kernel *kernel, const CFI_cdesc_t *const arrays[3], const int how[3]);

@@ -149,7 +149,7 @@ static es_axis ascending(es_axis axis) {
   return axis;
 }
 
-static bool leaves_bounds(es_axis axis) {
+bool es_leaves_bounds(es_axis axis) {
   axis = ascending(axis);
   return axis.count > 0 && axis.extent != ES_UNBOUNDED &&
          (axis.first < 0 || axis.first + (axis.count - 1) * axis.step >= axis.extent);
@@ -175,7 +175,7 @@ es_range es_piece_of(const es_operand *operand, const es_touch *touch, es_axis *
   for (int d = 0; d < touch->rank; d++) {
     axes[d] = ascending(touch->axes[d]);
     if (axes[d].count <= 0) return (es_range){0};
-    if (leaves_bounds(axes[d])) {
+    if (es_leaves_bounds(axes[d])) {
       /* Nothing tells whose bytes lie past a bound, or when they go. */
       if (piece.tag & ES_CERTAIN) piece.tag |= ES_DOUBTFUL;
       else if (!clip(&axes[d])) return (es_range){0};
@@ -194,7 +194,7 @@ es_range es_piece_of(const es_operand *operand, const es_touch *touch, es_axis *
   return base ? piece : (es_range){0};
 }
 
-static es_range whole_of(const es_operand *operand, const es_touch *touch) {
+es_range es_whole_of(const es_operand *operand, const es_touch *touch) {
   es_range whole = {(uintptr_t)operand->host, (uintptr_t)operand->host + operand->element_size};
   for (int d = 0; d < touch->rank; d++)
     stretch(&whole, es_most(touch->axes[d].extent - 1, 0) * touch->axes[d].stride);
@@ -203,9 +203,9 @@ static es_range whole_of(const es_operand *operand, const es_touch *touch) {
 
 static void note_straying(const es_operand *operand, const es_touch *touch) {
   for (int d = 0; d < touch->rank; d++)
-    if (touch->axes[d].is_checked && leaves_bounds(touch->axes[d]))
+    if (touch->axes[d].is_checked && es_leaves_bounds(touch->axes[d]))
       es_ranges_set(&found->beyond[(touch->how & ES_WRITES) != 0],
-                    operand->how & ES_UNFENCED ? ES_EVERYTHING : whole_of(operand, touch));
+                    operand->how & ES_UNFENCED ? ES_EVERYTHING : es_whole_of(operand, touch));
 }
 
 static es_range hull, whole; /* of the operand at hand */
@@ -218,7 +218,7 @@ static void add_touch(const es_operand *operand, const es_touch *touch) {
   check_alignment(operand->host, axes, touch->rank, operand->alignment);
   found->is_out_of_reach |= piece.tag & ES_DOUBTFUL && !is_in_memory(piece);
   hull = widened(hull, piece);
-  whole = widened(widened(whole, hull), piece.tag & ES_DOUBTFUL ? hull : whole_of(operand, touch));
+  whole = widened(widened(whole, hull), piece.tag & ES_DOUBTFUL ? hull : es_whole_of(operand, touch));
   add_piece(piece, hull, whole);
 }
 
@@ -270,9 +270,9 @@ bool es_claim_stores(es_ranges *claimed, const es_footprint *footprint) {
 
 /* A failed launch may have sent data that is not to stay, so that too is taken back. */
 void es_hand_to_host(const es_footprint *footprint) {
-  es_acquire_each(&footprint->beyond[0], ES_TO_READ);
-  es_acquire_each(&footprint->beyond[1], ES_TO_WRITE);
-  EACH_PIECE(piece, footprint) if (piece->tag & ES_READS) es_acquire(*piece, ES_TO_READ);
+  es_acquire_each_here(&footprint->beyond[0], ES_TO_READ);
+  es_acquire_each_here(&footprint->beyond[1], ES_TO_WRITE);
+  EACH_PIECE(piece, footprint) if (piece->tag & ES_READS) es_acquire_here(*piece, ES_TO_READ);
   EACH_PIECE(piece, footprint)
-    if (piece->tag & (ES_WRITES | ES_FLEETING)) es_acquire(*piece, ES_TO_REPLACE);
+    if (piece->tag & (ES_WRITES | ES_FLEETING)) es_acquire_here(*piece, ES_TO_REPLACE);
 }

@@ -4,6 +4,8 @@
 #include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 #include "device.h"
 
@@ -64,8 +66,22 @@ bool es_is_contiguous(const CFI_cdesc_t *array) {
   return true;
 }
 
+const es_ranges *es_runs_of(const CFI_cdesc_t *array) {
+  static es_ranges runs;
+  const layout of = layout_of(array);
+  runs.count = 0;
+  for (int64_t run = 0; run < of.runs; run++) {
+    uintptr_t first = of.span.first;
+    for (int64_t d = of.first_axis, left = run; d < array->rank; left /= array->dim[d++].extent)
+      first += left % array->dim[d].extent * labs(array->dim[d].sm);
+    es_ranges_set(&runs, (es_range){first, first + of.run_bytes});
+  }
+  return &runs;
+}
+
 static bool needs_work(es_range range, es_intent intent) {
-  return !es_is_empty(es_first_in(intent == ES_TO_READ ? &es_not_on_host : &es_on_places, range));
+  if (es_ranks && es_ranks->has_claim(range, intent)) return true;
+  return es_meets(intent == ES_TO_READ ? &es_not_on_host : &es_on_places, range);
 }
 
 static void acquire_run(es_range run, es_intent intent) {
@@ -90,16 +106,9 @@ static void acquire_array(const CFI_cdesc_t *array, es_intent intent) {
     es_acquire(of.span, intent == ES_TO_READ ? ES_TO_READ : ES_TO_WRITE);
     return;
   }
-  static es_ranges runs;
-  runs.count = 0;
-  for (int64_t run = 0; run < of.runs; run++) {
-    uintptr_t first = of.span.first;
-    for (int64_t d = of.first_axis, left = run; d < array->rank; left /= array->dim[d++].extent)
-      first += left % array->dim[d].extent * labs(array->dim[d].sm);
-    es_ranges_set(&runs, (es_range){first, first + of.run_bytes});
-  }
-  if (runs.count > FEW_COPIES) es_acquire_each(&runs, intent);
-  else for (int64_t at = 0; at < runs.count; at++) acquire_run(runs.items[at], intent);
+  const es_ranges *runs = es_runs_of(array);
+  if (runs->count > FEW_COPIES) es_acquire_each(runs, intent);
+  else for (int64_t at = 0; at < runs->count; at++) acquire_run(runs->items[at], intent);
 }
 
 static void acquire_unnamed(es_range range, es_intent intent) {
@@ -168,7 +177,7 @@ static void honour_callers_holds(void) {
 
 /* A kind that ESHARP_DEVICE names is opened at the first chance that its driver allows. */
 static void open_if_demanded(void) {
-  if (esharp_on_device || es_device_setting != ES_NAMED_DEVICE || es_is_ending) return;
+  if (es_place_count || es_device_setting != ES_NAMED_DEVICE || es_is_ending) return;
   fenv_t modes;
   feholdexcept(&modes);
   es_lock();
@@ -234,7 +243,8 @@ void esharp_begin_program(void) {
 void esharp_end_program(int has_unseen_code) {
   es_lock();
   es_is_ending = true;
-  if (has_unseen_code) es_acquire_shared(ES_TO_READ); /* for its exit handlers */
+  /* For its exit handlers. What ranks hold may not fit, so that comes only if such code has run. */
+  if (has_unseen_code) (has_called_out ? es_acquire_shared : es_acquire_shared_here)(ES_TO_READ);
   es_wait_for_places();
   es_unlock();
 }
@@ -319,8 +329,11 @@ void esharp_lend(const CFI_cdesc_t *variable, int lender) {
   es_unlock();
 }
 
+void es_forget_lenders(void) { lent.count = 0; }
+
 static void forget(es_range range) {
-  es_acquire(range, ES_TO_REPLACE);
+  if (es_ranks) es_ranks->forget(range);
+  es_acquire_here(range, ES_TO_REPLACE);
   es_ranges_clear(&lent, range);
   es_release_unused(range);
 }
@@ -357,22 +370,31 @@ void esharp_forget(const CFI_cdesc_t *local, int even_if_static) {
 }
 
 /* gfortran frees in many places that no statement shows. All of them come here. */
-static void before_freeing(void *memory, es_intent intent) {
+static void before_freeing(void *memory, int64_t reserved, es_intent intent) {
+  if (es_ranks && memory) es_ranks->before_freeing(memory);
   if (!esharp_on_device || !memory) return;
-  es_range block = {(uintptr_t)memory, (uintptr_t)memory + malloc_usable_size(memory)};
+  es_range block = {(uintptr_t)memory, (uintptr_t)memory + (reserved ? (size_t)reserved : malloc_usable_size(memory))};
   es_lock();
-  es_acquire(block, intent);
+  if (intent == ES_TO_READ) es_acquire(block, intent);
   forget(block);
   es_forget_messages(block);
   es_unlock();
 }
 
+static int64_t reserved_bytes(void *memory) { return es_ranks ? es_ranks->reserved_bytes(memory) : 0; }
+
 void __wrap_free(void *memory) {
-  before_freeing(memory, ES_TO_REPLACE);
-  __real_free(memory);
+  const int64_t reserved = reserved_bytes(memory);
+  before_freeing(memory, reserved, ES_TO_REPLACE);
+  if (reserved) munmap(memory, reserved);
+  else __real_free(memory);
 }
 
 void *__wrap_realloc(void *memory, size_t bytes) {
-  before_freeing(memory, ES_TO_READ);
-  return __real_realloc(memory, bytes);
+  const int64_t reserved = reserved_bytes(memory);
+  before_freeing(memory, reserved, ES_TO_READ);
+  if (!reserved) return __real_realloc(memory, bytes);
+  void *other = __real_realloc(NULL, bytes);
+  if (other) memcpy(other, memory, es_least(bytes, reserved)), munmap(memory, reserved);
+  return other;
 }

@@ -16,6 +16,8 @@ static const char LASTING[] =
 /* A static library leaves no names to read. But if these are there, so may be their neighbours. */
 __attribute__((weak)) void PMPI_Initialized(void), __ieee_exceptions_MOD_ieee_set_flag(void);
 
+bool es_mpi_is_ours;
+
 typedef struct {
   es_imports found;
   bool has_mpi_library, has_fortran_library;
@@ -83,5 +85,6 @@ es_imports es_imports_now(void) {
   loads_then = loads;
   all.found.reads_flags |= __ieee_exceptions_MOD_ieee_set_flag && !all.has_fortran_library;
   all.found.leaves_messages |= PMPI_Initialized && !all.has_mpi_library;
+  all.found.leaves_messages &= !es_mpi_is_ours;
   return all.found;
 }

@@ -2,6 +2,7 @@
    through them if not, and else goes back to the CPU with its data. */
 #include <fenv.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "launch.h"
 
@@ -29,10 +30,16 @@ static void start_afresh(void) {
   ES_EACH_PLACE(place) es_clear_out(place);
 }
 
-static bool run_somehow(const es_work *work) {
+static int on_first_place(const es_work *work, const es_ranks_part *part, es_portion *portion) {
+  portion->place = es_places, portion->footprint = work->whole, portion->chunk_count = part->count;
+  memcpy(portion->chunks, part->chunks, part->count * sizeof *part->chunks);
+  return 1;
+}
+
+static bool run_somehow(const es_work *work, const es_ranks_part *part) {
   static es_portion portions[ES_MOST_PLACES];
   const es_launch *launch = work->launch;
-  const int count = es_cut(work, portions);
+  const int count = part ? on_first_place(work, part, portions) : es_cut(work, portions);
   bool fits = true;
   for (int each = 0; each < count; each++) fits &= could_fit(&portions[each]);
   for (int tries = 0; fits && tries < 2; tries++) {
@@ -40,6 +47,7 @@ static bool run_somehow(const es_work *work) {
     if (es_run_portions(work, portions, count)) return true;
     if (launch->kernel->has_strayed) return false;
   }
+  if (part) return false;
   return launch->own_way ? launch->own_way->stream(work) : launch->rank && es_stream_loop(work);
 }
 
@@ -51,17 +59,19 @@ static void warn_of_no_room(int site) {
                   "run on the CPU\n", es_records[site]->source->file, es_records[site]->source->line);
 }
 
-static bool run_on_places(const es_launch *launch, const es_footprint *footprint) {
+static bool run_on_places(const es_launch *launch, const es_footprint *footprint, const es_ranks_part *part) {
   es_kernel *kernel = launch->kernel;
   es_work work = {launch, kernel->site, footprint, es_shape_of(launch)};
   if (footprint->first_linked < footprint->count && !es_places->device.kind->has_addresses) return false;
   es_outcome outcome = es_find_functions(kernel, work.shape.is_wide);
   if (outcome == ES_NO_ROOM) start_afresh(), outcome = es_find_functions(kernel, work.shape.is_wide);
   if (outcome == ES_NO_KERNEL) return false;
-  if (launch->combine) work.partials = es_host_buffer(work.site, es_partial_bytes(&work, es_whole_loop(launch)));
-  const bool has_run = outcome == ES_DONE && run_somehow(&work);
-  if (has_run && launch->combine) es_combine_partials(&work);
+  if (part) work.partials = part->partials;
+  else if (launch->combine) work.partials = es_host_buffer(work.site, es_partial_bytes(&work, es_whole_loop(launch)));
+  const bool has_run = outcome == ES_DONE && run_somehow(&work, part);
   if (!has_run && !kernel->has_strayed) warn_of_no_room(work.site);
+  if (part) return has_run;
+  if (has_run && launch->combine) es_combine_partials(&work);
   __real_free(work.partials);
   es_honour_holds();
   return has_run;
@@ -86,35 +96,42 @@ static const char *unlike_a_gpu(int site, uint64_t state) {
   return is_optional ? NULL : "subnormal numbers are to be flushed to zero, and a GPU keeps them";
 }
 
-static bool offload(const es_launch *launch, bool is_free, uint64_t float_state) {
+static bool offload(const es_launch *launch, const es_ranks_part *part, bool is_free, uint64_t float_state) {
   static es_footprint footprint;
   const char *hindrance = is_free ? unlike_a_gpu(launch->kernel->site, float_state) : NULL;
   es_allow_for_unseen_messages();
-  es_find_footprint(&footprint, launch, NULL, 0, NULL);
+  es_find_footprint(&footprint, launch, part ? part->chunks : NULL, part ? part->count : 0, NULL);
   bool runs = is_free && !footprint.is_out_of_reach && !launch->kernel->has_strayed &&
               (es_device_setting == ES_NAMED_DEVICE || launch->is_demanded || es_repays(launch, &footprint)) && es_finds_gpu();
   if (runs && hindrance) es_warn_of_cpu(hindrance);
-  runs = runs && !hindrance && es_open_device() && run_on_places(launch, &footprint);
+  runs = runs && !hindrance && es_open_device() && run_on_places(launch, &footprint, part);
   if (!runs) es_hand_to_host(&footprint);
   EACH_PIECE(piece, &footprint) es_release_unused(*piece);
   launch->kernel->has_run |= runs;
   return runs;
 }
 
-bool es_offload(const es_launch *launch) {
-  bool is_free = !es_in_parallel_region() && !es_is_ending;
+bool es_offer_to_devices(const es_launch *launch, const es_ranks_part *part) {
+  if (!es_has_driver) return false;
+  bool is_free = launch->kernel->name && !es_in_parallel_region() && !es_is_ending;
   bool has_run = is_free && es_device_setting == ES_NAMED_DEVICE; /* if there is nothing to do */
-  bool matters = esharp_on_device || (is_free && (launch->is_demanded || es_may_repay(launch)));
+  bool matters = es_place_count || (is_free && (launch->is_demanded || es_may_repay(launch)));
   if (launch->row > 0 && launch->rows > 0 && matters) {
     /* Our own arithmetic must raise no exception that STOP would report. */
     const uint64_t float_state = es_float_state();
     fenv_t modes;
     feholdexcept(&modes);
     es_lock();
-    has_run = offload(launch, is_free, float_state);
+    has_run = offload(launch, part, is_free, float_state);
     es_unlock();
     fesetenv(&modes);
   }
   if (has_run) es_note_run(launch->kernel->site, ES_ON_DEVICE + es_kind_in_use(), 1);
   return has_run;
+}
+
+double es_least_to_spread;
+
+bool es_offload(const es_launch *launch) {
+  return !(es_ranks && es_ranks->propose(launch)) && es_offer_to_devices(launch, NULL);
 }

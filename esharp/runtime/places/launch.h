@@ -42,6 +42,8 @@ typedef struct {
 
 /* The bytes of one touch, or an empty range. Sets `axes` to its positions. */
 es_range es_piece_of(const es_operand *operand, const es_touch *touch, es_axis *axes);
+es_range es_whole_of(const es_operand *operand, const es_touch *touch); /* as it is declared */
+bool es_leaves_bounds(es_axis axis);
 /* With no chunks, that of the whole loop. Unless it is NULL, `wanted` says which operands count. */
 void es_find_footprint(es_footprint *found, const es_launch *launch, const es_chunk *chunks, int count,
                        const bool *wanted);
@@ -49,7 +51,7 @@ void es_find_footprint(es_footprint *found, const es_launch *launch, const es_ch
 int64_t es_find_spans(es_ranges *spans, const es_footprint *footprint);
 /* Adds what it stores to a set, unless some of that is there already. */
 bool es_claim_stores(es_ranges *claimed, const es_footprint *footprint);
-/* Makes the host's copy of all this current, as the CPU's kernel needs. */
+/* Takes all this from the devices, as the CPU's kernel needs. */
 void es_hand_to_host(const es_footprint *footprint);
 
 static inline bool es_may_stray(const es_footprint *footprint) {
@@ -139,6 +141,11 @@ bool es_has_strayed(const es_work *work, const es_portion *portions, int count);
 
 /* ---- cut.c ---- */
 
+/* The axis whose homes the loop follows. If it has no index, the loop lies in one home. */
+es_axis es_axis_to_cut(const es_launch *launch);
+/* How many trips come before the axis has passed through some of its homes, in its own direction. */
+int64_t es_trips_before(const es_axis *axis, int passed, int homes);
+int es_first_home(const es_axis *axis, int homes);
 /* Shares a loop out among the places, and gives the number of portions. */
 int es_cut(const es_work *work, es_portion portions[ES_MOST_PLACES]);
 
@@ -227,8 +234,19 @@ void es_finish_in_slot(const es_streamed_loop *loop, const es_slot *slot, es_chu
 
 void es_note_places(int site, int count); /* for the profile */
 
+/* What one rank runs of a loop. */
+typedef struct {
+  const es_chunk *chunks;
+  int count;
+  char *partials; /* for all the loop's blocks */
+} es_ranks_part;
+
+/* As es_offload, for the devices of this rank alone. Unless it is null, only `part` runs, on the first. */
+bool es_offer_to_devices(const es_launch *launch, const es_ranks_part *part);
+
 /* ---- choice.c ---- */
 
+bool es_can_afford(es_account *account, double saved, double price); /* in seconds */
 bool es_may_repay(const es_launch *launch);
 bool es_repays(const es_launch *launch, const es_footprint *footprint);
 

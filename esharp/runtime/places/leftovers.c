@@ -18,7 +18,7 @@ static void add_leftover(leftover *left) {
 }
 
 __attribute__((destructor)) static void list_leftovers(void) {
-  if (!esharp_on_device) return;
+  if (!esharp_on_device || !es_place_count) return;
   es_lock();
   int units = 0;
   for (const es_images *each = es_all_images(); each; each = each->next) units++;

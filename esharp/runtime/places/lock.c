@@ -45,6 +45,7 @@ void es_forget_lock(void) {
 }
 
 void es_wait_for_places(void) {
+  if (es_ranks) es_ranks->wait();
   ES_EACH_PLACE(place) {
     if (!place->is_busy) continue;
     place->is_busy = false;
@@ -56,7 +57,7 @@ void es_device_failed(int site, const char *format, ...) {
   static bool has_failed;
   if (has_failed) return;
   has_failed = true;
-  esharp_has_device = esharp_on_device = false;
+  es_has_driver = esharp_has_device = esharp_on_device = false;
   char message[1000];
   va_list arguments;
   va_start(arguments, format);

@@ -16,7 +16,7 @@
 /* Weak, because the Fortran module defines them too. */
 __attribute__((weak)) bool esharp_has_device;
 __attribute__((weak)) volatile bool esharp_on_device;
-bool es_is_ending;
+bool es_has_driver, es_is_ending;
 es_place *es_places;
 int es_place_count;
 
@@ -132,10 +132,10 @@ static bool has_wanted_devices(bool *is_at_fault) {
 }
 
 bool es_finds_gpu(void) {
-  while (esharp_has_device && !device_count) {
+  while (es_has_driver && !device_count) {
     bool is_at_fault = false;
     if (in_use == ES_KINDS) {
-      esharp_has_device = false;
+      es_has_driver = false, esharp_has_device = es_ranks != NULL;
       report_problem(fault);
       break;
     }
@@ -146,7 +146,7 @@ bool es_finds_gpu(void) {
     }
     if (!device_count || !has_wanted_devices(&is_at_fault)) pass_over_kind(is_at_fault);
   }
-  return esharp_has_device;
+  return es_has_driver;
 }
 
 static void close_last_place(void) {
@@ -193,7 +193,7 @@ static void before_fork(void) {
 }
 
 static void in_child(void) {
-  esharp_has_device = esharp_on_device = false;
+  es_has_driver = esharp_has_device = esharp_on_device = false;
   es_on_places.count = es_not_on_host.count = es_place_count = 0;
   es_shared_device()->is_forked = true;
   es_forget_lock();
@@ -202,9 +202,9 @@ static void in_child(void) {
 static void note_exit(void) { es_is_ending = true; }
 
 bool es_open_device(void) {
-  if (esharp_on_device) return true;
+  if (es_place_count) return true;
   while (es_finds_gpu() && !open_places()) pass_over_kind(true);
-  if (!esharp_has_device) return false;
+  if (!es_has_driver) return false;
   esharp_on_device = true;
   es_free_leftovers();
   /* Both come after the driver's own handlers, and so run before them. */
@@ -225,7 +225,8 @@ static void join_kind(es_images *images, int number) {
   images->next = kinds[number].images;
   kinds[number].images = images;
   if (!has_any_kernels)
-    esharp_has_device = has_any_kernels = es_device_setting == ES_NAMED_DEVICE || images->count > 0;
+    es_has_driver = has_any_kernels = es_device_setting == ES_NAMED_DEVICE || images->count > 0;
+  esharp_has_device |= es_has_driver;
 }
 
 void es_join_device(es_unit *unit, es_images *images) {

@@ -161,7 +161,7 @@ void es_settle(const es_work *work, es_portion *portions, int count) {
   EACH_PORTION(portion) es_take_back_borrowed(work->site, portion);
   EACH_PORTION(portion) mark_stored(work->site, portion);
   EACH_PORTION(portion)
-    EACH_PIECE(piece, portion->footprint) if (piece->tag & ES_FLEETING) es_acquire(*piece, ES_TO_WRITE);
+    EACH_PIECE(piece, portion->footprint) if (piece->tag & ES_FLEETING) es_acquire_here(*piece, ES_TO_WRITE);
   es_note_places(work->site, count);
 }
 

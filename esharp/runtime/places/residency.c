@@ -10,6 +10,7 @@
 enum { POISON = 0xf7 };
 
 es_ranges es_on_places, es_not_on_host;
+const es_other_ranks *es_ranks;
 
 int64_t *es_bytes_fetched(int site) { return &es_records[site]->bytes_fetched; }
 
@@ -57,10 +58,12 @@ static bool poisons(void) {
   return answer;
 }
 
+void es_poison(es_range stale) {
+  if (poisons()) memset((void *)stale.first, POISON, es_size_of(stale));
+}
+
 void es_mark_stored(int site, es_place *place, es_range range, bool may_poison) {
-  if (may_poison && poisons())
-    ES_EACH_RUN(run, es_first_out, &es_not_on_host, range)
-      memset((void *)run.first, POISON, es_size_of(run));
+  if (may_poison && poisons()) ES_EACH_RUN(run, es_first_out, &es_not_on_host, range) es_poison(run);
   ES_EACH_PLACE(other) if (other != place) es_ranges_clear(&other->current, range);
   es_ranges_set(&place->current, es_untagged(range));
   es_ranges_set(&es_on_places, es_untagged(range));
@@ -78,7 +81,7 @@ static void queue_fetch(es_range range) {
   }
 }
 
-void es_acquire(es_range range, es_intent intent) {
+void es_acquire_here(es_range range, es_intent intent) {
   if (intent != ES_TO_REPLACE) queue_fetch(range);
   es_copy_queued(false);
   es_ranges_clear(&es_not_on_host, range);
@@ -87,7 +90,7 @@ void es_acquire(es_range range, es_intent intent) {
   ES_EACH_PLACE(place) es_ranges_clear(&place->current, range);
 }
 
-void es_acquire_each(const es_ranges *runs, es_intent intent) {
+void es_acquire_each_here(const es_ranges *runs, es_intent intent) {
   if (!runs->count) return;
   for (int64_t at = 0; at < runs->count && intent != ES_TO_REPLACE; at++) queue_fetch(runs->items[at]);
   es_copy_queued(false);
@@ -97,10 +100,25 @@ void es_acquire_each(const es_ranges *runs, es_intent intent) {
   ES_EACH_PLACE(place) es_ranges_subtract(&place->current, runs);
 }
 
-void es_acquire_shared(es_intent intent) {
+void es_acquire_shared_here(es_intent intent) {
   ES_EACH_PLACE(place)
     for (const es_region *each = place->regions; each < place->regions + place->region_count; each++)
-      if (each->is_shared) es_acquire(each->host, intent);
+      if (each->is_shared) es_acquire_here(each->host, intent);
+}
+
+void es_acquire(es_range range, es_intent intent) {
+  if (es_ranks && !es_is_empty(range)) es_ranks->acquire(&(es_ranges){&range, 1, 1}, intent);
+  es_acquire_here(range, intent);
+}
+
+void es_acquire_each(const es_ranges *runs, es_intent intent) {
+  if (es_ranks) es_ranks->acquire(runs, intent);
+  es_acquire_each_here(runs, intent);
+}
+
+void es_acquire_shared(es_intent intent) {
+  if (es_ranks) es_ranks->acquire_shared(intent);
+  es_acquire_shared_here(intent);
 }
 
 /* The bytes that the place has there come back, and those of other places stay where they are. */
@@ -108,7 +126,7 @@ void es_vacate(es_place *place, es_range range) {
   static es_ranges held;
   held.count = 0;
   ES_EACH_RUN(run, es_first_in, &place->current, range) es_ranges_set(&held, run);
-  es_acquire_each(&held, ES_TO_READ);
+  es_acquire_each_here(&held, ES_TO_READ);
   es_ranges_clear(&place->current, range);
   es_ranges_clear(&es_on_places, range);
   ES_EACH_PLACE(other) ES_EACH_RUN(run, es_first_in, &other->current, range) es_ranges_set(&es_on_places, run);

@@ -126,9 +126,6 @@ void es_keep_partials(const es_work *work, es_chunk chunk, const char *partials)
 
 void es_combine_partials(const es_work *work) {
   const es_launch *launch = work->launch;
-  const int64_t size = launch->total_size, bytes = es_partial_bytes(work, es_whole_loop(launch));
-  for (int64_t apart = size; apart < bytes; apart *= 2)
-    for (int64_t at = 0; at + apart < bytes; at += 2 * apart)
-      launch->combine(work->partials + at, work->partials + at + apart);
+  es_fold(launch->combine, work->partials, blocks_in(work, es_whole_loop(launch)), launch->total_size);
   launch->combine(launch->total, work->partials);
 }

@@ -49,7 +49,7 @@ static int narrow(es_axis axis, const box *trips, es_axis parts[2]) {
   parts[0] = axis.index ? part_of(axis, trips->first[axis.index - 1], trips->count[axis.index - 1]) : axis;
   if (!course || !find_extreme(course->least, trips, -1, &low) || !find_extreme(course->most, trips, 1, &high))
     return 1;
-  axis.first = course->base, axis.step = course->step;
+  axis.first = course->base, axis.step = course->step, axis.is_unknown = false;
   if (!course->wraps) {
     low = es_least(es_most(low, course->low), course->high);
     high = es_least(es_most(high, course->low), course->high);

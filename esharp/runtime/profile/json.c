@@ -48,6 +48,7 @@ static void print_site(FILE *file, const es_entry *site) {
           (int)es_most(runs->threads, 1), (long long)own->to_device, (long long)own->to_host,
           (int)es_most(runs->places, 1), (long long)own->between_places,
           (long long)es_inline_calls_of(runs));
+  if (es_the_profile->ranks) fprintf(file, ", \"seconds_waiting\": %.9f", own->waited_for_ranks);
   if (site->leader != site) fprintf(file, ", \"part_of\": %d", site->leader->source.line);
   fputc('}', file);
 }
@@ -75,12 +76,25 @@ static void print_row(FILE *file, const es_row *row) {
   fputc('}', file);
 }
 
+static void print_ranks(FILE *file, const es_rank_figures *ranks, int count) {
+  fputs(",\n\"ranks\": [", file);
+  for (const es_rank_figures *each = ranks; each < ranks + count; each++)
+    fprintf(file,
+            "%s\n  {\"messages_sent\": %lld, \"bytes_sent\": %lld, \"messages_received\": %lld, "
+            "\"bytes_received\": %lld, \"neighbours\": %lld, \"peak_bytes\": %lld, \"seconds_waiting\": %.9f}",
+            each > ranks ? "," : "", (long long)each->messages_sent, (long long)each->bytes_sent,
+            (long long)each->messages_received, (long long)each->bytes_received, (long long)each->neighbours,
+            (long long)each->peak_bytes, each->seconds_waiting);
+  fputs("\n]", file);
+}
+
 void es_print_json(FILE *file, int rank) {
   const es_profile *profile = es_the_profile;
   fprintf(file, "{\"seconds\": %.9f, \"samples\": %lld, \"counts_every_inline_call\": %s",
           profile->total.wall, (long long)profile->samples_taken,
           profile->has_missed_inline_runs ? "false" : "true");
   if (rank >= 0) fprintf(file, ", \"rank\": %d", rank);
+  if (profile->ranks) print_ranks(file, profile->ranks, profile->rank_count);
   fputs(",\n\"lines\": [", file);
   for (int n = 0; n < profile->row_count; n++) {
     fputs(n ? ",\n  " : "\n  ", file);

@@ -118,6 +118,13 @@ static void leave(void) {
 
 static void leave_profile(void) { unseen(leave); }
 
+es_rank_figures *es_add_ranks_to_profile(int count) {
+  es_the_profile->rank_count = count;
+  return es_the_profile->ranks = es_profile_memory(count * sizeof(es_rank_figures));
+}
+
+void es_stop_sampling(void) { unseen(es_pause_sampling); }
+
 /* ---- Forks: the child's profile goes on from the parent's ---- */
 
 static bool is_first_copy(void) { return es_the_profile->copies == &this_copy; }

@@ -73,6 +73,8 @@ typedef struct {
   size_t spare_bytes;
   es_copy *copies;
   es_entry *first, *last;
+  es_rank_figures *ranks; /* of a job that --distribute has spread over several */
+  int rank_count;
 
   /* counts.c */
   es_site_record *current, *inner; /* as in a sample */

@@ -9,7 +9,7 @@
 /* A share of uneven work has about this many chunks, unless they would fall below these cycles. */
 enum { UNEVEN_ROUNDS = 128, UNEVEN_CHUNK_CYCLES = 1000 };
 /* Changing any of these changes the last bits of real reductions. */
-enum { BLOCK_CYCLES = 4096, MAX_BLOCKS = 2048, MIN_BLOCKS_IF_ALWAYS_PARALLEL = 64 };
+enum { BLOCK_CYCLES = 4096, MANY_BLOCKS = 2048, BLOCK_ELEMENTS = 4096, MIN_BLOCKS_IF_ALWAYS_PARALLEL = 64 };
 
 /* The same for a single chunk, with none of the divisions that a small call would feel. */
 static inline void start_whole(es_rows *rows, const es_space *space, int64_t elements) {
@@ -26,8 +26,8 @@ static inline void start_whole(es_rows *rows, const es_space *space, int64_t ele
 enum { PIECE_ELEMENTS = 32768 };
 static _Thread_local bool went_forwards;
 
-static bool goes_backwards(const es_space *space, bool may) {
-  if (es_elements_in(space) <= 2 * PIECE_ELEMENTS && !es_always_parallel) return false;
+static bool goes_backwards(const es_space *space, int64_t elements, bool may) {
+  if (elements <= 2 * PIECE_ELEMENTS && !es_always_parallel) return false;
   went_forwards = !(went_forwards && may && !space->uneven);
   return !went_forwards;
 }
@@ -96,7 +96,7 @@ static void map_chunk(const map_job *job, int64_t chunks, int64_t chunk) {
 static void map_share(const void *untyped, int thread, int threads) {
   const map_job *job = untyped;
   if (job->backwards) {
-    int64_t pieces = es_divide_up(es_elements_in(job->grid.space), threads * PIECE_ELEMENTS);
+    int64_t pieces = es_divide_up(job->grid.elements, threads * PIECE_ELEMENTS);
     for (int64_t piece = pieces - 1; piece >= 0; piece--)
       map_chunk(job, threads * pieces, thread * pieces + piece);
     return;
@@ -111,10 +111,9 @@ static void map_share(const void *untyped, int thread, int threads) {
   for (; chunk >= 0; chunk = next_chunk(&own)) map_chunk(job, chunks, chunk);
 }
 
-static __attribute__((noinline)) void
-map_in_chunks(int site, const es_space *space, es_map_body *body, const void *operands) {
-  bool backwards = goes_backwards(space, !space->tiled);
-  map_job job = {grid_of(space, es_elements_in(space)), body, operands, backwards, NULL};
+__attribute__((noinline)) void es_map_grid(int site, grid part, es_map_body *body, const void *operands) {
+  const es_space *space = part.space;
+  map_job job = {part, body, operands, goes_backwards(space, part.elements, !space->tiled), NULL};
   const es_run run = es_start_run(site, body, job.grid.vectors, job.grid.cycles);
   const int threads = run.threads;
   share_count counts[space->uneven ? threads : 1];
@@ -132,7 +131,7 @@ void es_map(int site, const es_space *space, es_map_body *body, const void *oper
     start_whole(&rows, space, elements);
     ES_RUN_ALONE(site, body(operands, &rows));
   } else {
-    map_in_chunks(site, space, body, operands);
+    es_map_grid(site, grid_of(space, elements), body, operands);
   }
 }
 
@@ -186,12 +185,14 @@ static void store_ends(const void *untyped, int thread, int threads) {
 
 void es_roll(int site, const es_space *space, es_map_body *compute, const void *operands,
              es_map_body *store, int64_t reach, size_t size) {
-  int64_t elements = es_elements_in(space), width = space->extent[0];
-  if (elements == 0) {
-    es_note_run(site, ES_SIMD, 1);
-    return;
-  }
-  grid grid = grid_of(space, elements);
+  int64_t elements = es_elements_in(space);
+  if (elements == 0) es_note_run(site, ES_SIMD, 1);
+  else es_roll_grid(site, grid_of(space, elements), compute, operands, store, reach, size);
+}
+
+void es_roll_grid(int site, grid grid, es_map_body *compute, const void *operands, es_map_body *store,
+                  int64_t reach, size_t size) {
+  const int64_t elements = grid.elements, width = grid.space->extent[0];
   const es_run run = es_start_run(site, compute, grid.vectors, grid.cycles);
   const int threads = run.threads;
 
@@ -208,7 +209,7 @@ void es_roll(int site, const es_space *space, es_map_body *compute, const void *
   char *memory = es_allocate(site, threads * windows * bytes);
 
   roll_job job = {grid,   compute, store, operands, size, threads,
-                  blocks, windows, bytes, memory,   goes_backwards(space, true)};
+                  blocks, windows, bytes, memory,   goes_backwards(grid.space, elements, true)};
   es_run_team(site, threads, roll_share, &job);
   es_run_team(site, threads, store_ends, &job);
   es_release(memory);
@@ -218,82 +219,77 @@ void es_roll(int site, const es_space *space, es_map_body *compute, const void *
 /* ---- Reductions ---- */
 
 typedef struct {
-  grid grid;
+  const grid *grid;
+  es_chunks blocks;
   es_reduce_body *body;
   const void *operands;
-  es_combine *combine;
-  void *result;
-  int64_t blocks;
   char *partials;
-  size_t spacing;
+  size_t size;
   bool backwards;
   share_count *counts; /* if the work is uneven */
 } reduce_job;
 
+/* Blocks stay short in a vast loop, so that a rank's share can end close to where its data does. */
 int64_t es_blocks_for(const grid *grid) {
-  double affordable = grid->cycles / BLOCK_CYCLES;
-  int64_t blocks = affordable < MAX_BLOCKS ? affordable : MAX_BLOCKS;
+  const int64_t most = es_most(MANY_BLOCKS, grid->elements / BLOCK_ELEMENTS);
+  const double affordable = grid->cycles / BLOCK_CYCLES;
+  int64_t blocks = affordable < most ? affordable : most;
   blocks = es_most(blocks, es_always_parallel ? MIN_BLOCKS_IF_ALWAYS_PARALLEL : 1);
   return es_least(blocks, grid->vectors);
 }
 
-static inline void reduce_block(const reduce_job *job, int64_t block, void *partial) {
-  es_rows rows;
-  start_chunk(&rows, &job->grid, job->blocks, block);
-  job->body(job->operands, &rows, partial);
+void es_fold(es_combine *combine, char *partials, int64_t count, int64_t spacing) {
+  const int64_t bytes = count * spacing;
+  for (int64_t apart = spacing; apart < bytes; apart *= 2)
+    for (int64_t at = 0; at + apart < bytes; at += 2 * apart) combine(partials + at, partials + at + apart);
 }
 
-/* One thread folds each block as it comes, and so needs room for one partial only. */
-static void reduce_alone(const void *untyped, int thread, int threads) {
-  (void)thread, (void)threads;
-  const reduce_job *job = untyped;
-  for (int64_t block = 0; block < job->blocks; block++) {
-    reduce_block(job, block, job->partials);
-    job->combine(job->result, job->partials);
-  }
+static inline void reduce_block(const reduce_job *job, int64_t block) {
+  const es_chunks *blocks = &job->blocks;
+  es_rows rows;
+  if (blocks->starts) start_between(&rows, job->grid->space, blocks->starts[block], blocks->starts[block + 1]);
+  else start_chunk(&rows, job->grid, blocks->all, blocks->first + block);
+  job->body(job->operands, &rows, job->partials + block * job->size);
 }
 
 static void reduce_share(const void *untyped, int thread, int threads) {
   const reduce_job *job = untyped;
+  const int64_t count = job->blocks.count;
   if (job->counts) {
     taker own;
-    int64_t block = first_chunk(&own, job->counts, job->blocks, thread, threads);
-    for (; block >= 0; block = next_chunk(&own))
-      reduce_block(job, block, job->partials + block * job->spacing);
+    int64_t block = first_chunk(&own, job->counts, count, thread, threads);
+    for (; block >= 0; block = next_chunk(&own)) reduce_block(job, block);
     return;
   }
-  int64_t first = es_part_start(job->blocks, threads, thread);
-  int64_t end = es_part_start(job->blocks, threads, thread + 1);
-  int64_t piece = job->blocks;
-  if (job->backwards) piece = es_divide_up(piece * PIECE_ELEMENTS, es_elements_in(job->grid.space));
-  for (; end > first; end -= piece)
-    for (int64_t block = es_most(end - piece, first); block < end; block++)
-      reduce_block(job, block, job->partials + block * job->spacing);
+  const int64_t first = es_part_start(count, threads, thread);
+  const int64_t piece = job->backwards ? es_divide_up(job->blocks.all * PIECE_ELEMENTS, job->grid->elements) : count;
+  for (int64_t end = es_part_start(count, threads, thread + 1); end > first; end -= piece)
+    for (int64_t block = es_most(end - piece, first); block < end; block++) reduce_block(job, block);
+}
+
+void es_reduce_blocks(int site, const grid *whole, es_chunks blocks, es_reduce_body *body, const void *operands,
+                      char *partials, size_t size) {
+  const es_space *space = whole->space;
+  const es_run run = es_start_run(site, body, blocks.count, whole->cycles / blocks.all * blocks.count);
+  const bool backwards = goes_backwards(space, whole->elements / blocks.all * blocks.count, true);
+  reduce_job job = {whole, blocks, body, operands, partials, size, backwards, NULL};
+  share_count counts[space->uneven ? run.threads : 1];
+  if (space->uneven && run.threads > 1) clear_counts(job.counts = counts, run.threads);
+  es_run_team(site, run.threads, reduce_share, &job);
+  es_end_run(run);
 }
 
 static __attribute__((noinline)) void
 reduce_in_blocks(int site, const es_space *space, es_reduce_body *body, const void *operands,
                  es_combine *combine, void *result, size_t size) {
-  grid grid = grid_of(space, es_elements_in(space));
-  int64_t blocks = es_blocks_for(&grid);
-  const es_run run = es_start_run(site, body, blocks, grid.cycles);
-  const int threads = run.threads;
-
+  const grid whole = grid_of(space, es_elements_in(space));
+  const int64_t blocks = es_blocks_for(&whole);
   _Alignas(ES_ALIGNMENT) char nearby[2048];
-  size_t spacing = es_divide_up(size, ES_ALIGNMENT) * ES_ALIGNMENT;
-  size_t bytes = threads == 1 ? spacing : blocks * spacing;
-  char *partials = bytes <= sizeof nearby ? nearby : es_allocate(site, bytes);
-
-  bool backwards = goes_backwards(space, threads > 1);
-  reduce_job job = {grid,   body,     operands, combine,   result,
-                    blocks, partials, spacing,  backwards, NULL};
-  share_count counts[space->uneven ? threads : 1];
-  if (space->uneven) clear_counts(job.counts = counts, threads);
-  es_run_team(site, threads, threads == 1 ? reduce_alone : reduce_share, &job);
-  if (threads > 1)
-    for (int64_t block = 0; block < blocks; block++) combine(result, partials + block * spacing);
+  char *partials = blocks * size <= sizeof nearby ? nearby : es_allocate(site, blocks * size);
+  es_reduce_blocks(site, &whole, (es_chunks){blocks, 0, blocks, NULL}, body, operands, partials, size);
+  es_fold(combine, partials, blocks, size);
+  combine(result, partials);
   if (partials != nearby) es_release(partials);
-  es_end_run(run);
 }
 
 void es_reduce(int site, const es_space *space, es_reduce_body *body, const void *operands,

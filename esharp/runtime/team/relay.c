@@ -19,7 +19,7 @@
 enum { BATCH_CYCLES = 20000, BATCH_BYTES = 64 << 10, BATCHES_IF_ALWAYS_PARALLEL = 64 };
 enum { LARGE_LOOP_BYTES = 8 << 20, LARGE_BATCH_BYTES = 256 << 10, BYTES_IF_ALONE = 16 << 10 };
 enum { PIECE_TRIPS = 64, BATCHES_BETWEEN_TRIES = 8 };
-enum { SLOTS_OF_A_THREAD = 3, MOST_BYTES = 256 << 20, SPINS_BETWEEN_YIELDS = 200 };
+enum { SLOTS_OF_A_THREAD = 3, MOST_BYTES = 256 << 20, MOST_BYTES_AHEAD = 32 << 20, SPINS_BETWEEN_YIELDS = 200 };
 
 typedef struct {
   _Alignas(ES_ALIGNMENT) es_rows rows;
@@ -31,7 +31,8 @@ typedef struct {
   grid grid;
   const void *operands;
   const es_parts *parts;
-  int64_t batches, trips, slot_bytes; /* `trips`: the most in a batch */
+  int64_t all_batches, skipped, batches; /* of the loop, before those of this run, and of this run */
+  int64_t trips, slot_bytes;             /* `trips`: the most in a batch */
   int shares, slots_of_a_thread, places;
   char *memory;
   /* In rounds, by the number of a batch modulo `places`. In shares, null until a share is taken. */
@@ -62,7 +63,7 @@ static slot *slot_of(const relay *job, int thread, int64_t number) {
 static void start_batch(const relay *job, slot *own, int64_t number) {
   char *table = (char *)(own + 1) + ES_ALIGNMENT;
   for (int n = 0; n < job->parts->tables; table += table_bytes(job, n++)) own->batch.tables[n] = table;
-  own->batch.first = start_chunk(&own->rows, &job->grid, job->batches, number) + 1;
+  own->batch.first = start_chunk(&own->rows, &job->grid, job->all_batches, job->skipped + number) + 1;
   own->batch.last = own->batch.first + own->rows.elements_left - 1;
   own->rows.window = &own->batch;
 }
@@ -192,6 +193,31 @@ static void run_rounds(const void *untyped, int thread, int threads) {
   }
 }
 
+/* ---- While the rank before has the turn ---- */
+
+static void run_ahead(const void *untyped, int thread, int threads) {
+  relay *job = (relay *)untyped;
+  for (int64_t number; (number = job->taken++) < job->batches;) {
+    start_batch(job, slot_of(job, 0, number), number);
+    run_middle(job, slot_of(job, 0, number));
+  }
+}
+
+static void catch_up(const relay *job) {
+  for (int64_t number = 0; number < job->batches; number++) run_trail(job, slot_of(job, 0, number));
+}
+
+/* Runs the middles of as many batches as there is room for, and then their trails. */
+static int64_t run_before_turn(int site, relay job, int threads, void (*await_turn)(void)) {
+  job.batches = es_least(job.batches, es_most(MOST_BYTES_AHEAD / job.slot_bytes, 1));
+  job.memory = es_allocate(site, job.batches * job.slot_bytes);
+  es_run_team(site, es_least(threads, job.batches), run_ahead, &job);
+  await_turn();
+  ES_RUN_ALONE(site, catch_up(&job));
+  es_release(job.memory);
+  return job.batches;
+}
+
 /* ---- The plan ---- */
 
 static int64_t batches_for(const grid *grid, double bytes, double batch_bytes) {
@@ -204,25 +230,47 @@ static int64_t batches_for(const grid *grid, double bytes, double batch_bytes) {
   return es_least(es_divide_up(count, multiple) * multiple, grid->vectors);
 }
 
+static double bytes_of_records(const grid *grid, const es_parts *parts) {
+  double bytes = 0;
+  for (int n = 0; n < parts->tables; n++) bytes += (double)parts->bytes[n] * grid->elements;
+  return bytes;
+}
+
+int64_t es_batches_for(const grid *grid, const es_parts *parts) {
+  const double records = bytes_of_records(grid, parts);
+  const bool is_large = records > LARGE_LOOP_BYTES && !grid->space->uneven;
+  return batches_for(grid, records, is_large ? LARGE_BATCH_BYTES : BATCH_BYTES);
+}
+
 void es_relay(int site, const es_space *space, const void *operands, const es_parts *parts) {
   int64_t elements = es_elements_in(space);
   if (elements == 0) {
     es_note_run(site, ES_SIMD, 1);
     return;
   }
-  relay job = {.grid = grid_of(space, elements), .operands = operands, .parts = parts};
-  double records = 0;
-  for (int n = 0; n < parts->tables; n++) records += (double)parts->bytes[n] * elements;
-  bool is_large = records > LARGE_LOOP_BYTES && !space->uneven;
-  job.batches = batches_for(&job.grid, records, is_large ? LARGE_BATCH_BYTES : BATCH_BYTES);
+  const grid whole = grid_of(space, elements);
+  const int64_t batches = es_batches_for(&whole, parts);
+  es_relay_batches(site, &whole, (es_chunks){batches, 0, batches, NULL}, operands, parts, NULL);
+}
+
+void es_relay_batches(int site, const grid *all, es_chunks batches, const void *operands,
+                      const es_parts *parts, void (*await_turn)(void)) {
+  const es_space *space = all->space;
+  relay job = {*all, operands, parts, batches.all, batches.first, batches.count};
   const void *code = parts->middle ? (const void *)parts->middle : parts->reducing;
-  const es_run whole = es_start_run(site, code, job.batches, job.grid.cycles);
+  const es_run whole = es_start_run(site, code, job.batches, all->cycles / batches.all * batches.count);
   int threads = whole.threads;
   /* Only totals can tell where batches end. */
-  if (threads == 1 && !parts->combine) job.batches = batches_for(&job.grid, records, BYTES_IF_ALONE);
-  job.trips = es_least(es_divide_up(job.grid.vectors, job.batches) * job.grid.lanes, elements);
+  if (threads == 1 && !parts->combine && batches.count == batches.all)
+    job.batches = job.all_batches = batches_for(all, bytes_of_records(all, parts), BYTES_IF_ALONE);
+  job.trips = es_least(es_divide_up(all->vectors, job.all_batches) * all->lanes, all->elements);
   job.slot_bytes = sizeof(slot) + whole_lines(parts->size);
   for (int n = 0; n < parts->tables; n++) job.slot_bytes += table_bytes(&job, n);
+  if (await_turn) {
+    const int64_t ended = run_before_turn(site, job, threads, await_turn);
+    job.skipped += ended, job.batches -= ended;
+    threads = es_least(threads, es_most(job.batches, 1));
+  }
 
   int64_t affordable = es_most(MOST_BYTES / job.slot_bytes, 1);
   threads = es_least(threads, affordable);

@@ -60,6 +60,8 @@ enum { ANY_CHOICE = 1, IS_TIMED = 2, HIDES_FLAGS = 4, FLAGS_SHIFT = 3 };
 /* With HIDES_FLAGS, the traits of a site: see partition/measuring.py. */
 enum { FOLLOWS_DATA = 1, ROUNDS = 2 };
 
+bool es_prefers_kernels;
+
 int esharp_choose(int site, int64_t work, int traits) {
   int choice = 0, is_written = 0;
   if (traits & (HIDES_FLAGS | ROUNDS)) {
@@ -69,7 +71,7 @@ int esharp_choose(int site, int64_t work, int traits) {
   }
   if (!measures()) {
     is_written = setting == WRITTEN || (setting == FLIP && any_of(2));
-  } else if (!esharp_pending) { /* else its time would be that of other sites */
+  } else if (!esharp_pending && !es_prefers_kernels) { /* else its time would be that of other sites */
     work = es_most(work, 1);
     es_contest *contest = es_contest_for(site, NULL, work, 2);
     if (contest && es_is_timed(site, contest, work)) {

@@ -325,6 +325,7 @@ void es_run_waves(const es_waves *plan, const chain *queue, const char *operands
     else most_threads = es_most(most_threads, es_run_region(threads, run_share, &job));
   }
   for (int n = 0; n < queue->loop_count; n++) es_note_run(queue->loops[n].site, ES_SIMD, most_threads);
-  for (int64_t block = 0; block < blocks; block++) last->combine(total, job.partials + block * job.spacing);
+  es_fold(last->combine, job.partials, blocks, job.spacing);
+  if (blocks) last->combine(total, job.partials);
   es_release(job.windows);
 }

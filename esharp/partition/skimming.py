@@ -1,0 +1,81 @@
+"""Under --distribute, finds the small sites that should run where their data is.
+
+    t(0, :) = 2 * t(1, :) - t(2, :)
+
+is too small to repay a kernel. But if `t` is large, it may lie on many ranks, and the user's own
+statement would have to fetch three rows from them all. So its guard also holds if `t` is large.
+That depends on the sizes alone, and so the same code runs on any number of ranks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+
+from esharp.ir import make
+from esharp.ir.entities import Attribute, Scope, Shape, Symbol
+from esharp.ir.expressions import Designator, Expr
+from esharp.ir.indices import Index, extent, product
+from esharp.ir.layouts import subscripts_of
+from esharp.ir.loops import Body, ParallelLoop, Reallocate
+from esharp.ir.queries import INDIRECT, is_named
+from esharp.ir.sites import Site
+from esharp.ir.statement_walk import all_statements
+from esharp.ir.statements import Do
+from esharp.ir.walk import all_expressions, all_steps, symbols_in
+
+_LARGE_ARRAY = 1 << 14  # elements
+_LEAST_WORK = 64  # cycles
+
+
+def skims_large_array(
+    site: Site, body: Body, work: Index, can_name: Callable[[Symbol], bool]
+) -> Expr | None:
+    """A test for the host. None if it could never hold."""
+    sizes = dict.fromkeys(
+        product(extent(each, axis) for axis in range(each.rank))
+        for each in _arrays(site, body, can_name)
+    )
+    tests = [_any_reaches([work], _LEAST_WORK), _any_reaches(sizes, _LARGE_ARRAY)]
+    return None if make.FALSE in tests else make.all_of(tests)
+
+
+def _any_reaches(values: Collection[Index], least: int) -> Expr:
+    if any((each.constant or 0) >= least for each in values):
+        return make.TRUE
+    unknown = (each for each in values if each.constant is None)
+    return make.any_of(make.compare(each.expr(), ">=", make.integer(least)) for each in unknown)
+
+
+def _arrays(site: Site, body: Body, can_name: Callable[[Symbol], bool]) -> Iterator[Designator]:
+    """Those whose size the host can safely ask for, before the site starts."""
+    steps = list(all_steps(body))
+    reshaped = {each.target.root for each in steps if isinstance(each, Reallocate)}
+    for loop in (each for each in steps if isinstance(each, ParallelLoop)):
+        own = {x for step in all_steps([loop]) for x in getattr(step, "indices", ())}
+        for place in all_expressions(loop.body):
+            if not isinstance(place, Designator) or place.root in reshaped:
+                continue
+            count = next((n for n, x in enumerate(place.parts, 1) if x.symbol.rank), 0)
+            *path, array = [each.symbol for each in place.parts[: count or 1]]
+            is_unsure = any(each.has(INDIRECT) for each in path)
+            is_unsure |= place.root.has(Attribute.GENERATED | Attribute.OPTIONAL)
+            if not count or is_unsure or array.shape is Shape.ASSUMED_SIZE:
+                continue
+            whole = make.whole(place.parts[:count])
+            if is_named(whole, can_name) and not _is_swept(site, place, count, own):
+                yield whole
+
+
+def _is_swept(site: Site, place: Designator, count: int, own: set[Symbol]) -> bool:
+    """Whether a DO loop around the site takes it through all of the array, a little at a time."""
+    counters = _counters(site.scope)
+    named = [symbols_in(each) for each in subscripts_of(place.parts[count - 1])]
+    is_fixed = (each.isdisjoint(counters) and each.isdisjoint(own) for each in named)
+    return not any(is_fixed) and any(not each.isdisjoint(counters - own) for each in named)
+
+
+@cache
+def _counters(scope: Scope) -> frozenset[Symbol]:
+    loops = (each for each in all_statements(scope.body) if isinstance(each, Do))
+    return frozenset(each.range.variable for each in loops if each.range)

@@ -1,0 +1,60 @@
+/* Ends the job when a kernel fails on a rank other than 0.
+
+   That rank tells rank 0, which prints the first such message and exits, and so loses none of the program's
+   output. The launcher then ends the other ranks. If rank 0 does not listen in time, the rank speaks itself. */
+#define _GNU_SOURCE
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ranks.h"
+
+enum { SECONDS_FOR_RANK_0 = 3 };
+
+int es_site_under_way = -1;
+bool es_has_failed;
+
+static void print(const es_failure *failure) {
+  const es_site *source = failure->site < 0 ? NULL : es_records[failure->site]->source;
+  if (source) dprintf(STDERR_FILENO, "%s:%d: error: %s\n", source->file, source->line, failure->message);
+  else dprintf(STDERR_FILENO, "esharp: %s\n", failure->message);
+}
+
+void es_report_failure(const es_failure *failure) {
+  es_has_failed = true;
+  print(failure);
+  exit(failure->status);
+}
+
+static _Noreturn void fail(int site, const char *message, int status) {
+  static atomic_bool is_failing;
+  while (atomic_exchange(&is_failing, true)) pause();
+  es_failure failure = {status, site};
+  snprintf(failure.message, sizeof failure.message, "%s, on rank %d", message, es_this_rank);
+  es_send_failure(&failure);
+  for (unsigned left = SECONDS_FOR_RANK_0; left;) left = sleep(left);
+  print(&failure);
+  _Exit(status);
+}
+
+static void before_failing(int site, const char *message) { fail(site, message, 2); }
+
+/* A shell gives this status to a program that the signal has ended. */
+static void on_fault(int signal) {
+  char message[100];
+  snprintf(message, sizeof message, "the program got the signal %s",
+           signal == SIGFPE   ? "SIGFPE (an erroneous arithmetic operation)"
+           : signal == SIGILL ? "SIGILL (an illegal instruction)"
+           : signal == SIGBUS ? "SIGBUS (an invalid memory reference)"
+                              : "SIGSEGV (an invalid memory reference)");
+  fail(es_site_under_way, message, 128 + signal);
+}
+
+void es_watch_for_failures(void) {
+  static const int faults[] = {SIGFPE, SIGILL, SIGBUS, SIGSEGV};
+  es_before_failing = before_failing;
+  for (size_t n = 0; n < sizeof faults / sizeof *faults; n++) signal(faults[n], on_fault);
+}

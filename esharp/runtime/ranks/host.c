@@ -1,0 +1,224 @@
+/* Keeps rank 0's copy of the data current for the program's own code, which runs there.
+
+   What the host reads, it fetches from the owners. What it stores to, it *takes*: the next order tells all
+   ranks that their copies are stale, so a store sends no message. */
+#include <malloc.h>
+
+#include "ranks.h"
+
+/* After this many fetches with no loop between them, ever more is taken at once. */
+enum { FEW_FETCHES = 64, FIRST_WINDOW = 64 << 10, MOST_DOUBLINGS = 6 };
+/* Output goes through rank 0 in pieces. */
+enum { MOST_PEEKED_BYTES = 4 << 20, PEEK_AHEAD_BYTES = 256 << 10, FEW_PEEKS = 4 };
+enum { WORTH_RELEASING = 256 << 10 };
+
+static es_ranges taken;         /* since the last order */
+static es_ranges shared;        /* code that we cannot see may reach these */
+static es_ranges with_pointers; /* gfortran reads these at will, even while they are stale */
+static es_ranges peeked;        /* here only for output. The tag is as in es_only_on_ranks */
+static int64_t calls_since_loop, fetches_since_loop, peeked_bytes;
+static bool is_unanswered;
+
+/* The program must see none of our exception flags or traps, and all of the flags that kernels raise. */
+uint64_t es_step_in(void) {
+  const uint64_t state = es_float_state();
+  es_write_float_state(ES_USUAL_MODES);
+  return state;
+}
+
+void es_step_out(uint64_t state) { es_write_float_state(state | es_take_flags()); }
+
+void es_issue(es_order order) {
+  order.taken = taken;
+  es_give_order(&order);
+  taken.count = 0;
+}
+
+void es_wait_for_ranks(void) {
+  if (!is_unanswered) return;
+  const uint64_t state = es_step_in();
+  es_issue((es_order){ES_ANSWER});
+  es_finish_posts();
+  es_answer(NULL, 0, 0);
+  is_unanswered = false;
+  es_step_out(state);
+}
+
+static void release(es_range stale) {
+  ES_EACH_RUN(run, es_first_out, &with_pointers, stale) {
+    es_poison(run);
+    if (es_size_of(run) >= WORTH_RELEASING) es_release_pages(run);
+  }
+}
+
+/* ---- Fetching and taking ---- */
+
+static void fetch(const es_ranges *runs, bool is_peek) {
+  static es_ranges wanted;
+  wanted.count = 0;
+  ES_EACH_RANGE(whole, runs)
+    ES_EACH_RUN(run, es_first_in, &es_only_on_ranks, whole) {
+      es_ranges_set(&wanted, es_untagged(run));
+      es_note_bytes(run.tag, 0, es_size_of(run));
+      es_site_under_way = run.tag;
+      if (is_peek) es_ranges_set(&peeked, run), peeked_bytes += es_size_of(run);
+      else *es_bytes_fetched(run.tag) += es_size_of(run);
+    }
+  if (!wanted.count) return;
+  const uint64_t state = es_step_in();
+  es_issue((es_order){ES_FETCH, .wanted = wanted});
+  es_exchange(NULL, &wanted);
+  es_clear_ranges(&es_only_on_ranks, &wanted);
+  es_site_under_way = -1;
+  es_step_out(state);
+}
+
+static void take(const es_ranges *runs) {
+  static es_ranges gone;
+  gone.count = 0;
+  ES_EACH_RANGE(whole, runs) {
+    es_note_change(whole);
+    ES_EACH_RUN(run, es_first_in, &es_on_ranks, whole) es_ranges_set(&gone, run);
+  }
+  es_clear_ranges(&es_on_ranks, &gone);
+  es_clear_ranges(&es_only_on_ranks, &gone);
+  es_forget_copies(&gone);
+  es_add_ranges(&taken, &gone);
+}
+
+static bool meets_any(const es_ranges *set, const es_ranges *runs) {
+  ES_EACH_RANGE(run, runs) if (es_meets(set, run)) return true;
+  return false;
+}
+
+static const es_ranges *with_window(const es_ranges *runs, uintptr_t window) {
+  static es_ranges wider;
+  const uintptr_t last = runs->items[runs->count - 1].end - 1;
+  wider.count = 0;
+  es_add_ranges(&wider, runs);
+  if (last / window < UINTPTR_MAX / window)
+    es_ranges_set(&wider, (es_range){es_most(last / window * window, 1), (last / window + 1) * window});
+  return &wider;
+}
+
+static void acquire(const es_ranges *runs, es_intent intent) {
+  es_clear_ranges(&peeked, runs);
+  if (!meets_any(intent == ES_TO_READ ? &es_only_on_ranks : &es_on_ranks, runs)) {
+    if (intent != ES_TO_READ) ES_EACH_RANGE(run, runs) es_note_change(run);
+    return;
+  }
+  const int64_t doublings = es_least(fetches_since_loop++ - FEW_FETCHES, MOST_DOUBLINGS);
+  const bool widens = doublings >= 0 && es_bytes_in(runs, ES_EVERYTHING) < FIRST_WINDOW;
+  if (widens) es_clear_ranges(&peeked, runs = with_window(runs, (uintptr_t)FIRST_WINDOW << doublings));
+  if (intent != ES_TO_REPLACE || widens) fetch(runs, false);
+  if (intent != ES_TO_READ) take(runs);
+}
+
+/* ---- Keeping track costs the host a call for many of its statements ---- */
+
+void es_start_tracking(void) { esharp_on_device = es_prefers_kernels = true; }
+
+/* If the calls have cost more than spreading the data again would, it all comes back. */
+static void stop_tracking_if_idle(void) {
+  enum { BYTES_A_CALL = 100, MOST_FETCHED_BYTES = 32 << 20 };
+  if (es_always_parallel || es_place_count || es_in_parallel_region()) return;
+  if (calls_since_loop < es_bytes_of_storage() / BYTES_A_CALL) return;
+  if (es_bytes_in(&es_only_on_ranks, ES_EVERYTHING) > MOST_FETCHED_BYTES) return;
+  es_acquire(ES_EVERYTHING, ES_TO_WRITE);
+  es_wait_for_ranks();
+  es_forget_lenders();
+  calls_since_loop = 0;
+  esharp_on_device = es_prefers_kernels = false;
+}
+
+static bool has_claim(es_range range, es_intent intent) {
+  enum { CALLS_BETWEEN_LOOKS = 1 << 15 };
+  if (++calls_since_loop % CALLS_BETWEEN_LOOKS == 0) stop_tracking_if_idle();
+  if (intent != ES_TO_READ) return es_meets(&es_on_ranks, range) || es_is_watched(range);
+  return es_meets(&es_only_on_ranks, range) || (peeked.count && es_meets(&peeked, range));
+}
+
+static void acquire_shared(es_intent intent) { acquire(&shared, intent); }
+
+static void forget(es_range range) {
+  if (es_is_empty(range)) return;
+  es_ranges *const sets[] = {&shared, &with_pointers, &peeked};
+  for (size_t n = 0; n < sizeof sets / sizeof *sets; n++) es_ranges_clear(sets[n], range);
+  take(&(es_ranges){&range, 1, 1});
+}
+
+static void peek(const es_ranges *runs) {
+  if (!meets_any(&es_only_on_ranks, runs)) return;
+  if (peeked_bytes >= MOST_PEEKED_BYTES) {
+    ES_EACH_RANGE(run, &peeked) es_ranges_set(&es_only_on_ranks, run), release(run);
+    peeked.count = peeked_bytes = 0;
+  }
+  fetch(fetches_since_loop++ < FEW_PEEKS ? runs : with_window(runs, PEEK_AHEAD_BYTES), true);
+}
+
+/* ---- After a loop has been spread ---- */
+
+/* Pages that the host asked for last time would only be faulted in again. */
+static void note_stored_elsewhere(int site, es_range stored) {
+  if (!*es_bytes_fetched(site)) ES_EACH_RUN(run, es_first_out, &es_only_on_ranks, stored) release(run);
+  es_ranges_set(&es_only_on_ranks, (es_range){stored.first, stored.end, site});
+}
+
+void es_note_spread(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
+  static es_ranges passing;
+  const int site = plan->job->site;
+  passing.count = peeked.count = peeked_bytes = fetches_since_loop = calls_since_loop = 0;
+  es_add_ranges(&passing, &whole->fleeting);
+  es_add_ranges(&passing, &whole->carried);
+  ES_EACH_RANGE(each, &whole->doubtful) ES_EACH_RUN(run, es_first_out, &es_on_ranks, each) es_ranges_set(&passing, run);
+  es_add_ranges(&shared, &whole->shared);
+  es_add_ranges(&with_pointers, &whole->with_pointers);
+  es_add_ranges(&es_on_ranks, &plan->job->blank);
+  for (int rank = 0; rank < es_rank_count; rank++) {
+    const es_reach *reach = &plan->shares[rank].reach;
+    if (rank) es_add_ranges(&es_on_ranks, &reach->needs);
+    es_add_ranges(&es_on_ranks, &reach->stores);
+  }
+  es_clear_ranges(&es_only_on_ranks, wanted);
+  es_clear_ranges(&es_only_on_ranks, &plan->shares[0].reach.needs);
+  ES_EACH_RANGE(run, &plan->stores) {
+    es_note_change(run);
+    if (run.tag) note_stored_elsewhere(site, run);
+    else es_ranges_clear(&es_only_on_ranks, run);
+  }
+  *es_bytes_fetched(site) = 0;
+  is_unanswered = !plan->job->wants_answer;
+  es_acquire_each(&passing, ES_TO_WRITE);
+  fetches_since_loop = 0;
+}
+
+/* ---- Starting ---- */
+
+static void before_freeing(void *memory) {
+  enum { LEAST_KNOWN_BLOCK = 16 << 10 }; /* as in pages.c */
+  if (es_reserved_bytes(memory) || malloc_usable_size(memory) >= LEAST_KNOWN_BLOCK) es_forget_block(memory);
+}
+
+/* A child cannot reach the ranks, so its parent fetches all that is newer there. */
+static void before_fork(void) {
+  es_lock();
+  es_acquire(ES_EVERYTHING, ES_TO_READ);
+}
+
+static es_other_ranks calls = {es_propose, has_claim, acquire, acquire_shared, peek, forget,
+                               es_reserved_bytes, before_freeing, es_wait_for_ranks};
+
+static bool refuse(const es_launch *launch) { return false; }
+
+static void in_child(void) {
+  es_forget_lock();
+  es_on_ranks.count = es_only_on_ranks.count = is_unanswered = 0;
+  calls.propose = refuse;
+}
+
+void es_start_host(void) {
+  es_watch_allocations();
+  es_ranks = &calls;
+  esharp_has_device = true;
+  pthread_atfork(before_fork, es_unlock, in_child);
+}

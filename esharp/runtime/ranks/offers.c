@@ -1,0 +1,149 @@
+/* Takes the offer of a loop on rank 0, and spreads it or keeps it.
+
+   An offer comes in two calls. The first, from launches.c, says what the loop touches. The second, from the
+   entry point of its kernel, says how it may be cut and what runs it. */
+#include <string.h>
+
+#include "ranks.h"
+
+/* Smaller arrays are sent, zeros or not. */
+enum { WORTH_A_LOOK_AT_PAGES = 256 << 10 };
+
+static es_buffer offered;
+static es_reach whole;
+
+static void find_whole_reach(es_job *job, bool must_be_readable) {
+  static es_buffer fences;
+  const es_chunk all = es_whole_loop(&job->launch);
+  const int64_t bytes = job->launch.operand_count * sizeof *job->fences;
+  job->fences = memset(es_room_for(&fences, bytes), 0, bytes);
+  es_find_fences(job->fences, &job->launch, must_be_readable);
+  es_find_reach(&whole, job, &all, 1, true);
+}
+
+static void add_links(const es_range *pieces, int64_t count) {
+  for (int64_t at = 0; at < count; at++) es_add_to_reach(&whole, pieces[at], true);
+}
+
+/* Brings all that the loop touches to rank 0. */
+static void keep(es_job *job) {
+  static es_footprint footprint;
+  if (!esharp_on_device) return;
+  find_whole_reach(job, false);
+  if (job->linked_ends) {
+    add_links(job->linked, job->linked_ends[es_rank_count - 1]);
+  } else if (es_has_links(&job->launch)) {
+    es_find_footprint(&footprint, &job->launch, NULL, 0, NULL);
+    add_links(footprint.pieces + footprint.first_linked, footprint.count - footprint.first_linked);
+  }
+  es_ranks->acquire(&whole.needs, ES_TO_READ);
+  es_ranks->acquire(&whole.stores, ES_TO_REPLACE);
+  es_ranks->acquire(&whole.carried, ES_TO_REPLACE);
+}
+
+/* Bytes that only a doubtful address leads to may be anything's. They can be read, if they are there at all. */
+static bool are_doubts_harmless(void) {
+  ES_EACH_RANGE(doubtful, &whole.doubtful)
+    ES_EACH_RUN(run, es_first_out, &es_on_ranks, doubtful) {
+      if (es_meets(&whole.stores, run) || es_meets(&whole.carried, run)) return false;
+      for (uintptr_t at = run.first; at < run.end;) {
+        const es_range readable = es_readable_around(at);
+        if (es_is_empty(readable)) return false;
+        at = readable.end;
+      }
+    }
+  return true;
+}
+
+static es_ranges blank_pages(void) {
+  static es_ranges blank;
+  blank.count = 0;
+  ES_EACH_RANGE(need, &whole.needs)
+    ES_EACH_RUN(at_home, es_first_out, &es_on_ranks, need)
+      ES_EACH_RUN(run, es_first_out, &es_not_on_host, at_home)
+        if (es_size_of(run) >= WORTH_A_LOOK_AT_PAGES) es_find_blank(&blank, run);
+  return blank;
+}
+
+static const es_ranges *wanted_by_rank_0(const es_plan *plan) {
+  static es_ranges wanted;
+  wanted.count = 0;
+  ES_EACH_RANGE(need, &plan->shares[0].reach.needs)
+    ES_EACH_RUN(run, es_first_in, &es_only_on_ranks, need) es_ranges_set(&wanted, es_untagged(run));
+  es_drop_common(plan, &wanted);
+  return &wanted;
+}
+
+static bool can_be_shared(const es_loop *loop) {
+  return loop->parts ? !loop->parts->lead : loop->body || loop->reducing;
+}
+
+static bool spread(es_job *job) {
+  static es_plan plan;
+  const bool has_links = es_has_links(&job->launch);
+  const bool is_on_device = es_has_driver && (es_device_setting == ES_NAMED_DEVICE || es_place_count);
+  /* A library's bits depend on how a product is cut, and a device follows rank 0's addresses. */
+  if (!can_be_shared(&job->loop) || (is_on_device && job->launch.kernel->name && (job->launch.own_way || has_links)))
+    return false;
+  job->may_use_device = job->launch.kernel->name && !job->launch.own_way && !has_links;
+  job->has_device_blocks = job->may_use_device && job->loop.reducing && is_on_device;
+  job->wants_answer = job->loop.reducing || es_imports_now().reads_flags;
+  es_forget_mappings();
+  find_whole_reach(job, false);
+  if (!es_may_be_worth_it(job, &whole)) return false;
+  find_whole_reach(job, true);
+  es_cut_into_shares(&plan, job);
+  if (plan.sharers == 1 && plan.shares[0].run_count) return false;
+  if (has_links) {
+    es_start_tracking(); /* so that we hear when they change */
+    es_find_links(job, &plan);
+    add_links(job->linked, job->linked_ends[es_rank_count - 1]);
+  }
+  if (!es_find_needs(&plan) || !are_doubts_harmless()) return false;
+  job->blank = blank_pages();
+  if (!es_is_worth_it(&plan, &whole, wanted_by_rank_0(&plan))) return false;
+
+  es_start_tracking();
+  es_acquire_each(&whole.carried, ES_TO_WRITE);
+  const es_ranges *wanted = wanted_by_rank_0(&plan);
+  es_issue((es_order){ES_RUN, .wanted = *wanted, .job = job});
+  es_run_plan(&plan, wanted);
+  es_note_spread(&plan, &whole, wanted);
+  es_honour_holds();
+  es_note_places(job->site, plan.sharers);
+  es_note_run(job->site, ES_SIMD, 1);
+  return true;
+}
+
+static bool take_loop(int site, const es_space *space, const es_loop *loop) {
+  es_job job = {site, *(es_launch *)offered.bytes, *space, *loop, es_step_in()};
+  job.launch.total = loop->total;
+  const bool is_spread = spread(&job);
+  if (!is_spread) {
+    keep(&job);
+    es_note_refusal(job.launch.kernel, job.launch.cycles * job.launch.row * job.launch.rows);
+  }
+  es_step_out(job.float_state);
+  const bool has_run = is_spread || (!job.launch.own_way && es_offer_to_devices(&job.launch, NULL));
+  es_unlock();
+  return has_run;
+}
+
+/* The lock is held from here until take_loop ends. */
+bool es_propose(const es_launch *launch) {
+  if (launch->row <= 0 || launch->rows <= 0) return false;
+  const bool is_product_for_device = launch->own_way && es_has_driver && launch->kernel->name;
+  const bool is_free = launch->rank && !is_product_for_device && !es_in_parallel_region() && !es_is_ending;
+  if (!is_free && !esharp_on_device) return false;
+  es_lock();
+  if (is_free) {
+    es_copy_launch(&offered, launch);
+    es_awaits_loop = take_loop;
+    return true;
+  }
+  const uint64_t state = es_step_in();
+  keep(&(es_job){.launch = *launch});
+  es_step_out(state);
+  es_unlock();
+  return false;
+}

@@ -1,0 +1,77 @@
+/* Whether a loop repays its messages.
+
+   The rates are those of a nominal cluster, and nothing is timed, so every run sends the same messages. The
+   choice never changes a bit of what the CPUs compute. */
+#include "ranks.h"
+
+/* Cycles are those of a kernel on one core. An order that nobody answers costs rank 0 little. */
+static const double CORE_CYCLES = 3e9, MEMORY_BYTES = 2e10, NETWORK_BYTES = 3e9;
+static const double ORDER = 3e-6, HOP = 2e-6, FETCH = 1e-4;
+/* Until we know better, the host is taken to read all of a result that is smaller than this. */
+enum { LARGE_RESULT_BYTES = 1 << 20, LONGEST_PAUSE = 256 };
+
+/* Of an unbroken run of loops that were spread only to spare a fetch. */
+static double losses;
+
+static int64_t bytes_of(const es_ranges *set) { return es_bytes_in(set, ES_EVERYTHING); }
+
+static int64_t bytes_in_both(const es_ranges *set, const es_ranges *other) {
+  int64_t bytes = 0;
+  ES_EACH_RANGE(run, set) bytes += es_bytes_in(other, run);
+  return bytes;
+}
+
+static double seconds_alone(const es_job *job, const es_reach *whole) {
+  const double elements = es_elements_in(&job->space), cycles = elements * job->space.cost;
+  /* The range of a row of a matrix holds much that the loop leaves alone. */
+  const double spanned = bytes_of(&whole->needs) + bytes_of(&whole->stores), most = 8 * job->launch.cycles * elements;
+  const double computing = cycles / CORE_CYCLES / es_all_threads, loading = (spanned < most ? spanned : most) / MEMORY_BYTES;
+  return computing > loading ? computing : loading;
+}
+
+/* What it takes to bring the data to rank 0, and later to send back what is stored there. */
+static double seconds_to_keep(const es_reach *whole) {
+  const int64_t bytes = bytes_in_both(&whole->needs, &es_only_on_ranks) + bytes_in_both(&whole->stores, &es_only_on_ranks);
+  return bytes ? FETCH + bytes / NETWORK_BYTES : 0;
+}
+
+bool es_may_be_worth_it(const es_job *job, const es_reach *whole) {
+  return es_always_parallel || seconds_alone(job, whole) > 2 * ORDER || seconds_to_keep(whole) > losses;
+}
+
+bool es_is_worth_it(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
+  if (es_always_parallel) return true;
+  const es_job *job = plan->job;
+  es_kernel *kernel = job->launch.kernel;
+  const int levels = 32 - __builtin_clz(es_rank_count - 1);
+  double saved = seconds_alone(job, whole) * (1 - plan->largest) - ORDER - job->wants_answer * 2 * levels * HOP;
+  if (job->loop.parts) saved -= plan->sharers * (HOP + bytes_of(&whole->carried) / NETWORK_BYTES);
+  saved -= bytes_in_both(&whole->stores, &whole->fleeting) * (1 - plan->largest) / NETWORK_BYTES;
+
+  const int64_t stored = bytes_of(&whole->stores), last_time = es_least(*es_bytes_fetched(job->site), stored);
+  const int64_t fetched = kernel->on_ranks.has_run ? last_time : stored < LARGE_RESULT_BYTES ? stored : 0;
+  const double to_keep = seconds_to_keep(whole);
+  const double price = (es_bytes_to_hand_out(plan) + bytes_of(wanted) + fetched) / NETWORK_BYTES - to_keep;
+  bool is_worth_it;
+  if (saved > 0) {
+    is_worth_it = es_can_afford(&kernel->on_ranks.account, saved * (1 + kernel->on_ranks.pause), price);
+    if (is_worth_it) losses = 0;
+  } else {
+    is_worth_it = price + losses - saved / 4 < 0;
+    if (is_worth_it) losses -= saved / 4;
+  }
+  kernel->on_ranks.has_run |= is_worth_it;
+  if (is_worth_it) kernel->on_ranks.pause = 0;
+  return is_worth_it;
+}
+
+/* To weigh an offer takes about a microsecond, which a short loop would feel. */
+void es_note_refusal(es_kernel *kernel, double work) {
+  if (esharp_on_device || es_always_parallel) {
+    kernel->on_ranks.pause = 0;
+    return;
+  }
+  kernel->on_ranks.pause = es_least(2 * kernel->on_ranks.pause + 1, LONGEST_PAUSE);
+  kernel->on_ranks.offers_to_skip = kernel->on_ranks.pause;
+  kernel->on_ranks.refused_work = work;
+}
