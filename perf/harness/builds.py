@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from esharp import EsharpError, SourceError
@@ -40,11 +40,17 @@ def applies(build: str, program: Program) -> bool:
     return program.group == "benchmarks" and (_HAND_TUNED / f"{program.name}.c").exists()
 
 
-def timed_compile(source: Path, executable: Path, *options: str, cwd: Path | None = None) -> float:
+def timed_compile(
+    source: Path,
+    executable: Path,
+    *options: str,
+    cwd: Path | None = None,
+    settings: Mapping[str, str] | None = None,
+) -> float:
     """As the user would: in a process of its own, with Python's start-up."""
     started = time.perf_counter()
     arguments = ["compile", str(source), "-o", str(executable), "--target", "cpu", *options]
-    _run([sys.executable, "-m", "esharp", *arguments], cwd)
+    run_tool([sys.executable, "-m", "esharp", *arguments], cwd, settings)
     return time.perf_counter() - started
 
 
@@ -80,7 +86,7 @@ def make(build: str, program: Program, project: Project, scratch: Path) -> Path:
             flags.append(f"-ftree-parallelize-loops={len(machine.cpus())}")
     return _cached(
         (identity, flags, project.sources.source),
-        lambda out: _run([path, *flags, str(program.source), "-o", str(out)], out.parent),
+        lambda out: run_tool([path, *flags, str(program.source), "-o", str(out)], out.parent),
     )
 
 
@@ -91,7 +97,7 @@ def tool(name: str, *flags: str) -> Path:
     command = [compiler.path, "-O2", compiler.cpu_flag, "-Wl,--as-needed", *flags, str(source)]
     return _cached(
         (compiler.identity, flags, digest_files([source])),
-        lambda out: _run([*command, "-o", str(out)]),
+        lambda out: run_tool([*command, "-o", str(out)]),
     )
 
 
@@ -151,9 +157,17 @@ def _cached(key: tuple[object, ...], build: Callable[[Path], object]) -> Path:
     return entry / "peer"
 
 
-def _run(command: Sequence[str], cwd: Path | None = None) -> None:
+def run_tool(
+    command: Sequence[str], cwd: Path | None = None, settings: Mapping[str, str] | None = None
+) -> None:
+    environment = {**os.environ, **(settings or {})}
     done = subprocess.run(
-        command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, check=False
+        command,
+        cwd=cwd,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
     )
     if done.returncode != 0:
         raise EsharpError(os.fsdecode(done.stderr).strip() or f"exit status {done.returncode}")

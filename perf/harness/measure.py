@@ -155,8 +155,14 @@ class _Race:
         return results.ROUNDING if comparison.first else results.IDENTICAL, ""
 
 
-def launch(executable: Path, arguments: Sequence[str], contender: Contender, scratch: Path) -> Run:
-    environment = dict(os.environ)
+def launch(
+    executable: Path,
+    arguments: Sequence[str],
+    contender: Contender,
+    scratch: Path,
+    settings: Mapping[str, str] | None = None,
+) -> Run:
+    environment = {**os.environ, **(settings or {})}
     if contender.threads:
         environment |= dict.fromkeys(_THREAD_SETTINGS, str(contender.threads))
     if contender.build == HAND_TUNED:
