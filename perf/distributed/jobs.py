@@ -123,6 +123,8 @@ class Jobs:
         report = self.scratch / "profile.json"
         report.unlink(missing_ok=True)
         run = self.run(job, {"ESHARP_PROFILE": str(report)})
+        if not report.exists():
+            raise EsharpError(f"{job.name}: it wrote no profile")
         return run, json.loads(report.read_text())["ranks"]
 
 

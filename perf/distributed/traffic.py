@@ -55,7 +55,7 @@ class TimeLoop:
             [self.jobs.clocked(x.alone, stand_in, settings=settings)[1] for x in self._pair(ranks)]
             for _ in range(runs)
         ]
-        shorter, longer = map(min, zip(*turns, strict=True))
+        shorter, longer = (min(turn[which] for turn in turns) for which in (0, 1))
         return (longer - shorter) / self.steps
 
 
