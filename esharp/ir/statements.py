@@ -197,6 +197,7 @@ class InputOutput(Action):
     # Output items under an implied DO, whose value may change from trip to trip.
     repeated: tuple[Expr, ...] = ()
     loops: tuple[ImpliedDo, ...] = ()  # that hold those items; each counts with the user's variable
+    is_asynchronous: bool = False  # it has that specifier
 
 
 @frozen

@@ -26,7 +26,8 @@ def read_input_output(phrase: Phrase, typer: Typer) -> Statement:
         reader.specifier(position, specifier)
     loops = reader.list_of_items(listed.without(","))
     statement = reader.operands.of(InputOutput, phrase)
-    return replace(statement, unit=reader.unit, repeated=tuple(reader.repeated), loops=loops)
+    statement = replace(statement, unit=reader.unit, is_asynchronous=reader.is_asynchronous)
+    return replace(statement, repeated=tuple(reader.repeated), loops=loops)
 
 
 class _Reader:
@@ -37,10 +38,12 @@ class _Reader:
         self.operands = Operands(typer)
         self.unit: Expr | None = None
         self.repeated: list[Expr] = []
+        self.is_asynchronous = False
 
     def specifier(self, position: int, tokens: Tokens) -> None:
         operands, statement = self.operands, self._phrase.keyword
         keyword = tokens.word() if tokens.word(1) == "=" else "format" if position else "unit"
+        self.is_asynchronous |= keyword == "asynchronous"
         is_answer = statement == "inquire" and keyword not in ("unit", "file")
         operands.add_specifier(tokens, is_output=is_answer)
         unit = operands.inputs[-1] if keyword == "unit" and operands.inputs else None

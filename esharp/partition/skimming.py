@@ -20,18 +20,24 @@ from esharp.ir.layouts import subscripts_of
 from esharp.ir.loops import Body, ParallelLoop, Reallocate
 from esharp.ir.queries import INDIRECT, is_named
 from esharp.ir.sites import Site
-from esharp.ir.statement_walk import all_statements
+from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Do
-from esharp.ir.walk import all_expressions, all_steps, symbols_in
+from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in
 
 _LARGE_ARRAY = 1 << 14  # elements
-_LEAST_WORK = 64  # cycles
+_FEW, _LEAST_WORK = 16, 64  # elements of the site, and its cycles
 
 
 def skims_large_array(
     site: Site, body: Body, work: Index, can_name: Callable[[Symbol], bool]
 ) -> Expr | None:
     """A test for the host. None if it could never hold."""
+    loops = (each for each in all_steps(body) if isinstance(each, ParallelLoop))
+    if all((product(each.extents).constant or _FEW + 1) <= _FEW for each in loops):
+        return None
+    places = (x for x in descendants(*expressions_in(site.statements)) if isinstance(x, Designator))
+    if not any(part.subscripts for each in places for part in each.parts):
+        return None  # it takes whole arrays, which are as small as it is
     sizes = dict.fromkeys(
         product(extent(each, axis) for axis in range(each.rank))
         for each in _arrays(site, body, can_name)

@@ -244,7 +244,7 @@ def schedule(
     least = max(least_work(facts, site), least_work_of_sums(lowered.body))
     may_spread = options.distribute and tier == "simd" and not lowered.gfortran_may_err
     is_at_data = None
-    if may_spread and skims(lowered.body):
+    if may_spread:
         is_at_data = skims_large_array(
             site, lowered.body, leading_terms(work), facts.can_name(site)
         )

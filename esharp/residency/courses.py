@@ -58,10 +58,11 @@ class Courses:
     def __init__(self, loop: ParallelLoop, invariants: LaunchInvariants) -> None:
         self._loop, self._invariants = loop, invariants
 
-    def of(self, position: Index, inner: Sequence[Loop]) -> list[Course]:
-        """Each trip follows one of them. There is none if nothing is gained."""
+    def of(self, position: Index, inner: Sequence[Loop], *, must_move: bool) -> list[Course]:
+        """Each trip follows one of them. With `must_move`, an index must move one."""
         found = self._each(position, {each.variable: each for each in inner}, _MOST_DEPTH) or []
-        return found if len(found) <= _MOST_COURSES and any(x.last_index for x in found) else []
+        is_of_use = not must_move or any(each.last_index for each in found)
+        return found if len(found) <= _MOST_COURSES and is_of_use else []
 
     def _each(self, position: Index, inner: dict[Symbol, Loop], depth: int) -> list[Course] | None:
         if course := self._bent(position, inner) or self._between(position, inner):
@@ -69,11 +70,25 @@ class Courses:
         for factor in self._moving(position):
             if (split := position.split(factor)) and (values := self._values(factor)) and depth:
                 # A variable may have been set in another trip of an inner loop.
-                loops = inner if isinstance(factor, Intrinsic) else {}
                 slope, rest = split
+                is_alone = not self._moving(rest) and not self._moving(slope)
+                loops = inner if isinstance(factor, Intrinsic) else {}
+                if is_alone and not loops:
+                    loops = {x: y for x, y in inner.items() if self._is_only_loop_of(y, factor)}
                 found = [self._each(rest + slope * x, loops, depth - 1) for x in values]
                 return [x for each in found for x in each or ()] if all(found) else None
         return None
+
+    def _is_only_loop_of(self, loop: Loop, variable: Expr) -> bool:
+        """Whether all stores to the variable are in this loop, whose bounds are always the same."""
+        symbol, resolved = scalar_symbol(variable), self._invariants.resolved
+        outside = set(all_steps(self._loop.body)) - set(all_steps(loop.body))
+        is_inside = symbol is not None and not any(
+            isinstance(each, Store) and _sets(each, symbol) for each in outside
+        )
+        return is_inside and self._invariants.are_invariant(
+            resolved(loop.start), resolved(loop.stop)
+        )
 
     def _moving(self, value: Index) -> list[Expr]:
         return [each for each in value.factors() if not self._invariants.is_invariant(each)]

@@ -148,8 +148,11 @@ class Footprint:
             courses = []
             if self._axis(access, access.operand, number, subscript) is None:
                 position = index(subscript) - lower_bound(access.operand, number)
-                courses = self._courses.of(self._invariants.resolved(position), access.loops)
-            if len(courses) > 1 and number < len(axes) - 1 and (self._has_checks or found[1:]):
+                position, must_move = self._invariants.resolved(position), self._has_checks
+                courses = self._courses.of(
+                    position, access.loops, must_move=must_move or not axis.is_unknown
+                )
+            if len(courses) > 1 and number < len(axes) - 1 and (self._has_checks or found[3:]):
                 courses = []
             forms = [replace(axis, course=each) for each in courses] or [axis]
             found = [(*before, each) for before in found for each in forms]

@@ -37,6 +37,13 @@ class QuietLoop:
         if place is None:
             is_for_all = use.action is Action.CALL_OUT or use.action.name.startswith("ACQUIRE")
             return use if is_for_all else None
+        if use.action is Action.ACQUIRE_AROUND:
+            if self.can_name(place.root) and self._stays_bound(place):
+                return use
+            is_shared = use.operands == (make.TRUE,)
+            return Use(
+                Action.ACQUIRE_SHARED if is_shared else Action.ACQUIRE_ALL, None, intent, True
+            )
         if use.action not in (Action.ACQUIRE, Action.ACQUIRE_IF_COPIED):
             return None
         if not self.can_name(place.root) or not self._stays_bound(place):
@@ -55,6 +62,8 @@ class QuietLoop:
 
     def if_astray(self, use: Use) -> Use | None:
         """What must stay in the loop, where the wider use rests on a bound that may be false."""
+        if use.action is Action.ACQUIRE_AROUND:
+            return None
         tests: list[Expr] = []
         for whole, axis, ends in unsure_axes(use.place, self.over_all_trips) if use.place else ():
             for position in (index(each) - lower_bound(whole, axis) for each in ends):

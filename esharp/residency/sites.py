@@ -20,6 +20,7 @@ from esharp.ir.loops import (
 from esharp.ir.queries import variable_in
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import may_jump
+from esharp.ir.statements import Do
 from esharp.ir.walk import all_steps, own_expressions, with_bodies
 from esharp.records import frozen, frozen_unique
 from esharp.residency.statements import StatementReader, of_statements, of_steps, swapped
@@ -41,6 +42,7 @@ class SiteUses:
     facts: Tracking
     site: Site
     calls: Mapping[Step, Sequence[KernelCall]]  # of each loop, for the GPU and for the CPU
+    has_fallback: bool  # the sites in a DO loop have plans, for when it runs as written
 
     def bracketed(self, body: Body) -> Body:
         return tuple(each for step in body for each in self._bracketed(step))
@@ -85,12 +87,20 @@ class SiteUses:
         (statement,) = (s for s in self.site.statements if s.source.start == step.source.start)
         reader.statement(statement, swaps)
 
+    def _header_of_loop(self, loop: Do) -> StatementReader:
+        """Its statements have hooks of their own. To hold their data would undo each launch."""
+        reader = StatementReader(self.facts, self.site.scope)
+        reader.statement(loop)
+        return reader
+
     def of_original(self, *, doubts_shapes: bool) -> list[Use]:
         """For when the user's own statement runs instead."""
         if not self.site.is_header:
             reader = of_statements(
                 self.facts, self.site.scope, self.site.statements, doubts_shapes=doubts_shapes
             )
+            if isinstance(self.site.statement, Do) and (reader.may_launch or self.has_fallback):
+                reader = self._header_of_loop(self.site.statement)
             return if_it_may_not_stop(reader.uses)
         reader = StatementReader(self.facts, self.site.scope)
         reader.doubts_shapes = doubts_shapes

@@ -9,7 +9,7 @@ from esharp.ir import statements as tree
 from esharp.ir.entities import Attribute, Scope, Symbol, Type
 from esharp.ir.expressions import Designator, Expr, ImpliedDo, Mention, Opaque, Triplet
 from esharp.ir.loops import Point, Reallocate, RunningSum, Step, Store
-from esharp.ir.queries import implied_dos, is_whole_array
+from esharp.ir.queries import complex_holder, implied_dos, is_simple_type, is_whole_array
 from esharp.ir.statement_walk import (
     all_statements,
     expressions_in,
@@ -31,6 +31,7 @@ from esharp.ir.walk import all_steps, defined_in, own_expressions, targets_of, w
 from esharp.residency.hoisting import QuietLoop, may_change_unnamed
 from esharp.residency.messages import MessageReader
 from esharp.residency.places import ALL_OF_AN_AXIS, Subscript
+from esharp.residency.shapes import shapes_differ
 from esharp.residency.storage import has_vector_subscript
 from esharp.residency.touches import Tracking
 from esharp.residency.uses import Action, Intent, Use
@@ -79,14 +80,22 @@ class StatementReader(MessageReader):
         return narrowed
 
     def statement(
-        self, statement: Statement, swaps: Swaps | None = None, *, is_certain: bool = True
+        self,
+        statement: Statement,
+        swaps: Swaps | None = None,
+        *,
+        is_certain: bool = True,
+        is_alone: bool = False,
     ) -> None:
-        """Without the bodies of a construct. `is_certain`: it stores to all of its target."""
+        """Without the bodies of a construct. `is_certain`: it stores to all of its target.
+
+        `is_alone`: no construct is around it, whose mask or loop might keep it from running.
+        """
 
         def given(expr: Expr) -> Expr:
             return swapped(expr, swaps or {})
 
-        self.calls_harmless_mpi = False
+        self.calls_harmless_mpi, self.shapes_differ = False, make.TRUE
         if isinstance(statement, CallStatement):
             actuals = [(keyword, given(value)) for keyword, value in statement.actuals]
             if self.message_call(statement.name, actuals, can_release=not may_jump(statement)):
@@ -94,6 +103,8 @@ class StatementReader(MessageReader):
         match statement:
             case Assignment() if statement.defined is None:
                 target, value = given(statement.target), given(statement.value)
+                if self.doubts_shapes and is_alone:
+                    self.shapes_differ = shapes_differ([target, value], self.narrow)
                 self._assignment(target, value, statement.mentions or (), is_certain)
             case CallStatement(call=Opaque() as call):
                 self.mentioned(call.mentions, is_call=True)
@@ -146,7 +157,8 @@ class StatementReader(MessageReader):
         loops_around = dict(_output_items(loops))
         for each in expressions_of(action):
             self._loops = loops_around.get(each.span, ())
-            self.read(given(each))
+            item = given(each)
+            (self.locate if self._goes_in_pieces(action, item) else self.read)(item)
         self._loops = ()
         self._handles(action)
         if isinstance(action, tree.InputOutput):
@@ -164,6 +176,19 @@ class StatementReader(MessageReader):
                 self.touch_deeply(each, Intent.WRITE, lasts=True, pointers=True)
             else:
                 self.read(each)
+
+    def _goes_in_pieces(self, action: tree.Action, item: Expr) -> bool:
+        """Whether gfortran hands its library the item where it lies: see places/output.c."""
+        if not self.facts.has_ranks or action.keyword not in ("print", "write"):
+            return False
+        if not isinstance(action, tree.InputOutput) or action.is_asynchronous:
+            return False
+        if not isinstance(item, Designator) or not is_simple_type(item.type) or item.type.kind > 8:
+            return False
+        *way, last = item.parts
+        if any(x.has_rank for x in way) or has_vector_subscript(item) or complex_holder(item):
+            return False
+        return not self._storage.may_be_spanned(item) and not last.symbol.has(Attribute.ALIAS)
 
     def _defined_input_output(self, statement: tree.InputOutput) -> None:
         """It calls any procedure that this file or another has for the I/O of a type."""
@@ -241,11 +266,13 @@ def of_statements(
     """Ahead of several statements, or of a construct that has no room for a call inside it."""
     inside = list(all_statements(statements))
 
+    is_flat = all(isinstance(each, Assignment) for each in inside)
+
     def reader(unsteady: Iterable[Symbol]) -> StatementReader:
         result = StatementReader(facts, scope, unsteady)
         result.is_inlined, result.doubts_shapes = is_inlined, doubts_shapes
         for each in inside:
-            result.statement(each, is_certain=len(inside) == 1)
+            result.statement(each, is_certain=len(inside) == 1, is_alone=is_flat)
             for _, selector in each.selectors if isinstance(each, Construct) else ():
                 if isinstance(selector, Designator):
                     result.touch_deeply(selector, Intent.WRITE, lasts=True, pointers=True)

@@ -9,7 +9,7 @@ from esharp.analysis.effects import CallGraph
 from esharp.analysis.visibility import Visibility
 from esharp.ir import make
 from esharp.ir.entities import INTEGER, Attribute, Scope, ScopeKind, Symbol
-from esharp.ir.expressions import Designator, Triplet
+from esharp.ir.expressions import Designator, Expr, Triplet
 from esharp.ir.queries import INDIRECT, is_object
 from esharp.records import frozen
 from esharp.residency.boundary import Boundary
@@ -39,6 +39,7 @@ class Tracking:
     visibility: Visibility
     graph: CallGraph
     boundary: Boundary | None = None  # if other files are compiled apart
+    has_ranks: bool = False  # so the runtime finds the storage of a dummy, and fetches for output
 
     @property
     def end_of_program(self) -> Use:
@@ -56,6 +57,8 @@ class Touches:
         self.families: set[Symbol] = set()  # all that it touches, tracked or not
         self.stored: set[Symbol] = set()
         self.doubts_shapes = False  # gfortran may walk an array by the shape of another
+        self.shapes_differ: Expr = make.TRUE  # a test of that, for the statement at hand
+        self._only_if: Expr | None = None
         self.has_calls = False
         self.may_launch = False
         self.leaves_the_file = False  # it calls code elsewhere, which may touch arrays
@@ -79,7 +82,7 @@ class Touches:
         return replace(use, intent=intent, is_held=is_held)
 
     def add(self, use: Use) -> None:
-        self._found[use] = None
+        self._found[replace(use, only_if=self._only_if) if self._only_if else use] = None
 
     def unnamed(self, action: Action, intent: Intent) -> None:
         storage = self._storage
@@ -112,8 +115,12 @@ class Touches:
             self.stored.add(place.root)
         if not self._is_tracked(place):
             return
-        if any(unsure_axes(place, self.narrow)) or (self.doubts_shapes and place.rank):
+        if any(unsure_axes(place, self.narrow)):
             self.touch_all_around(place, intent, lasts=lasts)
+        elif self.doubts_shapes and place.rank and self.shapes_differ != make.FALSE:
+            self._only_if = None if self.shapes_differ == make.TRUE else self.shapes_differ
+            self.touch_all_around(place, intent, lasts=lasts)
+            self._only_if = None
         self._touch_cover(place, intent, lasts)
 
     def _touch_cover(self, place: Designator, intent: Intent, lasts: bool) -> None:
@@ -138,14 +145,25 @@ class Touches:
         if intent is not Intent.READ:
             intent = Intent.WRITE
             self.stored.add(place.root)
-        if may_be_a_part(whole := outermost(place)):
-            self._touch_family(place, intent)
-        else:
+        if not may_be_a_part(whole := outermost(place)):
             self._touch_cover(whole, intent, lasts)
+        elif self.facts.has_ranks and self._has_address(whole):
+            shared = truth(self._is_shared(place))
+            self.add(Use(Action.ACQUIRE_AROUND, whole, intent, True, (shared,)))
+        else:
+            self._touch_family(place, intent)
+
+    def _has_address(self, whole: Designator) -> bool:
+        is_plain = len(whole.parts) == 1 and not is_object(whole.root)
+        return is_plain and self._cover(whole) == whole
+
+    def _is_shared(self, place: Designator) -> bool:
+        return "ES_SHARED" in self._storage.marks(place)
 
     def _touch_family(self, place: Designator, intent: Intent) -> None:
-        is_shared = "ES_SHARED" in self._storage.marks(place)
-        self.unnamed(Action.ACQUIRE_SHARED if is_shared else Action.ACQUIRE_ALL, intent)
+        self.unnamed(
+            Action.ACQUIRE_SHARED if self._is_shared(place) else Action.ACQUIRE_ALL, intent
+        )
 
     def _cover(self, place: Designator) -> Designator | None:
         return cover(place, self.narrow, self._storage) if self.can_name(place.root) else None

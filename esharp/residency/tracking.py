@@ -51,9 +51,15 @@ def track_data(
     if not offers and not boundary and not of_user:
         return Residency([], {}, storage, None)
     calls = Calls(storage.scopes, boundary.imported if boundary else None)
-    facts = Tracking(storage, calls, known.visibility, known.graph, boundary)
+    facts = Tracking(
+        storage, calls, known.visibility, known.graph, boundary, known.options.distribute
+    )
     forms = {plan.site: plan.host for plan in plans if plan.host}
-    sites = {site: SiteUses(facts, site, _calls(forms[site], offers[site])) for site in offers}
+    with_fallback = {plan.site for plan in plans if plan.fallback}
+    sites = {
+        site: SiteUses(facts, site, _calls(forms[site], offers[site]), site in with_fallback)
+        for site in offers
+    }
 
     # The first walks find the calls, and the variables that may name the same storage.
     settled = None

@@ -22,6 +22,7 @@ class Action(Enum):
     ACQUIRE_IF_COPIED = auto()
     ACQUIRE_SHARED = auto()
     ACQUIRE_ALL = auto()
+    ACQUIRE_AROUND = auto()
     LEND = auto()
     RETURN = auto()
     FORGET = auto()

@@ -146,6 +146,7 @@ def _join(
     output: Path,
 ) -> None:
     wraps = [flags.OUR_TEAM] if translation.uses_openmp and options.target != "serial" else []
+    wraps += parts.WRAP_OUTPUT if translation.device and options.distribute else ()
     if wraps := wraps + list(parts.WRAP_FREE if translation.device else ()):
         wrapped = objects[0].with_name("wrapped.o")  # apart, since the runtime calls the real ones
         parts.join(compiler.path, [*wraps, *objects], wrapped)

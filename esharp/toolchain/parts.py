@@ -35,6 +35,11 @@ from esharp.toolchain.runtime import (
 
 # The device's part must hear of each block that our objects free. Other code is left as it is.
 WRAP_FREE = ("--wrap=free", "--wrap=realloc")
+# Under --distribute, it also fetches what they write out.
+WRAP_OUTPUT = tuple(
+    f"--wrap=_gfortran_transfer_{each}_write"
+    for each in ("array", "integer", "logical", "real", "complex")
+)
 _JOINING = Path(__file__).absolute().with_name("joining.ld")
 # Zeroed data could land behind an array of the user's, more than 2 GB from the code that needs it.
 _NO_ZEROED_DATA = "SECTIONS { .data 0 : { *(.data .bss COMMON) } }\n"

@@ -48,6 +48,15 @@ module esharp_device
       integer(c_int), value :: how
     end subroutine esharp_acquire_all
 
+    ! All the storage that holds the array. Only ranks can tell what that is, so a device gives back
+    ! what is shared, or everything.
+    pure subroutine esharp_acquire_around(array, how, is_shared) bind(c)
+      import
+      type(*), intent(in), target :: array(..)
+      integer(c_int), value :: how
+      logical(4), value :: is_shared
+    end subroutine esharp_acquire_around
+
     ! The same as esharp_acquire_shared, unless the link found the marker that has this key.
     pure subroutine esharp_acquire_for_callee(how, key) bind(c)
       import

@@ -290,6 +290,15 @@ static void acquire_and_hold(es_range range, int how) {
 void esharp_acquire_all(int how) { acquire_and_hold(ES_EVERYTHING, how); }
 void esharp_acquire_shared(int how) { acquire_and_hold(WHAT_IS_SHARED, how); }
 
+void esharp_acquire_around(const CFI_cdesc_t *array, int how, int is_shared) {
+  if (es_has_driver || !es_ranks) return acquire_and_hold(is_shared ? WHAT_IS_SHARED : ES_EVERYTHING, how);
+  es_lock();
+  const es_range storage = es_untagged(es_ranks->storage_around((uintptr_t)array->base_addr));
+  if (needs_work(storage, how & INTENT)) es_acquire(storage, how & INTENT);
+  if (how & ~INTENT) hold(storage, how);
+  es_unlock();
+}
+
 /* The keys of the procedures of other files that do not keep track of their data. */
 static es_ranges distrusted;
 

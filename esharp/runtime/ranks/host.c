@@ -9,7 +9,7 @@
 /* After this many fetches with no loop between them, ever more is taken at once. */
 enum { FEW_FETCHES = 64, FIRST_WINDOW = 64 << 10, MOST_DOUBLINGS = 6 };
 /* Output goes through rank 0 in pieces. */
-enum { MOST_PEEKED_BYTES = 4 << 20, PEEK_AHEAD_BYTES = 256 << 10, FEW_PEEKS = 4 };
+enum { MOST_PEEKED_BYTES = 8 << 20, LEAST_AHEAD = 512, MOST_AHEAD = 256 << 10, PAGE_BYTES = 4096 };
 enum { WORTH_RELEASING = 256 << 10 };
 
 static es_ranges taken;         /* since the last order */
@@ -44,10 +44,10 @@ void es_wait_for_ranks(void) {
   es_step_out(state);
 }
 
-static void release(es_range stale) {
+static void release(es_range stale, int64_t least_bytes) {
   ES_EACH_RUN(run, es_first_out, &with_pointers, stale) {
     es_poison(run);
-    if (es_size_of(run) >= WORTH_RELEASING) es_release_pages(run);
+    if (es_size_of(run) >= least_bytes) es_release_pages(run);
   }
 }
 
@@ -61,7 +61,7 @@ static void fetch(const es_ranges *runs, bool is_peek) {
       es_ranges_set(&wanted, es_untagged(run));
       es_note_bytes(run.tag, 0, es_size_of(run));
       es_site_under_way = run.tag;
-      if (is_peek) es_ranges_set(&peeked, run), peeked_bytes += es_size_of(run);
+      if (is_peek) es_ranges_set(&peeked, run), peeked_bytes += es_most(es_size_of(run), PAGE_BYTES);
       else *es_bytes_fetched(run.tag) += es_size_of(run);
     }
   if (!wanted.count) return;
@@ -147,20 +147,33 @@ static void forget(es_range range) {
   take(&(es_ranges){&range, 1, 1});
 }
 
+/* ---- Output ---- */
+
+static void drop_peeked(void) {
+  ES_EACH_RANGE(run, &peeked) es_ranges_set(&es_only_on_ranks, run);
+  ES_EACH_RANGE(run, &peeked) {
+    const es_range pages = {run.first / PAGE_BYTES * PAGE_BYTES, es_divide_up(run.end, PAGE_BYTES) * PAGE_BYTES};
+    ES_EACH_RUN(stale, es_first_in, &es_only_on_ranks, pages) release(stale, PAGE_BYTES);
+  }
+  peeked.count = peeked_bytes = 0;
+}
+
+/* Output that goes on from where it last stopped fetches ever more at once. */
 static void peek(const es_ranges *runs) {
   if (!meets_any(&es_only_on_ranks, runs)) return;
-  if (peeked_bytes >= MOST_PEEKED_BYTES) {
-    ES_EACH_RANGE(run, &peeked) es_ranges_set(&es_only_on_ranks, run), release(run);
-    peeked.count = peeked_bytes = 0;
-  }
-  fetch(fetches_since_loop++ < FEW_PEEKS ? runs : with_window(runs, PEEK_AHEAD_BYTES), true);
+  es_range ahead = runs->items[0];
+  const int64_t behind = es_bytes_in(&peeked, (es_range){ahead.first - es_least(ahead.first, MOST_AHEAD), ahead.first});
+  const bool goes_on = es_meets(&peeked, (es_range){ahead.first - LEAST_AHEAD, ahead.first});
+  ahead.end = es_most(ahead.end, ahead.first + (goes_on ? behind : peeked.count ? LEAST_AHEAD : 0));
+  if (peeked_bytes >= MOST_PEEKED_BYTES) drop_peeked();
+  fetch(runs->count == 1 ? &(es_ranges){&ahead, 1, 1} : runs, true);
 }
 
 /* ---- After a loop has been spread ---- */
 
 /* Pages that the host asked for last time would only be faulted in again. */
 static void note_stored_elsewhere(int site, es_range stored) {
-  if (!*es_bytes_fetched(site)) ES_EACH_RUN(run, es_first_out, &es_only_on_ranks, stored) release(run);
+  if (!*es_bytes_fetched(site)) ES_EACH_RUN(run, es_first_out, &es_only_on_ranks, stored) release(run, WORTH_RELEASING);
   es_ranges_set(&es_only_on_ranks, (es_range){stored.first, stored.end, site});
 }
 
@@ -206,7 +219,7 @@ static void before_fork(void) {
 }
 
 static es_other_ranks calls = {es_propose, has_claim, acquire, acquire_shared, peek, forget,
-                               es_reserved_bytes, before_freeing, es_wait_for_ranks};
+                               es_reserved_bytes, before_freeing, es_storage_around, es_wait_for_ranks};
 
 static bool refuse(const es_launch *launch) { return false; }
 

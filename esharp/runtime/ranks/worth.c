@@ -2,15 +2,17 @@
 
    The rates are those of a nominal cluster, and nothing is timed, so every run sends the same messages. The
    choice never changes a bit of what the CPUs compute. */
+#include <unistd.h>
+
 #include "ranks.h"
 
 /* Cycles are those of a kernel on one core. An order that nobody answers costs rank 0 little. */
 static const double CORE_CYCLES = 3e9, MEMORY_BYTES = 2e10, NETWORK_BYTES = 3e9;
-static const double ORDER = 3e-6, HOP = 2e-6, FETCH = 1e-4;
+static const double ORDER = 2e-6, HOP = 2e-6, FETCH = 1e-4;
 /* Until we know better, the host is taken to read all of a result that is smaller than this. */
 enum { LARGE_RESULT_BYTES = 1 << 20, LONGEST_PAUSE = 256 };
 
-/* Of an unbroken run of loops that were spread only to spare a fetch. */
+/* Of the loops that were spread only to spare a fetch, less what others have gained since. */
 static double losses;
 
 static int64_t bytes_of(const es_ranges *set) { return es_bytes_in(set, ES_EVERYTHING); }
@@ -35,34 +37,54 @@ static double seconds_to_keep(const es_reach *whole) {
   return bytes ? FETCH + bytes / NETWORK_BYTES : 0;
 }
 
-bool es_may_be_worth_it(const es_job *job, const es_reach *whole) {
-  return es_always_parallel || seconds_alone(job, whole) > 2 * ORDER || seconds_to_keep(whole) > losses;
+static bool outgrows_rank_0(const es_reach *whole) {
+  static double memory;
+  if (!memory) memory = (double)sysconf(_SC_PHYS_PAGES) * getpagesize();
+  return bytes_of(&whole->needs) + bytes_of(&whole->stores) > memory / 4;
 }
 
-bool es_is_worth_it(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
-  if (es_always_parallel) return true;
+bool es_may_be_worth_it(const es_job *job, const es_reach *whole) {
+  return es_always_parallel || seconds_alone(job, whole) > 2 * ORDER || (seconds_to_keep(whole) > losses && seconds_to_keep(whole) > 0);
+}
+
+static double seconds_saved(const es_plan *plan, const es_reach *whole) {
   const es_job *job = plan->job;
-  es_kernel *kernel = job->launch.kernel;
   const int levels = 32 - __builtin_clz(es_rank_count - 1);
   double saved = seconds_alone(job, whole) * (1 - plan->largest) - ORDER - job->wants_answer * 2 * levels * HOP;
   if (job->loop.parts) saved -= plan->sharers * (HOP + bytes_of(&whole->carried) / NETWORK_BYTES);
-  saved -= bytes_in_both(&whole->stores, &whole->fleeting) * (1 - plan->largest) / NETWORK_BYTES;
+  return saved - bytes_in_both(&whole->stores, &whole->fleeting) * (1 - plan->largest) / NETWORK_BYTES;
+}
 
+/* Rank 0's traffic stands for that of any rank. The host is taken to read as much of the result as it did last time. */
+static double seconds_moving(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
+  const es_job *job = plan->job;
   const int64_t stored = bytes_of(&whole->stores), last_time = es_least(*es_bytes_fetched(job->site), stored);
-  const int64_t fetched = kernel->on_ranks.has_run ? last_time : stored < LARGE_RESULT_BYTES ? stored : 0;
-  const double to_keep = seconds_to_keep(whole);
-  const double price = (es_bytes_to_hand_out(plan) + bytes_of(wanted) + fetched) / NETWORK_BYTES - to_keep;
-  bool is_worth_it;
-  if (saved > 0) {
-    is_worth_it = es_can_afford(&kernel->on_ranks.account, saved * (1 + kernel->on_ranks.pause), price);
-    if (is_worth_it) losses = 0;
-  } else {
-    is_worth_it = price + losses - saved / 4 < 0;
-    if (is_worth_it) losses -= saved / 4;
+  const int64_t fetched = job->launch.kernel->on_ranks.has_run ? last_time : stored < LARGE_RESULT_BYTES ? stored : 0;
+  return (es_bytes_to_hand_out(plan) + bytes_of(wanted) + fetched) / NETWORK_BYTES;
+}
+
+/* One run of a light loop never repays the data that it moves, but many do. So it earns credit for each saving that
+   it passes up. What it pays then also lets the loops around it move their data. */
+static bool repays(es_kernel *kernel, double saved, double moving, double to_keep) {
+  const double loss = moving - saved;
+  if (loss <= 0) {
+    kernel->on_ranks.account.has_just_paid = false;
+    if (losses > 0) losses = losses > -loss ? losses + loss : 0;
+    return true;
   }
-  kernel->on_ranks.has_run |= is_worth_it;
-  if (is_worth_it) kernel->on_ranks.pause = 0;
-  return is_worth_it;
+  if (losses + loss < to_keep && (to_keep > 0 || saved > 0)) return losses += loss, true;
+  if (saved <= 0 || !es_can_afford(&kernel->on_ranks.account, saved * (1 + kernel->on_ranks.pause), 2 * moving)) return false;
+  losses = -4 * moving;
+  return true;
+}
+
+bool es_is_worth_it(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
+  es_kernel *kernel = plan->job->launch.kernel;
+  if (!es_always_parallel && !outgrows_rank_0(whole) &&
+      !repays(kernel, seconds_saved(plan, whole), seconds_moving(plan, whole, wanted), seconds_to_keep(whole)))
+    return false;
+  kernel->on_ranks.has_run = true, kernel->on_ranks.pause = 0;
+  return true;
 }
 
 /* To weigh an offer takes about a microsecond, which a short loop would feel. */
