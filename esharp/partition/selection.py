@@ -44,6 +44,7 @@ from esharp.partition.nesting import (
     work_of,
 )
 from esharp.partition.plans import SMALL, Candidate, Form, Plan, Plans, Strategy, TooManyFused
+from esharp.partition.skimming import lie_in_other_homes
 from esharp.reasons import Reason, Refusal, accepted
 from esharp.records import mutable
 from esharp.report import Note
@@ -94,6 +95,8 @@ class _Selector:
     def _are_neighbours(self, pair: tuple[Site, Site]) -> bool:
         """A list of the sites in a loop may leave out an inner loop that stands between two."""
         first, second = pair
+        if self.facts.options.distribute and lie_in_other_homes(first, second):
+            return False
         return second in self.sites.lead_ins and self.sites.before[second] is first
 
     @property

@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache
 
 from esharp.ir import make
+from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Scope, Shape, Symbol
 from esharp.ir.expressions import Designator, Expr
 from esharp.ir.indices import Index, extent, product
@@ -21,10 +22,11 @@ from esharp.ir.loops import Body, ParallelLoop, Reallocate
 from esharp.ir.queries import INDIRECT, is_named
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
-from esharp.ir.statements import Do
+from esharp.ir.statements import Assignment, Do
 from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in
 
 _LARGE_ARRAY = 1 << 14  # elements
+_MOST_LAYERS = 16  # an axis that is no longer is not cut: see runtime/places/cut.c
 _FEW, _LEAST_WORK = 16, 64  # elements of the site, and its cycles
 
 
@@ -44,6 +46,21 @@ def skims_large_array(
     )
     tests = [_any_reaches([work], _LEAST_WORK), _any_reaches(sizes, _LARGE_ARRAY)]
     return None if make.FALSE in tests else make.all_of(tests)
+
+
+def lie_in_other_homes(first: Site, second: Site) -> bool:
+    """As `t(:, 0)` and `t(:, n + 1)` may. If they fused, one rank would have to store to both."""
+    columns = set(filter(None, map(_column_of, (first, second))))
+    numbers = map(integer_value, columns)
+    return len(columns) > 1 and any(each is None or each > _MOST_LAYERS for each in numbers)
+
+
+def _column_of(site: Site) -> Expr | None:
+    target = site.statement.target if isinstance(site.statement, Assignment) else None
+    if not isinstance(target, Designator) or not target.rank:
+        return None
+    last = (target.parts[-1].subscripts or (None,))[-1]
+    return last if isinstance(last, Expr) and not last.rank else None
 
 
 def _any_reaches(values: Collection[Index], least: int) -> Expr:

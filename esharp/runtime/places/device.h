@@ -24,6 +24,7 @@ typedef struct {
 
 static const es_range ES_EVERYTHING = {1, UINTPTR_MAX, 0};
 
+int64_t es_position_in(const es_ranges *set, uintptr_t address); /* of the first range that ends after it */
 void es_ranges_set(es_ranges *set, es_range range);
 void es_ranges_clear(es_ranges *set, es_range range);
 void es_ranges_subtract(es_ranges *set, const es_ranges *gone);
@@ -82,7 +83,6 @@ typedef struct {
 } es_place;
 
 extern es_place *es_places;
-extern int es_place_count;
 
 #define ES_EACH_PLACE(place) for (es_place *place = es_places; place < es_places + es_place_count; place++)
 

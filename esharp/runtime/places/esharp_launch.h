@@ -131,22 +131,26 @@ typedef struct {
   es_account account;
   bool is_missing, has_run, has_strayed;
   struct {
-    es_account account;
     bool has_run;
-    int offers_to_skip, pause; /* while no rank has data, and the loop has not outgrown this work */
+    int offers_to_skip, pause;
     double refused_work;
     struct es_links *links;
   } on_ranks;
 } es_kernel;
 
-extern volatile bool esharp_on_device;
+extern bool es_ranks_have_data;
+extern int es_place_count;
 extern double es_least_to_spread;
 
-/* A quick test, ahead of an offer that only ranks can take. The work is in cycles. */
+/* A loop that the ranks have refused is weighed again only after a pause, or when it has grown. Work is in cycles. */
+static inline bool es_is_due(es_kernel *kernel, double work) {
+  if (kernel->on_ranks.offers_to_skip > 0) kernel->on_ranks.offers_to_skip--;
+  return !kernel->on_ranks.offers_to_skip || work > 2 * kernel->on_ranks.refused_work;
+}
+
+/* A quick test, ahead of an offer that only ranks can take. */
 static inline bool es_is_worth_offering(es_kernel *kernel, double work) {
-  if (esharp_on_device) return true;
-  if (work < es_least_to_spread) return false;
-  return work > 2 * kernel->on_ranks.refused_work || --kernel->on_ranks.offers_to_skip < 0;
+  return es_ranks_have_data || (work >= es_least_to_spread && es_is_due(kernel, work)) || es_place_count;
 }
 
 /* A value, or else an operand's address on the device. */

@@ -130,6 +130,7 @@ bool es_offer_to_devices(const es_launch *launch, const es_ranks_part *part) {
   return has_run;
 }
 
+bool es_ranks_have_data;
 double es_least_to_spread;
 
 bool es_offload(const es_launch *launch) {

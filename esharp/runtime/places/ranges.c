@@ -13,8 +13,7 @@ void *es_grow(void *items, int64_t *room, size_t item_size) {
   exit(2);
 }
 
-/* The position of the first range that ends after `address`. */
-static int64_t position_of(const es_ranges *set, uintptr_t address) {
+int64_t es_position_in(const es_ranges *set, uintptr_t address) {
   int64_t low = 0, high = set->count;
   while (low < high) {
     int64_t middle = (low + high) / 2;
@@ -34,7 +33,7 @@ static void splice(es_ranges *set, int64_t from, int64_t to, const es_range *ran
 }
 
 void es_ranges_clear(es_ranges *set, es_range range) {
-  int64_t from = position_of(set, range.first), to = from;
+  int64_t from = es_position_in(set, range.first), to = from;
   while (to < set->count && set->items[to].first < range.end) to++;
   if (from == to || es_is_empty(range)) return;
   es_range head = set->items[from], tail = set->items[to - 1], left[2];
@@ -47,7 +46,7 @@ void es_ranges_clear(es_ranges *set, es_range range) {
 void es_ranges_set(es_ranges *set, es_range range) {
   if (es_is_empty(range)) return;
   es_ranges_clear(set, range);
-  int64_t from = position_of(set, range.first), to = from;
+  int64_t from = es_position_in(set, range.first), to = from;
   const es_range *items = set->items;
   if (from > 0 && items[from - 1].end == range.first && items[from - 1].tag == range.tag)
     range.first = items[--from].first;
@@ -70,7 +69,7 @@ void es_ranges_subtract(es_ranges *set, const es_ranges *gone) {
 }
 
 es_range es_first_in(const es_ranges *set, es_range range) {
-  int64_t at = position_of(set, range.first);
+  int64_t at = es_position_in(set, range.first);
   if (at == set->count) return (es_range){0};
   es_range found = set->items[at];
   if (found.first < range.first) found.first = range.first;
@@ -79,7 +78,7 @@ es_range es_first_in(const es_ranges *set, es_range range) {
 }
 
 es_range es_first_out(const es_ranges *set, es_range range) {
-  int64_t at = position_of(set, range.first);
+  int64_t at = es_position_in(set, range.first);
   for (; at < set->count && set->items[at].first <= range.first && !es_is_empty(range); at++)
     range.first = set->items[at].end;
   if (at < set->count && set->items[at].first < range.end) range.end = set->items[at].first;
@@ -88,6 +87,10 @@ es_range es_first_out(const es_ranges *set, es_range range) {
 
 int64_t es_bytes_in(const es_ranges *set, es_range range) {
   int64_t bytes = 0;
-  ES_EACH_RUN(run, es_first_in, set, range) bytes += es_size_of(run);
+  if (es_is_empty(range)) return 0;
+  for (int64_t at = es_position_in(set, range.first); at < set->count && set->items[at].first < range.end; at++) {
+    const es_range each = set->items[at];
+    bytes += (each.end < range.end ? each.end : range.end) - (each.first > range.first ? each.first : range.first);
+  }
   return bytes;
 }

@@ -65,6 +65,7 @@ static void fetch(const es_ranges *runs, bool is_peek) {
       else *es_bytes_fetched(run.tag) += es_size_of(run);
     }
   if (!wanted.count) return;
+  if (!is_peek) es_note_fetch(es_bytes_in(&wanted, ES_EVERYTHING));
   const uint64_t state = es_step_in();
   es_issue((es_order){ES_FETCH, .wanted = wanted});
   es_exchange(NULL, &wanted);
@@ -75,20 +76,13 @@ static void fetch(const es_ranges *runs, bool is_peek) {
 
 static void take(const es_ranges *runs) {
   static es_ranges gone;
-  gone.count = 0;
-  ES_EACH_RANGE(whole, runs) {
-    es_note_change(whole);
-    ES_EACH_RUN(run, es_first_in, &es_on_ranks, whole) es_ranges_set(&gone, run);
-  }
+  es_note_changes(runs);
+  es_find_overlap(&gone, &es_on_ranks, runs);
   es_clear_ranges(&es_on_ranks, &gone);
   es_clear_ranges(&es_only_on_ranks, &gone);
   es_forget_copies(&gone);
   es_add_ranges(&taken, &gone);
-}
-
-static bool meets_any(const es_ranges *set, const es_ranges *runs) {
-  ES_EACH_RANGE(run, runs) if (es_meets(set, run)) return true;
-  return false;
+  es_ranks_have_data = es_on_ranks.count || es_is_watched(ES_EVERYTHING);
 }
 
 static const es_ranges *with_window(const es_ranges *runs, uintptr_t window) {
@@ -103,8 +97,8 @@ static const es_ranges *with_window(const es_ranges *runs, uintptr_t window) {
 
 static void acquire(const es_ranges *runs, es_intent intent) {
   es_clear_ranges(&peeked, runs);
-  if (!meets_any(intent == ES_TO_READ ? &es_only_on_ranks : &es_on_ranks, runs)) {
-    if (intent != ES_TO_READ) ES_EACH_RANGE(run, runs) es_note_change(run);
+  if (!es_sets_meet(intent == ES_TO_READ ? &es_only_on_ranks : &es_on_ranks, runs)) {
+    if (intent != ES_TO_READ) es_note_changes(runs);
     return;
   }
   const int64_t doublings = es_least(fetches_since_loop++ - FEW_FETCHES, MOST_DOUBLINGS);
@@ -150,7 +144,7 @@ static void forget(es_range range) {
 /* ---- Output ---- */
 
 static void drop_peeked(void) {
-  ES_EACH_RANGE(run, &peeked) es_ranges_set(&es_only_on_ranks, run);
+  es_add_tagged(&es_only_on_ranks, &peeked, ES_OWN_TAGS);
   ES_EACH_RANGE(run, &peeked) {
     const es_range pages = {run.first / PAGE_BYTES * PAGE_BYTES, es_divide_up(run.end, PAGE_BYTES) * PAGE_BYTES};
     ES_EACH_RUN(stale, es_first_in, &es_only_on_ranks, pages) release(stale, PAGE_BYTES);
@@ -160,7 +154,7 @@ static void drop_peeked(void) {
 
 /* Output that goes on from where it last stopped fetches ever more at once. */
 static void peek(const es_ranges *runs) {
-  if (!meets_any(&es_only_on_ranks, runs)) return;
+  if (!es_sets_meet(&es_only_on_ranks, runs)) return;
   es_range ahead = runs->items[0];
   const int64_t behind = es_bytes_in(&peeked, (es_range){ahead.first - es_least(ahead.first, MOST_AHEAD), ahead.first});
   const bool goes_on = es_meets(&peeked, (es_range){ahead.first - LEAST_AHEAD, ahead.first});
@@ -172,35 +166,34 @@ static void peek(const es_ranges *runs) {
 /* ---- After a loop has been spread ---- */
 
 /* Pages that the host asked for last time would only be faulted in again. */
-static void note_stored_elsewhere(int site, es_range stored) {
-  if (!*es_bytes_fetched(site)) ES_EACH_RUN(run, es_first_out, &es_only_on_ranks, stored) release(run, WORTH_RELEASING);
-  es_ranges_set(&es_only_on_ranks, (es_range){stored.first, stored.end, site});
+static void note_stores(const es_plan *plan) {
+  static es_ranges newly;
+  const int site = plan->cut.job->site;
+  newly.count = 0;
+  if (!*es_bytes_fetched(site)) es_add_ranges(&newly, &plan->stored_elsewhere), es_clear_ranges(&newly, &es_only_on_ranks);
+  ES_EACH_RANGE(run, &newly) release(run, WORTH_RELEASING);
+  es_add_tagged(&es_only_on_ranks, &plan->stored_elsewhere, site);
+  es_clear_ranges(&es_only_on_ranks, &plan->reach.stores);
+  es_add_ranges(&es_on_ranks, &plan->stores);
+  es_note_changes(&plan->stores);
 }
 
-void es_note_spread(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
+void es_note_spread(const es_plan *plan, const es_reach *whole) {
   static es_ranges passing;
-  const int site = plan->job->site;
+  const int site = plan->cut.job->site;
   passing.count = peeked.count = peeked_bytes = fetches_since_loop = calls_since_loop = 0;
   es_add_ranges(&passing, &whole->fleeting);
   es_add_ranges(&passing, &whole->carried);
   ES_EACH_RANGE(each, &whole->doubtful) ES_EACH_RUN(run, es_first_out, &es_on_ranks, each) es_ranges_set(&passing, run);
   es_add_ranges(&shared, &whole->shared);
   es_add_ranges(&with_pointers, &whole->with_pointers);
-  es_add_ranges(&es_on_ranks, &plan->job->blank);
-  for (int rank = 0; rank < es_rank_count; rank++) {
-    const es_reach *reach = &plan->shares[rank].reach;
-    if (rank) es_add_ranges(&es_on_ranks, &reach->needs);
-    es_add_ranges(&es_on_ranks, &reach->stores);
-  }
-  es_clear_ranges(&es_only_on_ranks, wanted);
-  es_clear_ranges(&es_only_on_ranks, &plan->shares[0].reach.needs);
-  ES_EACH_RANGE(run, &plan->stores) {
-    es_note_change(run);
-    if (run.tag) note_stored_elsewhere(site, run);
-    else es_ranges_clear(&es_only_on_ranks, run);
-  }
+  es_add_ranges(&es_on_ranks, &plan->cut.job->blank);
+  es_add_ranges(&es_on_ranks, &plan->needed);
+  es_clear_ranges(&es_only_on_ranks, &plan->reach.needs);
+  note_stores(plan);
   *es_bytes_fetched(site) = 0;
-  is_unanswered = !plan->job->wants_answer;
+  es_ranks_have_data = true;
+  is_unanswered = !plan->cut.job->wants_answer;
   es_acquire_each(&passing, ES_TO_WRITE);
   fetches_since_loop = 0;
 }

@@ -25,8 +25,12 @@ static void forget_taken(const es_ranges *taken) {
   ES_EACH_RANGE(run, taken) if (es_size_of(run) >= LARGE_BLOCK_BYTES) es_release_pages(run);
 }
 
+/* MPICH tells its launcher of a good end only from an exit handler. That runs before this one, and no other does. */
+static void skip_other_handlers(int status, void *unused) {
+  if (es_this_rank != 0) _Exit(status);
+}
+
 static _Noreturn void serve(void) {
-  static es_plan plan;
   es_watch_for_failures();
   es_start_mirror();
   if (esharp_profiling) es_stop_sampling();
@@ -37,9 +41,7 @@ static _Noreturn void serve(void) {
     es_lock();
     forget_taken(&order->taken);
     if (order->purpose == ES_RUN) {
-      es_cut_into_shares(&plan, order->job);
-      es_find_needs(&plan);
-      es_run_plan(&plan, &order->wanted);
+      es_run_plan(es_plan_for(order->job), &order->wanted);
     } else if (order->purpose == ES_FETCH) {
       es_exchange(NULL, &order->wanted);
     } else {
@@ -51,7 +53,7 @@ static _Noreturn void serve(void) {
     if (order->purpose != ES_END && order->purpose != ES_END_WITH_FIGURES) continue;
     if (order->purpose == ES_END_WITH_FIGURES) es_gather_figures();
     es_leave_job();
-    _Exit(0);
+    exit(0);
   }
 }
 
@@ -116,6 +118,7 @@ int __wrap_main(int count, char **words) {
   es_mpi_is_ours = true;
   if (!has_launcher()) return __real_main(count, words);
   const uint64_t state = es_step_in();
+  on_exit(skip_other_handlers, NULL);
   es_join_job();
   check_launcher();
   setenv("ESHARP_IN_JOB", "1", true);

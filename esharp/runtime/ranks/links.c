@@ -8,7 +8,7 @@
 
 typedef struct es_links {
   int64_t age;
-  es_ranges holders; /* tagged with the rank that needs them */
+  es_ranges holders; /* as they were listed */
   es_range *pieces;
   int64_t room, *ends;
 } links;
@@ -18,8 +18,8 @@ static int64_t age = 1;
 
 bool es_is_watched(es_range range) { return watched.count && es_meets(&watched, range); }
 
-void es_note_change(es_range range) {
-  if (es_is_watched(range)) age++, watched.count = 0;
+void es_note_changes(const es_ranges *runs) {
+  if (es_sets_meet(&watched, runs)) age++, watched.count = 0;
 }
 
 bool es_has_links(const es_launch *launch) {
@@ -38,18 +38,17 @@ static bool is_direct(const es_component *link, int count) {
 static es_ranges listed;
 static bool may_keep;
 
-static void list(uintptr_t a, uintptr_t b, int c) {
-  ES_MAKE_ROOM(listed.items, listed.count, listed.room);
-  listed.items[listed.count++] = (es_range){a, b, c};
-}
+enum { NUMBERS, BYTES };
+
+static void list(uintptr_t a, uintptr_t b, int what) { es_list_tagged(&listed, (es_range){a, b, what}); }
 
 static void list_touch(const es_operand *operand, const es_touch *touch) {
   es_axis axes[ES_MAX_RANK];
   const es_range piece = es_piece_of(operand, touch, axes);
   if (es_is_empty(piece)) return;
   may_keep &= !(piece.tag & (ES_FLEETING | ES_DOUBTFUL)) && is_direct(operand->links, operand->link_count);
-  list(piece.first, piece.end, 1);
-  for (int d = 0; d < touch->rank; d++) list(axes[d].count, axes[d].step * axes[d].stride, 0);
+  list(piece.first, piece.end, BYTES);
+  for (int d = 0; d < touch->rank; d++) list(axes[d].count, axes[d].step * axes[d].stride, NUMBERS);
 }
 
 static bool is_as_before(const links *known) {
@@ -61,14 +60,14 @@ static bool is_as_before(const links *known) {
   return true;
 }
 
-static void follow_all(links *known, const es_plan *plan) {
+static void follow_all(links *known, const es_shares *shares) {
   static es_footprint footprint;
   int64_t count = 0;
   for (int rank = 0; rank < es_rank_count; known->ends[rank++] = count) {
     es_chunk chunks[ES_CHUNKS_IN_A_RUN * ES_MOST_LAYERS];
-    const int chunk_count = es_chunks_of(plan, rank, chunks);
+    const int chunk_count = es_chunks_of(shares, rank, chunks);
     if (!chunk_count) continue;
-    es_find_footprint(&footprint, &plan->job->launch, chunks, chunk_count, NULL);
+    es_find_footprint(&footprint, &shares->cut.job->launch, chunks, chunk_count, NULL);
     for (int64_t at = footprint.first_linked; at < footprint.count; at++) {
       ES_MAKE_ROOM(known->pieces, count, known->room);
       known->pieces[count++] = footprint.pieces[at];
@@ -78,10 +77,11 @@ static void follow_all(links *known, const es_plan *plan) {
   known->holders = listed, listed = spare;
   known->age = may_keep ? age : 0;
   for (const es_range *each = known->holders.items; may_keep && each < known->holders.items + known->holders.count; each++)
-    if (each->tag == 1) es_ranges_set(&watched, es_untagged(*each));
+    if (each->tag == BYTES) es_ranges_set(&watched, es_untagged(*each));
 }
 
-void es_find_links(es_job *job, const es_plan *plan) {
+void es_find_links(es_job *job) {
+  const es_shares *shares = es_cut_into_shares(job);
   const es_launch *launch = &job->launch;
   links *known = launch->kernel->on_ranks.links;
   if (!known) {
@@ -91,11 +91,11 @@ void es_find_links(es_job *job, const es_plan *plan) {
   listed.count = 0, may_keep = true;
   for (int rank = 0; rank < es_rank_count; rank++) {
     es_chunk chunks[ES_CHUNKS_IN_A_RUN * ES_MOST_LAYERS];
-    const int count = es_chunks_of(plan, rank, chunks);
-    list(rank, count, 0);
+    const int count = es_chunks_of(shares, rank, chunks);
+    list(rank, count, NUMBERS);
     for (int n = 0; n < launch->operand_count && count; n++)
       if (launch->operands[n].link_count) es_each_touch(launch, n, chunks, count, list_touch);
   }
-  if (!is_as_before(known)) follow_all(known, plan);
+  if (!is_as_before(known)) follow_all(known, shares);
   job->linked = known->pieces, job->linked_ends = known->ends;
 }

@@ -12,30 +12,33 @@ enum { WORTH_A_LOOK_AT_PAGES = 256 << 10 };
 static es_buffer offered;
 static es_reach whole;
 
-static void find_whole_reach(es_job *job, bool must_be_readable) {
+static void find_fences(es_job *job, bool must_be_readable) {
   static es_buffer fences;
-  const es_chunk all = es_whole_loop(&job->launch);
   const int64_t bytes = job->launch.operand_count * sizeof *job->fences;
   job->fences = memset(es_room_for(&fences, bytes), 0, bytes);
   es_find_fences(job->fences, &job->launch, must_be_readable);
-  es_find_reach(&whole, job, &all, 1, true);
 }
 
-static void add_links(const es_range *pieces, int64_t count) {
-  for (int64_t at = 0; at < count; at++) es_add_to_reach(&whole, pieces[at], true);
+static void find_whole_reach(const es_job *job, es_reach_wanted wanted) {
+  const es_chunk all = es_whole_loop(&job->launch);
+  wanted.chunks = &all, wanted.count = 1;
+  if (job->linked_ends) wanted.linked = job->linked, wanted.linked_count = job->linked_ends[es_rank_count - 1];
+  es_find_reach(&whole, job, wanted);
 }
 
 /* Brings all that the loop touches to rank 0. */
 static void keep(es_job *job) {
   static es_footprint footprint;
-  if (!esharp_on_device) return;
-  find_whole_reach(job, false);
-  if (job->linked_ends) {
-    add_links(job->linked, job->linked_ends[es_rank_count - 1]);
-  } else if (es_has_links(&job->launch)) {
+  if (!es_ranks_have_data) return;
+  es_reach_wanted wanted = {0};
+  if (!job->linked_ends && es_has_links(&job->launch)) {
     es_find_footprint(&footprint, &job->launch, NULL, 0, NULL);
-    add_links(footprint.pieces + footprint.first_linked, footprint.count - footprint.first_linked);
+    wanted.linked = footprint.pieces + footprint.first_linked, wanted.linked_count = footprint.count - footprint.first_linked;
   }
+  find_fences(job, false);
+  find_whole_reach(job, wanted);
+  if (es_sets_meet(&es_only_on_ranks, &whole.needs) || es_sets_meet(&es_on_ranks, &whole.stores))
+    wanted.most_runs = ES_MOST_RUNS, find_whole_reach(job, wanted);
   es_ranks->acquire(&whole.needs, ES_TO_READ);
   es_ranks->acquire(&whole.stores, ES_TO_REPLACE);
   es_ranks->acquire(&whole.carried, ES_TO_REPLACE);
@@ -66,10 +69,10 @@ static es_ranges blank_pages(void) {
 }
 
 static const es_ranges *wanted_by_rank_0(const es_plan *plan) {
-  static es_ranges wanted;
+  static es_ranges by_site, wanted;
+  es_find_overlap(&by_site, &es_only_on_ranks, &plan->reach.needs);
   wanted.count = 0;
-  ES_EACH_RANGE(need, &plan->shares[0].reach.needs)
-    ES_EACH_RUN(run, es_first_in, &es_only_on_ranks, need) es_ranges_set(&wanted, es_untagged(run));
+  es_add_ranges(&wanted, &by_site);
   es_drop_common(plan, &wanted);
   return &wanted;
 }
@@ -79,7 +82,6 @@ static bool can_be_shared(const es_loop *loop) {
 }
 
 static bool spread(es_job *job) {
-  static es_plan plan;
   const bool has_links = es_has_links(&job->launch);
   const bool is_on_device = es_has_driver && (es_device_setting == ES_NAMED_DEVICE || es_place_count);
   /* A library's bits depend on how a product is cut, and a device follows rank 0's addresses. */
@@ -89,28 +91,29 @@ static bool spread(es_job *job) {
   job->has_device_blocks = job->may_use_device && job->loop.reducing && is_on_device;
   job->wants_answer = job->loop.reducing || es_imports_now().reads_flags;
   es_forget_mappings();
-  find_whole_reach(job, false);
+  find_fences(job, false);
+  find_whole_reach(job, (es_reach_wanted){0});
   if (!es_may_be_worth_it(job, &whole)) return false;
-  find_whole_reach(job, true);
-  es_cut_into_shares(&plan, job);
-  if (plan.sharers == 1 && plan.shares[0].run_count) return false;
   if (has_links) {
-    es_start_tracking(); /* so that we hear when they change */
-    es_find_links(job, &plan);
-    add_links(job->linked, job->linked_ends[es_rank_count - 1]);
+    es_find_links(job);
+    es_start_tracking(), es_ranks_have_data = true; /* so that we hear when they change */
   }
-  if (!es_find_needs(&plan) || !are_doubts_harmless()) return false;
+  find_fences(job, true);
+  const es_plan *plan = es_plan_for(job);
+  if (!plan->is_possible || (plan->cut.sharers == 1 && plan->share.run_count)) return false;
+  find_whole_reach(job, (es_reach_wanted){.is_detailed = true});
+  if (!are_doubts_harmless()) return false;
   job->blank = blank_pages();
-  if (!es_is_worth_it(&plan, &whole, wanted_by_rank_0(&plan))) return false;
+  if (!es_is_worth_it(plan, &whole, wanted_by_rank_0(plan))) return false;
 
   es_start_tracking();
   es_acquire_each(&whole.carried, ES_TO_WRITE);
-  const es_ranges *wanted = wanted_by_rank_0(&plan);
+  const es_ranges *wanted = wanted_by_rank_0(plan);
   es_issue((es_order){ES_RUN, .wanted = *wanted, .job = job});
-  es_run_plan(&plan, wanted);
-  es_note_spread(&plan, &whole, wanted);
+  es_run_plan(plan, wanted);
+  es_note_spread(plan, &whole);
   es_honour_holds();
-  es_note_places(job->site, plan.sharers);
+  es_note_places(job->site, plan->cut.sharers);
   es_note_run(job->site, ES_SIMD, 1);
   return true;
 }
@@ -121,7 +124,7 @@ static bool take_loop(int site, const es_space *space, const es_loop *loop) {
   const bool is_spread = spread(&job);
   if (!is_spread) {
     keep(&job);
-    es_note_refusal(job.launch.kernel, job.launch.cycles * job.launch.row * job.launch.rows);
+    es_note_refusal(&job.launch);
   }
   es_step_out(job.float_state);
   const bool has_run = is_spread || (!job.launch.own_way && es_offer_to_devices(&job.launch, NULL));

@@ -22,17 +22,24 @@ static inline char *es_room_for(es_buffer *buffer, int64_t bytes) {
   return buffer->bytes;
 }
 
-static inline void es_add_ranges(es_ranges *set, const es_ranges *more) {
-  ES_EACH_RANGE(run, more) es_ranges_set(set, es_untagged(run));
-}
-
-static inline void es_clear_ranges(es_ranges *set, const es_ranges *gone) {
-  if (set->count) ES_EACH_RANGE(run, gone) es_ranges_clear(set, run);
-}
-
 static inline es_range es_overlap_of(es_range a, es_range b) {
   return (es_range){a.first > b.first ? a.first : b.first, a.end < b.end ? a.end : b.end, a.tag};
 }
+
+/* ---- sets.c: whole sets of bytes at once ---- */
+
+enum { ES_OWN_TAGS = INT32_MAX };
+
+void es_add_ranges(es_ranges *set, const es_ranges *more); /* without their tags */
+void es_add_tagged(es_ranges *set, const es_ranges *more, int tag);
+void es_clear_ranges(es_ranges *set, const es_ranges *gone);
+void es_find_overlap(es_ranges *both, const es_ranges *set, const es_ranges *other); /* with the tags of `set` */
+bool es_sets_meet(const es_ranges *set, const es_ranges *other);
+/* A list takes ranges in any order, and they may overlap. */
+void es_list_tagged(es_ranges *list, es_range range);
+void es_list_range(es_ranges *list, es_range range); /* which it joins to the last, if they touch */
+void es_sort_ranges(es_ranges *list);
+void es_make_set(es_ranges *list);
 
 /* ---- transport.c: all the calls of MPI ---- */
 
@@ -141,12 +148,21 @@ typedef struct {
 } es_reach;
 
 void es_find_fences(es_range *fences, const es_launch *launch, bool must_be_readable);
-void es_find_reach(es_reach *reach, const es_job *job, const es_chunk *chunks, int count, bool is_detailed);
-void es_add_to_reach(es_reach *reach, es_range piece, bool is_detailed); /* its tag holds ES_READS and its kin */
+/* A piece is a range whose tag holds ES_READS and its kin. */
+typedef struct {
+  const es_chunk *chunks;
+  int count;
+  const es_range *linked;
+  int64_t linked_count;
+  int64_t most_runs; /* into which a touch with wide gaps may be split */
+  bool is_detailed;
+} es_reach_wanted;
+
+void es_find_reach(es_reach *reach, const es_job *job, es_reach_wanted wanted);
 
 /* ---- shares.c ---- */
 
-enum { ES_CHUNKS_IN_A_RUN = 3 };
+enum { ES_CHUNKS_IN_A_RUN = 3, ES_MOST_RUNS = 1 << 18 };
 
 /* A loop is a sequence of *units*, which are its vectors, its blocks or its batches. */
 typedef struct {
@@ -156,34 +172,56 @@ typedef struct {
 typedef struct {
   es_units runs[ES_MOST_LAYERS];
   int run_count;
-  es_reach reach;
 } es_rank_share;
 
 typedef struct {
   const es_job *job;
   grid grid;
   int64_t units;
-  es_work on_device; /* only its shape */
-  es_rank_share *shares;
+  int64_t device_block[2]; /* its length in a row, and its rows */
   int sharers;
-  double largest;   /* fraction of the loop in one share */
-  es_ranges common; /* all sharers need these */
-  es_ranges stores; /* the tag is the rank */
+  double largest; /* fraction of the loop in one share */
+} es_loop_cut;
+
+typedef struct {
+  es_loop_cut cut;
+  es_rank_share *of; /* each rank */
+} es_shares;
+
+const es_shares *es_cut_into_shares(const es_job *job); /* until the next call */
+int64_t es_unit_start(const es_loop_cut *cut, int64_t unit); /* the elements before it */
+int es_chunks_between(const es_launch *launch, int64_t first, int64_t end, es_chunk *chunks);
+int es_chunks_of(const es_shares *shares, int rank, es_chunk chunks[ES_CHUNKS_IN_A_RUN * ES_MOST_LAYERS]);
+
+/* ---- plans.c ---- */
+
+typedef struct {
+  es_loop_cut cut;
+  bool is_possible; /* no two ranks would store to one byte */
+  /* Of this rank: */
+  es_rank_share share;
+  es_reach reach;
+  int before, after; /* in the ring of rank 0 and the sharers */
+  es_ranges stored_elsewhere;
+  /* Of all of them: */
+  es_ranges owned, stores; /* the same bytes, with the rank for a tag and without */
+  es_ranges asked, needed; /* a list and a set likewise, for the ranks but 0 */
+  es_buffer farthest;      /* the largest end among those asked for, up to each */
+  es_ranges common;        /* all sharers need these */
+  es_ranges carried;
 } es_plan;
 
-void es_cut_into_shares(es_plan *plan, const es_job *job);
-int64_t es_unit_start(const es_plan *plan, int64_t unit); /* the elements before it */
-int es_chunks_between(const es_launch *launch, int64_t first, int64_t end, es_chunk *chunks);
-int es_chunks_of(const es_plan *plan, int rank, es_chunk chunks[ES_CHUNKS_IN_A_RUN * ES_MOST_LAYERS]);
-bool es_find_needs(es_plan *plan); /* false if two ranks would store to one byte */
+const es_plan *es_plan_for(const es_job *job); /* until the next call */
+/* Lists the part of a run that each rank but 0 needs, with the rank for a tag. */
+void es_find_askers(es_ranges *found, const es_plan *plan, es_range run);
 
 /* ---- links.c ---- */
 
 bool es_has_links(const es_launch *launch);
-/* Sets the job's `linked`, for these shares. */
-void es_find_links(es_job *job, const es_plan *plan);
+/* Sets the job's `linked`. */
+void es_find_links(es_job *job);
 bool es_is_watched(es_range range);
-void es_note_change(es_range range);
+void es_note_changes(const es_ranges *runs);
 
 /* ---- owners.c: who has each byte ---- */
 
@@ -217,7 +255,7 @@ void es_start_tracking(void); /* from now on the host says what it uses */
 uint64_t es_step_in(void);
 void es_step_out(uint64_t state);
 void es_issue(es_order order); /* with what the host has taken */
-void es_note_spread(const es_plan *plan, const es_reach *whole, const es_ranges *wanted);
+void es_note_spread(const es_plan *plan, const es_reach *whole);
 void es_wait_for_ranks(void);
 
 /* ---- offers.c ---- */
@@ -228,7 +266,8 @@ bool es_propose(const es_launch *launch);
 
 bool es_may_be_worth_it(const es_job *job, const es_reach *whole);
 bool es_is_worth_it(const es_plan *plan, const es_reach *whole, const es_ranges *wanted);
-void es_note_refusal(es_kernel *kernel, double work);
+void es_note_fetch(int64_t bytes);
+void es_note_refusal(const es_launch *launch);
 
 /* ---- figures.c ---- */
 

@@ -2,7 +2,11 @@
 
    A CPU's kernel checks no subscript. So where one may pass a false bound, the rank needs all that it could
    lead to, within the operand's *fence*: the array itself, or the storage that a dummy is a part of. */
+#include <stdlib.h>
+
 #include "ranks.h"
+
+enum { WIDE_GAP_BYTES = 256, FEW_BYTES = 16 << 10 };
 
 static bool may_stray(const es_touch *touch, bool *is_unknown) {
   bool strays = false;
@@ -22,25 +26,23 @@ void es_find_fences(es_range *fences, const es_launch *launch, bool must_be_read
   }
 }
 
-void es_add_to_reach(es_reach *reach, es_range piece, bool is_detailed) {
-  const int how = piece.tag;
-  piece.tag = 0;
-  if (how & ES_IN_TURN && how & ES_WRITES) es_ranges_set(&reach->carried, piece);
-  else if (how & ES_WRITES) es_ranges_set(&reach->stores, piece);
-  if (how & ES_READS) es_ranges_set(&reach->needs, piece);
-  es_ranges_set(&reach->wholes, piece);
-  if (!is_detailed) return;
-  if (how & ES_FLEETING) es_ranges_set(&reach->fleeting, piece);
-  if (how & ES_DOUBTFUL) es_ranges_set(&reach->doubtful, piece);
-  if (how & ES_SHARED) es_ranges_set(&reach->shared, piece);
-  if (how & ES_POINTERS) es_ranges_set(&reach->with_pointers, piece);
-}
-
 static struct {
   es_reach *reach;
   const es_job *job;
-  bool is_detailed;
+  es_reach_wanted wanted;
 } finding;
+
+static void add_piece(es_range piece) {
+  es_reach *reach = finding.reach;
+  const int how = piece.tag;
+  if (how & ES_WRITES) es_list_range(how & ES_IN_TURN ? &reach->carried : &reach->stores, piece);
+  if (how & ES_READS) es_list_range(&reach->needs, piece);
+  if (!finding.wanted.is_detailed) return;
+  if (how & ES_FLEETING) es_list_range(&reach->fleeting, piece);
+  if (how & ES_DOUBTFUL) es_list_range(&reach->doubtful, piece);
+  if (how & ES_SHARED) es_list_range(&reach->shared, piece);
+  if (how & ES_POINTERS) es_list_range(&reach->with_pointers, piece);
+}
 
 static void add_strayed(const es_operand *operand, const es_touch *touch, bool is_unknown) {
   es_axis axes[ES_MAX_RANK];
@@ -48,39 +50,70 @@ static void add_strayed(const es_operand *operand, const es_touch *touch, bool i
   const es_range fence = finding.job->fences[touch->operand], whole = es_whole_of(operand, touch);
   es_range piece = is_unknown ? fence : es_overlap_of(es_piece_of(operand, &unclipped, axes), fence);
   piece.tag = ((operand->how | touch->how) & ~ES_FILLS) | ES_READS;
-  const es_range before = {piece.first, whole.first, piece.tag | ES_DOUBTFUL};
-  const es_range after = {whole.end, piece.end, piece.tag | ES_DOUBTFUL};
-  es_add_to_reach(finding.reach, es_overlap_of(before, piece), finding.is_detailed);
-  es_add_to_reach(finding.reach, es_overlap_of(piece, whole), finding.is_detailed);
-  es_add_to_reach(finding.reach, es_overlap_of(after, piece), finding.is_detailed);
+  es_list_range(&finding.reach->wholes, piece);
+  add_piece(es_overlap_of((es_range){piece.first, whole.first, piece.tag | ES_DOUBTFUL}, piece));
+  add_piece(es_overlap_of(piece, whole));
+  add_piece(es_overlap_of((es_range){whole.end, piece.end, piece.tag | ES_DOUBTFUL}, piece));
 }
 
+/* The last axis whose positions lie far apart, beside what the axes before it span. -1 if there is none, or if
+   there would be too many runs. The axes go upwards. */
+static int axis_with_gaps(const es_operand *operand, const es_axis *axes, int rank) {
+  int64_t span = operand->element_size;
+  int found = -1;
+  double runs = 1;
+  for (int d = 0; d < rank; d++) {
+    const int64_t apart = labs(axes[d].step * axes[d].stride);
+    if (axes[d].count > 1 && (found >= 0 || apart - span >= es_most(WIDE_GAP_BYTES, span / 2))) found = d, runs *= axes[d].count;
+    span += (axes[d].count - 1) * apart;
+  }
+  return runs <= finding.wanted.most_runs ? found : -1;
+}
+
+static void add_runs(const es_operand *operand, const es_touch *touch) {
+  es_axis axes[ES_MAX_RANK];
+  const es_range piece = es_piece_of(operand, touch, axes);
+  const int d = es_is_empty(piece) || piece.tag & ES_DOUBTFUL ? -1 : axis_with_gaps(operand, axes, touch->rank);
+  if (d < 0) return add_piece(piece);
+  const es_axis all = axes[d];
+  axes[d].count = 1;
+  for (int64_t n = 0; n < all.count; n++, axes[d].first += all.step)
+    add_runs(operand, &(es_touch){touch->operand, touch->how, touch->rank, axes});
+}
+
+/* A rank keeps the gaps too, if they make no more than its share of the array. It will mostly have those already. */
 static void add_touch(const es_operand *operand, const es_touch *touch) {
   es_axis axes[ES_MAX_RANK];
   bool is_unknown = false;
-  if (may_stray(touch, &is_unknown)) add_strayed(operand, touch, is_unknown);
-  else es_add_to_reach(finding.reach, es_piece_of(operand, touch, axes), finding.is_detailed);
+  if (may_stray(touch, &is_unknown)) return add_strayed(operand, touch, is_unknown);
+  const es_range piece = es_piece_of(operand, touch, axes);
+  es_list_range(&finding.reach->wholes, piece);
+  const int64_t share = es_size_of(es_whole_of(operand, touch)) / es_rank_count;
+  if (finding.wanted.most_runs && es_size_of(piece) > share + share / 4 + FEW_BYTES) add_runs(operand, touch);
+  else add_piece(piece);
 }
 
 /* A vector may load elements that no trip needs, so all of each array must have addresses. */
-static void add_wholes(es_reach *reach, const es_launch *launch) {
-  int last = -1;
-  for (const es_touch *touch = launch->touches; touch < launch->touches + launch->touch_count; touch++) {
-    const es_operand *operand = &launch->operands[touch->operand];
-    if (touch->operand == last || !operand->host || operand->how & ES_DOUBTFUL) continue;
-    es_ranges_set(&reach->wholes, es_whole_of(operand, touch));
-    last = touch->operand;
-  }
+static void add_whole(const es_launch *launch, int number) {
+  const es_operand *operand = &launch->operands[number];
+  const es_touch *touch = launch->touches, *const end = touch + launch->touch_count;
+  while (touch < end && touch->operand != number) touch++;
+  if (touch < end && !(operand->how & ES_DOUBTFUL)) es_list_range(&finding.reach->wholes, es_whole_of(operand, touch));
 }
 
-void es_find_reach(es_reach *reach, const es_job *job, const es_chunk *chunks, int count, bool is_detailed) {
+void es_find_reach(es_reach *reach, const es_job *job, es_reach_wanted wanted) {
   const es_launch *launch = &job->launch;
   es_ranges *const sets[] = {&reach->needs,    &reach->stores,   &reach->wholes, &reach->carried,
                              &reach->fleeting, &reach->doubtful, &reach->shared, &reach->with_pointers};
   for (size_t n = 0; n < sizeof sets / sizeof *sets; n++) sets[n]->count = 0;
-  if (!count) return;
-  finding.reach = reach, finding.job = job, finding.is_detailed = is_detailed;
-  add_wholes(reach, launch);
-  for (int number = 0; number < launch->operand_count; number++)
-    if (launch->operands[number].host) es_each_touch(launch, number, chunks, count, add_touch);
+  if (!wanted.count) return;
+  finding.reach = reach, finding.job = job, finding.wanted = wanted;
+  for (int number = 0; number < launch->operand_count; number++) {
+    if (!launch->operands[number].host) continue;
+    add_whole(launch, number);
+    es_each_touch(launch, number, wanted.chunks, wanted.count, add_touch);
+  }
+  for (const es_range *each = wanted.linked; each < wanted.linked + wanted.linked_count; each++)
+    add_piece(*each), es_list_range(&reach->wholes, *each);
+  for (size_t n = 0; n < sizeof sets / sizeof *sets; n++) es_make_set(sets[n]);
 }

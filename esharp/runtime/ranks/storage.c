@@ -29,12 +29,7 @@ static es_range image; /* the executable's own addresses */
 static uintptr_t load_address;
 
 static es_range range_around(const es_ranges *set, uintptr_t address, bool or_gap) {
-  int64_t low = 0, high = set->count;
-  while (low < high) {
-    const int64_t middle = (low + high) / 2;
-    if (set->items[middle].end <= address) low = middle + 1;
-    else high = middle;
-  }
+  const int64_t low = es_position_in(set, address);
   if (low < set->count && set->items[low].first <= address) return set->items[low];
   if (!or_gap) return (es_range){0};
   return (es_range){low ? set->items[low - 1].end : 1, low < set->count ? set->items[low].first : UINTPTR_MAX};
