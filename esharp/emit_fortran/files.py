@@ -55,11 +55,14 @@ def host_file(
     if residency:
         from esharp.emit_fortran.hooks import HookEdits  # a build for the CPU need not load it
 
-        HookEdits(program, names, edits).apply(blocks, residency.hooks, residency.sites)
+        hooks = HookEdits(program, names, edits, residency.tracking)
+        hooks.apply(blocks, residency.hooks, residency.sites)
+        if not facts.options.devices:  # a GPU takes even a small site, if its data is there
+            add_plain_loops(facts, plans, names, edits, (), hooks if residency.tracking else None)
+        hooks.add_use_statements()
     else:
         for each in with_chain_hooks(chains.hooks, blocks, names, edits):
             edits.replace(each)
-        # With a GPU, even a small site must say what it touches.
         add_plain_loops(facts, plans, names, edits, chains.scopes)
     on_threads = {each: None for plan in plans for each in plan.frames}
     edits.save_locals(on_threads)

@@ -15,19 +15,26 @@ from esharp.emit_fortran.runtime_calls import USE_STATEMENT, around
 from esharp.emit_fortran.sites import Replacement
 from esharp.emit_fortran.user_kernels import offering
 from esharp.ir.entities import LOGICAL, Program, Scope
+from esharp.ir.expressions import Expr
 from esharp.ir.queries import is_simple_type
 from esharp.ir.sites import SCALAR, Site
 from esharp.ir.source import SourceStatement
-from esharp.ir.statement_walk import may_jump
-from esharp.ir.statements import Construct, Do, Forall, If, Select, Where
+from esharp.ir.statement_walk import expressions_of, may_jump
+from esharp.ir.statements import Construct, Do, Forall, If, Select, Statement, Where
+from esharp.ir.walk import descendants
 from esharp.partition.plans import Form
 from esharp.residency.hooks import Hook
+from esharp.residency.plain_loops import plain_loop
+from esharp.residency.touches import Tracking
 
 _AS_IT_IS = Form("host", None)
 
 
 class HookEdits:
-    def __init__(self, program: Program, file: FileNames, edits: Edits) -> None:
+    def __init__(
+        self, program: Program, file: FileNames, edits: Edits, tracking: Tracking | None
+    ) -> None:
+        self._tracking = tracking
         self._program, self._file, self._edits = program, file, edits
         self._names: dict[Scope, Names] = {}
 
@@ -58,7 +65,17 @@ class HookEdits:
             self._edits.begin_with(hook.scope, lines)
         for site in device_sites:
             self._printer(site.scope)
-        self._add_use_statements()
+
+    def ahead_of(self, scope: Scope, loop: Do) -> tuple[list[Line], Expr] | None:
+        """For a copy of a loop that has no hooks, and a test of whether that would fetch much."""
+        if not self._tracking or not (found := plain_loop(self._tracking, scope, loop)):
+            return None
+        return (around(self._printer(scope), found.uses)[0], found.would_fetch_much)
+
+    def has_plain_calls(self, statement: Statement) -> bool:
+        """Whether its own hook fetches all that its calls touch."""
+        known = self._tracking.plain_calls if self._tracking else ()
+        return any(id(each) in known for each in descendants(*expressions_of(statement)))
 
     def _around(self, hook: Hook, can_release: bool) -> tuple[list[Line], list[Line]]:
         return around(self._printer(hook.scope), hook.uses, can_release=can_release)
@@ -106,7 +123,7 @@ class HookEdits:
         site = Site(SCALAR, hook.scope, statement, (source,))
         self._edits.replace(Replacement(site, _AS_IT_IS, [*before, *lines, *after], results))
 
-    def _add_use_statements(self) -> None:
+    def add_use_statements(self) -> None:
         needed: dict[Scope, dict[str, None]] = {}
         for scope, names in self._names.items():
             statements = needed.setdefault(procedure_scope(scope), {USE_STATEMENT: None})

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 
 from esharp.analysis.facts import Facts
@@ -114,12 +114,14 @@ class PlainCopies:
         self._edits.surround(end, [], end, lines)
         return name
 
-    def finish(self, with_chains: Container[Scope]) -> None:
+    def finish(
+        self, with_chains: Container[Scope], may_redirect: Callable[[Statement], bool]
+    ) -> None:
         """Redirects the calls that need no test, and declares the copies."""
         # A copy would not run the loops that a chain has left in the queue.
         for scope in (each for each in self._own_scopes if each not in with_chains):
             for each in _repeated(scope.body, is_repeated=scope.kind is not ScopeKind.PROGRAM):
-                if copies := self.calls.always_small(each, scope):
+                if may_redirect(each) and (copies := self.calls.always_small(each, scope)):
                     self._edits.rewrite(
                         each.source, partial(self.renamed, copies=copies, scope=scope)
                     )

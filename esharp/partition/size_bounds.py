@@ -38,6 +38,13 @@ def may_overflow(expr: Expr) -> bool:
     return value is None or abs(value).bit_length() >= 8 * expr.type.kind
 
 
+def alternatives(test: Expr) -> Iterator[Expr]:
+    if isinstance(test, Binary) and test.operator == ".or.":
+        yield from (each for side in children(test) for each in alternatives(side))
+    else:
+        yield test
+
+
 def weakest(tests: Sequence[Expr]) -> list[Expr]:
     """Of the tests `size >= limit` of one size, only that with the lowest limit."""
     limits: dict[Expr, int] = {}
@@ -99,6 +106,8 @@ class Bounds:
             return expr
         if isinstance(expr, Binary) and expr.operator == ".and.":  # the first test is of size
             return self.most(expr.left, ranges)
+        if isinstance(expr, Binary) and expr.operator == ".or.":
+            return make.any_of(self.most(each, ranges) for each in children(expr))
         if is_floating(expr.type):  # it may trap where the loop would not evaluate it
             raise Unbounded
         symbol = scalar_symbol(expr)

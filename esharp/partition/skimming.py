@@ -25,7 +25,7 @@ from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, Do
 from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in
 
-_LARGE_ARRAY = 1 << 14  # elements
+LARGE_ARRAY = 1 << 14  # elements
 _MOST_LAYERS = 16  # an axis that is no longer is not cut: see runtime/places/cut.c
 _FEW, _LEAST_WORK = 16, 64  # elements of the site, and its cycles
 
@@ -44,7 +44,7 @@ def skims_large_array(
         product(extent(each, axis) for axis in range(each.rank))
         for each in _arrays(site, body, can_name)
     )
-    tests = [_any_reaches([work], _LEAST_WORK), _any_reaches(sizes, _LARGE_ARRAY)]
+    tests = [_any_reaches(sizes, LARGE_ARRAY), _any_reaches([work], _LEAST_WORK)]
     return None if make.FALSE in tests else make.all_of(tests)
 
 

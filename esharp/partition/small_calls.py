@@ -41,9 +41,11 @@ from esharp.ir.statements import (
     Where,
 )
 from esharp.ir.walk import children, descendants, outputs_of, symbols_in, with_children
+from esharp.partition.plans import Plans
 from esharp.partition.size_bounds import (
     Bounds,
     Unbounded,
+    alternatives,
     declared_extent,
     may_overflow,
     measured_axis,
@@ -60,6 +62,16 @@ Copies = Mapping[str, Procedure]  # by the name that the calls use
 
 # Each copy is compiled too. An array statement counts this many times for each of its ranks.
 _MOST_WEIGHT, _WEIGHT_OF_A_RANK = 70, 3
+
+
+def guards_of(plans: Plans) -> Guards:
+    guards: dict[int, list[Expr | None]] = {}
+    for plan in plans:
+        if plan.host and plan.host.lowered:
+            guards.setdefault(plan.site.source.start, []).append(plan.host.guard)
+        for source, _ in plan.copies:  # as it was written, gfortran would get it wrong
+            guards.setdefault(source.start, []).append(None)
+    return guards
 
 
 @frozen
@@ -91,10 +103,11 @@ class SmallCalls:
         known = _set_once(scope, changes) if is_whole else {}
         bounds = Bounds(set(changes), scope if is_whole else None, known)
         tests = [
-            bounds.most(guard, ranges)
+            test
             for outer in body
             for statement, ranges in places(outer, {})
             for guard in self._guards_of(statement, scope)
+            for test in alternatives(bounds.most(guard, ranges))
         ]
         if any(map(may_overflow, descendants(*tests))) or True in map(known_truth, tests):
             raise Unbounded

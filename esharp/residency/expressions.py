@@ -61,6 +61,24 @@ class Reader(Touches):
     # ---- Calls ----
 
     def call(self, call: Call) -> None:
+        if id(call) not in self.facts.plain_calls:
+            self._call(call)
+            return
+        before = self.is_inlined, self.may_launch, self.may_store_midway
+        self.is_inlined = True
+        self._call(call)
+        self.is_inlined, self.may_launch, self.may_store_midway = before
+        effects = self.facts.graph.effects(call.procedure)
+        for each in effects.writes:
+            if each.root in effects.outer_reads:
+                self.touch_all_around(make.variable(each.root), Intent.WRITE)
+                self.touch_deeply(make.variable(each.root), Intent.WRITE)
+            elif not each.root.has(Attribute.DUMMY):
+                self.unnamed(Action.ACQUIRE_ALL, Intent.WRITE)
+        if effects.writes_more:
+            self.unnamed(Action.ACQUIRE_ALL, Intent.WRITE)
+
+    def _call(self, call: Call) -> None:
         procedure, calls = call.procedure, self.facts.calls
         self.has_calls = True
         if procedure.definition is not None:

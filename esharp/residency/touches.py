@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from esharp.analysis.effects import CallGraph
@@ -40,6 +40,7 @@ class Tracking:
     graph: CallGraph
     boundary: Boundary | None = None  # if other files are compiled apart
     has_ranks: bool = False  # so the runtime finds the storage of a dummy, and fetches for output
+    plain_calls: Collection[int] = ()  # the ids of calls that launch nothing, and acquire nothing
 
     @property
     def end_of_program(self) -> Use:

@@ -25,6 +25,7 @@ from esharp.residency.boundary import Boundary
 from esharp.residency.calls import Calls
 from esharp.residency.hooks import Hook, Walker
 from esharp.residency.offers import Offer
+from esharp.residency.plain_loops import plain_calls
 from esharp.residency.sites import SiteUses
 from esharp.residency.storage import ALIASED, Storage
 from esharp.residency.touches import Tracking
@@ -37,6 +38,7 @@ class Residency:
     sites: dict[Site, SiteUses]  # those that have offers
     storage: Storage
     boundary: Boundary | None
+    tracking: Tracking | None = None  # unless there are no hooks
 
 
 def track_data(
@@ -51,9 +53,11 @@ def track_data(
     if not offers and not boundary and not of_user:
         return Residency([], {}, storage, None)
     calls = Calls(storage.scopes, boundary.imported if boundary else None)
-    facts = Tracking(
-        storage, calls, known.visibility, known.graph, boundary, known.options.distribute
+    has_ranks = known.options.distribute
+    plain = set(
+        map(id, plain_calls(known, plans) if has_ranks and not known.options.devices else ())
     )
+    facts = Tracking(storage, calls, known.visibility, known.graph, boundary, has_ranks, plain)
     forms = {plan.site: plan.host for plan in plans if plan.host}
     with_fallback = {plan.site for plan in plans if plan.fallback}
     sites = {
@@ -80,7 +84,8 @@ def track_data(
     if boundary:
         boundary.settle()
     walker = Walker(facts, plans, offers)
-    return Residency([*walker.hooks(), *map(walker.offer_of, of_user)], sites, storage, boundary)
+    hooks = [*walker.hooks(), *map(walker.offer_of, of_user)]
+    return Residency(hooks, sites, storage, boundary, facts)
 
 
 def _calls(form: Form, offers: Mapping[Step, Offer]) -> dict[Step, list[KernelCall]]:

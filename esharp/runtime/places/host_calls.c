@@ -264,6 +264,7 @@ bool es_has_run_unseen_code(void) {
 /* ---- Acquiring ---- */
 
 void esharp_acquire(const CFI_cdesc_t *variable, int how) {
+  if (!esharp_on_device && how & HELD) return esharp_hold(variable, how & INTENT); /* which needs no lock */
   es_lock();
   acquire_array(variable, how & INTENT);
   if (how & ~INTENT && !es_is_empty(es_span_of(variable))) hold(es_span_of(variable), how);

@@ -77,6 +77,15 @@ static const es_ranges *wanted_by_rank_0(const es_plan *plan) {
   return &wanted;
 }
 
+static const es_plan *best_plan(es_job *job) {
+  const es_plan *plan = es_plan_for(job);
+  if (job->linked_ends || !es_is_lopsided(plan, &whole)) return plan;
+  const double at_homes = es_gain_in_the_long_run(plan, &whole, wanted_by_rank_0(plan));
+  job->is_even = true, plan = es_plan_for(job);
+  job->is_even = es_gain_in_the_long_run(plan, &whole, wanted_by_rank_0(plan)) > at_homes;
+  return es_plan_for(job);
+}
+
 static bool can_be_shared(const es_loop *loop) {
   return loop->parts ? !loop->parts->lead : loop->body || loop->reducing;
 }
@@ -99,11 +108,11 @@ static bool spread(es_job *job) {
     es_start_tracking(), es_ranks_have_data = true; /* so that we hear when they change */
   }
   find_fences(job, true);
-  const es_plan *plan = es_plan_for(job);
-  if (!plan->is_possible || (plan->cut.sharers == 1 && plan->share.run_count)) return false;
   find_whole_reach(job, (es_reach_wanted){.is_detailed = true});
   if (!are_doubts_harmless()) return false;
   job->blank = blank_pages();
+  const es_plan *plan = best_plan(job);
+  if (!plan->is_possible || (plan->cut.sharers == 1 && plan->share.run_count)) return false;
   if (!es_is_worth_it(plan, &whole, wanted_by_rank_0(plan))) return false;
 
   es_start_tracking();

@@ -110,7 +110,7 @@ static void find_key(const es_job *job) {
   int64_t cost;
   memcpy(&cost, &job->space.cost, sizeof cost);
   own.count = own.hash = 0;
-  ADD((intptr_t)launch->kernel, job->has_device_blocks, job->space.lanes, cost, job->loop.reach, launch->width, launch->scratch_bytes);
+  ADD((intptr_t)launch->kernel, job->is_even, job->has_device_blocks, job->space.lanes, cost, job->loop.reach, launch->width, launch->scratch_bytes);
   add(job->space.rank, job->space.extent), add(launch->rank, launch->extents);
   if (job->loop.parts) add(job->loop.parts->tables, job->loop.parts->bytes);
   for (int n = 0; n < launch->operand_count; n++)

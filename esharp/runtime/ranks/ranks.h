@@ -118,6 +118,7 @@ typedef struct {
   es_space space;
   es_loop loop;
   uint64_t float_state;
+  bool is_even; /* it is cut into equal parts, and not at the homes of an array */
   bool may_use_device, has_device_blocks, wants_answer;
   es_range *fences;     /* for each operand, what a subscript that strays cannot leave */
   es_range *linked;     /* what components lead to, rank after rank */
@@ -265,6 +266,9 @@ bool es_propose(const es_launch *launch);
 /* ---- worth.c ---- */
 
 bool es_may_be_worth_it(const es_job *job, const es_reach *whole);
+/* Where homes would give few ranks a share of much work, as they do if an array is larger than the part in use. */
+bool es_is_lopsided(const es_plan *plan, const es_reach *whole);
+double es_gain_in_the_long_run(const es_plan *plan, const es_reach *whole, const es_ranges *wanted);
 bool es_is_worth_it(const es_plan *plan, const es_reach *whole, const es_ranges *wanted);
 void es_note_fetch(int64_t bytes);
 void es_note_refusal(const es_launch *launch);

@@ -75,8 +75,8 @@ const es_shares *es_cut_into_shares(const es_job *job) {
   cut->grid = grid_of(&job->space, es_elements_in(&job->space));
   cut->units = count_units(cut);
   const es_axis axis = es_axis_to_cut(&job->launch);
-  if (!axis.index) add_run(es_first_home(&axis, es_rank_count), 0, cut->units);
-  else if (!cut_at_homes(cut, &axis))
+  if (!axis.index && !job->is_even) add_run(es_first_home(&axis, es_rank_count), 0, cut->units);
+  else if (job->is_even || !cut_at_homes(cut, &axis))
     for (int rank = 0; rank < es_rank_count; rank++)
       add_run(rank, es_part_start(cut->units, es_rank_count, rank), es_part_start(cut->units, es_rank_count, rank + 1));
   int64_t most = cut->sharers = 0;

@@ -2,6 +2,7 @@
 
    The rates are those of a nominal cluster, and nothing is timed, so every run sends the same messages. The
    choice never changes a bit of what the CPUs compute. */
+#include <math.h>
 #include <unistd.h>
 
 #include "ranks.h"
@@ -81,13 +82,22 @@ static bool repays(double saved, int runs, double moving, double to_keep) {
     if (losses > 0) losses = losses > -loss ? losses + loss : 0;
   } else if (losses + loss < to_keep && (to_keep > 0 || saved > 0)) {
     losses += loss;
-  } else if (saved > 0 && es_can_afford(&account, saved * runs, 2 * moving)) {
+  } else if (saved > 0 && (account.credit += saved * (runs - 1), es_can_afford(&account, saved, 2 * moving))) {
     losses = -3 * moving, debt = 3 * moving;
   } else {
     return false;
   }
   if ((debt += loss) < 0) account.has_just_paid = false;
   return true;
+}
+
+bool es_is_lopsided(const es_plan *plan, const es_reach *whole) {
+  return plan->cut.largest * es_rank_count > 1.5 && seconds_alone(plan->cut.job, whole) > 10 * ORDER;
+}
+
+double es_gain_in_the_long_run(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
+  enum { RUNS = 16 };
+  return plan->is_possible ? RUNS * seconds_saved(plan, whole) - seconds_moving(plan, whole, wanted) : -INFINITY;
 }
 
 bool es_is_worth_it(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
