@@ -30,6 +30,7 @@ from esharp.report import Translation
 if TYPE_CHECKING:
     from esharp.residency.offload import Offers
     from esharp.residency.tracking import Residency
+    from esharp.residency.traffic.sites import Traffic
 
 
 # The GPU's passes are slow to load, and a build starts us for every file.
@@ -48,6 +49,16 @@ def _track_data(facts: Facts, plans: Plans, offers: Offers | None) -> Residency 
     from esharp.residency.tracking import track_data
 
     return track_data(facts, plans, offers.by_site, offers.of_user)
+
+
+def _find_traffic(
+    facts: Facts, plans: Plans, offers: Offers | None, residency: Residency | None
+) -> Traffic | None:
+    if not (facts.options.distribute and offers and residency):
+        return None
+    from esharp.residency.traffic.sites import find_traffic
+
+    return find_traffic(facts, plans, offers, residency)
 
 
 # Each has its name, its function, what it takes, and what it gives.
@@ -71,7 +82,8 @@ PASSES = (
     Pass("chain", link_chains, "facts plans", "chains"),
     Pass("offload", _offload, "facts plans", "offers"),
     Pass("residency", _track_data, "facts plans offers", "residency"),
-    Pass("emit", emit, "facts chains offers residency overlap serial_text", "translation"),
+    Pass("traffic", _find_traffic, "facts plans offers residency", "traffic"),
+    Pass("emit", emit, "facts chains offers residency traffic overlap serial_text", "translation"),
 )
 
 

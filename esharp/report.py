@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import Enum, auto
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from esharp.options import SiteKey
 from esharp.records import frozen
 
 Tier = Literal["simd", "threads", "serial"]
+OTHER_STATEMENT = "statement"  # as a kind
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,24 @@ class KernelUsage:
 
 
 @dataclass(frozen=True)
+class Movement:
+    """Some arrays that move between ranks in one way. `code` is stable."""
+
+    code: str
+    arrays: tuple[str, ...]
+    message: str
+
+
+@dataclass(frozen=True)
+class Spreading:
+    """Where a site runs under --distribute, if its arrays are large, and what moves for it."""
+
+    spreads: bool
+    message: str
+    moves: tuple[Movement, ...] = ()
+
+
+@dataclass(frozen=True)
 class SiteReport:
     file: str
     line: int
@@ -43,6 +62,12 @@ class SiteReport:
     cuda: bool = False
     kernels: tuple[KernelUsage, ...] = ()  # of the GPU, for each architecture
     opencl: bool = False
+    ranks: Spreading | None = None  # only under --distribute
+
+    @property
+    def is_site(self) -> bool:
+        """Under --distribute, any other statement is listed too if it moves much of an array."""
+        return self.kind != OTHER_STATEMENT
 
     @property
     def is_serial_loop(self) -> bool:
@@ -81,10 +106,17 @@ class Suspect:
     kernels: tuple[str, ...] = ()  # its pieces of kernels.c
 
 
+def site_as_json(site: SiteReport) -> dict[str, Any]:
+    return {name: value for name, value in asdict(site).items() if value is not None}
+
+
 def site_from_json(fields: Mapping[str, Any]) -> SiteReport:
     reasons = tuple(Note(**each) for each in fields["reasons"])
     kernels = tuple(KernelUsage(**each) for each in fields["kernels"])
-    return replace(SiteReport(**fields), reasons=reasons, kernels=kernels)
+    if ranks := fields.get("ranks"):
+        moves = (Movement(x["code"], tuple(x["arrays"]), x["message"]) for x in ranks["moves"])
+        ranks = replace(Spreading(**ranks), moves=tuple(moves))
+    return replace(SiteReport(**fields), reasons=reasons, kernels=kernels, ranks=ranks)
 
 
 @frozen

@@ -193,11 +193,12 @@ def profile_command(
     output: Annotated[
         str | None, typer.Option("-o", "--output", metavar="FILE.json", help="Keep the profile.")
     ] = None,
+    ranks: Ranks = None,
 ) -> None:
     """Run the program, and show where its time goes."""
     from esharp.cli.profile.show import after_the_run
 
-    profile, status = esharp.profile_program(files, options, context.obj, output)
+    profile, status = esharp.profile_program(files, options, context.obj, output, ranks)
     after_the_run(profile)
     raise typer.Exit(status if status >= 0 else 128 - status)
 

@@ -12,7 +12,7 @@ from itertools import groupby
 
 from esharp import BuildReport, Finding, SiteReport, Verification, Violation
 from esharp.reasons import Reason
-from esharp.report import KernelUsage
+from esharp.report import KernelUsage, site_as_json
 from esharp.toolchain.diagnostics import printable, show_line, source_lines
 
 Line = Sequence[str | tuple[str, str]]  # pieces of text, each alone or with its style
@@ -36,7 +36,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def tally(reports: Sequence[SiteReport], outcome: Outcome = lambda site: site.cpu) -> str:
-    arrays = [each for each in reports if each.kind not in ("do", "procedure")]
+    arrays = [each for each in reports if each.is_site and each.kind not in ("do", "procedure")]
     statements = _by_tier(arrays, "array statement", outcome)
     loops = [each for each in reports if each.kind == "do"]
     return f"{statements}, {_by_tier(loops, 'DO loop', outcome)}" if loops else statements
@@ -48,6 +48,8 @@ def _by_tier(reports: Sequence[SiteReport], noun: str, outcome: Outcome) -> str:
     tiers = ", ".join(f"{counts[tier]} {tier}" for tier in names if counts[tier])
     devices = {"cuda": sum(x.cuda for x in reports), "opencl": sum(x.opencl for x in reports)}
     tiers += "".join(f"; {count} also {name}" for name, count in devices.items() if count)
+    if any(each.ranks for each in reports):
+        tiers += f"; {sum(bool(x.ranks and x.ranks.spreads) for x in reports) or 'none'} spread"
     total = counted(len(reports), noun)
     return f"{total} ({tiers})" if tiers else total
 
@@ -69,7 +71,7 @@ def sites(reports: Sequence[SiteReport]) -> None:
             tier = (f"{site.cpu:<9}", "dim" if site.is_serial_loop else _TIER_STYLES[site.cpu])
             heading: Line = [(f"{site.line:>6}  ", "dim"), tier, show_line(source, site.line)]
             if site.is_serial_loop and (remark := _in_brief(site)):
-                lines.append([*heading, (f"   ({printable(remark)})", "dim")])
+                lines += [*heading, (f"   ({printable(remark)})", "dim")], *_on_ranks(site)
                 continue
             lines.append(heading)
             lines += (
@@ -79,7 +81,19 @@ def sites(reports: Sequence[SiteReport]) -> None:
             lines += ([" " * 19, ("cuda: ", "green"), _usage(each)] for each in site.kernels)
             if site.opencl:
                 lines.append([" " * 19, ("opencl: ", "green"), "it has a kernel in kernels.cl"])
+            lines += _on_ranks(site)
     print_lines([*lines, [tally(reports)]])
+
+
+def _on_ranks(site: SiteReport) -> list[Line]:
+    """That serial code runs on rank 0 goes without saying."""
+    ranks = site.ranks
+    if ranks is None or (site.cpu == "serial" and not ranks.moves):
+        return []
+    lines: list[Line] = [[" " * 19, ("ranks: ", "magenta"), printable(ranks.message)]]
+    return lines + [
+        [" " * 21, (f"{x.code}: ", "magenta"), printable(x.message)] for x in ranks.moves
+    ]
 
 
 def _in_brief(loop: SiteReport) -> str:
@@ -96,7 +110,7 @@ def _usage(kernel: KernelUsage) -> str:
 
 
 def sites_as_json(reports: Sequence[SiteReport]) -> None:
-    print(json.dumps({"sites": [asdict(site) for site in reports]}, indent=2))
+    print(json.dumps({"sites": [site_as_json(site) for site in reports]}, indent=2))
 
 
 def build_report(found: BuildReport) -> None:

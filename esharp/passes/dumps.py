@@ -22,6 +22,7 @@ from esharp.reasons import Refusal
 from esharp.report import Note, Overlap, Translation
 from esharp.residency.offload import Offers
 from esharp.residency.tracking import Residency
+from esharp.residency.traffic.sites import Traffic
 
 
 def heading(item: object) -> str:
@@ -85,6 +86,11 @@ def _lines(result: object) -> Iterator[str]:
                 for use in hook.uses:
                     place = f" {show(use.place)} to {use.intent.value}" if use.place else ""
                     yield f"{hook.source.location}: {use.action.name.lower()}{place}"
+        case Traffic():
+            of_sites = {site.source: each for site, each in result.of_sites.items()}
+            for source, ranks in (of_sites | result.of_statements).items():
+                yield f"{source.location}: {ranks.message}"
+                yield from _inside(f"{x.code}: {', '.join(x.arrays)}" for x in ranks.moves)
         case Translation(device=device):
             yield from (result.host, result.kernels)
             yield from (device.kernels, device.launches) if device else ()

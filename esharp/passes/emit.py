@@ -22,7 +22,7 @@ from esharp.emit_fortran.splice import Spliced
 from esharp.emit_simd.files import piece_of, unit_text
 from esharp.ir.entities import ScopeKind
 from esharp.ir.sites import Site, all_sites, outside_do_loops
-from esharp.ir.source import SourceStatement
+from esharp.ir.source import Location, SourceStatement
 from esharp.options import Device, SiteKey
 from esharp.partition.chains.linking import Chains
 from esharp.partition.kernels import Kernel, SimdKernel, kernel_setting
@@ -31,6 +31,7 @@ from esharp.passes.across_files import MarkerTests, exported_variables, links_of
 from esharp.passes.remarks import Verdict, remarks_on
 from esharp.reasons import Reason, Refusal, attempt
 from esharp.report import (
+    OTHER_STATEMENT,
     DeviceCode,
     Links,
     Listing,
@@ -44,10 +45,12 @@ from esharp.report import (
 if TYPE_CHECKING:
     from esharp.residency.offload import Offers
     from esharp.residency.tracking import Residency
+    from esharp.residency.traffic.sites import Traffic
     from esharp.residency.user_kernels import UserKernel
 
 Key = TypeVar("Key")
 Text = TypeVar("Text")
+Entry = tuple[Plan | None, SiteReport]  # a statement that is no site has no plan
 
 
 class PrintingFailed(Exception):
@@ -63,6 +66,7 @@ def emit(
     chains: Chains,
     offers: Offers | None,
     residency: Residency | None,
+    traffic: Traffic | None,
     overlap: Overlap,
     serial_text: Callable[[], str],
 ) -> Translation:
@@ -92,20 +96,24 @@ def emit(
     host = host_file(facts, chains, list(blocks.values()), views, names, residency)
     serial = _serial(facts, plans) if options.target == "serial" else None
 
-    reports = [(plan, each) for plan in _reported(plans) for each in _reports(plan, offers)]
+    reports: list[Entry] = [(x, y) for x in _reported(plans) for y in _reports(x, offers, traffic)]
     reports = _with_loops_last(reports)
+    if traffic and traffic.of_statements:
+        reports = _with_other_statements(reports, traffic)
     of_user = offers.of_user if offers else []
     device = None
     texts: dict[Site, dict[Device, str]] = {}
     if offers and residency:
-        sites = [plan.site for plan, _ in reports]
+        sites = [plan.site if plan else None for plan, _ in reports]
         first_of_user = sum(len(plan.site.profiled) for plan in plans)
         device, texts = _device_code(facts, sites, offers, residency, first_of_user)
 
     def c_of(plan: Plan) -> tuple[str, ...]:
         return tuple(dict.fromkeys(pieces[each.call.name].code for each in plan.kernels))
 
-    def listing(plan: Plan) -> Listing:
+    def listing(plan: Plan | None, report: SiteReport) -> Listing:
+        if plan is None:
+            return Listing(Location(report.file, report.line), "", "", "")
         lines = blocks[plan.site].lines if plan.host else ()
         return Listing(
             plan.site.source.location,
@@ -126,7 +134,7 @@ def emit(
         uses_openmp=any(plan.uses_openmp for plan in plans),
         print_serial=(lambda: serial.text) if serial else serial_text,
         print_listings=cache(
-            lambda: (*(listing(plan) for plan, _ in reports), *map(_listing_of_user, of_user))
+            lambda: (*(listing(*each) for each in reports), *map(_listing_of_user, of_user))
         ),
         device=device,
         changes_code=bool(exported or of_user)
@@ -203,13 +211,15 @@ def _unit_text(facts: Facts, plans: Plans, procedures: Sequence[SourceStatement]
 
 
 def _device_code(
-    facts: Facts, sites: list[Site], offers: Offers, residency: Residency, first_of_user: int
+    facts: Facts, sites: list[Site | None], offers: Offers, residency: Residency, first_of_user: int
 ) -> tuple[DeviceCode, dict[Site, dict[Device, str]]]:
     """Also gives the kernels of each site."""
     from esharp.emit_device.files import DeviceFiles
 
-    def symbols(site: Site) -> tuple[str, ...]:
-        of_site = offers.by_site[site].values() if "cuda" in offers.devices.get(site, ()) else ()
+    def symbols(site: Site | None) -> tuple[str, ...]:
+        if site is None or "cuda" not in offers.devices.get(site, ()):
+            return ()
+        of_site = offers.by_site[site].values()
         return tuple(dict.fromkeys(name for each in of_site for name in each.symbols))
 
     files = DeviceFiles(facts.options.unit)
@@ -241,9 +251,14 @@ def _report_of_user(kernel: UserKernel) -> SiteReport:
     where, heads = kernel.source.location, kernel.heads
     places = " or ".join(str(each.location) for each in heads.values())
     note = Reason.USER_KERNEL.note(f"on a device, your kernel at {places} runs in its place")
-    on_devices = {"cuda": "cuda" in heads, "opencl": "opencl" in heads}
     return SiteReport(
-        where.file, where.line, "procedure", "serial", (note,), kernels=(), **on_devices
+        where.file,
+        where.line,
+        "procedure",
+        "serial",
+        (note,),
+        "cuda" in heads,
+        opencl="opencl" in heads,
     )
 
 
@@ -271,16 +286,26 @@ def _verdicts(plans: Plans) -> Iterator[Verdict]:
             yield site, plan.tier == "serial", (*plan.notes_of_parts.get(site, ()), *plan.notes)
 
 
-def _with_loops_last(reports: list[tuple[Plan, SiteReport]]) -> list[tuple[Plan, SiteReport]]:
+def _with_loops_last(reports: list[Entry]) -> list[Entry]:
     """In `do i = 1, count(m)`, the count comes first."""
     lines = (list(group) for _, group in groupby(reports, lambda x: (x[1].file, x[1].line)))
     return [each for line in lines for each in sorted(line, key=lambda x: x[1].kind == "do")]
 
 
-def _reports(plan: Plan, offers: Offers | None) -> Iterator[SiteReport]:
+def _with_other_statements(reports: list[Entry], traffic: Traffic) -> list[Entry]:
+    for source, ranks in traffic.of_statements.items():
+        file, line = source.location.file, source.location.line
+        reports.append((None, SiteReport(file, line, OTHER_STATEMENT, "serial", ranks=ranks)))
+    files = list(dict.fromkeys(each.file for _, each in reports))
+    return sorted(reports, key=lambda x: (files.index(x[1].file), x[1].line))
+
+
+def _reports(plan: Plan, offers: Offers | None, traffic: Traffic | None) -> Iterator[SiteReport]:
     """One for the loop, and one for each array statement that the plan covers."""
     devices = offers.devices.get(plan.site, []) if offers else []
     refusals = offers.refusals.get(plan.site, []) if offers else []
+    first_line = plan.site.profiled[0].source.location.line
+    ranks = traffic.of_sites.get(plan.site) if traffic else None
     for site in plan.site.profiled:
         notes = (*plan.notes_of_parts.get(site, ()), *plan.notes, *refusals)
         covered = [(site.kind, site.source)]
@@ -296,7 +321,10 @@ def _reports(plan: Plan, offers: Offers | None) -> Iterator[SiteReport]:
                 notes,
                 "cuda" in devices,
                 opencl="opencl" in devices,
+                ranks=ranks,
             )
+            # What moves is told once, and not again for each statement that runs with the first.
+            ranks = ranks and replace(ranks, message=f"runs with line {first_line}", moves=())
 
 
 def _members(site: Site) -> list[tuple[str, SourceStatement]]:

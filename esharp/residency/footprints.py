@@ -238,7 +238,8 @@ class Footprint:
                 axes.append(Axis(index(0), count, index(1), size, None, is_checked, is_checked))
             else:
                 message = f"nothing tells how much of the assumed-size array {symbol.name} it reads"
-                raise Refusal(Reason.GPU_MEMORY, message)
+                reason = Reason.GPU_MEMORY if self._has_checks else Reason.RANK_MEMORY
+                raise Refusal(reason, message)
         return tuple(axes)
 
     def _is_certain(self, access: Access) -> bool:

@@ -257,6 +257,11 @@ class Storage:
             self._parents[member], self._summary = member, None
         return member is not None and self._head(member) in self._tracked_and_shared()[0]
 
+    def tracked_head(self, place: Designator) -> Symbol | None:
+        """The same for all of a family. None if that never stays on the device."""
+        member = self.family(place)
+        return self._head(member) if member and self.is_tracked(member) else None
+
     @property
     def tracks_any(self) -> bool:
         return bool(self._tracked_and_shared()[0])

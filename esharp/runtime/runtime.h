@@ -260,6 +260,8 @@ void es_charge_wait(double off_cpu_before);
 
 void es_note_bytes(int site, int64_t to_device, int64_t to_host);
 es_rank_figures *es_add_ranks_to_profile(int count);
+void es_note_awaiting_ranks(bool awaits);
+void es_start_or_end_mpi(void (*work)(void)); /* its time has a row of its own */
 void es_stop_sampling(void); /* on a rank that is to write no profile */
 
 /* ---- device_setting.c ---- */

@@ -105,6 +105,11 @@ CASES = {
         procedures="subroutine old(x, v, at); real :: x(:), v(*); integer :: at(:); x = v(at); end",
         options=Options("cuda", gpu_archs=("sm_90",)),
     ),
+    "rank-memory": Case(
+        "a = b",
+        procedures="subroutine old(x, v, at); real :: x(:), v(*); integer :: at(:); x = v(at); end",
+        options=Options(distribute=True),
+    ),
     "user-kernel": Case(
         "a = b + g(b)",
         procedures=array_function("g = x"),

@@ -8,7 +8,6 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -49,7 +48,9 @@ def record_link(folder: str, source: str, sites: Sequence[SiteReport]) -> None:
 
 
 def _entry(folder: str, source: str, sites: Sequence[SiteReport], left: str | None) -> _Entry:
-    listed = [asdict(each) for each in sites]
+    from esharp.report import site_as_json
+
+    listed = [site_as_json(each) for each in sites]
     return {"folder": folder, "source": source, "left_to_gfortran": left, "sites": listed}
 
 
@@ -81,6 +82,7 @@ def _lines(source: str, sites: Sequence[SiteReport], left_to_gfortran: str | Non
 
     if left_to_gfortran:
         return [printable(f"{source}: left to gfortran: {left_to_gfortran}")]
+    sites = [each for each in sites if each.is_site]
     counts = Counter(each.cpu for each in sites)
     tiers = ", ".join(f"{count} {tier}" for tier, count in counts.most_common())
     lines = [f"{source}: {tiers or 'no array statement'}"]

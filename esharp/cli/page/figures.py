@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from esharp.cli.page.text import Markup, element, file_name
-from esharp.cli.profile.reading import DEVICES, Measure, Row
+from esharp.cli.profile.reading import DEVICES, Measure, RankFigures, Row
 
 _LISTED_AT_FIRST = 10
 
@@ -19,8 +19,10 @@ def share_bar(share: float) -> Markup:
 
 
 def figure_headings(measures: Sequence[Measure]) -> list[str]:
-    """Those about devices are there only if one of these needs them."""
+    """Those about devices or ranks are there only if one of these needs them."""
     headings = ["Ran on", "Time", "Calls", "Threads"]
+    if any(x.seconds_waiting is not None for x in measures):
+        return [*headings, "Ranks", "Between ranks", "From rank 0", "To rank 0", "Waiting"]
     headings += ["To GPU", "To host"] if any(x.ran_on in DEVICES for x in measures) else []
     return headings + (["Places", "Between them"] if any(x.places > 1 for x in measures) else [])
 
@@ -38,8 +40,23 @@ def figures(row: Row, measure: Measure | None, headings: Sequence[str]) -> list[
         "To host": _size(measure.bytes_to_host),
         "Places": str(measure.places),
         "Between them": _size(measure.bytes_between_places),
+        "Waiting": duration(measure.seconds_waiting or 0),
     }
+    cells |= {"Ranks": cells["Places"], "Between ranks": cells["Between them"]}
+    cells |= {"From rank 0": cells["To GPU"], "To rank 0": cells["To host"]}
     return [cells[each] for each in headings]
+
+
+def ranks_table(ranks: Sequence[RankFigures]) -> Iterator[Markup]:
+    headings = ["Rank", "Waiting", "Messages sent", "Sent", "Received", "Peak memory"]
+    rows = [
+        [
+            *(str(rank), duration(each.seconds_waiting), f"{each.messages_sent:,}"),
+            *map(_size, (each.bytes_sent, each.bytes_received, each.peak_bytes)),
+        ]
+        for rank, each in enumerate(ranks)
+    ]
+    return long_table(headings, rows, range(len(headings)))
 
 
 def comments_on(row: Row) -> Iterator[Markup]:

@@ -15,6 +15,7 @@ from esharp.cli.page.figures import (
     figure_headings,
     figures,
     long_table,
+    ranks_table,
     share_bar,
     table,
 )
@@ -33,6 +34,7 @@ _MEANINGS = {
     UNSEEN: "did not run, or only inline and briefly",
     "cuda": "can also run on a GPU",
     "opencl": "can also run on an OpenCL device",
+    "spreads": "runs on all ranks, if its arrays are large",
 }
 _WORST_FIRST = ("serial", "threads", "simd")
 _HEAD = Markup(
@@ -70,14 +72,17 @@ class Page:
         title = element("title", f"{file_name(self._name)}: esharp explain")
         head = element("head", _HEAD, title, element("style", style))
         overview = self._hottest(self._ranking) if self._ranking else self._slower()
-        body = element("body", self._header(), overview, map(self._file, self._files))
+        body = element(
+            "body", self._header(), overview, self._traffic(), map(self._file, self._files)
+        )
         return f"<!DOCTYPE html>\n{element('html', head, body, lang='en')}\n"
 
     # ---- The top of the page ----
 
     def _header(self) -> Markup:
         ranking = self._ranking
-        counts = Counter(ranking.outcome(x) if ranking else x.cpu for x in self._sites)
+        counts = Counter(ranking.outcome(x) if ranking else x.cpu for x in self._sites if x.is_site)
+        counts["spreads"] = sum(bool(x.ranks and x.ranks.spreads) for x in self._sites)
         counts["cuda"] = sum(site.cuda for site in self._sites)
         counts["opencl"] = sum(site.opencl for site in self._sites)
         legend = (
@@ -89,6 +94,7 @@ class Page:
         flags = f"--target {options.target} --fp {options.fp}"
         flags += " --loops off" if options.loops == "off" else ""
         flags += " --always-parallel" if options.always_parallel else ""
+        flags += " --distribute" if options.distribute else ""
         hint = "Click a coloured line for its reasons and its code."
         return element(
             "header",
@@ -113,11 +119,22 @@ class Page:
             ]
             for place, sites in self._on_line.items()
             for site, _ in sites
-            if site.cpu != "simd" and belongs(site)
+            if site.cpu != "simd" and site.is_site and belongs(site)
         ]
         if rows:
             yield element("h2", title)
             yield from long_table(["Line", "Tier", "Reasons", "Statement"], rows, range(0))
+
+    def _traffic(self) -> Iterator[Markup]:
+        rows = [
+            [self._link(place), move.code, ", ".join(move.arrays), self._statement(place)]
+            for place, sites in self._on_line.items()
+            for site, _ in sites
+            for move in (site.ranks.moves if site.ranks else ())
+        ]
+        if rows:
+            yield element("h2", "What moves between ranks")
+            yield from long_table(["Line", "Move", "Arrays", "Statement"], rows, range(0))
 
     def _hottest(self, ranking: Ranking) -> Iterator[Markup]:
         profile = ranking.profile
@@ -140,6 +157,9 @@ class Page:
         if rows:
             numeric = range(3, len(headings) + 2)
             yield from long_table(["Line", "Share", *headings, "Statement"], rows, numeric)
+        if profile.ranks:
+            yield element("h2", "Ranks")
+            yield from ranks_table(profile.ranks)
 
     @staticmethod
     def _with_measures(
@@ -204,6 +224,9 @@ class Page:
             marks.append(badge("cuda", f"cuda, {registers} registers" if registers else "cuda"))
         if any(site.opencl for site in sites):
             marks.append(badge("opencl"))
+        for ranks in filter(None, (site.ranks for site in sites)):
+            marks += [badge("spreads")] if ranks.spreads else []
+            marks += (badge("moves", each.code) for each in ranks.moves)
         if ranking and place in ranking.rows:
             seconds = ranking.seconds_at(place)
             marks.append(element("span", duration(seconds), class_="time"))
@@ -234,6 +257,10 @@ class Page:
         )
         if site.reasons:
             yield element("ul", notes)
+        if ranks := site.ranks:
+            moves = (element("li", element("b", x.code), f" {x.message}") for x in ranks.moves)
+            yield element("p", f"On several ranks, it {ranks.message}.")
+            yield from [element("ul", moves)] if ranks.moves else []
         if site.kernels:
             headings = ["GPU kernel", "For", "Registers", "Bytes spilled", "Bytes of stack"]
             rows = [

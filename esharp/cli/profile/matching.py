@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 from pathlib import PurePath
+from typing import TypeVar
 
-from esharp.cli.profile.reading import Cause, Measure, Profile, Record, Row
+from esharp.cli.profile.reading import Cause, Measure, Profile, Row
 from esharp.errors import EsharpError
 from esharp.ir.source import Location
 from esharp.reasons import ADVICE, Reason
@@ -19,6 +20,7 @@ from esharp.toolchain.diagnostics import printable
 
 # What a site that has parallel code is counted as, if that code never ran.
 INLINE, UNSEEN = "always inline", "not seen to run"
+Placed = TypeVar("Placed", Measure, Cause, Row)
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def ranked(profile: Profile, sites: Sequence[SiteReport], files: Collection[str]
     if others and not names:
         raise _mismatch(profile, f"it is of {others[0]}, which is not among these files")
 
-    def renamed(record: Record) -> Record:
+    def renamed(record: Placed) -> Placed:
         return replace(record, file=names.get(record.file, record.file))
 
     causes = {place_of(x): cause for x in reversed(sites) if (cause := _cause_of(x))}
@@ -103,7 +105,7 @@ def ranked_strictly(profile: Profile, translation: Translation, files: Collectio
     ranking = ranked(profile, translation.sites, files)
     profile = ranking.profile
     tiers: dict[Location, set[str]] = {}
-    for site in (each for each in translation.sites if not each.is_serial_loop):
+    for site in (each for each in translation.sites if each.is_site and not each.is_serial_loop):
         tiers.setdefault(place_of(site), set()).add(site.cpu)
     for each in (x for x in profile.sites if x.file not in profile.other_files):
         place = each.place

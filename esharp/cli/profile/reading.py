@@ -31,6 +31,7 @@ class Measure:
     bytes_to_host: int
     places: int = 1
     bytes_between_places: int = 0
+    seconds_waiting: float | None = None  # only in a job of several ranks
 
     @property
     def place(self) -> Location:
@@ -71,6 +72,18 @@ class Row:
 
 
 @dataclass(frozen=True)
+class RankFigures:
+    """What one rank of a job did, over the whole run."""
+
+    seconds_waiting: float
+    messages_sent: int
+    bytes_sent: int
+    messages_received: int
+    bytes_received: int
+    peak_bytes: int
+
+
+@dataclass(frozen=True)
 class Profile:
     path: str
     sites: tuple[Measure, ...]
@@ -78,12 +91,13 @@ class Profile:
     seconds: float
     is_whole_run: bool = True  # a file of version 1 has only the sites
     other_files: tuple[str, ...] = ()  # that it names, and we were not given
+    ranks: tuple[RankFigures, ...] = ()  # if --distribute spread the run over several
 
     def share(self, seconds: float) -> float:
         return seconds / self.seconds if self.seconds else 0.0
 
 
-Record = TypeVar("Record", Measure, Cause, Row)
+Record = TypeVar("Record", Measure, Cause, Row, RankFigures)
 
 
 class _Invalid(Exception):
@@ -117,7 +131,8 @@ def _profile(path: str, content: bytes) -> Profile:
     if not _is_valid("seconds", "float", whole["seconds"]):
         raise _Invalid('it has no valid "seconds"')
     rows = list(_records(Row, whole, "lines", "line"))
-    return Profile(path, sites, _ranked(rows), whole["seconds"])
+    ranks = _records(RankFigures, whole, "ranks", "rank's entry") if "ranks" in whole else ()
+    return Profile(path, sites, _ranked(rows), whole["seconds"], ranks=ranks)
 
 
 def _ranked(rows: list[Row]) -> tuple[Row, ...]:
@@ -153,5 +168,5 @@ def _is_valid(name: str, type_name: str, value: Any) -> bool:
         return value in _TIERS
     if type_name == "str":
         return isinstance(value, str)
-    is_number = type(value) is int or (type(value) is float and type_name == "float")
+    is_number = type(value) is int or (type(value) is float and type_name.startswith("float"))
     return is_number and 0 <= value < _LARGEST

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator
-from dataclasses import asdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, astuple
 from functools import cache
 
 from esharp.cli.dropin.build_report import BuildReport
 from esharp.cli.profile.matching import Ranking, place_of
-from esharp.cli.profile.reading import Profile, Row
+from esharp.cli.profile.reading import Profile, RankFigures, Row
 from esharp.cli.show import Line, counted, left_to_gfortran, print_lines, tally
+from esharp.report import site_as_json
 from esharp.toolchain.diagnostics import printable, show_line, source_lines
 
-_MOST_ROWS = 20
+_MOST_ROWS, _MOST_RANKS = 20, 16
 _INDENT = " " * 28
 
 
@@ -40,7 +41,21 @@ def _hottest(profile: Profile, files: Collection[str], most: int | None) -> list
         lines += _reason(row)
     if rest := profile.rows[len(shown) :]:
         lines.append([_figures(profile, sum(x.seconds for x in rest), ""), f"{len(rest)} more"])
-    return lines
+    return [*lines, *(_of_ranks(profile.ranks) if profile.ranks else ())]
+
+
+def _of_ranks(ranks: Sequence[RankFigures]) -> Iterator[Line]:
+    """As runtime/profile/table.c prints them."""
+
+    def line(title: str, some: Sequence[RankFigures]) -> Line:
+        waiting, messages, sent, _, received, peak = map(max, zip(*map(astuple, some), strict=True))
+        return [f"{title:>9} {waiting:10.3f} {messages:14} {sent:14} {received:14} {peak:14}"]
+
+    heading = "     rank  waiting s  messages sent     bytes sent bytes received    peak memory"
+    yield [(heading, "dim")]
+    yield from (line(str(rank), [each]) for rank, each in enumerate(ranks[:_MOST_RANKS]))
+    if rest := ranks[_MOST_RANKS:]:
+        yield [*line("others", rest), "  at most"]
 
 
 def span_of(row: Row) -> str:
@@ -77,8 +92,12 @@ def ranked_sites(
 
 def _as_json(ranking: Ranking) -> None:
     sites = [
-        asdict(x) | {"seconds": ranking.seconds_at(place_of(x)), "outcome": ranking.outcome(x)}
+        site_as_json(x)
+        | {"seconds": ranking.seconds_at(place_of(x)), "outcome": ranking.outcome(x)}
         for x in ranking.sites
     ]
     rows = [asdict(each) for each in ranking.profile.rows]
-    print(json.dumps({"seconds": ranking.profile.seconds, "sites": sites, "lines": rows}, indent=2))
+    whole = {"seconds": ranking.profile.seconds, "sites": sites, "lines": rows}
+    if ranking.profile.ranks:
+        whole["ranks"] = [asdict(each) for each in ranking.profile.ranks]
+    print(json.dumps(whole, indent=2))

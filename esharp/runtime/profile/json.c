@@ -54,8 +54,8 @@ static void print_site(FILE *file, const es_entry *site) {
 }
 
 static void print_row(FILE *file, const es_row *row) {
-  static const char *const kinds[] = {"site", "inline", "loop",    "statement", "lines",
-                                      "call", "io",     "waiting", "no-cpu",    "unsampled"};
+  static const char *const kinds[] = {"site",  "inline", "loop",    "statement", "lines", "call",
+                                      "ranks", "io",     "waiting", "no-cpu",    "mpi",   "unsampled"};
   fprintf(file, "{\"kind\": \"%s\", \"seconds\": %.9f", kinds[row->kind], row->seconds);
   print_text(file, "what", row->what);
   print_text(file, "file", row->file);

@@ -123,6 +123,17 @@ es_rank_figures *es_add_ranks_to_profile(int count) {
   return es_the_profile->ranks = es_profile_memory(count * sizeof(es_rank_figures));
 }
 
+/* It mostly sleeps, in code that has no line of the user's, so samples would tell nothing. */
+void es_start_or_end_mpi(void (*work)(void)) {
+  if (!esharp_profiling) return work();
+  unseen(es_pause_sampling);
+  const double since = es_seconds();
+  work();
+  const double seconds = es_seconds() - since;
+  es_the_profile->seconds_in_mpi += seconds, es_the_profile->total.wall += seconds;
+  unseen(es_resume_sampling);
+}
+
 void es_stop_sampling(void) { unseen(es_pause_sampling); }
 
 /* ---- Forks: the child's profile goes on from the parent's ---- */

@@ -28,6 +28,7 @@ typedef struct {
   double seconds; /* of CPU time since the sample before */
   es_site_record *site, *inner; /* the last whose parallel code began, and the last inside another */
   int depth;
+  bool awaits_ranks;
   uintptr_t frames[ES_MOST_FRAMES]; /* innermost first */
 } es_sample;
 
@@ -42,8 +43,8 @@ typedef struct {
 } es_remark;
 
 typedef enum {
-  ES_SITE_ROW, ES_INLINE_ROW, ES_LOOP_ROW, ES_STATEMENT_ROW, ES_LINES_ROW, ES_CALL_ROW, ES_IO_ROW,
-  ES_WAITING_ROW, ES_NO_CPU_ROW, ES_UNSAMPLED_ROW
+  ES_SITE_ROW, ES_INLINE_ROW, ES_LOOP_ROW, ES_STATEMENT_ROW, ES_LINES_ROW, ES_CALL_ROW, ES_RANKS_ROW,
+  ES_IO_ROW, ES_WAITING_ROW, ES_NO_CPU_ROW, ES_MPI_ROW, ES_UNSAMPLED_ROW
 } es_row_kind;
 
 /* One line of the report. Text that is not known is empty. */
@@ -75,6 +76,8 @@ typedef struct {
   es_entry *first, *last;
   es_rank_figures *ranks; /* of a job that --distribute has spread over several */
   int rank_count;
+  double seconds_in_mpi;      /* to start it and to end it */
+  volatile bool awaits_ranks; /* the sampled thread does, now */
 
   /* counts.c */
   es_site_record *current, *inner; /* as in a sample */

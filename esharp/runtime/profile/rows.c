@@ -2,7 +2,7 @@
 
    Time in a kernel goes to its site. Time in the user's own code goes to the innermost loop or array
    statement, or else to the lines of its procedure. Time in a library goes to the user's line that
-   called it. */
+   called it, and so does a wait for other ranks outside any kernel. */
 #define _GNU_SOURCE
 #include <search.h>
 #include <stdlib.h>
@@ -100,14 +100,16 @@ static es_row row_of(const es_sample *sample, const call_stack *stack) {
     row.remark = row.site == sample->site ? stack->outer_site : stack->around;
     return row;
   }
+  if (sample->awaits_ranks) row.kind = ES_RANKS_ROW;
   if (!user) {
-    row.callee = es_frame_at(sample->frames[0])->name;
+    if (!sample->awaits_ranks) row.callee = es_frame_at(sample->frames[0])->name;
     return row;
   }
   row.file = user->file;
   row.line = row.last_line = user->line;
   row.procedure = user->procedure, row.remark = stack->around;
-  if (callee && user->io) row.kind = ES_IO_ROW, row.remark = NULL, cover(&row, user->io);
+  if (sample->awaits_ranks) row.remark = NULL;
+  else if (callee && user->io) row.kind = ES_IO_ROW, row.remark = NULL, cover(&row, user->io);
   else if (callee) row.callee = callee->name;
   else if (user->remark) row.kind = kind_of(user->remark), cover(&row, user->remark);
   else row.kind = ES_LINES_ROW;
@@ -190,9 +192,20 @@ static const char *calls_of(const es_site_record *runs, bool is_inline) {
   return es_text(", %lld%s call%s", (long long)count, is_partial ? "+" : "", count == 1 ? "" : "s");
 }
 
+static const char *among_ranks(const es_site_record *runs) {
+  const char *bytes = es_text("; bytes: %lld between ranks, %lld from rank 0, %lld to it", (long long)runs->between_places,
+                              (long long)runs->to_device, (long long)runs->to_host);
+  const char *waited = es_text("; waited %.3f s", runs->waited_for_ranks);
+  const bool has_moved = runs->between_places || runs->to_device || runs->to_host;
+  return es_text("%s%s", has_moved ? bytes : "", runs->waited_for_ranks ? waited : "");
+}
+
 static const char *how_it_ran(const es_row *row) {
   const es_site_record *runs = row->site;
   const char *tier = es_tier_name(runs), *calls = calls_of(runs, false);
+  if (es_the_profile->ranks && (runs->places || runs->waited_for_ranks))
+    return es_text("%s on %d rank%s%s%s", tier, (int)es_most(runs->places, 1), runs->places > 1 ? "s" : "", calls,
+                   among_ranks(runs));
   if (runs->tier >= ES_ON_DEVICE && runs->places > 1)
     tier = es_text("%s on %d places, %lld bytes between them", tier, runs->places,
                    (long long)runs->between_places);
@@ -215,6 +228,8 @@ static const char *in_words(const es_row *row) {
   case ES_STATEMENT_ROW: return es_text("serial statement in %s", row->procedure);
   case ES_LINES_ROW: return es_text("other lines in %s", row->procedure);
   case ES_CALL_ROW: return es_text(row->line ? "call of %s" : "in %s", row->callee);
+  case ES_RANKS_ROW: return row->line ? "waiting for other ranks, or their data" : "waiting for other ranks";
+  case ES_MPI_ROW: return "starting and ending MPI";
   case ES_IO_ROW: return es_text("input or output in %s", row->procedure);
   case ES_WAITING_ROW: return "waiting: for files, other processes or threads, or asleep";
   case ES_NO_CPU_ROW: return "waiting for a CPU";
@@ -268,8 +283,9 @@ void es_finish_rows(void) {
     if (profile->rows[n]->kind != ES_SITE_ROW) profile->rows[n]->site = NULL;
     if (profile->rows[n]->kind > ES_IO_ROW) profile->rows[n]->seconds = 0;
   }
-  const double off_cpu = total.wall - total.on_cpu - add_rows_of_sites();
+  const double off_cpu = total.wall - total.on_cpu - profile->seconds_in_mpi - add_rows_of_sites();
   const double in_queue = total.in_queue < off_cpu ? total.in_queue : off_cpu;
+  add_rest(ES_MPI_ROW, profile->seconds_in_mpi);
   add_rest(ES_NO_CPU_ROW, in_queue);
   add_rest(ES_WAITING_ROW, off_cpu - in_queue);
   add_rest(ES_UNSAMPLED_ROW, total.on_cpu - profile->sampled);

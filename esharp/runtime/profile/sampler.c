@@ -60,6 +60,10 @@ void es_charge_wait(double off_cpu_before) {
   if (site) site->waited += es_seconds_off_cpu() - off_cpu_before;
 }
 
+void es_note_awaiting_ranks(bool awaits) {
+  if (esharp_profiling && es_is_sampled_thread()) es_the_profile->awaits_ranks = awaits;
+}
+
 /* ---- Reading the stack ---- */
 
 static uintptr_t interrupted_at(const ucontext_t *context) {
@@ -148,7 +152,7 @@ void es_take_sample(int signal, siginfo_t *info, void *context) {
   if (profile->sample_count == MOST_SAMPLES) thin_samples(profile);
   es_sample *sample = &profile->samples[profile->sample_count++];
   const double on_cpu = seconds_on(CLOCK_THREAD_CPUTIME_ID);
-  *sample = (es_sample){on_cpu - profile->last_on_cpu, profile->current, profile->inner, .depth = 1};
+  *sample = (es_sample){on_cpu - profile->last_on_cpu, profile->current, profile->inner, 1, profile->awaits_ranks};
   sample->frames[0] = interrupted_at(context);
   profile->last_on_cpu = on_cpu;
   profile->samples_taken++;

@@ -78,7 +78,7 @@ static void end_job(int status, void *unused) {
   if (ranks_answer_by(status ? es_seconds() + SECONDS_AFTER_AN_ERROR : INFINITY)) {
     es_answer(NULL, 0, 0);
     if (esharp_profiling && es_rank_count > 1) es_gather_figures();
-    es_leave_job();
+    es_start_or_end_mpi(es_leave_job);
   }
   es_on_ranks.count = es_only_on_ranks.count = 0;
   es_step_out(state);
@@ -119,7 +119,7 @@ int __wrap_main(int count, char **words) {
   if (!has_launcher()) return __real_main(count, words);
   const uint64_t state = es_step_in();
   on_exit(skip_other_handlers, NULL);
-  es_join_job();
+  es_start_or_end_mpi(es_join_job);
   check_launcher();
   setenv("ESHARP_IN_JOB", "1", true);
   es_start_owners();

@@ -70,18 +70,26 @@ static void pause_after(int64_t spins, double since, bool may_sleep) {
   if (sleeps || spins % SPINS_BETWEEN_LOOKS == 0) look_for_failure();
   if (!sleeps) return (void)sched_yield();
   const double seconds = waited * SLEEP_SHARE < LONGEST_SLEEP ? waited * SLEEP_SHARE : LONGEST_SLEEP;
+  const double off_cpu = es_seconds_off_cpu();
   nanosleep(&(struct timespec){0, 1e9 * seconds}, NULL);
+  es_charge_wait(off_cpu);
+}
+
+static double begin_wait(void) {
+  es_note_awaiting_ranks(true);
+  return es_seconds();
 }
 
 static void note_wait(double since) {
   const double seconds = es_seconds() - since;
+  es_note_awaiting_ranks(false);
   es_figures.seconds_waiting += seconds;
   if (es_site_under_way >= 0) es_records[es_site_under_way]->waited_for_ranks += seconds;
 }
 
 void es_finish_posts(void) {
   if (!post_count) return;
-  const double since = es_seconds();
+  const double since = begin_wait();
   for (int64_t spins = 0;; pause_after(++spins, since, false)) {
     int is_done;
     MPI_Testall(post_count, posts, &is_done, MPI_STATUSES_IGNORE);
@@ -92,13 +100,13 @@ void es_finish_posts(void) {
 }
 
 int64_t es_await(int rank, es_tag tag, double deadline) {
-  const double since = es_seconds();
+  const double since = begin_wait();
   MPI_Status status;
   for (int64_t spins = 0;; pause_after(++spins, since, true)) {
     int has_come;
     MPI_Iprobe(rank, tag, MPI_COMM_WORLD, &has_come, &status);
     if (has_come) break;
-    if (deadline < INFINITY && es_seconds() > deadline) return -1;
+    if (deadline < INFINITY && es_seconds() > deadline) return note_wait(since), -1;
   }
   note_wait(since);
   int size;

@@ -1,0 +1,1 @@
+"""Works out what `explain --distribute` says. No generated code depends on it."""
