@@ -8,19 +8,19 @@ import re
 import signal
 import subprocess
 import traceback
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir
-from dataclasses import astuple, dataclass, field, replace
-from itertools import accumulate
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
+from cluster_support import MPICH, OPEN_MPI, Mpi
+from fuzz.counts import SiteCounts, count_sites, take_profiles
 from fuzz.files import in_some_order, write_files
 from fuzz.program import Program, batch_source
-from fuzz.ways import ALONE, ON_CUDA, ON_OPENCL, ON_TWO_STAND_INS, Way, on_team, on_teams
+from fuzz.ways import ALONE, ON_CUDA, ON_OPENCL, ON_TWO_STAND_INS, Way, on_ranks, on_team, on_teams
 from gpu_support import archs
 
 from esharp import compile_objects, compile_program
@@ -76,25 +76,6 @@ class Outcome:
     details: str = ""
 
 
-@dataclass(frozen=True)
-class NestRun:
-    """An independent nest, and whether its outermost loop ran in parallel."""
-
-    seed: int
-    kinds: tuple[str, ...]
-    is_parallel: bool
-
-
-@dataclass
-class SiteCounts:
-    planned: Counter[str] = field(default_factory=Counter)  # by tier
-    ran: Counter[str] = field(default_factory=Counter)
-    statements: Counter[bool] = field(default_factory=Counter)  # by whether they ran in parallel
-    reasons: Counter[str] = field(default_factory=Counter)  # by code
-    nests: list[NestRun] = field(default_factory=list)
-    off_the_gpu: list[str] = field(default_factory=list)  # sites that were promised to it
-
-
 def _gfortran(options: Sequence[str]) -> Builder:
     def build(source: Path, executable: Path) -> Sequence[SiteReport]:
         # Not Compiler.run: ESHARP_EXTRA_FLAGS is for the build under test alone.
@@ -111,11 +92,11 @@ def _with_few_copies(compiler: Compiler, fp: FloatingPoint) -> tuple[str, ...]:
     return (*fortran_optimisation(compiler, fp), *(() if fp == "strict" else _FEW_COPIES))
 
 
-def _esharp(**options: object) -> Builder:
+def _esharp(*, always_parallel: bool = True, **options: object) -> Builder:
     def build(source: Path, executable: Path) -> Sequence[SiteReport]:
         # Project.build would check the syntax again, and keep the files of each failure.
         files = in_some_order(write_files(source), needs_modules_first=False)
-        project = open_project(files, Options(always_parallel=True, **options))
+        project = open_project(files, Options(always_parallel=always_parallel, **options))
         with patch.dict(os.environ, ESHARP_DEBUG="1"):  # a crash must not pass for a fallback
             translation = project.translate()
         with (
@@ -124,7 +105,7 @@ def _esharp(**options: object) -> Builder:
         ):
             own = scratch / "program.o"
             compile_translation(project.compiler, translation, project.options, [], own)
-            link_program(project.compiler, [str(own)], executable)
+            link_program(project.compiler, [str(own)], executable, distribute=project.distributes)
         return translation.sites
 
     return build
@@ -154,6 +135,27 @@ def _file_by_file(**given: object) -> Builder:
         return [site for each in objects for site in each.sites]
 
     return build
+
+
+def _can_be_built_apart(program: Program) -> bool:
+    """The types of any other would hold back the sites above them in their file."""
+    return program.is_cut or not program.is_modern
+
+
+def _for_ranks(mpi: Mpi) -> Iterator[Build]:
+    def build(suffix: str, builder: Builder, **others: Any) -> Build:
+        def with_mpi(source: Path, executable: Path) -> Sequence[SiteReport]:
+            with patch.dict(os.environ, mpi.settings):
+                return builder(source, executable)
+
+        return Build(mpi.name + suffix, with_mpi, on_ranks(mpi), **others)
+
+    usual = {"target": "cpu", "distribute": True}
+    yield build("", _esharp(fp="strict", **usual))
+    yield build("-fast", _esharp(fp="fast", **usual), matches_reference=False)
+    yield build("-loose", _esharp(fp="loose", **usual), matches_reference=False)
+    yield build("-apart", _file_by_file(fp="strict", **usual), takes=_can_be_built_apart)
+    yield build("-weighed", _esharp(fp="strict", always_parallel=False, **usual))
 
 
 REFERENCE = Build("reference", _gfortran(_STRICT))
@@ -192,8 +194,7 @@ BUILDS = {
             "apart",
             _file_by_file(target="cpu", fp="strict"),
             on_teams("simd", 1, 3),
-            # The types of any other would hold back the sites above them in their file.
-            takes=lambda program: program.is_cut or not program.is_modern,
+            takes=_can_be_built_apart,
         ),
         Build("cuda", _esharp(target="cuda", gpu_archs=archs(), fp="strict"), (ON_CUDA,)),
         Build(
@@ -214,6 +215,8 @@ BUILDS = {
             _for_stand_ins(_esharp(target="cuda,opencl", gpu_archs=("sm_90",), fp="strict")),
             (*ON_OPENCL, ON_TWO_STAND_INS),
         ),
+        *_for_ranks(OPEN_MPI),
+        *_for_ranks(MPICH),
         CHECKED,
     )
 }
@@ -243,12 +246,13 @@ def outcomes(
             runs = []
             for number, way in enumerate(build.ways, 1):
                 runs.append(_run(executable, len(programs), way))
-                entries = _take_profiles(executable)
+                entries = take_profiles(executable)
                 is_last_of_tier = all(each.tier != way.tier for each in build.ways[number:])
                 if counts is not None and is_last_of_tier:
                     # A crash loses the profile of the cases up to it.
                     first = max((n + 1 for n, x in enumerate(runs[-1]) if x.fault), default=0)
-                    _count(counts, sites, entries, source.read_text().split("\n"), first, way.tier)
+                    lines = source.read_text().split("\n")
+                    count_sites(counts, sites, entries, lines, first, way.tier)
             return list(zip(*runs, strict=True))
         suspect = _case_named(refusal.details, source.read_text())
     if len(programs) == 1:
@@ -303,78 +307,6 @@ def _case_named(messages: str, source: str) -> int | None:
     return None
 
 
-def _take_profiles(executable: Path) -> list[dict[str, Any]]:
-    """There is a profile for each time that the batch was started."""
-    entries = []
-    for each in executable.parent.glob("profile-*.json"):
-        entries += json.loads(each.read_text())["sites"]
-        each.unlink()
-    return entries
-
-
-def _count(
-    counts: SiteCounts,
-    sites: Sequence[SiteReport],
-    entries: Sequence[Mapping[str, Any]],
-    lines: Sequence[str],
-    first: int,
-    tier: str | None,
-) -> None:
-    counts.planned.update(tier if tier and _is_promised(x, tier) else x.cpu for x in sites)
-    counts.reasons.update(reason.code for site in sites for reason in site.reasons)
-    counts.ran.update(each["ran_on"] for each in entries)
-    parallel = {each["line"] for each in entries if each["ran_on"] != "serial"}
-    statements = (each for case, each in _statement_lines(lines) if case >= first)
-    counts.statements.update(not parallel.isdisjoint(each) for each in statements)
-    counts.nests += _independent_nests(lines, parallel, first)
-    strays = _strays(sites, {(each["line"], each["ran_on"]) for each in entries}, lines, tier)
-    counts.off_the_gpu += (lines[number - 1].strip() for number in sorted(strays))
-
-
-def _independent_nests(lines: Sequence[str], parallel: set[int], first: int) -> Iterator[NestRun]:
-    case = seed = 0
-    for number, line in enumerate(lines, 1):
-        if found := re.match(r"module case_(\d+) ! seed (\d+)", line):
-            case, seed = int(found[1]), int(found[2])
-        elif (found := re.match(r"\s*! independent: (.*)", line)) and case >= first:
-            yield NestRun(seed, tuple(found[1].split(", ")), number + 1 in parallel)
-
-
-def _is_promised(site: SiteReport, device: str | None) -> bool:
-    return (site.cuda and device == "cuda") or (site.opencl and device == "opencl")
-
-
-def _strays(
-    sites: Sequence[SiteReport], ran: set[tuple[int, str]], lines: Sequence[str], device: str | None
-) -> set[int]:
-    """The lines that were promised to the GPU, and had no cause to run elsewhere."""
-    promised = {site.line for site in sites} - {
-        x.line for x in sites if not _is_promised(x, device)
-    }
-    # A test before an inlined operator's loop may choose the user's own statement.
-    excused = {(x.line, "serial") for x in sites if any(y.code == "inlined" for y in x.reasons)}
-    excused |= {(x.line, "serial") for x in sites if x.kind == "do"}  # and so may a DO loop's
-    # A procedure's site stays on the thread that calls it from a kernel.
-    cases = [0, *accumulate(line.startswith("module case_") for line in lines)]
-    # False bounds keep a loop off the GPU.
-    lawless = {cases[n] for n, x in enumerate(lines, 1) if x.endswith("breaks the standard")}
-    excused |= {(line, "simd") for line in promised if cases[line] in lawless}
-    with_threads = {cases[line] for line, tier in ran if tier == "threads"}
-    in_procedures = promised.difference(*(each for _, each in _statement_lines(lines)))
-    excused |= {(line, "simd") for line in in_procedures if cases[line] in with_threads}
-    return promised & {line for line, tier in ran - excused if tier != device}
-
-
-def _statement_lines(lines: Sequence[str]) -> Iterator[tuple[int, range]]:
-    """The case and the lines of each statement that the generator has numbered."""
-    first, case = 0, -1
-    for number, line in enumerate(lines, 1):
-        case += line.startswith("module case_")
-        if found := re.match(r"\s*(?:(! s\d+$)|contains|end subroutine)", line):
-            yield from [(case, range(first, number))] if first else []
-            first = number if found[1] else 0
-
-
 def _run(executable: Path, cases: int, way: Way) -> list[Outcome]:
     """Starts again after each case that crashes, or that says that it stops."""
     environment = {
@@ -390,7 +322,7 @@ def _run(executable: Path, cases: int, way: Way) -> list[Outcome]:
     found: list[Outcome] = []
     while len(found) < cases:
         environment["ESHARP_PROFILE"] = f"{executable.parent}/profile-{len(found)}.json"
-        command = [str(executable), str(len(found))]
+        command = [*way.launcher, str(executable), str(len(found))]
         output, fault, cause, errors = _execute(command, environment, seconds)
         printed = re.split(r"^case \d+\n", output, flags=re.MULTILINE)[1:] or [""]
         found += map(Outcome, printed[:-1])
@@ -403,13 +335,14 @@ def _run(executable: Path, cases: int, way: Way) -> list[Outcome]:
 def _execute(
     command: Sequence[str | Path], environment: Mapping[str, str], seconds: int
 ) -> tuple[str, str | None, str, str]:
-    try:
-        done = subprocess.run(
-            command, env=environment, capture_output=True, timeout=seconds, check=False
-        )
-    except subprocess.TimeoutExpired as expired:
-        return (expired.stdout or b"").decode("latin-1"), "timeout", "", ""
-    output, errors = done.stdout.decode("latin-1"), done.stderr.decode("latin-1")
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=environment, **pipes) as done:
+        try:
+            output, errors = (each.decode("latin-1") for each in done.communicate(timeout=seconds))
+        except subprocess.TimeoutExpired as expired:
+            return (expired.stdout or b"").decode("latin-1"), "timeout", "", ""
+        finally:
+            done.terminate()  # a launcher that is killed outright leaves its ranks running
     if done.returncode == 0:
         return output, None, "", ""
     if said := re.search(r"(?:runtime error|AddressSanitizer): (?:[a-z-]+(?= on)|.*)", errors):

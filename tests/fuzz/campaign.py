@@ -12,18 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
-sys.path.append(str(Path(__file__).absolute().parents[1] / "gpu"))
+sys.path.extend(str(Path(__file__).absolute().parents[1] / each) for each in ("cluster", "gpu"))
 
-from fuzz.builds import (
-    BUILDS,
-    CHECKED,
-    REFERENCE,
-    Build,
-    NestRun,
-    Outcome,
-    SiteCounts,
-    reference_outcomes,
-)
+from fuzz.builds import BUILDS, CHECKED, REFERENCE, Build, Outcome, reference_outcomes
+from fuzz.counts import NestRun, SiteCounts
 from fuzz.failures import Failure, compare
 from fuzz.generator import generate
 from fuzz.program import batch_source
@@ -92,11 +84,10 @@ class Campaign:
             sites = self.sites[build.name]
             tallies = {"sites": sites.planned, "ran on": sites.ran, "reasons": sites.reasons}
             lines += [f"  {title}: {_listed(tally)}" for title, tally in tallies.items() if tally]
-            if build.tiers and (total := sites.statements.total()):
-                share = (
-                    f"{sites.statements[True]} of {total} ({sites.statements[True] / total:.0%})"
-                )
-                lines.append(f"  statements that ran in parallel: {share}")
+            if build.tiers and sites.statements:
+                lines.append(f"  statements that ran in parallel: {_share(sites.statements)}")
+            if sites.spread:
+                lines.append(f"  promised sites that spread over ranks: {_share(sites.spread)}")
             lines += _shares_of_nests(sites.nests) if build.tiers else []
             lines += [
                 f"  promised to the GPU, but ran elsewhere: {each}" for each in sites.off_the_gpu
@@ -130,11 +121,14 @@ def _may_be_gfortrans_fault(failure: Failure) -> bool:
     return can_be_checked and failure.actual.fault in (None, "crash")
 
 
+def _share(tally: Counter[bool]) -> str:
+    return f"{tally[True]} of {tally.total()} ({tally[True] / tally.total():.0%})"
+
+
 def _shares_of_nests(nests: Sequence[NestRun]) -> list[str]:
     if not nests:
         return []
-    parallel = sum(each.is_parallel for each in nests)
-    share = f"{parallel} of {len(nests)} ({parallel / len(nests):.0%})"
+    share = _share(Counter(each.is_parallel for each in nests))
     alone: dict[str, list[bool]] = defaultdict(list)
     for each in (x for x in nests if len(x.kinds) == 1):
         alone[each.kinds[0]].append(each.is_parallel)

@@ -38,13 +38,15 @@ FIRST_FUSION_SEED = 1_000_000  # from here on, statements come in runs
 FIRST_LAWLESS_SEED = 2_000_000  # from here on, programs break the standard
 FIRST_MODERN_SEED = 3_000_000  # from here on, they follow it again, with objects and files
 FIRST_NEST_SEED = 4_000_000  # from here on, each is one DO nest
+LARGE = 10_000_000  # added to a seed of any kind but a nest's, it makes the arrays large
 
 
 def generate(seed: int) -> Program:
-    if seed >= FIRST_NEST_SEED:
+    kind = seed % LARGE
+    if kind >= FIRST_NEST_SEED:
         return generate_nest(seed)
     random = Random(seed)
-    is_modern = seed >= FIRST_MODERN_SEED
+    is_modern = kind >= FIRST_MODERN_SEED
     draft = Draft(
         random,
         exact=seed % 3 == 0,
@@ -52,11 +54,12 @@ def generate(seed: int) -> Program:
         palette=random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=2),
         leaf=leaf,
         forms=_MODERN_FORMS if is_modern else _FORMS,
-        favours_fusion=seed % 4 == 0 if is_modern else seed >= FIRST_FUSION_SEED,
+        favours_fusion=seed % 4 == 0 if is_modern else kind >= FIRST_FUSION_SEED,
         is_modern=is_modern,
+        is_large=seed >= LARGE,
     )
     scope = Scope(draft, draft.variables)
-    is_lawful = is_modern or seed < FIRST_LAWLESS_SEED
+    is_lawful = is_modern or kind < FIRST_LAWLESS_SEED
     lawful = _MODERN_STATEMENTS if is_modern else STATEMENTS
     shape, makers = (scope.some_shape(), lawful) if is_lawful else take_liberties(scope)
     enough = _ENOUGH_TEXT if is_lawful else _ENOUGH_LAWLESS_TEXT

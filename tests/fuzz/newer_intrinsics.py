@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from fuzz.datatypes import DOUBLE, INTEGER, LOGICAL, REAL, Type
-from fuzz.scope import Form, Scope, room_beside
+from fuzz.scope import Form, Scope
 from fuzz.transformations import mask
 from fuzz.tree import Node, Shape
 
@@ -71,7 +71,10 @@ def complex_part(scope: Scope, type_: Type, shape: Shape, depth: int) -> Node | 
 def search(scope: Scope, type_: Type, shape: Shape, depth: int) -> Node | None:
     if type_ != INTEGER or len(shape) > 3:
         return None
-    position, extent = scope.random.randint(0, len(shape)), scope.some_extent(room_beside(shape))
+    position, extent = (
+        scope.random.randint(0, len(shape)),
+        scope.some_extent(scope.room_beside(shape)),
+    )
     source, dim = (*shape[:position], extent, *shape[position:]), f", dim={position + 1}"
     if shape in ((1,), (2,), (3,)) and scope.chance(0.7):
         source, dim = scope.some_shape(shape[0]), ""

@@ -16,7 +16,7 @@ Choice = TypeVar("Choice")
 # Makes one form of expression, or None where the type or the shape does not suit it.
 Form = Callable[["Scope", Type, Shape, int], Node | None]
 
-MOST_ELEMENTS = 2500
+MOST_ELEMENTS, MOST_ELEMENTS_IF_LARGE = 2500, 200_000
 _NEAR_VECTOR_WIDTHS = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65)
 
 
@@ -85,10 +85,15 @@ class Draft:
     names_given: int = 0
     favours_fusion: bool = False  # whole arrays of one shape, and functions that can be inlined
     is_modern: bool = False  # it has objects, procedures not declared pure, and several files
+    is_large: bool = False  # its arrays repay threads and messages
     families: list[Any] = field(default_factory=list)  # see objects.py
     reuse: float = 0.72  # how often a reference is to a variable that there is already
     repeats_subscripts: bool = False
     globals: list[Variable] = field(default_factory=list)  # generated procedures read these too
+
+    @property
+    def most_elements(self) -> int:
+        return MOST_ELEMENTS_IF_LARGE if self.is_large else MOST_ELEMENTS
 
 
 @dataclass(frozen=True)
@@ -191,11 +196,17 @@ class Scope:
     def type_of(self, *bases: str) -> Type:
         return self.some_type(lambda type_: type_.base in bases)
 
-    def some_extent(self, room: int = MOST_ELEMENTS) -> int:
+    def room_beside(self, extents: Sequence[int]) -> int:
+        """How long one more rank may be."""
+        return self.draft.most_elements // math.prod(max(extent, 1) for extent in extents)
+
+    def some_extent(self, room: int) -> int:
         if self.chance(0.03):
             return 0
         if self.indices or self.call_depth:  # it is run once for each element of something else
             room = min(room, 6)
+        elif self.draft.is_large and self.chance(0.8):
+            return max(int(room ** self.random.triangular(0.3, 1, 1)), 1)
         extent = self.weighted(
             {
                 self.pick(*_NEAR_VECTOR_WIDTHS): 5,
@@ -212,7 +223,7 @@ class Scope:
                 rank = min(rank, 2)
         extents: list[int] = []
         for left in reversed(range(rank)):
-            extents.append(self.some_extent(room_beside(extents) // 2**left))
+            extents.append(self.some_extent(self.room_beside(extents) // 2**left))
         self.random.shuffle(extents)
         return tuple(extents)
 
@@ -284,11 +295,6 @@ class Scope:
     def _clamped(self, value: str, type_: Type, limit: float) -> str:
         edge = type_.literal(int(limit) if self.draft.exact else limit)
         return f"max(min({value}, {edge}), -{edge})"
-
-
-def room_beside(extents: Sequence[int]) -> int:
-    """How long one more rank may be."""
-    return MOST_ELEMENTS // math.prod(max(extent, 1) for extent in extents)
 
 
 def plus(term: str, offset: int) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fuzz.datatypes import INTEGER, LOGICAL, Type
 from fuzz.elementals import positive_zero
-from fuzz.scope import Form, Scope, room_beside
+from fuzz.scope import Form, Scope
 from fuzz.tree import Node, Shape, slots
 
 
@@ -149,7 +149,7 @@ def _reduced(scope: Scope, shape: Shape) -> tuple[Shape, int, str] | None:
         source = scope.some_shape()
         return source, math.prod(source), ""
     position = scope.random.randint(0, len(shape))
-    extent = scope.some_extent(room_beside(shape))
+    extent = scope.some_extent(scope.room_beside(shape))
     source = (*shape[:position], extent, *shape[position:])
     return source, extent, f", dim={_dim(scope, position)}"
 
@@ -252,7 +252,7 @@ def norm(scope: Scope, type_: Type, shape: Shape, depth: int) -> Node | None:
 def inner_product(scope: Scope, type_: Type, shape: Shape, depth: int) -> Node | None:
     if len(shape) > 2 or not (type_.numeric or type_.base == "logical"):
         return None
-    inner = scope.some_extent(room_beside([max(shape, default=1)]))
+    inner = scope.some_extent(scope.room_beside([max(shape, default=1)]))
     # gfortran's matmul adds in an order that depends on the context, so it gets whole numbers.
     whole = bool(shape) and type_.floating and not scope.draft.exact
     capacity = 2**22 if whole else int(scope.capacity(type_))

@@ -6,7 +6,7 @@ import math
 import re
 
 from fuzz.datatypes import COMPONENT_BOUND, Type
-from fuzz.scope import MOST_ELEMENTS, Scope, Storage, Variable
+from fuzz.scope import Scope, Storage, Variable
 from fuzz.tree import Shape
 
 _HOMES = {
@@ -38,7 +38,7 @@ def roomy_extents(scope: Scope, shape: Shape) -> Shape:
         return shape
     extents = list(shape)
     for position in scope.random.sample(range(len(shape)), len(shape)):
-        if math.prod(max(extent, 1) for extent in extents) < 2 * MOST_ELEMENTS:
+        if math.prod(max(extent, 1) for extent in extents) < 2 * scope.draft.most_elements:
             extents[position] += scope.pick(0, 1, 2, 3, shape[position], 2 * shape[position])
     if len(extents) < 7 and scope.chance(0.15):
         extents.insert(scope.random.randint(0, len(extents)), scope.pick(1, 2, 3))
