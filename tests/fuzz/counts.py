@@ -14,6 +14,9 @@ from typing import Any
 from esharp.reasons import Reason
 from esharp.report import SiteReport
 
+_ALONE = "one rank"
+_KEEP_ON_RANK_0 = {Reason.RANK_MEMORY.value, Reason.GPU_MEMORY.value}
+
 
 @dataclass(frozen=True)
 class NestRun:
@@ -54,11 +57,11 @@ def count_sites(
 ) -> None:
     if tier == "ranks":
         counts.spread.update(_were_spread(sites, entries))
-        entries = [{**x, "ran_on": tier if x["places"] > 1 else "serial"} for x in entries]
+        entries = [{**x, "ran_on": tier if x["places"] > 1 else _ALONE} for x in entries]
     counts.planned.update(tier if tier and _is_promised(x, tier) else x.cpu for x in sites)
     counts.reasons.update(reason.code for site in sites for reason in site.reasons)
     counts.ran.update(each["ran_on"] for each in entries)
-    parallel = {each["line"] for each in entries if each["ran_on"] != "serial"}
+    parallel = {each["line"] for each in entries if each["ran_on"] not in ("serial", _ALONE)}
     statements = (each for case, each in _statement_lines(lines) if case >= first)
     counts.statements.update(not parallel.isdisjoint(each) for each in statements)
     counts.nests += _independent_nests(lines, parallel, first)
@@ -88,7 +91,7 @@ def _independent_nests(lines: Sequence[str], parallel: set[int], first: int) -> 
 
 def _is_promised(site: SiteReport, device: str | None) -> bool:
     if device == "ranks":
-        return site.cpu == "simd" and all(x.code != Reason.RANK_MEMORY.value for x in site.reasons)
+        return site.cpu == "simd" and _KEEP_ON_RANK_0.isdisjoint(x.code for x in site.reasons)
     return (site.cuda and device == "cuda") or (site.opencl and device == "opencl")
 
 

@@ -38,13 +38,13 @@ FIRST_FUSION_SEED = 1_000_000  # from here on, statements come in runs
 FIRST_LAWLESS_SEED = 2_000_000  # from here on, programs break the standard
 FIRST_MODERN_SEED = 3_000_000  # from here on, they follow it again, with objects and files
 FIRST_NEST_SEED = 4_000_000  # from here on, each is one DO nest
-LARGE = 10_000_000  # added to a seed of any kind but a nest's, it makes the arrays large
+LARGE = 10_000_000  # added to a seed of any kind, it makes the loops longer
 
 
 def generate(seed: int) -> Program:
-    kind = seed % LARGE
+    kind, is_large = seed % LARGE, seed >= LARGE
     if kind >= FIRST_NEST_SEED:
-        return generate_nest(seed)
+        return generate_nest(seed, is_large)
     random = Random(seed)
     is_modern = kind >= FIRST_MODERN_SEED
     draft = Draft(
@@ -56,7 +56,7 @@ def generate(seed: int) -> Program:
         forms=_MODERN_FORMS if is_modern else _FORMS,
         favours_fusion=seed % 4 == 0 if is_modern else kind >= FIRST_FUSION_SEED,
         is_modern=is_modern,
-        is_large=seed >= LARGE,
+        is_large=is_large,
     )
     scope = Scope(draft, draft.variables)
     is_lawful = is_modern or kind < FIRST_LAWLESS_SEED

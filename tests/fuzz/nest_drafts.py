@@ -92,6 +92,7 @@ class Array:
     rank: int
     start: int  # in the pool
     view: str
+    upper: int | None = None  # if it ends before its slot does
 
     def __call__(self, *subscripts: str) -> str:
         return f"{self.whole}({', '.join(subscripts)})"
@@ -102,7 +103,7 @@ class Array:
 
     @property
     def bounds(self) -> str:
-        return ", ".join(["{}:{}".format(*_BOUNDS[self.rank])] * self.rank)
+        return ", ".join([f"{self.lower}:{self.upper or _BOUNDS[self.rank][1]}"] * self.rank)
 
     @property
     def lower(self) -> int:

@@ -9,6 +9,7 @@ nest: do j = m, 1, -1
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from random import Random
@@ -39,11 +40,13 @@ class NestProgram(Program):
         return {"cases": text.replace(_NUMBER, str(number))}
 
 
-def generate_nest(seed: int) -> Program:
+def generate_nest(seed: int, is_large: bool) -> Program:
     random = Random(seed)
     depth = random.choices([1, 2, 3], [5, 5, 1])[0]
     most = {1: 200, 2: 24, 3: 6}[depth]
     n = random.randint(most // 2, most) if random.random() < 0.95 else random.randint(0, 2)
+    if is_large and depth == 1:  # past a quarter of a slot, and so on to the second of four ranks
+        n = random.randint(265, 300)
     counters = list("kji"[-depth:])
     if random.random() < 0.3:
         random.shuffle(counters)
@@ -53,6 +56,8 @@ def generate_nest(seed: int) -> Program:
     statements = _product(d, hides) if depth == 2 and d.chance(0.1) else _nest(d, hides)
     if d.chance(0.4):
         d.shown += d.counters
+    if is_large:
+        _shorten_arrays(d, statements.text)
     return NestProgram(
         seed,
         d.exact,
@@ -63,6 +68,13 @@ def generate_nest(seed: int) -> Program:
         around=_module(d, seed),
         pool=d.pool,
     )
+
+
+def _shorten_arrays(d: Draft, text: str) -> None:
+    """A loop is shared among ranks or devices only if it goes through much of its arrays."""
+    for array in d.arrays:
+        if array.rank == 1 and not re.search(rf"\b{array.name}\b(?!\([ijk]( [+-] \d)?\))", text):
+            array.upper = d.sizes["n"] + 9
 
 
 def _heading(kinds: list[str], hidden: str) -> str:
