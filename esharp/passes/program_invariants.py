@@ -154,6 +154,12 @@ def hooks_can_be_written_in_the_host(results: Results) -> Iterator[str]:
             yield f"the hook at {hook.source.location} is outside its procedure"
 
 
+def only_an_offered_site_spreads(results: Results) -> Iterator[str]:
+    for site, ranks in results["traffic"].of_sites.items() if results["traffic"] else ():
+        if ranks.spreads and site not in results["offers"].by_site:
+            yield f"the site at {site.source.location} is said to spread, and has no offer"
+
+
 def the_host_keeps_what_is_not_replaced(results: Results) -> Iterator[str]:
     """It looks for each assignment that has a line to itself, and that no pass has touched."""
     program: Program = results["program"]
@@ -202,5 +208,6 @@ RULES: Mapping[str, tuple[Callable[[Results], Iterator[str]], ...]] = {
     "chains": (chains_keep_each_site_and_its_number,),
     "offers": (a_site_offers_all_its_loops_or_says_why,),
     "residency": (hooks_can_be_written_in_the_host,),
+    "traffic": (only_an_offered_site_spreads,),
     "translation": (the_host_keeps_what_is_not_replaced, each_plan_is_reported_and_printed),
 }

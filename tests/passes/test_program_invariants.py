@@ -108,6 +108,7 @@ SPOILERS = {
         name_our_variable,
         move_a_hook,
     ],
+    rules.only_an_offered_site_spreads: [changed("offers", lambda x: replace(x, by_site={}))],
     rules.the_host_keeps_what_is_not_replaced: [
         changed("translation", lambda x: replace(x, host=x.host.replace("inner = scale * x", "")))
     ],
@@ -122,7 +123,7 @@ SPOILERS = {
     ("rule", "spoil"), [(rule, each) for rule, spoilers in SPOILERS.items() for each in spoilers]
 )
 def test_a_spoiled_result_breaches_its_rule(rule, spoil):
-    results = passes_of(SOURCE, target="cuda")
+    results = passes_of(SOURCE, target="cuda", distribute=rule in rules.RULES["traffic"])
     assert not list(rule(results))
     spoil(results)
     assert list(rule(results))

@@ -152,7 +152,8 @@ void es_take_sample(int signal, siginfo_t *info, void *context) {
   if (profile->sample_count == MOST_SAMPLES) thin_samples(profile);
   es_sample *sample = &profile->samples[profile->sample_count++];
   const double on_cpu = seconds_on(CLOCK_THREAD_CPUTIME_ID);
-  *sample = (es_sample){on_cpu - profile->last_on_cpu, profile->current, profile->inner, 1, profile->awaits_ranks};
+  *sample = (es_sample){on_cpu - profile->last_on_cpu, profile->current, profile->inner, .depth = 1};
+  sample->awaits_ranks = profile->awaits_ranks;
   sample->frames[0] = interrupted_at(context);
   profile->last_on_cpu = on_cpu;
   profile->samples_taken++;
