@@ -7,6 +7,7 @@ No test sees that subscript, which runs on from column to column, since all have
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from esharp.elemental.arrays import positions_at, whole_array
@@ -19,7 +20,10 @@ from esharp.ir.queries import is_inquiry
 from esharp.ir.walk import assigned_in, children, descendants, rewritten, with_children
 
 
-def without_divisions(body: Body) -> Body:
+def without_divisions(
+    body: Body, may_run_on: Callable[[Designator], bool] = lambda _: True
+) -> Body:
+    """`may_run_on` says of a whole array whether its subscripts may be changed so."""
     stored = assigned_in(body)
 
     def rewrite(expr: Expr) -> Expr:
@@ -28,7 +32,7 @@ def without_divisions(body: Body) -> Body:
             return expr
         first, *rest = expr.parts
         element = make.designator([first])
-        if element.rank or not is_contiguous(first.symbol):
+        if element.rank or not is_contiguous(first.symbol) or not may_run_on(make.whole([first])):
             return expr
         for each in descendants(children(element)[0]):
             if isinstance(each, Intrinsic) and each.name == "remainder":

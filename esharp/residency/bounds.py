@@ -22,8 +22,9 @@ def is_unfenced(whole: Designator) -> bool:
 def may_be_passed(whole: Designator, axis: int) -> bool:
     """Past the end of a column comes the next column."""
     symbol = whole.parts[-1].symbol
-    has_columns = symbol.has(Attribute.ALLOCATABLE) or symbol.shape is Shape.EXPLICIT
-    has_columns &= not symbol.has(Attribute.GENERATED | Attribute.PARAMETER)
+    has_columns = symbol.shape is Shape.EXPLICIT
+    has_columns |= symbol.has(Attribute.ALLOCATABLE | Attribute.CONTIGUOUS | Attribute.PARAMETER)
+    has_columns &= not symbol.has(Attribute.GENERATED)
     return is_unfenced(whole) or (has_columns and axis < symbol.rank - 1)
 
 

@@ -26,6 +26,7 @@ from esharp.partition.rolling import RollingLoop
 from esharp.reasons import Reason, Refusal
 from esharp.records import frozen
 from esharp.residency.accesses import accesses_in
+from esharp.residency.bounds import may_be_passed
 from esharp.residency.footprints import Footprint, Link, Touch, linked_storage, links_of
 from esharp.residency.invariants import LaunchInvariants
 
@@ -104,7 +105,10 @@ def check_covers(outline: Outline, kernel: SimdKernel) -> None:
 def _parts(step: ParallelLoop) -> list[ParallelLoop]:
     if isinstance(step, RollingLoop):
         return [step.compute, step.store]
-    body = step.split.middle if isinstance(step, OrderedLoop) else without_divisions(step.body)
+    if isinstance(step, OrderedLoop):
+        body = step.split.middle
+    else:  # a footprint takes the subscripts of any other array to stay within their bounds
+        body = without_divisions(step.body, lambda whole: may_be_passed(whole, 0))
     return [ParallelLoop(step.indices, step.extents, body)]
 
 
