@@ -184,7 +184,8 @@ class _Finder:
 
     def _in_body(self, body: Sequence[Statement], around: _Surroundings) -> Iterator[Site]:
         run: list[Site] = []  # the last site that may fuse, and the scalar statements since
-        zeroed = () if self._always_parallel else set(map(id, zeroed_when_allocated(body)))
+        always_fills = self._always_parallel or self._options.distribute  # each rank its own part
+        zeroed = () if always_fills else set(map(id, zeroed_when_allocated(body)))
         for statement in body:
             bare = around.scalar(statement, may_be_hot=id(statement) not in self._run_once)
             found = list(self._in_statement(bare, around))

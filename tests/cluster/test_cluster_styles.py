@@ -1,0 +1,37 @@
+"""Ordinary ways to write a stencil keep their data on the ranks, with default options."""
+
+import json
+
+from cluster_support import OPEN_MPI, build, run
+from support import gfortran_output
+
+RANKS = 3
+COLUMN = 8 * 1000  # bytes
+
+
+def traffic(source, folder):
+    """The profile's sites, by their lines' comments. The output must be gfortran's."""
+    executable = build(source, OPEN_MPI, folder=folder)
+    settings = {"ESHARP_PROFILE": "profile.json", "ESHARP_POISON": "1"}
+    assert run(executable, OPEN_MPI, RANKS, env=settings).stdout == gfortran_output(source)
+    sites = json.loads((executable.parent / "profile.json").read_text())["sites"]
+    lines = next(executable.parent.glob("*.f90")).read_text().splitlines()
+    return {lines[x["line"] - 1].partition("! ")[2] or x["line"]: x for x in sites}
+
+
+def through_rank_0(sites):
+    return sum(each["bytes_to_device"] + each["bytes_to_host"] for each in sites.values())
+
+
+def test_a_vast_array_is_zeroed_where_it_will_lie(tmp_path):
+    source = """
+    program zeroed
+      real(8), allocatable :: p(:, :)
+      allocate (p(2100, 2100))
+      p = 0                      ! zeroing
+      p(5, 2000) = 1
+      print *, count(p > 0)
+    end
+    """
+    sites = traffic(source, tmp_path)
+    assert sites["zeroing"]["places"] == RANKS and through_rank_0(sites) < COLUMN
