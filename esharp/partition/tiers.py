@@ -228,7 +228,8 @@ def schedule(
     starts_on_host = False  # and then a choice of versions would cost more than an early match
     if not site.is_loop and (tier == "threads" or not options.devices):
         has_calls = any(isinstance(x, Call) for x in descendants(*expressions_in(site.statements)))
-        host_can_run = tier == "threads" or not has_calls
+        # To look at the first elements, rank 0 might fetch them all.
+        host_can_run = tier == "threads" or not (has_calls or options.distribute)
         starts_on_host = host_can_run and only_searches(candidate.body)
         costs, has_kernels = _costs(facts, site), tier == "simd"
         body = in_stages(candidate.body, costs, has_kernels=has_kernels, host_can_run=host_can_run)

@@ -35,3 +35,16 @@ def test_a_vast_array_is_zeroed_where_it_will_lie(tmp_path):
     """
     sites = traffic(source, tmp_path)
     assert sites["zeroing"]["places"] == RANKS and through_rank_0(sites) < COLUMN
+
+
+def test_a_search_leaves_the_array_on_the_ranks(tmp_path):
+    source = """
+    program searching
+      real(8) :: u(1000, 1000)
+      forall (i = 1:1000, j = 1:1000) u(i, j) = -abs(i - 30) - abs(j - 900)  ! filling
+      print *, maxloc(u)
+      if (any(u > -1)) print *, 'found'
+    end
+    """
+    sites = traffic(source, tmp_path)
+    assert sites["filling"]["places"] == RANKS and through_rank_0(sites) < 20 * COLUMN
