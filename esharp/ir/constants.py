@@ -205,7 +205,7 @@ def _designator_value(expr: Designator, indices: _Indices) -> int | None:
     symbol = expr.root
     if not symbol.has(Attribute.PARAMETER):
         return indices.get(symbol)
-    elements = _parameter_elements(symbol) if len(expr.parts) == 1 else None
+    elements = parameter_elements(symbol) if len(expr.parts) == 1 else None
     if not elements:
         return None
     offset, stride = 0, 1
@@ -221,7 +221,7 @@ def _designator_value(expr: Designator, indices: _Indices) -> int | None:
     return elements[offset] if offset < len(elements) else None
 
 
-def _parameter_elements(symbol: Symbol) -> list[int] | None:
+def parameter_elements(symbol: Symbol) -> list[int] | None:
     """The elements of a parameter's initial value: just one if that is a scalar."""
     if symbol.initial is None or symbol.type.category is not Category.INTEGER:
         return None
@@ -259,7 +259,7 @@ def _elements(expr: Expr, indices: _Indices) -> list[int] | None:
     listed = None
     if isinstance(expr, Designator):
         if len(expr.parts) == 1 and expr.parts[0].subscripts is None:
-            listed = _parameter_elements(expr.root) if expr.root.has(Attribute.PARAMETER) else None
+            listed = parameter_elements(expr.root) if expr.root.has(Attribute.PARAMETER) else None
     elif isinstance(expr, Intrinsic) and (first := expr.arguments[0]) is not None:
         if expr.name == "shape":
             extents = constant_shape(first)

@@ -6,6 +6,7 @@ for the rest. In trip t of `j = 1:n`, counted from 0:
     mod(j, n) + 1          is t + 1, wrapped round n, plus 1
     max(j - 1, 1)          is t, but no less than 1
     i + (j - 1) * m        lies between t * m + 1 and t * m + m, inside `do i = 1, m`
+    j + mod(k, 2)          lies between t and t + 2, as does j - cy(k) if cy holds -1, 0 and 1
     merge(1, j + 1, j == n)   has two courses: 1, and t + 2
 """
 
@@ -14,17 +15,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from esharp.ir.constants import integer_value
-from esharp.ir.entities import Category, Symbol
-from esharp.ir.expressions import Expr, Intrinsic
-from esharp.ir.indices import Index, extreme_of, index
+from esharp.ir import make
+from esharp.ir.constants import integer_value, parameter_elements
+from esharp.ir.entities import Attribute, Category, Symbol
+from esharp.ir.expressions import Designator, Expr, Intrinsic
+from esharp.ir.indices import Index, extent, extreme_of, index, lower_bound
+from esharp.ir.layouts import subscripts_of
 from esharp.ir.loops import Declare, Let, Loop, ParallelLoop, Step, Store
 from esharp.ir.queries import scalar_symbol
 from esharp.ir.walk import all_steps, changed_by, children, symbols_in
 from esharp.records import frozen
 from esharp.residency.invariants import LaunchInvariants
 
-_MOST_COURSES, _MOST_DEPTH = 4, 6
+_MOST_COURSES, _MOST_DEPTH, _MOST_SPREAD = 4, 6, 16
 _WRAPPING = ("wrap", "mod", "modulo")
 
 # A value in the first trip, and then what a trip of each of the loop's indices adds.
@@ -168,7 +171,35 @@ class Courses:
         if isinstance(factor, Intrinsic) and factor.name == ("min" if is_upper else "max"):
             limits = (each for each in map(resolved, children(factor)) if self._moving(each))
             return next((slope * each for each in limits), None) if slope.constant else None
-        return None
+        values = self._few_values(factor, inner) if slope.constant else ()
+        return slope * (max if is_upper else min)(values) if values else None
+
+    def _few_values(self, factor: Expr, inner: dict[Symbol, Loop]) -> Sequence[int]:
+        """The least and the most are among them. None are known unless they lie close together."""
+        values: Sequence[int] = ()
+        if isinstance(factor, Designator) and factor.root.has(Attribute.PARAMETER):
+            values = self._entries(factor, inner)
+        elif isinstance(factor, Intrinsic) and factor.name in ("mod", "modulo", "iand"):
+            if (size := integer_value(children(factor)[1]) or 0) > 0:
+                most = size if factor.name == "iand" else size - 1
+                values = -most if factor.name == "mod" else 0, most
+        return values if values and max(values) - min(values) <= _MOST_SPREAD else ()
+
+    def _entries(self, element: Designator, inner: dict[Symbol, Loop]) -> Sequence[int]:
+        """Those of a constant table, if the subscripts surely stay within it."""
+        table = make.variable(element.root)
+        counts = [(self._invariants.resolved(each) - 1).constant for each in self._loop.extents]
+        for axis, subscript in enumerate(subscripts_of(element.parts[0])):
+            position = self._invariants.resolved(index(subscript) - lower_bound(table, axis))
+            for room in (position, index(extent(table, axis)) - 1 - position):
+                least, *slopes = self._line(self._bound(room, inner, -1)) or (None,)
+                for slope, trips in zip(slopes, counts, strict=False):
+                    if slope.constant is None or (slope.constant < 0 and trips is None):
+                        return ()
+                    least = least and least + min(slope.constant, 0) * (trips or 0)
+                if least is None or least.constant is None or least.constant < 0:
+                    return ()
+        return parameter_elements(element.root) or ()
 
     def _line(self, value: Index | None) -> Line | None:
         if value is None:

@@ -48,3 +48,33 @@ def test_a_search_leaves_the_array_on_the_ranks(tmp_path):
     """
     sites = traffic(source, tmp_path)
     assert sites["filling"]["places"] == RANKS and through_rank_0(sites) < 20 * COLUMN
+
+
+def test_remainders_and_constant_tables_in_subscripts_need_only_halos(tmp_path):
+    source = """
+    program colours
+      integer, parameter :: n = 1000, cx(3) = [0, 1, -1], cy(3) = [2, -1, 0]
+      real(8) :: u(n, n), f(n, n, 3), g(n, n, 3)
+      forall (i = 1:n, j = 1:n) u(i, j) = mod(i * j, 7)
+      forall (i = 1:n, j = 1:n, k = 1:3) g(i, j, k) = mod(i + k * j, 5)
+      do m = 0, 1
+        do j = 2, n - 1          ! red-black
+          do i = 2 + mod(j + m, 2), n - 1, 2
+            u(i, j) = (u(i - 1, j) + u(i + 1, j) + u(i, j - 1) + u(i, j + 1)) / 4
+          end do
+        end do
+      end do
+      do k = 1, 3                ! streaming
+        do j = 3, n - 2
+          do i = 2, n - 1
+            f(i, j, k) = g(i - cx(k), j - cy(k), k)
+          end do
+        end do
+      end do
+      print *, sum(nint(64 * u)), sum(nint(f(2:n - 1, 3:n - 2, :) * g(2:n - 1, 3:n - 2, :)))
+    end
+    """
+    sites = traffic(source, tmp_path)
+    assert through_rank_0(sites) < 20 * COLUMN
+    for each in (sites["red-black"], sites["streaming"]):
+        assert each["places"] == RANKS and each["bytes_between_places"] < 50 * COLUMN
