@@ -9,13 +9,13 @@ That depends on the sizes alone, and so the same code runs on any number of rank
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 
 from esharp.ir import make
 from esharp.ir.constants import integer_value
 from esharp.ir.entities import Attribute, Scope, Shape, Symbol
-from esharp.ir.expressions import Designator, Expr
+from esharp.ir.expressions import Designator, Expr, Triplet
 from esharp.ir.indices import Index, extent, product
 from esharp.ir.layouts import subscripts_of
 from esharp.ir.loops import Body, ParallelLoop, Reallocate
@@ -50,17 +50,20 @@ def skims_large_array(
 
 def lie_in_other_homes(first: Site, second: Site) -> bool:
     """As `t(:, 0)` and `t(:, n + 1)` may. If they fused, one rank would have to store to both."""
-    columns = set(filter(None, map(_column_of, (first, second))))
-    numbers = map(integer_value, columns)
-    return len(columns) > 1 and any(each is None or each > _MOST_LAYERS for each in numbers)
+    for pair in zip(_later_subscripts(first), _later_subscripts(second), strict=False):
+        columns = {each for each in pair if isinstance(each, Expr) and not each.rank}
+        numbers = map(integer_value, columns)
+        if len(columns) > 1 and any(each is None or each > _MOST_LAYERS for each in numbers):
+            return True
+    return False
 
 
-def _column_of(site: Site) -> Expr | None:
+def _later_subscripts(site: Site) -> Sequence[Expr | Triplet]:
+    """Those of its target, from the last to the second. Any may be on the axis that is cut."""
     target = site.statement.target if isinstance(site.statement, Assignment) else None
     if not isinstance(target, Designator) or not target.rank:
-        return None
-    last = (target.parts[-1].subscripts or (None,))[-1]
-    return last if isinstance(last, Expr) and not last.rank else None
+        return ()
+    return (target.parts[-1].subscripts or ())[:0:-1]
 
 
 def _any_reaches(values: Collection[Index], least: int) -> Expr:

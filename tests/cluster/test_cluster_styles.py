@@ -78,3 +78,24 @@ def test_remainders_and_constant_tables_in_subscripts_need_only_halos(tmp_path):
     assert through_rank_0(sites) < 20 * COLUMN
     for each in (sites["red-black"], sites["streaming"]):
         assert each["places"] == RANKS and each["bytes_between_places"] < 50 * COLUMN
+
+
+def test_opposite_edges_of_a_time_level_stay_with_their_ranks(tmp_path):
+    source = """
+    program edges
+      integer, parameter :: n = 1000
+      real(8) :: p(n, n, 2)
+      forall (i = 1:n, j = 1:n, k = 1:2) p(i, j, k) = mod(i * j + k, 7)
+      do it = 1, 10
+        now = 1 + mod(it, 2)
+        p(:, 1, now) = p(:, 2, now) + 1      ! near edge
+        p(:, n, now) = p(:, n - 1, now) + 1  ! far edge
+        p(:, :, 3 - now) = p(:, :, now) + 1
+      end do
+      print *, sum(nint(p))
+    end
+    """
+    sites = traffic(source, tmp_path)
+    assert through_rank_0(sites) == 0
+    for each in (sites["near edge"], sites["far edge"]):
+        assert each["places"] == 1 and each["bytes_between_places"] == 0
