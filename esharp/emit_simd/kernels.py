@@ -42,6 +42,7 @@ from esharp.partition.kernels import SimdKernel
 from esharp.partition.lanes import Schedule, groups_worth_interleaving
 from esharp.partition.plain import widest_element
 from esharp.partition.refills import parts_of
+from esharp.partition.skimming import reduces_rows
 from esharp.partition.traffic import bytes_per_element, may_be_vast, updates_neighbours_often
 from esharp.report import Piece
 
@@ -198,6 +199,7 @@ class KernelPrinter:
             f".cost = {cost}",
             f".uneven = {str(is_uneven(schedule.loop) or is_search).lower()}",
             *([".tiled = true"] if schedule.is_tiled else []),
+            *([".thin = true"] if self._may_spread and reduces_rows(schedule.loop) else []),
         ]
 
     def _functions(self, rows: str) -> list[str]:

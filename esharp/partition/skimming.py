@@ -23,7 +23,7 @@ from esharp.ir.queries import INDIRECT, is_named
 from esharp.ir.sites import Site
 from esharp.ir.statement_walk import all_statements, expressions_in
 from esharp.ir.statements import Assignment, Do
-from esharp.ir.walk import all_expressions, all_steps, descendants, symbols_in
+from esharp.ir.walk import accumulated_outside, all_expressions, all_steps, descendants, symbols_in
 
 LARGE_ARRAY = 1 << 14  # elements
 _MOST_LAYERS = 16  # an axis that is no longer is not cut: see runtime/places/cut.c
@@ -46,6 +46,17 @@ def skims_large_array(
     )
     tests = [_any_reaches(sizes, LARGE_ARRAY), _any_reaches([work], _LEAST_WORK)]
     return None if make.FALSE in tests else make.all_of(tests)
+
+
+def reduces_rows(loop: ParallelLoop) -> bool:
+    """As `sum(t(1, :))` does, whose terms lie on all the ranks."""
+    places = (x for x in all_expressions(loop.body) if isinstance(x, Designator))
+    named = ([symbols_in(x) for x in subscripts_of(y)] for each in places for y in each.parts)
+    return bool(accumulated_outside(loop.body)) and any(
+        each[0].isdisjoint(loop.indices) and loop.indices[0] in set().union(*each[1:])
+        for each in named
+        if each
+    )
 
 
 def lie_in_other_homes(first: Site, second: Site) -> bool:

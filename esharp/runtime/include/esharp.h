@@ -60,6 +60,7 @@ typedef struct {
   double cost; /* about how many cycles one element takes */
   bool uneven; /* the cost varies with the data, so threads that finish early help the others */
   bool tiled;  /* the kernel works on many rows at once, so chunks should be tall */
+  bool thin;   /* it takes a little of each column, so a reduction's blocks must be short to lie on one rank */
 } es_space;
 
 /* A chunk, walked one piece of a row at a time: the first index runs from `from` to `to`, and

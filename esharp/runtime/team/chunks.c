@@ -9,7 +9,8 @@
 /* A share of uneven work has about this many chunks, unless they would fall below these cycles. */
 enum { UNEVEN_ROUNDS = 128, UNEVEN_CHUNK_CYCLES = 1000 };
 /* Changing any of these changes the last bits of real reductions. */
-enum { BLOCK_CYCLES = 4096, MANY_BLOCKS = 2048, BLOCK_ELEMENTS = 4096, MIN_BLOCKS_IF_ALWAYS_PARALLEL = 64 };
+enum { BLOCK_CYCLES = 4096, MANY_BLOCKS = 2048, BLOCK_ELEMENTS = 4096, THIN_BLOCK_ELEMENTS = 32 };
+enum { MIN_BLOCKS_IF_ALWAYS_PARALLEL = 64 };
 
 /* The same for a single chunk, with none of the divisions that a small call would feel. */
 static inline void start_whole(es_rows *rows, const es_space *space, int64_t elements) {
@@ -235,6 +236,7 @@ int64_t es_blocks_for(const grid *grid) {
   const double affordable = grid->cycles / BLOCK_CYCLES;
   int64_t blocks = affordable < most ? affordable : most;
   blocks = es_most(blocks, es_always_parallel ? MIN_BLOCKS_IF_ALWAYS_PARALLEL : 1);
+  if (grid->space->thin) blocks = es_most(blocks, es_least(grid->elements / THIN_BLOCK_ELEMENTS, most));
   return es_least(blocks, grid->vectors);
 }
 

@@ -196,6 +196,7 @@ static void run_rounds(const void *untyped, int thread, int threads) {
 /* ---- While the rank before has the turn ---- */
 
 static void run_ahead(const void *untyped, int thread, int threads) {
+  (void)thread, (void)threads;
   relay *job = (relay *)untyped;
   for (int64_t number; (number = job->taken++) < job->batches;) {
     start_batch(job, slot_of(job, 0, number), number);
@@ -256,7 +257,8 @@ void es_relay(int site, const es_space *space, const void *operands, const es_pa
 void es_relay_batches(int site, const grid *all, es_chunks batches, const void *operands,
                       const es_parts *parts, void (*await_turn)(void)) {
   const es_space *space = all->space;
-  relay job = {*all, operands, parts, batches.all, batches.first, batches.count};
+  relay job = {.grid = *all, .operands = operands, .parts = parts};
+  job.all_batches = batches.all, job.skipped = batches.first, job.batches = batches.count;
   const void *code = parts->middle ? (const void *)parts->middle : parts->reducing;
   const es_run whole = es_start_run(site, code, job.batches, all->cycles / batches.all * batches.count);
   int threads = whole.threads;
