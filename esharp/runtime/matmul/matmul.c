@@ -117,7 +117,8 @@ static product columns_of(const product *whole, const es_rows *rows) {
 static bool spreads(const product *p, es_map_body *by_tiles) {
   const bool has_tiles = p->c.rows > FEW_COLUMNS && p->c.columns > FEW_COLUMNS && p->c.rows <= INT32_MAX / TILE_COLUMNS &&
                          (double)p->c.rows * p->c.columns * p->a.columns > TINY_PRODUCT;
-  const es_space space = {1, {p->c.rows * p->c.columns}, p->c.rows * TILE_COLUMNS, 4.0 * p->a.columns / VECTOR_BYTES};
+  const es_space space = {.rank = 1, .extent = {p->c.rows * p->c.columns}, .lanes = p->c.rows * TILE_COLUMNS,
+                          .cost = 4.0 * p->a.columns / VECTOR_BYTES};
   return es_spread(p->site, &space, &(es_loop){ES_GIVEN(*p), .body = has_tiles ? by_tiles : NULL, .has_own_team = true});
 }
 

@@ -132,7 +132,7 @@ typedef struct {
   bool is_missing, has_run, has_strayed;
   struct {
     bool has_run;
-    int offers_to_skip, pause;
+    int offers_to_skip, pause, costly_even_cuts;
     double refused_work;
     struct es_links *links;
   } on_ranks;

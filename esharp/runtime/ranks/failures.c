@@ -1,8 +1,9 @@
 /* Ends the job when a kernel fails on a rank other than 0.
 
-   That rank tells rank 0, which prints the first such message and exits, and so loses none of the program's
-   output. The launcher then ends the other ranks. If rank 0 does not listen in time, the rank speaks itself. */
+   That rank tells rank 0, which prints the first such message, flushes the program's files, and aborts the
+   job. If rank 0 does not listen in time, the rank speaks itself. */
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 
 #include "ranks.h"
 
-enum { SECONDS_FOR_RANK_0 = 3 };
+enum { SECONDS_FOR_RANK_0 = 3, MICROSECONDS_FOR_OUTPUT = 50000 };
 
 int es_site_under_way = -1;
 bool es_has_failed;
@@ -23,9 +24,26 @@ static void print(const es_failure *failure) {
   else dprintf(STDERR_FILENO, "esharp: %s\n", failure->message);
 }
 
+/* The cause has been given, and MPI would add a message of its own. A launcher drops what it has not yet read. */
+static void abort_quietly(int status) {
+  usleep(MICROSECONDS_FOR_OUTPUT);
+  dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+  es_abort_job(status);
+}
+
+/* Only an abort makes every launcher give our status. It must follow the destructor in which libgfortran flushes
+   its units, as an exit handler does that is registered before any library starts. */
+static void abort_if_failed(int status, void *unused) {
+  if (es_has_failed) abort_quietly(status);
+}
+
+static void before_libraries_start(void) { on_exit(abort_if_failed, NULL); }
+
+__attribute__((used, section(".preinit_array"))) static void (*const run_first)(void) = before_libraries_start;
+
 void es_report_failure(const es_failure *failure) {
-  es_has_failed = true;
   print(failure);
+  es_has_failed = true;
   exit(failure->status);
 }
 
@@ -37,6 +55,7 @@ static _Noreturn void fail(int site, const char *message, int status) {
   es_send_failure(&failure);
   for (unsigned left = SECONDS_FOR_RANK_0; left;) left = sleep(left);
   print(&failure);
+  abort_quietly(status);
   _Exit(status);
 }
 

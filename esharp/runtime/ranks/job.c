@@ -68,9 +68,8 @@ static bool ranks_answer_by(double deadline) {
   return true;
 }
 
-/* If the job cannot end in good order, rank 0 just exits, and the launcher ends the other ranks. */
 static void end_job(int status, void *unused) {
-  if (getpid() != own_process || es_has_failed || es_site_under_way >= 0) return;
+  if (getpid() != own_process || (es_has_failed |= es_site_under_way >= 0)) return;
   es_lock();
   const uint64_t state = es_step_in();
   es_is_ending = true;
@@ -79,6 +78,8 @@ static void end_job(int status, void *unused) {
     es_answer(NULL, 0, 0);
     if (esharp_profiling && es_rank_count > 1) es_gather_figures();
     es_start_or_end_mpi(es_leave_job);
+  } else {
+    es_has_failed = true;
   }
   es_on_ranks.count = es_only_on_ranks.count = 0;
   es_step_out(state);

@@ -16,7 +16,7 @@ static void find_reach(es_reach *reach, const es_shares *shares, int rank) {
   const int count = es_chunks_of(shares, rank, chunks);
   const int64_t first = rank && job->linked_ends ? job->linked_ends[rank - 1] : 0;
   const int64_t end = job->linked_ends ? job->linked_ends[rank] : 0;
-  es_find_reach(reach, job, (es_reach_wanted){chunks, count, job->linked + first, end - first, ES_MOST_RUNS / shares->cut.sharers});
+  es_find_reach(reach, job, (es_reach_wanted){chunks, count, job->linked + first, end - first, ES_MOST_RUNS / shares->cut.sharers, rank});
 }
 
 static void keep_common(es_ranges *common, const es_ranges *needs) {

@@ -59,12 +59,13 @@ void es_post(bool is_sending, int rank, es_tag tag, void *bytes, int64_t count);
 void es_finish_posts(void);
 /* Waits for a message, and gives its size. Or -1, if it has not come by that time of es_seconds. */
 int64_t es_await(int rank, es_tag tag, double deadline);
+void es_abort_job(int status);
 void es_send_failure(const es_failure *failure);
 
 /* ---- failures.c ---- */
 
 extern int es_site_under_way;
-extern bool es_has_failed;
+extern bool es_has_failed; /* so rank 0 aborts the job as it exits */
 
 void es_watch_for_failures(void); /* on any rank but 0 */
 _Noreturn void es_report_failure(const es_failure *failure);
@@ -156,6 +157,7 @@ typedef struct {
   const es_range *linked;
   int64_t linked_count;
   int64_t most_runs; /* into which a touch with wide gaps may be split */
+  int rank;          /* whose chunks they are, if they are split */
   bool is_detailed;
 } es_reach_wanted;
 

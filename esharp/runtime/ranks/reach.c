@@ -6,7 +6,7 @@
 
 #include "ranks.h"
 
-enum { WIDE_GAP_BYTES = 256, FEW_BYTES = 16 << 10 };
+enum { WIDE_GAP_BYTES = 256, FEW_BYTES = 16 << 10, FEW_COLUMNS = 64 };
 
 static bool may_stray(const es_touch *touch, bool *is_unknown) {
   bool strays = false;
@@ -81,6 +81,23 @@ static void add_runs(const es_operand *operand, const es_touch *touch) {
     add_runs(operand, &(es_touch){touch->operand, touch->how, touch->rank, axes});
 }
 
+/* A block of a reduction along a row ends a few columns into a neighbour's home. Their gaps need not come too. */
+static void add_near_home(const es_operand *operand, const es_touch *touch, es_range piece, es_axis *axes) {
+  const int d = piece.tag & (ES_WRITES | ES_DOUBTFUL) ? -1 : axis_with_gaps(operand, axes, touch->rank);
+  if (d < 0 || axes[d].step != 1 || axes[d].extent == ES_UNBOUNDED) return add_piece(piece);
+  const int64_t first = axes[d].first, end = first + axes[d].count;
+  const int64_t home = es_most(first, es_part_start(axes[d].extent, es_rank_count, finding.wanted.rank));
+  const int64_t home_end = es_least(end, es_part_start(axes[d].extent, es_rank_count, finding.wanted.rank + 1));
+  if (home >= home_end || axes[d].count - (home_end - home) > FEW_COLUMNS) return add_piece(piece);
+  const int64_t borders[] = {first, home, home_end, end};
+  const es_touch part = {touch->operand, touch->how, touch->rank, axes};
+  for (int n = 0; n < 3; n++) {
+    axes[d].first = borders[n], axes[d].count = borders[n + 1] - borders[n];
+    if (n == 1) add_piece(es_piece_of(operand, &part, (es_axis[ES_MAX_RANK]){0}));
+    else add_runs(operand, &part);
+  }
+}
+
 /* A rank keeps the gaps too, if they make no more than its share of the array. It will mostly have those already. */
 static void add_touch(const es_operand *operand, const es_touch *touch) {
   es_axis axes[ES_MAX_RANK];
@@ -89,8 +106,9 @@ static void add_touch(const es_operand *operand, const es_touch *touch) {
   const es_range piece = es_piece_of(operand, touch, axes);
   es_list_range(&finding.reach->wholes, piece);
   const int64_t share = es_size_of(es_whole_of(operand, touch)) / es_rank_count;
-  if (finding.wanted.most_runs && es_size_of(piece) > share + share / 4 + FEW_BYTES) add_runs(operand, touch);
-  else add_piece(piece);
+  if (!finding.wanted.most_runs || es_is_empty(piece)) add_piece(piece);
+  else if (es_size_of(piece) > share + share / 4 + FEW_BYTES) add_runs(operand, touch);
+  else add_near_home(operand, touch, piece, axes);
 }
 
 /* A vector may load elements that no trip needs, so all of each array must have addresses. */

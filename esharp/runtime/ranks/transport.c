@@ -114,6 +114,8 @@ int64_t es_await(int rank, es_tag tag, double deadline) {
   return size;
 }
 
+void es_abort_job(int status) { MPI_Abort(MPI_COMM_WORLD, status); }
+
 void es_send_failure(const es_failure *own) {
   MPI_Send(own, sizeof *own, MPI_BYTE, 0, ES_FAILURE_TAG, MPI_COMM_WORLD);
 }

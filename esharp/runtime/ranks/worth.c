@@ -95,16 +95,19 @@ bool es_is_lopsided(const es_plan *plan, const es_reach *whole) {
   return plan->cut.largest * es_rank_count > 1.5 && seconds_alone(plan->cut.job, whole) > 10 * ORDER;
 }
 
+/* Data that has moved for an even cut should then stay. It does not if other loops take it back to its homes. */
 double es_gain_in_the_long_run(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
-  enum { RUNS = 16 };
-  return plan->is_possible ? RUNS * seconds_saved(plan, whole) - seconds_moving(plan, whole, wanted) : -INFINITY;
+  enum { MANY_RUNS = 16, FEW_TRIES = 3 };
+  const int runs = plan->cut.job->launch.kernel->on_ranks.costly_even_cuts < FEW_TRIES ? MANY_RUNS : 1;
+  return plan->is_possible ? runs * seconds_saved(plan, whole) - seconds_moving(plan, whole, wanted) : -INFINITY;
 }
 
 bool es_is_worth_it(const es_plan *plan, const es_reach *whole, const es_ranges *wanted) {
   es_kernel *kernel = plan->cut.job->launch.kernel;
-  if (!es_always_parallel && !outgrows_rank_0(whole) &&
-      !repays(seconds_saved(plan, whole), 1 + kernel->on_ranks.pause, seconds_moving(plan, whole, wanted), seconds_to_keep(whole)))
+  const double saved = seconds_saved(plan, whole), moving = seconds_moving(plan, whole, wanted);
+  if (!es_always_parallel && !outgrows_rank_0(whole) && !repays(saved, 1 + kernel->on_ranks.pause, moving, seconds_to_keep(whole)))
     return false;
+  kernel->on_ranks.costly_even_cuts += plan->cut.job->is_even && moving > saved;
   kernel->on_ranks.has_run = true, kernel->on_ranks.pause = kernel->on_ranks.offers_to_skip = 0;
   return true;
 }

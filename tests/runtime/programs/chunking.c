@@ -59,7 +59,7 @@ static void check_map(const es_space *space) {
   free(log.owners);
 }
 
-/* The digest changes with the edges of the blocks and with their order. */
+/* The digest changes with the edges of the blocks and with their tree. */
 typedef struct {
   int64_t first, end;
   uint64_t digest;
@@ -67,7 +67,7 @@ typedef struct {
 
 static void find_span(const void *space, es_rows *rows, void *partial) {
   span *found = partial;
-  CHECK((uintptr_t)partial % 128 == 0);
+  CHECK((uintptr_t)partial % _Alignof(span) == 0);
   *found = (span){-1, -1, 0};
   while (es_next_row(rows)) {
     int64_t position = position_of(rows, space);
@@ -82,7 +82,7 @@ static void join_spans(void *result, const void *partial) {
   const span *next = partial;
   CHECK(next->first == whole->end && next->end > next->first);
   whole->end = next->end;
-  whole->digest = whole->digest * 1099511628211 + next->end;
+  whole->digest = whole->digest * 1099511628211 + next->digest * 31 + next->end;
 }
 
 static void fill_and_find_span(const void *space, es_rows *rows, void *partial) {
