@@ -18,8 +18,9 @@ enum { CACHE_LINE_BYTES = 64, PERIOD = 4096 };
 
 void *__real_malloc(size_t);
 __attribute__((weak)) void *__libc_malloc(size_t), __libc_free(void *);
+__attribute__((weak)) void __real_free(void *); /* under --distribute */
 
-static bool is_glibcs(void) { return __real_malloc == __libc_malloc && free == __libc_free; }
+static bool is_glibcs(void) { return __real_malloc == __libc_malloc && (free == __libc_free || __real_free == __libc_free); }
 
 /* Pages that go back to the system are faulted in again at their next use. Where a loop does that to
    several arrays at once, as an expression of operators does to their results, glibc is shown a

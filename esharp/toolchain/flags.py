@@ -19,7 +19,7 @@ OUR_TEAM = "--wrap=GOMP_teams_reg"
 # See runtime/pages.c. With -u, a malloc in an archive of the user's is still linked.
 OUR_MALLOC = "-Wl,--wrap=malloc,-u,malloc"
 # In an executable that is built with --distribute, runtime/ranks/ stands in for these.
-WRAPPED_BY_RANKS = ("main",)
+WRAPPED_BY_RANKS = ("main", "free", "realloc")
 
 # Without points-to analysis, gfortran makes no use of the rule that dummies lie apart, and tests
 # for overlap before a vector loop. In a DO CONCURRENT it never tests.

@@ -40,6 +40,8 @@ WRAP_OUTPUT = tuple(
     f"--wrap=_gfortran_transfer_{each}_write"
     for each in ("array", "integer", "logical", "real", "complex")
 )
+# The ranks hear of all frees in an executable. These names are free once the device's are private.
+_FREEING = {"esharp_free": "__wrap_free", "esharp_realloc": "__wrap_realloc"}
 _JOINING = Path(__file__).absolute().with_name("joining.ld")
 # Zeroed data could land behind an array of the user's, more than 2 GB from the code that needs it.
 _NO_ZEROED_DATA = "SECTIONS { .data 0 : { *(.data .bss COMMON) } }\n"
@@ -89,6 +91,7 @@ def _with_parts(compiler: Compiler, objects: Path, parts: Sequence[Part], name: 
     def fill(folder: Path) -> None:
         _join_runtime(compiler, objects, folder / "own.o")
         join_with_parts(compiler, [folder / "own.o"], parts, folder / name)
+        (folder / name).write_bytes(elf.with_private_names((folder / name).read_bytes(), _FREEING))
 
     key = digest(objects.name, *(each.file.parent.name for each in parts))
     return cached_folder("parts", key, fill, keep=128) / name

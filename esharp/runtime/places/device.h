@@ -195,7 +195,6 @@ typedef struct {
   void (*peek)(const es_ranges *runs); /* as for reading, but only until the next peek */
   void (*forget)(es_range range);
   int64_t (*reserved_bytes)(void *memory); /* 0 unless es_after_allocating gave it */
-  void (*before_freeing)(void *memory);
   es_range (*storage_around)(uintptr_t address);
   void (*wait)(void);
 } es_other_ranks;

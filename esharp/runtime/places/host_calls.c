@@ -4,8 +4,6 @@
 #include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 
 #include "device.h"
 
@@ -380,9 +378,9 @@ void esharp_forget(const CFI_cdesc_t *local, int even_if_static) {
 }
 
 /* gfortran frees in many places that no statement shows. All of them come here. */
-static void before_freeing(void *memory, int64_t reserved, es_intent intent) {
-  if (es_ranks && memory) es_ranks->before_freeing(memory);
+static void before_freeing(void *memory, es_intent intent) {
   if (!esharp_on_device || !memory) return;
+  const int64_t reserved = es_ranks ? es_ranks->reserved_bytes(memory) : 0;
   es_range block = {(uintptr_t)memory, (uintptr_t)memory + (reserved ? (size_t)reserved : malloc_usable_size(memory))};
   es_lock();
   if (intent == ES_TO_READ) es_acquire(block, intent);
@@ -391,20 +389,12 @@ static void before_freeing(void *memory, int64_t reserved, es_intent intent) {
   es_unlock();
 }
 
-static int64_t reserved_bytes(void *memory) { return es_ranks ? es_ranks->reserved_bytes(memory) : 0; }
-
 void __wrap_free(void *memory) {
-  const int64_t reserved = reserved_bytes(memory);
-  before_freeing(memory, reserved, ES_TO_REPLACE);
-  if (reserved) munmap(memory, reserved);
-  else __real_free(memory);
+  before_freeing(memory, ES_TO_REPLACE);
+  __real_free(memory);
 }
 
 void *__wrap_realloc(void *memory, size_t bytes) {
-  const int64_t reserved = reserved_bytes(memory);
-  before_freeing(memory, reserved, ES_TO_READ);
-  if (!reserved) return __real_realloc(memory, bytes);
-  void *other = __real_realloc(NULL, bytes);
-  if (other) memcpy(other, memory, es_least(bytes, reserved)), munmap(memory, reserved);
-  return other;
+  before_freeing(memory, ES_TO_READ);
+  return __real_realloc(memory, bytes);
 }

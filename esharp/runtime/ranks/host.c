@@ -2,8 +2,6 @@
 
    What the host reads, it fetches from the owners. What it stores to, it *takes*: the next order tells all
    ranks that their copies are stale, so a store sends no message. */
-#include <malloc.h>
-
 #include "ranks.h"
 
 /* After this many fetches with no loop between them, ever more is taken at once. */
@@ -200,11 +198,6 @@ void es_note_spread(const es_plan *plan, const es_reach *whole) {
 
 /* ---- Starting ---- */
 
-static void before_freeing(void *memory) {
-  enum { LEAST_KNOWN_BLOCK = 16 << 10 }; /* as in pages.c */
-  if (es_reserved_bytes(memory) || malloc_usable_size(memory) >= LEAST_KNOWN_BLOCK) es_forget_block(memory);
-}
-
 /* A child cannot reach the ranks, so its parent fetches all that is newer there. */
 static void before_fork(void) {
   es_lock();
@@ -212,7 +205,7 @@ static void before_fork(void) {
 }
 
 static es_other_ranks calls = {es_propose, has_claim, acquire, acquire_shared, peek, forget,
-                               es_reserved_bytes, before_freeing, es_storage_around, es_wait_for_ranks};
+                               es_reserved_bytes, es_storage_around, es_wait_for_ranks};
 
 static bool refuse(const es_launch *launch) { return false; }
 

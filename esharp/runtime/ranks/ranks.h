@@ -102,7 +102,6 @@ void es_take_from_own_devices(const es_ranges *runs, es_intent intent);
 void es_watch_allocations(void);
 int64_t es_bytes_of_storage(void); /* in the large blocks and the executable */
 int64_t es_reserved_bytes(void *memory);
-void es_forget_block(void *memory);
 /* It holds all of the variable or block that has this address. It may have more, even what is not mapped. */
 es_range es_storage_around(uintptr_t address);
 es_range es_readable_around(uintptr_t address); /* within that, and empty if the address is not readable */

@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <link.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the sets below: a
 static es_ranges blocks, reserved;
 static es_range image; /* the executable's own addresses */
 static uintptr_t load_address;
+static _Thread_local bool has_lock; /* the sets themselves grow through realloc */
+
+static void lock_blocks(void) { pthread_mutex_lock(&lock), has_lock = true; }
+static void unlock_blocks(void) { has_lock = false, pthread_mutex_unlock(&lock); }
 
 static es_range range_around(const es_ranges *set, uintptr_t address, bool or_gap) {
   const int64_t low = es_position_in(set, address);
@@ -47,36 +52,62 @@ static void *note_block(void *memory, size_t bytes) {
   static int number;
   void *const given = memory ? memory : reserve(bytes);
   if (!given) return NULL;
-  pthread_mutex_lock(&lock);
+  lock_blocks();
   const es_range block = {(uintptr_t)given, (uintptr_t)given + bytes, number = number % INT32_MAX + 1};
+  /* A shared library frees without telling us. */
+  ES_EACH_RUN(old, es_first_in, &blocks, block) es_ranges_clear(&blocks, range_around(&blocks, old.first, false));
   es_ranges_set(&blocks, block);
   if (!memory) es_ranges_set(&reserved, block);
-  pthread_mutex_unlock(&lock);
+  unlock_blocks();
   if (bytes >= LARGE_BYTES) es_start_tracking();
   return given;
 }
 
 int64_t es_bytes_of_storage(void) {
-  pthread_mutex_lock(&lock);
+  lock_blocks();
   const int64_t bytes = es_bytes_in(&blocks, ES_EVERYTHING);
-  pthread_mutex_unlock(&lock);
+  unlock_blocks();
   return bytes;
 }
 
 int64_t es_reserved_bytes(void *memory) {
   if (!__atomic_load_n(&reserved.count, __ATOMIC_RELAXED)) return 0;
-  pthread_mutex_lock(&lock);
+  lock_blocks();
   const es_range block = range_around(&reserved, (uintptr_t)memory, false);
-  pthread_mutex_unlock(&lock);
+  unlock_blocks();
   return es_size_of(block);
 }
 
-void es_forget_block(void *memory) {
-  pthread_mutex_lock(&lock);
+static void forget_block(void *memory) {
+  lock_blocks();
   const es_range block = range_around(&blocks, (uintptr_t)memory, false);
   es_ranges_clear(&blocks, block);
   es_ranges_clear(&reserved, block);
-  pthread_mutex_unlock(&lock);
+  unlock_blocks();
+}
+
+/* Gives its size if it is one that we reserved. */
+static int64_t before_freeing(void *memory) {
+  enum { LEAST_KNOWN_BLOCK = 16 << 10 }; /* as in pages.c */
+  if (!es_ranks || !memory || has_lock) return 0;
+  const int64_t bytes = es_reserved_bytes(memory);
+  if (bytes || malloc_usable_size(memory) >= LEAST_KNOWN_BLOCK) forget_block(memory);
+  return bytes;
+}
+
+/* All code whose malloc we hear of frees through these: see toolchain/parts.py. */
+void esharp_free(void *memory) {
+  const int64_t bytes = before_freeing(memory);
+  if (bytes) munmap(memory, bytes);
+  else __real_free(memory);
+}
+
+void *esharp_realloc(void *memory, size_t wanted) {
+  const int64_t bytes = before_freeing(memory);
+  if (!bytes) return __real_realloc(memory, wanted);
+  void *other = malloc(wanted);
+  if (other) memcpy(other, memory, es_least(wanted, bytes)), munmap(memory, bytes);
+  return other;
 }
 
 static int note_image(struct dl_phdr_info *file, size_t size, void *unused) {
@@ -89,13 +120,10 @@ static int note_image(struct dl_phdr_info *file, size_t size, void *unused) {
   return 1; /* the executable comes first */
 }
 
-static void before_fork(void) { pthread_mutex_lock(&lock); }
-static void after_fork(void) { pthread_mutex_unlock(&lock); }
-
 void es_watch_allocations(void) {
   dl_iterate_phdr(note_image, NULL);
   es_ranges_set(&blocks, image);
-  pthread_atfork(before_fork, after_fork, after_fork);
+  pthread_atfork(lock_blocks, unlock_blocks, unlock_blocks);
   es_after_allocating = note_block;
   if (es_size_of(image) >= 4 * LARGE_BYTES || es_always_parallel) es_start_tracking();
 }
@@ -158,9 +186,9 @@ static es_range mapping_around(uintptr_t address) {
 }
 
 static es_range storage_around(uintptr_t address, bool *is_known) {
-  pthread_mutex_lock(&lock);
+  lock_blocks();
   es_range found = range_around(&blocks, address, true);
-  pthread_mutex_unlock(&lock);
+  unlock_blocks();
   *is_known = found.tag > 0;
   if (found.tag != image.tag) return found;
   const es_range symbol = symbol_around(address);
