@@ -70,3 +70,48 @@ def test_an_array_may_lie_where_other_code_has_freed_a_shorter_one(tmp_path: Pat
     job.theirs("-c", "scratch.c")
     build(job, "main.f90", "scratch.o", options="--always-parallel")
     assert on_ranks(job, 3) == "0\n"
+
+
+CELLS = """\
+module cells
+  type cell
+    real(8), allocatable :: v(:)
+  end type
+  type(cell) :: c(96)
+contains
+  subroutine roots(y)
+    real(8) :: y(96), x
+    do i = 1, 96
+      x = 0
+      do j = 1, 6000
+        x = sqrt(x + c(i)%v(size(c(i)%v) + 1 - j))
+      end do
+      y(i) = x
+    end do
+  end subroutine
+end module
+"""
+GROWS_A_CELL = """
+subroutine drive
+  use cells
+  real(8) :: y(96)
+  do i = 1, 96
+    allocate (c(i)%v(12000), source=1d0 * i)
+  end do
+  do i = 1, 100
+    call roots(y)
+    print *, y(96)
+    c(96)%v = [c(96)%v, 1d0 * i]
+  end do
+end
+"""
+
+
+def test_components_may_change_while_a_loop_waits_to_repay_its_data(tmp_path: Path) -> None:
+    job = Builder(tmp_path)
+    job.write(cells_f90=CELLS, drive_f90=GROWS_A_CELL, main_f90="call drive\nend\n")
+    expected = job.expected("cells.f90", "drive.f90", "main.f90")
+    build(job, "-c", "cells.f90", options="--fp strict")
+    job.theirs("-c", "drive.f90")
+    build(job, "main.f90", "cells.o", "drive.o")
+    assert on_ranks(job, 9) == expected

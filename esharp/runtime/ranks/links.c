@@ -80,6 +80,8 @@ static void follow_all(links *known, const es_shares *shares) {
     if (each->tag == BYTES) es_ranges_set(&watched, es_untagged(*each));
 }
 
+void es_forget_links(const es_job *job) { job->launch.kernel->on_ranks.links->age = 0; }
+
 void es_find_links(es_job *job) {
   const es_shares *shares = es_cut_into_shares(job);
   const es_launch *launch = &job->launch;

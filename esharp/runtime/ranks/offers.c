@@ -134,6 +134,7 @@ static bool take_loop(int site, const es_space *space, const es_loop *loop) {
   if (!is_spread) {
     keep(&job);
     es_note_refusal(&job.launch);
+    if (job.linked_ends) es_forget_links(&job);
   }
   es_step_out(job.float_state);
   const bool has_run = is_spread || (!job.launch.own_way && es_offer_to_devices(&job.launch, NULL));

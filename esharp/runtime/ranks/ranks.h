@@ -222,6 +222,7 @@ void es_find_askers(es_ranges *found, const es_plan *plan, es_range run);
 bool es_has_links(const es_launch *launch);
 /* Sets the job's `linked`. */
 void es_find_links(es_job *job);
+void es_forget_links(const es_job *job); /* a caller that we cannot see takes back only what has been spread */
 bool es_is_watched(es_range range);
 void es_note_changes(const es_ranges *runs);
 
