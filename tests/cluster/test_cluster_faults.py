@@ -1,6 +1,7 @@
 """Programs whose other parts, which esharp does not see, work behind the ranks' back."""
 
 import json
+import os
 from pathlib import Path
 
 from cluster_support import MPICH, run
@@ -19,6 +20,11 @@ def on_ranks(job: Builder, line: int) -> str:
     sites = json.loads(profile.read_text())["sites"]
     assert max(each["places"] for each in sites if each["line"] == line) == 2
     return output
+
+
+def main_program(statements: str) -> str:
+    """It has a site. Else it would be gfortran's own, and each call would bring all data back."""
+    return f"real, save :: x(90000)\nx = sqrt(x + 2)\n{statements}\nif (x(1) < 1) stop 1\nend\n"
 
 
 AFTER_SCRATCH = """
@@ -109,9 +115,60 @@ end
 
 def test_components_may_change_while_a_loop_waits_to_repay_its_data(tmp_path: Path) -> None:
     job = Builder(tmp_path)
-    job.write(cells_f90=CELLS, drive_f90=GROWS_A_CELL, main_f90="call drive\nend\n")
+    job.write(cells_f90=CELLS, drive_f90=GROWS_A_CELL, main_f90=main_program("call drive"))
     expected = job.expected("cells.f90", "drive.f90", "main.f90")
     build(job, "-c", "cells.f90", options="--fp strict")
     job.theirs("-c", "drive.f90")
     build(job, "main.f90", "cells.o", "drive.o")
     assert on_ranks(job, 9) == expected
+
+
+# The first thread is held up in the middle of its piece, until the second has written far more.
+WRITES = """\
+subroutine dump(what)
+  integer, intent(in) :: what
+  integer, allocatable, save :: a(:)
+  if (what == 0) then
+    allocate (a(8000000))
+    do i = 1, size(a)
+      a(i) = i
+    end do
+  end if
+  if (what == 1) write (21, '(i8)') a(7900001:)
+  if (what == 1) flush (21)
+  if (what == 2) write (22) a(4000001:7000000)
+end
+"""
+IN_THREADS = """
+#include <omp.h>
+#include <stdio.h>
+void dump_(const int *what);
+void in_threads_(void) {
+  FILE *pipe = fopen("pipe", "r");
+  int last = 0;
+  dump_(&(int){0});
+  #pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 0) {
+    dump_(&(int){1});
+  } else {
+    fscanf(pipe, "%d", &last);
+    dump_(&(int){2});
+    for (int n = 1; n < 100000; n++) fscanf(pipe, "%d", &last);
+  }
+  printf("%d\\n", last);
+}
+"""
+OPENS = """
+open (21, file='pipe', action='readwrite')
+open (22, file='/dev/null', form='unformatted')
+call in_threads
+"""
+
+
+def test_threads_may_write_out_parts_of_one_array(tmp_path: Path) -> None:
+    job = Builder(tmp_path)
+    job.write(dump_f90=WRITES, threads_c=IN_THREADS, main_f90=main_program(OPENS))
+    os.mkfifo(tmp_path / "pipe")
+    job.theirs("-c", "-fopenmp", "threads.c")
+    build(job, "-fopenmp", "dump.f90", "main.f90", "threads.o")
+    assert on_ranks(job, 6) == "8000000\n"

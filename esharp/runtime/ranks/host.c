@@ -152,6 +152,7 @@ static void drop_peeked(void) {
 
 /* Output that goes on from where it last stopped fetches ever more at once. */
 static void peek(const es_ranges *runs) {
+  if (es_in_parallel_region()) return acquire(runs, ES_TO_READ); /* another thread's piece would drop this one */
   if (!es_sets_meet(&es_only_on_ranks, runs)) return;
   es_range ahead = runs->items[0];
   const int64_t behind = es_bytes_in(&peeked, (es_range){ahead.first - es_least(ahead.first, MOST_AHEAD), ahead.first});
