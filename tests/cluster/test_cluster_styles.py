@@ -9,14 +9,15 @@ RANKS = 3
 COLUMN = 8 * 1000  # bytes
 
 
-def traffic(source, folder):
-    """The profile's sites, by their lines' comments. The output must be gfortran's."""
+def profiled(source, folder):
+    """Its sites, by their lines' comments, and its ranks. The output must be gfortran's."""
     executable = build(source, OPEN_MPI, folder=folder)
     settings = {"ESHARP_PROFILE": "profile.json", "ESHARP_POISON": "1"}
     assert run(executable, OPEN_MPI, RANKS, env=settings).stdout == gfortran_output(source)
-    sites = json.loads((executable.parent / "profile.json").read_text())["sites"]
+    profile = json.loads((executable.parent / "profile.json").read_text())
     lines = next(executable.parent.glob("*.f90")).read_text().splitlines()
-    return {lines[x["line"] - 1].partition("! ")[2] or x["line"]: x for x in sites}
+    sites = {lines[x["line"] - 1].partition("! ")[2] or x["line"]: x for x in profile["sites"]}
+    return sites, profile["ranks"]
 
 
 def through_rank_0(sites):
@@ -33,7 +34,7 @@ def test_a_vast_array_is_zeroed_where_it_will_lie(tmp_path):
       print *, count(p > 0)
     end
     """
-    sites = traffic(source, tmp_path)
+    sites, _ = profiled(source, tmp_path)
     assert sites["zeroing"]["places"] == RANKS and through_rank_0(sites) < COLUMN
 
 
@@ -46,7 +47,7 @@ def test_a_search_leaves_the_array_on_the_ranks(tmp_path):
       if (any(u > -1)) print *, 'found'
     end
     """
-    sites = traffic(source, tmp_path)
+    sites, _ = profiled(source, tmp_path)
     assert sites["filling"]["places"] == RANKS and through_rank_0(sites) < 20 * COLUMN
 
 
@@ -74,7 +75,7 @@ def test_remainders_and_constant_tables_in_subscripts_need_only_halos(tmp_path):
       print *, sum(nint(64 * u)), sum(nint(f(2:n - 1, 3:n - 2, :) * g(2:n - 1, 3:n - 2, :)))
     end
     """
-    sites = traffic(source, tmp_path)
+    sites, _ = profiled(source, tmp_path)
     assert through_rank_0(sites) < 20 * COLUMN
     for each in (sites["red-black"], sites["streaming"]):
         assert each["places"] == RANKS and each["bytes_between_places"] < 50 * COLUMN
@@ -95,7 +96,36 @@ def test_opposite_edges_of_a_time_level_stay_with_their_ranks(tmp_path):
       print *, sum(nint(p))
     end
     """
-    sites = traffic(source, tmp_path)
+    sites, _ = profiled(source, tmp_path)
     assert through_rank_0(sites) == 0
     for each in (sites["near edge"], sites["far edge"]):
         assert each["places"] == 1 and each["bytes_between_places"] == 0
+
+
+def test_output_by_rows_fetches_each_page_only_a_few_times(tmp_path):
+    source = """
+    program rows
+      integer, parameter :: n = 600, m = 4000
+      real(8) :: u(n, m), row(m)
+      open (9, status='scratch', access='stream')
+      forall (i = 1:n, j = 1:m) u(i, j) = i + 3 * j
+      do i = 1, 100
+        write (9) (u(i, j), j = 1, m)
+      end do
+      u = u + 1
+      do i = 1, 100
+        do j = 1, m
+          write (9) u(i, j)
+        end do
+      end do
+      rewind (9)
+      do i = 1, 200
+        read (9) row
+        print *, row(::999)
+      end do
+    end
+    """
+    sites, ranks = profiled(source, tmp_path)
+    size = 8 * 600 * 4000
+    assert size / 2 < through_rank_0(sites) < 5 * size
+    assert ranks[0]["messages_sent"] < 50000

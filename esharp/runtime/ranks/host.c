@@ -7,14 +7,16 @@
 /* After this many fetches with no loop between them, ever more is taken at once. */
 enum { FEW_FETCHES = 64, FIRST_WINDOW = 64 << 10, MOST_DOUBLINGS = 6 };
 /* Output goes through rank 0 in pieces. */
-enum { MOST_PEEKED_BYTES = 8 << 20, LEAST_AHEAD = 512, MOST_AHEAD = 256 << 10, PAGE_BYTES = 4096 };
+enum { FIRST_ROOM_TO_PEEK = 8 << 20, MOST_STREAMS = 16, MOST_AHEAD = 256 << 10, PAGE_BYTES = 4096 };
 enum { WORTH_RELEASING = 256 << 10 };
 
 static es_ranges taken;         /* since the last order */
 static es_ranges shared;        /* code that we cannot see may reach these */
 static es_ranges with_pointers; /* gfortran reads these at will, even while they are stale */
 static es_ranges peeked;        /* here only for output. The tag is as in es_only_on_ranks */
-static int64_t calls_since_loop, fetches_since_loop, peeked_bytes;
+static es_ranges dropped;       /* the pages of what was peeked at, since the last loop */
+static int64_t calls_since_loop, fetches_since_loop, peeked_bytes, room_to_peek;
+static int64_t bytes_put_out, bytes_peeked_again; /* since room was last made */
 static bool is_unanswered;
 
 /* The program must see none of our exception flags or traps, and all of the flags that kernels raise. */
@@ -141,25 +143,54 @@ static void forget(es_range range) {
 
 /* ---- Output ---- */
 
+static es_range pages_of(es_range run) {
+  return (es_range){run.first / PAGE_BYTES * PAGE_BYTES, es_divide_up(run.end, PAGE_BYTES) * PAGE_BYTES};
+}
+
+static const es_ranges *in_whole_pages(const es_ranges *runs) {
+  static es_ranges pages;
+  pages.count = 0;
+  ES_EACH_RANGE(run, runs) es_ranges_set(&pages, pages_of(run));
+  return &pages;
+}
+
 static void drop_peeked(void) {
+  const es_ranges *pages = in_whole_pages(&peeked);
+  es_add_ranges(&dropped, pages);
   es_add_tagged(&es_only_on_ranks, &peeked, ES_OWN_TAGS);
-  ES_EACH_RANGE(run, &peeked) {
-    const es_range pages = {run.first / PAGE_BYTES * PAGE_BYTES, es_divide_up(run.end, PAGE_BYTES) * PAGE_BYTES};
-    ES_EACH_RUN(stale, es_first_in, &es_only_on_ranks, pages) release(stale, PAGE_BYTES);
-  }
+  ES_EACH_RANGE(run, pages) ES_EACH_RUN(stale, es_first_in, &es_only_on_ranks, run) release(stale, PAGE_BYTES);
   peeked.count = peeked_bytes = 0;
 }
 
-/* Output that goes on from where it last stopped fetches ever more at once. */
+/* Output by rows needs a page of every column at once. With less room, it would fetch one for each element. */
+static void make_room_to_peek(void) {
+  if (peeked_bytes < room_to_peek) return;
+  if (bytes_peeked_again > room_to_peek / 2 && bytes_put_out < room_to_peek / 16) room_to_peek *= 2;
+  else drop_peeked();
+  bytes_put_out = bytes_peeked_again = 0;
+}
+
+/* Output that goes on from where it has just stopped fetches ever more at once. Any other fills up its page. */
+static es_range with_what_follows(es_range run) {
+  static uintptr_t stops[MOST_STREAMS], turn;
+  const int64_t behind = es_bytes_in(&peeked, (es_range){run.first - es_least(run.first, MOST_AHEAD), run.first});
+  bool goes_on = false;
+  for (int n = 0; n < MOST_STREAMS; n++) goes_on |= stops[n] + PAGE_BYTES > run.first && stops[n] <= run.end;
+  if (peeked.count) run.end = pages_of((es_range){0, es_most(run.end, run.first + goes_on * behind)}).end;
+  stops[turn++ % MOST_STREAMS] = run.end;
+  return run;
+}
+
 static void peek(const es_ranges *runs) {
   if (es_in_parallel_region()) return acquire(runs, ES_TO_READ); /* another thread's piece would drop this one */
+  ES_EACH_RANGE(run, runs) bytes_put_out += es_size_of(run);
   if (!es_sets_meet(&es_only_on_ranks, runs)) return;
-  es_range ahead = runs->items[0];
-  const int64_t behind = es_bytes_in(&peeked, (es_range){ahead.first - es_least(ahead.first, MOST_AHEAD), ahead.first});
-  const bool goes_on = es_meets(&peeked, (es_range){ahead.first - LEAST_AHEAD, ahead.first});
-  ahead.end = es_most(ahead.end, ahead.first + (goes_on ? behind : peeked.count ? LEAST_AHEAD : 0));
-  if (peeked_bytes >= MOST_PEEKED_BYTES) drop_peeked();
-  fetch(runs->count == 1 ? &(es_ranges){&ahead, 1, 1} : runs, true);
+  es_range ahead = with_what_follows(runs->items[0]);
+  make_room_to_peek();
+  const bool is_again = es_sets_meet(&dropped, runs);
+  const int64_t before = peeked_bytes;
+  fetch(runs->count == 1 ? &(es_ranges){&ahead, 1, 1} : is_again ? in_whole_pages(runs) : runs, true);
+  if (is_again) bytes_peeked_again += peeked_bytes - before;
 }
 
 /* ---- After a loop has been spread ---- */
@@ -181,6 +212,7 @@ void es_note_spread(const es_plan *plan, const es_reach *whole) {
   static es_ranges passing;
   const int site = plan->cut.job->site;
   passing.count = peeked.count = peeked_bytes = fetches_since_loop = calls_since_loop = 0;
+  dropped.count = bytes_put_out = bytes_peeked_again = 0, room_to_peek = FIRST_ROOM_TO_PEEK;
   es_add_ranges(&passing, &whole->fleeting);
   es_add_ranges(&passing, &whole->carried);
   ES_EACH_RANGE(each, &whole->doubtful) ES_EACH_RUN(run, es_first_out, &es_on_ranks, each) es_ranges_set(&passing, run);
