@@ -98,6 +98,7 @@ class Tables:
         for limit, otherwise in ((course.low, "INT64_MIN"), (course.high, "INT64_MAX")):
             fields.append(self.text(limit) if limit else otherwise)
         fields += ["true", self.text(course.period)] if course.period else []
+        fields += [f".divisor = {course.divisor}"] if course.divisor > 1 else []
         return f"&(es_course){{{', '.join(fields)}}}"
 
     def _how(self, whole: Designator, marks: Marks) -> list[str]:

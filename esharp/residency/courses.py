@@ -5,6 +5,7 @@ for the rest. In trip t of `j = 1:n`, counted from 0:
 
     mod(j, n) + 1          is t + 1, wrapped round n, plus 1
     max(j - 1, 1)          is t, but no less than 1
+    (j + 1) / 2            is t + 2, divided by 2
     i + (j - 1) * m        lies between t * m + 1 and t * m + m, inside `do i = 1, m`
     j + mod(k, 2)          lies between t and t + 2, as does j - cy(k) if cy holds -1, 0 and 1
     merge(1, j + 1, j == n)   has two courses: 1, and t + 2
@@ -18,7 +19,7 @@ from dataclasses import replace
 from esharp.ir import make
 from esharp.ir.constants import integer_value, parameter_elements
 from esharp.ir.entities import Attribute, Category, Symbol
-from esharp.ir.expressions import Designator, Expr, Intrinsic
+from esharp.ir.expressions import Binary, Designator, Expr, Intrinsic
 from esharp.ir.indices import Index, extent, extreme_of, index, lower_bound
 from esharp.ir.layouts import subscripts_of
 from esharp.ir.loops import Declare, Let, Loop, ParallelLoop, Step, Store
@@ -36,7 +37,7 @@ Line = tuple[Index, ...]
 
 @frozen
 class Course:
-    """The position is base + step * x, once an x between the two lines is wrapped or clamped."""
+    """The position is base + step * x, for an x between the lines, wrapped, clamped or divided."""
 
     least: Line
     most: Line
@@ -45,6 +46,7 @@ class Course:
     low: Index | None = None  # with a period, the course holds only for x within these
     high: Index | None = None
     period: Index | None = None
+    divisor: int = 1  # of an x that is neither
 
     @property
     def sums(self) -> list[Index | None]:
@@ -116,6 +118,11 @@ class Courses:
             case [(step, (Intrinsic() as call,)) as term] if call.type.kind >= 4:
                 course = self._through(call, inner)
                 return course and replace(course, base=position - Index([term]), step=step)
+            case [(step, (Binary(operator="/") as quotient,)) as term] if quotient.type.kind >= 4:
+                if (divisor := integer_value(quotient.right) or 0) > 0:
+                    course = self._between(invariants.resolved(quotient.left), inner)
+                    base = position - Index([term])
+                    return course and replace(course, base=base, step=step, divisor=divisor)
         return None
 
     def _through(self, call: Intrinsic, inner: dict[Symbol, Loop]) -> Course | None:
@@ -132,7 +139,12 @@ class Courses:
             course = self._between(value, inner)
             return course and replace(course, low=least, high=largest, period=limit)
         course = self._between(value, inner) or self._bent(value, inner)
-        if course is None or course.period or course.base.terms or course.step != 1:
+        if (
+            course is None
+            or course.period
+            or course.base.terms
+            or course.step * course.divisor != 1
+        ):
             return None
         # The outer limit wins, even where the inner one lies beyond it.
         sign = 1 if call.name == "max" else -1

@@ -75,8 +75,8 @@ def _path(axis: Axis) -> Hashable:
     course = axis.course
     if course is None:
         return axis.index and (_roughly(axis.first), (axis.index, axis.step.key))
-    if course.period:
-        return tuple(each and each.key for each in course.sums), course.step
+    if course.period or course.divisor > 1:
+        return tuple(each and each.key for each in course.sums), course.step, course.divisor
     at, *slopes = (each * course.step for each in course.least)
     moving = ((n, each.key) for n, each in enumerate(slopes, 1) if each.terms)
     return _roughly(course.base + at), *moving

@@ -129,3 +129,21 @@ def test_output_by_rows_fetches_each_page_only_a_few_times(tmp_path):
     size = 8 * 600 * 4000
     assert size / 2 < through_rank_0(sites) < 5 * size
     assert ranks[0]["messages_sent"] < 50000
+
+
+def test_a_coarser_grid_needs_only_halos(tmp_path):
+    source = """
+    program grids
+      integer, parameter :: n = 1000
+      real(8) :: fine(-n:n, -n:n), coarse(-n / 2:n / 2, -n / 2:n / 2)
+      forall (i = -n / 2:n / 2, j = -n / 2:n / 2) coarse(i, j) = mod(i * j, 7)
+      do j = -n, n               ! prolongation
+        do i = -n, n
+          fine(i, j) = coarse(i / 2, j / 2) + coarse((i + 1) / 2, (j - 1) / 2)
+        end do
+      end do
+      print *, sum(nint(fine)), fine(7, ::101)
+    end
+    """
+    site = profiled(source, tmp_path)[0]["prolongation"]
+    assert site["places"] == RANKS and site["bytes_between_places"] < 20 * COLUMN

@@ -74,6 +74,7 @@ typedef struct {
   int64_t low, high; /* x is clamped to these. One that wraps may lie anywhere, if it is not within them */
   bool wraps;
   int64_t period;
+  int64_t divisor; /* of x, unless it is 0 */
 } es_course;
 
 /* The positions first, first + step, ..., counted from 0. Unless the touch is certain, those past

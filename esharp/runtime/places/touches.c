@@ -50,6 +50,7 @@ static int narrow(es_axis axis, const box *trips, es_axis parts[2]) {
   if (!course || !find_extreme(course->least, trips, -1, &low) || !find_extreme(course->most, trips, 1, &high))
     return 1;
   axis.first = course->base, axis.step = course->step, axis.is_unknown = false;
+  if (course->divisor) low /= course->divisor, high /= course->divisor;
   if (!course->wraps) {
     low = es_least(es_most(low, course->low), course->high);
     high = es_least(es_most(high, course->low), course->high);

@@ -99,7 +99,7 @@ static void add_touch(const es_touch *touch, int rank) {
     const es_course *course = axis->course;
     ADD(axis->first, axis->count, axis->step, axis->extent, axis->stride);
     if (!course) continue;
-    ADD(course->base, course->step, course->low, course->high, course->period);
+    ADD(course->base, course->step, course->low, course->high, course->period, course->divisor);
     add(rank + 1, course->least), add(rank + 1, course->most);
   }
 }
