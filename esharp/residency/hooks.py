@@ -62,7 +62,7 @@ class _Summary:
     def add(self, other: _Summary | StatementReader, *, is_certain: bool = True) -> None:
         if isinstance(other, _Summary):
             self.hooks += ((hook, reached and is_certain) for hook, reached in other.hooks)
-            self.acquires_late |= other.acquires_late
+        self.acquires_late |= other.acquires_late
         self.stored |= other.stored
         self.has_calls |= other.has_calls
         self.may_launch |= other.may_launch

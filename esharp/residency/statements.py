@@ -158,7 +158,11 @@ class StatementReader(MessageReader):
         for each in expressions_of(action):
             self._loops = loops_around.get(each.span, ())
             item = given(each)
-            (self.locate if self._goes_in_pieces(action, item) else self.read)(item)
+            if isinstance(item, Designator) and self._goes_in_pieces(action, item):
+                self.locate(item)
+                self.acquires_late |= self._storage.tracked_head(item) is not None
+            else:
+                self.read(item)
         self._loops = ()
         self._handles(action)
         if isinstance(action, tree.InputOutput):
@@ -177,13 +181,13 @@ class StatementReader(MessageReader):
             else:
                 self.read(each)
 
-    def _goes_in_pieces(self, action: tree.Action, item: Expr) -> bool:
+    def _goes_in_pieces(self, action: tree.Action, item: Designator) -> bool:
         """Whether gfortran hands its library the item where it lies: see places/output.c."""
         if not self.facts.has_ranks or action.keyword not in ("print", "write"):
             return False
         if not isinstance(action, tree.InputOutput) or action.is_asynchronous:
             return False
-        if not isinstance(item, Designator) or not is_simple_type(item.type) or item.type.kind > 8:
+        if not is_simple_type(item.type) or item.type.kind > 8:
             return False
         *way, last = item.parts
         if any(x.has_rank for x in way) or has_vector_subscript(item) or complex_holder(item):

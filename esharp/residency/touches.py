@@ -60,6 +60,7 @@ class Touches:
         self.doubts_shapes = False  # gfortran may walk an array by the shape of another
         self.shapes_differ: Expr = make.TRUE  # a test of that, for the statement at hand
         self._only_if: Expr | None = None
+        self.acquires_late = False  # the runtime fetches an item only as it is written out
         self.has_calls = False
         self.may_launch = False
         self.leaves_the_file = False  # it calls code elsewhere, which may touch arrays

@@ -147,3 +147,28 @@ def test_a_coarser_grid_needs_only_halos(tmp_path):
     """
     site = profiled(source, tmp_path)[0]["prolongation"]
     assert site["places"] == RANKS and site["bytes_between_places"] < 20 * COLUMN
+
+
+def test_a_loop_writes_out_what_it_then_overwrites(tmp_path):
+    source = """
+    program draining
+      integer, parameter :: n = 1000
+      real(8) :: a(n, n)
+      forall (i = 1:n, j = 1:n) a(i, j) = i + 3 * j  ! filling
+      do j = 1, n
+        if (mod(j, 50) == 0) print *, a(5, j)
+        a(:, j) = 0
+      end do
+      forall (i = 1:n, j = 1:n) a(i, j) = i - j
+      do j = 1, n
+        print *, a(9, j)
+        a(9, j) = 0
+      end do
+      forall (i = 1:n, j = 1:n) a(i, j) = i * j
+      do i = 1, n
+        print *, a(i, n)
+        a(i, n) = 0
+      end do
+    end
+    """
+    assert profiled(source, tmp_path)[0]["filling"]["places"] == RANKS
