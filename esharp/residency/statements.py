@@ -155,15 +155,16 @@ class StatementReader(MessageReader):
         loops = action.loops if isinstance(action, tree.InputOutput) else ()
         self.unsteady.update(each.variable for each in implied_dos(loops))
         loops_around = dict(_output_items(loops))
+        self.is_for_output = self._is_output_of_ranks(action)
         for each in expressions_of(action):
             self._loops = loops_around.get(each.span, ())
             item = given(each)
-            if isinstance(item, Designator) and self._goes_in_pieces(action, item):
+            if self.is_for_output and isinstance(item, Designator) and self._goes_in_pieces(item):
                 self.locate(item)
                 self.acquires_late |= self._storage.tracked_head(item) is not None
             else:
                 self.read(item)
-        self._loops = ()
+        self._loops, self.is_for_output = (), False
         self._handles(action)
         if isinstance(action, tree.InputOutput):
             self._defined_input_output(action)
@@ -181,12 +182,13 @@ class StatementReader(MessageReader):
             else:
                 self.read(each)
 
-    def _goes_in_pieces(self, action: tree.Action, item: Designator) -> bool:
-        """Whether gfortran hands its library the item where it lies: see places/output.c."""
+    def _is_output_of_ranks(self, action: tree.Action) -> bool:
         if not self.facts.has_ranks or action.keyword not in ("print", "write"):
             return False
-        if not isinstance(action, tree.InputOutput) or action.is_asynchronous:
-            return False
+        return isinstance(action, tree.InputOutput) and not action.is_asynchronous
+
+    def _goes_in_pieces(self, item: Designator) -> bool:
+        """Whether gfortran hands its library the item where it lies: see places/output.c."""
         if not is_simple_type(item.type) or item.type.kind > 8:
             return False
         *way, last = item.parts

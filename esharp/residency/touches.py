@@ -10,7 +10,7 @@ from esharp.analysis.visibility import Visibility
 from esharp.ir import make
 from esharp.ir.entities import INTEGER, Attribute, Scope, ScopeKind, Symbol
 from esharp.ir.expressions import Designator, Expr, Triplet
-from esharp.ir.queries import INDIRECT, is_object
+from esharp.ir.queries import INDIRECT, is_object, is_simple_type
 from esharp.records import frozen
 from esharp.residency.boundary import Boundary
 from esharp.residency.calls import Calls
@@ -61,6 +61,7 @@ class Touches:
         self.shapes_differ: Expr = make.TRUE  # a test of that, for the statement at hand
         self._only_if: Expr | None = None
         self.acquires_late = False  # the runtime fetches an item only as it is written out
+        self.is_for_output = False  # so rank 0 need keep what is being read only for this statement
         self.has_calls = False
         self.may_launch = False
         self.leaves_the_file = False  # it calls code elsewhere, which may touch arrays
@@ -72,13 +73,17 @@ class Touches:
     def uses(self) -> list[Use]:
         """What is replaced comes last, since the statement may read it first."""
         settled = dict.fromkeys(filter(None, map(self._settled, self._found)))
-        return sorted(settled, key=lambda each: each.intent is Intent.REPLACE)
+        uses = sorted(settled, key=lambda each: each.intent is Intent.REPLACE)
+        peeks = [each for each in uses if each.action is Action.PEEK]
+        return [replace(x, operands=(truth(x is peeks[0]),)) if x in peeks else x for x in uses]
 
     def _settled(self, use: Use) -> Use | None:
         if use.action.is_for_mpi:
             return replace(use, intent=Intent.WRITE) if self.may_launch else use
         if use.action is Action.LEND:
             return use if self.may_launch else None
+        if use.action is Action.PEEK and self.has_calls:  # which may have output of their own
+            use = replace(use, action=Action.ACQUIRE)
         intent = Intent.WRITE if use.intent is Intent.REPLACE and self.has_calls else use.intent
         is_held = self.may_store_midway or (use.is_held and self.may_launch)
         return replace(use, intent=intent, is_held=is_held)
@@ -138,7 +143,8 @@ class Touches:
         is_all_of_it = held.parts == with_parts(place.parts).parts and not place.substring
         if intent is Intent.REPLACE and not is_all_of_it:
             intent = Intent.WRITE
-        self.add(Use(Action.ACQUIRE, held, intent, lasts))
+        peeks = self.is_for_output and intent is Intent.READ and is_simple_type(held.type)
+        self.add(Use(Action.PEEK if peeks else Action.ACQUIRE, held, intent, lasts))
 
     def touch_all_around(self, place: Designator, intent: Intent, *, lasts: bool = False) -> None:
         """All the storage that holds it, which code that goes past a bound may reach."""

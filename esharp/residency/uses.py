@@ -23,6 +23,7 @@ class Action(Enum):
     ACQUIRE_SHARED = auto()
     ACQUIRE_ALL = auto()
     ACQUIRE_AROUND = auto()
+    PEEK = auto()
     LEND = auto()
     RETURN = auto()
     FORGET = auto()

@@ -12,8 +12,10 @@ COLUMN = 8 * 1000  # bytes
 def profiled(source, folder):
     """Its sites, by their lines' comments, and its ranks. The output must be gfortran's."""
     executable = build(source, OPEN_MPI, folder=folder)
-    settings = {"ESHARP_PROFILE": "profile.json", "ESHARP_POISON": "1"}
-    assert run(executable, OPEN_MPI, RANKS, env=settings).stdout == gfortran_output(source)
+    expected = gfortran_output(source)
+    # Poison takes memory, so the profile is of another run.
+    for settings in ({"ESHARP_POISON": "1"}, {"ESHARP_PROFILE": "profile.json"}):
+        assert run(executable, OPEN_MPI, RANKS, env=settings).stdout == expected
     profile = json.loads((executable.parent / "profile.json").read_text())
     lines = next(executable.parent.glob("*.f90")).read_text().splitlines()
     sites = {lines[x["line"] - 1].partition("! ")[2] or x["line"]: x for x in profile["sites"]}
@@ -172,3 +174,25 @@ def test_a_loop_writes_out_what_it_then_overwrites(tmp_path):
     end
     """
     assert profiled(source, tmp_path)[0]["filling"]["places"] == RANKS
+
+
+def test_expressions_in_output_go_through_rank_0_in_pieces(tmp_path):
+    source = """
+    program expressions
+      integer, parameter :: n = 2400
+      real(8) :: u(n, n), v(n, n), line(3 * n)
+      forall (i = 1:n, j = 1:n) u(i, j) = i + 3 * j
+      forall (i = 1:n, j = 1:n) v(i, j) = i - j
+      open (9, status='scratch', access='stream')
+      do j = 1, n
+        write (9, pos=1) v(:, n + 1 - j), (2 * u(i, j), u(i, j) - v(i, j), i = 1, n)
+        read (9, pos=1) line
+        print *, sum(nint(line))
+      end do
+      write (9, pos=1) v, u(7, n - 1) + u(8, n / 2)
+      read (9, pos=1 + 8 * n * n) line(1)
+      print *, line(1)
+    end
+    """
+    first, second, _ = (each["peak_bytes"] for each in profiled(source, tmp_path)[1])
+    assert first < second + (16 << 20)

@@ -193,6 +193,7 @@ typedef struct {
   void (*acquire)(const es_ranges *runs, es_intent intent);
   void (*acquire_shared)(es_intent intent);
   void (*peek)(const es_ranges *runs); /* as for reading, but only until the next peek */
+  void (*pin)(const es_ranges *runs, bool is_first); /* a peek that lasts until the next pin that is first */
   void (*forget)(es_range range);
   int64_t (*reserved_bytes)(void *memory); /* 0 unless es_after_allocating gave it */
   es_range (*storage_around)(uintptr_t address);

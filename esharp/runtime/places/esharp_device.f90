@@ -57,6 +57,13 @@ module esharp_device
       logical(4), value :: is_shared
     end subroutine esharp_acquire_around
 
+    ! To read, for an expression that is written out. Rank 0 may let go of it after the next call that is first.
+    pure subroutine esharp_peek(array, is_first) bind(c)
+      import
+      type(*), intent(in), target :: array(..)
+      logical(4), value :: is_first
+    end subroutine esharp_peek
+
     ! The same as esharp_acquire_shared, unless the link found the marker that has this key.
     pure subroutine esharp_acquire_for_callee(how, key) bind(c)
       import

@@ -269,6 +269,21 @@ void esharp_acquire(const CFI_cdesc_t *variable, int how) {
   es_unlock();
 }
 
+void esharp_peek(const CFI_cdesc_t *array, int is_first) {
+  enum { MOST_RUNS = 1 << 16 };
+  const layout of = layout_of(array);
+  if (!es_ranks || is_assumed_size(of) || of.runs > MOST_RUNS) return esharp_acquire(array, ES_TO_READ);
+  es_lock();
+  if (needs_work(of.span, ES_TO_READ)) {
+    const es_ranges *runs = es_runs_of(array);
+    es_ranks->pin(runs, is_first);
+    es_acquire_each_here(runs, ES_TO_READ);
+  } else if (is_first) {
+    es_ranks->pin(&(es_ranges){0}, true);
+  }
+  es_unlock();
+}
+
 void esharp_acquire_bytes(intptr_t first, intptr_t count, int how) {
   esharp_acquire(&(CFI_cdesc_t){.base_addr = (void *)first, .elem_len = count}, how);
 }

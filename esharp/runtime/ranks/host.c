@@ -14,6 +14,7 @@ static es_ranges taken;         /* since the last order */
 static es_ranges shared;        /* code that we cannot see may reach these */
 static es_ranges with_pointers; /* gfortran reads these at will, even while they are stale */
 static es_ranges peeked;        /* here only for output. The tag is as in es_only_on_ranks */
+static es_ranges pinned;        /* an expression in the output is about to read these */
 static es_ranges dropped;       /* the pages of what was peeked at, since the last loop */
 static int64_t calls_since_loop, fetches_since_loop, peeked_bytes, room_to_peek;
 static int64_t bytes_put_out, bytes_peeked_again; /* since room was last made */
@@ -155,11 +156,15 @@ static const es_ranges *in_whole_pages(const es_ranges *runs) {
 }
 
 static void drop_peeked(void) {
+  static es_ranges kept;
+  es_find_overlap(&kept, &peeked, &pinned);
+  es_clear_ranges(&peeked, &kept);
   const es_ranges *pages = in_whole_pages(&peeked);
   es_add_ranges(&dropped, pages);
   es_add_tagged(&es_only_on_ranks, &peeked, ES_OWN_TAGS);
   ES_EACH_RANGE(run, pages) ES_EACH_RUN(stale, es_first_in, &es_only_on_ranks, run) release(stale, PAGE_BYTES);
   peeked.count = peeked_bytes = 0;
+  es_add_tagged(&peeked, &kept, ES_OWN_TAGS);
 }
 
 /* Output by rows needs a page of every column at once. With less room, it would fetch one for each element. */
@@ -191,6 +196,12 @@ static void peek(const es_ranges *runs) {
   const int64_t before = peeked_bytes;
   fetch(runs->count == 1 ? &(es_ranges){&ahead, 1, 1} : is_again ? in_whole_pages(runs) : runs, true);
   if (is_again) bytes_peeked_again += peeked_bytes - before;
+}
+
+static void pin(const es_ranges *runs, bool is_first) {
+  if (is_first) pinned.count = 0;
+  es_add_ranges(&pinned, runs);
+  peek(runs);
 }
 
 /* ---- After a loop has been spread ---- */
@@ -237,7 +248,7 @@ static void before_fork(void) {
   es_acquire(ES_EVERYTHING, ES_TO_READ);
 }
 
-static es_other_ranks calls = {es_propose, has_claim, acquire, acquire_shared, peek, forget,
+static es_other_ranks calls = {es_propose, has_claim, acquire, acquire_shared, peek, pin, forget,
                                es_reserved_bytes, es_storage_around, es_wait_for_ranks};
 
 static bool refuse(const es_launch *launch) { return false; }
