@@ -1,4 +1,4 @@
-"""Programs whose other parts, which esharp does not see, work behind the ranks' back."""
+"""Programs that go behind the ranks' back: by code that esharp cannot see, false bounds or modes."""
 
 import json
 import os
@@ -172,3 +172,34 @@ def test_threads_may_write_out_parts_of_one_array(tmp_path: Path) -> None:
     job.theirs("-c", "-fopenmp", "threads.c")
     build(job, "-fopenmp", "dump.f90", "main.f90", "threads.o")
     assert on_ranks(job, 6) == "8000000\n"
+
+
+ROUNDS_UP = """\
+use ieee_arithmetic
+real(8) :: a(4003), s(20)
+logical :: overflows
+a = [(1 / (i + 2d0), i = 1, size(a))]
+call ieee_set_rounding_mode(ieee_up)
+do i = 1, size(s)
+  s(i) = sum(a(i:))
+  print '(z16)', s(i)
+end do
+call ieee_set_rounding_mode(ieee_nearest)
+a = 0
+a(1) = huge(a)
+a(size(a)) = huge(a)
+call ieee_set_flag(ieee_overflow, .false.)
+s(1) = sum(a)
+call ieee_get_flag(ieee_overflow, overflows)
+print *, s(1), overflows
+end
+"""
+
+
+def test_ranks_join_their_totals_in_the_programs_modes(tmp_path: Path) -> None:
+    job = Builder(tmp_path)
+    job.write(main_f90=ROUNDS_UP)
+    build(job, "main.f90", options="--always-parallel")
+    alone = run(tmp_path / "a.out", MPICH, 0).stdout
+    assert alone.split()[-2:] == ["Infinity", "T"]
+    assert on_ranks(job, 7) == alone

@@ -82,7 +82,9 @@ es_node es_node_under(int root);
 void es_add_partials(es_combine *combine, int64_t size, int64_t all, int64_t first, int64_t count, char *partials);
 /* Gathers exception flags and those totals. On rank 0 it gives the root's total, if there is one. */
 const void *es_answer(es_combine *combine, int64_t size, int64_t all);
-void es_note_flags(uint64_t raised);
+/* Between these, the program's rounding mode and traps are in force, and its flags are gathered. */
+void es_begin_arithmetic(uint64_t state);
+void es_end_arithmetic(void);
 uint64_t es_take_flags(void); /* on rank 0: those that have come since it was last asked */
 
 /* ---- mirror.c: where a rank keeps its copies ---- */

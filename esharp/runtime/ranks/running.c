@@ -99,12 +99,10 @@ static void run_share(const es_plan *plan) {
   const es_rank_share *share = &plan->share;
   bool is_settled = false;
   if (loop->settled && es_this_rank) *(bool **)loop->settled = &is_settled;
-  const uint64_t own_state = es_float_state();
-  es_write_float_state(job->float_state & ~(uint64_t)ES_EXCEPTION_FLAGS);
+  es_begin_arithmetic(job->float_state);
   if (loop->parts) relay(plan, loop);
   else for (int n = 0; n < share->run_count; n++) (loop->reducing ? reduce : map)(plan, loop, share->runs[n]);
-  es_note_flags(es_float_state() & ES_EXCEPTION_FLAGS);
-  es_write_float_state(own_state);
+  es_end_arithmetic();
 }
 
 void es_run_plan(const es_plan *plan, const es_ranges *wanted) {
@@ -120,11 +118,6 @@ void es_run_plan(const es_plan *plan, const es_ranges *wanted) {
   run_share(plan);
   es_note_stores(plan);
   const void *total = job->wants_answer ? es_answer(loop->combine, loop->reducing ? loop->size : 0, plan->cut.units) : NULL;
-  if (total && es_this_rank == 0) {
-    es_write_float_state(es_without_traps(job->float_state) & ~(uint64_t)ES_EXCEPTION_FLAGS);
-    loop->combine(loop->total, total);
-    es_note_flags(es_float_state() & ES_EXCEPTION_FLAGS);
-    es_write_float_state(ES_USUAL_MODES);
-  }
+  if (total && es_this_rank == 0) es_begin_arithmetic(job->float_state), loop->combine(loop->total, total), es_end_arithmetic();
   es_site_under_way = -1;
 }

@@ -37,13 +37,18 @@ typedef struct {
 
 static es_buffer answer;
 static int64_t branch_count;
-static uint64_t flags;
+static uint64_t flags, modes = ES_USUAL_MODES; /* the modes are the last loop's */
 
 static int64_t spacing_for(int64_t size) { return sizeof(branch) + es_aligned(size); }
 static int64_t bytes_for(int64_t branches, int64_t size) { return sizeof(header) + branches * spacing_for(size); }
 static branch *branch_at(int64_t number, int64_t size) { return (branch *)(answer.bytes + bytes_for(number, size)); }
 
-void es_note_flags(uint64_t raised) { flags |= raised; }
+void es_begin_arithmetic(uint64_t state) { es_write_float_state(modes = state & ~(uint64_t)ES_EXCEPTION_FLAGS); }
+
+void es_end_arithmetic(void) {
+  flags |= es_float_state() & ES_EXCEPTION_FLAGS;
+  es_write_float_state(ES_USUAL_MODES);
+}
 
 void es_add_partials(es_combine *combine, int64_t size, int64_t all, int64_t first, int64_t count, char *partials) {
   while (count > 0) {
@@ -99,7 +104,7 @@ const void *es_answer(es_combine *combine, int64_t size, int64_t all) {
     memcpy(branch_at(branch_count, size), heard.bytes + sizeof(header), bytes - sizeof(header));
     branch_count += more;
   }
-  join_branches(combine, size, all);
+  es_begin_arithmetic(modes), join_branches(combine, size, all), es_end_arithmetic();
   *(header *)answer.bytes = (header){flags};
   if (node.parent >= 0) es_post(true, node.parent, ES_ANSWER_TAG, answer.bytes, bytes_for(branch_count, size));
   es_finish_posts();
