@@ -1,4 +1,4 @@
-"""Programs that go behind the ranks' back: by code that esharp cannot see, false bounds or modes."""
+"""Programs that go behind the ranks' back, with unseen code, false bounds or other modes."""
 
 import json
 import os
@@ -203,3 +203,30 @@ def test_ranks_join_their_totals_in_the_programs_modes(tmp_path: Path) -> None:
     alone = run(tmp_path / "a.out", MPICH, 0).stdout
     assert alone.split()[-2:] == ["Infinity", "T"]
     assert on_ranks(job, 7) == alone
+
+
+SHORTER_THAN_DECLARED = """\
+subroutine copy(from, to, most, n)
+  integer :: from(n), to(n)
+  do i = 1, n
+    if (i <= most) to(i) = from(i) + 1
+  end do
+end
+program main
+  integer, parameter :: n = 2000000
+  integer, allocatable :: long(:), short(:), few(:)
+  allocate (long(n), short(70000), few(500), source=1)
+  call copy(short, long, size(short), n)
+  call copy(long, short, size(short), n)
+  call copy(few, long, size(few), n)
+  call copy(long, few, size(few), n)
+  print *, sum(long), sum(short), sum(few)
+end
+"""
+
+
+def test_a_dummy_may_be_declared_longer_than_its_argument(tmp_path: Path) -> None:
+    job = Builder(tmp_path)
+    job.write(main_f90=SHORTER_THAN_DECLARED)
+    build(job, "main.f90", options="--always-parallel")
+    assert on_ranks(job, 3) == job.expected("main.f90")

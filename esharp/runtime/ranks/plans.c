@@ -114,7 +114,7 @@ static void find_key(const es_job *job) {
   add(job->space.rank, job->space.extent), add(launch->rank, launch->extents);
   if (job->loop.parts) add(job->loop.parts->tables, job->loop.parts->bytes);
   for (int n = 0; n < launch->operand_count; n++)
-    ADD((intptr_t)launch->operands[n].host, job->fences[n].first, job->fences[n].end);
+    ADD((intptr_t)launch->operands[n].host, job->fences[n].first, job->fences[n].end, job->fences[n].tag);
   for (int n = 0; n < launch->touch_count; n++) add_touch(&launch->touches[n], launch->rank);
   if (!job->linked_ends) return;
   add(es_rank_count, job->linked_ends);

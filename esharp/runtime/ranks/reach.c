@@ -1,7 +1,8 @@
 /* Works out the bytes that a rank needs for some chunks of a loop, and those that it stores.
 
    A CPU's kernel checks no subscript. So where one may pass a false bound, the rank needs all that it could
-   lead to, within the operand's *fence*: the array itself, or the storage that a dummy is a part of. */
+   lead to, within the operand's *fence*: the array itself, or the storage that a dummy is a part of.
+   A dummy may also be declared larger than that storage, so the fence limits what only some trips touch. */
 #include <stdlib.h>
 
 #include "ranks.h"
@@ -17,12 +18,22 @@ static bool may_stray(const es_touch *touch, bool *is_unknown) {
   return strays;
 }
 
+static bool may_be_missing(const es_operand *operand, const es_touch *touch) {
+  return operand->how & ES_UNFENCED && !(touch->how & ES_CERTAIN);
+}
+
 void es_find_fences(es_range *fences, const es_launch *launch, bool must_be_readable) {
   for (const es_touch *touch = launch->touches; touch < launch->touches + launch->touch_count; touch++) {
     const es_operand *operand = &launch->operands[touch->operand];
-    if (!operand->host || !may_stray(touch, &(bool){false})) continue;
-    if (!(operand->how & ES_UNFENCED)) fences[touch->operand] = es_whole_of(operand, touch);
-    else fences[touch->operand] = (must_be_readable ? es_readable_around : es_storage_around)((uintptr_t)operand->host);
+    es_range *const fence = &fences[touch->operand];
+    if (!operand->host) continue;
+    if (!may_stray(touch, &(bool){false})) {
+      if (may_be_missing(operand, touch) && !fence->end) *fence = es_storage_around((uintptr_t)operand->host);
+    } else if (operand->how & ES_UNFENCED) {
+      *fence = (must_be_readable ? es_readable_around : es_storage_around)((uintptr_t)operand->host);
+    } else {
+      *fence = es_whole_of(operand, touch);
+    }
   }
 }
 
@@ -30,11 +41,13 @@ static struct {
   es_reach *reach;
   const es_job *job;
   es_reach_wanted wanted;
+  es_range fence; /* of the touch at hand */
 } finding;
 
 static void add_piece(es_range piece) {
   es_reach *reach = finding.reach;
-  const int how = piece.tag;
+  const int how = piece.tag | finding.fence.tag;
+  piece = es_overlap_of(piece, finding.fence);
   if (how & ES_WRITES) es_list_range(how & ES_IN_TURN ? &reach->carried : &reach->stores, piece);
   if (how & ES_READS) es_list_range(&reach->needs, piece);
   if (!finding.wanted.is_detailed) return;
@@ -102,6 +115,7 @@ static void add_near_home(const es_operand *operand, const es_touch *touch, es_r
 static void add_touch(const es_operand *operand, const es_touch *touch) {
   es_axis axes[ES_MAX_RANK];
   bool is_unknown = false;
+  finding.fence = may_be_missing(operand, touch) ? finding.job->fences[touch->operand] : ES_EVERYTHING;
   if (may_stray(touch, &is_unknown)) return add_strayed(operand, touch, is_unknown);
   const es_range piece = es_piece_of(operand, touch, axes);
   es_list_range(&finding.reach->wholes, piece);
@@ -131,6 +145,7 @@ void es_find_reach(es_reach *reach, const es_job *job, es_reach_wanted wanted) {
     add_whole(launch, number);
     es_each_touch(launch, number, wanted.chunks, wanted.count, add_touch);
   }
+  finding.fence = ES_EVERYTHING;
   for (const es_range *each = wanted.linked; each < wanted.linked + wanted.linked_count; each++)
     add_piece(*each), es_list_range(&reach->wholes, *each);
   for (size_t n = 0; n < sizeof sets / sizeof *sets; n++) es_make_set(sets[n]);

@@ -21,6 +21,7 @@ enum { LONG_BLANK_BYTES = 64 << 10, PAGES_AT_ONCE = 4096 };
 /* A dummy comes back to rank 0 as its procedure returns, unless the caller was already keeping track. So that
    starts as soon as there is an array that might be worth spreading. */
 enum { LARGE_BYTES = 1 << 20 };
+enum { LEAST_KNOWN_BLOCK = 16 << 10 }; /* as in pages.c */
 
 /* ---- Blocks of the heap. The tags keep neighbours apart ---- */
 
@@ -88,7 +89,6 @@ static void forget_block(void *memory) {
 
 /* Gives its size if it is one that we reserved. */
 static int64_t before_freeing(void *memory) {
-  enum { LEAST_KNOWN_BLOCK = 16 << 10 }; /* as in pages.c */
   if (!es_ranks || !memory || has_lock) return 0;
   const int64_t bytes = es_reserved_bytes(memory);
   if (bytes || malloc_usable_size(memory) >= LEAST_KNOWN_BLOCK) forget_block(memory);
@@ -104,9 +104,10 @@ void esharp_free(void *memory) {
 
 void *esharp_realloc(void *memory, size_t wanted) {
   const int64_t bytes = before_freeing(memory);
-  if (!bytes) return __real_realloc(memory, wanted);
-  void *other = malloc(wanted);
-  if (other) memcpy(other, memory, es_least(wanted, bytes)), munmap(memory, bytes);
+  void *other = bytes ? malloc(wanted) : __real_realloc(memory, wanted);
+  if (!other) return NULL;
+  if (bytes) memcpy(other, memory, es_least(wanted, bytes)), munmap(memory, bytes);
+  else if (es_ranks && wanted >= LEAST_KNOWN_BLOCK && !has_lock && !es_inside_site) note_block(other, wanted);
   return other;
 }
 
@@ -185,27 +186,23 @@ static es_range mapping_around(uintptr_t address) {
   return range_around(&mappings, address, false);
 }
 
-static es_range storage_around(uintptr_t address, bool *is_known) {
+es_range es_storage_around(uintptr_t address) {
   lock_blocks();
   es_range found = range_around(&blocks, address, true);
   unlock_blocks();
-  *is_known = found.tag > 0;
-  if (found.tag != image.tag) return found;
-  const es_range symbol = symbol_around(address);
-  *is_known = symbol.tag > 0;
-  return es_overlap_of(found, symbol);
+  if (found.tag == image.tag) found = es_overlap_of(symbol_around(address), found);
+  found.tag = found.tag > 0 ? 0 : ES_DOUBTFUL;
+  return found;
 }
-
-es_range es_storage_around(uintptr_t address) { return storage_around(address, &(bool){false}); }
 
 /* A variable may lie across two mappings, as one does where the executable's file ends. */
 es_range es_readable_around(uintptr_t address) {
-  bool is_known;
-  const es_range found = storage_around(address, &is_known);
-  if (is_known) return found;
+  const es_range found = es_storage_around(address);
+  if (!found.tag) return found;
+  const bool is_static = es_meet(found, image);
   es_range readable = mapping_around(address);
-  for (es_range next; found.tag == image.tag && readable.end && (next = mapping_around(readable.end)).end;) readable.end = next.end;
-  for (es_range last; found.tag == image.tag && readable.end && (last = mapping_around(readable.first - 1)).end;) readable.first = last.first;
+  for (es_range next; is_static && readable.end && (next = mapping_around(readable.end)).end;) readable.end = next.end;
+  for (es_range last; is_static && readable.end && (last = mapping_around(readable.first - 1)).end;) readable.first = last.first;
   return es_overlap_of(found, readable);
 }
 
