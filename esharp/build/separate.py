@@ -112,7 +112,7 @@ class CompileJob:
             not request.user_command and "compiler_options" in sources.source.text.lower()
         )
         try:
-            must_rebuild |= _passes_arrays_on(sources) and self._options.has_places
+            must_rebuild |= self._options.has_places and _passes_arrays_on(sources, self._options)
             program = None
             if must_rebuild or self._has_code:
                 program = with_deep_stack(lambda: self._worth_translating(sources, must_rebuild))
@@ -267,8 +267,8 @@ def _may_keep_options(sources: Sources) -> bool:
     return any("compiler_options" in x and not _KEEPS_NO_VALUE.fullmatch(x.strip()) for x in texts)
 
 
-def _passes_arrays_on(sources: Sources) -> bool:
+def _passes_arrays_on(sources: Sources, options: Options) -> bool:
     """Whether a file with no site may still have a say in where data lies: see docs/gpu.md."""
     text = " ".join(each.text for each in sources.statements).lower()
-    has_summaries = bool(sources.imports and sources.imports.summaries)
-    return re.search(r"call\b" if has_summaries else r"call\s*mpi_", text) is not None
+    may_trust = options.distribute or bool(sources.imports and sources.imports.summaries)
+    return re.search(r"call\b" if may_trust else r"call\s*mpi_", text) is not None

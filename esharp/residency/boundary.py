@@ -2,7 +2,8 @@
 
 By default all that other code could reach is current whenever control is outside this file. But a
 file that tracks all such data defines a marker for each of its module procedures. A caller whose
-link finds that marker leaves the data on the device.
+link finds that marker leaves the data on the device. Under --distribute an external procedure has a
+marker too, which is for all but its arguments.
 """
 
 from __future__ import annotations
@@ -22,9 +23,13 @@ _NEVER_FINALIZED = ("mpi_", "c_ptr", "c_funptr")  # how the names of such types 
 
 
 class Boundary:
-    def __init__(self, program: Program, storage: Storage, graph: CallGraph) -> None:
+    def __init__(
+        self, program: Program, storage: Storage, graph: CallGraph, has_ranks: bool
+    ) -> None:
         self._storage, self._graph = storage, graph
         self._own = _module_procedures(program.units)
+        self._has_ranks = has_ranks
+        self._externals = [each.procedure for each in program.units if each.procedure]
         self.imported = _module_procedures(program.imported)
         self.tracks_all = False  # of the data that other files can reach
         self._called: dict[int, None] = {}
@@ -48,10 +53,16 @@ class Boundary:
         return self._storage.has_exits(scope) and not is_internal and not self.has_hidden_calls
 
     def note_call(self, procedure: Procedure) -> int:
-        """Gives the key of an imported procedure's marker."""
-        key = self._key(procedure, self.imported[procedure])
+        """Gives the key of an imported or external procedure's marker."""
+        module = self.imported.get(procedure)
+        key = self._key(procedure, module) if module else _digest([procedure.link_name])
         self._called[key] = None
         return key
+
+    def marks_external(self, procedure: Procedure) -> bool:
+        """Whether it is an external that may have a marker, which this file can rely on."""
+        is_external = procedure.link_name == procedure.name and not procedure.indirection
+        return self._has_ranks and self.tracks_all and is_external and not procedure.is_bound_to_c
 
     def is_quiet(self, procedure: Procedure) -> bool:
         """Whether its summary shows that it works on scalars alone, and so launches no kernel."""
@@ -69,19 +80,29 @@ class Boundary:
             (x.rank, x.shape.name, x.attributes.value, x.type.kind, not family(make.variable(x)))
             for x in procedure.dummies
         ]
-        text = ascii([_PROTOCOL, module.name, procedure.name, procedure.is_pure, dummies])
-        return int(hashlib.sha256(text.encode()).hexdigest()[:15], 16)
+        return _digest([module.name, procedure.name, procedure.is_pure, dummies])
 
     def _kept(self) -> Iterator[int]:
         for procedure, module in self._own.items() if self.tracks_all else ():
             is_read_early = not self._storage.read_on_entry.isdisjoint(procedure.dummies)
             if procedure.scope and self._storage.has_exits(procedure.scope) and not is_read_early:
                 yield self._key(procedure, module)
+        for procedure in filter(self.marks_external, self._externals):
+            # A scalar in COMMON may stand for all that follows it, which no caller would acquire.
+            arrays = [each for each in procedure.dummies if each.rank]
+            acquires_all = all(self._storage.family(make.variable(each)) for each in arrays)
+            acquires_all &= self._storage.read_on_entry.isdisjoint(arrays)
+            if procedure.scope and self._storage.has_exits(procedure.scope) and acquires_all:
+                yield _digest([procedure.link_name])
 
     def c_text(self) -> str:
         lines = ["ES_HAS_OTHER_FILES", *(f"ES_KEEPS_TRACK({key})" for key in self._kept())]
         lines += (f"ES_CALLS({key})" for key in self._called)
         return "".join(f"{each}\n" for each in lines)
+
+
+def _digest(facts: list[object]) -> int:
+    return int(hashlib.sha256(ascii([_PROTOCOL, *facts]).encode()).hexdigest()[:15], 16)
 
 
 def _module_procedures(units: tuple[Scope, ...]) -> dict[Procedure, Scope]:

@@ -94,7 +94,7 @@ class Reader(Touches):
         self.rebinds |= not (is_pure and procedure.result)
         launches = any(each.scope in calls.launching for each in targets or ())
         if targets is None:
-            launches = self._reach_unknown(Intent.READ if is_pure else Intent.WRITE)
+            launches = self._reach_unknown(Intent.READ if is_pure else Intent.WRITE, procedure)
         elif self.facts.boundary and procedure in self.facts.boundary.imported:
             launches = self._reach_imported(procedure, self.facts.boundary)
         self.may_launch |= launches
@@ -109,13 +109,20 @@ class Reader(Touches):
         if self.is_inlined and (procedure.scope or procedure.indirection):
             self._read_what_it_reaches(procedure)
 
-    def _reach_unknown(self, intent: Intent) -> bool:
-        calls = self.facts.calls
+    def _reach_unknown(self, intent: Intent, callee: Procedure | None = None) -> bool:
+        calls, boundary = self.facts.calls, self.facts.boundary
         calls.note_unknown(self.scope)
         self.leaves_the_file = True
-        if not calls.is_closed:
+        is_named = callee is not None and not self.is_inlined and not is_dummy(callee, self.scope)
+        if callee and is_named and boundary and boundary.marks_external(callee):
+            self._trust_if_marked(callee, boundary, intent)
+        elif not calls.is_closed:
             self._call_out(intent)
         return calls.unknown_may_launch
+
+    def _trust_if_marked(self, callee: Procedure, boundary: Boundary, intent: Intent) -> None:
+        key = make.integer(boundary.note_call(callee))
+        self.add(Use(Action.ACQUIRE_FOR_CALLEE, None, intent, True, (key,)))
 
     def _call_out(self, intent: Intent) -> None:
         self.unnamed(Action.ACQUIRE_SHARED, intent)
@@ -126,8 +133,7 @@ class Reader(Touches):
         """Its arguments are passed as to a procedure in view, and so count as shared."""
         intent = Intent.READ if procedure.is_pure else Intent.WRITE
         if boundary.tracks_all:
-            key = make.integer(boundary.note_call(procedure))
-            self.add(Use(Action.ACQUIRE_FOR_CALLEE, None, intent, True, (key,)))
+            self._trust_if_marked(procedure, boundary, intent)
         else:
             self._call_out(intent)
         if boundary.is_quiet(procedure):

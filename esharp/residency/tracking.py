@@ -47,13 +47,12 @@ def track_data(
     offers: Mapping[Site, Mapping[Step, Offer]],
     of_user: Sequence[UserKernel],
 ) -> Residency:
-    program, unit = known.program, known.options.unit
+    program, unit, has_ranks = known.program, known.options.unit, known.options.distribute
     storage = Storage(program, unit)
-    boundary = Boundary(program, storage, known.graph) if unit else None
+    boundary = Boundary(program, storage, known.graph, has_ranks) if unit else None
     if not offers and not boundary and not of_user:
         return Residency([], {}, storage, None)
     calls = Calls(storage.scopes, boundary.imported if boundary else None)
-    has_ranks = known.options.distribute
     plain = set(
         map(id, plain_calls(known, plans) if has_ranks and not known.options.devices else ())
     )

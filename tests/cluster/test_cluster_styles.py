@@ -3,6 +3,7 @@
 import json
 
 from cluster_support import OPEN_MPI, build, run
+from dropin_support import Builder
 from support import gfortran_output
 
 RANKS = 3
@@ -196,3 +197,29 @@ def test_expressions_in_output_go_through_rank_0_in_pieces(tmp_path):
     """
     first, second, _ = (each["peak_bytes"] for each in profiled(source, tmp_path)[1])
     assert first < second + (16 << 20)
+
+
+def test_common_stays_on_the_ranks_between_external_procedures(tmp_path):
+    """It comes back only for a file with no kernels, and for a dummy that hides its size."""
+    head = "parameter (n = 1000)\nreal(8) first, u\ncommon /grid/ first, u(n, n)\n"
+    job = Builder(tmp_path)
+    job.write(
+        main_f90=f"{head}call fill\ndo k = 1, 20\ncall step\ncall edge(k)\nprint *, u(3, n)\n"
+        "end do\ncall plain\ncall step\ncall show(first, n * n)\nprint *, u(3, n - 1)\nend\n",
+        steps_f90=f"subroutine fill\n{head}forall (i = 1:n, j = 1:n) u(i, j) = i - j\nend\n"
+        f"subroutine step\n{head}u = u + 1\nend\n",
+        edge_f90=f"subroutine edge(k)\n{head}u(3, n) = u(4, n) + k\nu(:, 1) = 0\nend\n"
+        "subroutine show(a, k)\nreal(8) a(1)\nprint *, a(k)\nend\n",
+        plain_f90=f"subroutine plain\n{head}u(3, n - 1) = 2 * u(5, n - 1)\nend\n",
+    )
+    files = "main.f90", "steps.f90", "edge.f90"
+    job.ours("-O2", "-c", "plain.f90", ESHARP_OPTIONS="--target serial")
+    job.ours("-O2", "-c", *files, ESHARP_OPTIONS="--distribute")
+    job.ours("main.o", "steps.o", "edge.o", "plain.o", **OPEN_MPI.settings)
+    settings = {"ESHARP_PROFILE": "profile.json", "ESHARP_POISON": "1"}
+    whole = "".join((tmp_path / each).read_text() for each in (*files, "plain.f90"))
+    whole = whole.replace("show(first, n * n)", "show(u, n * n - 1)")  # one file must be valid
+    assert run(tmp_path / "a.out", OPEN_MPI, RANKS, env=settings).stdout == gfortran_output(whole)
+    sites = json.loads((tmp_path / "profile.json").read_text())["sites"]
+    assert 600 * COLUMN < sum(each["bytes_to_host"] for each in sites) < 1500 * COLUMN
+    assert sum(each["bytes_to_device"] for each in sites) < 800 * COLUMN
