@@ -76,6 +76,8 @@ typedef struct {
 } es_rank;
 
 es_rank es_local_rank(void); /* the first of one, if no MPI launcher started the process */
+/* If a launcher started several processes, each of which would run the whole program, it stops them. */
+void es_refuse_launch(const char *cause);
 int es_share_of_cpus(int allowed, int quota);
 
 /* ---- units.c ---- */

@@ -7,8 +7,10 @@ import time
 from pathlib import Path
 
 import pytest
-from cluster_support import MPICH, OPEN_MPI, build, run
+from cluster_support import MPICH, OPEN_MPI, build, esharp, run
 from support import ROOT, SECONDS
+
+from esharp.toolchain.compiler import find_compiler
 
 ENDINGS = ROOT / "tests" / "cluster" / "endings.f90"
 
@@ -55,6 +57,16 @@ def test_the_launcher_of_another_mpi_is_refused(job):
     done = run(executable, MPICH if mpi is OPEN_MPI else OPEN_MPI, 2, env=mpi.settings, check=False)
     assert done.returncode != 0 and "started" not in done.stdout
     assert done.stderr.count("Use the launcher of the MPI that the program was built with") == 1
+
+
+def test_a_program_that_another_linker_made_refuses_several_ranks(tmp_path):
+    (tmp_path / "p.f90").write_text("print '(a)', 'started'\nend\n")
+    assert esharp("compile", "--distribute", "-c", "p.f90", cwd=tmp_path).returncode == 0
+    subprocess.run([find_compiler().path, "p.o", "-o", "p"], cwd=tmp_path, check=True)
+    assert run(tmp_path / "p", MPICH, 0).stdout == "started\n"
+    done = run(tmp_path / "p", MPICH, 3, check=False)
+    assert done.returncode != 0 and "started\n" not in done.stdout
+    assert done.stderr.count("esharp did not link the program") == 1
 
 
 def processes_of(executable):

@@ -32,6 +32,10 @@ typedef struct es_images {
 
 ES_HIDDEN void es_join_device(es_unit *unit, es_images *images);
 
+/* In a main program that is built with --distribute. Only esharp's link adds the runtime of the ranks. */
+void es_expect_ranks(void);
+#define ES_EXPECTS_RANKS __attribute__((constructor)) static void es_check_link(void) { es_expect_ranks(); }
+
 /* ---- Files that are compiled apart; see residency/boundary.py ---- */
 
 extern bool es_has_other_files;

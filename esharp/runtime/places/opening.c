@@ -241,3 +241,7 @@ void es_join_device(es_unit *unit, es_images *images) {
     if (strcmp(es_kind_names[number], images->kind->name) == 0) join_kind(images, number);
   es_unlock();
 }
+
+void es_expect_ranks(void) {
+  if (!es_mpi_is_ours) es_refuse_launch("esharp did not link the program. Link it with esharp-gfortran or esharp compile");
+}

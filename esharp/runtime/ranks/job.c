@@ -98,30 +98,17 @@ static bool has_launcher(void) {
   return false;
 }
 
-/* Under the launcher of another MPI, each process takes itself for a job of one, and would run the whole program. */
-static void check_launcher(void) {
-  static const char *const names[][2] = {{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
-                                         {"PMI_SIZE", "PMI_RANK"},
-                                         {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
-  for (size_t n = 0; n < sizeof names / sizeof *names; n++) {
-    const char *size = getenv(names[n][0]), *rank = getenv(names[n][1]);
-    if (!size || !rank) continue;
-    if (atoi(size) <= 1 || es_rank_count > 1) return;
-    if (atoi(rank) == 0)
-      fprintf(stderr, "esharp: the launcher started %d processes, but they cannot reach each other. Use the "
-                      "launcher of the MPI that the program was built with\n", atoi(size));
-    else sleep(1); /* so that the launcher does not end the first before it has spoken */
-    _Exit(1);
-  }
-}
+static void before_constructors(void) { es_mpi_is_ours = true; }
+
+__attribute__((used, section(".preinit_array"))) static void (*const run_first)(void) = before_constructors;
 
 int __wrap_main(int count, char **words) {
-  es_mpi_is_ours = true;
   if (!has_launcher()) return __real_main(count, words);
   const uint64_t state = es_step_in();
   on_exit(skip_other_handlers, NULL);
   es_start_or_end_mpi(es_join_job);
-  check_launcher();
+  if (es_rank_count == 1)
+    es_refuse_launch("they cannot reach each other. Use the launcher of the MPI that the program was built with");
   setenv("ESHARP_IN_JOB", "1", true);
   es_start_owners();
   es_start_figures();

@@ -30,6 +30,12 @@ static int slurm_tasks_here(void) {
   return -1;
 }
 
+static es_rank first_sound(const es_rank *claims, int count) {
+  for (const es_rank *each = claims; each < claims + count; each++)
+    if (each->number >= 0 && each->number < each->count) return *each;
+  return (es_rank){0, 1};
+}
+
 /* Slurm comes last: under mpirun in a Slurm job, its variables describe mpirun's daemons. */
 es_rank es_local_rank(void) {
   const es_rank claims[] = {
@@ -37,9 +43,24 @@ es_rank es_local_rank(void) {
       {number_in("MPI_LOCALRANKID"), number_in("MPI_LOCALNRANKS")},
       {number_in("SLURM_LOCALID"), slurm_tasks_here()},
   };
-  for (size_t each = 0; each < sizeof claims / sizeof *claims; each++)
-    if (claims[each].number >= 0 && claims[each].number < claims[each].count) return claims[each];
-  return (es_rank){0, 1};
+  return first_sound(claims, sizeof claims / sizeof *claims);
+}
+
+static es_rank launched_rank(void) {
+  const es_rank claims[] = {
+      {number_in("OMPI_COMM_WORLD_RANK"), number_in("OMPI_COMM_WORLD_SIZE")},
+      {number_in("PMI_RANK"), number_in("PMI_SIZE")},
+      {number_in("SLURM_PROCID"), number_in("SLURM_STEP_NUM_TASKS")},
+  };
+  return first_sound(claims, sizeof claims / sizeof *claims);
+}
+
+void es_refuse_launch(const char *cause) {
+  const es_rank rank = launched_rank();
+  if (rank.count == 1 || getenv("ESHARP_IN_JOB")) return;
+  if (rank.number == 0) fprintf(stderr, "esharp: the launcher started %d processes, but %s\n", rank.count, cause);
+  else sleep(1); /* so that the launcher does not end the first before it has spoken */
+  _Exit(1);
 }
 
 static pid_t parent_of(pid_t process) {
