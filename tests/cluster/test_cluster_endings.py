@@ -60,7 +60,7 @@ def test_the_launcher_of_another_mpi_is_refused(job):
 
 
 def test_a_program_that_another_linker_made_refuses_several_ranks(tmp_path):
-    (tmp_path / "p.f90").write_text("print '(a)', 'started'\nend\n")
+    (tmp_path / "p.f90").write_text("real a(9999)\na = 1\nprint '(a)', 'started'\nend\n")
     assert esharp("compile", "--distribute", "-c", "p.f90", cwd=tmp_path).returncode == 0
     subprocess.run([find_compiler().path, "p.o", "-o", "p"], cwd=tmp_path, check=True)
     assert run(tmp_path / "p", MPICH, 0).stdout == "started\n"
