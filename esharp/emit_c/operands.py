@@ -99,6 +99,13 @@ class Operands:
             self._storage[whole] = self._new_storage(whole)
         return self._storage[whole]
 
+    def addresses(self) -> Iterator[str]:
+        """Where the storage of each of the entry point's arguments starts, if it has any."""
+        sources = {each.name: each.source for each in self.fields}
+        for each in self._call.arguments:
+            storage = each.passing is not Passing.VALUE and self._storage.get(each.actual)
+            yield sources[storage.pointer] if storage else "NULL"
+
     def second_pointer(self, whole: Designator) -> str:
         first = next(each for each in self.fields if each.name == self.storage(whole).pointer)
         return self._field(first.c_type, first.name, first.source)

@@ -12,6 +12,7 @@ from esharp.emit_c.types import Structures
 from esharp.emit_c.values import Operations
 from esharp.ir.entities import Attribute, Symbol, Type
 from esharp.ir.expressions import Designator
+from esharp.ir.interface import Passing
 from esharp.ir.layouts import contiguous_strides, is_contiguous
 from esharp.ir.queries import INDIRECT, has_component
 from esharp.options import Machine
@@ -135,6 +136,9 @@ class Tables:
         pointer, size = self._operands.storage(whole).pointer, self._size_and_alignment(whole.type)
         source = next(each.source for each in self._operands.fields if each.name == pointer)
         table = f", {strides}" if strides else ""
+        for number, each in enumerate(offer.cpu_call.arguments if offer.cpu_call else (), 1):
+            if each.actual == whole and each.passing is not Passing.VALUE:
+                table += f", .argument = {number}"
         return f"{{{source}, {size}, {' | '.join(how) or '0'}, {links}{table}}},"
 
 

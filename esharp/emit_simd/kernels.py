@@ -253,6 +253,8 @@ class KernelPrinter:
         if self._may_spread:
             if any(each.name == "es_settled" for each in self._operands.fields):
                 members.append(".settled = &es_given.es_settled")
+            addresses = ", ".join(self._operands.addresses()) or "NULL"
+            members.append(f".addresses = (const void *[]){{{addresses}}}")
             loop = f"&(es_loop){{{', '.join(['ES_GIVEN(es_given)', *members])}}}"
             run = f"if (!es_spread({SITE}, &es_all, {loop})) {run}"
         out.each(self._totals.around(run, self._expressions))

@@ -126,6 +126,7 @@ class LoopOffer:
     touches: tuple[Touch, ...]
     links: dict[Designator, dict[Symbol, Link]]
     unsure: set[Symbol]  # the pointers that only called procedures name, which may be undefined
+    cpu_call: KernelCall | None = None  # if ranks may take it
 
     @property
     def symbols(self) -> tuple[str, ...]:

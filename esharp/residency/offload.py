@@ -9,7 +9,7 @@ Under `--distribute` the ranks get the same offer, or one of their own if no GPU
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from functools import partial
 from itertools import count
 
@@ -99,6 +99,7 @@ def _offers(
             )
             if facts.options.distribute:
                 _check_stands_for(offer, on_cpu[id(form.kernels[step])])
+                offers[step] = replace(offer, cpu_call=form.kernels[step])
         elif isinstance(step, ParallelLoop):
             name, kernel = launch_name(next(numbers), setting), on_cpu[id(form.kernels[step])]
             offers[step] = rank_offer(step, kernel, name, form.number, unsure)

@@ -42,6 +42,7 @@ class RankOffer:
     links: dict[Designator, dict[Symbol, Link]]
     unsure: set[Symbol]  # the pointers that only called procedures name, which may be undefined
     has_lead: bool  # each batch waits for the one before, so only one rank can run it
+    cpu_call: KernelCall
 
     symbols = ()
 
@@ -91,7 +92,7 @@ def rank_offer(
     outline.add_result(DONE)
     links, has_lead = links_of(every_access), bool(split and split.lead)
     parts = space.extents, kernel.cycles, tuple(touches), links, unsure, has_lead
-    return RankOffer(site, outline.call(name), outline, *parts)
+    return RankOffer(site, outline.call(name), outline, *parts, kernel.call)
 
 
 def check_covers(outline: Outline, kernel: SimdKernel) -> None:

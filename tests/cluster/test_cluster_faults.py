@@ -12,13 +12,13 @@ def build(job: Builder, *arguments: str, options: str = "") -> None:
     job.ours("-O1", *arguments, **MPICH.settings, ESHARP_OPTIONS=f"--distribute {options}")
 
 
-def on_ranks(job: Builder, line: int) -> str:
-    """What the program prints. The site on that line must have spread."""
+def on_ranks(job: Builder, *lines: int) -> str:
+    """What the program prints. The sites on those lines must have spread."""
     profile = job.folder / "profile.json"
     settings = {"ESHARP_POISON": "1", "ESHARP_PROFILE": str(profile)}
     output = run(job.folder / "a.out", MPICH, 2, env=settings).stdout
     sites = json.loads(profile.read_text())["sites"]
-    assert max(each["places"] for each in sites if each["line"] == line) == 2
+    assert {each["line"] for each in sites if each["places"] == 2} >= set(lines)
     return output
 
 
@@ -230,3 +230,42 @@ def test_a_dummy_may_be_declared_longer_than_its_argument(tmp_path: Path) -> Non
     job.write(main_f90=SHORTER_THAN_DECLARED)
     build(job, "main.f90", options="--always-parallel")
     assert on_ranks(job, 3) == job.expected("main.f90")
+
+
+# gfortran makes a new copy of a constant's component for each call. So it does of each array in a
+# structure that points at a component of an array.
+COPIED = """\
+type table
+  integer :: v(50)
+  real :: m(40, 40)
+end type
+type point
+  real :: x, y
+end type
+type bag
+  real, pointer :: p(:)
+  real :: f(3000), g(3000), m(40, 90)
+end type
+type(table), parameter :: fixed = table([(i, i = 1, 50)], reshape([2.], [40, 40], [1.]))
+type(point), target :: points(9)
+type(bag) :: own
+integer :: k(3000), b(3000)
+real :: c(40, 90)
+own%p => points%x
+k = [(mod(i, 50) + 1, i = 1, 3000)]
+b = fixed%v(k)
+own%f = b
+own%g = own%f + k
+own%m = reshape(own%g, shape(c), own%f)
+c = matmul(fixed%m, own%m)
+own%m = matmul(fixed%m, c)
+print *, sum(b), own%g(::500), c(1, ::9), own%m(40, ::9)
+end
+"""
+
+
+def test_gfortran_may_copy_an_operand_for_each_call(tmp_path: Path) -> None:
+    job = Builder(tmp_path)
+    job.write(main_f90=COPIED)
+    build(job, "main.f90", options="--always-parallel")
+    assert on_ranks(job, 19, 21, 23, 24) == job.expected("main.f90")

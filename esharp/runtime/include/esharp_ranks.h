@@ -6,6 +6,7 @@
 typedef struct {
   const void *operands;
   int64_t operand_bytes;
+  const void *const *addresses; /* on rank 0, of the entry point's arguments */
   bool *const *settled; /* among the operands, if a match ends the search. Each rank has its own */
   es_map_body *body, *store;
   int64_t reach, size;

@@ -119,7 +119,8 @@ static bool spreads(const product *p, es_map_body *by_tiles) {
                          (double)p->c.rows * p->c.columns * p->a.columns > TINY_PRODUCT;
   const es_space space = {.rank = 1, .extent = {p->c.rows * p->c.columns}, .lanes = p->c.rows * TILE_COLUMNS,
                           .cost = 4.0 * p->a.columns / VECTOR_BYTES};
-  return es_spread(p->site, &space, &(es_loop){ES_GIVEN(*p), .body = has_tiles ? by_tiles : NULL, .has_own_team = true});
+  const void *const addresses[] = {p->c.base, p->a.base, p->b.base};
+  return es_spread(p->site, &space, &(es_loop){ES_GIVEN(*p), .addresses = addresses, .body = has_tiles ? by_tiles : NULL, .has_own_team = true});
 }
 
 #define INLINE static inline __attribute__((always_inline))

@@ -115,6 +115,7 @@ typedef struct {
   int link_count;
   const es_component *links;
   int64_t *strides; /* if the kernel's arguments for them point here, so that the runtime may change them */
+  int argument; /* its number among those of the CPU's kernel, from 1 */
 } es_operand;
 
 /* ---- Launches ---- */

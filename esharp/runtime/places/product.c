@@ -178,7 +178,7 @@ bool es_offload_product(es_kernel *kernel, const CFI_cdesc_t *const arrays[3], c
     const es_matrix m = {es_most(dim[0].extent, 0), es_most(dim[1].extent, 0), dim[0].sm, dim[1].sm};
     own.whole.matrices[n] = m;
     own.whole.memories[n] = (es_memory){0, (intptr_t)arrays[n]->base_addr};
-    operands[n] = (es_operand){arrays[n]->base_addr, arrays[n]->elem_len, arrays[n]->elem_len, how[n]};
+    operands[n] = (es_operand){arrays[n]->base_addr, arrays[n]->elem_len, arrays[n]->elem_len, how[n], .argument = n + 1};
     axes[n][0] = (es_axis){0, m.rows, 1, m.rows, m.row_step, .index = n == B ? 0 : 1};
     axes[n][1] = (es_axis){0, m.columns, 1, m.columns, m.column_step, .index = n == A ? 0 : 2};
     touches[n] = (es_touch){n, n == C ? ES_WRITES | ES_FILLS : ES_READS, 2, axes[n]};

@@ -127,9 +127,16 @@ static bool spread(es_job *job) {
   return true;
 }
 
+/* gfortran may have given the offer another copy of a constant, or a temporary that is gone by now. */
+static void take_kernels_addresses(const es_launch *launch, const es_loop *loop) {
+  for (es_operand *each = (es_operand *)launch->operands; each < launch->operands + launch->operand_count; each++)
+    if (each->argument && loop->addresses[each->argument - 1]) each->host = loop->addresses[each->argument - 1];
+}
+
 static bool take_loop(int site, const es_space *space, const es_loop *loop) {
   es_job job = {site, *(es_launch *)offered.bytes, *space, *loop, es_step_in()};
   job.launch.total = loop->total;
+  take_kernels_addresses(&job.launch, loop);
   const bool is_spread = spread(&job);
   if (!is_spread) {
     keep(&job);
