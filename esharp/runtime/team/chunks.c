@@ -298,7 +298,7 @@ void es_reduce(int site, const es_space *space, es_reduce_body *body, const void
                es_combine *combine, void *result, size_t size) {
   _Alignas(ES_ALIGNMENT) char partial[2 * ES_ALIGNMENT];
   int64_t elements = es_elements_in(space);
-  bool one_block = elements * space->cost < 2 * BLOCK_CYCLES && !es_always_parallel;
+  bool one_block = elements * space->cost < 2 * BLOCK_CYCLES && !es_always_parallel && !space->thin;
   if (elements == 0) {
     es_note_run(site, ES_SIMD, 1);
   } else if (one_block && size <= sizeof partial) {
