@@ -111,6 +111,8 @@ class CompileJob:
         must_rebuild |= (
             not request.user_command and "compiler_options" in sources.source.text.lower()
         )
+        # A main program must refuse several ranks if another linker has left MPI out.
+        must_rebuild |= request.options.distribute and any(x.is_main_program for x in sources.units)
         try:
             must_rebuild |= self._options.has_places and _passes_arrays_on(sources, self._options)
             program = None

@@ -10,7 +10,7 @@ from esharp.emit_c.operands import Operands
 from esharp.emit_c.text import Names, Writer
 from esharp.emit_c.types import Structures
 from esharp.emit_c.values import Operations
-from esharp.ir.entities import Attribute, Symbol, Type
+from esharp.ir.entities import Attribute, Shape, Symbol, Type
 from esharp.ir.expressions import Designator
 from esharp.ir.interface import Passing
 from esharp.ir.layouts import contiguous_strides, is_contiguous
@@ -106,7 +106,11 @@ class Tables:
         symbol = whole.parts[-1].symbol
         may_have_gaps = symbol.has(Attribute.POINTER | Attribute.ALIAS)
         has_pointers = may_have_gaps or has_component(whole.type, INDIRECT)
-        return [*marks(whole), *_flags(ES_POINTERS=has_pointers, ES_UNFENCED=is_unfenced(whole))]
+        is_dummy = (
+            symbol.has(Attribute.DUMMY) and symbol.shape is Shape.EXPLICIT and symbol.rank > 0
+        )
+        more = _flags(ES_POINTERS=has_pointers, ES_UNFENCED=is_unfenced(whole), ES_DUMMY=is_dummy)
+        return [*marks(whole), *more]
 
     def _size_and_alignment(self, of: Type) -> str:
         return f"sizeof({self._stored(of)}), _Alignof({self._stored(of)})"

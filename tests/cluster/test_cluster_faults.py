@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cluster_support import MPICH, run
 from dropin_support import Builder
+from test_gpu_false_bounds import FAULTS
 
 
 def build(job: Builder, *arguments: str, options: str = "") -> None:
@@ -205,29 +206,9 @@ def test_ranks_join_their_totals_in_the_programs_modes(tmp_path: Path) -> None:
     assert on_ranks(job, 7) == alone
 
 
-SHORTER_THAN_DECLARED = """\
-subroutine copy(from, to, most, n)
-  integer :: from(n), to(n)
-  do i = 1, n
-    if (i <= most) to(i) = from(i) + 1
-  end do
-end
-program main
-  integer, parameter :: n = 2000000
-  integer, allocatable :: long(:), short(:), few(:)
-  allocate (long(n), short(70000), few(500), source=1)
-  call copy(short, long, size(short), n)
-  call copy(long, short, size(short), n)
-  call copy(few, long, size(few), n)
-  call copy(long, few, size(few), n)
-  print *, sum(long), sum(short), sum(few)
-end
-"""
-
-
 def test_a_dummy_may_be_declared_longer_than_its_argument(tmp_path: Path) -> None:
     job = Builder(tmp_path)
-    job.write(main_f90=SHORTER_THAN_DECLARED)
+    job.write(main_f90=(FAULTS / "shorter_than_declared.f90").read_text())
     build(job, "main.f90", options="--always-parallel")
     assert on_ranks(job, 3) == job.expected("main.f90")
 

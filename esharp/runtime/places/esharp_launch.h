@@ -68,6 +68,7 @@ enum {
   ES_UNFENCED = 256, /* more of the same storage may follow the array, as in COMMON */
   ES_LEAVES_GAPS = 512, /* the runtime's own: it fills long runs, and is read only for what lies between */
   ES_IN_TURN = 1024,    /* the touch is a trail's, which ranks run one after another */
+  ES_DUMMY = 2048,      /* so it may be declared larger than its argument */
 };
 
 /* Where a subscript lies in each trip: at base + step * x, once an x between two lines is wrapped or

@@ -56,8 +56,12 @@ static bool is_in_memory(es_range range) {
       if (reads == 'r') es_ranges_set(&readable, (es_range){first, end});
     if (maps) fclose(maps);
   }
-  found->is_out_of_reach |= readable.count == 0;
   return !es_is_empty(range) && es_is_empty(es_first_out(&readable, range));
+}
+
+bool es_is_in_memory(es_range range) {
+  knows_readable = false;
+  return is_in_memory(range);
 }
 
 /* ---- Components ---- */
@@ -215,6 +219,7 @@ static void add_touch(const es_operand *operand, const es_touch *touch) {
   note_straying(operand, touch);
   es_range piece = es_piece_of(operand, touch, axes);
   if (es_is_empty(piece)) return;
+  if (es_is_doubted(touch)) piece.tag |= ES_DOUBTFUL;
   check_alignment(operand->host, axes, touch->rank, operand->alignment);
   found->is_out_of_reach |= piece.tag & ES_DOUBTFUL && !is_in_memory(piece);
   hull = widened(hull, piece);
@@ -251,6 +256,7 @@ void es_find_footprint(es_footprint *footprint, const es_launch *launch, const e
     if (launch->operands[number].link_count && (!wanted || wanted[number]))
       es_each_touch(launch, number, chunks, count, follow_touch);
   join_linked();
+  found->is_out_of_reach |= knows_readable && !readable.count;
 }
 
 /* ---- What follows from a footprint ---- */

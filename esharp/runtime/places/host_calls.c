@@ -353,6 +353,7 @@ void esharp_lend(const CFI_cdesc_t *variable, int lender) {
 }
 
 void es_forget_lenders(void) { lent.count = 0; }
+es_range es_first_unlent(es_range range) { return es_first_out(&lent, range); }
 
 static void forget(es_range range) {
   if (es_ranks) es_ranks->forget(range);

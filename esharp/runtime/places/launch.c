@@ -100,6 +100,7 @@ static bool offload(const es_launch *launch, const es_ranks_part *part, bool is_
   static es_footprint footprint;
   const char *hindrance = is_free ? unlike_a_gpu(launch->kernel->site, float_state) : NULL;
   es_allow_for_unseen_messages();
+  es_weigh_dummies(launch, part ? part->chunks : NULL, part ? part->count : 0);
   es_find_footprint(&footprint, launch, part ? part->chunks : NULL, part ? part->count : 0, NULL);
   bool runs = is_free && !footprint.is_out_of_reach && !launch->kernel->has_strayed &&
               (es_device_setting == ES_NAMED_DEVICE || launch->is_demanded || es_repays(launch, &footprint)) && es_finds_gpu();
@@ -107,6 +108,7 @@ static bool offload(const es_launch *launch, const es_ranks_part *part, bool is_
   runs = runs && !hindrance && es_open_device() && run_on_places(launch, &footprint, part);
   if (!runs) es_hand_to_host(&footprint);
   EACH_PIECE(piece, &footprint) es_release_unused(*piece);
+  es_forget_doubts();
   launch->kernel->has_run |= runs;
   return runs;
 }

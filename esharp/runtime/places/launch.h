@@ -47,6 +47,7 @@ bool es_leaves_bounds(es_axis axis);
 /* With no chunks, that of the whole loop. Unless it is NULL, `wanted` says which operands count. */
 void es_find_footprint(es_footprint *found, const es_launch *launch, const es_chunk *chunks, int count,
                        const bool *wanted);
+bool es_is_in_memory(es_range range);
 /* The storage that it needs on a device: all its hulls. Gives their bytes. */
 int64_t es_find_spans(es_ranges *spans, const es_footprint *footprint);
 /* Adds what it stores to a set, unless some of that is there already. */
@@ -125,6 +126,12 @@ es_outcome es_start_chunk(const es_work *work, const es_portion *portion, int qu
 bool es_run_portions(const es_work *work, es_portion *portions, int count);
 __attribute__((noreturn)) void es_fail_midway(int site);
 void *es_host_buffer(int site, int64_t bytes);
+
+/* ---- dummies.c ---- */
+
+void es_weigh_dummies(const es_launch *launch, const es_chunk *chunks, int count); /* before its footprints */
+bool es_is_doubted(const es_touch *touch);
+void es_forget_doubts(void);
 
 /* ---- borrowing.c ---- */
 

@@ -19,6 +19,7 @@ static es_ranges dropped;       /* the pages of what was peeked at, since the la
 static int64_t calls_since_loop, fetches_since_loop, peeked_bytes, room_to_peek;
 static int64_t bytes_put_out, bytes_peeked_again; /* since room was last made */
 static bool is_unanswered;
+static pthread_t main_thread;
 
 /* The program must see none of our exception flags or traps, and all of the flags that kernels raise. */
 uint64_t es_step_in(void) {
@@ -187,7 +188,8 @@ static es_range with_what_follows(es_range run) {
 }
 
 static void peek(const es_ranges *runs) {
-  if (es_in_parallel_region()) return acquire(runs, ES_TO_READ); /* another thread's piece would drop this one */
+  /* Another thread's piece would drop this one. */
+  if (!pthread_equal(pthread_self(), main_thread)) return acquire(runs, ES_TO_READ);
   ES_EACH_RANGE(run, runs) bytes_put_out += es_size_of(run);
   if (!es_sets_meet(&es_only_on_ranks, runs)) return;
   es_range ahead = with_what_follows(runs->items[0]);
@@ -260,6 +262,7 @@ static void in_child(void) {
 }
 
 void es_start_host(void) {
+  main_thread = pthread_self();
   es_watch_allocations();
   es_ranks = &calls;
   esharp_has_device = true;

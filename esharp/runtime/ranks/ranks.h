@@ -104,8 +104,9 @@ void es_take_from_own_devices(const es_ranges *runs, es_intent intent);
 void es_watch_allocations(void);
 int64_t es_bytes_of_storage(void); /* in the large blocks and the executable */
 int64_t es_reserved_bytes(void *memory);
+enum { ES_ON_THE_HEAP = 1 };
 /* It holds all of the variable or block that has this address. It may have more, even what is not mapped,
-   and then its tag is ES_DOUBTFUL. */
+   and then its tag is ES_DOUBTFUL. Else it is 0 or ES_ON_THE_HEAP. */
 es_range es_storage_around(uintptr_t address);
 es_range es_readable_around(uintptr_t address); /* within that, and empty if the address is not readable */
 void es_forget_mappings(void);                  /* which those two remember */

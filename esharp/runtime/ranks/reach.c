@@ -44,10 +44,9 @@ static struct {
   es_range fence; /* of the touch at hand */
 } finding;
 
-static void add_piece(es_range piece) {
+static void list_piece(es_range piece) {
   es_reach *reach = finding.reach;
-  const int how = piece.tag | finding.fence.tag;
-  piece = es_overlap_of(piece, finding.fence);
+  const int how = piece.tag;
   if (how & ES_WRITES) es_list_range(how & ES_IN_TURN ? &reach->carried : &reach->stores, piece);
   if (how & ES_READS) es_list_range(&reach->needs, piece);
   if (!finding.wanted.is_detailed) return;
@@ -57,11 +56,20 @@ static void add_piece(es_range piece) {
   if (how & ES_POINTERS) es_list_range(&reach->with_pointers, piece);
 }
 
+/* A block's fence may be out of date, since a shared library frees without telling us. */
+static void add_piece(es_range piece) {
+  const es_range fence = finding.fence;
+  list_piece(es_overlap_of((es_range){piece.first, piece.end, piece.tag | (fence.tag & ES_DOUBTFUL)}, fence));
+  if (fence.tag == ES_ON_THE_HEAP && piece.end > fence.end)
+    list_piece((es_range){es_most(piece.first, fence.end), piece.end, piece.tag | ES_DOUBTFUL});
+}
+
 static void add_strayed(const es_operand *operand, const es_touch *touch, bool is_unknown) {
   es_axis axes[ES_MAX_RANK];
   const es_touch unclipped = {touch->operand, touch->how | ES_CERTAIN, touch->rank, touch->axes};
   const es_range fence = finding.job->fences[touch->operand], whole = es_whole_of(operand, touch);
-  es_range piece = is_unknown ? fence : es_overlap_of(es_piece_of(operand, &unclipped, axes), fence);
+  const es_range widest = {fence.first, fence.end > whole.end ? fence.end : whole.end};
+  es_range piece = is_unknown ? widest : es_overlap_of(es_piece_of(operand, &unclipped, axes), widest);
   piece.tag = ((operand->how | touch->how) & ~ES_FILLS) | ES_READS;
   es_list_range(&finding.reach->wholes, piece);
   add_piece(es_overlap_of((es_range){piece.first, whole.first, piece.tag | ES_DOUBTFUL}, piece));

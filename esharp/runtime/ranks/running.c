@@ -15,6 +15,7 @@ static bool run_on_device(const es_plan *plan, es_units run, char *partials) {
   for (int n = 0; n < launch.operand_count; n++) {
     operands[n] = launch.operands[n];
     operands[n].host = ES_HERE(operands[n].host);
+    if (es_this_rank) operands[n].how &= ~ES_DUMMY; /* all of it has addresses here */
   }
   launch.operands = operands, launch.kernel->site = job->site;
   launch.cycles *= (double)(end - first) / plan->cut.grid.elements;

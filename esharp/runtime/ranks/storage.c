@@ -190,15 +190,16 @@ es_range es_storage_around(uintptr_t address) {
   lock_blocks();
   es_range found = range_around(&blocks, address, true);
   unlock_blocks();
-  if (found.tag == image.tag) found = es_overlap_of(symbol_around(address), found);
-  found.tag = found.tag > 0 ? 0 : ES_DOUBTFUL;
+  const bool is_static = found.tag == image.tag;
+  if (is_static) found = es_overlap_of(symbol_around(address), found);
+  found.tag = found.tag <= 0 ? ES_DOUBTFUL : is_static ? 0 : ES_ON_THE_HEAP;
   return found;
 }
 
 /* A variable may lie across two mappings, as one does where the executable's file ends. */
 es_range es_readable_around(uintptr_t address) {
   const es_range found = es_storage_around(address);
-  if (!found.tag) return found;
+  if (found.tag != ES_DOUBTFUL) return found;
   const bool is_static = es_meet(found, image);
   es_range readable = mapping_around(address);
   for (es_range next; is_static && readable.end && (next = mapping_around(readable.end)).end;) readable.end = next.end;
