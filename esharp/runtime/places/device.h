@@ -137,8 +137,13 @@ extern bool es_mpi_is_ours; /* the program is built with --distribute, so no cal
 
 /* ---- lock.c ---- */
 
+static inline int es_hash_of(uintptr_t address, int bits) { return address * 0x9e3779b97f4a7c15u >> (64 - bits); }
+
 void es_lock(void);
 void es_unlock(void);
+/* Storage that was forgotten stays so until this changes, as es_unlock makes it do. */
+extern uint64_t es_epoch;
+void es_unlock_in_same_epoch(void); /* if we have come to know of no more storage */
 void es_forget_lock(void);  /* in a forked child */
 void es_enter_driver(void); /* until the thread gives up the lock */
 void es_leave_driver(void); /* sooner than es_unlock would */

@@ -266,7 +266,7 @@ void esharp_acquire(const CFI_cdesc_t *variable, int how) {
   es_lock();
   acquire_array(variable, how & INTENT);
   if (how & ~INTENT && !es_is_empty(es_span_of(variable))) hold(es_span_of(variable), how);
-  es_unlock();
+  es_unlock_in_same_epoch();
 }
 
 void esharp_peek(const CFI_cdesc_t *array, int is_first) {
@@ -347,6 +347,7 @@ void esharp_lend(const CFI_cdesc_t *variable, int lender) {
   layout of = layout_of(variable);
   if (is_assumed_size(of)) of.span.end = of.span.first + 1;
   es_lock();
+  if (es_is_empty(es_first_unlent(of.span))) return es_unlock_in_same_epoch();
   ES_EACH_RUN(run, es_first_out, &lent, of.span)
     es_ranges_set(&lent, (es_range){run.first, run.end, lender});
   es_unlock();
@@ -393,24 +394,30 @@ void esharp_forget(const CFI_cdesc_t *local, int even_if_static) {
   es_unlock();
 }
 
-/* gfortran frees in many places that no statement shows. All of them come here. */
+/* gfortran frees in many places that no statement shows. All of them come here. A loop frees the same few
+   temporaries again and again, so we remember which blocks there is nothing to forget of. */
 static void before_freeing(void *memory, es_intent intent) {
-  if (!esharp_on_device || !memory) return;
+  enum { BITS = 6 };
+  static _Thread_local struct { uintptr_t first, end, epoch; } forgotten[1 << BITS];
   const int64_t reserved = es_ranks ? es_ranks->reserved_bytes(memory) : 0;
   es_range block = {(uintptr_t)memory, (uintptr_t)memory + (reserved ? (size_t)reserved : malloc_usable_size(memory))};
+  __auto_type last = &forgotten[es_hash_of(block.first, BITS)];
+  if (last->first == block.first && last->end == block.end && last->epoch == __atomic_load_n(&es_epoch, __ATOMIC_RELAXED))
+    return;
   es_lock();
   if (intent == ES_TO_READ) es_acquire(block, intent);
   forget(block);
   es_forget_messages(block);
-  es_unlock();
+  last->first = block.first, last->end = block.end, last->epoch = es_epoch;
+  es_unlock_in_same_epoch();
 }
 
 void __wrap_free(void *memory) {
-  before_freeing(memory, ES_TO_REPLACE);
+  if (esharp_on_device && memory) before_freeing(memory, ES_TO_REPLACE);
   __real_free(memory);
 }
 
 void *__wrap_realloc(void *memory, size_t bytes) {
-  before_freeing(memory, ES_TO_READ);
+  if (esharp_on_device && memory) before_freeing(memory, ES_TO_READ);
   return __real_realloc(memory, bytes);
 }

@@ -11,6 +11,7 @@
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static int depth; /* of the lock */
+uint64_t es_epoch = 1;
 static bool is_in_driver;
 static fenv_t callers_modes;
 
@@ -34,6 +35,11 @@ void es_lock(void) {
 }
 
 void es_unlock(void) {
+  __atomic_store_n(&es_epoch, es_epoch + 1, __ATOMIC_RELAXED);
+  es_unlock_in_same_epoch();
+}
+
+void es_unlock_in_same_epoch(void) {
   if (--depth == 0) es_leave_driver();
   pthread_mutex_unlock(&lock);
 }

@@ -27,6 +27,8 @@ enum { LEAST_KNOWN_BLOCK = 16 << 10 }; /* as in pages.c */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the sets below: any thread may allocate */
 static es_ranges blocks, reserved;
+enum { HASH_BITS = 10 };
+static int starts[1 << HASH_BITS]; /* how many blocks have each hash, so that most frees need only one look */
 static es_range image; /* the executable's own addresses */
 static uintptr_t load_address;
 static _Thread_local bool has_lock; /* the sets themselves grow through realloc */
@@ -49,6 +51,22 @@ static void *reserve(size_t bytes) {
   return memory == MAP_FAILED ? NULL : memory;
 }
 
+static void count_start(es_range block, int more) {
+  __atomic_fetch_add(&starts[es_hash_of(block.first, HASH_BITS)], more, __ATOMIC_RELAXED);
+}
+
+static bool may_be_known(void *memory) {
+  return __atomic_load_n(&starts[es_hash_of((uintptr_t)memory, HASH_BITS)], __ATOMIC_RELAXED);
+}
+
+static void drop_block(uintptr_t address) {
+  const es_range block = range_around(&blocks, address, false);
+  if (es_is_empty(block)) return;
+  count_start(block, -1);
+  es_ranges_clear(&blocks, block);
+  es_ranges_clear(&reserved, block);
+}
+
 static void *note_block(void *memory, size_t bytes) {
   static int number;
   void *const given = memory ? memory : reserve(bytes);
@@ -56,8 +74,9 @@ static void *note_block(void *memory, size_t bytes) {
   lock_blocks();
   const es_range block = {(uintptr_t)given, (uintptr_t)given + bytes, number = number % INT32_MAX + 1};
   /* A shared library frees without telling us. */
-  ES_EACH_RUN(old, es_first_in, &blocks, block) es_ranges_clear(&blocks, range_around(&blocks, old.first, false));
+  ES_EACH_RUN(old, es_first_in, &blocks, block) drop_block(old.first);
   es_ranges_set(&blocks, block);
+  count_start(block, 1);
   if (!memory) es_ranges_set(&reserved, block);
   unlock_blocks();
   if (bytes >= LARGE_BYTES) es_start_tracking();
@@ -79,28 +98,22 @@ int64_t es_reserved_bytes(void *memory) {
   return es_size_of(block);
 }
 
-static void forget_block(void *memory) {
-  lock_blocks();
-  const es_range block = range_around(&blocks, (uintptr_t)memory, false);
-  es_ranges_clear(&blocks, block);
-  es_ranges_clear(&reserved, block);
-  unlock_blocks();
-}
-
 /* Gives its size if it is one that we reserved. */
 static int64_t before_freeing(void *memory) {
-  if (!es_ranks || !memory || has_lock) return 0;
+  if (!may_be_known(memory) || !memory || has_lock) return 0;
   const int64_t bytes = es_reserved_bytes(memory);
-  if (bytes || malloc_usable_size(memory) >= LEAST_KNOWN_BLOCK) forget_block(memory);
+  if (bytes || malloc_usable_size(memory) >= LEAST_KNOWN_BLOCK) lock_blocks(), drop_block((uintptr_t)memory), unlock_blocks();
   return bytes;
 }
 
-/* All code whose malloc we hear of frees through these: see toolchain/parts.py. */
-void esharp_free(void *memory) {
+static __attribute__((noinline)) void free_known(void *memory) {
   const int64_t bytes = before_freeing(memory);
   if (bytes) munmap(memory, bytes);
   else __real_free(memory);
 }
+
+/* All code whose malloc we hear of frees through these: see toolchain/parts.py. */
+void esharp_free(void *memory) { may_be_known(memory) ? free_known(memory) : __real_free(memory); }
 
 void *esharp_realloc(void *memory, size_t wanted) {
   const int64_t bytes = before_freeing(memory);
