@@ -111,10 +111,10 @@ class CompileJob:
         must_rebuild |= (
             not request.user_command and "compiler_options" in sources.source.text.lower()
         )
-        # A main program must refuse several ranks if another linker has left MPI out.
-        must_rebuild |= request.options.distribute and any(x.is_main_program for x in sources.units)
         try:
-            must_rebuild |= self._options.has_places and _passes_arrays_on(sources, self._options)
+            must_rebuild |= self._options.has_places and _passes_arrays_on(sources)
+            # A call of gfortran's own code would bring all shared data to rank 0.
+            must_rebuild |= self._options.distribute and self._has_code
             program = None
             if must_rebuild or self._has_code:
                 program = with_deep_stack(lambda: self._worth_translating(sources, must_rebuild))
@@ -269,8 +269,8 @@ def _may_keep_options(sources: Sources) -> bool:
     return any("compiler_options" in x and not _KEEPS_NO_VALUE.fullmatch(x.strip()) for x in texts)
 
 
-def _passes_arrays_on(sources: Sources, options: Options) -> bool:
+def _passes_arrays_on(sources: Sources) -> bool:
     """Whether a file with no site may still have a say in where data lies: see docs/gpu.md."""
     text = " ".join(each.text for each in sources.statements).lower()
-    may_trust = options.distribute or bool(sources.imports and sources.imports.summaries)
+    may_trust = bool(sources.imports and sources.imports.summaries)
     return re.search(r"call\b" if may_trust else r"call\s*mpi_", text) is not None

@@ -71,10 +71,6 @@ class Unit:
         return bool(self.contained) or any(x.keyword not in SPECIFICATIONS for x in phrases)
 
     @property
-    def is_main_program(self) -> bool:
-        return self.header is None or self.header.keyword == "program"
-
-    @property
     def is_procedure(self) -> bool:
         """Whether it starts with FUNCTION or SUBROUTINE."""
         return self.header is not None and self.header.keyword in ("function", "subroutine")

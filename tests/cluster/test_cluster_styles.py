@@ -223,3 +223,22 @@ def test_common_stays_on_the_ranks_between_external_procedures(tmp_path):
     sites = json.loads((tmp_path / "profile.json").read_text())["sites"]
     assert 600 * COLUMN < sum(each["bytes_to_host"] for each in sites) < 1500 * COLUMN
     assert sum(each["bytes_to_device"] for each in sites) < 800 * COLUMN
+
+
+def test_a_file_of_mere_functions_leaves_the_data_on_the_ranks(tmp_path):
+    job = Builder(tmp_path)
+    job.write(
+        grid_f90="module grid\nreal(8) :: u(1000, 1000)\nend\n",
+        clock_f90="module clock\nuse grid\ninteger :: ticks = 0\ncontains\nfunction tick()\n"
+        "ticks = ticks + 1\ntick = ticks + u(7, 1000)\nend function\nend\n",
+        scale_f90="function scaled(t)\nscaled = t / 1024\nend\n",
+        main_f90="use clock\nu = 1\ndo k = 1, 20\nt = scaled(tick())\nu = u + t\nend do\n"
+        "print *, u(3, 999)\nend\n",
+    )
+    files = "grid.f90", "clock.f90", "scale.f90", "main.f90"
+    job.ours("-O2", *files, **OPEN_MPI.settings, ESHARP_OPTIONS="--distribute")
+    settings = {"ESHARP_PROFILE": "profile.json", "ESHARP_POISON": "1"}
+    assert run(tmp_path / "a.out", OPEN_MPI, RANKS, env=settings).stdout == job.expected(*files)
+    sites = json.loads((tmp_path / "profile.json").read_text())["sites"]
+    assert {each["places"] for each in sites if each["line"] == 5} == {RANKS}
+    assert sum(each["bytes_to_host"] for each in sites) < COLUMN
