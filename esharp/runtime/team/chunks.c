@@ -9,8 +9,8 @@
 /* A share of uneven work has about this many chunks, unless they would fall below these cycles. */
 enum { UNEVEN_ROUNDS = 128, UNEVEN_CHUNK_CYCLES = 1000 };
 /* Changing any of these changes the last bits of real reductions. */
-enum { BLOCK_CYCLES = 4096, MANY_BLOCKS = 2048, BLOCK_ELEMENTS = 4096, THIN_BLOCK_ELEMENTS = 32 };
-enum { MIN_BLOCKS_IF_ALWAYS_PARALLEL = 64 };
+enum { BLOCK_CYCLES = 4096, MANY_BLOCKS = 2048, MOST_BLOCKS = 1 << 18, BLOCK_ELEMENTS = 4096 };
+enum { THIN_BLOCK_ELEMENTS = 32, MIN_BLOCKS_IF_ALWAYS_PARALLEL = 64 };
 
 /* The same for a single chunk, with none of the divisions that a small call would feel. */
 static inline void start_whole(es_rows *rows, const es_space *space, int64_t elements) {
@@ -230,9 +230,11 @@ typedef struct {
   share_count *counts; /* if the work is uneven */
 } reduce_job;
 
-/* Blocks stay short in a vast loop, so that a rank's share can end close to where its data does. */
+/* Blocks stay short in a vast loop, so that a rank's share can end close to where its data does. But each has a
+   partial, and a search, which is uneven, visits each even after it has ended. */
 int64_t es_blocks_for(const grid *grid) {
-  const int64_t most = es_most(MANY_BLOCKS, grid->elements / BLOCK_ELEMENTS);
+  const int64_t short_blocks = es_least(grid->elements / BLOCK_ELEMENTS, MOST_BLOCKS);
+  const int64_t most = grid->space->uneven ? MANY_BLOCKS : es_most(MANY_BLOCKS, short_blocks);
   const double affordable = grid->cycles / BLOCK_CYCLES;
   int64_t blocks = affordable < most ? affordable : most;
   blocks = es_most(blocks, es_always_parallel ? MIN_BLOCKS_IF_ALWAYS_PARALLEL : 1);
