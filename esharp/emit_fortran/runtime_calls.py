@@ -16,7 +16,7 @@ USE_STATEMENT = "use esharp_device"
 # Holds must be known before the GPU is opened, since the statement itself may open it.
 HAS_DEVICE, IS_OPEN = "esharp_has_device", "esharp_on_device"
 _EVEN_WHILE_CLOSED = (
-    *(Action.ARRIVE, Action.DEPART),
+    *(Action.ARRIVE, Action.DEPART, Action.ACQUIRE_UNLESS_SEALED),
     *(Action.BEGIN_PROGRAM, Action.END_PROGRAM, Action.CALL_OUT),
 )
 

@@ -234,6 +234,7 @@ class Procedure:
     # What a link knows it by: an external's name, or `module%name`. Empty for a dummy or a pointer.
     link_name: str = ""
     is_bound_to_c: bool = False
+    c_label: str = ""  # if it is, and we know that
     # Of a statement function, the names in its expression. None for any other procedure.
     definition: tuple[Mention, ...] | None = field(default=None, repr=False)
 

@@ -32,6 +32,7 @@ class Header:
     dummies: list[str]  # "*" for an alternate return
     result: str | None  # the name in RESULT
     has_binding: bool
+    label: str = ""  # that BIND gives it, unless that is an expression
 
 
 def read_attribute(tokens: Tokens) -> str:
@@ -79,4 +80,16 @@ def read_header(tokens: Tokens) -> Header:
         dummies = ["*" if each.word() == "*" else each.name() for each in listed.split()]
     suffixes = {rest.word(at): rest.word(at + 2) for at in rest.outer_positions()}
     result = suffixes.get("result")
-    return Header(name, frozenset(prefixes), type_spec, dummies, result, "bind" in suffixes)
+    bindings = [
+        rest.cut(at + 1).group()[0] for at in rest.outer_positions() if rest.word(at) == "bind"
+    ]
+    label = _label(name, bindings[0]) if bindings else ""
+    return Header(name, frozenset(prefixes), type_spec, dummies, result, bool(bindings), label)
+
+
+def _label(name: str, binding: Tokens) -> str:
+    """Of `c`, or of `c, name = 'label'`."""
+    if len(binding) == 1:
+        return name
+    given = binding.cut(4)
+    return given.text[1:-1].strip() if len(given) == 1 and given.text[0] in "'\"" else ""

@@ -76,7 +76,7 @@ class Interfaces:
         model = self._env.specific(name)
         if model is not None and model not in self._env.world.unready:
             own = {key: vars(procedure)[key] for key in ("name", "indirection", "link_name")}
-            vars(procedure).update(vars(model), **own, scope=None, is_abstract=False)
+            vars(procedure).update(vars(model), **own, scope=None, is_abstract=False, c_label="")
             self._env.world.unready.remove(procedure)
 
     def close(self, not_external: Container[str]) -> None:

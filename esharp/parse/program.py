@@ -286,7 +286,7 @@ def _declare_arguments(
         _borrow_arguments(phrase, env, procedure)
         return
     procedure.is_elemental = "elemental" in header.prefixes
-    procedure.is_bound_to_c = header.has_binding
+    procedure.is_bound_to_c, procedure.c_label = header.has_binding, header.label
     procedure.is_recursive = "recursive" in header.prefixes
     procedure.is_pure = "pure" in header.prefixes or (
         procedure.is_elemental and "impure" not in header.prefixes

@@ -237,6 +237,8 @@ def _device_code(
     own_symbols = ((each.symbol,) * ("cuda" in each.heads) for each in offers.of_user)
     launches = files.launches_text(lambda place: list(residency.storage.marks(place)))
     launches += residency.boundary.c_text() if residency.boundary else ""
+    if residency.tracking and residency.tracking.sealed_calls:
+        launches += residency.tracking.sealed_calls.c_text()
     has_main = any(each.kind is ScopeKind.PROGRAM for each in facts.program.units)
     launches += "ES_EXPECTS_RANKS\n" if facts.options.distribute and has_main else ""
     code = DeviceCode("", launches, "", (*map(symbols, sites), *own_symbols))

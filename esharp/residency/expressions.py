@@ -94,7 +94,7 @@ class Reader(Touches):
         self.rebinds |= not (is_pure and procedure.result)
         launches = any(each.scope in calls.launching for each in targets or ())
         if targets is None:
-            launches = self._reach_unknown(Intent.READ if is_pure else Intent.WRITE, procedure)
+            launches = self._reach_unknown(Intent.READ if is_pure else Intent.WRITE, call)
         elif self.facts.boundary and procedure in self.facts.boundary.imported:
             launches = self._reach_imported(procedure, self.facts.boundary)
         self.may_launch |= launches
@@ -109,20 +109,26 @@ class Reader(Touches):
         if self.is_inlined and (procedure.scope or procedure.indirection):
             self._read_what_it_reaches(procedure)
 
-    def _reach_unknown(self, intent: Intent, callee: Procedure | None = None) -> bool:
-        calls, boundary = self.facts.calls, self.facts.boundary
+    def _reach_unknown(self, intent: Intent, call: Call | None = None) -> bool:
+        calls, boundary, sealed = self.facts.calls, self.facts.boundary, self.facts.sealed_calls
         calls.note_unknown(self.scope)
         self.leaves_the_file = True
-        is_named = callee is not None and not self.is_inlined and not is_dummy(callee, self.scope)
-        if callee and is_named and boundary and boundary.marks_external(callee):
-            self._trust_if_marked(callee, boundary, intent)
+        marker = seal = None
+        if call and not self.is_inlined and not is_dummy(call.procedure, self.scope):
+            if boundary and boundary.marks_external(call.procedure):
+                marker = boundary.note_call(call.procedure)
+            seal = sealed.note_call(call) if sealed and not calls.is_closed else None
+        if seal:
+            keys = make.integer(marker or 0), make.integer(seal)
+            self.add(Use(Action.ACQUIRE_UNLESS_SEALED, None, intent, True, keys))
+        elif marker:
+            self._trust_if_marked(marker, intent)
         elif not calls.is_closed:
             self._call_out(intent)
         return calls.unknown_may_launch
 
-    def _trust_if_marked(self, callee: Procedure, boundary: Boundary, intent: Intent) -> None:
-        key = make.integer(boundary.note_call(callee))
-        self.add(Use(Action.ACQUIRE_FOR_CALLEE, None, intent, True, (key,)))
+    def _trust_if_marked(self, key: int, intent: Intent) -> None:
+        self.add(Use(Action.ACQUIRE_FOR_CALLEE, None, intent, True, (make.integer(key),)))
 
     def _call_out(self, intent: Intent) -> None:
         self.unnamed(Action.ACQUIRE_SHARED, intent)
@@ -133,7 +139,7 @@ class Reader(Touches):
         """Its arguments are passed as to a procedure in view, and so count as shared."""
         intent = Intent.READ if procedure.is_pure else Intent.WRITE
         if boundary.tracks_all:
-            self._trust_if_marked(procedure, boundary, intent)
+            self._trust_if_marked(boundary.note_call(procedure), intent)
         else:
             self._call_out(intent)
         if boundary.is_quiet(procedure):

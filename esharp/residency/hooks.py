@@ -310,7 +310,9 @@ def _hoisted(inside: _Summary, quiet: QuietLoop, jumps: bool) -> list[Use]:
                 (filled if fills else ahead)[wider] = None
     # What is replaced comes last, and only if nothing in the loop may yet ask for the old values.
     intent = Intent.WRITE if inside.has_calls or inside.acquires_late else Intent.REPLACE
-    return list(dict.fromkeys([*ahead, *(replace(each, intent=intent) for each in filled)]))
+    # Any other call in the loop may give a sealed one an address.
+    first = sorted(ahead, key=lambda each: each.action is Action.ACQUIRE_UNLESS_SEALED)
+    return list(dict.fromkeys([*first, *(replace(each, intent=intent) for each in filled)]))
 
 
 def _is_return(statement: Statement) -> bool:

@@ -26,6 +26,7 @@ from esharp.residency.places import (
     with_parts,
     without_zero_stride,
 )
+from esharp.residency.sealed_calls import SealedCalls
 from esharp.residency.storage import ALIASED, Storage, indirect_components, segment_start
 from esharp.residency.uses import Action, Intent, Use, truth
 
@@ -41,6 +42,7 @@ class Tracking:
     boundary: Boundary | None = None  # if other files are compiled apart
     has_ranks: bool = False  # so the runtime finds the storage of a dummy, and fetches for output
     plain_calls: Collection[int] = ()  # the ids of calls that launch nothing, and acquire nothing
+    sealed_calls: SealedCalls | None = None
 
     @property
     def end_of_program(self) -> Use:

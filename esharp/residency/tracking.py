@@ -26,6 +26,7 @@ from esharp.residency.calls import Calls
 from esharp.residency.hooks import Hook, Walker
 from esharp.residency.offers import Offer
 from esharp.residency.plain_loops import plain_calls
+from esharp.residency.sealed_calls import SealedCalls
 from esharp.residency.sites import SiteUses
 from esharp.residency.storage import ALIASED, Storage
 from esharp.residency.touches import Tracking
@@ -56,7 +57,10 @@ def track_data(
     plain = set(
         map(id, plain_calls(known, plans) if has_ranks and not known.options.devices else ())
     )
-    facts = Tracking(storage, calls, known.visibility, known.graph, boundary, has_ranks, plain)
+    sealed = SealedCalls(program) if has_ranks else None
+    facts = Tracking(
+        storage, calls, known.visibility, known.graph, boundary, has_ranks, plain, sealed
+    )
     forms = {plan.site: plan.host for plan in plans if plan.host}
     with_fallback = {plan.site for plan in plans if plan.fallback}
     sites = {

@@ -28,6 +28,7 @@ class Action(Enum):
     RETURN = auto()
     FORGET = auto()
     ACQUIRE_FOR_CALLEE = auto()
+    ACQUIRE_UNLESS_SEALED = auto()
     ARRIVE = auto()
     HOLD = auto()
     DEPART = auto()

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from mmap import mmap
 from typing import NamedTuple
 
+MAGIC = b"\x7fELF"
 _SECTION = struct.Struct("<IIQQQQII16x")
 _SYMBOL = struct.Struct("<IBBH8xQ")
 _FLAGS_AT, _OFFSET_AT = 8, 24  # in a section's header
@@ -53,6 +54,11 @@ def undefined_symbols(content: bytes) -> set[str]:
 
 def global_definitions(content: bytes) -> set[str]:
     return {each.name for each in _symbols(content) if each.is_defined and each.binding != _LOCAL}
+
+
+def global_functions(content: bytes) -> set[str]:
+    defined = (each for each in _symbols(content) if each.is_defined and each.binding != _LOCAL)
+    return {each.name for each in defined if each.type == _FUNCTION}
 
 
 def variable_sizes(content: bytes, *, with_common: bool) -> list[int]:
@@ -113,7 +119,7 @@ def with_all_exported(content: bytes) -> bytes:
 
 def is_elf(content: bytes | mmap) -> bool:
     """Of the one kind that we read."""
-    return content[:6] == b"\x7fELF\x02\x01"
+    return content[:6] == MAGIC + b"\x02\x01"
 
 
 def is_object(content: bytes) -> bool:

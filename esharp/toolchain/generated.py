@@ -14,8 +14,9 @@ from esharp.options import Options
 from esharp.report import Translation
 from esharp.toolchain import device, diagnostics, flags
 from esharp.toolchain.compiler import CommandFailed, Compiler, LinkFailed
-from esharp.toolchain.linking import executable_arguments
+from esharp.toolchain.linking import executable_arguments, has_distributed_main
 from esharp.toolchain.objects import compile_object
+from esharp.toolchain.seals import seal_arguments
 
 _OUR_SYMBOL = re.compile(r"^es_|^_ZGV|^GOMP_|esharp")
 
@@ -70,6 +71,7 @@ def link_program(
     """Raises SourceError if a symbol of the user's is missing, and else LinkFailed."""
     try:
         ours = executable_arguments(compiler, inputs, distribute=distribute)
+        ours += seal_arguments(inputs) if distribute or has_distributed_main(inputs) else ()
         compiler.run(*inputs, *ours, "-o", executable)
     except CommandFailed as failure:
         missing = diagnostics.undefined_symbols(failure.messages)

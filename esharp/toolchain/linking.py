@@ -70,13 +70,16 @@ def has_kernels(inputs: Sequence[str]) -> bool:
 
 
 def has_distributed_main(inputs: Sequence[str]) -> bool:
-    contents = (Path(each).read_bytes() for each in main_programs(inputs))
-    return any(elf.read_section(each, _DISTRIBUTED) for each in contents)
+    return any(is_distributed(Path(each).read_bytes()) for each in main_programs(inputs))
+
+
+def is_distributed(content: bytes) -> bool:
+    return bool(elf.read_section(content, _DISTRIBUTED))
 
 
 def as_distributed(content: bytes) -> bytes:
     """The object, with the mark of --distribute."""
-    if not elf.is_object(content) or elf.read_section(content, _DISTRIBUTED):
+    if not elf.is_object(content) or is_distributed(content):
         return content
     return elf.with_section(content, _DISTRIBUTED, b"\1", is_linked=False)
 

@@ -54,12 +54,18 @@ def _for_ranks(compiler: str, command: Command, settings: Settings) -> list[str]
     from esharp.build.own_mpi import check_link
     from esharp.toolchain.compiler import open_compiler
     from esharp.toolchain.mpi import find_mpi, mpi_named_by
+    from esharp.toolchain.seals import seal_arguments
 
     check_link(files)
     opened = open_compiler(compiler)
     # Behind mpif90 the link has an MPI already, and a program can have only one.
     given = mpi_named_by([word for each in command.options for word in each.words])
-    return linking.ranks_arguments(opened, given or find_mpi(opened))
+    seals = [] if _redirects_calls(command) else seal_arguments(files)
+    return [*linking.ranks_arguments(opened, given or find_mpi(opened)), *seals]
+
+
+def _redirects_calls(command: Command) -> bool:
+    return any(_REDIRECTS_CALLS.search(word) for each in command.arguments for word in each.words)
 
 
 def _is_cmakes_probe(command: Command) -> bool:
@@ -95,7 +101,6 @@ def _relink(
         return not run(compiler, _with_ours(compiler, words, for_ranks), subprocess.DEVNULL)
 
     arguments = [(each.words, _file_of(each, command)) for each in command.arguments]
-    redirects = any(_REDIRECTS_CALLS.search(word) for words, _ in arguments for word in words)
     outcomes = relink(
         compiler,
         output,
@@ -103,7 +108,7 @@ def _relink(
         arguments,
         link_again,
         is_shared=command.has("-shared"),
-        obstacle="a flag of the linker's may redirect calls" if redirects else "",
+        obstacle="a flag of the linker's may redirect calls" if _redirects_calls(command) else "",
     )
     for each in outcomes:
         source = each.recipe.paths[-1]

@@ -71,6 +71,13 @@ module esharp_device
       integer(8), value :: key
     end subroutine esharp_acquire_for_callee
 
+    ! The same, unless the callee has that marker, or has this seal and can know no address. 0 is no marker.
+    pure subroutine esharp_acquire_unless_sealed(how, key, seal) bind(c)
+      import
+      integer(c_int), value :: how
+      integer(8), value :: key, seal
+    end subroutine esharp_acquire_unless_sealed
+
     ! No call of a driver may come before the first, or after the second, which also precedes STOP.
     pure subroutine esharp_begin_program() bind(c)
     end subroutine esharp_begin_program

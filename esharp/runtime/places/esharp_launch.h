@@ -54,6 +54,21 @@ void es_distrust(int64_t key);
     if (!&esharp_tracks_##key || esharp_tracks_##key != &es_has_other_files) es_distrust(key); \
   }
 
+/* ---- Unseen code that reaches no array; see residency/sealed_calls.py ---- */
+
+extern _Atomic bool es_has_traded_addresses;
+void es_note_seal(int64_t key);
+
+#define ES_TRADES_IN_ADDRESSES \
+  __attribute__((constructor)) static void es_note_addresses(void) { es_has_traded_addresses = true; }
+
+/* Only the link of this very file can seal its callee. */
+#define ES_CALLS_IF_SEALED(symbol, key)                                \
+  ES_HIDDEN __attribute__((weak)) void esharp_sealed_##symbol(void);   \
+  __attribute__((constructor)) static void es_check_##symbol(void) {   \
+    if (esharp_sealed_##symbol) es_note_seal(key);                     \
+  }
+
 /* ---- What a kernel touches ---- */
 
 enum {

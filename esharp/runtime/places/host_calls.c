@@ -21,6 +21,7 @@ static const es_range WHAT_IS_SHARED = {0, 0};
 
 static bool has_main_program;
 static _Atomic bool has_called_out;
+_Atomic bool es_has_traded_addresses; /* with code that we cannot see, for all we know */
 static int64_t copies_since_launch;
 static es_ranges lent; /* storage that is no compiler's temporary. The tag is who says so */
 
@@ -247,12 +248,17 @@ void esharp_end_program(int has_unseen_code) {
   es_unlock();
 }
 
-void esharp_call_out(int may_keep_buffers) {
-  if (may_keep_buffers && !has_called_out) has_called_out = true;
+static void await_places(void) {
   if (!esharp_on_device) return;
   es_lock();
   es_wait_for_places();
   es_unlock();
+}
+
+void esharp_call_out(int may_keep_buffers) {
+  if (may_keep_buffers && !has_called_out) has_called_out = true;
+  if (!es_has_traded_addresses) es_has_traded_addresses = true;
+  await_places();
 }
 
 bool es_has_run_unseen_code(void) {
@@ -313,22 +319,35 @@ void esharp_acquire_around(const CFI_cdesc_t *array, int how, int is_shared) {
   es_unlock();
 }
 
-/* The keys of the procedures of other files that do not keep track of their data. */
-static es_ranges distrusted;
+/* The keys of the procedures of other files that do not keep track of their data, and of those that use none. */
+static es_ranges distrusted, sealed;
 
-void es_distrust(int64_t key) {
+static void add_key(es_ranges *keys, int64_t key) {
   es_lock();
-  es_ranges_set(&distrusted, (es_range){key, key + 1});
+  es_ranges_set(keys, (es_range){key, key + 1});
   es_unlock();
 }
 
-void esharp_acquire_for_callee(int how, int64_t key) {
+static bool has_key(const es_ranges *keys, int64_t key) {
   es_lock();
-  bool is_trusted = es_is_empty(es_first_in(&distrusted, (es_range){key, key + 1}));
-  es_unlock();
-  if (is_trusted) return;
+  const bool has = es_meets(keys, (es_range){key, key + 1});
+  es_unlock_in_same_epoch();
+  return has;
+}
+
+void es_distrust(int64_t key) { add_key(&distrusted, key); }
+void es_note_seal(int64_t key) { add_key(&sealed, key); }
+
+void esharp_acquire_for_callee(int how, int64_t key) {
+  if (key && !has_key(&distrusted, key)) return;
   esharp_acquire_shared(how);
   esharp_call_out((how & INTENT) != ES_TO_READ);
+}
+
+/* A sealed callee may be a timer, or may end the program. */
+void esharp_acquire_unless_sealed(int how, int64_t key, int64_t seal) {
+  if (has_main_program && !es_has_traded_addresses && has_key(&sealed, seal)) await_places();
+  else esharp_acquire_for_callee(how, key);
 }
 
 void esharp_acquire_if_copied(const CFI_cdesc_t *array, int how) {

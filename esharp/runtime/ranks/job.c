@@ -98,6 +98,9 @@ static bool has_launcher(void) {
   return false;
 }
 
+/* What each seal stands for: see toolchain/seals.py. */
+void esharp_seal(void) {}
+
 static void before_constructors(void) { es_mpi_is_ours = true; }
 
 __attribute__((used, section(".preinit_array"))) static void (*const run_first)(void) = before_constructors;

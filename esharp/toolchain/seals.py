@@ -1,0 +1,59 @@
+"""Under --distribute, shows at the link that a callee has no name for any of the program's data.
+
+An object is *foreign* unless it was compiled with --distribute. The foreign objects are *sealed*
+if they share no variable with the others, call none of them, and need no library but the system's.
+The link then defines a seal for each of their functions, and of the system's, that an object asks
+for: see residency/sealed_calls.py.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+
+from esharp.toolchain import elf
+from esharp.toolchain.archives import objects_holding
+from esharp.toolchain.linking import holds, is_distributed, without_shared
+
+_SEAL = "esharp_sealed_"  # as in esharp_launch.h
+_FIND_SYMBOLS = ("dlopen", "dlmopen", "dlsym", "dlvsym")
+_HAS_NO_SYMBOLS = "__gnu_lto_slim"
+
+
+def seal_arguments(inputs: Sequence[str]) -> list[str]:
+    """For a link of these objects and libraries that has the runtime of the ranks."""
+    paths = without_shared(inputs)
+    if not any(holds(each, _SEAL.encode()) for each in paths):
+        return []
+    objects = [each for path in paths for each in objects_holding(elf.MAGIC, path)]
+    if not all(map(elf.is_object, objects)):
+        return []
+    ours = [each for each in objects if is_distributed(each)]
+    foreign = [each for each in objects if not is_distributed(each)]
+    our_definitions, our_needs = _symbols(ours)
+    definitions, needs = _symbols(foreign)
+    functions = {name for each in foreign for name in elf.global_functions(each)}
+    if _HAS_NO_SYMBOLS in definitions | our_definitions or (definitions | needs) & our_definitions:
+        return []
+    if (definitions - functions) & our_needs or not all(map(_is_systems, needs - definitions)):
+        return []
+    asked = {name.removeprefix(_SEAL) for name in our_needs if name.startswith(_SEAL)}
+    callees = (asked & our_needs) - our_definitions
+    sealed = sorted(each for each in callees if each in functions or _is_systems(each))
+    return [f"-Wl,--defsym={_SEAL}{each}=esharp_seal" for each in sealed]
+
+
+def _symbols(objects: Sequence[bytes]) -> tuple[set[str], set[str]]:
+    """Those that they define, and those that they need."""
+    defined = {name for each in objects for name in elf.global_definitions(each)}
+    return defined, {name for each in objects for name in elf.undefined_symbols(each) if name}
+
+
+def _is_systems(symbol: str) -> bool:
+    if symbol.startswith("_gfortran_") or symbol == "_GLOBAL_OFFSET_TABLE_":
+        return True
+    try:
+        ctypes.CDLL("libm.so.6")[symbol]  # which looks in the C library too
+    except AttributeError:
+        return False
+    return symbol not in _FIND_SYMBOLS
