@@ -85,6 +85,8 @@ class Interfaces:
         for each in self._externals:
             each.link_name = "" if each.name in not_external else each.name
             self._env.world.external_interfaces.append(each)
+        for name, each in self._env.procedures.items():
+            each.c_label = "" if name in not_external else each.c_label
         for generic, name in self._named_specifics:
             specific = self._env.specific(name)
             if specific is None:

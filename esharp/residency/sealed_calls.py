@@ -60,7 +60,8 @@ def _is_array(name: str, statement: SourceStatement, program: Program) -> bool:
 
 def _symbol_of(procedure: Procedure) -> str:
     """Under -fno-underscoring the object has no such symbol, and so gets no seal."""
-    if procedure.indirection or procedure.link_name != procedure.name:
+    is_external = procedure.is_bound_to_c or procedure.link_name == procedure.name
+    if procedure.indirection or not is_external:
         return ""
     symbol = procedure.c_label if procedure.is_bound_to_c else f"{procedure.name}_"
     return symbol if re.fullmatch(r"\w+", symbol, re.ASCII) else ""
