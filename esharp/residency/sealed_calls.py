@@ -7,6 +7,7 @@ if this call passes only scalars of their own, and if no address has left the pr
 
 from __future__ import annotations
 
+import hashlib
 import re
 
 from esharp.ir.entities import Attribute, Procedure, Program, Symbol
@@ -15,7 +16,8 @@ from esharp.ir.source import SourceStatement
 from esharp.ir.statement_walk import procedure_scopes
 from esharp.ir.walk import descendants
 
-_TRADES_IN_ADDRESSES = re.compile(r"c_(?:fun)?loc|c_f_(?:proc)?pointer|^pointer\(")
+# TRANSFER can turn a structure that holds a pointer into a number, and back.
+_TRADES_IN_ADDRESSES = re.compile(r"c_(?:fun)?loc|c_f_(?:proc)?pointer|^pointer\(|transfer\(")
 _LOC = re.compile(r"(?<!\w)(?<![\w)]%)loc\(")
 # A scalar with one of these may be a part of something larger.
 _BORROWED = Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS | Attribute.POINTER
@@ -33,12 +35,15 @@ class SealedCalls:
             return None
         if not symbol or not all(map(_is_lone_scalar, filter(None, call.arguments))):
             return None
-        return self._keys.setdefault(symbol, int.from_bytes(symbol.encode()) % (2**61 - 1))
+        return self._keys.setdefault(symbol, _key_of(symbol))
 
     def c_text(self) -> str:
         lines = [f"ES_CALLS_IF_SEALED({symbol}, {key})" for symbol, key in self._keys.items()]
         if any(map(self._trades_in_addresses, self._program.statements)):
             lines.append("ES_TRADES_IN_ADDRESSES")
+        else:
+            names = " ".join(each.name for each in self._program.units)
+            lines.append(f"ES_MUST_BE_SEEN({_key_of(names)})")
         return "".join(f"{each}\n" for each in lines)
 
     def _trades_in_addresses(self, statement: SourceStatement) -> bool:
@@ -46,6 +51,10 @@ class SealedCalls:
         if _LOC.search(text) and not _is_array("loc", statement, self._program):
             return True
         return _TRADES_IN_ADDRESSES.search(text) is not None
+
+
+def _key_of(text: str) -> int:
+    return int(hashlib.sha256(text.encode()).hexdigest()[:15], 16)
 
 
 def _is_array(name: str, statement: SourceStatement, program: Program) -> bool:

@@ -15,7 +15,7 @@ MAGIC = b"\x7fELF"
 _SECTION = struct.Struct("<IIQQQQII16x")
 _SYMBOL = struct.Struct("<IBBH8xQ")
 _FLAGS_AT, _OFFSET_AT = 8, 24  # in a section's header
-_DATA, _SYMBOL_TABLE, _RELOCATIONS, _NOTE, _GROUP = 1, 2, 4, 7, 17
+_DATA, _SYMBOL_TABLE, _RELOCATIONS, _NOTE, _DYNAMIC_SYMBOLS, _GROUP = 1, 2, 4, 7, 11, 17
 _MOST_SECTIONS = 0xFEFF  # that the file's header can count
 _IS_LOADED, _IS_IN_GROUP, _IS_EXCLUDED = 0x2, 0x200, 0x80000000
 _LOCAL, _WEAK, _DEFAULT, _HIDDEN = 0, 2, 0, 2
@@ -59,6 +59,10 @@ def global_definitions(content: bytes) -> set[str]:
 def global_functions(content: bytes) -> set[str]:
     defined = (each for each in _symbols(content) if each.is_defined and each.binding != _LOCAL)
     return {each.name for each in defined if each.type == _FUNCTION}
+
+
+def exported_symbols(library: bytes) -> set[str]:
+    return {each.name for each in _symbols(library, _DYNAMIC_SYMBOLS) if each.is_defined}
 
 
 def variable_sizes(content: bytes, *, with_common: bool) -> list[int]:
@@ -196,12 +200,14 @@ def _symbol_tables(content: bytes) -> tuple[_Section, _Section]:
     return table, sections[table.link]
 
 
-def _symbols(content: bytes) -> Iterator[_Symbol]:
-    table, strings = _symbol_tables(content)
-    for at in range(table.offset, table.offset + table.size, _SYMBOL.size):
-        name_at, info, _, section, size = _SYMBOL.unpack_from(content, at)
-        name = _string(content, strings, name_at)
-        yield _Symbol(at, name, info >> 4, info & 15, section, size)
+def _symbols(content: bytes, kind: int = _SYMBOL_TABLE) -> Iterator[_Symbol]:
+    """An object that is empty or stripped may have no table."""
+    sections = _sections(content)
+    for table in (each for each in sections if each.type == kind):
+        for at in range(table.offset, table.offset + table.size, _SYMBOL.size):
+            name_at, info, _, section, size = _SYMBOL.unpack_from(content, at)
+            name = _string(content, sections[table.link], name_at)
+            yield _Symbol(at, name, info >> 4, info & 15, section, size)
 
 
 def _string(content: bytes | mmap, strings: _Section, at: int) -> str:

@@ -3,19 +3,20 @@
 An object is *foreign* unless it was compiled with --distribute. The foreign objects are *sealed*
 if they share no variable with the others, call none of them, and need no library but the system's.
 The link then defines a seal for each of their functions, and of the system's, that an object asks
-for: see residency/sealed_calls.py.
+for: see residency/sealed_calls.py. It also tells each of the other objects that it has seen it.
 """
 
 from __future__ import annotations
 
 import ctypes
 from collections.abc import Sequence
+from pathlib import Path
 
 from esharp.toolchain import elf
-from esharp.toolchain.archives import objects_holding
+from esharp.toolchain.archives import is_archive, objects_holding
 from esharp.toolchain.linking import holds, is_distributed, without_shared
 
-_SEAL = "esharp_sealed_"  # as in esharp_launch.h
+_SEAL, _SEEN = "esharp_sealed_", "esharp_seen_"  # as in esharp_launch.h
 _FIND_SYMBOLS = ("dlopen", "dlmopen", "dlsym", "dlvsym")
 _HAS_NO_SYMBOLS = "__gnu_lto_slim"
 
@@ -24,6 +25,9 @@ def seal_arguments(inputs: Sequence[str]) -> list[str]:
     """For a link of these objects and libraries that has the runtime of the ranks."""
     paths = without_shared(inputs)
     if not any(holds(each, _SEAL.encode()) for each in paths):
+        return []
+    # A source in C, or a script for the linker, may define anything.
+    if not all(holds(each, elf.MAGIC) or is_archive(each) for each in paths):
         return []
     objects = [each for path in paths for each in objects_holding(elf.MAGIC, path)]
     if not all(map(elf.is_object, objects)):
@@ -40,7 +44,16 @@ def seal_arguments(inputs: Sequence[str]) -> list[str]:
     asked = {name.removeprefix(_SEAL) for name in our_needs if name.startswith(_SEAL)}
     callees = (asked & our_needs) - our_definitions
     sealed = sorted(each for each in callees if each in functions or _is_systems(each))
-    return [f"-Wl,--defsym={_SEAL}{each}=esharp_seal" for each in sealed]
+    if not sealed or _replaces_any({*sealed, *needs}, set(inputs) - set(paths)):
+        return []
+    seen = sorted(each for each in our_needs if each.startswith(_SEEN))
+    return [f"-Wl,--defsym={x}=esharp_seal" for x in (*seen, *(_SEAL + each for each in sealed))]
+
+
+def _replaces_any(symbols: set[str], libraries: set[str]) -> bool:
+    """A shared library of the user's may have its own `error` or `shutdown`."""
+    contents = (Path(each).read_bytes() for each in libraries if holds(each, elf.MAGIC))
+    return any(elf.is_elf(each) and symbols & elf.exported_symbols(each) for each in contents)
 
 
 def _symbols(objects: Sequence[bytes]) -> tuple[set[str], set[str]]:

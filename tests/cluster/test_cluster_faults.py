@@ -250,3 +250,67 @@ def test_gfortran_may_copy_an_operand_for_each_call(tmp_path: Path) -> None:
     job.write(main_f90=COPIED)
     build(job, "main.f90", options="--always-parallel")
     assert on_ranks(job, 19, 21, 23, 24) == job.expected("main.f90")
+
+
+SEEMS_SEALED = """\
+interface
+  real function error() bind(c)
+  end
+  subroutine link() bind(c)
+  end
+end interface
+type box
+  real, pointer :: u(:)
+end type
+type(box) :: held
+common /grid/ u(90000)
+integer(8) :: handle
+{}
+end
+"""
+GRID = "subroutine {}\ncommon /grid/ u(90000)\n{}\nend\n"
+
+
+def test_a_number_may_stand_for_a_structure_that_holds_a_pointer(tmp_path: Path) -> None:
+    job = Builder(tmp_path)
+    statements = (
+        "allocate (held%u(90000), source=0.)\nhandle = transfer(held, handle)\ncall link\n"
+        "held%u = sqrt(held%u + 4)\nprint *, peek(handle)"
+    )
+    job.write(
+        main_f90=SEEMS_SEALED.format(statements),
+        peek_c="void link(void) {}\nfloat peek_(float **u) { return (*u)[89999]; }\n",
+        empty_c="",
+    )
+    job.theirs("-c", "peek.c", "empty.c")
+    job.succeed("strip", "--strip-unneeded", "empty.o")  # which then has no table of symbols
+    build(job, "main.f90", "peek.o", "empty.o", options="--always-parallel")
+    assert on_ranks(job, 16) == job.expected("main.f90", "peek.o")
+
+
+def test_a_name_of_the_c_librarys_may_be_the_users_own(tmp_path: Path) -> None:
+    job = Builder(tmp_path)
+    job.write(
+        main_f90=SEEMS_SEALED.format("u = sqrt(u + 4)\nprint *, error()"),
+        error_c="extern float grid_[];\nfloat error(void) { return grid_[89999]; }\n",
+    )
+    job.theirs("-shared", "-fPIC", "error.c", "-o", "liberror.so")
+    build(job, "-c", "main.f90", options="--always-parallel")
+    expected = job.expected("main.f90", "error.c")
+    for definition in ("error.c", str(tmp_path / "liberror.so")):
+        build(job, "main.o", definition)
+        assert on_ranks(job, 13) == expected
+
+
+def test_common_may_be_shared_with_an_archive_that_only_the_linker_finds(tmp_path: Path) -> None:
+    job = Builder(tmp_path)
+    job.write(
+        main_f90="call step\ncall dump\nend\n",
+        step_f90=GRID.format("step", "u = sqrt(u + 4)"),
+        dump_f90=GRID.format("dump", "print *, u(90000)"),
+    )
+    job.theirs("-c", "dump.f90")
+    build(job, "-c", "step.f90", options="--always-parallel")
+    job.succeed("ar", "rcs", "libstep.a", "step.o")
+    build(job, "main.f90", "dump.o", "-Wl,--whole-archive,libstep.a,--no-whole-archive")
+    assert on_ranks(job, 3) == job.expected("main.f90", "step.f90", "dump.o")
