@@ -210,7 +210,7 @@ def test_a_dummy_may_be_declared_longer_than_its_argument(tmp_path: Path) -> Non
     job = Builder(tmp_path)
     job.write(main_f90=(FAULTS / "shorter_than_declared.f90").read_text())
     build(job, "main.f90", options="--always-parallel")
-    assert on_ranks(job, 3) == job.expected("main.f90")
+    assert on_ranks(job, 6) == job.expected("main.f90")
 
 
 # gfortran makes a new copy of a constant's component for each call. So it does of each array in a

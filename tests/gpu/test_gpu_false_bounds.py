@@ -27,7 +27,7 @@ def test_false_bounds_in_other_forms(tmp_path):
 
 def test_a_dummy_may_be_declared_longer_than_its_argument(tmp_path):
     run = agree_on_gpu(FAULTS / "shorter_than_declared.f90", tmp_path, always_parallel=True)
-    assert run.errors == "" and run.tier("do i = 1, n") == "cuda"
+    assert run.errors == "" and run.tier("do i = 1, n") == run.tier("do j = 1, n") == "cuda"
 
 
 def test_false_bounds_where_files_are_compiled_apart(tmp_path):

@@ -214,7 +214,7 @@ void es_honour_holds(void);
 bool es_is_held(es_range range);
 bool es_has_run_unseen_code(void);
 void es_forget_lenders(void);
-es_range es_first_unlent(es_range range); /* which no caller has vouched for */
+bool es_is_vouched_for(es_range range); /* by a caller that knows how long its array is */
 es_range es_span_of(const CFI_cdesc_t *array);
 const es_ranges *es_runs_of(const CFI_cdesc_t *array); /* until the next call */
 bool es_is_contiguous(const CFI_cdesc_t *array);

@@ -9,7 +9,7 @@
 
 /* As in esharp_device.f90. */
 enum { INTENT = 3, HELD = 4, HELD_FOR_GOOD = 8 };
-enum { LENT_BY_POINTER = -1 };
+enum { LENT_BY_POINTER = -1, LENT_FOR_ITS_LIFE }; /* or else by the procedure of that number */
 
 /* A copy takes about as long to start as to move this many bytes, and each row of a 2-D copy as
    long as that many. */
@@ -366,14 +366,19 @@ void esharp_lend(const CFI_cdesc_t *variable, int lender) {
   layout of = layout_of(variable);
   if (is_assumed_size(of)) of.span.end = of.span.first + 1;
   es_lock();
-  if (es_is_empty(es_first_unlent(of.span))) return es_unlock_in_same_epoch();
+  if (es_is_empty(es_first_out(&lent, of.span))) return es_unlock_in_same_epoch();
   ES_EACH_RUN(run, es_first_out, &lent, of.span)
     es_ranges_set(&lent, (es_range){run.first, run.end, lender});
   es_unlock();
 }
 
 void es_forget_lenders(void) { lent.count = 0; }
-es_range es_first_unlent(es_range range) { return es_first_out(&lent, range); }
+
+/* A procedure that lends its own dummy may have declared that too long. */
+bool es_is_vouched_for(es_range range) {
+  ES_EACH_RUN(run, es_first_in, &lent, range) if (run.tag > LENT_FOR_ITS_LIFE) return false;
+  return es_is_empty(es_first_out(&lent, range));
+}
 
 static void forget(es_range range) {
   if (es_ranks) es_ranks->forget(range);
