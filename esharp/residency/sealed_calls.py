@@ -41,9 +41,6 @@ class SealedCalls:
         lines = [f"ES_CALLS_IF_SEALED({symbol}, {key})" for symbol, key in self._keys.items()]
         if any(map(self._trades_in_addresses, self._program.statements)):
             lines.append("ES_TRADES_IN_ADDRESSES")
-        else:
-            names = " ".join(each.name for each in self._program.units)
-            lines.append(f"ES_MUST_BE_SEEN({_key_of(names)})")
         return "".join(f"{each}\n" for each in lines)
 
     def _trades_in_addresses(self, statement: SourceStatement) -> bool:

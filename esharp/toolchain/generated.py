@@ -71,7 +71,8 @@ def link_program(
     """Raises SourceError if a symbol of the user's is missing, and else LinkFailed."""
     try:
         ours = executable_arguments(compiler, inputs, distribute=distribute)
-        ours += seal_arguments(inputs) if distribute or has_distributed_main(inputs) else ()
+        if distribute or has_distributed_main(inputs):
+            ours += seal_arguments(inputs, compiler.extra_flags)
         compiler.run(*inputs, *ours, "-o", executable)
     except CommandFailed as failure:
         missing = diagnostics.undefined_symbols(failure.messages)

@@ -3,12 +3,13 @@
 An object is *foreign* unless it was compiled with --distribute. The foreign objects are *sealed*
 if they share no variable with the others, call none of them, and need no library but the system's.
 The link then defines a seal for each of their functions, and of the system's, that an object asks
-for: see residency/sealed_calls.py. It also tells each of the other objects that it has seen it.
+for: see residency/sealed_calls.py.
 """
 
 from __future__ import annotations
 
 import ctypes
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,13 +17,18 @@ from esharp.toolchain import elf
 from esharp.toolchain.archives import is_archive, objects_holding
 from esharp.toolchain.linking import holds, is_distributed, without_shared
 
-_SEAL, _SEEN = "esharp_sealed_", "esharp_seen_"  # as in esharp_launch.h
+_SEAL = "esharp_sealed_"  # as in esharp_launch.h
 _FIND_SYMBOLS = ("dlopen", "dlmopen", "dlsym", "dlvsym")
 _HAS_NO_SYMBOLS = "__gnu_lto_slim"
+_SYSTEM_LIBRARY = re.compile(r"-l(?:c|m|dl|rt|pthread|gfortran|quadmath|gomp|gcc|gcc_s)")
+_ADDS_CODE = re.compile(r"^(?:-l|-T|@|--?(?:library|script|specs))|\.(?:a|o|so)[\d.]*$")
 
 
-def seal_arguments(inputs: Sequence[str]) -> list[str]:
+def seal_arguments(inputs: Sequence[str], flags: Sequence[str]) -> list[str]:
     """For a link of these objects and libraries that has the runtime of the ranks."""
+    words = (word for each in flags for word in each.split(","))
+    if any(_ADDS_CODE.search(each) and not _SYSTEM_LIBRARY.fullmatch(each) for each in words):
+        return []  # only the linker can find that, and it may define anything
     paths = without_shared(inputs)
     if not any(holds(each, _SEAL.encode()) for each in paths):
         return []
@@ -46,8 +52,7 @@ def seal_arguments(inputs: Sequence[str]) -> list[str]:
     sealed = sorted(each for each in callees if each in functions or _is_systems(each))
     if not sealed or _replaces_any({*sealed, *needs}, set(inputs) - set(paths)):
         return []
-    seen = sorted(each for each in our_needs if each.startswith(_SEEN))
-    return [f"-Wl,--defsym={x}=esharp_seal" for x in (*seen, *(_SEAL + each for each in sealed))]
+    return [f"-Wl,--defsym={_SEAL}{each}=esharp_seal" for each in sealed]
 
 
 def _replaces_any(symbols: set[str], libraries: set[str]) -> bool:

@@ -297,7 +297,8 @@ def test_a_name_of_the_c_librarys_may_be_the_users_own(tmp_path: Path) -> None:
     job.theirs("-shared", "-fPIC", "error.c", "-o", "liberror.so")
     build(job, "-c", "main.f90", options="--always-parallel")
     expected = job.expected("main.f90", "error.c")
-    for definition in ("error.c", str(tmp_path / "liberror.so")):
+    library = str(tmp_path / "liberror.so")
+    for definition in ("error.c", library, f"-Wl,{library}"):
         build(job, "main.o", definition)
         assert on_ranks(job, 13) == expected
 

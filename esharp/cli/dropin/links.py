@@ -60,7 +60,10 @@ def _for_ranks(compiler: str, command: Command, settings: Settings) -> list[str]
     opened = open_compiler(compiler)
     # Behind mpif90 the link has an MPI already, and a program can have only one.
     given = mpi_named_by([word for each in command.options for word in each.words])
-    seals = [] if _redirects_calls(command) else seal_arguments(files)
+    flags = [word for x in command.options if not _file_of(x, command) for word in x.words]
+    seals = (
+        [] if _redirects_calls(command) else seal_arguments(files, [*flags, *opened.extra_flags])
+    )
     return [*linking.ranks_arguments(opened, given or find_mpi(opened)), *seals]
 
 

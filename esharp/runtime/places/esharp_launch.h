@@ -62,13 +62,6 @@ void es_note_seal(int64_t key);
 #define ES_TRADES_IN_ADDRESSES \
   __attribute__((constructor)) static void es_note_addresses(void) { es_has_traded_addresses = true; }
 
-/* Seals say nothing of the data in a file that the linker found by itself, as through LIBRARY_PATH. */
-#define ES_MUST_BE_SEEN(file)                                       \
-  ES_HIDDEN __attribute__((weak)) void esharp_seen_##file(void);    \
-  __attribute__((constructor)) static void es_check_if_seen(void) { \
-    if (!esharp_seen_##file) es_has_traded_addresses = true;        \
-  }
-
 /* Only the link of this very file can seal its callee. */
 #define ES_CALLS_IF_SEALED(symbol, key)                                \
   ES_HIDDEN __attribute__((weak)) void esharp_sealed_##symbol(void);   \
