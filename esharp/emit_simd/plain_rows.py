@@ -40,7 +40,7 @@ def plain_row(
 
     places.row_index, lanes = loop.indices[0], expressions.ops.lanes
     with places.scope():
-        for each in fixed_elements(loop):  # gcc cannot tell that no store changes them
+        for each in _read_ahead(loop, expressions):  # gcc cannot tell that no store changes them
             expressions.value(each)
         if stop:
             with out.block(f"for (; {left} > 0; {left} -= {_STRIP})"):
@@ -54,6 +54,14 @@ def plain_row(
             with _unless_one_copy(loop, body, left, expressions):
                 trips(left)
     places.row_index = None
+
+
+def _read_ahead(loop: ParallelLoop, expressions: Expressions) -> list[Designator]:
+    """A subscript may drop out of an address, as in an empty array. The kernel then lacks it."""
+    if not (fixed := fixed_elements(loop)):
+        return []
+    read = {each for step in loop.body for each in expressions.evaluation.of_step(step)}
+    return [each for each in fixed if each in read]
 
 
 @contextmanager

@@ -54,3 +54,17 @@ def test_a_side_of_merge_with_no_storage_is_left_to_gfortran(tmp_path):
     except AssertionError:
         pytest.skip("this gfortran evaluates both sides of MERGE")
     assert agree(WITHOUT_STORAGE, tmp_path, expected=expected).tier("a = merge") == "simd"
+
+
+IN_AN_EMPTY_ARRAY = """
+integer, save :: picks(7) = 1, none = 0, two = 2
+real(8), save :: a(0, 2)
+logical(2), save :: wanted(0, 4)
+print *, maxloc(a, mask=logical(wanted(1:none, modulo(picks(:two), 4) + 1), 4))
+end
+"""
+
+
+def test_a_subscript_may_drop_out_of_the_address_in_an_empty_array(tmp_path):
+    run = agree(IN_AN_EMPTY_ARRAY, tmp_path, always_parallel=True)
+    assert run.tier("maxloc") == "simd"
