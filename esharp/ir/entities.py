@@ -343,6 +343,7 @@ class Program:
     has_dormant_directive: bool = False  # one of OpenMP's, which gfortran takes for a comment
     reads_exception_flags: bool = False  # it names ieee_get_flag or ieee_get_status
     sets_exception_flags: bool = False  # or their ieee_set_ forms
+    trades_in_addresses: bool = False  # as with LOC, c_f_pointer or TRANSFER
 
     def has_directive(self, start: int, end: int) -> bool:
         """Between two offsets in the text."""

@@ -21,6 +21,7 @@ from esharp.ir.entities import (
 from esharp.ir.source import SourceError, SourceStatement
 from esharp.ir.statements import Entry
 from esharp.parse import limits
+from esharp.parse.addresses import trades_in_addresses
 from esharp.parse.bindings import list_targets
 from esharp.parse.constructs import BodyReader
 from esharp.parse.environment import Environment, TypeSpec, World
@@ -75,6 +76,7 @@ def build_program(sources: Sources) -> Program:
         # A USE statement that renames one of them has the name too.
         reads_exception_flags="ieee_get_flag" in code or "ieee_get_status" in code,
         sets_exception_flags="ieee_set_flag" in code or "ieee_set_status" in code,
+        trades_in_addresses=trades_in_addresses(sources.statements, units),
     )
 
 

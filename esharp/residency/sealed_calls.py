@@ -8,17 +8,11 @@ if this call passes only scalars of their own, and if no address has left the pr
 from __future__ import annotations
 
 import hashlib
-import re
 
-from esharp.ir.entities import Attribute, Procedure, Program, Symbol
+from esharp.ir.entities import Attribute, Procedure, Program
 from esharp.ir.expressions import Call, Designator, Expr, Opaque, ProcedureName
-from esharp.ir.source import SourceStatement
-from esharp.ir.statement_walk import procedure_scopes
 from esharp.ir.walk import descendants
 
-# TRANSFER can turn a structure that holds a pointer into a number, and back.
-_TRADES_IN_ADDRESSES = re.compile(r"c_(?:fun)?loc|c_f_(?:proc)?pointer|^pointer\(|transfer\(")
-_LOC = re.compile(r"(?<!\w)(?<![\w)]%)loc\(")
 # A scalar with one of these may be a part of something larger.
 _BORROWED = Attribute.DUMMY | Attribute.COMMON | Attribute.ALIAS | Attribute.POINTER
 
@@ -39,29 +33,13 @@ class SealedCalls:
 
     def c_text(self) -> str:
         lines = [f"ES_CALLS_IF_SEALED({symbol}, {key})" for symbol, key in self._keys.items()]
-        if any(map(self._trades_in_addresses, self._program.statements)):
+        if self._program.trades_in_addresses:
             lines.append("ES_TRADES_IN_ADDRESSES")
         return "".join(f"{each}\n" for each in lines)
-
-    def _trades_in_addresses(self, statement: SourceStatement) -> bool:
-        text = "".join(statement.text.lower().split())
-        if _LOC.search(text) and not _is_array("loc", statement, self._program):
-            return True
-        return _TRADES_IN_ADDRESSES.search(text) is not None
 
 
 def _key_of(text: str) -> int:
     return int(hashlib.sha256(text.encode()).hexdigest()[:15], 16)
-
-
-def _is_array(name: str, statement: SourceStatement, program: Program) -> bool:
-    around = [
-        each
-        for each in procedure_scopes(program)
-        if each.header and each.end and each.header.start <= statement.start <= each.end.start
-    ]
-    entity = around[-1].lookup(name) if around else None
-    return isinstance(entity, Symbol) and entity.rank > 0
 
 
 def _symbol_of(procedure: Procedure) -> str:
@@ -70,7 +48,7 @@ def _symbol_of(procedure: Procedure) -> str:
     if procedure.indirection or not is_external:
         return ""
     symbol = procedure.c_label if procedure.is_bound_to_c else f"{procedure.name}_"
-    return symbol if re.fullmatch(r"\w+", symbol, re.ASCII) else ""
+    return symbol if symbol.isascii() and symbol.isidentifier() else ""
 
 
 def _is_lone_scalar(actual: Expr) -> bool:

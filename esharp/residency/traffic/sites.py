@@ -16,6 +16,7 @@ from dataclasses import field
 from functools import partial
 
 from esharp.analysis.facts import Facts
+from esharp.ir import make
 from esharp.ir.entities import Attribute, Symbol
 from esharp.ir.expressions import Designator, Triplet
 from esharp.ir.loops import Body, Step, When
@@ -173,7 +174,9 @@ class _DataOnRanks:
     def _acquired(self, use: Use) -> Iterator[Designator]:
         if use.only_if:  # the program goes past a bound
             return
-        if use.action in (Action.ACQUIRE_ALL, Action.ACQUIRE_SHARED):
+        # Only the link can tell of a seal. A callee that may have a marker is taken to have it.
+        is_foreign = use.action is Action.ACQUIRE_UNLESS_SEALED and use.operands[0] == make.ZERO
+        if is_foreign or use.action in (Action.ACQUIRE_ALL, Action.ACQUIRE_SHARED):
             for place in (each for family in self._places.values() for each in family):
                 if use.action is Action.ACQUIRE_ALL or "ES_SHARED" in self._storage.marks(place):
                     yield place
